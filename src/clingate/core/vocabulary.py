@@ -1,0 +1,25 @@
+"""The closed sets of words that scorecards and YAML files use."""
+
+from typing import Literal, get_args
+
+Dimension = Literal[
+    "accuracy",
+    "calibration",
+    "robustness",
+    "fairness",
+    "bias",
+    "toxicity",
+    "efficiency",
+    "privacy",
+    "safety",
+    "guidelines",
+]
+Role = Literal["candidate", "reference", "control"]
+Verdict = Literal["pass", "fail", "inconclusive", "not_estimable", "error", "not_run", "reported"]
+Profile = Literal["demo", "open", "credentialed"]
+Sensitivity = Literal["simulated", "open", "restricted"]
+Basis = Literal["regulation", "literature", "project", "convention"]
+Better = Literal["higher", "lower", "neither"]
+
+DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
+PROFILES: tuple[Profile, ...] = get_args(Profile)

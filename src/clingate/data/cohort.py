@@ -1,0 +1,93 @@
+"""A labelled table of patients, as every tabular task receives it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from clingate.core.flow import Flow
+from clingate.core.vocabulary import Sensitivity
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One model input, described from public knowledge and never from the rows.
+
+    `usual` is the range in which most ill patients' values lie. It sets the scale for a model, so a
+    private model spends no budget on learning one. Without `usual` or `levels` they are learnt
+    from the training rows, and a privacy statement says so.
+    """
+
+    name: str
+    kind: Literal["lab", "vital", "number", "category"]
+    usual: tuple[float, float] | None = None
+    log: bool = False
+    levels: tuple[str, ...] | None = None
+    # Features that summarise one measurement (its minimum, maximum and mean) are perturbed together.
+    concept: str | None = None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Cohort:
+    """Row-aligned inputs, outcomes and identifiers. Its repr shows no data.
+
+    `rows` has the text columns `id` (unique) and `patient`, the 0/1 column `label`, and optionally
+    `site` and `split` (`train` or `test`). In `inputs` numbers are floats and categories are text;
+    `groups` is all text. Missing values are NaN or None.
+    """
+
+    outcome: str
+    features: tuple[Feature, ...]
+    rows: pd.DataFrame
+    inputs: pd.DataFrame
+    groups: pd.DataFrame
+    flow: Flow
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def labels(self) -> NDArray[np.int8]:
+        return self.rows["label"].to_numpy(dtype=np.int8)
+
+    def take(self, selected: NDArray[np.bool_]) -> Cohort:
+        """The same cohort with only the selected rows."""
+        rows, inputs, groups = (
+            frame.loc[selected].reset_index(drop=True) for frame in (self.rows, self.inputs, self.groups)
+        )
+        return replace(self, rows=rows, inputs=inputs, groups=groups)
+
+    def digest(self) -> str:
+        """A hash of the content, the same on any machine and for any file format."""
+        digest = hashlib.sha256(repr((self.outcome, self.features)).encode())
+        for frame in (self.rows, self.inputs, self.groups):
+            for name, column in frame.items():
+                digest.update(f"\0{name}\0".encode())
+                digest.update(_column_bytes(column))
+        return digest.hexdigest()
+
+
+def _column_bytes(column: pd.Series) -> bytes:
+    if pd.api.types.is_numeric_dtype(column):
+        values = column.to_numpy(dtype="<f8", na_value=np.nan)
+        # NaN has many bit patterns, and zero has two.
+        return np.where(np.isnan(values), np.nan, values + 0.0).tobytes()
+    return "\0".join(column.astype(object).where(column.notna(), "\1").tolist()).encode()
+
+
+@dataclass(frozen=True)
+class Source:
+    """A named data set. Its sensitivity is known before any row is read."""
+
+    name: str
+    title: str
+    sensitivity: Sensitivity
+    credit: str
+    load: Callable[[], Cohort]
