@@ -98,7 +98,11 @@ def load_own_cohort(spec: OwnTable, groups: Sequence[str], root: Path) -> Cohort
 
     ids = selection.rows["id"] if spec.id is not None else selection.row_numbers()
     labels = selection.rows["label"].astype(np.int8)
-    rows = {"id": ids, "patient": selection.rows.get("patient", ids), "label": labels}
+    rows: dict[str, NDArray[Any]] = {
+        "id": ids,
+        "patient": selection.rows.get("patient", ids),
+        "label": labels,
+    }
     identifying = (spec.id, spec.patient)
     if spec.site is not None:
         rows["site"] = selection.levels(spec.site, identifying=identifying)

@@ -136,7 +136,7 @@ def pair_with_baseline(new: PredictionFile, baseline: PredictionFile) -> NDArray
                 f"{_place(new, differs)}: the {role} differs from that of the same id in {baseline.path}. "
                 "Give both files the same patients and outcomes."
             )
-    return baseline.rows["score"].to_numpy(dtype=np.float64)[positions]
+    return np.asarray(baseline.rows["score"].to_numpy()[positions], dtype=np.float64)
 
 
 def describe_columns(path: Path, *, sheet: str | None = None) -> ColumnGuess:

@@ -25,6 +25,7 @@ Row = tuple[int, list[str]]
 _CELLS_PER_CHUNK = 200_000
 _FOOTER_ROWS = 20
 _TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|mean|average|count", re.IGNORECASE)
+_UNIT = re.compile(r"[-%]*|[(\[].*[)\]]|years|days|min|[km]?g|[cm]?m|°[CF]|mmHg|[^\W\d]{1,4}/(d?[lL]|min)")
 _REMARK = re.compile(r"[#`*(=_-].*|.*[^\W\d]{2}.*\s.*|.*\s.*[^\W\d]{2}.*|confidential|end", re.I | re.S)
 
 
@@ -39,12 +40,15 @@ def build_table(source: str, unit: str, sample: Sequence[Row], header_at: int, r
                 f"{source}, {unit} {number}: there is data above the column names on {unit} "
                 f"{header_number}. Move the names to the top."
             )
+    notes = [f"Skipped what is above the column names on {unit} {header_number}."] if header_at else []
     first_rows = sample[header_at + 1 :]
+    if first_rows and all(_UNIT.fullmatch(cell.strip()) for cell in first_rows[0][1]):
+        notes.append(f"Skipped the units on {unit} {first_rows[0][0]}.")
+        first_rows = first_rows[1:]
     body = _Body(source, unit, header, _usual_width(header, named, first_rows))
     body.collect(chain(first_rows, rest))
     cells, numbers = body.finish()
 
-    notes = [f"Skipped what is above the column names on {unit} {header_number}."] if header_at else []
     if body.repeated_header:
         notes.append(f"Skipped repeats of the column names, the first on {unit} {body.repeated_header}.")
     places = Places(source, unit, np.array(numbers, dtype=np.int64))

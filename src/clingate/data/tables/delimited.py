@@ -66,7 +66,7 @@ def _rows(source: str, text: bytes, separator: str) -> Iterator[Row]:
             end = reader.line_num
             if end > start and _swallows_rows(row, separator):
                 raise csv.Error
-            if "".join(row).strip():
+            if row and (row[0].strip() or "".join(row).strip()):
                 yield start, row
             start = end + 1
     except csv.Error:

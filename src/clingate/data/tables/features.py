@@ -13,6 +13,7 @@ from clingate.data.cohort import Feature
 from clingate.data.tables.categories import Texts, categories, nearly_unique
 from clingate.data.tables.column import Column, matches
 from clingate.data.tables.numbers import Reading, numbers
+from clingate.data.tables.places import Mask
 from clingate.data.tables.spelling import MISSING_WORDS, tidy, value_key
 
 _FEW_CODES = 10
@@ -33,6 +34,12 @@ def read_feature(
     """The feature's description and values. What the user declared decides its kind; else the cells do."""
     if levels is not None:
         return Feature(name, "category", levels=tuple(levels)), _declared_levels(column, levels)
+    if (with_units := _with_units(column)).sum() > max(_FEW_CODES, len(column.values) / 2):
+        raise column.error(
+            "the number has a unit in its cell. Keep only the number; if the column holds codes, "
+            "list them under `levels`.",
+            with_units[column.codes],
+        )
     if is_lab or usual is not None or _is_mostly_numeric(column):
         remedy = "Correct it or leave it blank; if the column holds codes, list them under `levels`."
         return Feature(name, "lab" if is_lab else "number", usual), numbers(column, remedy=remedy)
@@ -44,9 +51,14 @@ def read_feature(
     return Feature(name, "category"), categories(column)
 
 
+def _with_units(column: Column) -> Mask:
+    return matches(column.values, r"[$€£] ?-?[\d.,]+|-?[\d.,]+(?: [^\d\s]+|[^\d\s.,%]{2,})")
+
+
 def _is_mostly_numeric(column: Column) -> bool:
     reading, counts = Reading.of(column.values), column.counts()
-    if matches(column.values, r"0\d+").any():
+    padded = counts[matches(column.values, r"0\d+")].sum()
+    if padded > SMALL_COUNT and not matches(column.values, r".*\d[.,]\d.*").any():
         # Leading zeros mark codes, such as postcodes.
         return False
     words = counts[reading.unreadable]

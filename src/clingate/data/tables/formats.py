@@ -112,4 +112,5 @@ def _gunzip(path: Path) -> bytes:
 def _read_text(source: str, data: bytes, expect: Sequence[str]) -> Table:
     data, notes = to_utf8(source, data)
     is_json = b"".join(data[:256].split()).startswith((b'{"', b"[{", b'["', b"[["))
+    is_json = is_json or source.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
     return (read_json_lines if is_json else read_delimited)(source, data, expect).noting(*notes)

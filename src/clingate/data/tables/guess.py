@@ -58,10 +58,11 @@ def guess_columns(table: Table) -> ColumnGuess:
     label = _first(named(_LABEL, binary) + plain + binary)
     patient = _first(named(_PATIENT, of_kind(_UNIQUE, _MANY, _NUMBERS, _LEVELS)))
     levels = [name for name in of_kind(_TWO_VALUES, _LEVELS) if name not in (label, patient)]
+    scores = of_kind(_PROBABILITIES)
     return ColumnGuess(
         columns=described,
         label=label,
-        score=_first(named(_SCORE, of_kind(_PROBABILITIES)) + of_kind(_PROBABILITIES)),
+        score=_first(named(_SCORE, scores) + scores + named(_SCORE, of_kind(_NUMBERS))),
         patient=patient,
         id=_first([name for name in named(_ID, of_kind(_UNIQUE)) if name != patient]),
         groups=tuple(named(_GROUP, levels)),

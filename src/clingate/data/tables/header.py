@@ -13,6 +13,7 @@ ROWS_SAMPLED = 200
 _ROWS_SEARCHED = 50
 _COLUMNS_JUDGED = 60
 _VALUE = re.compile(r"[\W\d_]*\d[\W\d_]*(?:[eET][\W\d_]+Z?)?")
+_DATA_WORDS = {"NA", "NaN", "NULL", ".", "yes", "Yes", "no", "No", "True", "TRUE", "False", "FALSE"}
 _DIGITS = re.compile(r"\d+")
 
 
@@ -80,6 +81,12 @@ def _names_in(row: Sequence[str]) -> int:
     return len({cell.strip() for cell in row} - {""})
 
 
+def _is_unsplit(cell: str, others: Sequence[str]) -> bool:
+    """Whether a column seems to be several, cut at the wrong separator."""
+    separators = ",;\t| " if _DIGITS.search(cell) else ",;\t|"
+    return any(mark in cell and all(mark in other for other in others) for mark in separators)
+
+
 def _stands_out(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Whether the row is unlike the rows below it, column by column."""
     below = [other for other in below if other != row]
@@ -88,10 +95,13 @@ def _stands_out(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         cell = text.strip().casefold()
         others = [other[at].strip().casefold() for other in below if at < len(other)]
         others = [other for other in others if other not in MISSING_WORDS]
+        if _is_value(cell) or text.strip() in _DATA_WORDS:
+            alike += 1
+            continue
         if cell in MISSING_WORDS or not others:
             continue
         shapes = {_DIGITS.sub("0", other) for other in others}
-        if _is_value(cell) or _DIGITS.sub("0", cell) in shapes:
+        if _DIGITS.sub("0", cell) in shapes or _is_unsplit(cell, others):
             alike += 1
         elif 2 * sum(map(_is_value, others)) > len(others):
             unlike += 2

@@ -99,7 +99,10 @@ class Selection:
                 "it has too many different values to be a group or a site. "
                 "Use a column with a few levels, such as age bands in place of ages."
             )
-        return categories(column)
+        levels = categories(column)
+        if pd.isna(levels).all():
+            self.notes.append(f"Warning: the column '{name}' has no values.")
+        return levels
 
     def row_numbers(self) -> Texts:
         return np.array([str(number) for number in self.rows["number"].tolist()], dtype=object)

@@ -31,6 +31,9 @@ def check_follow_up(
     table: Table, label: str, outcome: NDArray[np.float64], score: str | None
 ) -> tuple[str, ...]:
     """Refuse a table in which patients censored early count as non-events; warn where that is only likely."""
+    is_status = name_key(label) in ("event", "status")
+    if not (is_status or is_censoring_flag(label) or table.has("CNSR")):
+        return ()
     names = [
         name
         for name in _TIMES
@@ -46,7 +49,7 @@ def check_follow_up(
         flags = _numbers_if_any(table.column("CNSR")) if table.has("CNSR") else None
         if flags is not None and (flags[outcome == 1] == 0).all():
             early &= flags > 0
-        elif early.any() and name_key(label) in ("event", "status"):
+        elif early.any() and is_status:
             return (
                 f"Warning: if '{column.name}' is follow-up time, patients censored early are counted as "
                 "non-events. Time-to-event outcomes are not supported: derive one at a fixed horizon.",
