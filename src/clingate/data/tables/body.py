@@ -25,7 +25,7 @@ Row = tuple[int, list[str]]
 _CELLS_PER_CHUNK = 200_000
 _FOOTER_ROWS = 20
 _TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|mean|average|count", re.IGNORECASE)
-_UNIT = re.compile(r"[-%]*|[(\[].*[)\]]|years|days|min|[km]?g|[cm]?m|°[CF]|mmHg|[^\W\d]{1,4}/(d?[lL]|min)")
+_UNIT = re.compile(r"[-%$€£]*|[(\[].*[)\]]|years|days|min|[km]?g|[cm]?m|°[CF]|mmHg|[^\W\d]{1,4}/(d?[lL]|min)")
 _REMARK = re.compile(r"[#`*(=_-].*|.*[^\W\d]{2}.*\s.*|.*\s.*[^\W\d]{2}.*|confidential|end", re.I | re.S)
 
 
