@@ -1,9 +1,11 @@
 import re
 import stat
+import sys
 
 import pandas as pd
 import pytest
 
+from clingate.data.icu.progress import bytes_read
 from clingate.data.simulated.export import write_database
 from clingate.data.simulated.sites import SI_LABS
 
@@ -76,3 +78,14 @@ def test_bad_input_is_one_message(
     assert message in line
     assert (tmp_path / "c.parquet").read_text() == "earlier"
     assert not list(tmp_path.glob(".*.part"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a file's position")
+def test_progress_counts_earlier_parts_and_the_position_in_this_one(tmp_path):
+    parts = [tmp_path / "part-0.csv", tmp_path / "part-1.csv"]
+    for part in parts:
+        part.write_bytes(bytes(100))
+    assert bytes_read(parts) is None
+    with parts[1].open("rb", buffering=0) as stream:
+        stream.read(30)
+        assert bytes_read(parts) == 130

@@ -83,6 +83,7 @@ def test_a_missing_optional_table_leaves_its_concepts_empty(write_mimic):
         ({"patients": ("anchor_year", "year")}, "patients.csv.gz lacks the column 'anchor_year'"),
         ({"patients": (",", ";")}, "must be comma-separated"),
         ({"patients": ("7003,M,91,2150\n", "")}, "lacks a 'subject_id' that icustays has"),
+        ({"patients": ("50,2150\n", "50,2150\r\n")}, "mixes line endings|line 3"),
         ({"patients": ("7002,M", "7001,M")}, "'subject_id' occurs twice"),
         ({"patients": ("7001,F", "7001,2")}, "'gender' has a value that is none of"),
         ({"admissions": ("VERDEAN,1", "VERDEAN,2")}, "other than 0 and 1"),

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from clingate.core.errors import InputError
 from clingate.core.files import private_folder, store_folder
+from clingate.data.icu.progress import reading_bar
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -22,7 +23,6 @@ DAMAGED = "is cut short or damaged. Download it again."
 _MEMORY_LIMIT = "1GB"
 # Each thread holds read buffers, which count against the memory limit.
 _MOST_THREADS = 8
-_SECONDS_BETWEEN_UPDATES = 0.5
 
 
 def sql_text(text: str) -> str:
@@ -39,12 +39,12 @@ class Engine:
         self._refusals.append(message)
         return f"error('clingate refusal {len(self._refusals) - 1}')"
 
-    def query(self, sql: str, reading: str) -> pd.DataFrame:
-        """Run a query over the file named by `reading`."""
+    def query(self, sql: str, reading: str, parts: Sequence[Path] = ()) -> pd.DataFrame:
+        """Run a query over the files `parts`, which errors call `reading`."""
         import duckdb
 
         try:
-            with _progress_bar(self.connection.query_progress, reading):
+            with reading_bar(parts):
                 return self.connection.execute(sql).df()
         except duckdb.Error as error:
             message = self._explain(type(error).__name__, str(error), reading)
@@ -64,6 +64,8 @@ class Engine:
                 f"{reading}, line {line[1]}: not a UTF-8 row with the header's columns. "
                 "The file is cut short, damaged or edited; use it as it was published."
             )
+        if text.startswith("Invalid Input Error: The CSV Parser state machine"):
+            return f"{reading} mixes line endings or has a stray quote. Use the file as it was published."
         if kind in ("IOException", "InvalidInputException", "Error"):
             return f"{reading} {DAMAGED}"
         return (
@@ -87,33 +89,5 @@ def open_engine() -> Iterator[Engine]:
             # A compressed file's size is unknown to the planner, which may then hold it in memory for a
             # join. Without these two, joins stream their left side, as the queries are written.
             connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-            connection.execute("SET enable_progress_bar_print = false; SET enable_progress_bar = true")
+            connection.execute("SET enable_progress_bar = false")
             yield Engine(connection)
-
-
-@contextmanager
-def _progress_bar(percent_done: Callable[[], float], reading: str) -> Iterator[None]:
-    """Show the running query's progress, if standard error is a terminal."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    if not console.is_terminal:
-        yield
-        return
-    finished = threading.Event()
-    with Progress(console=console, transient=True) as bar:
-        task = bar.add_task(escape(f"Reading {reading.rpartition(os.sep)[2]}"), total=100)
-
-        def follow() -> None:
-            while not finished.wait(_SECONDS_BETWEEN_UPDATES):
-                bar.update(task, completed=max(percent_done(), 0))
-
-        follower = threading.Thread(target=follow, daemon=True)
-        follower.start()
-        try:
-            yield
-        finally:
-            finished.set()
-            follower.join()

@@ -9,7 +9,7 @@ from clingate.core.disclosure import SMALL_COUNT
 from clingate.data.icu.concepts import Concept, concepts
 from clingate.data.icu.measurements import STEPS_PER_UNIT, Measured
 
-# In the public demos, recording errors are under 3% of any concept's values.
+# In the public demos, values out of range are under 1% of any concept's values.
 _TOO_MANY_IMPLAUSIBLE = 0.10
 _TOO_MANY_UNUSUAL = 0.50
 _TOO_FEW_COVERED = 0.50

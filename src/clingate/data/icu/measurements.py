@@ -116,7 +116,7 @@ def summarise(
                max(elapsed) AS last
         FROM screened GROUP BY stay_id, concept
     """
-    summary = table.engine.query(sql, table.label)
+    summary = table.engine.query(sql, table.label, table.parts)
     summary["concept"] = pd.Categorical.from_codes(summary["concept"], pd.Index(list(concepts())))
     return summary
 

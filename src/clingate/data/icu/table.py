@@ -39,6 +39,7 @@ class Table:
     relation: str
     # Lower-case column name -> its SQL name.
     columns: Mapping[str, str]
+    parts: Sequence[Path] = ()
 
     def raw(self, name: str) -> str:
         if name.lower() not in self.columns:
@@ -92,7 +93,9 @@ def open_table(engine: Engine, parts: Sequence[Path]) -> Table:
     paths = f"[{', '.join(sql_text(glob.escape(str(part))) for part in parts)}], hive_partitioning = false"
     if parts[0].suffix.lower() == ".parquet":
         sql_names = ['"' + name.replace('"', '""') + '"' for name in names]
-        return Table(engine, label, f"read_parquet({paths})", dict(zip(lowered, sql_names, strict=True)))
+        return Table(
+            engine, label, f"read_parquet({paths})", dict(zip(lowered, sql_names, strict=True)), parts
+        )
     compressed = _is_gzip(parts[0])
     if compressed and not _duckdb_notices_truncation():
         for part in parts:
@@ -104,7 +107,7 @@ def open_table(engine: Engine, parts: Sequence[Path]) -> Table:
         f"read_csv({paths}, columns = {{{types}}}, header = true, auto_detect = false, delim = ',', "
         f"""quote = '"', escape = '"', compression = '{"gzip" if compressed else "none"}')"""
     )
-    return Table(engine, label, relation, dict(zip(lowered, sql_names, strict=True)))
+    return Table(engine, label, relation, dict(zip(lowered, sql_names, strict=True)), parts)
 
 
 def _is_gzip(path: Path) -> bool:
