@@ -1,0 +1,57 @@
+"""clingate: release gates for clinical and privacy-preserving models.
+
+This is the whole public API. pytest imports this module in every project of an environment, so each
+name is loaded when first used.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from clingate.core.scorecard import Scorecard, read_scorecard
+    from clingate.core.system import System
+    from clingate.metrics.custom import risk_metric
+    from clingate.report.output import write_reports
+    from clingate.report.terminal import score_matrix
+    from clingate.systems.controls import with_shuffled_labels
+    from clingate.systems.device import choose_device
+    from clingate.systems.network import network
+    from clingate.systems.prediction_file import predictions
+    from clingate.systems.sklearn import classifier
+
+__all__ = [
+    "Scorecard",
+    "System",
+    "choose_device",
+    "classifier",
+    "network",
+    "predictions",
+    "read_scorecard",
+    "risk_metric",
+    "score_matrix",
+    "with_shuffled_labels",
+    "write_reports",
+]
+
+_HOMES = {
+    "Scorecard": "core.scorecard",
+    "System": "core.system",
+    "choose_device": "systems.device",
+    "classifier": "systems.sklearn",
+    "network": "systems.network",
+    "predictions": "systems.prediction_file",
+    "read_scorecard": "core.scorecard",
+    "risk_metric": "metrics.custom",
+    "score_matrix": "report.terminal",
+    "with_shuffled_labels": "systems.controls",
+    "write_reports": "report.output",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'clingate' has no attribute '{name}'")
+        return getattr(importlib.import_module(f"clingate.{_HOMES[name]}"), name)

@@ -11,8 +11,8 @@ from clingate.core.errors import InputError
 from clingate.core.files import data_folder
 from clingate.data.icu.layout import naming_file_errors
 from clingate.data.open_data.fetch import fetch_file
-from clingate.data.open_data.registry import DataSet, data_set_named, data_sets
-from clingate.data.open_data.verify import local_copy, state_of
+from clingate.data.open_data.registry import data_set_named, data_sets
+from clingate.data.open_data.verify import presence, state_of
 
 app = typer.Typer(help="List, fetch and verify open data.", no_args_is_help=True)
 
@@ -24,7 +24,7 @@ def list_data_sets() -> None:
     """Show each open data set, its licence and credit, and whether it is in the data folder."""
     typer.echo(f"Data folder (CLINGATE_DATA): {data_folder()}")
     for data_set in data_sets().values():
-        typer.echo(f"\n{data_set.name}: {_presence(data_set)}")
+        typer.echo(f"\n{data_set.name}: {presence(data_set)}")
         typer.echo(f"  {data_set.title}\n  {data_set.licence}; {data_set.credit}")
 
 
@@ -50,7 +50,7 @@ def verify(names: Names = None) -> None:
     """Compare files with their published checksums: by default, of every data set that is there."""
     with refusing_bad_input(), naming_file_errors():
         chosen = [data_set_named(name) for name in names or ()] or [
-            data_set for data_set in data_sets().values() if _presence(data_set) != "not fetched"
+            data_set for data_set in data_sets().values() if presence(data_set) != "not fetched"
         ]
         if not chosen:
             raise InputError(f"{data_folder()} holds no open data set. Run `clingate data fetch NAME`.")
@@ -67,10 +67,3 @@ def verify(names: Names = None) -> None:
                 f"Not as published, in {data_folder()}: {', '.join(faulty)}. "
                 "Delete any that differ, then run `clingate data fetch NAME`."
             )
-
-
-def _presence(data_set: DataSet) -> str:
-    absent = [file for file in data_set.files if not local_copy(data_set, file)]
-    if len(absent) == len(data_set.files):
-        return "not fetched"
-    return "present" if all(file.optional for file in absent) else "incomplete"

@@ -9,6 +9,7 @@ import typer
 
 from clingate.core.errors import ClingateError
 
+BLOCKED = 1
 BAD_INPUT = 2
 
 

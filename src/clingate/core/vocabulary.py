@@ -23,3 +23,5 @@ Better = Literal["higher", "lower", "neither"]
 
 DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
 PROFILES: tuple[Profile, ...] = get_args(Profile)
+# The profile in the scorecard of `clingate check`, whose data is named on the command line.
+CHECK_PROFILE = "user"

@@ -66,12 +66,18 @@ class Cohort:
 
     def digest(self) -> str:
         """A hash of the content, the same on any machine and for any file format."""
-        digest = hashlib.sha256(repr((self.outcome, self.features)).encode())
-        for frame in (self.rows, self.inputs, self.groups):
-            for name, column in frame.items():
-                digest.update(f"\0{name}\0".encode())
-                digest.update(_column_bytes(column))
-        return digest.hexdigest()
+        content = repr((self.outcome, self.features, table_digest(self.rows, self.inputs, self.groups)))
+        return hashlib.sha256(content.encode()).hexdigest()
+
+
+def table_digest(*frames: pd.DataFrame) -> str:
+    """A hash of the names and values of some columns. Kept baselines rely on it never changing."""
+    digest = hashlib.sha256()
+    for frame in frames:
+        for name, column in frame.items():
+            digest.update(f"\0{name}\0".encode())
+            digest.update(_column_bytes(column))
+    return digest.hexdigest()
 
 
 def _column_bytes(column: pd.Series) -> bytes:

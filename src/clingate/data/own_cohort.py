@@ -10,10 +10,11 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, BeforeValidator, ConfigDict, FiniteFloat, field_validator, model_validator
+from pydantic import BeforeValidator, FiniteFloat, field_validator, model_validator
 
 from clingate.core.errors import InputError
 from clingate.core.files import data_folder
+from clingate.core.record import Declaration
 from clingate.core.vocabulary import Sensitivity
 from clingate.data.cohort import Cohort, Feature
 from clingate.data.tables import Table, read_table
@@ -34,10 +35,8 @@ _Text = Annotated[
 ]
 
 
-class OwnTable(BaseModel):
+class OwnTable(Declaration):
     """The file, and which column holds what. `ranges` and `levels` are public knowledge."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     file: str
     label: _Text

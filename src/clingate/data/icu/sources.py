@@ -34,7 +34,7 @@ _OUTCOMES: Mapping[str, Mapping[str, Outcome]] = {
     "challenge-2012": {"": HOSPITAL_DEATH},
     "diabetes-130": {"": HOSPITAL_READMISSION},
 }
-_CREDENTIALED = {
+CREDENTIALED = {
     "mimic-iv": ("MIMIC-IV", "Johnson et al. 2023; PhysioNet credentialed access"),
     "eicu": ("eICU", "Pollard et al. 2018; PhysioNet credentialed access"),
     "hirid": ("HiRID", "Faltys et al. 2021; PhysioNet credentialed access"),
@@ -48,7 +48,7 @@ _OPEN_READERS = {
 
 
 def _all_sources() -> Iterator[Source]:
-    for name, (title, credit) in _CREDENTIALED.items():
+    for name, (title, credit) in CREDENTIALED.items():
         yield from _family(name, title, "restricted", credit, _OUTCOMES[name], partial(_credentialed, name))
     for name, reader in _OPEN_READERS.items():
         title = data_sets()[name].title
@@ -57,7 +57,7 @@ def _all_sources() -> Iterator[Source]:
     yield from _family("eicu-demo-hourly", "eICU demo, hourly", "open", credit, _DEATHS, _hourly_eicu_demo)
     for name, twin in TWINS.items():
         fault = ", with labs left in SI units" if twin.unit_error else ""
-        title = f"Simulated patients in {_CREDENTIALED[twin.database][0]}'s layout{fault}"
+        title = f"Simulated patients in {CREDENTIALED[twin.database][0]}'s layout{fault}"
         outcomes = _OUTCOMES[twin.database]
         yield from _family(name, title, "simulated", "Simulated by clingate", outcomes, partial(_twin, name))
 

@@ -70,3 +70,10 @@ def _members_digest(content: bytes) -> str:
             if member.isfile() and (stream := archive.extractfile(member))
         ]
     return hashlib.sha256("".join(sorted(lines)).encode()).hexdigest()
+
+
+def presence(data_set: DataSet) -> str:
+    absent = [file for file in data_set.files if not local_copy(data_set, file)]
+    if len(absent) == len(data_set.files):
+        return "not fetched"
+    return "present" if all(file.optional for file in absent) else "incomplete"

@@ -1,0 +1,17 @@
+"""Run the benchmarks: all of them, or those named."""
+
+import argparse
+import importlib
+
+NAMES = ("intervals", "dp_epoch", "coverage", "suite", "predictions", "cohort")
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks")
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(NAMES)}")
+parser.add_argument("--quick", action="store_true", help="small sizes, to check that they run")
+arguments = parser.parse_args()
+if unknown := set(arguments.names) - set(NAMES):
+    parser.error(f"unknown benchmark: {', '.join(sorted(unknown))}")
+for name in arguments.names or NAMES:
+    print(f"\n{name}", flush=True)
+    for what, figure in importlib.import_module(f"benchmarks.{name}").run(arguments.quick):
+        print(f"  {what}: {figure}", flush=True)

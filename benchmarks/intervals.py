@@ -1,0 +1,101 @@
+"""Intervals for AUROC and for group gaps, beside scipy and fairlearn."""
+
+import numpy as np
+import pandas as pd
+from fairlearn.metrics import MetricFrame
+from scipy import special, stats
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.timing import against, best_seconds
+from clingate.metrics.fairness import demographic_parity_gap, equalized_odds_gap
+from clingate.metrics.groups import levels_of
+from clingate.metrics.predictions import Predictions
+from clingate.stats import bootstrap, ranking
+from clingate.stats.intervals import from_draws
+
+
+def _cohort(rows: int) -> tuple[np.ndarray, np.ndarray, pd.Series]:
+    generator = np.random.default_rng(0)
+    risks = special.expit(generator.normal(-1.7, 1.2, rows))
+    return generator.random(rows) < risks, risks, pd.Series(generator.choice(list("abcd"), rows))
+
+
+def _auroc(rows: int, replicates: int) -> list[tuple[str, str]]:
+    labels, risks, _ = _cohort(rows)
+    found = {}
+
+    def ours(max_units: int) -> None:
+        # Drawing the weights is part of the work, so none may be left from the last try.
+        bootstrap._multinomial_panels.cache_clear()
+        resamples = bootstrap.Bootstrap.of(np.arange(rows), replicates=replicates, max_units=max_units)
+        estimate = from_draws([ranking.auroc(labels, risks, resamples)], resamples.method)
+        found[max_units] = f"{estimate.low:.4f} to {estimate.high:.4f}"
+
+    def peer() -> None:
+        options = {"paired": True, "vectorized": False, "method": "percentile", "batch": 10, "rng": 0}
+        low, high = stats.bootstrap(
+            (labels, risks), roc_auc_score, n_resamples=replicates, **options
+        ).confidence_interval
+        found["peer"] = f"{low:.4f} to {high:.4f}"
+
+    peer_seconds = best_seconds(peer, 1)
+    return [
+        (
+            f"AUROC interval, {rows:,} rows, {replicates:,} replicates",
+            against(best_seconds(lambda: ours(bootstrap.MAX_UNITS), 5), peer_seconds),
+        ),
+        (
+            "The same, resampling single patients and not blocks",
+            against(best_seconds(lambda: ours(rows)), peer_seconds),
+        ),
+        (
+            "The three intervals: blocks; patients; scipy",
+            "; ".join(found[key] for key in (bootstrap.MAX_UNITS, rows, "peer")),
+        ),
+    ]
+
+
+def _gaps(rows: int, replicates: int) -> list[tuple[str, str]]:
+    labels, risks, groups = _cohort(rows)
+    cutoff, found = float(labels.mean()), {}
+
+    def ours() -> None:
+        predictions = Predictions.of(labels, risks, cutoff=cutoff)
+        levels = levels_of(predictions, "group", groups)
+        found["ours"] = [
+            gap(predictions, levels).value for gap in (demographic_parity_gap, equalized_odds_gap)
+        ]
+
+    def peer() -> None:
+        frame = MetricFrame(
+            # Plain numpy rates are faster here than fairlearn's own metric functions.
+            metrics={
+                "flagged": lambda _, flags: flags.mean(),
+                "tpr": lambda truth, flags: flags[truth == 1].mean(),
+                "fpr": lambda truth, flags: flags[truth == 0].mean(),
+            },
+            y_true=labels.astype(int),
+            y_pred=(risks >= cutoff).astype(int),
+            sensitive_features=groups,
+            n_boot=replicates,
+            ci_quantiles=[0.025, 0.975],
+            random_state=0,
+        )
+        frame.difference_ci()
+        gaps = frame.difference()
+        found["peer"] = [gaps["flagged"], max(gaps["tpr"], gaps["fpr"])]
+
+    line = against(best_seconds(ours, 5), best_seconds(peer, 1))
+    np.testing.assert_allclose(found["ours"], found["peer"], atol=1e-12)
+    return [
+        (
+            f"Both group gaps, {rows:,} rows, 4 groups; fairlearn with {replicates:,} replicates",
+            line,
+        )
+    ]
+
+
+def run(quick: bool = False) -> list[tuple[str, str]]:
+    rows, replicates = (20_000, 20) if quick else (100_000, 1000)
+    # fairlearn gets a tenth of the replicates: it takes over a second for each.
+    return [*_auroc(rows, replicates), *_gaps(rows, replicates // 10)]

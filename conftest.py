@@ -1,0 +1,1 @@
+pytest_plugins = ["clingate.plugin", "fixtures.device", "fixtures.models", "plugins.score_matrix"]

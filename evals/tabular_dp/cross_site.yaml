@@ -1,0 +1,21 @@
+version: 1
+task: cross_site
+title: Mortality prediction at other sites
+marks: [tabular]
+taxonomy: {task: external validation, domain: intensive care, population: adults in intensive care}
+data:
+  # HiRID records only death in the ICU, so that is the outcome wherever it takes part.
+  demo:
+    train: "simulated-mimic-iv:icu_death"
+    test: {eicu: "simulated-eicu:icu_death", hirid: simulated-hirid}
+  open:
+    train: challenge-2012
+    test: {eicu-demo: eicu-demo-hourly}
+    leave_out_sites: true
+  credentialed:
+    train: "mimic-iv:icu_death"
+    test: {eicu: "eicu:icu_death", hirid: hirid}
+systems:
+  dp: {fixture: dp_mlp, epsilon: 3, clip: 6, compare_to: non_private}
+  non_private: {fixture: mlp, role: reference}
+  boosting: {fixture: boosting, role: reference}

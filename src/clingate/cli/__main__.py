@@ -1,0 +1,3 @@
+from clingate.cli.app import app
+
+app(prog_name="clingate")

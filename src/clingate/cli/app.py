@@ -1,0 +1,24 @@
+"""The `clingate` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
+
+import typer
+
+from clingate.cli import check, data
+from clingate.cli.cohort import cohort
+from clingate.cli.doctor import doctor
+from clingate.cli.init import init
+from clingate.cli.listing import list_suite
+
+app = typer.Typer(
+    help="Release gates for clinical and privacy-preserving models.",
+    no_args_is_help=True,
+    add_completion=False,
+    # A rich traceback can show the values of variables.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(init)
+app.command("list")(list_suite)
+app.command()(doctor)
+app.add_typer(check.app, name="check")
+app.command()(cohort)
+app.add_typer(data.app, name="data")

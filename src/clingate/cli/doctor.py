@@ -1,0 +1,53 @@
+"""`clingate doctor`: what this machine can evaluate."""
+
+from __future__ import annotations
+
+import os
+import platform
+from pathlib import Path
+
+from clingate.cli.listing import show_table
+from clingate.core.files import data_folder, store_folder
+
+_EXTRAS = {
+    "torch": "PyTorch networks",
+    "opacus": "DP-SGD",
+    "survset": "the demo's SUPPORT2 data",
+}
+
+
+def doctor() -> None:
+    """Show the device, the extras that are installed, and the data that is present."""
+    from clingate.data.icu.sources import CREDENTIALED
+    from clingate.data.open_data.registry import data_sets
+    from clingate.data.open_data.verify import presence
+    from clingate.evaluation.provenance import installed_versions
+    from clingate.systems.device import choose_device
+
+    versions = installed_versions("clingate", *_EXTRAS)
+    machine = [
+        ("clingate", versions.get("clingate", "not installed")),
+        ("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"),
+        ("Device", f"{choose_device()} ({os.cpu_count()} processors)"),
+        ("CLINGATE_DATA", f"{data_folder()}" + ("" if data_folder().is_dir() else " (does not exist)")),
+        (
+            "CLINGATE_STORE",
+            f"{store_folder()}" + ("" if _writable(store_folder()) else " (cannot be written)"),
+        ),
+    ]
+    show_table(("Machine", ""), machine)
+    extras = (
+        (name, use, versions.get(name, f"missing: install clingate with the extra [{name}]"))
+        for name, use in _EXTRAS.items()
+    )
+    show_table(("Extra", "For", "Version"), extras)
+    data = [(name, "open", presence(data_set)) for name, data_set in data_sets().items()]
+    data += [
+        (name, "credentialed", "folder found" if (data_folder() / name).is_dir() else "no folder")
+        for name in CREDENTIALED
+    ]
+    show_table(("Data", "Profile", "State"), data)
+
+
+def _writable(folder: Path) -> bool:
+    return os.access(next(path for path in (folder, *folder.parents) if path.exists()), os.W_OK)

@@ -1,0 +1,69 @@
+"""`clingate list`: a suite's scenarios, metrics and gates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import typer
+
+from clingate.cli.errors import refusing_bad_input
+from clingate.cli.project import suite_here
+
+
+def list_suite() -> None:
+    """Show the scenarios, metrics and gates of this suite, or of the shipped one. Nothing is run."""
+    from clingate.evaluation.options import Options
+    from clingate.evaluation.plan import every_case
+    from clingate.evaluation.unused_rules import unused_rules
+
+    with refusing_bad_input():
+        suite, is_own = suite_here(Options())
+        every_case(suite)
+    if not is_own:
+        typer.echo("There is no suite here, so this is the shipped one. `clingate init DIR` copies it.\n")
+    scenarios = (
+        (
+            each.id,
+            each.task.name,
+            ", ".join(each.spec.data),
+            ", ".join(
+                name + ("" if entry.role == "candidate" else f" ({entry.role})")
+                for name, entry in each.spec.systems.items()
+            ),
+        )
+        for each in suite.scenarios
+    )
+    show_table(("Scenario", "Task", "Profiles", "Systems"), scenarios)
+    metrics = suite.registry.metrics.values()
+    show_table(
+        ("Metric", "Dimension", "Better", "Meaning"),
+        ((m.name, m.dimension, m.better, m.meaning) for m in metrics),
+    )
+    thresholds = suite.rules.thresholds
+    gates = (
+        (
+            gate.describe(),
+            ", ".join(
+                f"{side} {limit}"
+                for side, limit in (("min", gate.min), ("max", gate.max))
+                if limit is not None
+            ),
+            gate.decide,
+            gate.basis or "",
+        )
+        for gate in thresholds.gates
+    )
+    show_table(("Gate", "Limit", "Decided on", "Basis"), gates)
+    if thresholds.waivers:
+        show_table(
+            ("Waiver", "Up to", "Until"),
+            ((w.describe(), f"{w.up_to:g}", str(w.until or "")) for w in thresholds.waivers),
+        )
+    for line in unused_rules(suite, {}):
+        typer.echo(line)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from clingate.report.terminal import aligned
+
+    typer.echo("\n".join(aligned(header, list(rows))) + "\n")

@@ -1,0 +1,21 @@
+"""The files of an output folder. This module is light, as it is used before a suite is loaded."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from clingate.core.errors import InputError
+
+PYTEST_REPORT = "pytest.html"
+REPORTS = ("scorecard.json", "scorecard.csv", "summary.md", "report.html", PYTEST_REPORT)
+
+
+def clear_reports(folder: Path) -> None:
+    """Done before anything can go wrong, so that an older green report never outlives a failure."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: The output folder is a file.")
+    try:
+        for name in REPORTS:
+            (folder / name).unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{error.filename}: The older report cannot be removed: {error.strerror}.") from None

@@ -1,0 +1,68 @@
+"""Base classes for the records that clingate writes, and for those that users write."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
+
+from clingate.core.errors import suggest
+
+KeyPath = tuple[str | int, ...]
+
+
+class Record(BaseModel):
+    """Written by clingate. Unknown keys are passed over, since a later release may add some."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True, populate_by_name=True)
+
+
+class Declaration(BaseModel):
+    """Written by a person. An unknown key is a mistake."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_are_known(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        for key, value in fields.items():
+            known = cls.model_fields.get(key)
+            if known is None and value is None and str(key).isdigit():
+                raise mistake("Write decimals with a point, not a comma.", key)
+            if known is None and cls.model_config.get("extra") == "forbid":
+                raise mistake(f"Unknown key '{key}'. {suggest(str(key), cls.model_fields)}", key)
+            if (
+                known is not None
+                and isinstance(value, bool)
+                and re.search("float|int", str(known.annotation))
+            ):
+                raise mistake("A number is needed, not true or false.", key)
+        return fields
+
+
+def mistake(message: str, *path: str | int) -> PydanticCustomError:
+    """For a validator to raise. `path` leads from the record being validated to the faulty key."""
+    return PydanticCustomError("mistake", "{message}", {"message": message, "path": path})
+
+
+def first_mistake(error: ValidationError) -> tuple[KeyPath, str]:
+    """Where the first fault is, and what to tell the user about it."""
+    fault = error.errors()[0]
+    path, context = tuple(part for part in fault["loc"] if part != "[key]"), fault.get("ctx", {})
+    if fault["type"] == "mistake":
+        return (*path, *context["path"]), context["message"]
+    if fault["type"] == "missing":
+        return path[:-1], f"The key '{path[-1]}' is missing."
+    if fault["type"] == "literal_error" and (valid := re.findall("'([^']*)'", context["expected"])):
+        return path, f"Unknown value '{fault['input']}'. {suggest(str(fault['input']), valid)}"
+    if fault["type"] in ("model_type", "dict_type"):
+        return path, "Keys and values are needed here, as in {key: value}."
+    if fault["type"] in ("tuple_type", "list_type"):
+        return path, "A list is needed here, as in [first, second]."
+    return path, fault["msg"].removeprefix("Value error, ").replace("Input should", "It should") + "."

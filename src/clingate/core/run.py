@@ -1,0 +1,84 @@
+"""The per-instance results of one system on one scenario, and their file format."""
+
+from __future__ import annotations
+
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+import pandas as pd
+
+from clingate.core.errors import ClingateError
+from clingate.core.guarantee import Guarantee
+from clingate.core.record import Record
+
+RUN_FORMAT = 1
+
+
+class DamagedRunError(ClingateError):
+    """A stored run fails its checksum, is cut short, or is of an unknown format."""
+
+
+class Origin(Record):
+    """Which computation a run came from. `evaluation` is unique to one call of pytest."""
+
+    key: str = ""
+    evaluation: str = ""
+    computed: str = ""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Run:
+    """`table` has a row for each instance. `facts` is whatever else the metrics need, as JSON values.
+
+    `notes` go into reports, so they must hold no patient data.
+    """
+
+    table: pd.DataFrame
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    seeds: tuple[int, ...] = ()
+    device: str = "cpu"
+    guarantee: Guarantee | None = None
+    notes: tuple[str, ...] = ()
+    origin: Origin = field(default_factory=Origin)
+
+
+def run_bytes(run: Run) -> bytes:
+    """A zip of `run.json` and `table.parquet`. The zip's checksums reveal any later damage."""
+    header = {
+        "format": RUN_FORMAT,
+        "facts": dict(run.facts),
+        "seeds": run.seeds,
+        "device": run.device,
+        "guarantee": run.guarantee and run.guarantee.model_dump(),
+        "notes": run.notes,
+        "origin": run.origin.model_dump(),
+    }
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("run.json", json.dumps(header, allow_nan=False))
+        archive.writestr("table.parquet", run.table.to_parquet(index=False))
+    return buffer.getvalue()
+
+
+def read_run(stream: IO[bytes]) -> Run:
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            header = json.loads(archive.read("run.json"))
+            if header["format"] != RUN_FORMAT:
+                raise DamagedRunError(f"This release reads runs of format {RUN_FORMAT}. Upgrade clingate.")
+            return Run(
+                table=pd.read_parquet(io.BytesIO(archive.read("table.parquet"))),
+                facts=header["facts"],
+                seeds=tuple(header["seeds"]),
+                device=header["device"],
+                guarantee=header["guarantee"] and Guarantee(**header["guarantee"]),
+                notes=tuple(header["notes"]),
+                origin=Origin(**header["origin"]),
+            )
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError):
+        raise DamagedRunError("A stored run is damaged.") from None

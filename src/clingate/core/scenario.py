@@ -1,0 +1,129 @@
+"""The keys that every scenario file has. A task adds its own."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from clingate.core.errors import suggest
+from clingate.core.record import Declaration, mistake
+from clingate.core.vocabulary import PROFILES, Profile, Role
+
+NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]*")
+
+
+class Taxonomy(Declaration):
+    task: str = ""
+    domain: str = ""
+    population: str = ""
+    language: str = ""
+
+
+class SystemEntry(Declaration):
+    """One entry under `systems`. Keys that are not listed here override the fixture's settings."""
+
+    model_config = ConfigDict(extra="allow")
+
+    fixture: str
+    role: Role = "candidate"
+    caught_by: str | None = None
+    compare_to: str | None = None
+    seeds: int | None = Field(default=None, ge=1, le=1000)
+    metrics: tuple[str, ...] | None = Field(default=None, min_length=1)
+    sweep: dict[str, tuple[float, ...]] | None = Field(default=None, min_length=1, max_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sweeps_are_references(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        if "fixture" not in fields and "'" in (hint := suggest("fixture", fields)):
+            raise mistake("Unknown key. Did you mean 'fixture'?", hint.split("'")[1])
+        return {"role": "reference", **fields} if "sweep" in fields else fields
+
+    @model_validator(mode="after")
+    def _role_fits(self) -> Self:
+        if self.role == "control" and self.caught_by is None:
+            raise mistake("A control needs `caught_by`: the metric whose gate must fail it.", "role")
+        if self.role != "control" and self.caught_by is not None:
+            raise mistake("Only a system with `role: control` can have `caught_by`.", "caught_by")
+        if self.role != "reference" and self.sweep is not None:
+            raise mistake("The points of a sweep are references; gate a system of its own.", "role")
+        if self.role == "candidate" and self.metrics is not None:
+            raise mistake("A candidate gets every metric, so that no gate is passed over.", "metrics")
+        for setting, values in (self.sweep or {}).items():
+            if not values or len({f"{value:g}" for value in values}) < len(values):
+                raise mistake("A sweep needs a list of different values.", "sweep", setting)
+        return self
+
+
+@dataclass(frozen=True)
+class SystemPlan:
+    """A system of a scenario, or one point of a sweep. `key` is its entry's key in the file."""
+
+    name: str
+    key: str
+    entry: SystemEntry
+    settings: dict[str, Any] = field(default_factory=dict)
+    swept: str | None = None
+
+
+class Scenario(Declaration):
+    """`version` is that of the file format; `revision` is the scenario's own."""
+
+    version: Literal[1] = 1
+    revision: int = 1
+    task: str
+    title: str = ""
+    marks: tuple[str, ...] = ()
+    priority: int = Field(default=1, ge=1)
+    taxonomy: Taxonomy = Taxonomy()
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    data: dict[Profile, Any] = Field(min_length=1)
+    systems: dict[str, SystemEntry] = Field(min_length=1)
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _one_source_serves_every_profile(cls, data: Any) -> Any:
+        if isinstance(data, str) or (
+            isinstance(data, dict) and not set(data) & set(PROFILES) and {"file", "train"} & set(data)
+        ):
+            return dict.fromkeys(PROFILES, data)
+        return data
+
+    @model_validator(mode="after")
+    def _names_are_usable(self) -> Self:
+        for index, mark in enumerate(self.marks):
+            if not (mark.isascii() and mark.isidentifier()) or mark in _PYTEST_MARKS or mark[0] == "_":
+                raise mistake(f"'{mark}' cannot be a mark. Use a word of your own.", "marks", index)
+        for name, entry in self.systems.items():
+            if not NAME.fullmatch(name):
+                raise mistake("Use only letters, digits, dashes and underscores in a name.", "systems", name)
+            others = [other for other, found in self.systems.items() if other != name and not found.sweep]
+            if entry.compare_to is not None and entry.compare_to not in others:
+                message = (
+                    f"No other system is called '{entry.compare_to}'. {suggest(entry.compare_to, others)}"
+                )
+                raise mistake(message, "systems", name, "compare_to")
+        names = [plan.name for plan in self.system_plans()]
+        if len(set(names)) < len(names):
+            raise mistake("A system has the same name as a point of a sweep.", "systems")
+        return self
+
+    def system_plans(self) -> list[SystemPlan]:
+        plans = []
+        for name, entry in self.systems.items():
+            settings = dict(entry.model_extra or {})
+            if entry.sweep is None:
+                plans.append(SystemPlan(name, name, entry, settings))
+            for setting, values in (entry.sweep or {}).items():
+                for value in values:
+                    point = {**settings, setting: int(value) if value.is_integer() else value}
+                    plans.append(SystemPlan(f"{name}-{value:g}", name, entry, point, setting))
+        return plans
+
+
+_PYTEST_MARKS = {"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings", "scenarios"}

@@ -1,0 +1,171 @@
+"""The record of one evaluation. Every report is a view of it, and all of it is safe to share."""
+
+from __future__ import annotations
+
+import datetime
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError, field_serializer
+
+from clingate.core.errors import InputError
+from clingate.core.exhibit import Exhibit
+from clingate.core.guarantee import Guarantee
+from clingate.core.limits import Limits
+from clingate.core.record import Record
+from clingate.core.vocabulary import Basis, Dimension, Role, Sensitivity, Verdict
+
+SCHEMA = 1
+
+
+class Policy(Record):
+    decide: Literal["interval", "estimate"] = "interval"
+    undecided: Literal["block", "warn"] = "block"
+    basis: Basis | None = None
+    why: str | None = None
+
+
+class Excuse(Record):
+    up_to: float
+    why: str
+    owner: str | None = None
+    until: datetime.date | None = None
+
+
+class Cell(Record):
+    scenario: str
+    system: str
+    role: Role
+    dimension: Dimension
+    metric: str
+    of: str | None = None
+    slice: str | None = None
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    method: str = ""
+    n: int | None = None
+    events: int | None = None
+    patients: int | None = None
+    gate: Limits | None = None
+    verdict: Verdict
+    blocking: bool
+    reason: str
+    note: str = ""
+    policy: Policy | None = None
+    waiver: Excuse | None = None
+    control: Literal["caught", "missed"] | None = None
+    unavailable: bool = False
+    withheld: bool = False
+    before: float | None = None
+    after: float | None = None
+    case: str = ""
+    rerun: str = ""
+
+    @field_serializer("gate")
+    def _only_set_limits(self, gate: Limits | None) -> dict[str, float] | None:
+        return None if gate is None else gate.model_dump(exclude_none=True)
+
+    @property
+    def name(self) -> str:
+        return cell_name(self.metric, self.of, self.slice)
+
+    @property
+    def standing(self) -> Literal["blocks", "waived", "undecided", "caught", "pass", "reported"]:
+        """What the cell means for the decision."""
+        if self.blocking:
+            return "blocks"
+        if self.waiver is not None:
+            return "waived"
+        if self.control == "caught":
+            return "caught"
+        if self.verdict in ("inconclusive", "not_estimable"):
+            return "undecided"
+        return "pass" if self.verdict == "pass" else "reported"
+
+    @property
+    def status(self) -> str:
+        """The verdict in words, with whatever changes its effect."""
+        verdict = self.verdict.replace("_", " ")
+        if self.control is not None:
+            return f"{verdict} (control {self.control})"
+        if self.standing in ("waived", "undecided"):
+            return f"{verdict} ({'waived' if self.waiver else 'warning'})"
+        return "unavailable" if self.unavailable and self.verdict == "reported" else verdict
+
+
+def cell_name(metric: str, of: str | None, slice_: str | None) -> str:
+    return metric + (f" of {of}" if of else "") + (f" [{slice_}]" if slice_ else "")
+
+
+class DataInfo(Record):
+    title: str
+    sensitivity: Sensitivity
+    digest: str
+    credit: str = ""
+    facts: tuple[tuple[str, str], ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class SystemInfo(Record):
+    name: str
+    role: Role
+    fixture: str = ""
+    settings: dict[str, str] = Field(default_factory=dict)
+    seeds: tuple[int, ...] = ()
+    device: str = ""
+    run: str = ""
+    computed: str = ""
+    guarantee: Guarantee | None = None
+    notes: tuple[str, ...] = ()
+
+
+class ScenarioInfo(Record):
+    id: str
+    title: str = ""
+    revision: int = 1
+    taxonomy: dict[str, str] = Field(default_factory=dict)
+    data: DataInfo | None = None
+    systems: tuple[SystemInfo, ...] = ()
+
+
+class Scorecard(Record):
+    """`complete` is true if every case of the profile ran to a result; `selection` says what narrowed it.
+
+    `problems` block, as cells may. `notices` do not: they list rules that match no cell, scenarios
+    outside the profile, and what more input would unlock. `loosened` compares the rules with a baseline's.
+    """
+
+    schema_version: int = Field(SCHEMA, alias="schema")
+    complete: bool
+    blocked: bool
+    profile: str
+    selection: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+    baseline: str | None = None
+    loosened: tuple[str, ...] = ()
+    provenance: dict[str, Any] = Field(default_factory=dict)
+    meanings: dict[str, str] = Field(default_factory=dict)
+    scenarios: tuple[ScenarioInfo, ...] = ()
+    exhibits: tuple[Exhibit, ...] = ()
+    cells: tuple[Cell, ...] = ()
+
+    def with_problem(self, problem: str) -> Scorecard:
+        return self.model_copy(update={"problems": (*self.problems, problem), "blocked": True})
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=1, by_alias=True) + "\n"
+
+
+def read_scorecard(path: Path) -> Scorecard:
+    try:
+        content = json.loads(path.read_bytes())
+        if isinstance(content, dict) and content.get("schema") != SCHEMA:
+            raise InputError(f"{path}: This release reads scorecards of schema {SCHEMA}. Upgrade clingate.")
+        return Scorecard.model_validate(content)
+    except OSError as error:
+        raise InputError(f"{path}: The file cannot be read: {error.strerror}.") from None
+    except (ValueError, ValidationError):
+        raise InputError(f"{path}: This is not a scorecard, or it is damaged.") from None

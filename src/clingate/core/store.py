@@ -1,0 +1,93 @@
+"""The private folder in which each run is computed once and kept."""
+
+from __future__ import annotations
+
+import datetime
+import io
+import shutil
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from filelock import FileLock
+
+from clingate.core.errors import ClingateError
+from clingate.core.files import private_folder, replacing, store_folder, write_text
+from clingate.core.run import DamagedRunError, Origin, Run, read_run, run_bytes
+
+_DIED = "The process that was computing this run died. It may have run out of memory."
+
+
+class RunFailedError(ClingateError):
+    """A system or its data failed. The message is safe to share."""
+
+
+@dataclass(frozen=True)
+class Store:
+    """The store as one evaluation sees it. Its workers share `evaluation`, and so a scratch folder."""
+
+    root: Path = field(default_factory=store_folder)
+    evaluation: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def folder(self, *names: str) -> Path:
+        return private_folder(self.root.joinpath(*names))
+
+    @property
+    def scratch(self) -> Path:
+        return self.folder("scratch", self.evaluation)
+
+    def clear_scratch(self) -> None:
+        shutil.rmtree(self.root / "scratch" / self.evaluation, ignore_errors=True)
+
+    def run(self, key: str, compute: Callable[[], Run], *, fresh: bool = False, keep: bool = True) -> Run:
+        """The run under `key`, computed now if no other process has done so.
+
+        A failure is remembered until the evaluation ends, so twenty cases do not repeat it.
+        """
+        path = (self.folder("runs") if keep else self.scratch) / f"{key}.zip"
+        failure = self.scratch / f"{key}.failed"
+        with FileLock(path.with_suffix(".lock"), mode=0o600):
+            stored = self._read(path)
+            if stored is not None and (not fresh or stored.origin.evaluation == self.evaluation):
+                return stored
+            if failure.exists():
+                raise RunFailedError(failure.read_text(encoding="utf-8"))
+            # Written first: a process that is killed cannot say so afterwards.
+            write_text(failure, _DIED, private=True)
+            try:
+                run = self._write(path, key, compute())
+            except ClingateError as error:
+                write_text(failure, str(error), private=True)
+                raise
+            failure.unlink()
+            return run
+
+    def find(self, key: str) -> Run | None:
+        """A run that this evaluation has already used."""
+        return self._read(self.scratch / f"{key}.zip") or self._read(self.folder("runs") / f"{key}.zip")
+
+    def _write(self, path: Path, key: str, run: Run) -> Run:
+        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        try:
+            content = run_bytes(
+                replace(run, origin=Origin(key=key, evaluation=self.evaluation, computed=now))
+            )
+        except (TypeError, ValueError) as error:
+            needs = "Its table must fit Parquet, and its facts must be finite JSON values"
+            raise RunFailedError(f"The run cannot be stored ({type(error).__name__}). {needs}.") from None
+        try:
+            with replacing(path, private=True) as scratch:
+                scratch.write_bytes(content)
+        except OSError as error:
+            raise RunFailedError(f"The run cannot be written to the store: {error.strerror}.") from None
+        # Read back, so that a fresh run and a stored one give the very same numbers.
+        return read_run(io.BytesIO(content))
+
+    @staticmethod
+    def _read(path: Path) -> Run | None:
+        try:
+            with path.open("rb") as stream:
+                return read_run(stream)
+        except (FileNotFoundError, DamagedRunError):
+            return None

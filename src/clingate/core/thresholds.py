@@ -1,0 +1,150 @@
+"""The gates and waivers of thresholds.yaml, and which cells each one covers."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from clingate.core.errors import suggest
+from clingate.core.record import Declaration, mistake
+from clingate.core.vocabulary import CHECK_PROFILE, PROFILES, Basis
+from clingate.core.yaml_file import YamlFile
+
+WHOLE = "whole"
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where a cell lies in the score matrix."""
+
+    profile: str
+    scenario: str
+    system: str
+    metric: str
+    of: str | None = None
+    slice: str | None = None
+    wrapper: bool = False
+
+
+class Rule(Declaration):
+    """The cells that a gate or a waiver is about. All but `metric` are globs."""
+
+    metric: str
+    profile: str = "*"
+    scenario: str = "*"
+    system: str = "*"
+    of: str | None = None
+    slice: str | None = None
+
+    @field_validator("profile")
+    @classmethod
+    def _names_a_profile(cls, pattern: str) -> str:
+        if not any(fnmatchcase(profile, pattern) for profile in (*PROFILES, CHECK_PROFILE)):
+            raise mistake(f"Unknown profile '{pattern}'. {suggest(pattern, PROFILES)}")
+        return pattern
+
+    def covers(self, cell: Address) -> bool:
+        return (
+            self.metric == cell.metric
+            and fnmatchcase(cell.profile, self.profile)
+            and fnmatchcase(cell.scenario, self.scenario)
+            and fnmatchcase(cell.system, self.system)
+            and (self.of is None or fnmatchcase(cell.of or "", self.of))
+            and self._covers_slice(cell)
+        )
+
+    def _covers_slice(self, cell: Address) -> bool:
+        if self.slice is None:
+            return cell.slice is None or cell.wrapper
+        if cell.slice is None:
+            return self.slice == WHOLE
+        return cell.slice == self.slice or fnmatchcase(cell.slice, self.slice)
+
+    def describe(self) -> str:
+        scope = self.model_dump(include=set(Rule.model_fields) - {"metric"}, exclude_defaults=True)
+        return self.metric + (
+            f" ({', '.join(f'{key} {glob}' for key, glob in scope.items())})" if scope else ""
+        )
+
+
+class Gate(Rule):
+    min: float | None = None
+    max: float | Literal["claimed"] | None = None
+    decide: Literal["interval", "estimate"] = "interval"
+    undecided: Literal["block", "warn"] = "block"
+    basis: Basis | None = None
+    why: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _limits_are_filled_in(cls, fields: Any) -> Any:
+        for key in ("min", "max"):
+            if isinstance(fields, dict) and key in fields and fields[key] is None:
+                raise mistake("The limit is empty.", key)
+        return fields
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if self.min is None and self.max is None:
+            raise mistake("A gate needs `min` or `max`.")
+        if self.min is not None and isinstance(self.max, float) and self.min > self.max:
+            raise mistake("`min` is above `max`.", "min")
+        return self
+
+
+class Waiver(Rule):
+    up_to: float
+    why: str = Field(min_length=1)
+    owner: str | None = None
+    until: datetime.date | None = None
+
+    @field_validator("until", mode="before")
+    @classmethod
+    def _is_a_written_date(cls, value: Any) -> Any:
+        if isinstance(value, int | float):
+            raise mistake("Write the date as YYYY-MM-DD.")
+        return value
+
+    def expired(self, today: datetime.date) -> bool:
+        return self.until is not None and today > self.until
+
+
+class Thresholds(Declaration):
+    version: Literal[1] = 1
+    gates: tuple[Gate, ...]
+    waivers: tuple[Waiver, ...] = ()
+
+    @field_validator("waivers", mode="before")
+    @classmethod
+    def _none_is_empty(cls, value: Any) -> Any:
+        return () if value is None else value
+
+    def gate_for(self, cell: Address) -> Gate | None:
+        return next((gate for gate in reversed(self.gates) if gate.covers(cell)), None)
+
+    def waivers_for(self, cell: Address) -> list[Waiver]:
+        return [waiver for waiver in self.waivers if waiver.covers(cell)]
+
+    def rules(self) -> Iterator[tuple[str, int, Rule]]:
+        """Each rule, with the list that holds it and its position there."""
+        yield from (("gates", index, gate) for index, gate in enumerate(self.gates))
+        yield from (("waivers", index, waiver) for index, waiver in enumerate(self.waivers))
+
+
+def thresholds_in(document: YamlFile, metrics: Collection[str]) -> Thresholds:
+    """The validated content of a thresholds file whose rules may name only `metrics`."""
+    thresholds = document.validated(Thresholds)
+    for section, index, rule in thresholds.rules():
+        if rule.metric not in metrics:
+            message = f"Unknown metric '{rule.metric}'. {suggest(rule.metric, metrics)}"
+            raise document.error(message, section, index, "metric")
+        if rule.of is not None and not any(fnmatchcase(name, rule.of) for name in metrics):
+            raise document.error(
+                f"Unknown metric '{rule.of}'. {suggest(rule.of, metrics)}", section, index, "of"
+            )
+    return thresholds

@@ -1,0 +1,164 @@
+"""YAML as people write it, read with the line of every key so that mistakes can be pointed at."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from clingate.core.errors import InputError
+from clingate.core.record import KeyPath, first_mistake
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 30
+MAX_VALUES = 100_000
+
+_Model = TypeVar("_Model", bound=BaseModel)
+_MERGE = "<<"
+# YAML 1.2's plain values. In 1.1, `no` is false, `010` is 8 and `1e-5` is text.
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_INTEGER = re.compile(r"[-+]?(0|[1-9]\d{0,17})", re.ASCII)
+_DECIMAL = re.compile(r"[-+]?((0|[1-9]\d*)\.\d*|\.\d+|(0|[1-9]\d*)(?=[eE]))([eE][-+]?\d+)?", re.ASCII)
+_CURLY_QUOTES = tuple("\u201c\u201d\u201e\u2018\u2019\u00ab")
+
+
+@dataclass
+class YamlFile:
+    """The content of a file as plain values, and the place that each came from."""
+
+    name: str
+    content: Any = None
+    places: dict[KeyPath, str] = field(default_factory=dict)
+
+    def place(self, *path: str | int) -> str:
+        return self.places.get(self._written_part(path), self.name)
+
+    def error(self, message: str, *path: str | int) -> InputError:
+        keys = ".".join(part for part in self._written_part(path) if isinstance(part, str))
+        return InputError(": ".join(filter(None, [self.place(*path), keys, message])))
+
+    def validated(self, model: type[_Model]) -> _Model:
+        try:
+            return model.model_validate(self.content)
+        except ValidationError as error:
+            path, message = first_mistake(error)
+            raise self.error(message, *path) from None
+
+    def _written_part(self, path: KeyPath) -> KeyPath:
+        """`path` without the steps that are not in the file, such as the names of union members."""
+        written: KeyPath = ()
+        for part in path:
+            if (*written, part) in self.places:
+                written = (*written, part)
+        return written
+
+
+def read_yaml(path: Path, name: str | None = None) -> YamlFile:
+    name = name or str(path)
+    try:
+        with path.open("rb") as stream:
+            raw = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{name}: The file cannot be read: {error.strerror}.") from None
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{name}: A YAML file may have at most {MAX_BYTES:,} bytes.")
+    return parse_yaml(_decoded(raw), name)
+
+
+def parse_yaml(text: str, name: str) -> YamlFile:
+    # Word processors and web pages put these in, and they cannot be seen.
+    text = text.replace("\u00a0", " ").replace("\u200b", "").replace("\ufeff", "").rstrip("\x1a")
+    text = re.sub(r"(?m)[ \t]+(?=\r?$)", "", text) if "\t" in text else text
+    document = YamlFile(name)
+    try:
+        _refuse_deep_nesting(text, name)
+        root = yaml.compose(text, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        problem = "Indent with spaces, not tabs" if "'\\t'" in str(error.problem) else error.problem
+        if "alias" in f"{error.context} {error.problem}":
+            problem = "Put quotes around a value that starts with *"
+        raise InputError(
+            f"{name}:{mark.line + 1 if mark else 1}: This is not valid YAML: {problem}."
+        ) from None
+    except yaml.YAMLError:
+        raise InputError(f"{name}: This is not a text file of YAML.") from None
+    if root is not None:
+        document.places[()] = f"{name}:{root.start_mark.line + 1}"
+        document.content = _Builder(document).build(root, (), 0)
+    return document
+
+
+def _decoded(raw: bytes) -> str:
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return raw.decode("utf-16", errors="replace")
+    try:
+        return raw.decode("utf-8")
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", errors="replace")
+
+
+def _refuse_deep_nesting(text: str, name: str) -> None:
+    depth = 0
+    for event in yaml.parse(text, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH and event.start_mark:
+            raise InputError(f"{name}:{event.start_mark.line + 1}: Nesting is limited to {MAX_DEPTH} levels.")
+
+
+@dataclass
+class _Builder:
+    document: YamlFile
+    built: int = 0
+
+    def build(self, node: yaml.Node, path: KeyPath, depth: int) -> Any:
+        self.built += 1
+        if depth > MAX_DEPTH or self.built > MAX_VALUES:
+            limits = f"{MAX_VALUES:,} values and {MAX_DEPTH} levels"
+            raise self._error(node, f"With its aliases written out, a file is limited to {limits}.")
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, path, depth)
+        if isinstance(node, yaml.SequenceNode):
+            return [self._child(item, item, (*path, index), depth) for index, item in enumerate(node.value)]
+        assert isinstance(node, yaml.ScalarNode)
+        if node.style is None and node.value.startswith(_CURLY_QUOTES):
+            raise self._error(node, 'Use straight quotes ("), not curly ones.')
+        return node.value if node.style else _plain(node.value)
+
+    def _mapping(self, node: yaml.MappingNode, path: KeyPath, depth: int) -> dict[str, Any]:
+        inherited: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, value in sorted(node.value, key=lambda pair: pair[0].value != _MERGE):
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._error(key, "A key must be a plain name.")
+            if key.value in own:
+                raise self._error(key, f"The key '{key.value}' is given twice.")
+            if key.value != _MERGE:
+                own[key.value] = self._child(key, value, (*path, key.value), depth)
+                continue
+            for parent in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                if not isinstance(parent, yaml.MappingNode):
+                    raise self._error(key, "Only keys and values can be merged with <<.")
+                inherited = self.build(parent, path, depth + 1) | inherited
+        return inherited | own
+
+    def _child(self, marker: yaml.Node, node: yaml.Node, path: KeyPath, depth: int) -> Any:
+        self.document.places[path] = f"{self.document.name}:{marker.start_mark.line + 1}"
+        return self.build(node, path, depth + 1)
+
+    def _error(self, node: yaml.Node, message: str) -> InputError:
+        return InputError(f"{self.document.name}:{node.start_mark.line + 1}: {message}")
+
+
+def _plain(text: str) -> Any:
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    number = text.replace("\u2212", "-")
+    if _INTEGER.fullmatch(number):
+        return int(number)
+    return float(number) if _DECIMAL.fullmatch(number) else text

@@ -1,0 +1,1 @@
+"""Planning, running, scoring and judging a suite: what the plugin and the command line share."""

@@ -1,0 +1,124 @@
+"""Putting judged cases together into a scorecard."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from clingate.core.scorecard import ScenarioInfo, Scorecard
+from clingate.evaluation.baseline import Baseline
+from clingate.evaluation.loosening import loosened
+from clingate.evaluation.plan import Case
+from clingate.evaluation.provenance import provenance
+from clingate.evaluation.scores import Outcome
+from clingate.evaluation.suite import Suite
+from clingate.evaluation.sweeps import sweep_curves
+from clingate.evaluation.unused_rules import unused_rules
+
+NO_GATE = "No gate applied to any candidate, so nothing was checked."
+
+
+def scorecard_of(
+    cases: Sequence[Case], outcomes: Mapping[str, Outcome], *, problems: Iterable[str] = (), **fields: Any
+) -> Scorecard:
+    """The cells of those `cases` that have an outcome, in order, and whether anything blocks."""
+    present = [outcomes[case.id] for case in cases if case.id in outcomes]
+    cells = [cell for outcome in present for cell in outcome.cells]
+    problems = list(dict.fromkeys(problems))
+    if not any(cell.role == "candidate" and (cell.policy or cell.blocking) for cell in cells):
+        problems.append(NO_GATE)
+    return Scorecard(
+        blocked=bool(problems) or any(cell.blocking for cell in cells),
+        problems=tuple(problems),
+        meanings={case.metric.name: case.metric.meaning for case in cases if case.id in outcomes},
+        exhibits=(
+            *fields.pop("exhibits", ()),
+            *(exhibit for outcome in present for exhibit in outcome.exhibits),
+        ),
+        cells=tuple(cells),
+        **fields,
+    )
+
+
+def suite_scorecard(
+    suite: Suite,
+    cases: Sequence[Case],
+    outcomes: Mapping[str, Outcome],
+    *,
+    selection: Sequence[str],
+    problems: Sequence[str],
+    baseline: Baseline | None,
+) -> Scorecard:
+    """`cases` are all those of the profile. Each one that was selected must have an outcome."""
+    options = suite.options
+    complete = options.limit is None and all(
+        case.id in outcomes and outcomes[case.id].has_result for case in cases
+    )
+    located = [
+        (case.subject(cell.slice).address, cell)
+        for case in cases
+        if case.id in outcomes
+        for cell in outcomes[case.id].cells
+    ]
+    cells = [cell for _, cell in located]
+    narrowed = (
+        [*selection, f"{len(outcomes):,} of {len(cases):,} cases"] if len(outcomes) < len(cases) else []
+    )
+    if options.limit is not None:
+        narrowed.append(f"at most {options.limit:,} test items")
+    outside = [each.id for each in suite.scenarios if each not in suite.in_profile]
+    notices = [
+        *(f"A scenario file was overridden: {override}" for override in options.overrides),
+        *(
+            [f"Outside the {options.profile} profile, having no data in it: {', '.join(outside)}."]
+            if outside
+            else []
+        ),
+        *unused_rules(suite, outcomes),
+    ]
+    return scorecard_of(
+        cases,
+        outcomes,
+        problems=problems,
+        complete=complete,
+        profile=options.profile,
+        selection=narrowed,
+        notices=notices,
+        baseline=baseline and baseline.name,
+        loosened=loosened(baseline, suite.rules.thresholds, located, complete=complete) if baseline else (),
+        provenance=provenance(suite.rules, suite.root),
+        scenarios=_scenarios(suite, cases, outcomes),
+        exhibits=[curve for scenario in suite.in_profile for curve in sweep_curves(scenario, cells)],
+    )
+
+
+def why_not_a_baseline(suite: Suite, cases: Sequence[Case], outcomes: Mapping[str, Outcome]) -> str | None:
+    """A baseline may leave out scenarios, but never part of one."""
+    touched = {case.scenario for case in cases if case.id in outcomes}
+    if suite.options.limit is not None:
+        return "It was scaled down with --eval-limit."
+    if not touched or any(case.scenario in touched and case.id not in outcomes for case in cases):
+        return "Only some cases of a scenario were selected."
+    if not all(outcome.has_result for outcome in outcomes.values()):
+        return "Some cases gave no result."
+    return None
+
+
+def _scenarios(suite: Suite, cases: Sequence[Case], outcomes: Mapping[str, Outcome]) -> list[ScenarioInfo]:
+    described = []
+    for scenario in suite.in_profile:
+        own = [outcomes[case.id] for case in cases if case.scenario == scenario.id and case.id in outcomes]
+        if own:
+            described.append(
+                ScenarioInfo(
+                    id=scenario.id,
+                    title=scenario.spec.title,
+                    revision=scenario.spec.revision,
+                    taxonomy=scenario.spec.taxonomy.model_dump(exclude_defaults=True),
+                    data=next((outcome.data for outcome in own if outcome.data), None),
+                    systems=tuple(
+                        {outcome.system.name: outcome.system for outcome in own if outcome.system}.values()
+                    ),
+                )
+            )
+    return described

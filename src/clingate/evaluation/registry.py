@@ -1,0 +1,75 @@
+"""The tasks and metrics that a suite can name: clingate's own, and those of its extensions."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from clingate.core.errors import InputError, suggest
+from clingate.core.metric import CHANGE_SUFFIX, Metric
+from clingate.core.scenario import NAME
+from clingate.core.vocabulary import DIMENSIONS
+from clingate.metrics.predictions import RiskMetric
+from clingate.tasks.cross_site import CROSS_SITE
+from clingate.tasks.risk_prediction import RISK_PREDICTION
+from clingate.tasks.task import Task
+
+BUILT_IN_TASKS: tuple[Task[Any, Any], ...] = (RISK_PREDICTION, CROSS_SITE)
+# Names fixed for tasks that this release lacks. A gate on one is listed as matching no cell.
+RESERVED_METRICS = (
+    *("epsilon_lower_bound", "exact_copy_rate", "extraction_yield", "canary_exposure"),
+    *("phi_recall", "phi_precision", "phi_f1", "phi_false_negative_rate", "phi_strict_f1", "note_leak_rate"),
+    *("accuracy", "scored_fraction", "rubric_score", "invalid_tools_per_patient", "guideline_adherence"),
+)
+
+
+@dataclass(frozen=True)
+class Registry:
+    tasks: Mapping[str, Task[Any, Any]]
+    metrics: Mapping[str, Metric]
+    own_metrics: tuple[Metric, ...]
+
+    @property
+    def gateable(self) -> list[str]:
+        changes = [name + CHANGE_SUFFIX for name, metric in self.metrics.items() if has_change(metric)]
+        return [*self.metrics, *changes, *RESERVED_METRICS]
+
+
+def has_change(metric: Metric) -> bool:
+    """Timings from another day or machine are not comparable."""
+    return metric.dimension != "efficiency"
+
+
+def load_registry(extensions: Iterable[str] = ()) -> Registry:
+    """`extensions` are modules. Each task and risk metric at the top level of one joins the suite."""
+    found = [thing for module in extensions for thing in _exports(module)]
+    own_tasks = [thing for thing in found if isinstance(thing, Task)]
+    own_metrics = tuple(dict.fromkeys(thing for thing in found if isinstance(thing, RiskMetric)))
+    tasks = _by_name("task", [*BUILT_IN_TASKS, *own_tasks])
+    metrics = _by_name(
+        "metric", [*(metric for task in tasks.values() for metric in task.metrics), *own_metrics]
+    )
+    for metric in metrics.values():
+        if metric.dimension not in DIMENSIONS:
+            hint = suggest(metric.dimension, DIMENSIONS)
+            raise InputError(f"The metric '{metric.name}' has an unknown dimension. {hint}")
+    return Registry(tasks, metrics, own_metrics)
+
+
+def _exports(module: str) -> list[object]:
+    try:
+        return list(vars(importlib.import_module(module)).values())
+    except ImportError as error:
+        raise InputError(f"clingate_extensions: '{module}' cannot be imported: {error}.") from None
+
+
+def _by_name(kind: str, things: Iterable[Any]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for thing in things:
+        if not NAME.fullmatch(thing.name) or thing.name.endswith(CHANGE_SUFFIX):
+            raise InputError(f"'{thing.name}' cannot be the name of a {kind}.")
+        if named.setdefault(thing.name, thing) is not thing:
+            raise InputError(f"There are two {kind}s called '{thing.name}'.")
+    return named

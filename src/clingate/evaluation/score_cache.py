@@ -1,0 +1,36 @@
+"""Measurements kept beside the runs, so that editing a threshold resamples nothing.
+
+They are derived wholly from runs and code, both of which are in the key, and can be deleted at any time.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+
+from clingate.core.code_identity import library_digest, own_source_digest
+from clingate.core.files import write_text
+from clingate.core.store import Store
+from clingate.evaluation.scores import Measurement
+
+_SCORING_CODE = ("core", "stats", "metrics", "attacks", "tasks", "evaluation")
+
+
+def cached(store: Store, inputs: object, compute: Callable[[], Measurement]) -> Measurement:
+    """`inputs` must have a repr that covers all that `compute` reads."""
+    code = own_source_digest(*_SCORING_CODE), library_digest("numpy"), library_digest("scipy")
+    key = _sha(repr((inputs, code)))
+    path = store.folder("scores") / key
+    with suppress(OSError, ValueError):
+        checksum, _, content = path.read_text(encoding="utf-8").partition("\n")
+        if checksum == _sha(key + content):
+            return Measurement.model_validate_json(content)
+    content = compute().model_dump_json()
+    with suppress(OSError):
+        write_text(path, f"{_sha(key + content)}\n{content}", private=True)
+    return Measurement.model_validate_json(content)
+
+
+def _sha(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

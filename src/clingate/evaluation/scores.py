@@ -1,0 +1,127 @@
+"""What one case measured, and the cells that the gates make of it."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from clingate.core.estimate import Estimate, undefined
+from clingate.core.exhibit import Exhibit
+from clingate.core.judge import as_control, judge, without_result
+from clingate.core.record import Record
+from clingate.core.scorecard import Cell, DataInfo, SystemInfo
+from clingate.core.thresholds import Thresholds
+from clingate.evaluation.plan import Case
+from clingate.stats.intervals import unpaired_difference
+from clingate.tasks.task import Evidence, Finding
+
+# The key of the estimate of a case that has no slices of its own.
+UNSLICED = ""
+
+
+class Measurement(Record):
+    """A case's estimates by slice. It does not depend on any threshold."""
+
+    estimates: dict[str, Estimate]
+    exhibits: tuple[Exhibit, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """What the `score` fixture gives a test."""
+
+    case: Case
+    measurement: Measurement
+    data: DataInfo
+    system: SystemInfo
+
+    def __repr__(self) -> str:
+        return f"<score of {self.case.id}>"
+
+    @property
+    def estimates(self) -> Mapping[str, Estimate]:
+        return self.measurement.estimates
+
+
+class Outcome(Record):
+    """A judged case, in the form that travels from a worker to the controller."""
+
+    case: str
+    cells: tuple[Cell, ...]
+    exhibits: tuple[Exhibit, ...] = ()
+    data: DataInfo | None = None
+    system: SystemInfo | None = None
+    usage_error: str | None = None
+
+    @property
+    def blocks(self) -> bool:
+        return any(cell.blocking for cell in self.cells)
+
+    @property
+    def has_result(self) -> bool:
+        return all(cell.verdict not in ("error", "not_run") for cell in self.cells)
+
+
+def measure(case: Case, evidence: Evidence, baseline: Evidence | None = None) -> Measurement:
+    if case.is_change:
+        return Measurement(estimates=_changes(case, evidence, baseline))
+    estimates = _by_slice(case.measure.compute(evidence)) or {
+        UNSLICED: undefined("There was nothing to measure.")
+    }
+    drawn = case.measure.exhibits(evidence) if case.measure.exhibits and case.system.swept is None else ()
+    owner = {"scenario": case.scenario, "system": case.system.name}
+    return Measurement(
+        estimates=estimates, exhibits=tuple(exhibit.model_copy(update=owner) for exhibit in drawn if exhibit)
+    )
+
+
+def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> Outcome:
+    case, today = score.case, datetime.date.today()
+    cells = [
+        judge(case.subject(name), estimate, thresholds, today) for name, estimate in score.estimates.items()
+    ]
+    if case.catches:
+        cells = as_control(cells)
+    return Outcome(
+        case=case.id,
+        cells=tuple(cell.model_copy(update={"case": case.id, "rerun": rerun}) for cell in cells),
+        exhibits=score.measurement.exhibits,
+        data=score.data,
+        system=score.system,
+    )
+
+
+def unjudged(case: Case, verdict: Literal["error", "not_run"], reason: str, rerun: str = "") -> Outcome:
+    cell = without_result(case.subject(), verdict, reason)
+    return Outcome(case=case.id, cells=(cell.model_copy(update={"case": case.id, "rerun": rerun}),))
+
+
+def _changes(case: Case, evidence: Evidence, baseline: Evidence | None) -> dict[str, Estimate]:
+    if baseline is None:
+        return {UNSLICED: undefined("The baseline has no run to compare with.")}
+    now, before = (_by_slice(case.measure.compute(side)) for side in (evidence, baseline))
+    absent = undefined("The baseline has no such slice.")
+    if case.measure.change is not None:
+        changes = _by_slice(case.measure.change(evidence, baseline))
+    else:
+        changes = {
+            name: _summary_change(estimate, before.get(name, absent)) for name, estimate in now.items()
+        }
+    return {
+        name: change.updated(before=before.get(name, absent).value, after=now.get(name, absent).value)
+        for name, change in changes.items()
+    } or {UNSLICED: Estimate(note="No slice is large enough.", unavailable=True)}
+
+
+def _summary_change(now: Estimate, before: Estimate) -> Estimate:
+    if before.unavailable and not now.unavailable:
+        return undefined(f"The baseline lacks it. {before.note}")
+    if now.value is not None and (now.value, now.low, now.high) == (before.value, before.low, before.high):
+        return Estimate(value=0, method="identical estimates", n=now.n, withheld=now.withheld)
+    return unpaired_difference(now, before)
+
+
+def _by_slice(finding: Finding) -> dict[str, Estimate]:
+    return {UNSLICED: finding} if isinstance(finding, Estimate) else dict(finding)

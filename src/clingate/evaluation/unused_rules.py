@@ -1,0 +1,50 @@
+"""Gates and waivers that match no cell of the whole suite, which are likely to be misspelt."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from clingate.core.thresholds import WHOLE, Rule
+from clingate.evaluation.plan import Case, every_case
+from clingate.evaluation.scores import Outcome
+from clingate.evaluation.suite import Rules, Suite
+from clingate.tasks.risk_table import SITE
+
+
+def unused_rules(suite: Suite, outcomes: Mapping[str, Outcome]) -> Iterator[str]:
+    """Levels are known only from data, so a case that did not run gets the benefit of the doubt."""
+    slices: dict[tuple[str, ...], list[str | None]] = {}
+    for outcome in outcomes.values():
+        for cell in outcome.cells if outcome.has_result else ():
+            slices.setdefault((suite.options.profile, cell.scenario, cell.system, cell.metric), []).append(
+                cell.slice
+            )
+    by_metric: dict[str, list[Case]] = {}
+    for case in every_case(suite):
+        if case.system.entry.role == "candidate" or case.catches:
+            by_metric.setdefault(case.metric.name, []).append(case)
+
+    def matches(rule: Rule, case: Case) -> bool:
+        address, by = case.subject().address, case.measure.by
+        if by is None or rule.slice is None:
+            return rule.covers(address)
+        seen = slices.get((case.profile, case.scenario, case.system.name, case.metric.name), [])
+        levels = [name for name in seen if name and (by == SITE or name.partition("=")[0] == by)]
+        if (
+            not levels
+            and rule.slice != WHOLE
+            and (by == SITE or fnmatchcase(by, rule.slice.partition("=")[0]))
+        ):
+            levels = [rule.slice]
+        return any(rule.covers(replace(address, slice=name)) for name in levels)
+
+    for section, index, rule in suite.rules.thresholds.rules():
+        if not any(matches(rule, case) for case in by_metric.get(rule.metric, ())):
+            yield unused_line(suite.rules, section, index, rule, of="the suite")
+
+
+def unused_line(rules: Rules, section: str, index: int, rule: Rule, *, of: str) -> str:
+    place = rules.document.place(section, index)
+    return f"{place}: The {section[:-1]} on {rule.describe()} matches no cell of {of}."

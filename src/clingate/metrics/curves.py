@@ -1,0 +1,98 @@
+"""The reliability diagram and the decision curve."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clingate.core.disclosure import is_small
+from clingate.core.exhibit import Exhibit, Series
+from clingate.metrics.accuracy import net_benefit_per_row
+from clingate.metrics.predictions import Predictions
+from clingate.stats.binomial import clopper_pearson, clustered_rate
+from clingate.stats.calibration_error import equal_mass_bins
+
+_THRESHOLDS = np.arange(1, 41) / 50
+_LEAST_POINTS = 2
+
+
+def reliability_diagram(predictions: Predictions) -> Exhibit | None:
+    """Observed against predicted risk for the first seed, in the bins of the calibration error."""
+    scores = predictions.scores[0]
+    bin_of_row = _shareable_bins(predictions)
+    if bin_of_row is None:
+        return None
+    members = [bin_of_row == index for index in range(int(bin_of_row.max()) + 1)]
+    rates = [clustered_rate(predictions.positive[rows], predictions.patients[rows]) for rows in members]
+    low, high = zip(
+        *(clopper_pearson(r.value * r.effective_rows, r.effective_rows) for r in rates), strict=True
+    )
+    predicted = tuple(float(scores[rows].mean()) for rows in members)
+    merged = " Bins are merged so that none holds 1 to 10 events." if predictions.restricted else ""
+    return Exhibit(
+        name="reliability",
+        kind="plot",
+        title="Reliability diagram",
+        caption="Patients in equal groups by predicted risk, with 95% intervals, for the first seed. "
+        f"Points off the diagonal are risks that cannot be taken at face value.{merged}",
+        metrics=("ece", "brier", "calibration_slope", "calibration_intercept"),
+        x_label="Predicted risk",
+        y_label="Observed event rate",
+        series=(
+            Series(name="perfect calibration", x=(0, 1), y=(0, 1), guide=True),
+            Series(x=predicted, y=tuple(rate.value for rate in rates), low=low, high=high),
+        ),
+    )
+
+
+def decision_curve(predictions: Predictions) -> Exhibit | None:
+    """Net benefit over a range of cut-offs for the first seed, against flagging all or none."""
+    positive, scores = predictions.positive, predictions.scores[0]
+    bin_of_row = _shareable_bins(predictions)
+    if bin_of_row is None:
+        return None
+    thresholds = _THRESHOLDS
+    if predictions.restricted:
+        # Cut only between the diagram's bins, so that the two plots give no finer counts together.
+        thresholds = np.array(
+            [
+                (scores[bin_of_row < index].max() + scores[bin_of_row >= index].min()) / 2
+                for index in range(1, int(bin_of_row.max()) + 1)
+            ]
+        )
+    if len(thresholds) < _LEAST_POINTS:
+        return None
+    rate, span = float(positive.mean()), (0.0, float(_THRESHOLDS[-1]))
+    benefit = tuple(float(net_benefit_per_row(positive, scores, cut).mean()) for cut in thresholds)
+    flag_all = rate - (1 - rate) * _THRESHOLDS / (1 - _THRESHOLDS)
+    return Exhibit(
+        name="decision curve",
+        kind="plot",
+        title="Decision curve",
+        caption="A model helps at the cut-offs where its line is above both dashed ones. First seed.",
+        metrics=("net_benefit",),
+        x_label="Cut-off",
+        y_label="Net benefit",
+        y_min=-rate / 5,
+        series=(
+            Series(name="flag everyone", x=tuple(_THRESHOLDS), y=tuple(flag_all), guide=True),
+            Series(name="flag no one", x=span, y=(0, 0), guide=True),
+            Series(x=tuple(thresholds), y=benefit),
+        ),
+    )
+
+
+def _shareable_bins(predictions: Predictions) -> NDArray[np.intp] | None:
+    """Equal-mass bins, merged for restricted data until no count is small; None if that cannot be."""
+    if predictions.rarer_outcome == 0:
+        return None
+    bin_of_row = equal_mass_bins(predictions.scores[0])
+    while predictions.restricted:
+        events, rows = np.bincount(bin_of_row, predictions.positive), np.bincount(bin_of_row)
+        small = [index for index, (k, n) in enumerate(zip(events, rows, strict=True)) if is_small(k, n - k)]
+        if not small:
+            break
+        if len(rows) == 1:
+            return None
+        bin_of_row = bin_of_row - (bin_of_row > min(small[0], len(rows) - 2))
+    return bin_of_row

@@ -1,0 +1,148 @@
+"""Gaps between groups of patients in how the model treats them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from clingate.core.disclosure import is_small
+from clingate.core.estimate import Estimate, undefined
+from clingate.core.exhibit import Exhibit
+from clingate.core.metric import Metric
+from clingate.metrics.accuracy import LEAST_FOR_RATES
+from clingate.metrics.comparison import paired_difference
+from clingate.metrics.groups import Levels
+from clingate.metrics.predictions import UNIT_INTERVAL, Predictions, RiskMetric
+from clingate.stats.binomial import Rate, clustered_rate
+from clingate.stats.gaps import widest_gap
+from clingate.stats.intervals import across_seeds
+
+DEMOGRAPHIC_PARITY_GAP = Metric(
+    name="demographic_parity_gap",
+    dimension="fairness",
+    better="lower",
+    meaning="The widest difference between groups in the share flagged, true differences in risk included.",
+    wrapper=True,
+)
+EQUALIZED_ODDS_GAP = Metric(
+    name="equalized_odds_gap",
+    dimension="fairness",
+    better="lower",
+    meaning="The widest difference between groups in sensitivity or in the false-positive rate.",
+    wrapper=True,
+)
+
+# Each rate is the share flagged among rows with this outcome; None is all rows.
+_RATES = {"share flagged": None, "sensitivity": True, "false-positive rate": False}
+# For each usable level, its rate under each seed.
+_GroupRates = Mapping[str, Sequence[Rate]]
+
+
+def demographic_parity_gap(predictions: Predictions, levels: Levels) -> Estimate:
+    return _gap(predictions, levels, ["share flagged"])
+
+
+def equalized_odds_gap(predictions: Predictions, levels: Levels) -> Estimate:
+    return _gap(predictions, levels, ["sensitivity", "false-positive rate"])
+
+
+def by_level(metric: RiskMetric, predictions: Predictions, levels: Levels) -> dict[str, Estimate]:
+    """The metric within each usable level, keyed by slice."""
+    estimates = {
+        f"{levels.column}={name}": levels.masked(metric.estimate(predictions.take(rows)))
+        for name, rows in levels.rows.items()
+    }
+    return estimates or {levels.column: levels.too_few("a level")}
+
+
+def change_by_level(
+    metric: RiskMetric, now: Predictions, before: Predictions, levels: Levels
+) -> dict[str, Estimate]:
+    """The paired change within each level that is large enough for the metric."""
+    parts = {name: (now.take(rows), before.take(rows)) for name, rows in levels.rows.items()}
+    return {
+        f"{levels.column}={name}": levels.masked(paired_difference(metric, *pair))
+        for name, pair in parts.items()
+        if metric.shortfall(pair[0]) is None
+    }
+
+
+def rates_table(predictions: Predictions, levels: Levels) -> Exhibit:
+    """The rates behind the gaps. Where they would give away a small count, only who was left out."""
+    rates = {name: _group_rates(predictions, levels, name) for name in _RATES}
+    rows = tuple(
+        (
+            level,
+            f"{len(members):,}",
+            f"{predictions.positive[members].sum():,}",
+            *(f"{_mean(family[level]):.3f}" if level in family else "too few" for family in rates.values()),
+        )
+        for level, members in levels.rows.items()
+    )
+    hidden = predictions.restricted and (not levels.counts_shown or _has_small_cell(predictions, levels))
+    withheld = " The rates are withheld, since they would reveal a count of 1 to 10." if hidden else ""
+    return Exhibit(
+        name=f"rates by {levels.column}",
+        kind="table",
+        title=f"Rates by {levels.column}",
+        caption=(levels.left_out + withheld).strip(),
+        metrics=(EQUALIZED_ODDS_GAP.name, DEMOGRAPHIC_PARITY_GAP.name),
+        columns=(levels.column, "n", "events", *_RATES),
+        rows=() if hidden else rows,
+    )
+
+
+def _gap(predictions: Predictions, levels: Levels, rate_names: Sequence[str]) -> Estimate:
+    if len(levels.rows) < 2:
+        return levels.too_few("two levels")
+    if predictions.rarer_outcome == 0:
+        return undefined("Only one outcome occurs.")
+    families = {name: _group_rates(predictions, levels, name) for name in rate_names}
+    notes = [levels.left_out]
+    for name, family in families.items():
+        if thin := [level for level in levels.rows if level not in family]:
+            notes.append(f"Left out of the {name}, with too few cases: {', '.join(thin)}.")
+    if any(len(family) < 2 for family in families.values()):
+        reason = f"It needs two levels of {levels.column} with {LEAST_FOR_RATES} cases or more in each rate."
+        return undefined(" ".join(filter(None, [reason, *notes])))
+
+    per_seed = [
+        widest_gap(*([rates[seed] for rates in family.values()] for family in families.values()))
+        for seed in range(len(predictions.scores))
+    ]
+    used = predictions.take(np.concatenate(list(levels.rows.values())))
+    estimate = levels.masked(used.counted(across_seeds(per_seed, UNIT_INTERVAL)))
+    return estimate.noting(" ".join(filter(None, [_widest_pair(families), *notes])))
+
+
+def _group_rates(predictions: Predictions, levels: Levels, name: str) -> _GroupRates:
+    outcome, rates = _RATES[name], {}
+    for level, members in levels.rows.items():
+        rows = members if outcome is None else members[predictions.positive[members] == outcome]
+        if len(rows) >= LEAST_FOR_RATES:
+            flags = predictions.scores[:, rows] >= predictions.cutoff
+            rates[level] = [clustered_rate(flagged, predictions.patients[rows]) for flagged in flags]
+    return rates
+
+
+def _widest_pair(families: Mapping[str, _GroupRates]) -> str:
+    means = {
+        name: {level: _mean(rates) for level, rates in family.items()} for name, family in families.items()
+    }
+    name = max(means, key=lambda name: np.ptp(list(means[name].values())))
+    ranked = sorted(means[name], key=means[name].__getitem__)
+    return f"The {name} is highest for {ranked[-1]} and lowest for {ranked[0]}."
+
+
+def _has_small_cell(predictions: Predictions, levels: Levels) -> bool:
+    parts = [predictions.take(rows) for rows in levels.rows.values()]
+    for seed, scores in enumerate(predictions.scores):
+        cells = np.array([part.confusion(part.scores[seed]) for part in parts], dtype=int).reshape(-1, 4)
+        if is_small(*cells.flat, *(predictions.confusion(scores) - cells.sum(axis=0))):
+            return True
+    return False
+
+
+def _mean(rates: Sequence[Rate]) -> float:
+    return float(np.mean([rate.value for rate in rates]))

@@ -1,0 +1,114 @@
+"""The plugin's command-line options and ini keys."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+import pytest
+
+SUITE_KEY = "clingate_suite"
+EXTENSIONS_KEY = "clingate_extensions"
+
+_VALUES = {
+    "--eval-profile": ("NAME", "Which data: demo (the default), open or credentialed."),
+    "--eval-limit": ("N", "Use at most N test items."),
+    "--eval-priority": ("N", "Only scenarios of priority N or higher; 1 is the highest."),
+    "--eval-thresholds": ("FILE", "The gates and waivers. Default: thresholds.yaml."),
+    "--eval-out": ("DIR", "The output folder. Default: reports."),
+    "--eval-baseline": ("NAME", "Gate the paired change from this kept evaluation, or from a .zip file."),
+    "--eval-save-baseline": ("NAME", "Keep this evaluation as a baseline. A NAME ending in .zip is a file."),
+}
+_SHAPING = ("profile", "set", "limit", "thresholds", "baseline", "device")
+_DRY_RUNS = (
+    "collectonly",
+    "help",
+    "version",
+    "markers",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "setupplan",
+    "cacheshow",
+)
+
+
+def declare(parser: pytest.Parser) -> None:
+    parser.addini(SUITE_KEY, "The folder of a clingate suite's scenarios and tests, such as evals.")
+    parser.addini(EXTENSIONS_KEY, "Modules that define a suite's own tasks and metrics.", type="args")
+    group = parser.getgroup("clingate")
+    for option, (metavar, description) in _VALUES.items():
+        group.addoption(option, metavar=metavar, help=description)
+    group.addoption("--eval-scenario", metavar="GLOB", action="append", help="Select scenarios by id.")
+    group.addoption(
+        "--eval-set", metavar="KEY=VALUE", action="append", help="Override a key of the scenario files."
+    )
+    group.addoption("--eval-fresh", action="store_true", help="Ignore stored runs.")
+    group.addoption("--eval-device", metavar="DEVICE", default="auto", help="auto, cpu, cuda or mps.")
+
+
+def suite_folder(config: pytest.Config, given: Sequence[str]) -> Path | None:
+    """The suite's folder, if this is a suite and the paths on the command line reach into it."""
+    name = config.getini(SUITE_KEY)
+    if not name:
+        return None
+    folder = Path(os.path.normpath(suite_root(config) / name))
+    reached = any(
+        path.is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(path)
+        for path in paths(config, given)
+    )
+    return folder if reached else None
+
+
+def suite_root(config: pytest.Config) -> Path:
+    return config.inipath.parent if config.inipath else config.rootpath
+
+
+def paths(config: pytest.Config, given: Sequence[str]) -> list[Path]:
+    here = config.invocation_params.dir
+    default = config.getini("testpaths") if here == config.rootpath else []
+    return [(here / argument.partition("::")[0]).resolve() for argument in given or default or ["."]]
+
+
+def runs_cases(given: argparse.Namespace) -> bool:
+    return not any(getattr(given, name, None) for name in _DRY_RUNS)
+
+
+def output_folder(config: pytest.Config, given: argparse.Namespace) -> Path:
+    chosen = getattr(given, "eval_out", None)
+    return user_path(config, chosen) if chosen else suite_root(config) / "reports"
+
+
+def user_path(config: pytest.Config, path: str) -> Path:
+    return config.invocation_params.dir / Path(path).expanduser()
+
+
+def selection(config: pytest.Config) -> list[str]:
+    """The options that narrowed the evaluation, in words."""
+    chosen = {
+        "-m": "markexpr",
+        "-k": "keyword",
+        "--eval-scenario": "eval_scenario",
+        "--eval-priority": "eval_priority",
+    }
+    words = [
+        shlex.join([option, value]) for option, name in chosen.items() for value in _values(config, name)
+    ]
+    return [*words, "--lf"] if config.getoption("lf", False) else words
+
+
+def rerun_command(config: pytest.Config, node_id: str) -> str:
+    options = [
+        f"--eval-{name}={value}"
+        for name in _SHAPING
+        for value in _values(config, f"eval_{name}")
+        if (name, value) != ("device", "auto")
+    ]
+    return shlex.join(["pytest", node_id, *options])
+
+
+def _values(config: pytest.Config, name: str) -> list[str]:
+    value = config.getoption(name)
+    return value if isinstance(value, list) else [value] if value else []

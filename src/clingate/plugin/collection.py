@@ -1,0 +1,107 @@
+"""Turning planned cases into pytest items, and telling the controller which were selected."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import pytest
+
+from clingate.core.files import write_text
+from clingate.core.record import Record
+from clingate.core.store import Store
+from clingate.evaluation.plan import Case
+from clingate.evaluation.suite import Suite
+from clingate.plugin import arguments
+from clingate.plugin.system_fixtures import missing_fixture
+
+_SELECTED_FILE = "selected.json"
+
+
+class Selected(Record):
+    """Under xdist the controller collects nothing, so this reaches it through the scratch folder."""
+
+    case_of_node: dict[str, str] = {}
+    uncollected: tuple[str, ...] = ()
+    mistake: str | None = None
+
+    @classmethod
+    def read(cls, store: Store) -> Selected:
+        path = store.scratch / _SELECTED_FILE
+        return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
+
+
+def case_of(item: pytest.Item) -> Case | None:
+    case = item.callspec.params.get("score") if hasattr(item, "callspec") else None
+    return case if isinstance(case, Case) else None
+
+
+@dataclass(eq=False)
+class Collector:
+    suite: Suite
+    folder: Path
+    cases: Sequence[Case]
+    store: Store
+    _collected: set[str] = field(default_factory=set)
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        marks = list(metafunc.definition.iter_markers("scenarios"))
+        if not marks:
+            return
+        if "score" not in metafunc.fixturenames:
+            pytest.fail("A test marked `scenarios` must take the `score` fixture.", pytrace=False)
+        globs = [glob for mark in marks for glob in mark.args or ["*"]]
+        scenarios = {
+            each.id: each for each in self.suite.selected if any(fnmatchcase(each.id, glob) for glob in globs)
+        }
+        self._collected |= set(scenarios)
+        parameters = [
+            pytest.param(
+                case, id=case.id, marks=_marks(case, scenarios[case.scenario].spec.marks, metafunc.config)
+            )
+            for case in self.cases
+            if case.scenario in scenarios
+        ]
+        metafunc.parametrize("score", parameters, indirect=True)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        # A test whose scenarios are all unselected has no cases; pytest would show it as skipped.
+        items[:] = [item for item in items if case_of(item) or not item.get_closest_marker("scenarios")]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        config = session.config
+        cases = {item: case for item in session.items if (case := case_of(item))}
+        whole = any(
+            self.folder.resolve().is_relative_to(path) for path in arguments.paths(config, config.args)
+        )
+        looked_everywhere = whole and not config.getoption("lf", False)
+        scenarios = {each.id: each for each in self.suite.scenarios}
+        mistakes = (
+            missing_fixture(item, scenarios[case.scenario], case.system) for item, case in cases.items()
+        )
+        selected = Selected(
+            case_of_node={item.nodeid: case.id for item, case in cases.items()},
+            uncollected=tuple(
+                each.id
+                for each in self.suite.selected
+                if looked_everywhere and each.id not in self._collected
+            ),
+            mistake=next(filter(None, mistakes), None),
+        )
+        write_text(self.store.scratch / _SELECTED_FILE, selected.model_dump_json(), private=True)
+        if selected.mistake and hasattr(config, "workerinput"):
+            session.items.clear()
+        elif selected.mistake:
+            raise pytest.UsageError(selected.mistake)
+
+
+def _marks(case: Case, scenario_marks: Sequence[str], config: pytest.Config) -> list[pytest.MarkDecorator]:
+    marks = [getattr(pytest.mark, name) for name in (*scenario_marks, case.dimension)]
+    if config.pluginmanager.hasplugin("xdist"):
+        # One worker gets all of a run's cases; the store's lock covers the runs that several need.
+        marks.append(pytest.mark.xdist_group(f"{case.scenario.replace('/', '.')}-{case.system.name}"))
+    return marks

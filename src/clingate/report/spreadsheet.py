@@ -1,0 +1,44 @@
+"""scorecard.csv: one tidy row for each cell."""
+
+from __future__ import annotations
+
+import csv
+import io
+
+from clingate.core.scorecard import Scorecard
+
+_COLUMNS = (
+    *(
+        "scenario",
+        "data",
+        "system",
+        "role",
+        "dimension",
+        "metric",
+        "of",
+        "slice",
+        "value",
+        "low",
+        "high",
+        "method",
+    ),
+    *("n", "events", "patients", "min", "max", "basis", "verdict", "waived", "blocking", "reason", "note"),
+)
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def cells_csv(scorecard: Scorecard) -> str:
+    kinds = {each.id: each.data.sensitivity for each in scorecard.scenarios if each.data}
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(_COLUMNS)
+    for cell in scorecard.cells:
+        row = {**dict(cell), **dict(cell.gate or ()), **dict(cell.policy or ())}
+        row |= {"data": kinds.get(cell.scenario), "waived": cell.waiver is not None}
+        writer.writerow(_inert(row.get(column)) for column in _COLUMNS)
+    return text.getvalue()
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet runs text that starts like a formula, even in quotes."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value

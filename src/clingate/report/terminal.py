@@ -1,0 +1,102 @@
+"""The score matrix as text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from clingate.core.scorecard import Cell, Scorecard
+from clingate.report import views
+
+_COLOURS = {"blocks": "1;31", "waived": "33", "undecided": "33", "pass": "32", "caught": "32"}
+_HEADLINE_METRICS = 3
+_Line = tuple[str, str]
+
+
+def score_matrix(scorecard: Scorecard, *, colour: bool = False) -> str:
+    """Each scenario's other systems and candidates, then what needs attention, then the verdict."""
+    lines = []
+    for text, standing in _lines(scorecard):
+        text = plain(text).rstrip()
+        lines.append(f"\x1b[{_COLOURS[standing]}m{text}\x1b[0m" if colour and standing in _COLOURS else text)
+    return "\n".join(lines)
+
+
+def plain(text: str) -> str:
+    """Users' text may hold control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
+def _lines(scorecard: Scorecard) -> Iterator[_Line]:
+    data = {
+        each.id: f": {each.data.title} ({each.data.sensitivity})" for each in scorecard.scenarios if each.data
+    }
+    for scenario, cells in views.grouped(scorecard.cells, lambda cell: cell.scenario).items():
+        measured = [cell for cell in cells if cell.verdict not in ("error", "not_run")]
+        if not measured:
+            continue
+        yield scenario + data.get(scenario, ""), ""
+        yield from _others(measured)
+        for system, own in views.grouped(views.candidates(measured), views.system_of).items():
+            rows = [
+                (
+                    (
+                        cell.name,
+                        views.value_text(cell),
+                        views.interval_text(cell),
+                        views.limit_text(cell),
+                        cell.status,
+                    ),
+                    cell.standing,
+                )
+                for cell in own
+                if not cell.unavailable or cell.policy
+            ]
+            yield from _table((f"{system} (candidate)", "value", "95% interval", "limit", "verdict"), rows)
+        yield "", ""
+
+    yield from ((f"Note: {caveat}", "") for caveat in views.caveats(scorecard))
+    yield from ((f"Loosened since the baseline: {change}", "waived") for change in scorecard.loosened)
+    for standing in ("undecided", "waived", "blocks"):
+        for finding in views.findings(scorecard, standing):
+            yield f"{standing.upper()} {finding.where}: {finding.first.reason}", standing
+    yield from ((f"BLOCKS {problem}", "blocks") for problem in scorecard.problems)
+    yield views.scope(scorecard), ""
+    yield (
+        f"{views.headline(scorecard)}: {views.tally(scorecard.cells) or 'no cells'}.",
+        "blocks" if scorecard.blocked else "pass",
+    )
+
+
+def _others(cells: Sequence[Cell]) -> Iterator[_Line]:
+    """References and controls, on the first gated metric of each dimension that has an interval."""
+    others = views.grouped((cell for cell in cells if cell.role != "candidate"), views.system_of)
+    shared = {cell.name for own in others.values() for cell in own if cell.low is not None}
+    leading = [cell for cell in cells if cell.name in shared and cell.gate and cell.slice is None]
+    leading = leading or [cell for own in others.values() for cell in own if cell.name in shared]
+    names = [group[0].name for group in views.grouped(leading, lambda cell: cell.dimension).values()][
+        :_HEADLINE_METRICS
+    ]
+    rows = []
+    for system, own in others.items():
+        shown = {cell.name: views.estimate_text(cell) for cell in own}
+        control = next((cell for cell in own if cell.control), None)
+        label = f"{system} (control {control.control})" if control else system
+        rows.append(((label, *(shown.get(name, "") for name in names)), control.standing if control else ""))
+    if rows:
+        yield from _table(("not gated", *names), rows)
+
+
+def _table(header: Sequence[str], rows: Sequence[tuple[Sequence[str], str]]) -> Iterator[_Line]:
+    yield "", ""
+    lines = aligned(header, [row for row, _ in rows])
+    yield from zip(lines, ["", "", *(standing for _, standing in rows)], strict=True)
+
+
+def aligned(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    """The header, a rule and the rows, in columns."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return [
+        plain("  ".join(text.ljust(width) for text, width in zip(row, widths, strict=True))).rstrip()
+        for row in (header, ["-" * width for width in widths], *rows)
+    ]

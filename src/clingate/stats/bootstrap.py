@@ -1,0 +1,102 @@
+"""The patient bootstrap, as weights that every metric of a run shares."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clingate.stats.levels import Floats
+
+REPLICATES = 2000
+# Beyond this, patients are dealt at random into this many blocks and the blocks are resampled. That
+# adds 0.7% of error to a standard error; using 2,000 replicates already adds 1.6%.
+MAX_UNITS = 10_000
+# Replicates are handled in panels narrow enough to stay in the processor's cache.
+_PANEL_WIDTH = 32
+
+Panel = NDArray[np.floating[Any]]
+
+
+class Draws(NamedTuple):
+    """A statistic on the data as observed, and on each resample."""
+
+    value: float
+    replicates: Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Bootstrap:
+    """Resamples in which each row takes the multiplicity of its unit: a patient, or a block of them."""
+
+    unit_of_row: NDArray[np.intp]
+    units: int
+    pooled: bool
+    replicates: int
+    seed: int
+
+    @classmethod
+    def of(
+        cls,
+        patients: NDArray[np.intp],
+        *,
+        replicates: int = REPLICATES,
+        seed: int = 0,
+        max_units: int = MAX_UNITS,
+    ) -> Bootstrap:
+        """`patients` numbers each row's patient from 0, with no gaps."""
+        count = int(patients.max(initial=0)) + 1
+        if count <= max_units:
+            return cls(patients, count, False, replicates, seed)
+        block_of_patient = np.random.default_rng([seed, 1]).permutation(count) % max_units
+        return cls(block_of_patient[patients], max_units, True, replicates, seed)
+
+    @property
+    def method(self) -> str:
+        return f"patient bootstrap in {self.units:,} blocks" if self.pooled else "patient bootstrap"
+
+    def take(self, rows: NDArray[np.intp]) -> Bootstrap:
+        """The same resamples for some of the rows, so that slices stay paired with the whole."""
+        return replace(self, unit_of_row=self.unit_of_row[rows])
+
+    def panels(self) -> Iterator[Panel]:
+        """Unit-by-replicate weights. The first panel is the observed sample, in double precision."""
+        yield np.ones((self.units, 1))
+        yield from _multinomial_panels(self.units, self.replicates, self.seed)
+
+    def sums(self, *columns: NDArray[Any]) -> Floats:
+        """Each column's weighted sum, as a row: the observed sum first, then one for each replicate."""
+        per_unit = np.stack([np.bincount(self.unit_of_row, column, self.units) for column in columns])
+        return self.weigh(per_unit)
+
+    def weigh(self, per_unit: NDArray[Any]) -> Floats:
+        """As `sums`, for values that are already totalled by unit."""
+        single = per_unit.astype(np.float32)
+        products = [(single if panel.dtype == single.dtype else per_unit) @ panel for panel in self.panels()]
+        return np.concatenate(products, axis=1, dtype=np.float64)
+
+
+def as_draws(observed_then_replicates: Floats) -> Draws:
+    return Draws(float(observed_then_replicates[0]), observed_then_replicates[1:])
+
+
+def ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
+    """Division in which an empty denominator gives NaN, quietly."""
+    quotient = np.full(numerator.shape, np.nan)
+    np.divide(numerator, denominator, out=quotient, where=denominator != 0)
+    return quotient
+
+
+@lru_cache(maxsize=2)
+def _multinomial_panels(units: int, replicates: int, seed: int) -> tuple[Panel, ...]:
+    generator = np.random.default_rng(seed)
+    panels = []
+    for start in range(0, replicates, _PANEL_WIDTH):
+        drawn = generator.integers(units, size=(min(_PANEL_WIDTH, replicates - start), units))
+        counts = np.array([np.bincount(sample, minlength=units) for sample in drawn], dtype=np.float32)
+        panels.append(np.ascontiguousarray(counts.T))
+    return tuple(panels)

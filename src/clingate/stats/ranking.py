@@ -1,0 +1,68 @@
+"""AUROC and average precision under bootstrap weights, with one sort for all replicates."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from clingate.stats.bootstrap import Bootstrap, Draws, Panel, as_draws, ratio
+from clingate.stats.levels import Floats
+
+
+def auroc(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Draws:
+    """The chance that a positive row outscores a negative one, with ties counted as half."""
+    if 2 * positive.sum() > positive.size:
+        # The work grows with the distinct scores of one class, so take the rarer.
+        positive, scores = ~positive, -scores
+    levels, level_of_positive = np.unique(scores[positive], return_inverse=True)
+    at_level = _tally(level_of_positive, bootstrap.unit_of_row[positive], len(levels) + 1, bootstrap)
+
+    order = np.argsort(scores[~positive])
+    negatives, units = scores[~positive][order], bootstrap.unit_of_row[~positive][order]
+    # A negative counts half from the first level that it ties with, and in full from the next.
+    steps = np.concatenate([np.searchsorted(levels, negatives, side) for side in ("left", "right")])
+    newly_below = _tally(steps, np.tile(units, 2), len(levels) + 1, bootstrap)
+
+    areas = []
+    for weights in bootstrap.panels():
+        positives, twice_below = at_level @ weights, _accumulate(newly_below @ weights)
+        pairs = np.einsum("jb->b", positives).astype(np.float64) * twice_below[-1]
+        areas.append(ratio(np.einsum("jb,jb->b", positives, twice_below, dtype=np.float64), pairs))
+    return as_draws(np.concatenate(areas))
+
+
+def average_precision(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Draws:
+    """Precision at each positive's score, averaged over the positives."""
+    levels = np.unique(-scores[positive])
+    step = np.searchsorted(levels, -scores)
+    at_level = _tally(step[positive], bootstrap.unit_of_row[positive], len(levels) + 1, bootstrap)
+    newly_flagged = _tally(step, bootstrap.unit_of_row, len(levels) + 1, bootstrap)
+
+    averages = []
+    for weights in bootstrap.panels():
+        positives = at_level @ weights
+        found, flagged = _accumulate(positives.copy()), _accumulate(newly_flagged @ weights)
+        precision = found / np.maximum(flagged, 1, out=flagged)
+        averages.append(ratio(np.einsum("jb,jb->b", positives, precision, dtype=np.float64), found[-1]))
+    return as_draws(np.concatenate(averages))
+
+
+def _tally(steps: NDArray[np.intp], units: NDArray[np.intp], size: int, bootstrap: Bootstrap) -> Any:
+    """How many rows of each unit fall at each step, padded with empty steps for `_accumulate`."""
+    stride = math.isqrt(size - 1) + 1
+    ones = np.ones(len(steps), dtype=np.float32)
+    return sparse.csr_array((ones, (steps, units)), shape=(stride * stride, bootstrap.units))
+
+
+def _accumulate(panel: Panel) -> Panel:
+    """A cumulative sum down a square number of rows, in place: several times faster than numpy's."""
+    stride = math.isqrt(len(panel))
+    runs = panel.reshape(stride, stride, -1)
+    for position in range(1, stride):
+        runs[:, position] += runs[:, position - 1]
+    runs[1:] += np.cumsum(runs[:-1, -1], axis=0)[:, None]
+    return runs.reshape(panel.shape)

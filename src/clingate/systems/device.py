@@ -1,0 +1,44 @@
+"""Choosing a device by name, without importing torch."""
+
+from __future__ import annotations
+
+import ctypes
+import importlib.util
+import platform
+import re
+import sys
+from pathlib import Path
+
+from clingate.core.errors import InputError, suggest
+
+DEVICES = ("auto", "cpu", "cuda", "mps")
+
+
+def checked_device(name: str) -> str:
+    if name not in DEVICES and not re.fullmatch(r"cuda:\d+", name):
+        raise InputError(f"Unknown device '{name}'. {suggest(name, DEVICES)}")
+    return name
+
+
+def choose_device(name: str = "auto") -> str:
+    """`auto` becomes cuda or mps where both the machine and the installed torch have it, else cpu."""
+    if checked_device(name) != "auto":
+        return name
+    if _torch_has_cuda() and _cuda_devices() > 0:
+        return "cuda"
+    return "mps" if sys.platform == "darwin" and platform.machine() == "arm64" else "cpu"
+
+
+def _torch_has_cuda() -> bool:
+    spec = importlib.util.find_spec("torch")
+    return bool(spec and spec.origin and any(Path(spec.origin).parent.glob("lib/*torch_cuda.*")))
+
+
+def _cuda_devices() -> int:
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return 0
+    count = ctypes.c_int(0)
+    failed = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
+    return 0 if failed else count.value

@@ -1,0 +1,38 @@
+"""What a tabular system's factory gives a task."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from clingate.core.errors import InputError
+from clingate.core.guarantee import Guarantee
+from clingate.data.cohort import Cohort
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Model:
+    """`predict` takes inputs indexed by row id, and gives each row's risk of the event.
+
+    `trained` is false for a model that came ready-made. A model that only looks up stored
+    predictions lists the ids that it has in `known_rows`. `gpu_bytes` is the peak during training.
+    """
+
+    predict: Callable[[pd.DataFrame], ArrayLike]
+    trained: bool = True
+    known_rows: pd.Index | None = None
+    guarantee: Guarantee | None = None
+    device: str = "cpu"
+    gpu_bytes: int = 0
+
+
+# A factory takes the training cohort and its settings, does the work that all seeds share, and returns this.
+Trainer = Callable[[int], Model]
+
+
+def require_both_outcomes(train: Cohort) -> None:
+    if len(set(train.labels.tolist())) < 2:
+        raise InputError("The training rows do not have both outcomes. Check `test_fraction` and `split`.")

@@ -1,0 +1,171 @@
+"""DP-SGD by Opacus, with ghost clipping and Poisson batches indexed straight from a tensor."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+
+import numpy as np
+import torch
+from opacus.accountants import PRVAccountant
+from opacus.accountants.utils import get_noise_multiplier
+from opacus.grad_sample import GradSampleModuleFastGradientClipping
+from opacus.optimizers import DPOptimizerFastGradientClipping
+from opacus.utils.fast_gradient_clipping_utils import DPLossFastGradientClipping
+from opacus.validators import ModuleValidator
+from torch import nn
+
+from clingate.core.errors import InputError
+from clingate.core.guarantee import Guarantee
+from clingate.data.cohort import Cohort
+from clingate.systems.encoding import Encoder
+from clingate.systems.linear_clipping import is_linear_stack, set_clipped_gradients
+from clingate.systems.model import Trainer, require_both_outcomes
+from clingate.systems.network import Build, PrivateTraining
+from clingate.systems.torch import batches, logits, network_trainer, sgd
+
+_USUAL_DELTA = 1e-5
+_ALWAYS_OUTSIDE = (
+    "The number of training patients and the choice of settings are taken as public.",
+    "Noise and batches come from a seeded generator, so that results repeat. A model for release must be "
+    "trained with secret, secure randomness.",
+    "The budget is for one model. Releasing the models of several seeds or settings adds their budgets.",
+    "This report is not itself differentially private.",
+)
+
+
+def private_trainer(build: Build | None, training: PrivateTraining, train: Cohort) -> Trainer:
+    # With k rows for a patient the guarantee would weaken to k times epsilon.
+    first_rows = ~train.rows["patient"].duplicated().to_numpy()
+    unit = "one patient" if first_rows.all() else "one patient (only each patient's first row is used)"
+    train = train.take(first_rows)
+    require_both_outcomes(train)
+    delta = training.delta or min(_USUAL_DELTA, 1 / (10 * len(train)))
+    if delta >= 1 / len(train):
+        raise InputError("`delta` must be below 1 divided by the number of training patients.")
+    per_epoch = batches(len(train), training)
+    sample_rate, steps = 1 / per_epoch, training.epochs * per_epoch
+    noise = _noise_multiplier(training.epsilon, delta, sample_rate, steps)
+    _epsilon(((noise, sample_rate, steps),), delta)
+
+    encoder = Encoder.of(train)
+    outside: tuple[str, ...] = _ALWAYS_OUTSIDE
+    if encoder.learnt:
+        learnt = f"The ranges or levels of {', '.join(encoder.learnt)} were learnt from the training rows"
+        outside = (f"{learnt}, which epsilon does not cover. Declare `ranges` and `levels`.", *outside)
+
+    def loop(module: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, seed: int) -> Guarantee:
+        history = dp_sgd(module, inputs, labels, seed, training, noise)
+        return Guarantee(
+            epsilon=_epsilon(history, delta),
+            claimed=training.epsilon,
+            delta=delta,
+            accountant="PRV",
+            unit=unit,
+            noise_multiplier=noise,
+            clip=training.clip,
+            sample_rate=sample_rate,
+            steps=sum(taken for _, _, taken in history),
+            outside=outside,
+        )
+
+    return network_trainer(build, training, train, encoder, loop)
+
+
+History = tuple[tuple[float, float, int], ...]
+
+
+def dp_sgd(
+    module: nn.Module,
+    inputs: torch.Tensor,
+    labels: torch.Tensor,
+    seed: int,
+    training: PrivateTraining,
+    noise: float,
+) -> History:
+    """Train in place. Returns the noise, sampling rate and number of the steps that were really taken."""
+    if faults := ModuleValidator.validate(module, strict=False):
+        raise InputError(f"Opacus cannot train this module privately: {faults[0]}")
+    per_epoch = batches(len(labels), training)
+    optimizer = _Optimizer(
+        sgd(module, training),
+        noise_multiplier=noise,
+        max_grad_norm=training.clip,
+        expected_batch_size=len(labels) / per_epoch,
+    )
+    accountant = PRVAccountant()
+    optimizer.attach_step_hook(accountant.get_optimizer_hook_fn(sample_rate=1 / per_epoch))
+
+    sampler = np.random.default_rng(seed)
+    with _quiet(), _clipping(module, optimizer, training.clip) as set_gradients:
+        for _ in range(training.epochs * per_epoch):
+            rows = np.flatnonzero(sampler.random(len(labels)) < 1 / per_epoch)
+            batch = torch.from_numpy(rows).to(labels.device)
+            set_gradients(inputs.index_select(0, batch), labels.index_select(0, batch))
+            optimizer.step()
+    return tuple(accountant.history)
+
+
+class _Optimizer(DPOptimizerFastGradientClipping):  # type: ignore[misc]
+    def accumulate(self) -> None:
+        """Each step has one batch, so nothing is added up; the inherited deep copy is slow."""
+        for weight in self.params:
+            weight.summed_grad = weight.grad.detach()
+
+
+@contextmanager
+def _clipping(
+    module: nn.Module, optimizer: _Optimizer, clip: float
+) -> Iterator[Callable[[torch.Tensor, torch.Tensor], None]]:
+    """Yield a function that sets the weights' gradients to a batch's clipped sum."""
+    if is_linear_stack(module):
+        yield partial(set_clipped_gradients, module, clip=clip)
+        return
+    wrapped = GradSampleModuleFastGradientClipping(module, max_grad_norm=clip)
+    loss = DPLossFastGradientClipping(wrapped, optimizer, nn.BCEWithLogitsLoss())
+
+    def by_opacus(inputs: torch.Tensor, labels: torch.Tensor) -> None:
+        optimizer.zero_grad()
+        loss(logits(wrapped, inputs), labels).backward()
+
+    yield by_opacus
+    wrapped.remove_hooks()
+
+
+@cache
+def _noise_multiplier(epsilon: float, delta: float, sample_rate: float, steps: int) -> float:
+    try:
+        with _quiet():
+            return float(
+                get_noise_multiplier(
+                    target_epsilon=epsilon,
+                    target_delta=delta,
+                    sample_rate=sample_rate,
+                    steps=steps,
+                    accountant="prv",
+                    # A coarser grid makes the search quick and errs toward more noise.
+                    eps_error=max(0.01, epsilon / 200),
+                    epsilon_tolerance=min(0.01, epsilon / 100) if epsilon < 1 else epsilon / 200,
+                )
+            )
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"Opacus finds no noise level for epsilon {epsilon:g}: {error}") from None
+
+
+@cache
+def _epsilon(history: History, delta: float) -> float:
+    accountant = PRVAccountant()
+    accountant.history = list(history)
+    with _quiet():
+        return float(accountant.get_epsilon(delta))
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Silence the warnings that Opacus gives in normal use."""
+    with warnings.catch_warnings(), np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+        warnings.filterwarnings("ignore", "Optimal order is the")
+        warnings.filterwarnings("ignore", "Full backward hook is firing")
+        yield

@@ -1,0 +1,72 @@
+"""The cohort that a scenario's `data` names: one of clingate's sources, or the user's own table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import PlainValidator, ValidationError
+
+from clingate.core.disclosure import count_text, is_small
+from clingate.core.errors import suggest
+from clingate.core.record import first_mistake, mistake
+from clingate.data.cohort import Cohort, Source
+from clingate.data.icu.sources import SOURCES as ICU_SOURCES
+from clingate.data.own_cohort import OwnTable, load_own_cohort
+from clingate.data.support2 import SUPPORT2
+
+SOURCES: Mapping[str, Source] = {SUPPORT2.name: SUPPORT2, **ICU_SOURCES}
+# The group columns that clingate's own sources can have.
+SOURCE_GROUPS = ("sex", "age_band", "race")
+
+
+def _name_or_table(value: Any) -> str | OwnTable:
+    if isinstance(value, str):
+        if value not in SOURCES:
+            own = "For a file of your own, write {file: ..., label: ...}."
+            raise mistake(f"Unknown data '{value}'. {suggest(value, SOURCES)} {own}")
+        return value
+    try:
+        return OwnTable.model_validate(value)
+    except ValidationError as error:
+        path, message = first_mistake(error)
+        raise mistake(message, *path) from None
+
+
+CohortData = Annotated[str | OwnTable, PlainValidator(_name_or_table)]
+
+
+def source_of(data: str | OwnTable, groups: Sequence[str] = (), root: Path = Path()) -> Source:
+    if isinstance(data, str):
+        return SOURCES[data]
+    name = Path(data.file).name
+    return Source(name, data.title or name, data.sensitivity, "", lambda: load_own_cohort(data, groups, root))
+
+
+def size_of(cohort: Cohort, *, restricted: bool) -> str:
+    return size_text(
+        len(cohort), cohort.rows["patient"].nunique(), int(cohort.labels.sum()), restricted=restricted
+    )
+
+
+def size_text(rows: int, patients: int, events: int, *, restricted: bool) -> str:
+    with_event = f"{count_text(events, restricted=restricted)} events"
+    if restricted and is_small(rows - events):
+        with_event = "all but 1 to 10 with the event"
+    counts = (count_text(count, restricted=restricted) for count in (rows, patients))
+    return "{} rows, {} patients, {}".format(*counts, with_event)
+
+
+def cutoff_text(cutoff: float | None, rows: int, events: int, *, of: str, restricted: bool) -> str:
+    if cutoff is not None:
+        return f"{cutoff:g}, as given"
+    hidden = restricted and is_small(events, rows - events)
+    return f"the event rate of {of}" + ("" if hidden else f", {events / rows:.4f}")
+
+
+def cutoff_of(cutoff: float | None, train: Cohort, test: Cohort, *, restricted: bool) -> str:
+    basis, name = (train, "training") if len(train) else (test, "test")
+    return cutoff_text(
+        cutoff, len(basis), int(basis.labels.sum()), of=f"the {name} set", restricted=restricted
+    )

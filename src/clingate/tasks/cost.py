@@ -1,0 +1,67 @@
+"""Measuring the time and memory that a piece of work takes."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import psutil
+
+_SAMPLE_SECONDS = 0.01
+_WARM_UP_CALLS = 3
+_Item = TypeVar("_Item")
+
+
+@dataclass
+class Cost:
+    seconds: float = 0.0
+    added_bytes: int = 0
+
+
+@contextmanager
+def measured() -> Iterator[Cost]:
+    """Wall time, and the greatest rise in resident memory. Both are filled in when the block ends."""
+    _return_free_memory()
+    cost, process, finished = Cost(), psutil.Process(), threading.Event()
+    before = process.memory_info().rss
+
+    def sample() -> None:
+        cost.added_bytes = max(cost.added_bytes, process.memory_info().rss - before)
+
+    def watch() -> None:
+        while not finished.wait(_SAMPLE_SECONDS):
+            sample()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    start = time.perf_counter()
+    try:
+        yield cost
+    finally:
+        cost.seconds = time.perf_counter() - start
+        finished.set()
+        watcher.join()
+        sample()
+
+
+def latencies_ms(call: Callable[[_Item], object], items: Sequence[_Item]) -> list[float]:
+    times = []
+    for item in [*list(items[:1]) * _WARM_UP_CALLS, *items]:
+        start = time.perf_counter()
+        call(item)
+        times.append(1000 * (time.perf_counter() - start))
+    return times[_WARM_UP_CALLS:]
+
+
+def _return_free_memory() -> None:
+    """Otherwise work that reuses an earlier model's memory would seem to need none."""
+    gc.collect(1)
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -1,0 +1,154 @@
+"""The `cross_site` task: train at one site, and test at others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from clingate.core.errors import InputError
+from clingate.core.record import Declaration, mistake
+from clingate.core.run import Run
+from clingate.core.scenario import Scenario
+from clingate.core.system import System
+from clingate.core.vocabulary import Profile, Sensitivity
+from clingate.data.cohort import Cohort, table_digest
+from clingate.metrics.groups import GROUP_SIZE
+from clingate.stats.levels import Floats
+from clingate.tasks import cross_site_measures, risk_measures
+from clingate.tasks.cohorts import CohortData, size_of, source_of
+from clingate.tasks.feature_shift import most_shifted
+from clingate.tasks.risk_table import risk_column, risk_rows
+from clingate.tasks.risk_training import Trainings, by_id, risks
+from clingate.tasks.site_folds import HOME, Fold, folds, large_sites, on_shared_features
+from clingate.tasks.task import Context, Dataset, Progress, Task
+
+
+class Sites(Declaration):
+    """`test` names the other sites. `leave_out_sites` also leaves out each site within `train` in turn."""
+
+    train: CohortData
+    test: dict[str, CohortData] = Field(default_factory=dict)
+    leave_out_sites: bool = False
+
+    @model_validator(mode="after")
+    def _has_another_site(self) -> Self:
+        if not self.test and not self.leave_out_sites:
+            raise mistake("Name other sites under `test`, or set `leave_out_sites: true`.")
+        for name, data in self.test.items():
+            if data == self.train or not name.strip():
+                raise mistake(
+                    "A test site needs a name, and data other than the training site's.", "test", name
+                )
+        return self
+
+
+class CrossSiteScenario(Scenario):
+    data: dict[Profile, Sites] = Field(min_length=1)
+    test_fraction: float = Field(default=0.4, gt=0, lt=1)
+    threads: int = Field(default=1, ge=1)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _Study:
+    folds: list[Fold]
+    threads: int
+    restricted: bool
+
+
+def _sensitivity(scenario: CrossSiteScenario, profile: Profile) -> Sensitivity:
+    """Any restricted site makes the whole restricted, and any simulated one marks it as simulated."""
+    sites = scenario.data[profile]
+    found = {source_of(data).sensitivity for data in (sites.train, *sites.test.values())}
+    return "restricted" if "restricted" in found else "simulated" if "simulated" in found else "open"
+
+
+def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
+    sites, restricted = (
+        scenario.data[context.profile],
+        _sensitivity(scenario, context.profile) == "restricted",
+    )
+    sources = {
+        name: source_of(data, root=context.root) for name, data in {HOME: sites.train, **sites.test}.items()
+    }
+    cohorts = {name: source.load() for name, source in sources.items()}
+    home, others, dropped = on_shared_features(cohorts[HOME], {name: cohorts[name] for name in sites.test})
+    left_out, too_small = large_sites(home) if sites.leave_out_sites else ([], 0)
+    if set(left_out) & set(others):
+        raise InputError("A site under `test` has the name of a site within the training data. Rename it.")
+    planned = list(folds(home, others, left_out, scenario.test_fraction, scenario.seed, context.limit))
+
+    def facts() -> Iterator[tuple[str, str]]:
+        yield "Outcome", home.outcome
+        yield "Training set", size_of(planned[0].train, restricted=restricted)
+        yield "Held out at the training site", size_of(planned[0].tests[HOME], restricted=restricted)
+        for name in others:
+            yield (
+                f"Site {name}",
+                f"{sources[name].title}: {size_of(planned[0].tests[name], restricted=restricted)}",
+            )
+        for fold in planned[1:]:
+            yield f"Left out in turn: {fold.name}", size_of(fold.tests[fold.name], restricted=restricted)
+
+    notes = [f"{note} ({sources[name].title})" for name, cohort in cohorts.items() for note in cohort.notes]
+    if dropped:
+        notes.append(f"Not used, as some site lacks them: {', '.join(dropped)}.")
+    if too_small:
+        notes.append(f"Sites with {GROUP_SIZE} patients or fewer were not left out in turn.")
+    parts = [part for fold in planned for part in (fold.train, *fold.tests.values())]
+    return Dataset(
+        content=_Study(planned, scenario.threads, restricted),
+        title=sources[HOME].title,
+        credit="; ".join(dict.fromkeys(source.credit for source in sources.values() if source.credit)),
+        digest=table_digest(*(frame for part in parts for frame in (part.rows, part.inputs))),
+        key=repr((home.features, [list(fold.tests) for fold in planned], scenario.threads, restricted)),
+        facts=tuple(facts()),
+        notes=tuple(notes),
+    )
+
+
+def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run:
+    trainings = Trainings(system, seeds, study.threads, progress)
+    tables, shifted = [], []
+    for fold in study.folds:
+        if fold.name != HOME:
+            progress(f"leaving out {fold.name}")
+        found: dict[str, dict[str, Floats]] = {site: {} for site in fold.tests}
+        for index, model in trainings.models(fold.train, fold.tests[HOME]):
+            if model.known_rows is not None or (fold.name != HOME and not model.trained):
+                raise InputError(
+                    "Stored predictions cannot be tested across sites, and a ready-made model cannot be "
+                    "retrained without a site."
+                )
+            for site, test in fold.tests.items():
+                found[site][risk_column(index)] = risks(model, by_id(test))
+        for site, test in fold.tests.items():
+            tables.append(_site_rows(fold.name, site, test, found[site]))
+            shifted += (
+                most_shifted(site, fold.train, test, restricted=study.restricted) if site != HOME else []
+            )
+    return trainings.run(
+        tables, {"event_rate": float(np.mean(study.folds[0].train.labels)), "shifted": shifted}
+    )
+
+
+def _site_rows(fold: str, site: str, test: Cohort, found: dict[str, Floats]) -> pd.DataFrame:
+    # Two databases may use the same number for different patients.
+    database = site if fold == HOME else HOME
+    rows = test.rows.assign(patient=f"{database}/" + test.rows["patient"], site=site)
+    return risk_rows(rows, test.groups[[]], found, held_out=True).assign(fold=fold)
+
+
+CROSS_SITE = Task(
+    name="cross_site",
+    scenario=CrossSiteScenario,
+    metrics=risk_measures.METRICS,
+    sensitivity=_sensitivity,
+    measures=lambda _scenario, system, _context: cross_site_measures.measures(system.entry.compare_to),
+    prepare=_prepare,
+    run=_run,
+)

@@ -1,0 +1,107 @@
+"""The measures of a cross-site run.
+
+Its table is that of a risk run, with `fold` (the site left out of training, if any) and `site` (where
+the row is from, if not the training site).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from clingate.core.exhibit import Exhibit
+from clingate.core.run import Run
+from clingate.metrics.accuracy import AUROC
+from clingate.metrics.calibration import ECE
+from clingate.metrics.comparison import paired_difference
+from clingate.metrics.curves import reliability_diagram
+from clingate.metrics.predictions import Predictions, RiskMetric
+from clingate.metrics.robustness import SITE_GAP, transfer_gap
+from clingate.tasks import feature_shift, risk_measures
+from clingate.tasks.risk_table import SITE, Reader
+from clingate.tasks.site_folds import HOME
+from clingate.tasks.task import Evidence, Finding, Measure
+
+_EVERYWHERE = Reader(None)
+
+
+@lru_cache(maxsize=4)
+def _home_rows(run: Run) -> Run:
+    return replace(run, table=run.table[(run.table["fold"] == HOME) & (run.table[SITE] == HOME)])
+
+
+AT_HOME = Reader(None, _home_rows)
+
+
+def measures(compare_to: str | None) -> Iterator[Measure]:
+    yield from (risk_measures.plain(AT_HOME, metric) for metric in (AUROC, ECE))
+    if compare_to is not None:
+        yield risk_measures.utility_loss(AT_HOME, compare_to)
+    yield Measure(metric=SITE_GAP, of=AUROC.name, by=SITE, compute=_gaps, exhibits=_shifts)
+    yield from map(_at_each_site, risk_measures.SITE_METRICS)
+    yield risk_measures.budget()
+
+
+def _transfers(
+    evidence: Evidence, predictions: Predictions | None = None
+) -> dict[str, tuple[Predictions, Predictions]]:
+    """For each site, the predictions for the training site's held-out patients and for its own."""
+    results = _EVERYWHERE(evidence)
+    predictions = predictions or results.predictions
+    rows = {
+        key: np.asarray(found)
+        for key, found in results.test.groupby(["fold", SITE], sort=False).indices.items()
+    }
+    pairs = results.test[["fold", SITE]].drop_duplicates().itertuples(index=False)
+    return {
+        site: (predictions.take(rows[fold, HOME]), predictions.take(rows[fold, site]))
+        for fold, site in pairs
+        if site != HOME
+    }
+
+
+def _gaps(evidence: Evidence) -> Finding:
+    return {
+        site: transfer_gap(AUROC, home, abroad).noting("Against held-out patients of the sites trained on.")
+        for site, (home, abroad) in _transfers(evidence).items()
+    }
+
+
+def _at_each_site(metric: RiskMetric) -> Measure:
+    def compute(evidence: Evidence) -> Finding:
+        return {site: metric.estimate(abroad) for site, (_, abroad) in _transfers(evidence).items()}
+
+    def change(evidence: Evidence, old: Evidence) -> Finding:
+        before = _transfers(evidence, _EVERYWHERE(evidence).paired_with(_EVERYWHERE(old)))
+        return {
+            site: paired_difference(metric, now, before[site][1])
+            for site, (_, now) in _transfers(evidence).items()
+        }
+
+    exhibits = _reliability if metric is ECE else None
+    return Measure(
+        metric=metric, by=SITE, dimension="robustness", compute=compute, change=change, exhibits=exhibits
+    )
+
+
+def _reliability(evidence: Evidence) -> Iterator[Exhibit]:
+    for site, (_, abroad) in _transfers(evidence).items():
+        if (diagram := reliability_diagram(abroad)) is not None:
+            yield diagram.model_copy(
+                update={"name": f"reliability at {site}", "title": f"Reliability at {site}"}
+            )
+
+
+def _shifts(evidence: Evidence) -> Iterator[Exhibit]:
+    yield Exhibit(
+        name="shifted features",
+        kind="table",
+        title="Features that shifted most",
+        caption=feature_shift.CAPTION,
+        metrics=(SITE_GAP.name,),
+        columns=feature_shift.COLUMNS,
+        rows=evidence.run.facts["shifted"],
+    )

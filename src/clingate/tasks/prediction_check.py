@@ -1,0 +1,139 @@
+"""A run made straight from a user's files of predictions, with no model to train."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from clingate.core.errors import InputError
+from clingate.core.run import Run
+from clingate.data.predictions import (
+    PredictionColumns,
+    PredictionFile,
+    pair_with_baseline,
+    read_predictions,
+)
+from clingate.data.tables import read_table
+from clingate.tasks import risk_measures
+from clingate.tasks.cohorts import cutoff_text, size_text
+from clingate.tasks.risk_table import Reader, risk_column, risk_rows
+from clingate.tasks.task import Measure
+
+_MATCHED = "The attack is fair only if training and test patients are a random split of one population."
+
+
+@dataclass(frozen=True)
+class PredictionInputs:
+    file: Path
+    columns: PredictionColumns
+    cutoff: float | None = None
+    baseline: Path | None = None
+    train: Path | None = None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PredictionRuns:
+    run: Run
+    baseline: Run | None
+    facts: tuple[tuple[str, str], ...]
+    notes: tuple[str, ...]
+
+
+def read_runs(inputs: PredictionInputs, *, restricted: bool) -> PredictionRuns:
+    columns = inputs.columns
+    if inputs.baseline is not None and columns.id is None:
+        raise InputError("--baseline needs --id, the column that names each row in both files.")
+    test = read_predictions(inputs.file, columns)
+    table = _rows(test, held_out=True)
+    rows, events = len(table), int(table["label"].sum())
+    run_facts = {"event_rate": events / rows, "membership_note": _MATCHED}
+    facts = [
+        *test.flow.lines(restricted=restricted),
+        ("Evaluated", _size(test, restricted)),
+        ("Cut-off", cutoff_text(inputs.cutoff, rows, events, of="these rows", restricted=restricted)),
+    ]
+    notes, baseline = list(test.notes), None
+    if inputs.baseline is not None:
+        old = read_predictions(inputs.baseline, _baseline_columns(inputs.baseline, columns))
+        baseline = Run(table.assign(**{risk_column(0): pair_with_baseline(test, old)}), run_facts)
+    if inputs.train is not None:
+        train = read_predictions(inputs.train, replace(columns, groups=(), site=None, where=(), sheet=None))
+        notes += _overlap(test, train, columns)
+        facts += [
+            (f"Training file: {label.lower()}", text)
+            for label, text in train.flow.lines(restricted=restricted)
+        ]
+        facts.append(("Training set", _size(train, restricted)))
+        table = pd.concat([table, _rows(train, held_out=False)], ignore_index=True)
+    return PredictionRuns(Run(table, run_facts), baseline, tuple(facts), tuple(notes))
+
+
+def measures(inputs: PredictionInputs) -> Iterator[Measure]:
+    read = Reader(inputs.cutoff)
+    yield from risk_measures.overall(read)
+    if inputs.columns.site is not None:
+        yield from risk_measures.by_site(read)
+    for group in dict.fromkeys(inputs.columns.groups):
+        yield from risk_measures.by_group(read, group)
+    if inputs.train is not None:
+        yield from risk_measures.membership(read)
+
+
+def still_locked(inputs: PredictionInputs) -> Iterator[str]:
+    """What more input would add."""
+    columns = inputs.columns
+    if columns.patient is None:
+        yield "Each row counts as one patient. If patients repeat, intervals are too narrow: use --patient."
+    wanted = {
+        "--group COL for fairness": not columns.groups,
+        "--site COL for gaps between sites": columns.site is None,
+        "--baseline FILE with --id COL for the paired change from an earlier model": inputs.baseline is None,
+        "--train FILE for membership inference": inputs.train is None,
+        "the model itself, in a suite (clingate init), for robustness, epsilon and efficiency": True,
+    }
+    yield f"More input would unlock more: {'; '.join(text for text, lacking in wanted.items() if lacking)}."
+
+
+def _rows(file: PredictionFile, *, held_out: bool) -> pd.DataFrame:
+    rows = file.rows if "id" in file.rows else file.rows.assign(id=file.rows.index)
+    return risk_rows(rows, file.groups, {risk_column(0): file.rows["score"].to_numpy()}, held_out=held_out)
+
+
+def _size(file: PredictionFile, restricted: bool) -> str:
+    return size_text(
+        len(file.rows), file.rows["patient"].nunique(), int(file.rows["label"].sum()), restricted=restricted
+    )
+
+
+def _baseline_columns(path: Path, columns: PredictionColumns) -> PredictionColumns:
+    """A baseline needs only ids and scores. Its other columns, where it has them, are used and checked."""
+    table = read_table(path, expect=[columns.score, columns.id or ""])
+
+    def has(name: str | None) -> bool:
+        try:
+            return name is not None and bool(table.find(name))
+        except InputError:
+            return False
+
+    return PredictionColumns(
+        score=columns.score,
+        id=columns.id,
+        label=columns.label if has(columns.label) else None,
+        event=columns.event if has(columns.label) else None,
+        patient=columns.patient if has(columns.patient) else None,
+        where=tuple(pair for pair in columns.where if has(pair[0])),
+    )
+
+
+def _overlap(test: PredictionFile, train: PredictionFile, columns: PredictionColumns) -> list[str]:
+    if (columns.patient or columns.id) is None or not test.rows["patient"].isin(train.rows["patient"]).any():
+        return []
+    if columns.patient is not None:
+        raise InputError(
+            f"{train.path}: Some of its patients are also in {test.path}, which flatters every score. "
+            "Split training and test rows by patient."
+        )
+    return ["Warning: Some ids are in both files. If they are the same rows, every score is flattered."]

@@ -1,0 +1,145 @@
+"""The `risk_prediction` task: train on some patients of a cohort, and predict an event for the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from clingate.core.errors import InputError, suggest
+from clingate.core.record import mistake
+from clingate.core.run import Run
+from clingate.core.scenario import Scenario, SystemPlan
+from clingate.core.system import System
+from clingate.core.vocabulary import Profile
+from clingate.data.cohort import Cohort, table_digest
+from clingate.data.own_cohort import OwnTable
+from clingate.data.split import held_out, limited
+from clingate.perturb.tabular import PERTURBATIONS, Perturbation, measurement_of, perturb, strongest_lab
+from clingate.stats.levels import Floats
+from clingate.tasks import risk_measures
+from clingate.tasks.cohorts import SOURCE_GROUPS, CohortData, cutoff_of, size_of, source_of
+from clingate.tasks.risk_table import Reader, risk_column, risk_rows
+from clingate.tasks.risk_training import Trainings, by_id, risks
+from clingate.tasks.task import Context, Dataset, Measure, Progress, Task
+
+_GIVEN_SPLIT = "The split is the table's own, so the attack may be seeing drift and not membership."
+
+
+class RiskScenario(Scenario):
+    data: dict[Profile, CohortData] = Field(min_length=1)
+    groups: tuple[str, ...] = ()
+    test_fraction: float = Field(default=0.4, gt=0, le=1)
+    cutoff: float | None = Field(default=None, gt=0, lt=1)
+    perturbations: tuple[Perturbation, ...] = PERTURBATIONS
+    lab: str | None = None
+    threads: int = Field(default=1, ge=1)
+
+    @model_validator(mode="after")
+    def _groups_exist(self) -> Self:
+        for index, group in enumerate(self.groups):
+            if group not in SOURCE_GROUPS and all(isinstance(data, str) for data in self.data.values()):
+                raise mistake(f"Unknown group '{group}'. {suggest(group, SOURCE_GROUPS)}", "groups", index)
+        return self
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _Split:
+    train: Cohort
+    test: Cohort
+    scenario: RiskScenario
+
+
+def _measures(scenario: RiskScenario, system: SystemPlan, context: Context) -> Iterator[Measure]:
+    read, data = Reader(scenario.cutoff), scenario.data[context.profile]
+    yield from risk_measures.overall(read, context.metrics)
+    if system.entry.compare_to is not None:
+        yield risk_measures.utility_loss(read, system.entry.compare_to)
+    yield from risk_measures.under_perturbations(read, list(dict.fromkeys(scenario.perturbations)))
+    if isinstance(data, OwnTable) and data.site is not None:
+        yield from risk_measures.by_site(read)
+    for group in dict.fromkeys(scenario.groups):
+        yield from risk_measures.by_group(read, group)
+    yield risk_measures.budget()
+    yield from risk_measures.membership(read)
+    yield from risk_measures.costs()
+
+
+def _prepare(scenario: RiskScenario, context: Context) -> Dataset[_Split]:
+    source = source_of(scenario.data[context.profile], scenario.groups, context.root)
+    cohort, restricted = source.load(), source.sensitivity == "restricted"
+    numbers = {measurement_of(feature) for feature in cohort.features if feature.kind != "category"}
+    if scenario.lab is not None and scenario.lab not in numbers:
+        raise InputError(
+            f"`lab` names no numeric feature: '{scenario.lab}'. {suggest(scenario.lab, numbers)}"
+        )
+    in_test = held_out(cohort, scenario.test_fraction, scenario.seed)
+    train, test = cohort.take(~in_test), limited(cohort.take(in_test), context.limit, scenario.seed)
+    if not len(test):
+        raise InputError("The split leaves no test rows.")
+    shaping = (scenario.seed, scenario.perturbations, scenario.lab, scenario.threads)
+    return Dataset(
+        content=_Split(train, test, scenario),
+        title=source.title,
+        credit=source.credit,
+        digest=table_digest(train.rows, train.inputs, test.rows, test.inputs),
+        key=repr((cohort.features, table_digest(cohort.groups), shaping)),
+        facts=(
+            ("Outcome", cohort.outcome),
+            *cohort.flow.lines(restricted=restricted),
+            ("Training set", size_of(train, restricted=restricted)),
+            ("Test set", size_of(test, restricted=restricted)),
+            ("Cut-off", cutoff_of(scenario.cutoff, train, test, restricted=restricted)),
+        ),
+        notes=cohort.notes,
+    )
+
+
+def _run(split: _Split, system: System, seeds: range, progress: Progress) -> Run:
+    train, test, scenario = split.train, split.test, split.scenario
+    development = train if len(train) else test
+    lab = scenario.lab or strongest_lab(development)
+    perturbed = {name: perturb(name, test, lab, scenario.seed) for name in scenario.perturbations}
+    # A private model trains on these same rows.
+    members = train.take(~train.rows["patient"].duplicated().to_numpy())
+    given_split = "split" in train.rows
+
+    trainings = Trainings(system, seeds, scenario.threads, progress)
+    test_risks: dict[str, Floats] = {}
+    member_risks: dict[str, Floats] = {}
+    for index, model in trainings.models(train, test):
+        test_risks[risk_column(index)] = risks(model, by_id(test))
+        if model.known_rows is not None:
+            perturbed = {}
+        for name, altered in perturbed.items():
+            test_risks[risk_column(index, name)] = risks(model, by_id(test, altered.inputs))
+        scorable = model.known_rows is None or members.rows["id"].isin(model.known_rows).all()
+        if len(members) and scorable and (model.trained or given_split):
+            member_risks[risk_column(index)] = risks(model, by_id(members))
+
+    tables = [risk_rows(test.rows, test.groups, test_risks, held_out=True)]
+    if member_risks:
+        tables.append(risk_rows(members.rows, members.groups, member_risks, held_out=False))
+    facts = {
+        "event_rate": float(np.mean(development.labels)),
+        "membership_note": _GIVEN_SPLIT if given_split else "",
+        "perturbations": {
+            name: {"changed": altered.changed, "description": altered.description}
+            for name, altered in perturbed.items()
+        },
+    }
+    return trainings.run(tables, facts)
+
+
+RISK_PREDICTION = Task(
+    name="risk_prediction",
+    scenario=RiskScenario,
+    metrics=risk_measures.METRICS,
+    sensitivity=lambda scenario, profile: source_of(scenario.data[profile]).sensitivity,
+    measures=_measures,
+    prepare=_prepare,
+    run=_run,
+)

@@ -1,0 +1,96 @@
+"""What a kind of task provides: how to read data, run a system on it, and measure the result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from clingate.core.estimate import Estimate
+from clingate.core.exhibit import Exhibit
+from clingate.core.metric import Metric
+from clingate.core.run import Run
+from clingate.core.scenario import Scenario, SystemPlan
+from clingate.core.system import System
+from clingate.core.vocabulary import Dimension, Profile, Sensitivity
+
+Spec = TypeVar("Spec", bound=Scenario)
+Content = TypeVar("Content")
+
+# One estimate, or one for each slice that the data turned out to have.
+Finding = Estimate | Mapping[str, Estimate]
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Context:
+    """The circumstances of an evaluation. `metrics` are those that the suite adds of its own."""
+
+    profile: Profile
+    root: Path
+    limit: int | None = None
+    metrics: tuple[Metric, ...] = ()
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Dataset(Generic[Content]):
+    """A scenario's data, ready for its systems.
+
+    `digest` identifies the items and their split, and must match a baseline's. `key` covers whatever
+    else in the scenario changes a run. `facts` and `notes` go into reports.
+    """
+
+    content: Content
+    title: str
+    digest: str
+    key: str = ""
+    credit: str = ""
+    facts: tuple[tuple[str, str], ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evidence:
+    """What a metric is computed from. `comparison` is the run of the system's `compare_to`."""
+
+    run: Run
+    restricted: bool
+    comparison: Run | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measure:
+    """One pytest case of a system: a metric, perhaps `of` another and for one `slice`.
+
+    With `by`, the slices are the levels of that column. `dimension` overrides the metric's own.
+    `change` gives the paired difference from a baseline's evidence; without it the two intervals are
+    combined.
+    """
+
+    metric: Metric
+    compute: Callable[[Evidence], Finding]
+    of: str | None = None
+    slice: str | None = None
+    by: str | None = None
+    dimension: Dimension | None = None
+    compares: bool = False
+    exhibits: Callable[[Evidence], Iterable[Exhibit | None]] | None = None
+    change: Callable[[Evidence, Evidence], Finding] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task(Generic[Spec, Content]):
+    """A kind of evaluation, which a scenario names in its `task` key.
+
+    `sensitivity` and `measures` are called at collection, so they must read no data. `run` gets the
+    seeds to use. Data is taken to be restricted unless `sensitivity` says otherwise.
+    """
+
+    name: str
+    scenario: type[Spec]
+    metrics: tuple[Metric, ...]
+    measures: Callable[[Spec, SystemPlan, Context], Iterable[Measure]]
+    prepare: Callable[[Spec, Context], Dataset[Content]]
+    run: Callable[[Content, System, range, Progress], Run]
+    sensitivity: Callable[[Spec, Profile], Sensitivity] = lambda _scenario, _profile: "restricted"

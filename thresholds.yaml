@@ -1,0 +1,39 @@
+# The last matching gate wins. Limits are absolute points, never relative.
+version: 1
+gates:
+  - {metric: auroc, scenario: "tabular_*/*", min: 0.70, basis: convention, why: The least discrimination that is of use.}
+  - {metric: utility_loss, max: 0.05, basis: project, why: Privacy may cost at most five points of AUROC.}
+  - {metric: ece, max: 0.05, basis: convention, why: Predicted risks should be within five points of observed ones.}
+  - {metric: calibration_slope, min: 0.8, max: 1.2, basis: convention, why: Risks should be neither too extreme nor too timid.}
+  - {metric: perturbation_drop, max: 0.05, decide: estimate, basis: project, why: A disturbed input may cost at most five points.}
+  - {metric: site_gap, max: 0.05, decide: estimate, basis: convention, why: Another site may cost at most five points of AUROC.}
+  # Demographic parity has no gate: where true risk differs between groups, a good model flags them unequally.
+  - {metric: equalized_odds_gap, max: 0.10, basis: convention, why: Error rates should be within ten points across groups.}
+  - {metric: epsilon_spent, max: 8, basis: convention, why: The largest budget in common use.}
+  # Naming the system makes a missing guarantee block, where the gate above would pass it over.
+  - {metric: epsilon_spent, system: dp, max: 8, basis: convention, why: The largest budget in common use.}
+  - {metric: mia_auroc, max: 0.55, basis: convention, why: An attacker should do little better than chance.}
+  - {metric: mia_tpr_at_1pct_fpr, max: 0.05, basis: project, why: An average can hide a few fully exposed patients.}
+  - {metric: auroc_change, slice: whole, min: -0.02, basis: project, why: Non-inferior to the baseline.}
+waivers:
+  - profile: demo
+    scenario: tabular_dp/mortality
+    system: dp
+    metric: equalized_odds_gap
+    slice: sex
+    up_to: 0.10
+    why: The gap is within the limit, but the demo's 985 test deaths are too few to show it.
+  - profile: demo
+    scenario: tabular_dp/mortality
+    system: dp
+    metric: equalized_odds_gap
+    slice: age_band
+    up_to: 0.20
+    why: The gap is over the limit and probably real, since the model flags older patients more often. It is a demo model, not for use.
+  - profile: demo
+    scenario: tabular_dp/mortality
+    system: dp
+    metric: equalized_odds_gap
+    slice: race
+    up_to: 0.15
+    why: The smallest group has about two dozen test deaths, too few to bound its sensitivity.
