@@ -3,6 +3,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from clingate.core.errors import InputError
@@ -64,6 +65,26 @@ def test_the_faulty_twin_has_the_same_patients_and_a_warning(small_twins):
     assert faulty.inputs["heart_rate_mean"].equals(sound.inputs["heart_rate_mean"])
     assert sound.notes == ()
     assert any(note.startswith("Warning:") and "creatinine" in note for note in faulty.notes)
+
+
+def test_stays_with_labs_in_the_wrong_unit_are_marked_implausible(small_twins):
+    sound, built = SOURCES["simulated-eicu"].load(), SOURCES["simulated-eicu-unit-error"].load()
+    faulty = SOURCES["simulated-eicu-unit-error"].load()
+    marks = faulty.implausible
+    pd.testing.assert_frame_equal(marks, built.implausible)
+    assert set(marks) == {feature.concept for feature in faulty.features} - {None}
+    assert marks.index.equals(faulty.rows.index)
+    assert (marks.dtypes == "bool").all()
+    assert sound.implausible.to_numpy().mean() < 0.01
+    assert marks["heart_rate"].equals(sound.implausible["heart_rate"])
+    measured = sound.inputs["creatinine_mean"].notna()
+    assert marks["creatinine"][measured].mean() > 0.9
+    assert not marks["creatinine"][~measured].any()
+
+    unmarked = faulty.take(~marks["creatinine"].to_numpy())
+    assert unmarked.implausible.index.equals(unmarked.rows.index)
+    assert not unmarked.implausible["creatinine"].any()
+    assert replace(faulty, implausible=None).digest() == faulty.digest()
 
 
 def test_a_twin_that_lost_a_file_is_written_again_alike(small_twins, store):

@@ -25,6 +25,21 @@ def test_cohort_window_units_and_outcomes(write_mimic):
     assert table.loc[9004, ["race", "heart_rate_max"]].isna().all()
 
 
+@pytest.mark.parametrize(("last_temperature", "marked"), [("36,36", False), ("3,3", True)])
+def test_implausible_means_more_than_half_of_the_first_days_values(write_mimic, last_temperature, marked):
+    # One of the two heart rates in the first day is dropped, as is one temperature of three, or two.
+    folder = write_mimic(chartevents=("36,36", last_temperature))
+    chart = folder / "icu/chartevents.csv.gz"
+    text = gzip.decompress(chart.read_bytes()).replace(b"80,80", b"800,800").replace(b"190,190", b"900,900")
+    chart.write_bytes(gzip.compress(text))
+    extract = read_extract("mimic-iv", folder)
+    assert extract.implausible[["heart_rate", "temperature"]].to_dict("list") == {
+        "heart_rate": [False, False],
+        "temperature": [marked, False],
+    }
+    assert not set(extract.implausible) & set(extract.table)
+
+
 @pytest.mark.parametrize(
     ("left_icu", "readmitted"),
     [("01-04 23:00:00", 0), ("01-04 22:59:00", 1), ("01-02 00:00:00", 1), ("01-01 23:59:00", 0)],

@@ -7,6 +7,7 @@ import pytest
 
 from clingate.core.errors import InputError
 from clingate.data.icu.concepts import items_of
+from clingate.data.icu.outcomes import ICU_DEATH, to_cohort
 from clingate.data.icu.readers import read_extract
 
 EICU_PATIENT = """patientunitstayid,patienthealthsystemstayid,uniquepid,hospitalid,age,gender,ethnicity,\
@@ -78,6 +79,14 @@ def test_eicu_mortality(tmp_path):
     expected = {"urea_nitrogen_max": 20, "mean_bp_mean": 80, "temperature_max": 38.5, "gcs_motor_min": 5}
     assert table.loc[1, list(expected)].to_dict() == expected
     assert pd.isna(table.loc[6, "icu_death"])
+
+
+def test_implausible_marks_stay_aligned_when_an_outcome_is_unknown(tmp_path):
+    patient = EICU_PATIENT.replace("1440,Alive,", "1440,,").replace("2000,,Alive", "2000,Alive,Alive")
+    edits = {"patient.csv": patient, "lab.csv": EICU["lab.csv"] + "6,0,BUN,9000\n"}
+    cohort = to_cohort(read_extract("eicu", write(tmp_path / "eicu", EICU | edits)), ICU_DEATH)
+    assert cohort.rows["id"].to_dict() == {0: "6"}
+    assert cohort.implausible["urea_nitrogen"].to_dict() == {0: True}
 
 
 def test_eicu_readmission_looks_past_a_step_down_unit(tmp_path):

@@ -40,6 +40,9 @@ class Cohort:
     `rows` has the text columns `id` (unique) and `patient`, the 0/1 column `label`, and optionally
     `site` and `split` (`train` or `test`). In `inputs` numbers are floats and categories are text;
     `groups` is all text. Missing values are NaN or None.
+
+    Where a source drops values outside a plausible range, `implausible` has a boolean column for each
+    `Feature.concept`: true if more than half of the stay's first-day values of it were dropped.
     """
 
     outcome: str
@@ -49,6 +52,7 @@ class Cohort:
     groups: pd.DataFrame
     flow: Flow
     notes: tuple[str, ...] = ()
+    implausible: pd.DataFrame | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -62,7 +66,10 @@ class Cohort:
         rows, inputs, groups = (
             frame.loc[selected].reset_index(drop=True) for frame in (self.rows, self.inputs, self.groups)
         )
-        return replace(self, rows=rows, inputs=inputs, groups=groups)
+        implausible = self.implausible
+        if implausible is not None:
+            implausible = implausible.loc[selected].reset_index(drop=True)
+        return replace(self, rows=rows, inputs=inputs, groups=groups, implausible=implausible)
 
     def digest(self) -> str:
         """A hash of the content, the same on any machine and for any file format."""

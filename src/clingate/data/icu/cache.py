@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
@@ -19,7 +20,7 @@ from clingate.core.flow import Flow
 from clingate.data.icu.extract import Extract
 from clingate.data.icu.layout import Files
 
-_FORMAT = 1
+_FORMAT = 2
 _SAMPLED_BYTES = 1 << 16
 
 
@@ -70,16 +71,18 @@ def _stamp(path: Path) -> list[object]:
 
 
 def _encode(extract: Extract, key: str) -> bytes:
-    """A line with the key, a line of JSON, and the table as Parquet."""
+    """A line with the key, a line of JSON, and the table and `implausible` side by side as Parquet."""
     facts = {
         "read": extract.flow.read,
         "excluded": extract.flow.excluded,
         "supplied": extract.supplied,
         "notes": extract.notes,
         "events_read": extract.events_read,
+        "screened": [] if extract.implausible is None else list(extract.implausible),
     }
+    frame = pd.concat([extract.table, extract.implausible], axis=1)
     table = pa.BufferOutputStream()
-    pq.write_table(pa.Table.from_pandas(extract.table, preserve_index=False), table)
+    pq.write_table(pa.Table.from_pandas(frame, preserve_index=False), table)
     return b"\n".join([key.encode(), json.dumps(facts).encode(), table.getvalue().to_pybytes()])
 
 
@@ -88,7 +91,15 @@ def _decode(content: bytes) -> Extract:
     facts = json.loads(line)
     flow = Flow(facts["read"], tuple((reason, rows) for reason, rows in facts["excluded"]))
     frame = pq.ParquetFile(pa.BufferReader(table)).read().to_pandas()
-    return Extract(frame, flow, tuple(facts["supplied"]), tuple(facts["notes"]), facts["events_read"])
+    screened = facts["screened"]
+    return Extract(
+        frame.drop(columns=screened),
+        flow,
+        tuple(facts["supplied"]),
+        tuple(facts["notes"]),
+        facts["events_read"],
+        frame[screened] if screened else None,
+    )
 
 
 def _load(entry: Path, key: str) -> Extract | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import pandas as pd
@@ -32,6 +32,8 @@ class Extract:
     notes: tuple[str, ...]
     # Events of each known outcome before any exclusion.
     events_read: dict[str, int]
+    # As `Cohort.implausible`, for the rows of `table`.
+    implausible: pd.DataFrame | None = None
 
 
 class Selection:
@@ -56,8 +58,9 @@ class Selection:
         self.keep(self.stays["length"] >= DAY, "in the ICU for under 24 hours, or for an unknown time")
 
     def with_measurements(self, measured: Measured, *notes: str) -> Extract:
-        features, warnings = feature_columns(measured, self.stays["stay_id"])
-        return self.finish(features, measured.supplied, (*warnings, *measured.notes, *notes))
+        features, implausible, warnings = feature_columns(measured, self.stays["stay_id"])
+        extract = self.finish(features, measured.supplied, (*warnings, *measured.notes, *notes))
+        return replace(extract, implausible=implausible)
 
     def finish(self, features: pd.DataFrame, supplied: tuple[str, ...], notes: tuple[str, ...]) -> Extract:
         outcome = ["readmitted"] if "readmitted" in self.stays else []

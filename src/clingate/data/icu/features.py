@@ -15,8 +15,8 @@ _TOO_MANY_UNUSUAL = 0.50
 _TOO_FEW_COVERED = 0.50
 
 
-def feature_columns(measured: Measured, stay_ids: pd.Series) -> tuple[pd.DataFrame, list[str]]:
-    """Every concept's minimum, maximum and mean for each of the stays, and any warnings about them."""
+def feature_columns(measured: Measured, stay_ids: pd.Series) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """Each stay's minima, maxima and means; whether most of a concept's values were dropped; and warnings."""
     warnings = []
     for table, summary in measured.summaries.items():
         covered = stay_ids.isin(summary.loc[summary["seen"] > 0, "stay_id"])
@@ -25,7 +25,7 @@ def feature_columns(measured: Measured, stay_ids: pd.Series) -> tuple[pd.DataFra
                 f"Warning: the table {table} has no first-day value for most stays. It may be incomplete."
             )
     summaries = pd.concat(measured.summaries.values())
-    columns = {}
+    columns, implausible = {}, {}
     for concept in concepts().values():
         by_stay = summaries[summaries["concept"] == concept.name].groupby("stay_id")
         sums = by_stay[["total", "kept", "seen"]].sum().reindex(stay_ids)
@@ -33,9 +33,11 @@ def feature_columns(measured: Measured, stay_ids: pd.Series) -> tuple[pd.DataFra
         mean = sums["total"] / sums["kept"].where(sums["kept"] > 0)
         for name, steps in zip(concept.columns, (low, high, mean), strict=True):
             columns[name] = steps.to_numpy(dtype=float, na_value=np.nan) / STEPS_PER_UNIT
+        if concept.name in measured.supplied:
+            implausible[concept.name] = (sums["seen"] > 2 * sums["kept"]).to_numpy(dtype=bool, na_value=False)
         if warning := _unit_warning(concept, sums["seen"].sum(), sums["kept"].sum(), mean / STEPS_PER_UNIT):
             warnings.append(warning)
-    return pd.DataFrame(columns), warnings
+    return pd.DataFrame(columns), pd.DataFrame(implausible), warnings
 
 
 def _unit_warning(concept: Concept, seen: float, kept: float, stay_means: pd.Series) -> str | None:

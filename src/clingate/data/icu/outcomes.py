@@ -27,12 +27,14 @@ HOSPITAL_READMISSION = Outcome("hospital readmission within 30 days", "readmitte
 
 
 def to_cohort(extract: Extract, outcome: Outcome) -> Cohort:
-    table, flow = extract.table, extract.flow
+    table, flow, implausible = extract.table, extract.flow, extract.implausible
     unknown = table[outcome.column].isna()
     if unknown.all():
         raise InputError(f"The source does not record {outcome.words}.")
     if unknown.any():
         table = table[~unknown].reset_index(drop=True)
+        if implausible is not None:
+            implausible = implausible[~unknown].reset_index(drop=True)
         flow = flow.without(f"{outcome.words} unknown", int(unknown.sum()))
     features = _features(extract)
     rows = {
@@ -44,18 +46,19 @@ def to_cohort(extract: Extract, outcome: Outcome) -> Cohort:
     for columns, name in ((rows, "site"), (groups, "race")):
         if table[name].notna().any():
             columns[name] = _text(table[name])
-    inputs = {
-        feature.name: _text(table[feature.name]) if feature.levels else table[feature.name].astype(float)
-        for feature in features
-    }
+    # Every reader's numbers are floats already, so they are taken as one block.
+    inputs = table[[feature.name for feature in features]].assign(
+        **{feature.name: _text(table[feature.name]) for feature in features if feature.levels}
+    )
     return Cohort(
         outcome.words,
         features,
         pd.DataFrame(rows),
-        pd.DataFrame(inputs),
+        inputs,
         pd.DataFrame(groups),
         flow,
         extract.notes,
+        implausible,
     )
 
 
