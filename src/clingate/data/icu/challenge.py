@@ -9,6 +9,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
@@ -62,14 +63,16 @@ def read(engine: Engine, files: Files, task: Task) -> Extract:
     engine.connection.register("lines", pa.concat_tables([lines for _, lines in sets]))
     relation = f"(SELECT *, hours * 60 + minutes AS minute FROM lines WHERE value <> {_MISSING})"
     records = Table(
-        engine, label, relation, {name: name for name in ("stay_id", "minute", "parameter", "value")}
+        engine,
+        label,
+        lambda: nullcontext(relation),
+        {name: name for name in ("stay_id", "minute", "parameter", "value")},
     )
-    described = engine.query(
-        f"""SELECT stay_id, max(value) FILTER (parameter = 'Age') AS age,
+    described = records.query(
+        """SELECT stay_id, max(value) FILTER (parameter = 'Age') AS age,
                    max(value) FILTER (parameter = 'Gender') AS sex,
                    max(value) FILTER (parameter = 'ICUType') AS site
-            FROM {relation} GROUP BY stay_id""",
-        label,
+            FROM source GROUP BY stay_id"""
     )
     stays = stays.merge(described, on="stay_id", how="left")
     stays = stays.assign(

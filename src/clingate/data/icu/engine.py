@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +14,6 @@ import pandas as pd
 
 from clingate.core.errors import InputError
 from clingate.core.files import private_folder, store_folder
-from clingate.data.icu.progress import reading_bar
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -30,8 +29,9 @@ def sql_text(text: str) -> str:
 
 
 class Engine:
-    def __init__(self, connection: DuckDBPyConnection) -> None:
+    def __init__(self, connection: DuckDBPyConnection, spill: Path) -> None:
         self.connection = connection
+        self.spill = spill
         self._refusals: list[str] = []
 
     def refusal(self, message: str) -> str:
@@ -39,13 +39,12 @@ class Engine:
         self._refusals.append(message)
         return f"error('clingate refusal {len(self._refusals) - 1}')"
 
-    def query(self, sql: str, reading: str, parts: Sequence[Path] = ()) -> pd.DataFrame:
-        """Run a query over the files `parts`, which errors call `reading`."""
+    def query(self, sql: str, reading: str) -> pd.DataFrame:
+        """Run a query over what errors call `reading`."""
         import duckdb
 
         try:
-            with reading_bar(parts):
-                return self.connection.execute(sql).df()
+            return self.connection.execute(sql).df()
         except duckdb.Error as error:
             message = self._explain(type(error).__name__, str(error), reading)
         except UnicodeDecodeError:
@@ -90,4 +89,4 @@ def open_engine() -> Iterator[Engine]:
             # join. Without these two, joins stream their left side, as the queries are written.
             connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
             connection.execute("SET enable_progress_bar = false")
-            yield Engine(connection)
+            yield Engine(connection, Path(spill))

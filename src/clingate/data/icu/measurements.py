@@ -116,7 +116,7 @@ def summarise(
                max(elapsed) AS last
         FROM screened GROUP BY stay_id, concept
     """
-    summary = table.engine.query(sql, table.label, table.parts)
+    summary = table.query(sql)
     summary["concept"] = pd.Categorical.from_codes(summary["concept"], pd.Index(list(concepts())))
     return summary
 
@@ -148,7 +148,7 @@ def _long(table: Table, events: Events, items: Sequence[Item]) -> tuple[str, str
     recorded = f"TRY_CAST({table.raw(value)} AS DOUBLE)" if events.free_text else table.typed(value, "number")
     rows = f"""
         SELECT {_owner_and_moment(table, events)}, {item} AS item, {recorded} AS recorded
-        FROM {table.relation} WHERE {item} IN ({", ".join(map(_key, items))})
+        FROM source WHERE {item} IN ({", ".join(map(_key, items))})
     """
     return rows, "item, recorded"
 
@@ -156,5 +156,5 @@ def _long(table: Table, events: Events, items: Sequence[Item]) -> tuple[str, str
 def _wide(table: Table, events: Events, items: Sequence[Item]) -> tuple[str, str]:
     """SQL for a table with a column for each item, and for unfolding the rows that are in time."""
     values = ", ".join(table.typed(str(item.key), "number") for item in items)
-    rows = f"SELECT {_owner_and_moment(table, events)}, [{values}] AS row_values FROM {table.relation}"
+    rows = f"SELECT {_owner_and_moment(table, events)}, [{values}] AS row_values FROM source"
     return rows, f"unnest([{', '.join(map(_key, items))}]) AS item, unnest(row_values) AS recorded"

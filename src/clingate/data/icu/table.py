@@ -6,8 +6,10 @@ import csv
 import glob
 import gzip
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +18,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from clingate.core.errors import InputError
+from clingate.data.icu import inflate
 from clingate.data.icu.engine import DAMAGED, Engine, sql_text
+from clingate.data.icu.progress import reading_bar
 
 # An `id` is an integer that is never blank; a `time` becomes seconds since 1970.
 Kind = Literal["id", "integer", "number", "time", "text"]
@@ -36,7 +40,8 @@ _LONGEST_HEADER = 1 << 16
 class Table:
     engine: Engine
     label: str
-    relation: str
+    # Gives SQL for the rows, which may be good for one query only.
+    scan: Callable[[], AbstractContextManager[str]]
     # Lower-case column name -> its SQL name.
     columns: Mapping[str, str]
     parts: Sequence[Path] = ()
@@ -64,10 +69,15 @@ class Table:
         otherwise = refusal if kind == "id" else f"CASE WHEN {raw} IS NOT NULL THEN {refusal} END"
         return f"coalesce({value}, {otherwise})"
 
+    def query(self, sql: str) -> pd.DataFrame:
+        """Run a query that reads this table once, under the name `source`."""
+        with reading_bar(self.parts), self.scan() as relation:
+            return self.engine.query(f"WITH source AS (FROM {relation}) FROM ({sql})", self.label)
+
     def read(self, kinds: Mapping[str, Kind], *, key: str | None = None) -> pd.DataFrame:
         """The named columns of a table small enough for memory, in the order of its unique `key`."""
         selected = ", ".join(f'{self.typed(name, kind)} AS "{name}"' for name, kind in kinds.items())
-        frame = self.engine.query(f"SELECT {selected} FROM {self.relation}", self.label)
+        frame = self.query(f"SELECT {selected} FROM source")
         if frame.empty:
             raise InputError(f"{self.label} has no rows.")
         frame = frame.astype({name: float for name, kind in kinds.items() if kind == "integer"})
@@ -89,25 +99,44 @@ def open_table(engine: Engine, parts: Sequence[Path]) -> Table:
     lowered = [name or f" {position}" for position, name in enumerate(lowered)]
     if len(set(lowered)) < len(lowered):
         raise InputError(f"{label}: the first line must be the header, and name each column once.")
-    # DuckDB takes every path for a pattern, and folders named `key=value` for columns.
-    paths = f"[{', '.join(sql_text(glob.escape(str(part))) for part in parts)}], hive_partitioning = false"
     if parts[0].suffix.lower() == ".parquet":
         sql_names = ['"' + name.replace('"', '""') + '"' for name in names]
-        return Table(
-            engine, label, f"read_parquet({paths})", dict(zip(lowered, sql_names, strict=True)), parts
-        )
-    compressed = _is_gzip(parts[0])
-    if compressed and not _duckdb_notices_truncation():
-        for part in parts:
-            _read_to_end(part)
-    # All text, so that only the rows that pass a filter are converted.
+        columns = dict(zip(lowered, sql_names, strict=True))
+        return Table(engine, label, lambda: nullcontext(f"read_parquet({_sql_paths(parts)})"), columns, parts)
     sql_names = [f"c{position}" for position in range(len(names))]
-    types = ", ".join(f"{name}: 'VARCHAR'" for name in sql_names)
-    relation = (
-        f"read_csv({paths}, columns = {{{types}}}, header = true, auto_detect = false, delim = ',', "
-        f"""quote = '"', escape = '"', compression = '{"gzip" if compressed else "none"}')"""
+    scan = partial(_scan_csv, engine, parts, sql_names)
+    return Table(engine, label, scan, dict(zip(lowered, sql_names, strict=True)), parts)
+
+
+@contextmanager
+def _scan_csv(engine: Engine, parts: Sequence[Path], names: Sequence[str]) -> Iterator[str]:
+    if not _is_gzip(parts[0]):
+        yield _read_csv(parts, names, "none")
+    elif len(parts) == 1 and inflate.pipes_have_paths():
+        # DuckDB gives a lone file threads by its size, so a pipe gets one. Two files get them all.
+        empty = engine.spill / "empty.csv"
+        empty.touch()
+        with inflate.inflating(parts[0]) as pipe:
+            yield _read_csv([pipe, empty], names, "none")
+    else:
+        # DuckDB ignores the checksum, and before version 2 ends a table quietly where it breaks off.
+        for part in parts:
+            inflate.verify(part)
+        yield _read_csv(parts, names, "gzip")
+
+
+def _read_csv(paths: Sequence[Path | str], names: Sequence[str], compression: str) -> str:
+    # All text, so that only the rows that pass a filter are converted.
+    types = ", ".join(f"{name}: 'VARCHAR'" for name in names)
+    return (
+        f"read_csv({_sql_paths(paths)}, columns = {{{types}}}, header = true, auto_detect = false, "
+        f"""delim = ',', quote = '"', escape = '"', compression = '{compression}')"""
     )
-    return Table(engine, label, relation, dict(zip(lowered, sql_names, strict=True)), parts)
+
+
+def _sql_paths(paths: Sequence[Path | str]) -> str:
+    # DuckDB takes every path for a pattern, and folders named `key=value` for columns.
+    return f"[{', '.join(sql_text(glob.escape(str(path))) for path in paths)}], hive_partitioning = false"
 
 
 def _is_gzip(path: Path) -> bool:
@@ -130,19 +159,3 @@ def _column_names(path: Path) -> list[str]:
     if "\0" in header:
         raise InputError(f"{path} is not UTF-8 text. Use the file as it was published.")
     return next(csv.reader([header]))
-
-
-def _duckdb_notices_truncation() -> bool:
-    """Before version 2, DuckDB ends a table quietly where its gzip stream breaks off."""
-    import duckdb
-
-    return int(duckdb.__version__.partition(".")[0]) >= 2
-
-
-def _read_to_end(path: Path) -> None:
-    try:
-        with gzip.open(path) as stream:
-            while stream.read(1 << 20):
-                pass
-    except (OSError, EOFError, zlib.error):
-        raise InputError(f"{path} {DAMAGED}") from None
