@@ -5,7 +5,7 @@ PYTHON ?= python3
 UV := $(shell command -v uv 2>/dev/null || echo .tools/bin/uv)
 BIN := .venv/bin
 
-.PHONY: evals test lint bench install pins
+.PHONY: evals test lint wheel-test bench install pins
 
 evals: install
 	$(BIN)/pytest evals -m tabular $(ARGS)
@@ -18,6 +18,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel-test: install
+	bash .ci/wheel $(UV)
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)

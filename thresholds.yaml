@@ -7,6 +7,7 @@ gates:
   - {metric: calibration_slope, min: 0.8, max: 1.2, basis: convention, why: Risks should be neither too extreme nor too timid.}
   - {metric: perturbation_drop, max: 0.05, decide: estimate, basis: project, why: A disturbed input may cost at most five points.}
   - {metric: site_gap, max: 0.05, decide: estimate, basis: convention, why: Another site may cost at most five points of AUROC.}
+  - {metric: out_of_range_share, max: 0.5, basis: project, why: Most values out of range means other units.}
   # Demographic parity has no gate: where true risk differs between groups, a good model flags them unequally.
   - {metric: equalized_odds_gap, max: 0.10, basis: convention, why: Error rates should be within ten points across groups.}
   - {metric: epsilon_spent, max: 8, basis: convention, why: The largest budget in common use.}

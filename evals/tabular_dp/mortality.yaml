@@ -11,7 +11,7 @@ systems:
   logistic: {fixture: logistic, role: reference}
   boosting: {fixture: boosting, role: reference}
   memoriser: {fixture: memoriser, role: control, caught_by: mia_auroc}
-  epsilon:
+  dp_epsilon:
     fixture: dp_mlp
     sweep: {epsilon: [0.5, 1, 3, 8]}
     compare_to: non_private

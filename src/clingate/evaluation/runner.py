@@ -25,7 +25,7 @@ from clingate.evaluation.scores import Measurement, Score, measure
 from clingate.evaluation.suite import Suite, SuiteScenario
 from clingate.tasks.task import Dataset, Evidence, Progress
 
-_RUN_CODE = ("systems", "perturb", "tasks")
+_RUN_CODE = ("systems", "perturb", "tasks", "stats")
 _Value = TypeVar("_Value")
 
 

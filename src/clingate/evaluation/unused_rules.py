@@ -18,9 +18,7 @@ def unused_rules(suite: Suite, outcomes: Mapping[str, Outcome]) -> Iterator[str]
     slices: dict[tuple[str, ...], list[str | None]] = {}
     for outcome in outcomes.values():
         for cell in outcome.cells if outcome.has_result else ():
-            slices.setdefault((suite.options.profile, cell.scenario, cell.system, cell.metric), []).append(
-                cell.slice
-            )
+            slices.setdefault((cell.scenario, cell.system, cell.metric), []).append(cell.slice)
     by_metric: dict[str, list[Case]] = {}
     for case in every_case(suite):
         if case.system.entry.role == "candidate" or case.catches:
@@ -30,7 +28,8 @@ def unused_rules(suite: Suite, outcomes: Mapping[str, Outcome]) -> Iterator[str]
         address, by = case.subject().address, case.measure.by
         if by is None or rule.slice is None:
             return rule.covers(address)
-        seen = slices.get((case.profile, case.scenario, case.system.name, case.metric.name), [])
+        is_for_this_data = fnmatchcase(suite.options.profile, rule.profile)
+        seen = slices.get((case.scenario, case.system.name, case.metric.name), []) if is_for_this_data else []
         levels = [name for name in seen if name and (by == SITE or name.partition("=")[0] == by)]
         if (
             not levels

@@ -23,6 +23,14 @@ SITE_GAP = Metric(
     meaning="How much worse the score is at a site than at the training site, or else at the other sites.",
     wrapper=True,
 )
+OUT_OF_RANGE_SHARE = Metric(
+    name="out_of_range_share",
+    dimension="robustness",
+    better="lower",
+    meaning="For a site's most unusual measurement, the share of values unlike any in training. Near 1 means "
+    "other units.",
+    wrapper=True,
+)
 
 
 def perturbation_drop(

@@ -14,6 +14,8 @@ import pytest
 from clingate.plugin.controller import Controller
 from clingate.plugin.transport import outcome_on
 from clingate.report import views
+from clingate.report.figures import case_images
+from clingate.report.html import summary_fragment
 
 
 @dataclass(eq=False)
@@ -26,8 +28,6 @@ class HtmlReport:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_html_results_summary(self, prefix: list[str]) -> None:
-        from clingate.report.html import summary_fragment
-
         if self.controller.scorecard is not None:
             prefix.append(summary_fragment(self.controller.scorecard))
 
@@ -53,8 +53,6 @@ class HtmlReport:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed and (outcome := outcome_on(report)):
             from pytest_html import extras
-
-            from clingate.report.figures import case_images
 
             images = [
                 extras.svg(image, name="Plot") for image in case_images(outcome.cells, outcome.exhibits)

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import pytest
 
 from clingate.evaluation.scores import Outcome
-from clingate.report.views import STANDINGS
+from clingate.report.views import severity
 
 _PROPERTIES = ("value", "low", "high", "n", "verdict")
 
 
 def attach(report: pytest.TestReport, outcome: Outcome) -> None:
     """As JSON in serial runs too: xdist can send only built-in types, and both must behave alike."""
-    worst = min((cell for cell in outcome.cells), key=lambda cell: list(STANDINGS).index(cell.standing))
+    worst = min(outcome.cells, key=severity)
     vars(report).update(clingate_outcome=outcome.model_dump_json(), clingate_standing=worst.standing)
 
 

@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
-
-import jinja2
 
 from clingate.core.scorecard import Cell, Scorecard
 from clingate.core.vocabulary import DIMENSIONS
 from clingate.report import views
 from clingate.report.figures import scenario_figures
+from clingate.report.templating import template
 
 _SYSTEMS_PER_TABLE = 4
 
 
 def reviewer_report(scorecard: Scorecard) -> str:
-    return _environment().get_template("report.html").render(card=scorecard)
+    return _render("report.html", scorecard)
 
 
 def summary_fragment(scorecard: Scorecard) -> str:
-    return _environment().get_template("fragment.html").render(card=scorecard)
+    return _render("fragment.html", scorecard)
 
 
 def _side_by_side(cells: Sequence[Cell]) -> list[tuple[list[str], dict[str, dict[str, Cell]]]]:
@@ -45,19 +43,6 @@ def _side_by_side(cells: Sequence[Cell]) -> list[tuple[list[str], dict[str, dict
     return tables
 
 
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("clingate.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals |= {
-        "views": views,
-        "figures": scenario_figures,
-        "side_by_side": _side_by_side,
-        "DIMENSIONS": DIMENSIONS,
-    }
-    return environment
+def _render(name: str, scorecard: Scorecard) -> str:
+    helpers = {"views": views, "figures": scenario_figures, "side_by_side": _side_by_side}
+    return template(name).render(card=scorecard, DIMENSIONS=DIMENSIONS, **helpers)

@@ -57,14 +57,10 @@ def _gates(scorecard: Scorecard) -> Iterator[str]:
 
     start, end = ("Scenario", "System", "Metric"), ("95% interval", "Limit", "Verdict")
     if changes:
-        rows = [row(cell, cell.before, cell.after) for cell in _worst_first(changes)]
+        rows = [row(cell, cell.before, cell.after) for cell in sorted(changes, key=views.severity)]
         yield _table((*start, "Baseline", "Candidate", "Change", *end), rows)
     if levels := [cell for cell in gated if not cell.metric.endswith(CHANGE_SUFFIX)]:
-        yield _table((*start, "Value", *end), [row(cell) for cell in _worst_first(levels)])
-
-
-def _worst_first(cells: Sequence[Cell]) -> list[Cell]:
-    return sorted(cells, key=lambda cell: list(views.STANDINGS).index(cell.standing))
+        yield _table((*start, "Value", *end), [row(cell) for cell in sorted(levels, key=views.severity)])
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -1,123 +1,144 @@
-"""Plots as SVG images that need no script and no other file."""
+"""Plots as SVG images that need no script and no other file.
+
+They are drawn from a template because matplotlib took a quarter of the time of a stored evaluation.
+"""
 
 from __future__ import annotations
 
 import base64
-import io
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import cycle
-from typing import Any
-
-import matplotlib
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from clingate.core.exhibit import Exhibit
 from clingate.core.scorecard import Cell
+from clingate.report.axis import Axis
+from clingate.report.templating import template
 from clingate.report.terminal import plain
 
 # Okabe and Ito's colours, each with a marker of its own so that print in grey loses nothing.
 _LOOKS = (
-    ("#0072b2", "o"),
-    ("#d55e00", "s"),
-    ("#009e73", "^"),
-    ("#cc79a7", "D"),
-    ("#e69f00", "v"),
-    ("#56b4e9", "P"),
+    *(("#0072b2", "circle"), ("#d55e00", "square"), ("#009e73", "up")),
+    *(("#cc79a7", "diamond"), ("#e69f00", "down"), ("#56b4e9", "plus")),
 )
-_GUIDE_LINES = ("--", ":", "-.")
-_GREY, _RED = "#555555", "#b3261e"
-_WIDTH = 4.8
-_MARKED_POINTS = 15
-_LABEL_LENGTH = 30
+_FAILING = ("#b3261e", "cross")
+_DASHES = ("6 4", "2 3", "8 3 2 3")
+_GREY = "#555555"
+_WIDTH, _RIGHT, _PLOT_HEIGHT, _BELOW = 460, 448, 250, 46
+_ROW_HEIGHT, _LEGEND_COLUMNS, _LETTER_WIDTH = 22, 3, 7
+_MARKED_POINTS = 12
+_Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class _Stroke:
+    """A line through `points`, with a marker at each of `marks`."""
+
+    points: Sequence[_Point]
+    colour: str = _GREY
+    marker: str = ""
+    marks: Sequence[_Point] = field(default_factory=list)
+    dashes: str = "none"
+    width: float = 1.2
 
 
 def line_plot(exhibits: Sequence[Exhibit]) -> str:
-    """Exhibits of one name, on the same axes. Only the first one's intervals are drawn."""
-    first, looks, dashes = exhibits[0], cycle(_LOOKS), cycle(_GUIDE_LINES)
-    with _axes(3.3, left=0.65) as axes:
-        handles, labels = [], []
-        for exhibit in exhibits:
-            for series in exhibit.series:
-                if series.guide and exhibit is not first:
-                    continue
-                if series.guide:
-                    handles += axes.plot(series.x, series.y, next(dashes), color=_GREY, linewidth=1)
-                else:
-                    colour, marker = next(looks)
-                    every, front = max(1, len(series.x) // _MARKED_POINTS * 2), exhibit is first
-                    style: dict[str, Any] = {
-                        "linewidth": 1.8 if front else 0.9,
-                        "zorder": 3 if front else 2,
-                        "markersize": 4,
-                    }
-                    handles += axes.plot(
-                        series.x, series.y, color=colour, marker=marker, markevery=every, **style
-                    )
-                    if series.low and front:
-                        axes.vlines(series.x, series.low, series.high, color=colour, linewidth=1)
-                labels.append(_label(series.name or exhibit.system or ""))
-        if first.log_x:
-            ticks = next(series.x for series in first.series if not series.guide)
-            axes.set_xscale("log")
-            axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-            axes.minorticks_off()
-        if first.y_min is not None:
-            top = max(max(series.y) for exhibit in exhibits for series in exhibit.series)
-            axes.set_ylim(first.y_min, top * 1.1)
-        axes.set(xlabel=first.x_label, ylabel=first.y_label)
-        rising = first.series[0].y[-1] > first.series[0].y[0]
-        axes.legend(
-            handles, labels, frameon=False, fontsize=8, loc="lower right" if rising else "upper right"
+    """Exhibits of one name, on the same axes. Only the first one's intervals and guides are drawn."""
+    first, looks, dashes = exhibits[0], cycle(_LOOKS), cycle(_DASHES)
+    drawn = [
+        (each, series) for each in exhibits for series in each.series if each is first or not series.guide
+    ]
+    data = [series for _, series in drawn if not series.guide]
+    top = 10 + _ROW_HEIGHT * -(-len(drawn) // _LEGEND_COLUMNS)
+    levels = [series.y[0] for series in first.series if series.guide and len(set(series.y)) == 1]
+    heights = [value for series in data for value in (*series.y, *series.low, *series.high)] + levels
+    if first.y_min is not None:
+        heights = [first.y_min, *(height for height in heights if height > first.y_min)]
+    x = Axis.over((value for series in data for value in series.x), 62, _RIGHT, log=first.log_x)
+    y = Axis.over(heights, top + _PLOT_HEIGHT, top)
+
+    strokes: list[_Stroke] = []
+    legend = []
+    for position, (exhibit, series) in enumerate(drawn):
+        points = list(zip(map(x, series.x), map(y, series.y), strict=True))
+        if series.guide:
+            stroke = _Stroke(points, dashes=next(dashes))
+        else:
+            marks = points[:: -(-len(points) // _MARKED_POINTS)]
+            stroke = _Stroke(points, *next(looks), marks, width=2.2 if exhibit is first else 1)
+        strokes.append(stroke)
+        if exhibit is first:
+            bars = zip(series.x, series.low, series.high, strict=False)
+            strokes += [_Stroke([(x(at), y(low)), (x(at), y(high))], stroke.colour) for at, low, high in bars]
+        row, column = divmod(position, _LEGEND_COLUMNS)
+        legend.append(
+            (
+                12 + 148 * column,
+                12 + _ROW_HEIGHT * row,
+                stroke,
+                _label(series.name or exhibit.system or "", 19),
+            )
         )
-        return _encoded(axes)
+    x_ticks = [(x(value), f"{value:g}") for value in data[0].x] if first.log_x else x.ticks()
+    return _image(x, y, x_ticks, y.ticks(), (first.x_label, first.y_label), strokes[::-1], legend)
 
 
 def interval_plot(cells: Sequence[Cell]) -> str:
     """A forest plot of cells of one metric that have values, each against its limit."""
-    labels = [_label(cell.slice or "all") for cell in cells]
-    with _axes(0.7 + 0.24 * max(len(cells), 2), left=0.25 + 0.07 * max(map(len, labels))) as axes:
-        for row, cell in enumerate(cells):
-            colour, marker = (_RED, "X") if cell.verdict == "fail" else _LOOKS[0]
-            if cell.low is not None and cell.high is not None:
-                axes.plot([cell.low, cell.high], [row, row], color=colour, linewidth=1.5)
-            axes.plot([cell.value or 0], [row], marker, color=colour, markersize=6)
-            for _, limit in cell.gate or ():
-                if limit is not None:
-                    axes.plot([limit, limit], [row - 0.5, row + 0.5], "--", color=_GREY, linewidth=1)
-        axes.set_yticks(range(len(cells)), labels)
-        axes.locator_params(axis="x", nbins=6)
-        axes.set(
-            xlabel=cells[0].metric + (f" of {cells[0].of}" if cells[0].of else ""),
-            ylim=(len(cells) - 0.5, -0.5),
+    labels = [_label(cell.slice or "all", 30) for cell in cells]
+    limits = [[limit for _, limit in cell.gate or () if limit is not None] for cell in cells]
+    numbers = [number for cell in cells for number in (cell.value, cell.low, cell.high) if number is not None]
+    x = Axis.over(
+        [*numbers, *(limit for own in limits for limit in own)],
+        24 + _LETTER_WIDTH * max(map(len, labels)),
+        _RIGHT,
+    )
+    y = Axis(-0.5, len(cells) - 0.5, 6, 6 + _ROW_HEIGHT * max(len(cells), 2))
+    strokes = []
+    for row, cell in enumerate(cells):
+        strokes += [
+            _Stroke([(x(at), y(row - 0.5)), (x(at), y(row + 0.5))], dashes=_DASHES[0]) for at in limits[row]
+        ]
+        ends, marks = (
+            [(x(n), y(row)) for n in part if n is not None] for part in ((cell.low, cell.high), (cell.value,))
         )
-        return _encoded(axes)
+        strokes.append(_Stroke(ends, *(_FAILING if cell.verdict == "fail" else _LOOKS[0]), marks, width=2))
+    title = cells[0].metric + (f" of {cells[0].of}" if cells[0].of else "")
+    return _image(
+        x, y, x.ticks(), [(y(row), label) for row, label in enumerate(labels)], (title, ""), strokes, []
+    )
 
 
-@contextmanager
-def _axes(height: float, *, left: float) -> Iterator[Axes]:
-    """Margins are fixed, in inches: automatic layout would double the time."""
-    with matplotlib.rc_context(), warnings.catch_warnings():
-        matplotlib.rcParams.update({"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "clingate"})
-        matplotlib.rcParams.update({"text.parse_math": False, "text.usetex": False})
-        matplotlib.rcParams.update({"axes.spines.top": False, "axes.spines.right": False})
-        # The browser draws the text, so a glyph that matplotlib's font lacks does no harm.
-        warnings.filterwarnings("ignore", "Glyph")
-        figure = Figure(figsize=(_WIDTH, height))
-        figure.subplots_adjust(left / _WIDTH, 0.5 / height, 0.97, 1 - 0.1 / height)
-        yield figure.add_subplot()
-
-
-def _encoded(axes: Axes) -> str:
+def _image(
+    x: Axis,
+    y: Axis,
+    x_ticks: Sequence[tuple[float, str]],
+    y_ticks: Sequence[tuple[float, str]],
+    titles: tuple[str, str],
+    strokes: Sequence[_Stroke],
+    legend: Sequence[tuple[float, float, _Stroke, str]],
+) -> str:
     """Base 64, for a data address."""
-    figure, image = axes.get_figure(), io.BytesIO()
-    assert isinstance(figure, Figure)
-    figure.savefig(image, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    return base64.b64encode(image.getvalue()).decode()
+    top, bottom = sorted((y.start, y.end))
+    frame = {
+        "left": x.start,
+        "right": x.end,
+        "top": top,
+        "bottom": bottom,
+        "width": _WIDTH,
+        "height": bottom + _BELOW,
+    }
+    svg = template("plot.svg").render(
+        **frame,
+        x_ticks=x_ticks,
+        y_ticks=y_ticks,
+        titles=[plain(title) for title in titles],
+        strokes=strokes,
+        legend=legend,
+    )
+    return base64.b64encode(svg.encode()).decode()
 
 
-def _label(text: str) -> str:
+def _label(text: str, longest: int) -> str:
     text = plain(text)
-    return text if len(text) <= _LABEL_LENGTH else text[: _LABEL_LENGTH - 1] + "\u2026"
+    return text if len(text) <= longest else text[: longest - 1] + "\u2026"

@@ -61,11 +61,8 @@ def _lines(scorecard: Scorecard) -> Iterator[_Line]:
         for finding in views.findings(scorecard, standing):
             yield f"{standing.upper()} {finding.where}: {finding.first.reason}", standing
     yield from ((f"BLOCKS {problem}", "blocks") for problem in scorecard.problems)
-    yield views.scope(scorecard), ""
-    yield (
-        f"{views.headline(scorecard)}: {views.tally(scorecard.cells) or 'no cells'}.",
-        "blocks" if scorecard.blocked else "pass",
-    )
+    yield f"{views.scope(scorecard)} Cells: {views.tally(scorecard.cells) or 'none'}.", ""
+    yield f"{views.headline(scorecard)}.", "blocks" if scorecard.blocked else "pass"
 
 
 def _others(cells: Sequence[Cell]) -> Iterator[_Line]:

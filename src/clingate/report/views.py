@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -119,11 +120,10 @@ def matrix(
     scorecard: Scorecard,
 ) -> tuple[list[Dimension], dict[tuple[str, str], dict[Dimension, MatrixEntry]]]:
     """The dimensions that were measured, and a row for each scenario's candidates."""
-    rank = list(STANDINGS).index
     rows = {
         key: {
             dimension: MatrixEntry(
-                min(members, key=lambda cell: (rank(cell.standing), cell.value is None)),
+                _worst(members),
                 tally(cell for cell in members if cell.standing != "reported") or "no gate",
             )
             for dimension, members in grouped(cells, lambda cell: cell.dimension).items()
@@ -133,6 +133,18 @@ def matrix(
         ).items()
     }
     return [dimension for dimension in DIMENSIONS if any(dimension in row for row in rows.values())], rows
+
+
+def severity(cell: Cell) -> int:
+    """A sort key that puts the worst standing first."""
+    return list(STANDINGS).index(cell.standing)
+
+
+def _worst(cells: Sequence[Cell]) -> Cell:
+    """Of the first metric with the worst standing, the slice that is nearest its limit or most past it."""
+    first = min(cells, key=lambda cell: (severity(cell), cell.value is None))
+    rivals = [cell for cell in cells if (cell.metric, cell.standing) == (first.metric, first.standing)]
+    return max(rivals, key=lambda c: c.gate.excess(c.value) if c.gate and c.value is not None else -math.inf)
 
 
 def candidates(cells: Iterable[Cell]) -> list[Cell]:

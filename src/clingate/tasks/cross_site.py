@@ -19,13 +19,14 @@ from clingate.core.vocabulary import Profile, Sensitivity
 from clingate.data.cohort import Cohort, table_digest
 from clingate.metrics.groups import GROUP_SIZE
 from clingate.stats.levels import Floats
-from clingate.tasks import cross_site_measures, risk_measures
+from clingate.tasks import cross_site_measures
 from clingate.tasks.cohorts import CohortData, size_of, source_of
 from clingate.tasks.feature_shift import most_shifted
 from clingate.tasks.risk_table import risk_column, risk_rows
 from clingate.tasks.risk_training import Trainings, by_id, risks
 from clingate.tasks.site_folds import HOME, Fold, folds, large_sites, on_shared_features
 from clingate.tasks.task import Context, Dataset, Progress, Task
+from clingate.tasks.unit_check import out_of_range
 
 
 class Sites(Declaration):
@@ -100,12 +101,15 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
     if too_small:
         notes.append(f"Sites with {GROUP_SIZE} patients or fewer were not left out in turn.")
     parts = [part for fold in planned for part in (fold.train, *fold.tests.values())]
+    screened = table_digest(*(part.implausible for part in parts if part.implausible is not None))
     return Dataset(
         content=_Study(planned, scenario.threads, restricted),
         title=sources[HOME].title,
         credit="; ".join(dict.fromkeys(source.credit for source in sources.values() if source.credit)),
         digest=table_digest(*(frame for part in parts for frame in (part.rows, part.inputs))),
-        key=repr((home.features, [list(fold.tests) for fold in planned], scenario.threads, restricted)),
+        key=repr(
+            (home.features, [list(fold.tests) for fold in planned], scenario.threads, restricted, screened)
+        ),
         facts=tuple(facts()),
         notes=tuple(notes),
     )
@@ -113,7 +117,7 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
 
 def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run:
     trainings = Trainings(system, seeds, study.threads, progress)
-    tables, shifted = [], []
+    tables, shifted, strange = [], [], []
     for fold in study.folds:
         if fold.name != HOME:
             progress(f"leaving out {fold.name}")
@@ -128,12 +132,11 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
                 found[site][risk_column(index)] = risks(model, by_id(test))
         for site, test in fold.tests.items():
             tables.append(_site_rows(fold.name, site, test, found[site]))
-            shifted += (
-                most_shifted(site, fold.train, test, restricted=study.restricted) if site != HOME else []
-            )
-    return trainings.run(
-        tables, {"event_rate": float(np.mean(study.folds[0].train.labels)), "shifted": shifted}
-    )
+            if site != HOME:
+                shifted += most_shifted(site, fold.train, test, restricted=study.restricted)
+                strange.append([site, out_of_range(fold.train, test)])
+    event_rate = float(np.mean(study.folds[0].train.labels))
+    return trainings.run(tables, {"event_rate": event_rate, "shifted": shifted, "out_of_range": strange})
 
 
 def _site_rows(fold: str, site: str, test: Cohort, found: dict[str, Floats]) -> pd.DataFrame:
@@ -146,7 +149,7 @@ def _site_rows(fold: str, site: str, test: Cohort, found: dict[str, Floats]) -> 
 CROSS_SITE = Task(
     name="cross_site",
     scenario=CrossSiteScenario,
-    metrics=risk_measures.METRICS,
+    metrics=cross_site_measures.METRICS,
     sensitivity=_sensitivity,
     measures=lambda _scenario, system, _context: cross_site_measures.measures(system.entry.compare_to),
     prepare=_prepare,

@@ -12,6 +12,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from clingate.core.estimate import Estimate
 from clingate.core.exhibit import Exhibit
 from clingate.core.run import Run
 from clingate.metrics.accuracy import AUROC
@@ -19,7 +20,7 @@ from clingate.metrics.calibration import ECE
 from clingate.metrics.comparison import paired_difference
 from clingate.metrics.curves import reliability_diagram
 from clingate.metrics.predictions import Predictions, RiskMetric
-from clingate.metrics.robustness import SITE_GAP, transfer_gap
+from clingate.metrics.robustness import OUT_OF_RANGE_SHARE, SITE_GAP, transfer_gap
 from clingate.tasks import feature_shift, risk_measures
 from clingate.tasks.risk_table import SITE, Reader
 from clingate.tasks.site_folds import HOME
@@ -34,6 +35,7 @@ def _home_rows(run: Run) -> Run:
 
 
 AT_HOME = Reader(None, _home_rows)
+METRICS = (*risk_measures.METRICS, OUT_OF_RANGE_SHARE)
 
 
 def measures(compare_to: str | None) -> Iterator[Measure]:
@@ -41,6 +43,7 @@ def measures(compare_to: str | None) -> Iterator[Measure]:
     if compare_to is not None:
         yield risk_measures.utility_loss(AT_HOME, compare_to)
     yield Measure(metric=SITE_GAP, of=AUROC.name, by=SITE, compute=_gaps, exhibits=_shifts)
+    yield Measure(metric=OUT_OF_RANGE_SHARE, by=SITE, compute=_out_of_range)
     yield from map(_at_each_site, risk_measures.SITE_METRICS)
     yield risk_measures.budget()
 
@@ -68,6 +71,10 @@ def _gaps(evidence: Evidence) -> Finding:
         site: transfer_gap(AUROC, home, abroad).noting("Against held-out patients of the sites trained on.")
         for site, (home, abroad) in _transfers(evidence).items()
     }
+
+
+def _out_of_range(evidence: Evidence) -> Finding:
+    return {site: Estimate(**found) for site, found in evidence.run.facts["out_of_range"]}
 
 
 def _at_each_site(metric: RiskMetric) -> Measure:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, unavailable
 from clingate.core.exhibit import Exhibit
 from clingate.core.metric import Metric
@@ -112,6 +113,11 @@ def under_perturbations(read: Reader, names: Sequence[str]) -> Iterator[Measure]
             applied = evidence.run.facts["perturbations"].get(name)
             if applied is None:
                 return unavailable("Stored predictions cannot be made again for altered inputs.")
+            if applied["refused"]:
+                raise InputError(
+                    f"The system cannot score the inputs under '{name}'. {applied['refused']} Make it handle "
+                    "them, or leave this out of the scenario's `perturbations`."
+                )
             results = read(evidence)
             drop = robustness.perturbation_drop(
                 AUROC, results.predictions, results.perturbed(name), applied["changed"]

@@ -110,12 +110,19 @@ def _run(split: _Split, system: System, seeds: range, progress: Progress) -> Run
     trainings = Trainings(system, seeds, scenario.threads, progress)
     test_risks: dict[str, Floats] = {}
     member_risks: dict[str, Floats] = {}
+    refused: dict[str, str] = {}
     for index, model in trainings.models(train, test):
         test_risks[risk_column(index)] = risks(model, by_id(test))
         if model.known_rows is not None:
             perturbed = {}
         for name, altered in perturbed.items():
-            test_risks[risk_column(index, name)] = risks(model, by_id(test, altered.inputs))
+            try:
+                test_risks[risk_column(index, name)] = risks(model, by_id(test, altered.inputs))
+            except (InputError, TypeError, ValueError) as error:
+                # A model that cannot take a missing value has failed this case, and no other.
+                refused[name] = (
+                    str(error) if isinstance(error, InputError) else f"It raised {type(error).__name__}."
+                )
         scorable = model.known_rows is None or members.rows["id"].isin(model.known_rows).all()
         if len(members) and scorable and (model.trained or given_split):
             member_risks[risk_column(index)] = risks(model, by_id(members))
@@ -127,7 +134,11 @@ def _run(split: _Split, system: System, seeds: range, progress: Progress) -> Run
         "event_rate": float(np.mean(development.labels)),
         "membership_note": _GIVEN_SPLIT if given_split else "",
         "perturbations": {
-            name: {"changed": altered.changed, "description": altered.description}
+            name: {
+                "changed": altered.changed,
+                "description": altered.description,
+                "refused": refused.get(name),
+            }
             for name, altered in perturbed.items()
         },
     }

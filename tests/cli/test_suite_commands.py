@@ -1,0 +1,44 @@
+import yaml
+from typer.testing import CliRunner
+
+from clingate.cli.app import app
+
+
+def clingate(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_init_never_overwrites_and_says_what_to_add(tmp_path):
+    own = {"pyproject.toml": "[project]\n", "thresholds.yaml": "mine"}
+    for name, text in own.items():
+        (tmp_path / name).write_text(text)
+    result = clingate("init", tmp_path)
+    assert {name: (tmp_path / name).read_text() for name in own} == own
+    assert 'clingate_suite = "evals"' in result.output
+    workflow = yaml.safe_load((tmp_path / ".github/workflows/clingate.yml").read_text())
+    assert any("pytest evals" in step.get("run", "") for step in workflow["jobs"]["evals"]["steps"])
+    assert "wrote" not in clingate("init", tmp_path).output
+
+
+def test_init_refuses_a_file(tmp_path):
+    (tmp_path / "file").touch()
+    assert clingate("init", tmp_path / "file").exit_code == 2
+
+
+def test_list_shows_the_suite_that_it_is_run_in(project, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "tabular_dp/mortality" in clingate("list").output
+    monkeypatch.chdir(project.root / "evals")
+    output = clingate("list").output
+    assert all(text in output for text in ("tabular_own/death", "calibration_slope", "max 0.55"))
+    project.replace("thresholds.yaml", "min:", "mni:")
+    assert clingate("list").exit_code == 2
+
+
+def test_doctor_shows_device_extras_and_data(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLINGATE_DATA", str(tmp_path))
+    (tmp_path / "hirid").mkdir()
+    lines = {line.split()[0]: line for line in clingate("doctor").output.splitlines() if line}
+    assert "processors" in lines["Device"]
+    assert "missing" not in lines["opacus"]
+    assert ("folder found" in lines["hirid"], "not fetched" in lines["challenge-2012"]) == (True, True)

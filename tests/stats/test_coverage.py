@@ -1,0 +1,22 @@
+"""A small version of the simulations in benchmarks/coverage.py."""
+
+import pytest
+
+from benchmarks import coverage
+from clingate.core.limits import Limits
+
+DATA_SETS = 200
+
+
+@pytest.mark.parametrize("name", coverage.STUDIES)
+def test_intervals_hold_the_truth(name):
+    # Three standard errors of 200 data sets below 95%. The full simulation is held to 93%.
+    assert coverage.coverage(coverage.STUDIES[name], DATA_SETS) >= 0.905
+
+
+def test_a_planted_gap_fails_its_gate():
+    assert coverage.share_failing(coverage.planted_gap, Limits(max=0.1), DATA_SETS) >= 0.95
+
+
+def test_no_gap_almost_never_fails():
+    assert coverage.share_failing(coverage.no_odds_gap, Limits(max=0.1), DATA_SETS) <= 0.01

@@ -1,0 +1,174 @@
+"""Too little evidence never looks like a result."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from clingate.core.estimate import Estimate
+from clingate.core.limits import Limits
+from clingate.metrics import accuracy, calibration, fairness, robustness
+from clingate.metrics.comparison import paired_difference
+from clingate.metrics.curves import decision_curve, reliability_diagram
+from clingate.metrics.custom import risk_metric
+from clingate.metrics.groups import levels_of
+from clingate.metrics.predictions import Predictions
+from clingate.stats.binomial import share
+from clingate.stats.bootstrap import Draws
+from clingate.stats.intervals import difference, from_draws
+from clingate.tasks.risk_measures import PLAIN_METRICS
+
+
+def sample(rows, seed=0, **options):
+    generator = np.random.default_rng(seed)
+    risks = generator.beta(2, 3, rows)
+    return Predictions.of(generator.random(rows) < risks, risks, cutoff=0.4, **options)
+
+
+@pytest.mark.parametrize("metric", PLAIN_METRICS, ids=lambda metric: metric.name)
+def test_one_outcome_is_not_estimable(metric):
+    estimate = metric.estimate(Predictions.of(np.zeros(500), np.linspace(0.1, 0.9, 500)))
+    assert (estimate.value, estimate.note) == (None, "Only one outcome occurs.")
+
+
+def test_events_are_counted_in_patients_not_rows():
+    patients = np.r_[np.repeat(np.arange(20), 10), np.arange(20, 320)]
+    assert (
+        accuracy.AUROC.estimate(Predictions.of(patients < 20, np.linspace(0, 1, 500), patients)).value is None
+    )
+
+
+def test_a_faultless_sample_keeps_an_interval():
+    labels = np.arange(200) < 100
+    perfect = Predictions.of(labels, np.where(labels, 0.9, 0.1))
+    for metric in (accuracy.AUROC, accuracy.AUPRC, accuracy.F1, accuracy.SENSITIVITY):
+        estimate = metric.estimate(perfect)
+        assert (estimate.value, estimate.low) == pytest.approx((1, 0.025 ** (1 / 100)))
+    assert calibration.CALIBRATION_SLOPE.estimate(perfect).value is None
+
+
+def test_a_constant_model_is_at_chance_and_has_no_slope():
+    constant = Predictions.of(np.arange(400) % 4 == 0, np.full(400, 0.25))
+    assert accuracy.AUROC.estimate(constant).value == 0.5
+    assert calibration.ECE.estimate(constant).value == pytest.approx(0)
+    assert calibration.CALIBRATION_SLOPE.estimate(constant).value is None
+
+
+def test_no_miss_among_few_patients_is_bounded_by_patients():
+    estimate = share(np.ones(1000, dtype=bool), np.repeat(np.arange(20), 50))
+    assert estimate.low == pytest.approx(0.025 ** (1 / 20))
+
+
+def test_undefined_resamples_are_disclosed_and_too_many_undo_the_estimate():
+    def with_undefined(count):
+        return from_draws([Draws(0.5, np.r_[np.full(count, np.nan), np.linspace(0, 1, 2000 - count)])], "")
+
+    assert "5 of 2,000 resamples" in with_undefined(5).note
+    assert with_undefined(21).value is None
+
+
+def test_nan_is_never_a_value():
+    assert Limits(max=1).verdict(Estimate(value=float("nan"))) == "not_estimable"
+    assert Limits(max=1).verdict(Estimate(value=0, low=0, high=float("inf"))) == "not_estimable"
+
+
+@pytest.mark.parametrize("others", [[0.5], [0.4, 0.5, 0.6]])
+def test_unequal_numbers_of_seeds_add_their_variances(others):
+    ours = [0.70, 0.72, 0.74, 0.76, 0.78]
+    values = [
+        each.value for each in difference(*([Draws(v, np.zeros(9)) for v in side] for side in (ours, others)))
+    ]
+    expected = np.var(ours, ddof=1) / 5 + (np.var(others, ddof=1) / 3 if len(others) > 1 else 0)
+    assert np.mean(values) == pytest.approx(0.24)
+    assert np.var(values, ddof=1) / len(values) == pytest.approx(expected)
+
+
+def test_a_paired_change_in_sensitivity_keeps_a_width():
+    predictions = sample(600)
+    change = paired_difference(accuracy.SENSITIVITY, predictions, predictions.rescored(predictions.scores))
+    assert change.low < change.value == 0 < change.high
+
+
+def test_the_projected_amount_of_data_does_decide():
+    small = accuracy.AUROC.estimate(sample(1000))
+    limits = Limits(min=small.value - 0.02)
+    factor = limits.data_needed(small)
+    assert limits.verdict(small) == "inconclusive"
+    larger = accuracy.AUROC.estimate(sample(int(1000 * factor)))
+    assert 0.005 < larger.value - larger.low < 0.02
+
+
+def test_small_groups_are_left_out_by_name_and_missing_is_a_group():
+    predictions = sample(1000)
+    groups = pd.Series(["a"] * 600 + [None] * 300 + ["b"] * 100)
+    levels = levels_of(predictions, "kind", groups)
+    assert list(levels.rows) == ["(missing)", "a"]
+    assert "100 patients or fewer: b." in fairness.equalized_odds_gap(predictions, levels).note
+
+
+def test_one_usable_group_is_not_estimable():
+    predictions = sample(1000)
+    levels = levels_of(predictions, "kind", pd.Series(["a"] * 900 + ["b"] * 100))
+    assert fairness.demographic_parity_gap(predictions, levels).value is None
+
+
+def test_a_group_with_few_events_has_no_sensitivity():
+    labels = np.r_[np.arange(500) < 200, np.arange(500) < 9]
+    predictions = Predictions.of(labels, np.random.default_rng(0).random(1000))
+    estimate = fairness.equalized_odds_gap(
+        predictions, levels_of(predictions, "kind", pd.Series(np.repeat(["a", "b"], 500)))
+    )
+    assert estimate.value is None
+    assert "Left out of the sensitivity, with too few cases: b." in estimate.note
+
+
+def test_a_perturbation_that_alters_nothing_is_not_estimable():
+    predictions = sample(600)
+    assert robustness.perturbation_drop(accuracy.AUROC, predictions, predictions, changed=0).value is None
+
+
+def test_a_site_gap_is_the_other_sites_minus_the_site():
+    predictions = sample(3000)
+    sites = pd.Series(np.repeat(["good", "scrambled"], 1500))
+    scores = predictions.scores.copy()
+    scores[0, 1500:] = np.random.default_rng(1).permutation(scores[0, 1500:])
+    predictions = predictions.rescored(scores)
+    gaps = robustness.site_gaps(accuracy.AUROC, predictions, levels_of(predictions, "site", sites))
+    good, bad = (
+        accuracy.AUROC.estimate(predictions.take(np.flatnonzero(sites == name))).value for name in gaps
+    )
+    assert gaps["scrambled"].value == pytest.approx(good - bad) == -gaps["good"].value
+    assert Limits(max=0.05).verdict(gaps["scrambled"]) == "fail"
+
+
+def test_a_users_metric_that_ignores_its_weights_has_no_result():
+    def metric(score):
+        return risk_metric("mean_risk", score, dimension="calibration", better="neither", meaning="")
+
+    predictions = sample(300, replicates=50)
+    assert (
+        metric(lambda _, risks, weights: np.average(risks, weights=weights)).estimate(predictions).low
+        is not None
+    )
+    assert metric(lambda _, risks, weights: risks.mean()).estimate(sample(300, replicates=50)).value is None
+
+
+def test_restricted_counts_cannot_be_had_by_subtraction():
+    predictions = sample(1005, restricted=True)
+    levels = levels_of(predictions, "kind", pd.Series(["a"] * 500 + ["b"] * 500 + ["Jane Roe"] * 5))
+    assert "Jane Roe" not in levels.left_out
+    assert [estimate.n for estimate in fairness.by_level(accuracy.AUROC, predictions, levels).values()] == [
+        None,
+        None,
+    ]
+    assert fairness.equalized_odds_gap(predictions, levels).n is None
+    assert fairness.rates_table(predictions, levels).rows == ()
+
+
+def test_restricted_plots_show_no_bin_with_few_events():
+    predictions = sample(400, restricted=True)
+    order = np.argsort(predictions.scores[0])
+    cuts = decision_curve(predictions).series[-1].x
+    parts = np.split(predictions.positive[order], np.searchsorted(predictions.scores[0][order], cuts))
+    assert all(min(part.sum(), (~part).sum()) > 10 for part in parts)
+    assert reliability_diagram(predictions).series[-1].y == pytest.approx([part.mean() for part in parts])
+    assert len(parts) < len(reliability_diagram(sample(400)).series[-1].y)

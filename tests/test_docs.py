@@ -1,0 +1,64 @@
+"""The examples of the guides, run in a new suite.
+
+A block whose first line is a comment names a file: YAML replaces it, and other text is appended.
+Each line of an `sh` block is a command.
+"""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import joblib
+import pytest
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+ROOT = Path(__file__).parent.parent
+MODULES = {"clingate": "clingate.cli", "pytest": "pytest"}
+# What each page's last command must have measured.
+EXPECTED = {
+    "predictions": {("sas", "auroc")},
+    "models": {("private_net", "epsilon_spent"), ("deployed", "auroc"), ("bedside_rule", "auroc")},
+    "thresholds": {("model", "equalized_odds_gap")},
+    "ci": {("model", "auroc_change")},
+    "extending": {("model", "oe_ratio"), ("rule", "safe_share")},
+}
+
+
+@pytest.mark.parametrize("page", EXPECTED)
+def test_the_examples_run(project, patients, page):
+    table, train = patients(), patients(seed=1).assign(mrn=lambda rows: "T" + rows["mrn"])
+    for name, content in {"risks.csv": table, "old.csv": table, "train.csv": train}.items():
+        content.to_csv(project.root / name, index=False)
+    table.drop(columns="risk").to_csv(project.root / "cohort.csv", index=False)
+    joblib.dump(
+        make_pipeline(SimpleImputer(), LogisticRegression()).fit(train[["age", "pulse"]], train["died"]),
+        project.root / "deployed.joblib",
+    )
+    if page in ("predictions", "models"):
+        shutil.copy(ROOT / "thresholds.yaml", project.root)
+
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S):
+        if language != "sh":
+            name = block.partition("\n")[0].removeprefix("# ")
+            extends = language != "yaml" and (project.root / name).exists()
+            (project.append if extends else project.write)(name, block)
+            continue
+        for program, *arguments in map(shlex.split, block.splitlines()):
+            result = project.run("-m", MODULES[program], *arguments)
+            assert result.status == result.card["blocked"] or arguments == ["list"], result.output
+            assert result.status in (0, 1), result.output
+            assert not result.card["problems"]
+            assert not result.cells(verdict="error"), result.output
+    assert EXPECTED[page] <= {
+        (cell["system"], cell["metric"]) for cell in result.cells() if cell["value"] is not None
+    }
+
+
+def test_links_between_pages_lead_somewhere():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    assert links
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
