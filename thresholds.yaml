@@ -19,6 +19,7 @@ gates:
 waivers:
   - profile: demo
     scenario: tabular_dp/mortality
+    data: support2
     system: dp
     metric: equalized_odds_gap
     slice: sex
@@ -26,6 +27,7 @@ waivers:
     why: The gap is within the limit, but the demo's 985 test deaths are too few to show it.
   - profile: demo
     scenario: tabular_dp/mortality
+    data: support2
     system: dp
     metric: equalized_odds_gap
     slice: age_band
@@ -33,6 +35,7 @@ waivers:
     why: The gap is over the limit and probably real, since the model flags older patients more often. It is a demo model, not for use.
   - profile: demo
     scenario: tabular_dp/mortality
+    data: support2
     system: dp
     metric: equalized_odds_gap
     slice: race

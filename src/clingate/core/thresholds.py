@@ -12,7 +12,7 @@ from pydantic import Field, field_validator, model_validator
 
 from clingate.core.errors import suggest
 from clingate.core.record import Declaration, mistake
-from clingate.core.vocabulary import CHECK_PROFILE, PROFILES, Basis
+from clingate.core.vocabulary import CHECK_PROFILE, OWN_DATA, PROFILES, Basis
 from clingate.core.yaml_file import YamlFile
 
 WHOLE = "whole"
@@ -29,6 +29,7 @@ class Address:
     of: str | None = None
     slice: str | None = None
     wrapper: bool = False
+    data: str = OWN_DATA
 
 
 class Rule(Declaration):
@@ -37,6 +38,7 @@ class Rule(Declaration):
     metric: str
     profile: str = "*"
     scenario: str = "*"
+    data: str = "*"
     system: str = "*"
     of: str | None = None
     slice: str | None = None
@@ -53,6 +55,7 @@ class Rule(Declaration):
             self.metric == cell.metric
             and fnmatchcase(cell.profile, self.profile)
             and fnmatchcase(cell.scenario, self.scenario)
+            and fnmatchcase(cell.data, self.data)
             and fnmatchcase(cell.system, self.system)
             and (self.of is None or fnmatchcase(cell.of or "", self.of))
             and self._covers_slice(cell)

@@ -12,7 +12,7 @@ from clingate.core.judge import Subject
 from clingate.core.metric import Metric, change_in
 from clingate.core.scenario import SystemPlan
 from clingate.core.thresholds import Address
-from clingate.core.vocabulary import Dimension, Profile, Sensitivity
+from clingate.core.vocabulary import OWN_DATA, Dimension, Profile, Sensitivity
 from clingate.evaluation.registry import has_change
 from clingate.evaluation.suite import Suite, SuiteScenario
 from clingate.tasks.task import Context, Measure
@@ -27,6 +27,7 @@ class Case:
     sensitivity: Sensitivity
     system: SystemPlan
     measure: Measure
+    data: str = OWN_DATA
     is_change: bool = False
     id: str = ""
 
@@ -57,7 +58,14 @@ class Case:
         metric, measure = self.metric, self.measure
         slice_ = slice_ or measure.slice or measure.by
         address = Address(
-            self.profile, self.scenario, self.system.name, metric.name, measure.of, slice_, metric.wrapper
+            self.profile,
+            self.scenario,
+            self.system.name,
+            metric.name,
+            measure.of,
+            slice_,
+            metric.wrapper,
+            self.data,
         )
         return Subject(address, self.dimension, self.system.entry.role, self.catches, self.restricted)
 
@@ -83,6 +91,14 @@ def every_case(suite: Suite) -> list[Case]:
         for profile in scenario.spec.data
         for case in with_changes(_scenario_cases(scenario, context_of(suite, profile)))
     ]
+
+
+def controls_of(case: Case, cases: Iterable[Case]) -> list[Case]:
+    """The cases that show whether the attack behind this one can find a leak."""
+    if case.measure.attack is None or case.system.entry.role == "control":
+        return []
+    same = (case.scenario, case.measure.attack)
+    return [other for other in cases if other.catches and (other.scenario, other.measure.attack) == same]
 
 
 def with_changes(cases: Iterable[Case]) -> Iterator[Case]:
@@ -112,6 +128,7 @@ def named(cases: Iterable[Case]) -> list[Case]:
 
 def _scenario_cases(scenario: SuiteScenario, context: Context) -> Iterator[Case]:
     sensitivity = scenario.task.sensitivity(scenario.spec, context.profile)
+    source = scenario.task.source(scenario.spec, context.profile)
     for system in scenario.spec.system_plans():
         measures = list(scenario.task.measures(scenario.spec, system, context))
         names, entry = {measure.metric.name for measure in measures}, system.entry
@@ -121,7 +138,7 @@ def _scenario_cases(scenario: SuiteScenario, context: Context) -> Iterator[Case]
                 message = f"The system has no metric '{name}'. {suggest(name, names)}"
                 raise scenario.document.error(message, "systems", system.key, key)
         for measure in measures:
-            case = Case(scenario.id, context.profile, sensitivity, system, measure)
+            case = Case(scenario.id, context.profile, sensitivity, system, measure, source)
             listed = measure.metric.name in (entry.metrics or ()) and (
                 measure.metric.wrapper or not measure.by
             )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -19,7 +19,7 @@ from clingate.core.store import RunFailedError, Store
 from clingate.core.system import SettingError, System
 from clingate.evaluation.baseline import Baseline
 from clingate.evaluation.containment import contained
-from clingate.evaluation.plan import Case, context_of
+from clingate.evaluation.plan import Case, context_of, controls_of
 from clingate.evaluation.score_cache import cached
 from clingate.evaluation.scores import Measurement, Score, measure
 from clingate.evaluation.suite import Suite, SuiteScenario
@@ -48,6 +48,7 @@ Fixtures = Callable[[SuiteScenario, SystemPlan], Fixture]
 @dataclass(repr=False)
 class Runner:
     suite: Suite
+    cases: Sequence[Case]
     store: Store
     progress: Progress
     baseline: Baseline | None = None
@@ -55,6 +56,19 @@ class Runner:
 
     def score(self, case: Case, fixtures: Fixtures) -> Score:
         """Raises only ClingateError, whose message is safe to share."""
+        score = self._score(case, fixtures)
+        controls = {each.system.name: self._control(each, fixtures) for each in controls_of(case, self.cases)}
+        return replace(score, controls=controls)
+
+    def _control(self, case: Case, fixtures: Fixtures) -> Score | None:
+        try:
+            return self._once(("control", case.id), partial(self._score, case, fixtures))
+        except ScenarioMistakeError:
+            raise
+        except ClingateError:
+            return None
+
+    def _score(self, case: Case, fixtures: Fixtures) -> Score:
         scenario = next(each for each in self.suite.scenarios if each.id == case.scenario)
         plans = [case.system]
         if case.measure.compares:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from clingate.core.estimate import Estimate, undefined
@@ -19,6 +19,7 @@ from clingate.tasks.task import Evidence, Finding
 
 # The key of the estimate of a case that has no slices of its own.
 UNSLICED = ""
+_UNTESTED_ATTACK = "No control shows that this attack can find a leak here."
 
 
 class Measurement(Record):
@@ -30,12 +31,13 @@ class Measurement(Record):
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """What the `score` fixture gives a test."""
+    """What the `score` fixture gives a test. `controls` test its attack; one that gave no result is None."""
 
     case: Case
     measurement: Measurement
     data: DataInfo
     system: SystemInfo
+    controls: Mapping[str, Score | None] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<score of {self.case.id}>"
@@ -79,9 +81,19 @@ def measure(case: Case, evidence: Evidence, baseline: Evidence | None = None) ->
 
 def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> Outcome:
     case, today = score.case, datetime.date.today()
-    cells = [
-        judge(case.subject(name), estimate, thresholds, today) for name, estimate in score.estimates.items()
-    ]
+    missed = [name for name, control in score.controls.items() if not _caught(control, thresholds)]
+
+    def cell_of(slice_: str, estimate: Estimate) -> Cell:
+        if case.measure.attack and not score.controls and estimate.value is not None and not case.catches:
+            estimate = estimate.noting(_UNTESTED_ATTACK)
+        cell = judge(case.subject(slice_), estimate, thresholds, today)
+        # A leak that a weak attack finds is still a leak.
+        if not missed or cell.verdict == "fail" or estimate.value is None:
+            return cell
+        weak = undefined(f"The attack missed its control, {missed[0]}, so finding little here shows nothing.")
+        return judge(case.subject(slice_), weak, thresholds, today)
+
+    cells = [cell_of(name, estimate) for name, estimate in score.estimates.items()]
     if case.catches:
         cells = as_control(cells)
     return Outcome(
@@ -96,6 +108,10 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> Outcome:
 def unjudged(case: Case, verdict: Literal["error", "not_run"], reason: str, rerun: str = "") -> Outcome:
     cell = without_result(case.subject(), verdict, reason)
     return Outcome(case=case.id, cells=(cell.model_copy(update={"case": case.id, "rerun": rerun}),))
+
+
+def _caught(control: Score | None, thresholds: Thresholds) -> bool:
+    return control is not None and not judged(control, thresholds).blocks
 
 
 def _changes(case: Case, evidence: Evidence, baseline: Evidence | None) -> dict[str, Estimate]:

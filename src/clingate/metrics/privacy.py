@@ -23,7 +23,7 @@ MIA_AUROC = Metric(
     name="mia_auroc",
     dimension="privacy",
     better="lower",
-    meaning="How well an attacker tells training patients from others by the model's loss. Chance is 0.5.",
+    meaning="How well an attacker tells training patients from others, by loss or distance. Chance is 0.5.",
 )
 MIA_TPR = Metric(
     name="mia_tpr_at_1pct_fpr",

@@ -67,7 +67,7 @@ def activate(config: pytest.Config, folder: Path) -> None:
     collector = Collector(suite, folder, cases, store)
     config.pluginmanager.register(collector, "clingate-collector")
     config.pluginmanager.register(
-        Worker(Runner(suite, store, progress, baseline), progress), "clingate-worker"
+        Worker(Runner(suite, cases, store, progress, baseline), progress), "clingate-worker"
     )
     if from_controller is None:
         config.add_cleanup(store.clear_scratch)

@@ -17,6 +17,7 @@ from clingate.core.scenario import Scenario
 from clingate.core.system import System
 from clingate.core.vocabulary import Profile, Sensitivity
 from clingate.data.cohort import Cohort, table_digest
+from clingate.data.own_cohort import OwnTable
 from clingate.metrics.groups import GROUP_SIZE
 from clingate.stats.levels import Floats
 from clingate.tasks import cross_site_measures
@@ -25,7 +26,7 @@ from clingate.tasks.feature_shift import most_shifted
 from clingate.tasks.risk_table import risk_column, risk_rows
 from clingate.tasks.risk_training import Trainings, by_id, risks
 from clingate.tasks.site_folds import HOME, Fold, folds, large_sites, on_shared_features
-from clingate.tasks.task import Context, Dataset, Progress, Task
+from clingate.tasks.task import Context, Dataset, Progress, Task, source_name
 from clingate.tasks.unit_check import out_of_range
 
 
@@ -47,6 +48,9 @@ class Sites(Declaration):
                 )
         return self
 
+    def every_site(self) -> list[str | OwnTable]:
+        return [self.train, *self.test.values()]
+
 
 class CrossSiteScenario(Scenario):
     data: dict[Profile, Sites] = Field(min_length=1)
@@ -63,8 +67,7 @@ class _Study:
 
 def _sensitivity(scenario: CrossSiteScenario, profile: Profile) -> Sensitivity:
     """Any restricted site makes the whole restricted, and any simulated one marks it as simulated."""
-    sites = scenario.data[profile]
-    found = {source_of(data).sensitivity for data in (sites.train, *sites.test.values())}
+    found = {source_of(data).sensitivity for data in scenario.data[profile].every_site()}
     return "restricted" if "restricted" in found else "simulated" if "simulated" in found else "open"
 
 
@@ -151,6 +154,7 @@ CROSS_SITE = Task(
     scenario=CrossSiteScenario,
     metrics=cross_site_measures.METRICS,
     sensitivity=_sensitivity,
+    source=lambda scenario, profile: source_name(*scenario.data[profile].every_site()),
     measures=lambda _scenario, system, _context: cross_site_measures.measures(system.entry.compare_to),
     prepare=_prepare,
     run=_run,

@@ -143,8 +143,8 @@ def membership(read: Reader) -> Iterator[Measure]:
 
         return compute
 
-    yield Measure(metric=privacy.MIA_AUROC, compute=attacked(privacy.mia_auroc))
-    yield Measure(metric=privacy.MIA_TPR, compute=attacked(privacy.mia_tpr))
+    yield Measure(metric=privacy.MIA_AUROC, compute=attacked(privacy.mia_auroc), attack="loss")
+    yield Measure(metric=privacy.MIA_TPR, compute=attacked(privacy.mia_tpr), attack="loss")
 
 
 def costs() -> Iterator[Measure]:

@@ -13,7 +13,7 @@ from clingate.core.metric import Metric
 from clingate.core.run import Run
 from clingate.core.scenario import Scenario, SystemPlan
 from clingate.core.system import System
-from clingate.core.vocabulary import Dimension, Profile, Sensitivity
+from clingate.core.vocabulary import OWN_DATA, Dimension, Profile, Sensitivity
 
 Spec = TypeVar("Spec", bound=Scenario)
 Content = TypeVar("Content")
@@ -65,7 +65,8 @@ class Measure:
 
     With `by`, the slices are the levels of that column. `dimension` overrides the metric's own.
     `change` gives the paired difference from a baseline's evidence; without it the two intervals are
-    combined.
+    combined. `attack` names the attack that it relies on: where a control is `caught_by` a measure
+    of the same attack and is missed, this one cannot pass.
     """
 
     metric: Metric
@@ -75,8 +76,14 @@ class Measure:
     by: str | None = None
     dimension: Dimension | None = None
     compares: bool = False
+    attack: str | None = None
     exhibits: Callable[[Evidence], Iterable[Exhibit | None]] | None = None
     change: Callable[[Evidence, Evidence], Finding] | None = None
+
+
+def source_name(*data: object) -> str:
+    """The first's name if all are named sources. Anything else is the user's own."""
+    return str(data[0]) if all(isinstance(each, str) for each in data) else OWN_DATA
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +91,8 @@ class Task(Generic[Spec, Content]):
     """A kind of evaluation, which a scenario names in its `task` key.
 
     `sensitivity` and `measures` are called at collection, so they must read no data. `run` gets the
-    seeds to use. Data is taken to be restricted unless `sensitivity` says otherwise.
+    seeds to use. Data is taken to be restricted unless `sensitivity` says otherwise. `source` names
+    the data for the `data` key of gates and waivers.
     """
 
     name: str
@@ -94,3 +102,4 @@ class Task(Generic[Spec, Content]):
     prepare: Callable[[Spec, Context], Dataset[Content]]
     run: Callable[[Content, System, range, Progress], Run]
     sensitivity: Callable[[Spec, Profile], Sensitivity] = lambda _scenario, _profile: "restricted"
+    source: Callable[[Spec, Profile], str] = lambda scenario, profile: source_name(scenario.data[profile])
