@@ -16,28 +16,21 @@ gates:
   - {metric: mia_auroc, max: 0.55, basis: convention, why: An attacker should do little better than chance.}
   - {metric: mia_tpr_at_1pct_fpr, max: 0.05, basis: project, why: An average can hide a few fully exposed patients.}
   - {metric: auroc_change, slice: whole, min: -0.02, basis: project, why: Non-inferior to the baseline.}
+# Each waiver names shipped data and a shipped system, so none reaches yours. These models are not for use.
 waivers:
-  - profile: demo
-    scenario: tabular_dp/mortality
-    data: support2
-    system: dp
-    metric: equalized_odds_gap
-    slice: sex
-    up_to: 0.10
-    why: The gap is within the limit, but the demo's 985 test deaths are too few to show it.
-  - profile: demo
-    scenario: tabular_dp/mortality
-    data: support2
-    system: dp
-    metric: equalized_odds_gap
-    slice: age_band
-    up_to: 0.20
-    why: The gap is over the limit and probably real, since the model flags older patients more often. It is a demo model, not for use.
-  - profile: demo
-    scenario: tabular_dp/mortality
-    data: support2
-    system: dp
-    metric: equalized_odds_gap
-    slice: race
-    up_to: 0.15
-    why: The smallest group has about two dozen test deaths, too few to bound its sensitivity.
+  - {profile: demo, scenario: tabular_dp/mortality, data: support2, system: dp, metric: equalized_odds_gap, slice: sex,
+     up_to: 0.10, why: "The gap is within the limit, but the demo's 985 test deaths are too few to show it."}
+  - {profile: demo, scenario: tabular_dp/mortality, data: support2, system: dp, metric: equalized_odds_gap, slice: age_band,
+     up_to: 0.20, why: "The gap is over the limit and probably real, since the model flags older patients more often."}
+  - {profile: demo, scenario: tabular_dp/mortality, data: support2, system: dp, metric: equalized_odds_gap, slice: race,
+     up_to: 0.15, why: "The smallest group has about two dozen test deaths, too few to bound its sensitivity."}
+  - {profile: open, scenario: tabular_dp/mortality, data: challenge-2012, system: dp, metric: calibration_slope,
+     up_to: 0.75, why: "The risks are somewhat too extreme. The settings were chosen on the demo data, and not tuned again."}
+  - {profile: open, scenario: tabular_dp/mortality, data: challenge-2012, system: dp, metric: equalized_odds_gap, slice: sex,
+     up_to: 0.10, why: "The gap is within the limit, but the test deaths are too few to show it."}
+  - {profile: open, scenario: tabular_dp/mortality, data: challenge-2012, system: dp, metric: equalized_odds_gap, slice: age_band,
+     up_to: 0.40, why: "A real fault: survivors aged 80 and over are flagged far more often than those under 45."}
+  - {profile: open, scenario: tabular_dp/cross_site, data: challenge-2012, system: dp, metric: site_gap, slice: medical,
+     up_to: 0.13, why: "A real fault: a model trained without medical ICU patients ranks them much less well."}
+  - {profile: open, scenario: tabular_dp/cross_site, data: challenge-2012, system: dp, metric: site_gap, slice: surgical,
+     up_to: 0.11, why: "A real fault: a model trained without surgical ICU patients ranks them less well."}

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -107,6 +108,13 @@ class Evaluation:
         )
 
 
+@cache
+def warm_python():
+    """It ends when this process does, as its input then closes."""
+    command = [sys.executable, ROOT / "tests/warm_python.py"]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
 @dataclass
 class Project:
     """A suite in a folder of its own, run as a user would run it."""
@@ -126,8 +134,17 @@ class Project:
         (self.root / name).write_text(text.replace(old, new))
 
     def run(self, *command, **variables):
+        """Run Python with these arguments. All but `-m MODULE` get a new interpreter."""
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         environment |= {"CLINGATE_STORE": str(self.root.parent / "store"), **variables}
+        environment["PYTHONDONTWRITEBYTECODE"] = "1"
+        if command[0] == "-m" and sys.platform == "linux":
+            output = self.root.parent / "output.txt"
+            request = {"folder": self.root, "environment": environment, "arguments": command[1:]}
+            print(
+                json.dumps({**request, "output": output}, default=str), file=warm_python().stdin, flush=True
+            )
+            return Evaluation(int(warm_python().stdout.readline()), output.read_text(), self.root / "reports")
         finished = subprocess.run(
             [sys.executable, *command],
             cwd=self.root,
@@ -140,8 +157,8 @@ class Project:
         return Evaluation(finished.returncode, finished.stdout, self.root / "reports")
 
     def pytest(self, *arguments, **variables):
-        # Without bytecode, an edit within one second of the last run is never missed.
-        return self.run("-B", "-m", "pytest", "evals", "-p", "no:hypothesispytest", *arguments, **variables)
+        unused = [f"-pno:{plugin}" for plugin in ("hypothesispytest", "faker", "anyio")]
+        return self.run("-m", "pytest", "evals", *unused, *arguments, **variables)
 
 
 @pytest.fixture(scope="session")

@@ -88,7 +88,25 @@ def test_training_predictions_unlock_membership_inference(check, patients):
         train.assign(risk=risks).to_csv("train.csv", index=False)
         result = check(patients(), *COLUMNS, "--patient", "mrn", "--train", "train.csv")
         assert result.cells["mia_auroc", None]["verdict"] == verdict
-    assert "also in" in check(patients(), *COLUMNS, "--patient", "mrn", "--train", "risks.csv").output
+    patients(seed=1).to_csv("train.csv", index=False)
+    assert "also in" in check(patients(), *COLUMNS, "--patient", "mrn", "--train", "train.csv").output
+    patients()[::-1].to_csv("train.csv", index=False)
+    assert "the same predictions" in check(patients(), *COLUMNS, "--train", "train.csv").output
+
+
+def test_a_population_filter_also_narrows_the_training_file(check, patients):
+    train = patients(seed=1).assign(part="train")
+    train.to_csv("train.csv", index=False)
+    filters = ("--where", "sex=F", "--where", "part=test")
+    result = check(patients().assign(part="test"), *COLUMNS, *filters, "--train", "train.csv")
+    assert result.cells["mia_tpr_at_1pct_fpr", None]["n"] == (train["sex"] == "F").sum()
+
+
+def test_many_missing_scores_are_warned_of_in_the_summary(check, patients, tmp_path):
+    table = patients()
+    table.loc[:1200, "risk"] = np.nan
+    check(table, *COLUMNS)
+    assert "over 25% of the rows have no score" in (tmp_path / "reports/summary.md").read_text()
 
 
 def test_without_a_label_it_suggests_a_command_that_works(check, patients):

@@ -31,7 +31,7 @@ class Model:
 
 def recipe(scale=1):
     from own_lazy import layer
-    return Model(), layer, LEVELS, own_constants.SIZE, open("weights.npy", "rb"), open("fits.log", "a")
+    return Model(), layer, LEVELS, own_constants.SIZE, open("weights.cbm"), open("fits.log", "a")
 
 def unrelated():
     return 1
@@ -41,7 +41,7 @@ FILES = {
     "own_constants.py": "SIZE = 1\n",
     "own_lazy.py": "import own_deep\nlayer = 1\n",
     "own_deep.py": "depth = 1\n",
-    "weights.npy": "1",
+    "weights.cbm": "1",
     "fits.log": "1",
 }
 
@@ -80,7 +80,7 @@ def identity(tmp_path, monkeypatch):
         ("own_constants.py", "1", "2"),
         ("own_lazy.py", "1", "2"),
         ("own_deep.py", "1", "2"),
-        ("weights.npy", "1", "2"),
+        ("weights.cbm", "1", "2"),
     ],
     ids=" ".join,
 )

@@ -151,3 +151,9 @@ def test_restricted_numbers_that_reveal_a_small_count_are_gated_but_not_shown():
     assert (hidden.verdict, hidden.value, hidden.low, hidden.events) == ("fail", None, None, None)
     assert "0.95" not in hidden.model_dump_json()
     assert decide(estimate, {"min": 0.5}).value == 0.95
+
+
+def test_a_waiver_for_a_named_source_does_not_reach_other_data():
+    failing, gate = between(0.5, 0.6), {"min": 0.7}
+    assert decide(failing, gate, waivers=[{"up_to": 0.5, "data": "support2"}]).blocking
+    assert not decide(failing, gate, waivers=[{"up_to": 0.5, "data": "own"}]).blocking

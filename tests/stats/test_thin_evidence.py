@@ -172,3 +172,19 @@ def test_restricted_plots_show_no_bin_with_few_events():
     assert all(min(part.sum(), (~part).sum()) > 10 for part in parts)
     assert reliability_diagram(predictions).series[-1].y == pytest.approx([part.mean() for part in parts])
     assert len(parts) < len(reliability_diagram(sample(400)).series[-1].y)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_cut_off_splits_no_small_count_from_a_restricted_bin(seed):
+    predictions = sample(800, seed, restricted=True)
+    scores = predictions.scores[0]
+    part = np.searchsorted(np.sort([*decision_curve(predictions).series[-1].x, predictions.cutoff]), scores)
+    counts = np.bincount(2 * part + predictions.positive)
+    assert not ((counts > 0) & (counts <= 10)).any()
+
+
+def test_risks_of_exactly_zero_are_noted_on_the_slope():
+    predictions = sample(2000)
+    rounded = predictions.rescored(predictions.scores.round(1))
+    assert "exactly 0 or 1" in calibration.CALIBRATION_SLOPE.estimate(rounded).note
+    assert calibration.CALIBRATION_SLOPE.estimate(predictions).note == ""

@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+
+import clingate
+from clingate.core.errors import InputError
+from clingate.tasks.cross_site import CROSS_SITE
+from clingate.tasks.cross_site_measures import measures
+from clingate.tasks.task import Context, Evidence
+from clingate.tasks.unit_check import out_of_range
 
 SCENARIO = "evals/tabular_own/death.yaml"
 
@@ -64,3 +72,64 @@ def test_a_file_of_predictions_is_a_system(project, patients):
 
     table[["mrn", "risk"]][:-1].to_csv(project.root / "risks.csv", index=False)
     assert "has no prediction for some test rows" in project.pytest().cell("auroc")["reason"]
+
+    table[["risk"]].assign(mrn=np.arange(1, 4001)).to_csv(project.root / "risks.csv", index=False)
+    project.replace(SCENARIO, "id: mrn, split", "exclude: [mrn], split")
+    assert "The cohort needs `id`" in project.pytest("-k", "auroc").cell("auroc")["reason"]
+
+
+@pytest.fixture
+def prepare(tmp_path, patients):
+    """Prepares a cross-site study of home.csv and away.csv, which a test may write again."""
+    patients().to_csv(tmp_path / "home.csv", index=False)
+    patients(seed=1).to_csv(tmp_path / "away.csv", index=False)
+    table = {"label": "died", "features": ["age", "pulse", "sex"]}
+
+    def run(home=(), away=(), **keys):
+        sites = {
+            "train": {**table, "file": "home.csv", **dict(home)},
+            "test": {"away": {**table, "file": "away.csv", **dict(away)}},
+        }
+        scenario = CROSS_SITE.scenario(task="cross_site", data=sites | keys, systems={"m": {"fixture": "m"}})
+        return CROSS_SITE.prepare(scenario, Context("demo", tmp_path))
+
+    return run
+
+
+def test_a_site_that_holds_training_patients_is_refused(prepare, patients, tmp_path):
+    patients()[:2000].to_csv(tmp_path / "copy.csv", index=False)
+    for away in ({"file": "home.csv", "where": {"hospital": "north"}}, {"file": "copy.csv"}):
+        with pytest.raises(InputError, match="has patients of the training site"):
+            prepare(away=away)
+    apart = prepare({"where": {"hospital": "south"}}, {"file": "home.csv", "where": {"hospital": "north"}})
+    assert ("Rows read (away)", "4,000") in apart.facts
+    assert "also occur" not in str(prepare().notes)
+    assert "also occur" in str(prepare({"id": "mrn"}, {"id": "mrn"}).notes)
+
+
+def test_sites_must_agree_on_the_event_or_declare_one_outcome(prepare):
+    with pytest.raises(InputError, match="give each table of your own that `outcome`"):
+        prepare({"event": "1"}, {"event": "0"})
+    assert ("Outcome", "death") in prepare({"outcome": "death"}, {"event": "1", "outcome": "Death"}).facts
+
+
+def test_a_recoded_category_is_out_of_range(prepare, patients, tmp_path):
+    def strange():
+        (fold,) = prepare().content.folds
+        return out_of_range(fold.train, fold.tests["away"])
+
+    assert strange()["value"] < 0.05
+    patients(seed=1).replace({"F": "woman", "M": "man"}).to_csv(tmp_path / "away.csv", index=False)
+    assert (strange()["value"], strange()["note"]) == (1, "The highest share is for sex.")
+
+
+@pytest.mark.parametrize(("tiny_site", "shown"), [(0, True), (4, False)])
+def test_a_small_site_cannot_be_had_by_subtraction(prepare, patients, tmp_path, tiny_site, shown):
+    table = patients()
+    table.loc[table.index < tiny_site, "hospital"] = "east"
+    table.to_csv(tmp_path / "home.csv", index=False)
+    dataset = prepare({"site": "hospital"}, leave_out_sites=True)
+    assert ("rows" in dict(dataset.facts)["Left out in turn: north"]) == shown
+    run = CROSS_SITE.run(dataset.content, clingate.classifier(LogisticRegression()), range(1), lambda _: None)
+    by_site = [measure.compute(Evidence(run, True)) for measure in measures(None) if measure.by]
+    assert {found["north"].n is not None for found in by_site} == {shown}

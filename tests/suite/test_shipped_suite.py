@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from clingate.core.vocabulary import OWN_DATA
 from clingate.evaluation.options import Options
+from clingate.evaluation.plan import every_case
 from clingate.evaluation.suite import load_suite
 from clingate.evaluation.template import SUITE_FILES
 
@@ -22,10 +24,11 @@ def shipped(new_suite):
 def test_no_shipped_excuse_can_reach_a_users_data_or_model():
     suite = load_suite(ROOT, ROOT / "evals", Options())
     thresholds = suite.rules.thresholds
-    systems = {(scenario.id, name) for scenario in suite.scenarios for name in scenario.spec.systems}
+    shipped = {(case.profile, case.scenario, case.data, case.system.name) for case in every_case(suite)}
     assert thresholds.waivers
     for rule in (*thresholds.waivers, *(gate for gate in thresholds.gates if gate.undecided == "warn")):
-        assert (rule.scenario, rule.system) in systems
+        assert (rule.profile, rule.scenario, rule.data, rule.system) in shipped
+        assert rule.data != OWN_DATA
         assert rule.profile in ("demo", "open")
     assert all(gate.basis and gate.why for gate in thresholds.gates)
     assert any(

@@ -1,5 +1,6 @@
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -44,6 +45,7 @@ def test_a_scenario_reaches_a_pipelines_parameters_and_leaves_the_fixture_untouc
 def test_a_function_is_stored_only_with_a_version():
     assert not clingate.classifier(np.tanh).stored
     assert clingate.classifier(np.tanh, version="2").stored
+    assert not clingate.classifier(SimpleNamespace(predict_proba=np.tanh)).stored
 
 
 def test_a_reordered_series_is_matched_by_row(cohort):

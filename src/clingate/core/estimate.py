@@ -63,6 +63,9 @@ class Estimate(Record):
     def updated(self, **fields: Any) -> Estimate:
         return Estimate(**{**dict(self), **fields})
 
+    def uncounted(self) -> Estimate:
+        return self.updated(n=None, events=None, patients=None)
+
     def noting(self, note: str) -> Estimate:
         return self.updated(note=f"{self.note} {note}".strip())
 

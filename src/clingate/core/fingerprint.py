@@ -11,6 +11,7 @@ import dis
 import hashlib
 import logging
 import os
+import re
 import types
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -22,11 +23,9 @@ import numpy as np
 from clingate.core.code_identity import imported_names, is_library, library_digest, module_digest
 from clingate.core.files import file_digest
 
-# Text that names such a file stands for its content. Logs are left out, since runs write to them.
-_INPUT_FILES = (
-    *(".bin", ".ckpt", ".h5", ".joblib", ".keras", ".model", ".npy", ".npz", ".onnx", ".pickle", ".pkl"),
-    *(".pt", ".pth", ".safetensors", ".skops", ".ubj", ".csv", ".json", ".parquet", ".toml", ".yaml", ".yml"),
-)
+# Text that names a file stands for its content. Runs write to logs, and code is hashed more finely.
+_FILE_NAME = re.compile(r"[^\0\n]{0,1000}\.[A-Za-z]\w{0,11}")
+_NOT_INPUTS = (".log", ".out", ".err", ".lock", ".py")
 _CLASS_BOOKKEEPING = {
     *("__dict__", "__weakref__", "__doc__", "__annotations__", "__firstlineno__", "__slotnames__"),
     *("_abc_impl", "__dataclass_fields__", "__dataclass_params__", "__abstractmethods__"),
@@ -73,10 +72,11 @@ class _Walk:
 
     def _text(self, thing: str | PurePath) -> bytes:
         text = os.path.expanduser(thing) if str(thing).startswith("~/") else str(thing)  # noqa: PTH111
-        if text.lower().endswith(_INPUT_FILES):
-            self._file_names.add(text)
-        elif (isinstance(thing, PurePath) or "/" in text) and os.path.isdir(text):  # noqa: PTH112
+        is_path = isinstance(thing, PurePath) or "/" in text
+        if is_path and os.path.isdir(text):  # noqa: PTH112
             self._folders.add(Path(text))
+        elif (is_path or _FILE_NAME.fullmatch(text)) and not text.lower().endswith(_NOT_INPUTS):
+            self._file_names.add(text)
         return b"s" + str(thing).encode(errors="surrogatepass")
 
     def _parts(self, thing: Any) -> Iterable[Any]:

@@ -113,8 +113,8 @@ def _excuse(
 
 def _shareable(estimate: Estimate) -> Estimate:
     n, events, patients = estimate.n or 0, estimate.events or 0, estimate.patients or 0
-    if is_small(n, patients):
-        return estimate.updated(n=None, events=None, patients=None, withheld=estimate.value is not None)
+    if estimate.withheld or is_small(n, patients):
+        return estimate.uncounted().updated(withheld=estimate.value is not None)
     if estimate.events is not None and is_small(events, n - events):
         return estimate.updated(events=None)
     return estimate

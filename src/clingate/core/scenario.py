@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from clingate.core.errors import suggest
-from clingate.core.record import Declaration, mistake
+from clingate.core.record import Declaration, Version1, mistake
 from clingate.core.vocabulary import PROFILES, Profile, Role
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]*")
@@ -74,7 +74,7 @@ class SystemPlan:
 class Scenario(Declaration):
     """`version` is that of the file format; `revision` is the scenario's own."""
 
-    version: Literal[1] = 1
+    version: Version1 = 1
     revision: int = 1
     task: str
     title: str = ""

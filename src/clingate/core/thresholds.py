@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from clingate.core.errors import suggest
-from clingate.core.record import Declaration, mistake
+from clingate.core.record import Declaration, Version1, mistake
 from clingate.core.vocabulary import CHECK_PROFILE, OWN_DATA, PROFILES, Basis
 from clingate.core.yaml_file import YamlFile
 
@@ -118,7 +118,7 @@ class Waiver(Rule):
 
 
 class Thresholds(Declaration):
-    version: Literal[1] = 1
+    version: Version1 = 1
     gates: tuple[Gate, ...]
     waivers: tuple[Waiver, ...] = ()
 

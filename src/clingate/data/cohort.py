@@ -43,6 +43,8 @@ class Cohort:
 
     Where a source drops values outside a plausible range, `implausible` has a boolean column for each
     `Feature.concept`: true if more than half of the stay's first-day values of it were dropped.
+
+    `rows_are_patients` is true where no column names the patient, so each row is only assumed to be one.
     """
 
     outcome: str
@@ -53,6 +55,7 @@ class Cohort:
     flow: Flow
     notes: tuple[str, ...] = ()
     implausible: pd.DataFrame | None = None
+    rows_are_patients: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)

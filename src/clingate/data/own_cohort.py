@@ -25,6 +25,10 @@ from clingate.data.tables.selection import Options, Selection, frame_of
 from clingate.data.tables.split import refuse_shared_patients, sides
 
 _OPTIONS = Options(event="`event`", patient="`patient`", one_parameter="`where: {PARAMCD: VALUE}`")
+_NO_PATIENT = (
+    "Warning: no `patient` column is named, so each row counts as one patient. If patients repeat, scores "
+    "are flattered and intervals too narrow."
+)
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)\}?")
 # What pandas and R call a saved row index.
 _INDEX_COLUMN = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__|\.\.\.1")
@@ -41,6 +45,7 @@ class OwnTable(Declaration):
     file: str
     label: _Text
     event: _Text | None = None
+    outcome: _Text | None = None
     patient: _Text | None = None
     id: _Text | None = None
     site: _Text | None = None
@@ -83,7 +88,7 @@ class OwnTable(Declaration):
 def load_own_cohort(spec: OwnTable, groups: Sequence[str], root: Path) -> Cohort:
     """Read the cohort. A relative `file` starts from `root`."""
     expect = [*spec.role_columns(), *groups, *(spec.features or ())]
-    table = read_table(_locate(spec.file, root), expect=expect, sheet=spec.sheet)
+    table = read_table(locate(spec.file, root), expect=expect, sheet=spec.sheet)
     for name in expect:
         table.find(name)
     selection = Selection(table, _OPTIONS)
@@ -109,20 +114,23 @@ def load_own_cohort(spec: OwnTable, groups: Sequence[str], root: Path) -> Cohort
         rows["split"] = selection.rows["split"]
         refuse_shared_patients(selection.table.column(spec.split), rows["split"], rows["patient"])
     levels = {name: selection.levels(name, identifying=identifying) for name in groups}
+    if spec.patient is None:
+        selection.notes.append(_NO_PATIENT)
     features, inputs = _read_features(spec, selection)
     warnings = filter(None, (giveaway_warning(name, values, labels) for name, values in inputs.items()))
     return Cohort(
-        outcome=spec.label,
+        outcome=spec.outcome or spec.label + ("" if spec.event is None else f" = {spec.event}"),
         features=features,
         rows=frame_of(rows, len(ids)),
         inputs=frame_of(inputs, len(ids)),
         groups=frame_of(levels, len(ids)),
         flow=selection.flow,
         notes=(*selection.notes, *warnings),
+        rows_are_patients=spec.patient is None,
     )
 
 
-def _locate(file: str, root: Path) -> Path:
+def locate(file: str, root: Path) -> Path:
     def expand(match: re.Match[str]) -> str:
         if match[1] == "CLINGATE_DATA":
             return str(data_folder())

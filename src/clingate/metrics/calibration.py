@@ -17,6 +17,15 @@ def _brier(predictions: Predictions, scores: Floats) -> Draws:
     return as_draws(ratio(*predictions.bootstrap.sums(squared, np.ones(len(scores)))))
 
 
+def _certainties(scores: Floats) -> str:
+    if not np.isin(scores, (0, 1)).any():
+        return ""
+    return (
+        "Some risks are exactly 0 or 1, which have no log-odds. They weigh heavily, and the interval may "
+        "be too narrow."
+    )
+
+
 BRIER = RiskMetric(
     name="brier",
     dimension="calibration",
@@ -43,6 +52,7 @@ CALIBRATION_SLOPE = RiskMetric(
     better="neither",
     meaning="Ideally 1. Below 1 the risks are too extreme; above 1, too timid.",
     least=LEAST_FOR_RANKING,
+    caution=_certainties,
     resample=lambda predictions, scores: recalibration.slope(
         predictions.positive, scores, predictions.bootstrap
     ),

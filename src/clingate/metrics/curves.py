@@ -87,12 +87,19 @@ def _shareable_bins(predictions: Predictions) -> NDArray[np.intp] | None:
     if predictions.rarer_outcome == 0:
         return None
     bin_of_row = equal_mass_bins(predictions.scores[0])
+    scores = predictions.scores[0]
+    # The counts at the cut-off split the bin that holds it, unless they are themselves withheld.
+    flagged = (scores >= predictions.cutoff) & (not is_small(*predictions.confusion(scores)))
     while predictions.restricted:
-        events, rows = np.bincount(bin_of_row, predictions.positive), np.bincount(bin_of_row)
-        small = [index for index, (k, n) in enumerate(zip(events, rows, strict=True)) if is_small(k, n - k)]
+        part_of_row, last = 2 * bin_of_row + flagged, int(bin_of_row.max())
+        events, rows = np.bincount(part_of_row, predictions.positive), np.bincount(part_of_row)
+        small = [part for part, (k, n) in enumerate(zip(events, rows, strict=True)) if is_small(k, n - k)]
         if not small:
             break
-        if len(rows) == 1:
+        if last == 0:
             return None
-        bin_of_row = bin_of_row - (bin_of_row > min(small[0], len(rows) - 2))
+        index, is_flagged = divmod(small[0], 2)
+        # A part below the cut-off can only grow downward.
+        downward = index == last or (not is_flagged and flagged[bin_of_row == index].any())
+        bin_of_row = bin_of_row - (bin_of_row > index - downward)
     return bin_of_row

@@ -34,7 +34,7 @@ class Levels:
     counts_shown: bool
 
     def masked(self, estimate: Estimate) -> Estimate:
-        return estimate if self.counts_shown else estimate.updated(n=None, events=None, patients=None)
+        return estimate if self.counts_shown else estimate.uncounted()
 
     def too_few(self, wanted: str) -> Estimate:
         reason = f"It needs {wanted} of {self.column} with more than {GROUP_SIZE} patients."

@@ -88,7 +88,7 @@ class RiskMetric(Metric):
 
     `resample` gives one seed's draws, which wrappers pair. `interval` gives one seed's estimate for a
     metric whose draws would not make a valid interval. `least` is the number of patients needed
-    with the event, and without it.
+    with the event, and without it. `caution` gives a note on scores that strain the method.
     """
 
     least: int
@@ -96,6 +96,7 @@ class RiskMetric(Metric):
     uses_cutoff: bool = False
     resample: Callable[[Predictions, Floats], Draws] | None = None
     interval: Callable[[Predictions, Floats], Estimate] | None = None
+    caution: Callable[[Floats], str] = lambda _scores: ""
 
     def shortfall(self, predictions: Predictions) -> Estimate | None:
         """An undefined estimate where the data are too few, otherwise None."""
@@ -130,4 +131,6 @@ class RiskMetric(Metric):
                 estimate = estimate.updated(low=low, high=high, method="Clopper-Pearson", outlook=())
         if estimate.n is None:
             estimate = predictions.counted(estimate)
-        return estimate.updated(withheld=self.reveals_small_count(predictions))
+        return estimate.noting(self.caution(predictions.scores)).updated(
+            withheld=self.reveals_small_count(predictions)
+        )

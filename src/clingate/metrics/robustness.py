@@ -28,7 +28,7 @@ OUT_OF_RANGE_SHARE = Metric(
     dimension="robustness",
     better="lower",
     meaning="For a site's most unusual measurement, the share of values unlike any in training. Near 1 means "
-    "other units.",
+    "other units or codes.",
     wrapper=True,
 )
 

@@ -25,8 +25,8 @@ def classifier(model: Any, *, seeds: int = 1, encode: bool = True, version: str 
     values or, with `encode=False`, the cohort's own columns as a DataFrame.
 
     A fitted model, or a function from a DataFrame to risks, is evaluated as it is on the cohort's own
-    columns. A function may depend on anything, so it is run afresh every time unless you give it a
-    `version` and change that when its behaviour changes.
+    columns. A function, or an object that is not an estimator, may depend on anything. It is run afresh
+    every time unless you give it a `version` and change that when its behaviour changes.
     """
     if hasattr(model, "named_parameters"):
         raise InputError("For a torch module use clingate.network, or wrap it in a function of a DataFrame.")
@@ -37,7 +37,8 @@ def classifier(model: Any, *, seeds: int = 1, encode: bool = True, version: str 
             raise InputError(f"{type(model).__name__} has no predict_proba, so it gives no risks.")
         return System(partial(_ready_made, model, version), stored=version is not None)
     if _is_fitted(model):
-        return System(partial(_ready_made, partial(_by_name, model), version))
+        stored = version is not None or hasattr(model, "get_params")
+        return System(partial(_ready_made, partial(_by_name, model), version), stored=stored)
     factory, check = partial(_train, model, encode, version), partial(_checked, model)
     return System(factory, model.get_params(), seeds, check)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from clingate.core.scenario import Scenario
 from clingate.core.system import System
 from clingate.core.vocabulary import Profile, Sensitivity
 from clingate.data.cohort import Cohort, table_digest
-from clingate.data.own_cohort import OwnTable
+from clingate.data.own_cohort import OwnTable, locate
 from clingate.metrics.groups import GROUP_SIZE
 from clingate.stats.levels import Floats
 from clingate.tasks import cross_site_measures
@@ -25,7 +26,15 @@ from clingate.tasks.cohorts import CohortData, size_of, source_of
 from clingate.tasks.feature_shift import most_shifted
 from clingate.tasks.risk_table import risk_column, risk_rows
 from clingate.tasks.risk_training import Trainings, by_id, risks
-from clingate.tasks.site_folds import HOME, Fold, folds, large_sites, on_shared_features
+from clingate.tasks.site_folds import (
+    HOME,
+    Fold,
+    folds,
+    large_sites,
+    on_shared_features,
+    reveals_small_rest,
+    shared_patients,
+)
 from clingate.tasks.task import Context, Dataset, Progress, Task, source_name
 from clingate.tasks.unit_check import out_of_range
 
@@ -63,12 +72,19 @@ class _Study:
     folds: list[Fold]
     threads: int
     restricted: bool
+    uncounted: list[str]
 
 
 def _sensitivity(scenario: CrossSiteScenario, profile: Profile) -> Sensitivity:
     """Any restricted site makes the whole restricted, and any simulated one marks it as simulated."""
     found = {source_of(data).sensitivity for data in scenario.data[profile].every_site()}
     return "restricted" if "restricted" in found else "simulated" if "simulated" in found else "open"
+
+
+def _same_file(first: str | OwnTable, second: str | OwnTable, root: Path) -> bool:
+    if isinstance(first, str) or isinstance(second, str) or first.sheet != second.sheet:
+        return False
+    return locate(first.file, root).samefile(locate(second.file, root))
 
 
 def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
@@ -81,13 +97,24 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
     }
     cohorts = {name: source.load() for name, source in sources.items()}
     home, others, dropped = on_shared_features(cohorts[HOME], {name: cohorts[name] for name in sites.test})
+    warnings = [
+        warning
+        for name, data in sites.test.items()
+        for warning in shared_patients(
+            home, name, others[name], same_file=_same_file(sites.train, data, context.root)
+        )
+    ]
     left_out, too_small = large_sites(home) if sites.leave_out_sites else ([], 0)
     if set(left_out) & set(others):
         raise InputError("A site under `test` has the name of a site within the training data. Rename it.")
     planned = list(folds(home, others, left_out, scenario.test_fraction, scenario.seed, context.limit))
+    uncounted = left_out if restricted and reveals_small_rest(home, left_out) else []
 
     def facts() -> Iterator[tuple[str, str]]:
         yield "Outcome", home.outcome
+        for name, cohort in cohorts.items():
+            for label, count in cohort.flow.lines(restricted=restricted):
+                yield f"{label} ({name or 'training site'})", count
         yield "Training set", size_of(planned[0].train, restricted=restricted)
         yield "Held out at the training site", size_of(planned[0].tests[HOME], restricted=restricted)
         for name in others:
@@ -96,7 +123,8 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
                 f"{sources[name].title}: {size_of(planned[0].tests[name], restricted=restricted)}",
             )
         for fold in planned[1:]:
-            yield f"Left out in turn: {fold.name}", size_of(fold.tests[fold.name], restricted=restricted)
+            size = "size withheld" if uncounted else size_of(fold.tests[fold.name], restricted=restricted)
+            yield f"Left out in turn: {fold.name}", size
 
     notes = [f"{note} ({sources[name].title})" for name, cohort in cohorts.items() for note in cohort.notes]
     if dropped:
@@ -106,7 +134,7 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
     parts = [part for fold in planned for part in (fold.train, *fold.tests.values())]
     screened = table_digest(*(part.implausible for part in parts if part.implausible is not None))
     return Dataset(
-        content=_Study(planned, scenario.threads, restricted),
+        content=_Study(planned, scenario.threads, restricted, uncounted),
         title=sources[HOME].title,
         credit="; ".join(dict.fromkeys(source.credit for source in sources.values() if source.credit)),
         digest=table_digest(*(frame for part in parts for frame in (part.rows, part.inputs))),
@@ -114,7 +142,7 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
             (home.features, [list(fold.tests) for fold in planned], scenario.threads, restricted, screened)
         ),
         facts=tuple(facts()),
-        notes=tuple(notes),
+        notes=(*notes, *warnings),
     )
 
 
@@ -139,7 +167,8 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
                 shifted += most_shifted(site, fold.train, test, restricted=study.restricted)
                 strange.append([site, out_of_range(fold.train, test)])
     event_rate = float(np.mean(study.folds[0].train.labels))
-    return trainings.run(tables, {"event_rate": event_rate, "shifted": shifted, "out_of_range": strange})
+    facts = {"shifted": shifted, "out_of_range": strange, "uncounted": study.uncounted}
+    return trainings.run(tables, {"event_rate": event_rate, **facts})
 
 
 def _site_rows(fold: str, site: str, test: Cohort, found: dict[str, Floats]) -> pd.DataFrame:

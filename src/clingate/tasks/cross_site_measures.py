@@ -6,7 +6,7 @@ the row is from, if not the training site).
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
@@ -66,27 +66,35 @@ def _transfers(
     }
 
 
+def _masked(evidence: Evidence, by_site: Mapping[str, Estimate]) -> Finding:
+    uncounted = evidence.run.facts["uncounted"]
+    return {site: found.uncounted() if site in uncounted else found for site, found in by_site.items()}
+
+
 def _gaps(evidence: Evidence) -> Finding:
-    return {
+    gaps = {
         site: transfer_gap(AUROC, home, abroad).noting("Against held-out patients of the sites trained on.")
         for site, (home, abroad) in _transfers(evidence).items()
     }
+    return _masked(evidence, gaps)
 
 
 def _out_of_range(evidence: Evidence) -> Finding:
-    return {site: Estimate(**found) for site, found in evidence.run.facts["out_of_range"]}
+    return _masked(evidence, {site: Estimate(**found) for site, found in evidence.run.facts["out_of_range"]})
 
 
 def _at_each_site(metric: RiskMetric) -> Measure:
     def compute(evidence: Evidence) -> Finding:
-        return {site: metric.estimate(abroad) for site, (_, abroad) in _transfers(evidence).items()}
+        sites = _transfers(evidence)
+        return _masked(evidence, {site: metric.estimate(abroad) for site, (_, abroad) in sites.items()})
 
     def change(evidence: Evidence, old: Evidence) -> Finding:
         before = _transfers(evidence, _EVERYWHERE(evidence).paired_with(_EVERYWHERE(old)))
-        return {
+        changes = {
             site: paired_difference(metric, now, before[site][1])
             for site, (_, now) in _transfers(evidence).items()
         }
+        return _masked(evidence, changes)
 
     exhibits = _reliability if metric is ECE else None
     return Measure(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from clingate.core.errors import InputError
@@ -17,6 +18,7 @@ from clingate.data.predictions import (
     read_predictions,
 )
 from clingate.data.tables import read_table
+from clingate.data.tables.selection import rows_with
 from clingate.tasks import risk_measures
 from clingate.tasks.cohorts import cutoff_text, size_text
 from clingate.tasks.risk_table import Reader, risk_column, risk_rows
@@ -60,7 +62,8 @@ def read_runs(inputs: PredictionInputs, *, restricted: bool) -> PredictionRuns:
         old = read_predictions(inputs.baseline, _baseline_columns(inputs.baseline, columns))
         baseline = Run(table.assign(**{risk_column(0): pair_with_baseline(test, old)}), run_facts)
     if inputs.train is not None:
-        train = read_predictions(inputs.train, replace(columns, groups=(), site=None, where=(), sheet=None))
+        train = read_predictions(inputs.train, _train_columns(inputs.train, columns))
+        notes += [f"{note} (The training file.)" for note in train.notes if note.startswith("Warning")]
         notes += _overlap(test, train, columns)
         facts += [
             (f"Training file: {label.lower()}", text)
@@ -128,7 +131,24 @@ def _baseline_columns(path: Path, columns: PredictionColumns) -> PredictionColum
     )
 
 
+def _train_columns(path: Path, columns: PredictionColumns) -> PredictionColumns:
+    """Members must be of the same population. A filter that no row meets, such as SPLIT=test, is not one."""
+    table = read_table(path, expect=[columns.score]) if columns.where else None
+    where = tuple(
+        (name, value)
+        for name, value in columns.where
+        if table is not None and table.has(name) and rows_with(table.column(name), value).any()
+    )
+    return replace(columns, groups=(), site=None, where=where, sheet=None)
+
+
 def _overlap(test: PredictionFile, train: PredictionFile, columns: PredictionColumns) -> list[str]:
+    same_scores = np.array_equal(np.sort(test.rows["score"]), np.sort(train.rows["score"]))
+    if same_scores or train.path.samefile(test.path):
+        raise InputError(
+            f"{train.path}: It holds the same predictions as {test.path}, so no attack could tell them "
+            "apart. --train needs the predictions for the rows that the model was trained on."
+        )
     if (columns.patient or columns.id) is None or not test.rows["patient"].isin(train.rows["patient"]).any():
         return []
     if columns.patient is not None:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from clingate.core.errors import InputError
 from clingate.core.flow import Flow
 from clingate.data.tables.categories import Texts, categories, common_levels, nearly_unique
+from clingate.data.tables.column import Column
 from clingate.data.tables.identifiers import has_look_alikes, identifiers
 from clingate.data.tables.outcome import binary_outcome
 from clingate.data.tables.places import Mask
@@ -20,6 +21,8 @@ from clingate.data.tables.spelling import value_key
 from clingate.data.tables.table import Table
 from clingate.data.tables.time_to_event import check_follow_up, refuse_several_endpoints
 
+ROW_NUMBER = "row #"
+_NOTABLE_PERCENTS = (1, 5, 10, 25, 50)
 _PATIENT_NAMES = ("USUBJID", "patient", "patient_id", "subject", "subject_id")
 
 
@@ -59,12 +62,12 @@ class Selection:
 
     def filter(self, where: Sequence[tuple[str, str]]) -> None:
         for name, wanted in where:
-            column, key = self.table.column(name), value_key(wanted)
-            selected = np.array([value_key(value) == key for value in column.values.to_pylist()])
+            column = self.table.column(name)
+            selected = rows_with(column, wanted)
             if not selected.any():
                 raise column.error(f"no row has the value that the filter asks for.{common_levels(column)}")
             # The value stays out of the reason, since it could be an identifier.
-            self.keep(selected[column.codes], f"filter on {name}")
+            self.keep(selected, f"filter on {name}")
         refuse_several_endpoints(self.table, option=self.options.one_parameter)
 
     def read_label(self, label: str, event: str | None, *, score: str | None = None) -> None:
@@ -89,7 +92,13 @@ class Selection:
     def drop_missing(self, *roles: str) -> None:
         for role in roles:
             if role in self.rows:
-                self.keep(pd.notna(self.rows[role]), f"missing {role}")
+                present = pd.notna(self.rows[role])
+                self.keep(present, f"missing {role}")
+                if passed := [step for step in _NOTABLE_PERCENTS if 100 * (~present).mean() > step]:
+                    self.notes.append(
+                        f"Warning: over {passed[-1]}% of the rows have no {role} and were left out. "
+                        "The results describe only the rest."
+                    )
 
     def levels(self, name: str, *, identifying: Sequence[str | None]) -> Texts:
         """A group or site column. Its levels appear in reports, so it must not identify anyone."""
@@ -105,7 +114,8 @@ class Selection:
         return levels
 
     def row_numbers(self) -> Texts:
-        return np.array([str(number) for number in self.rows["number"].tolist()], dtype=object)
+        """Stand-ins for ids, in a form that no other file's ids will be joined to by chance."""
+        return np.array([f"{ROW_NUMBER}{number}" for number in self.rows["number"].tolist()], dtype=object)
 
     def _warn_of_repeated_patients(self) -> None:
         for name in filter(self.table.has, _PATIENT_NAMES):
@@ -116,6 +126,11 @@ class Selection:
                     f"If it names patients, give it as {self.options.patient}."
                 )
                 return
+
+
+def rows_with(column: Column, wanted: str) -> Mask:
+    key = value_key(wanted)
+    return np.array([value_key(value) == key for value in column.values.to_pylist()])[column.codes]
 
 
 def frame_of(columns: Mapping[str, NDArray[Any]], rows: int) -> pd.DataFrame:

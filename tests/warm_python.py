@@ -1,0 +1,41 @@
+"""Runs `python -m MODULE` in forks of a process that has already imported the slow libraries.
+
+Those imports are half the time of a small evaluation. Nothing of clingate or pytest is imported beforehand.
+"""
+
+import importlib
+import json
+import os
+import runpy
+import signal
+import sys
+
+SLOW = ("pandas", "pyarrow.parquet", "sklearn.ensemble", "sklearn.linear_model", "pydantic.main", "jinja2")
+LONGEST_SECONDS = 400
+
+
+def next_request():
+    """Returns only in a fork. The parent prints each fork's exit status."""
+    for line in sys.stdin:
+        if (child := os.fork()) == 0:
+            return json.loads(line)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+    sys.exit()
+
+
+if __name__ == "__main__":
+    for name in SLOW:
+        importlib.import_module(name)
+    request = next_request()
+    signal.alarm(LONGEST_SECONDS)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    output = os.open(request["output"], os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND)
+    for descriptor in (1, 2):
+        os.dup2(output, descriptor)
+    os.chdir(request["folder"])
+    os.environ.clear()
+    os.environ.update(request["environment"])
+    sys.path[0], sys.argv = request["folder"], request["arguments"]
+    # Without bytecode, an edit within one second of the last run is never missed.
+    sys.dont_write_bytecode = True
+    runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
