@@ -121,7 +121,7 @@ def test_the_path_may_use_home_and_variables(save, frame, tmp_path, monkeypatch,
 @pytest.mark.parametrize(
     ("keys", "expected"),
     [
-        ({"lable": "died"}, "Extra inputs"),
+        ({"lable": "died"}, "Did you mean .label."),
         ({"file": ["adsl.xpt", "adtte.xpt"]}, "joins of several tables"),
         ({"ranges": {"age": [90, 18]}}, "low below high"),
         ({"levels": {"sex": ["F", "f"]}}, "different values"),
