@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from isal import igzip, isal_zlib
@@ -36,6 +36,7 @@ def inflating(path: Path) -> Iterator[str]:
     """
     abandoned = threading.Event()
     reading, writing = os.pipe()
+    _widen(writing)
 
     def fill() -> None:
         with os.fdopen(writing, "wb") as pipe:
@@ -56,6 +57,15 @@ def inflating(path: Path) -> Iterator[str]:
             while rest.read(_BLOCK):
                 pass
             filling.result()
+
+
+def _widen(pipe: int) -> None:
+    """With the usual 64 kB, the two ends spend much of their time waking each other."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _BLOCK)
 
 
 def _blocks(path: Path) -> Iterator[bytes]:

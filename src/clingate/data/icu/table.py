@@ -34,6 +34,8 @@ _EXPECTED = {
 # DuckDB reads 01/02/20 as a day in the year 1.
 _EARLIEST_TIME = "TIMESTAMP '1800-01-01'"
 _LONGEST_HEADER = 1 << 16
+# An eighth of DuckDB's own, so that no thread waits long for a pipe to fill one.
+_READ_BUFFER = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,7 @@ def _read_csv(paths: Sequence[Path | str], names: Sequence[str], compression: st
     types = ", ".join(f"{name}: 'VARCHAR'" for name in names)
     return (
         f"read_csv({_sql_paths(paths)}, columns = {{{types}}}, header = true, auto_detect = false, "
+        f"buffer_size = {_READ_BUFFER}, "
         f"""delim = ',', quote = '"', escape = '"', compression = '{compression}')"""
     )
 
