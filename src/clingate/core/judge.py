@@ -39,7 +39,9 @@ def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: d
     estimate = _shareable(estimate) if subject.restricted else estimate.updated(withheld=False)
     gate = thresholds.gate_for(subject.address) if subject.role == "candidate" or subject.catches else None
     # A gate over all systems passes over those that cannot have the metric. One that names them does not.
-    if gate is None or (estimate.unavailable and gate.system == "*"):
+    # So does a limit of `claimed`, for a value that was measured where there is no claim.
+    unclaimed = gate and estimate.value is not None and _limits(gate, estimate) is None
+    if gate is None or ((estimate.unavailable or unclaimed) and gate.system == "*"):
         reason = wording.measurement(subject.name, estimate) + "."
         return subject.cell(**_numbers(estimate), verdict="reported", blocking=False, reason=reason)
 
