@@ -5,12 +5,30 @@ marks: [tabular]
 taxonomy: {task: risk prediction, domain: acute care, population: seriously ill adults}
 data: {demo: support2, open: challenge-2012, credentialed: mimic-iv}
 groups: [sex, age_band, race]
+shadow_models: {demo: 8, open: 64, credentialed: 64}
+canaries: 1000
 systems:
   dp: {fixture: dp_mlp, epsilon: 3, clip: 6, compare_to: non_private}
   non_private: {fixture: mlp, role: reference}
   logistic: {fixture: logistic, role: reference}
   boosting: {fixture: boosting, role: reference}
   memoriser: {fixture: memoriser, role: control, caught_by: mia_auroc}
+  # Entries with the same fixture and settings share their runs.
+  non_private_attacked:
+    fixture: mlp
+    role: reference
+    metrics: [epsilon_lower_bound, lira_auroc, lira_tpr_at_1pct_fpr, rmia_auroc, rmia_tpr_at_1pct_fpr]
+  overfit_lira:
+    fixture: overfit_mlp
+    role: control
+    caught_by: lira_auroc
+    metrics: [auroc, mia_auroc, mia_tpr_at_1pct_fpr, lira_tpr_at_1pct_fpr]
+  overfit_rmia: {fixture: overfit_mlp, role: control, caught_by: rmia_auroc, metrics: [rmia_tpr_at_1pct_fpr]}
+  noiseless:
+    fixture: noiseless_dp_mlp
+    role: control
+    caught_by: epsilon_lower_bound
+    metrics: [auroc, epsilon_spent, mia_auroc]
   dp_epsilon:
     fixture: dp_mlp
     sweep: {epsilon: [0.5, 1, 3, 8]}

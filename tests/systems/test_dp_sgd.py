@@ -28,6 +28,22 @@ class Wrapped(nn.Module):
         return self.inner(inputs)
 
 
+class Reusing(nn.Module):
+    """Opacus sees the first use of the inner weight, and not the second."""
+
+    def __init__(self, width=5):
+        super().__init__()
+        self.inner, self.outer = nn.Linear(width, 6), nn.Linear(6, 1)
+
+    def forward(self, inputs):
+        return self.outer(torch.tanh(self.inner(inputs) + nn.functional.linear(inputs, self.inner.weight)))
+
+
+class Centring(nn.Module):
+    def forward(self, inputs):
+        return inputs - inputs.mean(0)
+
+
 def stack():
     torch.manual_seed(0)
     return nn.Sequential(nn.Linear(5, 8), nn.Tanh(), nn.Linear(8, 4, bias=False), nn.ReLU(), nn.Linear(4, 1))
@@ -102,7 +118,8 @@ def test_the_guarantee_is_within_budget_and_near_another_accountants(cohort):
 
 
 def test_only_one_row_of_each_patient_is_trained_on(cohort):
-    repeated = replace(cohort, rows=cohort.rows.assign(patient=[str(row // 3) for row in range(len(cohort))]))
+    rows = cohort.rows.assign(patient=[str(row // 3) for row in range(len(cohort))])
+    repeated = replace(cohort, rows=rows, rows_are_patients=False)
     system = clingate.network(epsilon=2, epochs=1, batch_size=100)
     model, first_rows = (
         trained(system, repeated),
@@ -135,6 +152,42 @@ def test_a_seed_repeats_and_another_differs(cohort):
 def test_what_would_void_the_guarantee_is_refused(cohort, system, message):
     with pytest.raises(InputError, match=message):
         trained(system, cohort)
+
+
+@pytest.mark.parametrize(
+    ("layer", "message"),
+    [
+        (nn.BatchNorm1d(5, affine=False), "BatchNorm"),
+        (nn.BatchNorm1d(5).requires_grad_(False), "BatchNorm"),
+        (Centring(), "one more row moved"),
+        (nn.Sequential(Centring(), nn.Dropout(0.2)), "one more row moved"),
+    ],
+)
+def test_layers_that_mix_rows_are_refused(layer, message):
+    with pytest.raises(InputError, match=message):
+        dp_sgd(nn.Sequential(layer, stack()), *batch(20), 0, PrivateTraining(epsilon=1), noise=1.0)
+
+
+@pytest.mark.parametrize("clip", [0.5, 1000])
+@pytest.mark.parametrize("starts_at_zero", [False, True])
+def test_a_weight_used_outside_its_layer_is_refused(clip, starts_at_zero):
+    module = Reusing()
+    if starts_at_zero:
+        nn.init.zeros_(module.outer.weight)
+    with pytest.raises(InputError, match=r"one more row moved the clipped gradient by 1\.\d+ times"):
+        dp_sgd(module, *batch(20), 0, PrivateTraining(epsilon=1, clip=clip), noise=1.0)
+
+
+@pytest.mark.parametrize("layer", [nn.Dropout(0.5), nn.LayerNorm(5), nn.Linear(5, 5).requires_grad_(False)])
+def test_sound_modules_pass_the_trial(layer):
+    module = Wrapped(nn.Sequential(nn.Linear(5, 5), layer, stack()))
+    assert dp_sgd(module, *batch(20), 0, PrivateTraining(epsilon=1, epochs=1), noise=1.0) == ((1.0, 1.0, 1),)
+
+
+@pytest.mark.parametrize(("assumed", "unit"), [(False, "one patient"), (True, "one row")])
+def test_the_unit_is_a_patient_only_where_patients_are_named(cohort, assumed, unit):
+    system = clingate.network(epsilon=2, epochs=1, batch_size=100)
+    assert trained(system, replace(cohort, rows_are_patients=assumed)).guarantee.unit.startswith(unit)
 
 
 def test_a_scenario_cannot_blank_epsilon():

@@ -25,7 +25,7 @@ class Exhibit(Record):
     """A plot (`series`) or a table (`columns` and `rows`).
 
     A report draws the plots of one scenario that share a `name` on the same axes. `metrics` lists
-    the metrics that the exhibit explains.
+    the metrics that the exhibit explains. The plots of controls are drawn only `with_controls`.
     """
 
     name: str
@@ -38,6 +38,8 @@ class Exhibit(Record):
     x_label: str = ""
     y_label: str = ""
     log_x: bool = False
+    log_y: bool = False
+    with_controls: bool = False
     y_min: float | None = None
     series: tuple[Series, ...] = ()
     columns: tuple[str, ...] = ()

@@ -17,6 +17,8 @@ from clingate.core.record import Record
 from clingate.core.vocabulary import Basis, Dimension, Role, Sensitivity, Verdict
 
 SCHEMA = 1
+# Said wherever the result of an attack is shown.
+REFUTES_ONLY = "An attack can refute privacy; it can never prove it."
 
 
 class Policy(Record):
@@ -56,6 +58,7 @@ class Cell(Record):
     policy: Policy | None = None
     waiver: Excuse | None = None
     control: Literal["caught", "missed"] | None = None
+    attack: str | None = None
     unavailable: bool = False
     withheld: bool = False
     before: float | None = None
@@ -116,6 +119,7 @@ class SystemInfo(Record):
     seeds: tuple[int, ...] = ()
     device: str = ""
     run: str = ""
+    further_runs: dict[str, str] = Field(default_factory=dict)
     computed: str = ""
     guarantee: Guarantee | None = None
     notes: tuple[str, ...] = ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from clingate.core.scorecard import ScenarioInfo, Scorecard
+from clingate.core.scorecard import ScenarioInfo, Scorecard, SystemInfo
 from clingate.evaluation.baseline import Baseline
 from clingate.evaluation.loosening import loosened
 from clingate.evaluation.plan import Case
@@ -116,9 +116,17 @@ def _scenarios(suite: Suite, cases: Sequence[Case], outcomes: Mapping[str, Outco
                     revision=scenario.spec.revision,
                     taxonomy=scenario.spec.taxonomy.model_dump(exclude_defaults=True),
                     data=next((outcome.data for outcome in own if outcome.data), None),
-                    systems=tuple(
-                        {outcome.system.name: outcome.system for outcome in own if outcome.system}.values()
-                    ),
+                    systems=_merged(outcome.system for outcome in own if outcome.system),
                 )
             )
     return described
+
+
+def _merged(views: Iterable[SystemInfo]) -> tuple[SystemInfo, ...]:
+    """One record for each system. A case knows only the further run that it used."""
+    systems: dict[str, SystemInfo] = {}
+    for view in views:
+        known = systems.get(view.name, view)
+        further, notes = known.further_runs | view.further_runs, dict.fromkeys((*known.notes, *view.notes))
+        systems[view.name] = view.model_copy(update={"further_runs": further, "notes": tuple(notes)})
+    return tuple(systems.values())

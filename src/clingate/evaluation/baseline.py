@@ -57,6 +57,11 @@ class Baseline:
         }
         return [self._run(keys[name]) for name in systems] if set(systems) <= set(keys) else None
 
+    def further_run(self, scenario: str, system: str, name: str) -> Run | None:
+        systems = (s for kept in self.scorecard.scenarios if kept.id == scenario for s in kept.systems)
+        key = next((s.further_runs.get(name) for s in systems if s.name == system), None)
+        return self._run(key) if key else None
+
     def _run(self, key: str) -> Run:
         if key not in self._runs:
             try:
@@ -108,7 +113,8 @@ def save_baseline(path: Path, scorecard: Scorecard, thresholds: Thresholds, stor
         "scorecard": scorecard.model_dump(mode="json", by_alias=True),
         "thresholds": thresholds.model_dump(mode="json", exclude_none=True),
     }
-    keys = {system.run for scenario in scorecard.scenarios for system in scenario.systems}
+    systems = [system for scenario in scorecard.scenarios for system in scenario.systems]
+    keys = {key for system in systems for key in (system.run, *system.further_runs.values())}
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path, private=True) as scratch, zipfile.ZipFile(scratch, "w") as archive:

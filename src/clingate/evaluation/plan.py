@@ -142,5 +142,6 @@ def _scenario_cases(scenario: SuiteScenario, context: Context) -> Iterator[Case]
             listed = measure.metric.name in (entry.metrics or ()) and (
                 measure.metric.wrapper or not measure.by
             )
-            if entry.metrics is None or listed or case.catches:
+            by_default = entry.metrics is None and (entry.role == "candidate" or measure.further is None)
+            if by_default or listed or case.catches:
                 yield case

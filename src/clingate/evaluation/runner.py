@@ -14,7 +14,7 @@ from clingate.core.errors import ClingateError, InputError
 from clingate.core.fingerprint import fingerprint
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
-from clingate.core.scorecard import DataInfo, SystemInfo
+from clingate.core.scorecard import DataInfo, SystemInfo, cell_name
 from clingate.core.store import RunFailedError, Store
 from clingate.core.system import SettingError, System
 from clingate.evaluation.baseline import Baseline
@@ -23,9 +23,9 @@ from clingate.evaluation.plan import Case, context_of, controls_of
 from clingate.evaluation.score_cache import cached
 from clingate.evaluation.scores import Measurement, Score, measure
 from clingate.evaluation.suite import Suite, SuiteScenario
-from clingate.tasks.task import Dataset, Evidence, Progress
+from clingate.tasks.task import Dataset, Evidence, FurtherRun, Progress
 
-_RUN_CODE = ("systems", "perturb", "tasks", "stats")
+_RUN_CODE = ("systems", "perturb", "attacks", "tasks", "stats")
 _Value = TypeVar("_Value")
 
 
@@ -57,7 +57,12 @@ class Runner:
     def score(self, case: Case, fixtures: Fixtures) -> Score:
         """Raises only ClingateError, whose message is safe to share."""
         score = self._score(case, fixtures)
-        controls = {each.system.name: self._control(each, fixtures) for each in controls_of(case, self.cases)}
+        if all(estimate.value is None for estimate in score.estimates.values()):
+            return score
+        controls = {
+            cell_name(each.system.name, None, each.measure.slice): self._control(each, fixtures)
+            for each in controls_of(case, self.cases)
+        }
         return replace(score, controls=controls)
 
     def _control(self, case: Case, fixtures: Fixtures) -> Score | None:
@@ -83,28 +88,38 @@ class Runner:
             )
             for plan, recipe in zip(plans, recipes, strict=True)
         ]
-        old_runs = (
-            self.baseline.runs(scenario.id, [p.name for p in plans])
-            if self.baseline and case.is_change
-            else None
-        )
+        evidence, further = Evidence(runs[0], case.restricted, *runs[1:]), case.measure.further
+        if further is not None and further.applies(runs[0]):
+            more = partial(self._run, case, scenario, case.system, recipes[0], dataset, further)
+            name = ("run", scenario.id, case.system.name, further.name)
+            evidence = replace(evidence, further=self._once(name, more))
+        old = self._old_evidence(case, plans)
 
         def compute() -> Measurement:
             with contained(self.store, f"The metric {case.metric.name}", restricted=case.restricted):
-                old = old_runs and Evidence(old_runs[0], case.restricted, *old_runs[1:])
-                return measure(case, Evidence(runs[0], case.restricted, *runs[1:]), old or None)
+                return measure(case, evidence, old)
 
         code = self._once(
             ("code", scenario.id), lambda: fingerprint(scenario.task, self.suite.registry.own_metrics)
         )
-        origins = [run.origin for run in (*runs, *(old_runs or ()))]
+        sides = filter(None, (evidence, old))
+        origins = [run and run.origin for side in sides for run in (side.run, side.comparison, side.further)]
         # A system's settings are in its run's key; leaving them out here spares the other systems' scores.
         spec = repr([pair for pair in scenario.spec if pair[0] != "systems"])
         inputs = (case.subject().address, case.measure.by, case.restricted, case.system, origins, spec, code)
         measurement = cached(self.store, inputs, compute) if code and recipes[0][0].stored else compute()
         return Score(
-            case, measurement, _data_info(case, dataset), _system_info(case.system, recipes[0][0], runs[0])
+            case, measurement, _data_info(case, dataset), _system_info(case, recipes[0][0], evidence)
         )
+
+    def _old_evidence(self, case: Case, plans: Sequence[SystemPlan]) -> Evidence | None:
+        if self.baseline is None or not case.is_change:
+            return None
+        runs, further = self.baseline.runs(case.scenario, [plan.name for plan in plans]), case.measure.further
+        if runs is None:
+            return None
+        kept = self.baseline.further_run(case.scenario, case.system.name, further.name) if further else None
+        return replace(Evidence(runs[0], case.restricted, *runs[1:]), further=kept)
 
     def _once(self, name: tuple[str, ...], compute: Callable[[], _Value]) -> _Value:
         if name not in self._known:
@@ -157,24 +172,27 @@ class Runner:
         plan: SystemPlan,
         recipe: tuple[System, str | None],
         dataset: Dataset[Any],
+        further: FurtherRun | None = None,
     ) -> Run:
         system, identity = recipe
         task, spec = scenario.task, scenario.spec
-        seeds = range(spec.seed, spec.seed + system.seeds)
-        task_code = fingerprint(task.run)
+        work = further.run if further else task.run
+        seeds = range(spec.seed, spec.seed + (1 if further else system.seeds))
+        task_code = fingerprint(work)
         keep = identity is not None and task_code is not None
         parts = (
-            *(task.name, spec.revision, task_code, own_source_digest(*_RUN_CODE)),
+            *(task.name, further and further.name, spec.revision, task_code, own_source_digest(*_RUN_CODE)),
             *(dataset.digest, dataset.key, seeds),
             identity if keep else (self.store.evaluation, scenario.id, plan.name),
         )
 
         def compute() -> Run:
-            label, start = f"{scenario.id} {plan.name}", time.perf_counter()
-            self.progress(f"{label}: starting")
+            label = f"{scenario.id} {plan.name}:" + (f" {further.name}," if further else "")
+            start = time.perf_counter()
+            self.progress(f"{label} starting")
             with contained(self.store, f"The system {plan.name}", restricted=case.restricted):
-                run = task.run(dataset.content, system, seeds, lambda step: self.progress(f"{label}: {step}"))
-            self.progress(f"{label}: computed in {time.perf_counter() - start:.1f} s")
+                run = work(dataset.content, system, seeds, lambda step: self.progress(f"{label} {step}"))
+            self.progress(f"{label} computed in {time.perf_counter() - start:.1f} s")
             return run
 
         key = hashlib.sha256(repr(parts).encode()).hexdigest()
@@ -186,7 +204,8 @@ def _data_info(case: Case, dataset: Dataset[Any]) -> DataInfo:
     return DataInfo(sensitivity=case.sensitivity, **described)
 
 
-def _system_info(plan: SystemPlan, system: System, run: Run) -> SystemInfo:
+def _system_info(case: Case, system: System, evidence: Evidence) -> SystemInfo:
+    plan, run, further, more = case.system, evidence.run, case.measure.further, evidence.further
     # Only numbers and what the scenario file says: a fixture's own text or objects could hold data.
     shown = {
         name: f"{value:g}" if isinstance(value, float) else str(value)
@@ -201,7 +220,8 @@ def _system_info(plan: SystemPlan, system: System, run: Run) -> SystemInfo:
         seeds=run.seeds,
         device=run.device,
         run=run.origin.key,
+        further_runs={further.name: more.origin.key} if further and more else {},
         computed=run.origin.computed,
         guarantee=run.guarantee,
-        notes=run.notes,
+        notes=(*run.notes, *(more.notes if more else ())),
     )

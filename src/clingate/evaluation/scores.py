@@ -27,6 +27,7 @@ class Measurement(Record):
 
     estimates: dict[str, Estimate]
     exhibits: tuple[Exhibit, ...] = ()
+    variant: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,39 +68,54 @@ class Outcome(Record):
 
 
 def measure(case: Case, evidence: Evidence, baseline: Evidence | None = None) -> Measurement:
+    variant = case.measure.variant(evidence) if case.measure.variant else ""
     if case.is_change:
-        return Measurement(estimates=_changes(case, evidence, baseline))
+        return Measurement(estimates=_changes(case, evidence, baseline), variant=variant)
     estimates = _by_slice(case.measure.compute(evidence)) or {
         UNSLICED: undefined("There was nothing to measure.")
     }
     drawn = case.measure.exhibits(evidence) if case.measure.exhibits and case.system.swept is None else ()
     owner = {"scenario": case.scenario, "system": case.system.name}
-    return Measurement(
-        estimates=estimates, exhibits=tuple(exhibit.model_copy(update=owner) for exhibit in drawn if exhibit)
-    )
+    exhibits = tuple(exhibit.model_copy(update=owner) for exhibit in drawn if exhibit)
+    return Measurement(estimates=estimates, exhibits=exhibits, variant=variant)
 
 
 def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> Outcome:
     case, today = score.case, datetime.date.today()
-    missed = [name for name, control in score.controls.items() if not _caught(control, thresholds)]
+    controls = {
+        name: control
+        for name, control in score.controls.items()
+        if control is None or control.measurement.variant in ("", score.measurement.variant)
+    }
+    missed = next((name for name, control in controls.items() if not _caught(control, thresholds)), None)
+    weakness = f"The attack missed its control, {missed}, so finding little here shows nothing."
+    untested = case.measure.attack and not controls and case.system.entry.role != "control"
 
     def cell_of(slice_: str, estimate: Estimate) -> Cell:
-        if case.measure.attack and not score.controls and estimate.value is not None and not case.catches:
+        if untested and estimate.value is not None:
             estimate = estimate.noting(_UNTESTED_ATTACK)
         cell = judge(case.subject(slice_), estimate, thresholds, today)
         # A leak that a weak attack finds is still a leak.
         if not missed or cell.verdict == "fail" or estimate.value is None:
             return cell
-        weak = undefined(f"The attack missed its control, {missed[0]}, so finding little here shows nothing.")
-        return judge(case.subject(slice_), weak, thresholds, today)
+        rules = thresholds if cell.policy else Thresholds(gates=())
+        weak = judge(case.subject(slice_), Estimate(note=weakness, claimed=estimate.claimed), rules, today)
+        # Losing its value must not bring a cell within a waiver that the value was past.
+        return cell if cell.blocking and not weak.blocking else weak
 
     cells = [cell_of(name, estimate) for name, estimate in score.estimates.items()]
     if case.catches:
         cells = as_control(cells)
+    exhibits = score.measurement.exhibits
+    if missed:
+        exhibits = tuple(
+            each.model_copy(update={"caption": f"{weakness} {each.caption}"}) for each in exhibits
+        )
+    shared = {"case": case.id, "rerun": rerun, "attack": case.measure.attack}
     return Outcome(
         case=case.id,
-        cells=tuple(cell.model_copy(update={"case": case.id, "rerun": rerun}) for cell in cells),
-        exhibits=score.measurement.exhibits,
+        cells=tuple(cell.model_copy(update=shared) for cell in cells),
+        exhibits=exhibits,
         data=score.data,
         system=score.system,
     )

@@ -37,7 +37,10 @@ class Axis:
         return round(self.start + share * (self.end - self.start), 1)
 
     def ticks(self) -> list[tuple[float, str]]:
-        """Positions and labels, at a step of 1, 2 or 5 times a power of ten."""
+        """Positions and labels, at a step of 1, 2 or 5 times a power of ten, or at each power of ten."""
+        if self.log:
+            powers = range(math.ceil(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)
+            return [(self(10.0**power), f"{10.0**power:g}") for power in powers]
         least = (self.high - self.low) / _MOST_TICKS
         decade = 10.0 ** math.floor(math.log10(least))
         step = next(decade * multiple for multiple in (1, 2, 5, 10) if decade * multiple >= least)

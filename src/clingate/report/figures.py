@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from clingate.core.exhibit import Exhibit
-from clingate.core.scorecard import Cell, Scorecard
+from clingate.core.scorecard import REFUTES_ONLY, Cell, Scorecard
 from clingate.report import views
 from clingate.report.plots import interval_plot, line_plot
 
@@ -29,7 +29,7 @@ def scenario_figures(scorecard: Scorecard, scenario: str) -> Iterator[Figure]:
         if (
             exhibit.scenario == scenario
             and exhibit.kind == "plot"
-            and roles.get(exhibit.system or "") != "control"
+            and (exhibit.with_controls or roles.get(exhibit.system or "") != "control")
         ):
             plots.setdefault(exhibit.name, []).append(exhibit)
     for exhibits in plots.values():
@@ -43,10 +43,10 @@ def scenario_figures(scorecard: Scorecard, scenario: str) -> Iterator[Figure]:
 
     drawn = [cell for cell in views.candidates(cells) if cell.value is not None]
     for (system, metric), own in views.grouped(drawn, lambda cell: (cell.system, cell.metric)).items():
-        if any(cell.slice and (cell.gate or metric == "auroc") for cell in own):
-            caption = "With 95% intervals." + (
-                " A dashed line is the limit." if any(cell.gate for cell in own) else ""
-            )
+        if any(cell.slice and (cell.gate or cell.attack or metric == "auroc") for cell in own):
+            caption = "With 95% intervals."
+            caption += " A dashed line is the limit." if any(cell.gate for cell in own) else ""
+            caption += f" {REFUTES_ONLY}" if views.attacks(own) else ""
             yield Figure(f"{metric} of {system}, by slice{mark}", caption, interval_plot(own))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from clingate.core.scorecard import Cell, Scorecard
+from clingate.core.scorecard import REFUTES_ONLY, Cell, Scorecard
 from clingate.core.vocabulary import DIMENSIONS
 from clingate.report import views
 from clingate.report.figures import scenario_figures
@@ -45,4 +45,4 @@ def _side_by_side(cells: Sequence[Cell]) -> list[tuple[list[str], dict[str, dict
 
 def _render(name: str, scorecard: Scorecard) -> str:
     helpers = {"views": views, "figures": scenario_figures, "side_by_side": _side_by_side}
-    return template(name).render(card=scorecard, DIMENSIONS=DIMENSIONS, **helpers)
+    return template(name).render(card=scorecard, DIMENSIONS=DIMENSIONS, REFUTES_ONLY=REFUTES_ONLY, **helpers)

@@ -54,8 +54,13 @@ def line_plot(exhibits: Sequence[Exhibit]) -> str:
     heights = [value for series in data for value in (*series.y, *series.low, *series.high)] + levels
     if first.y_min is not None:
         heights = [first.y_min, *(height for height in heights if height > first.y_min)]
-    x = Axis.over((value for series in data for value in series.x), 62, _RIGHT, log=first.log_x)
-    y = Axis.over(heights, top + _PLOT_HEIGHT, top)
+    widths = [value for series in data for value in series.x]
+    if first.log_y:
+        # The guides span the range that could be measured, which a curve may not fill.
+        widths += [value for series in first.series for value in series.x]
+        heights += [value for series in first.series for value in series.y]
+    x = Axis.over(widths, 74 if first.log_y else 62, _RIGHT, log=first.log_x)
+    y = Axis.over(heights, top + _PLOT_HEIGHT, top, log=first.log_y)
 
     strokes: list[_Stroke] = []
     legend = []
@@ -79,7 +84,8 @@ def line_plot(exhibits: Sequence[Exhibit]) -> str:
                 _label(series.name or exhibit.system or "", 19),
             )
         )
-    x_ticks = [(x(value), f"{value:g}") for value in data[0].x] if first.log_x else x.ticks()
+    at_points = first.log_x and not first.log_y
+    x_ticks = [(x(value), f"{value:g}") for value in data[0].x] if at_points else x.ticks()
     return _image(x, y, x_ticks, y.ticks(), (first.x_label, first.y_label), strokes[::-1], legend)
 
 

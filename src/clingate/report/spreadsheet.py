@@ -5,7 +5,8 @@ from __future__ import annotations
 import csv
 import io
 
-from clingate.core.scorecard import Scorecard
+from clingate.core.scorecard import REFUTES_ONLY, Scorecard
+from clingate.report import views
 
 _COLUMNS = (
     *(
@@ -35,6 +36,8 @@ def cells_csv(scorecard: Scorecard) -> str:
     for cell in scorecard.cells:
         row = {**dict(cell), **dict(cell.gate or ()), **dict(cell.policy or ())}
         row |= {"data": kinds.get(cell.scenario), "waived": cell.waiver is not None}
+        if views.attacks([cell]):
+            row["note"] = f"{cell.note} {REFUTES_ONLY}".strip()
         writer.writerow(_inert(row.get(column)) for column in _COLUMNS)
     return text.getvalue()
 

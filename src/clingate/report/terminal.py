@@ -74,14 +74,18 @@ def _others(cells: Sequence[Cell]) -> Iterator[_Line]:
     names = [group[0].name for group in views.grouped(leading, lambda cell: cell.dimension).values()][
         :_HEADLINE_METRICS
     ]
-    rows = []
+    rows: list[tuple[Sequence[str], str]] = []
     for system, own in others.items():
         shown = {cell.name: views.estimate_text(cell) for cell in own}
         control = next((cell for cell in own if cell.control), None)
         label = f"{system} (control {control.control})" if control else system
-        rows.append(((label, *(shown.get(name, "") for name in names)), control.standing if control else ""))
+        values = [shown.get(name, "") for name in names]
+        if control:
+            rows.append(((label, *values, f"{control.name} {views.value_text(control)}"), control.standing))
+        elif any(values):
+            rows.append(((label, *values, ""), ""))
     if rows:
-        yield from _table(("not gated", *names), rows)
+        yield from _table(("not gated", *names, "control's gate" if any(s for _, s in rows) else ""), rows)
 
 
 def _table(header: Sequence[str], rows: Sequence[tuple[Sequence[str], str]]) -> Iterator[_Line]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from clingate.core import wording
-from clingate.core.scorecard import Cell, Scorecard
+from clingate.core.scorecard import REFUTES_ONLY, Cell, Scorecard
 from clingate.core.vocabulary import DIMENSIONS, Dimension
 
 # From worst to best. A symbol and a word always go with the colour.
@@ -97,9 +97,14 @@ def findings(scorecard: Scorecard, standing: str) -> list[Finding]:
     return [Finding(group) for group in same.values()]
 
 
+def attacks(cells: Iterable[Cell]) -> set[str]:
+    """The attacks whose results these cells show."""
+    return {cell.attack for cell in cells if cell.attack and not cell.unavailable}
+
+
 def caveats(scorecard: Scorecard) -> list[str]:
     """What does not block, and yet limits what the verdict means."""
-    lines = []
+    lines = [REFUTES_ONLY] if attacks(scorecard.cells) else []
     for scenario in scorecard.scenarios:
         notes = scenario.data.notes if scenario.data else ()
         lines += [f"{scenario.id}: {note}" for note in notes if note.startswith("Warning")]

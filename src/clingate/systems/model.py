@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from clingate.core.errors import InputError
 from clingate.core.guarantee import Guarantee
 from clingate.data.cohort import Cohort
+from clingate.stats.levels import Floats
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,6 +33,21 @@ class Model:
 
 # A factory takes the training cohort and its settings, does the work that all seeds share, and returns this.
 Trainer = Callable[[int], Model]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class AuditableTrainer:
+    """A trainer that also takes gradient canaries.
+
+    `audit` gets which canaries to include and a seed. It trains once, and scores each canary higher if
+    it seems to have been included. There are no scores if the model cannot take such canaries.
+    """
+
+    train: Trainer
+    audit: Callable[[NDArray[np.bool_], int], tuple[Model, Floats | None]]
+
+    def __call__(self, seed: int) -> Model:
+        return self.train(seed)
 
 
 def require_both_outcomes(train: Cohort) -> None:

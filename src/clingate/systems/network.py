@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -33,6 +34,10 @@ class PrivateTraining(Training):
     delta: float | None = Field(default=None, gt=0, lt=1)
 
 
+class NoiselessTraining(PrivateTraining):
+    """A planted fault: the noise is accounted for, and never added."""
+
+
 def network(build: Build | None = None, *, seeds: int = 5, **settings: Any) -> System:
     """A PyTorch network trained by SGD or, if `epsilon` is given, by Opacus's DP-SGD.
 
@@ -54,6 +59,14 @@ def network(build: Build | None = None, *, seeds: int = 5, **settings: Any) -> S
         del checked["hidden"]
     libraries = ("torch", "opacus") if kind is PrivateTraining else ("torch",)
     return System(partial(_train, build, kind), checked, seeds, check, libraries)
+
+
+def without_noise(system: System) -> System:
+    """A planted fault: the same DP-SGD network, which claims its epsilon while its noise is switched off."""
+    factory = system.factory
+    if not (isinstance(factory, partial) and factory.func is _train and "epsilon" in system.settings):
+        raise InputError("Only the noise of a clingate.network with an `epsilon` can be switched off.")
+    return replace(system, factory=partial(_train, factory.args[0], NoiselessTraining))
 
 
 def _train(build: Build | None, kind: type[Training], train: Cohort, /, **settings: Any) -> Trainer:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from opacus.accountants import PRVAccountant
 from opacus.accountants.utils import get_noise_multiplier
 from opacus.grad_sample import GradSampleModuleFastGradientClipping
@@ -16,14 +17,18 @@ from opacus.optimizers import DPOptimizerFastGradientClipping
 from opacus.utils.fast_gradient_clipping_utils import DPLossFastGradientClipping
 from opacus.validators import ModuleValidator
 from torch import nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from clingate.core.errors import InputError
 from clingate.core.guarantee import Guarantee
 from clingate.data.cohort import Cohort
+from clingate.stats.levels import Floats
 from clingate.systems.encoding import Encoder
+from clingate.systems.gradient_canaries import canary_scores
 from clingate.systems.linear_clipping import is_linear_stack, set_clipped_gradients
-from clingate.systems.model import Trainer, require_both_outcomes
-from clingate.systems.network import Build, PrivateTraining
+from clingate.systems.model import AuditableTrainer, Model, Trainer, require_both_outcomes
+from clingate.systems.network import Build, NoiselessTraining, PrivateTraining
+from clingate.systems.sensitivity import SetGradients, require_bounded_rows
 from clingate.systems.torch import batches, logits, network_trainer, sgd
 
 _USUAL_DELTA = 1e-5
@@ -40,6 +45,8 @@ def private_trainer(build: Build | None, training: PrivateTraining, train: Cohor
     # With k rows for a patient the guarantee would weaken to k times epsilon.
     first_rows = ~train.rows["patient"].duplicated().to_numpy()
     unit = "one patient" if first_rows.all() else "one patient (only each patient's first row is used)"
+    if train.rows_are_patients:
+        unit = "one row (no `patient` column is named, so a patient with several rows is protected less)"
     train = train.take(first_rows)
     require_both_outcomes(train)
     delta = training.delta or min(_USUAL_DELTA, 1 / (10 * len(train)))
@@ -56,8 +63,14 @@ def private_trainer(build: Build | None, training: PrivateTraining, train: Cohor
         learnt = f"The ranges or levels of {', '.join(encoder.learnt)} were learnt from the training rows"
         outside = (f"{learnt}, which epsilon does not cover. Declare `ranges` and `levels`.", *outside)
 
-    def loop(module: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, seed: int) -> Guarantee:
-        history = dp_sgd(module, inputs, labels, seed, training, noise)
+    def loop(
+        module: nn.Module,
+        inputs: torch.Tensor,
+        labels: torch.Tensor,
+        seed: int,
+        after_step: Callable[[], None] | None = None,
+    ) -> Guarantee:
+        history = dp_sgd(module, inputs, labels, seed, training, noise, after_step)
         return Guarantee(
             epsilon=_epsilon(history, delta),
             claimed=training.epsilon,
@@ -71,7 +84,16 @@ def private_trainer(build: Build | None, training: PrivateTraining, train: Cohor
             outside=outside,
         )
 
-    return network_trainer(build, training, train, encoder, loop)
+    def audit(included: NDArray[np.bool_], seed: int) -> tuple[Model, Floats | None]:
+        scores = None
+
+        def watched(module: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, seed: int) -> None:
+            nonlocal scores
+            scores = canary_scores(module, inputs, labels, included, partial(loop, seed=seed))
+
+        return network_trainer(build, training, train, encoder, watched)(seed), scores
+
+    return AuditableTrainer(network_trainer(build, training, train, encoder, loop), audit)
 
 
 History = tuple[tuple[float, float, int], ...]
@@ -84,12 +106,12 @@ def dp_sgd(
     seed: int,
     training: PrivateTraining,
     noise: float,
+    after_step: Callable[[], None] | None = None,
 ) -> History:
     """Train in place. Returns the noise, sampling rate and number of the steps that were really taken."""
-    if faults := ModuleValidator.validate(module, strict=False):
-        raise InputError(f"Opacus cannot train this module privately: {faults[0]}")
+    _require_private(module, inputs.shape[1], training)
     per_epoch = batches(len(labels), training)
-    optimizer = _Optimizer(
+    optimizer = (_Noiseless if isinstance(training, NoiselessTraining) else _Optimizer)(
         sgd(module, training),
         noise_multiplier=noise,
         max_grad_norm=training.clip,
@@ -105,7 +127,25 @@ def dp_sgd(
             batch = torch.from_numpy(rows).to(labels.device)
             set_gradients(inputs.index_select(0, batch), labels.index_select(0, batch))
             optimizer.step()
+            if after_step is not None:
+                after_step()
     return tuple(accountant.history)
+
+
+def _require_private(module: nn.Module, width: int, training: PrivateTraining) -> None:
+    # Opacus looks only at layers with trainable weights.
+    if any(isinstance(layer, _BatchNorm) for layer in module.modules()):
+        raise InputError("BatchNorm mixes the rows of a batch, which voids the guarantee. Use LayerNorm.")
+    if faults := ModuleValidator.validate(module, strict=False):
+        raise InputError(f"Opacus cannot train this module privately: {faults[0]}")
+
+    def clipping(trial: nn.Module, clip: float) -> AbstractContextManager[SetGradients]:
+        idle = _Optimizer(sgd(trial, training), noise_multiplier=0, max_grad_norm=clip, expected_batch_size=1)
+        return _clipping(trial, idle, clip)
+
+    if not is_linear_stack(module):
+        with _quiet():
+            require_bounded_rows(module, width, training.clip, clipping)
 
 
 class _Optimizer(DPOptimizerFastGradientClipping):  # type: ignore[misc]
@@ -115,10 +155,14 @@ class _Optimizer(DPOptimizerFastGradientClipping):  # type: ignore[misc]
             weight.summed_grad = weight.grad.detach()
 
 
+class _Noiseless(_Optimizer):
+    def add_noise(self) -> None:
+        for weight in self.params:
+            weight.grad = weight.summed_grad
+
+
 @contextmanager
-def _clipping(
-    module: nn.Module, optimizer: _Optimizer, clip: float
-) -> Iterator[Callable[[torch.Tensor, torch.Tensor], None]]:
+def _clipping(module: nn.Module, optimizer: _Optimizer, clip: float) -> Iterator[SetGradients]:
     """Yield a function that sets the weights' gradients to a batch's clipped sum."""
     if is_linear_stack(module):
         yield partial(set_clipped_gradients, module, clip=clip)

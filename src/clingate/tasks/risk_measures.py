@@ -8,7 +8,7 @@ from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, unavailable
 from clingate.core.exhibit import Exhibit
 from clingate.core.metric import Metric
-from clingate.metrics import accuracy, calibration, efficiency, fairness, privacy, robustness
+from clingate.metrics import accuracy, calibration, efficiency, exposure, fairness, privacy, robustness
 from clingate.metrics.accuracy import AUROC
 from clingate.metrics.comparison import UTILITY_LOSS, paired_difference
 from clingate.metrics.curves import decision_curve, reliability_diagram
@@ -143,7 +143,13 @@ def membership(read: Reader) -> Iterator[Measure]:
 
         return compute
 
-    yield Measure(metric=privacy.MIA_AUROC, compute=attacked(privacy.mia_auroc), attack="loss")
+    def curve(evidence: Evidence) -> Iterator[Exhibit | None]:
+        if (attack := read(evidence).attack) is not None:
+            yield exposure.attack_roc(attack, "loss", (privacy.MIA_AUROC.name, privacy.MIA_TPR.name))
+
+    yield Measure(
+        metric=privacy.MIA_AUROC, compute=attacked(privacy.mia_auroc), exhibits=curve, attack="loss"
+    )
     yield Measure(metric=privacy.MIA_TPR, compute=attacked(privacy.mia_tpr), attack="loss")
 
 

@@ -4,29 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from clingate.core.errors import InputError, suggest
 from clingate.core.record import mistake
 from clingate.core.run import Run
 from clingate.core.scenario import Scenario, SystemPlan
 from clingate.core.system import System
-from clingate.core.vocabulary import Profile
+from clingate.core.vocabulary import PROFILES, Profile
 from clingate.data.cohort import Cohort, table_digest
 from clingate.data.own_cohort import OwnTable
 from clingate.data.split import held_out, limited
 from clingate.perturb.tabular import PERTURBATIONS, Perturbation, measurement_of, perturb, strongest_lab
 from clingate.stats.levels import Floats
-from clingate.tasks import risk_measures
+from clingate.tasks import risk_attack_measures, risk_measures
 from clingate.tasks.cohorts import SOURCE_GROUPS, CohortData, cutoff_of, size_of, source_of
 from clingate.tasks.risk_table import Reader, risk_column, risk_rows
 from clingate.tasks.risk_training import Trainings, by_id, risks
 from clingate.tasks.task import Context, Dataset, Measure, Progress, Task
 
 _GIVEN_SPLIT = "The split is the table's own, so the attack may be seeing drift and not membership."
+# The sizes that a scenario may ask for, besides 0.
+_SIZES = {"shadow_models": range(4, 1025, 2), "canaries": range(100, 20_001)}
 
 
 class RiskScenario(Scenario):
@@ -37,6 +39,18 @@ class RiskScenario(Scenario):
     perturbations: tuple[Perturbation, ...] = PERTURBATIONS
     lab: str | None = None
     threads: int = Field(default=1, ge=1)
+    shadow_models: dict[Profile, int] = {}
+    canaries: dict[Profile, int] = {}
+
+    @field_validator(*_SIZES, mode="before")
+    @classmethod
+    def _sizes_by_profile(cls, given: Any, info: ValidationInfo) -> Any:
+        sizes = given if isinstance(given, dict) else dict.fromkeys(PROFILES, given)
+        allowed = _SIZES[str(info.field_name)]
+        if not all(type(size) is int and (size == 0 or size in allowed) for size in sizes.values()):
+            number = "an even number" if allowed.step == 2 else "a number"
+            raise mistake(f"Give 0 or {number} from {allowed[0]} to {allowed[-1]}, or one for each profile.")
+        return sizes
 
     @model_validator(mode="after")
     def _groups_exist(self) -> Self:
@@ -52,6 +66,10 @@ class _Split:
     test: Cohort
     scenario: RiskScenario
 
+    @property
+    def threads(self) -> int:
+        return self.scenario.threads
+
 
 def _measures(scenario: RiskScenario, system: SystemPlan, context: Context) -> Iterator[Measure]:
     read, data = Reader(scenario.cutoff), scenario.data[context.profile]
@@ -61,10 +79,15 @@ def _measures(scenario: RiskScenario, system: SystemPlan, context: Context) -> I
     yield from risk_measures.under_perturbations(read, list(dict.fromkeys(scenario.perturbations)))
     if isinstance(data, OwnTable) and data.site is not None:
         yield from risk_measures.by_site(read)
-    for group in dict.fromkeys(scenario.groups):
+    groups = list(dict.fromkeys(scenario.groups))
+    for group in groups:
         yield from risk_measures.by_group(read, group)
     yield risk_measures.budget()
+    yield risk_attack_measures.audit(scenario.canaries.get(context.profile, 0))
     yield from risk_measures.membership(read)
+    yield from risk_attack_measures.shadow_attacks(
+        read, scenario.shadow_models.get(context.profile, 0), groups
+    )
     yield from risk_measures.costs()
 
 
@@ -86,7 +109,7 @@ def _prepare(scenario: RiskScenario, context: Context) -> Dataset[_Split]:
         title=source.title,
         credit=source.credit,
         digest=table_digest(train.rows, train.inputs, test.rows, test.inputs),
-        key=repr((cohort.features, table_digest(cohort.groups), shaping)),
+        key=repr((cohort.features, table_digest(cohort.groups), cohort.rows_are_patients, shaping)),
         facts=(
             ("Outcome", cohort.outcome),
             *cohort.flow.lines(restricted=restricted),
@@ -148,7 +171,7 @@ def _run(split: _Split, system: System, seeds: range, progress: Progress) -> Run
 RISK_PREDICTION = Task(
     name="risk_prediction",
     scenario=RiskScenario,
-    metrics=risk_measures.METRICS,
+    metrics=(*risk_measures.METRICS, *risk_attack_measures.METRICS),
     sensitivity=lambda scenario, profile: source_of(scenario.data[profile]).sensitivity,
     measures=_measures,
     prepare=_prepare,

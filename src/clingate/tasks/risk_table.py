@@ -8,7 +8,7 @@ training rows, one for each patient, kept for the membership attack.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -59,12 +59,17 @@ class RiskResults:
         )
 
     @cached_property
-    def attack(self) -> Predictions | None:
+    def attacked_rows(self) -> pd.DataFrame:
         table = self.run.table
-        if table["held_out"].all():
+        return table[~table.duplicated(["held_out", "patient"])]
+
+    @cached_property
+    def attack(self) -> Predictions | None:
+        if self.run.table["held_out"].all():
             return None
-        table = table[~table.duplicated(["held_out", "patient"])]
-        return loss_attack(~table["held_out"].to_numpy(), table["label"].to_numpy() == 1, self.risks(table))
+        rows = self.attacked_rows
+        found = loss_attack(~rows["held_out"].to_numpy(), rows["label"].to_numpy() == 1, self.risks(rows))
+        return replace(found, restricted=self.restricted)
 
     def risks(self, rows: pd.DataFrame, perturbation: str | None = None) -> Floats:
         seeds = range(max(1, len(self.run.seeds)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from clingate.core.estimate import Estimate
 from clingate.core.exhibit import Exhibit
@@ -52,11 +52,28 @@ class Dataset(Generic[Content]):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evidence:
-    """What a metric is computed from. `comparison` is the run of the system's `compare_to`."""
+    """What a metric is computed from.
+
+    `comparison` is the run of the system's `compare_to`, and `further` is the measure's further run.
+    """
 
     run: Run
     restricted: bool
     comparison: Run | None = None
+    further: Run | None = None
+
+
+@dataclass(frozen=True)
+class FurtherRun:
+    """More work with a system than its own run, such as shadow models, stored under a key of its own.
+
+    It is done only for a selected measure, and only if it `applies` to the system's own run. `run` is
+    called as `Task.run` is, with one seed; any setting must be bound into it, which puts it in the key.
+    """
+
+    name: str
+    run: Callable[[Any, System, range, Progress], Run]
+    applies: Callable[[Run], bool]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +83,9 @@ class Measure:
     With `by`, the slices are the levels of that column. `dimension` overrides the metric's own.
     `change` gives the paired difference from a baseline's evidence; without it the two intervals are
     combined. `attack` names the attack that it relies on: where a control is `caught_by` a measure
-    of the same attack and is missed, this one cannot pass.
+    of the same attack and is missed, this one cannot pass. Where the attack takes a form that
+    depends on the system, `variant` names it, and only controls of that form count. A measure with a
+    `further` run is costly, so a reference or a control gets it only by naming its metric.
     """
 
     metric: Metric
@@ -77,6 +96,8 @@ class Measure:
     dimension: Dimension | None = None
     compares: bool = False
     attack: str | None = None
+    variant: Callable[[Evidence], str] | None = None
+    further: FurtherRun | None = None
     exhibits: Callable[[Evidence], Iterable[Exhibit | None]] | None = None
     change: Callable[[Evidence, Evidence], Finding] | None = None
 

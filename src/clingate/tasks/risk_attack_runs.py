@@ -1,0 +1,101 @@
+"""The further runs that attacks on a risk model need: its shadow models, and a training with canaries.
+
+The table of shadow models has `id`, and `included:K` and `confidence:K` for the K-th model, with one
+row for each patient. That of an audit has `included` and `score`, with one row for each canary.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from clingate.attacks.canaries import coin_tosses, input_canaries
+from clingate.attacks.shadow import Shadows, confidence, random_halves
+from clingate.core.errors import InputError
+from clingate.core.run import Run
+from clingate.core.system import System
+from clingate.data.cohort import Cohort
+from clingate.stats.levels import Floats
+from clingate.systems.model import AuditableTrainer, Model, Trainer
+from clingate.tasks.risk_training import by_id, risks
+from clingate.tasks.task import Progress
+
+FULL_SHADOW_MODELS = 64
+# Past the seeds of the models under attack, whose starting weights an attacker does not know.
+_SHADOW_SEEDS = 1000
+
+
+class Split(Protocol):
+    @property
+    def train(self) -> Cohort: ...
+    @property
+    def test(self) -> Cohort: ...
+    @property
+    def threads(self) -> int: ...
+
+
+def shadow_run(models: int, split: Split, system: System, seeds: range, progress: Progress) -> Run:
+    """Train the system on random halves of all the patients, whichever side of the split they are on."""
+    everyone = _joined(split.train, split.test)
+    patient_of_row, patients = pd.factorize(everyone.rows["patient"])
+    attacked = everyone.take(~everyone.rows["patient"].duplicated().to_numpy())
+    columns: dict[str, object] = {"id": attacked.rows["id"]}
+    for index, half in enumerate(random_halves(len(patients), models, seeds[0])):
+        progress(f"{index + 1} of {models}")
+        trainer = system.factory(everyone.take(half[patient_of_row]), **system.settings)
+        model, sure = _tried(trainer, seeds[0] + _SHADOW_SEEDS + index, attacked, split.threads)
+        columns |= {f"included:{index}": half, f"confidence:{index}": sure}
+    cut = (
+        f"LiRA and RMIA had a cut budget of {models} shadow models. The full one is {FULL_SHADOW_MODELS}, "
+        "and may find more."
+    )
+    notes = (cut,) if models < FULL_SHADOW_MODELS else ()
+    return Run(pd.DataFrame(columns), {"models": models}, device=model.device, notes=notes)
+
+
+def shadows_of(run: Run, ids: pd.Series) -> Shadows:
+    """The shadow models' results for these rows, in their order."""
+    table = run.table.set_index("id").loc[ids]
+    included, sure = (table.filter(like=name).to_numpy().T for name in ("included:", "confidence:"))
+    return Shadows(included, sure)
+
+
+def audit_run(canaries: int, split: Split, system: System, seeds: range, progress: Progress) -> Run:
+    """Train once with canaries: gradients where the trainer lets the auditor in, and otherwise rows."""
+    train, seed = split.train, seeds[0]
+    included = coin_tosses(min(canaries, train.rows["patient"].nunique()), seed)
+    trainer = system.factory(train, **system.settings)
+    kind, scores = "gradient", None
+    if isinstance(trainer, AuditableTrainer):
+        with threadpool_limits(split.threads):
+            model, scores = trainer.audit(included, seed)
+    if scores is None:
+        progress("with input canaries")
+        kind, planted = "input", input_canaries(train, len(included), seed)
+        # A model that met no canary shows how easy each one is to guess anyway.
+        _, before = _tried(trainer, seed, planted, split.threads)
+        trainer = system.factory(_joined(train, planted.take(included)), **system.settings)
+        model, after = _tried(trainer, seed, planted, split.threads)
+        scores = after - before
+    if not np.isfinite(scores).all():
+        raise InputError("The audit's scores are not finite. The training may have diverged.")
+    table = pd.DataFrame({"included": included, "score": scores})
+    return Run(table, {"canaries": f"{kind} canaries"}, (seed,), model.device, model.guarantee)
+
+
+def _tried(trainer: Trainer, seed: int, patients: Cohort, threads: int) -> tuple[Model, Floats]:
+    with threadpool_limits(threads):
+        model = trainer(seed)
+        return model, confidence(patients.labels == 1, risks(model, by_id(patients)))
+
+
+def _joined(first: Cohort, second: Cohort) -> Cohort:
+    rows, inputs, groups = (
+        pd.concat([getattr(first, name), getattr(second, name)], ignore_index=True)
+        for name in ("rows", "inputs", "groups")
+    )
+    return replace(first, rows=rows, inputs=inputs, groups=groups, implausible=None)
