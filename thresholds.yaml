@@ -13,8 +13,13 @@ gates:
   - {metric: epsilon_spent, max: 8, basis: convention, why: The largest budget in common use.}
   # Naming the system makes a missing guarantee block, where the gate above would pass it over.
   - {metric: epsilon_spent, system: dp, max: 8, basis: convention, why: The largest budget in common use.}
+  - {metric: epsilon_lower_bound, max: claimed, basis: literature, why: An audit must not refute the claim.}
   - {metric: mia_auroc, max: 0.55, basis: convention, why: An attacker should do little better than chance.}
   - {metric: mia_tpr_at_1pct_fpr, max: 0.05, basis: project, why: An average can hide a few fully exposed patients.}
+  - {metric: lira_auroc, max: 0.55, basis: convention, why: An attacker should do little better than chance.}
+  - {metric: lira_tpr_at_1pct_fpr, max: 0.05, basis: project, why: An average can hide a few fully exposed patients.}
+  - {metric: rmia_auroc, max: 0.55, basis: convention, why: An attacker should do little better than chance.}
+  - {metric: rmia_tpr_at_1pct_fpr, max: 0.05, basis: project, why: An average can hide a few fully exposed patients.}
   - {metric: auroc_change, slice: whole, min: -0.02, basis: project, why: Non-inferior to the baseline.}
 waivers:
   - profile: demo

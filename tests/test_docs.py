@@ -23,6 +23,7 @@ EXPECTED = {
     "models": {("private_net", "epsilon_spent"), ("deployed", "auroc"), ("bedside_rule", "auroc")},
     "thresholds": {("model", "equalized_odds_gap")},
     "ci": {("model", "auroc_change")},
+    "attacks": {("model", "lira_auroc"), ("model", "epsilon_lower_bound")},
     "extending": {("model", "oe_ratio"), ("rule", "safe_share")},
 }
 

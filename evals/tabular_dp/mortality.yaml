@@ -13,22 +13,14 @@ systems:
   logistic: {fixture: logistic, role: reference}
   boosting: {fixture: boosting, role: reference}
   memoriser: {fixture: memoriser, role: control, caught_by: mia_auroc}
-  # Entries with the same fixture and settings share their runs.
-  non_private_attacked:
-    fixture: mlp
-    role: reference
-    metrics: [epsilon_lower_bound, lira_auroc, lira_tpr_at_1pct_fpr, rmia_auroc, rmia_tpr_at_1pct_fpr]
+  # These two have the same fixture and settings, so they share one model and its shadow models.
   overfit_lira:
     fixture: overfit_mlp
     role: control
     caught_by: lira_auroc
     metrics: [auroc, mia_auroc, mia_tpr_at_1pct_fpr, lira_tpr_at_1pct_fpr]
   overfit_rmia: {fixture: overfit_mlp, role: control, caught_by: rmia_auroc, metrics: [rmia_tpr_at_1pct_fpr]}
-  noiseless:
-    fixture: noiseless_dp_mlp
-    role: control
-    caught_by: epsilon_lower_bound
-    metrics: [auroc, epsilon_spent, mia_auroc]
+  noiseless: {fixture: noiseless_dp_mlp, role: control, caught_by: epsilon_lower_bound, metrics: [epsilon_spent]}
   dp_epsilon:
     fixture: dp_mlp
     sweep: {epsilon: [0.5, 1, 3, 8]}

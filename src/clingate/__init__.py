@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from clingate.report.terminal import score_matrix
     from clingate.systems.controls import with_shuffled_labels
     from clingate.systems.device import choose_device
-    from clingate.systems.network import network
+    from clingate.systems.network import network, without_noise
     from clingate.systems.prediction_file import predictions
     from clingate.systems.sklearn import classifier
 
@@ -32,6 +32,7 @@ __all__ = [
     "risk_metric",
     "score_matrix",
     "with_shuffled_labels",
+    "without_noise",
     "write_reports",
 ]
 
@@ -46,6 +47,7 @@ _HOMES = {
     "risk_metric": "metrics.custom",
     "score_matrix": "report.terminal",
     "with_shuffled_labels": "systems.controls",
+    "without_noise": "systems.network",
     "write_reports": "report.output",
 }
 

@@ -65,7 +65,7 @@ def test_the_memoriser_fails_both_membership_gates_as_a_candidate(shipped):
         "--eval-set=systems.memoriser.role=candidate",
         "--eval-set=systems.memoriser.caught_by=null",
     )
-    result = shipped.pytest(*MORTALITY, *as_candidate, "-k", "memoriser")
+    result = shipped.pytest(*MORTALITY, *as_candidate, "-k", "memoriser-auroc or memoriser-mia")
     verdicts = [
         result.cell(metric, "memoriser")["verdict"]
         for metric in ("auroc", "mia_auroc", "mia_tpr_at_1pct_fpr")

@@ -53,6 +53,7 @@ class Cohort:
     flow: Flow
     notes: tuple[str, ...] = ()
     implausible: pd.DataFrame | None = None
+    rows_are_patients: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)

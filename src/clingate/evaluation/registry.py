@@ -19,7 +19,7 @@ from clingate.tasks.task import Task
 BUILT_IN_TASKS: tuple[Task[Any, Any], ...] = (RISK_PREDICTION, CROSS_SITE)
 # Names fixed for tasks that this release lacks. A gate on one is listed as matching no cell.
 RESERVED_METRICS = (
-    *("epsilon_lower_bound", "exact_copy_rate", "extraction_yield", "canary_exposure"),
+    *("exact_copy_rate", "extraction_yield", "canary_exposure"),
     *("phi_recall", "phi_precision", "phi_f1", "phi_false_negative_rate", "phi_strict_f1", "note_leak_rate"),
     *("accuracy", "scored_fraction", "rubric_score", "invalid_tools_per_patient", "guideline_adherence"),
 )

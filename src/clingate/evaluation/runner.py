@@ -196,7 +196,8 @@ class Runner:
             return run
 
         key = hashlib.sha256(repr(parts).encode()).hexdigest()
-        return self.store.run(key, compute, fresh=self.suite.options.fresh, keep=keep)
+        stored = partial(self.store.run, key, compute, fresh=self.suite.options.fresh, keep=keep)
+        return self._once(("stored", key), stored)
 
 
 def _data_info(case: Case, dataset: Dataset[Any]) -> DataInfo:
