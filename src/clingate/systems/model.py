@@ -19,6 +19,7 @@ class Model:
 
     `trained` is false for a model that came ready-made. A model that only looks up stored
     predictions lists the ids that it has in `known_rows`. `gpu_bytes` is the peak during training.
+    `notes` go into reports, so they must hold no patient data.
     """
 
     predict: Callable[[pd.DataFrame], ArrayLike]
@@ -27,6 +28,7 @@ class Model:
     guarantee: Guarantee | None = None
     device: str = "cpu"
     gpu_bytes: int = 0
+    notes: tuple[str, ...] = ()
 
 
 # A factory takes the training cohort and its settings, does the work that all seeds share, and returns this.

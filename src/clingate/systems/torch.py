@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -26,17 +27,20 @@ Loop = Callable[[nn.Module, torch.Tensor, torch.Tensor, int], Guarantee | None]
 
 
 def plain_trainer(build: Build | None, training: Training, train: Cohort) -> Trainer:
-    def loop(module: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, seed: int) -> None:
-        optimizer, order = sgd(module, training), np.random.default_rng(seed)
-        loss = nn.BCEWithLogitsLoss()
-        for _ in range(training.epochs):
-            for rows in np.array_split(order.permutation(len(labels)), batches(len(labels), training)):
-                batch = torch.from_numpy(rows).to(labels.device)
-                optimizer.zero_grad()
-                loss(logits(module, inputs[batch]), labels[batch]).backward()
-                optimizer.step()
+    return network_trainer(build, training, train, Encoder.of(train), partial(plain_sgd, training=training))
 
-    return network_trainer(build, training, train, Encoder.of(train), loop)
+
+def plain_sgd(
+    module: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, seed: int, training: Training
+) -> None:
+    optimizer, order = sgd(module, training), np.random.default_rng(seed)
+    loss = nn.BCEWithLogitsLoss()
+    for _ in range(training.epochs):
+        for rows in np.array_split(order.permutation(len(labels)), batches(len(labels), training)):
+            batch = torch.from_numpy(rows).to(labels.device)
+            optimizer.zero_grad()
+            loss(logits(module, inputs[batch]), labels[batch]).backward()
+            optimizer.step()
 
 
 def network_trainer(

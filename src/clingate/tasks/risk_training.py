@@ -40,6 +40,7 @@ class Trainings:
     megabytes: list[float] = field(default_factory=list)
     latencies: list[float] = field(default_factory=list)
     guarantees: list[Guarantee | None] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     device: str = "cpu"
     trained: bool = True
 
@@ -54,6 +55,7 @@ class Trainings:
                     model = trainer(seed)
                 self.device, self.trained = model.device, model.trained
                 self.guarantees.append(model.guarantee)
+                self.notes += model.notes
                 if model.trained:
                     self.seconds.append(cost.seconds)
                     self.megabytes.append((cost.added_bytes + model.gpu_bytes) / _MEGABYTE)
@@ -73,7 +75,7 @@ class Trainings:
         given = [guarantee for guarantee in self.guarantees if guarantee is not None]
         weakest = max(given, key=lambda g: g.epsilon) if len(given) == len(self.guarantees) else None
         table = pd.concat(tables, ignore_index=True)
-        notes = () if self.trained else (_READY_MADE,)
+        notes = tuple(dict.fromkeys(self.notes)) if self.trained else (_READY_MADE,)
         return Run(table, {**facts, **costs}, tuple(self.seeds), self.device, weakest, notes)
 
 
