@@ -1,0 +1,31 @@
+version: 1
+task: federated_learning
+title: ICU readmission, trained across the care units of MIMIC-IV
+marks: [tabular]
+taxonomy: {task: federated risk prediction, domain: intensive care, population: patients who survived their stay}
+data: {credentialed: "mimic-iv:readmission"}
+groups: [sex, age_band, race]
+systems:
+  fedavg: {fixture: federated_mlp, rounds: 20, local_epochs: 1, compare_to: centralized}
+  dp: {fixture: federated_dp_mlp, rounds: 20, local_epochs: 1, epsilon: 3, clip: 6, compare_to: centralized}
+  fedprox:
+    fixture: federated_mlp
+    strategy: fedprox
+    proximal_mu: 0.1
+    role: reference
+    compare_to: centralized
+    metrics: [auroc, utility_loss, worst_site, ece, equalized_odds_gap, mia_auroc, rounds_to_converge, megabytes_exchanged, training_seconds]
+  centralized:
+    fixture: federated_mlp
+    strategy: centralized
+    role: reference
+    metrics: [auroc, worst_site, ece, calibration_slope, equalized_odds_gap, mia_auroc, training_seconds]
+  # The losses and gaps of these two are what a site gives up by staying out. They share one run.
+  alone:
+    fixture: federated_mlp
+    strategy: alone
+    role: reference
+    compare_to: fedavg
+    metrics: [auroc, utility_loss, comparison_gap, worst_site, ece, calibration_slope, equalized_odds_gap, mia_auroc]
+  alone_vs_dp: {fixture: federated_mlp, strategy: alone, role: reference, compare_to: dp, metrics: [utility_loss, comparison_gap]}
+  memoriser: {fixture: memoriser, role: control, caught_by: mia_auroc, metrics: [mia_auroc]}

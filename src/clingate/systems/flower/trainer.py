@@ -1,0 +1,153 @@
+"""Dealing a cohort out to its sites, and training across them in this process."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NoReturn
+
+import numpy as np
+import pandas as pd
+import torch
+from flwr.app import ArrayRecord
+from torch import nn
+
+from clingate.core.errors import InputError
+from clingate.data.cohort import Cohort
+from clingate.stats.levels import Floats
+from clingate.systems.encoding import Encoder
+from clingate.systems.federated import FederatedModel, Federation, RoundCost, SiteModels
+from clingate.systems.flower.client import Site, client_app
+from clingate.systems.flower.grid import LocalGrid
+from clingate.systems.flower.server import Round, federate
+from clingate.systems.model import Model, Trainer
+from clingate.systems.network import Build, PrivateTraining, Training
+from clingate.systems.torch import logits, network_trainer
+
+if TYPE_CHECKING:
+    from clingate.core.guarantee import Guarantee
+    from clingate.systems.flower.budget import Budget
+
+_UNPROTECTED = (
+    "Rows stay at their sites, but the server sees each site's weights in every round, without noise or "
+    "secure aggregation. The membership attack sees only the final model, and so less than the server."
+)
+_BATCH = 65_536
+
+
+def federated_trainer(
+    build: Build | None, training: Training, federation: Federation, train: Cohort
+) -> Trainer:
+    if "site" not in train.rows or train.rows["site"].isna().any():
+        raise InputError("Federated training needs a site for every training row. Set `site` under `data`.")
+    if isinstance(training, PrivateTraining):
+        # Across all sites: a patient trained on at two would spend the budgets of both.
+        train = train.take(~train.rows["patient"].duplicated().to_numpy())
+    consortium = _Consortium(build, training, federation, train)
+    if federation.strategy == "alone":
+        return partial(_each_alone, {name: consortium.trainer([name]) for name in consortium.names})
+    if absent := sorted(set(federation.drop_out) - set(consortium.names)):
+        raise InputError(f"`drop_out` names '{absent[0]}', which is not a site of the training rows.")
+    return consortium.trainer(consortium.names)
+
+
+class _Consortium:
+    """What the sites agree on before training: the scale of the inputs, and any privacy budget."""
+
+    def __init__(self, build: Build | None, training: Training, plan: Federation, train: Cohort) -> None:
+        self._build, self._training, self._plan, self._train = build, training, plan, train
+        self._together = plan.strategy != "alone"
+        self._site_of_row, names = pd.factorize(train.rows["site"], sort=True)
+        self.names: list[str] = list(names)
+        self._encoder = Encoder.of(train)
+        self._pooling = list(_pooled_scales(self._encoder))
+        self._budget: Budget | None = None
+        if isinstance(training, PrivateTraining):
+            from clingate.systems.flower import budget
+
+            patients = np.bincount(self._site_of_row).tolist()
+            self._budget = budget.Budget(training, plan.rounds, patients, self._pooling)
+
+    def trainer(self, members: Sequence[str]) -> Trainer:
+        finished: list[tuple[nn.Module, list[Round]]] = []
+
+        def loop(
+            module: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, seed: int
+        ) -> Guarantee | None:
+            sites = {site.number: site for site in (self._site(name, inputs, labels) for name in members)}
+            rounds = self._federate(sites, ArrayRecord(module.state_dict()), seed)
+            module.load_state_dict(rounds[-1].weights.to_torch_state_dict())
+            finished.append((module, rounds))
+            return self._budget.spent(rounds) if self._budget else None
+
+        fit = network_trainer(self._build, self._training, self._train, self._encoder, loop)
+
+        def fit_and_record(seed: int) -> Model:
+            model = fit(seed)
+            module, rounds = finished.pop()
+            return FederatedModel(
+                **{**vars(model), "notes": (*self._pooling, *self._disclosures(rounds))},
+                costs=tuple(RoundCost(each.bytes, each.seconds) for each in rounds),
+                after_each_round=partial(self._risks_by_round, module, rounds),
+            )
+
+        return fit_and_record
+
+    def _site(self, name: str, inputs: torch.Tensor, labels: torch.Tensor) -> Site:
+        number = self.names.index(name)
+        rows = torch.from_numpy(np.flatnonzero(self._site_of_row == number)).to(labels.device)
+        noise = self._budget.noise[number] if self._budget else None
+        return Site(number, len(self.names), inputs[rows], labels[rows], self._build, self._training, noise)
+
+    def _federate(self, sites: Mapping[int, Site], initial: ArrayRecord, seed: int) -> list[Round]:
+        app, plan = client_app(lambda context: sites[int(context.node_config["site"])]), self._plan
+        leaving = {self.names.index(name): last for name, last in plan.drop_out.items() if self._together}
+        mu = plan.proximal_mu if self._together else None
+        grid = LocalGrid(app, sites, leaving)
+        return federate(grid, initial, sites=len(sites), rounds=plan.rounds, seed=seed, proximal_mu=mu)
+
+    def _disclosures(self, rounds: Sequence[Round]) -> Iterator[str]:
+        if not self._together:
+            return
+        for number, name in enumerate(self.names):
+            if missed := [index for index, each in enumerate(rounds, 1) if number not in each.reports]:
+                yield (
+                    f"The site {name} dropped out in round {missed[0]}, and missed {len(missed)} of "
+                    f"{len(rounds)} rounds. Its patients are still among those tested."
+                )
+        if self._budget is None:
+            yield _UNPROTECTED
+
+    @torch.no_grad()
+    def _risks_by_round(self, module: nn.Module, rounds: Sequence[Round], rows: pd.DataFrame) -> Floats:
+        parts = torch.from_numpy(self._encoder(rows)).to(self._training.device).split(_BATCH)
+        earlier, scores = copy.deepcopy(module), []
+        for each in rounds:
+            earlier.load_state_dict(each.weights.to_torch_state_dict())
+            scores.append(torch.cat([logits(earlier, part).cpu() for part in parts]))
+        return torch.sigmoid(torch.stack(scores).double()).numpy()
+
+
+def _pooled_scales(encoder: Encoder) -> Iterator[str]:
+    if encoder.learnt:
+        yield (
+            f"The ranges or levels of {', '.join(encoder.learnt)} were learnt from the pooled rows of all "
+            "sites, which a real federation cannot do and no epsilon covers. Declare `ranges` and `levels`."
+        )
+
+
+def _each_alone(trainers: Mapping[str, Trainer], seed: int) -> Model:
+    def refuse(_inputs: pd.DataFrame) -> NoReturn:
+        raise InputError("`strategy: alone` gives a model for each site. It needs `task: federated_learning`.")
+
+    models = {name: trainer(seed) for name, trainer in trainers.items()}
+    weakest = max(models.values(), key=lambda model: model.guarantee.epsilon if model.guarantee else 0)
+    return SiteModels(
+        refuse,
+        guarantee=weakest.guarantee,
+        device=weakest.device,
+        gpu_bytes=max(model.gpu_bytes for model in models.values()),
+        notes=weakest.notes,
+        at_site=models,
+    )
