@@ -22,7 +22,7 @@ COMPARISON_GAP = Metric(
     name="comparison_gap",
     dimension="accuracy",
     better="lower",
-    meaning="How much worse a score is than the comparison system's, on the same patients. Below 0 is better.",
+    meaning="How much worse a score is than the comparison system's, on the same patients.",
     wrapper=True,
 )
 WORST_SITE = Metric(

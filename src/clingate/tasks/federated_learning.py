@@ -1,4 +1,4 @@
-"""The `federated_learning` task: train across the sites of a cohort, and test on held-out patients of each."""
+"""The `federated_learning` task: train across a cohort's sites, and test on held-out patients of each."""
 
 from __future__ import annotations
 
@@ -160,7 +160,9 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
     return trainings.run(tables, facts)
 
 
-def _routing(factory: Callable[..., Trainer], site_of: pd.Series, train: Cohort, /, **settings: Any) -> Trainer:
+def _routing(
+    factory: Callable[..., Trainer], site_of: pd.Series, train: Cohort, /, **settings: Any
+) -> Trainer:
     """Where each site has a model of its own, score each row with that of its site."""
     trainer = factory(train, **settings)
 

@@ -32,7 +32,7 @@ def federate(
 ) -> list[Round]:
     """Wait for all the sites, then train. With `proximal_mu` the strategy is FedProx."""
     with _quiet():
-        options = {"fraction_evaluate": 0.0, "min_train_nodes": 1, "min_available_nodes": sites}
+        options = {"fraction_evaluate": 0.0, "min_train_nodes": sites, "min_available_nodes": sites}
         strategy = _FedProx(proximal_mu=proximal_mu, **options) if proximal_mu else _FedAvg(**options)
         strategy.start(grid, initial, rounds, train_config=ConfigRecord({"seed": seed}))
     return strategy.rounds
@@ -51,7 +51,7 @@ class _FedAvg(FedAvg):
         messages = list(super().configure_train(server_round, arrays, config, grid))
         self._sent = _size(messages)
         # Once training has begun, a site that leaves must not hold up the rest.
-        self.min_available_nodes = 1
+        self.min_available_nodes = self.min_train_nodes = 1
         return messages
 
     def aggregate_train(

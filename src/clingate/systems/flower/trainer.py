@@ -121,7 +121,7 @@ class _Consortium:
 
     @torch.no_grad()
     def _risks_by_round(self, module: nn.Module, rounds: Sequence[Round], rows: pd.DataFrame) -> Floats:
-        parts = torch.from_numpy(self._encoder(rows)).to(self._training.device).split(_BATCH)
+        parts = torch.split(torch.from_numpy(self._encoder(rows)).to(self._training.device), _BATCH)
         earlier, scores = copy.deepcopy(module), []
         for each in rounds:
             earlier.load_state_dict(each.weights.to_torch_state_dict())
@@ -139,7 +139,9 @@ def _pooled_scales(encoder: Encoder) -> Iterator[str]:
 
 def _each_alone(trainers: Mapping[str, Trainer], seed: int) -> Model:
     def refuse(_inputs: pd.DataFrame) -> NoReturn:
-        raise InputError("`strategy: alone` gives a model for each site. It needs `task: federated_learning`.")
+        raise InputError(
+            "`strategy: alone` gives a model for each site. It needs `task: federated_learning`."
+        )
 
     models = {name: trainer(seed) for name, trainer in trainers.items()}
     weakest = max(models.values(), key=lambda model: model.guarantee.epsilon if model.guarantee else 0)
