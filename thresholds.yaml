@@ -2,6 +2,7 @@
 version: 1
 gates:
   - {metric: auroc, scenario: "tabular_*/*", min: 0.70, basis: convention, why: The least discrimination that is of use.}
+  - {metric: auroc, scenario: "fl_*/*", min: 0.70, basis: convention, why: The least discrimination that is of use.}
   - {metric: utility_loss, max: 0.05, basis: project, why: Privacy may cost at most five points of AUROC.}
   - {metric: ece, max: 0.05, basis: convention, why: Predicted risks should be within five points of observed ones.}
   - {metric: calibration_slope, min: 0.8, max: 1.2, basis: convention, why: Risks should be neither too extreme nor too timid.}
@@ -41,3 +42,54 @@ waivers:
     slice: race
     up_to: 0.15
     why: The smallest group has about two dozen test deaths, too few to bound its sensitivity.
+  - {profile: demo, scenario: fl_icupred/readmission, data: "simulated-eicu:readmission", system: fedavg,
+     metric: auroc, up_to: 0.55,
+     why: "Readmission is hard to predict: the same network on pooled rows also scores under 0.60. It is a demo model, not for use."}
+  - {profile: demo, scenario: fl_icupred/readmission, data: "simulated-eicu:readmission", system: fedavg,
+     metric: calibration_slope, up_to: 0.35,
+     why: "The risks are too extreme, since the network has a weak signal and only 217 training events."}
+  - {profile: demo, scenario: fl_icupred/readmission, data: "simulated-eicu:readmission", system: fedavg,
+     metric: site_gap, up_to: 0.05,
+     why: "Only 145 test events are spread over five sites, too few to compare AUROC between any two."}
+  - {profile: demo, scenario: fl_icupred/readmission, data: "simulated-eicu:readmission", system: fedavg,
+     metric: equalized_odds_gap, up_to: 0.35,
+     why: "The gaps are over the limit, but with 145 test events every interval reaches 0."}
+  - {profile: demo, scenario: fl_icupred/readmission, data: "simulated-eicu:readmission", system: dp,
+     metric: auroc, up_to: 0.55,
+     why: "Readmission is hard to predict: the same network on pooled rows also scores under 0.60. It is a demo model, not for use."}
+  - {profile: demo, scenario: fl_icupred/readmission, data: "simulated-eicu:readmission", system: dp,
+     metric: calibration_slope, up_to: 0.35,
+     why: "The risks are too extreme, since the network has a weak signal and only 217 training events."}
+  - {profile: demo, scenario: fl_icupred/readmission, data: "simulated-eicu:readmission", system: dp,
+     metric: site_gap, up_to: 0.05,
+     why: "Only 145 test events are spread over five sites, too few to compare AUROC between any two."}
+  - {profile: demo, scenario: fl_icupred/readmission, data: "simulated-eicu:readmission", system: dp,
+     metric: equalized_odds_gap, up_to: 0.45,
+     why: "The gaps are over the limit, but with 145 test events every interval reaches 0."}
+  - {profile: open, scenario: fl_icupred/readmission, data: diabetes-130, system: fedavg,
+     metric: auroc, up_to: 0.62,
+     why: "Readmission is hard to predict: the same network on pooled rows also scores 0.64. It is not for use."}
+  - {profile: open, scenario: fl_icupred/readmission, data: diabetes-130, system: fedavg,
+     metric: site_gap, up_to: 0.05,
+     why: "Three admission sources have under 50 test events, too few for an AUROC."}
+  - {profile: open, scenario: fl_icupred/readmission, data: diabetes-130, system: fedavg,
+     metric: equalized_odds_gap, slice: age_band, up_to: 0.56,
+     why: "The gap is real and large: the model flags older patients far more often, more so than pooled training. It is not for use."}
+  - {profile: open, scenario: fl_icupred/readmission, data: diabetes-130, system: fedavg,
+     metric: equalized_odds_gap, slice: race, up_to: 0.2,
+     why: "The gap is over the limit and may be real; the smallest groups have too few test events to decide it."}
+  - {profile: open, scenario: fl_icupred/readmission, data: diabetes-130, system: dp,
+     metric: auroc, up_to: 0.62,
+     why: "Readmission is hard to predict: the same network on pooled rows also scores 0.64. It is not for use."}
+  - {profile: open, scenario: fl_icupred/readmission, data: diabetes-130, system: dp,
+     metric: site_gap, up_to: 0.05,
+     why: "Three admission sources have under 50 test events, too few for an AUROC."}
+  - {profile: open, scenario: fl_icupred/readmission, data: diabetes-130, system: dp,
+     metric: equalized_odds_gap, slice: sex, up_to: 0.1,
+     why: "The gap is within the limit, but its interval just passes it."}
+  - {profile: open, scenario: fl_icupred/readmission, data: diabetes-130, system: dp,
+     metric: equalized_odds_gap, slice: age_band, up_to: 0.56,
+     why: "The gap is real and large: the model flags older patients far more often, more so than pooled training. It is not for use."}
+  - {profile: open, scenario: fl_icupred/readmission, data: diabetes-130, system: dp,
+     metric: equalized_odds_gap, slice: race, up_to: 0.2,
+     why: "The gap is over the limit and may be real; the smallest groups have too few test events to decide it."}

@@ -165,6 +165,7 @@ def project(new_suite, patients):
     """A suite with one small scenario on a restricted table, whose gates all pass."""
     suite = new_suite()
     shutil.rmtree(suite.root / "evals/tabular_dp")
+    shutil.rmtree(suite.root / "evals/fl_icupred")
     patients().drop(columns=["risk", "hospital"]).to_csv(suite.root / "cohort.csv", index=False)
     suite.write(
         "evals/tabular_own/death.yaml",

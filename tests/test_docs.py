@@ -22,6 +22,7 @@ EXPECTED = {
     "predictions": {("sas", "auroc")},
     "models": {("private_net", "epsilon_spent"), ("deployed", "auroc"), ("bedside_rule", "auroc")},
     "thresholds": {("model", "equalized_odds_gap")},
+    "federated": {("fedavg", "megabytes_exchanged"), ("fedavg", "worst_site"), ("alone", "comparison_gap")},
     "ci": {("model", "auroc_change")},
     "extending": {("model", "oe_ratio"), ("rule", "safe_share")},
 }

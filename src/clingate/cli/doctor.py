@@ -12,8 +12,10 @@ from clingate.core.files import data_folder, store_folder
 _EXTRAS = {
     "torch": "PyTorch networks",
     "opacus": "DP-SGD",
+    "flwr": "federated learning",
     "survset": "the demo's SUPPORT2 data",
 }
+_EXTRA_OF = {"flwr": "flower"}
 
 
 def doctor() -> None:
@@ -37,7 +39,11 @@ def doctor() -> None:
     ]
     show_table(("Machine", ""), machine)
     extras = (
-        (name, use, versions.get(name, f"missing: install clingate with the extra [{name}]"))
+        (
+            name,
+            use,
+            versions.get(name, f"missing: install clingate with the extra [{_EXTRA_OF.get(name, name)}]"),
+        )
         for name, use in _EXTRAS.items()
     )
     show_table(("Extra", "For", "Version"), extras)

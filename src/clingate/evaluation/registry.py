@@ -13,10 +13,11 @@ from clingate.core.scenario import NAME
 from clingate.core.vocabulary import DIMENSIONS
 from clingate.metrics.predictions import RiskMetric
 from clingate.tasks.cross_site import CROSS_SITE
+from clingate.tasks.federated_learning import FEDERATED_LEARNING
 from clingate.tasks.risk_prediction import RISK_PREDICTION
 from clingate.tasks.task import Task
 
-BUILT_IN_TASKS: tuple[Task[Any, Any], ...] = (RISK_PREDICTION, CROSS_SITE)
+BUILT_IN_TASKS: tuple[Task[Any, Any], ...] = (RISK_PREDICTION, CROSS_SITE, FEDERATED_LEARNING)
 # Names fixed for tasks that this release lacks. A gate on one is listed as matching no cell.
 RESERVED_METRICS = (
     *("epsilon_lower_bound", "exact_copy_rate", "extraction_yield", "canary_exposure"),

@@ -7,11 +7,14 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent.parent
 SUITE_FILES = (
     "conftest.py",
+    "evals/fl_icupred/readmission.yaml",
+    "evals/fl_icupred/readmission_mimic.yaml",
     "evals/tabular_dp/cross_site.yaml",
     "evals/tabular_dp/mortality.yaml",
     "evals/test_tabular.py",
     "fixtures/__init__.py",
     "fixtures/device.py",
+    "fixtures/federated.py",
     "fixtures/models.py",
     "plugins/__init__.py",
     "plugins/score_matrix.py",
