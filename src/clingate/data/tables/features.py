@@ -40,7 +40,7 @@ def read_feature(
             "list them under `levels`.",
             with_units[column.codes],
         )
-    if is_lab or usual is not None or _is_mostly_numeric(column):
+    if is_lab or usual is not None or is_mostly_numeric(column):
         remedy = "Correct it or leave it blank; if the column holds codes, list them under `levels`."
         return Feature(name, "lab" if is_lab else "number", usual), numbers(column, remedy=remedy)
     if nearly_unique(column):
@@ -55,7 +55,7 @@ def _with_units(column: Column) -> Mask:
     return matches(column.values, r"[$€£] ?-?[\d.,]+|-?[\d.,]+(?: [^\d\s]+|[^\d\s.,%]{2,})")
 
 
-def _is_mostly_numeric(column: Column) -> bool:
+def is_mostly_numeric(column: Column) -> bool:
     reading, counts = Reading.of(column.values), column.counts()
     padded = counts[matches(column.values, r"0\d+")].sum()
     if padded > SMALL_COUNT and not matches(column.values, r".*\d[.,]\d.*").any():
