@@ -94,7 +94,8 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> Outcome:
         return judge(case.subject(slice_), weak, thresholds, today)
 
     cells = [cell_of(name, estimate) for name, estimate in score.estimates.items()]
-    if case.catches:
+    # An attack that is not installed has not missed. Nor has it caught, so nothing can pass on it.
+    if case.catches and not (case.measure.attack and all(cell.unavailable for cell in cells)):
         cells = as_control(cells)
     return Outcome(
         case=case.id,
@@ -111,7 +112,7 @@ def unjudged(case: Case, verdict: Literal["error", "not_run"], reason: str, reru
 
 
 def _caught(control: Score | None, thresholds: Thresholds) -> bool:
-    return control is not None and not judged(control, thresholds).blocks
+    return control is not None and any(cell.control == "caught" for cell in judged(control, thresholds).cells)
 
 
 def _changes(case: Case, evidence: Evidence, baseline: Evidence | None) -> dict[str, Estimate]:
