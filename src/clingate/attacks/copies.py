@@ -1,0 +1,108 @@
+"""Synthetic rows that repeat a training row, or lie nearer to one than chance explains.
+
+Chance is always the holdout, at equal size: a larger table has nearer rows and more accidental matches.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import special
+
+from clingate.attacks.gower import MOST_LOOKUPS, Space, nearest
+from clingate.core.disclosure import is_small
+from clingate.core.estimate import Estimate
+from clingate.data.synthetic.matching import filled_like, patterns
+from clingate.stats.binomial import share
+from clingate.stats.intervals import shrinking
+from clingate.stats.levels import Floats, Z
+
+# A near copy is this many times nearer to one part of the real rows than to any other.
+NEARER = 3
+# With these added, finding nothing gives about the exact binomial bound.
+_UNSEEN_ROWS = 4
+
+
+def exact_copy_rate(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.DataFrame) -> Estimate:
+    """Over all rows. `events` counts those that equal a training row, where chance explains none."""
+    ours, theirs, made = patterns([filled_like(train, synthetic), filled_like(holdout, synthetic), synthetic])
+    kinds = len(ours) + len(theirs) + len(made)
+    in_train, in_holdout, in_synthetic = (np.bincount(each, minlength=kinds) for each in (ours, theirs, made))
+    copied = in_train[made] > 0
+    if not in_holdout[made].any() and not in_holdout[ours].any():
+        return share(copied, made).updated(events=int(copied.sum()))
+
+    size = min(len(ours), len(theirs))
+    excess = _in_sample(in_train, size) - _in_sample(in_holdout, size)
+    # Each distinct row falls in one real table or the other by chance, and takes its repeats along.
+    terms = excess * (len(ours) / size) * in_synthetic / len(made)
+    estimate = _normal(float(terms.sum()), float(np.sum(terms**2)), len(made))
+    counts = (int(copied.sum()), int(np.count_nonzero(in_holdout[made])), int(np.count_nonzero(excess[made])))
+    return estimate.updated(withheld=is_small(*counts)).noting(
+        "Real rows repeat by chance in these columns, so matches with the holdout are subtracted."
+    )
+
+
+def closest_records(space: Space, generator: np.random.Generator) -> tuple[Estimate, Estimate]:
+    """The share of synthetic rows nearer to the training set than to the holdout, and of near copies.
+
+    A training set that is several times the holdout is cut into that many parts of its size.
+    """
+    parts = max(1, round(len(space.train) / len(space.holdout)))
+    size = min(len(space.holdout), len(space.train) // parts)
+    tables = [
+        generator.permutation(space.holdout)[:size],
+        *np.split(generator.permutation(space.train)[: parts * size], parts),
+    ]
+    queries = generator.permutation(space.synthetic)[:MOST_LOOKUPS]
+    found = [nearest(queries, table) for table in tables]
+    distance = np.stack([each.distance for each in found])
+    least, second = np.sort(distance, axis=0)[:2]
+    # Tied parts share the row.
+    holdout_wins = (distance[0] == least) / (distance == least).sum(axis=0)
+    # For each row: 1 if a training part is nearest, and 0 on average if the parts are alike. The scale
+    # restores what the training rows that fit in no part would have added.
+    excess = (1 - (parts + 1) * holdout_wins) * len(space.train) / (parts * size)
+    near = NEARER * least < second
+
+    closest_part = distance[1:].argmin(axis=0)
+    closest_row = np.stack([each.index for each in found[1:]])[closest_part, np.arange(len(queries))]
+    neighbours = (found[0].index, closest_part * size + closest_row)
+    note = f"On a sample of {len(queries):,} synthetic rows." if len(queries) < len(space.synthetic) else ""
+    nearer, copies = (_mean(values, neighbours).noting(note) for values in (0.5 + excess / 2, excess * near))
+    hidden = is_small(int(near.sum()), int((~near).sum()), round((copies.value or 0) * len(queries)))
+    return nearer.updated(withheld=is_small(math.ceil(holdout_wins.sum()))), copies.updated(withheld=hidden)
+
+
+def _in_sample(counts: NDArray[np.intp], size: int) -> Floats:
+    """For rows that occur `counts` times in a table, the chance of occurring in a sample of `size`."""
+    rows = int(counts.sum())
+    rest = rows - counts
+    log_factorial = special.gammaln(np.arange(rows + 1) + 1)
+    ways = log_factorial[rest] - log_factorial[np.maximum(rest - size, 0)]
+    missed = np.exp(np.minimum(ways - (log_factorial[rows] - log_factorial[rows - size]), 0))
+    return np.where(rest < size, 1.0, 1 - missed)
+
+
+def _mean(values: Floats, neighbours: Sequence[NDArray[np.intp]]) -> Estimate:
+    """Rows that share a real neighbour are not independent, so the variance is clustered by both."""
+    residual = (values - values.mean()) / len(values)
+    alone = float(np.sum(residual**2))
+    first, second = (float(np.sum(np.bincount(each, residual) ** 2)) for each in neighbours)
+    variance = max(first + second - alone, first, second, alone)
+    # Rows that all repeat one another are a single observation, though they show no spread.
+    distinct = len(np.unique(np.stack(neighbours), axis=1).T)
+    return _normal(float(values.mean()), variance, distinct).updated(n=len(values))
+
+
+def _normal(value: float, variance: float, rows: int) -> Estimate:
+    half = Z * math.sqrt(variance + _UNSEEN_ROWS / rows**2)
+    value, low, high = (min(max(each, 0.0), 1.0) for each in (value, value - half, max(value, 0) + half))
+    method = "against the holdout at equal size, normal interval"
+    return Estimate(
+        value=value, low=low, high=high, method=method, n=rows, outlook=shrinking(value, low, high)
+    )

@@ -1,0 +1,82 @@
+"""Which rows of several tables are the same."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import special
+
+from clingate.data.synthetic.schema import is_discrete
+
+_MOST_DECIMALS = 7
+_BY_CHANCE = 1e-4
+_UNMISTAKABLE = 1e-6
+
+
+def patterns(tables: Sequence[pd.DataFrame]) -> list[NDArray[np.intp]]:
+    """A number for each row of each table, shared by equal rows.
+
+    Numbers are compared to the decimals that the last table has, and in single precision, since
+    a copy may have been saved in either way.
+    """
+    return np.split(_pattern_of_row(_cell_codes(tables)), np.cumsum([len(each) for each in tables[:-1]]))
+
+
+def filled_like(real: pd.DataFrame, synthetic: pd.DataFrame) -> pd.DataFrame:
+    """Where the synthetic table has no gaps, fill the real ones as it may have: with one repeated value."""
+    fillings = {}
+    for name, column in synthetic.items():
+        if real[name].hasnans and not column.hasnans:
+            counts = column.value_counts()
+            usual = counts.index[0] if is_discrete(column) or counts.iloc[0] > 1 else column.median()
+            fillings[str(name)] = real[name].where(real[name].notna(), usual)
+    return real.assign(**fillings)
+
+
+def overlaps(train: pd.DataFrame, holdout: pd.DataFrame) -> bool:
+    """Whether the tables share more rows than two samples of different patients would."""
+    cells = _cell_codes([train, holdout])
+    pattern, rows = _pattern_of_row(cells), len(train) + len(holdout)
+    ours, theirs = (np.bincount(part, minlength=rows) for part in np.split(pattern, [len(train)]))
+    if np.array_equal(ours, theirs):
+        return True
+
+    # Of the rows that occur just twice, chance would put a known share one in each table.
+    twice, split = int(np.sum(ours + theirs == 2)), int(np.sum((ours == 1) & (theirs == 1)))
+    expected = 2 * len(train) * len(holdout) / (rows * (rows - 1))
+    if split and special.bdtrc(split - 1, twice, expected) < _BY_CHANCE:
+        return True
+
+    # A single shared row is proof if its values are rare enough, and no such row repeats in the holdout.
+    log_chance = sum(np.where(codes > 0, np.log(np.bincount(codes)[codes] / rows), 0) for codes in cells)
+    rare = pattern[log_chance + np.log(len(train) * len(holdout)) < np.log(_UNMISTAKABLE)]
+    return bool(((ours[rare] > 0) & (theirs[rare] > 0)).any() and (theirs[rare] <= 1).all())
+
+
+def _cell_codes(tables: Sequence[pd.DataFrame]) -> list[NDArray[np.intp]]:
+    """For each column, a code for each row's value. Missing is 0."""
+    codes = []
+    for name, last in tables[-1].items():
+        values = np.concatenate([table[name].to_numpy() for table in tables])
+        if not is_discrete(last):
+            with np.errstate(over="ignore"):
+                values = _rounded_like(values, last.dropna().to_numpy()).astype(np.float32) + np.float32(0)
+        codes.append(pd.factorize(values)[0] + 1)
+    return codes
+
+
+def _rounded_like(values: NDArray[np.float64], model: NDArray[np.float64]) -> NDArray[np.float64]:
+    for decimals in range(_MOST_DECIMALS):
+        if np.array_equal(model.round(decimals), model):
+            return values.round(decimals)
+    return values
+
+
+def _pattern_of_row(cells: Sequence[NDArray[np.intp]]) -> NDArray[np.intp]:
+    pattern = np.zeros(len(cells[0]), dtype=np.intp)
+    for codes in cells:
+        pattern = pd.factorize(pattern * (codes.max() + 1) + codes)[0]
+    return pattern

@@ -1,0 +1,160 @@
+"""The `synthetic_data` task: a synthesizer sees some patients of a cohort, and the rest judge its output."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import pandas as pd
+from pydantic import Field, PositiveInt, model_validator
+from threadpoolctl import threadpool_limits
+
+from clingate.core.code_identity import library_digest, own_source_digest
+from clingate.core.errors import InputError, suggest
+from clingate.core.estimate import Estimate
+from clingate.core.record import mistake
+from clingate.core.run import Run
+from clingate.core.scenario import Scenario, SystemPlan
+from clingate.core.system import System
+from clingate.core.vocabulary import Profile
+from clingate.data.cohort import Cohort, table_digest
+from clingate.data.split import held_out, limited
+from clingate.data.synthetic.real_rows import RealRows, as_one_table, real_rows_of, require_rows
+from clingate.data.synthetic.schema import table_of
+from clingate.metrics.efficiency import TRAINING_SECONDS
+from clingate.stats.intervals import mean_of
+from clingate.systems.model import require_both_outcomes
+from clingate.systems.seeding import seeded_globals
+from clingate.systems.synthesizer import Synthesizer, is_synthesizer
+from clingate.tasks import synthetic_measures
+from clingate.tasks.cohorts import SOURCE_GROUPS, CohortData, cutoff_of, size_of, source_of
+from clingate.tasks.cost import measured
+from clingate.tasks.synthetic_run import METHOD_NOTES, assess, is_installed
+from clingate.tasks.task import Context, Dataset, Evidence, Measure, Progress, Task
+
+_OUTPUT = "The synthesizer's output"
+_GIVEN_SPLIT = "Warning: the split is the table's own, so the attacks may be seeing drift and not membership."
+
+
+class SyntheticScenario(Scenario):
+    """`max_epochs` cuts the `epochs` setting of every system, in the profiles that it names."""
+
+    data: dict[Profile, CohortData] = Field(min_length=1)
+    groups: tuple[str, ...] = ()
+    test_fraction: float = Field(default=0.4, gt=0, lt=1)
+    secret: str | None = None
+    max_epochs: dict[Profile, PositiveInt] = Field(default_factory=dict)
+    threads: int = Field(default=1, ge=1)
+
+    @model_validator(mode="after")
+    def _fits_the_task(self) -> Self:
+        for index, group in enumerate(self.groups):
+            if group not in SOURCE_GROUPS and all(isinstance(data, str) for data in self.data.values()):
+                raise mistake(f"Unknown group '{group}'. {suggest(group, SOURCE_GROUPS)}", "groups", index)
+        for name, entry in self.systems.items():
+            if entry.compare_to is not None:
+                message = "Synthetic rows are always compared with the real ones. Remove this key."
+                raise mistake(message, "systems", name, "compare_to")
+        return self
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _Study:
+    train: Cohort
+    holdout: Cohort
+    scenario: SyntheticScenario
+    max_epochs: int | None
+    restricted: bool
+
+    @cached_property
+    def real(self) -> RealRows:
+        return real_rows_of(self.train, self.holdout, self.scenario.secret, restricted=self.restricted)
+
+
+def _measures(scenario: SyntheticScenario, _system: SystemPlan, context: Context) -> Iterator[Measure]:
+    def seconds(evidence: Evidence) -> Estimate:
+        return mean_of(evidence.run.facts["seconds"], (0, float("inf"))).noting("Sampling is included.")
+
+    yield from synthetic_measures.utility(scenario.groups, context.metrics)
+    yield from synthetic_measures.similarity_and_privacy()
+    yield Measure(metric=TRAINING_SECONDS, compute=seconds)
+
+
+def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
+    source = source_of(scenario.data[context.profile], scenario.groups, context.root)
+    cohort, restricted = source.load(), source.sensitivity == "restricted"
+    in_holdout = held_out(cohort, scenario.test_fraction, scenario.seed)
+    train, holdout = cohort.take(~in_holdout), limited(cohort.take(in_holdout), context.limit, scenario.seed)
+    require_rows(len(train), "The training set")
+    require_rows(len(holdout), "The holdout")
+    require_both_outcomes(train)
+    if scenario.secret is not None:
+        varied = [str(name) for name, column in as_one_table(train).items() if column.nunique(False) > 1]
+        if scenario.secret not in varied:
+            hint = suggest(scenario.secret, varied)
+            raise InputError(f"`secret` names no column that varies: '{scenario.secret}'. {hint}")
+
+    max_epochs, notes = scenario.max_epochs.get(context.profile), [*cohort.notes, *METHOD_NOTES]
+    if max_epochs is not None:
+        notes.append(
+            f"Warning: training is cut to at most {max_epochs} epochs in the {context.profile} profile, "
+            "whatever a system's settings say. A network's scores do not show what it does fully trained."
+        )
+    if "split" in cohort.rows:
+        notes.append(_GIVEN_SPLIT)
+    # The run does the costly attacks and comparisons, so it depends on their code.
+    libraries = [
+        library_digest(name) for name in ("sklearn", "sdmetrics", "anonymeter") if is_installed(name)
+    ]
+    code = (own_source_digest("attacks", "metrics", "data/synthetic", "data/tables"), libraries)
+    shaping = (scenario.secret, scenario.threads, max_epochs, restricted)
+    return Dataset(
+        content=_Study(train, holdout, scenario, max_epochs, restricted),
+        title=source.title,
+        credit=source.credit,
+        digest=table_digest(train.rows, train.inputs, holdout.rows, holdout.inputs),
+        key=repr((cohort.features, table_digest(cohort.groups), shaping, code)),
+        facts=(
+            ("Outcome", cohort.outcome),
+            *cohort.flow.lines(restricted=restricted),
+            ("Training set", size_of(train, restricted=restricted)),
+            ("Holdout", size_of(holdout, restricted=restricted)),
+            ("Cut-off", cutoff_of(None, train, holdout, restricted=restricted)),
+        ),
+        notes=tuple(notes),
+    )
+
+
+def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run:
+    if not is_synthesizer(system):
+        raise InputError("The fixture must return clingate.synthesizer(...) in a synthetic_data scenario.")
+    settings = dict(system.settings)
+    if study.max_epochs is not None and isinstance(settings.get("epochs"), int):
+        settings["epochs"] = min(settings["epochs"], study.max_epochs)
+    synthesizer: Synthesizer = system.factory(**settings)
+    tables, seconds = [], []
+    with threadpool_limits(study.scenario.threads):
+        for index, seed in enumerate(seeds):
+            progress(f"seed {index + 1} of {len(seeds)}")
+            with seeded_globals(seed), measured() as cost:
+                made = synthesizer.make(as_one_table(study.train).copy(), len(study.train), seed)
+            if not isinstance(made, pd.DataFrame):
+                raise InputError(f"{_OUTPUT} is a {type(made).__name__}. It must be a DataFrame.")
+            require_rows(len(made), _OUTPUT)
+            tables.append(study.real.schema.read(table_of(made, _OUTPUT)))
+            seconds.append(cost.seconds)
+        run = assess(study.real, tables, seeds, progress)
+    return replace(run, facts={**run.facts, "seconds": seconds}, device=synthesizer.device)
+
+
+SYNTHETIC_DATA = Task(
+    name="synthetic_data",
+    scenario=SyntheticScenario,
+    metrics=synthetic_measures.METRICS,
+    sensitivity=lambda scenario, profile: source_of(scenario.data[profile]).sensitivity,
+    measures=_measures,
+    prepare=_prepare,
+    run=_run,
+)
