@@ -1,80 +1,95 @@
-"""Gating a file of predictions, through the same cases, gates and scorecard as a suite."""
+"""Gating a user's files, through the same cases, gates and scorecard as a suite. Nothing is stored."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from clingate.core.files import file_digest
-from clingate.core.scenario import SystemEntry, SystemPlan
+from clingate.core.run import Run
 from clingate.core.scorecard import DataInfo, ScenarioInfo, Scorecard, SystemInfo
-from clingate.core.vocabulary import CHECK_PROFILE, Sensitivity
+from clingate.core.vocabulary import CHECK_PROFILE
 from clingate.evaluation.assembly import scorecard_of
-from clingate.evaluation.plan import Case, named, with_changes
+from clingate.evaluation.plan import Case, controls_of, named
 from clingate.evaluation.provenance import provenance
 from clingate.evaluation.registry import load_registry
-from clingate.evaluation.scores import Score, judged, measure
-from clingate.evaluation.suite import THRESHOLDS_FILE, load_rules
+from clingate.evaluation.scores import Outcome, Score, judged, measure
+from clingate.evaluation.suite import THRESHOLDS_FILE, Rules, load_rules
 from clingate.evaluation.template import shipped_suite
 from clingate.evaluation.unused_rules import unused_line
-from clingate.tasks import prediction_check
-from clingate.tasks.prediction_check import PredictionInputs
 from clingate.tasks.task import Evidence
 
-SCENARIO = "tabular_user/predictions"
-_SYSTEM = SystemPlan("model", "model", SystemEntry(fixture=""))
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Check:
+    """What was made of the files. `runs` has the run of each case's system, by name."""
+
+    title: str
+    data: DataInfo
+    cases: Sequence[Case]
+    runs: Mapping[str, Run]
+    notices: Iterable[str] = ()
+    baseline: Run | None = None
+    baseline_name: str | None = None
 
 
-def check_predictions(
-    inputs: PredictionInputs,
-    sensitivity: Sensitivity,
-    thresholds: Path | None,
-    announce: Callable[[DataInfo], None],
-) -> Scorecard:
-    """`announce` is told what was read before any metric is computed. Nothing is stored."""
-    rules = load_rules(thresholds or shipped_suite() / THRESHOLDS_FILE, load_registry())
-    restricted = sensitivity == "restricted"
-    runs = prediction_check.read_runs(inputs, restricted=restricted)
-    data = DataInfo(
-        title=inputs.file.name,
-        sensitivity=sensitivity,
-        digest=file_digest(inputs.file),
-        facts=runs.facts,
-        notes=runs.notes,
-    )
-    announce(data)
+@dataclass(frozen=True, eq=False)
+class CheckRules:
+    """`own` rules are the user's, and any that matches no cell is pointed out."""
 
-    planned = [
-        Case(SCENARIO, CHECK_PROFILE, sensitivity, _SYSTEM, each)
-        for each in prediction_check.measures(inputs)
-    ]
-    if runs.baseline is not None:
-        # The baseline's predictions for training rows are not known.
-        planned = [
-            case for case in with_changes(planned) if not (case.is_change and case.dimension == "privacy")
-        ]
-    cases, system = named(planned), SystemInfo(name=_SYSTEM.name, role="candidate")
-    evidence, baseline = (
-        Evidence(runs.run, restricted),
-        Evidence(runs.baseline, restricted) if runs.baseline else None,
-    )
-    outcomes = {
-        case.id: judged(Score(case, measure(case, evidence, baseline), data, system), rules.thresholds)
-        for case in cases
-    }
+    rules: Rules
+    own: bool
 
-    notices = list(prediction_check.still_locked(inputs))
-    if thresholds is not None:
-        addresses = [case.subject(cell.slice).address for case in cases for cell in outcomes[case.id].cells]
-        unused = (found for found in rules.thresholds.rules() if not any(map(found[2].covers, addresses)))
-        notices += [unused_line(rules, *found, of="this check") for found in unused]
-    return scorecard_of(
-        cases,
-        outcomes,
-        complete=True,
-        profile=CHECK_PROFILE,
-        notices=notices,
-        baseline=inputs.baseline and inputs.baseline.name,
-        provenance=provenance(rules),
-        scenarios=[ScenarioInfo(id=SCENARIO, title="A file of predictions", data=data, systems=(system,))],
-    )
+    @classmethod
+    def of(cls, thresholds: Path | None) -> CheckRules:
+        return cls(
+            load_rules(thresholds or shipped_suite() / THRESHOLDS_FILE, load_registry()), bool(thresholds)
+        )
+
+    def gates(self, case: Case) -> bool:
+        return self.rules.thresholds.gate_for(case.subject().address) is not None
+
+    def scorecard(self, check: Check) -> Scorecard:
+        cases, thresholds = named(check.cases), self.rules.thresholds
+        systems = {
+            plan.name: SystemInfo(name=plan.name, role=plan.entry.role, notes=check.runs[plan.name].notes)
+            for plan in (case.system for case in cases)
+        }
+
+        def score(case: Case) -> Score:
+            evidence = Evidence(check.runs[case.system.name], case.restricted)
+            baseline = Evidence(check.baseline, case.restricted) if check.baseline else None
+            controls = {each.system.name: score(each) for each in controls_of(case, cases)}
+            return Score(
+                case, measure(case, evidence, baseline), check.data, systems[case.system.name], controls
+            )
+
+        outcomes = {case.id: _without_blocking_controls(judged(score(case), thresholds)) for case in cases}
+        notices = list(check.notices)
+        if self.own:
+            addresses = [
+                case.subject(cell.slice).address for case in cases for cell in outcomes[case.id].cells
+            ]
+            unused = (found for found in thresholds.rules() if not any(map(found[2].covers, addresses)))
+            notices += [unused_line(self.rules, *found, of="this check") for found in unused]
+        return scorecard_of(
+            cases,
+            outcomes,
+            complete=True,
+            profile=CHECK_PROFILE,
+            notices=notices,
+            baseline=check.baseline_name,
+            provenance=provenance(self.rules),
+            scenarios=[
+                ScenarioInfo(
+                    id=cases[0].scenario, title=check.title, data=check.data, systems=(*systems.values(),)
+                )
+            ],
+        )
+
+
+def _without_blocking_controls(outcome: Outcome) -> Outcome:
+    """A user can neither mend nor waive a check's control. A miss blocks through the cells that need it."""
+    reported = {"blocking": False, "verdict": "reported"}
+    cells = [cell.model_copy(update=reported) if cell.control == "missed" else cell for cell in outcome.cells]
+    return outcome.model_copy(update={"cells": tuple(cells)})

@@ -1,0 +1,70 @@
+"""What every `clingate check` shares: its options, its output and its exit status."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from clingate.cli.cohort import Declared
+from clingate.cli.errors import BLOCKED, refusing_bad_input
+from clingate.core.output_folder import clear_reports
+
+if TYPE_CHECKING:
+    from clingate.core.scorecard import DataInfo
+    from clingate.evaluation.check import Check, CheckRules
+
+
+def column_option(text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar="COL", help=text)
+    return option
+
+
+def _cleared(out: Path) -> Path:
+    with refusing_bad_input():
+        clear_reports(out)
+    return out
+
+
+EventOption = Annotated[str | None, typer.Option(metavar="VALUE", help="The label's value for an event.")]
+SensitivityOption = Annotated[Declared, typer.Option(help="Restricted data has counts of 1 to 10 hidden.")]
+ThresholdsOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the shipped ones.")]
+# Eager, so that a mistake in another option leaves no older report either.
+OutOption = Annotated[
+    Path, typer.Option(metavar="DIR", help="The output folder.", callback=_cleared, is_eager=True)
+]
+
+
+def run_check(
+    prepare: Callable[[CheckRules], Check], sensitivity: Declared, thresholds: Path | None, out: Path
+) -> None:
+    from clingate.core.store import Store
+    from clingate.evaluation.check import CheckRules
+    from clingate.evaluation.containment import shielded
+    from clingate.report.output import write_reports
+    from clingate.report.terminal import score_matrix
+
+    with refusing_bad_input(), shielded(Store(), "The check", restricted=sensitivity == Declared.restricted):
+        rules = CheckRules.of(thresholds)
+        scorecard = rules.scorecard(prepare(rules))
+        write_reports(scorecard, out)
+    typer.echo(score_matrix(scorecard, colour=sys.stdout.isatty()))
+    typer.echo(f"The report is {out / 'report.html'}")
+    raise typer.Exit(BLOCKED if scorecard.blocked else 0)
+
+
+def announce(data: DataInfo) -> None:
+    from clingate.report.terminal import plain
+
+    width = max(len(label) for label, _ in data.facts)
+    notes = [note for note in data.notes if not note.startswith("Warning")]
+    if data.sensitivity == "restricted" and any(re.search(r"\d to \d", text) for _, text in data.facts):
+        notes.append(
+            "Counts of 1 to 10 are hidden. For data that is not restricted, pass --sensitivity open."
+        )
+    for line in [*(f"{label:<{width}}  {text}" for label, text in data.facts), *notes, ""]:
+        typer.echo(plain(line))
