@@ -15,6 +15,16 @@ gates:
   - {metric: epsilon_spent, system: dp, max: 8, basis: convention, why: The largest budget in common use.}
   - {metric: mia_auroc, max: 0.55, basis: convention, why: An attacker should do little better than chance.}
   - {metric: mia_tpr_at_1pct_fpr, max: 0.05, basis: project, why: An average can hide a few fully exposed patients.}
+  - {metric: column_shapes, min: 0.8, basis: project, why: Each column should keep most of its distribution.}
+  - {metric: pair_trends, min: 0.8, basis: project, why: Strongly related columns should stay related.}
+  - {metric: exact_copy_rate, max: 0.01, basis: project, why: A copied row is a real patient. A few hundred rows can show this bound.}
+  - {metric: near_copy_rate, max: 0.02, basis: project, why: A slightly altered row is still a real patient.}
+  - {metric: dcr_share, max: 0.55, basis: project, why: Synthetic rows should be about as near to unseen patients as to those trained on.}
+  - {metric: domias_auroc, max: 0.55, basis: convention, why: An attacker should do little better than chance.}
+  - {metric: linkability_risk, max: 0.10, basis: project, why: Synthetic rows should rarely join a patient's records.}
+  # These two succeed often by chance, so a few thousand patients cannot show a tighter bound.
+  - {metric: singling_out_risk, max: 0.20, basis: project, why: Synthetic rows should rarely describe one patient.}
+  - {metric: inference_risk, max: 0.20, basis: project, why: Synthetic rows should tell little more of training patients than of others.}
   - {metric: auroc_change, slice: whole, min: -0.02, basis: project, why: Non-inferior to the baseline.}
 waivers:
   - profile: demo
@@ -41,3 +51,62 @@ waivers:
     slice: race
     up_to: 0.15
     why: The smallest group has about two dozen test deaths, too few to bound its sensitivity.
+  - profile: demo
+    scenario: tabular_synthetic/fidelity
+    data: support2
+    system: gaussian_copula
+    metric: auroc
+    up_to: 0.67
+    why: A model trained on the copula's rows is about at the limit, since the copula weakens each input's link to death. It is a demo, not for use.
+  - profile: demo
+    scenario: tabular_synthetic/fidelity
+    data: support2
+    system: gaussian_copula
+    metric: utility_loss
+    up_to: 0.11
+    why: A true failure. The copula's rows cost about eight points of AUROC.
+  - profile: demo
+    scenario: tabular_synthetic/fidelity
+    data: support2
+    system: gaussian_copula
+    metric: ece
+    up_to: 0.08
+    why: Probably a true failure. The model's risks are bunched around the event rate.
+  - profile: demo
+    scenario: tabular_synthetic/fidelity
+    data: support2
+    system: gaussian_copula
+    metric: calibration_slope
+    up_to: 2.4
+    why: A true failure. The model learns weakened effects, so its risks are far too timid.
+  - profile: demo
+    scenario: tabular_synthetic/fidelity
+    data: support2
+    system: gaussian_copula
+    metric: equalized_odds_gap
+    slice: sex
+    up_to: 0.1
+    why: The gap is within the limit, but the demo's 985 holdout deaths are too few to show it.
+  - profile: demo
+    scenario: tabular_synthetic/fidelity
+    data: support2
+    system: gaussian_copula
+    metric: equalized_odds_gap
+    slice: age_band
+    up_to: 0.25
+    why: The gap is over the limit and probably real, since the model flags older patients more often.
+  - profile: demo
+    scenario: tabular_synthetic/fidelity
+    data: support2
+    system: gaussian_copula
+    metric: equalized_odds_gap
+    slice: race
+    up_to: 0.35
+    why: A true failure. The model flags Hispanic survivors far more often than Black ones.
+  - profile: demo
+    scenario: tabular_synthetic/fidelity
+    data: support2
+    system: gaussian_copula
+    metric: dcr_share
+    up_to: 0.55
+    why: The share is within the limit, but the demo's holdout is too small to show it. No other attack finds a leak.

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from clingate.systems.network import network
     from clingate.systems.prediction_file import predictions
     from clingate.systems.sklearn import classifier
+    from clingate.systems.synthesizer import synthesizer
 
 __all__ = [
     "Scorecard",
@@ -31,6 +32,7 @@ __all__ = [
     "read_scorecard",
     "risk_metric",
     "score_matrix",
+    "synthesizer",
     "with_shuffled_labels",
     "write_reports",
 ]
@@ -45,6 +47,7 @@ _HOMES = {
     "read_scorecard": "core.scorecard",
     "risk_metric": "metrics.custom",
     "score_matrix": "report.terminal",
+    "synthesizer": "systems.synthesizer",
     "with_shuffled_labels": "systems.controls",
     "write_reports": "report.output",
 }

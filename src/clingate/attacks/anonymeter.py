@@ -95,7 +95,7 @@ class _NearestRow:
     secrets: np.ndarray
 
     def predict(self, targets: pd.DataFrame) -> pd.Series:
-        closest = nearest(self.real[targets.index], self.synthetic).index
+        closest = nearest(self.real[targets.index], self.synthetic).row
         return pd.Series(self.secrets[closest], index=targets.index)
 
 

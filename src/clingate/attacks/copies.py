@@ -15,9 +15,9 @@ from scipy import special
 
 from clingate.attacks.gower import MOST_LOOKUPS, Space, nearest
 from clingate.core.disclosure import is_small
-from clingate.core.estimate import Estimate
-from clingate.data.synthetic.matching import filled_like, patterns
-from clingate.stats.binomial import share
+from clingate.core.estimate import Estimate, undefined
+from clingate.data.synthetic.matching import patterns, treated_like
+from clingate.stats.binomial import clopper_pearson, share
 from clingate.stats.intervals import shrinking
 from clingate.stats.levels import Floats, Z
 
@@ -25,16 +25,28 @@ from clingate.stats.levels import Floats, Z
 NEARER = 3
 # With these added, finding nothing gives about the exact binomial bound.
 _UNSEEN_ROWS = 4
+# A synthesizer that favours common rows may match the holdout somewhat more often than real rows do.
+_MOST_TIMES_CHANCE = 3
+_SAW_THE_HOLDOUT = (
+    "The synthetic rows resemble the holdout more than chance allows, so it is no measure of chance. The "
+    "synthesizer may have seen it, or the two real tables may be swapped."
+)
 
 
 def exact_copy_rate(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.DataFrame) -> Estimate:
     """Over all rows. `events` counts those that equal a training row, where chance explains none."""
-    ours, theirs, made = patterns([filled_like(train, synthetic), filled_like(holdout, synthetic), synthetic])
+    ours, theirs, made = patterns(
+        [treated_like(train, synthetic), treated_like(holdout, synthetic), synthetic]
+    )
     kinds = len(ours) + len(theirs) + len(made)
     in_train, in_holdout, in_synthetic = (np.bincount(each, minlength=kinds) for each in (ours, theirs, made))
     copied = in_train[made] > 0
     if not in_holdout[made].any() and not in_holdout[ours].any():
         return share(copied, made).updated(events=int(copied.sum()))
+    made_matches, real_matches = (in_holdout[each > 0] > 0 for each in (in_synthetic, in_train))
+    least = clopper_pearson(made_matches.sum(), len(made_matches))[0]
+    if least > _MOST_TIMES_CHANCE * clopper_pearson(real_matches.sum(), len(real_matches))[1]:
+        return undefined(_SAW_THE_HOLDOUT)
 
     size = min(len(ours), len(theirs))
     excess = _in_sample(in_train, size) - _in_sample(in_holdout, size)
@@ -70,10 +82,11 @@ def closest_records(space: Space, generator: np.random.Generator) -> tuple[Estim
     near = NEARER * least < second
 
     closest_part = distance[1:].argmin(axis=0)
-    closest_row = np.stack([each.index for each in found[1:]])[closest_part, np.arange(len(queries))]
-    neighbours = (found[0].index, closest_part * size + closest_row)
+    closest_row = np.stack([each.row for each in found[1:]])[closest_part, np.arange(len(queries))]
+    neighbours = (found[0].row, closest_part * size + closest_row)
     note = f"On a sample of {len(queries):,} synthetic rows." if len(queries) < len(space.synthetic) else ""
-    nearer, copies = (_mean(values, neighbours).noting(note) for values in (0.5 + excess / 2, excess * near))
+    nearer = _mean(0.5 + excess / 2, neighbours, chance=0.5).noting(note)
+    copies = _mean(excess * near, neighbours).noting(note)
     hidden = is_small(int(near.sum()), int((~near).sum()), round((copies.value or 0) * len(queries)))
     return nearer.updated(withheld=is_small(math.ceil(holdout_wins.sum()))), copies.updated(withheld=hidden)
 
@@ -88,7 +101,7 @@ def _in_sample(counts: NDArray[np.intp], size: int) -> Floats:
     return np.where(rest < size, 1.0, 1 - missed)
 
 
-def _mean(values: Floats, neighbours: Sequence[NDArray[np.intp]]) -> Estimate:
+def _mean(values: Floats, neighbours: Sequence[NDArray[np.intp]], chance: float = 0.0) -> Estimate:
     """Rows that share a real neighbour are not independent, so the variance is clustered by both."""
     residual = (values - values.mean()) / len(values)
     alone = float(np.sum(residual**2))
@@ -96,11 +109,13 @@ def _mean(values: Floats, neighbours: Sequence[NDArray[np.intp]]) -> Estimate:
     variance = max(first + second - alone, first, second, alone)
     # Rows that all repeat one another are a single observation, though they show no spread.
     distinct = len(np.unique(np.stack(neighbours), axis=1).T)
-    return _normal(float(values.mean()), variance, distinct).updated(n=len(values))
+    return _normal(float(values.mean()), variance, distinct, chance).updated(n=len(values))
 
 
-def _normal(value: float, variance: float, rows: int) -> Estimate:
+def _normal(value: float, variance: float, rows: int, chance: float = 0.0) -> Estimate:
     half = Z * math.sqrt(variance + _UNSEEN_ROWS / rows**2)
+    if value + 2 * half < chance:
+        return undefined(_SAW_THE_HOLDOUT)
     value, low, high = (min(max(each, 0.0), 1.0) for each in (value, value - half, max(value, 0) + half))
     method = "against the holdout at equal size, normal interval"
     return Estimate(

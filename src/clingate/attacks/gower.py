@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from clingate.data.synthetic.matching import filled_like
+from clingate.data.synthetic.matching import treated_like
 from clingate.data.synthetic.schema import is_discrete
 from clingate.stats.levels import Floats
 
@@ -34,12 +34,12 @@ class Space(NamedTuple):
 
 class Nearest(NamedTuple):
     distance: Floats
-    index: NDArray[np.intp]
+    row: NDArray[np.intp]
 
 
 def space_of(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.DataFrame) -> Space:
     """Ranges are those of both real tables together, so that neither is favoured."""
-    real = filled_like(pd.concat([train, holdout], ignore_index=True), synthetic)
+    real = treated_like(pd.concat([train, holdout], ignore_index=True), synthetic)
     columns = []
     for name, column in real.items():
         values = np.concatenate([column.to_numpy(), synthetic[name].to_numpy()])

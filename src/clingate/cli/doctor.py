@@ -12,6 +12,8 @@ from clingate.core.files import data_folder, store_folder
 _EXTRAS = {
     "torch": "PyTorch networks",
     "opacus": "DP-SGD",
+    "sdv": "CTGAN, TVAE, the Gaussian copula and SDMetrics",
+    "anonymeter": "singling-out, linkability and inference attacks",
     "survset": "the demo's SUPPORT2 data",
 }
 

@@ -19,7 +19,7 @@ from clingate.evaluation.plan import Case
 from clingate.systems.planted_synthesizers import PLANTED
 from clingate.tasks import synthetic_measures
 from clingate.tasks.cohorts import cutoff_text, size_text
-from clingate.tasks.synthetic_run import METHOD_NOTES, assess
+from clingate.tasks.synthetic_run import ATTACK_METHOD, UTILITY_METHOD, assess
 from clingate.tasks.task import Measure
 
 SCENARIO = "tabular_user/synthetic"
@@ -50,7 +50,7 @@ def check_synthetic(
         sensitivity=sensitivity,
         digest=hashlib.sha256(digests.encode()).hexdigest(),
         facts=tuple(_facts(real, synthetic)),
-        notes=(*notes, *METHOD_NOTES[files.label is None :]),
+        notes=(*notes, *([UTILITY_METHOD] if files.label else []), ATTACK_METHOD),
     )
     announce(data)
 

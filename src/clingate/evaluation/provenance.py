@@ -13,7 +13,19 @@ from typing import Any
 
 from clingate.evaluation.suite import Rules
 
-_PACKAGES = ("clingate", "numpy", "scipy", "pandas", "scikit-learn", "torch", "opacus", "pytest")
+_PACKAGES = (
+    "clingate",
+    "numpy",
+    "scipy",
+    "pandas",
+    "scikit-learn",
+    "torch",
+    "opacus",
+    "sdv",
+    "sdmetrics",
+    "anonymeter",
+    "pytest",
+)
 
 
 def provenance(rules: Rules, root: Path | None = None) -> dict[str, Any]:

@@ -31,7 +31,7 @@ from clingate.systems.synthesizer import Synthesizer, is_synthesizer
 from clingate.tasks import synthetic_measures
 from clingate.tasks.cohorts import SOURCE_GROUPS, CohortData, cutoff_of, size_of, source_of
 from clingate.tasks.cost import measured
-from clingate.tasks.synthetic_run import METHOD_NOTES, assess, is_installed
+from clingate.tasks.synthetic_run import ATTACK_METHOD, UTILITY_METHOD, assess, is_installed
 from clingate.tasks.task import Context, Dataset, Evidence, Measure, Progress, Task
 
 _OUTPUT = "The synthesizer's output"
@@ -96,7 +96,10 @@ def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
             hint = suggest(scenario.secret, varied)
             raise InputError(f"`secret` names no column that varies: '{scenario.secret}'. {hint}")
 
-    max_epochs, notes = scenario.max_epochs.get(context.profile), [*cohort.notes, *METHOD_NOTES]
+    max_epochs, notes = (
+        scenario.max_epochs.get(context.profile),
+        [*cohort.notes, UTILITY_METHOD, ATTACK_METHOD],
+    )
     if max_epochs is not None:
         notes.append(
             f"Warning: training is cut to at most {max_epochs} epochs in the {context.profile} profile, "

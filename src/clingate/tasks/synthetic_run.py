@@ -33,11 +33,13 @@ from clingate.tasks.task import Progress
 
 STEPS = ("utility", "similarity", "copies", "distances", "anonymeter")
 LOST_OUTCOME = "The synthetic rows do not have both outcomes, so no model can be trained on them."
-METHOD_NOTES = (
+UTILITY_METHOD = (
     "Accuracy, calibration and fairness are those of a logistic regression that is trained on the synthetic "
-    "rows and tested on the holdout.",
+    "rows and tested on the holdout."
+)
+ATTACK_METHOD = (
     "The attackers hold the synthetic rows and real patients' values, and not the synthesizer. Membership is "
-    f"tested on at most {MOST_LOOKUPS:,} patients a side. Attacks can refute privacy and never prove it.",
+    f"tested on at most {MOST_LOOKUPS:,} patients a side. Attacks can refute privacy and never prove it."
 )
 _COPIES_FOUND = "Some synthetic rows are exact copies of training rows. Remove them, whatever the verdict."
 _PLOTTED, _LISTED = 3, 10
@@ -60,7 +62,8 @@ def assess(
     estimates: list[dict[str, Estimate]] = []
     exhibits: list[Exhibit] = []
     for index, (seed, table) in enumerate(zip(seeds, synthetic, strict=True)):
-        found, space = {}, space_of(real.train, real.holdout, table)
+        found: dict[str, Estimate] = {}
+        space = space_of(real.train, real.holdout, table)
         if "similarity" in steps:
             progress("comparing columns")
             found, drawn = _similarity(real, table)
@@ -89,9 +92,9 @@ def assess(
     if "utility" in steps and real.schema.label is not None:
         trained = {risk_column(index): table for index, table in enumerate(synthetic)} | {"real": real.train}
         risks: dict[str, Floats] = {
-            name: found
+            name: risk
             for name, table in trained.items()
-            if (found := holdout_risks(real, table)) is not None
+            if (risk := holdout_risks(real, table)) is not None
         }
         facts["event_rate"] = float((real.train[real.schema.label].dropna() == "1").mean())
         facts["lost_outcome"] = len(risks) < len(trained)
@@ -126,7 +129,7 @@ def _similarity(real: RealRows, table: pd.DataFrame) -> tuple[dict[str, Estimate
 
     plots = (
         column_plot(
-            real.train[name],
+            (real.first_rows if real.restricted else real.train)[name],
             table[name],
             is_date=real.schema.kinds[name] == "date",
             restricted=real.restricted,
@@ -171,7 +174,7 @@ def _anonymeter(
 def _lost_levels(real: RealRows, table: pd.DataFrame) -> Iterator[str]:
     """Only common levels: a rare one may be absent by chance, and its name could identify its patients."""
     least = SMALL_COUNT * max(1, len(real.train) / len(table))
-    for name, column in real.train.items():
+    for name, column in real.first_rows.items():
         if is_discrete(column) and name != real.schema.label:
             counts = column.value_counts()
             if lost := sorted(set(counts.index[counts > least]) - set(table[name])):

@@ -25,15 +25,20 @@ def patterns(tables: Sequence[pd.DataFrame]) -> list[NDArray[np.intp]]:
     return np.split(_pattern_of_row(_cell_codes(tables)), np.cumsum([len(each) for each in tables[:-1]]))
 
 
-def filled_like(real: pd.DataFrame, synthetic: pd.DataFrame) -> pd.DataFrame:
-    """Where the synthetic table has no gaps, fill the real ones as it may have: with one repeated value."""
-    fillings = {}
+def treated_like(real: pd.DataFrame, synthetic: pd.DataFrame) -> pd.DataFrame:
+    """The real rows with the same columns blanked and the same gaps filled, as a copy of them may have."""
+    blanked = [name for name, column in synthetic.items() if column.nunique(dropna=False) == 1]
+    if 2 * len(blanked) >= synthetic.shape[1]:
+        blanked = []
+    changed = {}
     for name, column in synthetic.items():
-        if real[name].hasnans and not column.hasnans:
+        if name in blanked:
+            changed[str(name)] = pd.Series(column.iloc[0], real.index, column.dtype)
+        elif real[name].hasnans and not column.hasnans:
             counts = column.value_counts()
             usual = counts.index[0] if is_discrete(column) or counts.iloc[0] > 1 else column.median()
-            fillings[str(name)] = real[name].where(real[name].notna(), usual)
-    return real.assign(**fillings)
+            changed[str(name)] = real[name].where(real[name].notna(), usual)
+    return real.assign(**changed)
 
 
 def overlaps(train: pd.DataFrame, holdout: pd.DataFrame) -> bool:

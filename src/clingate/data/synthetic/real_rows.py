@@ -31,6 +31,11 @@ class RealRows:
     secret: str
     restricted: bool
 
+    @property
+    def first_rows(self) -> pd.DataFrame:
+        """One training row for each patient, for the counts that decide what may be shown."""
+        return self.train[~self.train_patients.duplicated()]
+
 
 def require_rows(rows: int, source: str) -> None:
     if rows < LEAST_ROWS:

@@ -61,7 +61,7 @@ class Schema:
                 return _levels(column, self.spellings[name])
             case "outcome":
                 outcome = np.nan_to_num(binary_outcome(column, self.event), nan=2).astype(int)
-                return np.array(["0", "1", None], dtype=object)[outcome]
+                return np.take(np.array(["0", "1", None], dtype=object), outcome)
 
 
 def table_of(frame: pd.DataFrame, source: str) -> Table:
