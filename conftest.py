@@ -3,5 +3,6 @@ pytest_plugins = [
     "fixtures.device",
     "fixtures.federated",
     "fixtures.models",
+    "fixtures.synthesizers",
     "plugins.score_matrix",
 ]

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from clingate.systems.federated import federated
     from clingate.systems.prediction_file import predictions
     from clingate.systems.sklearn import classifier
+    from clingate.systems.synthesizer import synthesizer
 
 __all__ = [
     "Scorecard",
@@ -33,6 +34,7 @@ __all__ = [
     "read_scorecard",
     "risk_metric",
     "score_matrix",
+    "synthesizer",
     "with_shuffled_labels",
     "without_noise",
     "write_reports",
@@ -49,6 +51,7 @@ _HOMES = {
     "read_scorecard": "core.scorecard",
     "risk_metric": "metrics.custom",
     "score_matrix": "report.terminal",
+    "synthesizer": "systems.synthesizer",
     "with_shuffled_labels": "systems.controls",
     "without_noise": "systems.network",
     "write_reports": "report.output",

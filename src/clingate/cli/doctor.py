@@ -13,6 +13,8 @@ _EXTRAS = {
     "torch": "PyTorch networks",
     "opacus": "DP-SGD",
     "flwr": "federated learning",
+    "sdv": "CTGAN, TVAE, the Gaussian copula and SDMetrics",
+    "anonymeter": "singling-out, linkability and inference attacks",
     "survset": "the demo's SUPPORT2 data",
 }
 _EXTRA_OF = {"flwr": "flower"}

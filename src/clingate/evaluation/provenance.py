@@ -13,7 +13,10 @@ from typing import Any
 
 from clingate.evaluation.suite import Rules
 
-_PACKAGES = ("clingate", "numpy", "scipy", "pandas", "scikit-learn", "torch", "opacus", "flwr", "pytest")
+_PACKAGES = (
+    *("clingate", "numpy", "scipy", "pandas", "scikit-learn", "pytest"),
+    *("torch", "opacus", "flwr", "sdv", "sdmetrics", "anonymeter"),
+)
 
 
 def provenance(rules: Rules, root: Path | None = None) -> dict[str, Any]:
