@@ -92,9 +92,7 @@ def assess(
     if "utility" in steps and real.schema.label is not None:
         trained = {risk_column(index): table for index, table in enumerate(synthetic)} | {"real": real.train}
         risks: dict[str, Floats] = {
-            name: risk
-            for name, table in trained.items()
-            if (risk := holdout_risks(real, table)) is not None
+            name: risk for name, table in trained.items() if (risk := holdout_risks(real, table)) is not None
         }
         facts["event_rate"] = float((real.train[real.schema.label].dropna() == "1").mean())
         facts["lost_outcome"] = len(risks) < len(trained)
