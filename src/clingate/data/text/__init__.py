@@ -1,0 +1,1 @@
+"""Questions, notes and dialogues with known answers, as every language task receives them."""
