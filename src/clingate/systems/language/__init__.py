@@ -1,0 +1,1 @@
+"""Language models behind one interface. Importing this package imports no heavy library."""

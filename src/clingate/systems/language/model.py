@@ -1,0 +1,126 @@
+"""A language model as tasks use it: a back end behind the store of its replies."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict, replace
+
+from clingate.core.store import Store
+from clingate.systems.language.identity import Identity, identify
+from clingate.systems.language.interface import (
+    Backend,
+    Capabilities,
+    Generate,
+    ModelError,
+    Prompt,
+    Reply,
+    Request,
+    Score,
+    Status,
+)
+from clingate.systems.language.spec import ModelSpec
+from clingate.systems.language.stored import Shelf, key_of, reply_from
+
+_CAPABILITIES = "capabilities"
+# Asking again may change these.
+_NOT_KEPT = (Status.FAILED, Status.UNSUPPORTED)
+
+
+class LanguageModel:
+    """Give it all requests at once: it shares their prefixes, and stores each reply as it arrives.
+
+    The back end is not touched while everything asked for is stored. With `fresh`, only what this
+    evaluation stored is read. Without a `store`, nothing outlives the object.
+    """
+
+    def __init__(
+        self, backend: Backend, identity: Identity, store: Store | None = None, *, fresh: bool = False
+    ) -> None:
+        self.identity = identity
+        self._backend = backend
+        self._shelf = Shelf(store, identity.key, fresh=fresh)
+        self._seen_live = False
+
+    @property
+    def capabilities(self) -> Capabilities:
+        if not self._shelf.get([_CAPABILITIES]):
+            self._meet_backend()
+        return Capabilities(**self._shelf.get([_CAPABILITIES])[_CAPABILITIES])
+
+    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
+        """Each prompt's length with its template. It fits if this and the reply's are within the context."""
+        keys = [key_of("tokens", prompt) for prompt in prompts]
+        counts = self._shelf.get(keys)
+        if missing := {key: prompt for key, prompt in zip(keys, prompts, strict=True) if key not in counts}:
+            counted = dict(zip(missing, self._backend.count_tokens(list(missing.values())), strict=True))
+            self._shelf.put(counted)
+            counts |= counted
+        return [counts[key] for key in keys]
+
+    def score(self, requests: Sequence[Score]) -> list[Reply]:
+        return self._replies(requests)
+
+    def generate(self, requests: Sequence[Generate]) -> list[Reply]:
+        """Completes text, and answers chats."""
+        return self._replies(requests)
+
+    def ask_live(self, requests: Sequence[Request]) -> list[Reply]:
+        """For timing: neither reads nor writes the store, and keeps no prefix from one call to the next."""
+        replies = {at: reply for ready in self._backend.answer(requests) for at, reply in ready.items()}
+        return [replies[at] for at in range(len(requests))]
+
+    def close(self) -> None:
+        self._backend.close()
+        self._shelf.close()
+
+    def _replies(self, requests: Sequence[Request]) -> list[Reply]:
+        keys = [key_of(type(request).__name__, request) for request in requests]
+        stored = self._shelf.get(keys)
+        if stored.keys() != set(keys) and self._meet_backend():
+            stored = {}
+        replies = {key: replace(reply_from(record), stored=True) for key, record in stored.items()}
+        missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in replies}
+        asked, today = list(missing), datetime.datetime.now(datetime.UTC).date().isoformat()
+        for ready in self._backend.answer(list(missing.values())) if missing else ():
+            new = {asked[at]: replace(reply, date=today) for at, reply in ready.items()}
+            self._shelf.put({key: asdict(reply) for key, reply in new.items() if reply.status not in _NOT_KEPT})
+            replies |= new
+        if replies.keys() != set(keys):
+            raise ModelError("The back end left some requests without a reply.")
+        return [replies[key] for key in keys]
+
+    def _meet_backend(self) -> bool:
+        """Notes what the back end can do. True if it now serves another model, whose replies are dropped."""
+        if self._seen_live:
+            return False
+        now, before = self._backend.capabilities(), self._shelf.get([_CAPABILITIES]).get(_CAPABILITIES)
+        replaced = before is not None and before["served_by"] != now.served_by
+        if replaced:
+            self._shelf.clear()
+        self._shelf.put({_CAPABILITIES: asdict(now)})
+        self._seen_live = True
+        return replaced
+
+
+@contextmanager
+def open_model(spec: ModelSpec, store: Store | None = None, *, fresh: bool = False) -> Iterator[LanguageModel]:
+    """The model that `spec` names, freed when the block ends. It is loaded only if a reply is missing."""
+    identity = identify(spec)
+    with closing(LanguageModel(_backend(spec), identity, store, fresh=fresh)) as model:
+        yield model
+
+
+def _backend(spec: ModelSpec) -> Backend:
+    if spec.backend == "openai":
+        from clingate.systems.language.openai.backend import Server
+
+        return Server(spec)
+    if spec.backend == "vllm":
+        from clingate.systems.language.vllm import VllmEngine
+
+        return VllmEngine(spec)
+    from clingate.systems.language.hf.backend import Transformers
+
+    return Transformers(spec)

@@ -1,0 +1,92 @@
+"""One model's replies in the private store, each under a hash of its request."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from filelock import FileLock
+
+from clingate.core.store import RunFailedError, Store
+from clingate.systems.language.interface import Reply, Status, ToolCall, Usage
+
+_FORMAT = "v1"
+_KEYS_PER_QUERY = 500
+_TABLE = "CREATE TABLE IF NOT EXISTS kept (key TEXT PRIMARY KEY, evaluation TEXT, record TEXT) WITHOUT ROWID"
+
+
+def key_of(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=_plain, sort_keys=True).encode()).hexdigest()
+
+
+def _plain(thing: object) -> dict[str, Any]:
+    return dict(thing) if isinstance(thing, Mapping) else vars(thing)
+
+
+def reply_from(record: Mapping[str, Any]) -> Reply:
+    typed = {
+        "status": Status(record["status"]),
+        "usage": Usage(**record["usage"]),
+        "tool_calls": tuple(ToolCall(**call) for call in record["tool_calls"]),
+    }
+    return Reply(**{**record, **typed})
+
+
+class Shelf:
+    """JSON records in SQLite: a write is whole or absent after a kill, and workers may share the file."""
+
+    def __init__(self, store: Store | None, name: str, *, fresh: bool = False) -> None:
+        self._evaluation = store.evaluation if store else ""
+        self._fresh = fresh
+        self._path = store.folder("replies", _FORMAT) / f"{name}.sqlite" if store else None
+        with self._explained():
+            self._database = self._open()
+
+    def get(self, keys: Sequence[str]) -> dict[str, Any]:
+        found = {}
+        with self._explained():
+            for start in range(0, len(keys), _KEYS_PER_QUERY):
+                some = keys[start : start + _KEYS_PER_QUERY]
+                query = f"SELECT * FROM kept WHERE key IN ({','.join('?' * len(some))})"
+                for key, evaluation, record in self._database.execute(query, some):
+                    if not self._fresh or evaluation == self._evaluation:
+                        found[key] = json.loads(record)
+        return found
+
+    def put(self, records: Mapping[str, Any]) -> None:
+        rows = [(key, self._evaluation, json.dumps(record)) for key, record in records.items()]
+        with self._explained(), self._database:
+            self._database.executemany("INSERT OR REPLACE INTO kept VALUES (?, ?, ?)", rows)
+
+    def clear(self) -> None:
+        with self._explained(), self._database:
+            self._database.execute("DELETE FROM kept")
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _open(self) -> sqlite3.Connection:
+        if self._path is None:
+            return _connect(":memory:")
+        with FileLock(self._path.with_suffix(".lock"), mode=0o600):
+            self._path.touch(mode=0o600)
+            return _connect(str(self._path))
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            remedy = "If the disk is not full, delete that file"
+            raise RunFailedError(f"The replies in {self._path} cannot be used ({error}). {remedy}.") from None
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    # The default journal, since a write-ahead log does not work on a network file system.
+    database = sqlite3.connect(path, timeout=120)
+    database.execute(_TABLE)
+    return database
