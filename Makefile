@@ -4,6 +4,8 @@ unexport PYTHONDONTWRITEBYTECODE
 PYTHON ?= python3
 UV := $(shell command -v uv 2>/dev/null || echo .tools/bin/uv)
 BIN := .venv/bin
+# vLLM needs a GPU, and conflicts with Flower.
+EXTRAS := --all-extras --no-extra vllm
 
 .PHONY: evals test lint wheel-test bench install pins
 
@@ -23,16 +25,17 @@ wheel-test: install
 	bash .ci/wheel $(UV)
 
 bench: install
+	$(UV) sync --quiet --frozen $(EXTRAS) --group bench --compile-bytecode
 	$(BIN)/python -m benchmarks $(ARGS)
 
 install: .venv/.installed
 
 pins: install
-	$(UV) export --quiet --frozen --all-extras --no-emit-project --no-header -o requirements.lock.txt
+	$(UV) export --quiet --frozen $(EXTRAS) --no-emit-project --no-header -o requirements.lock.txt
 
 .venv/.installed: pyproject.toml | $(UV)
 	$(UV) lock
-	$(UV) sync --frozen --all-extras --compile-bytecode
+	$(UV) sync --frozen $(EXTRAS) --compile-bytecode
 	touch $@
 
 .tools/bin/uv:
