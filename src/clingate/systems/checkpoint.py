@@ -62,8 +62,9 @@ def _remembered_digest(path: Path) -> str:
 def _from_hub(name: str, revision: str | None) -> Path:
     turn_telemetry_off()
     hub = import_extra("huggingface_hub", "hf")
+    cache = import_extra("huggingface_hub.constants", "hf").HF_HUB_CACHE
     # Written when a download is whole, so that one that was cut short is taken up again.
-    wanted = hashlib.sha256(repr((hub.constants.HF_HUB_CACHE, name, revision)).encode()).hexdigest()
+    wanted = hashlib.sha256(repr((cache, name, revision)).encode()).hexdigest()
     note = private_folder(store_folder() / "downloads") / wanted
     if note.is_file() and _files(known := Path(note.read_text(encoding="utf-8")), _WEIGHTS):
         return known
