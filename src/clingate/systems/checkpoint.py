@@ -73,7 +73,9 @@ def _from_hub(name: str, revision: str | None) -> Path:
             patterns = [weights, *(f"*{suffix}" for suffix in _SETTINGS)]
             others = ["onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*"]
             folder = Path(
-                hub.snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=others)
+                hub.snapshot_download(
+                    name, revision=revision, allow_patterns=patterns, ignore_patterns=others
+                )
             )
             if _files(folder, _WEIGHTS):
                 write_text(note, str(folder), private=True)

@@ -38,4 +38,6 @@ def identify(spec: ModelSpec) -> Identity:
         "precision": spec.chosen_precision,
         "device": spec.chosen_device.partition(":")[0],
     }
-    return Identity(key_of(*common, facts, [library_digest(name) for name in _LIBRARIES[spec.backend]]), facts)
+    return Identity(
+        key_of(*common, facts, [library_digest(name) for name in _LIBRARIES[spec.backend]]), facts
+    )

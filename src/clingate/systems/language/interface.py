@@ -9,6 +9,8 @@ from typing import Any, Literal, Protocol
 
 from clingate.core.errors import ClingateError, InputError
 
+MOST_ALTERNATIVES = 20
+
 
 class ModelError(ClingateError):
     """The model cannot be used at all: it does not load, or its server turns every request away."""
@@ -54,6 +56,7 @@ class Generate:
 
     With `fixed_length`, reaching `max_tokens` is a normal end, as when one letter is wanted.
     `tools` are function descriptions in OpenAI's form. `seed` tells samples of one prompt apart.
+    `alternatives` asks for that many likeliest first tokens. A reply must fit any `json_schema`.
     """
 
     prompt: Prompt
@@ -63,10 +66,16 @@ class Generate:
     temperature: float = 0.0
     seed: int = 0
     tools: tuple[Mapping[str, Any], ...] = ()
+    alternatives: int = 0
+    json_schema: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if self.max_tokens < 1 or not self.temperature >= 0 or "" in self.stop:
-            raise InputError("A request needs max_tokens of 1 or more, no negative temperature and no empty stop.")
+            raise InputError(
+                "A request needs max_tokens of 1 or more, no negative temperature and no empty stop."
+            )
+        if not 0 <= self.alternatives <= MOST_ALTERNATIVES:
+            raise InputError(f"A request may ask for at most {MOST_ALTERNATIVES} alternatives.")
 
 
 Request = Score | Generate
@@ -77,6 +86,7 @@ class Status(StrEnum):
     TRUNCATED = "truncated"  # Cut off at max_tokens, or while still thinking.
     TOO_LONG = "too_long"  # The prompt and the room for the reply exceed the context.
     REFUSED = "refused"  # By the server's content filter, or in its `refusal` field.
+    MALFORMED = "malformed"  # It does not fit the request's `json_schema`.
     UNSUPPORTED = "unsupported"  # The back end lacks the capability.
     FAILED = "failed"  # Asked again by the next evaluation.
 
@@ -103,6 +113,8 @@ class Reply:
     usage: Usage = Usage()
     reasoning: str = field(default="", repr=False)
     tool_calls: tuple[ToolCall, ...] = ()
+    # A server may give fewer than were asked for. The probability of a token left out is unknown, not zero.
+    alternatives: tuple[tuple[str, float], ...] = field(default=(), repr=False)
     detail: str = ""
     served_by: str = ""  # A server's name for the model, with its system fingerprint.
     date: str = ""  # The day on which the model gave it.
@@ -122,6 +134,7 @@ class Capabilities:
     complete: bool = True
     chat: bool = False
     reply_logprobs: bool = True  # Generated replies carry `logprob`.
+    takes_temperature: bool = True  # Otherwise the server samples as it likes.
     context_length: int | None = None
     exact_token_counts: bool = True  # Otherwise they are estimates that err on the high side.
     served_by: str = ""

@@ -85,7 +85,9 @@ class LanguageModel:
         asked, today = list(missing), datetime.datetime.now(datetime.UTC).date().isoformat()
         for ready in self._backend.answer(list(missing.values())) if missing else ():
             new = {asked[at]: replace(reply, date=today) for at, reply in ready.items()}
-            self._shelf.put({key: asdict(reply) for key, reply in new.items() if reply.status not in _NOT_KEPT})
+            self._shelf.put(
+                {key: asdict(reply) for key, reply in new.items() if reply.status not in _NOT_KEPT}
+            )
             replies |= new
         if replies.keys() != set(keys):
             raise ModelError("The back end left some requests without a reply.")
@@ -105,7 +107,9 @@ class LanguageModel:
 
 
 @contextmanager
-def open_model(spec: ModelSpec, store: Store | None = None, *, fresh: bool = False) -> Iterator[LanguageModel]:
+def open_model(
+    spec: ModelSpec, store: Store | None = None, *, fresh: bool = False
+) -> Iterator[LanguageModel]:
     """The model that `spec` names, freed when the block ends. It is loaded only if a reply is missing."""
     identity = identify(spec)
     with closing(LanguageModel(_backend(spec), identity, store, fresh=fresh)) as model:

@@ -71,7 +71,9 @@ def parse_spec(text: str, **settings: Any) -> ModelSpec:
         raise InputError(f"A model is named as {_FORMS}.")
     name, base_url = _name_and_address(name) if backend == "openai" else (name.strip(), "")
     for setting in settings.keys() - ModelSettings.model_fields.keys():
-        raise SettingError(setting, f"A model has no such setting. {suggest(setting, ModelSettings.model_fields)}")
+        raise SettingError(
+            setting, f"A model has no such setting. {suggest(setting, ModelSettings.model_fields)}"
+        )
     checked = validated_settings(ModelSettings, settings)
     checked_device(checked["device"])
     return ModelSpec.model_validate({**checked, "backend": backend, "name": name, "base_url": base_url})
@@ -87,7 +89,9 @@ def _name_and_address(text: str) -> tuple[str, str]:
     except ValueError:
         usable = False
     if not (name and found and usable) or not address.isprintable() or {" ", "\\"} & set(address):
-        raise InputError("A served model is named as openai:NAME@BASE_URL, such as openai:llama@http://127.0.0.1:8000/v1.")
+        raise InputError(
+            "A served model is named as openai:NAME@BASE_URL, such as openai:llama@http://127.0.0.1:8000/v1."
+        )
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise InputError(
             "A server's address may hold no password or query, as it is written to reports. "

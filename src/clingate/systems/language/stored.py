@@ -30,6 +30,7 @@ def _plain(thing: object) -> dict[str, Any]:
 def reply_from(record: Mapping[str, Any]) -> Reply:
     typed = {
         "status": Status(record["status"]),
+        "alternatives": tuple(map(tuple, record["alternatives"])),
         "usage": Usage(**record["usage"]),
         "tool_calls": tuple(ToolCall(**call) for call in record["tool_calls"]),
     }
