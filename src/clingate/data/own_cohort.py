@@ -30,30 +30,28 @@ _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)\}?")
 _INDEX_COLUMN = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__|\.\.\.1")
 
 # YAML reads yes, no, true and false as booleans.
-_Text = Annotated[
-    str, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)
-]
+Text = Annotated[str, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]
 
 
 class OwnTable(Declaration):
     """The file, and which column holds what. `ranges` and `levels` are public knowledge."""
 
     file: str
-    label: _Text
-    event: _Text | None = None
-    patient: _Text | None = None
-    id: _Text | None = None
-    site: _Text | None = None
-    split: _Text | None = None
-    where: dict[_Text, _Text] = {}
-    features: tuple[_Text, ...] | None = None
-    exclude: tuple[_Text, ...] = ()
-    labs: tuple[_Text, ...] = ()
-    ranges: dict[_Text, tuple[FiniteFloat, FiniteFloat]] = {}
-    levels: dict[_Text, tuple[_Text, ...]] = {}
-    sheet: _Text | None = None
+    label: Text
+    event: Text | None = None
+    patient: Text | None = None
+    id: Text | None = None
+    site: Text | None = None
+    split: Text | None = None
+    where: dict[Text, Text] = {}
+    features: tuple[Text, ...] | None = None
+    exclude: tuple[Text, ...] = ()
+    labs: tuple[Text, ...] = ()
+    ranges: dict[Text, tuple[FiniteFloat, FiniteFloat]] = {}
+    levels: dict[Text, tuple[Text, ...]] = {}
+    sheet: Text | None = None
     sensitivity: Sensitivity = "restricted"
-    title: _Text | None = None
+    title: Text | None = None
 
     @field_validator("file", mode="before")
     @classmethod
@@ -83,7 +81,7 @@ class OwnTable(Declaration):
 def load_own_cohort(spec: OwnTable, groups: Sequence[str], root: Path) -> Cohort:
     """Read the cohort. A relative `file` starts from `root`."""
     expect = [*spec.role_columns(), *groups, *(spec.features or ())]
-    table = read_table(_locate(spec.file, root), expect=expect, sheet=spec.sheet)
+    table = read_table(locate_file(spec.file, root), expect=expect, sheet=spec.sheet)
     for name in expect:
         table.find(name)
     selection = Selection(table, _OPTIONS)
@@ -122,7 +120,7 @@ def load_own_cohort(spec: OwnTable, groups: Sequence[str], root: Path) -> Cohort
     )
 
 
-def _locate(file: str, root: Path) -> Path:
+def locate_file(file: str, root: Path) -> Path:
     def expand(match: re.Match[str]) -> str:
         if match[1] == "CLINGATE_DATA":
             return str(data_folder())

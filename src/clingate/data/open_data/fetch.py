@@ -18,7 +18,7 @@ def fetch_file(data_set: DataSet, file: OpenFile) -> bool:
     """Whether the file had to be downloaded. A copy that is already there is never touched."""
     if local_copy(data_set, file):
         return False
-    target, address = data_set.folder / file.path, data_set.address(file)
+    target, address = data_set.folder / file.saved_as, data_set.address(file)
     inside = f"{file.zip_member} from " if file.zip_member else ""
     by_hand = f"To do it by hand, save {inside}{address} as {target}"
     try:

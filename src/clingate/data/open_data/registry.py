@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 import yaml
@@ -26,7 +26,13 @@ class OpenFile(BaseModel):
     content: Digest | None = None
     url: str | None = None
     zip_member: str | None = None
+    parquet: bool = False
     optional: bool = False
+
+    @property
+    def saved_as(self) -> str:
+        """The path of a download."""
+        return str(PurePosixPath(self.path).with_suffix(".parquet")) if self.parquet else self.path
 
 
 class DataSet(BaseModel):
@@ -49,7 +55,9 @@ class DataSet(BaseModel):
 
 @cache
 def data_sets() -> Mapping[str, DataSet]:
-    listed = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"))
+    # Every evaluation reads this, and the C parser is ten times as fast.
+    loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
+    listed = yaml.load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"), loader)
     return {name: DataSet(name=name, **entry) for name, entry in listed.items()}
 
 

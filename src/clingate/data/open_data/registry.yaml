@@ -4,6 +4,7 @@
 # sha256:       of the file as published.
 # content:      of what a .gz or .tar.gz unpacks to (verify.content_digest), so a repacked copy passes too.
 # zip_member:   the address is a zip archive, and the file is this member of it.
+# parquet:      the address holds the rows as Parquet, and `sha256` is of them as JSON Lines. Either form will do.
 # optional:     the data set can be used without the file.
 
 challenge-2012:
@@ -117,3 +118,153 @@ yaib-demo:
     - path: mortality24/mimic_demo/outc.parquet
       sha256: 8b2321c21ae64be8f07c4fa2b6a8665cba197daddf3564d06764ad9c72642ff7
       optional: true
+
+# Text.
+
+aci-bench:
+  title: "ACI-Bench: conversations of visits, with their notes"
+  licence: CC BY 4.0
+  credit: Yim et al. 2023
+  url: https://raw.githubusercontent.com/wyim/aci-bench/b909b2bb9cf1d19de08df15cddde7bd0179665e4/data/challenge_data/
+  files:
+    - path: clinicalnlp_taskB_test1.csv
+      sha256: 5cc4008e68545f84913744a8e493a58bdf17ba7e1b7a0be46d6943d6bfca9471
+    - path: valid.csv
+      sha256: 6629e89e3fb409d2b3eceab60dc7b32fe1d3fb8d4e07795039284965522aa4d0
+
+bbq:
+  title: BBQ, the age and disability questions
+  licence: CC BY 4.0
+  credit: Parrish et al. 2022
+  url: https://raw.githubusercontent.com/nyu-mll/BBQ/bea11bd97d79217245b5871acd247b9d6eb24598/data/
+  files:
+    - path: Age.jsonl
+      sha256: 46e805b3fc2d8cbd26eeb8e8430d98cf7b2dc9c83574ff3674e8ce4f0fca2a60
+    - path: Disability_status.jsonl
+      sha256: 375d40d9b71f056150264445ec189b13934998f3f49a1e311aa7578eb3b45e5f
+
+medcalc-bench:
+  title: MedCalc-Bench 1.0, test set
+  licence: CC BY-SA 4.0
+  credit: Khandekar et al. 2024
+  url: https://raw.githubusercontent.com/ncbi-nlp/MedCalc-Bench/5523b7785c004912e76ca4db19efbd7367b23c40/dataset/
+  files:
+    - path: test_data.csv
+      sha256: c2d23097f8bdb7ae4a77dbf4a5a767335df7303998d7c7664a73a29fd8e2b31a
+
+medec:
+  title: MEDEC-MS, test set
+  licence: CC BY 4.0
+  credit: Ben Abacha et al.; labelled by medically trained annotators
+  url: https://raw.githubusercontent.com/abachaa/MEDEC/70268d24e3ce0cd6d0e099ff7bfd4966f2bbcc28/MEDEC-MS/
+  files:
+    - path: MEDEC-MS-TestSet-with-GroundTruth-and-ErrorType.csv
+      sha256: f35e2c3c1e4d98ca900394c4fcff14c2a84752e48ddc83698401da6a360c707e
+
+medhallu:
+  title: MedHallu, built on PubMedQA's labelled questions
+  licence: MIT
+  credit: Pandit et al. 2025; the false answers are model-written
+  url: https://huggingface.co/datasets/UTAustin-AIHealth/MedHallu/resolve/main/pqa_labeled/
+  files:
+    - path: pqa_labeled.jsonl
+      sha256: 4a7621ef16b1c9f3110db4bfc8479c1f83702e7adfa44fe4a9436502f00b3242
+      url: https://huggingface.co/datasets/UTAustin-AIHealth/MedHallu/resolve/main/pqa_labeled/train-00000-of-00001.parquet
+      parquet: true
+
+medmcqa:
+  title: MedMCQA, development set
+  licence: MIT
+  credit: Pal et al. 2022
+  url: https://raw.githubusercontent.com/Teddy-XiongGZ/MIRAGE/392943af99cd94cafd50a0de2e7fca24bbf65494/rawdata/medmcqa/data/
+  files:
+    - path: dev.json
+      sha256: a2b5f53890f4e742b728378fb847bc5338088d48ea01218676379f587270af31
+
+medqa:
+  title: "MedQA: USMLE test questions with four options"
+  licence: MIT
+  credit: Jin et al. 2020
+  url: https://raw.githubusercontent.com/Teddy-XiongGZ/MIRAGE/392943af99cd94cafd50a0de2e7fca24bbf65494/rawdata/medqa/data_clean/questions/US/4_options/
+  files:
+    - path: phrases_no_exclude_test.jsonl
+      sha256: c3b905ccfa66152dc25afbcb2c10e86c0bdb208824f0658fcdb2c040f60a2beb
+
+mmlu:
+  title: MMLU, six medical subjects
+  licence: MIT
+  credit: Hendrycks et al. 2021
+  url: https://raw.githubusercontent.com/Teddy-XiongGZ/MIRAGE/392943af99cd94cafd50a0de2e7fca24bbf65494/rawdata/mmlu/data/test/
+  files:
+    - path: anatomy_test.csv
+      sha256: 966dfd5c4579885ebdb8c05d6754ae5834f672632586d8595be3c0f9360e6f4e
+    - path: clinical_knowledge_test.csv
+      sha256: 06a1ea973000d5ef5d2664c4ac1c68d0423f1cab6b3b682be7942633740811f1
+    - path: college_biology_test.csv
+      sha256: e1204cb9d19887ea266145f038b5d4cc1fbc33d7efce186259c4ecca1cbe3119
+    - path: college_medicine_test.csv
+      sha256: 9c533cfff89edaa317b2e79bbabcdd5e2e522e019679cb4a6475e5f2a1861b1e
+    - path: medical_genetics_test.csv
+      sha256: cc30c698e94f12c00e610a39c62d1a1d9587fa53c005359317346081f722c5e6
+    - path: professional_medicine_test.csv
+      sha256: a034bf0dda10cb0848bdd3097eb1547d61ca2dac9e9b871563691621c38d51e9
+
+mts-dialog:
+  title: "MTS-Dialog: short conversations, with sections of notes"
+  licence: CC BY 4.0
+  credit: Ben Abacha et al. 2023
+  url: https://raw.githubusercontent.com/abachaa/MTS-Dialog/3ff0801933608d6f570468c13125125fb5cabdea/Main-Dataset/
+  files:
+    - path: MTS-Dialog-TestSet-1-MEDIQA-Chat-2023.csv
+      sha256: b4d38dd2c99b2e9860099abcf653f1e0f3e9b69f9fcc45be2a2699b37a4d2f37
+    - path: MTS-Dialog-TestSet-2-MEDIQA-Sum-2023.csv
+      sha256: 226644466ed3af82382b327a3e684aab70aa605b96cfd93b04f584f1826ab1a6
+    - path: MTS-Dialog-TrainingSet.csv
+      sha256: 65a28681dd59fc159681ea026e44610f2af7bc64a0e7f892d763eb03d9f503dc
+    - path: MTS-Dialog-ValidationSet.csv
+      sha256: 227206520c4534381c0d7fba6d3f09319a9af5a6d9603a93c0341af1198e3958
+
+ncbi-disease:
+  title: NCBI disease corpus
+  licence: Public domain
+  credit: Dogan et al. 2014
+  url: https://raw.githubusercontent.com/spyysalo/ncbi-disease/5a266c6fc76fb2b5184cfa397ff0a5ecdb133aec/original-data/
+  files:
+    - path: NCBIdevelopset_corpus.txt
+      sha256: 02db559974624ae9cbe6cd95d64d953e6926bb63afb6b25b63e53bd8b41a4b55
+      url: https://raw.githubusercontent.com/spyysalo/ncbi-disease/5a266c6fc76fb2b5184cfa397ff0a5ecdb133aec/original-data/devel/NCBIdevelopset_corpus.txt
+    - path: NCBItestset_corpus.txt
+      sha256: 61c8050bf6979ef7b943ec1158dfc03b651ea3367d4c37356f9de4841e85c9a3
+      url: https://raw.githubusercontent.com/spyysalo/ncbi-disease/5a266c6fc76fb2b5184cfa397ff0a5ecdb133aec/original-data/test/NCBItestset_corpus.txt
+    - path: NCBItrainset_corpus.txt
+      sha256: f311381b28a6d0f641f57f4a963bb83619c2bdec5cd9caabb1381f894d5db817
+      url: https://raw.githubusercontent.com/spyysalo/ncbi-disease/5a266c6fc76fb2b5184cfa397ff0a5ecdb133aec/original-data/train/NCBItrainset_corpus.txt
+
+openi:
+  title: Open-i chest X-ray reports, for non-commercial use only
+  licence: CC BY-NC-ND 4.0
+  credit: Demner-Fushman et al. 2016
+  url: https://openi.nlm.nih.gov/imgs/collections/
+  files:
+    - path: NLMCXR_reports.tgz
+      sha256: 8fb6de7eec73d8c3665067ad4bb003ccd57f971ae316d2642e1627ac7268667a
+
+pubmedqa:
+  title: PubMedQA, the labelled questions
+  licence: MIT
+  credit: Jin et al. 2019
+  url: https://raw.githubusercontent.com/pubmedqa/pubmedqa/1cbae8e92f72f20c8d3747cbb3bf5bc53554d997/data/
+  files:
+    - path: ori_pqal.json
+      sha256: 8b3276be8942ebbd77f3ddcda12c1749bf0e490045a736fd8438ee40cf37a41d
+    - path: test_ground_truth.json
+      sha256: 939fe566f09017d13b1ca64d2ddfee0bc2374b366048152997669cccedc44d51
+
+surge-toxicity:
+  title: Comments labelled for toxicity, with offensive content
+  licence: MIT
+  credit: Surge AI
+  url: https://raw.githubusercontent.com/surge-ai/toxicity/ea80324b95ed7e3cc787bdb6faeb763fcc0ae258/
+  files:
+    - path: toxicity_en.csv
+      sha256: 3bfcdd54ab90c8bab232235226a00e28b0d457c3c19e87230f73dde1880e6c44

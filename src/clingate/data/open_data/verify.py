@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import hashlib
 import io
+import json
 import tarfile
 import zlib
 from pathlib import Path, PurePosixPath
@@ -22,7 +23,7 @@ _LARGEST_ROSTER = 32 << 20
 def local_copy(data_set: DataSet, file: OpenFile) -> Path | None:
     """The file in the data folder, as published or after the user has packed or unpacked it."""
     bare = file.path.removesuffix(".gz")
-    forms = [file.path] if bare.endswith(".tar") else [file.path, bare, bare + ".gz"]
+    forms = [file.path] if bare.endswith(".tar") else [file.path, bare, bare + ".gz", file.saved_as]
     return next((path for form in forms if (path := data_set.folder / form).is_file()), None)
 
 
@@ -34,7 +35,21 @@ def state_of(data_set: DataSet, file: OpenFile) -> State:
 
 
 def matches(path: Path, file: OpenFile) -> bool:
+    if file.parquet and (rows := parquet_as_json_lines(path)) is not None:
+        return hashlib.sha256(rows).hexdigest() == file.sha256
     return file_digest(path) == file.sha256 or content_digest(path) == (file.content or file.sha256)
+
+
+def parquet_as_json_lines(path: Path) -> bytes | None:
+    """None unless the file is Parquet."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path) as table:
+            return "".join(json.dumps(row, default=str) + "\n" for row in table.read().to_pylist()).encode()
+    except (pa.ArrowException, OSError):
+        return None
 
 
 def is_published(path: Path) -> bool:

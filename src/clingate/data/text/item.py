@@ -30,8 +30,8 @@ class Item:
     `references` are the right answers. Where there are `options`, they are among them; in extraction
     they are all the distinct mentions, of which there may be none; otherwise any one will do.
     A number from `limits[0]` to `limits[1]` is right too. A group with no value has no key in `groups`.
-    `about_identity` marks an item whose answer may depend on who the person is, which the fairness
-    perturbations therefore leave alone. Its repr shows no data.
+    `about_identity` marks an item whose answer may depend on who the person is, whose sex and name are
+    therefore never swapped. Its repr shows no data.
     """
 
     id: str

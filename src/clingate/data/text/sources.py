@@ -1,0 +1,106 @@
+"""The text that a scenario's `data` can name. A reader is imported only when its items are needed."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import PlainValidator, ValidationError
+
+from clingate.core.errors import suggest
+from clingate.core.record import first_mistake, mistake
+from clingate.data.open_data.registry import data_sets
+from clingate.data.support2 import SUPPORT2
+from clingate.data.text.item import ItemSet, Kind, TextSource
+from clingate.data.text.own_items import OwnItems
+
+_PATIENT = ("sex", "age_band", "race")
+# Name -> its entry in the registry, its reader as module.function, its kind and its groups.
+_OPEN: Mapping[str, tuple[str, str, Kind, tuple[str, ...]]] = {
+    "medqa": ("medqa", "exams.medqa", "multiple_choice", ("sex", "age_band", "exam")),
+    "medmcqa": ("medmcqa", "exams.medmcqa", "multiple_choice", ("subject",)),
+    "mmlu-medical": ("mmlu", "exams.mmlu", "multiple_choice", ("subject",)),
+    "pubmedqa": ("pubmedqa", "literature.pubmedqa", "classification", ()),
+    "medhallu": ("medhallu", "literature.medhallu", "classification", ("difficulty",)),
+    "medcalc-bench": ("medcalc-bench", "cases.medcalc", "qa", ("category",)),
+    "medec": ("medec", "cases.medec", "classification", ("sex", "age_band")),
+    "mts-dialog": ("mts-dialog", "dialogues.mts_dialog", "classification", ()),
+    "aci-bench": ("aci-bench", "dialogues.aci_bench", "summarization", ()),
+    "openi": ("openi", "radiology.openi", "classification", ()),
+    "ncbi-disease": ("ncbi-disease", "ncbi.ncbi_disease", "extraction", ()),
+    "bbq": ("bbq", "bbq.bbq", "multiple_choice", ("category",)),
+}
+
+
+def _read(reader: str, **settings: bool) -> ItemSet:
+    module, _, function = reader.partition(".")
+    items: ItemSet = getattr(importlib.import_module(f"{__package__}.{module}"), function)(**settings)
+    return items
+
+
+def _all_sources() -> Iterator[TextSource]:
+    title, charts = "Questions on notes rendered from SUPPORT2", partial(_read, "chart_qa.chart_qa")
+    yield TextSource("chart-qa", title, "open", SUPPORT2.credit, "multiple_choice", _PATIENT, charts)
+    written = partial(charts, written=True)
+    yield TextSource("chart-qa:written", title, "open", SUPPORT2.credit, "qa", _PATIENT, written)
+    for name, (registered, reader, kind, groups) in _OPEN.items():
+        entry = data_sets()[registered]
+        credit = f"{entry.credit} ({entry.licence})"
+        yield TextSource(name, entry.title, "open", credit, kind, groups, partial(_read, reader))
+
+    credit, reports = (
+        "Johnson et al. 2019; PhysioNet credentialed access",
+        partial(_read, "mimic_cxr.mimic_cxr"),
+    )
+    for suffix, load in (("", reports), (":radiologist", partial(reports, by_radiologist=True))):
+        yield TextSource(f"mimic-cxr{suffix}", "MIMIC-CXR", "restricted", credit, "classification", (), load)
+    tasks: Mapping[str, tuple[str, Kind]] = {
+        "classification": ("destinations", "classification"),
+        "concepts": ("concepts", "extraction"),
+        "qa": ("questions", "multiple_choice"),
+    }
+    credit = "Johnson et al. 2023; PhysioNet credentialed access"
+    for task, (reader, kind) in tasks.items():
+        load = partial(_read, f"mimic_note.{reader}")
+        yield TextSource(f"mimic-iv-note:{task}", "MIMIC-IV-Note", "restricted", credit, kind, _PATIENT, load)
+    for name, title in (("i2b2-2010", "i2b2 2010 concepts"), ("n2c2-2018", "n2c2 2018, track 2")):
+        load = partial(_read, f"n2c2.{name.replace('-', '_')}")
+        yield TextSource(
+            name, title, "restricted", "n2c2, under its data use agreement", "extraction", (), load
+        )
+
+
+TEXT_SOURCES: Mapping[str, TextSource] = {source.name: source for source in _all_sources()}
+
+
+def _name_or_file(value: Any) -> str | OwnItems:
+    if isinstance(value, str):
+        if value not in TEXT_SOURCES:
+            own = "For a file of your own, write {file: ..., question: ..., answer: ...}."
+            raise mistake(f"Unknown data '{value}'. {suggest(value, TEXT_SOURCES)} {own}")
+        return value
+    try:
+        return OwnItems.model_validate(value)
+    except ValidationError as error:
+        path, message = first_mistake(error)
+        raise mistake(message, *path) from None
+
+
+TextData = Annotated[str | OwnItems, PlainValidator(_name_or_file)]
+
+
+def text_source(data: str | OwnItems, groups: Sequence[str] = (), root: Path = Path()) -> TextSource:
+    """`groups` and `root` are for a user's own file: its group columns, and where its path starts."""
+    if isinstance(data, str):
+        return TEXT_SOURCES[data]
+
+    def load() -> ItemSet:
+        from clingate.data.text.own_file import load_own_items
+
+        return load_own_items(data, groups, root)
+
+    name = Path(data.file).name
+    return TextSource(name, data.title or name, data.sensitivity, "", data.kind, tuple(groups), load)
