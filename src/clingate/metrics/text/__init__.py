@@ -1,0 +1,1 @@
+"""Scores of text. Each is a pure function of one reply, or of many under bootstrap weights."""
