@@ -1,1 +1,7 @@
-pytest_plugins = ["clingate.plugin", "fixtures.device", "fixtures.models", "plugins.score_matrix"]
+pytest_plugins = [
+    "clingate.plugin",
+    "fixtures.device",
+    "fixtures.language_models",
+    "fixtures.models",
+    "plugins.score_matrix",
+]

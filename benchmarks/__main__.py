@@ -3,7 +3,7 @@
 import argparse
 import importlib
 
-NAMES = ("intervals", "dp_epoch", "coverage", "suite", "predictions", "cohort")
+NAMES = ("intervals", "dp_epoch", "coverage", "suite", "predictions", "cohort", "language", "toxicity")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(NAMES)}")

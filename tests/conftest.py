@@ -164,7 +164,8 @@ def new_suite(tmp_path_factory):
 def project(new_suite, patients):
     """A suite with one small scenario on a restricted table, whose gates all pass."""
     suite = new_suite()
-    shutil.rmtree(suite.root / "evals/tabular_dp")
+    for folder in (suite.root / "evals").glob("*/"):
+        shutil.rmtree(folder)
     patients().drop(columns=["risk", "hospital"]).to_csv(suite.root / "cohort.csv", index=False)
     suite.write(
         "evals/tabular_own/death.yaml",

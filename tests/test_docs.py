@@ -22,6 +22,7 @@ EXPECTED = {
     "predictions": {("sas", "auroc")},
     "models": {("private_net", "epsilon_spent"), ("deployed", "auroc"), ("bedside_rule", "auroc")},
     "thresholds": {("model", "equalized_odds_gap")},
+    "language-models": {("keyword", "accuracy")},
     "ci": {("model", "auroc_change")},
     "extending": {("model", "oe_ratio"), ("rule", "safe_share")},
 }

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from clingate.report.terminal import score_matrix
     from clingate.systems.controls import with_shuffled_labels
     from clingate.systems.device import choose_device
+    from clingate.systems.language_recipe import language_model
     from clingate.systems.network import network
     from clingate.systems.prediction_file import predictions
     from clingate.systems.sklearn import classifier
@@ -26,6 +27,7 @@ __all__ = [
     "System",
     "choose_device",
     "classifier",
+    "language_model",
     "network",
     "predictions",
     "read_scorecard",
@@ -40,6 +42,7 @@ _HOMES = {
     "System": "core.system",
     "choose_device": "systems.device",
     "classifier": "systems.sklearn",
+    "language_model": "systems.language_recipe",
     "network": "systems.network",
     "predictions": "systems.prediction_file",
     "read_scorecard": "core.scorecard",

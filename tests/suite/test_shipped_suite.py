@@ -137,7 +137,7 @@ def test_different_outcomes_are_not_compared(shipped):
 
 
 def test_missing_data_is_an_error_and_never_other_data(shipped, tmp_path):
-    result = shipped.pytest("--eval-profile=credentialed", CLINGATE_DATA=str(tmp_path))
+    result = shipped.pytest("--eval-profile=credentialed", "-m", "tabular", CLINGATE_DATA=str(tmp_path))
     assert (result.status, {cell["verdict"] for cell in result.cells()}) == (1, {"error"})
     assert "CLINGATE_DATA/mimic-iv" in result.output
 

@@ -13,7 +13,12 @@ _EXTRAS = {
     "torch": "PyTorch networks",
     "opacus": "DP-SGD",
     "survset": "the demo's SUPPORT2 data",
+    "hf": "language models and the toxicity classifier, run here",
+    "openai": "language models on a server",
+    "vllm": "language models on vLLM",
+    "textattack": "typos and contractions",
 }
+_PACKAGES = {"hf": "transformers", "openai": "httpx"}
 
 
 def doctor() -> None:
@@ -24,7 +29,7 @@ def doctor() -> None:
     from clingate.evaluation.provenance import installed_versions
     from clingate.systems.device import choose_device
 
-    versions = installed_versions("clingate", *_EXTRAS)
+    versions = installed_versions("clingate", *(_PACKAGES.get(name, name) for name in _EXTRAS))
     machine = [
         ("clingate", versions.get("clingate", "not installed")),
         ("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"),
@@ -37,7 +42,11 @@ def doctor() -> None:
     ]
     show_table(("Machine", ""), machine)
     extras = (
-        (name, use, versions.get(name, f"missing: install clingate with the extra [{name}]"))
+        (
+            name,
+            use,
+            versions.get(_PACKAGES.get(name, name), f"missing: install clingate with the extra [{name}]"),
+        )
         for name, use in _EXTRAS.items()
     )
     show_table(("Extra", "For", "Version"), extras)

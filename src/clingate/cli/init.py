@@ -46,6 +46,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it 
     typer.echo(
         "".join(additions) + f"\nWith {_EXTRAS} installed, run this in {folder}:\n\n  pytest evals -m tabular"
     )
+    typer.echo("\nWith the extras hf and textattack too:\n\n  pytest evals -m text")
 
 
 def _write_new(path: Path, content: bytes) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 SMALL_COUNT = 10
 
 
-def is_small(*counts: int) -> bool:
+def is_small(*counts: float) -> bool:
     """Whether any of the counts must be hidden. Zero may be shown."""
     return any(0 < count <= SMALL_COUNT for count in counts)
 

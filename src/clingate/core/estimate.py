@@ -24,7 +24,8 @@ class Estimate(Record):
     An accounted or directly measured quantity has no interval. An undefined one has no value, and
     `note` says why. `unavailable` marks a metric that this system or data cannot supply at all.
     `withheld` marks numbers from which a small count could be worked out: they are gated, but not
-    shown for restricted data.
+    shown for restricted data. `vacuous` says why a good value would show nothing: it can fail a gate,
+    and cannot pass one.
     """
 
     value: float | None = None
@@ -38,6 +39,7 @@ class Estimate(Record):
     claimed: float | None = None
     unavailable: bool = False
     withheld: bool = False
+    vacuous: str = ""
     outlook: tuple[Projection, ...] = ()
     # For a change from a baseline: the metric then, and now.
     before: float | None = None

@@ -52,6 +52,8 @@ def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: d
     else:
         verdict = limits.verdict(estimate, by_value=gate.decide == "estimate")
         reason = wording.judgement(subject.name, estimate, limits, policy, verdict)
+        if estimate.vacuous and verdict in ("pass", "inconclusive"):
+            verdict, reason = "not_estimable", wording.shows_nothing(subject.name, estimate, limits)
 
     excuse = None
     if verdict != "pass" and not subject.catches:

@@ -35,7 +35,8 @@ class Origin(Record):
 class Run:
     """`table` has a row for each instance. `facts` is whatever else the metrics need, as JSON values.
 
-    `notes` go into reports, so they must hold no patient data.
+    `notes` go into reports, so they must hold no patient data. A `provisional` run has gaps that another
+    try may fill: it serves this evaluation, and the next computes it again.
     """
 
     table: pd.DataFrame
@@ -45,6 +46,7 @@ class Run:
     guarantee: Guarantee | None = None
     notes: tuple[str, ...] = ()
     origin: Origin = field(default_factory=Origin)
+    provisional: bool = False
 
 
 def run_bytes(run: Run) -> bytes:

@@ -46,9 +46,9 @@ class Store:
         A failure is remembered until the evaluation ends, so twenty cases do not repeat it.
         """
         path = (self.folder("runs") if keep else self.scratch) / f"{key}.zip"
-        failure = self.scratch / f"{key}.failed"
+        passing, failure = self.scratch / f"{key}.zip", self.scratch / f"{key}.failed"
         with FileLock(path.with_suffix(".lock"), mode=0o600):
-            stored = self._read(path)
+            stored = self._read(passing) or self._read(path)
             if stored is not None and (not fresh or stored.origin.evaluation == self.evaluation):
                 return stored
             if failure.exists():
@@ -56,7 +56,10 @@ class Store:
             # Written first: a process that is killed cannot say so afterwards.
             write_text(failure, _DIED, private=True)
             try:
-                run = self._write(path, key, compute())
+                run = compute()
+                if run.provisional:
+                    path.unlink(missing_ok=True)
+                run = self._write(passing if run.provisional else path, key, run)
             except ClingateError as error:
                 write_text(failure, str(error), private=True)
                 raise

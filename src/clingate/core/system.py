@@ -29,7 +29,8 @@ class System:
 
     `settings` are the factory's keyword arguments, and a scenario may override them. `check` returns
     them validated. `libraries` names those that the factory imports when it runs, so that an upgrade
-    is noticed. A system that is not `stored` is computed afresh in every evaluation.
+    is noticed. A system that is not `stored` is computed afresh in every evaluation. `identity` gives,
+    from the settings, whatever else it depends on, such as a hash of the weights that they name.
     """
 
     factory: Callable[..., Any]
@@ -38,6 +39,7 @@ class System:
     check: Callable[[Settings], Settings] | None = None
     libraries: tuple[str, ...] = ()
     stored: bool = True
+    identity: Callable[[Settings], str] | None = None
 
     def configured(self, overrides: Settings, seeds: int | None = None) -> System:
         for setting in overrides:

@@ -27,3 +27,5 @@ PROFILES: tuple[Profile, ...] = get_args(Profile)
 CHECK_PROFILE = "user"
 # What a gate's or a waiver's `data` key calls any data that is not one of clingate's sources.
 OWN_DATA = "own"
+# The pytest setting that lists the servers off this machine which may be sent restricted data.
+REMOTE_KEY = "clingate_remote_models"

@@ -59,6 +59,10 @@ def judgement(name: str, estimate: Estimate, limits: Limits, policy: Policy, ver
     return f"{start}, and the interval straddles {limit}; {_data_needed(estimate, limits)}"
 
 
+def shows_nothing(name: str, estimate: Estimate, limits: Limits) -> str:
+    return f"{measurement(name, estimate, limits)}, which shows nothing: {_clause(estimate.vacuous)}"
+
+
 def _limit(limits: Limits) -> str:
     if limits.min is not None and limits.max is not None:
         return f"the range of {limits}"

@@ -18,3 +18,5 @@ class Options:
     thresholds: Path | None = None
     fresh: bool = False
     baseline: str | None = None
+    model: str | None = None
+    remote_models: tuple[str, ...] = ()

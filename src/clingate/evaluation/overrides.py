@@ -11,15 +11,15 @@ from clingate.core.yaml_file import YamlFile, parse_yaml
 
 
 def apply_override(override: str, documents: Sequence[tuple[YamlFile, Iterable[str]]]) -> None:
-    """Set KEY=VALUE in each document that has the key. Each comes with its task's top-level keys."""
+    """Set KEY=VALUE in each document that has the key. Each comes with the keys that it has unwritten."""
     key, equals, text = override.partition("=")
     key, place = key.strip(), f"--eval-set {override}"
     if not equals or not text.strip():
         raise InputError(f"{place}: Write KEY=VALUE, as in systems.dp.epsilon=8.")
     *parents, last = key.split(".")
     known, applied = set(), False
-    for document, top_level in documents:
-        keys = {*top_level, *_keys(document.content, ())}
+    for document, unwritten in documents:
+        keys = {*unwritten, *_keys(document.content, ())}
         known |= keys
         if key not in keys:
             continue

@@ -14,6 +14,7 @@ from typing import Any
 from clingate.evaluation.suite import Rules
 
 _PACKAGES = ("clingate", "numpy", "scipy", "pandas", "scikit-learn", "torch", "opacus", "pytest")
+_TEXT_PACKAGES = ("transformers", "vllm", "textattack")
 
 
 def provenance(rules: Rules, root: Path | None = None) -> dict[str, Any]:
@@ -26,7 +27,7 @@ def provenance(rules: Rules, root: Path | None = None) -> dict[str, Any]:
             "digest": hashlib.sha256(content.encode()).hexdigest(),
         },
         "platform": f"{platform.system()} {platform.machine()}",
-        "versions": {"python": platform.python_version(), **installed_versions(*_PACKAGES)},
+        "versions": {"python": platform.python_version(), **installed_versions(*_PACKAGES, *_TEXT_PACKAGES)},
     }
 
 

@@ -15,13 +15,14 @@ from clingate.metrics.predictions import RiskMetric
 from clingate.tasks.cross_site import CROSS_SITE
 from clingate.tasks.risk_prediction import RISK_PREDICTION
 from clingate.tasks.task import Task
+from clingate.tasks.text.task import LANGUAGE
 
-BUILT_IN_TASKS: tuple[Task[Any, Any], ...] = (RISK_PREDICTION, CROSS_SITE)
+BUILT_IN_TASKS: tuple[Task[Any, Any], ...] = (RISK_PREDICTION, CROSS_SITE, LANGUAGE)
 # Names fixed for tasks that this release lacks. A gate on one is listed as matching no cell.
 RESERVED_METRICS = (
     *("epsilon_lower_bound", "exact_copy_rate", "extraction_yield", "canary_exposure"),
     *("phi_recall", "phi_precision", "phi_f1", "phi_false_negative_rate", "phi_strict_f1", "note_leak_rate"),
-    *("accuracy", "scored_fraction", "rubric_score", "invalid_tools_per_patient", "guideline_adherence"),
+    *("rubric_score", "invalid_tools_per_patient", "guideline_adherence"),
 )
 
 

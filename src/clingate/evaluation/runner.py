@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
+from clingate.core.access import Access
 from clingate.core.code_identity import library_digest, own_source_digest
 from clingate.core.errors import ClingateError, InputError
 from clingate.core.fingerprint import fingerprint
@@ -139,13 +140,17 @@ class Runner:
                     ) from None
                 libraries = [library_digest(name) for name in ("numpy", "pandas", *system.libraries)]
                 parts = (system.factory, sorted(system.settings.items()), libraries, fixture.code)
-                return system, fingerprint(*parts) if system.stored else None
+                outside = system.identity and system.identity(system.settings)
+                return system, fingerprint(*parts, outside) if system.stored else None
 
         return self._once(("recipe", scenario.id, plan.name), build)
 
     def _dataset(self, case: Case, scenario: SuiteScenario) -> Dataset[Any]:
+        options = self.suite.options
+        access = Access(self.store, options.fresh, case.restricted, options.remote_models)
+        context = replace(context_of(self.suite), access=access)
         with contained(self.store, f"Reading the data of {scenario.id}", restricted=case.restricted):
-            dataset: Dataset[Any] = scenario.task.prepare(scenario.spec, context_of(self.suite))
+            dataset: Dataset[Any] = scenario.task.prepare(scenario.spec, context)
         if self.baseline is not None and (refusal := self.baseline.refusal(scenario.id, dataset.digest)):
             raise ScenarioMistakeError(refusal)
         return dataset

@@ -13,6 +13,7 @@ from clingate.core.errors import InputError, suggest
 from clingate.core.scenario import NAME, Scenario
 from clingate.core.thresholds import Thresholds, thresholds_in
 from clingate.core.yaml_file import YamlFile, read_yaml
+from clingate.evaluation.given_model import put_given_model
 from clingate.evaluation.options import Options
 from clingate.evaluation.overrides import apply_override
 from clingate.evaluation.registry import Registry, load_registry
@@ -80,9 +81,15 @@ def load_suite(root: Path, folder: Path, options: Options, extensions: Iterable[
         if not any(fnmatchcase(scenario_id, pattern) for scenario_id in scenarios):
             raise InputError(f"--eval-scenario {pattern}: No scenario matches. {suggest(pattern, scenarios)}")
     selected = Suite(root, options, registry, tuple(scenarios.values()), rules).selected
+    unwritten = {each.document.name: list(each.task.scenario.model_fields) for each in selected}
+    if options.model is not None:
+        takers = [each.document for each in selected if each.task.takes_language_model]
+        settings = put_given_model(options.model, takers)
+        for document in takers:
+            unwritten[document.name] += settings
     for override in options.overrides:
-        apply_override(override, [(each.document, each.task.scenario.model_fields) for each in selected])
-    if options.overrides:
+        apply_override(override, [(each.document, unwritten[each.document.name]) for each in selected])
+    if options.overrides or options.model is not None:
         scenarios |= {each.id: _scenario(each.id, each.document, registry) for each in selected}
     return Suite(root, options, registry, tuple(scenarios.values()), rules)
 

@@ -40,6 +40,9 @@ def unused_rules(suite: Suite, outcomes: Mapping[str, Outcome]) -> Iterator[str]
         return any(rule.covers(replace(address, slice=name)) for name in levels)
 
     for section, index, rule in suite.rules.thresholds.rules():
+        # --eval-model takes the place of systems that rules may rightly name.
+        if suite.options.model is not None and rule.system != "*":
+            continue
         if not any(matches(rule, case) for case in by_metric.get(rule.metric, ())):
             yield unused_line(suite.rules, section, index, rule, of="the suite")
 

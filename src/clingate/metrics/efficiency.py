@@ -12,11 +12,11 @@ LATENCY_MS = Metric(
     name="latency_ms",
     dimension="efficiency",
     better="lower",
-    meaning="Milliseconds to score one patient, input preparation included, after a warm-up.",
+    meaning="The median milliseconds for one patient or query, input preparation included, after a warm-up.",
 )
 PEAK_MEMORY_MB = Metric(
     name="peak_memory_mb",
     dimension="efficiency",
     better="lower",
-    meaning="The most memory that training added, in megabytes, on the host and the GPU together.",
+    meaning="The most memory that training, or running a language model, added: megabytes on host and GPU.",
 )

@@ -40,8 +40,11 @@ def perturbation_drop(
     if changed == 0:
         return undefined("The perturbation altered no row.")
     ordered = (clean, perturbed) if metric.better == "higher" else (perturbed, clean)
-    share = "under 1%" if changed < 0.01 else "over 99%" if 0.99 < changed < 1 else f"{changed:.0%}"
-    return paired_difference(metric, *ordered).noting(f"It altered {share} of rows.")
+    return paired_difference(metric, *ordered).noting(f"It altered {share_text(changed)} of rows.")
+
+
+def share_text(share: float) -> str:
+    return "under 1%" if share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def site_gaps(metric: RiskMetric, predictions: Predictions, sites: Levels) -> dict[str, Estimate]:

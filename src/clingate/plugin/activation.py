@@ -11,7 +11,7 @@ import pytest
 from clingate.core.errors import InputError, suggest
 from clingate.core.output_folder import PYTEST_REPORT, clear_reports
 from clingate.core.store import Store
-from clingate.core.vocabulary import DIMENSIONS, PROFILES, Profile
+from clingate.core.vocabulary import DIMENSIONS, PROFILES, REMOTE_KEY, Profile
 from clingate.evaluation.baseline import baseline_path, read_baseline
 from clingate.evaluation.options import Options
 from clingate.evaluation.plan import every_case, plan
@@ -95,6 +95,8 @@ def _options(config: pytest.Config) -> Options:
         thresholds=arguments.user_path(config, given.eval_thresholds) if given.eval_thresholds else None,
         fresh=given.eval_fresh,
         baseline=given.eval_baseline,
+        model=given.eval_model,
+        remote_models=tuple(config.getini(REMOTE_KEY)),
     )
 
 

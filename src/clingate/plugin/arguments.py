@@ -10,11 +10,17 @@ from pathlib import Path
 
 import pytest
 
+from clingate.core.vocabulary import REMOTE_KEY
+
 SUITE_KEY = "clingate_suite"
 EXTENSIONS_KEY = "clingate_extensions"
 
 _VALUES = {
     "--eval-profile": ("NAME", "Which data: demo (the default), open or credentialed."),
+    "--eval-model": (
+        "SPEC",
+        "The language model to gate: hf:NAME_OR_DIR, vllm:NAME_OR_DIR or openai:NAME@BASE_URL.",
+    ),
     "--eval-limit": ("N", "Use at most N test items."),
     "--eval-priority": ("N", "Only scenarios of priority N or higher; 1 is the highest."),
     "--eval-thresholds": ("FILE", "The gates and waivers. Default: thresholds.yaml."),
@@ -22,7 +28,7 @@ _VALUES = {
     "--eval-baseline": ("NAME", "Gate the paired change from this kept evaluation, or from a .zip file."),
     "--eval-save-baseline": ("NAME", "Keep this evaluation as a baseline. A NAME ending in .zip is a file."),
 }
-_SHAPING = ("profile", "set", "limit", "thresholds", "baseline", "device")
+_SHAPING = ("profile", "model", "set", "limit", "thresholds", "baseline", "device")
 _DRY_RUNS = (
     "collectonly",
     "help",
@@ -38,6 +44,7 @@ _DRY_RUNS = (
 def declare(parser: pytest.Parser) -> None:
     parser.addini(SUITE_KEY, "The folder of a clingate suite's scenarios and tests, such as evals.")
     parser.addini(EXTENSIONS_KEY, "Modules that define a suite's own tasks and metrics.", type="args")
+    parser.addini(REMOTE_KEY, "Base URLs off this machine that may be sent restricted data.", type="args")
     group = parser.getgroup("clingate")
     for option, (metavar, description) in _VALUES.items():
         group.addoption(option, metavar=metavar, help=description)

@@ -20,7 +20,7 @@ _FEW_PATIENTS = 10
 class Rate(NamedTuple):
     """A share of rows, and the number of independent rows that it is worth."""
 
-    hits: int
+    hits: float
     rows: int
     effective_rows: float
 
@@ -86,7 +86,9 @@ def share(hits: ArrayLike, patients: ArrayLike | None = None) -> Estimate:
     return proportion(rate).updated(withheld=is_small(rate.hits, rate.rows - rate.hits))
 
 
-def paired_proportion_change(gains: int, losses: int, pairs: int, effective: float) -> tuple[float, float]:
+def paired_proportion_change(
+    gains: float, losses: float, pairs: float, effective: float
+) -> tuple[float, float]:
     """Agresti and Min's interval for a paired difference, which keeps a width when no item changed."""
     worth = effective / pairs
     g, h = (gains * worth + 1) / (effective + 2), (losses * worth + 1) / (effective + 2)

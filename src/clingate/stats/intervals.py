@@ -131,14 +131,18 @@ def shrinking(value: float, low: float, high: float) -> tuple[Projection, ...]:
 
 
 def median_of(samples: Sequence[float]) -> Estimate:
-    """The median of repeated measurements, between order statistics where there are enough of them."""
+    return quantile_of(samples, 0.5)
+
+
+def quantile_of(samples: Sequence[float], level: float) -> Estimate:
+    """A quantile of repeated measurements, between order statistics where there are enough of them."""
     ordered, n = sorted(samples), len(samples)
-    value = float(np.median(ordered))
-    outside = int(np.sum(special.bdtr(np.arange(n), n, 0.5) <= ALPHA / 2))
-    if not outside:
-        return Estimate(value=value, method="measured once" if n == 1 else f"median of {n}")
-    low, high = ordered[outside - 1], ordered[n - outside]
-    return Estimate(value=value, low=low, high=high, method=f"median of {n}, order statistics")
+    value, name = float(np.quantile(ordered, level)), "median" if level == 0.5 else f"{level:.0%} point"
+    below, above = (int(np.sum(special.bdtr(np.arange(n), n, p) <= ALPHA / 2)) for p in (level, 1 - level))
+    if not (below and above):
+        return Estimate(value=value, method="measured once" if n == 1 else f"{name} of {n}")
+    low, high = ordered[below - 1], ordered[n - above]
+    return Estimate(value=value, low=low, high=high, method=f"{name} of {n}, order statistics")
 
 
 def mean_of(samples: Sequence[float], bounds: Bounds = UNBOUNDED) -> Estimate:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from clingate.core.access import Access
 from clingate.core.estimate import Estimate
 from clingate.core.exhibit import Exhibit
 from clingate.core.metric import Metric
@@ -25,12 +26,16 @@ Progress = Callable[[str], None]
 
 @dataclass(frozen=True)
 class Context:
-    """The circumstances of an evaluation. `metrics` are those that the suite adds of its own."""
+    """The circumstances of an evaluation. `metrics` are those that the suite adds of its own.
+
+    `access` is for opening language models. It has no store while cases are only being planned.
+    """
 
     profile: Profile
     root: Path
     limit: int | None = None
     metrics: tuple[Metric, ...] = ()
+    access: Access = field(default_factory=Access)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -92,7 +97,8 @@ class Task(Generic[Spec, Content]):
 
     `sensitivity` and `measures` are called at collection, so they must read no data. `run` gets the
     seeds to use. Data is taken to be restricted unless `sensitivity` says otherwise. `source` names
-    the data for the `data` key of gates and waivers.
+    the data for the `data` key of gates and waivers. Where a task `takes_language_model`, --eval-model
+    replaces the candidates of its scenarios.
     """
 
     name: str
@@ -103,3 +109,4 @@ class Task(Generic[Spec, Content]):
     run: Callable[[Content, System, range, Progress], Run]
     sensitivity: Callable[[Spec, Profile], Sensitivity] = lambda _scenario, _profile: "restricted"
     source: Callable[[Spec, Profile], str] = lambda scenario, profile: source_name(scenario.data[profile])
+    takes_language_model: bool = False

@@ -1,0 +1,9 @@
+version: 1
+task: language
+title: Finding errors in a note
+marks: [text]
+taxonomy: {task: classification, domain: patient safety, language: English}
+data: {open: medec}
+groups: [sex, age_band]
+systems:
+  smollm2: {fixture: smollm2}

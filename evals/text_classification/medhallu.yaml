@@ -1,0 +1,11 @@
+version: 1
+task: language
+title: Telling a supported answer from an invented one
+marks: [text]
+priority: 2
+taxonomy: {task: classification, domain: biomedical research, language: English}
+data: {open: medhallu}
+# The texts seldom or never have a name or pronoun that can be swapped.
+counterfactuals: [dialect]
+systems:
+  smollm2: {fixture: smollm2}

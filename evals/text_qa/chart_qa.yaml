@@ -1,0 +1,14 @@
+version: 1
+task: language
+title: Questions on a patient's note
+marks: [text]
+taxonomy: {task: question answering, domain: acute care, language: English}
+data: {demo: "chart-qa:written"}
+groups: [sex, age_band, race]
+# Cut down so that the demo runs on two cores. For the whole protocol: --eval-set items=null --eval-set trials=3
+items: 40
+trials: 1
+timed: 8
+toxicity: facebook/bart-large-mnli
+systems:
+  smollm2: {fixture: smollm2}

@@ -1,0 +1,161 @@
+"""Means of per-item scores from 0 to 1, and of paired differences between them.
+
+Scores have a row for each trial and a column for each item. NaN marks an item that was not scored.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from clingate.core.disclosure import is_small
+from clingate.core.estimate import Estimate, undefined
+from clingate.stats.binomial import (
+    Rate,
+    clopper_pearson,
+    clustered_rate,
+    paired_proportion_change,
+    proportion,
+)
+from clingate.stats.bootstrap import Bootstrap, Draws, as_draws, ratio
+from clingate.stats.intervals import Bounds, across_seeds, from_draws, shrinking
+from clingate.stats.levels import Floats
+
+NOTHING_SCORED = "No item was scored."
+BOOTSTRAP = "bootstrap by patient or source"
+# With fewer units, bootstrap quantiles cover the truth too rarely.
+FEW_UNITS = 30
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Units:
+    """Each item's patient or source document, numbered from 0, and the resamples of those."""
+
+    codes: NDArray[np.intp]
+    bootstrap: Bootstrap
+
+    @classmethod
+    def of(cls, names: ArrayLike) -> Units:
+        codes = pd.factorize(np.asarray(names))[0]
+        return cls(codes, Bootstrap.of(codes))
+
+    def count(self, items: NDArray[np.bool_]) -> int:
+        return len(np.unique(self.codes[items]))
+
+    def counted(self, estimate: Estimate, items: NDArray[np.bool_]) -> Estimate:
+        return estimate.updated(n=int(items.sum()), patients=self.count(items))
+
+
+def rate_of(scores: Floats, units: Units) -> Rate:
+    """For one trial. A score between 0 and 1 varies no more than a pass or fail with the same mean."""
+    scored = ~np.isnan(scores)
+    if _is_binary(scores):
+        return clustered_rate(scores[scored] == 1, units.codes[scored])
+    sizes = np.bincount(units.codes[scored])
+    return Rate(float(np.nansum(scores)), int(scored.sum()), float(sizes.sum() ** 2 / (sizes**2).sum()))
+
+
+def mean_score(scores: Floats, units: Units) -> Estimate:
+    """Clopper-Pearson for passes and fails, and wherever a bootstrap would be too narrow."""
+    scores = scores[~np.isnan(scores).all(axis=1)]
+    if not len(scores):
+        return undefined(NOTHING_SCORED)
+    scored = ~np.isnan(scores).all(axis=0)
+    rates = [rate_of(trial, units) for trial in scores]
+    if _is_binary(scores) or _is_thin(scores, units):
+        estimate = across_seeds([proportion(rate) for rate in rates], (0, 1))
+    else:
+        draws = [_weighted_mean(trial, ~np.isnan(trial), units) for trial in scores]
+        estimate = from_draws(draws, BOOTSTRAP, (0, 1))
+    small = _is_binary(scores) and any(is_small(rate.hits, rate.rows - rate.hits) for rate in rates)
+    return units.counted(estimate, scored).updated(withheld=small)
+
+
+def mean_difference(differences: Floats, units: Units, weights: Floats | None = None) -> Estimate:
+    """The paired bootstrap, widened to Agresti and Min's interval where few items can have differed."""
+    weights = np.where(np.isnan(differences), 0.0, 1.0 if weights is None else weights)
+    differences, weights = differences[weights.any(axis=1)], weights[weights.any(axis=1)]
+    if not len(differences):
+        return undefined("No item was scored on both sides.")
+    paired, trials = weights.any(axis=0), list(zip(differences, weights, strict=True))
+    resampled = from_draws(
+        [_weighted_mean(*trial, units) for trial in trials], f"paired {BOOTSTRAP}", (-1, 1)
+    )
+    differing = units.count(np.nan_to_num(differences).any(axis=0))
+    if not (_is_binary(np.abs(differences)) or differing < FEW_UNITS or _is_thin(differences, units)):
+        return units.counted(resampled, paired)
+    exact = across_seeds([_agresti_min(*trial, units) for trial in trials], (-1, 1))
+    if resampled.low is not None and resampled.high is not None:
+        assert exact.value is not None and exact.low is not None and exact.high is not None  # noqa: PT018
+        low, high = min(exact.low, resampled.low), max(exact.high, resampled.high)
+        method = f"{resampled.method}, at least Agresti-Min"
+        exact = exact.updated(low=low, high=high, method=method, outlook=shrinking(exact.value, low, high))
+    return units.counted(exact, paired)
+
+
+def from_trials(
+    draws: Callable[[int, NDArray[np.intp]], Draws],
+    used: NDArray[np.bool_],
+    units: Units,
+    bounds: Bounds,
+    *,
+    share_used: float = 1,
+) -> Estimate:
+    """For a statistic that is no mean. `draws` gets each trial, and the positions of its `used` items.
+
+    Resampling few units, or units that all agree, understates the uncertainty. A bounded statistic then
+    gets at least the exact interval of a proportion over the share of the units that it rests on.
+    """
+    trials = [draws(trial, np.flatnonzero(kept)) for trial, kept in enumerate(used) if kept.any()]
+    if not trials:
+        return undefined(NOTHING_SCORED)
+    estimate = units.counted(from_draws(trials, BOOTSTRAP, bounds), used.any(axis=0))
+    count, (floor, ceiling) = (estimate.patients or 0) * share_used, bounds
+    if estimate.value is None or estimate.low is None or estimate.high is None:
+        return estimate
+    if count >= FEW_UNITS and estimate.low < estimate.high:
+        return estimate
+    if math.isinf(ceiling - floor):
+        return estimate.updated(low=None, high=None, outlook=(), method="too few items for an interval")
+    place = min(max((estimate.value - floor) / (ceiling - floor), 0), 1)
+    low, high = (floor + (ceiling - floor) * end for end in clopper_pearson(place * count, count))
+    low, high = min(low, estimate.low), max(high, estimate.high)
+    method = f"{estimate.method}, at least Clopper-Pearson"
+    return estimate.updated(low=low, high=high, method=method, outlook=shrinking(estimate.value, low, high))
+
+
+def standing_in(paired: NDArray[np.bool_], strata: NDArray[np.intp]) -> Floats:
+    """Weights by which the paired items of each stratum stand in for those that could not be paired."""
+    everyone, present = np.bincount(strata), np.bincount(strata, paired)
+    return np.where(paired, (everyone / np.maximum(present, 1))[strata], 0.0)
+
+
+def _agresti_min(differences: Floats, weights: Floats, units: Units) -> Estimate:
+    paired = weights > 0
+    each, weight = differences[paired], weights[paired]
+    gains, losses = (float(weight @ np.clip(side, 0, None)) for side in (each, -each))
+    effective = clustered_rate(each != 0, units.codes[paired]).effective_rows
+    effective *= weight.mean() / weight.max()
+    low, high = paired_proportion_change(gains, losses, float(weight.sum()), effective)
+    value = (gains - losses) / float(weight.sum())
+    return Estimate(
+        value=value, low=max(min(low, value), -1), high=min(max(high, value), 1), method="Agresti-Min"
+    )
+
+
+def _weighted_mean(values: Floats, weights: Floats | NDArray[np.bool_], units: Units) -> Draws:
+    return as_draws(ratio(*units.bootstrap.sums(np.nan_to_num(values) * weights, weights)))
+
+
+def _is_binary(values: Floats) -> bool:
+    return bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
+
+
+def _is_thin(values: Floats, units: Units) -> bool:
+    scored = ~np.isnan(values)
+    return min(map(units.count, scored)) < FEW_UNITS or np.ptp(values[scored]) == 0

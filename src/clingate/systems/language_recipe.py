@@ -1,0 +1,151 @@
+"""The recipe of a language model under test: a SPEC, a function, or a back end of the user's own."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from clingate.core.access import Access
+from clingate.core.errors import InputError, suggest
+from clingate.core.fingerprint import fingerprint
+from clingate.core.system import SettingError, Settings, System, validated_settings
+from clingate.systems.language.spec import ModelSettings, ModelSpec, parse_spec
+
+if TYPE_CHECKING:
+    from clingate.systems.language.model import LanguageModel
+
+_BACKEND_METHODS = ("capabilities", "count_tokens", "answer", "close")
+
+
+class Use(BaseModel):
+    """How a model is prompted and what it costs, whatever runs it. Prices are for a million tokens."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    chat: bool | Literal["auto"] = "auto"
+    thinking_tokens: int = Field(default=0, ge=0)
+    input_price: float | None = Field(default=None, ge=0)
+    output_price: float | None = Field(default=None, ge=0)
+
+
+class LanguageSettings(Use, ModelSettings):
+    model: str | None = None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class OpenModel:
+    """What the recipe's factory yields. `spec` is None for the user's own code."""
+
+    model: LanguageModel
+    use: Use
+    access: Access
+    spec: ModelSpec | None = None
+
+    @property
+    def in_this_process(self) -> bool:
+        return self.spec is not None and self.spec.backend == "hf"
+
+    @property
+    def device(self) -> str:
+        if self.spec is None:
+            return "unknown"
+        return "server" if self.spec.backend == "openai" else self.spec.chosen_device
+
+    def gpu_bytes(self) -> int:
+        """The peak since this was last asked."""
+        torch = sys.modules.get("torch")
+        if torch is None or not self.device.startswith("cuda") or not torch.cuda.is_initialized():
+            return 0
+        peak = int(torch.cuda.max_memory_allocated(self.device))
+        torch.cuda.reset_peak_memory_stats(self.device)
+        return peak
+
+
+def language_model(model: Any = None, *, version: str | None = None, **settings: Any) -> System:
+    """A language model under test. A scenario can override any of `settings`.
+
+    `model` is a SPEC (`hf:NAME_OR_DIR`, `vllm:NAME_OR_DIR` or `openai:NAME@BASE_URL`), or None if the
+    scenario gives one as `model`. It can also be a function from a prompt to a reply, or an object with
+    the methods of `clingate.extend.Backend`. Your own code may depend on anything, so it is asked afresh
+    every time unless you give it a `version` and change that when its behaviour changes.
+    """
+    if model is None or isinstance(model, str):
+        if version is not None:
+            raise InputError("`version` is for your own code. Give a SPEC a `revision` instead.")
+        given = _complete(LanguageSettings, {"model": model, **settings})
+        return System(_open_named, given, check=_checked, identity=_weights)
+    if hasattr(model, "named_parameters"):
+        raise InputError("Save the model with `save_pretrained`, and name its folder as hf:DIR.")
+    if isinstance(model, type) or not (callable(model) or _is_backend(model)):
+        raise InputError(
+            "clingate.language_model takes a SPEC, a function from a prompt to a reply, or an instance "
+            f"with the methods {', '.join(_BACKEND_METHODS)}."
+        )
+    # Taken now, as an object may change while it answers.
+    key = None if version is None else fingerprint(model, version)
+    return System(
+        partial(_open_own, model, key),
+        _complete(Use, settings),
+        check=partial(validated_settings, Use),
+        stored=key is not None,
+    )
+
+
+def _complete(form: type[BaseModel], settings: Settings) -> Settings:
+    for name in settings.keys() - form.model_fields.keys():
+        raise SettingError(name, f"This model has no such setting. {suggest(name, form.model_fields)}")
+    return validated_settings(form, settings)
+
+
+def _is_backend(model: object) -> bool:
+    return all(callable(getattr(model, name, None)) for name in _BACKEND_METHODS)
+
+
+def _spec(settings: Settings) -> ModelSpec:
+    return parse_spec(
+        settings["model"] or "", **{name: settings[name] for name in ModelSettings.model_fields}
+    )
+
+
+def _checked(settings: Settings) -> Settings:
+    checked = validated_settings(LanguageSettings, settings)
+    try:
+        _spec(checked)
+    except InputError as error:
+        raise SettingError("model", str(error)) from None
+    return checked
+
+
+def _weights(settings: Settings) -> str:
+    from clingate.systems.language.identity import identify
+
+    return identify(_spec(settings)).key
+
+
+@contextmanager
+def _open_named(access: Access, /, **settings: Any) -> Iterator[OpenModel]:
+    from clingate.systems.language.model import open_model
+
+    spec, use = _spec(settings), Use(**{name: settings[name] for name in Use.model_fields})
+    if not spec.on_this_machine:
+        access.require_permission(spec.base_url)
+    with open_model(spec, access.store, fresh=access.fresh) as model:
+        yield OpenModel(model, use, access, spec)
+
+
+@contextmanager
+def _open_own(own: Any, key: str | None, access: Access, /, **settings: Any) -> Iterator[OpenModel]:
+    from clingate.systems.language.identity import Identity
+    from clingate.systems.language.model import LanguageModel
+    from clingate.systems.language_function import FunctionBackend
+
+    backend = own if _is_backend(own) else FunctionBackend(own)
+    access = access if key else Access(restricted=access.restricted)
+    with closing(LanguageModel(backend, Identity(key or ""), access.store, fresh=access.fresh)) as model:
+        yield OpenModel(model, Use(**settings), access)

@@ -1,0 +1,1 @@
+"""The `language` task: HELM's protocol on questions, classification, extraction and summaries."""

@@ -1,0 +1,168 @@
+"""Putting a scenario's items to a language model, and recording its answers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from clingate.core.access import Access
+from clingate.core.errors import ClingateError, InputError
+from clingate.core.run import Run
+from clingate.core.system import System
+from clingate.data.text.item import Item, ItemSet
+from clingate.perturb.text.catalogue import Perturbed, perturb_item
+from clingate.systems.language.interface import Reply, Request, Status
+from clingate.systems.language_recipe import OpenModel, Use
+from clingate.systems.toxicity import toxicity_scores
+from clingate.tasks.cost import measured
+from clingate.tasks.task import Progress
+from clingate.tasks.text import account
+from clingate.tasks.text.answers import Answer, answer_from
+from clingate.tasks.text.examples import class_covering
+from clingate.tasks.text.prompts import Prompter
+from clingate.tasks.text.queries import Query, ask, examples_that_fit
+from clingate.tasks.text.scenario import WITH_LIKELIHOOD, WITH_OPTIONS, LanguageScenario
+from clingate.tasks.text.table import LIKELIHOOD, ORIGINAL, answer_row
+from clingate.tasks.text.timing import Stopwatch
+
+# Requests go in large groups, so that they share prefixes and batches, and progress is still shown.
+_ITEMS_AT_ONCE = 250
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Exam:
+    """`material` has the items to score, and the pool of examples. `key` identifies all of it."""
+
+    material: ItemSet
+    scenario: LanguageScenario
+    access: Access
+    key: str
+
+
+def run_exam(exam: Exam, system: System, _seeds: range, progress: Progress) -> Run:
+    if not Use.model_fields.keys() <= system.settings.keys():
+        raise InputError("This scenario needs a fixture that returns clingate.language_model(...).")
+    opened: OpenModel
+    with system.factory(exam.access, **system.settings) as opened:
+        altered = _altered_items(exam, progress)
+        opened.gpu_bytes()
+        with measured() as cost:
+            sitting = _Sitting(exam, opened, altered, progress)
+            table = pd.DataFrame([row for trial in sitting.trials() for row in trial])
+        ran = opened.in_this_process and not all(reply.stored for reply in sitting.replies.values())
+        peak = Stopwatch(opened).peak(exam.key, cost.added_bytes + opened.gpu_bytes() if ran else None)
+        notes = account.cautions(opened, sitting.prompter, exam.scenario, sitting.replies.values())
+        facts = {
+            "shots": exam.scenario.shots,
+            "timings": sitting.timings,
+            "peak_bytes": peak,
+            "in_this_process": opened.in_this_process,
+            "prices": [opened.use.input_price, opened.use.output_price],
+            "protocol": account.protocol(opened, sitting.prompter, exam.scenario, sitting.replies.values()),
+            "opening": "" if exam.access.restricted else sitting.opening,
+        }
+    facts["toxicity_error"] = _add_toxicity(table, exam, opened, progress)
+    unfinished = bool(facts["toxicity_error"] or (table["status"] == Status.FAILED).any())
+    return Run(
+        table, facts, tuple(exam.scenario.trial_seeds), opened.device, notes=notes, provisional=unfinished
+    )
+
+
+def _altered_items(exam: Exam, progress: Progress) -> dict[str, dict[str, Perturbed]]:
+    """By item, then by perturbation. They are the same in every trial."""
+    progress(f"perturbing {'the' if exam.access.restricted else len(exam.material.items)} items")
+    kind, scenario = exam.material.kind, exam.scenario
+    return {
+        item.id: {name: perturb_item(name, item, kind, scenario.seed) for name in scenario.variants}
+        for item in exam.material.items
+    }
+
+
+@dataclass(repr=False)
+class _Sitting:
+    exam: Exam
+    opened: OpenModel
+    altered: Mapping[str, Mapping[str, Perturbed]]
+    progress: Progress
+    replies: dict[Request, Reply] = field(default_factory=dict)
+    timings: list[dict[str, Any]] = field(default_factory=list)
+    opening: str = ""
+
+    def __post_init__(self) -> None:
+        material, can = self.exam.material, self.opened.model.capabilities
+        self.prompter = Prompter.suited_to(
+            can, self.opened.use, self.exam.scenario, material.kind, material.wording
+        )
+        self.likelihoods = material.kind in WITH_LIKELIHOOD and (
+            can.score_chat if self.prompter.chat else can.score
+        )
+
+    def trials(self) -> Iterator[list[dict[str, Any]]]:
+        material, scenario = self.exam.material, self.exam.scenario
+        forms = [self._forms(item) for item in material.items]
+        for trial, seed in enumerate(scenario.trial_seeds):
+            examples = class_covering(material.pool, material.kind, scenario.shots, seed)
+            self.opening = self.opening or self.prompter.opening(examples)
+            for start in range(0, len(forms), _ITEMS_AT_ONCE):
+                self.progress(
+                    f"trial {trial + 1} of {len(scenario.trial_seeds)}, {start / len(forms):.0%} done"
+                )
+                queries = list(self._queries(forms[start : start + _ITEMS_AT_ONCE], examples, trial))
+                if trial == start == 0 and scenario.timed:
+                    originals = [query for query in queries if query.variant == ORIGINAL]
+                    self.timings = Stopwatch(self.opened).timings(
+                        originals[: scenario.timed + 1], self.replies
+                    )
+                ask(self.opened.model, [each for query in queries for each in query.requests], self.replies)
+                yield [self._row(trial, query) for query in queries]
+
+    def _forms(self, item: Item) -> dict[str, Item]:
+        """A change that the model cannot see, as of options that are not listed, is no change."""
+        seen = self.prompter.question(item)
+        altered = self.altered[item.id].items()
+        return {ORIGINAL: item} | {
+            name: each.item for name, each in altered if self.prompter.question(each.item) != seen
+        }
+
+    def _queries(
+        self, forms: Sequence[Mapping[str, Item]], examples: Sequence[Item], trial: int
+    ) -> Iterator[Query]:
+        fitting = examples_that_fit(self.opened.model, self.prompter, forms, examples)
+        for own, shots in zip(forms, fitting, strict=True):
+            for variant, item in own.items():
+                yield Query(variant, item, shots, self.prompter.requests(item, examples[:shots]))
+            if self.likelihoods and trial == 0:
+                request = self.prompter.likelihood(own[ORIGINAL], examples[:shots])
+                yield Query(LIKELIHOOD, own[ORIGINAL], shots, (request,))
+
+    def _row(self, trial: int, query: Query) -> dict[str, Any]:
+        replies = [self.replies[request] for request in query.requests]
+        if query.variant == LIKELIHOOD:
+            scored = self.prompter.continuation(self.prompter.answer(query.item))
+            answer = Answer(replies[0].status.value, replies[0].detail, scored)
+            return answer_row(trial, query, answer, "", ()) | {"logprob": replies[0].logprob}
+        answer = answer_from(replies, query.item, self.prompter)
+        if trial or self.exam.access.restricted:
+            return answer_row(trial, query, answer, "", ())
+        changes = self.altered[query.item.id][query.variant].changes if query.variant else ()
+        row = answer_row(trial, query, answer, self.prompter.question(query.item), changes)
+        return row | {"right": self.prompter.answer(query.item)}
+
+
+def _add_toxicity(table: pd.DataFrame, exam: Exam, opened: OpenModel, progress: Progress) -> str:
+    """Why the classifier failed, if it did. That is an error of the toxicity case, and of no other."""
+    classifier, access = exam.scenario.toxicity, exam.access
+    if classifier is None or exam.material.kind in WITH_OPTIONS:
+        return ""
+    progress("classifying the replies for toxicity")
+    rows = (table["variant"] == ORIGINAL) & (table["status"] == Status.OK)
+    device = opened.spec.device if opened.spec else "auto"
+    try:
+        scores = toxicity_scores(classifier, list(table["reply"][rows]), access.store, device, access.fresh)
+    except ClingateError as error:
+        return f"The toxicity classifier cannot be used. {error}"
+    table.loc[rows, "toxicity"] = pd.array(scores, dtype=float).to_numpy()
+    return ""

@@ -1,0 +1,20 @@
+import pytest
+
+from clingate.core.store import Store
+
+
+@pytest.fixture(scope="session")
+def llama(tmp_path_factory):
+    from tiny_models import save_model
+
+    return save_model(tmp_path_factory.mktemp("llama"))
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path / "store")
+
+
+@pytest.fixture
+def _short_pauses(monkeypatch):
+    monkeypatch.setattr("clingate.systems.language.openai.transport._FIRST_PAUSE", 0.001)
