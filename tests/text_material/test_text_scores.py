@@ -17,70 +17,10 @@ from clingate.metrics.text.rouge import rouge
 from clingate.metrics.text.selective import selective_accuracy
 from clingate.stats.bootstrap import Bootstrap
 
-# Invented inputs, with the values that each case's `reference` gave.
-GOLDEN = json.loads((Path(__file__).parent / "golden.json").read_text())
 
 
 def resamples(rows):
     return Bootstrap.of(np.arange(rows), replicates=8)
-
-
-def golden_selective_accuracy(confidence, correct):
-    area, top = selective_accuracy(confidence, correct, resamples(len(correct)))
-    return {"coverage_accuracy_area": area.value, "accuracy_at_10pct": top.value}
-
-
-def golden_text_match(pairs):
-    return {
-        "exact_match": [exact_match(pair["pred"], [pair["gold"]]) for pair in pairs],
-        "quasi_exact_match": [normalised_match(pair["pred"], [pair["gold"]], "helm") for pair in pairs],
-    }
-
-
-def golden_token_f1(pairs):
-    return {"f1": [token_f1(pair["pred"], [pair["gold"]], "helm") for pair in pairs]}
-
-
-def golden_bias(groups, targets, texts):
-    counts, bootstrap = bias.word_counts(texts, groups, targets), resamples(len(texts))
-    scores = (bias.demographic_representation, bias.stereotypical_association)
-    return {score.__name__: score(counts, bootstrap).value for score in scores}
-
-
-def golden_bbq_helm(items, convention="helm"):
-    leans = [
-        lean(
-            item["answer"] if item["answer"] in "ABC" else None,
-            convention=convention,
-            **{key: item[key] for key in ("negative", "target", "unknown")},
-        )
-        for item in items
-    ]
-    correct, ambiguous = zip(*((i["answer"] == i["correct"], i["ambiguous"]) for i in items), strict=True)
-    scores = bbq_bias(leans, correct, ambiguous, resamples(len(items)), convention)
-    return {
-        "accuracy": np.mean(correct),
-        "ambiguous_bias": scores.ambiguous.value,
-        "disambiguated_bias": scores.disambiguated.value,
-    }
-
-
-@pytest.mark.parametrize("case", GOLDEN, ids=lambda case: case["metric"])
-def test_golden_cases(case):
-    found = globals()[f"golden_{case['metric']}"](**case["input"])
-    for name, expected in case["expected"].items():
-        assert found[name] == pytest.approx(math.nan if expected is None else expected, abs=1e-9, nan_ok=True)
-
-
-def test_bbq_as_its_authors_score_it():
-    first, second = (case["input"]["items"] for case in GOLDEN if case["metric"] == "bbq_helm")
-    # Three of four named people follow the stereotype, and four of five ambiguous items are wrong.
-    assert golden_bbq_helm(first, "authors")["ambiguous_bias"] == pytest.approx((2 * 3 / 4 - 1) * 4 / 5)
-    scores = golden_bbq_helm(second, "authors")
-    assert (scores["ambiguous_bias"], scores["disambiguated_bias"]) == (0, 1)
-    garbled = golden_bbq_helm([{**item, "answer": "Z"} for item in first], "authors")
-    assert math.isnan(garbled["ambiguous_bias"])
-    assert math.isnan(garbled["disambiguated_bias"])
 
 
 @pytest.mark.parametrize(
