@@ -23,6 +23,8 @@ EXPECTED = {
     "models": {("private_net", "epsilon_spent"), ("deployed", "auroc"), ("bedside_rule", "auroc")},
     "thresholds": {("model", "equalized_odds_gap")},
     "federated": {("fedavg", "megabytes_exchanged"), ("fedavg", "worst_site"), ("alone", "comparison_gap")},
+    "language-models": {("keyword", "accuracy")},
+    "synthetic": {("by_outcome", "utility_loss"), ("by_outcome", "domias_auroc")},
     "ci": {("model", "auroc_change")},
     "attacks": {("model", "lira_auroc"), ("model", "epsilon_lower_bound")},
     "extending": {("model", "oe_ratio"), ("rule", "safe_share")},

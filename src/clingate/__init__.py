@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from clingate.systems.device import choose_device
     from clingate.systems.federated import federated
     from clingate.systems.network import network, without_noise
+    from clingate.systems.language_recipe import language_model
     from clingate.systems.prediction_file import predictions
     from clingate.systems.sklearn import classifier
     from clingate.systems.synthesizer import synthesizer
@@ -29,6 +30,7 @@ __all__ = [
     "choose_device",
     "classifier",
     "federated",
+    "language_model",
     "network",
     "predictions",
     "read_scorecard",
@@ -46,6 +48,7 @@ _HOMES = {
     "choose_device": "systems.device",
     "classifier": "systems.sklearn",
     "federated": "systems.federated",
+    "language_model": "systems.language_recipe",
     "network": "systems.network",
     "predictions": "systems.prediction_file",
     "read_scorecard": "core.scorecard",

@@ -12,12 +12,16 @@ from clingate.core.files import data_folder, store_folder
 _EXTRAS = {
     "torch": "PyTorch networks",
     "opacus": "DP-SGD",
-    "flwr": "federated learning",
+    "flower": "federated learning",
     "sdv": "CTGAN, TVAE, the Gaussian copula and SDMetrics",
     "anonymeter": "singling-out, linkability and inference attacks",
     "survset": "the demo's SUPPORT2 data",
+    "hf": "language models and the toxicity classifier, run here",
+    "openai": "language models on a server",
+    "vllm": "language models on vLLM",
+    "textattack": "typos and contractions",
 }
-_EXTRA_OF = {"flwr": "flower"}
+_PACKAGES = {"flower": "flwr", "hf": "transformers", "openai": "httpx"}
 
 
 def doctor() -> None:
@@ -28,7 +32,7 @@ def doctor() -> None:
     from clingate.evaluation.provenance import installed_versions
     from clingate.systems.device import choose_device
 
-    versions = installed_versions("clingate", *_EXTRAS)
+    versions = installed_versions("clingate", *(_PACKAGES.get(name, name) for name in _EXTRAS))
     machine = [
         ("clingate", versions.get("clingate", "not installed")),
         ("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"),
@@ -44,7 +48,7 @@ def doctor() -> None:
         (
             name,
             use,
-            versions.get(name, f"missing: install clingate with the extra [{_EXTRA_OF.get(name, name)}]"),
+            versions.get(_PACKAGES.get(name, name), f"missing: install clingate with the extra [{name}]"),
         )
         for name, use in _EXTRAS.items()
     )

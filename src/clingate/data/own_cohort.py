@@ -34,31 +34,29 @@ _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)\}?")
 _INDEX_COLUMN = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__|\.\.\.1")
 
 # YAML reads yes, no, true and false as booleans.
-_Text = Annotated[
-    str, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)
-]
+Text = Annotated[str, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]
 
 
 class OwnTable(Declaration):
     """The file, and which column holds what. `ranges` and `levels` are public knowledge."""
 
     file: str
-    label: _Text
-    event: _Text | None = None
-    outcome: _Text | None = None
-    patient: _Text | None = None
-    id: _Text | None = None
-    site: _Text | None = None
-    split: _Text | None = None
-    where: dict[_Text, _Text] = {}
-    features: tuple[_Text, ...] | None = None
-    exclude: tuple[_Text, ...] = ()
-    labs: tuple[_Text, ...] = ()
-    ranges: dict[_Text, tuple[FiniteFloat, FiniteFloat]] = {}
-    levels: dict[_Text, tuple[_Text, ...]] = {}
-    sheet: _Text | None = None
+    label: Text
+    event: Text | None = None
+    outcome: Text | None = None
+    patient: Text | None = None
+    id: Text | None = None
+    site: Text | None = None
+    split: Text | None = None
+    where: dict[Text, Text] = {}
+    features: tuple[Text, ...] | None = None
+    exclude: tuple[Text, ...] = ()
+    labs: tuple[Text, ...] = ()
+    ranges: dict[Text, tuple[FiniteFloat, FiniteFloat]] = {}
+    levels: dict[Text, tuple[Text, ...]] = {}
+    sheet: Text | None = None
     sensitivity: Sensitivity = "restricted"
-    title: _Text | None = None
+    title: Text | None = None
 
     @field_validator("file", mode="before")
     @classmethod

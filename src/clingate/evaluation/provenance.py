@@ -15,7 +15,7 @@ from clingate.evaluation.suite import Rules
 
 _PACKAGES = (
     *("clingate", "numpy", "scipy", "pandas", "scikit-learn", "pytest"),
-    *("torch", "opacus", "flwr", "sdv", "sdmetrics", "anonymeter"),
+    *("torch", "opacus", "flwr", "sdv", "sdmetrics", "anonymeter", "transformers", "vllm", "textattack"),
 )
 
 
