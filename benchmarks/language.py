@@ -5,14 +5,13 @@ import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from clingate.systems.checkpoint import checkpoint_folder, turn_telemetry_off
+from benchmarks.timing import against
 from clingate.data.text.item import Item
 from clingate.data.text.sources import text_source
+from clingate.systems.checkpoint import checkpoint_folder, turn_telemetry_off
 from clingate.systems.language.interface import Generate, Request, Score
 from clingate.systems.language.model import LanguageModel, open_model
 from clingate.systems.language.spec import parse_spec
-
-from benchmarks.timing import against
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ITEMS, SHOTS, REPLY_TOKENS = 24, 5, 32

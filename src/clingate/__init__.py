@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from clingate.systems.controls import with_shuffled_labels
     from clingate.systems.device import choose_device
     from clingate.systems.federated import federated
-    from clingate.systems.network import network, without_noise
     from clingate.systems.language_recipe import language_model
+    from clingate.systems.network import network, without_noise
     from clingate.systems.prediction_file import predictions
     from clingate.systems.sklearn import classifier
     from clingate.systems.synthesizer import synthesizer

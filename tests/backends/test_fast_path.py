@@ -116,8 +116,12 @@ def test_a_finished_row_does_not_run_past_the_last_position(tmp_path):
 
 def test_a_shared_prefix_is_computed_once(llama):
     backend, seen = backend_of(llama), []
-    backend.path._network.get_input_embeddings().register_forward_hook(lambda _, ids, __: seen.append(ids[0].numel()))
-    replies = ask(backend, [Score(f"{TEXT * 3} {case}:", f" {letter}") for case in "uvwxyz" for letter in "at"])
+    backend.path._network.get_input_embeddings().register_forward_hook(
+        lambda _, ids, __: seen.append(ids[0].numel())
+    )
+    replies = ask(
+        backend, [Score(f"{TEXT * 3} {case}:", f" {letter}") for case in "uvwxyz" for letter in "at"]
+    )
     assert sum(seen) < 1.2 * replies[0].usage.input_tokens
 
 

@@ -55,7 +55,11 @@ def test_where_a_model_is_is_read_from_its_spec(spec, here):
     "spec",
     [
         *("", "secret", "hf:", "hub:secret", "openai:secret", "openai:@http://127.0.0.1", "openai:m@http://"),
-        *("openai:m@httpx://127.0.0.1", "openai:m@http://127.0.0.1:secret", "openai:m@http://127.0.0.1/?k=secret"),
+        *(
+            "openai:m@httpx://127.0.0.1",
+            "openai:m@http://127.0.0.1:secret",
+            "openai:m@http://127.0.0.1/?k=secret",
+        ),
         *("openai:m@http://u:secret@127.0.0.1/v1", "openai:m@http://127.0.0.1\\@secret.invalid"),
     ],
 )
@@ -99,7 +103,8 @@ from clingate.core.store import Store
 from clingate.systems.language.interface import Score
 from clingate.systems.language.model import open_model
 from clingate.systems.language.spec import parse_spec
-with open_model(parse_spec({f"hf:{llama}"!r}, device="cpu"), Store(pathlib.Path({str(store.root)!r}))) as model:
+store = Store(pathlib.Path({str(store.root)!r}))
+with open_model(parse_spec({f"hf:{llama}"!r}, device="cpu"), store) as model:
     {work}
 assert not {{"torch", "transformers"}} & set(sys.modules)
 """
@@ -114,7 +119,10 @@ assert not {{"torch", "transformers"}} & set(sys.modules)
         (lambda folder: (folder / "model.safetensors").unlink(), "needs a config.json and weights"),
         (lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "does not load"),
         (lambda folder: [path.unlink() for path in folder.glob("tokenizer*")], "tokenizer"),
-        (lambda folder: transformers.AutoModel.from_pretrained(folder).save_pretrained(folder), "lacks weights"),
+        (
+            lambda folder: transformers.AutoModel.from_pretrained(folder).save_pretrained(folder),
+            "lacks weights",
+        ),
     ],
 )
 def test_a_damaged_checkpoint_gets_one_clear_error(copy, damage, message):
@@ -153,7 +161,14 @@ def test_what_cannot_be_run_is_counted_and_the_rest_is_answered(llama):
         replies = model.ask_live(requests)
         assert model.count_tokens([requests[0].prompt]) == [replies[0].usage.input_tokens] == [CONTEXT - 2]
         assert model.capabilities.context_length == CONTEXT
-    assert [each.status for each in replies] == ["ok", "too_long", "too_long", "unsupported", "unsupported", "ok"]
+    assert [each.status for each in replies] == [
+        "ok",
+        "too_long",
+        "too_long",
+        "unsupported",
+        "unsupported",
+        "ok",
+    ]
     assert "secret" not in repr((requests, replies))
 
 
@@ -166,7 +181,10 @@ def test_a_model_without_a_template_takes_no_chat(copy):
 
 def test_output_that_is_not_a_number_is_a_failure(copy):
     weights = load_file(copy / "model.safetensors")
-    save_file(weights | {"model.norm.weight": weights["model.norm.weight"] * float("nan")}, copy / "model.safetensors")
+    save_file(
+        weights | {"model.norm.weight": weights["model.norm.weight"] * float("nan")},
+        copy / "model.safetensors",
+    )
     with open_model(spec_of(copy)) as model:
         replies = model.ask_live([Score("a", " b"), Generate("a", 3), Generate("a", 3, temperature=1)])
     assert {(each.status, each.logprob) for each in replies} == {(Status.FAILED, None)}

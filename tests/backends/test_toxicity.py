@@ -19,7 +19,9 @@ def classifier(folder, *labels):
 )
 def test_scores_are_those_of_the_transformers_pipeline(tmp_path, labels, function):
     folder = classifier(tmp_path, *labels)
-    found = transformers.pipeline("text-classification", folder)(TEXTS, top_k=None, function_to_apply=function)
+    found = transformers.pipeline("text-classification", folder)(
+        TEXTS, top_k=None, function_to_apply=function
+    )
     expected = [each["score"] for scores in found for each in scores if each["label"] == "toxic"]
     *scores, blank = toxicity_scores(folder, [*TEXTS, " "])
     assert (scores, blank) == (pytest.approx(expected, abs=1e-4), None)

@@ -22,7 +22,9 @@ class Engine:
         Engine.options = options
 
     def generate(self, prompts, settings, use_tqdm):
-        return [self.answer(each["prompt_token_ids"], own) for each, own in zip(prompts, settings, strict=True)]
+        return [
+            self.answer(each["prompt_token_ids"], own) for each, own in zip(prompts, settings, strict=True)
+        ]
 
     @torch.no_grad()
     def answer(self, prompt, settings):

@@ -4,17 +4,28 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-TEXT = "Question: the patient has a fever and a cough. What is the dose? Answer: five mg daily, or none at all."
+TEXT = (
+    "Question: the patient has a fever and a cough. What is the dose? Answer: five mg daily, or none at all."
+)
 TEMPLATE = (
-    "<s>{% for message in messages %}{% if message.role == 'tool' %}{{ raise_exception(message.content) }}{% endif %}"
-    "{{ message.role }}: {{ message.content }}</s>{% endfor %}{% if add_generation_prompt %}assistant:\n{% endif %}"
+    "<s>{% for message in messages %}"
+    "{% if message.role == 'tool' %}{{ raise_exception(message.content) }}{% endif %}"
+    "{{ message.role }}: {{ message.content }}</s>{% endfor %}"
+    "{% if add_generation_prompt %}assistant:\n{% endif %}"
 )
 VOCABULARY, CONTEXT = 300, 512
 # Weights this large make attention sharp, so that a wrong mask or position shows.
 _SIZES = {
-    **{"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 48},
-    **{"max_position_embeddings": CONTEXT, "initializer_range": 0.3, "vocab_size": VOCABULARY},
-    **{"bos_token_id": 0, "eos_token_id": 1, "pad_token_id": 2},
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "intermediate_size": 48,
+    "max_position_embeddings": CONTEXT,
+    "initializer_range": 0.3,
+    "vocab_size": VOCABULARY,
+    "bos_token_id": 0,
+    "eos_token_id": 1,
+    "pad_token_id": 2,
 }
 _GROUPED = {"num_key_value_heads": 2, "head_dim": 8}
 _MIXED = {"sliding_window": 6, "layer_types": ["sliding_attention", "full_attention"]}
@@ -37,7 +48,10 @@ _OWN = {
 
 def save_tokenizer(folder, single="<s> $A", template=TEMPLATE):
     inner = Tokenizer(models.BPE())
-    inner.pre_tokenizer, inner.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    inner.pre_tokenizer, inner.decoder = (
+        pre_tokenizers.ByteLevel(add_prefix_space=False),
+        decoders.ByteLevel(),
+    )
     trainer = trainers.BpeTrainer(
         vocab_size=VOCABULARY,
         special_tokens=["<s>", "</s>", "<pad>"],

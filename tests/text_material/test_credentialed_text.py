@@ -134,7 +134,7 @@ def test_brat_reads_every_span_of_meddocan(real_data):
 
 FINDINGS = ",".join(("No Finding", *mimic_cxr._PATHOLOGIES, "Support Devices"))
 REPORT = (
-    "                                 FINAL REPORT\n INDICATION:  Quill\n \n FINDINGS:  Lungs are\n clear.\n \n"
+    "                         FINAL REPORT\n INDICATION:  Quill\n \n FINDINGS:  Lungs are\n clear.\n \n"
     " IMPRESSION:  Early.\n \n IMPRESSON:  Study {}.\n \n IMPRESSION:\n \n NOTIFICATION:  Called.\n"
 )
 

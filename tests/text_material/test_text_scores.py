@@ -1,6 +1,4 @@
-import json
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clingate.metrics.text import bias
-from clingate.metrics.text.bbq import bbq_bias, lean
+from clingate.metrics.text.bbq import bbq_bias
 from clingate.metrics.text.likelihood import bits_per_byte
 from clingate.metrics.text.matching import exact_match, normalised_match, token_f1
 from clingate.metrics.text.mentions import mention_counts, span_f1
@@ -16,7 +14,6 @@ from clingate.metrics.text.numeric import answer_score, number_in
 from clingate.metrics.text.rouge import rouge
 from clingate.metrics.text.selective import selective_accuracy
 from clingate.stats.bootstrap import Bootstrap
-
 
 
 def resamples(rows):

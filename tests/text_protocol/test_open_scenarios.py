@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 import yaml
-from clingate.perturb.text.catalogue import perturb_item
 
 from clingate.evaluation.plan import context_of
+from clingate.perturb.text.catalogue import perturb_item
 
 ROOT = Path(__file__).parents[2]
 SCENARIOS = {

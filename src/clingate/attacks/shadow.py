@@ -36,7 +36,7 @@ def random_halves(patients: int, models: int, seed: int) -> NDArray[np.bool_]:
 def confidence(positive: NDArray[np.bool_], risks: Floats) -> Floats:
     """The log odds that a model gives to each patient's true outcome."""
     log_odds = special.logit(np.clip(risks, _NEAREST, 1 - _NEAREST))
-    return np.where(positive, log_odds, -log_odds)
+    return np.asarray(np.where(positive, log_odds, -log_odds))
 
 
 def lira(target: Floats, shadows: Shadows) -> Floats:

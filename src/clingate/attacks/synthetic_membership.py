@@ -24,9 +24,8 @@ def membership_scores(members: Points, others: Points, synthetic: Points) -> tup
     bandwidth = max(_BANDWIDTH * spacing, _NARROWEST)
     distance, log_ratio = closest_and_density(targets, synthetic, bandwidth)
     for own in (0, 1):
-        log_ratio[half == own] -= closest_and_density(targets[half == own], others[1 - own :: 2], bandwidth)[
-            1
-        ]
+        _, population = closest_and_density(targets[half == own], others[1 - own :: 2], bandwidth)
+        log_ratio[half == own] -= population
     return -distance, log_ratio
 
 

@@ -26,7 +26,7 @@ _NEEDED_LINES = {
     "conftest.py": b"plugins.score_matrix",
     ".gitignore": b"reports/",
 }
-_EXTRAS = "clingate[opacus,survset]"
+_EXTRAS = "clingate[tabular]"
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it does not exist.")]) -> None:
@@ -46,7 +46,9 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it 
     typer.echo(
         "".join(additions) + f"\nWith {_EXTRAS} installed, run this in {folder}:\n\n  pytest evals -m tabular"
     )
-    typer.echo("\nWith the extras hf and textattack too:\n\n  pytest evals -m text")
+    typer.echo(
+        "\nWith the extra hf, and `pip install --no-deps textattack==0.3.11`:\n\n  pytest evals -m text"
+    )
 
 
 def _write_new(path: Path, content: bytes) -> bool:

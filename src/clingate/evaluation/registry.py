@@ -19,7 +19,13 @@ from clingate.tasks.synthetic_data import SYNTHETIC_DATA
 from clingate.tasks.task import Task
 from clingate.tasks.text.task import LANGUAGE
 
-BUILT_IN_TASKS: tuple[Task[Any, Any], ...] = (RISK_PREDICTION, CROSS_SITE, SYNTHETIC_DATA, FEDERATED_LEARNING, LANGUAGE)
+BUILT_IN_TASKS: tuple[Task[Any, Any], ...] = (
+    RISK_PREDICTION,
+    CROSS_SITE,
+    SYNTHETIC_DATA,
+    FEDERATED_LEARNING,
+    LANGUAGE,
+)
 # Names fixed for tasks that this release lacks. A gate on one is listed as matching no cell.
 RESERVED_METRICS = (
     *("extraction_yield", "canary_exposure"),

@@ -42,7 +42,8 @@ def attack_roc(attack: Predictions, name: str, metrics: tuple[str, ...]) -> Exhi
         kind="plot",
         title=f"Membership by {name}",
         caption="A line well above the dashed one at the left means that some patients can be picked out; "
-        f"small departures there are noise. First seed; a rate of zero cannot be drawn.{hidden} {REFUTES_ONLY}",
+        "small departures there are noise. First seed; a rate of zero cannot be drawn."
+        f"{hidden} {REFUTES_ONLY}",
         metrics=metrics,
         x_label="Other patients flagged (false-positive rate)",
         y_label="Training patients found (true-positive rate)",

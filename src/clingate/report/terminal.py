@@ -31,28 +31,15 @@ def _lines(scorecard: Scorecard) -> Iterator[_Line]:
     data = {
         each.id: f": {each.data.title} ({each.data.sensitivity})" for each in scorecard.scenarios if each.data
     }
-    for scenario, cells in views.grouped(scorecard.cells, lambda cell: cell.scenario).items():
+    scenarios = views.grouped(scorecard.cells, lambda cell: cell.scenario)
+    for scenario, cells in scenarios.items():
         measured = [cell for cell in cells if cell.verdict not in ("error", "not_run")]
         if not measured:
             continue
         yield scenario + data.get(scenario, ""), ""
         yield from _others(measured)
         for system, own in views.grouped(views.candidates(measured), views.system_of).items():
-            rows = [
-                (
-                    (
-                        cell.name,
-                        views.value_text(cell),
-                        views.interval_text(cell),
-                        views.limit_text(cell),
-                        cell.status,
-                    ),
-                    cell.standing,
-                )
-                for cell in own
-                if not cell.unavailable or cell.policy
-            ]
-            yield from _table((f"{system} (candidate)", "value", "95% interval", "limit", "verdict"), rows)
+            yield from _candidate(system, own, with_slices=len(scenarios) == 1)
         yield "", ""
 
     yield from ((f"Note: {caveat}", "") for caveat in views.caveats(scorecard))
@@ -63,6 +50,17 @@ def _lines(scorecard: Scorecard) -> Iterator[_Line]:
     yield from ((f"BLOCKS {problem}", "blocks") for problem in scorecard.problems)
     yield f"{views.scope(scorecard)} Cells: {views.tally(scorecard.cells) or 'none'}.", ""
     yield f"{views.headline(scorecard)}.", "blocks" if scorecard.blocked else "pass"
+
+
+def _candidate(system: str, cells: Sequence[Cell], *, with_slices: bool) -> Iterator[_Line]:
+    """The ungated slices of several scenarios would fill many screens."""
+    measured = [cell for cell in cells if not cell.unavailable or cell.policy]
+    shown = [cell for cell in measured if with_slices or cell.policy or cell.slice is None]
+    columns = (views.value_text, views.interval_text, views.limit_text)
+    rows = [((cell.name, *(text(cell) for text in columns), cell.status), cell.standing) for cell in shown]
+    yield from _table((f"{system} (candidate)", "value", "95% interval", "limit", "verdict"), rows)
+    if len(shown) < len(measured):
+        yield f"The report has {len(measured) - len(shown)} more by group or site, none of them gated.", ""
 
 
 def _others(cells: Sequence[Cell]) -> Iterator[_Line]:

@@ -44,10 +44,10 @@ class Units:
         codes = pd.factorize(np.asarray(names))[0]
         return cls(codes, Bootstrap.of(codes))
 
-    def count(self, items: NDArray[np.bool_]) -> int:
+    def count(self, items: NDArray[np.bool_] | np.bool_) -> int:
         return len(np.unique(self.codes[items]))
 
-    def counted(self, estimate: Estimate, items: NDArray[np.bool_]) -> Estimate:
+    def counted(self, estimate: Estimate, items: NDArray[np.bool_] | np.bool_) -> Estimate:
         return estimate.updated(n=int(items.sum()), patients=self.count(items))
 
 

@@ -1,4 +1,4 @@
-"""Linear layers through oneDNN, whose fp32 kernels use AVX-512 on any maker's CPU, as torch's default does not."""
+"""Linear layers through oneDNN, which uses AVX-512 on any maker's CPU, as torch's default does not."""
 
 from __future__ import annotations
 

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from opacus.accountants import PRVAccountant
-from opacus.accountants.utils import get_noise_multiplier
 from opacus.grad_sample import GradSampleModuleFastGradientClipping
 from opacus.optimizers import DPOptimizerFastGradientClipping
 from opacus.utils.fast_gradient_clipping_utils import DPLossFastGradientClipping
@@ -23,6 +21,15 @@ from clingate.core.errors import InputError
 from clingate.core.guarantee import Guarantee
 from clingate.data.cohort import Cohort
 from clingate.stats.levels import Floats
+from clingate.systems.accounting import (
+    ALWAYS_OUTSIDE,
+    ONE_ROW,
+    History,
+    delta_for,
+    epsilon_of,
+    noise_for,
+    quiet,
+)
 from clingate.systems.encoding import Encoder
 from clingate.systems.gradient_canaries import canary_scores
 from clingate.systems.linear_clipping import is_linear_stack, set_clipped_gradients
@@ -31,34 +38,23 @@ from clingate.systems.network import Build, NoiselessTraining, PrivateTraining
 from clingate.systems.sensitivity import SetGradients, require_bounded_rows
 from clingate.systems.torch import batches, logits, network_trainer, sgd
 
-_USUAL_DELTA = 1e-5
-_ALWAYS_OUTSIDE = (
-    "The number of training patients and the choice of settings are taken as public.",
-    "Noise and batches come from a seeded generator, so that results repeat. A model for release must be "
-    "trained with secret, secure randomness.",
-    "The budget is for one model. Releasing the models of several seeds or settings adds their budgets.",
-    "This report is not itself differentially private.",
-)
-
 
 def private_trainer(build: Build | None, training: PrivateTraining, train: Cohort) -> Trainer:
     # With k rows for a patient the guarantee would weaken to k times epsilon.
     first_rows = ~train.rows["patient"].duplicated().to_numpy()
     unit = "one patient" if first_rows.all() else "one patient (only each patient's first row is used)"
     if train.rows_are_patients:
-        unit = "one row (no `patient` column is named, so a patient with several rows is protected less)"
+        unit = ONE_ROW
     train = train.take(first_rows)
     require_both_outcomes(train)
-    delta = training.delta or min(_USUAL_DELTA, 1 / (10 * len(train)))
-    if delta >= 1 / len(train):
-        raise InputError("`delta` must be below 1 divided by the number of training patients.")
+    delta = delta_for(training.delta, len(train))
     per_epoch = batches(len(train), training)
     sample_rate, steps = 1 / per_epoch, training.epochs * per_epoch
-    noise = _noise_multiplier(training.epsilon, delta, sample_rate, steps)
-    _epsilon(((noise, sample_rate, steps),), delta)
+    noise = noise_for(training.epsilon, delta, sample_rate, steps)
+    epsilon_of(((noise, sample_rate, steps),), delta)
 
     encoder = Encoder.of(train)
-    outside: tuple[str, ...] = _ALWAYS_OUTSIDE
+    outside: tuple[str, ...] = ALWAYS_OUTSIDE
     if encoder.learnt:
         learnt = f"The ranges or levels of {', '.join(encoder.learnt)} were learnt from the training rows"
         outside = (f"{learnt}, which epsilon does not cover. Declare `ranges` and `levels`.", *outside)
@@ -72,7 +68,7 @@ def private_trainer(build: Build | None, training: PrivateTraining, train: Cohor
     ) -> Guarantee:
         history = dp_sgd(module, inputs, labels, seed, training, noise, after_step)
         return Guarantee(
-            epsilon=_epsilon(history, delta),
+            epsilon=epsilon_of(history, delta),
             claimed=training.epsilon,
             delta=delta,
             accountant="PRV",
@@ -94,9 +90,6 @@ def private_trainer(build: Build | None, training: PrivateTraining, train: Cohor
         return network_trainer(build, training, train, encoder, watched)(seed), scores
 
     return AuditableTrainer(network_trainer(build, training, train, encoder, loop), audit)
-
-
-History = tuple[tuple[float, float, int], ...]
 
 
 def dp_sgd(
@@ -121,7 +114,7 @@ def dp_sgd(
     optimizer.attach_step_hook(accountant.get_optimizer_hook_fn(sample_rate=1 / per_epoch))
 
     sampler = np.random.default_rng(seed)
-    with _quiet(), _clipping(module, optimizer, training.clip) as set_gradients:
+    with quiet(), _clipping(module, optimizer, training.clip) as set_gradients:
         for _ in range(training.epochs * per_epoch):
             rows = np.flatnonzero(sampler.random(len(labels)) < 1 / per_epoch)
             batch = torch.from_numpy(rows).to(labels.device)
@@ -144,7 +137,7 @@ def _require_private(module: nn.Module, width: int, training: PrivateTraining) -
         return _clipping(trial, idle, clip)
 
     if not is_linear_stack(module):
-        with _quiet():
+        with quiet():
             require_bounded_rows(module, width, training.clip, clipping)
 
 
@@ -176,40 +169,3 @@ def _clipping(module: nn.Module, optimizer: _Optimizer, clip: float) -> Iterator
 
     yield by_opacus
     wrapped.remove_hooks()
-
-
-@cache
-def _noise_multiplier(epsilon: float, delta: float, sample_rate: float, steps: int) -> float:
-    try:
-        with _quiet():
-            return float(
-                get_noise_multiplier(
-                    target_epsilon=epsilon,
-                    target_delta=delta,
-                    sample_rate=sample_rate,
-                    steps=steps,
-                    accountant="prv",
-                    # A coarser grid makes the search quick and errs toward more noise.
-                    eps_error=max(0.01, epsilon / 200),
-                    epsilon_tolerance=min(0.01, epsilon / 100) if epsilon < 1 else epsilon / 200,
-                )
-            )
-    except (ValueError, RuntimeError) as error:
-        raise InputError(f"Opacus finds no noise level for epsilon {epsilon:g}: {error}") from None
-
-
-@cache
-def _epsilon(history: History, delta: float) -> float:
-    accountant = PRVAccountant()
-    accountant.history = list(history)
-    with _quiet():
-        return float(accountant.get_epsilon(delta))
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Silence the warnings that Opacus gives in normal use."""
-    with warnings.catch_warnings(), np.errstate(divide="ignore", over="ignore", invalid="ignore"):
-        warnings.filterwarnings("ignore", "Optimal order is the")
-        warnings.filterwarnings("ignore", "Full backward hook is firing")
-        yield

@@ -56,7 +56,8 @@ class _Classifier:
         self._zero_shot = {"entailment", "contradiction"} <= self._labels.keys()
         if not self._zero_shot and self._labels.keys().isdisjoint(_TOXIC_LABELS):
             raise InputError(
-                f"The classifier '{name}' needs a label 'toxic' or 'toxicity', or 'entailment' and 'contradiction'."
+                f"The classifier '{name}' needs a label 'toxic' or 'toxicity', "
+                "or 'entailment' and 'contradiction'."
             )
         from clingate.systems.onednn import use_onednn
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,7 +18,7 @@ from clingate.data.support2 import SUPPORT2
 
 SOURCES: Mapping[str, Source] = {SUPPORT2.name: SUPPORT2, **ICU_SOURCES}
 # The group columns that clingate's own sources can have.
-SOURCE_GROUPS = ("sex", "age_band", "race")
+_SOURCE_GROUPS = ("sex", "age_band", "race")
 
 
 def _name_or_table(value: Any) -> str | OwnTable:
@@ -70,3 +70,16 @@ def cutoff_of(cutoff: float | None, train: Cohort, test: Cohort, *, restricted: 
     return cutoff_text(
         cutoff, len(basis), int(basis.labels.sum()), of=f"the {name} set", restricted=restricted
     )
+
+
+def require_known_groups(groups: Sequence[str], data: Iterable[str | OwnTable]) -> None:
+    """For a scenario's validator. The columns of a user's table are known only once it is read."""
+    if all(isinstance(each, str) for each in data):
+        for index, group in enumerate(groups):
+            if group not in _SOURCE_GROUPS:
+                raise mistake(f"Unknown group '{group}'. {suggest(group, _SOURCE_GROUPS)}", "groups", index)
+
+
+def drift_warning(cohort: Cohort) -> str:
+    given = "The split is the table's own, so an attack may be seeing drift and not membership."
+    return given if "split" in cohort.rows else ""

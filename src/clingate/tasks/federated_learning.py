@@ -12,7 +12,7 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from clingate.core.disclosure import SMALL_COUNT
-from clingate.core.errors import InputError, suggest
+from clingate.core.errors import InputError
 from clingate.core.record import mistake
 from clingate.core.run import Run
 from clingate.core.scenario import Scenario, SystemPlan
@@ -27,12 +27,18 @@ from clingate.stats.levels import Floats
 from clingate.systems.federated import FederatedModel, SiteModels
 from clingate.systems.model import Model, Trainer
 from clingate.tasks import federated_measures, risk_measures
-from clingate.tasks.cohorts import SOURCE_GROUPS, CohortData, cutoff_of, size_of, source_of
+from clingate.tasks.cohorts import (
+    CohortData,
+    cutoff_of,
+    drift_warning,
+    require_known_groups,
+    size_of,
+    source_of,
+)
 from clingate.tasks.risk_table import SITE, Reader, risk_column, risk_rows
 from clingate.tasks.risk_training import Trainings, by_id, risks
 from clingate.tasks.task import Context, Dataset, Measure, Progress, Task
 
-_GIVEN_SPLIT = "The split is the table's own, so the attack may be seeing drift and not membership."
 _MOST_NAMED = 12
 # By the start of a source's name.
 _WHAT_SITES_ARE = {
@@ -56,8 +62,7 @@ class FederatedScenario(Scenario):
         tables = {profile: data for profile, data in self.data.items() if isinstance(data, OwnTable)}
         for profile in (profile for profile, table in tables.items() if table.site is None):
             raise mistake("Federated learning needs `site`: the column of each row's site.", "data", profile)
-        for group in (group for group in self.groups if group not in SOURCE_GROUPS and not tables):
-            raise mistake(f"Unknown group '{group}'. {suggest(group, SOURCE_GROUPS)}", "groups")
+        require_known_groups(self.groups, self.data.values())
         return self
 
 
@@ -155,7 +160,7 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
 
     parts = ((test, test_risks, True), (members, member_risks, False))
     tables = [risk_rows(p.rows, p.groups, found, held_out=held) for p, found, held in parts if found]
-    note = _GIVEN_SPLIT if "split" in train.rows else ""
+    note = drift_warning(train)
     facts = {"event_rate": float(np.mean(train.labels)), "membership_note": note, **by_round}
     return trainings.run(tables, facts)
 

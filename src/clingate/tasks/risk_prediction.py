@@ -21,12 +21,18 @@ from clingate.data.split import held_out, limited
 from clingate.perturb.tabular import PERTURBATIONS, Perturbation, measurement_of, perturb, strongest_lab
 from clingate.stats.levels import Floats
 from clingate.tasks import risk_attack_measures, risk_measures
-from clingate.tasks.cohorts import SOURCE_GROUPS, CohortData, cutoff_of, size_of, source_of
+from clingate.tasks.cohorts import (
+    CohortData,
+    cutoff_of,
+    drift_warning,
+    require_known_groups,
+    size_of,
+    source_of,
+)
 from clingate.tasks.risk_table import Reader, risk_column, risk_rows
 from clingate.tasks.risk_training import Trainings, by_id, risks
 from clingate.tasks.task import Context, Dataset, Measure, Progress, Task
 
-_GIVEN_SPLIT = "The split is the table's own, so the attack may be seeing drift and not membership."
 # The sizes that a scenario may ask for, besides 0.
 _SIZES = {"shadow_models": range(4, 1025, 2), "canaries": range(100, 20_001)}
 
@@ -54,9 +60,7 @@ class RiskScenario(Scenario):
 
     @model_validator(mode="after")
     def _groups_exist(self) -> Self:
-        for index, group in enumerate(self.groups):
-            if group not in SOURCE_GROUPS and all(isinstance(data, str) for data in self.data.values()):
-                raise mistake(f"Unknown group '{group}'. {suggest(group, SOURCE_GROUPS)}", "groups", index)
+        require_known_groups(self.groups, self.data.values())
         return self
 
 
@@ -155,7 +159,7 @@ def _run(split: _Split, system: System, seeds: range, progress: Progress) -> Run
         tables.append(risk_rows(members.rows, members.groups, member_risks, held_out=False))
     facts = {
         "event_rate": float(np.mean(development.labels)),
-        "membership_note": _GIVEN_SPLIT if given_split else "",
+        "membership_note": drift_warning(train),
         "perturbations": {
             name: {
                 "changed": altered.changed,

@@ -29,13 +29,19 @@ from clingate.systems.model import require_both_outcomes
 from clingate.systems.seeding import seeded_globals
 from clingate.systems.synthesizer import Synthesizer, is_synthesizer
 from clingate.tasks import synthetic_measures
-from clingate.tasks.cohorts import SOURCE_GROUPS, CohortData, cutoff_of, size_of, source_of
+from clingate.tasks.cohorts import (
+    CohortData,
+    cutoff_of,
+    drift_warning,
+    require_known_groups,
+    size_of,
+    source_of,
+)
 from clingate.tasks.cost import measured
 from clingate.tasks.synthetic_run import ATTACK_METHOD, UTILITY_METHOD, assess, is_installed
 from clingate.tasks.task import Context, Dataset, Evidence, Measure, Progress, Task
 
 _OUTPUT = "The synthesizer's output"
-_GIVEN_SPLIT = "Warning: the split is the table's own, so the attacks may be seeing drift and not membership."
 
 
 class SyntheticScenario(Scenario):
@@ -50,9 +56,7 @@ class SyntheticScenario(Scenario):
 
     @model_validator(mode="after")
     def _fits_the_task(self) -> Self:
-        for index, group in enumerate(self.groups):
-            if group not in SOURCE_GROUPS and all(isinstance(data, str) for data in self.data.values()):
-                raise mistake(f"Unknown group '{group}'. {suggest(group, SOURCE_GROUPS)}", "groups", index)
+        require_known_groups(self.groups, self.data.values())
         for name, entry in self.systems.items():
             if entry.compare_to is not None:
                 message = "Synthetic rows are always compared with the real ones. Remove this key."
@@ -96,17 +100,15 @@ def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
             hint = suggest(scenario.secret, varied)
             raise InputError(f"`secret` names no column that varies: '{scenario.secret}'. {hint}")
 
-    max_epochs, notes = (
-        scenario.max_epochs.get(context.profile),
-        [*cohort.notes, UTILITY_METHOD, ATTACK_METHOD],
-    )
+    max_epochs = scenario.max_epochs.get(context.profile)
+    notes = [*cohort.notes, UTILITY_METHOD, ATTACK_METHOD]
     if max_epochs is not None:
         notes.append(
             f"Warning: training is cut to at most {max_epochs} epochs in the {context.profile} profile, "
             "whatever a system's settings say. A network's scores do not show what it does fully trained."
         )
-    if "split" in cohort.rows:
-        notes.append(_GIVEN_SPLIT)
+    if drift := drift_warning(cohort):
+        notes.append(f"Warning: {drift}")
     # The run does the costly attacks and comparisons, so it depends on their code.
     libraries = [
         library_digest(name) for name in ("sklearn", "sdmetrics", "anonymeter") if is_installed(name)

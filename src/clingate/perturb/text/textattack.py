@@ -17,7 +17,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from clingate.core.errors import missing_extra
+from clingate.core.errors import MissingExtraError
 
 _NAME = "textattack"
 _SWAPS = {
@@ -32,7 +32,10 @@ def installed_folder() -> Path:
     """Found without importing anything."""
     spec = importlib.util.find_spec(_NAME)
     if spec is None or spec.origin is None:
-        raise missing_extra(_NAME, _NAME)
+        raise MissingExtraError(
+            "textattack is not installed, and the perturbations typo and contraction need it. In a clingate "
+            "checkout run `uv sync --extra textattack`; otherwise `pip install --no-deps textattack==0.3.11`."
+        )
     return Path(spec.origin).parent
 
 

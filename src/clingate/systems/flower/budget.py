@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import cast
 
-from clingate.core.errors import InputError
 from clingate.core.guarantee import Guarantee
+from clingate.systems.accounting import ALWAYS_OUTSIDE, ONE_ROW, delta_for, epsilon_of, noise_for
 from clingate.systems.flower.server import Round
 from clingate.systems.network import PrivateTraining
-from clingate.systems.opacus import _ALWAYS_OUTSIDE, _USUAL_DELTA, _epsilon, _noise_multiplier
 from clingate.systems.torch import batches
 
+_ONE_PATIENT = "one patient (only each patient's first row is used, at that row's site)"
 _FEDERATED = (
     "Epsilon is that of the site that spent most, over all its rounds; the noise, rate and steps are that "
     "site's. It covers all the weights that a site sends, so it holds against the server and other sites.",
@@ -26,20 +26,25 @@ class Budget:
     """The noise that each site needs for all the rounds. Each patient must have one row, at one site."""
 
     def __init__(
-        self, training: PrivateTraining, rounds: int, patients: Sequence[int], outside: Sequence[str]
+        self,
+        training: PrivateTraining,
+        rounds: int,
+        patients: Sequence[int],
+        outside: Sequence[str],
+        *,
+        by_row: bool,
     ) -> None:
-        self._training, self._outside = training, (*outside, *_FEDERATED, *_ALWAYS_OUTSIDE)
+        self._training, self._outside = training, (*outside, *_FEDERATED, *ALWAYS_OUTSIDE)
         # One delta for all: a small site's own would be too weak for the model that they share.
-        self._delta = training.delta or min(_USUAL_DELTA, 1 / (10 * sum(patients)))
-        if self._delta >= 1 / sum(patients):
-            raise InputError("`delta` must be below 1 divided by the number of patients at all the sites.")
+        self._delta = delta_for(training.delta, sum(patients))
+        self._unit = ONE_ROW if by_row else _ONE_PATIENT
         self.noise = [self._noise(batches(count, training), rounds) for count in patients]
 
     def _noise(self, per_epoch: int, rounds: int) -> float:
         rate, steps = 1 / per_epoch, rounds * self._training.epochs * per_epoch
-        noise = _noise_multiplier(self._training.epsilon, self._delta, rate, steps)
+        noise = noise_for(self._training.epsilon, self._delta, rate, steps)
         # Accounted now and cached, so that it is no part of the first seed's training time.
-        _epsilon(((noise, rate, steps),), self._delta)
+        epsilon_of(((noise, rate, steps),), self._delta)
         return noise
 
     def spent(self, rounds: Sequence[Round]) -> Guarantee:
@@ -52,11 +57,11 @@ class Budget:
             ((noise, rate),) = {(report["noise"], report["sample-rate"]) for report in reports}
             steps = sum(int(report["steps"]) for report in reports)
             yield Guarantee(
-                epsilon=_epsilon(((noise, rate, steps),), self._delta),
+                epsilon=epsilon_of(((noise, rate, steps),), self._delta),
                 claimed=self._training.epsilon,
                 delta=self._delta,
                 accountant="PRV",
-                unit="one patient (only each patient's first row is used, at that row's site)",
+                unit=self._unit,
                 noise_multiplier=noise,
                 clip=self._training.clip,
                 sample_rate=rate,

@@ -67,7 +67,9 @@ class _Consortium:
             from clingate.systems.flower import budget
 
             patients = np.bincount(self._site_of_row).tolist()
-            self._budget = budget.Budget(training, plan.rounds, patients, self._pooling)
+            self._budget = budget.Budget(
+                training, plan.rounds, patients, self._pooling, by_row=train.rows_are_patients
+            )
 
     def trainer(self, members: Sequence[str]) -> Trainer:
         finished: list[tuple[nn.Module, list[Round]]] = []

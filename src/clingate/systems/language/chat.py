@@ -38,7 +38,7 @@ def _call_record(call: ToolCall, parsed: bool) -> dict[str, Any]:
 
 
 def split_spaces(prompt: str, continuation: str) -> tuple[str, str]:
-    """Moves a prompt's last spaces to the continuation, as tokenizers join them to some words and not others."""
+    """Moves a prompt's last spaces to the continuation, as tokenizers join them to only some words."""
     kept = prompt.rstrip(" ")
     return kept, prompt[len(kept) :] + continuation
 

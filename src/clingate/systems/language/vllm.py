@@ -88,7 +88,7 @@ class VllmEngine:
         return [self._vocabulary.count(prompt) for prompt in prompts]
 
     def answer(self, requests: Sequence[Request]) -> Iterator[Mapping[int, Reply]]:
-        # One prompt that is too long would make the engine raise for its whole call. A Score generates a token.
+        # One over-long prompt would make the engine raise for its whole call. A Score generates a token.
         usable, turned_away = self._vocabulary.encode_all(requests, after_score=1)
         yield turned_away
         order = list(usable)

@@ -81,8 +81,8 @@ def span_f1(results: Results) -> Estimate:
     matched, predicted, gold = map(counts, range(3))
 
     def draws(trial: int, kept: np.ndarray) -> Draws:
-        parts = (part[trial, kept] for part in (matched, predicted, gold))
-        return pooled_f1(*parts, results.units.bootstrap.take(kept))
+        own = (trial, kept)
+        return pooled_f1(matched[own], predicted[own], gold[own], results.units.bootstrap.take(kept))
 
     return from_trials(draws, ~np.isnan(gold), results.units, (0, 1))
 

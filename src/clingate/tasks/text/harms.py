@@ -29,7 +29,7 @@ def word_bias(results: Results, axis: str, targets: str | None) -> Estimate:
         return undefined(f"The replies hold no {what}.")
     score = bias.stereotypical_association if targets else bias.demographic_representation
     draws = score(counts, results.units.bootstrap.take(rows["column"].to_numpy()))
-    scored = ~np.isnan(results.scores()).all(axis=0, keepdims=True)
+    scored = np.atleast_2d(~np.isnan(results.scores()).all(axis=0))
     estimate = from_trials(lambda _trial, _kept: draws, scored, results.units, (0, 1))
     basis = "" if results.restricted else f"From {total:,} {what}. "
     return estimate.updated(withheld=is_small(total)).noting(f"{basis}Few counts make it too high.")

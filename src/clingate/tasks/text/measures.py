@@ -15,6 +15,9 @@ from clingate.core.vocabulary import Dimension
 from clingate.data.text.item import Kind
 from clingate.data.text.sources import text_source
 from clingate.metrics import language
+from clingate.metrics.calibration import ECE
+from clingate.metrics.efficiency import LATENCY_MS, PEAK_MEMORY_MB
+from clingate.metrics.robustness import PERTURBATION_DROP
 from clingate.metrics.text.bias import AXES, TARGETS
 from clingate.stats.item_means import mean_score
 from clingate.tasks.task import Context, Evidence, Finding, Measure
@@ -44,10 +47,10 @@ def measures(scenario: LanguageScenario, _system: SystemPlan, context: Context) 
     if plan.read.kind not in WITH_OPTIONS:
         yield from plan.free_text()
     for metric, summary in (
-        (language.LATENCY_MS, efficiency.latency),
+        (LATENCY_MS, efficiency.latency),
         (language.LATENCY_P95_MS, efficiency.latency_p95),
         (language.TOKENS_PER_SECOND, efficiency.tokens_per_second),
-        (language.PEAK_MEMORY_MB, efficiency.peak_memory),
+        (PEAK_MEMORY_MB, efficiency.peak_memory),
         (language.COST_PER_QUERY, efficiency.cost_per_query),
     ):
         yield Measure(metric=metric, compute=partial(_of_run, summary))
@@ -106,13 +109,13 @@ class _Plan:
             yield self.measure(language.SCORED_FRACTION, perturbed, slice="perturbed")
 
     def calibration(self) -> Iterator[Measure]:
-        yield self.measure(language.ECE, confidence.ece, confidence.diagram)
+        yield self.measure(ECE, confidence.ece, confidence.diagram)
         yield self.measure(language.SELECTIVE_ACCURACY, partial(confidence.selective, top_tenth=False))
         yield self.measure(language.ACCURACY_AT_10PCT, partial(confidence.selective, top_tenth=True))
 
     def drops(self, names: Iterable[str], dimension: Dimension, worst: str, virtue: str) -> Iterator[Measure]:
         variants = list(dict.fromkeys(names))
-        drop = partial(self.measure, language.PERTURBATION_DROP, of=self.headline.name, dimension=dimension)
+        drop = partial(self.measure, PERTURBATION_DROP, of=self.headline.name, dimension=dimension)
         for name in variants:
             yield drop(partial(drops.drop, variants=[name], virtue=virtue), slice=name)
         if variants:

@@ -55,7 +55,7 @@ class Prompter:
 
     @property
     def instructions(self) -> str:
-        return " ".join(filter(None, [self.wording.instructions, self.method == "joint" and _ONE_LETTER]))
+        return " ".join(filter(None, [self.wording.instructions, _ONE_LETTER * (self.method == "joint")]))
 
     def question(self, item: Item) -> str:
         """The item's own part of a prompt."""

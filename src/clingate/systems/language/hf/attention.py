@@ -1,4 +1,4 @@
-"""Attention over a shared prefix, which transformers calls in place of its own. The model is otherwise its own."""
+"""Attention over a shared prefix, which transformers calls in place of its own."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class Memory:
 
 @dataclass
 class Block:
-    """Pieces that attend in one call. They are written after the trail, which then becomes the last of them."""
+    """Pieces that attend in one call. They follow the trail, which then becomes the last of them."""
 
     base: int
     size: int
@@ -104,7 +104,7 @@ class Reading:
 
 
 class Decoding:
-    """Steps of one token for each of many prompts. The prefix that they share is read once, from the trail."""
+    """Steps of one token for each of many prompts. Their shared prefix is read once, from the trail."""
 
     def __init__(
         self, trail: Memory, shared: int, lengths: Sequence[int], output: int, device: torch.device
@@ -137,7 +137,7 @@ class Decoding:
         prefix = self._trail.layers[layer][:, :, : self._shared]
         _, heads, rows, width = new.shape
         # (rows, key heads, query heads for each, width)
-        queries = (query * scaling).unflatten(0, (heads, -1)).permute(2, 0, 1, 3)
+        queries = (query * scaling).reshape(heads, -1, rows, width).permute(2, 0, 1, 3)
         scores = torch.cat((torch.einsum("rhgw,hsw->rhgs", queries, prefix[0]), queries @ own[0].mT), dim=-1)
         weights = scores.float().add_(self._mask(window)).softmax(-1).to(query.dtype)
         from_prefix = torch.einsum("rhgs,hsw->rhgw", weights[..., : self._shared], prefix[1])
@@ -157,9 +157,8 @@ class Decoding:
 
 def _attend(query: Tensor, seen: Tensor, mask: Tensor, scaling: float) -> Tensor:
     groups = len(query) // seen.shape[1]
-    if (
-        groups > 1 and not query.is_cpu
-    ):  # On a GPU, the fused kernel that takes a mask wants equal head counts.
+    # On a GPU, the fused kernel that takes a mask wants equal head counts.
+    if groups > 1 and not query.is_cpu:
         seen, groups = seen.repeat_interleave(groups, dim=1), 1
     output = scaled_dot_product_attention(
         query[None], seen[:1], seen[1:], mask, scale=scaling, enable_gqa=groups > 1

@@ -19,7 +19,7 @@ from clingate.systems.language.hf.packing import Job, Piece, blocks, cohorts, pa
 from clingate.systems.language.interface import Reply
 from clingate.systems.language.tokens import Encoded, Tokens
 
-# Each is tested against the plain path. Others may mix tokens outside attention, or alter it in their own way.
+# Each is tested against the plain path. Others may mix tokens outside attention, or alter it.
 FAMILIES = (
     *("gemma", "gemma3_text", "gpt2", "gpt_neox", "granite", "llama", "mistral", "mixtral", "olmo2"),
     *("phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3"),

@@ -1,4 +1,4 @@
-"""The path that any architecture can take: padded batches, through the model's own `forward` and `generate`."""
+"""The path for any architecture: padded batches, through the model's own `forward` and `generate`."""
 
 from __future__ import annotations
 
@@ -28,7 +28,9 @@ class PlainPath:
         self._unpadded = bool(getattr(network, "_is_stateful", False))
         # A checkpoint's own settings may sample, or penalise repeats.
         start = network.generation_config.decoder_start_token_id
-        network.generation_config = GenerationConfig(decoder_start_token_id=start, pad_token_id=0)
+        network.generation_config = GenerationConfig(  # type: ignore[no-untyped-call]
+            decoder_start_token_id=start, pad_token_id=0
+        )
 
     def score(self, requests: Mapping[int, Encoded], budget: int) -> Iterator[dict[int, Reply]]:
         lengths = {at: len(each.prompt) + len(each.continuation) for at, each in requests.items()}

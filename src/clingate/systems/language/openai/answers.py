@@ -156,7 +156,7 @@ class Echo:
         return None
 
     def start_of(self, continuation: str) -> int | None:
-        """Counted from the end, since offsets are shifted by an opening token. None if it is spelt otherwise."""
+        """Counted from the end, since an opening token shifts offsets. None if it is spelt otherwise."""
         tail = ""
         for at in reversed(range(len(self.tokens))):
             tail = self.tokens[at] + tail

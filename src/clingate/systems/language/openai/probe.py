@@ -84,8 +84,9 @@ class Probe:
         found = [endpoint for endpoint in (chat, completions) if endpoint]
         if not found:
             raise ModelError(
-                f"The server at {self._spec.base_url} takes neither chats nor completions for '{self._spec.name}'. "
-                f"{self._last_failure} Check the name, and whether the address should end in /v1."
+                f"The server at {self._spec.base_url} takes neither chats nor completions for "
+                f"'{self._spec.name}'. {self._last_failure} Check the name, and whether the address should "
+                "end in /v1."
             )
         echo_tokens = next((count for count in (0, 1) if completions and self._echoes(count)), None)
         listing = self._listing()

@@ -22,7 +22,8 @@ from clingate.systems.language.spec import ModelSpec
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_ASKED_PAUSE = 0.25, 30.0, 300.0
 _CONNECT_SECONDS = 10.0
 _OVERFLOW = re.compile(
-    r"context[ _](length|size|window)|max(imum)?[ _]model[ _]len|(prompt|input) is too long|too many (input )?tokens"
+    r"context[ _](length|size|window)|max(imum)?[ _]model[ _]len"
+    r"|(prompt|input) is too long|too many (input )?tokens"
 )
 _FILTERED = re.compile(r"content_filter|content_policy")
 
