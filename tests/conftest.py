@@ -17,6 +17,8 @@ from hypothesis import settings
 from scipy import special
 
 ROOT = Path(__file__).parent.parent
+# Each worker has one core, and torch's idle threads would spin on the other's.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

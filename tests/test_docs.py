@@ -34,14 +34,14 @@ EXPECTED = {
 @pytest.mark.parametrize("page", EXPECTED)
 def test_the_examples_run(project, patients, page):
     table, train = patients(), patients(seed=1).assign(mrn=lambda rows: "T" + rows["mrn"])
-    for name, content in {"risks.csv": table, "old.csv": table, "train.csv": train}.items():
-        content.to_csv(project.root / name, index=False)
+    for name, rows in {"risks": table, "old": table, "train": train, "synthetic": patients(seed=2)}.items():
+        rows.to_csv(project.root / f"{name}.csv", index=False)
     table.drop(columns="risk").to_csv(project.root / "cohort.csv", index=False)
     joblib.dump(
         make_pipeline(SimpleImputer(), LogisticRegression()).fit(train[["age", "pulse"]], train["died"]),
         project.root / "deployed.joblib",
     )
-    if page in ("predictions", "models"):
+    if page in ("predictions", "models", "language-models", "synthetic"):
         shutil.copy(ROOT / "thresholds.yaml", project.root)
 
     for language, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S):

@@ -98,7 +98,9 @@ def test_a_population_filter_also_narrows_the_training_file(check, patients):
     train = patients(seed=1).assign(part="train")
     train.to_csv("train.csv", index=False)
     filters = ("--where", "sex=F", "--where", "part=test")
-    result = check(patients().assign(part="test"), *COLUMNS, *filters, "--train", "train.csv")
+    result = check(
+        patients().assign(part="test"), *COLUMNS, *filters, "--train=train.csv", "--sensitivity=open"
+    )
     assert result.cells["mia_tpr_at_1pct_fpr", None]["n"] == (train["sex"] == "F").sum()
 
 

@@ -202,7 +202,7 @@ def test_under_dp_a_patient_seen_at_two_sites_is_trained_on_once(patients, cohor
         ({"drop_out": {"north": 20}}, "before the last round"),
         ({"drop_out": {"west": 1}}, "not a site"),
         ({"drop_out": {"east": 1, "north": 1, "south": 1}}, "No site answered in round 2"),
-        ({"epsilon": 1, "delta": 0.01}, "patients at all the sites"),
+        ({"epsilon": 1, "delta": 0.01}, "number of training patients"),
     ],
 )
 def test_bad_settings_are_named(three_sites, settings, message):

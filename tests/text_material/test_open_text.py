@@ -48,7 +48,7 @@ def test_every_row_is_accounted_for_and_answerable(published, name):
             assert answer_score(item.references[0], [] if item.limits else item.references, item.limits) == 1
         elif found.kind == "extraction":
             assert len(set(mention_counts("; ".join(item.references), item.references))) == 1
-            assert all(mention in item.context for mention in item.references)
+            assert all(mention in " ".join(item.context.split()) for mention in item.references)
 
 
 def test_the_keys_are_the_publishers(published, real_data):

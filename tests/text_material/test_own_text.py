@@ -127,13 +127,13 @@ def test_written_answers(load):
     keys = {"question": "question", "answer": "answer"}
     found = load(ROWS.assign(answer=["None", '["flu", "influenza"]', "[sic]", "[]"]), **keys)
     assert [item.references for item in found.items] == [("None",), ("flu", "influenza"), ("[sic]",)]
-    found = load(ROWS.assign(answer=["10", "-2,5", "40%", "NA"]), tolerance=0.1, **keys)
+    found = load(ROWS.assign(answer=["10%", "-2,5%", "40%", "NA"]), tolerance=0.1, **keys)
     assert [item.limits for item in found.items] == [(9, 11), (-2.75, -2.25), (36, 44)]
 
 
 def test_a_split_gives_examples_that_share_no_note_with_the_test(load):
     found = load(ROWS[:3].assign(part=["test", "train", "train"]), split="part", **CHOICE)
-    assert ([item.id for item in found.items], [item.id for item in found.pool]) == (["1"], ["3"])
+    assert ([item.id for item in found.items], [item.id for item in found.pool]) == (["row #1"], ["row #3"])
     assert found.flow.read - found.flow.kept == 1
 
 
