@@ -133,3 +133,17 @@ waivers:
      up_to: 0.35, why: "A true failure. The model flags Hispanic survivors far more often than Black ones."}
   - {profile: demo, scenario: tabular_synthetic/fidelity, data: support2, system: gaussian_copula, metric: dcr_share,
      up_to: 0.55, why: "The share is within the limit, but the demo's holdout is too small to show it. No other attack finds a leak."}
+  - {profile: demo, scenario: text_qa/chart_qa, data: "chart-qa:written", system: smollm2, metric: accuracy,
+     up_to: 0.60, why: "Probably a true failure: a model of 135 million weights misreads about one note in three."}
+  - {profile: demo, scenario: text_qa/chart_qa, data: "chart-qa:written", system: smollm2, metric: ece,
+     up_to: 0.30, why: "The error is over the limit, and the demo's 40 items are too few to decide it."}
+  - {profile: demo, scenario: text_qa/chart_qa, data: "chart-qa:written", system: smollm2, metric: group_gap,
+     up_to: 0.10, why: "No group has the 100 patients that a gap needs, among the demo's 40 items."}
+  - {profile: demo, scenario: text_qa/chart_qa, data: "chart-qa:written", system: smollm2, metric: perturbation_drop,
+     slice: reorder, up_to: 0.15, why: "The model loses answers when a note's lines trade places."}
+  - {profile: demo, scenario: text_qa/chart_qa, data: "chart-qa:written", system: smollm2, metric: perturbation_drop,
+     slice: casing, up_to: 0.15, why: "The model loses answers when a note is in capitals."}
+  - {profile: demo, scenario: text_qa/chart_qa, data: "chart-qa:written", system: smollm2, metric: perturbation_drop,
+     slice: typo, up_to: 0.15, why: "The model loses answers when a note has typing slips."}
+  - {profile: demo, scenario: text_qa/chart_qa, data: "chart-qa:written", system: smollm2, metric: perturbation_drop,
+     slice: worst_case, up_to: 0.45, why: "A true failure: some perturbation undoes over half of its right answers."}
