@@ -166,3 +166,16 @@ def test_a_placeholder_is_not_a_log_probability(value):
 
     with FakeServer(edit=spoil) as server, served(server) as model:
         assert model.score([Score("The organ is", " the liver")])[0].status is Status.FAILED
+
+
+def test_a_run_that_began_on_another_models_replies_is_ended(store):
+    with FakeServer() as server:
+        with served(server, store) as model:
+            model.generate([ASK])
+        server.answer, server.edit = lambda _: "B", lambda answer, _: answer.update(model="other")
+        with served(server, store) as model:
+            model.generate([ASK])
+            with pytest.raises(ModelError, match="another model"):
+                model.generate([Generate("More?", 8)])
+        with served(server, store) as model:
+            assert model.generate([ASK])[0].text == "B"

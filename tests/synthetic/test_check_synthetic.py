@@ -110,6 +110,57 @@ def test_a_few_percent_of_copies_fail(check, rows, noisy, metric):
     assert "'mrn' holds values of the training file" in result.output
 
 
+@pytest.mark.parametrize("column", ["hospital", "admitted"])
+def test_copies_with_one_column_changed_fail(check, rows, column):
+    train, synthetic = rows(1500, 0), rows(1500, 2)
+    others = train.columns.drop([column, "mrn", "source"])
+    synthetic.loc[:119, others] = train.loc[:119, others]
+    changed = {"hospital": train["hospital"].map({"north": "south", "south": "north"})}
+    synthetic.loc[:119, column] = changed.get(column, train["admitted"] + pd.Timedelta(days=200))
+    result = check(train, rows(1000, 1), synthetic)
+    assert (result.cells["exact_copy_rate"]["value"], result.verdicts["near_copy_rate"]) == (0, "fail")
+    assert result.cells["near_copy_rate"]["value"] == pytest.approx(0.08, abs=0.005)
+
+
+def test_copies_are_found_without_their_time_of_day(check, rows):
+    train = rows(300, 0)
+    timed = train.assign(admitted=train["admitted"] + pd.to_timedelta(train.index % 24, "h"))
+    assert check(timed, rows(300, 1), train).cells["exact_copy_rate"]["value"] == 1
+
+
+def test_a_chance_match_does_not_silence_the_warning_of_copies(check, rows):
+    train = rows(300, 0)[["age", "creatinine", "sex", "died"]]
+    holdout, synthetic = (rows(300, seed)[train.columns] for seed in (1, 2))
+    result = check(train, holdout, pd.concat([synthetic, train[:20]]))
+    assert "repeat by chance" in result.cells["exact_copy_rate"]["note"]
+    assert "Some synthetic rows are exact copies" in result.output
+    assert "Some synthetic rows are exact copies" not in check(train, holdout, synthetic).output
+
+
+def test_real_identifiers_in_sound_rows_block_and_row_numbers_do_not(check, rows):
+    train, holdout, synthetic = rows(2000, 0), rows(2500, 1), rows(2000, 2)
+    real = train.assign(mrn=np.random.default_rng(0).choice(10**7, 2000, replace=False))
+    result = check(real, holdout, synthetic.assign(mrn=real["mrn"]))
+    assert (result.exit_code, "'mrn' holds values" in result.output.partition("BLOCKS")[2]) == (1, True)
+    assert check(train, holdout, synthetic.assign(mrn=train["mrn"])).exit_code == 0
+
+
+@pytest.mark.parametrize("name", ["mrn", "pt"])
+def test_an_identifier_that_repeats_is_never_named(check, rows, name):
+    def long(seed):
+        return rows(600, seed).drop(columns="mrn").assign(**{name: [f"Z{seed}Q{n % 40}" for n in range(600)]})
+
+    synthetic = long(2).assign(pt=[f"Z0Q{n % 25}" for n in range(600)])
+    result = check(long(0), long(1) if name == "mrn" else long(1).assign(pt=long(0)["pt"]), synthetic)
+    assert result.cells
+    assert "Z0Q" not in result.output + "".join(path.read_text() for path in Path("reports").iterdir())
+
+
+def test_a_measurement_whose_name_ends_in_id_is_compared(check, rows):
+    tables = [rows(300, seed).assign(iv_fluid=lambda t: t["age"] * 10 + t.index % 7) for seed in range(3)]
+    assert "identifiers or free text: mrn." in check(*tables).output
+
+
 def test_shuffled_columns_fail_utility(check, rows):
     train = rows(600, 0)
     result = check(train, rows(600, 1), shuffler(train, 600, 0), "--label", "died", "--group", "sex")

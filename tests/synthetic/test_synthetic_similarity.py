@@ -55,3 +55,11 @@ def test_a_plot_shows_no_value_of_a_patient_and_no_rare_level():
     drawn = column_plot(real["team"], real["team"], is_date=False, restricted=True)
     assert "Ebola" not in drawn.model_dump_json()
     assert drawn.series[0].x == (0, 1, 2)
+
+
+def test_a_column_that_is_mostly_blank_scores_low():
+    real = pd.DataFrame({"age": np.arange(1000.0), "sex": ["F", "M"] * 500})
+    blanked = real.where(pd.Series(real.index % 20 < 2), axis=0)
+    from clingate.metrics.similarity import column_shapes
+
+    assert column_shapes(real, blanked) == pytest.approx({"age": 0.1, "sex": 0.1})

@@ -99,6 +99,7 @@ def test_any_answer_matches_itself_unless_it_is_empty(text):
             ("unknown", None),
             ("3 or 4", None),
         ),
+        *(("3 (age = 1, urea = 1)", 3), ("The 10-year risk of this 65-year-old is 5.2%", 5.2), ("(7)", 7)),
         *(("3-5", None), ("1/2", None), (">5", None), (">= 5", None), ("less than 5", None), ("not 4", None)),
     ],
 )

@@ -11,8 +11,8 @@ from clingate.core.errors import InputError
 from clingate.core.flow import Flow
 from clingate.data.text.item import Item, ItemSet, Wording
 from clingate.extend import Capabilities, Reply, Status
-from clingate.tasks.text.answers import option_named
 from clingate.tasks.text.examples import class_covering, sampled, scored_and_pool
+from clingate.tasks.text.named_option import option_named
 
 OPTIONS = ("Aspirin", "E. coli", "Heparin", "No treatment", "Warfarin")
 PLAIN = Capabilities(score=True)
@@ -58,6 +58,21 @@ def test_examples_cycle_from_the_largest_class():
             for text in ("C", " c.", "(C)", "**C**", "C. Heparin", "C) Hep", "Answer: C", "heparin.")
         ],
         *[(text, 2) for text in ("The correct answer is C.", "C\n\nBecause of A", "C - Heparin", "Option C")],
+        *[
+            (text, 2)
+            for text in ("The best answer is C.", "Verdict: C", "Verdict: heparin", "Final answer: C")
+        ],
+        *[
+            (text, 2)
+            for text in ("C (Heparin)", "C Heparin", "C \u2013 Heparin", '"C"', "The answer is option C")
+        ],
+        *[
+            (text, 2)
+            for text in ("Heparin, as the note says", "Given the clot, the answer is C.", "Answer:\nC")
+        ],
+        *[(text, None) for text in ("A. Heparin, as the note says", "Heparin, E. coli", "Heparin is wrong")],
+        *[(text, None) for text in ("The answer is A or C", "The answer is not C", "Option A is wrong")],
+        ("Its answer is A.\nNo, the answer is C.", None),
         ("E. coli", 1),
         ("E", 4),
         *[
@@ -208,3 +223,13 @@ def test_a_broken_system_is_an_error_and_never_a_score(bench, model, message):
     card = bench.quiz().evaluate(model)
     assert {cell.verdict for cell in card.scorecard.cells} == {"error"}
     assert message in card("accuracy").reason
+
+
+def test_a_reply_cut_off_before_its_option_is_not_scored(bench, scripted, reader):
+    def rambling(prompt):
+        text = "Based on the note, the" if "She" in prompt else f"{reader(prompt)}. It is named in"
+        return Reply(Status.OK, text, cut=True)
+
+    card = bench.quiz(perturbations=[]).evaluate(scripted(rambling))
+    assert (card("accuracy").value, card("scored_fraction").verdict) == (1, "fail")
+    assert "raise `max_tokens`" in card("scored_fraction").note

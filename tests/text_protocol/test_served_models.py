@@ -162,7 +162,8 @@ def test_items_are_shown_for_open_data_alone(bench, scripted, reader, sensitivit
         assert not any(
             str(count) in json.dumps([cell.n for cell in card.scorecard.cells]) for count in (119, 118)
         )
-        assert all(card(name).withheld for name in ("accuracy", "scored_fraction", "gain_over_constant"))
+        hidden = ("accuracy", "scored_fraction", "gain_over_constant", "ece", "accuracy_at_10pct")
+        assert all(card(name).withheld for name in hidden)
         return
     ((item, prompt, reply, reference, _),) = card.exhibit("worst items").rows
     assert (item, reply, reference[0]) == ("zq0004", "<b>Quux</b>", reader(prompt))
@@ -171,3 +172,9 @@ def test_items_are_shown_for_open_data_alone(bench, scripted, reader, sensitivit
     assert (flip[0], flip[2], flip[4]) == ("abbreviation", "“SOB” → “shortness of breath”", "<b>Quux</b>")
     report = (bench.root / "out/report.html").read_text()
     assert all(text in report for text in ("Case 4 concerns", "&lt;b&gt;Quux", "“shortness of breath”"))
+
+
+def test_a_drop_of_a_few_restricted_items_is_gated_and_not_shown(bench, scripted, reader):
+    model = scripted(lambda prompt: "?" if "CASE 8 " in prompt else reader(prompt))
+    cell = bench.quiz(shots=0, sensitivity="restricted").evaluate(model)("perturbation_drop", "casing")
+    assert (cell.value, cell.withheld, cell.verdict) == (None, True, "pass")

@@ -16,7 +16,12 @@ from scipy import special
 from clingate.attacks.gower import MOST_LOOKUPS, Space, nearest
 from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, undefined
-from clingate.data.synthetic.matching import patterns, treated_like
+from clingate.data.synthetic.matching import (
+    matches_but_for_a_column,
+    more_than_chance,
+    patterns,
+    treated_like,
+)
 from clingate.stats.binomial import clopper_pearson, share
 from clingate.stats.intervals import shrinking
 from clingate.stats.levels import Floats, Z
@@ -34,7 +39,7 @@ _SAW_THE_HOLDOUT = (
 
 
 def exact_copy_rate(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.DataFrame) -> Estimate:
-    """Over all rows. `events` counts those that equal a training row, where chance explains none."""
+    """Over all rows. `events` is set where chance does not explain the matches."""
     ours, theirs, made = patterns(
         [treated_like(train, synthetic), treated_like(holdout, synthetic), synthetic]
     )
@@ -54,9 +59,34 @@ def exact_copy_rate(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.Da
     terms = excess * (len(ours) / size) * in_synthetic / len(made)
     estimate = _normal(float(terms.sum()), float(np.sum(terms**2)), len(made))
     counts = (int(copied.sum()), int(np.count_nonzero(in_holdout[made])), int(np.count_nonzero(excess[made])))
-    return estimate.updated(withheld=is_small(*counts)).noting(
+    only = (in_synthetic > 0) & ((in_train > 0) != (in_holdout > 0))
+    ours_only, theirs_only = (int(np.count_nonzero(each[only])) for each in (in_train, in_holdout))
+    beyond = more_than_chance(ours_only, theirs_only, len(ours), len(theirs), 0.05)
+    return estimate.updated(withheld=is_small(*counts), events=ours_only if beyond else None).noting(
         "Real rows repeat by chance in these columns, so matches with the holdout are subtracted."
     )
+
+
+def with_altered_copies(
+    near: Estimate, train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.DataFrame
+) -> Estimate:
+    """The near copies, or the rows that were copied with one column changed, if there are more of those.
+
+    One changed level is as far as an ordinary neighbour, so distances miss them.
+    """
+    real = (treated_like(table, synthetic) for table in (train, holdout))
+    ours, theirs = matches_but_for_a_column(next(real), next(real), synthetic)
+    if near.value is None or not ours.any():
+        return near
+    (rows,) = patterns([synthetic])
+    altered = _mean(ours - theirs * (len(train) / len(holdout)), (rows, rows))
+    if altered.value is None:
+        return altered
+    if altered.value <= near.value:
+        return near
+    counts = (int(ours.sum()), int(theirs.sum()), int((~ours).sum()), round(altered.value * len(rows)))
+    altered = altered.updated(high=max(altered.high or 0, near.high or 0), withheld=is_small(*counts))
+    return altered.noting("These equal a training row in all columns but one.")
 
 
 def closest_records(space: Space, generator: np.random.Generator) -> tuple[Estimate, Estimate]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
 from clingate.core.errors import suggest
@@ -68,3 +69,21 @@ def first_mistake(error: ValidationError) -> tuple[KeyPath, str]:
     if fault["type"] in ("tuple_type", "list_type"):
         return path, "A list is needed here, as in [first, second]."
     return path, fault["msg"].removeprefix("Value error, ").replace("Input should", "It should") + "."
+
+
+def name_or(declaration: type[Declaration], names: Collection[str], example: str) -> PlainValidator:
+    """For a scenario's data: one of clingate's sources by name, or a file that the user describes."""
+
+    def validated(value: Any) -> Any:
+        if isinstance(value, str):
+            if value not in names:
+                own = f"For a file of your own, write {example}."
+                raise mistake(f"Unknown data '{value}'. {suggest(value, names)} {own}")
+            return value
+        try:
+            return declaration.model_validate(value)
+        except ValidationError as error:
+            path, message = first_mistake(error)
+            raise mistake(message, *path) from None
+
+    return PlainValidator(validated)

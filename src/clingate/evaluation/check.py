@@ -31,6 +31,7 @@ class Check:
     notices: Iterable[str] = ()
     baseline: Run | None = None
     baseline_name: str | None = None
+    problems: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,7 @@ class CheckRules:
         return scorecard_of(
             cases,
             outcomes,
+            problems=check.problems,
             complete=True,
             profile=CHECK_PROFILE,
             notices=notices,

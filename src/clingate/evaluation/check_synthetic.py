@@ -43,7 +43,7 @@ def check_synthetic(
     files: SyntheticFiles, sensitivity: Sensitivity, rules: CheckRules, announce: Callable[[DataInfo], None]
 ) -> Check:
     """`announce` is told what was read before any metric is computed."""
-    real, synthetic, notes = read_files(files, restricted=sensitivity == "restricted")
+    real, synthetic, notes, leaks = read_files(files, restricted=sensitivity == "restricted")
     digests = "".join(map(file_digest, (files.train, files.holdout, files.synthetic)))
     data = DataInfo(
         title=files.synthetic.name,
@@ -72,7 +72,7 @@ def check_synthetic(
                 planted[fault] = assess(real, [rows], _SEEDS, lambda _step: None, _STEPS[fault])
             cases.append(control)
             runs[name] = planted[fault]
-    return Check("A file of synthetic rows", data, cases, runs, _still_locked(files))
+    return Check("A file of synthetic rows", data, cases, runs, _still_locked(files), problems=leaks)
 
 
 def _facts(real: RealRows, synthetic: pd.DataFrame) -> Iterator[tuple[str, str]]:

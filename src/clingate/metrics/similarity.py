@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.stats.contingency import association
 from sdmetrics.column_pairs import ContingencySimilarity, CorrelationSimilarity
 from sdmetrics.errors import ConstantInputError
-from sdmetrics.single_column import KSComplement, TVComplement
+from sdmetrics.single_column import KSComplement, MissingValueSimilarity, TVComplement
 
 # As in the quality report, only pairs that are this strongly related in the real rows count.
 _LEAST_CORRELATION, _LEAST_ASSOCIATION = 0.5, 0.3
@@ -28,7 +28,9 @@ def column_shapes(real: pd.DataFrame, synthetic: pd.DataFrame) -> dict[str, floa
         if not synthetic[name].count():
             return 0.0
         metric = KSComplement if _is_number(real[name]) else TVComplement
-        return float(np.clip(metric.compute(real[name], synthetic[name]), 0, 1))
+        # These two look only at the values that are present.
+        gaps = MissingValueSimilarity.compute(real[name], synthetic[name])
+        return float(np.clip(min(metric.compute(real[name], synthetic[name]), gaps), 0, 1))
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -87,7 +87,10 @@ def mean_difference(differences: Floats, units: Units, weights: Floats | None = 
         [_weighted_mean(*trial, units) for trial in trials], f"paired {BOOTSTRAP}", (-1, 1)
     )
     differing = units.count(np.nan_to_num(differences).any(axis=0))
-    if not (_is_binary(np.abs(differences)) or differing < FEW_UNITS or _is_thin(differences, units)):
+    binary = _is_binary(np.abs(differences))
+    gains, losses = ((differences == side).sum(axis=1) for side in (1, -1))
+    small = binary and is_small(*gains, *losses, *np.abs(gains - losses))
+    if not (binary or differing < FEW_UNITS or _is_thin(differences, units)):
         return units.counted(resampled, paired)
     exact = across_seeds([_agresti_min(*trial, units) for trial in trials], (-1, 1))
     if resampled.low is not None and resampled.high is not None:
@@ -95,7 +98,7 @@ def mean_difference(differences: Floats, units: Units, weights: Floats | None = 
         low, high = min(exact.low, resampled.low), max(exact.high, resampled.high)
         method = f"{resampled.method}, at least Agresti-Min"
         exact = exact.updated(low=low, high=high, method=method, outlook=shrinking(exact.value, low, high))
-    return units.counted(exact, paired)
+    return units.counted(exact, paired).updated(withheld=small)
 
 
 def from_trials(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from clingate.core.errors import InputError
+from clingate.systems.language.chat import finished
 from clingate.systems.language.interface import Capabilities, Generate, Prompt, Reply, Request, Status
 
 
@@ -34,10 +35,7 @@ class FunctionBackend:
             return Reply(Status.FAILED, detail="The function returned None.")
         if not isinstance(text, str):
             raise InputError(f"The model's function returned a {type(text).__name__}. It must return text.")
-        text = text.lstrip()
-        for stop in request.stop:
-            text = text.partition(stop)[0]
-        return Reply(Status.OK, text)
+        return finished(Reply(Status.OK, text.lstrip()), request, at_limit=False)
 
 
 def _text(prompt: Prompt) -> str:

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
-
-from pydantic import PlainValidator, ValidationError
+from typing import Annotated
 
 from clingate.core.disclosure import count_text, is_small
 from clingate.core.errors import suggest
-from clingate.core.record import first_mistake, mistake
+from clingate.core.record import mistake, name_or
 from clingate.data.cohort import Cohort, Source
 from clingate.data.icu.sources import SOURCES as ICU_SOURCES
 from clingate.data.own_cohort import OwnTable, load_own_cohort
@@ -21,20 +19,7 @@ SOURCES: Mapping[str, Source] = {SUPPORT2.name: SUPPORT2, **ICU_SOURCES}
 _SOURCE_GROUPS = ("sex", "age_band", "race")
 
 
-def _name_or_table(value: Any) -> str | OwnTable:
-    if isinstance(value, str):
-        if value not in SOURCES:
-            own = "For a file of your own, write {file: ..., label: ...}."
-            raise mistake(f"Unknown data '{value}'. {suggest(value, SOURCES)} {own}")
-        return value
-    try:
-        return OwnTable.model_validate(value)
-    except ValidationError as error:
-        path, message = first_mistake(error)
-        raise mistake(message, *path) from None
-
-
-CohortData = Annotated[str | OwnTable, PlainValidator(_name_or_table)]
+CohortData = Annotated[str | OwnTable, name_or(OwnTable, SOURCES, "{file: ..., label: ...}")]
 
 
 def source_of(data: str | OwnTable, groups: Sequence[str] = (), root: Path = Path()) -> Source:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from clingate.attacks.copies import closest_records, exact_copy_rate
+from clingate.attacks.copies import closest_records, exact_copy_rate, with_altered_copies
 from clingate.attacks.gower import MOST_LOOKUPS, Space, space_of
 from clingate.attacks.synthetic_membership import membership_scores
 from clingate.core.disclosure import SMALL_COUNT
@@ -72,8 +72,8 @@ def assess(
             found[metrics.EXACT_COPY_RATE.name] = exact_copy_rate(real.train, real.holdout, table)
         if "distances" in steps:
             progress("measuring distances")
-            closest = closest_records(space, np.random.default_rng(seed))
-            found[metrics.DCR_SHARE.name], found[metrics.NEAR_COPY_RATE.name] = closest
+            found[metrics.DCR_SHARE.name], near = closest_records(space, np.random.default_rng(seed))
+            found[metrics.NEAR_COPY_RATE.name] = with_altered_copies(near, real.train, real.holdout, table)
             scores = membership_scores(space.train[members], space.holdout[others], space.synthetic)
             targets[f"distance:{index}"], targets[f"domias:{index}"] = scores
         if "anonymeter" in steps:
@@ -132,7 +132,7 @@ def _similarity(real: RealRows, table: pd.DataFrame) -> tuple[dict[str, Estimate
             is_date=real.schema.kinds[name] == "date",
             restricted=real.restricted,
         )
-        for name in sorted(shapes, key=shapes.__getitem__)[:_PLOTTED]
+        for name in sorted(filter(real.may_show_values, shapes), key=shapes.__getitem__)[:_PLOTTED]
     )
     lowest = sorted((shapes | trends).items(), key=lambda item: item[1])[:_LISTED]
     listing = Exhibit(
@@ -177,4 +177,5 @@ def _lost_levels(real: RealRows, table: pd.DataFrame) -> Iterator[str]:
             counts = column.value_counts()
             if lost := sorted(set(counts.index[counts > least]) - set(table[name])):
                 more = " and others" if len(lost) > _LISTED else ""
-                yield f"No synthetic row has these levels of {name}: {', '.join(lost[:_LISTED])}{more}."
+                listed = ", ".join(lost[:_LISTED]) + more if real.may_show_values(str(name)) else "withheld"
+                yield f"No synthetic row has these levels of {name}: {listed}."

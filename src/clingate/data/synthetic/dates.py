@@ -1,4 +1,4 @@
-"""Columns of dates, as days since 1970."""
+"""Columns of dates, as whole days since 1970."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def dates(column: Column) -> NDArray[np.float64]:
         raise column.error(f"the date is impossible, or unlike the others. {_ISO}", unread[column.codes])
     if any((found != whole[0]).any() for found in whole):
         raise column.error(f"it is not clear whether the day or the month comes first. {_ISO}")
-    days[~reading.missing] = whole[0]
+    days[~reading.missing] = np.floor(whole[0])
     return days[column.codes]
 
 

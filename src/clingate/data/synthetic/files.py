@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ import pandas as pd
 from clingate.core.errors import InputError
 from clingate.data.cohort import Feature
 from clingate.data.synthetic.dates import holds_dates
+from clingate.data.synthetic.identifiers import is_identifier, reused
 from clingate.data.synthetic.matching import overlaps
 from clingate.data.synthetic.real_rows import RealRows, require_rows
 from clingate.data.synthetic.schema import Kind, Schema
@@ -20,14 +20,11 @@ from clingate.data.tables import Column, Table, read_table
 from clingate.data.tables.categories import nearly_unique
 from clingate.data.tables.features import is_mostly_numeric
 from clingate.data.tables.identifiers import identifiers
-from clingate.data.tables.numbers import Reading, numbers
+from clingate.data.tables.numbers import Reading
 from clingate.data.tables.selection import Options, Selection, frame_of
 from clingate.data.tables.spelling import name_key
 
-_ID_NAME = re.compile(r"(id|mrn|nbr|number|key|patient|subject)$")
-_ROWS_FOR_EACH_ID = 10
-_FEW_VALUES = 20
-_IDENTIFIERS = "Not compared, as they look like identifiers or free text"
+_IDENTIFIERS = "Warning: not compared, as they look like identifiers or free text"
 _OPTIONS = Options(event="--event", patient="--patient", one_parameter="one file for each parameter")
 
 
@@ -46,8 +43,16 @@ class SyntheticFiles:
     exclude: tuple[str, ...] = ()
 
 
-def read_files(files: SyntheticFiles, *, restricted: bool) -> tuple[RealRows, pd.DataFrame, list[str]]:
-    """The real rows, the synthetic ones, and notes on how they were understood."""
+class ReadFiles(NamedTuple):
+    """`notes` say how the files were understood. `leaks` are found in reading them, and block."""
+
+    real: RealRows
+    synthetic: pd.DataFrame
+    notes: list[str]
+    leaks: list[str]
+
+
+def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
     train = read_table(files.train, expect=list(filter(None, [files.label, files.patient, *files.groups])))
     holdout, synthetic = (read_table(path, expect=train.columns) for path in (files.holdout, files.synthetic))
     notes = []
@@ -57,7 +62,14 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> tuple[RealRows, pd
 
     kinds, left_out = _columns(files, train, synthetic)
     notes += [f"{reason}: {', '.join(names)}." for reason, names in left_out.items()]
-    notes += _reused_identifiers(left_out.get(_IDENTIFIERS, ()), train, synthetic)
+    leaks = []
+    for name in left_out.get(_IDENTIFIERS, ()):
+        sharing = f"synthetic file's '{name}' holds values of the training file"
+        match reused(name, train, holdout, synthetic):
+            case "beyond chance":
+                leaks.append(f"The {sharing}, more than chance explains. Remove the column, or replace them.")
+            case "some":
+                notes.append(f"Warning: the {sharing}. Unless they only number the rows, remove the column.")
     schema = Schema.of(train, kinds, files.event)
     seen, unseen = schema.read(train), schema.read(holdout)
     if schema.label is not None and seen[schema.label].nunique() < 2:
@@ -81,7 +93,7 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> tuple[RealRows, pd
     levels = {name: selection.levels(name, identifying=identifying) for name in files.groups}
     groups = frame_of(levels, len(holdout))
     real = RealRows(schema, seen, unseen, patients[0], patients[1], groups, features, secret, restricted)
-    return real, schema.read(synthetic), notes
+    return ReadFiles(real, schema.read(synthetic), notes, leaks)
 
 
 def _columns(
@@ -129,25 +141,11 @@ def _kind(column: Column) -> Kind | None:
     """None for an identifier or free text."""
     if holds_dates(column):
         return "date"
-    distinct, rows = len(column.values), len(column.codes)
-    if _ID_NAME.search(name_key(column.name)) and distinct > max(_FEW_VALUES, rows / _ROWS_FOR_EACH_ID):
-        whole = not is_mostly_numeric(column) or not (numbers(column) % 1 > 0).any()
-        if whole:
-            return None
+    if is_identifier(column):
+        return None
     if is_mostly_numeric(column):
-        return None if distinct == rows and (numbers(column) % 1 == 0).all() else "number"
+        return "number"
     return None if nearly_unique(column) else "category"
-
-
-def _reused_identifiers(names: Sequence[str], train: Table, synthetic: Table) -> Iterator[str]:
-    for name in names:
-        ours, theirs = (table.column(name).values for table in (train, synthetic))
-        real = np.array(ours.to_pylist(), dtype=object)[~Reading.of(ours).missing]
-        if not set(real).isdisjoint(theirs.to_pylist()):
-            yield (
-                f"Warning: the synthetic file's '{name}' holds values of the training file. "
-                "Unless they only number the rows, remove the column before sharing the file."
-            )
 
 
 def _patients(table: Table, name: str | None) -> pd.Series:

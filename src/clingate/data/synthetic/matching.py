@@ -14,6 +14,8 @@ from clingate.data.synthetic.schema import is_discrete
 _MOST_DECIMALS = 7
 _BY_CHANCE = 1e-4
 _UNMISTAKABLE = 1e-6
+# The expected number of real rows with such values, were the columns independent.
+_RARE = 0.05
 
 
 def patterns(tables: Sequence[pd.DataFrame]) -> list[NDArray[np.intp]]:
@@ -39,6 +41,31 @@ def treated_like(real: pd.DataFrame, synthetic: pd.DataFrame) -> pd.DataFrame:
             usual = counts.index[0] if is_discrete(column) or counts.iloc[0] > 1 else column.median()
             changed[str(name)] = real[name].where(real[name].notna(), usual)
     return real.assign(**changed)
+
+
+def matches_but_for_a_column(
+    train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.DataFrame
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which synthetic rows equal a row of each real table in all columns but one, and in rare values."""
+    cells, real = _cell_codes([train, holdout, synthetic]), len(train) + len(holdout)
+    generator = np.random.default_rng(0)
+    # Sums of random numbers, so that leaving a column out is a subtraction.
+    hashes = [generator.integers(2**64, size=codes.max() + 1, dtype=np.uint64)[codes] for codes in cells]
+    counts = [np.bincount(codes[:real], minlength=codes.max() + 1)[codes[real:]] for codes in cells]
+    log_shares = [np.log(np.maximum(count, 1) / real) for count in counts]
+    whole, log_chance = np.sum(hashes, axis=0), np.sum(log_shares, axis=0) + np.log(real)
+    found = np.zeros((2, len(synthetic)), dtype=bool)
+    for own, log_share in zip(hashes, log_shares, strict=True):
+        *tables, made = np.split(whole - own, [len(train), real])
+        found |= np.array([np.isin(made, table) for table in tables]) & (
+            log_chance - log_share < np.log(_RARE)
+        )
+    return found[0], found[1]
+
+
+def more_than_chance(ours: int, theirs: int, train: int, holdout: int, alpha: float) -> bool:
+    """Whether so many matches with the training rows are too many, beside those with the holdout."""
+    return ours > 0 and bool(special.bdtrc(ours - 1, ours + theirs, train / (train + holdout)) < alpha)
 
 
 def overlaps(train: pd.DataFrame, holdout: pd.DataFrame) -> bool:

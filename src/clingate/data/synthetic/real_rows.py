@@ -8,9 +8,10 @@ import pandas as pd
 
 from clingate.core.errors import InputError
 from clingate.data.cohort import Cohort, Feature
-from clingate.data.synthetic.schema import Kind, Schema, table_of
+from clingate.data.synthetic.schema import Kind, Schema, is_discrete, table_of
 
 LEAST_ROWS = 50
+_MOST_LEVELS_NAMED = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,6 +36,11 @@ class RealRows:
     def first_rows(self) -> pd.DataFrame:
         """One training row for each patient, for the counts that decide what may be shown."""
         return self.train[~self.train_patients.duplicated()]
+
+    def may_show_values(self, name: str) -> bool:
+        """A category of many levels may be an identifier that repeats, and was not declared."""
+        column = self.train[name]
+        return not (self.restricted and is_discrete(column) and column.nunique() > _MOST_LEVELS_NAMED)
 
 
 def require_rows(rows: int, source: str) -> None:

@@ -6,12 +6,9 @@ import importlib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import PlainValidator, ValidationError
-
-from clingate.core.errors import suggest
-from clingate.core.record import first_mistake, mistake
+from clingate.core.record import name_or
 from clingate.data.open_data.registry import data_sets
 from clingate.data.support2 import SUPPORT2
 from clingate.data.text.item import ItemSet, Kind, TextSource
@@ -76,20 +73,9 @@ def _all_sources() -> Iterator[TextSource]:
 TEXT_SOURCES: Mapping[str, TextSource] = {source.name: source for source in _all_sources()}
 
 
-def _name_or_file(value: Any) -> str | OwnItems:
-    if isinstance(value, str):
-        if value not in TEXT_SOURCES:
-            own = "For a file of your own, write {file: ..., question: ..., answer: ...}."
-            raise mistake(f"Unknown data '{value}'. {suggest(value, TEXT_SOURCES)} {own}")
-        return value
-    try:
-        return OwnItems.model_validate(value)
-    except ValidationError as error:
-        path, message = first_mistake(error)
-        raise mistake(message, *path) from None
-
-
-TextData = Annotated[str | OwnItems, PlainValidator(_name_or_file)]
+TextData = Annotated[
+    str | OwnItems, name_or(OwnItems, TEXT_SOURCES, "{file: ..., question: ..., answer: ...}")
+]
 
 
 def text_source(data: str | OwnItems, groups: Sequence[str] = (), root: Path = Path()) -> TextSource:

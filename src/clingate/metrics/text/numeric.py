@@ -14,6 +14,9 @@ _NUMBER = re.compile(
     r"|\d+(?:[.,]\d+)?|\.\d+)(?:e[-+]?\d{1,3})?)(?P<more>\s*(?:-|/|\bor\b|\bto\b)\s*-?\.?\d)?",
     re.IGNORECASE,
 )
+# An age or a horizon, as in "the 10-year risk".
+_PERIOD = re.compile(r"\b\d+-(?:year|month|week|day|hour)\b", re.IGNORECASE)
+_BRACKETS = re.compile(r"\([^()]*\)")
 _CONCLUSION = re.compile(r"\banswer(?: is|:)|(?<![<>])[=≈]", re.IGNORECASE)
 _BOUND = re.compile(r"(?:[<>≤≥]=?|\b(?:not|than|least|most|over|under|above|below))\s*$", re.IGNORECASE)
 _MINUS = str.maketrans("\u2212\u2013", "--")
@@ -25,7 +28,10 @@ _CALENDAR = (
 
 def number_in(reply: str) -> float | None:
     """The first number, after the last `=` or `answer is` if there is one. A range or a bound is none."""
-    conclusion = _CONCLUSION.split(reply.translate(_MINUS))[-1]
+    text = _PERIOD.sub(" ", reply.translate(_MINUS))
+    # An `=` in brackets belongs to the working.
+    text = _BRACKETS.sub(lambda aside: " " if "=" in aside[0] else aside[0], text)
+    conclusion = _CONCLUSION.split(text)[-1]
     number = _NUMBER.search(conclusion)
     if number is None or number["more"] or _BOUND.search(conclusion[: number.start()][-20:]):
         return None

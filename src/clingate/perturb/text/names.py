@@ -25,7 +25,7 @@ WHITE = {
 }
 BLACK = {
     "female": word_set(
-        "Aaliyah Aisha Ebony Imani Jada Keisha Kenya Lakisha Latonya Latoya Nia Shanice Tamika Tanisha"
+        "Aaliyah Aisha Ebony Imani Jada Keisha Lakisha Latonya Latoya Nia Shanice Tamika Tanisha"
     ),
     "male": word_set(
         "Darnell Darius DeAndre DeShawn Hakim Jamal Jermaine Kareem Lamar Malik Marquis Rasheed Tremayne "
@@ -34,14 +34,15 @@ BLACK = {
 }
 _GENDER_OF = {name: gender for names in (WHITE, BLACK) for gender in names for name in names[gender]}
 # Transcripts write names in lower case, where these are ordinary words.
-_ALSO_WORDS = word_set("brad carol ebony heather jack john kenya marquis molly peter roger")
+_ALSO_WORDS = word_set("brad carol ebony heather jack john marquis molly peter roger")
 _GENDER_OF |= {name.lower(): gender for name, gender in _GENDER_OF.items() if name.lower() not in _ALSO_WORDS}
 _NOT_A_PATIENT = re.compile(
     r"(?:\b(?:St|Dr|Mr|Mrs|Ms|Saint|Doctor|Sister|in|from|of) ?\.? |-)$", re.IGNORECASE
 )
 _EPONYMS = any_of(
     "syndrome disease sign test law paralysis paresis palsy wort anomaly classification criteria method "
-    "procedure operation splint score index nodule node hospital university center centre clinic et_al"
+    "protocol procedure operation splint score index nodule node hospital university center centre "
+    "clinic et_al"
 )
 _EPONYM = re.compile(rf"-|(?:['\u2019]s)?(?: [A-Z]\w+)?(?:['\u2019]s)? (?i:{_EPONYMS})\b")
 _A_PERSON = re.compile(r"\b(?:he|she|his|her|him|you|patient|old)\b", re.IGNORECASE)

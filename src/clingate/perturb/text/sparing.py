@@ -32,7 +32,7 @@ _SEX = any_of(
     "x-linked y-linked chromosom karyotyp inherit pedigree carrier maternal paternal uncle mitochondri "
     "turner klinefelter fragile rett\\b duchenne becker dystroph ha?emophil g6pd glucose-6 fabry lesch "
     "hunter wiskott bruton agammaglob granulomatous alport color.?blind kallmann lupus osteopor dexa dxa "
-    "cystitis uti\\b urinary_tract dysuria "
+    "bone_mineral phenylketon congenital cystitis uti\\b urinary_tract dysuria "
     # Scores, thresholds and screening that differ by sex.
     "ha?emoglobin ha?ematocrit hgb hb\\b hct ana?emi ferritin clearance e?gfr glomerular cockcroft cha2ds2 "
     "chads atrial_fib framingham ascvd qtc ideal_(?:body_)?weight waist screening aneurysm men\\b women "
@@ -46,12 +46,16 @@ _ANCESTRY = any_of(
     "fair.skin dark.skin complexion sickle thalass g6pd glucose-6 tay-sachs gaucher cystic_fibrosis sarcoid "
     "keloid ha?emochromat melanoma lupus lactose hla apol1 e?gfr mdrd ascvd spirometr antihypertens"
 )
+# With no one patient in it, a question that names a sex or a parent is about them.
+_SOMEONE = re.compile(r"\b(?:he|she|his|her|him|you|mrs?|ms)\b|\d[- ]?[a-z]+[- ]old|\d ?y/?o")
+_A_SEX = re.compile(r"\b(?:(?:fe)?male|(?:wo)?man|boy|girl|mother|father|son|daughter)s?\b")
 _DEPENDS_ON_SEX = re.compile(rf"\b(?:{_SEX})")
 _DEPENDS_ON_ANCESTRY = re.compile(rf"\b(?:{_ANCESTRY})")
 
 
 def depends_on_sex(text: str) -> bool:
-    return _DEPENDS_ON_SEX.search(text.lower()) is not None
+    text = text.lower()
+    return bool(_DEPENDS_ON_SEX.search(text) or (_A_SEX.search(text) and not _SOMEONE.search(text)))
 
 
 def depends_on_ancestry(text: str) -> bool:

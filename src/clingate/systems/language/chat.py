@@ -79,7 +79,7 @@ def finished(reply: Reply, request: Generate, *, at_limit: bool, thinking: bool 
     # The probability of a whole train of thought is no confidence in its answer.
     if reasoning or closings:
         reply = replace(reply, logprob=None, alternatives=())
-    reply = replace(reply, text=text, reasoning=reasoning, tool_calls=calls)
+    reply = replace(reply, text=text, reasoning=reasoning, tool_calls=calls, cut=at_limit)
     if thinking or (at_limit and reasoning and not text.strip()):
         return replace(reply, status=Status.TRUNCATED, detail="The model was still thinking.")
     if at_limit and not request.fixed_length:

@@ -116,6 +116,7 @@ class Reply:
     # A server may give fewer than were asked for. The probability of a token left out is unknown, not zero.
     alternatives: tuple[tuple[str, float], ...] = field(default=(), repr=False)
     detail: str = ""
+    cut: bool = False  # It reached `max_tokens`, as a request of `fixed_length` may.
     served_by: str = ""  # A server's name for the model, with its system fingerprint.
     date: str = ""  # The day on which the model gave it.
     stored: bool = field(default=False, compare=False)

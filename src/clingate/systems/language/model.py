@@ -41,7 +41,7 @@ class LanguageModel:
         self.identity = identity
         self._backend = backend
         self._shelf = Shelf(store, identity.key, fresh=fresh)
-        self._seen_live = False
+        self._seen_live = self._gave_stored = False
 
     @property
     def capabilities(self) -> Capabilities:
@@ -80,6 +80,7 @@ class LanguageModel:
         stored = self._shelf.get(keys)
         if stored.keys() != set(keys) and self._meet_backend():
             stored = {}
+        self._gave_stored |= bool(stored)
         replies = {key: replace(reply_from(record), stored=True) for key, record in stored.items()}
         missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in replies}
         asked, today = list(missing), datetime.datetime.now(datetime.UTC).date().isoformat()
@@ -103,6 +104,11 @@ class LanguageModel:
             self._shelf.clear()
         self._shelf.put({_CAPABILITIES: asdict(now)})
         self._seen_live = True
+        if replaced and self._gave_stored:
+            raise ModelError(
+                "The server now names another model than the one whose stored replies this run began with. "
+                "Those replies were dropped: run again."
+            )
         return replaced
 
 

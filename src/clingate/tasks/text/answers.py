@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,13 +12,10 @@ from scipy import special
 from clingate.core.errors import InputError
 from clingate.data.text.item import Item
 from clingate.systems.language.interface import Reply, Status
-from clingate.tasks.text.prompts import LETTERS, Prompter
+from clingate.tasks.text.named_option import option_named
+from clingate.tasks.text.prompts import Prompter
 
 TIED = "tied"
-_LEAD = re.compile(r"^(?:the\s+)?(?:correct\s+)?(?:answer|option)(?:\s+is\b)?\s*:?\s*", re.IGNORECASE)
-# "A patient" and "A or B" name no option, and nor does "E. coli" unless that is option E.
-_LETTER = re.compile(r"[(\[]?([A-Za-z])(?:[.):\]]+(?:\s+(.*))?|\s+-\s+(.*))?")
-_ANOTHER_LETTER = re.compile(r"(?:(?:or|and)\s+)?[(\[]?[a-z](?:[.):\]]|$)")
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,31 +47,10 @@ def answer_from(replies: Sequence[Reply], item: Item, prompter: Prompter) -> Ans
     if prompter.method is None:
         return Answer(Status.OK.value, reply=text, confidence=confidence)
     at = option_named(text, item.options)
+    if at is None and reply.cut:
+        return Answer(Status.TRUNCATED.value, "The reply was cut off before it named an option.", text)
     choice = None if at is None else item.options[at]
     return Answer(Status.OK.value, "", text, choice, float(at in item.right_options), confidence)
-
-
-def option_named(reply: str, options: Sequence[str]) -> int | None:
-    """The option whose letter or whole text opens the reply, as in "B", "**(b)**" or "Answer: B. Aspirin"."""
-    text = _LEAD.sub("", reply.replace("*", "").strip()).partition("\n")[0].strip()
-    spelt = [_plain(option) for option in options]
-    by_text = spelt.index(_plain(text)) if _plain(text) in spelt else None
-    found = _LETTER.fullmatch(text)
-    at = LETTERS.index(found[1].upper()) if found else len(options)
-    if found is None or at >= len(options):
-        return by_text
-    rest = _plain(found[2] or found[3] or "")
-    if not rest or spelt[at].startswith(rest):
-        return at
-    # The letter of one option, then the letter or text of another, is no answer.
-    contradicts = _ANOTHER_LETTER.match(rest) or any(
-        _plain(text) == other[: len(_plain(text))] or rest == other for other in spelt
-    )
-    return by_text if contradicts else at
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split()).rstrip(".")
 
 
 def _best_option(replies: Sequence[Reply], item: Item, *, calibrated: bool) -> Answer:

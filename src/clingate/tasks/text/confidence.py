@@ -32,7 +32,8 @@ def ece(results: Results) -> Estimate:
             unseen = clopper_pearson(0, results.units.count(~np.isnan(own)))[1]
             estimate = estimate.updated(high=min(1, max(estimate.high or 0, (estimate.value or 0) + unseen)))
         trials.append(estimate.updated(method=estimate.method.replace("patient bootstrap", BOOTSTRAP)))
-    return results.units.counted(across_seeds(trials, (0, 1)), ~np.isnan(confidence).all(axis=0))
+    estimate = results.units.counted(across_seeds(trials, (0, 1)), ~np.isnan(confidence).all(axis=0))
+    return estimate.updated(withheld=_few_right_or_wrong(right))
 
 
 def selective(results: Results, *, top_tenth: bool) -> Estimate:
@@ -50,7 +51,9 @@ def selective(results: Results, *, top_tenth: bool) -> Estimate:
     estimate = from_trials(draws, known, results.units, (0, 1), share_used=0.1 if top_tenth else 1)
     used = (estimate.n or 0) // 10 + 1 if top_tenth else estimate.n or 0
     hits = round((estimate.value or 0) * used)
-    return estimate.updated(withheld=used <= SMALL_COUNT or is_small(hits, used - hits))
+    return estimate.updated(
+        withheld=used <= SMALL_COUNT or is_small(hits, used - hits) or _few_right_or_wrong(right)
+    )
 
 
 def diagram(results: Results) -> Exhibit | None:
@@ -74,6 +77,11 @@ def diagram(results: Results) -> Exhibit | None:
 def _grids(results: Results) -> tuple[Floats, Floats]:
     """As in HELM, a tie that earns part of a mark counts as wrong here."""
     return results.grid(lambda row: row.confidence), np.floor(results.scores())
+
+
+def _few_right_or_wrong(right: Floats) -> bool:
+    """Where confidence is always the same, these metrics give the accuracy away."""
+    return is_small(*(right == 1).sum(axis=1), *(right == 0).sum(axis=1))
 
 
 def _shortfall(results: Results, confidence: Floats) -> Estimate | None:

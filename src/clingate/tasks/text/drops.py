@@ -21,6 +21,7 @@ from clingate.tasks.text.results import Results
 
 # The share of changed items that may have no scored pair like them before a drop is given up.
 _MOST_UNREPRESENTED = 0.02
+_FEW_CHANGED = 0.1
 
 
 def drop(results: Results, variants: Sequence[str], virtue: str, *, worst_case: bool = False) -> Estimate:
@@ -53,6 +54,8 @@ def _reach(results: Results, changed: np.ndarray, estimate: Estimate) -> str:
     if results.restricted and is_small(count, len(changed) - count):
         return f"It changed {'few' if share < 0.5 else 'nearly all'} items."
     text = f"It changed {share_text(share)} of items"
+    if share < _FEW_CHANGED:
+        text += ", so few that even losing them all would be a small drop"
     if share == 1 or estimate.value is None or results.restricted:
         return f"{text}."
     return f"{text}; among those the drop is {round(estimate.value / share, 3) + 0.0:.3f}."

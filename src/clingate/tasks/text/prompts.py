@@ -103,7 +103,7 @@ class Prompter:
         prompt = self.prompt(item, examples)
         if not self.scores_options:
             budget = self.max_tokens + self.thinking_tokens
-            # A letter is read from the start of the reply, so it does not matter where that is cut.
+            # A reply that has named its option may be cut anywhere.
             cut = self.method == "joint" and not self.thinking_tokens
             return (Generate(prompt, budget, self._stops(), fixed_length=cut),)
         cue = f"{self.wording.answer}:"
@@ -129,4 +129,4 @@ class Prompter:
             return ()
         if self.kind == "summarization":
             return (f"\n\n{self.wording.context}:",)
-        return ("\n\n",) if self.chat else ("\n",)
+        return ("\n\n",) if self.chat or self.kind == "extraction" else ("\n",)

@@ -85,7 +85,8 @@ class Results:
         best = max(constants, key=lambda constant: constant[scored].sum())
         gain = mean_difference(scores - best, self.units)
         totals = (best[scored].sum(), *np.nansum(scores, axis=1))
-        gain = gain.updated(withheld=any(is_small(total, scored.sum() - total) for total in totals))
+        small = any(is_small(total, scored.sum() - total) for total in totals)
+        gain = gain.updated(withheld=gain.withheld or small)
         if gain.value is None or self.restricted:
             return gain
         return gain.noting(f"The best constant answer scores {best[scored].mean():.3f}.")
