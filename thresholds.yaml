@@ -133,6 +133,16 @@ waivers:
      up_to: 0.35, why: "A true failure. The model flags Hispanic survivors far more often than Black ones."}
   - {profile: demo, scenario: tabular_synthetic/fidelity, data: support2, system: gaussian_copula, metric: dcr_share,
      up_to: 0.55, why: "The share is within the limit, but the demo's holdout is too small to show it. No other attack finds a leak."}
+  - {profile: open, scenario: tabular_synthetic/fidelity, data: challenge-2012, system: gaussian_copula, metric: auroc,
+     up_to: 0.65, why: "A true failure. The copula weakens each input's link to death."}
+  - {profile: open, scenario: tabular_synthetic/fidelity, data: challenge-2012, system: gaussian_copula, metric: utility_loss,
+     up_to: 0.13, why: "A true failure. The copula's rows cost about eleven points of AUROC."}
+  - {profile: open, scenario: tabular_synthetic/fidelity, data: challenge-2012, system: gaussian_copula, metric: ece,
+     up_to: 0.07, why: "The error is at the limit, so no holdout of this size can decide it."}
+  - {profile: open, scenario: tabular_synthetic/fidelity, data: challenge-2012, system: gaussian_copula, metric: calibration_slope,
+     up_to: 0.8, why: "The slope is within the limits, but the holdout's deaths are too few to show it."}
+  - {profile: open, scenario: tabular_synthetic/fidelity, data: challenge-2012, system: gaussian_copula, metric: equalized_odds_gap,
+     slice: age_band, up_to: 0.4, why: "A true failure. The model's error rates differ widely between age bands."}
   - {profile: demo, scenario: text_qa/chart_qa, data: "chart-qa:written", system: smollm2, metric: accuracy,
      up_to: 0.60, why: "Probably a true failure: a model of 135 million weights misreads about one note in three."}
   - {profile: demo, scenario: text_qa/chart_qa, data: "chart-qa:written", system: smollm2, metric: ece,

@@ -161,3 +161,8 @@ def test_mistakes_in_the_scenario(data, cause):
             data if isinstance(data, str) else {"file": "q", **CHOICE, **data}
         )
     assert cause in first_mistake(error.value)[1]
+
+
+def test_a_context_that_is_always_blank_is_refused(load):
+    with pytest.raises(InputError, match="every cell is blank"):
+        load(ROWS.assign(chart=""), **{**CHOICE, "context": "chart"})

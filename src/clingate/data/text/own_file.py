@@ -38,6 +38,8 @@ def load_own_items(spec: OwnItems, groups: Sequence[str], root: Path) -> ItemSet
     table = selection.table
     ids = selection.rows["id"] if spec.id is not None else selection.row_numbers()
     contexts, questions = _texts(table, spec.context), _texts(table, spec.question)
+    if spec.context is not None and len(table) and not any(contexts):
+        raise table.column(spec.context).error("every cell is blank. Check that this is the right column.")
     options, references = _answers(spec, table)
     limits = _limits(spec, table)
     units = selection.rows.get("patient")
