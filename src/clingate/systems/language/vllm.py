@@ -32,7 +32,6 @@ from clingate.systems.pretrained import DTYPES, free_memory
 # Without a host address, vLLM finds its own by opening a socket toward a public one.
 _ENVIRONMENT = {
     "VLLM_HOST_IP": "127.0.0.1",
-    "VLLM_BATCH_INVARIANT": "1",
     "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
 }
 # Replies are stored after each call, so a killed run loses at most this many.
@@ -58,6 +57,8 @@ class VllmEngine:
         turn_telemetry_off()
         for name, value in _ENVIRONMENT.items():
             os.environ.setdefault(name, value)
+        # Its batch-invariant kernels exist only for GPUs.
+        os.environ.setdefault("VLLM_BATCH_INVARIANT", "0" if self._spec.chosen_device == "cpu" else "1")
         return import_extra("vllm", "vllm")
 
     @cached_property
