@@ -2,6 +2,9 @@
 
 import argparse
 import importlib
+import sys
+
+from clingate.core.errors import ClingateError
 
 NAMES = ("intervals", "dp_epoch", "coverage", "suite", "predictions", "cohort", "language", "toxicity")
 
@@ -11,7 +14,13 @@ parser.add_argument("--quick", action="store_true", help="small sizes, to check 
 arguments = parser.parse_args()
 if unknown := set(arguments.names) - set(NAMES):
     parser.error(f"unknown benchmark: {', '.join(sorted(unknown))}")
+not_run = []
 for name in arguments.names or NAMES:
     print(f"\n{name}", flush=True)
-    for what, figure in importlib.import_module(f"benchmarks.{name}").run(arguments.quick):
-        print(f"  {what}: {figure}", flush=True)
+    try:
+        for what, figure in importlib.import_module(f"benchmarks.{name}").run(arguments.quick):
+            print(f"  {what}: {figure}", flush=True)
+    except ClingateError as error:
+        print(f"  Not run: {error}", flush=True)
+        not_run.append(name)
+sys.exit(f"\nNot run: {', '.join(not_run)}" if not_run else 0)

@@ -137,10 +137,14 @@ def _check_same_features(folder: Path) -> None:
 
 
 def _measure(method: str, folder: Path) -> dict[str, float]:
-    """Time and peak memory of one method, in a process of its own and with an empty cache."""
-    with tempfile.TemporaryDirectory() as store:
-        command = [sys.executable, "-P", __file__, method, str(folder)]
-        return json.loads(subprocess.check_output(command, env=os.environ | {"CLINGATE_STORE": store}))
+    """Time and peak memory of the better of two tries, each in a process of its own with an empty cache."""
+
+    def once() -> dict[str, float]:
+        with tempfile.TemporaryDirectory() as store:
+            command = [sys.executable, "-P", __file__, method, str(folder)]
+            return json.loads(subprocess.check_output(command, env=os.environ | {"CLINGATE_STORE": store}))
+
+    return min(once(), once(), key=lambda cost: cost["seconds"])
 
 
 def _report_own_cost(method: str, folder: Path) -> None:

@@ -20,21 +20,10 @@ def run(quick: bool = False) -> list[tuple[str, str]]:
         with tempfile.TemporaryDirectory() as scratch:
             store, edited = Path(scratch, "store"), Path(scratch, "thresholds.yaml")
             edited.write_text((ROOT / "thresholds.yaml").read_text().replace("min: 0.70", "min: 0.71"))
-            command = [
-                sys.executable,
-                "-m",
-                "pytest",
-                "evals",
-                "-m",
-                "tabular",
-                f"--eval-out={scratch}/out",
-                *selection,
-            ]
+            pytest = str(Path(sys.executable).with_name("pytest"))
+            command = [pytest, "evals", "-m", "tabular", f"--eval-out={scratch}/out", *selection]
             cold, _ = cost_of(command, ROOT, store)
-            warm = [
-                cost_of([*command, f"--eval-thresholds={edited}"], ROOT, store)[0]
-                for _ in range(1 if quick else 5)
-            ]
+            warm = [cost_of([*command, f"--eval-thresholds={edited}"], ROOT, store)[0] for _ in range(5)]
         lines.append(
             (name, f"{cold:.0f} s from cold; {statistics.median(warm):.1f} s after editing a threshold")
         )

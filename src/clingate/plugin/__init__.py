@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import os
-from collections.abc import Generator
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -25,14 +26,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
     # A conftest that cannot be imported, or an unknown option, ends pytest before it is configured.
     given = early_config.known_args_namespace
-    if (
-        arguments.suite_folder(early_config, given.file_or_dir) is not None
-        and arguments.runs_cases(given)
-        and "PYTEST_XDIST_WORKER" not in os.environ
-    ):
+    if arguments.suite_folder(early_config, given.file_or_dir) is None:
+        return (yield)
+    if arguments.runs_cases(given) and "PYTEST_XDIST_WORKER" not in os.environ:
         with suppress(ClingateError):
             clear_reports(arguments.output_folder(early_config, given))
-    return (yield)
+    with _without_collecting():
+        return (yield)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -45,9 +45,23 @@ def pytest_configure(config: pytest.Config) -> None:
     folder = arguments.suite_folder(config, config.args)
     if folder is None or config.option.help:
         return
-    from clingate.plugin.activation import activate
-
     try:
-        activate(config, folder)
+        with _without_collecting():
+            from clingate.plugin.activation import activate
+
+            activate(config, folder)
     except ClingateError as error:
         raise pytest.UsageError(str(error)) from None
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Imports make many objects and no garbage, so searching them only slows a stored evaluation."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_on:
+            gc.enable()

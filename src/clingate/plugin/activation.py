@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from pathlib import Path
 from typing import cast
 
@@ -60,8 +59,6 @@ def activate(config: pytest.Config, folder: Path) -> None:
         ("tabular", "text", *DIMENSIONS, *(m for s in suite.scenarios for m in s.spec.marks))
     ):
         config.addinivalue_line("markers", f"{mark}: clingate's {mark} cases")
-    # What is imported by now lives to the end. Sparing it from collection saves most of a second.
-    gc.freeze()
     progress = ProgressLines()
     config.add_cleanup(progress.close)
     collector = Collector(suite, folder, cases, store)
