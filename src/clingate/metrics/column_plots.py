@@ -32,7 +32,7 @@ def column_plot(real: pd.Series, synthetic: pd.Series, *, is_date: bool, restric
         levels = list(counts.index[counts > (SMALL_COUNT if restricted else 0)][:_MOST_LEVELS])
         rank = {level: position for position, level in enumerate(levels, start=1)}
         values = [side.map(rank).astype(float).fillna(len(levels) + 1) for side in sides]
-        edges, label = np.arange(len(levels) + 1.0), "Levels, the commonest first"
+        edges, label = np.arange(len(levels) + 1, dtype=np.float64), "Levels, the commonest first"
         caption = f"The share of values in the first so many of these levels: {', '.join(levels)}."
     below = np.array([np.searchsorted(np.sort(side), edges, side="right") for side in values])
     totals = np.array([len(side) for side in sides])
