@@ -5,7 +5,7 @@ marks: [tabular]
 taxonomy: {task: data synthesis, domain: acute care, population: seriously ill adults}
 data: {demo: support2, open: challenge-2012, credentialed: mimic-iv}
 groups: [sex, age_band, race]
-max_epochs: {demo: 30}
+max_epochs: {demo: 10}
 systems:
   gaussian_copula: {fixture: gaussian_copula}
   # The demo cuts their training short, so they are reported. Remove `role` to gate one.
