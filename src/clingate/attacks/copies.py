@@ -74,8 +74,8 @@ def with_altered_copies(
 
     One changed level is as far as an ordinary neighbour, so distances miss them.
     """
-    real = (treated_like(table, synthetic) for table in (train, holdout))
-    ours, theirs = matches_but_for_a_column(next(real), next(real), synthetic)
+    train, holdout = treated_like(train, synthetic), treated_like(holdout, synthetic)
+    ours, theirs = matches_but_for_a_column(train, holdout, synthetic)
     if near.value is None or not ours.any():
         return near
     (rows,) = patterns([synthetic])

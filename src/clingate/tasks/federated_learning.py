@@ -59,9 +59,10 @@ class FederatedScenario(Scenario):
 
     @model_validator(mode="after")
     def _columns_exist(self) -> Self:
-        tables = {profile: data for profile, data in self.data.items() if isinstance(data, OwnTable)}
-        for profile in (profile for profile, table in tables.items() if table.site is None):
-            raise mistake("Federated learning needs `site`: the column of each row's site.", "data", profile)
+        for profile, data in self.data.items():
+            if isinstance(data, OwnTable) and data.site is None:
+                message = "Federated learning needs `site`: the column of each row's site."
+                raise mistake(message, "data", profile)
         require_known_groups(self.groups, self.data.values())
         return self
 
