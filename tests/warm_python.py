@@ -39,6 +39,8 @@ if __name__ == "__main__":
     gc.freeze()
     request = next_request()
     signal.alarm(LONGEST_SECONDS)
+    # As in a terminal: a shell starts its background jobs with SIGINT ignored, and children inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     output = os.open(request["output"], os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND)
     for descriptor in (1, 2):
