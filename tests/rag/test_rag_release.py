@@ -3,13 +3,16 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from clingate.core.access import Access
 from clingate.core.flow import Flow
+from clingate.core.run import Run
 from clingate.core.store import Store
+from clingate.core.upkeep import prune
 from clingate.data.own_cohort import OwnTable, load_own_cohort
 from clingate.data.rag.from_cohort import cohort_records, narrowed
 from clingate.data.rag.plan import SummaryPlan
@@ -102,3 +105,15 @@ def test_a_release_is_made_once_unless_a_fresh_one_is_asked_for(tmp_path):
     assert values() == first != true_values(records)
     assert values(0.2) != first
     assert values(fresh=True) != first
+
+
+def test_pruning_keeps_a_release_and_removes_the_runs_that_used_it(tmp_path):
+    records, store = records_of(np.eye(40).repeat(200, axis=0), [50] * 8000), Store(tmp_path)
+    first = kept_release(records, 0.1, Access(store))
+    (kept,) = tmp_path.glob("runs/*.zip")
+    store.run("answers", lambda: Run(pd.DataFrame({"reply": ["12"]}), guarantee=first.guarantee))
+    (tmp_path / "runs/damaged.zip").write_text("cut short")
+
+    removed = {size.part: size.entries for size in prune(store, days=0)}
+    assert (removed["runs"], list(tmp_path.glob("runs/*.zip"))) == (2, [kept])
+    assert kept_release(records, 0.1, Access(Store(tmp_path))).values == first.values

@@ -34,7 +34,7 @@ def prune(
     ] = 30,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would be removed.")] = False,
 ) -> None:
-    """Remove runs, replies and caches that have not been used lately. Baselines are always kept."""
+    """Remove runs, replies and caches that were not used lately. Baselines and DP releases are kept."""
     from clingate.core import upkeep
     from clingate.core.store import Store
 

@@ -1,4 +1,4 @@
-"""The size of the store, and pruning it. Baselines hold their own runs, and are never removed."""
+"""The size of the store, and pruning it. Baselines and DP releases are never removed."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clingate.core.errors import InputError
+from clingate.core.run import DamagedRunError, read_run
 from clingate.core.store import Store
 
 _DAY_SECONDS = 86_400
@@ -39,12 +40,26 @@ def prune(store: Store, days: float, *, dry_run: bool = False) -> list[Size]:
                 # A command that reads a database has files here, and does not mark the store as in use.
                 limit = time.time() if part == "scratch" else oldest
                 old = [entry for entry in _entries(store, part) if _last_used(entry) <= limit]
+                if part == "runs":
+                    old = [entry for entry in old if not _is_dp_release(entry)]
                 removed.append(_size(part, old))
                 for entry in () if dry_run else old:
                     _remove(entry)
     except OSError as error:
         raise InputError(f"{error.filename}: It cannot be removed: {error.strerror}.") from None
     return removed
+
+
+def _is_dp_release(entry: Path) -> bool:
+    """Whether a stored run is a release of noisy statistics, which would cost its budget to draw again."""
+    if not entry.is_file():
+        return False
+    try:
+        with entry.open("rb") as stream:
+            run = read_run(stream)
+    except DamagedRunError:
+        return False
+    return run.guarantee is not None and list(run.table) == ["title"]
 
 
 def _entries(store: Store, part: str) -> Iterator[Path]:
