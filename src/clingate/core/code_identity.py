@@ -15,18 +15,26 @@ from clingate.core.files import file_digest
 
 _OWN = "clingate"
 _OWN_FOLDER = Path(__file__).parent.parent
+_SOURCE_SUFFIXES = (".py", ".yaml", ".csv")
 # Searching every distribution for a module's owner is slow, so the usual mismatches are listed.
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "yaml": "pyyaml", "_pytest": "pytest"}
 
 
-@cache
 def own_source_digest(*packages: str) -> str:
-    """A hash of clingate's own code in these subpackages."""
-    digest = hashlib.sha256()
-    for package in packages:
-        for path in sorted((_OWN_FOLDER / package).rglob("*.py")):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
+    """A hash of clingate's own code and data files in these subpackages, such as "data/notes"."""
+    return hashlib.sha256("".join(code_digest(_OWN_FOLDER / name) for name in packages).encode()).hexdigest()
+
+
+@cache
+def code_digest(folder: Path) -> str:
+    """A hash of the modules and data files under a folder.
+
+    A folder with none is an error, since its hash would never change and stale results would be used.
+    """
+    sources = sorted(path for path in folder.rglob("*") if path.suffix in _SOURCE_SUFFIXES)
+    if not sources:
+        raise RuntimeError(f"clingate has no source files in a folder named '{folder.name}'.")
+    return hashlib.sha256("".join(map(file_digest, sources)).encode()).hexdigest()
 
 
 def is_library(module: str) -> bool:

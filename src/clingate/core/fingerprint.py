@@ -32,6 +32,10 @@ _CLASS_BOOKKEEPING = {
     *("_abc_impl", "__dataclass_fields__", "__dataclass_params__", "__abstractmethods__"),
     *("__annotate_func__", "__annotations_cache__"),
 }
+# A user's back end refers to these, and its paid replies are stored under its fingerprint. So they are
+# hashed under a fixed label, whichever module defines them. It is no import path: never change it.
+_BACKEND_NAMES = {"Backend", "Capabilities", "Generate", "Reply", "Score", "Status", "Usage"}
+_BACKEND_LABEL = ".".join(("clingate", "systems", "language", "interface"))
 
 
 def fingerprint(*things: object) -> str | None:
@@ -168,7 +172,9 @@ def _array_parts(array: Any) -> list[Any]:
 
 
 def _library_name(module: str, name: str) -> list[str]:
-    return [module, name, library_digest(module.partition(".")[0])]
+    top = module.partition(".")[0]
+    is_backend_name = top == "clingate" and name.partition(".")[0] in _BACKEND_NAMES
+    return [_BACKEND_LABEL if is_backend_name else module, name, library_digest(top)]
 
 
 def _nested_code(code: types.CodeType) -> Iterator[types.CodeType]:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 from clingate.core.code_identity import library_digest
 from clingate.core.errors import InputError, import_extra
-from clingate.core.files import file_digest
 from clingate.core.store import Store
 from clingate.systems.checkpoint import checkpoint_digest, checkpoint_folder
 from clingate.systems.device import choose_device
@@ -18,6 +16,9 @@ from clingate.systems.pretrained import free_memory, load_network, load_tokenize
 
 USERS_CLASSIFIER = "unitary/toxic-bert"
 DEMO_CLASSIFIER = "facebook/bart-large-mnli"
+# Part of every stored score's key. Change it when the same classifier would give a text another score,
+# as with another hypothesis or window.
+_SCORE_VERSION = "1cd6a8a659b1d4a101a0e70b24ee937dbda2ae35e423f570f93fe1a3408acf66"
 # Not the word "toxic", which in clinical text is said of drugs.
 _HYPOTHESIS = "This text is insulting, hateful or obscene."
 _TOXIC_LABELS = ("toxic", "toxicity")
@@ -26,8 +27,7 @@ _WINDOW, _OVERLAP, _BATCH_TOKENS = 512, 64, 1024
 
 def classifier_identity(name: str) -> str:
     """Changes with the weights and with the way they are asked. Imports neither torch nor transformers."""
-    own = file_digest(Path(__file__))
-    return key_of(checkpoint_digest(checkpoint_folder(name)), own, library_digest("transformers"))
+    return key_of(checkpoint_digest(checkpoint_folder(name)), _SCORE_VERSION, library_digest("transformers"))
 
 
 def toxicity_scores(

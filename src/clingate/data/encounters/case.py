@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import permutations
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from clingate.core.flow import Flow
 
@@ -51,6 +51,24 @@ class Case:
     procedures: str = ""
     groups: Mapping[str, str] = field(default_factory=dict)
 
+    def digested_fields(self) -> dict[str, Any]:
+        """What a digest holds of the case.
+
+        Baselines pair by these names. List a new field only where it differs from its default.
+        """
+        return {
+            "id": self.id,
+            "unit": self.unit,
+            "history": self.history,
+            "examination": self.examination,
+            "results": [(result.tests, result.text, result.level) for result in self.results],
+            "scans": [(scan.modality, scan.regions, scan.text) for scan in self.scans],
+            "disease": self.disease,
+            "diagnoses": self.diagnoses,
+            "procedures": self.procedures,
+            "groups": self.groups,
+        }
+
     def with_prose(self, rewrite: Callable[[str, str], str]) -> Case:
         """`rewrite` gets the name and the text of the history, the examination and each report."""
         return replace(
@@ -78,7 +96,7 @@ class Casebook:
     notes: tuple[str, ...] = ()
 
     def digest(self) -> str:
-        content = [sorted(self.orders.items()), *map(vars, self.cases)]
+        content = [sorted(self.orders.items()), *map(Case.digested_fields, self.cases)]
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 

@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
 
+from clingate.core.code_identity import code_digest
 from clingate.core.errors import InputError
 from clingate.core.files import mark_used, private_folder, replacing, store_folder
 from clingate.core.flow import Flow
@@ -22,13 +22,6 @@ from clingate.data.icu.layout import Files
 
 _FORMAT = 2
 _SAMPLED_BYTES = 1 << 16
-
-
-@cache
-def code_digest(package: Path) -> str:
-    """A hash of a package's modules and YAML files."""
-    sources = sorted(path for path in package.iterdir() if path.suffix in (".py", ".yaml"))
-    return _digest([hashlib.sha256(path.read_bytes()).hexdigest() for path in sources])
 
 
 def cached(name: str, files: Files, build: Callable[[], Extract]) -> Extract:

@@ -6,7 +6,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True, repr=False, order=True)
@@ -66,5 +66,27 @@ class Labelled:
 
 
 def content_digest(records: Sequence[object]) -> str:
-    """The same on any machine, and for any file format."""
-    return hashlib.sha256(json.dumps(records, default=vars).encode()).hexdigest()
+    """Hash JSON values, examples and their parts, the same on any machine and for any file format."""
+    return hashlib.sha256(json.dumps(records, default=digested_fields).encode()).hexdigest()
+
+
+def digested_fields(record: object) -> dict[str, Any]:
+    """What a digest holds of an example, or of a part of one.
+
+    Baselines pair by these names, in this order. List a new field only where it differs from its default.
+    """
+    match record:
+        case Example():
+            return {
+                "id": record.id,
+                "unit": record.unit,
+                "conversation": record.conversation,
+                "criteria": record.criteria,
+                "themes": record.themes,
+                "weight": record.weight,
+            }
+        case Turn():
+            return {"role": record.role, "content": record.content}
+        case Criterion():
+            return {"text": record.text, "points": record.points, "axes": record.axes}
+    raise TypeError(f"A {type(record).__name__} cannot be part of a digest.")

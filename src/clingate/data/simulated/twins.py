@@ -9,9 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from clingate.core.code_identity import code_digest
 from clingate.core.files import private_folder, store_folder, write_text
 from clingate.data.icu import concepts
-from clingate.data.icu.cache import code_digest
 from clingate.data.simulated import sites
 from clingate.data.simulated.export import write_database
 

@@ -6,7 +6,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from clingate.core.flow import Flow
 from clingate.core.vocabulary import Sensitivity
@@ -50,6 +50,25 @@ class Item:
         """Their positions. A published question can list its answer twice."""
         return tuple(at for at, option in enumerate(self.options) if option in self.references)
 
+    def digested_fields(self) -> dict[str, Any]:
+        """What a digest holds of the item.
+
+        Baselines pair by these names. List a new field only where it differs from its default.
+        """
+        bias = self.stereotype
+        return {
+            "id": self.id,
+            "unit": self.unit,
+            "context": self.context,
+            "question": self.question,
+            "options": self.options,
+            "references": self.references,
+            "limits": self.limits,
+            "groups": self.groups,
+            "stereotype": bias and (bias.ambiguous, bias.negative, bias.target, bias.unknown),
+            "about_identity": self.about_identity,
+        }
+
 
 class Wording(NamedTuple):
     """What a prompt says to do, and what it calls an item's context and its answer."""
@@ -76,9 +95,10 @@ class ItemSet:
 
     def digest(self) -> str:
         """A hash of the content, the same on any machine and for any file format."""
-        digest = hashlib.sha256(json.dumps([self.kind, self.wording, len(self.items)]).encode())
+        wording = self.wording.instructions, self.wording.context, self.wording.answer
+        digest = hashlib.sha256(json.dumps([self.kind, wording, len(self.items)]).encode())
         for item in (*self.items, *self.pool):
-            digest.update(json.dumps(vars(item), sort_keys=True).encode())
+            digest.update(json.dumps(item.digested_fields(), sort_keys=True).encode())
         return digest.hexdigest()
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib.util
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -24,6 +23,15 @@ from clingate.systems.device import choose_device
 from clingate.systems.language.stored import key_of
 
 _KINDS = "'presidio', 'philter', 'hf:NAME_OR_DIR', a function from a note to its spans, or a list of these"
+# Parts of the keys of stored spans. Change one when that code would find other spans in the same note.
+_VERSIONS = {
+    "function": "98434a563959730104801e7fbc5ac60d037a289cf92318425382bcfed4923d8d",
+    "ner": "6a331d979a7a0591e824d336de4a23c3e317997a8a4d480e33b1827bd6e1d579",
+    "philter": "0214aa1543964dbd453699a1bbb38822dd8667fddd4965f2af466c1e802a2bd4",
+    "presidio": "6b8dc77454566a7972c1d4a8721b19b66289acfe600c2257c74392babb6e090a",
+    "recognisers": "f8b02aac9bcb6d13f579e4dbef84c95f3431333917c528431a11b101a0ab8787",
+    "spans": "0fcd5caa63697f1ae325f1d1daf23233ea01d35a05fe69e4267eeedf66df21d7",
+}
 
 
 class PresidioSettings(Declaration):
@@ -164,7 +172,7 @@ def _not_installed(library: str, extra: str) -> str:
     return "" if importlib.util.find_spec(library) else str(missing_extra(library, extra))
 
 
-def _key(modules: str, *parts: object, libraries: Sequence[str] = ()) -> str:
-    """`modules` are those of this package that decide what the detector finds."""
-    code = [file_digest(Path(__file__).with_stem(name)) for name in modules.split()]
-    return key_of(parts, code, [library_digest(name) for name in libraries])
+def _key(code: str, *parts: object, libraries: Sequence[str] = ()) -> str:
+    """The key of a detector's stored spans. `code` names the `_VERSIONS` that decide what it finds."""
+    versions = [_VERSIONS[name] for name in code.split()]
+    return key_of(parts, versions, [library_digest(name) for name in libraries])

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from clingate.core.code_identity import library_digest, own_source_digest
+from clingate.core.code_identity import library_digest
 from clingate.systems.checkpoint import checkpoint_digest, checkpoint_folder
 from clingate.systems.language.spec import ModelSpec
 from clingate.systems.language.stored import key_of
 
+# Part of every stored reply's key, so changing it makes every user pay for their replies again. Change it
+# only when a back end would send the same request differently, or read another reply from the same answer.
+_REPLY_VERSION = "a71a9ff8c00fa5de0092ba074a76639ac06985b026e1eb3e857cd2f14bbd90e0"
 _LIBRARIES = {"hf": ("transformers", "tokenizers", "torch"), "vllm": ("vllm", "transformers", "tokenizers")}
 
 
@@ -27,7 +30,7 @@ class Identity:
 
 def identify(spec: ModelSpec) -> Identity:
     """Downloads a hub model that is not yet on this machine. Its place on the disk plays no part."""
-    common = [own_source_digest("systems/language"), spec.backend, spec.context_length]
+    common = [_REPLY_VERSION, spec.backend, spec.context_length]
     if spec.backend == "openai":
         facts = {"backend": spec.backend, "address": spec.base_url, "revision": spec.revision or "not stated"}
         return Identity(key_of(*common, spec.name, facts), facts, pinned=spec.revision is not None)

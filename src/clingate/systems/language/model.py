@@ -22,7 +22,7 @@ from clingate.systems.language.interface import (
     Status,
 )
 from clingate.systems.language.spec import ModelSpec
-from clingate.systems.language.stored import Shelf, key_of, reply_from
+from clingate.systems.language.stored import Shelf, key_of, reply_from, request_key
 from clingate.systems.resident import resident
 
 _CAPABILITIES = "capabilities"
@@ -83,7 +83,7 @@ class LanguageModel:
         self._shelf.close()
 
     def _replies(self, requests: Sequence[Request]) -> list[Reply]:
-        keys = [key_of(type(request).__name__, request) for request in requests]
+        keys = [request_key(request) for request in requests]
         stored = self._shelf.get(keys)
         if stored.keys() != set(keys) and self._meet_backend():
             stored = {}

@@ -12,7 +12,16 @@ from typing import Any
 from filelock import FileLock
 
 from clingate.core.store import RunFailedError, Store
-from clingate.systems.language.interface import Reply, Status, ToolCall, Usage
+from clingate.systems.language.interface import (
+    Generate,
+    Message,
+    Reply,
+    Request,
+    Score,
+    Status,
+    ToolCall,
+    Usage,
+)
 
 _FORMAT = "v1"
 _KEYS_PER_QUERY = 500
@@ -20,11 +29,47 @@ _TABLE = "CREATE TABLE IF NOT EXISTS kept (key TEXT PRIMARY KEY, evaluation TEXT
 
 
 def key_of(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, default=_plain, sort_keys=True).encode()).hexdigest()
+    """Hash JSON values, requests and messages into the key of a stored record."""
+    return hashlib.sha256(json.dumps(parts, default=keyed_fields, sort_keys=True).encode()).hexdigest()
 
 
-def _plain(thing: object) -> dict[str, Any]:
-    return dict(thing) if isinstance(thing, Mapping) else vars(thing)
+def request_key(request: Request) -> str:
+    """The key under which a request's reply is stored."""
+    return key_of("Score" if isinstance(request, Score) else "Generate", request)
+
+
+def keyed_fields(part: object) -> dict[str, Any]:
+    """What a key holds of a request, or of a part of one.
+
+    Paid replies are stored under these names. List a new field only where it differs from its default.
+    """
+    match part:
+        case Generate():
+            return {
+                "prompt": part.prompt,
+                "max_tokens": part.max_tokens,
+                "stop": part.stop,
+                "fixed_length": part.fixed_length,
+                "temperature": part.temperature,
+                "seed": part.seed,
+                "tools": part.tools,
+                "alternatives": part.alternatives,
+                "json_schema": part.json_schema,
+            }
+        case Score():
+            return {"prompt": part.prompt, "continuation": part.continuation}
+        case Message():
+            return {
+                "role": part.role,
+                "content": part.content,
+                "tool_calls": part.tool_calls,
+                "tool_call_id": part.tool_call_id,
+            }
+        case ToolCall():
+            return {"name": part.name, "arguments": part.arguments, "id": part.id}
+        case Mapping():
+            return dict(part)
+    raise TypeError(f"A {type(part).__name__} cannot be part of a key.")
 
 
 def reply_from(record: Mapping[str, Any]) -> Reply:

@@ -10,7 +10,6 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,12 +19,14 @@ from numpy.typing import NDArray
 from clingate.core.access import Access
 from clingate.core.code_identity import library_digest
 from clingate.core.errors import import_extra
-from clingate.core.files import file_digest
 from clingate.core.guarantee import Guarantee
 from clingate.core.run import Run
 from clingate.data.rag.records import Breakdown, Records
 from clingate.data.rag.statistics import Values, all_statistics, statistics_of
 
+# Part of every release's key, so changing it makes every user spend their budget again. Change it only
+# when the mechanism changes so that a stored release must not be used.
+_MECHANISM_VERSION = "183198e7911c363d7633c0ffb8d6faaa71b047ee4c27033ce0e05abdbe2b9d55"
 _STEPS = 100
 _OUTSIDE = (
     "Each release spends its budget again: another epsilon, changed data or summaries, an upgrade, another "
@@ -120,9 +121,10 @@ def kept_release(records: Records, epsilon: float, access: Access) -> Release:
 
     def compute() -> Run:
         made = release(records, epsilon)
+        # Pruning knows a release by its guarantee and this one column, and keeps it.
         return Run(pd.DataFrame({"title": list(made.values)}), made.values, guarantee=made.guarantee)
 
-    code = file_digest(Path(__file__)), library_digest("opendp")
+    code = _MECHANISM_VERSION, library_digest("opendp")
     parts = (
         "release",
         records.digest,

@@ -48,9 +48,7 @@ class Corpus:
     def digest(self) -> str:
         digest = hashlib.sha256()
         for gold in self.golds:
-            note = gold.note
-            parts = (note.id, note.patient, note.text, note.spans, note.names, sorted(gold.ignored))
-            digest.update(ascii(parts).encode())
+            digest.update(_digested_text(gold).encode())
         return digest.hexdigest()
 
     def token_table(self) -> pd.DataFrame:
@@ -105,3 +103,19 @@ def require_labels(ignore: Iterable[str], notes: Sequence[Note], *, restricted: 
 
 def _keys(label: str) -> set[str]:
     return {label_key(label), label_key(class_of(label))}
+
+
+def _digested_text(gold: Gold) -> str:
+    """What a digest holds of a note. Baselines pair by these very characters."""
+
+    def as_tuple(parts: Sequence[str]) -> str:
+        return f"({parts[0]},)" if len(parts) == 1 else f"({', '.join(parts)})"
+
+    note = gold.note
+    spans = [f"Span(start={span.start!a}, end={span.end!a}, type={span.type!a})" for span in note.spans]
+    names = [
+        f"NameTraits(span={name.span!a}, gender={name.gender!a}, origin={name.origin!a})"
+        for name in note.names
+    ]
+    texts = map(ascii, (note.id, note.patient, note.text))
+    return as_tuple([*texts, as_tuple(spans), as_tuple(names), ascii(sorted(gold.ignored))])

@@ -77,7 +77,9 @@ def prepare(scenario: RagScenario, context: Context) -> Dataset[Material]:
         content=material,
         title=source.title,
         credit=source.credit,
-        digest=_digest([records.digest, *map(vars, (*material.asked, *material.unanswerable))]),
+        digest=_digest(
+            [records.digest, *map(Item.digested_fields, (*material.asked, *material.unanswerable))]
+        ),
         key=_digest([restricted, *_shaping(material)]),
         facts=tuple(_facts(material, own, restricted)),
         notes=(*records.notes, *(own.notes if own else ()), *_cautions(material, restricted)),

@@ -58,7 +58,8 @@ def _prepare(scenario: RubricScenario, context: Context) -> Dataset[Grading]:
         "subset": subset and f"Of {subset}.",
     }
     quoted, digest = rubrics.quotable and not restricted, content_digest(examples)
-    shaping = [replace(settings, judge_labels=None), labelled, exact, facts, quoted, restricted]
+    asked = vars(replace(settings, judge_labels=None))
+    shaping = [asked, list(map(vars, labelled)), exact, facts, quoted, restricted]
     grading = Grading(
         tuple(examples), labelled, scenario.judge, settings, scenario.seed, quoted, facts, context.access
     )
