@@ -82,6 +82,23 @@ def patients():
     return make
 
 
+@pytest.fixture
+def evaluate(tmp_path):
+    """Evaluates one scenario, a dict or YAML, in this process. Its files and the store are in `tmp_path`.
+
+    `systems` is a recipe, or one for each fixture by name. Other keywords are those of `Options`.
+    """
+    from clingate.core.store import Store
+    from clingate.evaluation.in_process import evaluate_suite, stated_suite
+    from clingate.evaluation.options import Options
+
+    def run(scenario, systems, *, id="own/scenario", gates=None, only=None, kept=None, **options):
+        suite = stated_suite({id: scenario}, gates, root=tmp_path, options=Options(**options))
+        return evaluate_suite(suite, systems, Store(tmp_path / "store"), only=only, baseline=kept)
+
+    return run
+
+
 @dataclass
 class Evaluation:
     status: int

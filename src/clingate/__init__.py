@@ -10,6 +10,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from clingate.api import check_deid, check_predictions, check_synthetic, evaluate
+    from clingate.core.errors import InputError
     from clingate.core.scorecard import Scorecard, read_scorecard
     from clingate.core.system import System
     from clingate.metrics.custom import risk_metric
@@ -29,11 +31,16 @@ if TYPE_CHECKING:
     from clingate.systems.synthesizer import synthesizer
 
 __all__ = [
+    "InputError",
     "Scorecard",
     "System",
+    "check_deid",
+    "check_predictions",
+    "check_synthetic",
     "choose_device",
     "classifier",
     "deidentifier",
+    "evaluate",
     "federated",
     "fine_tuning",
     "language_model",
@@ -51,11 +58,16 @@ __all__ = [
 ]
 
 _HOMES = {
+    "InputError": "core.errors",
     "Scorecard": "core.scorecard",
     "System": "core.system",
+    "check_deid": "api",
+    "check_predictions": "api",
+    "check_synthetic": "api",
     "choose_device": "systems.device",
     "classifier": "systems.sklearn",
     "deidentifier": "systems.deid.recipe",
+    "evaluate": "api",
     "federated": "systems.federated",
     "fine_tuning": "systems.finetune.recipe",
     "language_model": "systems.language_recipe",

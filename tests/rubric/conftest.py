@@ -10,14 +10,9 @@ import pytest
 import yaml
 
 import clingate
-from clingate.core.errors import ClingateError
 from clingate.core.store import Store
-from clingate.evaluation.assembly import suite_scorecard
+from clingate.evaluation.in_process import evaluate_suite
 from clingate.evaluation.options import Options
-from clingate.evaluation.plan import plan
-from clingate.evaluation.planner import Fixture
-from clingate.evaluation.runner import Runner
-from clingate.evaluation.scores import judged, unjudged
 from clingate.evaluation.suite import load_suite
 from clingate.extend import Capabilities, Reply, Status
 
@@ -124,16 +119,7 @@ class Hearing:
 
     def evaluate(self, model=lambda _: "rest and fluids", *, only=None, **options):
         recipe = model if isinstance(model, clingate.System) else clingate.language_model(model)
-        suite, outcomes = self.suite(**options), {}
-        runner = Runner(suite, plan(suite), Store(self.root / "store"), lambda _: None)
-        cases = [case for case in runner.cases if only is None or case.metric.name in only]
-        for case in cases:
-            try:
-                score = runner.score(case, lambda *_: Fixture(recipe))
-                outcomes[case.id] = judged(score, suite.rules.thresholds)
-            except ClingateError as error:
-                outcomes[case.id] = unjudged(case, "error", str(error))
-        return Card(suite_scorecard(suite, cases, outcomes, selection=(), problems=(), baseline=None))
+        return Card(evaluate_suite(self.suite(**options), recipe, Store(self.root / "store"), only=only))
 
 
 @pytest.fixture

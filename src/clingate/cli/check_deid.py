@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from clingate.cli.check_run import OutOption, SensitivityOption, ThresholdsOption, announce, run_check
+from clingate.cli.check_run import OutOption, SensitivityOption, ThresholdsOption, run_check
 from clingate.cli.cohort import Declared
 
 
@@ -28,11 +28,6 @@ def deid(
     out: OutOption = Path("reports"),
 ) -> None:
     """Gate a de-identification tool's output. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
-    from clingate.evaluation.check_deid import check_deid
+    from clingate.tasks.deid.check import deid_check
 
-    run_check(
-        lambda _rules: check_deid(gold, pred, ignore or (), sensitivity.value, announce),
-        sensitivity,
-        thresholds,
-        out,
-    )
+    run_check(lambda: deid_check(gold, pred, ignore or (), sensitivity.value), sensitivity, thresholds, out)

@@ -13,7 +13,6 @@ from clingate.cli.check_run import (
     OutOption,
     SensitivityOption,
     ThresholdsOption,
-    announce,
     column_option,
     run_check,
 )
@@ -21,7 +20,7 @@ from clingate.cli.cohort import Declared
 from clingate.core.errors import InputError
 
 if TYPE_CHECKING:
-    from clingate.evaluation.check import Check, CheckRules
+    from clingate.tasks.check import Check
 
 
 def predictions(
@@ -51,30 +50,20 @@ def predictions(
     out: OutOption = Path("reports"),
 ) -> None:
     """Gate a file of predicted risks. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
-    from clingate.data.predictions import PredictionColumns
-    from clingate.evaluation.check_predictions import check_predictions
-    from clingate.tasks.prediction_check import PredictionInputs
+    from clingate.data.predictions import PredictionColumns, row_filter
+    from clingate.tasks.prediction_check import PredictionInputs, prediction_check
 
-    def prepare(_rules: CheckRules) -> Check:
+    def read() -> Check:
         if label is None or score is None:
             raise _suggestion(file, sheet, label, score)
-        if cutoff is not None and not 0 < cutoff < 1:
-            raise InputError("--cutoff must be a probability above 0 and below 1.")
-        filters = tuple(map(_filter, where or ()))
+        filters = tuple(map(row_filter, where or ()))
         columns = PredictionColumns(
             score, label, event, id, patient, tuple(group or ()), site, filters, sheet
         )
         inputs = PredictionInputs(file, columns, cutoff, baseline, train)
-        return check_predictions(inputs, sensitivity.value, announce)
+        return prediction_check(inputs, sensitivity.value)
 
-    run_check(prepare, sensitivity, thresholds, out)
-
-
-def _filter(text: str) -> tuple[str, str]:
-    column, equals, value = text.partition("=")
-    if not equals or not column.strip():
-        raise InputError(f"--where {text}: Write COL=VALUE, as in ITTFL=Y.")
-    return column, value
+    run_check(read, sensitivity, thresholds, out)
 
 
 def _suggestion(file: Path, sheet: str | None, label: str | None, score: str | None) -> InputError:

@@ -15,8 +15,8 @@ from clingate.cli.errors import BLOCKED, refusing_bad_input
 from clingate.core.output_folder import clear_reports
 
 if TYPE_CHECKING:
-    from clingate.core.scorecard import DataInfo, Scorecard
-    from clingate.evaluation.check import Check, CheckRules
+    from clingate.core.scorecard import Scorecard
+    from clingate.tasks.check import Check
 
 
 def column_option(text: str) -> typer.models.OptionInfo:
@@ -39,18 +39,12 @@ OutOption = Annotated[
 ]
 
 
-def run_check(
-    prepare: Callable[[CheckRules], Check], sensitivity: Declared, thresholds: Path | None, out: Path
-) -> None:
-    from clingate.core.store import Store
-    from clingate.evaluation.check import CheckRules
-    from clingate.evaluation.containment import shielded
-    from clingate.report.output import write_reports
+def run_check(read: Callable[[], Check], sensitivity: Declared, thresholds: Path | None, out: Path) -> None:
+    """Evaluate the check that `read` states, saying what was read before any metric is computed."""
+    from clingate import api
 
-    with refusing_bad_input(), shielded(Store(), "The check", restricted=sensitivity == Declared.restricted):
-        rules = CheckRules.of(thresholds)
-        scorecard = rules.scorecard(prepare(rules))
-        write_reports(scorecard, out)
+    with refusing_bad_input():
+        scorecard = api.run_check(lambda: _announced(read()), sensitivity.value, thresholds, out)
     conclude(scorecard, out)
 
 
@@ -62,14 +56,16 @@ def conclude(scorecard: Scorecard, out: Path) -> NoReturn:
     raise typer.Exit(BLOCKED if scorecard.blocked else 0)
 
 
-def announce(data: DataInfo) -> None:
+def _announced(check: Check) -> Check:
     from clingate.report.terminal import plain
 
+    data = check.dataset
     width = max(len(label) for label, _ in data.facts)
     notes = [note for note in data.notes if not note.startswith("Warning")]
-    if data.sensitivity == "restricted" and any(re.search(r"\d to \d", text) for _, text in data.facts):
+    if check.sensitivity == "restricted" and any(re.search(r"\d to \d", text) for _, text in data.facts):
         notes.append(
             "Counts of 1 to 10 are hidden. For data that is not restricted, pass --sensitivity open."
         )
     for line in [*(f"{label:<{width}}  {text}" for label, text in data.facts), *notes, ""]:
         typer.echo(plain(line))
+    return check

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,15 +12,10 @@ from clingate.cli.check_run import (
     OutOption,
     SensitivityOption,
     ThresholdsOption,
-    announce,
     column_option,
     run_check,
 )
 from clingate.cli.cohort import Declared
-from clingate.core.errors import InputError
-
-if TYPE_CHECKING:
-    from clingate.evaluation.check import Check, CheckRules
 
 
 def _file(text: str) -> typer.models.OptionInfo:
@@ -47,14 +42,9 @@ def synthetic(
 ) -> None:
     """Gate a file of synthetic rows. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
     from clingate.data.synthetic.files import SyntheticFiles
-    from clingate.evaluation.check_synthetic import check_synthetic
+    from clingate.tasks.synthetic_check import synthetic_check
 
-    def prepare(rules: CheckRules) -> Check:
-        if label is None and (group or event is not None):
-            raise InputError("--group and --event need --label, the outcome to predict.")
-        files = SyntheticFiles(
-            train, holdout, synthetic, label, event, patient, secret, tuple(group or ()), tuple(exclude or ())
-        )
-        return check_synthetic(files, sensitivity.value, rules, announce)
-
-    run_check(prepare, sensitivity, thresholds, out)
+    files = SyntheticFiles(
+        train, holdout, synthetic, label, event, patient, secret, tuple(group or ()), tuple(exclude or ())
+    )
+    run_check(lambda: synthetic_check(files, sensitivity.value), sensitivity, thresholds, out)

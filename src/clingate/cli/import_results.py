@@ -34,20 +34,10 @@ def import_results(
     out: OutOption = Path("reports"),
 ) -> None:
     """Gate results of HELM, lm-eval or Inspect. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
-    from clingate.core.store import Store
-    from clingate.evaluation.check_imported import ImportRequest, imported_scorecard
-    from clingate.evaluation.containment import shielded
-    from clingate.report.output import write_reports
+    from clingate.api import run_import
+    from clingate.tasks.imported.task import ImportRequest
 
     request = ImportRequest(tool.value, path, sensitivity.value, thresholds, baseline, save_baseline)
-    store = Store()
-    try:
-        with (
-            refusing_bad_input(),
-            shielded(store, "The import", restricted=sensitivity == Declared.restricted),
-        ):
-            scorecard = imported_scorecard(request, store)
-            write_reports(scorecard, out)
-    finally:
-        store.clear_scratch()
+    with refusing_bad_input():
+        scorecard = run_import(request, out)
     conclude(scorecard, out)

@@ -15,7 +15,16 @@ class ClingateError(Exception):
 
 
 class InputError(ClingateError):
-    """Bad input: the message names the file, the place, the cause and the remedy."""
+    """Bad input: the message names the file, the place, the cause and the remedy.
+
+    Example
+    -------
+    >>> try:
+    ...     clingate.check_predictions(frame, label="dead", score="risk")
+    ... except clingate.InputError as error:
+    ...     print(error)
+    the DataFrame has no column 'dead'. Did you mean 'died'?
+    """
 
 
 class MissingExtraError(ClingateError):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import datetime
+import html
 import json
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, ValidationError, field_serializer
 
@@ -15,6 +17,9 @@ from clingate.core.guarantee import Guarantee
 from clingate.core.limits import Limits
 from clingate.core.record import Record
 from clingate.core.vocabulary import Basis, Better, Dimension, Role, Sensitivity, Verdict
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SCHEMA = 1
 # Said wherever the result of an attack is shown.
@@ -179,10 +184,103 @@ class Scorecard(Record):
     def to_json(self) -> str:
         return self.model_dump_json(indent=1, by_alias=True) + "\n"
 
+    def to_frame(self) -> pd.DataFrame:
+        """Return the cells as a DataFrame with a row for each. `min` and `max` are the gate's limits.
 
-def read_scorecard(path: Path) -> Scorecard:
+        Example
+        -------
+        >>> card.to_frame().query("blocking")[["metric", "value", "low", "high", "reason"]]
+        """
+        import pandas as pd
+
+        rows = [{**dict(cell), **dict(cell.gate or ()), "waived": bool(cell.waiver)} for cell in self.cells]
+        numbers = dict.fromkeys(("value", "low", "high", "min", "max"), "float64")
+        counts = dict.fromkeys(("n", "events", "patients"), "Int64")
+        return pd.DataFrame(rows, columns=_FRAME_COLUMNS).astype(numbers | counts)
+
+    def assert_ships(self) -> None:
+        """Raise AssertionError, with a sentence for each thing that blocks, if anything does.
+
+        Example
+        -------
+        >>> def test_the_model_may_ship():
+        ...     clingate.check_predictions("risks.csv", label="died", score="risk").assert_ships()
+        """
+        __tracebackhide__ = True
+        if self.blocked:
+            raise AssertionError("\n".join([self._decision(), *self._blockers()]))
+
+    def __repr__(self) -> str:
+        return f"<Scorecard of {len(self.cells):,} cells. {self._decision()}>"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        """Show the decision and the matrix in a notebook."""
+        parts = [f"<p><strong>{html.escape(self._decision())}</strong></p>", _bullets(list(self._blockers()))]
+        for scenario in self.scenarios:
+            data = scenario.data
+            title = scenario.id + (f": {data.title} ({data.sensitivity})" if data else "")
+            rows = "".join(_row("td", _shown(cell)) for cell in self.cells if cell.scenario == scenario.id)
+            table = f"<table><thead>{_row('th', _SHOWN_COLUMNS)}</thead><tbody>{rows}</tbody></table>"
+            notes = _bullets(data.notes if data else ())
+            parts.append(f"<p><strong>{html.escape(title)}</strong></p>{table}{notes}")
+        caveats = [REFUTES_ONLY] if any(cell.attack for cell in self.cells) else []
+        caveats += [f"Loosened since the baseline: {change}" for change in self.loosened]
+        return f"<div>{''.join(parts)}{_bullets([*caveats, *self.notices])}</div>"
+
+    def _decision(self) -> str:
+        standings = [cell.standing for cell in self.cells]
+        counts = {"blocking": "blocks", "waived": "waived", "undecided": "undecided"}
+        tally = [f"{standings.count(name):,} {word}" for word, name in counts.items() if name in standings]
+        decision = "Blocked" if self.blocked else "Nothing blocks"
+        scope = "" if self.complete else " The evaluation is partial."
+        return decision + (f" (cells: {', '.join(tally)})." if tally else ".") + scope
+
+    def _blockers(self) -> Iterator[str]:
+        # The cases of a system that failed all have the same reason.
+        yield from dict.fromkeys(
+            f"{cell.scenario}, {cell.system}: {cell.reason}" for cell in self.cells if cell.blocking
+        )
+        yield from self.problems
+
+
+_FRAME_COLUMNS = [
+    *("scenario", "system", "role", "dimension", "metric", "of", "slice", "value", "low", "high", "method"),
+    *("n", "events", "patients", "min", "max", "verdict", "waived", "blocking", "withheld", "reason", "note"),
+]
+_SHOWN_COLUMNS = ("system", "dimension", "metric", "value", "95% interval", "limit", "verdict")
+
+
+def _shown(cell: Cell) -> tuple[str, ...]:
+    system = cell.system + ("" if cell.role == "candidate" else f" ({cell.role})")
+    value = "withheld" if cell.withheld else "" if cell.value is None else f"{cell.value:.4g}"
+    interval = "" if cell.low is None or cell.high is None else f"{cell.low:.4g} to {cell.high:.4g}"
+    limit = ", ".join(f"{side} {edge:g}" for side, edge in cell.gate or () if edge is not None)
+    return system, cell.dimension, cell.name, value, interval, limit, cell.status
+
+
+def _row(tag: str, texts: Sequence[str]) -> str:
+    return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>"
+
+
+def _bullets(lines: Sequence[str]) -> str:
+    return "<ul>" + "".join(f"<li>{html.escape(line)}</li>" for line in lines) + "</ul>" if lines else ""
+
+
+def read_scorecard(path: str | Path) -> Scorecard:
+    """Read the scorecard.json of an earlier evaluation.
+
+    Parameters
+    ----------
+    path : The file.
+
+    Example
+    -------
+    >>> clingate.read_scorecard("reports/scorecard.json").blocked
+    """
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(Path(path).read_bytes())
         if isinstance(content, dict) and content.get("schema") != SCHEMA:
             raise InputError(f"{path}: This release reads scorecards of schema {SCHEMA}. Upgrade clingate.")
         return Scorecard.model_validate(content)

@@ -27,10 +27,14 @@ class RunFailedError(ClingateError):
 
 @dataclass(frozen=True)
 class Store:
-    """The store as one evaluation sees it. Its workers share `evaluation`, and so a scratch folder."""
+    """The store as one evaluation sees it. Its workers share `evaluation`, and so a scratch folder.
+
+    A `transient` one keeps no run, and is not written to unless there is a warning or a failure to log.
+    """
 
     root: Path = field(default_factory=store_folder)
     evaluation: str = field(default_factory=lambda: uuid.uuid4().hex)
+    transient: bool = False
 
     def folder(self, *names: str) -> Path:
         return private_folder(self.root.joinpath(*names))
@@ -85,6 +89,8 @@ class Store:
 
         A failure is remembered until the evaluation ends, so twenty cases do not repeat it.
         """
+        if self.transient:
+            return compute()
         try:
             path = (self.folder("runs") if keep else self.scratch) / f"{key}.zip"
             lock = FileLock(path.with_suffix(".lock"), mode=0o600)

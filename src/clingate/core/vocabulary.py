@@ -25,6 +25,8 @@ DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 # The profile in the scorecard of `clingate check`, whose data is named on the command line.
 CHECK_PROFILE = "user"
+# How the ids of imported scenarios start.
+IMPORTED_PREFIX = "imported/"
 # What a gate's or a waiver's `data` key calls any data that is not one of clingate's sources.
 OWN_DATA = "own"
 # The pytest setting that lists the servers off this machine which may be sent restricted data.

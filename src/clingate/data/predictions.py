@@ -13,6 +13,7 @@ from clingate.core.disclosure import count_text
 from clingate.core.errors import InputError
 from clingate.core.flow import Flow
 from clingate.data.tables import read_table
+from clingate.data.tables.frame import Source
 from clingate.data.tables.guess import ColumnGuess, guess_columns
 from clingate.data.tables.numbers import has_percent_signs, probabilities
 from clingate.data.tables.places import Mask, Places
@@ -25,6 +26,7 @@ __all__ = [
     "describe_columns",
     "pair_with_baseline",
     "read_predictions",
+    "row_filter",
 ]
 
 _OPTIONS = Options(event="--event", patient="--patient", one_parameter="--where PARAMCD=VALUE")
@@ -57,7 +59,7 @@ class PredictionFile:
     Without a patient column, `patient` is the id or else the row's number.
     """
 
-    path: Path
+    path: Source
     rows: pd.DataFrame
     groups: pd.DataFrame
     flow: Flow
@@ -67,7 +69,7 @@ class PredictionFile:
     ids_set_aside: frozenset[str] = frozenset()
 
 
-def read_predictions(path: Path, columns: PredictionColumns) -> PredictionFile:
+def read_predictions(path: Source, columns: PredictionColumns) -> PredictionFile:
     table = read_table(path, expect=columns.names(), sheet=columns.sheet)
     found = {name: table.find(name) for name in columns.names()}
     if columns.label is not None and found[columns.label] == found[columns.score]:
@@ -137,6 +139,14 @@ def pair_with_baseline(new: PredictionFile, baseline: PredictionFile) -> NDArray
                 "Give both files the same patients and outcomes."
             )
     return np.asarray(baseline.rows["score"].to_numpy()[positions], dtype=np.float64)
+
+
+def row_filter(text: str) -> tuple[str, str]:
+    """The column and the value of a filter that is written as COL=VALUE."""
+    column, equals, value = text.partition("=")
+    if not equals or not column.strip():
+        raise InputError(f"--where {text}: Write COL=VALUE, as in ITTFL=Y.")
+    return column, value
 
 
 def describe_columns(path: Path, *, sheet: str | None = None) -> ColumnGuess:

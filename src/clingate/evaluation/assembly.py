@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from clingate.core.scorecard import OVERRIDDEN, ScenarioInfo, Scorecard, SystemInfo
 from clingate.evaluation.baseline import Baseline
@@ -14,32 +13,9 @@ from clingate.evaluation.provenance import suite_provenance
 from clingate.evaluation.scores import Outcome
 from clingate.evaluation.suite import Suite, SuiteScenario
 from clingate.evaluation.sweeps import sweep_curves
-from clingate.evaluation.unused_rules import unused_rules
+from clingate.evaluation.unused_rules import unused_by_check, unused_rules
 
 NO_GATE = "No gate applied to any candidate, so nothing was checked."
-
-
-def scorecard_of(
-    cases: Sequence[Case], outcomes: Mapping[str, Outcome], *, problems: Iterable[str] = (), **fields: Any
-) -> Scorecard:
-    """The cells of those `cases` that have an outcome, in order, and whether anything blocks."""
-    present = [outcomes[case.id] for case in cases if case.id in outcomes]
-    cells = [cell for outcome in present for cell in outcome.cells]
-    problems = list(dict.fromkeys(problems))
-    if not any(cell.role == "candidate" and (cell.policy or cell.blocking) for cell in cells):
-        problems.append(NO_GATE)
-    return Scorecard(
-        blocked=bool(problems) or any(cell.blocking for cell in cells),
-        problems=tuple(problems),
-        meanings={case.metric.name: case.metric.meaning for case in cases if case.id in outcomes},
-        better={case.metric.name: case.metric.better for case in cases if case.id in outcomes},
-        exhibits=(
-            *fields.pop("exhibits", ()),
-            *(exhibit for outcome in present for exhibit in outcome.exhibits),
-        ),
-        cells=tuple(cells),
-        **fields,
-    )
 
 
 def suite_scorecard(
@@ -76,25 +52,38 @@ def suite_scorecard(
             if outside
             else []
         ),
-        *unused_rules(suite, outcomes),
+        *(
+            unused_by_check(suite.rules, [address for address, _ in located])
+            if suite.is_check
+            else unused_rules(suite, outcomes)
+        ),
     ]
     described = [_described(scenario, suite, cases, outcomes) for scenario in suite.in_profile]
     touched = {cell.scenario for cell in cells}
-    return scorecard_of(
-        cases,
-        outcomes,
-        problems=problems,
+    present = [case for case in cases if case.id in outcomes]
+    problems = list(dict.fromkeys(problems))
+    if not any(cell.role == "candidate" and (cell.policy or cell.blocking) for cell in cells):
+        problems.append(NO_GATE)
+    curves = [curve for scenario in suite.in_profile for curve in sweep_curves(scenario, cells)]
+    return Scorecard(
+        blocked=bool(problems) or any(cell.blocking for cell in cells),
+        problems=tuple(problems),
         complete=complete,
         profile=options.profile,
         intended_use=options.intended_use,
-        selection=narrowed,
-        notices=notices,
-        baseline=baseline and baseline.name,
-        loosened=loosened(baseline, suite.rules.thresholds, located, complete=complete) if baseline else (),
+        selection=tuple(narrowed),
+        notices=tuple(notices),
+        baseline=baseline.name if baseline else None,
+        loosened=tuple(
+            loosened(baseline, suite.rules.thresholds, located, complete=complete) if baseline else ()
+        ),
         provenance=suite_provenance(suite),
-        scenarios=[each for each in described if each.id in touched],
-        left_out=[each for each in described if each.id not in touched],
-        exhibits=[curve for scenario in suite.in_profile for curve in sweep_curves(scenario, cells)],
+        meanings={case.metric.name: case.metric.meaning for case in present},
+        better={case.metric.name: case.metric.better for case in present},
+        scenarios=tuple(each for each in described if each.id in touched),
+        left_out=tuple(each for each in described if each.id not in touched),
+        exhibits=(*curves, *(exhibit for case in present for exhibit in outcomes[case.id].exhibits)),
+        cells=tuple(cells),
     )
 
 

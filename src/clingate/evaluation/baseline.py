@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from clingate.core.errors import InputError, suggest
 from clingate.core.files import replacing
@@ -30,6 +31,14 @@ _UNREADABLE = (
     TypeError,
     ValueError,
 )
+
+
+class EarlierRuns(Protocol):
+    """What a change is measured from: a kept evaluation, or the earlier output that a check is given."""
+
+    def refusal(self, scenario: str, digest: str) -> str | None: ...
+    def runs(self, scenario: str, systems: Sequence[str]) -> list[Run] | None: ...
+    def further_run(self, scenario: str, system: str, name: str) -> Run | None: ...
 
 
 @dataclass(frozen=True, repr=False, eq=False)

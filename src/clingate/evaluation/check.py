@@ -1,124 +1,113 @@
-"""Gating a user's files, through the same cases, gates and scorecard as a suite."""
+"""Evaluating checks of a user's files, as a suite whose runs stay in memory."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 from clingate.core.metric import Metric
 from clingate.core.run import Run
-from clingate.core.scorecard import DataInfo, ScenarioInfo, Scorecard, SystemInfo
-from clingate.core.vocabulary import CHECK_PROFILE
-from clingate.evaluation.assembly import scorecard_of
+from clingate.core.scenario import SystemPlan
+from clingate.core.scorecard import Scorecard
+from clingate.core.store import Store
+from clingate.core.vocabulary import CHECK_PROFILE, Profile
+from clingate.core.yaml_file import YamlFile
+from clingate.evaluation.assembly import suite_scorecard
 from clingate.evaluation.baseline import Baseline
-from clingate.evaluation.loosening import loosened
-from clingate.evaluation.plan import Case, controls_of, named
-from clingate.evaluation.provenance import provenance
+from clingate.evaluation.in_process import gated
+from clingate.evaluation.options import Options
+from clingate.evaluation.plan import Case, plan
+from clingate.evaluation.planner import Fixture
 from clingate.evaluation.registry import load_registry
-from clingate.evaluation.scores import Outcome, Score, judged, measure
-from clingate.evaluation.suite import THRESHOLDS_FILE, Rules, load_rules
+from clingate.evaluation.runner import Runner
+from clingate.evaluation.scores import Outcome
+from clingate.evaluation.suite import THRESHOLDS_FILE, Rules, Suite, SuiteScenario, load_rules
 from clingate.evaluation.template import shipped_suite
-from clingate.evaluation.unused_rules import unused_line
-from clingate.tasks.task import Evidence
+from clingate.tasks.check import Check, CheckScenario
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Check:
-    """What was made of the files. `runs` has the run of each case's system, by name.
+class _GivenRuns:
+    """A baseline by scenario and system, which each check has already paired with its own items."""
 
-    `narrowed` says why the files hold only part of an evaluation.
+    earlier: Mapping[tuple[str, str], Run]
+
+    def refusal(self, scenario: str, digest: str) -> None:
+        return None
+
+    def runs(self, scenario: str, systems: Sequence[str]) -> list[Run]:
+        return [self.earlier[scenario, system] for system in systems]
+
+    def further_run(self, scenario: str, system: str, name: str) -> None:
+        return None
+
+
+def check_rules(thresholds: Path | None, more_metrics: Iterable[Metric] = ()) -> Rules:
+    """Read a user's thresholds, or else the shipped ones. They may also name `more_metrics`."""
+    registry = load_registry()
+    metrics = {**{metric.name: metric for metric in more_metrics}, **registry.metrics}
+    path = thresholds or shipped_suite() / THRESHOLDS_FILE
+    return replace(load_rules(path, replace(registry, metrics=metrics)), shipped=thresholds is None)
+
+
+def evaluate_checks(checks: Sequence[Check], rules: Rules, kept: Baseline | None = None) -> Scorecard:
+    """Evaluate checks into one scorecard. A case that fails raises, as the files are then unfit.
+
+    Checks with one id must be of the same data. The rules are compared with those of `kept`.
     """
+    suite = _suite(checks, rules)
+    recipes = {(check.id, name): recipe for check in checks for name, (_, recipe) in check.systems.items()}
+    earlier = {(check.id, name): run for check in checks for name, run in check.baseline.items()}
+    positions = {system: position for position, system in enumerate(recipes)}
 
-    title: str
-    data: DataInfo
-    cases: Sequence[Case]
-    runs: Mapping[str, Run]
-    notices: Iterable[str] = ()
-    baseline: Run | None = None
-    baseline_name: str | None = None
-    problems: Sequence[str] = ()
-    narrowed: str = ""
+    def fixtures(scenario: SuiteScenario, system: SystemPlan) -> Fixture:
+        return Fixture(recipes[scenario.id, system.name])
 
+    cases = [case for case in plan(suite) if not _is_ungated_control(case, rules)]
+    cases.sort(key=lambda case: positions[case.scenario, case.system.name])
+    runner = Runner(suite, cases, Store(transient=True), lambda _step: None, _GivenRuns(earlier))
+    outcomes = {case.id: _without_blocking_controls(gated(runner, case, fixtures)) for case in cases}
+    problems = [problem for check in checks for problem in check.problems]
+    scorecard = suite_scorecard(suite, cases, outcomes, selection=(), problems=problems, baseline=kept)
 
-@dataclass(frozen=True, eq=False)
-class CheckRules:
-    """`own` rules are the user's, and any that matches no cell is pointed out."""
-
-    rules: Rules
-    own: bool
-
-    @classmethod
-    def of(cls, thresholds: Path | None, more_metrics: Iterable[Metric] = ()) -> CheckRules:
-        """The rules may name `more_metrics`, as well as clingate's own."""
-        registry = load_registry()
-        metrics = {**{metric.name: metric for metric in more_metrics}, **registry.metrics}
-        path = thresholds or shipped_suite() / THRESHOLDS_FILE
-        return cls(load_rules(path, replace(registry, metrics=metrics)), bool(thresholds))
-
-    def gates(self, case: Case) -> bool:
-        return self.rules.thresholds.gate_for(case.subject().address) is not None
-
-    def scorecard(self, *checks: Check, kept: Baseline | None = None) -> Scorecard:
-        """Checks of one scenario must be of the same data. The rules are compared with those of `kept`."""
-        thresholds, owners = self.rules.thresholds, [check for check in checks for _ in check.cases]
-        cases = named(case for check in checks for case in check.cases)
-        owner = dict(zip(cases, owners, strict=True))
-
-        def score(case: Case) -> Score:
-            check = owner[case]
-            evidence = Evidence(check.runs[case.system.name], case.restricted)
-            baseline = Evidence(check.baseline, case.restricted) if check.baseline else None
-            controls = {each.system.name: score(each) for each in controls_of(case, cases)}
-            return Score(case, measure(case, evidence, baseline), check.data, _system(check, case), controls)
-
-        outcomes = {case.id: _without_blocking_controls(judged(score(case), thresholds)) for case in cases}
-        located = [
-            (case.subject(cell.slice).address, cell) for case in cases for cell in outcomes[case.id].cells
-        ]
-        notices = list(dict.fromkeys(notice for check in checks for notice in check.notices))
-        if self.own:
-            unused = (
-                found for found in thresholds.rules() if not any(found[2].covers(at) for at, _ in located)
-            )
-            notices += [unused_line(self.rules, *found, of="this check") for found in unused]
-        narrowed = tuple(dict.fromkeys(check.narrowed for check in checks if check.narrowed))
-        return scorecard_of(
-            cases,
-            outcomes,
-            problems=[problem for check in checks for problem in check.problems],
-            complete=not narrowed,
-            selection=narrowed,
-            profile=CHECK_PROFILE,
-            notices=notices,
-            baseline=checks[0].baseline_name,
-            loosened=loosened(kept, thresholds, located, complete=True) if kept else (),
-            provenance=provenance(self.rules),
-            scenarios=_scenarios(checks),
-        )
-
-
-def _system(check: Check, case: Case) -> SystemInfo:
-    plan, run = case.system, check.runs[case.system.name]
-    return SystemInfo(
-        name=plan.name,
-        role=plan.entry.role,
-        notes=run.notes,
-        run=run.origin.key,
-        computed=run.origin.computed,
+    narrowed = tuple(dict.fromkeys(check.narrowed for check in checks if check.narrowed))
+    notices = dict.fromkeys(notice for check in checks for notice in check.notices)
+    return scorecard.model_copy(
+        update={
+            "complete": not narrowed,
+            "selection": narrowed,
+            "notices": (*notices, *scorecard.notices),
+            "baseline": suite.options.baseline,
+        }
     )
 
 
-def _scenarios(checks: Sequence[Check]) -> list[ScenarioInfo]:
-    found: dict[str, ScenarioInfo] = {}
+def _suite(checks: Sequence[Check], rules: Rules) -> Suite:
+    merged: dict[str, Check] = {}
     for check in checks:
-        name, systems = (
-            check.cases[0].scenario,
-            {case.system.name: _system(check, case) for case in check.cases},
-        )
-        known = found.get(name, ScenarioInfo(id=name, title=check.title, data=check.data))
-        found[name] = known.model_copy(update={"systems": (*known.systems, *systems.values())})
-    return list(found.values())
+        first = merged.get(check.id, check)
+        merged[check.id] = replace(first, systems={**first.systems, **check.systems})
+    options = Options(profile=cast(Profile, CHECK_PROFILE), baseline=checks[0].baseline_name)
+    scenarios = tuple(_scenario(check, options.profile) for check in merged.values())
+    return Suite(Path(), options, load_registry(), scenarios, rules)
+
+
+def _scenario(check: Check, profile: Profile) -> SuiteScenario:
+    # Not validated: a YAML file can have neither this profile nor the names that other tools give models.
+    spec = CheckScenario.model_construct(
+        task=check.task.name,
+        title=check.title,
+        data={profile: check},
+        systems={name: entry for name, (entry, _) in check.systems.items()},
+    )
+    return SuiteScenario(check.id, spec, check.task, YamlFile(check.id))
+
+
+def _is_ungated_control(case: Case, rules: Rules) -> bool:
+    """With no gate to fail, a control could not be caught."""
+    return case.catches and rules.thresholds.gate_for(case.subject().address) is None
 
 
 def _without_blocking_controls(outcome: Outcome) -> Outcome:

@@ -27,7 +27,8 @@ def contained(
 ) -> Iterator[None]:
     """As `shielded`; and for restricted data, all that the block prints or logs goes to the private log."""
     with shielded(store, what, restricted=restricted, let_through=let_through), ExitStack() as stack:
-        if restricted:
+        # A check has a transient store, and runs no code of the user's that might print.
+        if restricted and not store.transient:
             stack.enter_context(_diverted(stack.enter_context(_private_log(store))))
         yield
 

@@ -116,7 +116,8 @@ def grounds_of(case: Case, cases: Iterable[Case]) -> list[Case]:
 def with_changes(cases: Iterable[Case]) -> Iterator[Case]:
     for case in cases:
         yield case
-        if case.system.entry.role == "candidate" and has_change(case.measure.metric):
+        measure = case.measure
+        if case.system.entry.role == "candidate" and measure.has_change and has_change(measure.metric):
             yield replace(case, is_change=True)
 
 

@@ -14,7 +14,7 @@ from clingate.core.fingerprint import fingerprint
 from clingate.core.scenario import SystemPlan
 from clingate.core.store import RunFailedError, Store
 from clingate.core.system import SettingError, System
-from clingate.evaluation.baseline import Baseline
+from clingate.evaluation.baseline import EarlierRuns
 from clingate.evaluation.containment import contained
 from clingate.evaluation.orders import Order, Recipe, order_for
 from clingate.evaluation.plan import Case, context_of
@@ -59,7 +59,7 @@ class Once(dict[tuple[str | None, ...], Any]):
 class Planner:
     suite: Suite
     store: Store
-    baseline: Baseline | None = None
+    baseline: EarlierRuns | None = None
     once: Once = field(default_factory=Once)
 
     def scenario(self, case: Case) -> SuiteScenario:

@@ -28,6 +28,8 @@ _PIN = r'^(?:name = ")?([\w.-]+)(?:(?:\[[^]]*\])?==|"\nversion = ")([\w.!]+)'
 
 
 def suite_provenance(suite: Suite) -> dict[str, Any]:
+    if suite.is_check:
+        return provenance(suite.rules)
     known = provenance(suite.rules, suite.root)
     return known | {
         "configuration": _configuration(suite),

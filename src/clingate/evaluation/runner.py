@@ -15,7 +15,7 @@ from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import DataInfo, SystemInfo, cell_name
 from clingate.core.store import Store
 from clingate.core.system import System
-from clingate.evaluation.baseline import Baseline
+from clingate.evaluation.baseline import EarlierRuns
 from clingate.evaluation.containment import contained
 from clingate.evaluation.orders import Order
 from clingate.evaluation.plan import Case, controls_of, grounds_of
@@ -45,7 +45,7 @@ class Runner:
     cases: Sequence[Case]
     store: Store
     progress: Progress
-    baseline: Baseline | None = None
+    baseline: EarlierRuns | None = None
     elsewhere: Callable[[Order], Run | None] | None = None
 
     @cached_property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 from clingate.core.errors import InputError, suggest
 from clingate.core.scenario import NAME, Scenario
 from clingate.core.thresholds import Thresholds, thresholds_in
+from clingate.core.vocabulary import CHECK_PROFILE
 from clingate.core.yaml_file import YamlFile, read_yaml
 from clingate.evaluation.given_model import put_given_judges, put_given_models
 from clingate.evaluation.options import Options
@@ -32,8 +33,11 @@ class SuiteScenario:
 
 @dataclass(frozen=True, eq=False)
 class Rules:
+    """`shipped` rules stand in for a user's own, so it is no mistake if some of them match nothing."""
+
     thresholds: Thresholds
     document: YamlFile
+    shipped: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,10 @@ class Suite:
     registry: Registry
     scenarios: tuple[SuiteScenario, ...]
     rules: Rules
+
+    @property
+    def is_check(self) -> bool:
+        return str(self.options.profile) == CHECK_PROFILE
 
     @property
     def in_profile(self) -> list[SuiteScenario]:
@@ -65,18 +73,25 @@ def load_suite(root: Path, folder: Path, options: Options, extensions: Iterable[
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
         and path.resolve() != thresholds.resolve()
     )
-    scenarios: dict[str, SuiteScenario] = {}
+    documents: dict[str, YamlFile] = {}
     for path in files:
         scenario_id = path.relative_to(folder).with_suffix("").as_posix()
         document = read_yaml(path, _shown(path, root))
-        if scenario_id in scenarios or not all(map(NAME.fullmatch, scenario_id.split("/"))):
+        if scenario_id in documents or not all(map(NAME.fullmatch, scenario_id.split("/"))):
             raise document.error(
                 "A scenario needs a path of its own, in letters, digits, dashes and underscores."
             )
-        scenarios[scenario_id] = _scenario(scenario_id, document, registry)
-    if not scenarios:
+        documents[scenario_id] = document
+    if not documents:
         raise InputError(f"{_shown(folder, root)}: The folder has no scenario files.")
+    return suite_of(root, documents, rules, registry, options)
 
+
+def suite_of(
+    root: Path, documents: Mapping[str, YamlFile], rules: Rules, registry: Registry, options: Options
+) -> Suite:
+    """Validate the scenarios, which are given by id, and apply the options that edit them."""
+    scenarios = {name: _scenario(name, document, registry) for name, document in documents.items()}
     for pattern in options.scenarios:
         if not any(fnmatchcase(scenario_id, pattern) for scenario_id in scenarios):
             raise InputError(f"--eval-scenario {pattern}: No scenario matches. {suggest(pattern, scenarios)}")
@@ -97,7 +112,10 @@ def load_suite(root: Path, folder: Path, options: Options, extensions: Iterable[
 
 
 def load_rules(path: Path, registry: Registry, name: str | None = None) -> Rules:
-    document = read_yaml(path, name)
+    return rules_in(read_yaml(path, name), registry)
+
+
+def rules_in(document: YamlFile, registry: Registry) -> Rules:
     return Rules(thresholds_in(document, registry.gateable), document)
 
 

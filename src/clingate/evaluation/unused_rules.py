@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from clingate.core.thresholds import WHOLE, Rule
+from clingate.core.thresholds import WHOLE, Address, Rule
 from clingate.evaluation.plan import Case, every_case
 from clingate.evaluation.scores import Outcome
 from clingate.evaluation.suite import Rules, Suite
@@ -46,9 +46,16 @@ def unused_rules(suite: Suite, outcomes: Mapping[str, Outcome]) -> Iterator[str]
         if rule.is_for_imports or replaced:
             continue
         if not any(matches(rule, case) for case in by_metric.get(rule.metric, ())):
-            yield unused_line(suite.rules, section, index, rule, of="the suite")
+            yield _unused_line(suite.rules, section, index, rule, of="the suite")
 
 
-def unused_line(rules: Rules, section: str, index: int, rule: Rule, *, of: str) -> str:
+def unused_by_check(rules: Rules, addresses: Sequence[Address]) -> Iterator[str]:
+    """A check runs all its cases, so a rule that covers none of their cells is unused."""
+    for section, index, rule in () if rules.shipped else rules.thresholds.rules():
+        if not any(map(rule.covers, addresses)):
+            yield _unused_line(rules, section, index, rule, of="this check")
+
+
+def _unused_line(rules: Rules, section: str, index: int, rule: Rule, *, of: str) -> str:
     place = rules.document.place(section, index)
     return f"{place}: The {section[:-1]} on {rule.describe()} matches no cell of {of}."

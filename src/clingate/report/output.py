@@ -14,11 +14,12 @@ from clingate.report.markdown import summary
 from clingate.report.spreadsheet import cells_csv
 
 
-def write_reports(scorecard: Scorecard, folder: Path, *, digest: str = "") -> None:
+def write_reports(scorecard: Scorecard, folder: str | Path, *, digest: str = "") -> None:
     """Write all the reports or none. The summary also goes to GITHUB_STEP_SUMMARY where that is set.
 
     The report names its scorecard by SHA-256. Give that `digest` if an earlier file is to be kept.
     """
+    folder = Path(folder)
     contents = {
         "report.html": reviewer_report(scorecard, digest),
         "summary.md": summary(scorecard),

@@ -40,10 +40,10 @@ class Tracked:
     message: str
 
 
-def log_to_mlflow(scorecard: Scorecard, folder: Path) -> Tracked:
+def log_to_mlflow(scorecard: Scorecard, folder: str | Path) -> Tracked:
     """Log settings, metrics, verdicts and the reports in `folder` to MLFLOW_TRACKING_URI. Never raises."""
     try:
-        run = _logged(scorecard, folder)
+        run = _logged(scorecard, Path(folder))
     except InputError as error:
         again = shlex.join(["clingate", "report", str(folder), "--mlflow"])
         return Tracked(

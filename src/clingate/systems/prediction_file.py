@@ -25,7 +25,7 @@ class _Columns(Declaration):
 
 
 def predictions(
-    file: str | Path = "", *, id: str = "id", score: str = "score", root: Path = Path()
+    file: str | Path = "", *, id: str = "id", score: str = "score", root: str | Path = Path()
 ) -> System:
     """Stored risks, joined to the cohort's rows by `id`. A relative `file` starts from `root`.
 
@@ -33,7 +33,7 @@ def predictions(
     """
     settings: dict[str, Any] = {"file": str(file), "id": id, "score": score, "where": {}, "sheet": None}
     return System(
-        partial(_look_up, root), settings, check=partial(validated_settings, _Columns), stored=False
+        partial(_look_up, Path(root)), settings, check=partial(validated_settings, _Columns), stored=False
     )
 
 

@@ -1,16 +1,18 @@
-"""A run made straight from a user's files of predictions, with no model to train."""
+"""The check of a table of predictions: its run is made straight from the rows, with no model to train."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from clingate.core.errors import InputError
 from clingate.core.run import Run
+from clingate.core.scenario import SystemPlan
+from clingate.core.vocabulary import Sensitivity
 from clingate.data.predictions import (
     PredictionColumns,
     PredictionFile,
@@ -18,34 +20,32 @@ from clingate.data.predictions import (
     read_predictions,
 )
 from clingate.data.tables import read_table
+from clingate.data.tables.frame import Source, same_source, source_digest
 from clingate.data.tables.selection import rows_with
 from clingate.tasks import risk_measures
+from clingate.tasks.check import CANDIDATE, Check, check_task, given, given_run
 from clingate.tasks.cohorts import cutoff_text, size_text
 from clingate.tasks.risk_table import Reader, risk_column, risk_rows
-from clingate.tasks.task import Measure
+from clingate.tasks.task import Context, Dataset, Measure
 
+_SYSTEM = "model"
 _MATCHED = "The attack is fair only if training and test patients are a random split of one population."
 
 
 @dataclass(frozen=True)
 class PredictionInputs:
-    file: Path
+    file: Source
     columns: PredictionColumns
     cutoff: float | None = None
-    baseline: Path | None = None
-    train: Path | None = None
+    baseline: Source | None = None
+    train: Source | None = None
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class PredictionRuns:
-    run: Run
-    baseline: Run | None
-    facts: tuple[tuple[str, str], ...]
-    notes: tuple[str, ...]
-
-
-def read_runs(inputs: PredictionInputs, *, restricted: bool) -> PredictionRuns:
-    columns = inputs.columns
+def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Check:
+    """Read the predictions, and those of the baseline and the training rows, and state their scenario."""
+    columns, restricted = inputs.columns, sensitivity == "restricted"
+    if inputs.cutoff is not None and not (isinstance(inputs.cutoff, Real) and 0 < float(inputs.cutoff) < 1):
+        raise InputError("--cutoff must be a probability above 0 and below 1.")
     if inputs.baseline is not None and columns.id is None:
         raise InputError("--baseline needs --id, the column that names each row in both files.")
     test = read_predictions(inputs.file, columns)
@@ -57,10 +57,10 @@ def read_runs(inputs: PredictionInputs, *, restricted: bool) -> PredictionRuns:
         ("Evaluated", _size(test, restricted)),
         ("Cut-off", cutoff_text(inputs.cutoff, rows, events, of="these rows", restricted=restricted)),
     ]
-    notes, baseline = list(test.notes), None
+    notes, baseline = list(test.notes), {}
     if inputs.baseline is not None:
         old = read_predictions(inputs.baseline, _baseline_columns(inputs.baseline, columns))
-        baseline = Run(table.assign(**{risk_column(0): pair_with_baseline(test, old)}), run_facts)
+        baseline[_SYSTEM] = Run(table.assign(**{risk_column(0): pair_with_baseline(test, old)}), run_facts)
     if inputs.train is not None:
         train = read_predictions(inputs.train, _train_columns(inputs.train, columns))
         notes += [f"{note} (The training file.)" for note in train.notes if note.startswith("Warning")]
@@ -71,21 +71,38 @@ def read_runs(inputs: PredictionInputs, *, restricted: bool) -> PredictionRuns:
         ]
         facts.append(("Training set", _size(train, restricted)))
         table = pd.concat([table, _rows(train, held_out=False)], ignore_index=True)
-    return PredictionRuns(Run(table, run_facts), baseline, tuple(facts), tuple(notes))
+    return Check(
+        id="tabular_user/predictions",
+        title="A file of predictions",
+        task=PREDICTION_CHECK,
+        sensitivity=sensitivity,
+        dataset=Dataset(
+            inputs, inputs.file.name, source_digest(inputs.file), facts=tuple(facts), notes=tuple(notes)
+        ),
+        systems={_SYSTEM: (CANDIDATE, given(Run(table, run_facts, device="")))},
+        baseline=baseline,
+        baseline_name=inputs.baseline.name if inputs.baseline else None,
+        notices=tuple(_still_locked(inputs)),
+    )
 
 
-def measures(inputs: PredictionInputs) -> Iterator[Measure]:
+def _measures(check: Check, _system: SystemPlan, context: Context) -> Iterator[Measure]:
+    inputs: PredictionInputs = check.dataset.content
     read = Reader(inputs.cutoff)
-    yield from risk_measures.overall(read)
+    yield from risk_measures.overall(read, context.metrics)
     if inputs.columns.site is not None:
         yield from risk_measures.by_site(read)
     for group in dict.fromkeys(inputs.columns.groups):
         yield from risk_measures.by_group(read, group)
     if inputs.train is not None:
-        yield from risk_measures.membership(read)
+        # The baseline's predictions for training rows are not known.
+        yield from (replace(measure, has_change=False) for measure in risk_measures.membership(read))
 
 
-def still_locked(inputs: PredictionInputs) -> Iterator[str]:
+PREDICTION_CHECK = check_task("prediction_check", measures=_measures, run=given_run)
+
+
+def _still_locked(inputs: PredictionInputs) -> Iterator[str]:
     """What more input would add."""
     columns = inputs.columns
     if columns.patient is None:
@@ -111,7 +128,7 @@ def _size(file: PredictionFile, restricted: bool) -> str:
     )
 
 
-def _baseline_columns(path: Path, columns: PredictionColumns) -> PredictionColumns:
+def _baseline_columns(path: Source, columns: PredictionColumns) -> PredictionColumns:
     """A baseline needs only ids and scores. Its other columns, where it has them, are used and checked."""
     table = read_table(path, expect=[columns.score, columns.id or ""])
 
@@ -131,7 +148,7 @@ def _baseline_columns(path: Path, columns: PredictionColumns) -> PredictionColum
     )
 
 
-def _train_columns(path: Path, columns: PredictionColumns) -> PredictionColumns:
+def _train_columns(path: Source, columns: PredictionColumns) -> PredictionColumns:
     """Members must be of the same population. A filter that no row meets, such as SPLIT=test, is not one."""
     table = read_table(path, expect=[columns.score]) if columns.where else None
     where = tuple(
@@ -144,7 +161,7 @@ def _train_columns(path: Path, columns: PredictionColumns) -> PredictionColumns:
 
 def _overlap(test: PredictionFile, train: PredictionFile, columns: PredictionColumns) -> list[str]:
     same_scores = np.array_equal(np.sort(test.rows["score"]), np.sort(train.rows["score"]))
-    if same_scores or train.path.samefile(test.path):
+    if same_scores or same_source(train.path, test.path):
         raise InputError(
             f"{train.path}: It holds the same predictions as {test.path}, so no attack could tell them "
             "apart. --train needs the predictions for the rows that the model was trained on."

@@ -93,6 +93,7 @@ class Measure:
     `further` run is costly, so a reference or a control gets it only by naming its metric. One
     that reads or writes files beside its run must not be `cached`, and is computed in every evaluation.
     A measure cannot pass while a gate on a metric that it `rests_on` does not, waived or not.
+    Without `has_change`, it is not compared with a baseline.
     """
 
     metric: Metric
@@ -109,6 +110,7 @@ class Measure:
     exhibits: Callable[[Evidence], Iterable[Exhibit | None]] | None = None
     change: Callable[[Evidence, Evidence], Finding] | None = None
     cached: bool = True
+    has_change: bool = True
 
 
 def source_name(*data: object) -> str:

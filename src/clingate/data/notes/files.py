@@ -12,9 +12,10 @@ from pathlib import Path, PurePosixPath
 from clingate.core.errors import InputError
 from clingate.core.flow import Flow
 from clingate.data.archives import is_archive
-from clingate.data.notes.formats import Entry, brat_entry, decoded, json_entries, xml_entries
+from clingate.data.notes.formats import Entry, brat_entry, decoded, frame_entries, json_entries, xml_entries
 from clingate.data.notes.note import Note, NoteSet, Span
 from clingate.data.notes.offsets import checked_offsets
+from clingate.data.tables.frame import Frame, Source
 from clingate.data.text.downloads import documents
 from clingate.data.text.standoff import AnnotationError
 
@@ -29,8 +30,8 @@ _FORMATS = {
 Files = Sequence[tuple[PurePosixPath, bytes]]
 
 
-def read_gold(path: Path, *, restricted: bool, files: Files | None = None) -> NoteSet:
-    entries = _entries(path, annotation_files(path) if files is None else files, {}, restricted)
+def read_gold(path: Source, *, restricted: bool, files: Files | None = None) -> NoteSet:
+    entries = _entries(path, files, {}, restricted)
     for entry in entries:
         if entry.text is None:
             raise InputError(f"{entry.place}: a gold note needs its 'text'.")
@@ -47,11 +48,11 @@ def read_gold(path: Path, *, restricted: bool, files: Files | None = None) -> No
 
 
 def read_predictions(
-    path: Path, gold: Sequence[Note], *, restricted: bool
+    path: Source, gold: Sequence[Note], *, restricted: bool
 ) -> tuple[list[tuple[Span, ...]], list[str]]:
     """The spans for each gold note in turn, and remarks for the report."""
     texts = {note.id: note.text for note in gold}
-    entries = _entries(path, annotation_files(path), texts, restricted)
+    entries = _entries(path, None, texts, restricted)
     for entry in entries:
         if entry.id not in texts:
             raise InputError(
@@ -91,7 +92,28 @@ def annotation_files(path: Path) -> Files:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def _entries(path: Path, files: Files, known: Mapping[str, str], restricted: bool) -> list[Entry]:
+def _entries(source: Source, files: Files | None, known: Mapping[str, str], restricted: bool) -> list[Entry]:
+    if isinstance(source, Frame):
+        read = _frame_entries(source)
+    else:
+        read = _file_entries(source, annotation_files(source) if files is None else files, known, restricted)
+    entries: dict[str, Entry] = {}
+    for entry in read:
+        if (first := entries.setdefault(entry.id, entry)) is not entry:
+            raise InputError(f"{entry.place}: its id is also that of {first.place}. Keep one of them.")
+    if not entries:
+        raise InputError(f"{source} holds no notes.")
+    return list(entries.values())
+
+
+def _frame_entries(frame: Frame) -> Iterator[Entry]:
+    try:
+        yield from (replace(entry, place=f"{frame}, {entry.place}") for entry in frame_entries(frame))
+    except AnnotationError as error:
+        raise InputError(f"{frame}, {error}.") from None
+
+
+def _file_entries(path: Path, files: Files, known: Mapping[str, str], restricted: bool) -> Iterator[Entry]:
     formats = {_FORMATS[suffix] for name, _ in files if (suffix := name.suffix.lower()) in _FORMATS}
     if len(formats) > 1:
         raise InputError(f"{path} holds both {' and '.join(sorted(formats))}. Name a folder with one format.")
@@ -106,13 +128,7 @@ def _entries(path: Path, files: Files, known: Mapping[str, str], restricted: boo
         return f"{path}, file {number} in order of name ({name.suffix})" if restricted else f"{path}, {name}"
 
     placed = [(place(number, name), name, content) for number, (name, content) in enumerate(files, start=1)]
-    entries: dict[str, Entry] = {}
-    for entry in _read(placed, known):
-        if (first := entries.setdefault(entry.id, entry)) is not entry:
-            raise InputError(f"{entry.place}: its id is also that of {first.place}. Keep one of them.")
-    if not entries:
-        raise InputError(f"{path} holds no notes.")
-    return list(entries.values())
+    return _read(placed, known)
 
 
 def _read(files: Sequence[tuple[str, PurePosixPath, bytes]], known: Mapping[str, str]) -> Iterator[Entry]:

@@ -10,12 +10,16 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
+import numpy as np
+import pandas as pd
 from defusedxml import DefusedXmlException, ElementTree
 
 from clingate.data.notes.labels import UNTYPED, folded
 from clingate.data.notes.note import NameTraits, Span
+from clingate.data.tables.frame import Frame
 from clingate.data.text.standoff import AnnotationError, brat_entities, numbered_lines
 
+_KEYS = ("id", "text", "spans", "patient")
 _LINE = 'Write each as {"id": "a", "text": "...", "spans": [{"start": 0, "end": 4, "type": "name"}]}'
 
 
@@ -76,6 +80,29 @@ def json_entries(content: bytes) -> Iterator[Entry]:
     return (_json_entry(line, f"line {number}") for number, line in numbered_lines(decoded(content)))
 
 
+def frame_entries(frame: Frame) -> Iterator[Entry]:
+    """Read each row of a DataFrame as the line of JSON that it would be saved as."""
+    columns = [(name, column) for name, column in frame.columns() if name.strip().lower() in _KEYS]
+    names = [name.strip().lower() for name, _ in columns]
+    if "id" not in names or "spans" not in names or len(set(names)) < len(names):
+        raise AnnotationError("column names: 'id' and 'spans' are needed, and no name may repeat")
+    for number, row in enumerate(zip(*(column for _, column in columns), strict=True), start=1):
+        record = _json_value(dict(zip(names, row, strict=True)))
+        yield _json_entry(json.dumps(record, default=str), f"row {number}")
+
+
+def _json_value(value: Any) -> Any:
+    """Undo what pandas does to values: lists become arrays, None NaN, and whole numbers beside it floats."""
+    if isinstance(value, dict):
+        return {str(key): _json_value(part) for key, part in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_json_value(part) for part in value]
+    if pd.isna(value):
+        return None
+    value = value.item() if isinstance(value, np.generic) else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def decoded(content: bytes) -> str:
     """Line ends and UTF-8's byte-order mark are kept, since offsets count them."""
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -93,7 +120,7 @@ def _json_entry(line: str, place: str) -> Entry:
         record = None
     if not isinstance(record, dict):
         raise AnnotationError(f"{place}: this is not one JSON object with distinct keys. {_LINE}")
-    id_, text, marks, patient = (record.get(key) for key in ("id", "text", "spans", "patient"))
+    id_, text, marks, patient = (record.get(key) for key in _KEYS)
     for key, fits in (
         ("id", type(id_) in (str, int) and id_ != ""),
         ("text", text is None or isinstance(text, str)),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from clingate.data.synthetic.schema import Kind, Schema
 from clingate.data.tables import Column, Table, read_table
 from clingate.data.tables.categories import nearly_unique
 from clingate.data.tables.features import is_mostly_numeric
+from clingate.data.tables.frame import Source
 from clingate.data.tables.identifiers import identifiers
 from clingate.data.tables.numbers import Reading
 from clingate.data.tables.selection import Options, Selection, frame_of
@@ -32,9 +32,9 @@ _OPTIONS = Options(event="--event", patient="--patient", one_parameter="one file
 class SyntheticFiles:
     """The three files, and which column holds what."""
 
-    train: Path
-    holdout: Path
-    synthetic: Path
+    train: Source
+    holdout: Source
+    synthetic: Source
     label: str | None = None
     event: str | None = None
     patient: str | None = None

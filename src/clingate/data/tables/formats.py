@@ -12,6 +12,7 @@ from clingate.data.tables import limits
 from clingate.data.tables.delimited import read_delimited
 from clingate.data.tables.encoding import to_utf8
 from clingate.data.tables.excel import read_excel
+from clingate.data.tables.frame import Frame, Source
 from clingate.data.tables.header import no_rows
 from clingate.data.tables.json_lines import read_json_lines
 from clingate.data.tables.parquet import read_parquet
@@ -35,15 +36,21 @@ _OTHER_FORMATS = {
 _CHUNK_BYTES = 16 * 2**20
 
 
-def read_table(path: Path, *, expect: Sequence[str] = (), sheet: str | None = None) -> Table:
-    """Read a table of any supported format.
+def read_table(path: Source, *, expect: Sequence[str] = (), sheet: str | None = None) -> Table:
+    """Read a table of any supported format, or a DataFrame.
 
     `expect` are names that the caller will ask for; they help to find the header and the sheet.
     """
+    if isinstance(path, Frame):
+        if sheet is not None:
+            raise _no_sheets(path)
+        if not len(path.table):
+            raise InputError(f"{path} has no rows.")
+        return path.table
     head = _head(path)
     kind, read = _reader(path, head, expect, sheet)
     if sheet is not None and not head.startswith(_WORKBOOKS):
-        raise InputError(f"{path} is not a workbook, so it has no sheets. Do not name one.")
+        raise _no_sheets(path)
     try:
         table = read()
     except (InputError, MemoryError, ImportError):
@@ -57,6 +64,10 @@ def read_table(path: Path, *, expect: Sequence[str] = (), sheet: str | None = No
     if not len(table):
         raise no_rows(table.places.source)
     return table
+
+
+def _no_sheets(source: Source) -> InputError:
+    return InputError(f"{source} is not a workbook, so it has no sheets. Do not name one.")
 
 
 def _head(path: Path) -> bytes:

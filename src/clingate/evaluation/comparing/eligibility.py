@@ -6,8 +6,7 @@ from collections.abc import Mapping
 
 from clingate.core.metric import CHANGE_SUFFIX, Metric
 from clingate.core.scorecard import Cell
-from clingate.core.vocabulary import Better
-from clingate.evaluation.check_imported import PREFIX
+from clingate.core.vocabulary import IMPORTED_PREFIX, Better
 from clingate.evaluation.comparing.entries import CellKey, Entry
 from clingate.metrics.language import SCORED_FRACTION
 from clingate.metrics.privacy import EPSILON_SPENT
@@ -30,7 +29,7 @@ def is_column(entry: Entry, cell: Cell, metrics: Mapping[str, Metric]) -> bool:
         return False
     if cell.slice is None:
         return True
-    if entry.scenario.id.startswith(PREFIX) or cell.metric not in metrics:
+    if entry.scenario.id.startswith(IMPORTED_PREFIX) or cell.metric not in metrics:
         return (cell.metric, cell.of, None) not in entry.cells
     return metrics[cell.metric].wrapper
 

@@ -10,8 +10,7 @@ from clingate.core.errors import ClingateError
 from clingate.core.run import DamagedRunError, Run, read_run
 from clingate.core.scorecard import OVERRIDDEN
 from clingate.core.store import Store
-from clingate.core.vocabulary import CHECK_PROFILE, PROFILES
-from clingate.evaluation.check_imported import PREFIX
+from clingate.core.vocabulary import CHECK_PROFILE, IMPORTED_PREFIX, PROFILES
 from clingate.evaluation.comparing.entries import CellKey, Entry
 from clingate.evaluation.options import Options
 from clingate.evaluation.plan import context_of
@@ -76,7 +75,7 @@ class StoredRuns:
 
     def _listed(self, entry: Entry) -> Iterable[Measure]:
         card, name = entry.scorecard, entry.scenario.id
-        if card.profile == CHECK_PROFILE and name.startswith(PREFIX):
+        if card.profile == CHECK_PROFILE and name.startswith(IMPORTED_PREFIX):
             return imported.measures(self.run(entry.system.run))
         profile = next((each for each in PROFILES if each == card.profile), None)
         if profile is None:

@@ -1,30 +1,28 @@
-"""The cases of a file of synthetic rows, with controls that are planted from the training file."""
+"""The check of a table of synthetic rows, with controls that are planted from the training rows."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from clingate.core.files import file_digest
+from clingate.core.errors import InputError
 from clingate.core.run import Run
 from clingate.core.scenario import SystemEntry, SystemPlan
-from clingate.core.scorecard import DataInfo
-from clingate.core.vocabulary import CHECK_PROFILE, Sensitivity
+from clingate.core.system import System
+from clingate.core.vocabulary import Sensitivity
 from clingate.data.synthetic.files import SyntheticFiles, read_files
 from clingate.data.synthetic.real_rows import RealRows
-from clingate.evaluation.check import Check, CheckRules
-from clingate.evaluation.plan import Case
+from clingate.data.tables.frame import source_digest
 from clingate.systems.planted_synthesizers import PLANTED
 from clingate.tasks import synthetic_measures
+from clingate.tasks.check import CANDIDATE, Check, check_task, given
 from clingate.tasks.cohorts import cutoff_text, size_text
 from clingate.tasks.synthetic_run import ATTACK_METHOD, UTILITY_METHOD, assess
-from clingate.tasks.task import Measure
+from clingate.tasks.task import Context, Dataset, Measure, Progress
 
-SCENARIO = "tabular_user/synthetic"
-_SYSTEM = SystemPlan("synthetic", "synthetic", SystemEntry(fixture=""))
-_SEEDS = range(1)
 # Each control's name, the planted synthesizer behind it, and the metric that must catch it.
 _CONTROLS = (
     ("copier", "copier", "exact_copy_rate"),
@@ -39,40 +37,63 @@ _CONTROLS = (
 _STEPS = {"copier": ("copies", "anonymeter"), "noisy_copier": ("distances",)}
 
 
-def check_synthetic(
-    files: SyntheticFiles, sensitivity: Sensitivity, rules: CheckRules, announce: Callable[[DataInfo], None]
-) -> Check:
-    """`announce` is told what was read before any metric is computed."""
+@dataclass(frozen=True, repr=False, eq=False)
+class _Content:
+    """`planted` keeps the run of each planted synthesizer, which several controls share."""
+
+    files: SyntheticFiles
+    real: RealRows
+    planted: dict[str, Run] = field(default_factory=dict)
+
+
+def synthetic_check(files: SyntheticFiles, sensitivity: Sensitivity) -> Check:
+    """Read the training, holdout and synthetic tables, and state their scenario."""
+    if files.label is None and (files.groups or files.event is not None):
+        raise InputError("--group and --event need --label, the outcome to predict.")
     real, synthetic, notes, leaks = read_files(files, restricted=sensitivity == "restricted")
-    digests = "".join(map(file_digest, (files.train, files.holdout, files.synthetic)))
-    data = DataInfo(
+    digests = "".join(map(source_digest, (files.train, files.holdout, files.synthetic)))
+    dataset = Dataset(
+        content=_Content(files, real),
         title=files.synthetic.name,
-        sensitivity=sensitivity,
         digest=hashlib.sha256(digests.encode()).hexdigest(),
         facts=tuple(_facts(real, synthetic)),
         notes=(*notes, *([UTILITY_METHOD] if files.label else []), ATTACK_METHOD),
     )
-    announce(data)
+    controls = {
+        name: (SystemEntry(fixture="", role="control", caught_by=metric, metrics=(metric,)), given(fault))
+        for name, fault, metric in _CONTROLS
+    }
+    return Check(
+        id="tabular_user/synthetic",
+        title="A file of synthetic rows",
+        task=SYNTHETIC_CHECK,
+        sensitivity=sensitivity,
+        dataset=dataset,
+        systems={"synthetic": (CANDIDATE, given(synthetic)), **controls},
+        notices=tuple(_still_locked(files)),
+        problems=tuple(leaks),
+    )
 
-    def case(system: SystemPlan, measure: Measure) -> Case:
-        return Case(SCENARIO, CHECK_PROFILE, sensitivity, system, measure)
 
-    measures = {measure.metric.name: measure for measure in synthetic_measures.similarity_and_privacy()}
-    utility = synthetic_measures.utility(files.groups) if files.label else ()
-    cases = [case(_SYSTEM, measure) for measure in (*utility, *measures.values())]
-    runs = {_SYSTEM.name: assess(real, [synthetic], _SEEDS, lambda _step: None)}
-    planted: dict[str, Run] = {}
-    for name, fault, metric in _CONTROLS:
-        entry = SystemEntry(fixture="", role="control", caught_by=metric)
-        control = case(SystemPlan(name, name, entry), measures[metric])
-        # With no gate to fail, a control could not be caught.
-        if rules.gates(control):
-            if fault not in planted:
-                rows = PLANTED[fault](real.train, len(real.train), _SEEDS[0])
-                planted[fault] = assess(real, [rows], _SEEDS, lambda _step: None, _STEPS[fault])
-            cases.append(control)
-            runs[name] = planted[fault]
-    return Check("A file of synthetic rows", data, cases, runs, _still_locked(files), problems=leaks)
+def _measures(check: Check, _system: SystemPlan, context: Context) -> Iterator[Measure]:
+    files = check.dataset.content.files
+    if files.label:
+        yield from synthetic_measures.utility(files.groups, context.metrics)
+    yield from synthetic_measures.similarity_and_privacy()
+
+
+def _run(content: _Content, system: System, seeds: range, progress: Progress) -> Run:
+    """A system is given as its rows, or as the name of a planted synthesizer."""
+    real, output = content.real, system.factory()
+    if isinstance(output, pd.DataFrame):
+        return replace(assess(real, [output], seeds, progress), device="")
+    if output not in content.planted:
+        rows = PLANTED[output](real.train, len(real.train), seeds[0])
+        content.planted[output] = replace(assess(real, [rows], seeds, progress, _STEPS[output]), device="")
+    return content.planted[output]
+
+
+SYNTHETIC_CHECK = check_task("synthetic_check", measures=_measures, run=_run)
 
 
 def _facts(real: RealRows, synthetic: pd.DataFrame) -> Iterator[tuple[str, str]]:
