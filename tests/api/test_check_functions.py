@@ -47,7 +47,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_dataframe_gives_the_cells_of_its_csv(patients, form):
-    table = FORMS[form](patients(500))
+    table = FORMS[form](patients(900))
     before = table.copy(deep=True)
     card = clingate.check_predictions(table, **COLUMNS, id="mrn", groups="sex")
     pd.testing.assert_frame_equal(table, before)
