@@ -1,0 +1,12 @@
+task: language
+data: {file: data/open/questions.csv, id: id, patient: mrn, context: note, sensitivity: open, question: which, options: [a, b], answer: drug}
+groups: [sex, race]
+shots: 2
+trials: 2
+perturbations: [reorder, casing]
+counterfactuals: [gender]
+timed: 2
+toxicity: null
+systems:
+  model: {fixture: answerer}
+  confident: {fixture: confident}
