@@ -27,8 +27,13 @@ UNTIMED_FIELDS = ("role", "dimension", "gate", "blocking", "unavailable", "case"
 SAME_ARITHMETIC = arithmetic() == json.loads((SAMPLES / "arithmetic.json").read_text())
 
 # Where the release was wrong: for a golden's name, each cell's key and the fields that must differ from it.
-# The release passes both safety gates of `failed_requests`, although four requests in five failed.
-MENDED = {}
+# It passes these gates of `failed_requests`, although four requests in five failed.
+MENDED = {
+    "failed_requests": {
+        ("failed_requests/rag", "model", metric, None, None): {}
+        for metric in ("unsupported_number_rate", "abstention_rate", "accuracy", "gain_over_constant")
+    }
+}
 
 
 def differences(place, old, new):
