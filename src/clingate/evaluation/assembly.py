@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from clingate.core.scorecard import OVERRIDDEN, ScenarioInfo, Scorecard, SystemInfo
+from clingate.core.scorecard import OVERRIDDEN, SCHEMA, ScenarioInfo, Scorecard, SystemInfo
 from clingate.evaluation.baseline import Baseline
 from clingate.evaluation.loosening import loosened
 from clingate.evaluation.plan import Case
@@ -66,6 +66,7 @@ def suite_scorecard(
         problems.append(NO_GATE)
     curves = [curve for scenario in suite.in_profile for curve in sweep_curves(scenario, cells)]
     return Scorecard(
+        schema=SCHEMA,
         blocked=bool(problems) or any(cell.blocking for cell in cells),
         problems=tuple(problems),
         complete=complete,
