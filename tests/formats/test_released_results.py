@@ -13,7 +13,7 @@ import sys
 import pandas as pd
 import pytest
 from released_data import MARKER
-from released_suite import COMMANDS, SAMPLES, TASKS, TRAINED_BY_TORCH, arithmetic, golden, new_suite
+from released_suite import COMMANDS, SAMPLES, TASKS, TRAINED_BY_TORCH, arithmetic, golden, new_suite, run_keys
 
 import clingate
 
@@ -203,7 +203,7 @@ def test_a_released_dp_release_is_not_drawn_again_for_rag(evaluated, tmp_path):
     shutil.unpack_archive(SAMPLES / "dp_releases.zip", tmp_path)
     released = {path.stem: path.read_bytes() for path in tmp_path.glob("runs/*.zip")}
     stored = {path.stem: path.read_bytes() for path in suite.store.glob("runs/*.zip")}
-    runs = {system["run"] for scenario in card["scenarios"] for system in scenario["systems"]}
+    runs = set(run_keys(card).values())
     assert len(released) == 4
     assert stored.keys() - runs == released.keys()
     assert all(stored[key] == content for key, content in released.items())
