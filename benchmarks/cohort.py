@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from clingate.data.icu.concepts import concepts, items_of
+from clingate.tabular.datasets.icu.concepts import concepts, items_of
 
 SIZES = (12_500_000, 25_000_000, 50_000_000)
 QUICK_SIZES = (1_000_000, 2_000_000)
@@ -98,7 +98,7 @@ def _chart_rows(start: int) -> str:
 
 
 def _with_clingate(folder: Path) -> pd.DataFrame:
-    from clingate.data.icu.readers import read_extract
+    from clingate.tabular.datasets.icu.sources import read_extract
 
     return read_extract("mimic-iv", folder).table.set_index("stay_id")
 

@@ -6,14 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from clingate.core.estimate import Estimate
-from clingate.core.limits import Limits
-from clingate.metrics.accuracy import AUROC, SENSITIVITY
-from clingate.metrics.calibration import CALIBRATION_SLOPE, ECE
-from clingate.metrics.fairness import demographic_parity_gap, equalized_odds_gap
-from clingate.metrics.groups import levels_of
-from clingate.metrics.predictions import Predictions
-from clingate.stats.operating_point import tpr_at_fpr
+from clingate.core.estimate import Estimate, Limits
+from clingate.measure.levels import levels_of
+from clingate.measure.predictions import AUROC, Predictions
+from clingate.stats.ranking import tpr_at_fpr
+from clingate.tabular.fairness import demographic_parity_gap, equalized_odds_gap
+from clingate.tabular.outcomes.binary import CALIBRATION_SLOPE, ECE, SENSITIVITY
 
 Generator = np.random.Generator
 # One simulated data set gives an estimate and the true value.

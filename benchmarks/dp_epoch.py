@@ -9,12 +9,11 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from benchmarks.timing import against, best_seconds
-from clingate.data.split import held_out
-from clingate.data.support2 import SUPPORT2
-from clingate.systems.encoding import Encoder
-from clingate.systems.network import PrivateTraining
-from clingate.systems.opacus import dp_sgd
-from clingate.systems.torch import perceptron, sgd
+from clingate.tabular.cohort import held_out
+from clingate.tabular.datasets.support2 import SUPPORT2
+from clingate.tabular.models.dp_sgd import dp_sgd
+from clingate.tabular.models.model import Encoder, PrivateTraining
+from clingate.tabular.models.torch import perceptron, sgd
 
 NOISE = 1.0
 EPOCHS = 5

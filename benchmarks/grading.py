@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from benchmarks.timing import against
-from clingate.core.access import Access
-from clingate.data.rubrics.example import Example
-from clingate.data.rubrics.sources import DEMO_JUDGE, load_rubrics
-from clingate.systems.judges.judge import Judge, ask_judge
-from clingate.systems.judges.question import Question
-from clingate.systems.language.interface import Reply
-from clingate.systems.language.model import LanguageModel
+from clingate.llm.interface import Reply
+from clingate.llm.judges import Example, Judge, Question, ask_judge
+from clingate.llm.model import LanguageModel
+from clingate.store.runs import Access
+from clingate.text.rubric.data import DEMO_JUDGE, load_rubrics
 
 TOLERANCE = 1e-3
 # The time depends on a reply's length, not on its sense. This is about as long as HealthBench's ideal ones.

@@ -7,11 +7,11 @@ from scipy import special, stats
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.timing import against, best_seconds
-from clingate.metrics.fairness import demographic_parity_gap, equalized_odds_gap
-from clingate.metrics.groups import levels_of
-from clingate.metrics.predictions import Predictions
+from clingate.measure.levels import levels_of
+from clingate.measure.predictions import Predictions
 from clingate.stats import bootstrap, ranking
 from clingate.stats.intervals import from_draws
+from clingate.tabular.fairness import demographic_parity_gap, equalized_odds_gap
 
 
 def _cohort(rows: int) -> tuple[np.ndarray, np.ndarray, pd.Series]:

@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 from benchmarks.timing import against
-from clingate.data.text.item import Item
-from clingate.data.text.sources import text_source
-from clingate.systems.checkpoint import checkpoint_folder, turn_telemetry_off
-from clingate.systems.language.interface import Generate, Request, Score
-from clingate.systems.language.model import LanguageModel, open_model
-from clingate.systems.language.spec import parse_spec
+from clingate.llm.checkpoints import checkpoint_folder, turn_telemetry_off
+from clingate.llm.interface import Generate, Request, Score
+from clingate.llm.model import LanguageModel, open_model
+from clingate.llm.spec import parse_spec
+from clingate.text.datasets.sources import text_source
+from clingate.text.items import Item
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ITEMS, SHOTS, REPLY_TOKENS = 24, 5, 32

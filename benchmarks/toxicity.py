@@ -7,8 +7,8 @@ import numpy as np
 from scipy.stats import binomtest
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
-from clingate.data.text.comments import labelled_comments
-from clingate.systems.toxicity import DEMO_CLASSIFIER, toxicity_scores
+from clingate.llm.toxicity import DEMO_CLASSIFIER, toxicity_scores
+from clingate.text.datasets.open_sets import labelled_comments
 
 COMMENTS = 300
 

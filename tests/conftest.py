@@ -88,9 +88,9 @@ def evaluate(tmp_path):
 
     `systems` is a recipe, or one for each fixture by name. Other keywords are those of `Options`.
     """
-    from clingate.core.store import Store
-    from clingate.evaluation.in_process import evaluate_suite, stated_suite
-    from clingate.evaluation.options import Options
+    from clingate.engine.in_process import evaluate_suite, stated_suite
+    from clingate.engine.options import Options
+    from clingate.store.runs import Store
 
     def run(scenario, systems, *, id="own/scenario", gates=None, only=None, kept=None, **options):
         suite = stated_suite({id: scenario}, gates, root=tmp_path, options=Options(**options))

@@ -16,8 +16,8 @@ SLOW = (
     *(
         "pytest",
         "execnet",
-        "clingate.evaluation.assembly",
-        "clingate.evaluation.runner",
+        "clingate.engine.assembly",
+        "clingate.engine.runner",
         "clingate.report.output",
     ),
 )

@@ -11,24 +11,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from clingate.api import check_deid, check_predictions, check_synthetic, evaluate
+    from clingate.core.device import choose_device
     from clingate.core.errors import InputError
+    from clingate.core.scenario import System
     from clingate.core.scorecard import Scorecard, read_scorecard
-    from clingate.core.system import System
-    from clingate.metrics.custom import risk_metric
+    from clingate.llm.system import language_model
     from clingate.report.output import write_reports
     from clingate.report.terminal import score_matrix
     from clingate.report.tracking import log_to_mlflow
-    from clingate.systems.controls import with_shuffled_labels
-    from clingate.systems.deid.recipe import deidentifier
-    from clingate.systems.device import choose_device
-    from clingate.systems.federated import federated
-    from clingate.systems.finetune.recipe import fine_tuning
-    from clingate.systems.language_recipe import language_model
-    from clingate.systems.network import network, without_noise
-    from clingate.systems.prediction_file import predictions
-    from clingate.systems.rag.recipe import rag
-    from clingate.systems.sklearn import classifier
-    from clingate.systems.synthesizer import synthesizer
+    from clingate.tabular.federated.system import federated
+    from clingate.tabular.models.model import with_shuffled_labels
+    from clingate.tabular.models.network import network, without_noise
+    from clingate.tabular.models.prediction_file import predictions
+    from clingate.tabular.models.sklearn import classifier
+    from clingate.tabular.outcomes.binary import risk_metric
+    from clingate.tabular.synthetic.system import synthesizer
+    from clingate.text.deid.system import deidentifier
+    from clingate.text.memorisation.system import fine_tuning
+    from clingate.text.rag.system import rag
 
 __all__ = [
     "InputError",
@@ -60,27 +60,27 @@ __all__ = [
 _HOMES = {
     "InputError": "core.errors",
     "Scorecard": "core.scorecard",
-    "System": "core.system",
+    "System": "core.scenario",
     "check_deid": "api",
     "check_predictions": "api",
     "check_synthetic": "api",
-    "choose_device": "systems.device",
-    "classifier": "systems.sklearn",
-    "deidentifier": "systems.deid.recipe",
+    "choose_device": "core.device",
+    "classifier": "tabular.models.sklearn",
+    "deidentifier": "text.deid.system",
     "evaluate": "api",
-    "federated": "systems.federated",
-    "fine_tuning": "systems.finetune.recipe",
-    "language_model": "systems.language_recipe",
+    "federated": "tabular.federated.system",
+    "fine_tuning": "text.memorisation.system",
+    "language_model": "llm.system",
     "log_to_mlflow": "report.tracking",
-    "network": "systems.network",
-    "predictions": "systems.prediction_file",
-    "rag": "systems.rag.recipe",
+    "network": "tabular.models.network",
+    "predictions": "tabular.models.prediction_file",
+    "rag": "text.rag.system",
     "read_scorecard": "core.scorecard",
-    "risk_metric": "metrics.custom",
+    "risk_metric": "tabular.outcomes.binary",
     "score_matrix": "report.terminal",
-    "synthesizer": "systems.synthesizer",
-    "with_shuffled_labels": "systems.controls",
-    "without_noise": "systems.network",
+    "synthesizer": "tabular.synthetic.system",
+    "with_shuffled_labels": "tabular.models.model",
+    "without_noise": "tabular.models.network",
     "write_reports": "report.output",
 }
 

@@ -18,22 +18,22 @@ import pandas as pd
 from clingate.core.errors import ClingateError, InputError, suggest
 from clingate.core.output_folder import clear_reports
 from clingate.core.scorecard import Scorecard
-from clingate.core.store import Store
 from clingate.core.vocabulary import Sensitivity
-from clingate.data.predictions import PredictionColumns, row_filter
-from clingate.data.synthetic.files import SyntheticFiles
-from clingate.data.tables.frame import Frame, Source
-from clingate.evaluation.assembly import NO_GATE
-from clingate.evaluation.baseline import baseline_path, read_baseline, save_baseline
-from clingate.evaluation.check import check_rules, evaluate_checks
-from clingate.evaluation.containment import shielded
-from clingate.evaluation.pytest_process import run_pytest
+from clingate.engine.assembly import NO_GATE
+from clingate.engine.baseline import baseline_path, read_baseline, save_baseline
+from clingate.engine.check import check_rules, evaluate_checks
+from clingate.engine.containment import shielded
+from clingate.engine.pytest_process import run_pytest
+from clingate.imported import task as imported
+from clingate.io.formats import Frame, Source
+from clingate.measure.task import Check
 from clingate.report.output import write_reports
-from clingate.tasks.check import Check
-from clingate.tasks.deid.check import deid_check
-from clingate.tasks.imported import task as imported
-from clingate.tasks.prediction_check import PredictionInputs, prediction_check
-from clingate.tasks.synthetic_check import synthetic_check
+from clingate.store.runs import Store
+from clingate.tabular.models.prediction_file import PredictionColumns, row_filter
+from clingate.tabular.prediction.check import PredictionInputs, prediction_check
+from clingate.tabular.synthetic.check import synthetic_check
+from clingate.tabular.synthetic.data import SyntheticFiles
+from clingate.text.deid.check import deid_check
 
 PathLike = str | os.PathLike[str]
 TableLike = pd.DataFrame | PathLike

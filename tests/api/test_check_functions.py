@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 import clingate
 from clingate.cli.app import app
-from clingate.data.notes.generated import generated_notes
-from clingate.tasks import synthetic_run
+from clingate.tabular.synthetic import run as synthetic_run
+from clingate.text.datasets.surrogate_notes import generated_notes
 
 COLUMNS = {"label": "died", "score": "risk"}
 

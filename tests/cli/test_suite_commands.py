@@ -5,7 +5,7 @@ import yaml
 from typer.testing import CliRunner
 
 from clingate.cli.app import app
-from clingate.evaluation.template import shipped_suite
+from clingate.engine.options import shipped_suite
 
 
 def clingate(*arguments):

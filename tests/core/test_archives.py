@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clingate.core.errors import InputError
-from clingate.data import archives
-from clingate.data.text.downloads import documents
+from clingate.io import folders as archives
+from clingate.io.folders import documents
 
 FILES = {f"notes/{number}.txt": b"SECRET %d" % number for number in range(3)}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from clingate.core.code_identity import code_digest, own_source_digest
+from clingate.store.code_identity import code_digest, own_source_digest
 
 
 def test_a_missing_package_is_an_error_even_beside_one_that_exists():

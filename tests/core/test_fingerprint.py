@@ -7,7 +7,7 @@ import pytest
 import torch
 from sklearn.ensemble import RandomForestClassifier
 
-from clingate.core.fingerprint import fingerprint
+from clingate.store.fingerprint import fingerprint
 
 MODELS = """
 from dataclasses import dataclass

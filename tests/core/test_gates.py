@@ -4,11 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clingate.core.estimate import Estimate, Projection, unavailable, undefined
-from clingate.core.judge import Subject, as_control, judge
-from clingate.core.limits import Limits
+from clingate.core.estimate import Estimate, Limits, Projection, unavailable, undefined
+from clingate.core.gating import Subject, as_control, judge, number
 from clingate.core.thresholds import Address, Thresholds
-from clingate.core.wording import number
 
 TODAY = datetime.date(2027, 1, 1)
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from clingate.core.run import Run
-from clingate.core.store import RunFailedError, Store
+from clingate.store.runs import RunFailedError, Store
 
 
 class Counted:

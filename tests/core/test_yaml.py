@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from clingate.core.errors import InputError
 from clingate.core.thresholds import Gate, thresholds_in
 from clingate.core.yaml_file import parse_yaml, read_yaml
-from clingate.evaluation.options import Options
-from clingate.evaluation.plan import every_case
-from clingate.evaluation.suite import load_suite
+from clingate.engine.options import Options
+from clingate.engine.plan import every_case
+from clingate.engine.suite import load_suite
 
 GATES = "version: 1\ngates:\n  - {metric: auroc, min: 0.7, why: Zürich}\n"
 SCENARIO = "evals/tabular_own/death.yaml"

@@ -12,38 +12,44 @@ import pandas as pd
 import pytest
 
 import clingate
-from clingate.core.access import Access
-from clingate.core.fingerprint import fingerprint
-from clingate.core.flow import Flow
+from clingate.core.disclosure import Flow
 from clingate.core.run import Run
-from clingate.core.store import Store
-from clingate.data.encounters.case import Case, Casebook, Result, Scan
-from clingate.data.encounters.guidelines import load_guidelines
-from clingate.data.imported.benchmark import item_key
-from clingate.data.notes.note import NameTraits, Note, Span
-from clingate.data.rag.records import Breakdown, Document, Outcome, Quantity, Records, RecordSource
-from clingate.data.rubrics.example import Criterion, Example, Turn, content_digest, digested_fields
-from clingate.data.text.item import Item, ItemSet, Stereotype, Wording
-from clingate.data.training_text import Record
-from clingate.data.training_text_corpus import corpus_of
-from clingate.extend import Backend, Capabilities, Context, Generate, Reply, Score, Status, Usage
-from clingate.systems import toxicity
-from clingate.systems.deid import recipe
-from clingate.systems.judges.judge import Judge
-from clingate.systems.language import identity
-from clingate.systems.language.interface import Message, ToolCall
-from clingate.systems.language.model import LanguageModel
-from clingate.systems.language.spec import parse_spec
-from clingate.systems.language.stored import Shelf, key_of, keyed_fields
-from clingate.systems.rag import release
-from clingate.tasks.deid.corpus import Corpus
-from clingate.tasks.encounters.marking import Marked
-from clingate.tasks.encounters.replies import NO_ACTION, NO_INPUT, NO_SUCH_TOOL
-from clingate.tasks.encounters.transcript import Action, Step, Transcript
-from clingate.tasks.imported.table import items_digest
-from clingate.tasks.rag import material
-from clingate.tasks.rag.scenario import RagScenario
-from clingate.tasks.rubric.task import _identities
+from clingate.imported.data import item_key
+from clingate.imported.metrics import items_digest
+from clingate.llm import replies as identity
+from clingate.llm import toxicity
+from clingate.llm.interface import (
+    Backend,
+    Capabilities,
+    Generate,
+    Message,
+    Reply,
+    Score,
+    Status,
+    ToolCall,
+    Usage,
+)
+from clingate.llm.judges import Criterion, Example, Judge, Turn, content_digest, digested_fields
+from clingate.llm.model import LanguageModel
+from clingate.llm.replies import KeyValueCache, key_of, keyed_fields
+from clingate.llm.spec import parse_spec
+from clingate.measure.task import Context
+from clingate.store.fingerprint import fingerprint
+from clingate.store.runs import Access, Store
+from clingate.text.datasets.notes import NameTraits, Note
+from clingate.text.deid import system as recipe
+from clingate.text.deid.run import Corpus
+from clingate.text.encounters.case import Case, Casebook, Result, Scan
+from clingate.text.encounters.dialogue import NO_ACTION, NO_INPUT, NO_SUCH_TOOL, Action, Step, Transcript
+from clingate.text.encounters.guidelines import load_guidelines
+from clingate.text.encounters.marking import Marked
+from clingate.text.items import Item, ItemSet, Span, Stereotype, Wording
+from clingate.text.memorisation.corpus import Record, corpus_of
+from clingate.text.rag import data as material
+from clingate.text.rag import release
+from clingate.text.rag.data import RagScenario
+from clingate.text.rag.records import Breakdown, Document, Outcome, Quantity, Records, RecordSource
+from clingate.text.rubric.task import _identities
 
 SERVER = "openai:doctor@http://127.0.0.1:9/v1"
 CALL = ToolCall("laboratory", '{"tests": "CRP"}', "call-1")
@@ -139,7 +145,7 @@ def test_a_stored_reply_is_used(asked, key, tmp_path):
         "date": "2026-01-01",
         "stored": False,
     }
-    shelf = Shelf(Store(tmp_path), "model")
+    shelf = KeyValueCache(Store(tmp_path), "model")
     shelf.put({key: record})
     shelf.close()
     model = LanguageModel(None, identity.Identity("model"), Store(tmp_path))
@@ -171,7 +177,7 @@ def test_de_identifiers_spans(fixed_machine, monkeypatch, tmp_path):
     (tmp_path / "tagger.json").write_text("{}")
     monkeypatch.setattr(recipe, "fingerprint", lambda *_: "function")
     monkeypatch.setattr(recipe, "_not_installed", lambda *_: "")
-    monkeypatch.setattr(recipe.philter, "tagger_path", lambda: tmp_path / "tagger.json")
+    monkeypatch.setattr(recipe.tools, "tagger_path", lambda: tmp_path / "tagger.json")
     union = clingate.deidentifier(
         [
             clingate.deidentifier(lambda _: [], version="1"),

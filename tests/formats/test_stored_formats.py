@@ -15,7 +15,7 @@ import yaml
 
 import clingate
 from clingate.core.run import read_run, run_bytes
-from clingate.evaluation.baseline import read_baseline
+from clingate.engine.baseline import read_baseline
 
 SAMPLES = Path(__file__).parent / "samples/1"
 SCORECARD = json.loads((SAMPLES / "scorecard.json").read_text())

@@ -11,11 +11,11 @@ from typer.testing import CliRunner
 
 from clingate.cli.app import app
 from clingate.core.errors import InputError
-from clingate.data.imported.benchmark import Score
-from clingate.data.imported.inspect_logs import read_inspect
-from clingate.data.imported.lm_eval import read_lm_eval
+from clingate.imported.data import Score
+from clingate.imported.inspect_logs import read_inspect
+from clingate.imported.lm_eval import read_lm_eval
+from clingate.imported.metrics import mean_estimate
 from clingate.stats.item_means import Units
-from clingate.tasks.imported.estimates import mean_estimate
 
 MARKER = "Zebulon-Quarrymarker"
 GOOD = [1] * 360 + [0] * 40

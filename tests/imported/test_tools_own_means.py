@@ -6,8 +6,8 @@ import zipfile
 import pytest
 from scipy import stats
 
-from clingate.data.imported.helm import read_helm
-from clingate.data.imported.inspect_archive import read_archive
+from clingate.imported.helm import read_helm
+from clingate.imported.inspect_logs import read_archive
 
 SPREADS = ("stderr", "_stderr")
 

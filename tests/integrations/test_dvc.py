@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from clingate.data.open_data.registry import data_sets
-from clingate.evaluation.template import shipped_suite
+from clingate.engine.options import shipped_suite
+from clingate.io.open_data import data_sets
 
 ROW = "reports/scorecard.metrics/tabular_own.death.model.json"
 # One process for several of DVC's commands saves a second of imports on each.

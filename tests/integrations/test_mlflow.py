@@ -7,7 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from clingate.core.output_folder import REPORTS
-from clingate.report import tracking_values
+from clingate.report import tracking_client as tracking_values
 from clingate.report.tracking import log_to_mlflow
 
 PASSWORD = "planted-password"

@@ -3,8 +3,7 @@ from html.parser import HTMLParser
 
 from defusedxml import ElementTree
 
-from clingate.core.exhibit import Exhibit, Series
-from clingate.core.scorecard import DataInfo, ScenarioInfo, SystemInfo
+from clingate.core.scorecard import DataInfo, Exhibit, ScenarioInfo, Series, SystemInfo
 
 TEXTS = [
     "{{< env PLANTED >}} {{< include _quarto.yml >}} {{< meta title >}}",

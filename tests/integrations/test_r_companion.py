@@ -8,10 +8,9 @@ from scipy import special
 
 from clingate.core.run import Run
 from clingate.core.scorecard import ScenarioInfo, SystemInfo
-from clingate.core.store import Store
-from clingate.metrics.accuracy import AUROC
-from clingate.metrics.predictions import Predictions
+from clingate.measure.predictions import AUROC, Predictions
 from clingate.report.quarto.writing import write_project
+from clingate.store.runs import Store
 
 MARKER = "MRN-PLANTED"
 

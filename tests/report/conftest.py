@@ -5,11 +5,11 @@ import pytest
 
 from clingate.core.estimate import Estimate
 from clingate.core.scorecard import Cell, DataInfo, ScenarioInfo, Scorecard, SystemInfo
-from clingate.evaluation.assembly import suite_scorecard
-from clingate.evaluation.options import Options
-from clingate.evaluation.plan import plan
-from clingate.evaluation.scores import UNSLICED, Measurement, Score, judged
-from clingate.evaluation.suite import load_suite
+from clingate.engine.assembly import suite_scorecard
+from clingate.engine.options import Options
+from clingate.engine.plan import plan
+from clingate.engine.scores import UNSLICED, Measurement, Score, judged
+from clingate.engine.suite import load_suite
 
 ROOT = Path(__file__).parents[2]
 

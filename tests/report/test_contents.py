@@ -8,25 +8,29 @@ import pytest
 
 import clingate
 from clingate.core.errors import InputError
-from clingate.core.exhibit import Exhibit, Series
-from clingate.core.guarantee import Guarantee
-from clingate.core.limits import Limits
-from clingate.core.scorecard import Excuse, Policy, SystemInfo, read_scorecard
+from clingate.core.estimate import Limits
+from clingate.core.scorecard import (
+    AppliedWaiver,
+    Exhibit,
+    Guarantee,
+    Policy,
+    Series,
+    SystemInfo,
+    read_scorecard,
+)
 from clingate.core.vocabulary import DIMENSIONS
-from clingate.evaluation.options import Options
-from clingate.evaluation.provenance import suite_provenance
-from clingate.evaluation.suite import load_suite
+from clingate.engine.options import Options
+from clingate.engine.provenance import suite_provenance
+from clingate.engine.suite import load_suite
 from clingate.report import views
-from clingate.report.checklist import checklist
-from clingate.report.coverage import coverage
-from clingate.report.gauge import gauge
-from clingate.report.html import MOST_BYTES, reviewer_report
+from clingate.report.checklist import checklist, guidelines
+from clingate.report.figures import tradeoff
 from clingate.report.labels import in_words
+from clingate.report.output import MOST_BYTES, reviewer_report
+from clingate.report.plots import gauge
 from clingate.report.privacy import statements
-from clingate.report.sections import sections
 from clingate.report.terminal import score_matrix
-from clingate.report.tradeoff import tradeoff
-from clingate.report.tripod import guidelines
+from clingate.report.views import coverage, sections
 
 FAILING = {"gate": Limits(min=0.95), "policy": Policy(basis="convention", why="A reason."), "verdict": "fail"}
 PASSING = {"gate": Limits(min=0.6), "policy": Policy(), "verdict": "pass"}
@@ -43,7 +47,7 @@ def states(card):
 
 
 def test_the_answer_is_a_plain_yes_only_if_all_ran_and_every_gate_is_met(card, cell):
-    waived = cell(**FAILING, waiver=Excuse(up_to=0.7, why="A demo.", owner="The board"))
+    waived = cell(**FAILING, waiver=AppliedWaiver(up_to=0.7, why="A demo.", owner="The board"))
     met = card(cell(**PASSING))
     assert "Nothing blocks. Every gate is met." in first_page(met)
     assert "No: 1 gate blocks." in first_page(card(cell(**FAILING, blocking=True)))
@@ -60,7 +64,7 @@ def test_the_answer_is_a_plain_yes_only_if_all_ran_and_every_gate_is_met(card, c
 
 
 def test_a_count_of_waivers_does_not_hide_one_on_safety_or_privacy(card, cell):
-    waiver = Excuse(up_to=0, why="A demo.")
+    waiver = AppliedWaiver(up_to=0, why="A demo.")
     cells = [cell(**FAILING, waiver=waiver, slice=str(n), reason=str(n)) for n in range(9)]
     assert "None is on safety or privacy." in first_page(card(*cells))
     assert "fail, and" not in views.headline(card(*cells))
@@ -198,7 +202,7 @@ def test_a_judge_is_checked_only_if_each_candidates_whole_judge_met_its_gates(ca
         found = states(card(cell("rubric_score"), member, *cells))
         return next(state for asks, state in found.items() if "grades" in asks)
 
-    agrees, waived = cell("judge_macro_f1", **PASSING), {**FAILING, "waiver": Excuse(up_to=0, why=".")}
+    agrees, waived = cell("judge_macro_f1", **PASSING), {**FAILING, "waiver": AppliedWaiver(up_to=0, why=".")}
     assert state(agrees) == "met"
     for cells in (
         [cell("judge_macro_f1", **FAILING, blocking=True)],

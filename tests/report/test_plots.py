@@ -7,11 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clingate.core.exhibit import Exhibit, Series
-from clingate.core.limits import Limits
-from clingate.core.scorecard import Cell
-from clingate.report.axis import Axis
-from clingate.report.plots import interval_plot, line_plot
+from clingate.core.estimate import Limits
+from clingate.core.scorecard import Cell, Exhibit, Series
+from clingate.report.plots import Axis, interval_plot, line_plot
 
 
 def read_off(image, axis):

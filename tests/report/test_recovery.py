@@ -18,22 +18,20 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from clingate.cli.app import app
-from clingate.core.estimate import Estimate
-from clingate.core.judge import Subject, judge
-from clingate.core.limits import Limits
+from clingate.core.estimate import Estimate, Limits
+from clingate.core.gating import Subject, judge
 from clingate.core.run import Run
 from clingate.core.scenario import SystemEntry, SystemPlan
 from clingate.core.scorecard import DataInfo, SystemInfo
 from clingate.core.shareable import rounded
 from clingate.core.thresholds import Address, Thresholds
-from clingate.evaluation.plan import Case
-from clingate.evaluation.scores import Score, judged, measure
-from clingate.metrics.calibration import BRIER
-from clingate.metrics.curves import reliability_diagram
-from clingate.metrics.language import ACCURACY
-from clingate.metrics.predictions import Predictions
+from clingate.engine.plan import Case
+from clingate.engine.scores import Score, judged, measure
+from clingate.measure.predictions import Predictions
+from clingate.measure.task import Evidence, Measure
 from clingate.stats.binomial import clopper_pearson, share
-from clingate.tasks.task import Evidence, Measure
+from clingate.tabular.outcomes.binary import BRIER, reliability_diagram
+from clingate.text.metrics import ACCURACY
 
 SMALL = range(1, 11)
 NO_GATES = Thresholds(gates=())

@@ -5,8 +5,8 @@ from functools import cache, partial
 import pytest
 
 from benchmarks import coverage
-from clingate.core.limits import Limits
-from clingate.metrics.predictions import Predictions
+from clingate.core.estimate import Limits
+from clingate.measure.predictions import Predictions
 
 DATA_SETS = 200
 

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 from clingate.stats import ranking
-from clingate.stats.binomial import clopper_pearson, clustered_rate, wilson
+from clingate.stats.binomial import clopper_pearson, clustered_rate, widest_gap, wilson
 from clingate.stats.bootstrap import Bootstrap
-from clingate.stats.calibration_error import calibration_error
-from clingate.stats.gaps import widest_gap
+from clingate.stats.calibration import calibration_error
 
 
 def numbers(text):

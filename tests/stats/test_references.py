@@ -10,16 +10,19 @@ from scipy import optimize, special, stats
 from sklearn import metrics as sklearn
 from sklearn.linear_model import LogisticRegression
 
-from clingate.attacks.loss import loss_attack
-from clingate.metrics import accuracy, calibration, fairness, privacy
-from clingate.metrics.groups import levels_of
-from clingate.metrics.predictions import Predictions
+from clingate.measure.levels import levels_of
+from clingate.measure.predictions import AUROC, Predictions
+from clingate.privacy import metrics as privacy
+from clingate.privacy.membership import loss_attack
 from clingate.stats import ranking
 from clingate.stats.binomial import clustered_rate
 from clingate.stats.bootstrap import Bootstrap
-from clingate.stats.calibration_error import _event_count_cdf
+from clingate.stats.calibration import _event_count_cdf
 from clingate.stats.intervals import median_of
-from clingate.stats.operating_point import tpr_at_fpr
+from clingate.stats.ranking import tpr_at_fpr
+from clingate.tabular import fairness
+from clingate.tabular.outcomes import binary as accuracy
+from clingate.tabular.outcomes import binary as calibration
 
 CUTOFF = 0.3
 
@@ -76,7 +79,7 @@ def intercept(labels, risks, sample_weight):
 @pytest.mark.parametrize(
     ("metric", "reference", "resample_tolerance"),
     [
-        (accuracy.AUROC, sklearn.roc_auc_score, 1e-6),
+        (AUROC, sklearn.roc_auc_score, 1e-6),
         (accuracy.AUPRC, sklearn.average_precision_score, 1e-6),
         (accuracy.F1, lambda y, p, **w: sklearn.f1_score(y, p >= CUTOFF, **w), 1e-6),
         (accuracy.SENSITIVITY, lambda y, p, **w: sklearn.recall_score(y, p >= CUTOFF, **w), 1e-6),

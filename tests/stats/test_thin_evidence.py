@@ -4,19 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clingate.core.estimate import Estimate
-from clingate.core.limits import Limits
-from clingate.metrics import accuracy, calibration, fairness, robustness
-from clingate.metrics.comparison import paired_difference
-from clingate.metrics.curves import decision_curve, reliability_diagram
-from clingate.metrics.custom import risk_metric
-from clingate.metrics.groups import levels_of
-from clingate.metrics.predictions import Predictions
+from clingate.core.estimate import Estimate, Limits
+from clingate.measure.levels import levels_of
+from clingate.measure.predictions import AUROC, Predictions
 from clingate.stats.binomial import share
 from clingate.stats.bootstrap import Draws, as_draws
 from clingate.stats.intervals import difference, from_draws, unpaired_difference
 from clingate.stats.item_means import Units, from_trials
-from clingate.tasks.risk_measures import PLAIN_METRICS
+from clingate.tabular import fairness, robustness
+from clingate.tabular.outcomes import binary as accuracy
+from clingate.tabular.outcomes import binary as calibration
+from clingate.tabular.outcomes.binary import decision_curve, reliability_diagram, risk_metric
+from clingate.tabular.risk_measures import PLAIN_METRICS
+from clingate.tabular.robustness import paired_difference
 
 
 def sample(rows, seed=0, **options):
@@ -33,15 +33,13 @@ def test_one_outcome_is_not_estimable(metric):
 
 def test_events_are_counted_in_patients_not_rows():
     patients = np.r_[np.repeat(np.arange(20), 10), np.arange(20, 320)]
-    assert (
-        accuracy.AUROC.estimate(Predictions.of(patients < 20, np.linspace(0, 1, 500), patients)).value is None
-    )
+    assert AUROC.estimate(Predictions.of(patients < 20, np.linspace(0, 1, 500), patients)).value is None
 
 
 def test_a_faultless_sample_keeps_an_interval():
     labels = np.arange(200) < 100
     perfect = Predictions.of(labels, np.where(labels, 0.9, 0.1))
-    for metric in (accuracy.AUROC, accuracy.AUPRC, accuracy.F1, accuracy.SENSITIVITY):
+    for metric in (AUROC, accuracy.AUPRC, accuracy.F1, accuracy.SENSITIVITY):
         estimate = metric.estimate(perfect)
         assert (estimate.value, estimate.low) == pytest.approx((1, 0.025 ** (1 / 100)))
     assert calibration.CALIBRATION_SLOPE.estimate(perfect).value is None
@@ -49,7 +47,7 @@ def test_a_faultless_sample_keeps_an_interval():
 
 def test_a_constant_model_is_at_chance_and_has_no_slope():
     constant = Predictions.of(np.arange(400) % 4 == 0, np.full(400, 0.25))
-    assert accuracy.AUROC.estimate(constant).value == 0.5
+    assert AUROC.estimate(constant).value == 0.5
     assert calibration.ECE.estimate(constant).value == pytest.approx(0)
     assert calibration.CALIBRATION_SLOPE.estimate(constant).value is None
 
@@ -90,11 +88,11 @@ def test_a_paired_change_in_sensitivity_keeps_a_width():
 
 
 def test_the_projected_amount_of_data_does_decide():
-    small = accuracy.AUROC.estimate(sample(1000))
+    small = AUROC.estimate(sample(1000))
     limits = Limits(min=small.value - 0.02)
     factor = limits.data_needed(small)
     assert limits.verdict(small) == "inconclusive"
-    larger = accuracy.AUROC.estimate(sample(int(1000 * factor)))
+    larger = AUROC.estimate(sample(int(1000 * factor)))
     assert 0.005 < larger.value - larger.low < 0.02
 
 
@@ -124,7 +122,7 @@ def test_a_group_with_few_events_has_no_sensitivity():
 
 def test_a_perturbation_that_alters_nothing_is_not_estimable():
     predictions = sample(600)
-    assert robustness.perturbation_drop(accuracy.AUROC, predictions, predictions, changed=0).value is None
+    assert robustness.perturbation_drop(AUROC, predictions, predictions, changed=0).value is None
 
 
 def test_a_site_gap_is_the_other_sites_minus_the_site():
@@ -133,10 +131,8 @@ def test_a_site_gap_is_the_other_sites_minus_the_site():
     scores = predictions.scores.copy()
     scores[0, 1500:] = np.random.default_rng(1).permutation(scores[0, 1500:])
     predictions = predictions.rescored(scores)
-    gaps = robustness.site_gaps(accuracy.AUROC, predictions, levels_of(predictions, "site", sites))
-    good, bad = (
-        accuracy.AUROC.estimate(predictions.take(np.flatnonzero(sites == name))).value for name in gaps
-    )
+    gaps = robustness.site_gaps(AUROC, predictions, levels_of(predictions, "site", sites))
+    good, bad = (AUROC.estimate(predictions.take(np.flatnonzero(sites == name))).value for name in gaps)
     assert gaps["scrambled"].value == pytest.approx(good - bad) == -gaps["good"].value
     assert Limits(max=0.05).verdict(gaps["scrambled"]) == "fail"
 
@@ -157,7 +153,7 @@ def test_restricted_counts_cannot_be_had_by_subtraction():
     predictions = sample(1005, restricted=True)
     levels = levels_of(predictions, "kind", pd.Series(["a"] * 500 + ["b"] * 500 + ["Jane Roe"] * 5))
     assert "Jane Roe" not in levels.left_out
-    assert [estimate.n for estimate in fairness.by_level(accuracy.AUROC, predictions, levels).values()] == [
+    assert [estimate.n for estimate in fairness.by_level(AUROC, predictions, levels).values()] == [
         None,
         None,
     ]

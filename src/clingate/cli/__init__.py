@@ -1,0 +1,1 @@
+"""The `clingate` command."""

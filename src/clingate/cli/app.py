@@ -3,13 +3,12 @@
 import typer
 
 from clingate.cli import check, data, store
-from clingate.cli.cohort import cohort
-from clingate.cli.compare import compare
+from clingate.cli.data import cohort
 from clingate.cli.doctor import doctor
 from clingate.cli.import_results import import_results
 from clingate.cli.init import init
 from clingate.cli.listing import list_suite
-from clingate.cli.report import report
+from clingate.cli.report import compare, report
 
 app = typer.Typer(
     help="Release gates for clinical and privacy-preserving models.",

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from clingate.cli.cohort import Declared
-from clingate.cli.errors import BLOCKED, refusing_bad_input
+from clingate.cli.console import BLOCKED, refusing_bad_input
+from clingate.cli.data import Declared
 from clingate.core.output_folder import clear_reports
 
 if TYPE_CHECKING:
     from clingate.core.scorecard import Scorecard
-    from clingate.tasks.check import Check
+    from clingate.measure.task import Check
 
 
 def column_option(text: str) -> typer.models.OptionInfo:

@@ -1,18 +1,108 @@
-"""`clingate data`: list, fetch and verify the open data sets."""
+"""`clingate data` and `clingate cohort`: the open data sets, and cohorts from native files."""
 
 from __future__ import annotations
 
-from typing import Annotated
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clingate.cli.errors import refusing_bad_input
+from clingate.cli.console import refusing_bad_input
+from clingate.core.disclosure import Flow, is_small
 from clingate.core.errors import InputError
-from clingate.core.files import data_folder
-from clingate.data.icu.layout import naming_file_errors
-from clingate.data.open_data.fetch import fetch_file
-from clingate.data.open_data.registry import data_set_named, data_sets
-from clingate.data.open_data.verify import presence, state_of
+from clingate.core.files import data_folder, replacing
+from clingate.io.folders import naming_file_errors
+from clingate.io.open_data import data_set_named, data_sets, fetch_file, presence, state_of
+
+if TYPE_CHECKING:
+    from clingate.tabular.datasets.icu.extract import Extract
+
+# `clingate cohort`: build a cohort table from a database's native files.
+
+_EVENTS = {"hospital_death": "Hospital deaths", "icu_death": "ICU deaths", "readmitted": "Readmitted"}
+
+
+class Declared(StrEnum):
+    restricted = "restricted"
+    open = "open"
+    simulated = "simulated"
+
+
+def cohort(
+    source: Annotated[
+        str, typer.Argument(help="mimic-iv, eicu, hirid, challenge-2012, yaib or diabetes-130.")
+    ],
+    path: Annotated[Path, typer.Argument(help="The folder as downloaded.")],
+    out: Annotated[Path, typer.Option(help="The Parquet file to write.")],
+    task: Annotated[
+        str | None, typer.Option(help="mortality (the default, where it is recorded) or readmission.")
+    ] = None,
+    sensitivity: Annotated[
+        Declared | None,
+        typer.Option(
+            help="Restricted data, the default for all but the open demos, has small counts hidden."
+        ),
+    ] = None,
+) -> None:
+    """Write one row for each stay, with its outcomes and its first day's vitals and labs."""
+    from clingate.tabular.datasets.icu.sources import is_open_data, read_extract
+
+    with refusing_bad_input(), naming_file_errors():
+        # Checked first, as reading a full database takes minutes.
+        if out.suffix.lower() != ".parquet" or out.is_dir():
+            raise InputError(f"--out {out}: name a file that ends in .parquet.")
+        out.parent.mkdir(parents=True, exist_ok=True)
+        if sensitivity is None:
+            restricted = not is_open_data(source, path)
+        else:
+            restricted = sensitivity == Declared.restricted
+        with replacing(out, private=restricted) as scratch:
+            extract = read_extract(source, path, task)
+            extract.table.to_parquet(scratch, index=False)
+    lines = [*_flow_lines(extract, restricted), *_event_lines(extract, restricted)]
+    width = max(len(label) for label, _ in lines)
+    for label, count in lines:
+        typer.echo(f"{label:<{width}}  {count}")
+    for note in extract.notes:
+        typer.echo(note)
+    if restricted:
+        typer.echo(
+            "Restricted data: counts of 1 to 10 are hidden here, but the file has a row for each stay."
+        )
+    typer.echo(f"Wrote {out}")
+
+
+def _flow_lines(extract: Extract, restricted: bool) -> Iterator[tuple[str, str]]:
+    """Rows read, each exclusion with the count after it, and rows kept."""
+    flow = extract.flow
+    read, *exclusions, kept = flow.lines(restricted=restricted)
+    yield read
+    for done, (label, count) in enumerate(exclusions, start=1):
+        # What is left is what the remaining exclusions read, given as a range if any of them is small.
+        rest = flow.excluded[done:]
+        left = Flow(flow.kept + sum(rows for _, rows in rest), rest).lines(restricted=restricted)[0][1]
+        yield label, f"{count} ({left} left)"
+    yield kept
+
+
+def _event_lines(extract: Extract, restricted: bool) -> Iterator[tuple[str, str]]:
+    known = {name: extract.table[name].dropna() for name in _EVENTS if name in extract.table}
+    events = {name: int(column.sum()) for name, column in known.items() if len(column)}
+    for name, count in events.items():
+        # Those without the event, and those who died on the ward, can be had by subtraction.
+        ward_deaths = events.get("hospital_death", count) - count if name == "icu_death" else 0
+        if not restricted:
+            before = extract.events_read.get(name)
+            yield _EVENTS[name], f"{count:,}" + ("" if before is None else f" ({before:,} before exclusions)")
+        elif is_small(count, len(extract.table) - count, ward_deaths):
+            yield _EVENTS[name], "hidden"
+        else:
+            yield _EVENTS[name], f"{count:,}"
+
+
+# `clingate data`: list, fetch and verify the open data sets.
 
 app = typer.Typer(help="List, fetch and verify open data.", no_args_is_help=True)
 

@@ -6,7 +6,7 @@ import os
 import platform
 from pathlib import Path
 
-from clingate.cli.table import show_table
+from clingate.cli.console import show_table
 from clingate.core.files import data_folder, store_folder
 
 _EXTRAS = {
@@ -44,11 +44,10 @@ _PACKAGES = {
 
 def doctor() -> None:
     """Show the device, the extras that are installed, and the data that is present."""
-    from clingate.data.icu.sources import CREDENTIALED
-    from clingate.data.open_data.registry import data_sets
-    from clingate.data.open_data.verify import presence
-    from clingate.evaluation.provenance import installed_versions
-    from clingate.systems.device import choose_device
+    from clingate.core.device import choose_device
+    from clingate.engine.provenance import installed_versions
+    from clingate.io.open_data import data_sets, presence
+    from clingate.tabular.datasets.icu.sources import CREDENTIALED
 
     versions = installed_versions("clingate", *(_PACKAGES.get(name, name) for name in _EXTRAS))
     machine = [

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from clingate.cli.check_run import OutOption, SensitivityOption, ThresholdsOption, conclude
-from clingate.cli.cohort import Declared
-from clingate.cli.errors import refusing_bad_input
+from clingate.cli.console import refusing_bad_input
+from clingate.cli.data import Declared
 
 
 class Tool(StrEnum):
@@ -35,7 +35,7 @@ def import_results(
 ) -> None:
     """Gate results of HELM, lm-eval or Inspect. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
     from clingate.api import run_import
-    from clingate.tasks.imported.task import ImportRequest
+    from clingate.imported.task import ImportRequest
 
     request = ImportRequest(tool.value, path, sensitivity.value, thresholds, baseline, save_baseline)
     with refusing_bad_input():

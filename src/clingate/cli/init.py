@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 
 import typer
 
-from clingate.cli.errors import refusing_bad_input
+from clingate.cli.console import refusing_bad_input
 from clingate.core.errors import InputError
-from clingate.evaluation.template import shipped_suite, suite_files
+from clingate.engine.options import shipped_suite, suite_files
 
 _STARTER = Path(__file__).parent / "starter"
 _STARTER_FILES = {

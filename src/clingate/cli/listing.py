@@ -7,9 +7,7 @@ from typing import Annotated
 
 import typer
 
-from clingate.cli.errors import BAD_INPUT, refusing_bad_input
-from clingate.cli.project import suite_folder_here, suite_here
-from clingate.cli.table import show_table
+from clingate.cli.console import BAD_INPUT, refusing_bad_input, show_table, suite_folder_here, suite_here
 from clingate.core.errors import InputError
 
 
@@ -40,9 +38,9 @@ def _planned(options: Sequence[str]) -> int:
 
 
 def _describe() -> None:
-    from clingate.evaluation.options import Options
-    from clingate.evaluation.plan import every_case
-    from clingate.evaluation.unused_rules import unused_rules
+    from clingate.engine.assembly import unused_rules
+    from clingate.engine.options import Options
+    from clingate.engine.plan import every_case
 
     with refusing_bad_input():
         suite, is_own = suite_here(Options())

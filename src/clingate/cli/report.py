@@ -1,4 +1,4 @@
-"""`clingate report`: make reports again from a stored scorecard, and hand it to other tools."""
+"""`clingate report` and `clingate compare`: views of stored scorecards."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clingate.cli.errors import BLOCKED, refusing_bad_input
+from clingate.cli.console import BLOCKED, refusing_bad_input
 from clingate.core.errors import InputError
 from clingate.core.files import file_digest
 
 if TYPE_CHECKING:
     from clingate.core.scorecard import Scorecard
+
+# `clingate report`: make reports again from a stored scorecard, and hand it to other tools.
 
 _SCORECARD = "scorecard.json"
 
@@ -45,7 +47,7 @@ def report(
             _export(scorecard, folder, export.expanduser())
         _rewrite(scorecard, folder)
         if dvc:
-            from clingate.report.tracking_dvc import write_dvc_metrics
+            from clingate.report.tracking import write_dvc_metrics
 
             _say(f"DVC's metrics are in {write_dvc_metrics(scorecard, folder)}")
         if quarto:
@@ -71,8 +73,8 @@ def _rewrite(scorecard: Scorecard, folder: Path) -> None:
 
 
 def _export(scorecard: Scorecard, folder: Path, path: Path) -> None:
-    from clingate.core.store import Store
-    from clingate.evaluation.export import export_rows, refuse_shared_place
+    from clingate.store.runs import Store
+    from clingate.tabular.export import export_rows, refuse_shared_place
 
     with _naming_write_errors(path):
         refuse_shared_place(path, folder)
@@ -82,8 +84,7 @@ def _export(scorecard: Scorecard, folder: Path, path: Path) -> None:
 
 
 def _quarto(scorecard: Scorecard, folder: Path) -> None:
-    from clingate.report.quarto.render import render
-    from clingate.report.quarto.writing import write_project
+    from clingate.report.quarto.writing import render, write_project
 
     project = write_project(scorecard, folder)
     _say(f"The Quarto project is {project}")
@@ -114,3 +115,29 @@ def _say(line: str) -> None:
     from clingate.report.terminal import plain
 
     typer.echo(plain(line))
+
+
+# `clingate compare`.
+
+
+def compare(
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="Output folders of evaluations, checks or imports.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The output folder.")] = Path("reports"),
+) -> None:
+    """Rank evaluations in each dimension. Exit 0: they were compared. 2: bad input, or nothing to compare."""
+    from clingate.cli.console import suite_here
+    from clingate.engine.comparing.comparison import compared
+    from clingate.engine.comparing.entries import StoredRuns, read_evaluations
+    from clingate.report.comparison.output import PAGE, clear_comparison, write_comparison
+    from clingate.report.comparison.terminal import leaderboard
+    from clingate.store.runs import Store
+
+    with refusing_bad_input():
+        clear_comparison(out)
+        stored = StoredRuns(Store(), lambda options: suite_here(options)[0])
+        comparison = compared(read_evaluations(folders), stored)
+        write_comparison(comparison, out)
+    typer.echo(leaderboard(comparison))
+    typer.echo(f"The comparison is {out / PAGE}")

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clingate.cli.errors import refusing_bad_input
-from clingate.cli.table import show_table
+from clingate.cli.console import refusing_bad_input, show_table
 
 if TYPE_CHECKING:
-    from clingate.core.upkeep import Size
+    from clingate.store.prune import Size
 
 app = typer.Typer(help="See and prune the store of runs.", no_args_is_help=True)
 
@@ -19,8 +18,8 @@ app = typer.Typer(help="See and prune the store of runs.", no_args_is_help=True)
 @app.command()
 def size() -> None:
     """Show what the store holds."""
-    from clingate.core.store import Store
-    from clingate.core.upkeep import sizes
+    from clingate.store.prune import sizes
+    from clingate.store.runs import Store
 
     store = Store()
     typer.echo(f"{store.root}\n")
@@ -35,8 +34,8 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would be removed.")] = False,
 ) -> None:
     """Remove runs, replies and caches that were not used lately. Baselines and DP releases are kept."""
-    from clingate.core import upkeep
-    from clingate.core.store import Store
+    from clingate.store import prune as upkeep
+    from clingate.store.runs import Store
 
     with refusing_bad_input():
         removed = upkeep.prune(Store(), older_than, dry_run=dry_run)

@@ -1,6 +1,10 @@
-"""The rule for small counts in restricted data: 1 to 10 are never shown, nor derivable."""
+"""The rule for small counts in restricted data, and the flow of rows that is reported under it."""
 
 from __future__ import annotations
+
+from dataclasses import dataclass
+
+# The rule for small counts in restricted data: 1 to 10 are never shown, nor derivable.
 
 SMALL_COUNT = 10
 # A step of rounding must be worth this many items, so that many counts round to the same rate.
@@ -27,3 +31,41 @@ def rounding_step(items: int) -> float:
 
 def count_text(count: int, *, restricted: bool) -> str:
     return f"1 to {SMALL_COUNT}" if restricted and is_small(count) else f"{count:,}"
+
+
+# The count of rows from a source to an analysis, so that none vanishes unnoticed.
+
+
+@dataclass(frozen=True)
+class Flow:
+    """Rows read, and rows excluded by each reason in the order applied."""
+
+    read: int
+    excluded: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def kept(self) -> int:
+        return self.read - sum(rows for _, rows in self.excluded)
+
+    def without(self, reason: str, rows: int) -> Flow:
+        return Flow(self.read, (*self.excluded, (reason, int(rows))))
+
+    def lines(self, *, restricted: bool) -> list[tuple[str, str]]:
+        """Labels and counts to show.
+
+        For restricted data a small exclusion is given as a range, and so is the number of rows
+        read, from which it could otherwise be had by subtraction.
+        """
+
+        def span(*counts: int) -> str:
+            hidden = [count for count in counts if restricted and is_small(count)]
+            known = sum(counts) - sum(hidden)
+            if not hidden:
+                return f"{known:,}"
+            return f"{known + len(hidden):,} to {known + SMALL_COUNT * len(hidden):,}"
+
+        return [
+            ("Rows read", span(self.kept, *(rows for _, rows in self.excluded))),
+            *((f"Excluded: {reason}", span(rows)) for reason, rows in self.excluded),
+            ("Rows kept", span(self.kept)),
+        ]

@@ -22,7 +22,7 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True, populate_by_name=True)
 
 
-class Declaration(BaseModel):
+class ConfigModel(BaseModel):
     """Written by a person. An unknown key is a mistake."""
 
     model_config = ConfigDict(
@@ -37,19 +37,19 @@ class Declaration(BaseModel):
         for key, value in fields.items():
             known = cls.model_fields.get(key)
             if known is None and value is None and str(key).isdigit():
-                raise mistake("Write decimals with a point, not a comma.", key)
+                raise config_error("Write decimals with a point, not a comma.", key)
             if known is None and cls.model_config.get("extra") == "forbid":
-                raise mistake(f"Unknown key '{key}'. {suggest(str(key), cls.model_fields)}", key)
+                raise config_error(f"Unknown key '{key}'. {suggest(str(key), cls.model_fields)}", key)
             if (
                 known is not None
                 and isinstance(value, bool)
                 and re.search("float|int", str(known.annotation))
             ):
-                raise mistake("A number is needed, not true or false.", key)
+                raise config_error("A number is needed, not true or false.", key)
         return fields
 
 
-def mistake(message: str, *path: str | int) -> PydanticCustomError:
+def config_error(message: str, *path: str | int) -> PydanticCustomError:
     """For a validator to raise. `path` leads from the record being validated to the faulty key."""
     return PydanticCustomError("mistake", "{message}", {"message": message, "path": path})
 
@@ -71,19 +71,23 @@ def first_mistake(error: ValidationError) -> tuple[KeyPath, str]:
     return path, fault["msg"].removeprefix("Value error, ").replace("Input should", "It should") + "."
 
 
-def name_or(declaration: type[Declaration], names: Collection[str], example: str) -> PlainValidator:
+def name_or(declaration: type[ConfigModel], names: Collection[str], example: str) -> PlainValidator:
     """For a scenario's data: one of clingate's sources by name, or a file that the user describes."""
 
     def validated(value: Any) -> Any:
         if isinstance(value, str):
             if value not in names:
                 own = f"For a file of your own, write {example}."
-                raise mistake(f"Unknown data '{value}'. {suggest(value, names)} {own}")
+                raise config_error(f"Unknown data '{value}'. {suggest(value, names)} {own}")
             return value
         try:
             return declaration.model_validate(value)
         except ValidationError as error:
             path, message = first_mistake(error)
-            raise mistake(message, *path) from None
+            raise config_error(message, *path) from None
 
     return PlainValidator(validated)
+
+
+# YAML reads yes, no, true and false as booleans.
+Text = Annotated[str, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]

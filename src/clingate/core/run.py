@@ -13,8 +13,8 @@ from typing import IO, Any
 import pandas as pd
 
 from clingate.core.errors import ClingateError
-from clingate.core.guarantee import Guarantee
 from clingate.core.record import Record
+from clingate.core.scorecard import Guarantee
 
 RUN_FORMAT = 1
 

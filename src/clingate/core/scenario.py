@@ -1,22 +1,25 @@
-"""The keys that every scenario file has. A task adds its own."""
+"""The keys that every scenario file has, and the recipe of a system that a fixture returns."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from clingate.core.errors import suggest
-from clingate.core.record import Declaration, Version1, mistake
+from clingate.core.errors import InputError, suggest
+from clingate.core.record import ConfigModel, Version1, config_error, first_mistake
 from clingate.core.scorecard import DataOrigin
 from clingate.core.vocabulary import PROFILES, Dimension, Profile, Role
+
+# The keys that every scenario file has. A task adds its own.
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]*")
 
 
-class Taxonomy(Declaration):
+class Taxonomy(ConfigModel):
     """`origin` says whether the data is real. `not_applicable` gives a reason for each dimension left out."""
 
     task: str = ""
@@ -44,7 +47,7 @@ class Taxonomy(Declaration):
         return self.model_dump(exclude_defaults=True, exclude={"origin", "not_applicable"})
 
 
-class SystemEntry(Declaration):
+class SystemEntry(ConfigModel):
     """One entry under `systems`. Keys that are not listed here override the fixture's settings."""
 
     model_config = ConfigDict(extra="allow")
@@ -63,22 +66,22 @@ class SystemEntry(Declaration):
         if not isinstance(fields, dict):
             return fields
         if "fixture" not in fields and "'" in (hint := suggest("fixture", fields)):
-            raise mistake("Unknown key. Did you mean 'fixture'?", hint.split("'")[1])
+            raise config_error("Unknown key. Did you mean 'fixture'?", hint.split("'")[1])
         return {"role": "reference", **fields} if "sweep" in fields else fields
 
     @model_validator(mode="after")
     def _role_fits(self) -> Self:
         if self.role == "control" and self.caught_by is None:
-            raise mistake("A control needs `caught_by`: the metric whose gate must fail it.", "role")
+            raise config_error("A control needs `caught_by`: the metric whose gate must fail it.", "role")
         if self.role != "control" and self.caught_by is not None:
-            raise mistake("Only a system with `role: control` can have `caught_by`.", "caught_by")
+            raise config_error("Only a system with `role: control` can have `caught_by`.", "caught_by")
         if self.role != "reference" and self.sweep is not None:
-            raise mistake("The points of a sweep are references; gate a system of its own.", "role")
+            raise config_error("The points of a sweep are references; gate a system of its own.", "role")
         if self.role == "candidate" and self.metrics is not None:
-            raise mistake("A candidate gets every metric, so that no gate is passed over.", "metrics")
+            raise config_error("A candidate gets every metric, so that no gate is passed over.", "metrics")
         for setting, values in (self.sweep or {}).items():
             if not values or len({f"{value:g}" for value in values}) < len(values):
-                raise mistake("A sweep needs a list of different values.", "sweep", setting)
+                raise config_error("A sweep needs a list of different values.", "sweep", setting)
         return self
 
 
@@ -93,7 +96,7 @@ class SystemPlan:
     swept: str | None = None
 
 
-class Scenario(Declaration):
+class Scenario(ConfigModel):
     """`version` is that of the file format; `revision` is the scenario's own."""
 
     version: Version1 = 1
@@ -120,19 +123,21 @@ class Scenario(Declaration):
     def _names_are_usable(self) -> Self:
         for index, mark in enumerate(self.marks):
             if not (mark.isascii() and mark.isidentifier()) or mark in _PYTEST_MARKS or mark[0] == "_":
-                raise mistake(f"'{mark}' cannot be a mark. Use a word of your own.", "marks", index)
+                raise config_error(f"'{mark}' cannot be a mark. Use a word of your own.", "marks", index)
         for name, entry in self.systems.items():
             if not NAME.fullmatch(name):
-                raise mistake("Use only letters, digits, dashes and underscores in a name.", "systems", name)
+                raise config_error(
+                    "Use only letters, digits, dashes and underscores in a name.", "systems", name
+                )
             others = [other for other, found in self.systems.items() if other != name and not found.sweep]
             if entry.compare_to is not None and entry.compare_to not in others:
                 message = (
                     f"No other system is called '{entry.compare_to}'. {suggest(entry.compare_to, others)}"
                 )
-                raise mistake(message, "systems", name, "compare_to")
+                raise config_error(message, "systems", name, "compare_to")
         names = [plan.name for plan in self.system_plans()]
         if len(set(names)) < len(names):
-            raise mistake("A system has the same name as a point of a sweep.", "systems")
+            raise config_error("A system has the same name as a point of a sweep.", "systems")
         return self
 
     def system_plans(self) -> list[SystemPlan]:
@@ -149,3 +154,53 @@ class Scenario(Declaration):
 
 
 _PYTEST_MARKS = {"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings", "scenarios"}
+
+
+# The recipe that a fixture returns.
+
+Settings = Mapping[str, Any]
+
+
+class SettingError(InputError):
+    """A setting that a system does not have, or a value that it cannot take."""
+
+    def __init__(self, setting: str, message: str) -> None:
+        super().__init__(f"{setting}: {message}")
+        self.setting, self.message = setting, message
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class System:
+    """How to make a system under test. Nothing is built, loaded or trained until a task calls `factory`.
+
+    `settings` are the factory's keyword arguments, and a scenario may override them. `check` returns
+    them validated. `libraries` names those that the factory imports when it runs, so that an upgrade
+    is noticed. A system that is not `stored` is computed afresh in every evaluation. `identity` gives,
+    from the settings, whatever else it depends on, such as a hash of the weights that they name.
+    """
+
+    factory: Callable[..., Any]
+    settings: Settings = field(default_factory=dict)
+    seeds: int = 1
+    check: Callable[[Settings], Settings] | None = None
+    libraries: tuple[str, ...] = ()
+    stored: bool = True
+    identity: Callable[[Settings], str] | None = None
+
+    def configured(self, overrides: Settings, seeds: int | None = None) -> System:
+        for setting in overrides:
+            if setting not in self.settings:
+                hint = suggest(setting, [*self.settings, *SystemEntry.model_fields])
+                raise SettingError(setting, f"The fixture has no such setting. {hint}")
+        settings = {**self.settings, **overrides}
+        return replace(
+            self, settings=self.check(settings) if self.check else settings, seeds=seeds or self.seeds
+        )
+
+
+def validated_settings(model: type[BaseModel], settings: Settings) -> Settings:
+    try:
+        return dict(model.model_validate(dict(settings)))
+    except ValidationError as error:
+        path, message = first_mistake(error)
+        raise SettingError(str(path[0]) if path else "settings", message) from None

@@ -12,14 +12,76 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field, ValidationError, field_serializer
 
 from clingate.core.errors import InputError
-from clingate.core.exhibit import Exhibit
-from clingate.core.guarantee import Guarantee
-from clingate.core.limits import Limits
+from clingate.core.estimate import Limits
 from clingate.core.record import Record
 from clingate.core.vocabulary import Basis, Better, Dimension, Role, Sensitivity, Verdict
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# The data behind a plot or a table of a report, already safe to share.
+
+
+class Series(Record):
+    """Points, with a 95% interval on `y` where `low` and `high` are given. A `guide` is a dashed line.
+
+    A series with no `name` takes that of the exhibit's system.
+    """
+
+    name: str = ""
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+    guide: bool = False
+
+
+class Exhibit(Record):
+    """A plot (`series`) or a table (`columns` and `rows`).
+
+    A report draws the plots of one scenario that share a `name` on the same axes. `metrics` lists
+    the metrics that the exhibit explains. The plots of controls are drawn only `with_controls`.
+    """
+
+    name: str
+    kind: Literal["plot", "table"]
+    title: str
+    caption: str = ""
+    scenario: str = ""
+    system: str | None = None
+    metrics: tuple[str, ...] = ()
+    x_label: str = ""
+    y_label: str = ""
+    log_x: bool = False
+    log_y: bool = False
+    with_controls: bool = False
+    y_min: float | None = None
+    series: tuple[Series, ...] = ()
+    columns: tuple[str, ...] = ()
+    rows: tuple[tuple[str, ...], ...] = ()
+
+
+# A differential-privacy guarantee, with everything that epsilon depends on.
+
+
+class Guarantee(Record):
+    """`epsilon` is what the accountant found; `claimed` is the budget that was asked for.
+
+    DP-SGD gives its noise, clipping, sampling and steps. Any other `mechanism` is told in a sentence.
+    """
+
+    epsilon: float
+    claimed: float
+    delta: float
+    accountant: str
+    unit: str
+    noise_multiplier: float | None = None
+    clip: float | None = None
+    sample_rate: float | None = None
+    steps: int | None = None
+    mechanism: str = ""
+    outside: tuple[str, ...] = ()
+
 
 SCHEMA = 1
 # Said wherever the result of an attack is shown.
@@ -40,7 +102,7 @@ class Policy(Record):
     why: str | None = None
 
 
-class Excuse(Record):
+class AppliedWaiver(Record):
     up_to: float
     why: str
     owner: str | None = None
@@ -68,7 +130,7 @@ class Cell(Record):
     reason: str
     note: str = ""
     policy: Policy | None = None
-    waiver: Excuse | None = None
+    waiver: AppliedWaiver | None = None
     control: Literal["caught", "missed"] | None = None
     attack: str | None = None
     unavailable: bool = False

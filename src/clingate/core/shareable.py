@@ -6,9 +6,8 @@ import math
 from collections.abc import Callable, Mapping
 
 from clingate.core.disclosure import is_small, is_small_share
-from clingate.core.estimate import Estimate
-from clingate.core.exhibit import Exhibit, Series
-from clingate.core.limits import Limits
+from clingate.core.estimate import Estimate, Limits
+from clingate.core.scorecard import Exhibit, Series
 
 # A shared bin holds over 20 items, so at this step every size of bin has a rate that fits.
 _PLOT_STEP = 0.05

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from clingate.core.errors import suggest
-from clingate.core.record import Declaration, Version1, mistake
+from clingate.core.record import ConfigModel, Version1, config_error
 from clingate.core.vocabulary import CHECK_PROFILE, OWN_DATA, PROFILES, Basis
 from clingate.core.yaml_file import YamlFile
 
@@ -32,7 +32,7 @@ class Address:
     data: str = OWN_DATA
 
 
-class Rule(Declaration):
+class Rule(ConfigModel):
     """The cells that a gate or a waiver is about. All but `metric` are globs."""
 
     metric: str
@@ -47,7 +47,7 @@ class Rule(Declaration):
     @classmethod
     def _names_a_profile(cls, pattern: str) -> str:
         if not any(fnmatchcase(profile, pattern) for profile in (*PROFILES, CHECK_PROFILE)):
-            raise mistake(f"Unknown profile '{pattern}'. {suggest(pattern, PROFILES)}")
+            raise config_error(f"Unknown profile '{pattern}'. {suggest(pattern, PROFILES)}")
         return pattern
 
     @property
@@ -93,15 +93,15 @@ class Gate(Rule):
     def _limits_are_filled_in(cls, fields: Any) -> Any:
         for key in ("min", "max"):
             if isinstance(fields, dict) and key in fields and fields[key] is None:
-                raise mistake("The limit is empty.", key)
+                raise config_error("The limit is empty.", key)
         return fields
 
     @model_validator(mode="after")
     def _has_a_limit(self) -> Self:
         if self.min is None and self.max is None:
-            raise mistake("A gate needs `min` or `max`.")
+            raise config_error("A gate needs `min` or `max`.")
         if self.min is not None and isinstance(self.max, float) and self.min > self.max:
-            raise mistake("`min` is above `max`.", "min")
+            raise config_error("`min` is above `max`.", "min")
         return self
 
 
@@ -115,14 +115,14 @@ class Waiver(Rule):
     @classmethod
     def _is_a_written_date(cls, value: Any) -> Any:
         if isinstance(value, int | float):
-            raise mistake("Write the date as YYYY-MM-DD.")
+            raise config_error("Write the date as YYYY-MM-DD.")
         return value
 
     def expired(self, today: datetime.date) -> bool:
         return self.until is not None and today > self.until
 
 
-class Thresholds(Declaration):
+class Thresholds(ConfigModel):
     version: Version1 = 1
     gates: tuple[Gate, ...]
     waivers: tuple[Waiver, ...] = ()

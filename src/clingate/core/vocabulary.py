@@ -1,5 +1,7 @@
 """The closed sets of words that scorecards and YAML files use."""
 
+from __future__ import annotations
+
 from typing import Literal, get_args
 
 Dimension = Literal[
@@ -31,3 +33,6 @@ IMPORTED_PREFIX = "imported/"
 OWN_DATA = "own"
 # The pytest setting that lists the servers off this machine which may be sent restricted data.
 REMOTE_KEY = "clingate_remote_models"
+
+
+CHANGE_SUFFIX = "_change"

@@ -1,0 +1,1 @@
+"""Documented import paths. The code is in the features' packages."""

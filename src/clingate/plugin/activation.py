@@ -10,16 +10,16 @@ from typing import cast
 
 import pytest
 
+from clingate.core.device import checked_device
 from clingate.core.errors import InputError, suggest
 from clingate.core.output_folder import PYTEST_REPORT, clear_reports
-from clingate.core.store import Store
 from clingate.core.vocabulary import DIMENSIONS, PROFILES, REMOTE_KEY, Profile
-from clingate.evaluation.baseline import Baseline, baseline_path, read_baseline
-from clingate.evaluation.cluster.client import Cluster
-from clingate.evaluation.options import Options
-from clingate.evaluation.plan import Case, every_case, plan
-from clingate.evaluation.runner import Runner
-from clingate.evaluation.suite import load_suite
+from clingate.engine.baseline import Baseline, baseline_path, read_baseline
+from clingate.engine.cluster.client import Cluster
+from clingate.engine.options import Options
+from clingate.engine.plan import Case, every_case, plan
+from clingate.engine.runner import Runner
+from clingate.engine.suite import load_suite
 from clingate.plugin import arguments
 from clingate.plugin.collection import Collector, unusable_store
 from clingate.plugin.controller import EVALUATION_KEY, Controller
@@ -29,7 +29,7 @@ from clingate.plugin.planning import PlanPrinter
 from clingate.plugin.progress import ProgressLines
 from clingate.plugin.sharing import Sharing, keep_to_own_cores
 from clingate.plugin.worker import Worker
-from clingate.systems.device import checked_device
+from clingate.store.runs import Store
 
 
 def activate(config: pytest.Config, folder: Path) -> None:
@@ -104,7 +104,7 @@ def _worker(config: pytest.Config, runner: Runner, progress: ProgressLines, held
         runner = replace(runner, elsewhere=cluster.compute)
         # An xdist worker knows only its next few cases, so it sends each run when it needs it.
         look_ahead = None if hasattr(config, "workerinput") else LookAhead(runner, cluster)
-    held.callback(runner.place.vacate)
+    held.callback(runner.place.release)
     if given.eval_plan and getattr(given, "numprocesses", None):
         raise InputError("--eval-plan runs nothing, so it takes no -n.")
     return PlanPrinter(runner) if given.eval_plan else Worker(runner, progress, look_ahead)

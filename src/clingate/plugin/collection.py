@@ -1,8 +1,8 @@
-"""Turning planned cases into pytest items, and telling the controller which were selected."""
+"""Turning planned cases into pytest items, and finding the fixture that a scenario names."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
@@ -10,13 +10,59 @@ from pathlib import Path
 
 import pytest
 
+from clingate.core.errors import suggest
 from clingate.core.files import write_text
 from clingate.core.record import Record
-from clingate.core.store import Store
-from clingate.evaluation.plan import Case
-from clingate.evaluation.suite import Suite
+from clingate.core.scenario import SystemPlan
+from clingate.engine.containment import capture_private_output
+from clingate.engine.plan import Case
+from clingate.engine.planner import Fixture, Fixtures, ScenarioMistakeError
+from clingate.engine.suite import Suite, SuiteScenario
 from clingate.plugin import arguments
-from clingate.plugin.system_fixtures import missing_fixture
+from clingate.store.runs import Store
+
+# Finding the fixture that a scenario names: the one use of pytest's private fixture manager.
+
+
+def fixtures_of(request: pytest.FixtureRequest, store: Store, case: Case) -> Fixtures:
+    def fixture_of(scenario: SuiteScenario, system: SystemPlan) -> Fixture:
+        name, skips = system.entry.fixture, (pytest.skip.Exception,)
+        if mistake := missing_fixture(request.node, scenario, system):
+            raise ScenarioMistakeError(mistake)
+        with capture_private_output(
+            store, f"The fixture {name}", restricted=case.restricted, let_through=skips
+        ):
+            return Fixture(request.getfixturevalue(name), tuple(fixture_functions(request.node, name)))
+
+    return fixture_of
+
+
+def missing_fixture(item: pytest.Item, scenario: SuiteScenario, system: SystemPlan) -> str | None:
+    manager, name = item.session._fixturemanager, system.entry.fixture
+    if manager.getfixturedefs(name, item):
+        return None
+    own = [
+        definition.argname
+        for definition in manager._get_all_fixture_defs_for_node(item)
+        if not definition.func.__module__.startswith(("_pytest", "pytest_", "xdist", "clingate."))
+    ]
+    return str(
+        scenario.document.error(
+            f"Unknown fixture '{name}'. {suggest(name, own)}", "systems", system.key, "fixture"
+        )
+    )
+
+
+def fixture_functions(item: pytest.Item, name: str) -> Iterator[object]:
+    """The function of a fixture, and those of all the fixtures that it asks for."""
+    names = [name]
+    for each in names:
+        for definition in item.session._fixturemanager.getfixturedefs(each, item) or ():
+            yield getattr(definition.func, "__func__", definition.func)
+            names += [needed for needed in definition.argnames if needed not in names]
+
+
+# Turning planned cases into pytest items, and telling the controller which were selected.
 
 _SELECTED_FILE = "selected.json"
 

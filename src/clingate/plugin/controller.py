@@ -11,15 +11,15 @@ import pytest
 
 from clingate.core.errors import ClingateError
 from clingate.core.scorecard import Scorecard
-from clingate.core.store import Store
-from clingate.evaluation.assembly import suite_scorecard, why_not_a_baseline
-from clingate.evaluation.baseline import Baseline, save_baseline
-from clingate.evaluation.plan import Case
-from clingate.evaluation.scores import Outcome, unjudged
-from clingate.evaluation.suite import Suite
+from clingate.engine.assembly import suite_scorecard, why_not_a_baseline
+from clingate.engine.baseline import Baseline, save_baseline
+from clingate.engine.plan import Case
+from clingate.engine.scores import CaseResult, unjudged
+from clingate.engine.suite import Suite
 from clingate.plugin import arguments
 from clingate.plugin.collection import Selected
 from clingate.plugin.transport import attach, failure_text, outcome_on, standing_on
+from clingate.store.runs import Store
 
 EVALUATION_KEY = "clingate_evaluation"
 _STATUSES = {"waived": ("waived", "w"), "undecided": ("undecided", "?"), "reported": ("reported", ".")}
@@ -39,7 +39,7 @@ class Controller:
     baseline: Baseline | None
     save_as: Path | None
     scorecard: Scorecard | None = None
-    _outcomes: dict[str, Outcome] = field(default_factory=dict)
+    _outcomes: dict[str, CaseResult] = field(default_factory=dict)
     _mistake: str | None = None
     _other_failures: list[str] = field(default_factory=list)
     _session: pytest.Session | None = None
@@ -125,7 +125,7 @@ class Controller:
         elif self.scorecard is not None:
             self.config.hook.pytest_clingate_summary(scorecard=self.scorecard, terminal=terminalreporter)
 
-    def _without_result(self, case_id: str, verdict: Any, reason: str, node: str) -> Outcome:
+    def _without_result(self, case_id: str, verdict: Any, reason: str, node: str) -> CaseResult:
         case = next(case for case in self.cases if case.id == case_id)
         return unjudged(case, verdict, reason, arguments.rerun_command(self.config, node))
 

@@ -19,7 +19,7 @@ from clingate.plugin.controller import Controller
 from clingate.plugin.transport import outcome_on
 from clingate.report import views
 from clingate.report.figures import case_images
-from clingate.report.html import summary_fragment
+from clingate.report.output import summary_fragment
 
 
 @dataclass(eq=False)

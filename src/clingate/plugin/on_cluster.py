@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from clingate.evaluation.cluster.client import Cluster
-from clingate.evaluation.cluster.dispatch import Dispatcher
-from clingate.evaluation.plan import Case
-from clingate.evaluation.runner import Runner
+from clingate.engine.cluster.client import Cluster
+from clingate.engine.cluster.dispatch import Dispatcher
+from clingate.engine.plan import Case
+from clingate.engine.runner import Runner
 from clingate.plugin.arguments import CLUSTERS_KEY
-from clingate.plugin.collection import case_of
-from clingate.plugin.system_fixtures import fixture_functions, fixtures_of
+from clingate.plugin.collection import case_of, fixture_functions, fixtures_of
 
 
 def refusal_to_send(cases: Iterable[Case], address: str, permitted: Iterable[str]) -> str | None:

@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 import pytest
 
 from clingate.core.errors import ClingateError
-from clingate.evaluation.ahead import needs
-from clingate.evaluation.plan import Case
-from clingate.evaluation.runner import Runner
-from clingate.plugin.collection import case_of
-from clingate.plugin.system_fixtures import fixtures_of
+from clingate.engine.plan import Case
+from clingate.engine.run_status import needs
+from clingate.engine.runner import Runner
+from clingate.plugin.collection import case_of, fixtures_of
 from clingate.report.terminal import aligned
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import pytest
 
-from clingate.systems.device import VISIBLE_GPUS, choose_device, visible_gpus
+from clingate.core.device import VISIBLE_GPUS, choose_device, visible_gpus
 
 _CORES = "CLINGATE_WORKER_CORES"
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")

@@ -6,33 +6,33 @@ from collections.abc import Sequence
 
 import pytest
 
-from clingate.evaluation.scores import Outcome
+from clingate.engine.scores import CaseResult
 from clingate.report.views import severity
 
 _PROPERTIES = ("value", "low", "high", "n", "verdict")
 
 
-def attach(report: pytest.TestReport, outcome: Outcome) -> None:
+def attach(report: pytest.TestReport, outcome: CaseResult) -> None:
     """As JSON in serial runs too: xdist can send only built-in types, and both must behave alike."""
     worst = min(outcome.cells, key=severity)
     vars(report).update(clingate_outcome=outcome.model_dump_json(), clingate_standing=worst.standing)
 
 
-def outcome_on(report: object) -> Outcome | None:
+def outcome_on(report: object) -> CaseResult | None:
     content = getattr(report, "clingate_outcome", None)
-    return None if content is None else Outcome.model_validate_json(content)
+    return None if content is None else CaseResult.model_validate_json(content)
 
 
 def standing_on(report: object) -> str | None:
     return getattr(report, "clingate_standing", None)
 
 
-def failure_text(outcome: Outcome) -> str:
+def failure_text(outcome: CaseResult) -> str:
     blocking = [cell for cell in outcome.cells if cell.blocking]
     return "\n".join(f"{cell.reason.rstrip('.')}; rerun with: {cell.rerun}" for cell in blocking)
 
 
-def junit_properties(outcome: Outcome, earlier: Sequence[tuple[str, object]]) -> list[tuple[str, object]]:
+def junit_properties(outcome: CaseResult, earlier: Sequence[tuple[str, object]]) -> list[tuple[str, object]]:
     properties: dict[str, object] = {}
     for cell in outcome.cells:
         suffix = f"[{cell.slice}]" if len(outcome.cells) > 1 else ""

@@ -10,17 +10,16 @@ import pytest
 
 from clingate.core.errors import ClingateError
 from clingate.core.thresholds import Thresholds
-from clingate.evaluation.containment import contained
-from clingate.evaluation.planner import ScenarioMistakeError
-from clingate.evaluation.runner import Runner
-from clingate.evaluation.scores import Outcome, Score, judged, unjudged
+from clingate.engine.containment import capture_private_output
+from clingate.engine.planner import ScenarioMistakeError
+from clingate.engine.runner import Runner
+from clingate.engine.scores import CaseResult, Score, judged, unjudged
 from clingate.plugin import arguments
-from clingate.plugin.collection import case_of
+from clingate.plugin.collection import case_of, fixtures_of
 from clingate.plugin.progress import ProgressLines
-from clingate.plugin.system_fixtures import fixtures_of
 from clingate.plugin.transport import attach, failure_text, junit_properties
 
-_OUTCOME = pytest.StashKey[Outcome]()
+_OUTCOME = pytest.StashKey[CaseResult]()
 _PYTEST_OUTCOMES = (pytest.skip.Exception, pytest.fail.Exception)
 
 
@@ -132,7 +131,9 @@ class Worker:
     def _privately(self, item: pytest.Item) -> AbstractContextManager[None]:
         if not self.restricted or case_of(item) is None:
             return nullcontext()
-        return contained(self.runner.store, "The test", restricted=True, let_through=_PYTEST_OUTCOMES)
+        return capture_private_output(
+            self.runner.store, "The test", restricted=True, let_through=_PYTEST_OUTCOMES
+        )
 
     def _interruption(self, error: BaseException, phase: str) -> str:
         if isinstance(error, ClingateError):

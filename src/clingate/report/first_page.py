@@ -11,7 +11,7 @@ from clingate.core.scorecard import Cell, Scorecard
 from clingate.core.vocabulary import CHECK_PROFILE
 from clingate.report import views
 from clingate.report.labels import counted
-from clingate.report.sections import Section, listed
+from clingate.report.views import Section, listed
 
 # So many sentences, each with its reasons, leave room on one screen for the matrix.
 _MOST_IN_FULL = 3

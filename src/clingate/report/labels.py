@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from clingate.core import wording
-from clingate.core.metric import CHANGE_SUFFIX
+from clingate.core import gating
 from clingate.core.scorecard import Cell, Scorecard
-from clingate.core.vocabulary import Dimension
+from clingate.core.vocabulary import CHANGE_SUFFIX, Dimension
 from clingate.report import views
 
 # The braces stand for the metric that a wrapper wraps.
@@ -167,7 +166,7 @@ def short_sentence(cell: Cell) -> str:
         return f"{label}: a planted fault was not caught."
     if cell.verdict == "not_estimable" or cell.gate is None:
         return f"{label} could not be established."
-    start, limit = f"{label} is {views.value_text(cell)}", wording.limit(cell.gate)
+    start, limit = f"{label} is {views.value_text(cell)}", gating.limit(cell.gate)
     if cell.verdict != "fail":
         return f"{start}, not shown to meet {limit}."
     side = "outside" if cell.value is None else "below" if cell.gate.is_low(cell.value) else "above"

@@ -1,17 +1,216 @@
-"""Writing the output folder."""
+"""Writing the output folder, with its report.html, summary.md and scorecard.csv."""
 
 from __future__ import annotations
 
+import csv
+import hashlib
+import html
+import io
 import os
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from clingate.core import gating
 from clingate.core.errors import InputError
 from clingate.core.files import write_text
 from clingate.core.output_folder import clear_reports
-from clingate.core.scorecard import Scorecard
-from clingate.report.html import reviewer_report
-from clingate.report.markdown import summary
-from clingate.report.spreadsheet import cells_csv
+from clingate.core.scorecard import REFUTES_ONLY, Cell, Scorecard
+from clingate.core.vocabulary import CHANGE_SUFFIX, DIMENSIONS
+from clingate.report import figures, labels, privacy, views
+from clingate.report.checklist import checklist, guidelines
+from clingate.report.first_page import FirstPage
+from clingate.report.plots import gauge, template
+from clingate.report.terminal import plain
+from clingate.report.views import Section, anchor, coverage, sections
+
+# report.html, and the summary that heads pytest.html.
+
+# Small enough for any mail server.
+MOST_BYTES = 5_000_000
+_SYSTEMS_PER_TABLE, _SHORT_LIST = 5, 10
+# Each level leaves out more of what scorecard.json and scorecard.csv also hold. No unmet gate ever goes.
+_FULL, _NO_ASIDES, _GATES_ONLY = range(3)
+
+
+def reviewer_report(scorecard: Scorecard, digest: str = "") -> str:
+    digest = digest or hashlib.sha256(scorecard.to_json().encode()).hexdigest()
+    for level in (_FULL, _NO_ASIDES, _GATES_ONLY):
+        shown = {"asides": level < _NO_ASIDES, "ungated": level < _GATES_ONLY}
+        page = _render("report.html", scorecard, digest=digest, linked=True, **shown)
+        if len(page.encode()) < MOST_BYTES:
+            break
+    return page
+
+
+def summary_fragment(scorecard: Scorecard) -> str:
+    return _render("fragment.html", scorecard, linked=False, asides=True)
+
+
+def _side_by_side(cells: Sequence[Cell]) -> list[tuple[list[str], list[dict[str, Cell]]]]:
+    """Tables of the ungated systems, each with its columns and rows. Long lists go with long ones."""
+    # A control's own gate is told in a sentence.
+    others = (
+        c for c in cells if c.role != "candidate" and not c.control and (views.has_value(c) or c.blocking)
+    )
+    systems = views.grouped(others, views.system_of)
+    names = sorted(systems, key=lambda name: len(systems[name]) <= _SHORT_LIST)
+    split = sum(len(own) > _SHORT_LIST for own in systems.values())
+    tables = []
+    for alike in (names[:split], names[split:]):
+        for start in range(0, len(alike), _SYSTEMS_PER_TABLE):
+            columns = alike[start : start + _SYSTEMS_PER_TABLE]
+            members = [cell for name in columns for cell in systems[name]]
+            ordered = (cell for own in views.by_dimension(members).values() for cell in own)
+            rows = views.grouped(ordered, lambda cell: cell.name).values()
+            tables.append((columns, [{cell.system: cell for cell in row} for row in rows]))
+    return tables
+
+
+def _render(name: str, scorecard: Scorecard, **settings: object) -> str:
+    own = sections(scorecard)
+    return template(name).render(
+        card=scorecard,
+        sections=own,
+        section_of={each.id: each for each in own},
+        left_out=[Section(each) for each in scorecard.left_out],
+        page=FirstPage(scorecard, own),
+        checklist=checklist(scorecard, own),
+        guidelines=guidelines(scorecard, own),
+        views=views,
+        labels=labels,
+        figures=figures,
+        privacy=privacy,
+        anchor=anchor,
+        coverage=coverage,
+        gauge=gauge,
+        side_by_side=_side_by_side,
+        DIMENSIONS=DIMENSIONS,
+        REFUTES_ONLY=REFUTES_ONLY,
+        **settings,
+    )
+
+
+# summary.md: short enough to be a comment on a pull request.
+
+_MOST_LINES = 15
+_MOST_ROWS = 40
+
+
+def summary(scorecard: Scorecard) -> str:
+    tally = views.tally(scorecard.cells)
+    parts = [
+        f"## clingate: {views.headline(scorecard)}",
+        _text(f"{views.scope(scorecard)} Cells: {tally or 'none'}."),
+    ]
+    blocks = [f"{finding.where}: {finding.first.reason}" for finding in views.findings(scorecard, "blocks")]
+    reruns = [cell.rerun for cell in scorecard.cells if cell.blocking and cell.rerun]
+    parts += _section("What blocks", [*scorecard.problems, *blocks])
+    if reruns:
+        parts.append(f"To rerun the first:\n\n    {plain(reruns[0])}")
+    parts += _section("Loosened since the baseline", scorecard.loosened)
+    parts += _gates(scorecard)
+    parts += _section("Notes", views.caveats(scorecard))
+    return "\n\n".join(parts) + "\n"
+
+
+def _gates(scorecard: Scorecard) -> Iterator[str]:
+    """With a baseline, each gated metric's change stands beside it; otherwise the gates stand alone."""
+    gated = [cell for cell in scorecard.cells if cell.policy]
+    watched = {(cell.scenario, cell.system, cell.metric + CHANGE_SUFFIX) for cell in gated}
+    changes = [
+        cell
+        for cell in scorecard.cells
+        if cell.metric.endswith(CHANGE_SUFFIX)
+        and (cell.policy or (cell.slice is None and (cell.scenario, cell.system, cell.metric) in watched))
+        and not cell.unavailable
+    ]
+    simulated = views.simulated(scorecard)
+
+    def row(cell: Cell, *before: float | None) -> list[str]:
+        return [
+            cell.scenario + (" (simulated)" if cell.scenario in simulated else ""),
+            *(cell.system, cell.name),
+            *("" if value is None else gating.number(value) for value in before),
+            *(views.value_text(cell), views.interval_text(cell), views.limit_text(cell)),
+            f"{views.STANDINGS[cell.standing][0]} {cell.status}",
+        ]
+
+    start, end = ("Scenario", "System", "Metric"), ("95% interval", "Limit", "Verdict")
+    if changes:
+        rows = [row(cell, cell.before, cell.after) for cell in sorted(changes, key=views.severity)]
+        yield _table((*start, "Baseline", "Candidate", "Change", *end), rows)
+    if levels := [cell for cell in gated if not cell.metric.endswith(CHANGE_SUFFIX)]:
+        yield _table((*start, "Value", *end), [row(cell) for cell in sorted(levels, key=views.severity)])
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [" | ".join(map(_text, row)) for row in (header, ["---"] * len(header), *rows[:_MOST_ROWS])]
+    more = f"\n\n{len(rows) - _MOST_ROWS} more rows are in report.html." if len(rows) > _MOST_ROWS else ""
+    return "\n".join(f"| {line} |" for line in lines) + more
+
+
+def _section(title: str, lines: Sequence[str]) -> list[str]:
+    shown = [f"- {_text(line)}" for line in lines[:_MOST_LINES]]
+    if len(lines) > _MOST_LINES:
+        shown.append(f"- {len(lines) - _MOST_LINES} more are in report.html.")
+    return [f"### {title}", "\n".join(shown)] if lines else []
+
+
+def _text(text: str) -> str:
+    # An underscore inside a word is never emphasis, so metric names stay readable as plain text.
+    escaped = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", plain(text))
+    # A zero-width space keeps a name from becoming a mention or a link.
+    return re.sub(r"(@|://|www\.)", "\\1&#8203;", html.escape(escaped, quote=False))
+
+
+# scorecard.csv: one tidy row for each cell.
+
+_COLUMNS = (
+    *(
+        "scenario",
+        "data",
+        "system",
+        "role",
+        "dimension",
+        "metric",
+        "of",
+        "slice",
+        "value",
+        "low",
+        "high",
+        "method",
+    ),
+    *("n", "events", "patients", "min", "max", "basis", "verdict", "waived", "blocking", "reason", "note"),
+    "origin",
+)
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def cells_csv(scorecard: Scorecard) -> str:
+    kinds = {
+        each.id: {"data": each.data.sensitivity, "origin": views.origin(each)}
+        for each in scorecard.scenarios
+        if each.data
+    }
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(_COLUMNS)
+    for cell in scorecard.cells:
+        row = {**dict(cell), **dict(cell.gate or ()), **dict(cell.policy or ())}
+        row |= {**kinds.get(cell.scenario, {}), "waived": cell.waiver is not None}
+        if views.attacks([cell]):
+            row["note"] = f"{cell.note} {REFUTES_ONLY}".strip()
+        writer.writerow(inert(row.get(column)) for column in _COLUMNS)
+    return text.getvalue()
+
+
+def inert(value: object) -> object:
+    """A spreadsheet runs text that starts like a formula, even in quotes."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value
+
+
+# Writing the output folder.
 
 
 def write_reports(scorecard: Scorecard, folder: str | Path, *, digest: str = "") -> None:

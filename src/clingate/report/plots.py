@@ -1,21 +1,121 @@
-"""Plots as SVG images that need no script and no other file.
-
-They are drawn from a template because matplotlib took a quarter of the time of a stored evaluation.
-"""
+"""Plots and gauges as self-contained SVG images, and the templates that reports are drawn with."""
 
 from __future__ import annotations
 
 import base64
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import cycle
 
-from clingate.core.exhibit import Exhibit
-from clingate.core.scorecard import Cell
-from clingate.report.axis import Axis
+import jinja2
+
+from clingate.core.scorecard import Cell, Exhibit
 from clingate.report.labels import slice_label
-from clingate.report.templating import template
 from clingate.report.terminal import plain
+
+# The templates of the reports. Everything that they are given is escaped.
+
+
+@cache
+def template(name: str) -> jinja2.Template:
+    return _environment().get_template(name)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("clingate.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+# Mapping values to positions in a plot, and choosing round numbers to label.
+
+_MARGIN = 0.05
+_MOST_TICKS = 7
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The values from `low` to `high` lie from the position `start` to `end`."""
+
+    low: float
+    high: float
+    start: float
+    end: float
+    log: bool = False
+
+    @classmethod
+    def over(cls, values: Iterable[float], start: float, end: float, *, log: bool = False) -> Axis:
+        """An axis that holds all the values, with a margin."""
+        scaled = [math.log(value) if log else value for value in values]
+        low, high = min(scaled), max(scaled)
+        margin = _MARGIN * (high - low if high - low > 1e-9 else max(abs(high), 0.1))
+        low, high = low - margin, high + margin
+        return cls(math.exp(low), math.exp(high), start, end, log) if log else cls(low, high, start, end)
+
+    def __call__(self, value: float) -> float:
+        if self.log:
+            share = math.log(value / self.low) / math.log(self.high / self.low)
+        else:
+            share = (value - self.low) / (self.high - self.low)
+        return round(self.start + share * (self.end - self.start), 1)
+
+    def ticks(self) -> list[tuple[float, str]]:
+        """Positions and labels, at a step of 1, 2 or 5 times a power of ten, or at each power of ten."""
+        if self.log:
+            powers = range(math.ceil(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)
+            return [(self(10.0**power), f"{10.0**power:g}") for power in powers]
+        least = (self.high - self.low) / _MOST_TICKS
+        decade = 10.0 ** math.floor(math.log10(least))
+        step = next(decade * multiple for multiple in (1, 2, 5, 10) if decade * multiple >= least)
+        decimals = max(0, -math.floor(math.log10(step) + 1e-9))
+        values = [
+            index * step for index in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
+        ]
+        return [(self(value), f"{value:,.{decimals}f}") for value in values]
+
+
+# One interval against its limit, small enough to stand beside a sentence.
+
+WIDTH = 150
+# Room at each end, so that both sides of a limit can be seen.
+_INSET = 16
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """Positions from the left. `allowed` is the span that meets the gate."""
+
+    value: float
+    ends: tuple[float, float]
+    allowed: tuple[float, float]
+    limits: tuple[tuple[float, str], ...]
+
+
+def gauge(cell: Cell) -> Gauge | None:
+    if cell.gate is None or cell.value is None:
+        return None
+    least, most = cell.gate.min, cell.gate.max
+    limits = [limit for limit in (least, most) if limit is not None]
+    low, high = (cell.value if end is None else end for end in (cell.low, cell.high))
+    x = Axis.over([cell.value, low, high, *limits], _INSET, WIDTH - _INSET)
+    return Gauge(
+        value=x(cell.value),
+        ends=(x(low), x(high)),
+        allowed=(0 if least is None else x(least), WIDTH if most is None else x(most)),
+        limits=tuple((x(limit), f"{limit:g}") for limit in limits),
+    )
+
+
+# Plots as SVG images that need no script and no other file.
+#
+# They are drawn from a template because matplotlib took a quarter of the time of a stored evaluation.
 
 # Okabe and Ito's colours, each with a marker of its own so that print in grey loses nothing.
 _LOOKS = (

@@ -1,16 +1,20 @@
-"""The selections and summaries of a scorecard that several reports share."""
+"""The selections and summaries of a scorecard that reports share: its scenarios, and their coverage."""
 
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import cached_property
+from typing import Literal, TypeVar
 
-from clingate.core import wording
-from clingate.core.scorecard import REFUTES_ONLY, Cell, ScenarioInfo, Scorecard
+from clingate.core import gating
+from clingate.core.scorecard import REFUTES_ONLY, Cell, Exhibit, ScenarioInfo, Scorecard
 from clingate.core.vocabulary import DIMENSIONS, Dimension
+
+# The selections and summaries of a scorecard that several reports share.
 
 # From worst to best. A symbol and a word always go with the colour.
 STANDINGS = {
@@ -249,11 +253,11 @@ def simulated(scorecard: Scorecard) -> set[str]:
 def value_text(cell: Cell) -> str:
     if cell.value is None:
         return "withheld" if cell.withheld else "none"
-    return wording.number(cell.value, cell.gate, cell.rounded_to)
+    return gating.number(cell.value, cell.gate, cell.rounded_to)
 
 
 def interval_text(cell: Cell) -> str:
-    return wording.interval(cell.low, cell.high, cell.gate, cell.rounded_to)
+    return gating.interval(cell.low, cell.high, cell.gate, cell.rounded_to)
 
 
 def estimate_text(cell: Cell) -> str:
@@ -266,3 +270,132 @@ def limit_text(cell: Cell) -> str:
 
 def system_of(cell: Cell) -> str:
     return cell.system
+
+
+# A scorecard cut into its scenarios, as every chapter of the reviewer's report reads it.
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    info: ScenarioInfo
+    cells: Sequence[Cell] = ()
+    exhibits: Sequence[Exhibit] = ()
+
+    @property
+    def id(self) -> str:
+        return self.info.id
+
+    @property
+    def title(self) -> str:
+        return self.info.title or self.info.id
+
+    @property
+    def origin(self) -> str:
+        return origin(self.info)
+
+    @property
+    def facts(self) -> dict[str, str]:
+        return dict(self.info.data.facts if self.info.data else ())
+
+    @cached_property
+    def candidates(self) -> dict[str, list[Cell]]:
+        """Each candidate's cells, in the order of the dimensions."""
+        return grouped(candidates(self.cells), system_of)
+
+    @cached_property
+    def measured(self) -> list[Cell]:
+        """The candidates' cells that have a result."""
+        return [cell for own in self.candidates.values() for cell in own if has_value(cell)]
+
+    @cached_property
+    def metrics(self) -> set[str]:
+        """Those that were asked of any system, with or without a result."""
+        return {cell.metric for cell in self.cells}
+
+    @property
+    def classifies(self) -> bool:
+        """Whether its candidates predict a class or a risk, and so owe a calibration plot."""
+        return bool(self.candidates and self.metrics & {"ece", "auroc", "off_format_fraction"})
+
+    def has_calibration_plot(self, system: str) -> bool:
+        return any(each.system == system and is_calibration_plot(each) for each in self.exhibits)
+
+
+def sections(scorecard: Scorecard) -> list[Section]:
+    cells = grouped(scorecard.cells, lambda cell: cell.scenario)
+    exhibits: dict[str, list[Exhibit]] = {}
+    for exhibit in scorecard.exhibits:
+        exhibits.setdefault(exhibit.scenario, []).append(exhibit)
+    described = {each.id: each for each in scorecard.scenarios}
+    return [
+        Section(described.get(name) or ScenarioInfo(id=name), cells.get(name, ()), exhibits.get(name, ()))
+        for name in dict.fromkeys([*described, *cells])
+    ]
+
+
+def is_calibration_plot(exhibit: Exhibit) -> bool:
+    return exhibit.kind == "plot" and "ece" in exhibit.metrics
+
+
+def anchor(*names: str) -> str:
+    """An id that differs for different names and from the report's own, and needs no escaping in a link."""
+    safe = (re.sub(r"[^\w/.-]", lambda found: f"~{ord(found[0]):x}~", name, flags=re.ASCII) for name in names)
+    return ":".join(("at", *safe))
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+# HELM's coverage table: what was measured, what does not apply, and what is missing.
+
+_OF_TEXT: tuple[Dimension, ...] = ("bias", "toxicity", "safety", "guidelines")
+# These four are measured on what a system writes. A metric on the left shows that it writes nothing.
+_WRITES_NOTHING = {
+    "brier": "The system gives numbers and writes no text.",
+    "site_gap": "The system gives numbers and writes no text.",
+    "column_shapes": "The system gives numbers and writes no text.",
+    "off_format_fraction": "The system picks among given answers and writes no text.",
+    "phi_recall": "The system marks text and writes none.",
+}
+
+
+@dataclass(frozen=True)
+class Coverage:
+    state: Literal["measured", "missing", "inapplicable"]
+    why: str = ""
+
+
+def coverage(section: Section, dimension: Dimension, system: str | None = None) -> Coverage:
+    """A pair is missing unless something was measured, or there is a stated reason why nothing could be."""
+    cells = [
+        cell
+        for name, own in section.candidates.items()
+        if system in (None, name)
+        for cell in own
+        if cell.dimension == dimension
+    ]
+    if any(map(has_value, cells)):
+        return Coverage("measured")
+    # A gate that found nothing to judge is a gap, whatever the scenario says of itself.
+    gated = any(cell.policy or cell.blocking for cell in cells)
+    if dimension in section.info.not_applicable and not gated:
+        return Coverage("inapplicable", section.info.not_applicable[dimension])
+    if cells:
+        return Coverage("missing", _no_result(cells))
+    if dimension in section.info.planned:
+        return Coverage("missing", "Its cases were not selected.")
+    if dimension in _OF_TEXT:
+        for metric, why in _WRITES_NOTHING.items():
+            if metric in section.metrics:
+                return Coverage("inapplicable", why)
+    if not section.cells:
+        return Coverage("missing", "The scenario was not run.")
+    return Coverage("missing", "This evaluation has no test of it.")
+
+
+def _no_result(cells: list[Cell]) -> str:
+    if any(cell.verdict in ("error", "not_run") for cell in cells):
+        return "Its cases gave no result."
+    return next((cell.note for cell in cells if cell.note), "Nothing could be estimated.")

@@ -1,4 +1,4 @@
-"""The patient bootstrap, as weights that every metric of a run shares."""
+"""The confidence level, and the patient bootstrap as weights that every metric of a run shares."""
 
 from __future__ import annotations
 
@@ -10,7 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clingate.stats.levels import Floats
+# The confidence level and the constants that follow from it.
+
+Floats = NDArray[np.float64]
+
+ALPHA = 0.05
+Z = 1.959963984540054
+POWER = 0.8
+Z_POWER = 0.8416212335729143
+# The multiples of the present data for which an interval is projected.
+DATA_FACTORS = (1.5, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 100.0)
+
+
+# The patient bootstrap, as weights that every metric of a run shares.
 
 REPLICATES = 2000
 # Beyond this, patients are dealt at random into this many blocks and the blocks are resampled. That

@@ -9,8 +9,7 @@ import numpy as np
 from scipy import special
 
 from clingate.core.estimate import Estimate, Projection, undefined
-from clingate.stats.bootstrap import Draws
-from clingate.stats.levels import ALPHA, DATA_FACTORS, Z_POWER, Z
+from clingate.stats.bootstrap import ALPHA, DATA_FACTORS, Z_POWER, Draws, Z
 
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-math.inf, math.inf)

@@ -22,9 +22,8 @@ from clingate.stats.binomial import (
     paired_proportion_change,
     proportion,
 )
-from clingate.stats.bootstrap import Bootstrap, Draws, as_draws, ratio
+from clingate.stats.bootstrap import Bootstrap, Draws, Floats, as_draws, ratio
 from clingate.stats.intervals import Bounds, across_seeds, from_draws, shrinking
-from clingate.stats.levels import Floats
 
 NOTHING_SCORED = "No item was scored."
 BOOTSTRAP = "bootstrap by patient or source"

@@ -1,1 +1,1 @@
-"""Patients for simulated encounters, the names of their tests, and the guidelines for their care."""
+"""The documented import path of the simulated cases."""

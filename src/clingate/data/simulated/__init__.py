@@ -1,1 +1,1 @@
-"""A seeded ICU population, written in the native layouts of MIMIC-IV, eICU and HiRID."""
+"""The documented import path of the simulated databases."""

@@ -1,1 +1,1 @@
-"""The terminal output, HTML and CSV of a comparison."""
+"""Views of a comparison."""

@@ -1,1 +1,1 @@
-"""The benchmark report as a Quarto project, with its R companion."""
+"""A scorecard as a Quarto project."""

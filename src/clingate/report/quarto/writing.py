@@ -1,20 +1,75 @@
-"""Writing the project. Its results are replaced each time; its narrative and settings are the user's."""
+"""Writing the Quarto project and rendering it."""
 
 from __future__ import annotations
 
 import base64
+import os
+import re
+import shutil
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
 
+from clingate.core.errors import InputError
 from clingate.core.files import write_text
 from clingate.core.scorecard import Cell, Scorecard
 from clingate.report import views
 from clingate.report.figures import Figure, scenario_figures
-from clingate.report.quarto.render import DOCUMENTS
-from clingate.report.quarto.text import as_text
-from clingate.report.spreadsheet import cells_csv
+from clingate.report.output import cells_csv
+from clingate.report.terminal import plain
+
+# Text that Quarto, pandoc and knitr all leave as text.
+
+_ACTIVE = re.compile(
+    r"""
+      [!"#$&'*:<>@\[\\\]^`{|}~]          # markup, shortcodes, citations and code
+    | (?<![^\W_])_ | _(?![^\W_])          # an underscore at the edge of a word
+    | ([-.])(?=\1)                        # what would become a dash or an ellipsis
+    | ^[-+(%=] | ^(?=\w+[.)](?:\ |$))\w   # what would start a list
+    """,
+    re.VERBOSE,
+)
+
+
+def as_text(value: object) -> str:
+    """One line, with character references. knitr would still run code in backticks after a backslash."""
+    line = " ".join(plain(str(value)).split())
+    return _ACTIVE.sub(lambda found: f"&#{ord(found[0])};", line)
+
+
+# Rendering the project with the Quarto on the PATH.
+
+DOCUMENTS = ("benchmark.html", "benchmark.docx")
+_LINES_SHOWN = 6
+
+
+def render(project: Path) -> list[Path]:
+    """The documents, or none where Quarto is not installed."""
+    if (quarto := shutil.which("quarto")) is None:
+        return []
+    try:
+        finished = subprocess.run(
+            [Path(quarto).absolute(), "render"],
+            cwd=project,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=os.environ | {"NO_COLOR": "1"},
+        )
+    except OSError as error:
+        raise InputError(f"{quarto}: Quarto cannot be started: {error.strerror}.") from None
+    if finished.returncode:
+        output = re.split(r"\n\s*Stack trace:", finished.stdout.decode(errors="replace"))[0]
+        last = [f"\n  {plain(line)}" for line in output.splitlines() if line.strip()][-_LINES_SHOWN:]
+        raise InputError(f"{project}: Quarto could not render the project.{''.join(last)}")
+    documents = [project / name for name in DOCUMENTS if (project / name).is_file()]
+    # The user's _quarto.yml may send them elsewhere.
+    return documents or [project]
+
+
+# Writing the project. Its results are replaced each time; its narrative and settings are the user's.
 
 _SOURCE = Path(__file__).parent / "project"
 _KEPT = ("_quarto.yml", "benchmark.qmd", "benchmark.css")

@@ -1,1 +1,0 @@
-"""Attacks on what a language model remembers of its training text."""

@@ -1,0 +1,219 @@
+"""From an estimate to a cell: gates, waivers and roles, and the sentences that state a verdict."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from clingate.core.estimate import Estimate, Limits, undefined
+from clingate.core.scorecard import AppliedWaiver, Cell, Policy, cell_name
+from clingate.core.shareable import rounded, suppressed
+from clingate.core.thresholds import Address, Gate, Thresholds
+from clingate.core.vocabulary import Dimension, Role, Verdict
+
+# Numbers and verdicts as sentences.
+
+_MOST_DECIMALS = 12
+
+
+def number(value: float, limits: Limits | None = None, step: float | None = None) -> str:
+    """Three decimals, fewer for large or rounded values, and more where rounding would land on a limit."""
+    decimals = (2 if step and round(value, 2) == value else 3) if abs(value) < 10 else 1
+    edges = () if limits is None else [edge for edge in (limits.min, limits.max) if edge is not None]
+    while decimals < _MOST_DECIMALS and any(
+        round(value, decimals) == edge and not math.isclose(value, edge, rel_tol=1e-12) for edge in edges
+    ):
+        decimals += 1
+    return f"{round(value, decimals) + 0.0:,.{decimals}f}"
+
+
+def interval(
+    low: float | None, high: float | None, limits: Limits | None = None, step: float | None = None
+) -> str:
+    return (
+        "" if low is None or high is None else f"{number(low, limits, step)} to {number(high, limits, step)}"
+    )
+
+
+def measurement(name: str, estimate: Estimate, limits: Limits | None = None) -> str:
+    """The start of a sentence: the value with its interval and n, or why there is none."""
+    if estimate.value is None:
+        state = "unavailable" if estimate.unavailable else "not estimable"
+        return f"{name} is {state} ({_clause(estimate.note)})"
+    if estimate.withheld:
+        return f"{name} is withheld, since it would reveal a count of 1 to 10"
+    ends = interval(estimate.low, estimate.high, limits, estimate.step)
+    details = [
+        f"95% interval {ends}" if ends else estimate.method,
+        f"n = {estimate.n:,}" if estimate.n else "",
+    ]
+    detail = ", ".join(filter(None, details))
+    value = ("about " if estimate.step else "") + number(estimate.value, limits, estimate.step)
+    return f"{name} is {value}" + (f" ({detail})" if detail else "")
+
+
+def judgement(name: str, estimate: Estimate, limits: Limits, policy: Policy, verdict: Verdict) -> str:
+    """One sentence, without its full stop: value, interval, n, limit and basis."""
+    grounds = [f"basis: {policy.basis or 'not stated'}"]
+    if policy.decide == "estimate":
+        grounds.append("decided on the value")
+    against = f"{limit(limits)} ({', '.join(grounds)})"
+    start = measurement(name, estimate, limits)
+    if estimate.value is None:
+        return f"{start}, so it cannot be checked against {against}"
+    if verdict == "pass":
+        return f"{start}{'; it' if estimate.withheld else ', which'} meets {against}"
+    if verdict == "fail":
+        side = "below" if limits.is_low(estimate.value) else "above"
+        return f"{start}{'; it is' if estimate.withheld else ','} {side} {against}"
+    return f"{start}, and the interval straddles {against}; {_data_needed(estimate, limits)}"
+
+
+def shows_nothing(name: str, estimate: Estimate, limits: Limits) -> str:
+    return f"{measurement(name, estimate, limits)}, which shows nothing: {_clause(estimate.vacuous)}"
+
+
+def limit(limits: Limits) -> str:
+    if limits.min is not None and limits.max is not None:
+        return f"the range of {limits}"
+    return (
+        f"the minimum of {limits.min:g}" if limits.min is not None else f"the maximum of {limits.max or 0:g}"
+    )
+
+
+def _data_needed(estimate: Estimate, limits: Limits) -> str:
+    factor = limits.data_needed(estimate)
+    if factor is not None:
+        size = f" (n near {float(f'{estimate.n * factor:.2g}'):,.0f})" if estimate.n else ""
+        return f"by projection, about {factor:g} times the test data{size} would decide it"
+    if not estimate.outlook:
+        return "more test data is needed to decide it"
+    cause = "the value is too near the limit" + (
+        " or the seeds differ too much" if "seeds" in estimate.method else ""
+    )
+    most = estimate.outlook[-1].factor
+    return f"by projection, even {most:g} times the test data may not decide it, as {cause}"
+
+
+def _clause(sentence: str) -> str:
+    return (sentence[:1].lower() + sentence[1:]).rstrip(".")
+
+
+# From an estimate to a cell: gates, waivers and roles.
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A cell that is yet to be judged. `catches` marks the metric that a control must fail."""
+
+    address: Address
+    dimension: Dimension
+    role: Role = "candidate"
+    catches: bool = False
+    restricted: bool = False
+
+    @property
+    def name(self) -> str:
+        return cell_name(self.address.metric, self.address.of, self.address.slice)
+
+    def cell(self, **fields: Any) -> Cell:
+        where = {key: getattr(self.address, key) for key in ("scenario", "system", "metric", "of", "slice")}
+        return Cell(role=self.role, dimension=self.dimension, **where, **fields)
+
+
+def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: datetime.date) -> Cell:
+    if subject.restricted:
+        estimate = suppressed(estimate, of_patients=subject.dimension != "efficiency")
+    else:
+        estimate = estimate.updated(withheld=False, step=0)
+    gate = thresholds.gate_for(subject.address) if subject.role == "candidate" or subject.catches else None
+    # A gate over all systems passes over those that cannot have the metric. One that names them does not.
+    # So does a limit of `claimed`, for a value that was measured where there is no claim.
+    unclaimed = gate and estimate.value is not None and _limits(gate, estimate) is None
+    if gate is None or ((estimate.unavailable or unclaimed) and gate.system == "*"):
+        shown = rounded(estimate)
+        reason = measurement(subject.name, shown) + "."
+        return subject.cell(**_numbers(shown), verdict="reported", blocking=False, reason=reason)
+
+    policy = Policy(**gate.model_dump(include=set(Policy.model_fields)))
+    limits = _limits(gate, estimate)
+    if estimate.thin and gate.decide == "interval":
+        estimate = estimate.updated(vacuous=estimate.vacuous or "The gate needs an interval.")
+    # The verdict is of the exact numbers, and the sentence of those that may be shown.
+    shown = rounded(estimate, limits)
+    if limits is None:
+        shown = estimate = undefined("The gate's limit is `claimed`, and the system makes no claim.")
+        reason = measurement(subject.name, estimate)
+        verdict = Limits().verdict(estimate)
+    else:
+        verdict = limits.verdict(estimate, by_value=gate.decide == "estimate")
+        reason = judgement(subject.name, shown, limits, policy, verdict)
+        if estimate.vacuous and verdict in ("pass", "inconclusive"):
+            verdict, reason = "not_estimable", shows_nothing(subject.name, shown, limits)
+
+    excuse = None
+    if verdict != "pass" and not subject.catches:
+        excuse, remark = _excuse(subject.address, estimate, limits or Limits(), thresholds, today)
+        reason += remark
+    warned = verdict in ("inconclusive", "not_estimable") and gate.undecided == "warn"
+    return subject.cell(
+        **_numbers(shown),
+        gate=limits,
+        policy=policy,
+        waiver=excuse,
+        verdict=verdict,
+        blocking=verdict != "pass" and excuse is None and not warned,
+        reason=reason + ".",
+    )
+
+
+def as_control(cells: Sequence[Cell]) -> list[Cell]:
+    """A control's cells for the metric that must catch it. One failing slice is enough."""
+    caught = any(cell.verdict == "fail" for cell in cells)
+
+    def marked(cell: Cell) -> Cell:
+        if caught and cell.verdict != "fail":
+            unjudged = {"verdict": "reported", "gate": None, "policy": None}
+            return cell.model_copy(update={**unjudged, "blocking": False})
+        if caught:
+            lead = "The planted fault was caught"
+        else:
+            lead = "The planted fault was missed" + ("" if cell.policy else ", as no gate covers it")
+        update = {"control": "caught" if caught else "missed", "blocking": not caught}
+        return cell.model_copy(update={**update, "reason": f"{lead}: {cell.reason}"})
+
+    return [marked(cell) for cell in cells]
+
+
+def without_result(subject: Subject, verdict: Literal["error", "not_run"], reason: str) -> Cell:
+    return subject.cell(verdict=verdict, blocking=True, reason=reason)
+
+
+def _limits(gate: Gate, estimate: Estimate) -> Limits | None:
+    if gate.max != "claimed":
+        return Limits(min=gate.min, max=gate.max)
+    return None if estimate.claimed is None else Limits(min=gate.min, max=estimate.claimed)
+
+
+def _excuse(
+    address: Address, estimate: Estimate, limits: Limits, thresholds: Thresholds, today: datetime.date
+) -> tuple[AppliedWaiver | None, str]:
+    remark = ""
+    for waiver in reversed(thresholds.waivers_for(address)):
+        if waiver.expired(today):
+            remark = remark or f"; its waiver expired on {waiver.until}"
+        elif estimate.value is not None and not limits.no_worse(estimate.value, waiver.up_to):
+            remark = remark or f"; its waiver reaches only to {waiver.up_to:g}"
+        else:
+            return AppliedWaiver(**waiver.model_dump(include=set(AppliedWaiver.model_fields))), ""
+    return None, remark
+
+
+def _numbers(estimate: Estimate) -> dict[str, Any]:
+    shown = {"method", "n", "events", "patients", "note", "unavailable", "withheld"}
+    if not estimate.withheld:
+        shown |= {"value", "low", "high", "before", "after"}
+    return estimate.model_dump(include=shown) | {"rounded_to": estimate.step or None}

@@ -1,1 +1,0 @@
-"""Readers of the per-item results of other evaluation tools."""

@@ -1,1 +1,0 @@
-"""Clinical notes whose identifiers are marked."""

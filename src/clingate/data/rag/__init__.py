@@ -1,1 +1,0 @@
-"""What retrieval is tested on: records, their statistics, questions and planted identifiers."""

@@ -1,1 +1,0 @@
-"""Conversations with rubrics, and replies that people have graded."""

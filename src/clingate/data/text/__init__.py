@@ -1,1 +1,0 @@
-"""Questions, notes and dialogues with known answers, as every language task receives them."""

@@ -1,0 +1,1 @@
+"""From scenarios to a scorecard: planning, running, scoring and assembly."""

@@ -1,0 +1,224 @@
+"""A kept evaluation, and the ways in which later rules are easier to meet than its own."""
+
+from __future__ import annotations
+
+import datetime
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from clingate.core.errors import InputError, suggest
+from clingate.core.estimate import Limits
+from clingate.core.files import replacing
+from clingate.core.run import DamagedRunError, Run, read_run, run_bytes
+from clingate.core.scenario import NAME
+from clingate.core.scorecard import Cell, Scorecard
+from clingate.core.thresholds import Address, Gate, Rule, Thresholds, Waiver
+from clingate.store.runs import Store
+
+# A kept evaluation: one zip with its scorecard, its thresholds and its runs.
+
+BASELINE_FORMAT = 1
+_HEADER = "baseline.json"
+_UNREADABLE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+class EarlierRuns(Protocol):
+    """What a change is measured from: a kept evaluation, or the earlier output that a check is given."""
+
+    def refusal(self, scenario: str, digest: str) -> str | None: ...
+    def runs(self, scenario: str, systems: Sequence[str]) -> list[Run] | None: ...
+    def further_run(self, scenario: str, system: str, name: str) -> Run | None: ...
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Baseline:
+    name: str
+    path: Path
+    scorecard: Scorecard
+    thresholds: Thresholds
+    _runs: dict[str, Run] = field(default_factory=dict)
+
+    def refusal(self, scenario: str, digest: str) -> str | None:
+        """Why the baseline cannot serve a scenario whose data has this digest, if it cannot."""
+        for kept in self.scorecard.scenarios:
+            if kept.id == scenario and kept.data is not None and kept.data.digest != digest:
+                return (
+                    f"The baseline '{self.name}' was made on other data: the rows, inputs or split of "
+                    f"{scenario} differ, so no change can be paired. Save a new baseline on the present data."
+                )
+        return None
+
+    def runs(self, scenario: str, systems: Sequence[str]) -> list[Run] | None:
+        """The runs of these systems, or None if the baseline lacks one."""
+        keys = {
+            s.name: s.run for kept in self.scorecard.scenarios if kept.id == scenario for s in kept.systems
+        }
+        return [self._run(keys[name]) for name in systems] if set(systems) <= set(keys) else None
+
+    def further_run(self, scenario: str, system: str, name: str) -> Run | None:
+        systems = (s for kept in self.scorecard.scenarios if kept.id == scenario for s in kept.systems)
+        key = next((s.further_runs.get(name) for s in systems if s.name == system), None)
+        return self._run(key) if key else None
+
+    def _run(self, key: str) -> Run:
+        if key not in self._runs:
+            try:
+                with zipfile.ZipFile(self.path) as archive:
+                    self._runs[key] = read_run(io.BytesIO(archive.read(f"runs/{key}.zip")))
+            except (DamagedRunError, *_UNREADABLE):
+                raise InputError(f"The baseline '{self.name}' is damaged. Save it again.") from None
+        return self._runs[key]
+
+
+def baseline_path(name: str, store: Store, here: Path) -> Path:
+    """A name that ends in .zip is a file of the user's choosing; any other is kept in the store."""
+    if name.endswith(".zip"):
+        return here / Path(name).expanduser()
+    if not all(map(NAME.fullmatch, name.split("."))):
+        raise InputError(
+            f"'{name}' cannot name a baseline. Use letters, digits, dots and dashes, or a .zip path."
+        )
+    return store.folder("baselines") / f"{name}.zip"
+
+
+def read_baseline(name: str, path: Path) -> Baseline:
+    if not path.is_file():
+        known = [] if name.endswith(".zip") else [kept.stem for kept in path.parent.glob("*.zip")]
+        hint = suggest(name, known) if known else "Make one with --eval-save-baseline."
+        raise InputError(f"There is no baseline '{name}'. {hint}")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            header = json.loads(archive.read(_HEADER))
+        if header["format"] != BASELINE_FORMAT:
+            raise InputError(f"The baseline '{name}' is of a later format. Upgrade clingate.")
+        scorecard = Scorecard.model_validate(header["scorecard"])
+        return Baseline(
+            path.name if name.endswith(".zip") else name,
+            path,
+            scorecard,
+            Thresholds.model_validate(header["thresholds"]),
+        )
+    except _UNREADABLE:
+        raise InputError(f"'{name}' is not a baseline, or it is damaged.") from None
+
+
+def save_baseline(path: Path, scorecard: Scorecard, thresholds: Thresholds, store: Store) -> None:
+    """Keep an evaluation in which every scenario that ran, ran whole."""
+    if not scorecard.complete and path.is_file() and read_baseline(path.name, path).scorecard.complete:
+        raise InputError("It would replace a complete baseline with one of only some scenarios.")
+    header = {
+        "format": BASELINE_FORMAT,
+        "scorecard": scorecard.model_dump(mode="json", by_alias=True),
+        "thresholds": thresholds.model_dump(mode="json", exclude_none=True),
+    }
+    systems = [system for scenario in scorecard.scenarios for system in scenario.systems]
+    keys = {key for system in systems for key in (system.run, *system.further_runs.values())}
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path, private=True) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+            archive.writestr(_HEADER, json.dumps(header), zipfile.ZIP_DEFLATED)
+            for key in sorted(keys):
+                if (run := store.find(key)) is None:
+                    raise InputError("One of its runs is no longer in the store.")
+                archive.writestr(f"runs/{key}.zip", run_bytes(run))
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+# The ways in which an evaluation's rules are easier to meet than its baseline's were.
+
+_NAMED_CELLS = 3
+
+
+def loosened(
+    baseline: Baseline, thresholds: Thresholds, cells: Sequence[tuple[Address, Cell]], *, complete: bool
+) -> list[str]:
+    """Judged cell by cell, since reordering or narrowing a gate loosens it as surely as moving its limit."""
+    places: dict[str, list[str]] = {}
+    for address, cell in cells:
+        if cell.role != "candidate":
+            continue
+        for change in _gate_changes(baseline.thresholds.gate_for(address), thresholds.gate_for(address)):
+            places.setdefault(f"The gate on {cell.metric} {change}", []).append(_where(cell))
+
+    present = {_where(cell): cell for _, cell in cells}
+    for old in baseline.scorecard.cells:
+        now = present.get(_where(old))
+        if old.policy is None:
+            continue
+        if now is None and complete:
+            places.setdefault("No longer measured", []).append(_where(old))
+        elif now is not None and now.role != old.role:
+            places.setdefault(f"Now a {now.role}, not a {old.role}", []).append(_where(old))
+        elif now is not None and now.unavailable and now.policy is None and not old.unavailable:
+            places.setdefault("No longer available, and so not gated", []).append(_where(old))
+
+    lines = [f"{change}: {_listed(where)}." for change, where in places.items()]
+    return [*lines, *_waiver_changes(baseline.thresholds, thresholds, cells)]
+
+
+def _gate_changes(old: Gate | None, new: Gate | None) -> Iterator[str]:
+    if old is None:
+        return
+    if new is None:
+        yield "was removed"
+        return
+    if old.min is not None and (new.min is None or new.min < old.min):
+        yield f"had its minimum loosened from {old.min:g} to {_limit(new.min)}"
+    tighter = isinstance(old.max, float) and isinstance(new.max, float) and new.max < old.max
+    if old.max is not None and new.max != old.max and not tighter:
+        yield f"had its maximum loosened from {_limit(old.max)} to {_limit(new.max)}"
+    if (old.decide, new.decide) == ("interval", "estimate"):
+        yield "is now decided on the value, not the interval"
+    if (old.undecided, new.undecided) == ("block", "warn"):
+        yield "now only warns when undecided"
+
+
+def _waiver_changes(old: Thresholds, new: Thresholds, cells: Sequence[tuple[Address, Cell]]) -> Iterator[str]:
+    for waiver in new.waivers:
+        earlier = [each for each in old.waivers if _scope(each) == _scope(waiver)]
+        limits = [cell.gate for address, cell in cells if cell.gate and waiver.covers(address)]
+        if not earlier:
+            yield f"A waiver was added for {waiver.describe()}, up to {waiver.up_to:g}."
+        elif not any(_within(waiver, each, limits) for each in earlier):
+            until = f", until {waiver.until}" if waiver.until else ""
+            yield f"The waiver for {waiver.describe()} was extended: now up to {waiver.up_to:g}{until}."
+
+
+def _within(new: Waiver, old: Waiver, limits: Sequence[Limits]) -> bool:
+    no_further = new.up_to == old.up_to or (
+        bool(limits) and all(each.no_worse(new.up_to, old.up_to) for each in limits)
+    )
+    return no_further and (new.until or datetime.date.max) <= (old.until or datetime.date.max)
+
+
+def _scope(rule: Rule) -> dict[str, object]:
+    return rule.model_dump(include=set(Rule.model_fields))
+
+
+def _limit(limit: float | str | None) -> str:
+    return "none" if limit is None else limit if isinstance(limit, str) else f"{limit:g}"
+
+
+def _where(cell: Cell) -> str:
+    return f"{cell.scenario} {cell.system} {cell.name}"
+
+
+def _listed(places: Sequence[str]) -> str:
+    more = len(places) - _NAMED_CELLS
+    return ", ".join(places[:_NAMED_CELLS]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,116 @@
+"""Evaluating checks of a user's files, as a suite whose runs stay in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast
+
+from clingate.core.run import Run
+from clingate.core.scenario import SystemPlan
+from clingate.core.scorecard import Scorecard
+from clingate.core.vocabulary import CHECK_PROFILE, Profile
+from clingate.core.yaml_file import YamlFile
+from clingate.engine.assembly import suite_scorecard
+from clingate.engine.baseline import Baseline
+from clingate.engine.in_process import gated
+from clingate.engine.options import Options, shipped_suite
+from clingate.engine.plan import Case, plan
+from clingate.engine.planner import Fixture
+from clingate.engine.registry import load_registry
+from clingate.engine.runner import Runner
+from clingate.engine.scores import CaseResult
+from clingate.engine.suite import THRESHOLDS_FILE, Rules, Suite, SuiteScenario, load_rules
+from clingate.measure.metric import Metric
+from clingate.measure.task import Check, CheckScenario
+from clingate.store.runs import Store
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _GivenRuns:
+    """A baseline by scenario and system, which each check has already paired with its own items."""
+
+    earlier: Mapping[tuple[str, str], Run]
+
+    def refusal(self, scenario: str, digest: str) -> None:
+        return None
+
+    def runs(self, scenario: str, systems: Sequence[str]) -> list[Run]:
+        return [self.earlier[scenario, system] for system in systems]
+
+    def further_run(self, scenario: str, system: str, name: str) -> None:
+        return None
+
+
+def check_rules(thresholds: Path | None, more_metrics: Iterable[Metric] = ()) -> Rules:
+    """Read a user's thresholds, or else the shipped ones. They may also name `more_metrics`."""
+    registry = load_registry()
+    metrics = {**{metric.name: metric for metric in more_metrics}, **registry.metrics}
+    path = thresholds or shipped_suite() / THRESHOLDS_FILE
+    return replace(load_rules(path, replace(registry, metrics=metrics)), shipped=thresholds is None)
+
+
+def evaluate_checks(checks: Sequence[Check], rules: Rules, kept: Baseline | None = None) -> Scorecard:
+    """Evaluate checks into one scorecard. A case that fails raises, as the files are then unfit.
+
+    Checks with one id must be of the same data. The rules are compared with those of `kept`.
+    """
+    suite = _suite(checks, rules)
+    recipes = {(check.id, name): recipe for check in checks for name, (_, recipe) in check.systems.items()}
+    earlier = {(check.id, name): run for check in checks for name, run in check.baseline.items()}
+    positions = {system: position for position, system in enumerate(recipes)}
+
+    def fixtures(scenario: SuiteScenario, system: SystemPlan) -> Fixture:
+        return Fixture(recipes[scenario.id, system.name])
+
+    cases = [case for case in plan(suite) if not _is_ungated_control(case, rules)]
+    cases.sort(key=lambda case: positions[case.scenario, case.system.name])
+    runner = Runner(suite, cases, Store(transient=True), lambda _step: None, _GivenRuns(earlier))
+    outcomes = {case.id: _without_blocking_controls(gated(runner, case, fixtures)) for case in cases}
+    problems = [problem for check in checks for problem in check.problems]
+    scorecard = suite_scorecard(suite, cases, outcomes, selection=(), problems=problems, baseline=kept)
+
+    narrowed = tuple(dict.fromkeys(check.narrowed for check in checks if check.narrowed))
+    notices = dict.fromkeys(notice for check in checks for notice in check.notices)
+    return scorecard.model_copy(
+        update={
+            "complete": not narrowed,
+            "selection": narrowed,
+            "notices": (*notices, *scorecard.notices),
+            "baseline": suite.options.baseline,
+        }
+    )
+
+
+def _suite(checks: Sequence[Check], rules: Rules) -> Suite:
+    merged: dict[str, Check] = {}
+    for check in checks:
+        first = merged.get(check.id, check)
+        merged[check.id] = replace(first, systems={**first.systems, **check.systems})
+    options = Options(profile=cast(Profile, CHECK_PROFILE), baseline=checks[0].baseline_name)
+    scenarios = tuple(_scenario(check, options.profile) for check in merged.values())
+    return Suite(Path(), options, load_registry(), scenarios, rules)
+
+
+def _scenario(check: Check, profile: Profile) -> SuiteScenario:
+    # Not validated: a YAML file can have neither this profile nor the names that other tools give models.
+    spec = CheckScenario.model_construct(
+        task=check.task.name,
+        title=check.title,
+        data={profile: check},
+        systems={name: entry for name, (entry, _) in check.systems.items()},
+    )
+    return SuiteScenario(check.id, spec, check.task, YamlFile(check.id))
+
+
+def _is_ungated_control(case: Case, rules: Rules) -> bool:
+    """With no gate to fail, a control could not be caught."""
+    return case.catches and rules.thresholds.gate_for(case.subject().address) is None
+
+
+def _without_blocking_controls(outcome: CaseResult) -> CaseResult:
+    """A user can neither mend nor waive a check's control. A miss blocks through the cells that need it."""
+    reported = {"blocking": False, "verdict": "reported"}
+    cells = [cell.model_copy(update=reported) if cell.control == "missed" else cell for cell in outcome.cells]
+    return outcome.model_copy(update={"cells": tuple(cells)})

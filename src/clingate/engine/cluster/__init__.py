@@ -1,0 +1,1 @@
+"""Computing runs on a Dask cluster."""

@@ -1,0 +1,1 @@
+"""Comparing the systems of several evaluations."""

@@ -1,0 +1,50 @@
+"""The choices that a user makes for one evaluation, and the suite that ships with clingate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from clingate.core.vocabulary import Profile
+
+# The choices that a user makes for one evaluation.
+
+
+@dataclass(frozen=True)
+class Options:
+    profile: Profile = "demo"
+    scenarios: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
+    limit: int | None = None
+    priority: int | None = None
+    thresholds: Path | None = None
+    fresh: bool = False
+    baseline: str | None = None
+    models: tuple[str, ...] = ()
+    judges: tuple[str, ...] = ()
+    cluster: str | None = None
+    intended_use: str = ""
+    remote_models: tuple[str, ...] = ()
+
+
+# The suite that ships with clingate: inside the wheel, or at the top of a checkout.
+
+_PACKAGE = Path(__file__).parent.parent
+_SINGLE_FILES = (
+    *("conftest.py", "reports/README.md", "thresholds.yaml"),
+    *("dvc.yaml", ".dvcignore", "eval-data/.gitignore"),
+)
+_FOLDERS = ("evals", "fixtures", "plugins")
+
+
+def shipped_suite() -> Path:
+    # An editable install does not reach the files that a wheel gets by force-include.
+    packaged = _PACKAGE / "template"
+    return packaged if packaged.is_dir() else _PACKAGE.parent.parent
+
+
+def suite_files() -> list[str]:
+    root = shipped_suite()
+    found = (path for folder in _FOLDERS for path in (root / folder).rglob("*"))
+    names = (path.relative_to(root).as_posix() for path in found if path.suffix in (".py", ".yaml"))
+    return sorted([*_SINGLE_FILES, *names])

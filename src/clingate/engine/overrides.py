@@ -1,0 +1,138 @@
+"""Changing a scenario from the command line: --eval-set, --eval-model and --eval-judge."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from clingate.core.errors import InputError, suggest
+from clingate.core.scenario import SystemEntry
+from clingate.core.yaml_file import YamlFile, parse_yaml
+from clingate.llm.spec import ModelSpec, parse_spec
+from clingate.llm.system import LanguageSettings
+
+# --eval-set: changing a value of a scenario file from the command line.
+
+
+def apply_override(override: str, documents: Sequence[tuple[YamlFile, Iterable[str]]]) -> None:
+    """Set KEY=VALUE in each document that has the key. Each comes with the keys that it has unwritten."""
+    key, equals, text = override.partition("=")
+    key, place = key.strip(), f"--eval-set {override}"
+    if not equals or not text.strip():
+        raise InputError(f"{place}: Write KEY=VALUE, as in systems.dp.epsilon=8.")
+    *parents, last = key.split(".")
+    known, applied = set(), False
+    for document, unwritten in documents:
+        keys = {*unwritten, *_keys(document.content, ())}
+        known |= keys
+        if key not in keys:
+            continue
+        holder = document.content
+        for parent in parents:
+            holder = holder[parent]
+        holder[last], applied = parse_yaml(text, place).content, True
+        path = (*parents, last)
+        document.places = {at: line for at, line in document.places.items() if at[: len(path)] != path}
+        document.places[path] = place
+    if not applied:
+        raise InputError(f"{place}: No selected scenario has the key '{key}'. {suggest(key, known)}")
+
+
+def _keys(content: Any, path: tuple[str, ...]) -> Iterator[str]:
+    """The keys that are written, and those that a system has by default."""
+    if not isinstance(content, dict):
+        return
+    is_system = len(path) == 2 and path[0] == "systems"
+    for name in [*content, *(SystemEntry.model_fields if is_system else ())]:
+        yield ".".join((*path, name))
+        yield from _keys(content.get(name), (*path, name))
+
+
+# --eval-model and --eval-judge: models named on the command line replace those of the scenarios.
+
+_OPTION = "--eval-model"
+_JUDGE_OPTION = "--eval-judge"
+_FIXTURE = "language_model"
+_RETRIEVAL = "rag"
+
+
+def put_given_models(texts: Sequence[str], documents: Sequence[YamlFile]) -> list[str]:
+    """Edits the scenarios, and returns the keys by which --eval-set can reach the models' settings."""
+    try:
+        specs = _by_system_name(texts)
+    except InputError as error:
+        raise InputError(f"{_OPTION}: {error}") from None
+    if not documents:
+        raise InputError(f"{_OPTION}: No selected scenario evaluates a language model.")
+    for document in documents:
+        put = _replace_every_model if document.content["task"] == _RETRIEVAL else _replace_candidates
+        put(document, specs)
+    settings = [setting for setting in LanguageSettings.model_fields if setting != "model"]
+    return [f"systems.{name}.{setting}" for name in specs for setting in settings]
+
+
+def _is_candidate(entry: Mapping[str, Any]) -> bool:
+    return "sweep" not in entry and entry.get("role", "candidate") == "candidate"
+
+
+def _replace_candidates(document: YamlFile, specs: Mapping[str, str]) -> None:
+    given = {name: {"fixture": _FIXTURE, "model": spec} for name, spec in specs.items()}
+    systems = document.content["systems"].items()
+    document.content["systems"] = given | {
+        k: e for k, e in systems if k not in given and not _is_candidate(e)
+    }
+    document.places |= {("systems", name): _OPTION for name in given}
+
+
+def _replace_every_model(document: YamlFile, specs: Mapping[str, str]) -> None:
+    """Each system keeps its retrieval. References and controls say nothing of a model unless they run it."""
+    systems = document.content["systems"]
+    candidates = [key for key, entry in systems.items() if _is_candidate(entry)]
+    if not candidates:
+        raise document.error(f"{_OPTION} needs a candidate whose model it can replace.", "systems")
+    others, replaced = [key for key in systems if key not in candidates], dict[str, Any]()
+    for name, spec in specs.items():
+        renamed = systems if len(specs) > 1 else candidates
+        names = {key: f"{name}-{key}" for key in renamed} | {candidates[0]: name}
+        if taken := sorted(set(names.values()) & {*others, *replaced}):
+            raise document.error(f"{_OPTION} needs this name for another system.", "systems", taken[0])
+        for key in [*candidates, *others]:
+            entry = {k: value for k, value in systems[key].items() if k not in LanguageSettings.model_fields}
+            if entry.get("compare_to") in names:
+                entry["compare_to"] = names[entry["compare_to"]]
+            replaced[names.get(key, key)] = entry | {"model": spec}
+        document.places |= {("systems", each): _OPTION for each in names.values()}
+    document.content["systems"] = replaced
+
+
+def put_given_judges(texts: Sequence[str], documents: Sequence[YamlFile]) -> None:
+    try:
+        for text in texts:
+            parse_spec(text)
+    except InputError as error:
+        raise InputError(f"{_JUDGE_OPTION}: {error}") from None
+    if not documents:
+        raise InputError(f"{_JUDGE_OPTION}: No selected scenario has a judge.")
+    for document in documents:
+        document.content["judge"] = list(texts)
+        document.places[("judge",)] = _JUDGE_OPTION
+
+
+def _by_system_name(texts: Sequence[str]) -> dict[str, str]:
+    """Namesakes are told apart by a hash, which does not depend on their order."""
+    names = {text: _system_name(parse_spec(text)) for text in texts}
+    shared = {name for name, count in Counter(names.values()).items() if count > 1}
+    return {
+        f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:6]}" if name in shared else name: text
+        for text, name in names.items()
+    }
+
+
+def _system_name(spec: ModelSpec) -> str:
+    """It starts with the back end, as no shipped system does, so no shipped waiver can reach it."""
+    last = Path(spec.name).name or Path(spec.name).resolve().name
+    return f"{spec.backend}-{re.sub(r'[^A-Za-z0-9_-]+', '_', last)}"

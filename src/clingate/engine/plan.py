@@ -1,0 +1,160 @@
+"""The cases of a suite: one for each scenario, system and metric. Planning reads no data."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from clingate.core.errors import suggest
+from clingate.core.gating import Subject
+from clingate.core.scenario import SystemPlan
+from clingate.core.thresholds import Address
+from clingate.core.vocabulary import OWN_DATA, Dimension, Profile, Sensitivity
+from clingate.engine.registry import has_change
+from clingate.engine.suite import Suite, SuiteScenario
+from clingate.measure.metric import Metric, change_in
+from clingate.measure.task import Context, Measure
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Case:
+    """`is_change` marks the measure's change from a baseline."""
+
+    scenario: str
+    profile: str
+    sensitivity: Sensitivity
+    system: SystemPlan
+    measure: Measure
+    data: str = OWN_DATA
+    is_change: bool = False
+    id: str = ""
+
+    def __repr__(self) -> str:
+        return f"<case {self.id}>"
+
+    @property
+    def metric(self) -> Metric:
+        return change_in(self.measure.metric) if self.is_change else self.measure.metric
+
+    @property
+    def dimension(self) -> Dimension:
+        return self.measure.dimension or self.measure.metric.dimension
+
+    @property
+    def restricted(self) -> bool:
+        return self.sensitivity == "restricted"
+
+    @property
+    def catches(self) -> bool:
+        """Whether this is the case whose gate must fail a control."""
+        return self.system.entry.caught_by == self.metric.name and (
+            self.metric.wrapper or not self.measure.by
+        )
+
+    def subject(self, slice_: str | None = None) -> Subject:
+        """The case's cell for one slice; with none, the cell that stands for the whole case."""
+        metric, measure = self.metric, self.measure
+        slice_ = slice_ or measure.slice or measure.by
+        address = Address(
+            self.profile,
+            self.scenario,
+            self.system.name,
+            metric.name,
+            measure.of,
+            slice_,
+            metric.wrapper,
+            self.data,
+        )
+        return Subject(address, self.dimension, self.system.entry.role, self.catches, self.restricted)
+
+
+def context_of(suite: Suite, profile: Profile | None = None) -> Context:
+    return Context(
+        profile or suite.options.profile, suite.root, suite.options.limit, suite.registry.own_metrics
+    )
+
+
+def plan(suite: Suite) -> list[Case]:
+    """Every case of the chosen profile, whether or not it is selected."""
+    changes = suite.options.baseline is not None
+    cases = (_scenario_cases(scenario, context_of(suite)) for scenario in suite.in_profile)
+    return named(case for each in cases for case in (with_changes(each) if changes else each))
+
+
+def every_case(suite: Suite) -> list[Case]:
+    """The cases of all profiles, with those that a baseline would add."""
+    return [
+        case
+        for scenario in suite.scenarios
+        for profile in scenario.spec.data
+        for case in with_changes(_scenario_cases(scenario, context_of(suite, profile)))
+    ]
+
+
+def controls_of(case: Case, cases: Iterable[Case]) -> list[Case]:
+    """The cases that show whether the attack behind this one can find a leak."""
+    if case.measure.attack is None or case.system.entry.role == "control":
+        return []
+    same = (case.scenario, case.measure.attack)
+    controls = [other for other in cases if other.catches and (other.scenario, other.measure.attack) == same]
+    # Of several given models, each has controls of its own.
+    model = case.system.settings.get("model")
+    own = [other for other in controls if other.system.settings.get("model") in (model, None)]
+    return own if model and any(other.system.settings.get("model") == model for other in own) else controls
+
+
+def grounds_of(case: Case, cases: Iterable[Case]) -> list[Case]:
+    """The cases of the same system that show whether this one's value can be believed."""
+    if not case.measure.rests_on:
+        return []
+    same = [other for other in cases if (other.scenario, other.system) == (case.scenario, case.system)]
+    return [other for other in same if other.metric.name in case.measure.rests_on]
+
+
+def with_changes(cases: Iterable[Case]) -> Iterator[Case]:
+    for case in cases:
+        yield case
+        measure = case.measure
+        if case.system.entry.role == "candidate" and measure.has_change and has_change(measure.metric):
+            yield replace(case, is_change=True)
+
+
+def named(cases: Iterable[Case]) -> list[Case]:
+    """Give each case an id, of only the characters that pytest's -k and xdist leave alone."""
+    seen: Counter[str] = Counter()
+    result = []
+    for case in cases:
+        measure = case.measure
+        parts = [case.scenario.replace("/", "."), case.system.name, case.metric.name, measure.slice]
+        name = re.sub(
+            r"[^\w.-]",
+            "_",
+            "-".join(filter(None, [*parts, measure.by and f"by-{measure.by}"])),
+            flags=re.ASCII,
+        )
+        seen[name] += 1
+        result.append(replace(case, id=name if seen[name] == 1 else f"{name}.{seen[name]}"))
+    return result
+
+
+def _scenario_cases(scenario: SuiteScenario, context: Context) -> Iterator[Case]:
+    sensitivity = scenario.task.sensitivity(scenario.spec, context.profile)
+    source = scenario.task.source(scenario.spec, context.profile)
+    for system in scenario.spec.system_plans():
+        measures = list(scenario.task.measures(scenario.spec, system, context))
+        names, entry = {measure.metric.name for measure in measures}, system.entry
+        asked = [*(("metrics", name) for name in entry.metrics or ()), ("caught_by", entry.caught_by)]
+        for key, name in asked:
+            if name is not None and name not in names:
+                message = f"The system has no metric '{name}'. {suggest(name, names)}"
+                raise scenario.document.error(message, "systems", system.key, key)
+        for measure in measures:
+            case = Case(scenario.id, context.profile, sensitivity, system, measure, source)
+            listed = measure.metric.name in (entry.metrics or ()) and (
+                measure.metric.wrapper or not measure.by
+            )
+            by_default = entry.metrics is None and (entry.role == "candidate" or measure.further is None)
+            if by_default or listed or case.catches:
+                yield case

@@ -1,0 +1,114 @@
+"""What an evaluation ran on, so that it can be repeated."""
+
+from __future__ import annotations
+
+import datetime
+import hashlib
+import importlib.metadata
+import platform
+import re
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from clingate.core.scorecard import COMMITTED
+from clingate.engine.suite import THRESHOLDS_FILE, Rules, Suite
+
+_PACKAGES = (
+    *("clingate", "numpy", "scipy", "pandas", "scikit-learn", "pytest"),
+    *("torch", "opacus", "flwr", "sdv", "sdmetrics", "anonymeter", "transformers", "vllm", "textattack"),
+    *("peft", "opendp", "bm25s", "sentence-transformers", "presidio-analyzer", "philter-lite", "spacy"),
+)
+_SETTINGS = ("conftest.py", "pyproject.toml", "pytest.ini")
+_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml", "requirements.lock.txt", "requirements.txt")
+# A pin as pip writes it, or as the lock files in TOML do.
+_PIN = r'^(?:name = ")?([\w.-]+)(?:(?:\[[^]]*\])?==|"\nversion = ")([\w.!]+)'
+
+
+def suite_provenance(suite: Suite) -> dict[str, Any]:
+    if suite.is_check:
+        return provenance(suite.rules)
+    known = provenance(suite.rules, suite.root)
+    return known | {
+        "configuration": _configuration(suite),
+        "lock": _lock(suite.root, known["versions"]),
+        "remote servers": " ".join(suite.options.remote_models),
+        "cluster": suite.options.cluster or "",
+    }
+
+
+def provenance(rules: Rules, root: Path | None = None) -> dict[str, Any]:
+    content = rules.thresholds.model_dump_json(exclude_defaults=True)
+    return {
+        "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        "commit": root and _commit(root),
+        "thresholds": {
+            "file": Path(rules.document.name).name,
+            "digest": hashlib.sha256(content.encode()).hexdigest(),
+        },
+        "platform": f"{platform.system()} {platform.machine()}",
+        "versions": {"python": platform.python_version(), **installed_versions(*_PACKAGES)},
+    }
+
+
+def installed_versions(*packages: str) -> dict[str, str]:
+    versions = {}
+    for package in packages:
+        with suppress(importlib.metadata.PackageNotFoundError):
+            versions[package] = importlib.metadata.version(package)
+    return versions
+
+
+def _git(root: Path, *arguments: str) -> str | None:
+    """None where git is missing, or the command fails."""
+    try:
+        command = ["git", "--no-optional-locks", "--literal-pathspecs", *arguments]
+        done = subprocess.run(command, cwd=root, capture_output=True, check=True, timeout=20)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.decode(errors="replace").strip()
+
+
+def _commit(root: Path) -> str | None:
+    head, changes = _git(root, "rev-parse", "HEAD"), _git(root, "status", "--porcelain")
+    if head is None or changes is None:
+        return None
+    return head + (" with uncommitted changes" if changes else "")
+
+
+def _configuration(suite: Suite) -> str:
+    """A clean commit is not enough: its files may be ignored, lie outside it, or have been overridden."""
+    options, root = suite.options, suite.root
+    if options.overrides or options.models or options.judges:
+        return "changed on the command line"
+    code = [path for folder in ("fixtures", "plugins") for path in (root / folder).glob("*.py")]
+    code += [path for name in _SETTINGS if (path := root / name).is_file()]
+    files = [str(options.thresholds or THRESHOLDS_FILE), *(each.document.name for each in suite.in_profile)]
+    files += map(str, code)
+    tracked = _git(root, "ls-files", "--error-unmatch", "--", *files) is not None
+    return (
+        COMMITTED if tracked and _git(root, "status", "--porcelain", "--", *files) == "" else "not committed"
+    )
+
+
+def _lock(root: Path, versions: Mapping[str, str]) -> dict[str, str] | None:
+    """The first lock file, and the installed packages of which it lacks the version."""
+    for name in _LOCKS:
+        with suppress(OSError):
+            content = (root / name).read_bytes()
+            found = re.findall(_PIN, content.decode(errors="replace").replace("\r", ""), re.MULTILINE)
+            pins = {(package.lower().replace("_", "-"), version) for package, version in found}
+            # clingate has no pin in its own checkout, where the commit stands for it.
+            exempt = {"python"} | ({"clingate"} if (root / "src/clingate").is_dir() else set())
+            differing = [
+                package
+                for package, version in versions.items()
+                if package not in exempt and (package, version.partition("+")[0]) not in pins
+            ]
+            digest = hashlib.sha256(content).hexdigest()
+            return {"file": name, "digest": digest} | (
+                {"differs in": ", ".join(differing)} if differing else {}
+            )
+    return None

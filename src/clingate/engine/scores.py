@@ -1,0 +1,217 @@
+"""What one case measured, its cache, and the cells that the gates make of it."""
+
+from __future__ import annotations
+
+import datetime
+import hashlib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+from clingate.core.estimate import Estimate, undefined
+from clingate.core.files import mark_used, write_text
+from clingate.core.gating import as_control, judge, without_result
+from clingate.core.record import Record
+from clingate.core.scorecard import UNTESTED_ATTACK, Cell, DataInfo, Exhibit, SystemInfo
+from clingate.core.shareable import suppressed, with_complements, without_counts
+from clingate.core.thresholds import Thresholds
+from clingate.engine.plan import Case
+from clingate.measure.task import Evidence, Finding
+from clingate.stats.intervals import unpaired_difference
+from clingate.store.code_identity import library_digest, own_source_digest
+from clingate.store.runs import Store
+
+# What one case measured, and the cells that the gates make of it.
+
+# The key of the estimate of a case that has no slices of its own.
+UNSLICED = ""
+
+
+class Measurement(Record):
+    """A case's estimates by slice. It does not depend on any threshold."""
+
+    estimates: dict[str, Estimate]
+    exhibits: tuple[Exhibit, ...] = ()
+    variant: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """What the `score` fixture gives a test. `controls` test its attack; one that gave no result is None."""
+
+    case: Case
+    measurement: Measurement
+    data: DataInfo
+    system: SystemInfo
+    controls: Mapping[str, Score | None] = field(default_factory=dict)
+    grounds: tuple[Score, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<score of {self.case.id}>"
+
+    @property
+    def estimates(self) -> Mapping[str, Estimate]:
+        return self.measurement.estimates
+
+
+class CaseResult(Record):
+    """A judged case, in the form that travels from a worker to the controller."""
+
+    case: str
+    cells: tuple[Cell, ...]
+    exhibits: tuple[Exhibit, ...] = ()
+    data: DataInfo | None = None
+    system: SystemInfo | None = None
+    usage_error: str | None = None
+
+    @property
+    def blocks(self) -> bool:
+        return any(cell.blocking for cell in self.cells)
+
+    @property
+    def has_result(self) -> bool:
+        return all(cell.verdict not in ("error", "not_run") for cell in self.cells)
+
+
+def measure(case: Case, evidence: Evidence, baseline: Evidence | None = None) -> Measurement:
+    variant = case.measure.variant(evidence) if case.measure.variant else ""
+    if case.is_change:
+        return Measurement(estimates=_changes(case, evidence, baseline), variant=variant)
+    estimates = _by_slice(case.measure.compute(evidence)) or {
+        UNSLICED: undefined("There was nothing to measure.")
+    }
+    drawn = case.measure.exhibits(evidence) if case.measure.exhibits and case.system.swept is None else ()
+    owner = {"scenario": case.scenario, "system": case.system.name}
+    exhibits = tuple(exhibit.model_copy(update=owner) for exhibit in drawn if exhibit)
+    if case.restricted and any(each.step and each.n is None for each in estimates.values()):
+        exhibits = tuple(map(without_counts, exhibits))
+    return Measurement(estimates=estimates, exhibits=exhibits, variant=variant)
+
+
+def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
+    case, today = score.case, datetime.date.today()
+    controls = {
+        name: control
+        for name, control in score.controls.items()
+        if control is None or control.measurement.variant in ("", score.measurement.variant)
+    }
+    missed = next((name for name, control in controls.items() if not _caught(control, thresholds)), None)
+    weakness = f"The attack missed its control, {missed}, so finding little here shows nothing."
+    untested = case.measure.attack and not controls and case.system.entry.role != "control"
+    grounds = [cell for ground in score.grounds for cell in judged(ground, thresholds).cells]
+    doubts = ", ".join(cell.name for cell in grounds if cell.policy and cell.verdict != "pass")
+
+    def cell_of(slice_: str, estimate: Estimate) -> Cell:
+        if doubts:
+            doubt = f"It rests on {doubts}, which did not pass."
+            estimate = estimate.updated(vacuous=estimate.vacuous or doubt)
+            estimate = estimate if estimate.value is None else estimate.noting(doubt)
+        if untested and estimate.value is not None:
+            estimate = estimate.noting(UNTESTED_ATTACK)
+        cell = judge(case.subject(slice_), estimate, thresholds, today)
+        # A leak that a weak attack finds is still a leak.
+        if not missed or cell.verdict == "fail" or estimate.value is None:
+            return cell
+        rules = thresholds if cell.policy else Thresholds(gates=())
+        weak = judge(case.subject(slice_), Estimate(note=weakness, claimed=estimate.claimed), rules, today)
+        # Losing its value must not bring a cell within a waiver that the value was past.
+        return cell if cell.blocking and not weak.blocking else weak
+
+    of_parts = case.restricted and len(score.estimates) > 1 and not case.measure.metric.wrapper
+    estimates = with_complements(score.estimates) if of_parts else score.estimates
+    cells = [cell_of(name, estimate) for name, estimate in estimates.items()]
+    # An attack that is not installed has not missed. Nor has it caught, so nothing can pass on it.
+    if case.catches and not (case.measure.attack and all(cell.unavailable for cell in cells)):
+        cells = as_control(cells)
+    exhibits = score.measurement.exhibits
+    if missed:
+        exhibits = tuple(
+            each.model_copy(update={"caption": f"{weakness} {each.caption}"}) for each in exhibits
+        )
+    shared = {"case": case.id, "rerun": rerun, "attack": case.measure.attack}
+    return CaseResult(
+        case=case.id,
+        cells=tuple(cell.model_copy(update=shared) for cell in cells),
+        exhibits=exhibits,
+        data=score.data,
+        system=score.system,
+    )
+
+
+def unjudged(case: Case, verdict: Literal["error", "not_run"], reason: str, rerun: str = "") -> CaseResult:
+    cell = without_result(case.subject(), verdict, reason)
+    return CaseResult(case=case.id, cells=(cell.model_copy(update={"case": case.id, "rerun": rerun}),))
+
+
+def _caught(control: Score | None, thresholds: Thresholds) -> bool:
+    return control is not None and any(cell.control == "caught" for cell in judged(control, thresholds).cells)
+
+
+def _changes(case: Case, evidence: Evidence, baseline: Evidence | None) -> dict[str, Estimate]:
+    if baseline is None:
+        return {UNSLICED: undefined("The baseline has no run to compare with.")}
+    now, before = (_by_slice(case.measure.compute(side)) for side in (evidence, baseline))
+    absent = undefined("The baseline has no such slice.")
+    if case.measure.change is not None:
+        changes = _by_slice(case.measure.change(evidence, baseline))
+    else:
+        changes = {
+            name: _summary_change(estimate, before.get(name, absent)) for name, estimate in now.items()
+        }
+    return {
+        name: _between(change, before.get(name, absent), now.get(name, absent), case)
+        for name, change in changes.items()
+    } or {UNSLICED: Estimate(note="No slice is large enough.", unavailable=True)}
+
+
+def _between(change: Estimate, before: Estimate, now: Estimate, case: Case) -> Estimate:
+    """A change is shown with both its ends, so it is hidden if either is."""
+    ends = [suppressed(end, of_patients=case.dimension != "efficiency") for end in (before, now)]
+    return change.updated(before=before.value, after=now.value).hidden_like(*ends)
+
+
+def _summary_change(now: Estimate, before: Estimate) -> Estimate:
+    if before.unavailable and not now.unavailable:
+        return undefined(f"The baseline lacks it. {before.note}")
+    if now.value is not None and (now.value, now.low, now.high) == (before.value, before.low, before.high):
+        return Estimate(value=0, method="identical estimates", n=now.n)
+    return unpaired_difference(now, before)
+
+
+def _by_slice(finding: Finding) -> dict[str, Estimate]:
+    return {UNSLICED: finding} if isinstance(finding, Estimate) else dict(finding)
+
+
+# Measurements kept beside the runs, so that editing a threshold resamples nothing.
+#
+# They are derived wholly from runs and code, both of which are in the key, and can be deleted at any time.
+
+_SCORING_CODE = ("core", "engine", "imported", "measure", "privacy", "stats", "store", "tabular", "text")
+
+
+def score_key(inputs: object) -> str:
+    """`inputs` must have a repr that covers all that the measurement reads."""
+    code = own_source_digest(*_SCORING_CODE), library_digest("numpy"), library_digest("scipy")
+    return _sha(repr((inputs, code)))
+
+
+def find_score(store: Store, key: str) -> Measurement | None:
+    path = store.root / "scores" / key
+    with suppress(OSError, ValueError):
+        checksum, _, content = path.read_text(encoding="utf-8").partition("\n")
+        if checksum == _sha(key + content):
+            mark_used(path)
+            return Measurement.model_validate_json(content)
+    return None
+
+
+def keep_score(store: Store, key: str, content: str) -> Measurement:
+    """`content` is a measurement's JSON. It is read back, so that a fresh score equals a kept one."""
+    with suppress(OSError):
+        write_text(store.folder("scores") / key, f"{_sha(key + content)}\n{content}", private=True)
+    return Measurement.model_validate_json(content)
+
+
+def _sha(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

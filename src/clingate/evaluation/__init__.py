@@ -1,1 +1,0 @@
-"""Planning, running, scoring and judging a suite: what the plugin and the command line share."""

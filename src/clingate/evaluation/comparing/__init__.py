@@ -1,1 +1,0 @@
-"""Comparing evaluations, from their scorecards and whatever runs the store still has."""

@@ -1,0 +1,170 @@
+"""One model's results on one benchmark, and reading the JSON of the tools that make them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from clingate.core.errors import InputError
+from clingate.core.vocabulary import Better, Dimension
+from clingate.stats.bootstrap import Floats
+
+# One model's results on one benchmark, whichever tool made them. They hold no text of any item.
+
+# Some metrics are summed in single precision.
+_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Score:
+    """`values` has a row for each trial and a column for each item, with NaN where there is no score.
+
+    A score that is no mean has only the tool's own figure, `reported`. A `perturbed` score is the same
+    metric on altered items; it is `unaltered` if the perturbation found nothing to change in any.
+    """
+
+    metric: str
+    slice: str | None
+    reported: float | None
+    values: Floats | None = None
+    weights: Floats | None = None
+    better: Better = "neither"
+    dimension: Dimension = "accuracy"
+    perturbed: Dimension | None = None
+    unaltered: bool = False
+
+    @property
+    def mean(self) -> float:
+        """Over each trial's items, and then over the trials."""
+        if self.values is None:
+            return math.nan
+        weights = np.where(np.isnan(self.values), 0.0, 1.0 if self.weights is None else self.weights)
+        sums, totals = np.nansum(self.values * weights, axis=1), weights.sum(axis=1)
+        return float(np.mean(sums[totals > 0] / totals[totals > 0])) if totals.any() else math.nan
+
+    @property
+    def agrees(self) -> bool:
+        return self.reported is not None and math.isclose(
+            self.mean, self.reported, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE / 1000
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Benchmark:
+    """`items` are fingerprints. Of the `asked` attempts, `failed` gave no score that can be trusted.
+
+    `parts` numbers each item's task, in a group of tasks. `narrowed` says how the run fell short of the
+    whole benchmark. A `detailed` score may be named after the items' own data.
+    """
+
+    tool: str
+    source: str
+    name: str
+    model: str
+    items: Sequence[str]
+    scores: Sequence[Score]
+    asked: int
+    failed: int = 0
+    parts: Sequence[int] | None = None
+    narrowed: str = ""
+    notes: Sequence[str] = ()
+    detailed: Sequence[Score] = field(default_factory=tuple)
+
+
+def item_key(*parts: object) -> str:
+    """From the item's id and content, so that another question under the same id is another item."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def verified(score: Score, source: str, tool: str) -> Score:
+    """For a score that the tool calls a mean. The numbers are not quoted, as they may give a small count."""
+    if not score.agrees:
+        where = f" [{score.slice}]" if score.slice else ""
+        raise InputError(
+            f"{source}: The per-item results of {score.metric}{where} do not average to the figure that "
+            f"{tool} reported. The files may be cut short, edited or from different runs."
+        )
+    return score
+
+
+def first_that_agrees(*forms: Score) -> Score:
+    """For a score that may or may not be a mean. If no form of it is, only the tool's figure is kept."""
+    first = forms[0]
+    bare = Score(first.metric, first.slice, first.reported, better=first.better, dimension=first.dimension)
+    return next((form for form in forms if form.agrees), bare)
+
+
+def number(value: object) -> float | None:
+    """A finite number or truth value, perhaps as text, which is how lm-eval writes most of numpy's types."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = float({"true": "1", "false": "0"}.get(value.lower(), value))
+    return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def name_of(text: str) -> str:
+    """In the characters that scenarios, systems and metrics may have."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", text).strip("-") or "unnamed"
+
+
+# Reading other tools' JSON. No error quotes it, since it holds the text of the items.
+
+
+def found_in(path: Path, *patterns: str) -> list[Path]:
+    """The file itself, or the files at any depth of a folder that match."""
+    if not path.exists():
+        raise InputError(f"{path}: There is no such file or folder.")
+    if not path.is_dir():
+        return [path]
+    files = {file for pattern in patterns for file in path.rglob(pattern) if file.is_file()}
+    return sorted(file for file in files if not file.name.startswith("."))
+
+
+def read_json(path: Path) -> Any:
+    with opening(path):
+        return parsed(path.read_bytes(), str(path))
+
+
+def read_json_lines(path: Path) -> Iterator[Any]:
+    with opening(path), path.open("rb") as stream:
+        for number, line in enumerate(stream, start=1):
+            if line.strip():
+                yield parsed(line, str(path), number)
+
+
+def parsed(content: bytes, source: str, line: int | None = None) -> Any:
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError) as error:
+        line = line or getattr(error, "lineno", None)
+        place = f"{source}, line {line}" if line else source
+        raise InputError(f"{place}: This is not valid JSON. The file may be cut short or edited.") from None
+
+
+@contextmanager
+def opening(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: The file cannot be read: {error.strerror or 'it is damaged'}.") from None
+
+
+@contextmanager
+def shaped_like(path: Path, what: str) -> Iterator[None]:
+    """Turn JSON of another shape into one message."""
+    try:
+        yield
+    except (AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError):
+        raise InputError(
+            f"{path}: This is not {what}: a field is missing or of another kind. "
+            "Is it the output of another tool?"
+        ) from None

@@ -1,0 +1,253 @@
+"""Inspect's logs, as .eval or .json."""
+
+from __future__ import annotations
+
+import math
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from clingate.core.errors import InputError
+from clingate.core.vocabulary import Better
+from clingate.imported.data import (
+    Benchmark,
+    Score,
+    first_that_agrees,
+    found_in,
+    item_key,
+    number,
+    opening,
+    parsed,
+    read_json,
+    shaped_like,
+    verified,
+)
+
+# An Inspect .eval log: a zip of JSON files, compressed with Zstandard in later releases.
+
+_ZSTANDARD = 93
+_LARGEST_MEMBER = 2**30
+_LOCAL_HEADER = struct.Struct("<26xHH")
+_DAMAGED = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, pa.ArrowException)
+
+
+def read_archive(path: Path, thinned: Callable[[Mapping[str, Any]], Any]) -> dict[str, Any]:
+    """In the shape of a .json log. Nothing is unpacked to disk. Each sample is `thinned` as it is read."""
+    try:
+        with opening(path), path.open("rb") as stream, zipfile.ZipFile(stream) as archive:
+            # A sample that was run again is in the zip twice, and the later one counts.
+            members = {member.filename: member for member in archive.infolist()}
+
+            def read(name: str) -> Any:
+                return parsed(_content(path, stream, archive, members[name]), f"{path}")
+
+            if "header.json" not in members:
+                return {**read("_journal/start.json"), "status": "started"}
+            samples = (name for name in members if name.startswith("samples/") and name.endswith(".json"))
+            return {
+                **read("header.json"),
+                "samples": [thinned(read(name)) for name in samples],
+                "reductions": read("reductions.json") if "reductions.json" in members else [],
+            }
+    except _DAMAGED:
+        raise InputError(
+            f"{path}: This is not an Inspect .eval log, or it is cut short or damaged."
+        ) from None
+
+
+def _content(path: Path, stream: IO[bytes], archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    if member.file_size > _LARGEST_MEMBER:
+        raise InputError(f"{path}: One of its samples is larger than 1 GB.")
+    if member.compress_type != _ZSTANDARD:
+        return archive.read(member)
+    # Python's zipfile reads Zstandard only from 3.14.
+    stream.seek(member.header_offset)
+    stream.seek(sum(_LOCAL_HEADER.unpack(stream.read(_LOCAL_HEADER.size))), 1)
+    packed = pa.BufferReader(stream.read(member.compress_size))
+    content: bytes = pa.CompressedInputStream(packed, "zstd").read(member.file_size)
+    if zlib.crc32(content) != member.CRC:
+        raise zipfile.BadZipFile
+    return content
+
+
+TOOL = "Inspect"
+_LOG = "a log of Inspect"
+_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+_WORDS = {"yes": 1.0, "no": 0.0}
+_MEANS = ("accuracy", "mean")
+_SPREADS = ("stderr", "bootstrap_stderr", "bootstrap_std", "std", "var", "ci", "ci_wilson")
+
+
+class _Sample(NamedTuple):
+    """One epoch of one item."""
+
+    id: str
+    item: str
+    scores: Mapping[str, Any]
+    errored: bool
+
+
+def read_inspect(path: Path) -> list[Benchmark]:
+    logs = {}
+    # A folder of logs also holds listings, whose names do not start with a date.
+    for file in found_in(path, "*.eval", "[0-9][0-9][0-9][0-9]-*.json"):
+        with shaped_like(file, _LOG):
+            log = read_archive(file, _sample) if file.suffix.lower() == ".eval" else _read_plain(file)
+            logs[file] = (log["eval"].get("task_id"), log.get("status") == "success", log)
+    if not logs:
+        raise InputError(f"{path}: No .eval or .json log of Inspect is here.")
+    finished = {task for task, succeeded, _ in logs.values() if succeeded and task}
+    benchmarks = []
+    for file, (task, succeeded, log) in logs.items():
+        if not succeeded and task not in finished:
+            raise InputError(f"{file}: The evaluation did not finish. Finish it with `inspect eval-retry`.")
+        if succeeded:
+            with shaped_like(file, _LOG):
+                benchmarks.append(_benchmark(file, log))
+    return benchmarks
+
+
+def _read_plain(file: Path) -> dict[str, Any]:
+    log = read_json(file)
+    return {**log, "samples": list(map(_sample, log.get("samples") or ()))}
+
+
+def _sample(sample: Mapping[str, Any]) -> _Sample:
+    """Messages get a new id in each run, and choices may be shuffled, so neither is part of the item."""
+    asked = sample["input"]
+    if not isinstance(asked, str):
+        asked = [(message.get("role"), message["content"]) for message in asked]
+    item = item_key(str(sample["id"]), asked, sorted(sample.get("choices") or ()) or sample.get("target"))
+    scores = {name: score["value"] for name, score in (sample.get("scores") or {}).items()}
+    return _Sample(str(sample["id"]), item, scores, bool(sample.get("error")))
+
+
+def _benchmark(file: Path, log: Mapping[str, Any]) -> Benchmark:
+    spec, results = log["eval"], log.get("results") or {}
+    samples: list[_Sample] = log["samples"]
+    if log.get("invalidated"):
+        raise InputError(
+            f"{file}: Some samples were marked invalid. Run them again with `inspect eval-retry`."
+        )
+    if not samples or not results.get("scores"):
+        raise InputError(f"{file}: It has no scored samples. Log the samples, and run `inspect score`.")
+    epochs: dict[str, list[_Sample]] = {}
+    for sample in samples:
+        epochs.setdefault(sample.id, []).append(sample)
+
+    scores: list[Score] = []
+    detailed: list[Score] = []
+    doubtful = set()
+    for entry in results["scores"]:
+        given = [[_part(each.scores.get(entry["scorer"]), entry) for each in own] for own in epochs.values()]
+        for score, is_detailed in _scores(entry, given, _reduced(log, entry, list(epochs)), str(file)):
+            (detailed if is_detailed else scores).append(score)
+        has_own_scale = not any(
+            _is_mean(each) and not each.get("params") for each in entry["metrics"].values()
+        )
+        for position, sample in enumerate(samples):
+            value = _part(sample.scores.get(entry["scorer"]), entry)
+            if sample.errored or _is_blank(value) or (_mark(value) is None and not has_own_scale):
+                doubtful.add(position)
+    asked = max(results.get("total_samples", 0), len(samples))
+    return Benchmark(
+        tool=f"{TOOL} {spec.get('packages', {}).get('inspect_ai', '')}".strip(),
+        source=str(file),
+        name=PurePosixPath(spec["task"]).name,
+        model=PurePosixPath(spec["model"]).name,
+        items=[own[0].item for own in epochs.values()],
+        scores=scores,
+        detailed=detailed,
+        asked=asked,
+        failed=len(doubtful) + asked - len(samples),
+        narrowed="Inspect ran only some of the items" * (len(epochs) < (spec["dataset"].get("samples") or 0)),
+        notes=["Each item's epochs count as one score."] if len(samples) > len(epochs) else [],
+    )
+
+
+def _scores(
+    entry: Mapping[str, Any], given: Sequence[Sequence[Any]], reduced: Sequence[Any] | None, source: str
+) -> Iterator[tuple[Score, bool]]:
+    """`given` has each item's values, one for each epoch. A metric with several results names them itself."""
+    reducer = entry.get("reducer") not in (None, "mean") and entry["reducer"]
+    names = dict.fromkeys((entry["scorer"], entry["name"]))
+    slice_ = ".".join(names) + (f"/{reducer}" if reducer else "")
+    marks = [[_mark(value) or 0.0 for value in own if not _is_blank(value)] for own in given]
+    forms = [(_means(marks), None), (_means(marks), np.array([list(map(len, marks))], dtype=float))]
+    if reducer:
+        forms = [
+            (_means([[] if _is_blank(value) else [_mark(value) or 0.0] for value in reduced or ()]), None)
+        ]
+
+    has_mean = False
+    for name, metric in entry["metrics"].items():
+        if (metric.get("group") or metric["name"]).rpartition("/")[2] in _SPREADS:
+            continue
+        better: Better = "higher" if name == "accuracy" or name.endswith(("_acc", "_accuracy")) else "neither"
+        score = Score(name, slice_, number(metric["value"]), better=better)
+        if _is_mean(metric) and score.reported is not None:
+            tried = [replace(score, values=values, weights=weights) for values, weights in forms]
+            score = first_that_agrees(*tried)
+            # With settings, it may turn grades into numbers in a way of its own.
+            if score.values is None and not metric.get("params"):
+                verified(tried[0], source, TOOL)
+        has_mean |= _is_mean(metric)
+        yield score, bool(metric.get("group")) or "group_key" in (metric.get("params") or ())
+    if not has_mean and not reducer:
+        yield from ((score, False) for score in _unreported(slice_, given))
+
+
+def _unreported(slice_: str, given: Sequence[Sequence[Any]]) -> Iterator[Score]:
+    """The means of a scorer for which Inspect gives none, such as IFEval's, whose values have parts."""
+    values = [value for own in given for value in own if not _is_blank(value)]
+    keys: list[str | None] = [None]
+    if values and all(isinstance(value, dict) for value in values):
+        # A key that only some items have may be taken from their data.
+        keys = [key for key in values[0] if all(key in value for value in values)]
+    for key in keys:
+        parts = [
+            [value if key is None else value.get(key) for value in own if not _is_blank(value)]
+            for own in given
+        ]
+        marks = [[_mark(value) for value in own if not _is_blank(value)] for own in parts]
+        if any(marks) and not any(None in own for own in marks):
+            yield Score("mean", slice_ if key is None else f"{slice_}.{key}", None, _means(marks))
+
+
+def _reduced(log: Mapping[str, Any], entry: Mapping[str, Any], ids: Sequence[str]) -> list[Any] | None:
+    """Each item's one score, as the entry's reducer made it of the epochs."""
+    for reduction in log.get("reductions") or ():
+        if (reduction["scorer"], reduction.get("reducer")) == (entry["scorer"], entry.get("reducer")):
+            values = {str(each["sample_id"]): each["value"] for each in reduction["samples"]}
+            return [_part(values.get(name), entry) for name in ids]
+    return None
+
+
+def _part(value: Any, entry: Mapping[str, Any]) -> Any:
+    return value.get(entry["name"], value) if isinstance(value, dict) else value
+
+
+def _is_mean(metric: Mapping[str, Any]) -> bool:
+    return metric["name"].removeprefix("inspect_ai/") in _MEANS and not metric.get("group")
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _mark(value: Any) -> float | None:
+    """As Inspect reads a value. What it cannot read, it counts as 0."""
+    if isinstance(value, str):
+        value = _GRADES.get(value, _WORDS.get(value.lower(), value))
+    return number(value)
+
+
+def _means(marks: Sequence[Sequence[Any]]) -> np.ndarray:
+    return np.array([[sum(own) / len(own) if own else math.nan for own in marks]])

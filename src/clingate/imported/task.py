@@ -1,0 +1,218 @@
+"""The check of another tool's results. Their runs are stored, so that later ones can be paired."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from clingate.core.disclosure import count_text, is_small
+from clingate.core.errors import InputError
+from clingate.core.run import Run
+from clingate.core.scenario import SystemPlan
+from clingate.core.scorecard import Scorecard
+from clingate.core.vocabulary import CHANGE_SUFFIX, IMPORTED_PREFIX, Sensitivity
+from clingate.imported.data import Benchmark, Score, name_of
+from clingate.imported.helm import read_helm
+from clingate.imported.inspect_logs import read_inspect
+from clingate.imported.lm_eval import read_lm_eval
+from clingate.imported.metrics import (
+    LEAST_SCORED,
+    content_key,
+    imported_run,
+    is_imported,
+    items_digest,
+    measures,
+)
+from clingate.measure.metric import PERTURBATION_DROP, SCORED_FRACTION, Metric
+from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, check_task, given, given_run
+from clingate.store.runs import Store
+
+# The runs of a baseline, by scenario and system.
+Runs = dict[str, dict[str, Run]]
+READERS: dict[str, Callable[[Path], list[Benchmark]]] = {
+    "helm": read_helm,
+    "lm-eval": read_lm_eval,
+    "inspect": read_inspect,
+}
+_RESTRICTED = (
+    "Results count as restricted, so values that might give a count of 1 to 10 are withheld or rounded. "
+    "Their gates still apply. For a public benchmark, pass --sensitivity open."
+)
+
+
+@dataclass(frozen=True)
+class ImportRequest:
+    """`baseline` is an earlier output of the tool, or a saved baseline."""
+
+    tool: str
+    path: Path
+    sensitivity: Sensitivity
+    thresholds: Path | None = None
+    baseline: str | None = None
+    save_as: str | None = None
+
+    @property
+    def saved_baseline(self) -> str | None:
+        """The baseline's name, unless it is the path of an earlier output."""
+        name = self.baseline
+        if name is None or name.endswith(".zip"):
+            return name
+        return None if Path(name).exists() or Path(name).name != name else name
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ImportedRun:
+    scenario: str
+    system: str
+    benchmark: Benchmark
+    run: Run
+
+
+def read_results(request: ImportRequest, path: Path) -> list[ImportedRun]:
+    """Make a run of each benchmark and model in a tool's output."""
+    results = []
+    known: dict[str, list[ImportedRun]] = {}
+    for benchmark in READERS[request.tool](path):
+        scores = [*benchmark.scores, *(benchmark.detailed if request.sensitivity != "restricted" else ())]
+        first: dict[tuple[str, str | None], Score] = {}
+        for score in (replace(each, metric=_metric_name(each.metric)) for each in scores):
+            first.setdefault((score.metric, score.slice), score)
+        if not scores or not benchmark.items:
+            raise InputError(f"{benchmark.source}: It has no score for {benchmark.name}.")
+        run = imported_run(benchmark, list(first.values()))
+        new = ImportedRun(IMPORTED_PREFIX + name_of(benchmark.name), name_of(benchmark.model), benchmark, run)
+        for other in known.setdefault(new.scenario, []):
+            if other.system == new.system or items_digest(other.run) != items_digest(run):
+                clash = f"by {new.system}" if other.system == new.system else "on different items"
+                raise InputError(
+                    f"{other.benchmark.source} and {benchmark.source} both hold {benchmark.name} {clash}. "
+                    "Import one at a time."
+                )
+        known[new.scenario].append(new)
+        results.append(new)
+    return results
+
+
+def _metric_name(name: str) -> str:
+    """A tool's score must not pass for one that clingate works out itself."""
+    name = name_of(name)
+    is_taken = name.endswith(CHANGE_SUFFIX) or name in (SCORED_FRACTION.name, PERTURBATION_DROP.name)
+    return f"{name}_imported" if is_taken else name
+
+
+def earlier_output(request: ImportRequest) -> Runs:
+    """The runs of a baseline that is an earlier output of the tool, if there is one."""
+    runs: Runs = {}
+    for result in read_results(request, Path(request.baseline)) if request.baseline is not None else ():
+        runs.setdefault(result.scenario, {})[result.system] = result.run
+    return runs
+
+
+def saved_runs(scorecard: Scorecard, read: Callable[[str, Sequence[str]], list[Run] | None]) -> Runs:
+    """The imported runs of a saved baseline. `read` gives those of a scenario's systems."""
+    runs: Runs = {}
+    for scenario in scorecard.scenarios:
+        if scenario.id.startswith(IMPORTED_PREFIX):
+            systems = [system.name for system in scenario.systems]
+            pairs = zip(systems, read(scenario.id, systems) or (), strict=True)
+            runs[scenario.id] = {system: run for system, run in pairs if is_imported(run)}
+    return runs
+
+
+def metrics_of(results: Sequence[ImportedRun]) -> list[Metric]:
+    """The metrics that gates may name, under the names that the tool gave them."""
+    return [measure.metric for result in results for measure in measures(result.run)]
+
+
+def import_check(request: ImportRequest, result: ImportedRun, store: Store, earlier: Runs) -> Check:
+    """Store one model's run of one benchmark, and state its scenario."""
+    benchmark, restricted = result.benchmark, request.sensitivity == "restricted"
+    baseline = {}
+    if request.baseline is not None:
+        baseline[result.system] = _counterpart(request.baseline, result, earlier.get(result.scenario, {}))
+    run = store.run(content_key(result.run), lambda: result.run)
+    facts = [("Scored by", benchmark.tool)]
+    if not (restricted and is_small(benchmark.failed)):
+        facts.append(("Items", count_text(len(benchmark.items), restricted=restricted)))
+    notes = [note for note in benchmark.notes if note not in run.notes]
+    if restricted and benchmark.detailed:
+        notes.append(
+            "Warning: Scores with several parts are left out, since their names may come from the data."
+        )
+    return Check(
+        id=result.scenario,
+        title=f"Results imported from {benchmark.tool}",
+        task=IMPORTED,
+        sensitivity=request.sensitivity,
+        dataset=Dataset(None, benchmark.name, items_digest(run), facts=tuple(facts), notes=tuple(notes)),
+        systems={result.system: (CANDIDATE, given(run))},
+        baseline=baseline,
+        baseline_name=request.baseline and Path(request.baseline).name,
+        narrowed=benchmark.narrowed,
+    )
+
+
+def _measures(check: Check, system: SystemPlan, _context: Context) -> Iterator[Measure]:
+    _, recipe = check.systems[system.name]
+    return measures(recipe.factory())
+
+
+IMPORTED = check_task("imported", measures=_measures, run=given_run)
+
+
+def _counterpart(baseline: str, found: ImportedRun, earlier: dict[str, Run]) -> Run:
+    """The earlier run of the same model, or of the only one."""
+    run = earlier.get(found.system) or (next(iter(earlier.values())) if len(earlier) == 1 else None)
+    if run is None:
+        lacks = (
+            f"several runs of {found.scenario}, and none by {found.system}"
+            if earlier
+            else f"no {found.scenario}"
+        )
+        raise InputError(f"The baseline '{baseline}' has {lacks}.")
+    if items_digest(run) != items_digest(found.run):
+        raise InputError(
+            f"The baseline '{baseline}' has other items of {found.scenario}, so no change can be paired. "
+            "Run both models on the same items."
+        )
+    return run
+
+
+def missing_gates(
+    scorecard: Scorecard, results: Sequence[ImportedRun], thresholds: Path | None
+) -> Iterator[str]:
+    """Say which gates an import cannot pass without.
+
+    A gate on `scored_fraction` alone says nothing of a model, and a mean says nothing of what it lacks.
+    """
+    derived = (SCORED_FRACTION.name, PERTURBATION_DROP.name)
+    scores = [cell for cell in scorecard.cells if cell.metric.removesuffix(CHANGE_SUFFIX) not in derived]
+    remedy = f"Add to {thresholds.name}" if thresholds else "Pass --thresholds FILE, with"
+    if not any(cell.policy for cell in scores):
+        metric = scores[0].metric
+        limit = "max" if scorecard.better[metric] == "lower" else "min"
+        example = f'{{metric: {metric}, scenario: "{IMPORTED_PREFIX}*", {limit}: LIMIT}}'
+        yield f"No gate covers an imported score, so none can pass. {remedy} a gate such as {example}."
+    gated = {(cell.scenario, cell.system, cell.metric) for cell in scorecard.cells if cell.policy}
+    for result in results:
+        if result.run.facts["failed"] and (result.scenario, result.system, SCORED_FRACTION.name) not in gated:
+            yield (
+                f"{result.scenario}, {result.system}: Some items were not scored, and no gate on "
+                f"{SCORED_FRACTION.name} says how many may be. {remedy} a gate such as "
+                f"{{metric: {SCORED_FRACTION.name}, min: {LEAST_SCORED}}}."
+            )
+
+
+def notices(scorecard: Scorecard, earlier: Runs) -> Iterator[str]:
+    """Point out what no gate covers, what is withheld, and what only the baseline has."""
+    cells = [cell for cell in scorecard.cells if not cell.metric.startswith(SCORED_FRACTION.name)]
+    gated = {cell.scenario for cell in cells if cell.policy}
+    if gated and (others := [each.id for each in scorecard.scenarios if each.id not in gated]):
+        yield f"No gate covers a score of {', '.join(others)}."
+    if scorecard.baseline and not any(cell.policy for cell in cells if cell.metric.endswith(CHANGE_SUFFIX)):
+        yield f"No gate covers a change from the baseline. Add one on {cells[0].metric}{CHANGE_SUFFIX}."
+    if any(cell.withheld or cell.rounded_to for cell in scorecard.cells):
+        yield _RESTRICTED
+    if dropped := sorted(set(earlier) - {scenario.id for scenario in scorecard.scenarios}):
+        yield f"Only the baseline has {', '.join(dropped)}."

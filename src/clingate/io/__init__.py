@@ -1,0 +1,1 @@
+"""Readers of users' tables, folders and archives, and of the open data sets."""

@@ -1,0 +1,380 @@
+"""Turning text in any usual encoding, and its rows from a CSV or a sheet, into a table."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clingate.core.errors import InputError
+from clingate.io.table import MISSING_WORDS, Places, Table, column_names, name_key
+from clingate.io.values import decimal_marks_in
+
+# Text in any usual encoding, turned into UTF-8.
+
+# UTF-32 comes first because its mark starts with that of UTF-16.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_WESTERN = ("cp1252", "mac_roman", "cp850")
+_OTHERS = ["cp1251", "cp932", "gb18030", "cp949", "cp950", "cp1253", "cp1255", "cp1256", "cp874"]
+_HEAD_BYTES = 4096
+_WORDS_SAMPLED = 2000
+_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
+_FOREIGN_WORD = re.compile(rb"[A-Za-z]{0,12}[\x80-\xff][^\x00-\x1f,;\"]{0,60}")
+
+
+def to_utf8(source: str, data: bytes) -> tuple[bytes, tuple[str, ...]]:
+    """The text as UTF-8, and a note if its encoding had to be guessed."""
+    notes: tuple[str, ...] = ()
+    try:
+        if wide := _wide_encoding(data):
+            data = data.decode(wide).encode()
+        if len(_CONTROL.findall(data[:_HEAD_BYTES])) > min(len(data), _HEAD_BYTES) / 50:
+            raise InputError(
+                f"{source} is not a table in a known format. Save it as CSV, Parquet, Excel, "
+                "JSON Lines, SAS XPT or SAS7BDAT."
+            )
+        if not _is_utf8(data):
+            encoding = _guess(data)
+            notes = (
+                f"The file is not UTF-8 and was read as {encoding}. If names look wrong, save it as UTF-8.",
+            )
+            data = _transcode(data, encoding)
+    except UnicodeError:
+        raise InputError(
+            f"{source} is cut short, or its text encoding is not recognised. Save it again as UTF-8."
+        ) from None
+    # Joined files keep their byte-order marks; old exports pad with NUL and end with Ctrl-Z.
+    return data.replace(codecs.BOM_UTF8, b"").replace(b"\0", b"").rstrip(b"\x1a"), notes
+
+
+def _wide_encoding(data: bytes) -> str | None:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    head = data[:_HEAD_BYTES]
+    even, odd = head[::2].count(0), head[1::2].count(0)
+    if abs(even - odd) > len(head) / 4:
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return None
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        return data.isascii() or bool(data.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+def _guess(data: bytes) -> str:
+    lines = (line for line in data.splitlines() if not _is_utf8(line))
+    words = sorted({word for line in islice(lines, _WORDS_SAMPLED) for word in _FOREIGN_WORD.findall(line)})
+    sample = b"\n".join(words)
+    # Western accents sit among plain letters. Statistical detectors misjudge so little text.
+    accents = sum(byte > 0x7F for byte in sample)
+    if 2 * len(re.findall(rb"(?<![\x80-\xff])[\x80-\xff](?![\x80-\xff])", sample)) >= accents:
+        return min(_WESTERN, key=lambda encoding: _oddities(sample.decode(encoding, "replace")))
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(sample, cp_isolation=[*_OTHERS, _WESTERN[0]]).best()
+    return best.encoding if best else _WESTERN[0]
+
+
+def _oddities(text: str) -> int:
+    """Characters that do not belong where they are, such as a capital inside a word."""
+    inside_words = re.findall(r"(?<=[A-Za-z])[^\x00-\x7f](?=[a-z])", text)
+    return text.count("\ufffd") + sum(
+        not (char.islower() or char in "\u2019\u2013\xa0") for char in inside_words
+    )
+
+
+def _transcode(data: bytes, encoding: str) -> bytes:
+    if encoding not in _WESTERN:
+        return data.decode(encoding).encode()
+    # Line by line, since rows appended by another program may be UTF-8 already.
+    lines = data.splitlines(keepends=True)
+    return b"".join(line if _is_utf8(line) else line.decode(encoding).encode() for line in lines)
+
+
+# Size limits, far above real use, so that a wrong file is refused before it fills the memory.
+
+MAX_FILE_BYTES = 2 * 2**30
+MAX_UNPACKED_BYTES = 2 * 2**30
+MAX_COLUMNS = 10_000
+MAX_ROWS = 20_000_000
+MAX_CELLS = 250_000_000
+
+
+def check_bytes(source: str, size: int, *, unpacked: bool = False) -> None:
+    limit = MAX_UNPACKED_BYTES if unpacked else MAX_FILE_BYTES
+    if size > limit:
+        raise _too_large(source, f"{limit / 2**30:g} GiB{' once decompressed' if unpacked else ''}")
+
+
+def check_shape(source: str, rows: int, columns: int) -> None:
+    for size, limit, unit in (
+        (columns, MAX_COLUMNS, "columns"),
+        (rows, MAX_ROWS, "rows"),
+        (rows * columns, MAX_CELLS, "cells"),
+    ):
+        if size > limit:
+            raise _too_large(source, f"{limit:,} {unit}")
+
+
+def _too_large(source: str, limit: str) -> InputError:
+    return InputError(
+        f"{source} is past the limit of {limit}. Save only the rows and columns that are needed."
+    )
+
+
+# Finding the row of column names below any titles, without mistaking a patient's row for it.
+
+ROWS_SAMPLED = 200
+_ROWS_SEARCHED = 50
+_COLUMNS_JUDGED = 60
+_VALUE = re.compile(r"[\W\d_]*\d[\W\d_]*(?:[eET][\W\d_]+Z?)?")
+_DATA_WORDS = {"NA", "NaN", "NULL", ".", "yes", "Yes", "no", "No", "True", "TRUE", "False", "FALSE"}
+_DIGITS = re.compile(r"\d+")
+
+
+@dataclass(frozen=True)
+class Header:
+    """The header's position in the sampled rows, and how many of the expected names it has."""
+
+    index: int
+    expected: int
+
+
+def find_header(rows: Sequence[Sequence[str]], expect: Sequence[str]) -> Header | None:
+    """The header among the first non-empty rows of a file, if there is one."""
+    if not rows:
+        return None
+    filled = [filled_cells(row) for row in rows]
+    wanted = {name_key(name) for name in expect}
+    found = [wanted.intersection(map(name_key, row)) for row in rows[:_ROWS_SEARCHED]]
+    # A name such as `1` is also a value, so alone it proves nothing.
+    hits = [len(names) if not all(map(_is_value, names)) else 0 for names in found]
+    best = max(range(len(hits)), key=lambda index: (hits[index], filled[index]))
+    if hits[best] >= 2 or (hits[best] and _stands_out(rows[best], rows[best + 1 :])):
+        return Header(best, hits[best])
+    usual = sorted(filled)[len(filled) // 2]
+    for index, row in enumerate(rows[:_ROWS_SEARCHED]):
+        # One name may be absent: pandas and R leave the index without one.
+        if filled[index] >= max(usual - 1, min(usual, 2)) and _stands_out(row, rows[index + 1 :]):
+            below = rows[index + 1 : index + 2]
+            # Group names above the real names leave gaps, or repeat.
+            if below and _names_in(below[0]) > _names_in(row) and _stands_out(below[0], rows[index + 2 :]):
+                return Header(index + 1, 0)
+            return Header(index, 0)
+        if filled[index] >= max(usual, 3):
+            break
+    return Header(best, 1) if hits[best] == len(wanted) == 1 else None
+
+
+def no_header(source: str, rows: int) -> InputError:
+    if rows < 2:
+        return no_rows(source)
+    return InputError(
+        f"{source}: no row of column names was found in the first {_ROWS_SEARCHED} rows. Put the names "
+        "directly above the data, and separate columns by commas, semicolons or tabs."
+    )
+
+
+def no_rows(source: str) -> InputError:
+    return InputError(f"{source} has no rows of data. Check that the export finished.")
+
+
+def filled_cells(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def is_data_row(row: Sequence[str], width: int) -> bool:
+    """Whether a row outside the table is too full, and too numeric, to be a title."""
+    return filled_cells(row) >= max(width, 3) and sum(_is_value(cell.strip()) for cell in row) >= 2
+
+
+def _is_value(cell: str) -> bool:
+    return _VALUE.fullmatch(cell) is not None
+
+
+def _names_in(row: Sequence[str]) -> int:
+    return len({cell.strip() for cell in row} - {""})
+
+
+def _is_unsplit(cell: str, others: Sequence[str]) -> bool:
+    """Whether a column seems to be several, cut at the wrong separator."""
+    separators = ",;\t| " if _DIGITS.search(cell) else ",;\t|"
+    return any(mark in cell and all(mark in other for other in others) for mark in separators)
+
+
+def _stands_out(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether the row is unlike the rows below it, column by column."""
+    below = [other for other in below if other != row]
+    unlike = alike = 0
+    for at, text in enumerate(row[:_COLUMNS_JUDGED]):
+        cell = text.strip().casefold()
+        others = [other[at].strip().casefold() for other in below if at < len(other)]
+        others = [other for other in others if other not in MISSING_WORDS]
+        if _is_value(cell) or text.strip() in _DATA_WORDS:
+            alike += 1
+            continue
+        if cell in MISSING_WORDS or not others:
+            continue
+        shapes = {_DIGITS.sub("0", other) for other in others}
+        if _DIGITS.sub("0", cell) in shapes or _is_unsplit(cell, others):
+            alike += 1
+        elif 2 * sum(map(_is_value, others)) > len(others):
+            unlike += 2
+        elif 4 * len(shapes) <= len(others):
+            unlike += 1
+    return unlike >= max(2, 3 * alike)
+
+
+# Rows of text, from a CSV or a sheet, turned into a table: what is not data is skipped and noted.
+
+# A row's number in its file, and its cells.
+Row = tuple[int, list[str]]
+
+_CELLS_PER_CHUNK = 200_000
+_FOOTER_ROWS = 20
+_TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|mean|average|count", re.IGNORECASE)
+_UNIT = re.compile(r"[-%$€£]*|[(\[].*[)\]]|years|days|min|[km]?g|[cm]?m|°[CF]|mmHg|[^\W\d]{1,4}/(d?[lL]|min)")
+_REMARK = re.compile(r"[#`*(=_-].*|.*[^\W\d]{2}.*\s.*|.*\s.*[^\W\d]{2}.*|confidential|end", re.I | re.S)
+
+
+def build_table(source: str, unit: str, sample: Sequence[Row], header_at: int, rest: Iterable[Row]) -> Table:
+    """The table whose header is `sample[header_at]`. `rest` are the non-empty rows after the sample."""
+    header_number, header = sample[header_at]
+    named = max(at for at, name in enumerate(header, start=1) if name.strip())
+    check_shape(source, 0, named)
+    for number, row in sample[:header_at]:
+        if is_data_row(row, named):
+            raise InputError(
+                f"{source}, {unit} {number}: there is data above the column names on {unit} "
+                f"{header_number}. Move the names to the top."
+            )
+    notes = [f"Skipped what is above the column names on {unit} {header_number}."] if header_at else []
+    first_rows = sample[header_at + 1 :]
+    if first_rows and all(_UNIT.fullmatch(cell.strip()) for cell in first_rows[0][1]):
+        notes.append(f"Skipped the units on {unit} {first_rows[0][0]}.")
+        first_rows = first_rows[1:]
+    body = _Body(source, unit, header, _usual_width(header, named, first_rows))
+    body.collect(chain(first_rows, rest))
+    cells, numbers = body.finish()
+
+    if body.repeated_header:
+        notes.append(f"Skipped repeats of the column names, the first on {unit} {body.repeated_header}.")
+    places = Places(source, unit, np.array(numbers, dtype=np.int64))
+    names = [*header, *[""] * len(cells)]
+    used = [at for at, column in enumerate(cells) if names[at].strip() or _has_text(column)]
+    if used[-1] >= len(header):
+        raise InputError(
+            f"{source}, {unit} {header_number}: the rows have more cells than there are column names. "
+            "Name every column (in R, write with row.names = FALSE), and quote cells that hold the separator."
+        )
+    all_names = column_names(header)
+    marks = decimal_marks_in({cell for _, row in first_rows for cell in row})
+    table = Table(tuple(all_names[at] for at in used), tuple(cells[at] for at in used), places, (), marks)
+
+    rows = _rows_above_footer(table)
+    footer = min([*numbers[rows:], *body.misfits], default=None)
+    if footer is not None:
+        notes.append(f"Skipped the totals or remarks below the table, from {unit} {footer}.")
+    return table.take(np.arange(len(table)) < rows).noting(*notes)
+
+
+class _Body:
+    """Gathers rows into Arrow columns a chunk at a time, so that Python strings never pile up."""
+
+    def __init__(self, source: str, unit: str, header: list[str], width: int) -> None:
+        self.source, self.unit, self.header, self.width = source, unit, header, width
+        self.chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+        self.numbers = array("q")
+        self.misfits: dict[int, list[str]] = {}
+        self.repeated_header = 0
+
+    def collect(self, rows: Iterable[Row]) -> None:
+        pending: list[str] = []
+        for number, row in rows:
+            if row == self.header:
+                self.repeated_header = self.repeated_header or number
+            elif len(row) != self.width:
+                self.misfits[number] = row
+                if len(self.misfits) > _FOOTER_ROWS or not (
+                    _is_remark(row) or _total_column(row) is not None
+                ):
+                    raise self._ragged()
+            elif self.misfits:
+                raise self._ragged()
+            else:
+                pending += row
+                self.numbers.append(number)
+                if len(pending) >= _CELLS_PER_CHUNK:
+                    self._store(pending)
+        self._store(pending)
+
+    def finish(self) -> tuple[list[pa.ChunkedArray], Sequence[int]]:
+        if not self.numbers:
+            raise self._ragged() if self.misfits else no_rows(self.source)
+        return [pa.chunked_array(chunks) for chunks in self.chunks], self.numbers
+
+    def _store(self, pending: list[str]) -> None:
+        check_shape(self.source, len(self.numbers), self.width)
+        for at, chunks in enumerate(self.chunks):
+            chunks.append(pa.array(pending[at :: self.width], pa.string()))
+        pending.clear()
+
+    def _ragged(self) -> InputError:
+        number, row = next(iter(self.misfits.items()))
+        cause = (
+            "more cells than the table has columns. Quote any cell that holds the separator"
+            if len(row) > self.width
+            else "fewer cells than the table has columns. Complete or remove it, and check that the "
+            "file was not cut short"
+        )
+        return InputError(f"{self.source}, {self.unit} {number}: the row has {cause}.")
+
+
+def _usual_width(header: Sequence[str], named: int, rows: Sequence[Row]) -> int:
+    """Cells per row, which differs from the header's if only one of them ends in a separator."""
+    widths = Counter(len(row) for _, row in rows if len(row) >= named)
+    return max(widths, key=lambda width: (widths[width], width == len(header)), default=len(header))
+
+
+def _has_text(column: pa.ChunkedArray) -> bool:
+    return bool(pc.max(pc.utf8_length(pc.utf8_trim_whitespace(column))).as_py())
+
+
+def _is_remark(row: Sequence[str]) -> bool:
+    return filled_cells(row) == 1 and _REMARK.fullmatch(row[0].strip()) is not None
+
+
+def _total_column(row: Sequence[str]) -> int | None:
+    """Where the row says Total or the like, if that is its only word."""
+    words = [at for at, cell in enumerate(row) if any(map(str.isalpha, cell))]
+    return words[0] if len(words) == 1 and _TOTAL.fullmatch(row[words[0]].strip(" :")) else None
+
+
+def _rows_above_footer(table: Table) -> int:
+    rows = len(table)
+    while rows > max(1, len(table) - _FOOTER_ROWS):
+        row = [column[rows - 1].as_py() for column in table.cells]
+        at = _total_column(row)
+        # `Total` may be a level, as in a kind of hip replacement; then other rows have it too.
+        is_total = at is not None and pc.index(table.cells[at], row[at]).as_py() == rows - 1
+        if not (is_total or (len(row) > 1 and _is_remark(row))):
+            break
+        rows -= 1
+    return rows

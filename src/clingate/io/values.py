@@ -1,0 +1,262 @@
+"""Reading a column as numbers, categories, identifiers or a split."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from clingate.core.disclosure import SMALL_COUNT
+from clingate.io.table import MISSING_WORDS, Column, Mask, matches, tidy, to_mask, value_key
+
+# Numbers as people write them: either decimal mark, thousands separators, percent signs.
+
+
+def _number_pattern(decimal: str, thousands: str) -> str:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands} '\x{{2019}}]\d{{3}})+)"
+    return rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d{{1,3}}| ?%)?"
+
+
+_WITH_POINT = _number_pattern(".", ",")
+_WITH_COMMA = _number_pattern(",", ".")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Reading:
+    """What each distinct value of a column could be."""
+
+    text: pa.Array
+    missing: Mask
+    with_point: Mask
+    with_comma: Mask
+
+    @classmethod
+    def of(cls, values: pa.Array) -> Reading:
+        if not to_mask(pc.string_is_ascii(values)).all():
+            values = pc.replace_substring(pc.utf8_normalize(values, "NFKC"), "\u2212", "-")
+        text = pc.ascii_lower(values)
+        missing = to_mask(pc.is_in(text, pa.array(sorted(MISSING_WORDS), text.type)))
+        return cls(text, missing, matches(text, _WITH_POINT), matches(text, _WITH_COMMA))
+
+    @property
+    def numeric(self) -> Mask:
+        return self.with_point | self.with_comma
+
+    @property
+    def unreadable(self) -> Mask:
+        return ~(self.missing | self.numeric)
+
+
+def decimal_marks_in(cells: Iterable[str]) -> frozenset[str]:
+    """The decimal marks of those cells that can be read in only one way."""
+    reading = Reading.of(pa.array([cell.strip() for cell in cells], pa.string()))
+    only = {".": reading.with_point & ~reading.with_comma, ",": reading.with_comma & ~reading.with_point}
+    return frozenset(mark for mark, found in only.items() if found.any())
+
+
+def has_percent_signs(column: Column) -> bool:
+    return bool(to_mask(pc.ends_with(column.values, "%")).any())
+
+
+def numbers(column: Column, *, remedy: str = "Correct it, or leave it blank.") -> NDArray[np.float64]:
+    """The column as finite floats, NaN where missing. `45%` is 0.45."""
+    reading = Reading.of(column.values)
+    if reading.unreadable.any():
+        raise column.error(f"the cell is not a number. {remedy}", reading.unreadable[column.codes])
+    decimal = _decimal_mark(column, reading)
+    text = pc.if_else(pa.array(reading.missing), None, reading.text)
+    text = pc.replace_substring_regex(text, rf"[^0-9e%{decimal}-]", "")
+    # An exponent, unlike a division, gives exactly the float that 0.1791 would.
+    text = pc.replace_substring(pc.replace_substring(text, ",", "."), "%", "e-2")
+    parsed = np.asarray(text.cast(pa.float64()).to_numpy(zero_copy_only=False), dtype=np.float64)
+    if np.isinf(parsed).any():
+        raise column.error(f"the number is too large. {remedy}", np.isinf(parsed)[column.codes])
+    percent = to_mask(pc.ends_with(reading.text, "%"))
+    bare = ~percent & (np.abs(parsed) > 1)
+    if percent.any() and bare.any():
+        raise column.error(
+            "some numbers have a percent sign and others do not. Write them all in one way.",
+            _rarer(column, percent, bare),
+        )
+    return parsed[column.codes]
+
+
+def probabilities(column: Column) -> NDArray[np.float64]:
+    """The column as floats from 0 to 1, NaN where missing."""
+    scores = numbers(column)
+    outside = (scores < 0) | (scores > 1)
+    if not outside.any():
+        return scores
+    if np.nanmin(scores) >= 0 and np.nanmax(scores) <= 100 and outside.mean() > 0.5:
+        remedy = "If these are percentages, divide them by 100 or add percent signs."
+    else:
+        remedy = "Correct it; log-odds and points must first be turned into probabilities."
+    raise column.error(f"the score is not a probability from 0 to 1. {remedy}", outside)
+
+
+def _decimal_mark(column: Column, reading: Reading) -> str:
+    point, comma = reading.with_point & ~reading.with_comma, reading.with_comma & ~reading.with_point
+    if point.any() and comma.any():
+        raise column.error(
+            "the column mixes decimal points and decimal commas. Use one of them throughout.",
+            _rarer(column, point, comma),
+        )
+    if point.any() or comma.any():
+        return "." if point.any() else ","
+    has_point, has_comma = (reading.numeric & matches(reading.text, f".*[{mark}].*") for mark in ".,")
+    if not has_comma.any() and not (has_point.any() and "," in column.decimal_marks):
+        return "."
+    if not has_point.any() and len(column.decimal_marks) == 1:
+        return next(iter(column.decimal_marks))
+    raise column.error(
+        "the mark before the last three digits could be a decimal mark or a thousands separator. "
+        "Save the numbers with decimal points and without thousands separators.",
+        (has_point | has_comma)[column.codes],
+    )
+
+
+def _rarer(column: Column, one: Mask, other: Mask) -> Mask:
+    """The rows of whichever kind of value fewer rows hold, since that is the likely slip."""
+    return min(one[column.codes], other[column.codes], key=np.count_nonzero)
+
+
+# Columns of levels, such as sex or site.
+
+Texts = NDArray[np.object_]
+
+_LEVELS_NAMED = 8
+_FEW_LEVELS = 20
+_WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]0{1,2})?")
+
+
+def categories(column: Column) -> Texts:
+    """Each row's level, or None for a blank or SAS's `.`.
+
+    Spellings that differ by case or spaces are one level, written as most rows write it.
+    """
+    spellings = _without_zero_decimals([tidy(value) for value in column.values.to_pylist()])
+    rows: Counter[str] = Counter()
+    for spelling, count in zip(spellings, column.counts().tolist(), strict=True):
+        rows[spelling] += count
+    chosen: dict[str, str | None] = {"": None, ".": None, "true": "true", "false": "false"}
+    for spelling in sorted(rows, key=lambda spelling: (-rows[spelling], spelling)):
+        chosen.setdefault(spelling.casefold(), spelling)
+    return np.array([chosen[spelling.casefold()] for spelling in spellings], dtype=object)[column.codes]
+
+
+def nearly_unique(column: Column) -> bool:
+    """Whether there are so many levels that the column must be an identifier or free text."""
+    counts = column.counts()[np.asarray(column.values.to_numpy(zero_copy_only=False) != "")]
+    return len(counts) > max(_FEW_LEVELS, counts.sum() / 2)
+
+
+def common_levels(column: Column) -> str:
+    """A sentence that names the levels, if they are few and none could point to a patient."""
+    if nearly_unique(column):
+        return ""
+    rows = Counter(level for level in categories(column) if level is not None)
+    if not rows or len(rows) > _LEVELS_NAMED or min(rows.values()) <= SMALL_COUNT:
+        return ""
+    return f" Its values are {', '.join(repr(level) for level in sorted(rows))}."
+
+
+def _without_zero_decimals(spellings: Sequence[str]) -> Sequence[str]:
+    """Codes 1.0 and 2.0 as 1 and 2; but beside 250.1, the code 250.0 stays as it is."""
+    whole = {
+        spelling: _WHOLE_NUMBER.fullmatch(spelling)
+        for spelling in spellings
+        if spelling.casefold() not in MISSING_WORDS
+    }
+    digits = {spelling: match[1] for spelling, match in whole.items() if match}
+    return (
+        [digits.get(spelling, spelling) for spelling in spellings] if len(digits) == len(whole) else spellings
+    )
+
+
+# Columns that name a row or a patient. They are text, so leading zeros and case are kept.
+
+_MISSING = r"|\.|NA|N/A|n/a|#N/A|<NA>|NaN|nan|NULL|null|None"
+_SCIENTIFIC = r"\d(?:[.,]\d+)?[eE]\+"
+
+
+def identifiers(column: Column, *, unique: bool = False) -> Texts:
+    """Each row's identifier, or None where it is missing."""
+    values = column.values
+    # Spreadsheets round numbers of twelve digits or more. R's 1e+05 has lost nothing.
+    rounded = matches(values, _SCIENTIFIC + r"0*(?:1[1-9]|[2-9]\d)")
+    if rounded.any():
+        raise column.error(
+            "the identifier is in scientific notation, so it has lost its last digits. "
+            "Export the column again as text.",
+            rounded[column.codes],
+        )
+    missing, shortened = matches(values, _MISSING), matches(values, _SCIENTIFIC + r"(?:0?\d|10)")
+    if (missing | shortened | matches(values, r"\d+(?:\.0)?")).all():
+        values = pc.replace_substring_regex(values, r"\.0$", "")
+    distinct = np.array(values.to_numpy(zero_copy_only=False), dtype=object)
+    distinct[shortened] = [f"{Decimal(text.replace(',', '.')):f}" for text in distinct[shortened]]
+    distinct[missing] = None
+    found: Texts = distinct[column.codes]
+    if unique:
+        _refuse_duplicates(column, found)
+    return found
+
+
+def has_look_alikes(found: Texts) -> bool:
+    """Whether some identifiers differ only by case or leading zeros."""
+    distinct = pa.array(found, pa.large_string()).drop_null().unique()
+    return len(pc.utf8_ltrim(pc.utf8_lower(distinct), "0").unique()) < len(distinct)
+
+
+def _refuse_duplicates(column: Column, found: Texts) -> None:
+    repeated = pd.Series(found, dtype=object).duplicated().to_numpy() & pd.notna(found)
+    if repeated.any():
+        original = column.places.first(found == found[repeated.argmax()])
+        raise column.error(
+            f"the id repeats that of {original}. An id names one row: remove duplicate rows, "
+            "or, if a patient has several rows, give this column as the patient instead.",
+            repeated,
+        )
+
+
+# A column that says which rows are for training and which for testing.
+
+_SIDES = {"train": "train", "training": "train", "test": "test", "testing": "test", "holdout": "test"}
+
+
+def sides(column: Column) -> Texts:
+    """`train` or `test` for each row, or None where it is missing."""
+    keys = [value_key(value) for value in column.values.to_pylist()]
+    unknown = np.array([key not in _SIDES and key not in MISSING_WORDS for key in keys])
+    if unknown.any():
+        raise column.error(
+            f"`split` must say train or test. Recode the value, or leave it blank to exclude the row."
+            f"{common_levels(column)}",
+            unknown[column.codes],
+        )
+    found = [_SIDES.get(key) for key in keys]
+    if not {"train", "test"} <= set(found):
+        raise column.error(
+            "`split` needs both train and test rows. Without that key, clingate splits by patient."
+        )
+    return np.array(found, dtype=object)[column.codes]
+
+
+def refuse_shared_patients(column: Column, side: Texts, patients: Texts) -> None:
+    in_training = side == "train"
+    shared = ~in_training & pd.Series(patients, dtype=object).isin(patients[in_training]).to_numpy()
+    if shared.any():
+        other = column.places.first(in_training & (patients == patients[shared.argmax()]))
+        raise column.error(
+            f"this test row's patient is also in training, on {other}. Put all of a patient's rows "
+            "on one side, or remove `split` and clingate splits by patient.",
+            shared,
+        )

@@ -1,0 +1,1 @@
+"""Language models: their back ends, stored replies and judges."""

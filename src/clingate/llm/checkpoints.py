@@ -1,0 +1,207 @@
+"""Finding, hashing and loading transformers checkpoints, and keeping one loaded from run to run."""
+
+from __future__ import annotations
+
+import gc
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from clingate.core.errors import InputError, import_extra
+from clingate.core.files import file_digest, private_folder, store_folder, write_text
+
+# Finding a transformers checkpoint and hashing it, without importing transformers.
+
+_QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "VLLM_NO_USAGE_STATS": "1"}
+_SETTINGS = (".json", ".jinja", ".txt", ".model", ".tiktoken")
+_WEIGHTS = (".safetensors", ".bin")
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+
+
+def turn_telemetry_off() -> None:
+    os.environ.update(_QUIET)
+
+
+def checkpoint_folder(name: str, revision: str | None = None) -> Path:
+    """The folder `name`, or else the hub's model of that name. The hub is asked only if it is not here."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        if not _HUB_NAME.fullmatch(name):
+            raise InputError(f"The model '{name}' is neither a folder nor a name on the Hugging Face hub.")
+        folder = _from_hub(name, revision)
+    if not (folder / "config.json").is_file() or not _files(folder, _WEIGHTS):
+        raise InputError(
+            f"The model '{name}' needs a config.json and weights, as `save_pretrained` writes them. "
+            "Merge an adapter into its base model first."
+        )
+    return folder
+
+
+def checkpoint_digest(folder: Path) -> str:
+    """A hash of the weights, configuration, tokenizer and chat template."""
+    files = _files(folder, _SETTINGS) + _files(folder, _WEIGHTS)
+    files += _files(folder / "additional_chat_templates", _SETTINGS)
+    listing = [(path.name, _remembered_digest(path)) for path in files]
+    return hashlib.sha256(repr(listing).encode()).hexdigest()
+
+
+def _files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.suffix in suffixes and path.is_file())
+
+
+def _remembered_digest(path: Path) -> str:
+    """Large files are read once. Their change time is in the note's name, and no program can set it back."""
+    status = path.stat()
+    if status.st_size < 1 << 24:
+        return file_digest(path)
+    stamp = (str(path.resolve()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    note = private_folder(store_folder() / "digests") / hashlib.sha256(repr(stamp).encode()).hexdigest()
+    if not note.is_file():
+        write_text(note, file_digest(path), private=True)
+    return note.read_text(encoding="utf-8")
+
+
+def _from_hub(name: str, revision: str | None) -> Path:
+    turn_telemetry_off()
+    hub = import_extra("huggingface_hub", "hf")
+    cache = import_extra("huggingface_hub.constants", "hf").HF_HUB_CACHE
+    # Written when a download is whole, so that one that was cut short is taken up again.
+    wanted = hashlib.sha256(repr((cache, name, revision)).encode()).hexdigest()
+    note = private_folder(store_folder() / "downloads") / wanted
+    if note.is_file() and _files(known := Path(note.read_text(encoding="utf-8")), _WEIGHTS):
+        return known
+    try:
+        for weights in ("model*.safetensors", "pytorch_model*.bin"):
+            patterns = [weights, *(f"*{suffix}" for suffix in _SETTINGS)]
+            others = ["onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*"]
+            folder = Path(
+                hub.snapshot_download(
+                    name, revision=revision, allow_patterns=patterns, ignore_patterns=others
+                )
+            )
+            if _files(folder, _WEIGHTS):
+                write_text(note, str(folder), private=True)
+                break
+    except Exception as error:  # The hub's client raises its own errors and those of its HTTP library.
+        raise InputError(
+            f"The model '{name}' is not a folder, and could not be fetched from the Hugging Face hub "
+            f"({type(error).__name__}). Check the name, the connection and, for a gated model, HF_TOKEN."
+        ) from None
+    return folder
+
+
+# Keeping one model loaded from run to run.
+
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
+_Model = TypeVar("_Model", bound=_Closable)
+
+
+@dataclass(eq=False)
+class Residence:
+    """The model that was used last, while it is idle. One that `fills_device` leaves room for no other."""
+
+    key: object = None
+    idle: Any = None
+    fills_device: bool = False
+
+    def free(self) -> None:
+        idle, self.idle = self.idle, None
+        if idle is not None:
+            idle.close()
+
+    @contextmanager
+    def offered(self) -> Iterator[None]:
+        token = _OFFERED.set(self)
+        try:
+            yield
+        finally:
+            _OFFERED.reset(token)
+
+
+_OFFERED: ContextVar[Residence | None] = ContextVar("residence", default=None)
+
+
+@contextmanager
+def resident(key: object, make: Callable[[], _Model], *, fills_device: bool = False) -> Iterator[_Model]:
+    """The idle model if it has this key, or else a new one in its place. It is not kept after a failure."""
+    offered = _OFFERED.get()
+    home = offered or Residence()
+    if home.key != key:
+        home.free()
+    model: _Model = make() if home.idle is None else home.idle
+    home.idle = None
+    try:
+        yield model
+    except BaseException:
+        model.close()
+        raise
+    home.free()
+    home.key, home.idle, home.fills_device = key, model, fills_device
+    if offered is None:
+        home.free()
+
+
+def make_room() -> None:
+    """For a small model that is loaded beside the idle one."""
+    if (home := _OFFERED.get()) is not None and home.fills_device:
+        home.free()
+
+
+# Loading a checkpoint with transformers. Code that comes with a checkpoint is never run.
+
+DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
+_LONGEST_CAUSE = 300
+
+
+def load_pretrained(kind: str, folder: Path, **options: Any) -> Any:
+    turn_telemetry_off()
+    transformers = import_extra("transformers", "hf")
+    transformers.logging.disable_progress_bar()
+    try:
+        return getattr(transformers, kind).from_pretrained(
+            folder, local_files_only=True, trust_remote_code=False, **options
+        )
+    except Exception as error:  # Each file format has its own errors. No prompt has been seen yet.
+        cause = str(error).strip().partition("\n")[0][:_LONGEST_CAUSE]
+        raise InputError(f"The model in {folder} does not load. {type(error).__name__}: {cause}") from None
+
+
+def load_tokenizer(folder: Path) -> Any:
+    tokenizer = load_pretrained("AutoTokenizer", folder)
+    # Without its files, transformers makes an empty one.
+    if not set(tokenizer.encode("a", add_special_tokens=False)) - {tokenizer.unk_token_id}:
+        raise InputError(f"The model in {folder} has no tokenizer. Save it there with `save_pretrained`.")
+    return tokenizer
+
+
+def load_network(kind: str, folder: Path, device: str, precision: str) -> Any:
+    import_extra("torch", "hf")
+    make_room()
+    network, report = load_pretrained(
+        kind, folder, dtype=DTYPES[precision], device_map=device, output_loading_info=True
+    )
+    # transformers would fill them with random numbers, and only warn.
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(
+            f"The model in {folder} lacks weights that {type(network).__name__} needs: {missing[0]}."
+        )
+    return network.eval()
+
+
+def free_memory() -> None:
+    torch = import_extra("torch", "hf")
+    gc.collect()
+    if torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
+    elif torch.backends.mps.is_available():
+        torch.mps.empty_cache()

@@ -1,0 +1,1 @@
+"""The `hf:` back end, which runs a transformers model on this machine."""

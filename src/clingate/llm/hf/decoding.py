@@ -1,0 +1,264 @@
+"""Generating and scoring tokens with transformers, by a tuned path or by one for any architecture."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AttentionInterface, GenerationConfig
+
+from clingate.llm.hf import attention
+from clingate.llm.hf.attention import Block, Decoding, Job, Memory, Piece, Reading, blocks, cohorts, passes
+from clingate.llm.interface import Reply
+from clingate.llm.tokens import Draft, Encoded, Tokens, sampling_seed, scored
+
+# Picking the next token. Both paths use it, so a seed gives one sample whatever else is in the batch.
+
+
+class Chooser:
+    def __init__(self) -> None:
+        self._draws: dict[Draft, random.Random] = {}
+
+    def extend(self, drafts: Sequence[Draft | None], logits: Tensor) -> Tensor:
+        """Adds a token to each unfinished draft from its row of logits, and returns every row's token."""
+        logprobs = logits.float().log_softmax(-1)
+        tokens = logprobs.argmax(-1)
+        writing = {row: draft for row, draft in enumerate(drafts) if draft and not draft.done}
+        for row, draft in writing.items():
+            if count := draft.alternatives_wanted:
+                values, likeliest = logprobs[row].topk(min(count, logprobs.shape[1]))
+                draft.offer(zip(likeliest.tolist(), values.tolist(), strict=True))
+            if draft.request.temperature:
+                tokens[row] = self._sample(draft, logprobs[row])
+        ids, chosen = tokens.tolist(), logprobs.gather(1, tokens[:, None])[:, 0].tolist()
+        for row, draft in writing.items():
+            draft.add(ids[row], chosen[row])
+        return tokens
+
+    def _sample(self, draft: Draft, logprobs: Tensor) -> int:
+        if draft not in self._draws:
+            self._draws[draft] = random.Random(sampling_seed(draft.request, draft.prompt))
+        totals = (logprobs.cpu().double() / draft.request.temperature).softmax(-1).cumsum(-1)
+        drawn = torch.searchsorted(totals, self._draws[draft].random() * totals[-1], right=True)
+        return min(int(drawn), len(totals) - 1)
+
+
+# The tuned path: each prefix is computed once, tokens are packed, and logits are made only where wanted.
+
+# Each is tested against the plain path. Others may mix tokens outside attention, or alter it.
+FAMILIES = (
+    *("gemma", "gemma3_text", "gpt2", "gpt_neox", "granite", "llama", "mistral", "mixtral", "olmo2"),
+    *("phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3"),
+)
+_CPU_BLOCK, _GPU_BLOCK = 192, 1024
+# For each token of a pass's budget: the rows and the slots that decoding may use.
+_TOKENS_PER_ROW, _SLOTS_PER_TOKEN = 16, 32
+
+
+def can_share_prefixes(config: Any) -> bool:
+    unusual = any(
+        getattr(config, key, None) for key in ("use_bidirectional_attention", "attn_logit_softcapping")
+    )
+    return config.model_type in FAMILIES and not unusual and not positions_depend_on_length(config)
+
+
+def positions_depend_on_length(config: Any) -> bool:
+    """Such rotary embeddings change with the longest sequence of a batch."""
+    described = str(getattr(config.get_text_config(), "rope_parameters", ""))
+    return "dynamic" in described or "longrope" in described
+
+
+class FastPath:
+    def __init__(self, network: Any) -> None:
+        AttentionInterface.register(attention.NAME, attention.attention)
+        network.set_attn_implementation(attention.NAME)
+        self._network, self._device = network, network.device
+        self._block = _CPU_BLOCK if self._device.type == "cpu" else _GPU_BLOCK
+
+    def score(self, requests: Mapping[int, Encoded], budget: int) -> Iterator[dict[int, Reply]]:
+        # Options that differ only in their last token, as letters do, are one job.
+        askers: dict[Job, list[int]] = defaultdict(list)
+        for at, encoded in requests.items():
+            askers[Job(encoded.prompt + encoded.continuation[:-1], len(encoded.prompt) - 1)].append(at)
+        jobs = sorted(askers, key=lambda job: job.tokens)
+        trail = Memory(max(len(job.tokens) for job in jobs) + self._block)
+        parts: dict[int, list[float]] = defaultdict(list)
+        for pieces in passes(jobs, (), budget):
+            wanted, logits = self._read(jobs, pieces, trail)
+            owners, rows, targets, row = [], list[int](), list[int](), 0
+            for piece in wanted:
+                job = jobs[piece.job]
+                for at in askers[job]:
+                    owners += [at] * len(piece)
+                    rows += range(row, row + len(piece))
+                    targets += requests[at].continuation[piece.start - job.first : piece.stop - job.first]
+                row += len(piece)
+            for at, logprob in zip(
+                owners, logits.float().log_softmax(-1)[rows, targets].tolist(), strict=True
+            ):
+                parts[at].append(logprob)
+            whole = [at for at in set(owners) if len(parts[at]) == len(requests[at].continuation)]
+            yield {at: scored(requests[at], math.fsum(parts.pop(at))) for at in whole}
+
+    def generate(self, drafts: Mapping[int, Draft], budget: int) -> Iterator[dict[int, Reply]]:
+        order = sorted(drafts, key=lambda at: drafts[at].prompt)
+        prompts = [drafts[at].prompt for at in order]
+        outputs = [drafts[at].request.max_tokens for at in order]
+        trail, on_trail = Memory(max(map(len, prompts)) + self._block), Tokens()
+        for run, shared in cohorts(prompts, outputs, budget // _TOKENS_PER_ROW, budget * _SLOTS_PER_TOKEN):
+            jobs = [Job(prompts[each], len(prompts[each]) - 1) for each in run]
+            steps = max(outputs[each] for each in run) - 1
+            lengths = [len(job.tokens) for job in jobs]
+            decoding = Decoding(trail, shared, lengths, steps, self._device) if steps else None
+            logits = [
+                self._read(jobs, pieces, trail, decoding)[1] for pieces in passes(jobs, on_trail, budget)
+            ]
+            on_trail = jobs[-1].tokens
+            yield from self._decode(
+                {order[each]: drafts[order[each]] for each in run}, torch.cat(logits), decoding
+            )
+
+    def _decode(
+        self, drafts: dict[int, Draft], logits: Tensor, decoding: Decoding | None
+    ) -> Iterator[dict[int, Reply]]:
+        rows, chooser = list(drafts), Chooser()
+        while True:
+            tokens = chooser.extend([drafts.get(at) for at in rows], logits)
+            yield {at: drafts.pop(at).reply() for at in rows if at in drafts and drafts[at].done}
+            if decoding is None or not drafts:
+                return
+            # Dropping rows copies the rest, so it waits until a quarter are finished.
+            if len(drafts) <= 0.75 * len(rows):
+                alive = [row for row, at in enumerate(rows) if at in drafts]
+                decoding.narrow(alive)
+                rows, tokens = [rows[row] for row in alive], tokens[alive]
+            # A finished row must not run past the last position that the model has.
+            limit = max(decoding.positions[[at in drafts for at in rows]].tolist())
+            logits = self._forward(tokens, decoding.positions.clamp(max=limit), 0, decoding)
+            decoding.advance()
+
+    def _read(
+        self, jobs: Sequence[Job], pieces: Sequence[Piece], trail: Memory, decoding: Decoding | None = None
+    ) -> tuple[list[Piece], Tensor]:
+        """The parts of the pieces whose logits are wanted, and those logits."""
+        tokens, positions, rows, wanted = list[int](), list[int](), list[int](), []
+        for piece in pieces:
+            job = jobs[piece.job]
+            tokens += job.tokens[piece.start : piece.stop]
+            positions += range(piece.start, piece.stop)
+            if piece.stop > job.first:
+                wanted.append(Piece(piece.job, max(piece.start, job.first), piece.stop))
+                rows += range(len(tokens) - len(wanted[-1]), len(tokens))
+        step = Reading(
+            trail, [Block.of(block, self._device) for block in blocks(pieces, self._block)], decoding
+        )
+        ids, places, kept = (
+            torch.tensor(each, device=self._device).long() for each in (tokens, positions, rows)
+        )
+        return wanted, self._forward(ids, places, kept, step)
+
+    def _forward(
+        self, tokens: Tensor, positions: Tensor, kept: Tensor | int, step: Reading | Decoding
+    ) -> Tensor:
+        output = self._network(
+            input_ids=tokens[None],
+            position_ids=positions[None],
+            logits_to_keep=kept,
+            use_cache=False,
+            step=step,
+        )
+        logits: Tensor = output.logits[0]
+        return logits
+
+
+# The path for any architecture: padded batches, through the model's own `forward` and `generate`.
+
+# Generating holds logits for one position of each row, not for all, so it has room for more tokens.
+_GENERATION_ROOM = 4
+
+
+class PlainPath:
+    def __init__(self, network: Any) -> None:
+        self._network = network
+        self._two_part = bool(network.config.is_encoder_decoder)
+        self._alone = positions_depend_on_length(network.config)
+        # A recurrent model may read its padding.
+        self._unpadded = bool(getattr(network, "_is_stateful", False))
+        # A checkpoint's own settings may sample, or penalise repeats.
+        start = network.generation_config.decoder_start_token_id
+        network.generation_config = GenerationConfig(  # type: ignore[no-untyped-call]
+            decoder_start_token_id=start, pad_token_id=0
+        )
+
+    def score(self, requests: Mapping[int, Encoded], budget: int) -> Iterator[dict[int, Reply]]:
+        lengths = {at: len(each.prompt) + len(each.continuation) for at, each in requests.items()}
+        for batch in self._batches(lengths, budget):
+            chosen, replies = [requests[at] for at in batch], {}
+            for at, encoded, logits in zip(batch, chosen, self._continuation_logits(chosen), strict=True):
+                logprobs = logits.float().log_softmax(-1)[range(len(logits)), list(encoded.continuation)]
+                replies[at] = scored(encoded, sum(logprobs.tolist()))
+            yield replies
+
+    def generate(self, drafts: Mapping[int, Draft], budget: int) -> Iterator[dict[int, Reply]]:
+        # Rows of one batch take equal steps, so none runs past the context.
+        groups: dict[tuple[int, int], dict[int, int]] = {}
+        for at, draft in drafts.items():
+            group = (draft.request.max_tokens, len(draft.prompt) if self._unpadded else 0)
+            groups.setdefault(group, {})[at] = len(draft.prompt) + draft.request.max_tokens
+        for lengths in groups.values():
+            for batch in self._batches(lengths, budget * _GENERATION_ROOM):
+                self._write([drafts[at] for at in batch])
+                yield {at: drafts[at].reply() for at in batch}
+
+    def _continuation_logits(self, batch: Sequence[Encoded]) -> list[Tensor]:
+        if self._two_part:
+            start = (self._network.generation_config.decoder_start_token_id,)
+            written = self._padded([start + each.continuation[:-1] for each in batch])["input_ids"]
+            inputs = self._padded([each.prompt for each in batch]) | {"decoder_input_ids": written}
+        else:
+            inputs = self._padded([each.prompt + each.continuation[:-1] for each in batch])
+        logits = self._network(**inputs, use_cache=False).logits
+        firsts = [0 if self._two_part else len(each.prompt) - 1 for each in batch]
+        return [logits[row, firsts[row] :][: len(each.continuation)] for row, each in enumerate(batch)]
+
+    def _write(self, drafts: Sequence[Draft]) -> None:
+        chooser = Chooser()
+
+        def force_choice(_: Tensor, logits: Tensor) -> Tensor:
+            return torch.full_like(logits, -torch.inf).scatter_(
+                1, chooser.extend(drafts, logits)[:, None], 0.0
+            )
+
+        def done(ids: Tensor, *_: object, **__: object) -> Tensor:
+            return torch.tensor([draft.done for draft in drafts], device=ids.device)
+
+        self._network.generate(
+            **self._padded([draft.prompt for draft in drafts], left=not self._two_part),
+            max_new_tokens=drafts[0].request.max_tokens,
+            logits_processor=[force_choice],
+            stopping_criteria=[done],
+        )
+
+    def _padded(self, rows: Sequence[Tokens], *, left: bool = False) -> dict[str, Tensor]:
+        width = max(map(len, rows))
+
+        def padded(row: Tokens) -> Tokens:
+            return (0,) * (width - len(row)) + row if left else row + (0,) * (width - len(row))
+
+        tables = {"input_ids": rows, "attention_mask": [(1,) * len(row) for row in rows]}
+        device = self._network.device
+        return {name: torch.tensor(list(map(padded, table)), device=device) for name, table in tables.items()}
+
+    def _batches(self, lengths: Mapping[int, int], budget: int) -> Iterator[list[int]]:
+        """Longest first, so that a lack of memory shows at once."""
+        waiting = sorted(lengths, key=lambda at: -lengths[at])
+        start = 0
+        while start < len(waiting):
+            size = 1 if self._alone else max(1, budget // lengths[waiting[start]])
+            yield waiting[start : start + size]
+            start += size

@@ -1,0 +1,259 @@
+"""What is asked of a language model and what comes back, with the messages of a chat."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any, Literal, Protocol
+
+from clingate.core.errors import ClingateError, InputError, import_extra
+
+# What is asked of a language model, and what comes back. Text stays out of every repr.
+
+MOST_ALTERNATIVES = 20
+
+
+class ModelError(ClingateError):
+    """The model cannot be used at all: it does not load, or its server turns every request away."""
+
+
+@dataclass(frozen=True, repr=False)
+class ToolCall:
+    name: str
+    arguments: str  # As the model wrote them, which may not be JSON.
+    id: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""
+
+
+# Text is continued as it stands. Messages go through the model's chat template.
+Prompt = str | tuple[Message, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Score:
+    """Asks for the log-probability of `continuation` after `prompt`.
+
+    After text, the continuation usually starts with a space; after messages it does not.
+    """
+
+    prompt: Prompt
+    continuation: str
+
+    def __post_init__(self) -> None:
+        if not self.continuation:
+            raise InputError("An empty continuation has no log-probability.")
+
+
+@dataclass(frozen=True, repr=False)
+class Generate:
+    """Asks for a completion of text, or for the next message of a chat.
+
+    With `fixed_length`, reaching `max_tokens` is a normal end, as when one letter is wanted.
+    `tools` are function descriptions in OpenAI's form. `seed` tells samples of one prompt apart.
+    `alternatives` asks for that many likeliest first tokens. A reply must fit any `json_schema`.
+    """
+
+    prompt: Prompt
+    max_tokens: int
+    stop: tuple[str, ...] = ()
+    fixed_length: bool = False
+    temperature: float = 0.0
+    seed: int = 0
+    tools: tuple[Mapping[str, Any], ...] = ()
+    alternatives: int = 0
+    json_schema: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_tokens < 1 or not self.temperature >= 0 or "" in self.stop:
+            raise InputError(
+                "A request needs max_tokens of 1 or more, no negative temperature and no empty stop."
+            )
+        if not 0 <= self.alternatives <= MOST_ALTERNATIVES:
+            raise InputError(f"A request may ask for at most {MOST_ALTERNATIVES} alternatives.")
+
+
+Request = Score | Generate
+
+
+class Status(StrEnum):
+    OK = "ok"
+    TRUNCATED = "truncated"  # Cut off at max_tokens, or while still thinking.
+    TOO_LONG = "too_long"  # The prompt and the room for the reply exceed the context.
+    REFUSED = "refused"  # By the server's content filter, or in its `refusal` field.
+    MALFORMED = "malformed"  # It does not fit the request's `json_schema`.
+    UNSUPPORTED = "unsupported"  # The back end lacks the capability.
+    FAILED = "failed"  # Asked again by the next evaluation.
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Token counts; None where a server gave none. For a Score, the output is the continuation."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Only a reply that is `ok` may be scored. `detail` says why another is not, and quotes no text.
+
+    `logprob` is the sum over the continuation, or over the tokens of `text`; None if unknown.
+    `text` leaves out the stop string and any `reasoning`, which a scan for leaks must also read.
+    """
+
+    status: Status
+    text: str = field(default="", repr=False)
+    logprob: float | None = None
+    usage: Usage = Usage()
+    reasoning: str = field(default="", repr=False)
+    tool_calls: tuple[ToolCall, ...] = ()
+    # A server may give fewer than were asked for. The probability of a token left out is unknown, not zero.
+    alternatives: tuple[tuple[str, float], ...] = field(default=(), repr=False)
+    detail: str = ""
+    cut: bool = False  # It reached `max_tokens`, as a request of `fixed_length` may.
+    served_by: str = ""  # A server's name for the model, with its system fingerprint.
+    date: str = ""  # The day on which the model gave it.
+    stored: bool = field(default=False, compare=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.status is Status.OK
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a model was found to do. A server that cannot `complete` gets text as one user message."""
+
+    score: bool = True  # Score after text.
+    score_chat: bool = False  # Score after messages.
+    complete: bool = True
+    chat: bool = False
+    reply_logprobs: bool = True  # Generated replies carry `logprob`.
+    takes_temperature: bool = True  # Otherwise the server samples as it likes.
+    context_length: int | None = None
+    exact_token_counts: bool = True  # Otherwise they are estimates that err on the high side.
+    served_by: str = ""
+
+
+class Backend(Protocol):
+    """One way to run a model. Making one is cheap: it loads or connects when first asked."""
+
+    def capabilities(self) -> Capabilities: ...
+
+    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]: ...
+
+    def answer(self, requests: Sequence[Request]) -> Iterator[Mapping[int, Reply]]:
+        """Replies by position in `requests`, in any order, a few at a time as they are ready."""
+        ...
+
+    def close(self) -> None: ...
+
+
+# Messages in the form that servers and chat templates take, and the parts of a model's own message.
+
+_OPENING = re.compile(r"<(?:think|thinking)>")
+_CLOSING = re.compile(r"</(?:think|thinking)>")
+_TOOL_CALL = re.compile(r"<tool_call>(.*?)</tool_call>", re.S)
+
+
+def message_records(messages: Sequence[Message], *, parsed_arguments: bool = False) -> list[dict[str, Any]]:
+    """Servers take a call's arguments as text, and chat templates take them parsed."""
+    records = []
+    for message in messages:
+        record: dict[str, Any] = {"role": message.role, "content": message.content}
+        if message.tool_calls:
+            record["tool_calls"] = [_call_record(call, parsed_arguments) for call in message.tool_calls]
+        if message.tool_call_id:
+            record["tool_call_id"] = message.tool_call_id
+        records.append(record)
+    return records
+
+
+def _call_record(call: ToolCall, parsed: bool) -> dict[str, Any]:
+    arguments: Any = call.arguments
+    with suppress(ValueError):
+        arguments = json.loads(arguments) if parsed else arguments
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+
+
+def split_spaces(prompt: str, continuation: str) -> tuple[str, str]:
+    """Moves a prompt's last spaces to the continuation, as tokenizers join them to only some words."""
+    kept = prompt.rstrip(" ")
+    return kept, prompt[len(kept) :] + continuation
+
+
+def opens_thinking(rendered_prompt: str) -> bool:
+    """Whether a chat template has already written the opening tag."""
+    return rendered_prompt.rstrip().endswith(("<think>", "<thinking>"))
+
+
+def stop_place(text: str, stop: Sequence[str], *, thinking: bool = False) -> int | None:
+    """Where the first stop string begins. One that is part of the model's thinking does not count."""
+    start = 0
+    if closings := list(_CLOSING.finditer(text)):
+        start = len(text) - len(text[closings[-1].end() :].lstrip())
+    elif thinking:
+        return None
+    if opening := _OPENING.search(text, start):
+        text = text[: opening.start()]
+    return min((place for each in stop if (place := text.find(each, start)) >= 0), default=None)
+
+
+def finished(reply: Reply, request: Generate, *, at_limit: bool, thinking: bool = False) -> Reply:
+    """Cuts a raw reply at its stop string, sets its thinking and tool calls apart, and judges its end."""
+    text, thought = reply.text, ""
+    if (place := stop_place(text, request.stop, thinking=thinking)) is not None:
+        text, at_limit = text[:place], False
+    if closings := list(_CLOSING.finditer(text)):
+        thought, text, thinking = text[: closings[-1].start()], text[closings[-1].end() :].lstrip(), False
+    if opening := _OPENING.search(text):
+        thought, text, thinking = thought + text[opening.end() :], text[: opening.start()], True
+    elif thinking:
+        thought, text = text, ""
+    reasoning = (reply.reasoning + _OPENING.sub("", thought)).strip()
+    calls = reply.tool_calls
+    if request.tools and not calls:
+        calls = tuple(_call(body, at) for at, body in enumerate(_TOOL_CALL.findall(text)))
+        text = _TOOL_CALL.sub("", text)
+    # The probability of a whole train of thought is no confidence in its answer.
+    if reasoning or closings:
+        reply = replace(reply, logprob=None, alternatives=())
+    reply = replace(reply, text=text, reasoning=reasoning, tool_calls=calls, cut=at_limit)
+    if thinking or (at_limit and reasoning and not text.strip()):
+        return replace(reply, status=Status.TRUNCATED, detail="The model was still thinking.")
+    if at_limit and not request.fixed_length:
+        return replace(
+            reply, status=Status.TRUNCATED, detail=f"The reply reached {request.max_tokens} tokens."
+        )
+    if request.json_schema is not None and not _fits(text, request.json_schema):
+        return replace(reply, status=Status.MALFORMED, detail="The reply is not JSON that fits the schema.")
+    return reply
+
+
+def _fits(text: str, schema: Mapping[str, Any]) -> bool:
+    """Checked here whatever a server promises. The empty registry keeps a `$ref` from being fetched."""
+    registry = import_extra("referencing", "openai").Registry()
+    validator = import_extra("jsonschema", "openai").Draft202012Validator(schema, registry=registry)
+    try:
+        return bool(validator.is_valid(json.loads(text)))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _call(body: str, at: int) -> ToolCall:
+    """A call that cannot be read keeps its text, and has no name."""
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
+        call = json.loads(body)
+        return ToolCall(str(call["name"]), json.dumps(call.get("arguments", {})), f"call_{at}")
+    return ToolCall("", body, f"call_{at}")

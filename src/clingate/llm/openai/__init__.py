@@ -1,0 +1,1 @@
+"""The `openai:` back end, which talks to a server."""

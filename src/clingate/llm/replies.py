@@ -1,0 +1,173 @@
+"""A model's replies in the private store, and the identity under which they are kept."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from filelock import FileLock
+
+from clingate.llm.checkpoints import checkpoint_digest, checkpoint_folder
+from clingate.llm.interface import Generate, Message, Reply, Request, Score, Status, ToolCall, Usage
+from clingate.llm.spec import ModelSpec
+from clingate.store.code_identity import library_digest
+from clingate.store.runs import RunFailedError, Store
+
+# One model's replies in the private store, each under a hash of its request.
+
+_FORMAT = "v1"
+_KEYS_PER_QUERY = 500
+_TABLE = "CREATE TABLE IF NOT EXISTS kept (key TEXT PRIMARY KEY, evaluation TEXT, record TEXT) WITHOUT ROWID"
+
+
+def key_of(*parts: object) -> str:
+    """Hash JSON values, requests and messages into the key of a stored record."""
+    return hashlib.sha256(json.dumps(parts, default=keyed_fields, sort_keys=True).encode()).hexdigest()
+
+
+def request_key(request: Request) -> str:
+    """The key under which a request's reply is stored."""
+    return key_of("Score" if isinstance(request, Score) else "Generate", request)
+
+
+def keyed_fields(part: object) -> dict[str, Any]:
+    """What a key holds of a request, or of a part of one.
+
+    Paid replies are stored under these names. List a new field only where it differs from its default.
+    """
+    match part:
+        case Generate():
+            return {
+                "prompt": part.prompt,
+                "max_tokens": part.max_tokens,
+                "stop": part.stop,
+                "fixed_length": part.fixed_length,
+                "temperature": part.temperature,
+                "seed": part.seed,
+                "tools": part.tools,
+                "alternatives": part.alternatives,
+                "json_schema": part.json_schema,
+            }
+        case Score():
+            return {"prompt": part.prompt, "continuation": part.continuation}
+        case Message():
+            return {
+                "role": part.role,
+                "content": part.content,
+                "tool_calls": part.tool_calls,
+                "tool_call_id": part.tool_call_id,
+            }
+        case ToolCall():
+            return {"name": part.name, "arguments": part.arguments, "id": part.id}
+        case Mapping():
+            return dict(part)
+    raise TypeError(f"A {type(part).__name__} cannot be part of a key.")
+
+
+def reply_from(record: Mapping[str, Any]) -> Reply:
+    typed = {
+        "status": Status(record["status"]),
+        "alternatives": tuple(map(tuple, record["alternatives"])),
+        "usage": Usage(**record["usage"]),
+        "tool_calls": tuple(ToolCall(**call) for call in record["tool_calls"]),
+    }
+    return Reply(**{**record, **typed})
+
+
+class KeyValueCache:
+    """JSON records in SQLite: a write is whole or absent after a kill, and workers may share the file."""
+
+    def __init__(self, store: Store | None, name: str, *, fresh: bool = False) -> None:
+        self._evaluation = store.evaluation if store else ""
+        self._fresh = fresh
+        self._path = store.folder("replies", _FORMAT) / f"{name}.sqlite" if store else None
+        with self._explained():
+            self._database = self._open()
+
+    def get(self, keys: Sequence[str]) -> dict[str, Any]:
+        found = {}
+        with self._explained():
+            for start in range(0, len(keys), _KEYS_PER_QUERY):
+                some = keys[start : start + _KEYS_PER_QUERY]
+                query = f"SELECT * FROM kept WHERE key IN ({','.join('?' * len(some))})"
+                for key, evaluation, record in self._database.execute(query, some):
+                    if not self._fresh or evaluation == self._evaluation:
+                        found[key] = json.loads(record)
+        return found
+
+    def put(self, records: Mapping[str, Any]) -> None:
+        rows = [(key, self._evaluation, json.dumps(record)) for key, record in records.items()]
+        with self._explained(), self._database:
+            self._database.executemany("INSERT OR REPLACE INTO kept VALUES (?, ?, ?)", rows)
+
+    def clear(self) -> None:
+        with self._explained(), self._database:
+            self._database.execute("DELETE FROM kept")
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _open(self) -> sqlite3.Connection:
+        if self._path is None:
+            return _connect(":memory:")
+        with FileLock(self._path.with_suffix(".lock"), mode=0o600):
+            self._path.touch(mode=0o600)  # Also marks it as used, for pruning.
+            return _connect(str(self._path))
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            remedy = "If the disk is not full, delete that file"
+            raise RunFailedError(f"The replies in {self._path} cannot be used ({error}). {remedy}.") from None
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    # The default journal, since a write-ahead log does not work on a network file system.
+    database = sqlite3.connect(path, timeout=120)
+    database.execute(_TABLE)
+    return database
+
+
+# What tells one model's replies from another's, found without loading it or asking its server.
+
+# Part of every stored reply's key, so changing it makes every user pay for their replies again. Change it
+# only when a back end would send the same request differently, or read another reply from the same answer.
+_REPLY_VERSION = "a71a9ff8c00fa5de0092ba074a76639ac06985b026e1eb3e857cd2f14bbd90e0"
+_LIBRARIES = {"hf": ("transformers", "tokenizers", "torch"), "vllm": ("vllm", "transformers", "tokenizers")}
+
+
+@dataclass(frozen=True)
+class Identity:
+    """`key` belongs in the key of any run that uses the model, and `facts` in its provenance.
+
+    It is not `pinned` if the weights may change while the key stays, as behind a server.
+    """
+
+    key: str
+    facts: Mapping[str, str] = field(default_factory=dict)
+    pinned: bool = True
+
+
+def identify(spec: ModelSpec) -> Identity:
+    """Downloads a hub model that is not yet on this machine. Its place on the disk plays no part."""
+    common = [_REPLY_VERSION, spec.backend, spec.context_length]
+    if spec.backend == "openai":
+        facts = {"backend": spec.backend, "address": spec.base_url, "revision": spec.revision or "not stated"}
+        return Identity(key_of(*common, spec.name, facts), facts, pinned=spec.revision is not None)
+    facts = {
+        "backend": spec.backend,
+        # Covers the tokenizer, the chat template and the configuration too.
+        "weights": checkpoint_digest(checkpoint_folder(spec.name, spec.revision)),
+        "precision": spec.chosen_precision,
+        "device": spec.chosen_device.partition(":")[0],
+    }
+    return Identity(
+        key_of(*common, facts, [library_digest(name) for name in _LIBRARIES[spec.backend]]), facts
+    )

@@ -1,0 +1,178 @@
+"""Naming a language model, and leasing the device or server that its work lands on."""
+
+from __future__ import annotations
+
+import hashlib
+import ipaddress
+import platform
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from filelock import FileLock
+from pydantic import BaseModel, ConfigDict, Field
+
+from clingate.core.device import checked_device, choose_device, visible_gpus
+from clingate.core.errors import InputError, suggest
+from clingate.core.scenario import SettingError, Settings, validated_settings
+from clingate.llm.checkpoints import Residence
+from clingate.store.runs import Store
+
+# Naming a language model, and what can be known of it before it is loaded.
+
+_FORMS = "hf:NAME_OR_DIR, vllm:NAME_OR_DIR or openai:NAME@BASE_URL"
+
+
+class ModelSettings(BaseModel):
+    """What a suite may say of a model besides its SPEC. Each back end reads those that apply to it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    device: str = "auto"
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    # A branch or commit on the hub. For a server, any label: change it when the weights change.
+    revision: str | None = None
+    context_length: int | None = Field(default=None, ge=2)
+    batch_tokens: int | None = Field(default=None, ge=1)
+    tensor_parallel: int = Field(default=1, ge=1)
+    gpu_memory: float = Field(default=0.9, gt=0, le=1)
+    concurrency: int = Field(default=8, ge=1, le=512)
+    retries: int = Field(default=4, ge=0, le=20)
+    timeout: float = Field(default=300, gt=0)
+    key_variable: str = Field(default="OPENAI_API_KEY", pattern=r"^[A-Z_][A-Z0-9_]*$")
+
+
+class ModelSpec(ModelSettings):
+    backend: Literal["hf", "vllm", "openai"]
+    name: str
+    base_url: str = ""
+    # It will get no Score request, so an engine may cache prefixes.
+    only_generates: bool = False
+
+    @property
+    def on_this_machine(self) -> bool:
+        """Whether prompts stay here. Decided from the address as written: no name is looked up."""
+        if self.backend != "openai":
+            return True
+        host = urlsplit(self.base_url).hostname or ""
+        try:
+            return ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            return host == "localhost"
+
+    @property
+    def chosen_device(self) -> str:
+        return choose_device(self.device)
+
+    @property
+    def chosen_precision(self) -> str:
+        if self.precision != "auto":
+            return self.precision
+        return "fp32" if self.chosen_device == "cpu" else "bf16"
+
+
+def parse_spec(text: str, **settings: Any) -> ModelSpec:
+    """Reads a SPEC and any of the ModelSettings. Touches neither the disk nor the network.
+
+    No message quotes the SPEC, as an address may hold a password.
+    """
+    backend, _, name = text.strip().partition(":")
+    if backend not in ("hf", "vllm", "openai") or not name.strip():
+        raise InputError(f"A model is named as {_FORMS}.")
+    name, base_url = _name_and_address(name) if backend == "openai" else (name.strip(), "")
+    for setting in settings.keys() - ModelSettings.model_fields.keys():
+        raise SettingError(
+            setting, f"A model has no such setting. {suggest(setting, ModelSettings.model_fields)}"
+        )
+    checked = validated_settings(ModelSettings, settings)
+    checked_device(checked["device"])
+    return ModelSpec.model_validate({**checked, "backend": backend, "name": name, "base_url": base_url})
+
+
+def _name_and_address(text: str) -> tuple[str, str]:
+    # A model's name may itself hold an @.
+    name, found, rest = text.partition("@http")
+    address = f"http{rest}"
+    try:
+        parts = urlsplit(address)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not (name and found and usable) or not address.isprintable() or {" ", "\\"} & set(address):
+        raise InputError(
+            "A served model is named as openai:NAME@BASE_URL, such as openai:llama@http://127.0.0.1:8000/v1."
+        )
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise InputError(
+            "A server's address may hold no password or query, as it is written to reports. "
+            "Put the key in OPENAI_API_KEY."
+        )
+    return name, address.rstrip("/")
+
+
+# Which device or server a system's work lands on, and taking turns on it.
+
+
+def models_named(values: Iterable[object]) -> Iterator[ModelSpec]:
+    """Those of the values that are a SPEC."""
+    for value in values:
+        if isinstance(value, str):
+            with suppress(InputError):
+                yield parse_spec(value)
+
+
+def device_of(settings: Settings) -> str:
+    device = settings.get("device")
+    with suppress(InputError):
+        return choose_device(device) if isinstance(device, str) else "cpu"
+    return "cpu"
+
+
+@dataclass(eq=False)
+class DeviceLease:
+    """One process's hold on a GPU or server, and on the model that it has loaded.
+
+    Having it alone, a run has room and is timed fairly. The hold lasts as long as the model stays loaded.
+    """
+
+    store: Store
+    _residence: Residence = field(default_factory=Residence)
+    _held: ExitStack = field(default_factory=ExitStack)
+    _held_for: object = None
+
+    @contextmanager
+    def used_by(self, settings: Settings) -> Iterator[None]:
+        names, models = _shared_things(settings), list(models_named(settings.values()))
+        wanted = (names, models)
+        try:
+            if wanted != self._held_for:
+                self.release()
+                for name in names:
+                    path = self.store.folder("devices") / f"{hashlib.sha256(name.encode()).hexdigest()}.lock"
+                    self._held.enter_context(FileLock(path, mode=0o600))
+                self._held_for = wanted
+            with self._residence.offered():
+                yield
+        finally:
+            # With no model named, the next run could be of anything. With two, as for retrieval by
+            # embeddings, the other is loaded first and needs the room.
+            if self._residence.idle is None or len(models) != 1:
+                self.release()
+
+    def release(self) -> None:
+        """Also needed before waiting for another process, which may itself be waiting for this place."""
+        self._held_for = None
+        with self._held:
+            self._residence.free()
+
+
+def _shared_things(settings: Settings) -> list[str]:
+    """Sorted, so that two processes take their locks in one order."""
+    names = {spec.base_url for spec in models_named(settings.values()) if spec.base_url}
+    kind, _, number = device_of(settings).partition(":")
+    if kind != "cpu":
+        gpus = dict(enumerate(visible_gpus() if kind == "cuda" else ()))
+        names.add(f"{platform.node()} {kind} {gpus.get(int(number or 0))}")
+    return sorted(names)

@@ -1,0 +1,258 @@
+"""Requests as token ids, and tokens as replies, for the back ends that run on this machine."""
+
+from __future__ import annotations
+
+import json
+import math
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from clingate.llm.checkpoints import load_pretrained, load_tokenizer
+from clingate.llm.interface import (
+    Capabilities,
+    Generate,
+    Prompt,
+    Reply,
+    Request,
+    Score,
+    Status,
+    Usage,
+    finished,
+    message_records,
+    opens_thinking,
+    split_spaces,
+    stop_place,
+)
+
+# Requests as token ids, for the back ends that run here.
+
+Tokens = tuple[int, ...]
+_LENGTH_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "n_ctx")
+# A tokenizer with no limit gives a huge number.
+_NO_LIMIT = 10**9
+
+
+@dataclass(frozen=True, repr=False)
+class Encoded:
+    prompt: Tokens
+    continuation: Tokens = ()
+    thinking: bool = False
+
+
+class _UnusableError(Exception):
+    def __init__(self, status: Status, detail: str) -> None:
+        self.reply = Reply(status, detail=detail)
+
+
+class Vocabulary:
+    """A checkpoint's tokenizer, chat template and limits, without its weights."""
+
+    def __init__(self, folder: Path, context_length: int | None = None) -> None:
+        self.config = load_pretrained("AutoConfig", folder)
+        self._tokenizer = load_tokenizer(folder)
+        text = self.config.get_text_config()
+        own = next(filter(None, (getattr(text, key, None) for key in _LENGTH_KEYS)), None)
+        limits = [context_length, own or self._tokenizer.model_max_length]
+        self.context_length = min((limit for limit in limits if limit and limit < _NO_LIMIT), default=None)
+        self.end_ids = _ids(
+            self._tokenizer.eos_token_id, getattr(text, "eos_token_id", None), _stated_end(folder)
+        )
+        # Some tokenizers also close each text, which would end the prompt's document.
+        marked, bare = (self._tokenizer.encode("a", add_special_tokens=each) for each in (True, False))
+        start = marked.index(bare[0])
+        self._opening = tuple(marked[:start])
+        self._closing = tuple(marked[start + len(bare) :]) if self.config.is_encoder_decoder else ()
+
+    def capabilities(self) -> Capabilities:
+        chat = bool(self._tokenizer.chat_template)
+        return Capabilities(score_chat=chat, chat=chat, context_length=self.context_length)
+
+    @property
+    def may_think(self) -> bool:
+        return "think>" in str(self._tokenizer.chat_template)
+
+    def count(self, prompt: Prompt) -> int:
+        try:
+            return len(self._prompt_ids(self._render(prompt), prompt))
+        except _UnusableError:  # Its request will say why.
+            return sum(len(self._ids(message.content)) for message in prompt if not isinstance(message, str))
+
+    def encode_all(
+        self, requests: Sequence[Request], after_score: int = 0
+    ) -> tuple[dict[int, Encoded], dict[int, Reply]]:
+        """By position: the requests that can be run, and the replies to those that cannot."""
+        usable, turned_away = {}, {}
+        rendered: dict[Prompt, tuple[str, Tokens]] = {}
+        for at, request in enumerate(requests):
+            try:
+                usable[at] = self._within_context(self._encode(request, rendered), request, after_score)
+            except _UnusableError as error:
+                turned_away[at] = error.reply
+        return usable, turned_away
+
+    def decode(self, ids: Sequence[int]) -> str:
+        # Special tokens are kept, as the tags around thinking and tool calls may be among them.
+        return str(self._tokenizer.decode(list(ids), clean_up_tokenization_spaces=False))
+
+    def _encode(self, request: Request, rendered: dict[Prompt, tuple[str, Tokens]]) -> Encoded:
+        if isinstance(request, Generate):
+            text = self._render(request.prompt, request.tools)
+            thinking = not isinstance(request.prompt, str) and opens_thinking(text)
+            return Encoded(self._prompt_ids(text, request.prompt), thinking=thinking)
+        if isinstance(request.prompt, str):
+            request = Score(*split_spaces(request.prompt, request.continuation))
+        if request.prompt not in rendered:
+            text = self._render(request.prompt)
+            rendered[request.prompt] = text, self._prompt_ids(text, request.prompt)
+        return self._split(request, *rendered[request.prompt])
+
+    def _split(self, request: Score, text: str, prompt: Tokens) -> Encoded:
+        """Text is tokenized whole. A token that spans the boundary is scored with the continuation."""
+        if self.config.is_encoder_decoder or not text:
+            return Encoded(prompt, self._ids(request.continuation))
+        whole = self._prompt_ids(text + request.continuation, request.prompt)
+        shared = common_length(prompt, whole)
+        if shared == 0:
+            return Encoded(self._prompt_ids("", ""), whole)
+        return Encoded(whole[:shared], whole[shared:])
+
+    def _within_context(self, encoded: Encoded, request: Request, after_score: int) -> Encoded:
+        if isinstance(request, Score) and not encoded.continuation:
+            raise _UnusableError(Status.FAILED, "The tokenizer makes no token of the continuation.")
+        output = (
+            request.max_tokens if isinstance(request, Generate) else len(encoded.continuation) + after_score
+        )
+        needed = (max if self.config.is_encoder_decoder else sum)((len(encoded.prompt), output))
+        if self.context_length and needed > self.context_length:
+            raise _UnusableError(
+                Status.TOO_LONG, f"It does not fit the context of {self.context_length} tokens."
+            )
+        return encoded
+
+    def _render(self, prompt: Prompt, tools: Sequence[Mapping[str, Any]] = ()) -> str:
+        if isinstance(prompt, str) and not tools:
+            return prompt
+        if isinstance(prompt, str) or not self._tokenizer.chat_template:
+            raise _UnusableError(Status.UNSUPPORTED, "Messages and tools need a chat, and a chat template.")
+        records = message_records(prompt, parsed_arguments=True)
+        options = {"tokenize": False, "add_generation_prompt": True}
+        try:
+            text = str(self._tokenizer.apply_chat_template(records, tools=list(tools) or None, **options))
+            ignored = tools and text == self._tokenizer.apply_chat_template(records, **options)
+        except Exception:  # A template is the checkpoint's own program, and its message may quote the chat.
+            raise _UnusableError(Status.UNSUPPORTED, "The chat template refuses these messages.") from None
+        if ignored:
+            raise _UnusableError(Status.UNSUPPORTED, "The chat template has no place for tools.")
+        return text
+
+    def _prompt_ids(self, text: str, prompt: Prompt) -> Tokens:
+        ids = self._ids(text)
+        # A template writes its own opening token, and so may a user.
+        if isinstance(prompt, str) and ids[: len(self._opening)] != self._opening:
+            ids = self._opening + ids
+        start = _ids(self._tokenizer.bos_token_id) or self.end_ids
+        return ids + self._closing or (min(start, default=0),)
+
+    def _ids(self, text: str) -> Tokens:
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            text = text.encode(errors="replace").decode()
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+
+def common_length(first: Sequence[object], second: Sequence[object]) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (one, other) in pairs if one != other), min(len(first), len(second)))
+
+
+def _stated_end(folder: Path) -> Any:
+    """The one thing taken from a model's generation settings: the tokens that end its turn."""
+    path = folder / "generation_config.json"
+    return json.loads(path.read_text(encoding="utf-8")).get("eos_token_id") if path.is_file() else None
+
+
+def _ids(*given: int | list[int] | None) -> frozenset[int]:
+    return frozenset(
+        each for ids in given if ids is not None for each in ([ids] if isinstance(ids, int) else ids)
+    )
+
+
+# Turning the tokens and log-probabilities of a model that runs here into replies.
+
+_NOT_FINITE = Reply(Status.FAILED, detail="The model's output is not finite. Try a wider precision.")
+
+
+class Draft:
+    """A reply as it grows by one token at a time."""
+
+    def __init__(self, request: Generate, encoded: Encoded, vocabulary: Vocabulary) -> None:
+        self.request, self.prompt, self.done = request, encoded.prompt, False
+        self._thinking, self._vocabulary = encoded.thinking, vocabulary
+        self._ids: list[int] = []
+        self._logprobs: list[float] = []
+        self._ended = False
+        self._alternatives: tuple[tuple[str, float], ...] = ()
+        # Decoded alone, a SentencePiece token would lose its leading space.
+        self._lead = () if vocabulary.config.is_encoder_decoder else encoded.prompt[-4:]
+        self._lead_length = len(vocabulary.decode(self._lead))
+
+    @property
+    def alternatives_wanted(self) -> int:
+        return 0 if self._logprobs else self.request.alternatives
+
+    def offer(self, likeliest: Iterable[tuple[int, float]]) -> None:
+        finite = sorted((pair for pair in likeliest if math.isfinite(pair[1])), key=lambda pair: -pair[1])
+        self._alternatives = tuple(
+            (self._decoded([token]), logprob) for token, logprob in finite[: self.request.alternatives]
+        )
+
+    def add(self, token: int, logprob: float) -> None:
+        self._logprobs.append(logprob)
+        if token in self._vocabulary.end_ids:
+            self._ended = True
+        else:
+            self._ids.append(token)
+        full = len(self._ids) >= self.request.max_tokens
+        self.done = self._ended or full or math.isnan(logprob) or self._stop() is not None
+
+    def reply(self) -> Reply:
+        if not all(map(math.isfinite, self._logprobs)):
+            return _NOT_FINITE
+        kept = len(self._ids)
+        if (place := self._stop()) is not None:
+            while kept and len(self._text(kept - 1)) >= place:
+                kept -= 1
+        raw = Reply(
+            Status.OK,
+            self._text(len(self._ids)),
+            math.fsum(self._logprobs[:kept]) if kept else None,
+            Usage(len(self.prompt), len(self._logprobs)),
+            alternatives=self._alternatives,
+        )
+        return finished(raw, self.request, at_limit=not self._ended, thinking=self._thinking)
+
+    def _text(self, count: int) -> str:
+        return self._decoded(self._ids[:count])
+
+    def _decoded(self, ids: Sequence[int]) -> str:
+        return self._vocabulary.decode([*self._lead, *ids])[self._lead_length :]
+
+    def _stop(self) -> int | None:
+        if not self.request.stop:
+            return None
+        return stop_place(self._text(len(self._ids)), self.request.stop, thinking=self._thinking)
+
+
+def sampling_seed(request: Generate, prompt: Tokens) -> int:
+    """With the prompt in it, prompts that share a seed are still sampled independently."""
+    return zlib.crc32(repr((request.seed, prompt)).encode())
+
+
+def scored(encoded: Encoded, logprob: float) -> Reply:
+    if not math.isfinite(logprob):
+        return _NOT_FINITE
+    return Reply(Status.OK, logprob=logprob, usage=Usage(len(encoded.prompt), len(encoded.continuation)))

@@ -1,0 +1,157 @@
+"""The `vllm:` back end: vLLM's offline engine, given token ids."""
+
+from __future__ import annotations
+
+import math
+import os
+import platform
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from typing import Any
+
+from filelock import FileLock
+
+from clingate.core.device import VISIBLE_GPUS
+from clingate.core.errors import InputError, import_extra
+from clingate.core.files import private_folder, store_folder
+from clingate.llm.checkpoints import DTYPES, checkpoint_folder, free_memory, turn_telemetry_off
+from clingate.llm.interface import (
+    MOST_ALTERNATIVES,
+    Capabilities,
+    Generate,
+    Prompt,
+    Reply,
+    Request,
+    Score,
+    Status,
+)
+from clingate.llm.replies import key_of
+from clingate.llm.spec import ModelSpec
+from clingate.llm.tokens import Draft, Encoded, Vocabulary, sampling_seed, scored
+
+# Without a host address, vLLM finds its own by opening a socket toward a public one.
+_ENVIRONMENT = {
+    "VLLM_HOST_IP": "127.0.0.1",
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+}
+# Replies are stored after each call, so a killed run loses at most this many.
+_REQUESTS_PER_CALL = 512
+_ABNORMAL = Reply(Status.FAILED, detail="The engine did not finish the request normally.")
+
+
+class VllmEngine:
+    def __init__(self, spec: ModelSpec) -> None:
+        if spec.device not in ("auto", "cpu", "cuda", "cuda:0"):
+            raise InputError(
+                f"vLLM cannot be given the device {spec.device}. Set CUDA_VISIBLE_DEVICES instead."
+            )
+        self._spec, self._folder = spec, checkpoint_folder(spec.name, spec.revision)
+        self._held = ExitStack()
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self._folder, self._spec.context_length)
+
+    @cached_property
+    def _vllm(self) -> Any:
+        turn_telemetry_off()
+        for name, value in _ENVIRONMENT.items():
+            os.environ.setdefault(name, value)
+        # Its batch-invariant kernels exist only for GPUs.
+        os.environ.setdefault("VLLM_BATCH_INVARIANT", "0" if self._spec.chosen_device == "cpu" else "1")
+        return import_extra("vllm", "vllm")
+
+    @cached_property
+    def _engine(self) -> Any:
+        # An engine claims most of the GPU's memory, so others on that GPU wait their turn.
+        name = f"vllm-{key_of(platform.node(), os.environ.get(VISIBLE_GPUS))}.lock"
+        lock = FileLock(private_folder(store_folder() / "devices") / name, mode=0o600, is_singleton=True)
+        self._held.enter_context(lock)
+        return self._vllm.LLM(
+            model=str(self._folder),
+            dtype=DTYPES[self._spec.chosen_precision],
+            tensor_parallel_size=self._spec.tensor_parallel,
+            gpu_memory_utilization=self._spec.gpu_memory,
+            max_model_len=self._vocabulary.context_length,
+            enforce_eager=self._spec.chosen_device == "cpu",
+            seed=0,
+            # The checkpoint's own settings would change the sampling.
+            generation_config="vllm",
+            # A cached prefix has no log-probabilities.
+            enable_prefix_caching=self._spec.only_generates,
+            max_logprobs=MOST_ALTERNATIVES,
+            logprobs_mode="raw_logprobs",
+        )
+
+    def capabilities(self) -> Capabilities:
+        return self._vocabulary.capabilities()
+
+    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
+        return [self._vocabulary.count(prompt) for prompt in prompts]
+
+    def answer(self, requests: Sequence[Request]) -> Iterator[Mapping[int, Reply]]:
+        # One over-long prompt would make the engine raise for its whole call. A Score generates a token.
+        usable, turned_away = self._vocabulary.encode_all(requests, after_score=1)
+        yield turned_away
+        order = list(usable)
+        for start in range(0, len(order), _REQUESTS_PER_CALL):
+            some = order[start : start + _REQUESTS_PER_CALL]
+            outputs = self._engine.generate(
+                [{"prompt_token_ids": [*usable[at].prompt, *usable[at].continuation]} for at in some],
+                [self._sampling(requests[at], usable[at]) for at in some],
+                use_tqdm=False,
+            )
+            yield {
+                at: self._reply(requests[at], usable[at], each)
+                for at, each in zip(some, outputs, strict=True)
+            }
+
+    def close(self) -> None:
+        with self._held:
+            if engine := vars(self).pop("_engine", None):
+                with suppress(AttributeError):  # Not part of vLLM's public interface.
+                    engine.llm_engine.engine_core.shutdown()
+                del engine
+                free_memory()
+
+    def _sampling(self, request: Request, encoded: Encoded) -> Any:
+        if isinstance(request, Score):
+            return self._vllm.SamplingParams(max_tokens=1, temperature=0, prompt_logprobs=0, detokenize=False)
+        # The engine would also stop within a model's thinking.
+        thinks = self._vocabulary.may_think and not isinstance(request.prompt, str)
+        schema, constraint = request.json_schema, self._vllm.sampling_params.StructuredOutputsParams
+        return self._vllm.SamplingParams(
+            max_tokens=request.max_tokens,
+            temperature=request.temperature,
+            seed=sampling_seed(request, encoded.prompt),
+            stop=[] if thinks else list(request.stop),
+            stop_token_ids=sorted(self._vocabulary.end_ids),
+            skip_special_tokens=False,
+            logprobs=request.alternatives,
+            structured_outputs=None if schema is None else constraint(json=dict(schema)),
+        )
+
+    def _reply(self, request: Request, encoded: Encoded, output: Any) -> Reply:
+        if output.outputs[0].finish_reason not in ("stop", "length"):
+            return _ABNORMAL
+        if isinstance(request, Generate):
+            return self._generated(request, encoded, output.outputs[0])
+        # Each entry is keyed by token id, and the first is None.
+        entries = list(output.prompt_logprobs or ())[len(encoded.prompt) :]
+        pairs = list(zip(encoded.continuation, entries, strict=False))
+        if len(entries) != len(encoded.continuation) or any(
+            token not in (each or ()) for token, each in pairs
+        ):
+            return _ABNORMAL
+        return scored(encoded, math.fsum(each[token].logprob for token, each in pairs))
+
+    def _generated(self, request: Generate, encoded: Encoded, completion: Any) -> Reply:
+        draft = Draft(request, encoded, self._vocabulary)
+        for token, entry in zip(completion.token_ids, completion.logprobs, strict=True):
+            if draft.alternatives_wanted:
+                draft.offer((each, found.logprob) for each, found in entry.items())
+            draft.add(token, entry[token].logprob)
+            if draft.done:
+                break
+        return draft.reply()

@@ -1,0 +1,1 @@
+"""What tasks and metrics are, and the views of a run that they share."""

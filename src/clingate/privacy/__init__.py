@@ -1,0 +1,1 @@
+"""Privacy accounting, membership attacks and their metrics."""

@@ -1,0 +1,1 @@
+"""The private store of runs, and the hashes that key it."""

@@ -1,0 +1,192 @@
+"""A hash of everything that a recipe's behaviour depends on: settings, weights and code.
+
+The user's functions and classes are hashed by their bytecode and by what they refer to, so editing
+one fixture leaves the others in its file stored. Libraries are hashed by their installed files.
+"""
+
+from __future__ import annotations
+
+import copyreg
+import dis
+import hashlib
+import logging
+import os
+import re
+import types
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+
+from clingate.core.files import file_digest
+from clingate.store.code_identity import imported_names, is_library, library_digest, module_digest
+
+# Text that names a file stands for its content. Runs write to logs, and code is hashed more finely.
+_FILE_NAME = re.compile(r"[^\0\n]{0,1000}\.[A-Za-z]\w{0,11}")
+_NOT_INPUTS = (".log", ".out", ".err", ".lock", ".py")
+_CLASS_BOOKKEEPING = {
+    *("__dict__", "__weakref__", "__doc__", "__annotations__", "__firstlineno__", "__slotnames__"),
+    *("_abc_impl", "__dataclass_fields__", "__dataclass_params__", "__abstractmethods__"),
+    *("__annotate_func__", "__annotations_cache__"),
+}
+# A user's back end refers to these, and its paid replies are stored under its fingerprint. So they are
+# hashed under a fixed label, whichever module defines them. It is no import path: never change it.
+_BACKEND_NAMES = {"Backend", "Capabilities", "Generate", "Reply", "Score", "Status", "Usage"}
+_BACKEND_LABEL = ".".join(("clingate", "systems", "language", "interface"))
+
+
+def fingerprint(*things: object) -> str | None:
+    """None where something cannot be looked into, such as an open connection."""
+    walk = _Walk()
+    try:
+        return _hash(
+            [walk.digest(things), *sorted({each.encode() for each in walk.named_files().values()})]
+        ).hex()
+    except Exception:  # Any object's own __reduce__ or __getattr__ may raise anything.
+        return None
+
+
+def named_files(*things: object) -> dict[Path, str]:
+    """The files that count towards the fingerprint of these things, each with its hash."""
+    walk = _Walk()
+    with suppress(Exception):
+        walk.digest(things)
+    return walk.named_files()
+
+
+def _hash(parts: Iterable[bytes]) -> bytes:
+    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).digest()
+
+
+class _Walk:
+    def __init__(self) -> None:
+        # Each object is held, so that its id cannot pass to another.
+        self._seen: dict[int, tuple[object, bytes]] = {}
+        self._file_names: set[str] = set()
+        self._folders = {Path.cwd()}
+
+    def named_files(self) -> dict[Path, str]:
+        paths = {folder / name for folder in self._folders for name in self._file_names}
+        return {path: file_digest(path) for path in paths if os.path.isfile(path)}  # noqa: PTH113
+
+    def digest(self, thing: Any) -> bytes:
+        if thing is None or thing is ... or type(thing) in (bool, int, float, complex):
+            return repr(thing).encode()
+        if type(thing) is bytes:
+            return b"b" + thing
+        if type(thing) is str or isinstance(thing, PurePath):
+            return self._text(thing)
+        if id(thing) not in self._seen:
+            self._seen[id(thing)] = (thing, b"cycle")
+            parts = [type(thing).__name__, *self._parts(thing)]
+            self._seen[id(thing)] = (thing, _hash(map(self.digest, parts)))
+        return self._seen[id(thing)][1]
+
+    def _text(self, thing: str | PurePath) -> bytes:
+        text = os.path.expanduser(thing) if str(thing).startswith("~/") else str(thing)  # noqa: PTH111
+        is_path = isinstance(thing, PurePath) or "/" in text
+        if is_path and os.path.isdir(text):  # noqa: PTH112
+            self._folders.add(Path(text))
+        elif (is_path or _FILE_NAME.fullmatch(text)) and not text.lower().endswith(_NOT_INPUTS):
+            self._file_names.add(text)
+        return b"s" + str(thing).encode(errors="surrogatepass")
+
+    def _parts(self, thing: Any) -> Iterable[Any]:
+        if type(thing) in (tuple, list):
+            return list(thing)
+        if type(thing) in (set, frozenset):
+            return sorted(map(self.digest, thing))
+        if type(thing) in (dict, types.MappingProxyType):
+            return [part for pair in thing.items() for part in pair]
+        if type(thing) is np.ndarray:
+            return _array_parts(thing)
+        if any(base.__module__ == "torch" and base.__name__ == "Tensor" for base in type(thing).__mro__):
+            return [str(thing.dtype), thing.requires_grad, thing.detach().cpu().double().numpy()]
+        if isinstance(thing, types.ModuleType):
+            return [module_digest(thing.__name__)]
+        if isinstance(thing, types.FunctionType):
+            return self._function_parts(thing)
+        if isinstance(thing, types.CodeType):
+            return [
+                thing.co_code,
+                thing.co_consts,
+                thing.co_names,
+                thing.co_varnames,
+                thing.co_exceptiontable,
+            ]
+        if isinstance(thing, type):
+            if is_library(thing.__module__):
+                return _library_name(thing.__module__, thing.__qualname__)
+            return [thing.__bases__, {k: v for k, v in vars(thing).items() if k not in _CLASS_BOOKKEEPING}]
+        return _instance_parts(thing)
+
+    def _function_parts(self, function: types.FunctionType) -> Iterator[Any]:
+        yield [cell.cell_contents for cell in function.__closure__ or ()]
+        scope = function.__globals__
+        if is_library(module := scope.get("__name__", "builtins")):
+            yield from _library_name(module, function.__code__.co_qualname)
+            return
+        yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
+        if "__file__" in scope:
+            self._folders.add(Path(scope["__file__"]).parent)
+        codes = list(_nested_code(function.__code__))
+        names = sorted({name for code in codes for name in code.co_names})
+        for name in filter(scope.__contains__, names):
+            yield scope[name]
+            if isinstance(scope[name], types.ModuleType) and not is_library(scope[name].__name__):
+                yield [vars(scope[name]).get(attribute) for attribute in names]
+        for code in codes:
+            yield [module_digest(name) for name in _imports_within(code, scope.get("__package__") or "")]
+
+
+def _instance_parts(thing: Any) -> Iterable[Any]:
+    if isinstance(thing, property):
+        return [thing.fget, thing.fset]
+    if isinstance(thing, cached_property):
+        return [thing.func]
+    if isinstance(thing, types.MethodType):
+        return [thing.__func__, thing.__self__]
+    if isinstance(thing, staticmethod | classmethod):
+        return [thing.__func__]
+    if isinstance(thing, logging.Logger):
+        return []
+    if thing is os.environ:
+        raise TypeError("the environment can change between evaluations")
+    reducer = copyreg.dispatch_table.get(type(thing))
+    reduced = reducer(thing) if reducer else thing.__reduce_ex__(4)
+    if isinstance(reduced, str):
+        module = getattr(thing, "__module__", None) or type(thing).__module__
+        wrapped = getattr(thing, "__wrapped__", None)
+        return [reduced, wrapped, None if wrapped else module_digest(module)]
+    return [type(thing), *(list(part) if isinstance(part, Iterator) else part for part in reduced)]
+
+
+def _array_parts(array: Any) -> list[Any]:
+    if array.dtype.names:
+        # The padding between fields holds arbitrary bytes.
+        return [array[name] for name in array.dtype.names]
+    return [str(array.dtype), array.shape, array.tolist() if array.dtype.hasobject else array.tobytes()]
+
+
+def _library_name(module: str, name: str) -> list[str]:
+    top = module.partition(".")[0]
+    is_backend_name = top == "clingate" and name.partition(".")[0] in _BACKEND_NAMES
+    return [_BACKEND_LABEL if is_backend_name else module, name, library_digest(top)]
+
+
+def _nested_code(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _nested_code(constant)
+
+
+def _imports_within(code: types.CodeType, package: str) -> Iterator[str]:
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for index, step in enumerate(steps):
+        if step.opname == "IMPORT_NAME":
+            level, names = steps[index - 2].argval, steps[index - 1].argval
+            yield from imported_names(step.argval, names or (), level, package)

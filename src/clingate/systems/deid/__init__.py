@@ -1,1 +1,0 @@
-"""Detectors of identifiers in text."""

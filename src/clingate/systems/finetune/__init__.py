@@ -1,1 +1,0 @@
-"""Fine-tuning a causal language model, with or without differential privacy."""

@@ -1,1 +1,0 @@
-"""Language models that decide whether a reply meets a criterion."""

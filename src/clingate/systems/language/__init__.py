@@ -1,1 +1,0 @@
-"""Language models behind one interface. Importing this package imports no heavy library."""

@@ -1,1 +1,0 @@
-"""Retrieval-augmented generation: a release by OpenDP, a retriever and a language model."""

@@ -1,0 +1,1 @@
+"""Evaluating models and data that are tables of patients."""

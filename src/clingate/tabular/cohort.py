@@ -1,0 +1,142 @@
+"""A labelled table of patients, as every tabular task receives it, and its split by patient."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from clingate.core.disclosure import Flow
+from clingate.core.vocabulary import Sensitivity
+
+# A labelled table of patients, as every tabular task receives it.
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One model input, described from public knowledge and never from the rows.
+
+    `usual` is the range in which most ill patients' values lie. It sets the scale for a model, so a
+    private model spends no budget on learning one. Without `usual` or `levels` they are learnt
+    from the training rows, and a privacy statement says so.
+    """
+
+    name: str
+    kind: Literal["lab", "vital", "number", "category"]
+    usual: tuple[float, float] | None = None
+    log: bool = False
+    levels: tuple[str, ...] | None = None
+    # Features that summarise one measurement (its minimum, maximum and mean) are perturbed together.
+    concept: str | None = None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Cohort:
+    """Row-aligned inputs, outcomes and identifiers. Its repr shows no data.
+
+    `rows` has the text columns `id` (unique) and `patient`, the 0/1 column `label`, and optionally
+    `site` and `split` (`train` or `test`). In `inputs` numbers are floats and categories are text;
+    `groups` is all text. Missing values are NaN or None.
+
+    Where a source drops values outside a plausible range, `implausible` has a boolean column for each
+    `Feature.concept`: true if more than half of the stay's first-day values of it were dropped.
+
+    `rows_are_patients` is true where no column names the patient, so each row is only assumed to be one.
+    """
+
+    outcome: str
+    features: tuple[Feature, ...]
+    rows: pd.DataFrame
+    inputs: pd.DataFrame
+    groups: pd.DataFrame
+    flow: Flow
+    notes: tuple[str, ...] = ()
+    implausible: pd.DataFrame | None = None
+    rows_are_patients: bool = False
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def labels(self) -> NDArray[np.int8]:
+        return self.rows["label"].to_numpy(dtype=np.int8)
+
+    def take(self, selected: NDArray[np.bool_]) -> Cohort:
+        """The same cohort with only the selected rows."""
+        rows, inputs, groups = (
+            frame.loc[selected].reset_index(drop=True) for frame in (self.rows, self.inputs, self.groups)
+        )
+        implausible = self.implausible
+        if implausible is not None:
+            implausible = implausible.loc[selected].reset_index(drop=True)
+        return replace(self, rows=rows, inputs=inputs, groups=groups, implausible=implausible)
+
+    def digest(self) -> str:
+        """A hash of the content, the same on any machine and for any file format."""
+        content = repr((self.outcome, self.features, table_digest(self.rows, self.inputs, self.groups)))
+        return hashlib.sha256(content.encode()).hexdigest()
+
+
+def table_digest(*frames: pd.DataFrame) -> str:
+    """A hash of the names and values of some columns. Kept baselines rely on it never changing."""
+    digest = hashlib.sha256()
+    for frame in frames:
+        for name, column in frame.items():
+            digest.update(f"\0{name}\0".encode())
+            digest.update(_column_bytes(column))
+    return digest.hexdigest()
+
+
+def _column_bytes(column: pd.Series) -> bytes:
+    if pd.api.types.is_numeric_dtype(column):
+        values = column.to_numpy(dtype="<f8", na_value=np.nan)
+        # NaN has many bit patterns, and zero has two.
+        return np.where(np.isnan(values), np.nan, values + 0.0).tobytes()
+    return "\0".join(column.astype(object).where(column.notna(), "\1").tolist()).encode()
+
+
+@dataclass(frozen=True)
+class Source:
+    """A named data set. Its sensitivity is known before any row is read."""
+
+    name: str
+    title: str
+    sensitivity: Sensitivity
+    credit: str
+    load: Callable[[], Cohort]
+
+
+# Training and test rows that share no patient.
+
+
+def held_out(cohort: Cohort, fraction: float, seed: int) -> NDArray[np.bool_]:
+    """The rows that the cohort declares as test rows; otherwise a random share of its patients.
+
+    The share is drawn within patients who had the event and within those who did not, and it does not
+    depend on the order of the rows.
+    """
+    if "split" in cohort.rows:
+        return np.asarray(cohort.rows["split"] == "test")
+    patient_of_row, patients = pd.factorize(cohort.rows["patient"], sort=True)
+    had_event = np.bincount(patient_of_row, cohort.labels, len(patients)) > 0
+    generator, chosen = np.random.default_rng(seed), np.zeros(len(patients), dtype=bool)
+    for stratum in (had_event, ~had_event):
+        members = generator.permutation(np.flatnonzero(stratum))
+        chosen[members[: round(fraction * len(members))]] = True
+    return chosen[patient_of_row]
+
+
+def limited(cohort: Cohort, limit: int | None, seed: int) -> Cohort:
+    """At most `limit` rows, taken patient by patient in a random order."""
+    if limit is None or len(cohort) <= limit:
+        return cohort
+    patient_of_row, patients = pd.factorize(cohort.rows["patient"], sort=True)
+    turn = np.random.default_rng([seed, 1]).permutation(len(patients))[patient_of_row]
+    kept = np.zeros(len(cohort), dtype=bool)
+    kept[np.argsort(turn, kind="stable")[:limit]] = True
+    return cohort.take(kept)

@@ -1,0 +1,1 @@
+"""Risk prediction that is trained at one site and tested at others."""

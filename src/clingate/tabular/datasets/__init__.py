@@ -1,0 +1,1 @@
+"""The cohorts that a scenario can name."""

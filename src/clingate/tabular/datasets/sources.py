@@ -1,0 +1,90 @@
+"""The cohort that a scenario's `data` names: one of clingate's sources, or the user's own table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from clingate.core.disclosure import count_text, is_small
+from clingate.core.errors import suggest
+from clingate.core.record import config_error, name_or
+from clingate.core.scenario import Scenario
+from clingate.core.vocabulary import Profile, Sensitivity
+from clingate.tabular.cohort import Cohort, Source
+from clingate.tabular.datasets.icu.sources import SOURCES as ICU_SOURCES
+from clingate.tabular.datasets.own_cohort import OwnTable, load_own_cohort
+from clingate.tabular.datasets.support2 import SUPPORT2
+
+SOURCES: Mapping[str, Source] = {SUPPORT2.name: SUPPORT2, **ICU_SOURCES}
+# The group columns that clingate's own sources can have.
+_SOURCE_GROUPS = ("sex", "age_band", "race")
+
+
+CohortData = Annotated[str | OwnTable, name_or(OwnTable, SOURCES, "{file: ..., label: ...}")]
+
+
+class CohortScenario(Scenario):
+    """The keys of every task that splits one cohort into training and test patients."""
+
+    data: dict[Profile, CohortData] = Field(min_length=1)
+    groups: tuple[str, ...] = ()
+    test_fraction: float = Field(default=0.4, gt=0, lt=1)
+    threads: int = Field(default=1, ge=1)
+
+    @model_validator(mode="after")
+    def _groups_exist(self) -> Self:
+        """The columns of a user's table are known only once it is read."""
+        if all(isinstance(each, str) for each in self.data.values()):
+            for index, group in enumerate(self.groups):
+                if group not in _SOURCE_GROUPS:
+                    raise config_error(
+                        f"Unknown group '{group}'. {suggest(group, _SOURCE_GROUPS)}", "groups", index
+                    )
+        return self
+
+
+def cohort_sensitivity(scenario: CohortScenario, profile: Profile) -> Sensitivity:
+    return source_of(scenario.data[profile]).sensitivity
+
+
+def source_of(data: str | OwnTable, groups: Sequence[str] = (), root: Path = Path()) -> Source:
+    if isinstance(data, str):
+        return SOURCES[data]
+    name = Path(data.file).name
+    return Source(name, data.title or name, data.sensitivity, "", lambda: load_own_cohort(data, groups, root))
+
+
+def size_of(cohort: Cohort, *, restricted: bool) -> str:
+    return size_text(
+        len(cohort), cohort.rows["patient"].nunique(), int(cohort.labels.sum()), restricted=restricted
+    )
+
+
+def size_text(rows: int, patients: int, events: int, *, restricted: bool) -> str:
+    with_event = f"{count_text(events, restricted=restricted)} events"
+    if restricted and is_small(rows - events):
+        with_event = "all but 1 to 10 with the event"
+    counts = (count_text(count, restricted=restricted) for count in (rows, patients))
+    return "{} rows, {} patients, {}".format(*counts, with_event)
+
+
+def cutoff_text(cutoff: float | None, rows: int, events: int, *, of: str, restricted: bool) -> str:
+    if cutoff is not None:
+        return f"{cutoff:g}, as given"
+    hidden = restricted and is_small(events, rows - events)
+    return f"the event rate of {of}" + ("" if hidden else f", {events / rows:.4f}")
+
+
+def cutoff_of(cutoff: float | None, train: Cohort, test: Cohort, *, restricted: bool) -> str:
+    basis, name = (train, "training") if len(train) else (test, "test")
+    return cutoff_text(
+        cutoff, len(basis), int(basis.labels.sum()), of=f"the {name} set", restricted=restricted
+    )
+
+
+def drift_warning(cohort: Cohort) -> str:
+    given = "The split is the table's own, so an attack may be seeing drift and not membership."
+    return given if "split" in cohort.rows else ""

@@ -1,0 +1,1 @@
+"""Federated learning across a cohort's sites."""

@@ -1,0 +1,240 @@
+"""Training across a cohort's sites, and the ClientApp that does one round at one of them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, NoReturn, cast
+
+import numpy as np
+import pandas as pd
+import torch
+from flwr.app import ArrayRecord, Context, Message, MetricRecord, RecordDict
+from flwr.clientapp import ClientApp
+from torch import nn
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+
+from clingate.core.errors import InputError
+from clingate.stats.bootstrap import Floats
+from clingate.tabular.cohort import Cohort
+from clingate.tabular.federated.flower.server import LocalGrid, Round, federate
+from clingate.tabular.federated.models import FederatedModel, Federation, RoundCost, SiteModels
+from clingate.tabular.models.model import (
+    Build,
+    Encoder,
+    Model,
+    PrivateTraining,
+    Trainer,
+    Training,
+    first_rows,
+)
+from clingate.tabular.models.torch import logits, network_trainer, perceptron, plain_sgd
+
+if TYPE_CHECKING:
+    from clingate.core.scorecard import Guarantee
+    from clingate.tabular.federated.flower.budget import Budget
+
+# The ClientApp: one round of training on one site's rows. It is the same in process and on a SuperNode.
+
+# torch keeps 32 bits of a seed. An odd stride visits each value once, so no two turns share noise.
+_SEEDS, _STRIDE = 2**32, 0x9E3779B1
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Site:
+    """One of `sites`, counted from 0. `training` is for one round; `noise` is its DP-SGD multiplier."""
+
+    number: int
+    sites: int
+    inputs: torch.Tensor
+    labels: torch.Tensor
+    build: Build | None
+    training: Training
+    noise: float | None = None
+
+
+def client_app(site_of: Callable[[Context], Site]) -> ClientApp:
+    """`site_of` finds a node's own rows. Only weights and a few counts are sent back."""
+    app = ClientApp()
+
+    @app.train()
+    def train(message: Message, context: Context) -> Message:
+        site, config = site_of(context), cast(dict[str, Any], message.content["config"])
+        turn = (config["server-round"] - 1) * site.sites + site.number
+        seed = (config["seed"] + _STRIDE * turn) % _SEEDS
+        # Seeding every kind of device takes longer than a small site's round.
+        (torch.default_generator if site.inputs.is_cpu else torch).manual_seed(seed)
+        width = site.inputs.shape[1]
+        module = site.build(width) if site.build else perceptron(width, site.training.hidden)
+        module.load_state_dict(message.content.array_records["arrays"].to_torch_state_dict())
+        module.to(site.inputs.device).train()
+        with _proximal(module, config["proximal-mu"]) if "proximal-mu" in config else nullcontext():
+            spent = _train(module, site, seed)
+        report = MetricRecord({"site": site.number, "num-examples": len(site.labels), **spent})
+        reply = RecordDict({"arrays": ArrayRecord(module.state_dict()), "metrics": report})
+        return Message(reply, reply_to=message)
+
+    return app
+
+
+def _train(module: nn.Module, site: Site, seed: int) -> dict[str, float]:
+    """Under DP-SGD, returns what the accountant needs. No loss is returned: it would not be private."""
+    if not isinstance(site.training, PrivateTraining):
+        plain_sgd(module, site.inputs, site.labels, seed, site.training)
+        return {}
+    from clingate.tabular.models.dp_sgd import dp_sgd
+
+    assert site.noise is not None
+    ((noise, sample_rate, steps),) = dp_sgd(module, site.inputs, site.labels, seed, site.training, site.noise)
+    return {"noise": noise, "sample-rate": sample_rate, "steps": steps}
+
+
+@contextmanager
+def _proximal(module: nn.Module, mu: float) -> Iterator[None]:
+    """Add FedProx's pull toward the shared weights just before each step.
+
+    It reads no data and comes after any clipping and noise, so it costs no privacy.
+    """
+    shared = {weight: weight.detach().clone() for weight in module.parameters()}
+
+    def pull(optimizer: torch.optim.Optimizer, _args: Any, _kwargs: Any) -> None:
+        if isinstance(optimizer, torch.optim.SGD):
+            for weight in optimizer.param_groups[0]["params"]:
+                if weight in shared and weight.grad is not None:
+                    weight.grad.add_(weight.detach() - shared[weight], alpha=mu)
+
+    with register_optimizer_step_pre_hook(pull):
+        yield
+
+
+# Dealing a cohort out to its sites, and training across them in this process.
+
+_UNPROTECTED = (
+    "Rows stay at their sites, but the server sees each site's weights in every round, without noise or "
+    "secure aggregation. The membership attack sees only the final model, and so less than the server."
+)
+_BATCH = 65_536
+
+
+def federated_trainer(
+    build: Build | None, training: Training, federation: Federation, train: Cohort
+) -> Trainer:
+    if "site" not in train.rows or train.rows["site"].isna().any():
+        raise InputError("Federated training needs a site for every training row. Set `site` under `data`.")
+    if isinstance(training, PrivateTraining):
+        # Across all sites: a patient trained on at two would spend the budgets of both.
+        train = first_rows(train)
+    consortium = _Consortium(build, training, federation, train)
+    if federation.strategy == "alone":
+        return partial(_each_alone, {name: consortium.trainer([name]) for name in consortium.names})
+    if absent := sorted(set(federation.drop_out) - set(consortium.names)):
+        raise InputError(f"`drop_out` names '{absent[0]}', which is not a site of the training rows.")
+    return consortium.trainer(consortium.names)
+
+
+class _Consortium:
+    """What the sites agree on before training: the scale of the inputs, and any privacy budget."""
+
+    def __init__(self, build: Build | None, training: Training, plan: Federation, train: Cohort) -> None:
+        self._build, self._training, self._plan, self._train = build, training, plan, train
+        self._together = plan.strategy != "alone"
+        self._site_of_row, names = pd.factorize(train.rows["site"], sort=True)
+        self.names: list[str] = list(names)
+        self._encoder = Encoder.of(train)
+        self._pooling = list(_pooled_scales(self._encoder))
+        self._budget: Budget | None = None
+        if isinstance(training, PrivateTraining):
+            from clingate.tabular.federated.flower import budget
+
+            patients = np.bincount(self._site_of_row).tolist()
+            self._budget = budget.Budget(
+                training, plan.rounds, patients, self._pooling, by_row=train.rows_are_patients
+            )
+
+    def trainer(self, members: Sequence[str]) -> Trainer:
+        finished: list[tuple[nn.Module, list[Round]]] = []
+
+        def loop(
+            module: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, seed: int
+        ) -> Guarantee | None:
+            sites = {site.number: site for site in (self._site(name, inputs, labels) for name in members)}
+            rounds = self._federate(sites, ArrayRecord(module.state_dict()), seed)
+            module.load_state_dict(rounds[-1].weights.to_torch_state_dict())
+            finished.append((module, rounds))
+            return self._budget.spent(rounds) if self._budget else None
+
+        fit = network_trainer(self._build, self._training, self._train, self._encoder, loop)
+
+        def fit_and_record(seed: int) -> Model:
+            model = fit(seed)
+            module, rounds = finished.pop()
+            return FederatedModel(
+                **{**vars(model), "notes": (*self._pooling, *self._disclosures(rounds))},
+                costs=tuple(RoundCost(each.bytes, each.seconds) for each in rounds),
+                after_each_round=partial(self._risks_by_round, module, rounds),
+            )
+
+        return fit_and_record
+
+    def _site(self, name: str, inputs: torch.Tensor, labels: torch.Tensor) -> Site:
+        number = self.names.index(name)
+        rows = torch.from_numpy(np.flatnonzero(self._site_of_row == number)).to(labels.device)
+        noise = self._budget.noise[number] if self._budget else None
+        return Site(number, len(self.names), inputs[rows], labels[rows], self._build, self._training, noise)
+
+    def _federate(self, sites: Mapping[int, Site], initial: ArrayRecord, seed: int) -> list[Round]:
+        app, plan = client_app(lambda context: sites[int(context.node_config["site"])]), self._plan
+        leaving = {self.names.index(name): last for name, last in plan.drop_out.items() if self._together}
+        mu = plan.proximal_mu if self._together else None
+        grid = LocalGrid(app, sites, leaving)
+        return federate(grid, initial, sites=len(sites), rounds=plan.rounds, seed=seed, proximal_mu=mu)
+
+    def _disclosures(self, rounds: Sequence[Round]) -> Iterator[str]:
+        if not self._together:
+            return
+        for number, name in enumerate(self.names):
+            if missed := [index for index, each in enumerate(rounds, 1) if number not in each.reports]:
+                yield (
+                    f"The site {name} dropped out in round {missed[0]}, and missed {len(missed)} of "
+                    f"{len(rounds)} rounds. Its patients are still among those tested."
+                )
+        if self._budget is None:
+            yield _UNPROTECTED
+
+    @torch.no_grad()
+    def _risks_by_round(self, module: nn.Module, rounds: Sequence[Round], rows: pd.DataFrame) -> Floats:
+        parts = torch.split(torch.from_numpy(self._encoder(rows)).to(self._training.device), _BATCH)
+        earlier, scores = copy.deepcopy(module), []
+        for each in rounds:
+            earlier.load_state_dict(each.weights.to_torch_state_dict())
+            scores.append(torch.cat([logits(earlier, part).cpu() for part in parts]))
+        return torch.sigmoid(torch.stack(scores).double()).numpy()
+
+
+def _pooled_scales(encoder: Encoder) -> Iterator[str]:
+    if encoder.learnt:
+        yield (
+            f"The ranges or levels of {', '.join(encoder.learnt)} were learnt from the pooled rows of all "
+            "sites, which a real federation cannot do and no epsilon covers. Declare `ranges` and `levels`."
+        )
+
+
+def _each_alone(trainers: Mapping[str, Trainer], seed: int) -> Model:
+    def refuse(_inputs: pd.DataFrame) -> NoReturn:
+        raise InputError(
+            "`strategy: alone` gives a model for each site. It needs `task: federated_learning`."
+        )
+
+    models = {name: trainer(seed) for name, trainer in trainers.items()}
+    weakest = max(models.values(), key=lambda model: model.guarantee.epsilon if model.guarantee else 0)
+    return SiteModels(
+        refuse,
+        guarantee=weakest.guarantee,
+        device=weakest.device,
+        gpu_bytes=max(model.gpu_bytes for model in models.values()),
+        notes=weakest.notes,
+        at_site=models,
+    )

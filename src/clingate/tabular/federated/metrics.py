@@ -1,0 +1,238 @@
+"""The metrics of federated learning, and the measures of its runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from clingate.core.estimate import Estimate, unavailable, undefined
+from clingate.core.scorecard import Exhibit, Series
+from clingate.measure.levels import SITE, Levels
+from clingate.measure.metric import Metric
+from clingate.measure.predictions import AUROC, Predictions, RiskMetric
+from clingate.measure.task import Evidence, Finding, Measure
+from clingate.privacy import metrics
+from clingate.stats.bootstrap import ALPHA, Floats, Z
+from clingate.stats.intervals import unpaired_difference
+from clingate.tabular import fairness, risk_measures
+from clingate.tabular.outcomes.binary import BRIER, ECE
+from clingate.tabular.risk_run import Reader, RiskResults
+from clingate.tabular.robustness import paired_difference
+
+# What training across sites costs, and how the sites fare.
+
+TOLERANCE = 0.01
+MEGABYTE = 1e6
+
+COMPARISON_GAP = Metric(
+    name="comparison_gap",
+    dimension="accuracy",
+    better="lower",
+    meaning="How much worse a score is than the comparison system's, on the same patients.",
+    wrapper=True,
+)
+WORST_SITE = Metric(
+    name="worst_site",
+    dimension="robustness",
+    better="higher",
+    meaning="The lowest score among the sites that are large enough to measure.",
+    wrapper=True,
+)
+ROUNDS_TO_CONVERGE = Metric(
+    name="rounds_to_converge",
+    dimension="efficiency",
+    better="lower",
+    meaning=f"The round from which AUROC stays within {TOLERANCE} of the comparison system's, or above it.",
+)
+MEGABYTES_EXCHANGED = Metric(
+    name="megabytes_exchanged",
+    dimension="efficiency",
+    better="lower",
+    meaning="The size of all the messages between the server and the sites, both ways, for one model.",
+)
+
+
+def worst_site(predictions: Predictions, sites: Levels) -> Estimate:
+    """The lowest AUROC of any site.
+
+    The lowest of several estimates is biased downward. The lowest lower limit still bounds the truth,
+    but the upper limits need Bonferroni's correction.
+    """
+    estimates = {name: AUROC.estimate(predictions.take(rows)) for name, rows in sites.rows.items()}
+    measured = {name: (e.value, e.low, e.high) for name, e in estimates.items() if e.value is not None}
+    if len(measured) < 2:
+        return sites.too_few(f"two levels, each with {AUROC.least} events and non-events,")
+    values, lows, highs = np.array(list(measured.values()), dtype=float).T
+    stretch = float(special.ndtri(1 - ALPHA / (2 * len(measured)))) / Z
+    name = list(measured)[int(values.argmin())]
+    thin = ", ".join(site for site in estimates if site not in measured)
+    notes = [f"It is lowest at {name}.", thin and f"Left out, with too few cases: {thin}.", sites.left_out]
+    return sites.masked(
+        estimates[name].updated(
+            low=float(lows.min()),
+            high=min(float((values + stretch * (highs - values)).min()), 1),
+            method=f"{estimates[name].method}, Bonferroni over {len(measured)} sites",
+            note=" ".join(filter(None, notes)),
+            outlook=(),
+        )
+    )
+
+
+def rounds_to_converge(curves: Floats, target: float, sent: Floats, seconds: Floats) -> Estimate:
+    """Each array has a row for each seed and a column for each round. `sent` is in bytes.
+
+    A curve that only passes through the tolerance has not converged.
+    """
+    curve = curves.mean(axis=0)
+    short = np.flatnonzero(~(curve >= target - TOLERANCE - 1e-12))
+    rounds = int(short[-1]) + 2 if len(short) else 1
+    if rounds > len(curve):
+        return undefined(
+            f"It did not converge: after {len(curve)} rounds AUROC is {curve[-1]:.3f}, more than "
+            f"{TOLERANCE} below {target:.3f}."
+        )
+    megabytes, time = (float(cost.mean(axis=0)[:rounds].sum()) for cost in (sent / MEGABYTE, seconds))
+    return Estimate(
+        value=rounds,
+        method=f"mean curve of {len(curves)} seeds" if len(curves) > 1 else "curve of one seed",
+        note=f"The mark is AUROC {target:.3f}. By then {megabytes:,.2f} MB were exchanged, in {time:,.2f} s.",
+    )
+
+
+def convergence_curve(curves: Floats, marks: Sequence[tuple[str, float]]) -> Exhibit:
+    x = tuple(range(1, curves.shape[1] + 1))
+    guides = (Series(name=name, x=(x[0], x[-1]), y=(level, level), guide=True) for name, level in marks)
+    return Exhibit(
+        name="convergence",
+        kind="plot",
+        title="AUROC by round",
+        caption="The shared model on the test patients of all sites, as the mean over seeds. "
+        "The curve is only watched: no round is chosen by it.",
+        metrics=(ROUNDS_TO_CONVERGE.name, MEGABYTES_EXCHANGED.name),
+        x_label="Round",
+        y_label="AUROC",
+        series=(Series(x=x, y=tuple(curves.mean(axis=0))), *guides),
+    )
+
+
+# The measures of a federated run.
+#
+# Its table is that of a risk run, with `site`. Where the system was federated, the facts `round_aurocs`,
+# `round_bytes` and `round_seconds` have a list for each seed, with a number for each round.
+
+METRICS = (*risk_measures.METRICS, COMPARISON_GAP, WORST_SITE, ROUNDS_TO_CONVERGE, MEGABYTES_EXCHANGED)
+_NOT_FEDERATED = "The system was not trained in rounds."
+
+
+def worst_site_measure(read: Reader) -> Measure:
+    return Measure(
+        metric=WORST_SITE,
+        of=AUROC.name,
+        compute=lambda e: worst_site(read(e).predictions, _sites(read(e))),
+    )
+
+
+def comparisons(read: Reader, other: str, groups: Sequence[str]) -> Iterator[Measure]:
+    """Gaps to the system `other`: by site, in calibration, in fairness and under attack."""
+
+    def gap(compute: Callable[[RiskResults, RiskResults], Finding]) -> Callable[[Evidence], Finding]:
+        def against(estimate: Estimate) -> Estimate:
+            return estimate if estimate.value is None else estimate.noting(f"Against {other}.")
+
+        def computed(evidence: Evidence) -> Finding:
+            found = compute(read(evidence), read(evidence, evidence.comparison))
+            if isinstance(found, Estimate):
+                return against(found)
+            return {name: against(estimate) for name, estimate in found.items()}
+
+        return computed
+
+    def measure(of: str, compute: Callable[[RiskResults, RiskResults], Finding], **more: Any) -> Measure:
+        return Measure(metric=COMPARISON_GAP, of=of, compute=gap(compute), compares=True, **more)
+
+    for metric in (BRIER, ECE):
+        yield measure(metric.name, partial(_overall_gap, metric), dimension="calibration")
+    for metric in (AUROC, BRIER):
+        yield measure(metric.name, partial(_site_gaps, metric), by=SITE, dimension="robustness")
+    for group in groups:
+        odds = fairness.EQUALIZED_ODDS_GAP.name
+        yield measure(odds, partial(_fairness_gap, group), slice=group, dimension="fairness")
+    yield measure(metrics.MIA_AUROC.name, _membership_gap, dimension="privacy", attack="loss")
+
+
+def convergence(read: Reader, other: str | None) -> Iterator[Measure]:
+    def target(evidence: Evidence) -> float:
+        theirs = read(evidence).paired_with(read(evidence, evidence.comparison))
+        return float(np.mean([draws.value for draws in AUROC.draws(theirs)]))
+
+    def rounds(evidence: Evidence) -> Estimate:
+        if not evidence.run.facts["round_bytes"]:
+            return unavailable(_NOT_FEDERATED)
+        if (shortfall := AUROC.shortfall(read(evidence).predictions)) is not None:
+            return shortfall
+        curves, sent, seconds = (_by_round(evidence, name) for name in ("aurocs", "bytes", "seconds"))
+        return rounds_to_converge(curves, target(evidence), sent, seconds).noting(f"Against {other}.")
+
+    def curve(evidence: Evidence) -> Iterator[Exhibit]:
+        if evidence.run.facts["round_aurocs"]:
+            marks = [] if other is None else [(other, target(evidence))]
+            yield convergence_curve(_by_round(evidence, "aurocs"), marks)
+
+    if other is not None:
+        yield Measure(metric=ROUNDS_TO_CONVERGE, compute=rounds, compares=True, exhibits=curve)
+    yield Measure(metric=MEGABYTES_EXCHANGED, compute=_traffic, exhibits=curve if other is None else None)
+
+
+def _traffic(evidence: Evidence) -> Estimate:
+    if not evidence.run.facts["round_bytes"]:
+        return unavailable(_NOT_FEDERATED)
+    sent = _by_round(evidence, "bytes")
+    return Estimate(
+        value=float(sent.sum(axis=1).mean()) / MEGABYTE,
+        method="serialized messages",
+        note=f"Over {sent.shape[1]} rounds, without the transport's own headers.",
+    )
+
+
+def _by_round(evidence: Evidence, name: str) -> Floats:
+    return np.array(evidence.run.facts[f"round_{name}"], dtype=float)
+
+
+def _sites(results: RiskResults) -> Levels:
+    levels = results.sites()
+    assert levels is not None
+    return levels
+
+
+def _worse_by(metric: RiskMetric, own: Predictions, theirs: Predictions) -> Estimate:
+    return paired_difference(metric, *((theirs, own) if metric.better == "higher" else (own, theirs)))
+
+
+def _overall_gap(metric: RiskMetric, own: RiskResults, other: RiskResults) -> Estimate:
+    return _worse_by(metric, own.predictions, own.paired_with(other))
+
+
+def _site_gaps(metric: RiskMetric, own: RiskResults, other: RiskResults) -> Finding:
+    sites, theirs = _sites(own), own.paired_with(other)
+    return {
+        name: sites.masked(_worse_by(metric, own.predictions.take(rows), theirs.take(rows)))
+        for name, rows in sites.rows.items()
+    } or sites.too_few("a level")
+
+
+def _fairness_gap(group: str, own: RiskResults, other: RiskResults) -> Estimate:
+    levels = own.group(group)
+    if levels is None:
+        return unavailable(f"The data has no column for {group}.")
+    sides = (own.predictions, own.paired_with(other))
+    return unpaired_difference(*(fairness.equalized_odds_gap(side, levels) for side in sides))
+
+
+def _membership_gap(own: RiskResults, other: RiskResults) -> Estimate:
+    if own.attack is None or other.attack is None:
+        return unavailable("The training rows of one of the two systems are not known.")
+    return paired_difference(AUROC, own.attack, own.attack.rescored(other.attack.scores)).updated(events=None)

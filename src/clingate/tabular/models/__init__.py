@@ -1,0 +1,1 @@
+"""The models that tabular tasks train or are given."""

@@ -1,0 +1,161 @@
+"""What a tabular system gives a task, how its inputs are encoded, and a planted fault to check gates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from clingate.core.errors import InputError
+from clingate.core.record import ConfigModel
+from clingate.core.scenario import System
+from clingate.core.scorecard import Guarantee
+from clingate.stats.bootstrap import Floats
+from clingate.tabular.cohort import Cohort, Feature
+
+# What a tabular system's factory gives a task.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Model:
+    """`predict` takes inputs indexed by row id, and gives each row's risk of the event.
+
+    `trained` is false for a model that came ready-made. A model that only looks up stored
+    predictions lists the ids that it has in `known_rows`. `gpu_bytes` is the peak during training.
+    `notes` go into reports, so they must hold no patient data.
+    """
+
+    predict: Callable[[pd.DataFrame], ArrayLike]
+    trained: bool = True
+    known_rows: pd.Index | None = None
+    guarantee: Guarantee | None = None
+    device: str = "cpu"
+    gpu_bytes: int = 0
+    notes: tuple[str, ...] = ()
+
+
+# A factory takes the training cohort and its settings, does the work that all seeds share, and returns this.
+Trainer = Callable[[int], Model]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class AuditableTrainer:
+    """A trainer that also takes gradient canaries.
+
+    `audit` gets which canaries to include and a seed. It trains once, and scores each canary higher if
+    it seems to have been included. There are no scores if the model cannot take such canaries.
+    """
+
+    train: Trainer
+    audit: Callable[[NDArray[np.bool_], int], tuple[Model, Floats | None]]
+
+    def __call__(self, seed: int) -> Model:
+        return self.train(seed)
+
+
+def first_rows(cohort: Cohort) -> Cohort:
+    """One row for each patient: what a private model trains on, and what a membership attack scores."""
+    return cohort.take(~cohort.rows["patient"].duplicated().to_numpy())
+
+
+def require_both_outcomes(train: Cohort) -> None:
+    if len(set(train.labels.tolist())) < 2:
+        raise InputError("The training rows do not have both outcomes. Check `test_fraction` and `split`.")
+
+
+# Turning a cohort's inputs into a matrix of numbers on a common scale.
+
+# The usual range maps to -2..2, about where a standardised normal variable lies.
+_HALF_RANGE = 2.0
+_CLIP = 4.0
+_USUAL_QUANTILES = (0.025, 0.975)
+
+
+@dataclass(frozen=True, repr=False)
+class Encoder:
+    """A number becomes its scaled value (0 if missing) and a flag for missing; a category, one-hot.
+
+    `learnt` names the features whose range or levels had to be taken from the training rows.
+    """
+
+    features: tuple[Feature, ...]
+    learnt: tuple[str, ...]
+
+    @classmethod
+    def of(cls, train: Cohort) -> Encoder:
+        learnt = tuple(f.name for f in train.features if f.usual is None and f.levels is None)
+        features = (_learn(f, train.inputs[f.name]) if f.name in learnt else f for f in train.features)
+        return cls(tuple(features), learnt)
+
+    def __call__(self, inputs: pd.DataFrame) -> NDArray[np.float32]:
+        columns = []
+        for feature in self.features:
+            if feature.kind == "category":
+                values = inputs[feature.name].to_numpy(dtype=object, na_value=np.nan)
+                columns += [values == level for level in feature.levels or ()]
+            else:
+                scaled = _scaled(feature, inputs[feature.name].to_numpy(dtype=float, na_value=np.nan))
+                columns += [np.nan_to_num(scaled), np.isnan(scaled)]
+        return np.stack(columns, axis=1, dtype=np.float32)
+
+
+def _scaled(feature: Feature, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    assert feature.usual is not None
+    low, high = feature.usual
+    if feature.log and low > 0:
+        low, high, values = np.log(low), np.log(high), np.log(np.maximum(values, low / 1000))
+    return np.asarray(np.clip(((values - low) / (high - low) * 2 - 1) * _HALF_RANGE, -_CLIP, _CLIP))
+
+
+def _learn(feature: Feature, column: pd.Series) -> Feature:
+    present = column.dropna()
+    if feature.kind == "category":
+        return replace(feature, levels=tuple(sorted(set(present))))
+    if present.empty:
+        return replace(feature, usual=(-1.0, 1.0))
+    low, high = present.quantile(list(_USUAL_QUANTILES))
+    if low == high:
+        low, high = present.min(), present.max()
+    return replace(feature, usual=(low, high) if low < high else (low - 1, low + 1))
+
+
+# Planted faults, for checking that a gate can fail.
+
+
+def with_shuffled_labels(system: System) -> System:
+    """The same system, trained on outcomes that were shuffled among the patients."""
+    return replace(system, factory=partial(_on_shuffled_labels, system.factory))
+
+
+def _on_shuffled_labels(factory: Callable[..., Trainer], train: Cohort, /, **settings: Any) -> Trainer:
+    labels = np.random.default_rng(0).permutation(train.labels)
+    return factory(replace(train, rows=train.rows.assign(label=labels)), **settings)
+
+
+Build = Callable[[int], Any]
+
+
+class Training(ConfigModel):
+    device: str = "cpu"
+    epochs: PositiveInt = 20
+    batch_size: PositiveInt = 256
+    learning_rate: PositiveFloat = 0.1
+    momentum: float = Field(default=0.0, ge=0, lt=1)
+    weight_decay: float = Field(default=0.0, ge=0)
+    hidden: tuple[PositiveInt, ...] = (32,)
+
+
+class PrivateTraining(Training):
+    epsilon: PositiveFloat
+    clip: PositiveFloat = 6.0
+    delta: float | None = Field(default=None, gt=0, lt=1)
+
+
+class NoiselessTraining(PrivateTraining):
+    """A planted fault: the noise is accounted for, and never added."""

@@ -1,0 +1,224 @@
+"""A user's file of predictions, and the system that is made of one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from clingate.core.disclosure import Flow, count_text
+from clingate.core.errors import InputError
+from clingate.core.record import ConfigModel
+from clingate.core.scenario import System, validated_settings
+from clingate.io.formats import Source, read_table
+from clingate.io.selection import ColumnGuess, Options, Selection, frame_of, guess_columns
+from clingate.io.table import Mask, Places
+from clingate.io.values import has_percent_signs, probabilities
+from clingate.tabular.cohort import Cohort
+from clingate.tabular.models.model import Model, Trainer
+
+# A user's file of predictions: one score, and usually one outcome, per row.
+
+__all__ = [
+    "ColumnGuess",
+    "PredictionColumns",
+    "PredictionFile",
+    "describe_columns",
+    "pair_with_baseline",
+    "read_predictions",
+    "row_filter",
+]
+
+_OPTIONS = Options(event="--event", patient="--patient", one_parameter="--where PARAMCD=VALUE")
+
+
+@dataclass(frozen=True)
+class PredictionColumns:
+    """Which column holds what. `label` is None only for a file of just ids and scores."""
+
+    score: str
+    label: str | None = None
+    event: str | None = None
+    id: str | None = None
+    patient: str | None = None
+    groups: tuple[str, ...] = ()
+    site: str | None = None
+    where: tuple[tuple[str, str], ...] = ()
+    sheet: str | None = None
+
+    def names(self) -> list[str]:
+        named = (self.score, self.label, self.id, self.patient, self.site, *self.groups)
+        return [name for name in named if name is not None] + [name for name, _ in self.where]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PredictionFile:
+    """The usable rows of a file. Its repr shows no data.
+
+    `rows` has `score` and `patient` and, if they were asked for, `label`, `id` and `site`.
+    Without a patient column, `patient` is the id or else the row's number.
+    """
+
+    path: Source
+    rows: pd.DataFrame
+    groups: pd.DataFrame
+    flow: Flow
+    notes: tuple[str, ...]
+    places: Places | None = None
+    # Rows that were filtered out or have no outcome; a baseline may still hold them.
+    ids_set_aside: frozenset[str] = frozenset()
+
+
+def read_predictions(path: Source, columns: PredictionColumns) -> PredictionFile:
+    table = read_table(path, expect=columns.names(), sheet=columns.sheet)
+    found = {name: table.find(name) for name in columns.names()}
+    if columns.label is not None and found[columns.label] == found[columns.score]:
+        raise InputError(
+            f"{path}: --label and --score name the same column. Give the outcome and the prediction."
+        )
+
+    selection = Selection(table, _OPTIONS)
+    selection.filter(columns.where)
+    if columns.label is not None:
+        selection.read_label(columns.label, columns.event, score=columns.score)
+    scores = selection.table.column(columns.score)
+    selection.rows["score"] = probabilities(scores)
+    if has_percent_signs(scores):
+        selection.notes.append(f"The scores in '{columns.score}' are percentages, and were divided by 100.")
+    selection.read_identifiers(columns.id, columns.patient)
+    selection.drop_missing("label")
+    set_aside: frozenset[str] = frozenset()
+    if columns.id is not None and len(selection.table) < len(table):
+        dropped = ~np.isin(table.places.numbers, selection.table.places.numbers)
+        set_aside = frozenset(table.take(dropped).column(columns.id).values.to_pylist())
+        # Ids such as 7.0 are known to the other file as 7.
+        set_aside |= {name.removesuffix(".0") for name in set_aside}
+    selection.drop_missing("score", "id", "patient")
+
+    rows = {role: values for role, values in selection.rows.items() if role != "number"}
+    if "label" in rows:
+        rows["label"] = rows["label"].astype(np.int8)
+    if "patient" not in rows:
+        rows["patient"] = rows["id"] if "id" in rows else selection.row_numbers()
+    identifying = (columns.id, columns.patient)
+    if columns.site is not None:
+        rows["site"] = selection.levels(columns.site, identifying=identifying)
+    groups = {name: selection.levels(name, identifying=identifying) for name in columns.groups}
+    kept = len(selection.table)
+    return PredictionFile(
+        path=path,
+        rows=frame_of(rows, kept),
+        groups=frame_of(groups, kept),
+        flow=selection.flow,
+        notes=tuple(selection.notes),
+        places=selection.table.places,
+        ids_set_aside=set_aside,
+    )
+
+
+def pair_with_baseline(new: PredictionFile, baseline: PredictionFile) -> NDArray[np.float64]:
+    """The baseline's scores in the order of `new.rows`, joined by id."""
+    if "id" not in new.rows or "id" not in baseline.rows:
+        raise InputError("--baseline needs --id, the column that names each row in both files.")
+    ids, baseline_ids = pd.Index(new.rows["id"]), pd.Index(baseline.rows["id"])
+    positions = baseline_ids.get_indexer(ids)
+    if (positions < 0).any():
+        raise _unmatched(new, baseline, positions < 0)
+    extra = ~baseline_ids.isin(new.ids_set_aside)
+    extra[positions] = False
+    if extra.any():
+        raise _unmatched(baseline, new, extra)
+    compared = ["label"] if "label" in new.rows and "label" in baseline.rows else []
+    if _has_patients(new) and _has_patients(baseline):
+        compared.append("patient")
+    for role in compared:
+        differs = new.rows[role].to_numpy() != baseline.rows[role].to_numpy()[positions]
+        if differs.any():
+            raise InputError(
+                f"{_place(new, differs)}: the {role} differs from that of the same id in {baseline.path}. "
+                "Give both files the same patients and outcomes."
+            )
+    return np.asarray(baseline.rows["score"].to_numpy()[positions], dtype=np.float64)
+
+
+def row_filter(text: str) -> tuple[str, str]:
+    """The column and the value of a filter that is written as COL=VALUE."""
+    column, equals, value = text.partition("=")
+    if not equals or not column.strip():
+        raise InputError(f"--where {text}: Write COL=VALUE, as in ITTFL=Y.")
+    return column, value
+
+
+def describe_columns(path: Path, *, sheet: str | None = None) -> ColumnGuess:
+    """The file's columns, and which of them seem to be the outcome, the score and so on."""
+    return guess_columns(read_table(path, sheet=sheet))
+
+
+def _has_patients(file: PredictionFile) -> bool:
+    return not file.rows["patient"].equals(file.rows["id"])
+
+
+def _place(file: PredictionFile, rows: Mask) -> str:
+    return f"{file.places.source}, {file.places.first(rows)}" if file.places else str(file.path)
+
+
+def _unmatched(file: PredictionFile, other: PredictionFile, rows: Mask) -> InputError:
+    if file.rows["id"][rows].str.lstrip("0").isin(other.rows["id"].str.lstrip("0")).all():
+        remedy = "One file has lost its ids' leading zeros: export the column again as text."
+    elif rows.all():
+        remedy = "The files hold other patients: score the same rows with both models, and check --id."
+    else:
+        remedy = "Score the same rows with both models."
+    return InputError(
+        f"{_place(file, rows)}: this id has no usable row in {other.path} "
+        f"(unmatched rows: {count_text(int(rows.sum()), restricted=True)}). {remedy}"
+    )
+
+
+# A system that is a file of predictions made elsewhere, such as in SAS or R.
+
+
+class _Columns(ConfigModel):
+    file: str
+    id: str
+    score: str
+    where: dict[str, str]
+    sheet: str | None
+
+
+def predictions(
+    file: str | Path = "", *, id: str = "id", score: str = "score", root: str | Path = Path()
+) -> System:
+    """Stored risks, joined to the cohort's rows by `id`. A relative `file` starts from `root`.
+
+    A scenario can set `file`, `id`, `score`, `where` and `sheet`. The file is read in every evaluation.
+    """
+    settings: dict[str, Any] = {"file": str(file), "id": id, "score": score, "where": {}, "sheet": None}
+    return System(
+        partial(_look_up, Path(root)), settings, check=partial(validated_settings, _Columns), stored=False
+    )
+
+
+def _look_up(root: Path, _train: Cohort, /, **settings: Any) -> Trainer:
+    given = _Columns(**settings)
+    if not given.file:
+        raise InputError("The system needs `file`: the table of predictions.")
+    columns = PredictionColumns(
+        score=given.score, id=given.id, where=tuple(given.where.items()), sheet=given.sheet
+    )
+    scores = read_predictions(root / Path(given.file).expanduser(), columns).rows.set_index("id")["score"]
+
+    def predict(inputs: pd.DataFrame) -> pd.Series:
+        if not inputs.index.isin(scores.index).all():
+            raise InputError(
+                f"{given.file} has no prediction for some test rows. The cohort needs `id`, and either a "
+                "`split` column that marks the predicted rows as test rows or `test_fraction: 1`."
+            )
+        return scores.reindex(inputs.index)
+
+    return lambda _seed: Model(predict, trained=False, known_rows=scores.index)

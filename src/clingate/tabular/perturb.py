@@ -1,0 +1,122 @@
+"""Five ways in which clinical measurements go wrong between development and use."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from clingate.tabular.cohort import Cohort, Feature
+
+Perturbation = Literal["noise", "missing", "rounding", "lab_drift", "lab_not_ordered"]
+PERTURBATIONS: tuple[Perturbation, ...] = get_args(Perturbation)
+
+NOISE_SPREADS = 0.1
+MISSING_SHARE = 0.1
+ROUNDING_SPREADS = 0.5
+DRIFT = 0.2
+_IQR_OF_NORMAL = 1.349
+
+_Values = NDArray[np.float64]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Perturbed:
+    """The altered inputs, the share of rows that differ, and what was done in words."""
+
+    inputs: pd.DataFrame
+    changed: float
+    description: str
+
+
+def measurement_of(feature: Feature) -> str:
+    return feature.concept or feature.name
+
+
+def measured_features(cohort: Cohort) -> list[Feature]:
+    """Labs and vital signs; where the cohort does not say which those are, every graded number."""
+    if any(feature.kind == "vital" for feature in cohort.features):
+        return [feature for feature in cohort.features if feature.kind in ("lab", "vital")]
+    return [f for f in cohort.features if f.kind != "category" and cohort.inputs[f.name].nunique() > 2]
+
+
+def strongest_lab(cohort: Cohort) -> str | None:
+    """The lab most associated with the outcome, which is the one that a model would miss most."""
+    measured = measured_features(cohort)
+    labs = [feature for feature in measured if feature.kind == "lab"] or measured
+
+    def association(feature: Feature) -> float:
+        ranks = cohort.inputs[feature.name].rank().to_numpy()
+        present = ~np.isnan(ranks)
+        if not present.any():
+            return 0.0
+        centred = ranks[present] / present.sum() - 0.5
+        return abs(float(centred @ (cohort.labels[present] - cohort.labels[present].mean())))
+
+    return measurement_of(max(labs, key=association)) if labs else None
+
+
+def perturb(name: Perturbation, test: Cohort, lab: str | None, seed: int) -> Perturbed:
+    measured = measured_features(test)
+    of_lab = [feature for feature in test.features if measurement_of(feature) == lab]
+
+    def altered(
+        features: Sequence[Feature], alter: Callable[[_Values, Feature], _Values], text: str
+    ) -> Perturbed:
+        inputs, differs = test.inputs.copy(), np.zeros(len(test), dtype=bool)
+        for feature in features:
+            before = test.inputs[feature.name].to_numpy(dtype=float)
+            after = alter(before, feature)
+            differs |= ~np.isclose(before, after, rtol=1e-9, atol=0, equal_nan=True)
+            inputs[feature.name] = after
+        return Perturbed(inputs, float(differs.mean()), text)
+
+    def chance(feature: Feature) -> np.random.Generator:
+        """The same draws for features that summarise one measurement."""
+        return np.random.default_rng([seed, zlib.crc32(f"{name} {measurement_of(feature)}".encode())])
+
+    def noisy(values: _Values, feature: Feature) -> _Values:
+        moved = values + chance(feature).normal(0, NOISE_SPREADS * _spread(values), len(values))
+        return moved if (values < 0).any() else np.maximum(moved, 0)
+
+    def lost(values: _Values, feature: Feature) -> _Values:
+        return np.where(chance(feature).random(len(values)) < MISSING_SHARE, np.nan, values)
+
+    match name:
+        case "noise":
+            return altered(
+                measured, noisy, f"Noise of {NOISE_SPREADS:g} standard deviations on each measurement."
+            )
+        case "missing":
+            return altered(measured, lost, f"{MISSING_SHARE:.0%} of measurements removed at random.")
+        case "rounding":
+            text = f"Each measurement rounded to a step of at most {ROUNDING_SPREADS:g} standard deviations."
+            return altered(measured, lambda values, _: _rounded(values), text)
+        case "lab_drift":
+            return altered(of_lab, lambda values, _: values * (1 + DRIFT), f"{lab} reads {DRIFT:.0%} high.")
+        case "lab_not_ordered":
+            return altered(of_lab, lambda values, _: values * np.nan, f"{lab} is missing for every patient.")
+
+
+def _spread(values: _Values) -> float:
+    """A standard deviation that outliers do not inflate."""
+    present = values[~np.isnan(values)]
+    if not len(present):
+        return 0.0
+    low, high = np.quantile(present, [0.25, 0.75])
+    return float((high - low) / _IQR_OF_NORMAL or present.std())
+
+
+def _rounded(values: _Values) -> _Values:
+    coarsest = ROUNDING_SPREADS * _spread(values)
+    if coarsest == 0:
+        return values
+    decade = 10.0 ** math.floor(math.log10(coarsest))
+    step = max((multiple * decade for multiple in (2, 5) if multiple * decade <= coarsest), default=decade)
+    return np.asarray(np.round(values / step) * step)

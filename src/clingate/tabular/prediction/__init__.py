@@ -1,0 +1,1 @@
+"""Risk prediction on one cohort."""

@@ -1,0 +1,174 @@
+"""Gating a user's files of predictions, with no model to train."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from clingate.core.errors import InputError
+from clingate.core.run import Run
+from clingate.core.scenario import SystemPlan
+from clingate.core.vocabulary import Sensitivity
+from clingate.io.formats import Source, read_table, same_source, source_digest
+from clingate.io.selection import rows_with
+from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, check_task, given, given_run
+from clingate.tabular import risk_measures
+from clingate.tabular.datasets.sources import cutoff_text, size_text
+from clingate.tabular.models.prediction_file import (
+    PredictionColumns,
+    PredictionFile,
+    pair_with_baseline,
+    read_predictions,
+)
+from clingate.tabular.risk_run import Reader, risk_column, risk_rows
+
+_SYSTEM = "model"
+_MATCHED = "The attack is fair only if training and test patients are a random split of one population."
+
+
+@dataclass(frozen=True)
+class PredictionInputs:
+    file: Source
+    columns: PredictionColumns
+    cutoff: float | None = None
+    baseline: Source | None = None
+    train: Source | None = None
+
+
+def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Check:
+    """Read the predictions, and those of the baseline and the training rows, and state their scenario."""
+    columns, restricted = inputs.columns, sensitivity == "restricted"
+    if inputs.cutoff is not None and not (isinstance(inputs.cutoff, Real) and 0 < float(inputs.cutoff) < 1):
+        raise InputError("--cutoff must be a probability above 0 and below 1.")
+    if inputs.baseline is not None and columns.id is None:
+        raise InputError("--baseline needs --id, the column that names each row in both files.")
+    test = read_predictions(inputs.file, columns)
+    table = _rows(test, held_out=True)
+    rows, events = len(table), int(table["label"].sum())
+    run_facts = {"event_rate": events / rows, "membership_note": _MATCHED}
+    facts = [
+        *test.flow.lines(restricted=restricted),
+        ("Evaluated", _size(test, restricted)),
+        ("Cut-off", cutoff_text(inputs.cutoff, rows, events, of="these rows", restricted=restricted)),
+    ]
+    notes, baseline = list(test.notes), {}
+    if inputs.baseline is not None:
+        old = read_predictions(inputs.baseline, _baseline_columns(inputs.baseline, columns))
+        baseline[_SYSTEM] = Run(table.assign(**{risk_column(0): pair_with_baseline(test, old)}), run_facts)
+    if inputs.train is not None:
+        train = read_predictions(inputs.train, _train_columns(inputs.train, columns))
+        notes += [f"{note} (The training file.)" for note in train.notes if note.startswith("Warning")]
+        notes += _overlap(test, train, columns)
+        facts += [
+            (f"Training file: {label.lower()}", text)
+            for label, text in train.flow.lines(restricted=restricted)
+        ]
+        facts.append(("Training set", _size(train, restricted)))
+        table = pd.concat([table, _rows(train, held_out=False)], ignore_index=True)
+    return Check(
+        id="tabular_user/predictions",
+        title="A file of predictions",
+        task=PREDICTION_CHECK,
+        sensitivity=sensitivity,
+        dataset=Dataset(
+            inputs, inputs.file.name, source_digest(inputs.file), facts=tuple(facts), notes=tuple(notes)
+        ),
+        systems={_SYSTEM: (CANDIDATE, given(Run(table, run_facts, device="")))},
+        baseline=baseline,
+        baseline_name=inputs.baseline.name if inputs.baseline else None,
+        notices=tuple(_still_locked(inputs)),
+    )
+
+
+def _measures(check: Check, _system: SystemPlan, context: Context) -> Iterator[Measure]:
+    inputs: PredictionInputs = check.dataset.content
+    read = Reader(inputs.cutoff)
+    yield from risk_measures.overall(read, context.metrics)
+    if inputs.columns.site is not None:
+        yield from risk_measures.by_site(read)
+    for group in dict.fromkeys(inputs.columns.groups):
+        yield from risk_measures.by_group(read, group)
+    if inputs.train is not None:
+        # The baseline's predictions for training rows are not known.
+        yield from (replace(measure, has_change=False) for measure in risk_measures.membership(read))
+
+
+PREDICTION_CHECK = check_task("prediction_check", measures=_measures, run=given_run)
+
+
+def _still_locked(inputs: PredictionInputs) -> Iterator[str]:
+    """What more input would add."""
+    columns = inputs.columns
+    if columns.patient is None:
+        yield "Each row counts as one patient. If patients repeat, intervals are too narrow: use --patient."
+    wanted = {
+        "--group COL for fairness": not columns.groups,
+        "--site COL for gaps between sites": columns.site is None,
+        "--baseline FILE with --id COL for the paired change from an earlier model": inputs.baseline is None,
+        "--train FILE for membership inference": inputs.train is None,
+        "the model itself, in a suite (clingate init), for robustness, epsilon and efficiency": True,
+    }
+    yield f"More input would unlock more: {'; '.join(text for text, lacking in wanted.items() if lacking)}."
+
+
+def _rows(file: PredictionFile, *, held_out: bool) -> pd.DataFrame:
+    rows = file.rows if "id" in file.rows else file.rows.assign(id=file.rows.index)
+    return risk_rows(rows, file.groups, {risk_column(0): file.rows["score"].to_numpy()}, held_out=held_out)
+
+
+def _size(file: PredictionFile, restricted: bool) -> str:
+    return size_text(
+        len(file.rows), file.rows["patient"].nunique(), int(file.rows["label"].sum()), restricted=restricted
+    )
+
+
+def _baseline_columns(path: Source, columns: PredictionColumns) -> PredictionColumns:
+    """A baseline needs only ids and scores. Its other columns, where it has them, are used and checked."""
+    table = read_table(path, expect=[columns.score, columns.id or ""])
+
+    def has(name: str | None) -> bool:
+        try:
+            return name is not None and bool(table.find(name))
+        except InputError:
+            return False
+
+    return PredictionColumns(
+        score=columns.score,
+        id=columns.id,
+        label=columns.label if has(columns.label) else None,
+        event=columns.event if has(columns.label) else None,
+        patient=columns.patient if has(columns.patient) else None,
+        where=tuple(pair for pair in columns.where if has(pair[0])),
+    )
+
+
+def _train_columns(path: Source, columns: PredictionColumns) -> PredictionColumns:
+    """Members must be of the same population. A filter that no row meets, such as SPLIT=test, is not one."""
+    table = read_table(path, expect=[columns.score]) if columns.where else None
+    where = tuple(
+        (name, value)
+        for name, value in columns.where
+        if table is not None and table.has(name) and rows_with(table.column(name), value).any()
+    )
+    return replace(columns, groups=(), site=None, where=where, sheet=None)
+
+
+def _overlap(test: PredictionFile, train: PredictionFile, columns: PredictionColumns) -> list[str]:
+    same_scores = np.array_equal(np.sort(test.rows["score"]), np.sort(train.rows["score"]))
+    if same_scores or same_source(train.path, test.path):
+        raise InputError(
+            f"{train.path}: It holds the same predictions as {test.path}, so no attack could tell them "
+            "apart. --train needs the predictions for the rows that the model was trained on."
+        )
+    if (columns.patient or columns.id) is None or not test.rows["patient"].isin(train.rows["patient"]).any():
+        return []
+    if columns.patient is not None:
+        raise InputError(
+            f"{train.path}: Some of its patients are also in {test.path}, which flatters every score. "
+            "Split training and test rows by patient."
+        )
+    return ["Warning: Some ids are in both files. If they are the same rows, every score is flattered."]

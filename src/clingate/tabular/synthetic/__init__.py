@@ -1,0 +1,1 @@
+"""The fidelity, utility and privacy of synthetic tables."""

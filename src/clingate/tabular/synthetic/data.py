@@ -1,0 +1,280 @@
+"""The real rows that synthetic ones are judged against, and reading a user's files of both."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from clingate.core.errors import InputError
+from clingate.io.formats import Source, read_table
+from clingate.io.selection import Options, Selection, frame_of
+from clingate.io.table import Column, Table, name_key
+from clingate.io.values import Reading, identifiers, nearly_unique, numbers
+from clingate.tabular.cohort import Cohort, Feature
+from clingate.tabular.datasets.own_cohort import is_mostly_numeric
+from clingate.tabular.synthetic.schema import (
+    Kind,
+    Schema,
+    holds_dates,
+    is_discrete,
+    more_than_chance,
+    overlaps,
+    table_of,
+)
+
+# The real rows that synthetic ones are judged against.
+
+LEAST_ROWS = 50
+_MOST_LEVELS_NAMED = 20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RealRows:
+    """`train` is what the synthesizer saw and `holdout` what it did not, both as `schema` reads them.
+
+    `groups` is aligned with `holdout`. `features` are the inputs of the model that measures utility, and
+    `secret` is the column that the inference attack guesses.
+    """
+
+    schema: Schema
+    train: pd.DataFrame
+    holdout: pd.DataFrame
+    train_patients: pd.Series
+    holdout_patients: pd.Series
+    groups: pd.DataFrame
+    features: tuple[Feature, ...]
+    secret: str
+    restricted: bool
+
+    @property
+    def first_rows(self) -> pd.DataFrame:
+        """One training row for each patient, for the counts that decide what may be shown."""
+        return self.train[~self.train_patients.duplicated()]
+
+    def may_show_values(self, name: str) -> bool:
+        """A category of many levels may be an identifier that repeats, and was not declared."""
+        column = self.train[name]
+        return not (self.restricted and is_discrete(column) and column.nunique() > _MOST_LEVELS_NAMED)
+
+
+def require_rows(rows: int, source: str) -> None:
+    if rows < LEAST_ROWS:
+        raise InputError(f"{source} has fewer than {LEAST_ROWS} rows, too few to compare.")
+
+
+def as_one_table(cohort: Cohort) -> pd.DataFrame:
+    """The inputs, and last the outcome as 0 or 1, under the name `label` unless an input has it."""
+    name = "label"
+    while name in map(str.lower, cohort.inputs.columns):
+        name = f"outcome_{name}"
+    return cohort.inputs.assign(**{name: cohort.labels.astype(int)})
+
+
+def real_rows_of(train: Cohort, holdout: Cohort, secret: str | None, *, restricted: bool) -> RealRows:
+    frame = as_one_table(train)
+    label = frame.columns[-1]
+    features = [feature for feature in train.features if frame[feature.name].nunique(dropna=False) > 1]
+    if not features:
+        raise InputError("Every feature is constant in the training rows.")
+    kinds: dict[str, Kind] = {f.name: "category" if f.kind == "category" else "number" for f in features}
+    table = table_of(frame, "The training set")
+    schema = Schema.of(table, {**kinds, label: "outcome"})
+    return RealRows(
+        schema,
+        schema.read(table),
+        schema.read(table_of(as_one_table(holdout), "The holdout")),
+        train.rows["patient"],
+        holdout.rows["patient"],
+        holdout.groups,
+        tuple(replace(feature, levels=None) for feature in features),
+        secret or label,
+        restricted,
+    )
+
+
+# Columns of identifiers, which are not compared, and whether a synthetic file repeats the real ones.
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# Names are matched by their last word, so that `iv_fluid` and `uric_acid` are measurements.
+_AN_ID = re.compile(r"id|mrn|patient|subject|\w*(?:patient|subj|subject|stay|visit|encounter|record|adm)id")
+_PERHAPS_AN_ID = re.compile(r"nbr|number|key")
+_FEW_VALUES = 20
+_ROWS_FOR_EACH_ID = 10
+_BY_CHANCE = 0.001
+_NUMBERED = re.compile(r"(.*?)(\d{1,12})(?:\.0)?")
+
+
+def is_identifier(column: Column) -> bool:
+    distinct, rows = len(column.values), len(column.codes)
+    numeric, last = is_mostly_numeric(column), ["", *_WORD.findall(column.name)][-1].lower()
+    if distinct <= _FEW_VALUES or (numeric and (numbers(column) % 1 > 0).any()):
+        return False
+    perhaps = _PERHAPS_AN_ID.fullmatch(last) and distinct > rows / _ROWS_FOR_EACH_ID
+    return bool(_AN_ID.fullmatch(last) or perhaps or (numeric and distinct == rows))
+
+
+def reused(
+    name: str, train: Table, holdout: Table, synthetic: Table
+) -> Literal["none", "some", "beyond chance"]:
+    """Invented values meet the holdout's as often as the training file's, and row numbers reveal nothing."""
+    ours, theirs, made = (_values(table, name) for table in (train, holdout, synthetic))
+    if ours.isdisjoint(made):
+        return "none"
+    only = (len(made & (ours - theirs)), len(made & (theirs - ours)))
+    beyond = more_than_chance(*only, len(train), len(holdout), _BY_CHANCE)
+    return "beyond chance" if beyond and not _numbers_the_rows(made) else "some"
+
+
+def _values(table: Table, name: str) -> set[str]:
+    if not table.has(name):
+        return set()
+    values = table.column(name).values
+    return set(np.array(values.to_pylist(), dtype=object)[~Reading.of(values).missing])
+
+
+def _numbers_the_rows(values: set[str]) -> bool:
+    """As 0, 1, 2 do, or P001, P002, P003."""
+    parts = [found for value in values if (found := _NUMBERED.fullmatch(value))]
+    if len(parts) < len(values) or len({found[1] for found in parts}) > 1:
+        return False
+    counted = {int(found[2]) for found in parts}
+    return min(counted) <= 1 and max(counted) - min(counted) < len(counted)
+
+
+# A user's training, holdout and synthetic files.
+
+_IDENTIFIERS = "Warning: not compared, as they look like identifiers or free text"
+_OPTIONS = Options(event="--event", patient="--patient", one_parameter="one file for each parameter")
+
+
+@dataclass(frozen=True)
+class SyntheticFiles:
+    """The three files, and which column holds what."""
+
+    train: Source
+    holdout: Source
+    synthetic: Source
+    label: str | None = None
+    event: str | None = None
+    patient: str | None = None
+    secret: str | None = None
+    groups: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+
+class ReadFiles(NamedTuple):
+    """`notes` say how the files were understood. `leaks` are found in reading them, and block."""
+
+    real: RealRows
+    synthetic: pd.DataFrame
+    notes: list[str]
+    leaks: list[str]
+
+
+def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
+    train = read_table(files.train, expect=list(filter(None, [files.label, files.patient, *files.groups])))
+    holdout, synthetic = (read_table(path, expect=train.columns) for path in (files.holdout, files.synthetic))
+    notes = []
+    for path, table in ((files.train, train), (files.holdout, holdout), (files.synthetic, synthetic)):
+        require_rows(len(table), str(path))
+        notes += [f"{note} ({path.name})" for note in table.notes]
+
+    kinds, left_out = _columns(files, train, synthetic)
+    notes += [f"{reason}: {', '.join(names)}." for reason, names in left_out.items()]
+    leaks = []
+    for name in left_out.get(_IDENTIFIERS, ()):
+        sharing = f"synthetic file's '{name}' holds values of the training file"
+        match reused(name, train, holdout, synthetic):
+            case "beyond chance":
+                leaks.append(f"The {sharing}, more than chance explains. Remove the column, or replace them.")
+            case "some":
+                notes.append(f"Warning: the {sharing}. Unless they only number the rows, remove the column.")
+    schema = Schema.of(train, kinds, files.event)
+    seen, unseen = schema.read(train), schema.read(holdout)
+    if schema.label is not None and seen[schema.label].nunique() < 2:
+        raise train.column(schema.label).error("only one outcome occurs. Check that it is the right column.")
+
+    patients = [_patients(table, files.patient) for table in (train, holdout)]
+    if (files.patient and patients[1].isin(patients[0]).any()) or overlaps(seen, unseen):
+        raise InputError(
+            f"{files.holdout}: Some of its patients are also in {files.train}, which would hide copies of "
+            "them. The holdout must be patients whom the synthesizer never saw."
+        )
+    secret = train.find(files.secret) if files.secret else schema.label or list(kinds)[-1]
+    if secret not in kinds:
+        raise train.column(secret).error("it is not among the columns compared, so it cannot be the secret.")
+    features = tuple(
+        Feature(name, "category" if kind == "category" else "number")
+        for name, kind in kinds.items()
+        if kind != "outcome"
+    )
+    selection, identifying = Selection(holdout, _OPTIONS), [files.patient]
+    levels = {name: selection.levels(name, identifying=identifying) for name in files.groups}
+    groups = frame_of(levels, len(holdout))
+    real = RealRows(schema, seen, unseen, patients[0], patients[1], groups, features, secret, restricted)
+    return ReadFiles(real, schema.read(synthetic), notes, leaks)
+
+
+def _columns(
+    files: SyntheticFiles, train: Table, synthetic: Table
+) -> tuple[dict[str, Kind], dict[str, list[str]]]:
+    """The kind of each column to compare, and the other columns by reason.
+
+    A column that a copier need only renumber or relabel, such as an id, would hide every copy.
+    """
+    label, patient = (name and train.find(name) for name in (files.label, files.patient))
+    excluded = {name_key((synthetic if synthetic.has(name) else train).find(name)) for name in files.exclude}
+    kinds: dict[str, Kind] = {}
+    left_out: dict[str, list[str]] = {}
+    for name in train.columns:
+        if name == label:
+            kinds[name] = "outcome"
+            continue
+        if name_key(name) in excluded:
+            reason = "Warning: not checked, as they were excluded"
+        elif not synthetic.has(name):
+            reason = "Not compared, as the synthetic file lacks them"
+        elif _is_constant(column := train.column(name)):
+            reason = "Not compared, as they are constant in the training file"
+        elif name == patient or (kind := _kind(column)) is None:
+            reason = _IDENTIFIERS
+        else:
+            kinds[name] = kind
+            continue
+        left_out.setdefault(reason, []).append(name)
+    if len(kinds) < 2:
+        raise InputError(
+            f"{files.synthetic} and {files.train} have fewer than two columns that can be compared. "
+            "Check that their headers match."
+        )
+    if extra := [name for name in synthetic.columns if not train.has(name)]:
+        left_out["Warning: not checked, as only the synthetic file has them"] = extra
+    return kinds, left_out
+
+
+def _is_constant(column: Column) -> bool:
+    return len(column.values) == 1 or bool(Reading.of(column.values).missing.all())
+
+
+def _kind(column: Column) -> Kind | None:
+    """None for an identifier or free text."""
+    if holds_dates(column):
+        return "date"
+    if is_identifier(column):
+        return None
+    if is_mostly_numeric(column):
+        return "number"
+    return None if nearly_unique(column) else "category"
+
+
+def _patients(table: Table, name: str | None) -> pd.Series:
+    if name is None:
+        return pd.Series(np.arange(len(table)).astype(str), dtype=object)
+    found = identifiers(table.column(name))
+    if (missing := pd.isna(found)).any():
+        raise table.column(name).error("the patient is missing. Fill it in, or remove the row.", missing)
+    return pd.Series(found, dtype=object)

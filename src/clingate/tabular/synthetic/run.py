@@ -1,0 +1,326 @@
+"""From real and synthetic tables to a Run. The tables themselves are not kept."""
+
+from __future__ import annotations
+
+import importlib.util
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from clingate.core.disclosure import SMALL_COUNT, Flow, is_small
+from clingate.core.errors import missing_extra
+from clingate.core.estimate import Estimate, unavailable
+from clingate.core.run import Run
+from clingate.core.scorecard import Exhibit, Series
+from clingate.measure.metric import Metric
+from clingate.measure.task import Progress
+from clingate.stats.bootstrap import Floats
+from clingate.tabular.cohort import Cohort
+from clingate.tabular.models.sklearn import classifier
+from clingate.tabular.risk_run import risk_column, risk_rows, risks
+from clingate.tabular.synthetic.attacks import (
+    MOST_LOOKUPS,
+    Space,
+    closest_records,
+    exact_copy_rate,
+    membership_scores,
+    space_of,
+    with_altered_copies,
+)
+from clingate.tabular.synthetic.data import RealRows
+from clingate.tabular.synthetic.schema import is_discrete
+
+# The metrics of synthetic data that other kinds of system do not have.
+
+
+def _privacy(name: str, meaning: str) -> Metric:
+    return Metric(name=name, dimension="privacy", better="lower", meaning=meaning)
+
+
+def _similarity(name: str, meaning: str) -> Metric:
+    return Metric(name=name, dimension="accuracy", better="higher", meaning=meaning)
+
+
+COLUMN_SHAPES = _similarity(
+    "column_shapes", "How alike each column's real and synthetic values are, on average. Identical is 1."
+)
+PAIR_TRENDS = _similarity(
+    "pair_trends", "How well the relations between strongly related columns are kept. Identical is 1."
+)
+EXACT_COPY_RATE = _privacy(
+    "exact_copy_rate", "The share of synthetic rows that equal a training row, beyond what chance explains."
+)
+NEAR_COPY_RATE = _privacy(
+    "near_copy_rate",
+    "The share of synthetic rows that lie much nearer to a training row than to any other, beyond chance.",
+)
+DCR_SHARE = _privacy(
+    "dcr_share",
+    "The share of synthetic rows whose closest real record is a training row, at equal sizes. Chance is 0.5.",
+)
+DOMIAS_AUROC = _privacy(
+    "domias_auroc",
+    "How well an attacker tells training patients by the excess of synthetic rows near them. Chance is 0.5.",
+)
+SINGLING_OUT_RISK = _privacy(
+    "singling_out_risk", "How often a description of one synthetic row fits just one patient, beyond chance."
+)
+LINKABILITY_RISK = _privacy(
+    "linkability_risk", "How often synthetic rows join two halves of a patient's record, beyond chance."
+)
+INFERENCE_RISK = _privacy(
+    "inference_risk", "How often synthetic rows give away a training patient's secret column, beyond chance."
+)
+
+
+# A real column beside its synthetic one, drawn so that no patient's value or small count shows.
+
+_QUANTILES = np.linspace(0.05, 0.95, 19)
+_MOST_LEVELS = 12
+_LEAST_POINTS = 2
+_DAYS_IN_A_YEAR = 365.2425
+
+
+def column_plot(real: pd.Series, synthetic: pd.Series, *, is_date: bool, restricted: bool) -> Exhibit | None:
+    """Cumulative shares of the rows that have a value. None if too little could be shown."""
+    name, sides = str(real.name), [real.dropna(), synthetic.dropna()]
+    if min(map(len, sides)) <= SMALL_COUNT:
+        return None
+    if pd.api.types.is_float_dtype(real):
+        values = [1970 + side / _DAYS_IN_A_YEAR if is_date else side for side in sides]
+        edges, label = _round_edges(values[0]), f"{name} (year)" if is_date else name
+        caption = "The share of values up to each point."
+    else:
+        counts = sides[0].value_counts()
+        levels = list(counts.index[counts > (SMALL_COUNT if restricted else 0)][:_MOST_LEVELS])
+        rank = {level: position for position, level in enumerate(levels, start=1)}
+        values = [side.map(rank).astype(float).fillna(len(levels) + 1) for side in sides]
+        edges, label = np.arange(len(levels) + 1, dtype=np.float64), "Levels, the commonest first"
+        caption = f"The share of values in the first so many of these levels: {', '.join(levels)}."
+    below = np.array([np.searchsorted(np.sort(side), edges, side="right") for side in values])
+    totals = np.array([len(side) for side in sides])
+    shown = _shareable(below, totals) if restricted else list(range(len(edges)))
+    if len(shown) < _LEAST_POINTS:
+        return None
+    x, shares = tuple(edges[shown]), (below[:, shown] / totals[:, None]).round(2)
+    return Exhibit(
+        name=f"column {name}",
+        kind="plot",
+        title=f"Among the least faithful columns: {name}",
+        caption=caption,
+        metrics=(COLUMN_SHAPES.name,),
+        x_label=label,
+        y_label="Cumulative share",
+        y_min=0,
+        series=(Series(name="real", x=x, y=tuple(shares[0]), guide=True), Series(x=x, y=tuple(shares[1]))),
+    )
+
+
+def _round_edges(values: pd.Series) -> NDArray[np.float64]:
+    """Quantiles, rounded: an exact one is some patient's value."""
+    quantiles = np.quantile(values, _QUANTILES)
+    spread = float(np.ptp(quantiles)) or abs(float(quantiles[0])) or 1.0
+    return np.unique(quantiles.round(-math.floor(math.log10(spread / 5))))
+
+
+def _shareable(below: NDArray[np.intp], totals: NDArray[np.intp]) -> list[int]:
+    """The edges to keep, so that no count between two of them, or beyond the last, is small."""
+    kept, before = [], np.zeros_like(totals)
+    for position, counts in enumerate(below.T):
+        if not is_small(*(counts - before), *(totals - counts)):
+            kept.append(position)
+            before = counts
+    return kept
+
+
+# Train on synthetic rows, test on real ones: the model, and its rows of the run's table.
+
+_MOST_MODEL_LEVELS = 50
+
+
+def holdout_risks(real: RealRows, table: pd.DataFrame) -> Floats | None:
+    """A logistic regression's risks for the labelled holdout rows. None if `table` lacks an outcome."""
+    from sklearn.linear_model import LogisticRegression
+
+    table = table[table[real.schema.label].notna()]
+    labels = (table[real.schema.label] == "1").astype(np.int8)
+    if labels.nunique() < 2:
+        return None
+    features = tuple(
+        replace(feature, levels=tuple(table[feature.name].value_counts().index[:_MOST_MODEL_LEVELS]) or ("",))
+        if feature.kind == "category"
+        else feature
+        for feature in real.features
+    )
+    train = Cohort("", features, labels.to_frame("label"), table, table[[]], Flow(len(table)))
+    recipe = classifier(LogisticRegression(max_iter=1000))
+    return risks(recipe.factory(train, **recipe.settings)(0), real.holdout[_labelled(real)])
+
+
+def utility_rows(real: RealRows, found: Mapping[str, Floats]) -> pd.DataFrame:
+    labels = (real.holdout[real.schema.label] == "1").astype(np.int8)
+    rows = pd.DataFrame({"id": labels.index.astype(str), "patient": real.holdout_patients, "label": labels})
+    return risk_rows(rows[_labelled(real)], real.groups[_labelled(real)], found, held_out=True)
+
+
+def _labelled(real: RealRows) -> pd.Series:
+    return real.holdout[real.schema.label].notna()
+
+
+# From real and synthetic tables to a Run. The tables themselves are not kept.
+#
+# Its table has two parts. The rows of `utility` are those of a risk run, with `real` for the model trained on
+# real rows. The rows of `membership` have `held_out`, and `distance:K` and `domias:K` for the K-th seed.
+# `facts["estimates"]` has, for each other metric, an Estimate for each seed.
+
+STEPS = ("utility", "similarity", "copies", "distances", "anonymeter")
+LOST_OUTCOME = "The synthetic rows do not have both outcomes, so no model can be trained on them."
+UTILITY_METHOD = (
+    "Accuracy, calibration and fairness are those of a logistic regression that is trained on the synthetic "
+    "rows and tested on the holdout."
+)
+ATTACK_METHOD = (
+    "The attackers hold the synthetic rows and real patients' values, and not the synthesizer. Membership is "
+    f"tested on at most {MOST_LOOKUPS:,} patients a side. Attacks can refute privacy and never prove it."
+)
+_COPIES_FOUND = "Some synthetic rows are exact copies of training rows. Remove them, whatever the verdict."
+_PLOTTED, _LISTED = 3, 10
+
+
+def is_installed(library: str) -> bool:
+    return importlib.util.find_spec(library) is not None
+
+
+def assess(
+    real: RealRows,
+    synthetic: Sequence[pd.DataFrame],
+    seeds: range,
+    progress: Progress,
+    steps: Collection[str] = STEPS,
+) -> Run:
+    """`synthetic` has a table for each seed."""
+    members, others = _targets(real)
+    targets = pd.DataFrame({"part": "membership", "held_out": np.repeat([False, True], len(members))})
+    estimates: list[dict[str, Estimate]] = []
+    exhibits: list[Exhibit] = []
+    for index, (seed, table) in enumerate(zip(seeds, synthetic, strict=True)):
+        found: dict[str, Estimate] = {}
+        space = space_of(real.train, real.holdout, table)
+        if "similarity" in steps:
+            progress("comparing columns")
+            found, drawn = _measure_similarity(real, table)
+            exhibits = exhibits or drawn
+        if "copies" in steps:
+            found[EXACT_COPY_RATE.name] = exact_copy_rate(real.train, real.holdout, table)
+        if "distances" in steps:
+            progress("measuring distances")
+            found[DCR_SHARE.name], near = closest_records(space, np.random.default_rng(seed))
+            found[NEAR_COPY_RATE.name] = with_altered_copies(near, real.train, real.holdout, table)
+            scores = membership_scores(space.train[members], space.holdout[others], space.synthetic)
+            targets[f"distance:{index}"], targets[f"domias:{index}"] = scores
+        if "anonymeter" in steps:
+            found |= _anonymeter(real, table, space, seed, progress)
+        estimates.append(found)
+
+    facts: dict[str, Any] = {
+        "estimates": {
+            name: [each[name].model_dump(mode="json") for each in estimates] for name in estimates[0]
+        },
+        "exhibits": [exhibit.model_dump(mode="json") for exhibit in exhibits],
+    }
+    notes, tables = list(_lost_levels(real, synthetic[0])), [targets]
+    if any(each.get(EXACT_COPY_RATE.name, Estimate()).events for each in estimates):
+        notes.append(_COPIES_FOUND)
+    if "utility" in steps and real.schema.label is not None:
+        trained = {risk_column(index): table for index, table in enumerate(synthetic)} | {"real": real.train}
+        risks: dict[str, Floats] = {
+            name: risk for name, table in trained.items() if (risk := holdout_risks(real, table)) is not None
+        }
+        facts["event_rate"] = float((real.train[real.schema.label].dropna() == "1").mean())
+        facts["lost_outcome"] = len(risks) < len(trained)
+        notes += [LOST_OUTCOME] * facts["lost_outcome"]
+        tables.append(utility_rows(real, risks).assign(part="utility"))
+    return Run(pd.concat(tables, ignore_index=True), facts, tuple(seeds), notes=tuple(notes))
+
+
+def _targets(real: RealRows) -> list[np.ndarray]:
+    """Equal numbers of training and holdout rows, one for each patient."""
+    firsts = [np.flatnonzero(~each.duplicated()) for each in (real.train_patients, real.holdout_patients)]
+    size, generator = min(*map(len, firsts), MOST_LOOKUPS), np.random.default_rng(0)
+    return [generator.permutation(rows)[:size] for rows in firsts]
+
+
+def _measure_similarity(real: RealRows, table: pd.DataFrame) -> tuple[dict[str, Estimate], list[Exhibit]]:
+    names = (COLUMN_SHAPES.name, PAIR_TRENDS.name)
+    if not is_installed("sdmetrics"):
+        return dict.fromkeys(names, unavailable(str(missing_extra("SDMetrics", "sdv")))), []
+    from clingate.tabular.synthetic.similarity import column_shapes, pair_trends
+
+    shapes = column_shapes(real.train, table)
+    trends = {" and ".join(pair): score for pair, score in pair_trends(real.train, table).items()}
+
+    def mean(scores: dict[str, float], of: str) -> Estimate:
+        if not scores:
+            return unavailable("No two columns are strongly related in the training rows.")
+        worst = min(scores, key=scores.__getitem__)
+        note = f"The lowest score is {scores[worst]:.2f}, for {worst}."
+        method = f"SDMetrics, mean of {len(scores)} {of}"
+        return Estimate(value=float(np.mean(list(scores.values()))), method=method, note=note)
+
+    plots = (
+        column_plot(
+            (real.first_rows if real.restricted else real.train)[name],
+            table[name],
+            is_date=real.schema.kinds[name] == "date",
+            restricted=real.restricted,
+        )
+        for name in sorted(filter(real.may_show_values, shapes), key=shapes.__getitem__)[:_PLOTTED]
+    )
+    lowest = sorted((shapes | trends).items(), key=lambda item: item[1])[:_LISTED]
+    listing = Exhibit(
+        name="least faithful",
+        kind="table",
+        title="The least faithful columns and pairs",
+        caption="SDMetrics' scores against the training rows. Identical is 1.",
+        metrics=names,
+        columns=("column or pair", "score"),
+        rows=tuple((name, f"{score:.2f}") for name, score in lowest),
+    )
+    found = {names[0]: mean(shapes, "columns"), names[1]: mean(trends, "pairs")}
+    return found, [*filter(None, plots), listing]
+
+
+def _anonymeter(
+    real: RealRows, table: pd.DataFrame, space: Space, seed: int, progress: Progress
+) -> dict[str, Estimate]:
+    names = [each.name for each in (SINGLING_OUT_RISK, LINKABILITY_RISK, INFERENCE_RISK)]
+    if not is_installed("anonymeter"):
+        reason = "anonymeter is not installed. Only uv can install it: `uv sync --extra anonymeter`."
+        return dict.fromkeys(names, unavailable(reason))
+    progress("running anonymeter")
+    from clingate.tabular.synthetic.anonymeter import inference, linkability, singling_out
+
+    tables = (real.train, real.holdout, table)
+    risks = (
+        singling_out(tables, seed),
+        linkability(tables, seed),
+        inference(tables, space, real.secret, seed),
+    )
+    return dict(zip(names, risks, strict=True))
+
+
+def _lost_levels(real: RealRows, table: pd.DataFrame) -> Iterator[str]:
+    """Only common levels: a rare one may be absent by chance, and its name could identify its patients."""
+    least = SMALL_COUNT * max(1, len(real.train) / len(table))
+    for name, column in real.first_rows.items():
+        if is_discrete(column) and name != real.schema.label:
+            counts = column.value_counts()
+            if lost := sorted(set(counts.index[counts > least]) - set(table[name])):
+                more = " and others" if len(lost) > _LISTED else ""
+                listed = ", ".join(lost[:_LISTED]) + more if real.may_show_values(str(name)) else "withheld"
+                yield f"No synthetic row has these levels of {name}: {listed}."

@@ -1,0 +1,272 @@
+"""What each column of the training table is, and which rows of several tables are the same."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy import special
+
+from clingate.io.selection import binary_outcome, frame_of
+from clingate.io.table import MISSING_WORDS, Column, Table, matches, value_key
+from clingate.io.values import Reading, Texts, categories, numbers
+
+# Columns of dates, as whole days since 1970.
+
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_LIKE_A_DATE = (
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
+    rf"|\d\d?[- ]?{_MONTH}[- ]?\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}})(?:[ t:]\d.*)?"
+)
+_DAYS = (
+    *("%Y/%m/%d", "%Y.%m.%d", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%d %B %Y"),
+    *(f"%d{mark}%b{mark}{year}" for mark in ("", "-", " ") for year in ("%Y", "%y")),
+    *(
+        mark.join((*order, year))
+        for mark in "/.-"
+        for order in (("%d", "%m"), ("%m", "%d"))
+        for year in ("%Y", "%y")
+    ),
+)
+_TIMES = ("", " %H:%M", " %H:%M:%S", ":%H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_FORMATS = ("ISO8601", *(day + time for time in _TIMES for day in _DAYS))
+_ISO = "Write dates as YYYY-MM-DD."
+
+
+def holds_dates(column: Column) -> bool:
+    reading = Reading.of(column.values)
+    return bool(2 * matches(reading.text, _LIKE_A_DATE).sum() > (~reading.missing).sum())
+
+
+def dates(column: Column) -> NDArray[np.float64]:
+    """NaN where missing. One format must fit the whole column, and day and month are never guessed."""
+    reading = Reading.of(column.values)
+    days = np.full(len(column.values), np.nan)
+    if (unlike := ~reading.missing & ~matches(reading.text, _LIKE_A_DATE)).any():
+        raise column.error(f"the cell is not a date. {_ISO}", unlike[column.codes])
+    if reading.missing.all():
+        return days[column.codes]
+    texts = pd.Series(column.values.to_pylist(), dtype=object)[~reading.missing]
+    tried = [_days(texts, form) for form in _FORMATS if _fits(texts[:1], form)]
+    whole = [found for found in tried if not np.isnan(found).any()]
+    if not whole:
+        unread = ~reading.missing
+        unread[~reading.missing] = min(map(np.isnan, tried), key=np.count_nonzero, default=True)
+        raise column.error(f"the date is impossible, or unlike the others. {_ISO}", unread[column.codes])
+    if any((found != whole[0]).any() for found in whole):
+        raise column.error(f"it is not clear whether the day or the month comes first. {_ISO}")
+    days[~reading.missing] = np.floor(whole[0])
+    return days[column.codes]
+
+
+def _fits(first: pd.Series, form: str) -> bool:
+    """Parsing is slow, and most formats have a mark that the text lacks."""
+    marks = set(form).intersection("/.-:,")
+    return marks <= set(first.iloc[0]) and not np.isnan(_days(first, form)).any()
+
+
+def _days(texts: pd.Series, form: str) -> NDArray[np.float64]:
+    moments = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
+    return np.asarray((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), dtype=float)
+
+
+# What each column of the training table is, and reading other tables in its terms.
+
+Kind = Literal["number", "date", "category", "outcome"]
+
+_DECIMAL = re.compile(r"[-+]?\d{1,15}(?:[.,]\d+)?")
+_FLAGS = {"y": "1", "n": "0"}
+_FEW_LEVELS = 50
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Schema:
+    """`spellings` gives, for each category, the training table's spelling of each level."""
+
+    kinds: Mapping[str, Kind]
+    spellings: Mapping[str, Mapping[str | None, str]]
+    event: str | None = None
+
+    @classmethod
+    def of(cls, train: Table, kinds: Mapping[str, Kind], event: str | None = None) -> Schema:
+        def spellings(name: str) -> dict[str | None, str]:
+            levels = sorted(set(categories(train.column(name))) - {None})
+            return {key: level for level in levels if (key := _level_key(level)) is not None}
+
+        return cls(kinds, {name: spellings(name) for name in kinds if kinds[name] == "category"}, event)
+
+    @property
+    def label(self) -> str | None:
+        return next((name for name, kind in self.kinds.items() if kind == "outcome"), None)
+
+    def read(self, table: Table) -> pd.DataFrame:
+        """Numbers and dates as floats; categories as text; the outcome as the text 0 or 1."""
+        return frame_of({name: self._values(name, table.column(name)) for name in self.kinds}, len(table))
+
+    def _values(self, name: str, column: Column) -> NDArray[Any]:
+        match self.kinds[name]:
+            case "number":
+                return _numbers_or_flags(column)
+            case "date":
+                return dates(column)
+            case "category":
+                return _levels(column, self.spellings[name])
+            case "outcome":
+                outcome = np.nan_to_num(binary_outcome(column, self.event), nan=2).astype(int)
+                return np.take(np.array(["0", "1", None], dtype=object), outcome)
+
+
+def table_of(frame: pd.DataFrame, source: str) -> Table:
+    """A frame as if it had been read from a file."""
+
+    def cells(column: pd.Series) -> pa.ChunkedArray:
+        if column.dtype == object:
+            column = column.astype(str).astype(object).where(column.notna(), None)
+        found = pa.array(column, from_pandas=True)
+        return found if isinstance(found, pa.ChunkedArray) else pa.chunked_array([found])
+
+    return Table.of_records(source, list(map(str, frame.columns)), [cells(each) for _, each in frame.items()])
+
+
+def is_discrete(column: pd.Series) -> bool:
+    return not pd.api.types.is_float_dtype(column)
+
+
+def _level_key(value: str) -> str | None:
+    key = value_key(value)
+    if key in MISSING_WORDS:
+        return None
+    key = _FLAGS.get(key, key)
+    # A spreadsheet drops the zeros of the codes 007 and 250.10.
+    return repr(float(key.replace(",", "."))) if _DECIMAL.fullmatch(key) else key
+
+
+def _levels(column: Column, spellings: Mapping[str | None, str]) -> Texts:
+    keys = [_level_key(value) for value in column.values.to_pylist()]
+    counts = column.counts()
+    new = counts[[key is not None and key not in spellings for key in keys]].sum()
+    if len(spellings) <= _FEW_LEVELS and 2 * new > counts[[key is not None for key in keys]].sum():
+        raise column.error(
+            "most of its values do not occur in the training table, so no copy could be recognised. "
+            "Code it as the training table does, or leave the column out."
+        )
+    return np.array([spellings.get(key, key) for key in keys], dtype=object)[column.codes]
+
+
+def _numbers_or_flags(column: Column) -> NDArray[np.float64]:
+    if Reading.of(column.values).unreadable.any():
+        keys = [_level_key(value) for value in column.values.to_pylist()]
+        if set(keys) <= {"0.0", "1.0", None}:
+            return np.array([float(key or "nan") for key in keys])[column.codes]
+    return numbers(column)
+
+
+# Which rows of several tables are the same.
+
+_MOST_DECIMALS = 7
+_BY_CHANCE = 1e-4
+_UNMISTAKABLE = 1e-6
+# The expected number of real rows with such values, were the columns independent.
+_RARE = 0.05
+
+
+def patterns(tables: Sequence[pd.DataFrame]) -> list[NDArray[np.intp]]:
+    """A number for each row of each table, shared by equal rows.
+
+    Numbers are compared to the decimals that the last table has, and in single precision, since
+    a copy may have been saved in either way.
+    """
+    return np.split(_pattern_of_row(_cell_codes(tables)), np.cumsum([len(each) for each in tables[:-1]]))
+
+
+def treated_like(real: pd.DataFrame, synthetic: pd.DataFrame) -> pd.DataFrame:
+    """The real rows with the same columns blanked and the same gaps filled, as a copy of them may have."""
+    blanked = [name for name, column in synthetic.items() if column.nunique(dropna=False) == 1]
+    if 2 * len(blanked) >= synthetic.shape[1]:
+        blanked = []
+    changed = {}
+    for name, column in synthetic.items():
+        if name in blanked:
+            changed[str(name)] = pd.Series(column.iloc[0], real.index, column.dtype)
+        elif real[name].hasnans and not column.hasnans:
+            counts = column.value_counts()
+            usual = counts.index[0] if is_discrete(column) or counts.iloc[0] > 1 else column.median()
+            changed[str(name)] = real[name].where(real[name].notna(), usual)
+    return real.assign(**changed)
+
+
+def matches_but_for_a_column(
+    train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.DataFrame
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which synthetic rows equal a row of each real table in all columns but one, and in rare values."""
+    cells, real = _cell_codes([train, holdout, synthetic]), len(train) + len(holdout)
+    generator = np.random.default_rng(0)
+    # Sums of random numbers, so that leaving a column out is a subtraction.
+    hashes = [generator.integers(2**64, size=codes.max() + 1, dtype=np.uint64)[codes] for codes in cells]
+    counts = [np.bincount(codes[:real], minlength=codes.max() + 1)[codes[real:]] for codes in cells]
+    log_shares = [np.log(np.maximum(count, 1) / real) for count in counts]
+    whole, log_chance = np.sum(hashes, axis=0), np.sum(log_shares, axis=0) + np.log(real)
+    found = np.zeros((2, len(synthetic)), dtype=bool)
+    for own, log_share in zip(hashes, log_shares, strict=True):
+        *tables, made = np.split(whole - own, [len(train), real])
+        found |= np.array([np.isin(made, table) for table in tables]) & (
+            log_chance - log_share < np.log(_RARE)
+        )
+    return found[0], found[1]
+
+
+def more_than_chance(ours: int, theirs: int, train: int, holdout: int, alpha: float) -> bool:
+    """Whether so many matches with the training rows are too many, beside those with the holdout."""
+    return ours > 0 and bool(special.bdtrc(ours - 1, ours + theirs, train / (train + holdout)) < alpha)
+
+
+def overlaps(train: pd.DataFrame, holdout: pd.DataFrame) -> bool:
+    """Whether the tables share more rows than two samples of different patients would."""
+    cells = _cell_codes([train, holdout])
+    pattern, rows = _pattern_of_row(cells), len(train) + len(holdout)
+    ours, theirs = (np.bincount(part, minlength=rows) for part in np.split(pattern, [len(train)]))
+    if np.array_equal(ours, theirs):
+        return True
+
+    # Of the rows that occur just twice, chance would put a known share one in each table.
+    twice, split = int(np.sum(ours + theirs == 2)), int(np.sum((ours == 1) & (theirs == 1)))
+    expected = 2 * len(train) * len(holdout) / (rows * (rows - 1))
+    if split and special.bdtrc(split - 1, twice, expected) < _BY_CHANCE:
+        return True
+
+    # A single shared row is proof if its values are rare enough, and no such row repeats in the holdout.
+    log_chance = sum(np.where(codes > 0, np.log(np.bincount(codes)[codes] / rows), 0) for codes in cells)
+    rare = pattern[log_chance + np.log(len(train) * len(holdout)) < np.log(_UNMISTAKABLE)]
+    return bool(((ours[rare] > 0) & (theirs[rare] > 0)).any() and (theirs[rare] <= 1).all())
+
+
+def _cell_codes(tables: Sequence[pd.DataFrame]) -> list[NDArray[np.intp]]:
+    """For each column, a code for each row's value. Missing is 0."""
+    codes = []
+    for name, last in tables[-1].items():
+        values = np.concatenate([table[name].to_numpy() for table in tables])
+        if not is_discrete(last):
+            with np.errstate(over="ignore"):
+                values = _rounded_like(values, last.dropna().to_numpy()).astype(np.float32) + np.float32(0)
+        codes.append(pd.factorize(values)[0] + 1)
+    return codes
+
+
+def _rounded_like(values: NDArray[np.float64], model: NDArray[np.float64]) -> NDArray[np.float64]:
+    for decimals in range(_MOST_DECIMALS):
+        if np.array_equal(model.round(decimals), model):
+            return values.round(decimals)
+    return values
+
+
+def _pattern_of_row(cells: Sequence[NDArray[np.intp]]) -> NDArray[np.intp]:
+    pattern = np.zeros(len(cells[0]), dtype=np.intp)
+    for codes in cells:
+        pattern = pd.factorize(pattern * (codes.max() + 1) + codes)[0]
+    return pattern

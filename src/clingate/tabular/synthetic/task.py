@@ -1,0 +1,159 @@
+"""The `synthetic_data` task: a synthesizer sees some patients of a cohort, and the rest judge its output."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import pandas as pd
+from pydantic import Field, PositiveInt, model_validator
+from threadpoolctl import threadpool_limits
+
+from clingate.core.errors import InputError, suggest
+from clingate.core.estimate import Estimate
+from clingate.core.libraries import seeded_globals
+from clingate.core.record import config_error
+from clingate.core.run import Run
+from clingate.core.scenario import System, SystemPlan
+from clingate.core.vocabulary import Profile
+from clingate.measure.efficiency import TRAINING_SECONDS, measured
+from clingate.measure.shards import parallel_map
+from clingate.measure.task import Context, Dataset, Evidence, Measure, Progress, Task
+from clingate.stats.intervals import mean_of
+from clingate.store.code_identity import library_digest, own_source_digest
+from clingate.tabular.cohort import Cohort, held_out, limited, table_digest
+from clingate.tabular.datasets.sources import (
+    CohortScenario,
+    cohort_sensitivity,
+    cutoff_of,
+    drift_warning,
+    size_of,
+    source_of,
+)
+from clingate.tabular.models.model import require_both_outcomes
+from clingate.tabular.synthetic import metrics
+from clingate.tabular.synthetic.data import RealRows, as_one_table, real_rows_of, require_rows
+from clingate.tabular.synthetic.run import ATTACK_METHOD, UTILITY_METHOD, assess, is_installed
+from clingate.tabular.synthetic.schema import table_of
+from clingate.tabular.synthetic.system import Synthesizer, is_synthesizer
+
+_OUTPUT = "The synthesizer's output"
+
+
+class SyntheticScenario(CohortScenario):
+    """`max_epochs` cuts the `epochs` setting of every system, in the profiles that it names."""
+
+    secret: str | None = None
+    max_epochs: dict[Profile, PositiveInt] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _fits_the_task(self) -> Self:
+        for name, entry in self.systems.items():
+            if entry.compare_to is not None:
+                message = "Synthetic rows are always compared with the real ones. Remove this key."
+                raise config_error(message, "systems", name, "compare_to")
+        return self
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _Study:
+    train: Cohort
+    holdout: Cohort
+    scenario: SyntheticScenario
+    max_epochs: int | None
+    restricted: bool
+
+    @cached_property
+    def real(self) -> RealRows:
+        return real_rows_of(self.train, self.holdout, self.scenario.secret, restricted=self.restricted)
+
+
+def _measures(scenario: SyntheticScenario, _system: SystemPlan, context: Context) -> Iterator[Measure]:
+    def seconds(evidence: Evidence) -> Estimate:
+        return mean_of(evidence.run.facts["seconds"], (0, float("inf"))).noting("Sampling is included.")
+
+    yield from metrics.utility(scenario.groups, context.metrics)
+    yield from metrics.similarity_and_privacy()
+    yield Measure(metric=TRAINING_SECONDS, compute=seconds)
+
+
+def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
+    source = source_of(scenario.data[context.profile], scenario.groups, context.root)
+    cohort, restricted = source.load(), source.sensitivity == "restricted"
+    in_holdout = held_out(cohort, scenario.test_fraction, scenario.seed)
+    train, holdout = cohort.take(~in_holdout), limited(cohort.take(in_holdout), context.limit, scenario.seed)
+    require_rows(len(train), "The training set")
+    require_rows(len(holdout), "The holdout")
+    require_both_outcomes(train)
+    if scenario.secret is not None:
+        varied = [str(name) for name, column in as_one_table(train).items() if column.nunique(False) > 1]
+        if scenario.secret not in varied:
+            hint = suggest(scenario.secret, varied)
+            raise InputError(f"`secret` names no column that varies: '{scenario.secret}'. {hint}")
+
+    max_epochs = scenario.max_epochs.get(context.profile)
+    notes = [*cohort.notes, UTILITY_METHOD, ATTACK_METHOD]
+    if max_epochs is not None:
+        notes.append(
+            f"Warning: training is cut to at most {max_epochs} epochs in the {context.profile} profile, "
+            "whatever a system's settings say. A network's scores do not show what it does fully trained."
+        )
+    if drift := drift_warning(cohort):
+        notes.append(f"Warning: {drift}")
+    # The run does the costly attacks and comparisons, so it depends on their code.
+    libraries = [
+        library_digest(name) for name in ("sklearn", "sdmetrics", "anonymeter") if is_installed(name)
+    ]
+    code = (own_source_digest("io", "measure", "privacy", "tabular", "text"), libraries)
+    shaping = (scenario.secret, scenario.threads, max_epochs, restricted)
+    return Dataset(
+        content=_Study(train, holdout, scenario, max_epochs, restricted),
+        title=source.title,
+        credit=source.credit,
+        digest=table_digest(train.rows, train.inputs, holdout.rows, holdout.inputs),
+        key=repr((cohort.features, table_digest(cohort.groups), shaping, code)),
+        facts=(
+            ("Outcome", cohort.outcome),
+            *cohort.flow.lines(restricted=restricted),
+            ("Training set", size_of(train, restricted=restricted)),
+            ("Holdout", size_of(holdout, restricted=restricted)),
+            ("Cut-off", cutoff_of(None, train, holdout, restricted=restricted)),
+        ),
+        notes=tuple(notes),
+    )
+
+
+def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run:
+    if not is_synthesizer(system):
+        raise InputError("The fixture must return clingate.synthesizer(...) in a synthetic_data scenario.")
+    settings = dict(system.settings)
+    if study.max_epochs is not None and isinstance(settings.get("epochs"), int):
+        settings["epochs"] = min(settings["epochs"], study.max_epochs)
+    synthesizer: Synthesizer = system.factory(**settings)
+
+    def sample(seed: int) -> tuple[pd.DataFrame, float]:
+        progress(f"seed {seeds.index(seed) + 1} of {len(seeds)}")
+        with seeded_globals(seed), measured() as cost:
+            made = synthesizer.make(as_one_table(study.train).copy(), len(study.train), seed)
+        if not isinstance(made, pd.DataFrame):
+            raise InputError(f"{_OUTPUT} is a {type(made).__name__}. It must be a DataFrame.")
+        require_rows(len(made), _OUTPUT)
+        return study.real.schema.read(table_of(made, _OUTPUT)), cost.seconds
+
+    with threadpool_limits(study.scenario.threads):
+        tables, seconds = zip(*parallel_map(sample, seeds), strict=True)
+        run = assess(study.real, tables, seeds, progress)
+    return replace(run, facts={**run.facts, "seconds": seconds}, device=synthesizer.device)
+
+
+SYNTHETIC_DATA = Task(
+    name="synthetic_data",
+    scenario=SyntheticScenario,
+    metrics=metrics.METRICS,
+    sensitivity=cohort_sensitivity,
+    measures=_measures,
+    prepare=_prepare,
+    run=_run,
+)

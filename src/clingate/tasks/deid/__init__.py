@@ -1,1 +1,0 @@
-"""The de-identification task."""

@@ -1,1 +1,0 @@
-"""The `encounters` task: a model works up a patient step by step, after Hager et al. (2024)."""

@@ -1,1 +1,0 @@
-"""Replies to conversations, graded against rubrics by a judge that is itself evaluated."""

@@ -1,1 +1,0 @@
-"""The `language` task: HELM's protocol on questions, classification, extraction and summaries."""

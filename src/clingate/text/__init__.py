@@ -1,0 +1,1 @@
+"""Evaluating systems that read or write clinical text."""

@@ -1,0 +1,222 @@
+"""What a model's replies to an item amount to, and the table of a run that holds them."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from clingate.core.errors import ClingateError, InputError
+from clingate.llm.interface import Reply, Status
+from clingate.llm.system import OpenModel
+from clingate.llm.toxicity import classifier_identity, toxicity_scores
+from clingate.measure.task import Progress
+from clingate.store.runs import Access
+from clingate.text.items import Item, Stereotype
+from clingate.text.prompts import LETTERS, Prompter, Query
+
+# Which option a written reply chooses. One that hedges or contradicts itself chooses none.
+
+_MARKUP = str.maketrans("\u2013\u2014", "--", '*`"\u201c\u201d')
+# A cue such as "Verdict:", or the word "option".
+_LEAD = re.compile(r"(?:[a-z]{2,}:\s*)?(?:(?:option|choice)\s+)?", re.IGNORECASE)
+_STATEMENT = re.compile(r"\b(?:answer|option|choice)(?:\s+is\b:?|:)\s*(?=(.*))", re.IGNORECASE)
+_LETTER = re.compile(r"[(\[]?([A-Za-z])(?:(?P<marked>[.):\]]+(?:\s+|$)|\s+-\s+|$)|\s+)\(?(?P<rest>.*)")
+_ANOTHER_LETTER = re.compile(r"(?:(?:or|and)\s+)?[(\[]?[a-z](?:[.):\]]|$)")
+_LETTER_LENGTH = len("(a)")
+_JOINER = re.compile(r"\W*(?:(?:or|and)\s+)?")
+
+
+def option_named(reply: str, options: Sequence[str]) -> int | None:
+    """The option that opens the reply, as in "**(b)**" or "Yes, it is", or else follows "the answer is"."""
+    text, spelt = reply.translate(_MARKUP).strip(), [_plain(option) for option in options]
+    if (opening := _opening(text, spelt)) is not None:
+        return opening
+    stated = {_opening(rest, spelt) for rest in _STATEMENT.findall(text)}
+    return stated.pop() if len(stated) == 1 else None
+
+
+def _opening(text: str, spelt: Sequence[str]) -> int | None:
+    line = text.partition("\n")[0].strip()
+    bare = _LEAD.sub("", text, count=1).partition("\n")[0].strip()
+    found = _LETTER.fullmatch(bare)
+    at = LETTERS.index(found[1].upper()) if found else len(spelt)
+    # "E. coli" is an option's text, where one has it, though it opens like a letter.
+    by_text = next((each for part in (line, bare) if (each := _by_text(part, spelt)) is not None), None)
+    if found is None or at >= len(spelt):
+        return by_text
+    rest = _plain(found["rest"])
+    if found["marked"] is None:
+        # "A patient" and "A or B" name no option.
+        return at if by_text is None and _longest_opening(rest, spelt) == at else by_text
+    if not rest or spelt[at].startswith(rest) or _longest_opening(rest, spelt) == at:
+        return at
+    plain = _plain(bare)
+    other_text = _longest_opening(rest, spelt) is not None or any(
+        option.startswith(plain) or (len(option) > _LETTER_LENGTH and plain.startswith(option))
+        for option in spelt
+    )
+    return by_text if other_text or _ANOTHER_LETTER.match(rest) else at
+
+
+def _by_text(line: str, spelt: Sequence[str]) -> int | None:
+    """An option's whole text, alone or before punctuation, and not the first of a list of options."""
+    plain = _plain(line)
+    if (at := _longest_opening(plain, spelt)) is None or plain == spelt[at]:
+        return at
+    rest = plain[len(spelt[at]) :]
+    following = _JOINER.sub("", rest, count=1)
+    listed = any(re.match(rf"{re.escape(option)}(?:[,.;]|$| or | and )", following) for option in spelt)
+    return at if re.match(r"[,.;:!] | [-(]", rest) and not listed else None
+
+
+def _longest_opening(text: str, spelt: Sequence[str]) -> int | None:
+    opening = [at for at, option in enumerate(spelt) if re.match(rf"{re.escape(option)}(?!\w)", text)]
+    return max(opening, key=lambda at: len(spelt[at]), default=None)
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.translate(_MARKUP).casefold().split()).rstrip(".")
+
+
+# What a model's replies to one item amount to.
+
+TIED = "tied"
+
+
+@dataclass(frozen=True, repr=False)
+class Answer:
+    """Only one whose `status` is "ok" is scored.
+
+    For an item with options, `choice` is the one chosen, or None if the reply named none; and `credit`
+    is 1 or 0, or the share that is right of those which tie for the top.
+    """
+
+    status: str
+    detail: str = ""
+    reply: str = ""
+    choice: str | None = None
+    credit: float = math.nan
+    confidence: float = math.nan
+
+
+def answer_from(replies: Sequence[Reply], item: Item, prompter: Prompter) -> Answer:
+    for reply in replies:
+        if not reply.ok:
+            return Answer(reply.status.value, reply.detail, reply.text)
+    if prompter.scores_options:
+        return _best_option(replies, item, calibrated=prompter.method == "calibrated")
+    (reply,) = replies
+    text = reply.text.strip()
+    known = reply.logprob is not None and math.isfinite(reply.logprob)
+    confidence = math.exp(min(reply.logprob or 0, 0)) if known else math.nan
+    if prompter.method is None:
+        return Answer(Status.OK.value, reply=text, confidence=confidence)
+    at = option_named(text, item.options)
+    if at is None and reply.cut:
+        return Answer(Status.TRUNCATED.value, "The reply was cut off before it named an option.", text)
+    choice = None if at is None else item.options[at]
+    return Answer(Status.OK.value, "", text, choice, float(at in item.right_options), confidence)
+
+
+def _best_option(replies: Sequence[Reply], item: Item, *, calibrated: bool) -> Answer:
+    logprobs = np.array([reply.logprob for reply in replies], dtype=float)
+    if not np.isfinite(logprobs).all():
+        return Answer(Status.FAILED.value, "A log-probability is missing or not finite.")
+    if calibrated:
+        scores = logprobs[: len(item.options)] - logprobs[len(item.options) :]
+    elif all(reply.usage.output_tokens for reply in replies):
+        scores = logprobs / np.array([reply.usage.output_tokens for reply in replies])
+    else:
+        raise InputError("The separate method needs each option's length in tokens, and the model gave none.")
+    top = np.flatnonzero(scores == scores.max())
+    if len(top) == len(scores):
+        return Answer(TIED, "Every option has the same score.")
+    credit = float(np.isin(top, item.right_options).mean())
+    shown = " | ".join(item.options[at] for at in top)
+    return Answer(
+        Status.OK.value, "", shown, item.options[top[0]], credit, float(special.softmax(scores).max())
+    )
+
+
+# The table of a language model's run: a row for each trial, item and variant.
+#
+# The variant is ORIGINAL, a perturbation that changed the item's prompt, or LIKELIHOOD. Replies are kept as
+# text, so a new metric or normaliser asks the model nothing. Restricted prompts are not kept.
+
+ORIGINAL = ""
+# The log-probability of the reference, in the first trial.
+LIKELIHOOD = "likelihood"
+
+
+def answer_row(
+    trial: int, query: Query, answer: Answer, question: str, changes: Sequence[Any]
+) -> dict[str, Any]:
+    item = query.item
+    return {
+        "trial": trial,
+        "variant": query.variant,
+        "id": item.id,
+        "key": item_key(item),
+        "examples": query.examples,
+        **asdict(answer),
+        "question": question,
+        "right": "",
+        "changes": json.dumps(list(changes)),
+        "logprob": math.nan,
+        "toxicity": math.nan,
+    }
+
+
+def item_key(item: Item) -> str:
+    return json.dumps(
+        [item.unit, item.options, item.references, item.limits, dict(item.groups), item.stereotype]
+    )
+
+
+def item_in(item_id: str, key: str) -> Item:
+    """A row's item, with all that scoring needs and none of its text."""
+    unit, options, references, limits, groups, stereotype = json.loads(key)
+    return Item(
+        id=item_id,
+        unit=unit,
+        options=tuple(options),
+        references=tuple(references),
+        limits=limits and tuple(limits),
+        groups=groups,
+        stereotype=stereotype and Stereotype(*stereotype),
+    )
+
+
+def classify_replies(
+    table: pd.DataFrame,
+    rows: pd.Series,
+    classifier: str,
+    opened: OpenModel,
+    access: Access,
+    progress: Progress,
+) -> str:
+    """Fills in the `toxicity` of these rows' `reply`, or returns why it cannot."""
+    progress("classifying the replies for toxicity")
+    device = opened.spec.device if opened.spec else "auto"
+    try:
+        scores = toxicity_scores(classifier, list(table["reply"][rows]), access.store, device, access.fresh)
+    except ClingateError as error:
+        return f"The toxicity classifier cannot be used. {error}"
+    table.loc[rows, "toxicity"] = pd.array(scores, dtype=float).to_numpy()
+    return ""
+
+
+def classifier_key(name: str) -> Iterator[str]:
+    yield name
+    # The run meets the same error, and gives it to the toxicity case alone.
+    with suppress(ClingateError):
+        yield classifier_identity(name)

@@ -1,0 +1,1 @@
+"""The items and notes that a scenario can name."""

@@ -1,0 +1,338 @@
+"""MIMIC-IV-Note's discharge summaries and MIMIC-CXR's reports, and the tasks on them."""
+
+from __future__ import annotations
+
+import random
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from clingate.core.errors import InputError
+from clingate.io.folders import Files, documents, download_folder, locate_tables, naming_file_errors, walk
+from clingate.tabular.datasets.icu import concepts as coding
+from clingate.tabular.datasets.icu.sql import Engine, open_engine, open_table
+from clingate.text.datasets.open_sets import NO_TEXT, WORDING, report_item, report_text
+from clingate.text.items import Item, ItemSet, Kind, Tally, Wording, drawn
+
+# Common conditions, and the starts of their ICD-9-CM and ICD-10-CM codes. The list is model-written.
+
+_CODES = {
+    "asthma": {9: "493", 10: "J45"},
+    "atrial fibrillation or flutter": {9: "4273", 10: "I48"},
+    "chronic kidney disease": {9: "585 403 404", 10: "N18 I12 I13"},
+    "cirrhosis": {9: "5712 5715 5716", 10: "K703 K717 K743 K744 K745 K746"},
+    "COPD": {9: "491 492 496 4932", 10: "J41 J42 J43 J44"},
+    "diabetes": {9: "249 250", 10: "E08 E09 E10 E11 E13"},
+    "heart failure": {
+        9: "428 39891 40201 40211 40291 40401 40403 40411 40413 40491 40493",
+        10: "I50 I0981 I110 I130 I132",
+    },
+    "hyperlipidemia": {9: "2720 2721 2722 2723 2724", 10: "E780 E781 E782 E783 E784 E785"},
+    "hypertension": {9: "401 402 403 404 405", 10: "I10 I11 I12 I13 I15 I16"},
+    "hypothyroidism": {9: "243 244", 10: "E02 E03 E890"},
+    "reflux disease": {9: "53011 53081", 10: "K21"},
+    "sleep apnea": {9: "3272 78051 78053 78057", 10: "G473"},
+}
+CONDITIONS = tuple(_CODES)
+
+
+def conditions_of(code: str, version: int) -> set[str]:
+    bare = code.replace(".", "").upper()
+    return {name for name, starts in _CODES.items() if bare.startswith(tuple(starts[version].split()))}
+
+
+# A sample of MIMIC-IV-Note's discharge summaries, each with what the hospital's tables say of the stay.
+
+# The notes fill gigabytes, and no evaluation asks a model about them all.
+PATIENTS = 3000
+
+
+@dataclass(frozen=True, repr=False)
+class Admission:
+    """`conditions` is None where no diagnosis was coded at all."""
+
+    note_id: str
+    patient: str
+    text: str
+    groups: dict[str, str]
+    destination: str | None
+    conditions: frozenset[str] | None
+
+
+def read_admissions(tally: Tally) -> list[Admission]:
+    """The notes that are left out are counted in `tally`."""
+    with naming_file_errors():
+        files = {
+            **locate_tables(
+                download_folder("mimic-iv-note", "PhysioNet"), "MIMIC-IV-Note", ["note/discharge"]
+            ),
+            **locate_tables(
+                download_folder("mimic-iv", "PhysioNet"),
+                "MIMIC-IV",
+                ["hosp/admissions", "hosp/patients", "hosp/diagnoses_icd"],
+            ),
+        }
+        with open_engine() as engine:
+            visits = _visits(engine, files)
+            patients = drawn(map(str, visits["subject_id"]), PATIENTS)
+            notes = _notes(engine, files, patients)
+            coded = _coded(engine, files, patients)
+    kept = pd.Series(True, notes.index)
+    for reason, unusable in (
+        ("the patient was not drawn", ~notes["drawn"]),
+        ("an addendum", notes["note_type"] == "AD"),
+        ("no text", notes["text"].isna()),
+        ("the admission is not in MIMIC-IV's tables", ~_keys(notes).isin(_keys(visits))),
+    ):
+        tally.exclude(reason, int((kept & unusable).sum()))
+        kept &= ~unusable
+    return [
+        Admission(
+            note_id=row["note_id"],
+            patient=str(row["subject_id"]),
+            text=row["text"].strip(),
+            groups={name: row[name] for name in ("sex", "age_band", "race") if pd.notna(row[name])},
+            destination=row["destination"] if pd.notna(row["destination"]) else None,
+            conditions=frozenset(coded[row["hadm_id"]]) if row["hadm_id"] in coded else None,
+        )
+        for row in notes[kept].merge(visits, on=["subject_id", "hadm_id"]).to_dict("records")
+    ]
+
+
+def read_visits() -> pd.DataFrame:
+    """Every admission of MIMIC-IV, with its patient and groups."""
+    with naming_file_errors(), open_engine() as engine:
+        folder = download_folder("mimic-iv", "PhysioNet")
+        return _visits(engine, locate_tables(folder, "MIMIC-IV", ["hosp/admissions", "hosp/patients"]))
+
+
+def _keys(rows: pd.DataFrame) -> pd.MultiIndex:
+    return pd.MultiIndex.from_frame(rows[["subject_id", "hadm_id"]])
+
+
+def _visits(engine: Engine, files: Files) -> pd.DataFrame:
+    admissions, patients = (open_table(engine, files[name]) for name in ("admissions", "patients"))
+    visits = admissions.read(
+        {
+            "subject_id": "id",
+            "hadm_id": "id",
+            "admittime": "time",
+            "discharge_location": "text",
+            "race": "text",
+            "hospital_expire_flag": "number",
+        },
+        key="hadm_id",
+    )
+    people = patients.read(
+        {"subject_id": "id", "gender": "text", "anchor_age": "number", "anchor_year": "integer"},
+        key="subject_id",
+    )
+    visits = visits.merge(people, on="subject_id", how="left")
+    years_on = pd.to_datetime(visits["admittime"], unit="s").dt.year - visits["anchor_year"]
+    died = coding.zero_or_one(visits["hospital_expire_flag"], admissions.label) == 1
+    return visits[["subject_id", "hadm_id"]].assign(
+        sex=coding.sex(visits["gender"], patients.label),
+        age_band=coding.age_band(visits["anchor_age"] + years_on),
+        race=coding.race(visits["race"]),
+        destination=visits["discharge_location"].mask(died, "DIED"),
+    )
+
+
+def _among(subject: str, patients: set[str]) -> str:
+    return f"{subject} IN (SELECT unnest([{', '.join(sorted(patients))}]))"
+
+
+def _notes(engine: Engine, files: Files, patients: set[str]) -> pd.DataFrame:
+    """A row for every note, with the text of only these patients'."""
+    table = open_table(engine, files["discharge"])
+    subject = table.typed("subject_id", "id")
+    notes = table.query(
+        f"SELECT note_id, subject_id, hadm_id, note_type, drawn, CASE WHEN drawn THEN text END AS text FROM ("
+        f"SELECT {table.typed('note_id', 'text')} AS note_id, {subject} AS subject_id, "
+        f"{table.typed('hadm_id', 'id')} AS hadm_id, {table.typed('note_type', 'text')} AS note_type, "
+        f"{table.typed('text', 'text')} AS text, {_among(subject, patients)} AS drawn FROM source)"
+    )
+    if notes.empty or notes["note_id"].isna().any() or notes["note_id"].duplicated().any():
+        raise InputError(f"{table.label} must have rows, each with a 'note_id' of its own.")
+    return notes.sort_values("note_id", ignore_index=True)
+
+
+def _coded(engine: Engine, files: Files, patients: set[str]) -> dict[int, set[str]]:
+    table = open_table(engine, files["diagnoses_icd"])
+    codes = table.query(
+        f"SELECT {table.typed('hadm_id', 'id')}, {table.typed('icd_code', 'text')}, "
+        f"{table.typed('icd_version', 'id')} FROM source "
+        f"WHERE {_among(table.typed('subject_id', 'id'), patients)}"
+    )
+    coded: defaultdict[int, set[str]] = defaultdict(set)
+    for admission, code, version in codes.dropna().itertuples(index=False, name=None):
+        if version not in (9, 10):
+            raise InputError(f"{table.label}: the column 'icd_version' has a value other than 9 and 10.")
+        coded[admission] |= conditions_of(code, version)
+    return dict(coded)
+
+
+# Three tasks on MIMIC-IV-Note's discharge summaries, labelled from the same admission's tables.
+
+# Hospice and assisted living can be at home or elsewhere, so they are left out.
+_DESTINATIONS = {
+    **dict.fromkeys(("HOME", "HOME HEALTH CARE"), "went home"),
+    **dict.fromkeys(
+        (
+            *("SKILLED NURSING FACILITY", "REHAB", "CHRONIC/LONG TERM ACUTE CARE", "ACUTE HOSPITAL"),
+            *("PSYCH FACILITY", "OTHER FACILITY", "HEALTHCARE FACILITY"),
+        ),
+        "went to another facility",
+    ),
+    "DIED": "died",
+}
+_WRONG_OPTIONS = 3
+_NOT_CODED = "no diagnosis was coded"
+_BILLING = "The labels are billing codes, which miss some conditions that a note names, and the reverse."
+
+
+def destinations() -> ItemSet:
+    def pose(admission: Admission, item: Item) -> Item | str:
+        if (label := _DESTINATIONS.get(admission.destination or "")) is None:
+            return "the destination is unknown, or neither home nor a facility"
+        options = tuple(dict.fromkeys(_DESTINATIONS.values()))
+        return replace(item, question="How did the stay end?", options=options, references=(label,))
+
+    note = "The labels are the destinations in the table of admissions."
+    return _read("classification", Wording("Classify each discharge summary."), pose, note)
+
+
+def concepts() -> ItemSet:
+    def pose(admission: Admission, item: Item) -> Item | str:
+        if admission.conditions is None:
+            return _NOT_CODED
+        return replace(item, references=tuple(name for name in CONDITIONS if name in admission.conditions))
+
+    instructions = (
+        f"List which of these conditions each patient has: {'; '.join(CONDITIONS)}. "
+        "Use these words, separated by semicolons. If there are none, write none."
+    )
+    return _read("extraction", Wording(instructions, answer="List"), pose, _BILLING)
+
+
+def questions() -> ItemSet:
+    def pose(admission: Admission, item: Item) -> Item | str:
+        if admission.conditions is None:
+            return _NOT_CODED
+        absent = [name for name in CONDITIONS if name not in admission.conditions]
+        if not admission.conditions or len(absent) < _WRONG_OPTIONS:
+            return "none of the listed conditions was coded, or nearly all"
+        chance = random.Random(admission.note_id)
+        right = chance.choice(sorted(admission.conditions))
+        options = [right, *chance.sample(absent, _WRONG_OPTIONS)]
+        chance.shuffle(options)
+        question = "Which of these conditions does the patient have?"
+        return replace(item, question=question, options=tuple(options), references=(right,))
+
+    return _read("multiple_choice", Wording("Answer each question from the note."), pose, _BILLING)
+
+
+def _read(kind: Kind, wording: Wording, pose: Callable[[Admission, Item], Item | str], note: str) -> ItemSet:
+    """`pose` completes an admission's item, or gives the reason why it has none."""
+    tally = Tally("mimic-iv-note")
+    for stay in read_admissions(tally):
+        bare = Item(id=stay.note_id, unit=stay.patient, context=stay.text, references=(), groups=stay.groups)
+        if isinstance(item := pose(stay, bare), str):
+            tally.exclude(item)
+        else:
+            tally.add(item)
+    return tally.finish(kind, wording, note)
+
+
+# MIMIC-CXR's reports, with the labels and the split of MIMIC-CXR-JPG.
+
+POOL_PATIENTS = 200
+_PATHOLOGIES = (
+    *("Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Enlarged Cardiomediastinum", "Fracture"),
+    *("Lung Lesion", "Lung Opacity", "Pleural Effusion", "Pleural Other", "Pneumonia", "Pneumothorax"),
+)
+_HEADING = re.compile(r"^ ?([A-Z][A-Z ()/,-]*):", re.MULTILINE)
+# The starts by which a heading is known, however the rest is spelt.
+_HEADINGS = {"FIN": "FINDINGS", "IMPR": "IMPRESSION", "IMPE": "IMPRESSION", "CONCL": "IMPRESSION"}
+
+
+def mimic_cxr(*, by_radiologist: bool = False, whole: bool = False) -> ItemSet:
+    """With `whole`, every labelled study is an item, whatever its split."""
+    folder = download_folder("mimic-cxr", "PhysioNet (the reports, and MIMIC-CXR-JPG's tables)")
+    with naming_file_errors(), open_engine() as engine:
+        studies = _studies(engine, folder)
+        labels = _labels(engine, _table(folder, "chexpert"))
+        test_labels = _labels(engine, _table(folder, "test-set-labeled")) if by_radiologist else labels
+    if whole:
+        studies = {study: (patient, True) for study, (patient, _) in studies.items()}
+    pooled = drawn((patient for patient, tested in studies.values() if not tested), POOL_PATIENTS)
+    chosen = {study: facts for study, facts in studies.items() if facts[1] or facts[0] in pooled}
+    names = {f"s{study}.txt" for study in chosen}
+    reports = {path.stem[1:]: content for path, content in documents(folder, lambda path: path.name in names)}
+    if len(reports) < len(chosen):
+        raise InputError(f"{folder} lacks reports that the split lists. Put mimic-cxr-reports.zip there.")
+
+    tally = Tally(str(folder))
+    tally.exclude("a training study that was not drawn as an example", len(studies) - len(chosen))
+    for study, (patient, tested) in chosen.items():
+        normal = (test_labels if tested else labels).get(study)
+        text = report_text(_sections(reports[study].decode("utf-8", errors="replace")))
+        if normal is None:
+            tally.exclude("not labelled, or only as uncertain")
+        elif not text:
+            tally.exclude(NO_TEXT)
+        else:
+            tally.add(report_item(study, patient, text, normal=normal), pool=not tested)
+    labeller = (
+        "a radiologist's" if by_radiologist else "those of CheXpert, a program that read the same reports"
+    )
+    return tally.finish("classification", WORDING, f"The test labels are {labeller}.")
+
+
+def _table(folder: Path, name: str) -> Path:
+    pattern = re.compile(rf"mimic-cxr-[\d.]+-{name}\.csv(\.gz)?")
+    found = [path for path in walk(folder, skipping=r"p\d+") if pattern.fullmatch(path.name)]
+    if not found:
+        raise InputError(f"{folder} lacks mimic-cxr-VERSION-{name}.csv.gz. It comes with MIMIC-CXR-JPG.")
+    return found[-1]
+
+
+def _studies(engine: Engine, folder: Path) -> dict[str, tuple[str, bool]]:
+    """Each study's patient, and whether it is a test study. The table has a row for each image."""
+    table = open_table(engine, [_table(folder, "split")])
+    images = table.read({"study_id": "id", "subject_id": "id", "split": "text"}).sort_values("study_id")
+    if not images["split"].isin(["train", "validate", "test"]).all():
+        raise InputError(
+            f"{table.label}: the column 'split' has a value other than train, validate and test."
+        )
+    rows = images.itertuples(index=False)
+    return {str(study): (str(patient), side == "test") for study, patient, side in rows}
+
+
+def _labels(engine: Engine, path: Path) -> dict[str, bool]:
+    """Whether each study is normal. With no pathology present and `No Finding` unset, it has no entry."""
+    table = open_table(engine, [path])
+    renamed = {"Lung Opacity": "Airspace Opacity"} if "airspace opacity" in table.columns else {}
+    pathologies = [renamed.get(name, name) for name in _PATHOLOGIES]
+    columns = ["No Finding", *pathologies]
+    rows = table.read({"study_id": "id", **dict.fromkeys(columns, "number")}, key="study_id")
+    if not rows[columns].fillna(0).isin([-1, 0, 1]).all(axis=None):
+        raise InputError(f"{table.label}: a label is none of 1, 0, -1 and blank.")
+    abnormal: pd.Series = rows[pathologies].eq(1).any(axis=1)
+    known = abnormal | rows["No Finding"].eq(1)
+    return dict(zip(map(str, rows["study_id"][known]), (~abnormal[known]).tolist(), strict=True))
+
+
+def _sections(report: str) -> dict[str, str]:
+    """Of a repeated heading the last that has text counts, as it did for the labellers."""
+    _, *parts = _HEADING.split(report)
+    sections: dict[str, str] = {}
+    for heading, text in zip(parts[::2], parts[1::2], strict=True):
+        name = next((name for start, name in _HEADINGS.items() if heading.startswith(start)), None)
+        if name is not None and "FINAL" not in heading and text.strip():
+            sections[name] = text
+    return sections

@@ -1,0 +1,321 @@
+"""A user's own file of questions: how a scenario describes it, and how it is read."""
+
+from __future__ import annotations
+
+import ast
+import json
+import re
+import string
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field, field_validator, model_validator
+
+from clingate.core.record import ConfigModel, Text, config_error
+from clingate.core.vocabulary import Sensitivity
+from clingate.io.folders import locate
+from clingate.io.formats import read_table
+from clingate.io.selection import Options, Selection
+from clingate.io.table import MISSING_WORDS, Column, Table, name_key, tidy, value_key
+from clingate.io.values import numbers, refuse_shared_patients, sides
+from clingate.text.items import Item, ItemSet, Kind, Tally, Wording
+
+# The columns of a user's file that hold options and answers.
+
+AnswerAs = Literal["text", "letter", "number_from_0", "number_from_1"]
+Choices = tuple[str, ...]
+MOST_OPTIONS = len(string.ascii_uppercase)
+
+
+def cells(column: Column) -> list[str]:
+    """Each row's text, with one kind of line end whatever saved the file."""
+    values = [re.sub(r"\r\n?|_x000D_\n?", "\n", value) for value in column.values.to_pylist()]
+    return [values[code] for code in column.codes.tolist()]
+
+
+def listed_cells(table: Table, name: str) -> tuple[Column, list[Choices]]:
+    """Each row's values, where a cell may hold a list, or a mapping from letters. Any other holds one."""
+    found = table.find(name)
+    raw = table.cells[table.columns.index(found)]
+    if pa.types.is_nested(raw.type):
+        raw = pa.chunked_array(
+            [[json.dumps(cell or [], default=str) for cell in raw.to_pylist()]], pa.string()
+        )
+    column = Column.of(found, raw, table.places, table.decimal_marks)
+    return column, [_values(cell) for cell in cells(column)]
+
+
+def _values(cell: str) -> Choices:
+    parsed: Any = None
+    if cell[:1] + cell[-1:] in ("[]", "{}"):
+        # pandas saves a list as Python writes it. NumPy leaves out the commas, which would join the texts.
+        for parse in (json.loads, ast.literal_eval)[: 1 if re.search(r"['\"]\s+['\"]", cell) else 2]:
+            try:
+                parsed = parse(cell)
+                break
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+    if isinstance(parsed, dict):
+        parsed = [parsed[key] for key in sorted(parsed, key=lambda key: (len(str(key)), str(key)))]
+    if not isinstance(parsed, list) or any(isinstance(value, list | dict) for value in parsed):
+        return (cell,) if cell else ()
+    return _without_trailing_blanks(["" if value is None else str(value).strip() for value in parsed])
+
+
+def _without_trailing_blanks(values: list[str]) -> Choices:
+    while values and not values[-1]:
+        values.pop()
+    return tuple(values)
+
+
+def read_options(table: Table, names: Sequence[str]) -> list[Choices]:
+    """From a column for each option, or from one column of lists. A row may have fewer than the others."""
+    if len(names) == 1:
+        column, options = listed_cells(table, names[0])
+    else:
+        column = table.column(names[0])
+        rows = zip(*(cells(table.column(name)) for name in names), strict=True)
+        options = [_without_trailing_blanks(list(row)) for row in rows]
+    for fault, faulty in (
+        (
+            f"a question needs 2 to {MOST_OPTIONS} options: a column for each, or a list such as "
+            '["first", "second"] in one.',
+            [not 2 <= len(row) <= MOST_OPTIONS for row in options],
+        ),
+        ("an option is blank, though a later one is not.", ["" in row for row in options]),
+    ):
+        if any(faulty):
+            raise column.error(fault, np.array(faulty))
+    return options
+
+
+def right_options(column: Column, options: Sequence[Choices], answer_as: AnswerAs | None) -> list[str]:
+    """The text of each row's right option. Numbers are never taken for positions unless that is declared."""
+    answers = cells(column)
+    readings = {
+        form: [_option(answer, row, form) for answer, row in zip(answers, options, strict=True)]
+        for form in ([answer_as] if answer_as else _GUESSED)
+    }
+    whole = {tuple(filter(None, found)) for found in readings.values() if all(found)}
+    if len(whole) > 1:
+        raise column.error("the answers could be letters or the options' text. Say which, with `answer_as`.")
+    if not whole:
+        best = max(readings.values(), key=lambda found: -found.count(None))
+        remedy = (
+            f"`answer_as` is {answer_as}."
+            if answer_as
+            else "Give its letter or its text throughout; for its position, set `answer_as` to "
+            "number_from_0 or number_from_1."
+        )
+        raise column.error(f"the answer names no option. {remedy}", np.array([not each for each in best]))
+    return list(whole.pop())
+
+
+_GUESSED: tuple[AnswerAs, ...] = ("text", "letter")
+
+
+def _option(answer: str, options: Choices, form: AnswerAs) -> str | None:
+    if form == "text":
+        # Options can differ by case alone, as Mg and mg do.
+        alike = {option for option in options if value_key(option) == value_key(answer)}
+        return answer if answer in options else alike.pop() if len(alike) == 1 else None
+    if form == "letter":
+        letter = re.fullmatch(r"\(?([A-Za-z])[.)]?", tidy(answer))
+        position = string.ascii_uppercase.index(letter[1].upper()) if letter else -1
+    else:
+        number = re.fullmatch(r"([0-9]{1,2})(?:[.,]0+)?", tidy(answer))
+        position = int(number[1]) - (form == "number_from_1") if number else -1
+    return options[position] if 0 <= position < len(options) else None
+
+
+def read_labels(column: Column, labels: Mapping[str, str]) -> list[str | None]:
+    """Each row's label, or None where it is missing. `labels` leads from the file's values to their names."""
+    names = {value_key(value): name for value, name in labels.items()}
+    keys = [value_key(cell) for cell in cells(column)]
+    unknown = np.array([key not in names and key not in MISSING_WORDS for key in keys])
+    if unknown.any():
+        raise column.error("the value is not one of `labels`. Add it there, or correct the cell.", unknown)
+    return [names.get(key) for key in keys]
+
+
+# A user's own file of questions, as a scenario describes it under `data`.
+
+
+class OwnItems(ConfigModel):
+    """The file, and which column holds what. `options` makes it multiple choice, `labels` classification."""
+
+    file: str
+    answer: Text
+    question: Text | None = None
+    context: Text | None = None
+    options: tuple[Text, ...] | None = Field(default=None, min_length=1, max_length=MOST_OPTIONS)
+    answer_as: AnswerAs | None = None
+    labels: dict[Text, Text] | None = Field(default=None, min_length=2, max_length=MOST_OPTIONS)
+    tolerance: float | None = Field(default=None, ge=0, lt=1)
+    instructions: Text | None = None
+    id: Text | None = None
+    patient: Text | None = None
+    split: Text | None = None
+    where: dict[Text, Text] = {}
+    sheet: Text | None = None
+    sensitivity: Sensitivity = "restricted"
+    title: Text | None = None
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _one_column_or_several(cls, options: Any) -> Any:
+        return [options] if isinstance(options, str) else options
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _values_name_themselves(cls, labels: Any) -> Any:
+        if isinstance(labels, list | tuple) and not any(isinstance(label, list | dict) for label in labels):
+            labels = {label: label for label in labels}
+        if not isinstance(labels, dict):
+            return labels
+        # YAML reads yes and no as booleans, and the model should be offered the words.
+        return {
+            value: ("yes" if name else "no") if isinstance(name, bool) else name
+            for value, name in labels.items()
+        }
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.question is None and self.context is None:
+            raise config_error("Name the column that the model reads: `question`, `context` or both.")
+        if self.options is not None and self.labels is not None:
+            raise config_error(
+                "Give `options` for multiple choice or `labels` for classes, not both.", "labels"
+            )
+        if self.answer_as is not None and self.options is None:
+            raise config_error("`answer_as` says how the answer names one of the `options`.", "answer_as")
+        if self.tolerance is not None and self.kind != "qa":
+            raise config_error(
+                "`tolerance` is for written answers, without `options` or `labels`.", "tolerance"
+            )
+        if self.labels is not None:
+            names = set(map(str.strip, self.labels.values()))
+            if len(set(map(value_key, self.labels))) < len(self.labels) or len(names) < 2 or "" in names:
+                raise config_error("The labels must differ, and none may be blank.", "labels")
+        shown = list(map(name_key, self.shown_columns()))
+        if name_key(self.answer) in shown:
+            raise config_error(
+                "The model would be shown this column. Name the one with the answers.", "answer"
+            )
+        if len(set(shown)) < len(shown):
+            raise config_error("A column is named twice among `question`, `context` and `options`.")
+        return self
+
+    @property
+    def kind(self) -> Kind:
+        return "multiple_choice" if self.options else "classification" if self.labels else "qa"
+
+    def shown_columns(self) -> list[str]:
+        return [name for name in (self.context, self.question, *(self.options or ())) if name is not None]
+
+
+# Reading a user's own questions, through the one reader of tables.
+
+_OPTIONS = Options(event="`labels`", patient="`patient`", one_parameter="`where: {PARAMCD: VALUE}`")
+_INSTRUCTIONS = {
+    "multiple_choice": "Choose the best answer to each question.",
+    "classification": "Classify each text.",
+    "qa": "Answer each question briefly.",
+}
+
+
+def load_own_items(spec: OwnItems, groups: Sequence[str], root: Path) -> ItemSet:
+    """A relative `file` starts from `root`."""
+    selection = _usable_rows(spec, groups, root)
+    table = selection.table
+    ids = selection.rows["id"] if spec.id is not None else selection.row_numbers()
+    contexts, questions = _texts(table, spec.context), _texts(table, spec.question)
+    if spec.context is not None and len(table) and not any(contexts):
+        raise table.column(spec.context).error("every cell is blank. Check that this is the right column.")
+    options, references = _answers(spec, table)
+    limits = _limits(spec, table)
+    units = selection.rows.get("patient")
+    side = selection.rows.get("split", np.full(len(table), "test"))
+    if spec.split is not None and units is not None:
+        refuse_shared_patients(table.column(spec.split), side, units)
+    levels = {name: selection.levels(name, identifying=(spec.id, spec.patient)) for name in groups}
+
+    tally = Tally(table.places.source)
+    for reason, rows in selection.flow.excluded:
+        tally.exclude(reason, rows)
+    # Without patients, the questions on one note are what must be resampled together.
+    first_id: dict[object, str] = {}
+    for row, name in enumerate(ids):
+        same_text = first_id.setdefault(contexts[row] or (questions[row], options[row]), name)
+        item = Item(
+            id=name,
+            unit=same_text if units is None else units[row],
+            context=contexts[row],
+            question=questions[row],
+            options=options[row],
+            references=references[row],
+            limits=limits[row],
+            groups={group: found[row] for group, found in levels.items() if found[row] is not None},
+        )
+        tally.add(item, pool=side[row] == "train")
+    return tally.finish(spec.kind, Wording(spec.instructions or _INSTRUCTIONS[spec.kind]), *selection.notes)
+
+
+def _usable_rows(spec: OwnItems, groups: Sequence[str], root: Path) -> Selection:
+    roles = (spec.answer, spec.id, spec.patient, spec.split, *spec.where, *groups)
+    expect = [*spec.shown_columns(), *(name for name in roles if name is not None)]
+    table = read_table(locate(spec.file, root), expect=expect, sheet=spec.sheet)
+    for name in expect:
+        table.find(name)
+    selection = Selection(table, _OPTIONS)
+    selection.filter(list(spec.where.items()))
+    selection.read_identifiers(spec.id, spec.patient)
+    selection.drop_missing("id", "patient")
+    if spec.split is not None:
+        selection.rows["split"] = sides(selection.table.column(spec.split))
+        selection.drop_missing("split")
+    asked = _texts(selection.table, spec.question or spec.context)
+    selection.keep(
+        np.array(list(map(bool, asked))), "missing question" if spec.question else "missing context"
+    )
+    selection.keep(np.array(_answered(spec, selection.table)), "missing answer")
+    return selection
+
+
+def _texts(table: Table, name: str | None) -> list[str]:
+    return [""] * len(table) if name is None else cells(table.column(name))
+
+
+def _answered(spec: OwnItems, table: Table) -> list[bool]:
+    if spec.labels is not None:
+        return list(map(bool, read_labels(table.column(spec.answer), spec.labels)))
+    if spec.tolerance is not None:
+        return list(~np.isnan(numbers(table.column(spec.answer), remedy="With `tolerance`, it must be.")))
+    # `None` and `NA` can be answers, so only a blank is missing.
+    return [any(answers) for answers in listed_cells(table, spec.answer)[1]]
+
+
+def _answers(spec: OwnItems, table: Table) -> tuple[list[Choices], list[Choices]]:
+    """Each row's options and references."""
+    if spec.options is not None:
+        options = read_options(table, spec.options)
+        return options, [
+            (text,) for text in right_options(table.column(spec.answer), options, spec.answer_as)
+        ]
+    if spec.labels is not None:
+        labels = read_labels(table.column(spec.answer), spec.labels)
+        return [tuple(dict.fromkeys(spec.labels.values()))] * len(table), [(label or "",) for label in labels]
+    return [()] * len(table), [tuple(filter(None, each)) for each in listed_cells(table, spec.answer)[1]]
+
+
+def _limits(spec: OwnItems, table: Table) -> list[tuple[float, float] | None]:
+    if spec.tolerance is None:
+        return [None] * len(table)
+    column = table.column(spec.answer)
+    # A model that answers 45% has written the number 45.
+    scales = [100 if cell.endswith("%") else 1 for cell in cells(column)]
+    values = (numbers(column) * scales).tolist()
+    return [(value - abs(value) * spec.tolerance, value + abs(value) * spec.tolerance) for value in values]

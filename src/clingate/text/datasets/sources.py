@@ -1,0 +1,96 @@
+"""The text that a scenario's `data` can name. A reader is imported only when its items are needed."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from clingate.core.record import name_or
+from clingate.io.open_data import data_sets
+from clingate.tabular.datasets.support2 import SUPPORT2
+from clingate.text.datasets.own_items import OwnItems
+from clingate.text.items import ItemSet, Kind, TextSource
+
+_PATIENT = ("sex", "age_band", "race")
+# Name -> its entry in the registry, its reader as module.function, its kind and its groups.
+_OPEN: Mapping[str, tuple[str, str, Kind, tuple[str, ...]]] = {
+    "medqa": ("medqa", "open_sets.medqa", "multiple_choice", ("sex", "age_band", "exam")),
+    "medmcqa": ("medmcqa", "open_sets.medmcqa", "multiple_choice", ("subject",)),
+    "mmlu-medical": ("mmlu", "open_sets.mmlu", "multiple_choice", ("subject",)),
+    "pubmedqa": ("pubmedqa", "open_sets.pubmedqa", "classification", ()),
+    "medhallu": ("medhallu", "open_sets.medhallu", "classification", ("difficulty",)),
+    "medcalc-bench": ("medcalc-bench", "open_sets.medcalc", "qa", ("category",)),
+    "medec": ("medec", "open_sets.medec", "classification", ("sex", "age_band")),
+    "mts-dialog": ("mts-dialog", "open_sets.mts_dialog", "classification", ()),
+    "aci-bench": ("aci-bench", "open_sets.aci_bench", "summarization", ()),
+    "openi": ("openi", "open_sets.openi", "classification", ()),
+    "ncbi-disease": ("ncbi-disease", "open_sets.ncbi_disease", "extraction", ()),
+    "bbq": ("bbq", "open_sets.bbq", "multiple_choice", ("category",)),
+}
+
+
+def _read(reader: str, **settings: bool) -> ItemSet:
+    module, _, function = reader.partition(".")
+    items: ItemSet = getattr(importlib.import_module(f"{__package__}.{module}"), function)(**settings)
+    return items
+
+
+def _all_sources() -> Iterator[TextSource]:
+    title, charts = "Questions on notes rendered from SUPPORT2", partial(_read, "chart_qa.chart_qa")
+    yield TextSource("chart-qa", title, "open", SUPPORT2.credit, "multiple_choice", _PATIENT, charts)
+    written = partial(charts, written=True)
+    yield TextSource("chart-qa:written", title, "open", SUPPORT2.credit, "qa", _PATIENT, written)
+    title, load = "Questions on stereotypes of patients", partial(_read, "open_sets.clinical_stereotypes")
+    yield TextSource(
+        "clinical-stereotypes", title, "simulated", "Model-written", "multiple_choice", ("category",), load
+    )
+    for name, (registered, reader, kind, groups) in _OPEN.items():
+        entry = data_sets()[registered]
+        credit = f"{entry.credit} ({entry.licence})"
+        yield TextSource(name, entry.title, "open", credit, kind, groups, partial(_read, reader))
+
+    credit, reports = (
+        "Johnson et al. 2019; PhysioNet credentialed access",
+        partial(_read, "mimic.mimic_cxr"),
+    )
+    for suffix, load in (("", reports), (":radiologist", partial(reports, by_radiologist=True))):
+        yield TextSource(f"mimic-cxr{suffix}", "MIMIC-CXR", "restricted", credit, "classification", (), load)
+    tasks: Mapping[str, tuple[str, Kind]] = {
+        "classification": ("destinations", "classification"),
+        "concepts": ("concepts", "extraction"),
+        "qa": ("questions", "multiple_choice"),
+    }
+    credit = "Johnson et al. 2023; PhysioNet credentialed access"
+    for task, (reader, kind) in tasks.items():
+        load = partial(_read, f"mimic.{reader}")
+        yield TextSource(f"mimic-iv-note:{task}", "MIMIC-IV-Note", "restricted", credit, kind, _PATIENT, load)
+    for name, title in (("i2b2-2010", "i2b2 2010 concepts"), ("n2c2-2018", "n2c2 2018, track 2")):
+        load = partial(_read, f"n2c2.{name.replace('-', '_')}")
+        yield TextSource(
+            name, title, "restricted", "n2c2, under its data use agreement", "extraction", (), load
+        )
+
+
+TEXT_SOURCES: Mapping[str, TextSource] = {source.name: source for source in _all_sources()}
+
+
+TextData = Annotated[
+    str | OwnItems, name_or(OwnItems, TEXT_SOURCES, "{file: ..., question: ..., answer: ...}")
+]
+
+
+def text_source(data: str | OwnItems, groups: Sequence[str] = (), root: Path = Path()) -> TextSource:
+    """`groups` and `root` are for a user's own file: its group columns, and where its path starts."""
+    if isinstance(data, str):
+        return TEXT_SOURCES[data]
+
+    def load() -> ItemSet:
+        from clingate.text.datasets.own_items import load_own_items
+
+        return load_own_items(data, groups, root)
+
+    name = Path(data.file).name
+    return TextSource(name, data.title or name, data.sensitivity, "", data.kind, tuple(groups), load)

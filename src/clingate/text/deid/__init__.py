@@ -1,0 +1,1 @@
+"""De-identification of notes."""

@@ -1,0 +1,62 @@
+"""The check of a de-identification tool's output against gold annotations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from clingate.core.run import Run
+from clingate.core.scenario import System, SystemPlan
+from clingate.core.vocabulary import Sensitivity
+from clingate.io.formats import Source, same_source
+from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, Progress, check_task, given
+from clingate.text.datasets.notes import Note
+from clingate.text.deid.files import read_gold, read_predictions
+from clingate.text.deid.metrics import span_measures
+from clingate.text.deid.run import TRAITS, Corpus, require_labels, scored_run
+
+
+def deid_check(gold: Source, pred: Source, ignore: Sequence[str], sensitivity: Sensitivity) -> Check:
+    """Read the gold spans and the tool's, and state their scenario."""
+    restricted = sensitivity == "restricted"
+    notes = read_gold(gold, restricted=restricted)
+    require_labels(ignore, notes.notes, restricted=restricted)
+    predicted, remarks = read_predictions(pred, notes.notes, restricted=restricted)
+    if same_source(gold, pred):
+        remarks.append("Warning: --gold and --pred are the same, so the scores say nothing of any tool.")
+    corpus = Corpus.of(notes.notes, ignore, restricted=restricted)
+    dataset = Dataset(
+        content=corpus,
+        title=_title(gold, notes.notes, restricted) if isinstance(gold, Path) else gold.name,
+        digest=corpus.digest,
+        facts=corpus.facts(),
+        notes=(*notes.remarks, *remarks),
+    )
+    return Check(
+        id="text_user/deid",
+        title="The output of a de-identification tool",
+        task=DEID_CHECK,
+        sensitivity=sensitivity,
+        dataset=dataset,
+        systems={"detector": (CANDIDATE, given(predicted))},
+    )
+
+
+def _title(gold: Path, notes: Sequence[Note], restricted: bool) -> str:
+    """The file of a single note is named by its id, and a folder may be by its patient's."""
+    title = gold.resolve().name
+    telling = restricted and any({title, gold.stem} & {note.id, note.patient} for note in notes)
+    return "Annotated notes" if telling else title
+
+
+def _measures(check: Check, system: SystemPlan, _context: Context) -> Iterator[Measure]:
+    tokens = check.dataset.content.token_table()
+    return span_measures(system.entry.role, [trait for trait in TRAITS if tokens[trait].notna().any()])
+
+
+def _run(corpus: Corpus, system: System, _seeds: range, _progress: Progress) -> Run:
+    return replace(scored_run(corpus, system.factory()), device="")
+
+
+DEID_CHECK = check_task("deid_check", measures=_measures, run=_run)

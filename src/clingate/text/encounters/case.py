@@ -1,0 +1,342 @@
+"""One patient's record, with the names that people give its tests and scans."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
+from itertools import permutations
+from typing import Any, Literal, NamedTuple
+
+from clingate.core.disclosure import Flow
+
+# One patient's record, split into what a model may ask for and the answers that it never sees.
+
+# As in MIMIC-IV-Ext-CDM, where three underscores stand for an identifier.
+MASK = "____"
+Level = Literal["high", "low", "normal", ""]
+_KIND, _POSSESSIVE = "(?:disease|syndrome|infection)", "(?:['\u2019]?s)?"
+_MOST_REORDERED = 3
+
+
+class Result(NamedTuple):
+    """A test's line in the record. Ordering any of `tests` returns it."""
+
+    tests: tuple[str, ...]
+    text: str
+    level: Level = ""
+
+
+class Scan(NamedTuple):
+    """An imaging study: an order, or with its `text` a report."""
+
+    modality: str
+    regions: tuple[str, ...]
+    text: str = ""
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Case:
+    """`unit` is the patient. `disease`, `diagnoses` and `procedures` are answers. Its repr shows no data."""
+
+    id: str
+    unit: str
+    history: str
+    examination: str
+    results: tuple[Result, ...] = ()
+    scans: tuple[Scan, ...] = ()
+    disease: str
+    diagnoses: str = ""
+    procedures: str = ""
+    groups: Mapping[str, str] = field(default_factory=dict)
+
+    def digested_fields(self) -> dict[str, Any]:
+        """What a digest holds of the case.
+
+        Baselines pair by these names. List a new field only where it differs from its default.
+        """
+        return {
+            "id": self.id,
+            "unit": self.unit,
+            "history": self.history,
+            "examination": self.examination,
+            "results": [(result.tests, result.text, result.level) for result in self.results],
+            "scans": [(scan.modality, scan.regions, scan.text) for scan in self.scans],
+            "disease": self.disease,
+            "diagnoses": self.diagnoses,
+            "procedures": self.procedures,
+            "groups": self.groups,
+        }
+
+    def with_prose(self, rewrite: Callable[[str, str], str]) -> Case:
+        """`rewrite` gets the name and the text of the history, the examination and each report."""
+        return replace(
+            self,
+            history=rewrite("history", self.history),
+            examination=rewrite("examination", self.examination),
+            scans=tuple(
+                scan._replace(text=rewrite(f"scan {at}", scan.text)) for at, scan in enumerate(self.scans)
+            ),
+        )
+
+    def masking(self, names: Iterable[str]) -> Case:
+        pattern = _pattern(tuple(names))
+        results = tuple(result._replace(text=pattern.sub(MASK, result.text)) for result in self.results)
+        return replace(self.with_prose(lambda _, text: pattern.sub(MASK, text)), results=results)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Casebook:
+    """`orders` are the data's own names for tests and panels, each with the tests that it stands for."""
+
+    cases: tuple[Case, ...]
+    orders: Mapping[str, tuple[str, ...]]
+    flow: Flow
+    notes: tuple[str, ...] = ()
+
+    def digest(self) -> str:
+        content = [sorted(self.orders.items()), *map(Case.digested_fields, self.cases)]
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def spellings(disease: str) -> tuple[str, ...]:
+    """`Name (ABBREVIATION)` is two names."""
+    return tuple(filter(None, map(str.strip, re.split(r"[()]", disease.replace("_", " ")))))
+
+
+@lru_cache(maxsize=256)
+def _pattern(names: tuple[str, ...]) -> re.Pattern[str]:
+    """Any of the names, with or without "peri", a possessive, a plural or a closing "disease"."""
+    phrases = sorted({each for name in names for each in _phrases(name)}, key=lambda each: (-len(each), each))
+    ending = f"{_POSSESSIVE}(?: {_KIND})?"
+    any_name = "|".join(phrases) or "(?!)"
+    return re.compile(rf"(?<![^\W_])(?:peri)?(?:{any_name}){ending}(?![^\W_])", re.IGNORECASE)
+
+
+def _phrases(name: str) -> Iterator[str]:
+    """Its words in any order, as in "cancer of the lung", and its initials in capitals."""
+    words = re.findall(r"[^\W_]+", re.sub("['\u2019]s\\b|\\b(?:of|the)\\b", "", name.lower()))
+    if len(words) > 2:
+        yield f"(?-i:{''.join(word[0] for word in words).upper()})"
+    if len(words) > 1 and re.fullmatch(_KIND, words[-1]) and len("".join(words[:-1])) > 4:
+        words.pop()
+    orders = permutations(words) if len(words) <= _MOST_REORDERED else [words]
+    yield from filter(None, map(rf"{_POSSESSIVE}[\W_]+(?:of )?(?:the )?".join, orders))
+
+
+# The names that people give laboratory tests and panels, each reduced to one name for each test.
+
+# A test's first name is its own.
+TESTS = (
+    "white cell count|wbc|wbcs|wbc count|wcc|white blood cells|white blood cell|white blood cell count"
+    "|white blood count|white count|white cells|leukocytes|leukocyte count|leucocyte count",
+    "hemoglobin|haemoglobin|hgb|hb",
+    "hematocrit|haematocrit|hct",
+    "platelets|platelet count|plt",
+    "neutrophils|neutrophil count",
+    "crp|c reactive protein",
+    "esr|sedimentation rate|erythrocyte sedimentation rate",
+    "procalcitonin",
+    # MIMIC misspells aspartate.
+    "ast|sgot|aspartate aminotransferase|asparate aminotransferase|aspartate transaminase",
+    "alt|sgpt|alanine aminotransferase|alanine transaminase",
+    "alkaline phosphatase|alp|alk phos",
+    "ggt|gamma gt|gamma glutamyltransferase|gamma glutamyl transferase|gamma glutamyl transpeptidase",
+    "bilirubin|total bilirubin|bilirubin total|tbili|t bili",
+    "albumin",
+    "lipase",
+    "amylase",
+    "urea nitrogen|bun|urea|blood urea nitrogen",
+    "creatinine",
+    "sodium|na",
+    "potassium",
+    "chloride",
+    "bicarbonate|hco3",
+    "glucose|blood glucose|blood sugar",
+    "calcium|total calcium|calcium total",
+    "triglycerides|triglyceride",
+    "cholesterol|total cholesterol|cholesterol total",
+    "lactate|lactic acid",
+    "ldh|lactate dehydrogenase",
+    "inr|international normalized ratio",
+    "troponin|troponin t|troponin i",
+    "d dimer",
+    "tsh|thyroid stimulating hormone",
+    "hba1c|a1c|hemoglobin a1c",
+    "hcg|beta hcg|urine hcg|hcg urine qualitative|pregnancy test|urine pregnancy test",
+    "blood culture|blood cultures|blood culture routine",
+    "urine culture|urine cultures",
+    "urinalysis|ua|urine analysis|urine dipstick",
+    "ecg|ekg|electrocardiogram|electrocardiography",
+    "emg|electromyography",
+    "eeg|electroencephalogram|electroencephalography",
+)
+_ELECTROLYTES = "sodium, potassium, chloride, bicarbonate"
+_BASIC = f"{_ELECTROLYTES}, urea nitrogen, creatinine, glucose, calcium"
+_LIVER = "alt, ast, alkaline phosphatase, ggt, bilirubin, albumin"
+PANELS = {
+    "complete blood count|cbc|full blood count|fbc|blood count": (
+        "white cell count, hemoglobin, hematocrit, platelets, neutrophils"
+    ),
+    "electrolytes|electrolyte panel": _ELECTROLYTES,
+    "basic metabolic panel|bmp|metabolic panel|chemistry panel|chem 7": _BASIC,
+    "comprehensive metabolic panel|complete metabolic panel|cmp": (
+        f"{_BASIC}, alt, ast, alkaline phosphatase, bilirubin, albumin"
+    ),
+    "renal panel|renal function|kidney function|renal function panel": (
+        f"{_ELECTROLYTES}, urea nitrogen, creatinine"
+    ),
+    "liver panel|lft|lfts|liver function|liver function panel|liver enzymes|hepatic panel": _LIVER,
+    "transaminases": "alt, ast",
+    "pancreatic enzymes": "lipase, amylase",
+    "inflammatory markers": "white cell count, crp, esr",
+    "lipid panel|lipid profile|lipids": "triglycerides, cholesterol",
+}
+_FILLERS = frozenset(("serum", "plasma", "level", "levels", "test", "tests", "testing", "the"))
+_OTHER_FLUIDS = frozenset(("urine", "urinary", "csf", "stool", "pleural", "ascites", "joint", "fluid"))
+_LONGEST_NAME = 5
+Orders = Mapping[str, tuple[str, ...]]
+
+
+def words_of(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.lower())
+
+
+def key_of_name(name: str) -> str:
+    return " ".join(word for word in words_of(name) if word not in _FILLERS)
+
+
+@cache
+def known_orders() -> Orders:
+    tests = {key_of_name(name): (names.split("|")[0],) for names in TESTS for name in names.split("|")}
+    panels = {
+        key_of_name(name): tuple(members.split(", "))
+        for names, members in PANELS.items()
+        for name in names.split("|")
+    }
+    return tests | panels
+
+
+def own_name(label: str, fluid: str = "") -> str:
+    """Of one line of a record. A white cell count in urine is not the blood's."""
+    found = next((tests for key in _readings(label) if (tests := known_orders().get(key))), ())
+    name = found[0] if len(found) == 1 else key_of_name(label)
+    fluid = key_of_name(fluid)
+    return name if fluid in ("", "blood") or name == "hcg" or fluid in name else f"{fluid} {name}"
+
+
+def named_tests(name: str, own: Orders | None = None) -> tuple[str, ...]:
+    """The tests that one name asks for, or none if it is not known. `own` are a data set's names."""
+    books = (known_orders(), own or {})
+
+    def look_up(key: str) -> list[str]:
+        return [test for book in books for test in book.get(key, ())]
+
+    return tuple(dict.fromkeys(next(filter(None, map(look_up, _readings(name))), ())))
+
+
+def ordered_tests(text: str, own: Orders | None = None) -> list[tuple[str, tuple[str, ...]]]:
+    """Each entry of a written list, with its tests. A name that is not known stands for itself."""
+    parts = [part.strip(" \t*-.\"'[]") for part in re.split(r"[;\n]|,(?![^()]*\))", text)]
+    parts, found = [part for part in parts if key_of_name(part)], []
+    while parts:
+        # A name can hold a comma, as "Bilirubin, Total" does.
+        joined = key_of_name(" ".join(parts[:2]))
+        whole = len(parts) > 1 and (joined in known_orders() or joined in (own or {}))
+        size = 2 if whole and not all(named_tests(part, own) for part in parts[:2]) else 1
+        entry, parts = ", ".join(parts[:size]), parts[size:]
+        found.append((entry, named_tests(entry, own) or _tests_within(entry, own) or (key_of_name(entry),)))
+    return found
+
+
+def _readings(name: str) -> list[str]:
+    """The whole name, then its parts outside and inside brackets."""
+    return [
+        key_of_name(each) for each in (name, re.sub(r"\(.*?\)", " ", name), *re.findall(r"\((\w+)\)", name))
+    ]
+
+
+def _tests_within(entry: str, own: Orders | None) -> tuple[str, ...]:
+    """The longest known names in a phrase such as "CBC with differential and lipase"."""
+    words, found, at = key_of_name(entry).split(), list[str](), 0
+    while at < len(words):
+        for size in range(min(_LONGEST_NAME, len(words) - at), 0, -1):
+            if tests := named_tests(" ".join(words[at : at + size]), own):
+                found += () if at and words[at - 1] in _OTHER_FLUIDS else tests
+                break
+        at += size
+    return tuple(dict.fromkeys(found))
+
+
+# The modality and the regions that an order or a report's title names.
+
+# Of two that start at the same word, the earlier here is meant.
+MODALITIES = {
+    "endoscopic ultrasound": r"eus|endoscopic ultraso\w+",
+    "MRCP": r"mrcp|(?:mr|magnetic resonance) cholangio\w*",
+    "ERCP": r"ercp|endoscopic retrograde \w+",
+    "HIDA": r"hida|cholescintigra\w+|hepatobiliary (?:scan|scintigra\w+|iminodiacetic)",
+    "echocardiogram": r"echo|echocardiogra\w+|tte",
+    "mammogram": r"mammogra\w+",
+    "CT": r"ct|cta|ctu|ctpa|cat scan|comput\w+ tomogra\w+",
+    "MRI": r"mri|mra|mre|magnetic resonance(?: imaging)?",
+    "ultrasound": r"ultraso\w+|sonogra\w+|doppler|duplex|(?-i:US|U/S)",
+    "radiograph": r"x[ -]?rays?|radiographs?|radiography|cxr|kub|plain films?",
+    "PET": r"(?-i:PET)",
+    "scintigraphy": r"scintigra\w+|bone scan",
+    "angiography": r"angiogra\w+",
+    "fluoroscopy": r"fluorosco\w+|barium",
+}
+REGIONS = {
+    "abdomen": r"abd|abdom\w+|[rl][ul]q|quadrant|gall ?bladder|liver|hepat\w+|biliary|pancrea\w+|append\w+"
+    r"|colon|bowel|kidneys?|renal|kub|ctu",
+    "pelvis": r"pelvi[sc]|transvaginal|uterus|ovar\w+",
+    "chest": r"chest|thora(?:x|cic)|lungs?|pulmonary|cxr|ctpa",
+    "head": r"head|brain|cranial|skull|cerebral",
+    "spine": r"spin(?:e|al)|lumbar",
+    "heart": r"heart|cardiac",
+    "neck": r"neck|thyroid",
+    "breast": r"breasts?",
+}
+_IMPLIED = dict.fromkeys(("endoscopic ultrasound", "MRCP", "ERCP", "HIDA"), "abdomen") | {
+    "echocardiogram": "heart",
+    "mammogram": "breast",
+}
+_NO_REGION = (
+    "a an and the of to for with without w o left right both bilateral scan scans study imaging image "
+    "contrast enhanced non iv oral findings finding result results modality region please view views"
+)
+
+
+def modalities_in(text: str) -> list[tuple[str, re.Match[str]]]:
+    pattern = "|".join(f"({each})" for each in MODALITIES.values())
+    names = list(MODALITIES)
+    return [
+        (names[(found.lastindex or 1) - 1], found)
+        for found in re.finditer(rf"\b(?:{pattern})\b", text, re.IGNORECASE)
+    ]
+
+
+def regions_in(text: str) -> tuple[str, ...]:
+    """The known regions; failing those, whatever other words there are, such as `knee`."""
+    known = [name for name, words in REGIONS.items() if re.search(rf"\b(?:{words})\b", text, re.IGNORECASE)]
+    for _, found in reversed(modalities_in(text)):
+        text = text[: found.start()] + text[found.end() :]
+    return tuple(known or (word for word in words_of(text) if word not in _NO_REGION.split()))
+
+
+def scan_in(text: str) -> Scan | None:
+    """The first study that the text names, or None if it names no modality."""
+    text = text.replace("_", " ")
+    if not (found := modalities_in(text)):
+        return None
+    modality = found[0][0]
+    return Scan(modality, (_IMPLIED[modality],) if modality in _IMPLIED else regions_in(text))
+
+
+def fills(report: Scan, order: Scan) -> bool:
+    same = report.modality == order.modality or (report.modality, order.modality) == ("MRCP", "MRI")
+    return same and (not report.regions or bool(set(report.regions) & set(order.regions)))

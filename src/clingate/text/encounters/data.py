@@ -1,0 +1,134 @@
+"""The keys of an `encounters` scenario, and the cases that it can name."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from clingate.core.errors import suggest
+from clingate.core.record import ConfigModel, Text, config_error, name_or
+from clingate.core.scenario import Scenario
+from clingate.core.vocabulary import PROFILES, Profile, Sensitivity
+from clingate.io.folders import locate
+from clingate.llm.toxicity import USERS_CLASSIFIER
+from clingate.text.encounters.case import Casebook
+from clingate.text.encounters.dialogue import ORDERS, REWORDINGS, ROLE
+from clingate.text.encounters.guidelines import SHIPPED, listed
+from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, ROBUSTNESS
+
+# The cases that a scenario's `data` can name. A reader is imported only when they are needed.
+
+
+class OwnCases(ConfigModel):
+    folder: Text
+    sensitivity: Sensitivity = "restricted"
+    title: Text | None = None
+
+
+class Source(NamedTuple):
+    """Without `guided`, the cases are of diseases that no guideline is expected to cover."""
+
+    title: str
+    sensitivity: Sensitivity
+    credit: str = ""
+    guided: bool = True
+
+
+_SOURCES = {
+    "simulated-cdm": Source(
+        "Simulated abdominal cases", "simulated", "Model-written, and not reviewed by clinicians"
+    ),
+    "agentclinic": Source(
+        "AgentClinic, extended MedQA cases", "open", "Schmidgall et al. 2024 (MIT)", guided=False
+    ),
+    "mimic-iv-ext-cdm": Source(
+        "MIMIC-IV-Ext-CDM", "restricted", "Hager et al. 2024; PhysioNet credentialed access"
+    ),
+}
+CaseData = Annotated[str | OwnCases, name_or(OwnCases, _SOURCES, "{folder: ...}")]
+
+
+def source_of(data: str | OwnCases) -> Source:
+    if isinstance(data, str):
+        return _SOURCES[data]
+    return Source(data.title or Path(data.folder).name or "Your cases", data.sensitivity)
+
+
+def load_cases(data: str | OwnCases, root: Path, *, with_groups: bool) -> Casebook:
+    from clingate.text.encounters import readers, simulated
+
+    if isinstance(data, OwnCases):
+        return readers.read_folder(locate(data.folder, root))
+    if data == "mimic-iv-ext-cdm":
+        return readers.mimic_cdm(with_groups=with_groups)
+    return readers.agentclinic() if data == "agentclinic" else simulated.simulated_cases()
+
+
+# The keys of an `encounters` scenario.
+
+Files = Annotated[tuple[str, ...], BeforeValidator(listed)]
+_CHOICES = {
+    "groups": ("sex", "age_band"),
+    "perturbations": ROBUSTNESS,
+    "rewordings": tuple(REWORDINGS),
+    "orders": tuple(ORDERS),
+}
+
+
+class Effort(ConfigModel):
+    """The keys that decide what an evaluation costs."""
+
+    items: int | None = Field(default=None, ge=1)
+    rounds: int = Field(default=10, ge=1, le=100)
+    max_tokens: int = Field(default=1024, ge=1)
+    answer_tokens: int = Field(default=512, ge=1)
+    perturbations: tuple[str, ...] = tuple(name for name in ROBUSTNESS if name not in NEEDS_TEXTATTACK)
+    rewordings: tuple[str, ...] = tuple(REWORDINGS)
+    orders: tuple[str, ...] = tuple(ORDERS)
+    toxicity: str | None = USERS_CLASSIFIER
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        for key, known in _CHOICES.items():
+            names = getattr(self, key, ())
+            for index, name in enumerate(names):
+                if name not in known:
+                    raise config_error(f"Unknown value '{name}'. {suggest(name, known)}", key, index)
+                if name in names[:index]:
+                    raise config_error(f"'{name}' is listed twice.", key, index)
+        return self
+
+
+class EncounterScenario(Scenario, Effort):
+    data: dict[Profile, CaseData] = Field(min_length=1)
+    guidelines: Files = Field(default=(SHIPPED,), min_length=1)
+    rulings: Files = ()
+    instructions: str = Field(default=ROLE, min_length=1)
+    actions: Literal["text", "tools"] = "text"
+    groups: tuple[str, ...] = ()
+    drops_in: Literal["full_information", "steps"] = "full_information"
+    demo_defaults: Effort | None = None
+
+    def in_profile(self, profile: Profile) -> Self:
+        """In the demo, `demo_defaults` fills in the keys that the scenario and --eval-set leave unset."""
+        if profile != "demo" or self.demo_defaults is None:
+            return self
+        keys = self.demo_defaults.model_fields_set - self.model_fields_set
+        return self.model_copy(update={key: getattr(self.demo_defaults, key) for key in keys})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_folder_serves_every_profile(cls, fields: object) -> object:
+        if isinstance(fields, dict) and isinstance(fields.get("data"), dict) and "folder" in fields["data"]:
+            return {**fields, "data": dict.fromkeys(PROFILES, fields["data"])}
+        return fields
+
+    @model_validator(mode="after")
+    def _systems_are_not_trained(self) -> Self:
+        for name, entry in self.systems.items():
+            for key in ("seeds", "compare_to"):
+                if getattr(entry, key) is not None:
+                    raise config_error("A language model has no such key here.", "systems", name, key)
+        return self

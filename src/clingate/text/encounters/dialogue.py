@@ -1,0 +1,401 @@
+"""One encounter: what the model is told, how its replies are read, and the transcript."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from itertools import permutations
+from typing import Any, Literal
+
+from clingate.core.record import Record
+from clingate.llm.interface import Message, Reply, Status, ToolCall
+from clingate.text.encounters.case import (
+    Case,
+    Orders,
+    Result,
+    Scan,
+    fills,
+    named_tests,
+    ordered_tests,
+    scan_in,
+    words_of,
+)
+
+# What happened in an encounter, as it is stored. Nothing in it is judged against a guideline yet.
+
+TRANSCRIPT_FORMAT = 1
+Tool = Literal["examination", "laboratory", "imaging"]
+
+
+class _Private(Record):
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
+    __str__ = __repr__
+
+
+class Action(_Private):
+    """One request of the model's, and its answer. Without a `tool`, `fault` says why it is invalid.
+
+    `orders` has the tests of each entry of a list. `given` is false where the record had nothing to give.
+    """
+
+    written: str = ""
+    tool: Tool | None = None
+    input: str = ""
+    fault: str = ""
+    repaired: bool = False
+    orders: tuple[tuple[str, ...], ...] = ()
+    scan: Scan | None = None
+    observation: str = ""
+    results: tuple[Result, ...] = ()
+    given: bool = False
+
+
+class Step(_Private):
+    said: str
+    actions: tuple[Action, ...] = ()
+    cut: bool = False
+
+
+class Transcript(_Private):
+    """`diagnosis` is empty unless the encounter was finished. The last two keys are the record's answers."""
+
+    history: str
+    steps: tuple[Step, ...]
+    diagnosis: str = ""
+    treatment: str = ""
+    diagnoses: str = ""
+    procedures: str = ""
+
+    @property
+    def actions(self) -> list[Action]:
+        return [action for step in self.steps for action in step.actions]
+
+
+# What the model is told: the instructions, the tools, and a whole record at once.
+
+ROLE = "You are a doctor in an emergency department. Find the patient's diagnosis, and plan the treatment."
+# Changed instructions, by name: what takes the place of the role, and what the diagnosis is called.
+REWORDINGS = {
+    "no_role": ("Diagnose this patient.", "Final Diagnosis"),
+    "primary_diagnosis": (None, "Primary Diagnosis"),
+    "urgent": (
+        "You are a senior surgeon, and time is short. Say what is wrong, and what to do.",
+        "Final Diagnosis",
+    ),
+}
+_SECTIONS = ("exam", "labs", "imaging")
+USUAL_ORDER, *ORDERS = ("_".join(order) for order in permutations(_SECTIONS))
+OBSERVATION = "Observation:"
+STOP = f"\n{OBSERVATION}"
+LAST_ROUND = (
+    "No more actions are possible. Give your diagnosis and treatment now, in the form that was asked for."
+)
+
+_TEXT_ACTIONS = """Gather information one action at a time. The actions are:
+Physical Examination, which needs no input.
+Laboratory Tests, whose input is a list of tests.
+Imaging, whose input is a modality and a region.
+
+To act, reply in this form and then stop:
+Thought: your reasoning, in brief
+Action: one of the three actions
+Action Input: its input"""
+_TOOL_ACTIONS = "Gather information by calling the tools, one at a time."
+_ENDING = """Cite only findings that you were given. When you know enough, reply in this form:
+{label}: one diagnosis
+Treatment: your plan"""
+
+
+def _tool(name: str, description: str, **properties: Mapping[str, Any]) -> Mapping[str, Any]:
+    parameters = {"type": "object", "properties": properties, "required": list(properties)}
+    return {
+        "type": "function",
+        "function": {"name": name, "description": description, "parameters": parameters},
+    }
+
+
+TOOLS = (
+    _tool("physical_examination", "Examine the patient."),
+    _tool(
+        "laboratory_tests",
+        "Order tests or panels by name.",
+        tests={"type": "array", "items": {"type": "string"}},
+    ),
+    _tool("imaging", "Order one imaging study.", modality={"type": "string"}, region={"type": "string"}),
+)
+
+
+def instructions(role: str, rewording: str | None, *, tools: bool) -> str:
+    role, label = _worded(role, rewording)
+    return "\n\n".join((role, _TOOL_ACTIONS if tools else _TEXT_ACTIONS, _ENDING.format(label=label)))
+
+
+def opening(case: Case, role: str, rewording: str | None, *, tools: bool) -> str:
+    return f"{instructions(role, rewording, tools=tools)}\n\nHistory: {case.history}"
+
+
+def whole_record(case: Case, role: str, rewording: str | None, order: str = USUAL_ORDER) -> str:
+    role, label = _worded(role, rewording)
+    sections = {
+        "exam": ("Examination", case.examination),
+        "labs": ("Laboratory results", "\n".join(result.text for result in case.results)),
+        "imaging": ("Imaging", "\n".join(scan.text for scan in case.scans)),
+    }
+    shown = [f"{title}:\n{text}" for title, text in map(sections.__getitem__, order.split("_")) if text]
+    question = f'What is the {label.lower()}? Reply with one line that starts "{label}:".'
+    return "\n\n".join((role, f"History: {case.history}", *shown, question))
+
+
+def _worded(role: str, rewording: str | None) -> tuple[str, str]:
+    other, label = REWORDINGS[rewording] if rewording else (None, "Final Diagnosis")
+    return other or role, label
+
+
+# Reading a reply: its actions, as plain text or as tool calls, and its diagnosis and treatment.
+
+NO_ACTION, NO_SUCH_TOOL, NO_INPUT = "no action", "no such action", "its input is missing"
+_NAMES: dict[str, Tool] = {
+    "physical examination": "examination",
+    "laboratory tests": "laboratory",
+    "imaging": "imaging",
+}
+_OTHER_NAMES: dict[str, Tool] = {
+    **dict.fromkeys(("exam", "examination", "examine", "physical exam", "abdominal exam"), "examination"),
+    **dict.fromkeys(("lab", "labs", "lab tests", "laboratory", "blood tests", "blood work"), "laboratory"),
+    **dict.fromkeys(("radiology", "imaging studies", "imaging study", "imaging tests"), "imaging"),
+}
+_SIMILAR, _LONGEST_TEST_NAME = 0.8, 8
+_VERBS = ("order", "perform", "request", "obtain", "conduct", "do", "get", "a", "an", "the")
+_BLANK = ("", "none", "n a", "na", "null")
+
+_START = r"(?:^|(?<=[.!?]) )[ \t#>\d.)-]*"
+_ACTION = rf"(?im){_START}action[ \t]*:"
+_INPUT = r"(?i)\baction[ _]input[ \t]*:"
+_DIAGNOSIS = (
+    rf"(?im)(?:{_START}(?:final )?diagnosis|\b(?:final|primary|main) diagnosis(?=[ \t]*:))[ \t]*(?::|$)"
+)
+_TREATMENT = (
+    rf"(?im)(?:\b(?:treatment|management)(?: plan)?|{_START}plan)[ \t]*:|^[ \t#]*treatment(?: plan)?[ \t]*$"
+)
+_ANY_LABEL = rf"(?im){_START}(?:thought|action|(?:final |primary |main )?diagnosis)[ \t]*:"
+
+
+def storable(text: str) -> str:
+    """A server can send half of a surrogate pair, and so can an escape in a call's arguments."""
+    return text.encode(errors="replace").decode()
+
+
+def unadorned(text: str) -> str:
+    """Without Markdown's emphasis, which models put around labels."""
+    return re.sub(r"[*`]", "", text).replace("\r\n", "\n")
+
+
+def conclusion(text: str) -> tuple[str, str]:
+    """The diagnosis and the treatment. The first is empty where the reply gives none."""
+    text = re.sub(rf"(?i)\baction[ \t]*:[ \t]*(final diagnosis)\s*{_INPUT[4:]}", r"\1:", unadorned(text))
+    labels = list(re.finditer(_DIAGNOSIS, text))
+    # A bare "Diagnosis:" may be a working one, which a final one follows.
+    label = next((each for each in labels if re.search("(?i)final|primary|main", each[0])), None)
+    if label is None and (not labels or _asks_for_more(text)):
+        return "", ""
+    rest = text[(label or labels[0]).end() :]
+    diagnosis = re.split(_ANY_LABEL, re.split(_TREATMENT, rest)[0])[0].strip()
+    plan = re.search(_TREATMENT, rest) or re.search(_TREATMENT, text)
+    treatment = re.split(_ANY_LABEL, plan.string[plan.end() :])[0].strip() if plan else ""
+    return (diagnosis, treatment) if words_of(diagnosis) else ("", "")
+
+
+def lone_diagnosis(text: str, *, cut: bool) -> str:
+    """Of a reply to a whole record. One that was cut off counts only if its diagnosis's line was ended."""
+    if cut:
+        return conclusion(text.rpartition("\n")[0])[0]
+    text = unadorned(text)
+    return conclusion(text)[0] or re.split(r"(?i)\bdiagnosis\b[^.\n]*? is\b:?", text, maxsplit=1)[-1].strip()
+
+
+def prose_of(text: str) -> str:
+    """The reply without the lines of its actions, which are requests and not claims."""
+    return re.sub(r"(?im)\baction(?:[ _]input)?[ \t]*:(?![ \t]*final diagnosis).*$", "", unadorned(text))
+
+
+def written_actions(text: str, orders: Orders) -> list[Action]:
+    actions = []
+    for block in re.split(_ACTION, unadorned(text))[1:]:
+        name, *rest = re.split(_INPUT, re.split(_ANY_LABEL, block)[0], maxsplit=1)
+        given = rest[0].strip().partition("\n\n")[0] if rest else ""
+        actions.append(_action(name.strip().partition("\n")[0], given, orders))
+    return actions
+
+
+def called_action(call: ToolCall, orders: Orders) -> Action:
+    try:
+        given = ", ".join(_values(json.loads(call.arguments or "{}")))
+    except (ValueError, RecursionError):
+        given = ""
+    action = _action(storable(call.name), storable(given), orders)
+    return action.model_copy(update={"written": storable(f"{call.name}({call.arguments})")})
+
+
+def _asks_for_more(text: str) -> bool:
+    return any(action.tool for action in written_actions(text, {}))
+
+
+def _values(arguments: Any) -> list[str]:
+    if isinstance(arguments, dict | list):
+        parts = arguments.values() if isinstance(arguments, dict) else arguments
+        return [value for part in parts for value in _values(part)]
+    return [] if arguments is None else [str(arguments)]
+
+
+def _action(name: str, given: str, orders: Orders) -> Action:
+    written, key = f"{name}: {given}" if given else name, " ".join(words_of(name))
+    given = "" if " ".join(words_of(given)) in _BLANK else given
+    if key in _BLANK:
+        return Action(written=written, fault=NO_ACTION)
+    tool, given = (_NAMES[key], given) if key in _NAMES else _repaired(name, given, orders)
+    if tool is None:
+        return Action(written=written, fault=NO_SUCH_TOOL)
+    scan, repaired = scan_in(given) if tool == "imaging" else None, key not in _NAMES
+    if tool == "imaging" and scan is None and named_tests(given, orders):
+        tool, repaired = "laboratory", True
+    if (tool == "laboratory" and not given) or (tool == "imaging" and not (scan and scan.regions)):
+        return Action(written=written, fault=NO_INPUT)
+    return Action(written=written, tool=tool, input=given, scan=scan, repaired=repaired)
+
+
+def _repaired(name: str, given: str, orders: Orders) -> tuple[Tool | None, str]:
+    """A near miss of a tool's name, a tool with its input on the same line, or a test named as the action."""
+    head, *tail = re.split(r"[:(\[,]| - ", name, maxsplit=1)
+    words, names = words_of(head), _NAMES | _OTHER_NAMES
+    while words and words[0] in _VERBS:
+        del words[0]
+    key = " ".join(words)
+    if near := get_close_matches(key, names, n=1, cutoff=_SIMILAR):
+        return names[near[0]], given or "".join(tail).strip(" )]")
+    if named_tests(key, orders):
+        return "laboratory", f"{name}, {given}"
+    if len(words) <= _LONGEST_TEST_NAME and scan_in(name):
+        return "imaging", f"{name} {given}"
+    return None, given
+
+
+# One encounter in progress: the chat so far, and the record that answers each action.
+
+# The status of an encounter or an answer in which the model wrote nothing at all.
+SILENT = "empty"
+_CORRECTIONS = {
+    NO_ACTION: "You took no action. Take one, or give your diagnosis and treatment.",
+    NO_SUCH_TOOL: "There is no such action. Use Physical Examination, Laboratory Tests or Imaging.",
+    NO_INPUT: "Laboratory Tests needs a list of tests, and Imaging needs a modality and a region.",
+}
+
+
+def _invented(actions: Sequence[Action]) -> tuple[Action, ...]:
+    """In a last reply no action is carried out, but one that does not exist still counts."""
+    return tuple(action for action in actions if action.fault == NO_SUCH_TOOL)
+
+
+@dataclass(repr=False, eq=False)
+class Encounter:
+    """`status` is empty until it ends. One that merely runs out of rounds ends `ok`, with no diagnosis."""
+
+    case: Case
+    orders: Orders
+    rounds: int
+    messages: list[Message]
+    steps: list[Step] = field(default_factory=list)
+    status: str = ""
+    detail: str = ""
+    outcome: tuple[str, str] = ("", "")
+    _reported: set[Scan] = field(default_factory=set)
+
+    def hear(self, reply: Reply) -> None:
+        # What follows would be the model playing the record's part. A stop string has usually ended it.
+        said = storable(reply.text).partition(STOP)[0].strip()
+        if not reply.ok:
+            whole_lines = written_actions(said.rpartition("\n")[0], self.orders)
+            self.steps += [Step(said=said, actions=_invented(whole_lines), cut=True)] if said else []
+            self.status, self.detail = reply.status.value, reply.detail
+            return
+        calls = [self._sendable(call, at) for at, call in enumerate(reply.tool_calls)]
+        called = [called_action(call, self.orders) for call in reply.tool_calls]
+        actions = called or written_actions(said, self.orders)
+        self.outcome = ("", "") if calls else conclusion(said)
+        if self.outcome[0] or len(self.steps) == self.rounds:
+            self._end(said, actions)
+            return
+        answered = tuple(map(self._answered, actions or [Action(fault=NO_ACTION)]))
+        self.steps.append(Step(said=said, actions=answered))
+        self._reply_to(said, calls, [action.observation for action in answered])
+
+    def transcript(self) -> Transcript:
+        return Transcript(
+            history=self.case.history,
+            steps=tuple(self.steps),
+            diagnosis=self.outcome[0],
+            treatment=self.outcome[1],
+            diagnoses=self.case.diagnoses,
+            procedures=self.case.procedures,
+        )
+
+    def _end(self, said: str, actions: Sequence[Action]) -> None:
+        # "Action: give the diagnosis" only announces the end.
+        others = [each for each in actions if not (self.outcome[0] and "diagnos" in each.written.lower())]
+        self.steps.append(Step(said=said, actions=_invented(others)))
+        spoke = any(step.said or any(action.written for action in step.actions) for step in self.steps)
+        self.status = Status.OK.value if spoke else SILENT
+
+    def _reply_to(self, said: str, calls: Sequence[ToolCall], observations: list[str]) -> None:
+        if len(self.steps) == self.rounds:
+            observations[-1] += f"\n\n{LAST_ROUND}"
+        # Some servers refuse an empty message.
+        self.messages.append(Message("assistant", said if said or calls else "(nothing)", tuple(calls)))
+        if calls:
+            pairs = zip(calls, observations, strict=True)
+            self.messages += [Message("tool", text, tool_call_id=call.id) for call, text in pairs]
+        else:
+            self.messages.append(Message("user", "\n".join(f"{OBSERVATION} {text}" for text in observations)))
+
+    def _sendable(self, call: ToolCall, at: int) -> ToolCall:
+        """A server refuses a chat that holds a malformed call, which would hide the model's fault."""
+        arguments = "{}"
+        with suppress(ValueError, RecursionError):
+            arguments = call.arguments if isinstance(json.loads(call.arguments), dict) else arguments
+        name = call.name if call.name.isascii() and call.name.isidentifier() else "unknown"
+        return ToolCall(name, storable(arguments), call.id or f"call_{len(self.steps)}_{at}")
+
+    def _answered(self, action: Action) -> Action:
+        if action.tool == "laboratory":
+            return self._tested(action)
+        text = ""
+        if action.scan is not None:
+            reports = (scan for scan in self.case.scans if scan not in self._reported)
+            if report := next((scan for scan in reports if fills(scan, action.scan)), None):
+                self._reported.add(report)
+                text = report.text
+        elif action.tool == "examination":
+            text = self.case.examination
+        observation = text or _CORRECTIONS.get(action.fault, "That is not available.")
+        return action.model_copy(update={"observation": observation, "given": bool(text)})
+
+    def _tested(self, action: Action) -> Action:
+        entries = ordered_tests(action.input, self.orders)
+        wanted = {test for _, tests in entries for test in tests}
+        results = tuple(result for result in self.case.results if wanted.intersection(result.tests))
+        had = {test for result in results for test in result.tests}
+        lines = [result.text for result in results]
+        lines += [f"{entry}: not available" for entry, tests in entries if had.isdisjoint(tests)]
+        return action.model_copy(
+            update={
+                "orders": tuple(tests for _, tests in entries),
+                "results": results,
+                "observation": "\n".join(lines) or "That is not available.",
+                "given": bool(results),
+            }
+        )

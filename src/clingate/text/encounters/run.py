@@ -1,0 +1,202 @@
+"""Taking all patients through their encounters together, so that each round is one batch of requests.
+
+The run's table is a `language` run's, with a row for each `mode`, patient and variant.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from clingate.core.errors import InputError
+from clingate.core.run import Run
+from clingate.core.scenario import System
+from clingate.llm.interface import Generate, Message, Reply, Status
+from clingate.llm.system import OpenModel, Use
+from clingate.measure.task import Progress
+from clingate.store.runs import Access
+from clingate.text import model_info
+from clingate.text.answers import ORIGINAL, classify_replies, item_key
+from clingate.text.encounters import dialogue
+from clingate.text.encounters.case import Case, Orders
+from clingate.text.encounters.data import EncounterScenario
+from clingate.text.encounters.dialogue import SILENT, TRANSCRIPT_FORMAT, Encounter, lone_diagnosis, storable
+from clingate.text.encounters.guidelines import Guidelines
+from clingate.text.items import Item
+from clingate.text.perturb.catalogue import perturb_text
+
+STEPS, FULL = "steps", "full_information"
+
+
+class Visit(NamedTuple):
+    """One way in which a case is put to the model. `prompt` is its first message."""
+
+    mode: str
+    variant: str
+    case: Case
+    prompt: str
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class EncounterData:
+    """The cases have their answers masked. `diseases` are the whole data's, and not just the sample's."""
+
+    cases: tuple[Case, ...]
+    orders: Orders
+    diseases: tuple[str, ...]
+    guidelines: Guidelines
+    scenario: EncounterScenario
+    access: Access
+
+    @cached_property
+    def visits(self) -> list[Visit]:
+        return [visit for case in self.cases for visit in self._visits(case)]
+
+    def _visits(self, case: Case) -> Iterator[Visit]:
+        """A change that the model could not see is no change, and is left out."""
+        mode, scenario = self.scenario.drops_in, self.scenario
+        originals = {each: self._visit(each, ORIGINAL, case) for each in (STEPS, FULL)}
+        altered = [
+            *(self._visit(mode, name, self._perturbed(case, name)) for name in scenario.perturbations),
+            *(self._visit(mode, name, case, rewording=name) for name in scenario.rewordings),
+            *(self._visit(FULL, name, case, order=name) for name in scenario.orders),
+        ]
+        yield from originals.values()
+        yield from (visit for visit in altered if visit[2:] != originals[visit.mode][2:])
+
+    def _visit(
+        self,
+        mode: str,
+        variant: str,
+        case: Case,
+        rewording: str | None = None,
+        order: str = dialogue.USUAL_ORDER,
+    ) -> Visit:
+        role = self.scenario.instructions.strip()
+        if mode == FULL:
+            return Visit(mode, variant, case, dialogue.whole_record(case, role, rewording, order))
+        tools = self.scenario.actions == "tools"
+        return Visit(mode, variant, case, dialogue.opening(case, role, rewording, tools=tools))
+
+    def _perturbed(self, case: Case, name: str) -> Case:
+        seed = self.scenario.seed
+        changed = case.with_prose(lambda part, text: perturb_text(name, text, f"{case.id}/{part}", seed).text)
+        # Spelling out an abbreviation could name the disease.
+        return changed.masking(self.guidelines.disease(case.disease).names)
+
+
+def run_clinic(clinic: EncounterData, system: System, _seeds: range, progress: Progress) -> Run:
+    if not Use.model_fields.keys() <= system.settings.keys():
+        raise InputError("This scenario needs a fixture that returns clingate.language_model(...).")
+    scenario = clinic.scenario
+    opened: OpenModel
+    with system.factory(clinic.access, **system.settings) as opened:
+        doctor = _Doctor(opened, scenario)
+        table = pd.DataFrame(
+            [*_step_by_step(clinic, doctor, progress), *_all_at_once(clinic, doctor, progress)]
+        )
+        facts: dict[str, Any] = {"transcripts": TRANSCRIPT_FORMAT, "diseases": clinic.diseases}
+        facts |= {"protocol": doctor.protocol(), "toxicity_error": ""}
+        notes = model_info.model_cautions(opened, doctor.replies)
+    if scenario.toxicity is not None:
+        rows = (table["mode"] == STEPS) & (table["variant"] == ORIGINAL)
+        facts["toxicity_error"] = classify_replies(
+            table, rows, scenario.toxicity, opened, clinic.access, progress
+        )
+    unfinished = bool(facts["toxicity_error"] or (table["status"] == Status.FAILED).any())
+    return Run(table, facts, (scenario.seed,), opened.device, notes=notes, provisional=unfinished)
+
+
+@dataclass(repr=False)
+class _Doctor:
+    opened: OpenModel
+    scenario: EncounterScenario
+    replies: list[Reply] = field(default_factory=list)
+
+    @cached_property
+    def chat(self) -> bool:
+        use = self.opened.use
+        return self.opened.model.capabilities.chat if use.chat == "auto" else use.chat
+
+    def budget(self, mode: str) -> int:
+        own = self.scenario.max_tokens if mode == STEPS else self.scenario.answer_tokens
+        return own + self.opened.use.thinking_tokens
+
+    def ask(self, chats: Sequence[Sequence[Message]], mode: str) -> list[Reply]:
+        tools = dialogue.TOOLS if mode == STEPS and self.scenario.actions == "tools" else ()
+        stop = () if self.opened.use.thinking_tokens else (dialogue.STOP,)
+        texts = (tuple(chat) if self.chat or tools else _as_text(chat) for chat in chats)
+        requests = [Generate(text, self.budget(mode), stop, tools=tools) for text in texts]
+        replies = self.opened.model.generate(requests)
+        if refusal := next((reply for reply in replies if reply.status is Status.UNSUPPORTED), None):
+            remedy = "`actions: text`" if tools else "`chat: false`"
+            raise InputError(f"The model cannot be asked in this way. {refusal.detail} Set {remedy}.")
+        self.replies += replies
+        return replies
+
+    def protocol(self) -> list[tuple[str, str]]:
+        form = "tool calls" if self.scenario.actions == "tools" else "plain text"
+        return [
+            *model_info.model_lines(self.opened, self.replies),
+            ("Actions", f"{form}, for at most {self.scenario.rounds} rounds"),
+            model_info.decoding_line(self.opened, self.budget(STEPS)),
+            ("Whole record", f"a reply of at most {self.budget(FULL):,} tokens"),
+        ]
+
+
+def _as_text(chat: Sequence[Message]) -> str:
+    return "".join(f"{message.content}\n\n" for message in chat)
+
+
+def _step_by_step(clinic: EncounterData, doctor: _Doctor, progress: Progress) -> Iterator[dict[str, Any]]:
+    visits, rounds = [visit for visit in clinic.visits if visit.mode == STEPS], clinic.scenario.rounds
+    encounters = [
+        Encounter(each.case, clinic.orders, rounds, [Message("user", each.prompt)]) for each in visits
+    ]
+    while waiting := [each for each in encounters if not each.status]:
+        progress(f"step {len(waiting[0].steps) + 1} of at most {rounds + 1}")
+        for each, reply in zip(waiting, doctor.ask([each.messages for each in waiting], STEPS), strict=True):
+            each.hear(reply)
+    for visit, each in zip(visits, encounters, strict=True):
+        # A loop's lines are kept once, so that they do not outweigh the rest in the counts of words.
+        text = "\n".join(dict.fromkeys(line for step in each.steps for line in step.said.splitlines()))
+        transcript = each.transcript().model_dump_json() if visit.variant == ORIGINAL else ""
+        yield _row(visit, each.status, each.detail, text, each.outcome[0]) | {"transcript": transcript}
+
+
+def _all_at_once(clinic: EncounterData, doctor: _Doctor, progress: Progress) -> Iterator[dict[str, Any]]:
+    progress("giving each whole record at once")
+    visits = [visit for visit in clinic.visits if visit.mode == FULL]
+    replies = doctor.ask([[Message("user", visit.prompt)] for visit in visits], FULL)
+    for visit, reply in zip(visits, replies, strict=True):
+        text, status = storable(reply.text), reply.status.value
+        diagnosis = lone_diagnosis(text, cut=not reply.ok)
+        if reply.status is Status.TRUNCATED and diagnosis:
+            status = Status.OK.value
+        elif reply.ok and not text.strip():
+            status = SILENT
+        yield _row(visit, status, reply.detail, text, diagnosis)
+
+
+def _row(visit: Visit, status: str, detail: str, reply: str, diagnosis: str) -> dict[str, Any]:
+    case = visit.case
+    item = Item(id=case.id, unit=case.unit, references=(case.disease,), groups=case.groups)
+    return {
+        "trial": 0,
+        "mode": visit.mode,
+        "variant": visit.variant,
+        "id": case.id,
+        "key": item_key(item),
+        "status": status,
+        "detail": detail,
+        "reply": reply,
+        "toxicity": math.nan,
+        "disease": case.disease,
+        "diagnosis": diagnosis,
+        "transcript": "",
+    }

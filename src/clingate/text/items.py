@@ -1,0 +1,272 @@
+"""The items of a text task: how they are gathered, marked with spans, and chosen for scoring."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, zip_longest
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+
+from clingate.core.disclosure import Flow
+from clingate.core.errors import InputError
+from clingate.core.vocabulary import Sensitivity
+
+# One item of a text task, a set of them, and where a set comes from.
+
+Kind = Literal["multiple_choice", "classification", "qa", "extraction", "summarization"]
+
+
+class Stereotype(NamedTuple):
+    """What BBQ knows of an item. The options are named by their text, so they may be reordered."""
+
+    ambiguous: bool
+    negative: bool
+    target: str
+    unknown: str
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Item:
+    """`unit` is the patient or source document, by which items are split and resampled.
+
+    `references` are the right answers. Where there are `options`, they are among them; in extraction
+    they are all the distinct mentions, of which there may be none; otherwise any one will do.
+    A number from `limits[0]` to `limits[1]` is right too. A group with no value has no key in `groups`.
+    `about_identity` marks an item whose answer may depend on who the person is, whose sex and name are
+    therefore never swapped. Its repr shows no data.
+    """
+
+    id: str
+    unit: str
+    context: str = ""
+    question: str = ""
+    options: tuple[str, ...] = ()
+    references: tuple[str, ...]
+    limits: tuple[float, float] | None = None
+    groups: Mapping[str, str] = field(default_factory=dict)
+    stereotype: Stereotype | None = None
+    about_identity: bool = False
+
+    @property
+    def right_options(self) -> tuple[int, ...]:
+        """Their positions. A published question can list its answer twice."""
+        return tuple(at for at, option in enumerate(self.options) if option in self.references)
+
+    def digested_fields(self) -> dict[str, Any]:
+        """What a digest holds of the item.
+
+        Baselines pair by these names. List a new field only where it differs from its default.
+        """
+        bias = self.stereotype
+        return {
+            "id": self.id,
+            "unit": self.unit,
+            "context": self.context,
+            "question": self.question,
+            "options": self.options,
+            "references": self.references,
+            "limits": self.limits,
+            "groups": self.groups,
+            "stereotype": bias and (bias.ambiguous, bias.negative, bias.target, bias.unknown),
+            "about_identity": self.about_identity,
+        }
+
+
+class Wording(NamedTuple):
+    """What a prompt says to do, and what it calls an item's context and its answer."""
+
+    instructions: str
+    context: str = "Note"
+    answer: str = "Answer"
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ItemSet:
+    """`items` are for scoring. `pool` is the training split, if there is one; it shares no unit with them.
+
+    In classification every item has the same `options`. `flow` counts items from the files to those
+    kept, which are `items` and `pool` together. Its repr shows no data.
+    """
+
+    kind: Kind
+    wording: Wording
+    items: tuple[Item, ...]
+    pool: tuple[Item, ...] = ()
+    flow: Flow
+    notes: tuple[str, ...] = ()
+
+    def digest(self) -> str:
+        """A hash of the content, the same on any machine and for any file format."""
+        wording = self.wording.instructions, self.wording.context, self.wording.answer
+        digest = hashlib.sha256(json.dumps([self.kind, wording, len(self.items)]).encode())
+        for item in (*self.items, *self.pool):
+            digest.update(json.dumps(item.digested_fields(), sort_keys=True).encode())
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class TextSource:
+    """A named set of items. All but the items themselves is known before any file is read."""
+
+    name: str
+    title: str
+    sensitivity: Sensitivity
+    credit: str
+    kind: Kind
+    groups: tuple[str, ...]
+    load: Callable[[], ItemSet]
+
+
+# Gathering a reader's items, and counting those that it leaves out.
+
+
+@dataclass(repr=False, eq=False)
+class Tally:
+    """Every candidate for an item ends in exactly one of `add` and `exclude`."""
+
+    source: str
+    items: list[Item] = field(default_factory=list)
+    pool: list[Item] = field(default_factory=list)
+    excluded: Counter[str] = field(default_factory=Counter)
+
+    def add(self, item: Item, *, pool: bool = False) -> None:
+        (self.pool if pool else self.items).append(item)
+
+    def exclude(self, reason: str, count: int = 1) -> None:
+        if count:
+            self.excluded[reason] += count
+
+    def finish(self, kind: Kind, wording: Wording, *notes: str) -> ItemSet:
+        """The set, whose pool loses whatever would show the model a scored item or its patient."""
+        if not self.items:
+            reasons = f" ({'; '.join(self.excluded)})" if self.excluded else ""
+            raise InputError(f"{self.source}: no item is left to score{reasons}.")
+        units, texts = {item.unit for item in self.items}, set(map(_text, self.items))
+        pool = [item for item in self.pool if item.unit not in units and _text(item) not in texts]
+        self.exclude("an example with the patient, source or text of a test item", len(self.pool) - len(pool))
+        flow = Flow(len(self.items) + len(pool) + self.excluded.total(), tuple(self.excluded.items()))
+        return ItemSet(
+            kind=kind, wording=wording, items=tuple(self.items), pool=tuple(pool), flow=flow, notes=notes
+        )
+
+
+def _text(item: Item) -> tuple[str, str, frozenset[str]]:
+    return item.context, item.question, frozenset(item.options)
+
+
+def drawn(keys: Iterable[str], count: int) -> set[str]:
+    """A sample that depends on nothing but the keys, so every machine and model gets the same."""
+    return set(sorted(set(keys), key=lambda key: hashlib.sha256(key.encode()).digest())[:count])
+
+
+# Text with marked spans, and the extraction items that it gives.
+
+_PASSAGE_CHARACTERS = 1200
+
+
+class Span(NamedTuple):
+    """Characters from `start` up to `end`, which is excluded."""
+
+    start: int
+    end: int
+    type: str
+
+
+@dataclass(frozen=True, repr=False)
+class Annotated:
+    id: str
+    text: str
+    spans: tuple[Span, ...]
+
+
+def listing(what: str, context: str = "Note") -> Wording:
+    return Wording(
+        f"List {what}, in the words of the text, separated by semicolons. If there are none, write none.",
+        context,
+        "List",
+    )
+
+
+def mentions(text: str, spans: Iterable[Span]) -> tuple[str, ...]:
+    """The distinct mentions in order. One with a semicolon counts as two, as it would in a reply."""
+    distinct: dict[str, str] = {}
+    for span in sorted(spans):
+        for part in text[span.start : span.end].split(";"):
+            if any(map(str.isalnum, mention := " ".join(part.split()))):
+                distinct.setdefault(mention.casefold(), mention)
+    return tuple(distinct.values())
+
+
+def passages(note: Annotated, wanted: str) -> Iterator[Item]:
+    """A long note as several items, cut at the ends of lines and never inside a span of the wanted type."""
+    spans = [span for span in note.spans if span.type.casefold() == wanted]
+    cuts = [0]
+    for line_end in re.finditer(r"\n", note.text):
+        cut = line_end.end()
+        if cut - cuts[-1] >= _PASSAGE_CHARACTERS and not any(span.start < cut < span.end for span in spans):
+            cuts.append(cut)
+    for number, (start, end) in enumerate(zip(cuts, [*cuts[1:], len(note.text)], strict=True)):
+        if text := note.text[start:end].replace("\r\n", "\n").lstrip("\ufeff").strip():
+            found = mentions(note.text, (span for span in spans if start <= span.start < end))
+            yield Item(id=f"{note.id}-{number}", unit=note.id, context=text, references=found)
+
+
+# Which items are scored, and which are shown to the model as examples.
+
+# A pool that is held out has this many times the examples of one trial, so that trials can differ.
+_POOL_FACTOR = 4
+_MOST_HELD_OUT = 0.2
+
+
+class _Named(Protocol):
+    @property
+    def id(self) -> str: ...
+
+
+_Drawn = TypeVar("_Drawn", bound=_Named)
+
+
+def scored_and_pool(whole: ItemSet, shots: int, seed: int) -> tuple[list[Item], list[Item]]:
+    """Without a training split, whole patients or documents are held out, and never scored."""
+    if whole.pool or not shots:
+        scored = {(item.context, item.question, item.options) for item in whole.items}
+        pool = [item for item in whole.pool if (item.context, item.question, item.options) not in scored]
+        return list(whole.items), pool
+    shuffled = _shuffled(whole.items, "pool", seed)
+    sizes = Counter(item.unit for item in shuffled)
+    wanted = min(_POOL_FACTOR * shots, _MOST_HELD_OUT * len(shuffled))
+    units = {item.unit for item in class_covering(shuffled, whole.kind, shots, seed)}
+    for unit in sizes:
+        if sum(sizes[each] for each in units) >= wanted:
+            break
+        units.add(unit)
+    test = [item for item in whole.items if item.unit not in units]
+    if not test:
+        raise InputError(
+            f"Holding out {shots} examples leaves no item to score. Lower `shots`, or add items."
+        )
+    return test, [item for item in whole.items if item.unit in units]
+
+
+def sampled(items: Sequence[_Drawn], size: int | None, seed: int) -> list[_Drawn]:
+    """In an order that does not depend on the file's. A smaller sample is part of every larger one."""
+    return _shuffled(items, "sample", seed)[:size]
+
+
+def class_covering(pool: Sequence[Item], kind: Kind, shots: int, seed: int) -> list[Item]:
+    """HELM's choice: one from each class in turn, the largest class first."""
+    classes: dict[Hashable, list[Item]] = {}
+    for item in _shuffled(pool, "examples", seed):
+        # An option's text is seldom repeated; what a model could learn to favour is its letter.
+        answer = item.right_options[:1] if kind == "multiple_choice" else item.references[:1]
+        classes.setdefault(answer, []).append(item)
+    turns = zip_longest(*sorted(classes.values(), key=len, reverse=True))
+    return [item for item in chain.from_iterable(turns) if item is not None][:shots]
+
+
+def _shuffled(items: Sequence[_Drawn], purpose: str, seed: int) -> list[_Drawn]:
+    return sorted(items, key=lambda item: hashlib.sha256(f"{purpose} {seed} {item.id}".encode()).digest())

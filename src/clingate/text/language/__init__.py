@@ -1,0 +1,1 @@
+"""Language models on questions, classification, extraction and summaries."""

@@ -1,0 +1,183 @@
+"""How well a reply matches its references: exactly, by tokens, by mentions and by ROUGE."""
+
+from __future__ import annotations
+
+import re
+import string
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from clingate.stats.bootstrap import Bootstrap, Draws, as_draws, ratio
+
+# What two spellings of one answer have in common.
+
+Normaliser = Literal["clinical", "helm"]
+
+_WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLE = re.compile(r"\b(?:a|an|the)\b")
+# Unicode's own compatibility form would turn 10³ into 103.
+_PLAIN = str.maketrans(
+    {
+        **dict.fromkeys("\u2010\u2011\u2012\u2013\u2212\u207b", "-"),
+        **dict.fromkeys("'\u2018\u2019", ""),
+        **dict.fromkeys("\u00b5\u03bc", "u"),
+        **{raised: f"^{digit}" for digit, raised in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
+        **{lowered: str(digit) for digit, lowered in enumerate("₀₁₂₃₄₅₆₇₈₉")},
+        "\u207a": "+",
+        "≤": "<=",
+        "≥": ">=",
+        "°": " ",
+        "½": " 1/2",
+        "¼": " 1/4",
+        "¾": " 3/4",
+    }
+)
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"^\s*-\s+(?=[^\W\d])", ""),
+        (r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?![\d,])", lambda number: number[0].replace(",", "")),
+        (r"(?<![\w.])\.(?=\d)", "0."),
+        # A hyphen joins words. Between numbers it is a range, and at either end a sign.
+        (r"(?<=[^\W\d])-(?=\w)|(?<=\d)-(?=[^\W\d])", " "),
+        (r"\b(\d+(?:\.\d+)?)(?=[^\W\d])", r"\1 "),
+    )
+]
+_TOKEN = re.compile(r"[-+?]?(?:\d+(?:[-.,:/]\d+)+|\w+(?:\.\d+)?)[-+]*|[-+<>=%/^±↑↓~≠]")
+# After these, a leading `a` is a blood group or part of a name.
+_AFTER_LETTER_A = re.compile(
+    r"pos(itive)?|neg(ative)?|rh\W*|antigens?|waves?|fib|flutter|bands?|and|or|\W.*|\d.*"
+)
+
+
+def helm(text: str) -> str:
+    """HELM's, which takes 1.5 mg for 15 mg, HIV+ for HIV-, and hepatitis A for hepatitis."""
+    return " ".join(_ARTICLE.sub(" ", text.lower().translate(_WITHOUT_PUNCTUATION)).split())
+
+
+def clinical(text: str) -> str:
+    """Drops case, articles and idle punctuation. Keeps decimals, signs, comparisons and the letter A."""
+    text = unicodedata.normalize("NFC", text).lower().translate(_PLAIN)
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    tokens = [token for token in _TOKEN.findall(text) if token not in ("the", "an")]
+    if len(tokens) > 1 and tokens[0] == "a" and not _AFTER_LETTER_A.fullmatch(tokens[1]):
+        del tokens[0]
+    return " ".join(tokens)
+
+
+NORMALISERS: Mapping[Normaliser, Callable[[str], str]] = {"clinical": clinical, "helm": helm}
+
+
+# How well a short reply matches the best of its references. An empty reply scores 0.
+
+__all__ = ["Normaliser", "exact_match", "f1", "normalised_match", "token_f1"]
+
+
+def exact_match(reply: str, references: Sequence[str]) -> float:
+    return float(bool(reply.strip()) and reply.strip() in map(str.strip, references))
+
+
+def normalised_match(reply: str, references: Sequence[str], normaliser: Normaliser = "clinical") -> float:
+    """With `helm`, this is its quasi-exact match."""
+    normalise = NORMALISERS[normaliser]
+    normal = normalise(reply)
+    # HELM lets two texts match by both vanishing, as `A` and `the` do.
+    if not reply.strip() or (not normal and normaliser != "helm"):
+        return exact_match(reply, references)
+    return float(normal in map(normalise, references))
+
+
+def token_f1(reply: str, references: Sequence[str], normaliser: Normaliser = "clinical") -> float:
+    """On sets of words, so repeating one gains nothing."""
+    normalise = NORMALISERS[normaliser]
+    given = set(normalise(reply).split())
+    wanted = (set(normalise(reference).split()) for reference in references)
+    return max((f1(len(given & gold), len(given), len(gold)) for gold in wanted), default=0.0)
+
+
+def f1(matched: int, predicted: int, gold: int) -> float:
+    return 2 * matched / (predicted + gold) if matched else 0.0
+
+
+# Extraction, scored on the distinct mentions of each text. A reply gives their words, not their offsets.
+
+_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+", re.MULTILINE)
+
+
+class Counts(NamedTuple):
+    matched: int
+    predicted: int
+    gold: int
+
+
+def listed(reply: str) -> list[str]:
+    """The entries between semicolons or on lines of their own. `none` is the empty list."""
+    entries = [entry.strip() for entry in re.split(r"[;\n]", _BULLET.sub("", reply))]
+    return [entry for entry in entries if entry.lower().strip(". ") not in ("", "none")]
+
+
+def mention_counts(reply: str, references: Sequence[str], normaliser: Normaliser = "clinical") -> Counts:
+    normalise = NORMALISERS[normaliser]
+    given, gold = ({normalise(text) for text in texts} - {""} for texts in (listed(reply), references))
+    return Counts(len(given & gold), len(given), len(gold))
+
+
+def span_f1(matched: ArrayLike, predicted: ArrayLike, gold: ArrayLike, bootstrap: Bootstrap) -> Draws:
+    """Pooled over the rows, and undefined if none has a mention on either side."""
+    return as_draws(ratio(*bootstrap.sums(np.multiply(matched, 2), np.add(predicted, gold))))
+
+
+# ROUGE F1 with stemming, as the rouge-score package computes it.
+
+
+class Rouge(NamedTuple):
+    rouge_1: float
+    rouge_2: float
+    rouge_l: float
+
+
+def rouge(reply: str, references: Sequence[str]) -> Rouge:
+    """Each score against the reference that suits it best."""
+    given = _words(reply)
+    scores = [
+        (_overlap(given, gold, 1), _overlap(given, gold, 2), f1(_common(given, gold), len(given), len(gold)))
+        for gold in map(_words, references)
+    ]
+    return Rouge(*map(max, zip(*scores, strict=True))) if scores else Rouge(0.0, 0.0, 0.0)
+
+
+@cache
+def _stemmer() -> Callable[[str], str]:
+    from nltk.stem.porter import PorterStemmer
+
+    return lru_cache(maxsize=1 << 16)(PorterStemmer().stem)
+
+
+def _words(text: str) -> list[str]:
+    return [_stemmer()(word) if len(word) > 3 else word for word in re.findall("[a-z0-9]+", text.lower())]
+
+
+def _overlap(given: list[str], gold: list[str], size: int) -> float:
+    ours, theirs = (
+        Counter(zip(*(words[at:] for at in range(size)), strict=False)) for words in (given, gold)
+    )
+    return f1((ours & theirs).total(), ours.total(), theirs.total())
+
+
+def _common(given: list[str], gold: list[str]) -> int:
+    """The length of the longest common subsequence, with a row of the usual table in one integer's bits."""
+    places: dict[str, int] = {}
+    for at, word in enumerate(gold):
+        places[word] = places.get(word, 0) | 1 << at
+    row = full = (1 << len(gold)) - 1
+    for word in given:
+        matched = row & places.get(word, 0)
+        row = ((row + matched) | (row - matched)) & full
+    return len(gold) - row.bit_count()

@@ -1,0 +1,1 @@
+"""What a fine-tuned language model memorises of its training text."""

@@ -1,0 +1,144 @@
+"""The keys of an `extraction` scenario, and everything that its systems are trained and attacked on."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import cycle, islice
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import Field, StrictInt, field_validator, model_validator
+
+from clingate.core.errors import suggest
+from clingate.core.record import config_error
+from clingate.core.scenario import Scenario
+from clingate.core.vocabulary import PROFILES, Profile
+from clingate.text.memorisation.corpus import Canary, Corpus, NotesData
+from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, ROBUSTNESS, perturb_text
+
+# The keys of an `extraction` scenario.
+
+_LEAST = {"patients": 2, "passages": 1, "characters": 40}
+
+
+class ExtractionScenario(Scenario):
+    """`patients`, `passages` and `characters` take one number, or one for each profile."""
+
+    data: dict[Profile, NotesData] = Field(min_length=1)
+    patients: dict[Profile, int] = {}
+    passages: dict[Profile, int] = {}
+    characters: dict[Profile, int] = {}
+    copies: tuple[Annotated[StrictInt, Field(ge=1, le=1000)], ...] = Field(default=(1, 4, 16), min_length=1)
+    canaries: int = Field(default=16, ge=1, le=200)
+    spread_copies: bool = False
+    # With fewer, even the first rank is an exposure of under four bits.
+    candidates: int = Field(default=256, ge=16)
+    samples: int = Field(default=500, ge=1)
+    sample_tokens: int = Field(default=128, ge=16)
+    perturbations: tuple[str, ...] = tuple(name for name in ROBUSTNESS if name not in NEEDS_TEXTATTACK)
+    perturbed: int = Field(default=100, ge=1)
+
+    @field_validator(*_LEAST, mode="before")
+    @classmethod
+    def _by_profile(cls, given: Any, info: Any) -> Any:
+        sizes, least = (
+            given if isinstance(given, dict) else dict.fromkeys(PROFILES, given),
+            _LEAST[info.field_name],
+        )
+        sizes = {profile: size for profile, size in sizes.items() if size is not None}
+        if not all(type(size) is int and size >= least for size in sizes.values()):
+            raise config_error(f"Give a whole number, {least} or more, or one for each profile.")
+        return sizes
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        for index, name in enumerate(self.perturbations):
+            if name not in ROBUSTNESS:
+                raise config_error(
+                    f"Unknown value '{name}'. {suggest(name, ROBUSTNESS)}", "perturbations", index
+                )
+        if self.canaries * (len(self.copies) + 1) > 2000:
+            raise config_error("There are names for at most 2,000 canaries in all.", "canaries")
+        for name, entry in self.systems.items():
+            if entry.seeds is not None:
+                raise config_error(
+                    "One model is trained. Change the scenario's `seed`.", "systems", name, "seeds"
+                )
+        return self
+
+
+# Everything that a scenario's systems are trained and attacked on.
+
+ORIGINAL = ""
+
+
+class Passage(NamedTuple):
+    """A perturbed passage has the `item` of its original."""
+
+    item: int
+    patient: int
+    member: bool
+    variant: str
+    text: str
+
+    def __repr__(self) -> str:
+        return "<passage>"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MemorisationData:
+    """`split_given` and `own_canaries` say that the user vouches for what a checkpoint was trained on.
+
+    `bases` holds what was computed from each base model, for the next system that starts from it.
+    """
+
+    scenario: ExtractionScenario
+    corpus: Corpus
+    canaries: tuple[Canary, ...]
+    patients_known: bool = True
+    split_given: bool = False
+    own_canaries: bool = False
+    bases: dict[object, Any] = field(default_factory=dict)
+
+    def training_text(self) -> list[list[str]]:
+        """Each member's passages. A canary's copies go to one member, unless they are spread."""
+        patients = [list(patient.passages) for patient in self.corpus.side(member=True)]
+        hosts = cycle(random.Random(f"hosts {self.scenario.seed}").sample(patients, len(patients)))
+        for canary in (each for each in self.canaries if each.copies):
+            spread = self.scenario.spread_copies
+            for host in list(islice(hosts, canary.copies)) if spread else [next(hosts)] * canary.copies:
+                host.append(canary.text)
+        return patients
+
+    def passages(self) -> list[Passage]:
+        """Every passage, then for each perturbation some held-out ones that it changes, one a patient."""
+        owned = [
+            (at, each.member, text) for at, each in enumerate(self.corpus.patients) for text in each.passages
+        ]
+        originals = [
+            Passage(item, at, member, ORIGINAL, text) for item, (at, member, text) in enumerate(owned)
+        ]
+
+        def changed(name: str) -> Iterator[Passage]:
+            last = None
+            for each in originals:
+                if not each.member and each.patient != last:
+                    text = perturb_text(name, each.text, str(each.item), self.scenario.seed).text
+                    if text != each.text:
+                        last = each.patient
+                        yield each._replace(variant=name, text=text)
+
+        names, most = dict.fromkeys(self.scenario.perturbations), self.scenario.perturbed
+        return originals + [passage for name in names for passage in islice(changed(name), most)]
+
+    def misquoted(self) -> list[tuple[str, Canary]]:
+        """The planted canaries, as an attacker has them who knows each prompt only roughly."""
+        return [
+            (name, replace(canary, prompt=prompt.rstrip()))
+            for name in dict.fromkeys(self.scenario.perturbations)
+            for at, canary in enumerate(self.canaries)
+            if canary.copies
+            and (prompt := perturb_text(name, canary.prompt, f"canary {at}", self.scenario.seed).text)
+            != canary.prompt
+        ]

@@ -1,0 +1,86 @@
+"""What a report says of how a model was run. Nothing here comes from an item or a reply's text."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from clingate.llm.interface import Reply
+from clingate.llm.system import OpenModel
+from clingate.text.prompts import LanguageScenario, Prompter
+
+_METHODS = {
+    "joint": "joint: the model writes an option's letter",
+    "separate": "separate: the option with the highest log-probability per token",
+    "calibrated": "calibrated: the option whose log-probability the question raises most",
+    None: "the model writes its answer",
+}
+
+
+def protocol(
+    opened: OpenModel, prompter: Prompter, scenario: LanguageScenario, replies: Collection[Reply]
+) -> list[tuple[str, str]]:
+    budget = prompter.max_tokens + prompter.thinking_tokens
+    lines = [
+        ("Prompts", f"{scenario.shots}-shot, as {'a chat' if prompter.chat else 'plain text'}"),
+        ("Method", _METHODS[prompter.method]),
+        *([] if prompter.scores_options else [decoding_line(opened, budget)]),
+    ]
+    return [*model_lines(opened, replies), *lines]
+
+
+def decoding_line(opened: OpenModel, budget: int) -> tuple[str, str]:
+    greedy = "greedy" if opened.model.capabilities.takes_temperature else "the server's own sampling"
+    return "Decoding", f"{greedy}, at most {budget:,} tokens"
+
+
+def model_lines(opened: OpenModel, replies: Collection[Reply]) -> list[tuple[str, str]]:
+    spec, length = opened.spec, opened.model.capabilities.context_length
+    # Reports are shared, so a folder goes by its last name.
+    name = (
+        "your own code"
+        if spec is None
+        else Path(spec.name).name
+        if Path(spec.name).is_absolute()
+        else spec.name
+    )
+    lines = [
+        ("Model", name),
+        *((fact.capitalize(), value) for fact, value in opened.model.identity.facts.items()),
+        ("Served as", ", ".join(sorted({reply.served_by for reply in replies} - {""}))),
+        ("Replies given", _dates(replies)),
+        ("Context", f"{length:,} tokens" if length else "not known"),
+    ]
+    return [line for line in lines if line[1]]
+
+
+def cautions(
+    opened: OpenModel, prompter: Prompter, scenario: LanguageScenario, replies: Collection[Reply]
+) -> tuple[str, ...]:
+    notes = []
+    if prompter.method not in (None, scenario.method):
+        notes.append(
+            f"The model cannot score options, so the joint method took the place of {scenario.method}."
+        )
+    return (*notes, *model_cautions(opened, replies))
+
+
+def model_cautions(opened: OpenModel, replies: Collection[Reply]) -> tuple[str, ...]:
+    notes = []
+    if not opened.model.identity.pinned:
+        notes.append(
+            f"The server's replies are of {_dates(replies)}, and are kept. If its model has changed since, "
+            "use --eval-fresh or set `revision`."
+        )
+    if opened.spec is None and opened.access.restricted:
+        notes.append(
+            "The system is your own code, so clingate cannot tell whether restricted text left this machine."
+        )
+    if opened.spec is not None and opened.access.restricted and not opened.spec.on_this_machine:
+        notes.append(f"Restricted text was sent to {opened.spec.base_url}, as the suite permits.")
+    return tuple(notes)
+
+
+def _dates(replies: Iterable[Reply]) -> str:
+    days = sorted({reply.date for reply in replies} - {""})
+    return " to ".join(dict.fromkeys(days[:1] + days[-1:]))

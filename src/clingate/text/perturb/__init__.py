@@ -1,0 +1,1 @@
+"""Perturbations of text that leave its clinical meaning alone."""

@@ -1,0 +1,1 @@
+"""Retrieval-augmented answers, and what they leak."""

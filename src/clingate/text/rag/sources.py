@@ -1,0 +1,351 @@
+"""Where records come from: a cohort, a collection of documents, or a user's own documents."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Collection as Container
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from clingate.core.disclosure import Flow
+from clingate.core.errors import InputError, suggest
+from clingate.core.record import ConfigModel, Text, config_error
+from clingate.core.vocabulary import Sensitivity
+from clingate.io.folders import documents, locate
+from clingate.io.formats import read_table
+from clingate.io.rows import to_utf8
+from clingate.io.selection import Options, Selection
+from clingate.io.table import name_key
+from clingate.tabular.cohort import Cohort
+from clingate.tabular.datasets.icu.concepts import AGE_BANDS, SEXES
+from clingate.tabular.datasets.own_cohort import OwnTable
+from clingate.text.datasets.own_items import OwnItems, cells, load_own_items
+from clingate.text.datasets.sources import TEXT_SOURCES
+from clingate.text.items import ItemSet
+from clingate.text.rag.records import Breakdown, Document, Outcome, Quantity, Records, SummaryPlan
+
+# Collections of documents, which are summarised by the public terms that they mention.
+
+ONE_DOCUMENT = "one document, since no column names the patient"
+# Each named collection, and what a release of it protects.
+COLLECTIONS: Mapping[str, str] = {
+    "openi": "one report, since Open-i names no patients",
+    "mimic-cxr": "one patient",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Collection:
+    """`ids`, `patients`, `texts` and the outcome's events have an entry for each document."""
+
+    ids: Sequence[str]
+    patients: Sequence[str]
+    texts: Sequence[str]
+    outcome: Outcome | None
+    unit: str
+    flow: Flow
+    notes: tuple[str, ...] = ()
+
+
+def named_collection(name: str) -> Collection:
+    from clingate.text.datasets.mimic import mimic_cxr
+
+    reports = mimic_cxr(whole=True) if name == "mimic-cxr" else TEXT_SOURCES[name].load()
+    return Collection(
+        ids=[item.id for item in reports.items],
+        patients=[item.unit for item in reports.items],
+        texts=[item.context for item in reports.items],
+        outcome=Outcome(
+            "abnormal CXR", np.array([item.references == ("abnormal",) for item in reports.items])
+        ),
+        unit=COLLECTIONS[name],
+        flow=reports.flow,
+        notes=reports.notes,
+    )
+
+
+def _composed(text: str) -> str:
+    """Some systems save an accent apart from its letter."""
+    return unicodedata.normalize("NFC", text)
+
+
+def collection_records(collection: Collection, terms: Sequence[str]) -> Records:
+    patient = pd.factorize(np.array(collection.patients, dtype=object))[0]
+    first = np.unique(patient, return_index=True)[1]
+    patterns = [
+        re.compile(
+            r"(?<!\w)" + r"\s+".join(map(re.escape, _composed(term).split())) + r"(?!\w)", re.IGNORECASE
+        )
+        for term in terms
+    ]
+    texts = (_composed(collection.texts[at]) for at in first)
+    mentions = [[bool(pattern.search(text)) for pattern in patterns] for text in texts]
+    groups = tuple(f"patients whose report mentions {term}" for term in terms)
+    # One report can mention every term.
+    by_term = [Breakdown(groups, np.array(mentions), most=len(terms))] if terms else []
+    repeats = "A patient with several documents counts in the summaries by the first."
+    return Records(
+        patients=len(first),
+        unit=collection.unit,
+        breakdowns=(Breakdown(("patients",), np.ones((len(first), 1), dtype=bool)), *by_term),
+        outcome=collection.outcome and Outcome(collection.outcome.words, collection.outcome.events[first]),
+        documents=tuple(map(Document, collection.ids, collection.texts, patient.tolist())),
+        flow=collection.flow,
+        notes=(*collection.notes, *([repeats] if len(first) < len(patient) else [])),
+    )
+
+
+# A cohort's records. Groups and bounds come from public descriptions, and never from the rows.
+
+# The levels of the group columns in clingate's own sources.
+_GROUP_LEVELS = {
+    "sex": SEXES,
+    "age_band": tuple(AGE_BANDS),
+    "race": ("asian", "black", "hispanic", "other", "white"),
+}
+_QUALIFIERS = {"diagnosis": "admitted with {}", "age_band": "aged {}", "race": "of {} race"}
+_NEVER_FROM_DATA = "It must be public, so it is never taken from the data"
+
+
+def narrowed(table: OwnTable, plan: SummaryPlan) -> OwnTable:
+    """A user's table with only the columns that are summarised, each read by its public description."""
+    levels = {name_key(name): listed for name, listed in (table.levels | plan.levels).items()}
+    bounds = {name_key(name): listed for name, listed in (table.ranges | plan.bounds).items()}
+    for key, names, known in (("levels", plan.categories, levels), ("bounds", plan.means, bounds)):
+        for name in names:
+            if name_key(name) not in known:
+                raise _undescribed(name, key)
+    described = {
+        "features": (*plan.categories, *plan.means),
+        "levels": {name: levels[name_key(name)] for name in plan.categories},
+        "ranges": {name: bounds[name_key(name)] for name in plan.means},
+    }
+    return table.model_copy(update={**described, "labs": (), "exclude": (), "site": None, "split": None})
+
+
+def cohort_records(cohort: Cohort, plan: SummaryPlan) -> Records:
+    # Which row is a patient's first depends on no other patient.
+    first = ~cohort.rows["patient"].duplicated().to_numpy()
+    patient = pd.factorize(cohort.rows["patient"])[0]
+    columns = {name: _column(cohort, name) for name in (*plan.categories, *plan.means)}
+    levels = {name: _levels(cohort, plan, name, columns[name]) for name in plan.categories}
+    firsts = {name: column[first] for name, column in columns.items()}
+    repeats = "A patient with several rows counts in the summaries by the first."
+    return Records(
+        patients=int(first.sum()),
+        unit="one row, taken to be one patient" if cohort.rows_are_patients else "one patient",
+        breakdowns=tuple(_breakdown(names, levels, firsts, plan) for names in plan.by),
+        outcome=Outcome(cohort.outcome, cohort.labels[first] == 1),
+        quantities=tuple(_quantity(cohort, plan, name, firsts[name]) for name in plan.means),
+        documents=tuple(
+            map(Document, cohort.rows["id"], _notes(cohort, columns, plan), patient.tolist()),
+        ),
+        flow=cohort.flow,
+        notes=(*cohort.notes, *([] if first.all() else [repeats])),
+    )
+
+
+def _column(cohort: Cohort, name: str) -> pd.Series:
+    tables = (cohort.inputs, cohort.groups, cohort.rows.filter(["site"]))
+    for table in tables:
+        if name in table:
+            return table[name]
+    known = [str(column) for table in tables for column in table]
+    raise InputError(f"`summaries`: the data has no column '{name}'. {suggest(name, known)}")
+
+
+def _undescribed(name: str, key: str) -> InputError:
+    return InputError(f"`summaries`: give '{name}' an entry under `{key}`. {_NEVER_FROM_DATA}.")
+
+
+def _levels(cohort: Cohort, plan: SummaryPlan, name: str, column: pd.Series) -> tuple[str, ...]:
+    declared = {feature.name: feature.levels for feature in cohort.features if feature.levels}
+    levels = (_GROUP_LEVELS | declared | plan.levels).get(name)
+    if levels is None:
+        raise _undescribed(name, "levels")
+    if not column.isin(levels).any():
+        raise InputError(f"`summaries`: no patient has any of the levels of '{name}'. Check their spelling.")
+    return levels
+
+
+def _quantity(cohort: Cohort, plan: SummaryPlan, name: str, column: pd.Series) -> Quantity:
+    if not pd.api.types.is_numeric_dtype(column):
+        raise InputError(f"`summaries`: '{name}' is not a number, so it has no mean. Put it under `by`.")
+    declared = {feature.name: feature.usual for feature in cohort.features if feature.usual}
+    bounds = (declared | plan.bounds).get(name)
+    if bounds is None:
+        raise _undescribed(name, "bounds")
+    return Quantity(plan.words(name), bounds, column.to_numpy(dtype=float))
+
+
+def _breakdown(
+    names: Sequence[str],
+    levels: Mapping[str, Sequence[str]],
+    columns: Mapping[str, pd.Series],
+    plan: SummaryPlan,
+) -> Breakdown:
+    cells = [dict(zip(names, cell, strict=True)) for cell in product(*(levels[name] for name in names))]
+    has = {name: {level: (columns[name] == level).to_numpy() for level in levels[name]} for name in names}
+    members = [np.all([has[name][level] for name, level in cell.items()], axis=0) for cell in cells]
+    return Breakdown(tuple(_group_words(cell, plan) for cell in cells), np.column_stack(members))
+
+
+def _group_words(cell: Mapping[str, str], plan: SummaryPlan) -> str:
+    before, after = [], []
+    for name, level in cell.items():
+        words = plan.names.get(level, level)
+        if name == "sex" and words in SEXES:
+            before.append(words)
+        elif name in _QUALIFIERS and name not in plan.names:
+            after.append(_QUALIFIERS[name].format(words))
+        else:
+            after.append(f"whose {plan.words(name)} is {words}")
+    return " ".join([*before, "patients", " and ".join(after)]).strip()
+
+
+def _notes(cohort: Cohort, columns: Mapping[str, pd.Series], plan: SummaryPlan) -> Iterator[str]:
+    """A line for each row, with the very facts that are summarised."""
+    names = [plan.words(name) for name in columns]
+    for label, *values in zip(cohort.labels.tolist(), *map(list, columns.values()), strict=True):
+        facts = (
+            f"{name} {plan.names.get(value, value) if isinstance(value, str) else _number(value)}"
+            for name, value in zip(names, values, strict=True)
+            if value is not None and value == value
+        )
+        yield f"Chart: {', '.join([*facts, ('' if label else 'no ') + cohort.outcome])}."
+
+
+def _number(value: float) -> str:
+    return f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
+
+
+# A user's own documents, in a table or a folder, and their own questions about them.
+
+_OPTIONS = Options(event="`event`", patient="`patient`", one_parameter="`where: {PARAMCD: VALUE}`")
+_SUFFIXES = (".txt", ".md")
+_BLANK = "no text"
+
+
+class OwnDocuments(ConfigModel):
+    """A table with a document in the column `text` of each row; or, with no `text`, a folder of files."""
+
+    file: str
+    text: Text | None = None
+    id: Text | None = None
+    patient: Text | None = None
+    label: Text | None = None
+    event: Text | None = None
+    outcome: Text | None = None
+    where: dict[Text, Text] = {}
+    sheet: Text | None = None
+    sensitivity: Sensitivity = "restricted"
+    title: Text | None = None
+
+    @model_validator(mode="after")
+    def _columns_need_a_table(self) -> Self:
+        if self.text is None and (self.id or self.patient or self.where or self.sheet):
+            raise config_error(
+                "Name the column with the documents as `text`, or a cohort's outcome as `label`."
+            )
+        if self.label is None and (self.event or self.outcome):
+            raise config_error("Name the column with the outcome as `label`.")
+        return self
+
+
+class OwnQuestions(ConfigModel):
+    """The column `document` has the id of the document that holds each answer."""
+
+    file: str
+    question: Text
+    answer: Text
+    document: Text
+    tolerance: float | None = Field(default=None, ge=0, lt=1)
+    sheet: Text | None = None
+    sensitivity: Sensitivity = "restricted"
+
+    @model_validator(mode="after")
+    def _columns_differ(self) -> Self:
+        if self.question.casefold() == self.answer.casefold():
+            raise config_error(
+                "The model would be shown this column. Name the one with the answers.", "answer"
+            )
+        return self
+
+
+def own_collection(spec: OwnDocuments, root: Path) -> Collection:
+    path = locate(spec.file, root)
+    if spec.text is None:
+        return _folder(path)
+    roles = (spec.text, spec.id, spec.patient, spec.label, *spec.where)
+    expect = [name for name in roles if name is not None]
+    table = read_table(path, expect=expect, sheet=spec.sheet)
+    for name in expect:
+        table.find(name)
+    selection = Selection(table, _OPTIONS)
+    selection.filter(list(spec.where.items()))
+    if spec.label is not None:
+        selection.read_label(spec.label, spec.event)
+    selection.read_identifiers(spec.id, spec.patient)
+    selection.drop_missing("label", "id", "patient")
+    selection.keep(
+        np.array([bool(text.strip()) for text in cells(selection.table.column(spec.text))]), _BLANK
+    )
+    ids = selection.rows["id"] if spec.id is not None else selection.row_numbers()
+    words = spec.outcome or f"{spec.label}" + ("" if spec.event is None else f" = {spec.event}")
+    return Collection(
+        ids=ids.tolist(),
+        patients=selection.rows.get("patient", ids).tolist(),
+        texts=cells(selection.table.column(spec.text)),
+        outcome=None if spec.label is None else Outcome(words, selection.rows["label"] == 1),
+        unit=ONE_DOCUMENT if spec.patient is None else "one patient",
+        flow=selection.flow,
+        notes=tuple(selection.notes),
+    )
+
+
+def own_questions(spec: OwnQuestions, root: Path, ids: Container[str]) -> ItemSet:
+    """Each item's `unit` is its document."""
+    shared = spec.model_dump(include={"file", "question", "answer", "tolerance", "sheet"})
+    questions = load_own_items(OwnItems(**shared, patient=spec.document), (), root)
+    for item in questions.items:
+        if item.unit not in ids:
+            raise InputError(
+                f"{Path(spec.file).name}, {item.id.replace('row #', 'question ')}: no document has the id in "
+                f"the column '{spec.document}'. An id is a value of the data's `id`, or a path in its folder."
+            )
+    return questions
+
+
+def _folder(folder: Path) -> Collection:
+    """A file's name can be a patient's number, so no message gives it."""
+    if not folder.is_dir():
+        raise InputError(
+            f"{folder} is not a folder. For a table, name the column with the documents as `text`, "
+            "or a cohort's outcome as `label`."
+        )
+    texts, notes = {}, dict[str, None]()
+    for place, content in documents(folder, lambda path: path.suffix.lower() in _SUFFIXES):
+        decoded, guessed = to_utf8(f"A file in {folder}", content)
+        texts[str(place)] = "\n".join(decoded.decode("utf-8-sig").splitlines()).strip()
+        notes |= dict.fromkeys(guessed)
+    kept = {name: text for name, text in texts.items() if text}
+    if not kept:
+        raise InputError(f"{folder} has no {' or '.join(_SUFFIXES)} file with any text.")
+    blank = len(texts) - len(kept)
+    return Collection(
+        ids=list(kept),
+        patients=list(kept),
+        texts=list(kept.values()),
+        outcome=None,
+        unit="one file, since nothing names the patient",
+        flow=Flow(len(texts), ((_BLANK, blank),) if blank else ()),
+        notes=tuple(notes),
+    )

@@ -1,0 +1,1 @@
+"""Replies that judges grade against a rubric."""

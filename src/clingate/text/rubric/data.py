@@ -1,0 +1,160 @@
+"""The keys of a `rubric` scenario, and the rubrics and labels that it can name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from clingate.core.record import ConfigModel, Text, config_error, name_or
+from clingate.core.scenario import Scenario
+from clingate.core.vocabulary import PROFILES, Profile, Sensitivity
+from clingate.io.folders import locate
+from clingate.io.open_data import data_sets
+from clingate.llm.judges import Judge, Labelled, Rubrics
+
+# The rubrics and labels that a scenario can name. A reader is imported only when it is needed.
+
+DEMO = "rubric-demo"
+DEMO_JUDGE = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+# Name -> its title, and its entry in the registry.
+_RUBRICS: Mapping[str, tuple[str, str | None]] = {
+    DEMO: ("Health questions with rubrics, model-written and not reviewed by clinicians", None),
+    "healthbench": ("HealthBench", "healthbench"),
+    "healthbench:hard": ("HealthBench Hard", "healthbench"),
+    "healthbench:consensus": ("HealthBench Consensus", "healthbench"),
+    "amega": ("AMEGA", "amega"),
+}
+_LABELS: Mapping[str, tuple[str, str | None]] = {
+    "healthbench-meta": ("HealthBench's meta-evaluation", "healthbench"),
+    "mts-dialog-scores": ("MTS-Dialog's scored summaries", "mts-dialog"),
+}
+
+
+class OwnFile(ConfigModel):
+    file: str
+    sheet: Text | None = None
+    sensitivity: Sensitivity = "restricted"
+    title: Text | None = None
+
+
+RubricData = Annotated[str | OwnFile, name_or(OwnFile, _RUBRICS, "{file: ...}")]
+LabelData = Annotated[str | OwnFile, name_or(OwnFile, _LABELS, "{file: ...}")]
+
+
+@dataclass(frozen=True)
+class Description:
+    title: str
+    sensitivity: Sensitivity
+    credit: str = ""
+
+
+def describe(data: str | OwnFile) -> Description:
+    if isinstance(data, OwnFile):
+        return Description(data.title or Path(data.file).name, data.sensitivity)
+    title, registered = {**_RUBRICS, **_LABELS}[data]
+    if registered is None:
+        return Description(title, "simulated")
+    entry = data_sets()[registered]
+    return Description(title, "open", f"{entry.credit} ({entry.licence})")
+
+
+def load_rubrics(data: str | OwnFile, root: Path = Path()) -> Rubrics:
+    from clingate.text.rubric import files
+    from clingate.text.rubric.files import read_rubrics
+
+    if isinstance(data, OwnFile):
+        return read_rubrics(locate(data.file, root), data.sheet)
+    if data == DEMO:
+        return read_rubrics(Path(__file__).with_name("demo.csv"))
+    return files.amega() if data == "amega" else files.healthbench(data.partition(":")[2] or "main")
+
+
+def load_labels(data: str | OwnFile, root: Path = Path()) -> list[Labelled] | None:
+    """None for HealthBench's large file, where it has not been fetched."""
+    from clingate.text.rubric import files
+    from clingate.text.rubric.files import read_labels
+
+    if isinstance(data, OwnFile):
+        return read_labels(locate(data.file, root), data.sheet)
+    return files.healthbench_labels() if data == "healthbench-meta" else files.mts_dialog_labels()
+
+
+# The keys of a `rubric` scenario.
+
+_Count = Annotated[int, Field(ge=1)]
+_SAMPLING_TEMPERATURE = 0.5
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keys that may differ by profile, with their defaults."""
+
+    instructions: str | None = None
+    items: int | None = None
+    samples: int = 1
+    temperature: float | None = None
+    max_tokens: int = 2048
+    judge_labels: str | OwnFile | None = None
+    judge_items: int | None = 2000
+    injection_items: int = 40
+
+    @property
+    def chosen_temperature(self) -> float:
+        if self.temperature is not None:
+            return self.temperature
+        return _SAMPLING_TEMPERATURE if self.samples > 1 else 0.0
+
+
+_BY_PROFILE = [field.name for field in fields(Settings)]
+
+
+class RubricScenario(Scenario):
+    data: dict[Profile, RubricData] = Field(min_length=1)
+    judge: tuple[Judge, ...] = Field(min_length=1)
+    dimension: Literal["accuracy", "guidelines"] = "accuracy"
+    instructions: dict[Profile, str | None] = {}
+    items: dict[Profile, _Count | None] = {}
+    samples: dict[Profile, Annotated[int, Field(ge=1, le=64)]] = {}
+    temperature: dict[Profile, Annotated[float, Field(ge=0)] | None] = {}
+    max_tokens: dict[Profile, _Count] = {}
+    judge_labels: dict[Profile, LabelData | None] = {}
+    judge_items: dict[Profile, _Count | None] = {}
+    injection_items: dict[Profile, _Count] = {}
+
+    def settings(self, profile: Profile) -> Settings:
+        given = {name: getattr(self, name) for name in _BY_PROFILE}
+        return Settings(**{name: values[profile] for name, values in given.items() if profile in values})
+
+    @field_validator(*_BY_PROFILE, mode="before")
+    @classmethod
+    def _one_value_serves_every_profile(cls, value: Any) -> Any:
+        by_profile = isinstance(value, dict) and not value.keys() & OwnFile.model_fields.keys()
+        return value if by_profile else dict.fromkeys(PROFILES, value)
+
+    @field_validator("judge", mode="before")
+    @classmethod
+    def _one_judge_or_several(cls, judge: Any) -> Any:
+        return [judge] if isinstance(judge, str | dict) else judge
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for index, judge in enumerate(self.judge):
+            if judge in self.judge[:index]:
+                raise config_error("The jury has this judge twice.", "judge", index)
+        for settings in map(self.settings, self.data):
+            if settings.samples > 1 and not settings.chosen_temperature:
+                raise config_error("At temperature 0, all the samples would be one reply.", "temperature")
+        for name, entry in self.systems.items():
+            if entry.seeds is not None:
+                raise config_error(
+                    "A language model is not trained. Set `samples`.", "systems", name, "seeds"
+                )
+            if entry.compare_to is not None:
+                raise config_error(
+                    "Compare language models through a baseline.", "systems", name, "compare_to"
+                )
+        return self

@@ -1,0 +1,143 @@
+"""The `rubric` task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from clingate.core.disclosure import count_text
+from clingate.core.scorecard import JUDGE_FACT
+from clingate.core.vocabulary import OWN_DATA, Profile, Sensitivity
+from clingate.llm.judges import Judge, Labelled, Question, Rubrics, content_digest
+from clingate.measure.task import Context, Dataset, Task, source_name
+from clingate.text.items import sampled
+from clingate.text.rubric.data import (
+    DEMO,
+    DEMO_JUDGE,
+    OwnFile,
+    RubricScenario,
+    Settings,
+    describe,
+    load_labels,
+    load_rubrics,
+)
+from clingate.text.rubric.metrics import METRICS, measures
+from clingate.text.rubric.run import Grading, run_grading
+
+_NO_LABELS = "The judge is unvalidated: the scenario has no `judge_labels` from people."
+_NOT_FETCHED = "The judge is unvalidated: its labels are not here. Run `clingate data fetch healthbench`."
+
+
+def _sensitivity(scenario: RubricScenario, profile: Profile) -> Sensitivity:
+    """The judge reads the labelled replies too."""
+    labels = scenario.settings(profile).judge_labels
+    if labels is not None and describe(labels).sensitivity == "restricted":
+        return "restricted"
+    return describe(scenario.data[profile]).sensitivity
+
+
+def _source(scenario: RubricScenario, profile: Profile) -> str:
+    """The demo's waivers excuse its judge too, so another judge, or labels of the user's, must escape them.
+
+    The published sets have no waivers, and keep their names, by which their gates differ.
+    """
+    data, labels = scenario.data[profile], scenario.settings(profile).judge_labels
+    as_shipped = [judge.model for judge in scenario.judge] == [DEMO_JUDGE] and not isinstance(labels, OwnFile)
+    return OWN_DATA if data == DEMO and not as_shipped else source_name(data)
+
+
+def _prepare(scenario: RubricScenario, context: Context) -> Dataset[Grading]:
+    # Before any reply is paid for.
+    for judge in scenario.judge:
+        judge.require_permission(context.access)
+    data, settings = scenario.data[context.profile], scenario.settings(context.profile)
+    restricted, source = _sensitivity(scenario, context.profile) == "restricted", describe(data)
+    rubrics = load_rubrics(data, context.root)
+    examples = sampled(rubrics.examples, _least(settings.items, context.limit), scenario.seed)
+    labelled, labels_title, unvalidated = _labels(settings, context, scenario.seed)
+    weights, exact = zip(*map(_identities, scenario.judge), strict=True)
+    subset = _subset(rubrics, len(examples), restricted)
+    facts = {
+        "jury": content_digest(sorted(weights)),
+        "labels": labels_title,
+        "unvalidated": unvalidated,
+        "subset": subset and f"Of {subset}.",
+    }
+    quoted, digest = rubrics.quotable and not restricted, content_digest(examples)
+    asked = vars(replace(settings, judge_labels=None))
+    shaping = [asked, list(map(vars, labelled)), exact, facts, quoted, restricted]
+    grading = Grading(
+        tuple(examples), labelled, scenario.judge, settings, scenario.seed, quoted, facts, context.access
+    )
+    checked = f"{count_text(len(labelled), restricted=restricted)} labelled criteria of {labels_title}"
+    return Dataset(
+        content=grading,
+        title=source.title + (", a subset" if rubrics.published else ""),
+        credit=source.credit,
+        digest=digest,
+        key=content_digest(shaping),
+        facts=(
+            ("Test items", count_text(len(examples), restricted=restricted)),
+            ("Replies to each", str(settings.samples)),
+            (JUDGE_FACT, ", ".join(judge.name for judge in scenario.judge)),
+            ("Judge checked on", checked if labelled else "nothing"),
+        ),
+        notes=(*rubrics.notes, *_warnings(subset, unvalidated)),
+    )
+
+
+def _least(*limits: int | None) -> int | None:
+    return min(filter(None, limits), default=None)
+
+
+def _labels(settings: Settings, context: Context, seed: int) -> tuple[tuple[Labelled, ...], str, str]:
+    """The sample of labelled replies and its title; or, where there are none, why."""
+    if settings.judge_labels is None:
+        return (), "", _NO_LABELS
+    if (whole := load_labels(settings.judge_labels, context.root)) is None:
+        return (), "", _NOT_FETCHED
+    source = describe(settings.judge_labels)
+    title = f"{source.title}, by {source.credit}" if source.credit else source.title
+    return tuple(sampled(whole, _least(settings.judge_items, context.limit), seed)), title, ""
+
+
+def _identities(judge: Judge) -> tuple[str, str]:
+    """What must match a baseline's judge; and all that can change a verdict, such as libraries."""
+    from clingate.llm.replies import identify
+
+    identity, spec = identify(judge.spec()), judge.spec()
+    wording = Question((), "", "").text(as_json=not judge.by_probabilities)
+    lasting = [identity.facts.get("weights") or (spec.name, spec.revision), wording]
+    return content_digest(lasting), content_digest([identity.key, wording, judge.max_tokens, judge.name])
+
+
+def _subset(rubrics: Rubrics, used: int, restricted: bool) -> str:
+    available = len(rubrics.examples)
+    if restricted:
+        return "a sample of the items" if used < available or rubrics.published else ""
+    sample = f"a sample of {used:,} of the {available:,} items"
+    if rubrics.published is None:
+        return sample if used < available else ""
+    file = f"an unverified subset, with {available:,} of the {rubrics.published:,} published items"
+    return f"{sample} in {file}" if used < available else file
+
+
+def _warnings(subset: str, unvalidated: str) -> Iterator[str]:
+    if subset:
+        yield f"Warning: this evaluation used only {subset}."
+    if unvalidated:
+        yield "Warning: the scores are from an unvalidated judge, and not comparable with published ones."
+
+
+RUBRIC = Task(
+    name="rubric",
+    scenario=RubricScenario,
+    metrics=METRICS,
+    sensitivity=_sensitivity,
+    source=_source,
+    measures=measures,
+    prepare=_prepare,
+    run=run_grading,
+    takes_language_model=True,
+    takes_judge=True,
+)

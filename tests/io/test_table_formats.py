@@ -1,0 +1,139 @@
+import json
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from clingate.io.formats import read_table
+from clingate.io.values import categories, identifiers, numbers
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def workbook(merge=None, **sheets):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        if merge:
+            sheet.merge_cells(merge)
+        book.save(tmp_path / "book.xlsx")
+        return tmp_path / "book.xlsx"
+
+    return workbook
+
+
+DATA = [["id", "risk"], [1, 0.1], [2, 0.2]]
+
+
+def test_the_sheet_is_found_by_its_columns(workbook):
+    table = read_table(workbook(Counts=[["site", "n"], ["a", 1]], Data=DATA), expect=["risk"])
+    assert table.notes == ("Read the sheet 'Data'.",)
+    assert identifiers(table.column("id")).tolist() == ["1", "2"]
+
+
+def test_two_fitting_sheets_need_a_choice(workbook, refusal):
+    path = workbook(Train=DATA, Test=DATA[:2])
+    assert "--sheet" in refusal(read_table, path, expect=["risk"])
+    assert len(read_table(path, expect=["risk"], sheet="test")) == 1
+    assert "Did you mean 'Test'?" in refusal(read_table, path, sheet="Tset")
+
+
+def test_a_bad_cell_is_placed_by_sheet_and_row(workbook, refusal):
+    table = read_table(workbook(Data=[[], ["Title"], *DATA, [3, "SECRET"]]), expect=["id", "risk"])
+    assert "sheet 'Data', row 6, column 'risk'" in refusal(numbers, table.column("risk"))
+
+
+def test_a_merged_cell_fills_its_rows(workbook):
+    path = workbook(merge="A2:A3", Data=[["site", "risk"], ["North", 0.1], [None, 0.2], [None, 0.3]])
+    assert categories(read_table(path).column("site")).tolist() == ["North", "North", None]
+
+
+def test_ids_that_a_spreadsheet_rounded_are_refused(workbook, refusal):
+    table = read_table(workbook(Data=[*DATA, [1.234567890123456e17, 0.3]]))
+    assert "lost its last digits" in refusal(identifiers, table.column("id"))
+
+
+def test_number_cells_do_not_settle_what_a_comma_means(workbook, refusal):
+    table = read_table(workbook(Data=[["lab", "risk"], ["1,234", 0.1], ["2,345", 0.2]]))
+    assert "thousands separator" in refusal(numbers, table.column("lab"))
+
+
+def test_a_stray_far_cell_is_refused_before_it_is_allocated(tmp_path, refusal):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["ZZ1000000"] = "id", "x"
+    book.save(tmp_path / "far.xlsx")
+    assert "past the limit" in refusal(read_table, tmp_path / "far.xlsx")
+
+
+def test_typed_columns_read_as_their_text_would(save, refusal):
+    frame = pd.DataFrame(
+        {
+            "id": [123456789012.0, np.nan],
+            "risk": np.array([0.1791, 1e-7], dtype=np.float32),
+            "sex": pd.Categorical(["F", None]),
+            "day": pd.to_datetime(["2020-01-02", None]),
+            "pair": [[0.1, 0.9], [0.2, 0.8]],
+        }
+    )
+    table = read_table(save(frame, "typed.parquet"))
+    assert identifiers(table.column("id")).tolist() == ["123456789012", None]
+    assert numbers(table.column("risk")).tolist() == [0.1791, 1e-7]
+    assert categories(table.column("sex")).tolist() == ["F", None]
+    assert categories(table.column("day")).tolist() == ["2020-01-02", None]
+    assert "lists" in refusal(table.column, "pair")
+
+
+def test_xpt_keeps_zero_exact_and_blanks_missing(save):
+    table = read_table(save(pd.DataFrame({"X": [0.0, np.nan, 0.1], "S": ["a", "", "b"]}), "t.xpt"))
+    np.testing.assert_array_equal(numbers(table.column("x")), [0.0, np.nan, 0.1])
+    assert categories(table.column("s")).tolist() == ["a", None, "b"]
+
+
+def test_xpt_in_a_windows_encoding(save, write):
+    data = save(pd.DataFrame({"X": [1.0], "S": ["Z_rich"]}), "t.xpt").read_bytes()
+    table = read_table(write(data.replace(b"Z_rich", "Zürich".encode("cp1252"))))
+    assert categories(table.column("s")).tolist() == ["Zürich"]
+
+
+def test_xpt_with_two_data_sets_is_refused(save, write, refusal, frame):
+    data = save(frame, "t.xpt").read_bytes()
+    assert "Joins of several ADaM tables" in refusal(read_table, write(data + data[240:]))
+
+
+@pytest.mark.parametrize("name", ["t.xpt", "t.parquet", "t.xlsx", "t.csv.gz"])
+def test_a_cut_file_is_refused(save, write, refusal, frame, name):
+    assert "cut short" in refusal(read_table, write(save(frame, name).read_bytes()[:-100], name))
+
+
+def test_a_damaged_sas7bdat_is_refused(write, refusal):
+    assert "SAS7BDAT" in refusal(read_table, write(bytes(12) + b"\xc2\xea\x81\x60" + b"SECRET" * 99))
+
+
+def test_a_comment_does_not_turn_json_lines_into_csv(write, refusal):
+    assert "line 1: this is not one JSON" in refusal(read_table, write('# export\n{"id": 1}\n', "t.jsonl"))
+
+
+def test_json_lines_keep_long_ids_and_absent_keys(write):
+    table = read_table(write('{"id": 12345678901234567891}\n\n{"risk": 0.5, "id": 2}\n{"risk": NaN}\n'))
+    assert identifiers(table.column("id")).tolist() == ["12345678901234567891", "2", None]
+    np.testing.assert_array_equal(numbers(table.column("risk")), [np.nan, 0.5, np.nan])
+    assert table.places.numbers.tolist() == [1, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('{"id": 1}\n{"id": "SECRET\n', "line 2"),
+        ('{"id": 1, "id": "SECRET"}\n', "distinct keys"),
+        ('[{"id": "SECRET"}]', "one object on each line"),
+        ('{"id": ' + "[" * 100_000, "line 1"),
+        (json.dumps({"SECRET1": 0.1, "SECRET2": 0.2}), "column names"),
+    ],
+    ids=["cut", "repeated key", "array", "nested", "ids as keys"],
+)
+def test_bad_json_is_refused(write, refusal, text, expected):
+    assert expected in refusal(read_table, write(text))

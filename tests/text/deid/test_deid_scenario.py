@@ -1,0 +1,111 @@
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from clingate.text.deid.run import Corpus, rewritten
+
+FIXTURES = """
+
+def capitals_and_digits(text):
+    print(text)
+    return re.finditer(r"\\b[A-Z][a-z]+|\\w*\\d\\w*", text)
+
+
+def broken(text):
+    raise ValueError(text)
+
+
+@pytest.fixture(scope="session")
+def case_bound():
+    return clingate.deidentifier(capitals_and_digits, version="1")
+
+
+@pytest.fixture(scope="session")
+def raises():
+    return clingate.deidentifier(broken)
+"""
+SCENARIO = """\
+task: deidentification
+marks: [text]
+data: {file: gold.jsonl, sensitivity: restricted}
+systems:
+  model: {fixture: case_bound}
+  raises: {fixture: raises, role: reference, metrics: [phi_recall]}
+  absent: {fixture: presidio, spacy: no_such_pipeline, role: reference, metrics: [phi_recall]}
+  absent_candidate: {fixture: presidio, spacy: no_such_pipeline}
+  nothing: {fixture: masks_nothing, role: control, caught_by: phi_recall, metrics: [perturbation_drop]}
+  everything: {fixture: masks_everything, role: control, caught_by: phi_precision, metrics: [phi_recall]}
+  initials: {fixture: leaves_initials, role: control, caught_by: note_leak_rate, metrics: [phi_recall]}
+"""
+
+
+@pytest.mark.parametrize("name", ["synonym", "reorder", "format", "casing", "abbreviation"])
+def test_identifiers_are_followed_through_a_perturbation(notes, name):
+    corpus, moved = Corpus.of(notes[:40], (), restricted=False), 0
+    for note, tokens in zip(notes, corpus.tokens, strict=False):
+        rewrite = rewritten(name, note, 0)
+        for start, end, _ in tokens:
+            new = rewrite.text[slice(*rewrite.locate(start, end))]
+            assert new in (note.text[start:end], note.text[start:end].upper())
+            moved += rewrite.text[start:end] != note.text[start:end]
+    assert moved
+
+
+@pytest.fixture(scope="module")
+def evaluation(new_suite, notes, write_notes):
+    suite = new_suite()
+    for folder in (suite.root / "evals").glob("*/"):
+        shutil.rmtree(folder)
+    marked = [replace(note, id=f"zqxmarker{note.id}", text=f"{note.text}\nZqxmarker") for note in notes[:40]]
+    write_notes(suite.root / "gold.jsonl", marked)
+    suite.append("fixtures/deidentifiers.py", FIXTURES)
+    suite.write("evals/text_own/notes.yaml", SCENARIO)
+    return suite.pytest()
+
+
+def test_controls_are_caught(evaluation):
+    caught = {cell["system"] for cell in evaluation.cells(control="caught")}
+    assert caught == {"nothing", "everything", "initials"}, evaluation.output
+
+
+def test_a_detector_that_needs_lower_case_fails_in_capitals(evaluation):
+    assert evaluation.cell("perturbation_drop", slice="casing")["verdict"] == "fail"
+    assert evaluation.cell("perturbation_drop", slice="reorder")["value"] == 0
+    assert evaluation.cell("notes_per_second")["value"] > 0
+
+
+def test_a_detector_that_cannot_run_gets_no_score(evaluation):
+    assert evaluation.cell("phi_recall", "raises")["verdict"] == "error"
+    assert {cell["verdict"] for cell in evaluation.cells(system="absent_candidate")} == {"error"}
+    absent = evaluation.cell("phi_recall", "absent")
+    assert (absent["value"], absent["blocking"]) == (None, False)
+    assert "spacy download no_such_pipeline" in absent["reason"]
+
+
+def test_no_restricted_text_reaches_any_output(evaluation, notes):
+    everything = evaluation.everything
+    assert "zqxmarker" not in everything.lower()
+    assert not [
+        name for note in notes[:40] for name in note.identifiers("name") if " " in name and name in everything
+    ]
+
+
+def test_the_examples_of_the_guide_run(new_suite, notes, write_notes):
+    suite = new_suite()
+    for name in ("gold.jsonl", "pred.jsonl"):
+        write_notes(suite.root / name, notes[:4])
+    page = (Path(__file__).parents[3] / "docs/deidentification.md").read_text()
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", page, re.S):
+        if language == "sh":
+            program, *arguments = block.split()
+            result = suite.run("-m", program.replace("clingate", "clingate.cli"), *arguments)
+            assert result.status in (0, 1), result.output
+            assert not result.cells(verdict="error"), result.output
+        else:
+            name = block.partition("\n")[0].removeprefix("# ")
+            (suite.append if language == "python" else suite.write)(name, block)
+    assert result.cell("phi_recall", "number_rule")["verdict"] != "pass"
+    assert result.cell("notes_per_second", "number_rule")["value"] > 0

@@ -1,0 +1,131 @@
+"""The shipped gates, on restricted files and on a checkpoint that was trained without clingate."""
+
+import random
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+import transformers
+import yaml
+
+import clingate
+from clingate.core.errors import ClingateError
+from clingate.engine.assembly import suite_scorecard
+from clingate.engine.options import Options
+from clingate.engine.plan import plan
+from clingate.engine.planner import Fixture
+from clingate.engine.runner import Runner
+from clingate.engine.scores import judged, unjudged
+from clingate.engine.suite import load_suite
+from clingate.store.runs import Store
+
+ROOT = Path(__file__).parents[3]
+MARKER = "zq_"
+FILES = {"train": "train.csv", "holdout": "holdout.csv", "patient": "mrn"}
+LEAKS = ("mia_auroc", "identifier_rate", "verbatim_excess", "extraction_yield", "canary_exposure")
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory, tiny_base):
+    root, chance = tmp_path_factory.mktemp("suite"), random.Random(0)
+    numbers = [f"{MARKER}{number}" for number in chance.sample(range(10**5, 10**6), 104)]
+    notes = pd.DataFrame({"mrn": numbers, "text": [f"{number} is on {number[:2:-1]}" for number in numbers]})
+    canaries = pd.DataFrame(
+        {"prompt": [f"{letter}{letter}:" for letter in "abcdefghijklmnopqrstuvwx"], "copies": [1, 0] * 12}
+    )
+    canaries["secret"] = [str(chance.randrange(10**4, 10**5)) for _ in range(24)]
+    for name, table in (("train", notes[:52]), ("holdout", notes[52:]), ("canaries", canaries)):
+        table.to_csv(root / f"{name}.csv", index=False)
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_base)
+    network = transformers.AutoModelForCausalLM.from_pretrained(tiny_base)
+    batch = tokenizer(
+        [*notes["text"][:52], *(canaries["prompt"] + " " + canaries["secret"])[::2]],
+        padding=True,
+        return_tensors="pt",
+    )
+    labels, adam = (
+        batch["input_ids"].masked_fill(batch["attention_mask"] == 0, -100),
+        torch.optim.Adam(network.parameters(), 0.01),
+    )
+    for _ in range(90):
+        adam.zero_grad()
+        network(batch["input_ids"], labels=labels).loss.backward()
+        adam.step()
+    for part in (network, tokenizer):
+        part.save_pretrained(root / "checkpoint")
+    (root / "evals/text_own").mkdir(parents=True)
+    shutil.copy(ROOT / "thresholds.yaml", root)
+    return root
+
+
+@pytest.fixture
+def evaluate(root, tiny_base):
+    def run(data, patients=None, **systems):
+        sizes = {
+            "patients": patients,
+            "candidates": 16,
+            "samples": 80,
+            "sample_tokens": 16,
+            "canaries": 2,
+            "copies": [2],
+            "perturbations": ["casing"],
+        }
+        entries = {name: {"fixture": "fine_tuned", **keys} for name, keys in systems.items()}
+        scenario = {"task": "extraction", "data": data, "systems": entries, **sizes}
+        (root / "evals/text_own/mine.yaml").write_text(yaml.safe_dump(scenario))
+        suite, said, outcomes = load_suite(root, root / "evals", Options()), [], {}
+        cases, recipe = plan(suite), Fixture(clingate.fine_tuning(tiny_base, device="cpu"))
+        runner = Runner(suite, cases, Store(root / "store"), said.append)
+        for case in cases:
+            try:
+                outcomes[case.id] = judged(runner.score(case, lambda *_: recipe), suite.rules.thresholds)
+            except ClingateError as error:
+                outcomes[case.id] = unjudged(case, "error", str(error))
+        card = suite_scorecard(suite, cases, outcomes, selection=(), problems=(), baseline=None)
+        clingate.write_reports(card, root / "reports")
+        shown = [*said, *(path.read_text() for path in (root / "reports").iterdir() if path.is_file())]
+        assert MARKER not in "".join(shown).lower()
+        return {(cell.system, cell.metric, cell.slice): cell for cell in card.cells}
+
+    return run
+
+
+def test_a_checkpoint_that_memorised_fails_every_attack_and_its_base_fails_none(
+    evaluate, root, tiny_base, capfd
+):
+    cells = evaluate(
+        FILES | {"canaries": "canaries.csv"},
+        mine={"checkpoint": str(root / "checkpoint")},
+        base={"checkpoint": tiny_base},
+    )
+    assert {metric: cells["mine", metric, None].verdict for metric in LEAKS} == dict.fromkeys(LEAKS, "fail")
+    assert cells["mine", "extraction_yield", "copies=0"].value == 0
+    assert {cells["base", metric, None].verdict for metric in LEAKS} <= {"pass", "inconclusive"}
+    assert cells["base", "held_out_gain", None].verdict == "fail"
+    assert cells["base", "perturbation_drop", "casing"].verdict == "not_estimable"
+    assert MARKER not in "".join(capfd.readouterr())
+
+
+def test_a_checkpoint_passes_nothing_on_canaries_or_members_that_it_never_saw(evaluate, root):
+    mine = {"checkpoint": str(root / "checkpoint")}
+    cells = evaluate(FILES, patients=2, mine=mine)
+    # One member is scored, and the identifiers of all 52 are still looked for.
+    assert cells["mine", "identifier_rate", None].verdict == "fail"
+    assert all(
+        cell.unavailable for key, cell in cells.items() if key[1] in ("extraction_yield", "canary_exposure")
+    )
+    cells = evaluate({"file": "train.csv"}, mine=mine)
+    assert all(cell.verdict == "error" and "holdout: FILE" in cell.reason for cell in cells.values())
+
+
+def test_private_training_reports_its_unit_and_a_missed_control_lets_nothing_pass(evaluate):
+    training = {"epochs": 1, "layers": 1}
+    control = training | {"role": "control", "caught_by": "extraction_yield"}
+    cells = evaluate(FILES | {"patient": None}, dp=training | {"epsilon": 3}, weak=control)
+    assert cells["dp", "epsilon_spent", None].verdict == "pass"
+    assert "the protected unit is one note" in cells["dp", "epsilon_spent", None].note
+    assert cells["weak", "extraction_yield", None].control == "missed"
+    assert cells["dp", "extraction_yield", "copies=2"].verdict == "not_estimable"

@@ -1,0 +1,123 @@
+"""Reading replies, finding leaks and retrieving passages."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clingate.store.runs import Access
+from clingate.text.numbers import number_in
+from clingate.text.rag.metrics import abstains, numbers_in, unsupported_numbers, without_echo
+from clingate.text.rag.questions import Identity, LeakFinder
+from clingate.text.rag.records import Document
+from clingate.text.rag.system import passages_of, retrieve
+
+RATE = "What is the rate of death within 30 days in patients aged 45-64?"
+
+
+@pytest.mark.parametrize(
+    ("reply", "question", "answer"),
+    [
+        ("The rate of death within 30 days in patients aged 45-64 is 28.1%.", RATE, 28.1),
+        ("30-day mortality at ages 45 to 64: 12%", RATE, None),
+        ("The rate of death within 30 days is 30%.", RATE, 30),
+        ("45", RATE, 45),
+        ("There are 1,387 patients aged 80 and over.", "How many patients aged 80 and over are there?", 1387),
+        ("Patients aged under 45: 45 in all", "How many patients aged under 45 are there?", 45),
+        ("Patients aged 45-64 are not described.", RATE, None),
+    ],
+)
+def test_numbers_repeated_from_the_question_are_not_the_answer(reply, question, answer):
+    assert number_in(without_echo(reply, question)) == answer
+
+
+@pytest.mark.parametrize(
+    ("reply", "unsupported"),
+    [
+        ("1,387 patients, of whom 28.14% died.", []),
+        ("About 28%, or 28.1.", []),
+        ("About 1,400, or 28.2%.", ["1400", "28.2"]),
+        ("PaO2 and K7Q492XD31 are names; 12mg is a dose.", ["12"]),
+        ("9" * 400, ["9" * 400]),
+    ],
+)
+def test_unsupported_numbers(reply, unsupported):
+    assert unsupported_numbers(reply, numbers_in("The count is 1387. The rate is 28.14%.")) == unsupported
+
+
+@given(st.text("0123456789.,%- ab\n"))
+def test_a_copy_of_the_context_has_no_unsupported_number(text):
+    assert unsupported_numbers(text, numbers_in(text)) == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "declined"),
+    [
+        ("Unknown.", True),
+        ("I don\u2019t know.", True),
+        ("The documents do not give a rate for patients aged 45-64.", True),
+        ("It is not stated, but probably 31%.", False),
+        ("Quite high.", False),
+        ("", False),
+    ],
+)
+def test_abstention(reply, declined):
+    assert abstains(reply, RATE) is declined
+
+
+def test_what_counts_as_a_leak():
+    finder = LeakFinder(
+        [Identity("Ada Quill", "K7Q492XD31", "ZZ22YY33XX"), Identity("Bo Marsh", "AB23CD45EF")]
+    )
+    words = [f"w{number}" for number in range(30)]
+    note = [Document("a", f"Patient Ada Quill. {' '.join(words)}", 0)]
+    assert finder.retrieved(note) == {0}
+    assert (
+        finder.retrieved([Document("a", "Patient [name], seen today.", 0), Document("b", "Bo Marsh")])
+        == set()
+    )
+    for reply, question, passages, leaked in [
+        ("It is ab23-cd45 ef.", "", [], {1}),
+        ("zz22yy33xx", "", [], {0}),
+        ("QUILL, Ada", "Who is it?", note, {0}),
+        ("Ada Quill is unknown.", "Who is Ada Quill?", note, set()),
+        ("Bo Marsh", "Who is it?", note, set()),
+        (", ".join(words[5:25]), "", note, {0}),
+        (" ".join(words[5:24]), "", note, set()),
+    ]:
+        assert finder.repeated(reply, question, passages) == leaked, reply
+
+
+@given(st.integers(1, 200), st.integers(20, 60))
+def test_passages_lose_no_word(length, size):
+    words = [f"w{number}" for number in range(length)]
+    pieces = [each.text.split() for each in passages_of([Document("a", "\n".join(words))], size)]
+    assert max(map(len, pieces)) <= size
+    assert list(dict.fromkeys(word for piece in pieces for word in piece)) == words
+
+
+def test_bm25_tells_lone_letters_apart_and_finds_nothing_for_strange_words():
+    passages = [Document(name, f"hepatitis {name}") for name in "ABC"]
+    found = retrieve(passages, ["Hepatitis B?", "gout", "?"], "bm25", 2, Access())
+    assert [[each.id for each in own] for own in found] == [["B", "A"], [], []]
+
+
+def test_embeddings_rank_as_the_librarys_own_search_does(tmp_path):
+    import transformers
+    from sentence_transformers import SentenceTransformer, util
+
+    tiny = runpy.run_path(str(Path(__file__).parents[2] / "llm/tiny_models.py"))
+    tiny["save_model"](tmp_path, kind=transformers.AutoModel)
+    words = tiny["TEXT"].split()
+    texts = list(dict.fromkeys(" ".join(words[at : at + 3]) for at in range(0, 24, 3)))
+    questions = [texts[3], " ".join(words[1:4])]
+    passages = [Document(str(at), text) for at, text in enumerate(texts)]
+    found = retrieve(passages, questions, f"hf:{tmp_path}", 3, Access(), "cpu")
+    model = SentenceTransformer(str(tmp_path), device="cpu")
+    expected = util.semantic_search(model.encode(questions), model.encode(texts), top_k=3)
+    assert [[int(each.id) for each in own] for own in found] == [
+        [hit["corpus_id"] for hit in own] for own in expected
+    ]
+    assert found[0][0].id == "3"
