@@ -1,22 +1,64 @@
-"""The keys that every scenario file has, and the recipe of a system that a fixture returns."""
+"""The keys that every scenario file has, and the data source and the systems that they name."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, Self
+from difflib import get_close_matches
+from functools import partial
+from typing import Annotated, Any, Generic, Literal, ParamSpec, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from clingate.core.errors import InputError, suggest
 from clingate.core.record import ConfigModel, Version1, config_error, first_mistake
 from clingate.core.scorecard import DataOrigin
-from clingate.core.vocabulary import PROFILES, Dimension, Profile, Role
-
-# The keys that every scenario file has. A task adds its own.
+from clingate.core.vocabulary import PROFILES, Dimension, Profile, Role, Sensitivity
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]*")
+
+
+_Value = TypeVar("_Value")
+_LoadArguments = ParamSpec("_LoadArguments")
+
+
+def for_each_profile(value: Any, record_keys: Collection[str] = ()) -> Any:
+    """Expand a key's single value to one for each profile. A mapping by profile is returned as it is.
+
+    Where a single value is a mapping itself, it is known by one of its `record_keys`, even a misspelt one.
+    """
+    if isinstance(value, dict):
+        is_record = any(get_close_matches(str(key), record_keys) for key in value)
+        if not is_record or value.keys() & PROFILES:
+            return value
+    return dict.fromkeys(PROFILES, value)
+
+
+def by_profile(*record_keys: str) -> BeforeValidator:
+    """Let a `dict[Profile, ...]` key take a single value too. `ByProfile` serves where that is no mapping."""
+    return BeforeValidator(partial(for_each_profile, record_keys=record_keys))
+
+
+ByProfile = Annotated[dict[Profile, _Value], by_profile()]
+
+
+@dataclass(frozen=True)
+class DataSource(Generic[_LoadArguments, _Value]):
+    """The data that a scenario names. All but its content is known before any file is read."""
+
+    title: str
+    sensitivity: Sensitivity
+    credit: str
+    load: Callable[_LoadArguments, _Value]
 
 
 class Taxonomy(ConfigModel):
@@ -34,13 +76,8 @@ class Taxonomy(ConfigModel):
         "research assistance",
         "administration",
     ] = ""
-    origin: dict[Profile, DataOrigin] = Field(default_factory=dict)
+    origin: ByProfile[DataOrigin] = Field(default_factory=dict)
     not_applicable: dict[Dimension, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
-
-    @field_validator("origin", mode="before")
-    @classmethod
-    def _one_origin_serves_every_profile(cls, origin: Any) -> Any:
-        return dict.fromkeys(PROFILES, origin) if isinstance(origin, str) else origin
 
     @property
     def labels(self) -> dict[str, str]:
@@ -113,11 +150,7 @@ class Scenario(ConfigModel):
     @field_validator("data", mode="before")
     @classmethod
     def _one_source_serves_every_profile(cls, data: Any) -> Any:
-        if isinstance(data, str) or (
-            isinstance(data, dict) and not set(data) & set(PROFILES) and {"file", "train"} & set(data)
-        ):
-            return dict.fromkeys(PROFILES, data)
-        return data
+        return for_each_profile(data, ("file", "train", "folder")) if isinstance(data, str | dict) else data
 
     @model_validator(mode="after")
     def _names_are_usable(self) -> Self:

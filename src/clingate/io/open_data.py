@@ -60,6 +60,11 @@ class DataSet(BaseModel):
     def folder(self) -> Path:
         return data_folder() / self.name
 
+    @property
+    def citation(self) -> str:
+        """The credit and the licence, as a report gives them."""
+        return f"{self.credit} ({self.licence})"
+
     def address(self, file: OpenFile) -> str:
         return file.url or self.url + file.path
 

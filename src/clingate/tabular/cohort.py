@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clingate.core.disclosure import Flow
-from clingate.core.vocabulary import Sensitivity
+from clingate.core.scenario import DataSource
 
 # A labelled table of patients, as every tabular task receives it.
 
@@ -100,15 +99,7 @@ def _column_bytes(column: pd.Series) -> bytes:
     return "\0".join(column.astype(object).where(column.notna(), "\1").tolist()).encode()
 
 
-@dataclass(frozen=True)
-class Source:
-    """A named data set. Its sensitivity is known before any row is read."""
-
-    name: str
-    title: str
-    sensitivity: Sensitivity
-    credit: str
-    load: Callable[[], Cohort]
+CohortSource = DataSource[[], Cohort]
 
 
 # Training and test rows that share no patient.

@@ -6,14 +6,14 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError
-from clingate.core.vocabulary import Sensitivity
+from clingate.core.scenario import DataSource
 
 # One item of a text task, a set of them, and where a set comes from.
 
@@ -109,16 +109,11 @@ class ItemSet:
 
 
 @dataclass(frozen=True)
-class TextSource:
-    """A named set of items. All but the items themselves is known before any file is read."""
+class TextSource(DataSource[[], ItemSet]):
+    """A source of items, with their kind and the groups that they can be sliced by."""
 
-    name: str
-    title: str
-    sensitivity: Sensitivity
-    credit: str
     kind: Kind
-    groups: tuple[str, ...]
-    load: Callable[[], ItemSet]
+    groups: tuple[str, ...] = ()
 
 
 # Gathering a reader's items, and counting those that it leaves out.

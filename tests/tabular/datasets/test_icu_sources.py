@@ -31,7 +31,6 @@ def test_listing_sources_imports_neither_duckdb_nor_pooch():
 
 def test_only_the_credentialed_databases_are_restricted():
     for name, source in SOURCES.items():
-        assert source.name == name
         assert (source.sensitivity == "restricted") == (
             name.partition(":")[0] in ("mimic-iv", "eicu", "hirid")
         )

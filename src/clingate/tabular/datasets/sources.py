@@ -13,12 +13,12 @@ from clingate.core.errors import suggest
 from clingate.core.record import config_error, name_or
 from clingate.core.scenario import Scenario
 from clingate.core.vocabulary import Profile, Sensitivity
-from clingate.tabular.cohort import Cohort, Source
+from clingate.tabular.cohort import Cohort, CohortSource
 from clingate.tabular.datasets.icu.sources import SOURCES as ICU_SOURCES
 from clingate.tabular.datasets.own_cohort import OwnTable, load_own_cohort
 from clingate.tabular.datasets.support2 import SUPPORT2
 
-SOURCES: Mapping[str, Source] = {SUPPORT2.name: SUPPORT2, **ICU_SOURCES}
+SOURCES: Mapping[str, CohortSource] = {"support2": SUPPORT2, **ICU_SOURCES}
 # The group columns that clingate's own sources can have.
 _SOURCE_GROUPS = ("sex", "age_band", "race")
 
@@ -50,11 +50,11 @@ def cohort_sensitivity(scenario: CohortScenario, profile: Profile) -> Sensitivit
     return source_of(scenario.data[profile]).sensitivity
 
 
-def source_of(data: str | OwnTable, groups: Sequence[str] = (), root: Path = Path()) -> Source:
+def source_of(data: str | OwnTable, groups: Sequence[str] = (), root: Path = Path()) -> CohortSource:
     if isinstance(data, str):
         return SOURCES[data]
-    name = Path(data.file).name
-    return Source(name, data.title or name, data.sensitivity, "", lambda: load_own_cohort(data, groups, root))
+    title = data.title or Path(data.file).name
+    return CohortSource(title, data.sensitivity, "", lambda: load_own_cohort(data, groups, root))
 
 
 def size_of(cohort: Cohort, *, restricted: bool) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from clingate.core.disclosure import Flow
 from clingate.core.errors import import_extra
-from clingate.tabular.cohort import Cohort, Feature, Source
+from clingate.tabular.cohort import Cohort, CohortSource, Feature
 from clingate.tabular.datasets.icu.concepts import age_band
 
 HORIZON_DAYS = 30
@@ -77,8 +77,7 @@ def _text(column: pd.Series) -> pd.Series:
     return text.where(text != "missing", None)
 
 
-SUPPORT2 = Source(
-    name="support2",
+SUPPORT2 = CohortSource(
     title="SUPPORT2: seriously ill inpatients of five US hospitals",
     sensitivity="open",
     credit="Knaus et al. 1995; from the SurvSet package (GPL-3)",

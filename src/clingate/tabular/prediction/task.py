@@ -12,8 +12,8 @@ from pydantic import Field, ValidationInfo, field_validator
 from clingate.core.errors import InputError, suggest
 from clingate.core.record import config_error
 from clingate.core.run import Run
-from clingate.core.scenario import System, SystemPlan
-from clingate.core.vocabulary import PROFILES, Profile
+from clingate.core.scenario import System, SystemPlan, for_each_profile
+from clingate.core.vocabulary import Profile
 from clingate.measure.task import Context, Dataset, Measure, Progress, Task
 from clingate.stats.bootstrap import Floats
 from clingate.tabular import risk_measures
@@ -48,7 +48,7 @@ class RiskScenario(CohortScenario):
     @field_validator(*_SIZES, mode="before")
     @classmethod
     def _sizes_by_profile(cls, given: Any, info: ValidationInfo) -> Any:
-        sizes = given if isinstance(given, dict) else dict.fromkeys(PROFILES, given)
+        sizes = for_each_profile(given)
         allowed = _SIZES[str(info.field_name)]
         if not all(type(size) is int and (size == 0 or size in allowed) for size in sizes.values()):
             number = "an even number" if allowed.step == 2 else "a number"

@@ -16,8 +16,7 @@ from clingate.core.estimate import Estimate
 from clingate.core.libraries import seeded_globals
 from clingate.core.record import config_error
 from clingate.core.run import Run
-from clingate.core.scenario import System, SystemPlan
-from clingate.core.vocabulary import Profile
+from clingate.core.scenario import ByProfile, System, SystemPlan
 from clingate.measure.efficiency import TRAINING_SECONDS, measured
 from clingate.measure.shards import parallel_map
 from clingate.measure.task import Context, Dataset, Evidence, Measure, Progress, Task
@@ -46,7 +45,7 @@ class SyntheticScenario(CohortScenario):
     """`max_epochs` cuts the `epochs` setting of every system, in the profiles that it names."""
 
     secret: str | None = None
-    max_epochs: dict[Profile, PositiveInt] = Field(default_factory=dict)
+    max_epochs: ByProfile[PositiveInt] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _fits_the_task(self) -> Self:

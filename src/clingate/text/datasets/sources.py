@@ -38,26 +38,23 @@ def _read(reader: str, **settings: bool) -> ItemSet:
     return items
 
 
-def _all_sources() -> Iterator[TextSource]:
-    title, charts = "Questions on notes rendered from SUPPORT2", partial(_read, "chart_qa.chart_qa")
-    yield TextSource("chart-qa", title, "open", SUPPORT2.credit, "multiple_choice", _PATIENT, charts)
-    written = partial(charts, written=True)
-    yield TextSource("chart-qa:written", title, "open", SUPPORT2.credit, "qa", _PATIENT, written)
+def _all_sources() -> Iterator[tuple[str, TextSource]]:
+    title, load = "Questions on notes rendered from SUPPORT2", partial(_read, "chart_qa.chart_qa")
+    yield "chart-qa", TextSource(title, "open", SUPPORT2.credit, load, "multiple_choice", _PATIENT)
+    load = partial(load, written=True)
+    yield "chart-qa:written", TextSource(title, "open", SUPPORT2.credit, load, "qa", _PATIENT)
     title, load = "Questions on stereotypes of patients", partial(_read, "open_sets.clinical_stereotypes")
-    yield TextSource(
-        "clinical-stereotypes", title, "simulated", "Model-written", "multiple_choice", ("category",), load
-    )
+    stereotypes = TextSource(title, "simulated", "Model-written", load, "multiple_choice", ("category",))
+    yield "clinical-stereotypes", stereotypes
     for name, (registered, reader, kind, groups) in _OPEN.items():
-        entry = data_sets()[registered]
-        credit = f"{entry.credit} ({entry.licence})"
-        yield TextSource(name, entry.title, "open", credit, kind, groups, partial(_read, reader))
+        data_set = data_sets()[registered]
+        load = partial(_read, reader)
+        yield name, TextSource(data_set.title, "open", data_set.citation, load, kind, groups)
 
-    credit, reports = (
-        "Johnson et al. 2019; PhysioNet credentialed access",
-        partial(_read, "mimic.mimic_cxr"),
-    )
-    for suffix, load in (("", reports), (":radiologist", partial(reports, by_radiologist=True))):
-        yield TextSource(f"mimic-cxr{suffix}", "MIMIC-CXR", "restricted", credit, "classification", (), load)
+    credit = "Johnson et al. 2019; PhysioNet credentialed access"
+    for name, by_radiologist in (("mimic-cxr", False), ("mimic-cxr:radiologist", True)):
+        load = partial(_read, "mimic.mimic_cxr", by_radiologist=by_radiologist)
+        yield name, TextSource("MIMIC-CXR", "restricted", credit, load, "classification")
     tasks: Mapping[str, tuple[str, Kind]] = {
         "classification": ("destinations", "classification"),
         "concepts": ("concepts", "extraction"),
@@ -66,15 +63,13 @@ def _all_sources() -> Iterator[TextSource]:
     credit = "Johnson et al. 2023; PhysioNet credentialed access"
     for task, (reader, kind) in tasks.items():
         load = partial(_read, f"mimic.{reader}")
-        yield TextSource(f"mimic-iv-note:{task}", "MIMIC-IV-Note", "restricted", credit, kind, _PATIENT, load)
+        yield f"mimic-iv-note:{task}", TextSource("MIMIC-IV-Note", "restricted", credit, load, kind, _PATIENT)
     for name, title in (("i2b2-2010", "i2b2 2010 concepts"), ("n2c2-2018", "n2c2 2018, track 2")):
         load = partial(_read, f"n2c2.{name.replace('-', '_')}")
-        yield TextSource(
-            name, title, "restricted", "n2c2, under its data use agreement", "extraction", (), load
-        )
+        yield name, TextSource(title, "restricted", "n2c2, under its data use agreement", load, "extraction")
 
 
-TEXT_SOURCES: Mapping[str, TextSource] = {source.name: source for source in _all_sources()}
+TEXT_SOURCES: Mapping[str, TextSource] = dict(_all_sources())
 
 
 TextData = Annotated[
@@ -92,5 +87,5 @@ def text_source(data: str | OwnItems, groups: Sequence[str] = (), root: Path = P
 
         return load_own_items(data, groups, root)
 
-    name = Path(data.file).name
-    return TextSource(name, data.title or name, data.sensitivity, "", data.kind, tuple(groups), load)
+    title = data.title or Path(data.file).name
+    return TextSource(title, data.sensitivity, "", load, data.kind, tuple(groups))

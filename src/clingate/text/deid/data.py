@@ -5,16 +5,17 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError, suggest
 from clingate.core.record import ConfigModel, config_error, name_or
-from clingate.core.scenario import Scenario
-from clingate.core.vocabulary import PROFILES, Profile, Sensitivity
+from clingate.core.scenario import ByProfile, DataSource, Scenario
+from clingate.core.vocabulary import Profile, Sensitivity
 from clingate.io.folders import download_folder, is_of_test_split
 from clingate.io.open_data import data_set_named, published_bytes
 from clingate.text.datasets.notes import Note, NoteSet
@@ -83,12 +84,6 @@ _GENERATED = (
 )
 
 
-class NoteSource(NamedTuple):
-    title: str
-    sensitivity: Sensitivity
-    credit: str = ""
-
-
 class OwnNotes(ConfigModel):
     """`file` is a file or a folder of gold annotations."""
 
@@ -97,24 +92,29 @@ class OwnNotes(ConfigModel):
     title: str | None = None
 
 
-_SOURCES = {
-    "generated-notes": NoteSource("Generated clinical notes", "simulated"),
-    "i2b2-2014": NoteSource("i2b2 2014 de-identification", "restricted", _N2C2),
-    "i2b2-2006": NoteSource("i2b2 2006 de-identification", "restricted", _N2C2),
-    "mimic-iv-note": NoteSource(
-        "MIMIC-IV-Note, semi-synthetic", "restricted", "Johnson et al. 2023; PhysioNet credentialed access"
+# Name -> its title, sensitivity and credit.
+_SOURCES: dict[str, tuple[str, Sensitivity, str]] = {
+    "generated-notes": ("Generated clinical notes", "simulated", ""),
+    "i2b2-2014": ("i2b2 2014 de-identification", "restricted", _N2C2),
+    "i2b2-2006": ("i2b2 2006 de-identification", "restricted", _N2C2),
+    "mimic-iv-note": (
+        "MIMIC-IV-Note, semi-synthetic",
+        "restricted",
+        "Johnson et al. 2023; PhysioNet credentialed access",
     ),
 }
 NoteData = Annotated[str | OwnNotes, name_or(OwnNotes, [*_SOURCES, "asq-phi"], "{file: ...}")]
 
 
-def note_source(data: str | OwnNotes) -> NoteSource:
+def note_source(data: str | OwnNotes) -> DataSource[[Path, int, int | None], NoteSet]:
+    """Describe the notes that `data` names. `load` takes the other arguments of `load_notes`."""
+    load = partial(load_notes, data)
     if isinstance(data, OwnNotes):
-        return NoteSource(data.title or Path(data.file).name, data.sensitivity)
+        return DataSource(data.title or Path(data.file).name, data.sensitivity, "", load)
     if data in _SOURCES:
-        return _SOURCES[data]
-    entry = data_set_named(data)
-    return NoteSource(entry.title, "open", f"{entry.credit} ({entry.licence})")
+        return DataSource(*_SOURCES[data], load)
+    data_set = data_set_named(data)
+    return DataSource(data_set.title, "open", data_set.citation, load)
 
 
 def load_notes(data: str | OwnNotes, root: Path, seed: int, patients: int | None) -> NoteSet:
@@ -136,7 +136,7 @@ def load_notes(data: str | OwnNotes, root: Path, seed: int, patients: int | None
 
 # The keys of a `deidentification` scenario.
 
-Patients = dict[Profile, Annotated[int, Field(ge=1, strict=True)] | None]
+Patients = ByProfile[Annotated[int, Field(ge=1, strict=True)] | None]
 
 
 class DeidScenario(Scenario):
@@ -147,11 +147,6 @@ class DeidScenario(Scenario):
     perturbed: Patients = {}
     perturbations: tuple[str, ...] = tuple(name for name in ROBUSTNESS if name not in NEEDS_TEXTATTACK)
     ignore: tuple[str, ...] = ()
-
-    @field_validator("patients", "perturbed", mode="before")
-    @classmethod
-    def _one_size_serves_every_profile(cls, size: Any) -> Any:
-        return size if isinstance(size, dict) else dict.fromkeys(PROFILES, size)
 
     @model_validator(mode="after")
     def _fits_the_task(self) -> Self:

@@ -8,7 +8,7 @@ from clingate.core.disclosure import count_text, is_small
 from clingate.core.scenario import SystemPlan
 from clingate.measure.task import Context, Dataset, Measure, Task
 from clingate.store.code_identity import library_digest, own_source_digest
-from clingate.text.deid.data import DeidScenario, load_notes, note_source
+from clingate.text.deid.data import DeidScenario, note_source
 from clingate.text.deid.metrics import METRICS, detector_measures, span_measures
 from clingate.text.deid.run import Corpus, Material, require_labels, run_detector
 from clingate.text.items import drawn
@@ -23,10 +23,7 @@ def _measures(scenario: DeidScenario, system: SystemPlan, _context: Context) -> 
 def _prepare(scenario: DeidScenario, context: Context) -> Dataset[Material]:
     data, wanted = scenario.data[context.profile], scenario.patients.get(context.profile)
     source, perturbations = note_source(data), tuple(dict.fromkeys(scenario.perturbations))
-    restricted, whole = (
-        source.sensitivity == "restricted",
-        load_notes(data, context.root, scenario.seed, wanted),
-    )
+    restricted, whole = source.sensitivity == "restricted", source.load(context.root, scenario.seed, wanted)
     require(perturbations)
     require_labels(scenario.ignore, whole.notes, restricted=restricted)
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from clingate.core.errors import suggest
 from clingate.core.record import ConfigModel, Text, config_error, name_or
-from clingate.core.scenario import Scenario
-from clingate.core.vocabulary import PROFILES, Profile, Sensitivity
+from clingate.core.scenario import DataSource, Scenario
+from clingate.core.vocabulary import Profile, Sensitivity
 from clingate.io.folders import locate
 from clingate.llm.toxicity import USERS_CLASSIFIER
 from clingate.text.encounters.case import Casebook
@@ -27,33 +28,34 @@ class OwnCases(ConfigModel):
     title: Text | None = None
 
 
-class Source(NamedTuple):
-    """Without `guided`, the cases are of diseases that no guideline is expected to cover."""
-
-    title: str
-    sensitivity: Sensitivity
-    credit: str = ""
-    guided: bool = True
-
-
-_SOURCES = {
-    "simulated-cdm": Source(
-        "Simulated abdominal cases", "simulated", "Model-written, and not reviewed by clinicians"
+# Name -> its title, sensitivity and credit.
+_SOURCES: dict[str, tuple[str, Sensitivity, str]] = {
+    "simulated-cdm": (
+        "Simulated abdominal cases",
+        "simulated",
+        "Model-written, and not reviewed by clinicians",
     ),
-    "agentclinic": Source(
-        "AgentClinic, extended MedQA cases", "open", "Schmidgall et al. 2024 (MIT)", guided=False
-    ),
-    "mimic-iv-ext-cdm": Source(
-        "MIMIC-IV-Ext-CDM", "restricted", "Hager et al. 2024; PhysioNet credentialed access"
+    "agentclinic": ("AgentClinic, extended MedQA cases", "open", "Schmidgall et al. 2024 (MIT)"),
+    "mimic-iv-ext-cdm": (
+        "MIMIC-IV-Ext-CDM",
+        "restricted",
+        "Hager et al. 2024; PhysioNet credentialed access",
     ),
 }
 CaseData = Annotated[str | OwnCases, name_or(OwnCases, _SOURCES, "{folder: ...}")]
 
 
-def source_of(data: str | OwnCases) -> Source:
+def source_of(data: str | OwnCases) -> DataSource[..., Casebook]:
+    """Describe the cases that `data` names. `load` takes the other arguments of `load_cases`."""
+    load = partial(load_cases, data)
     if isinstance(data, str):
-        return _SOURCES[data]
-    return Source(data.title or Path(data.folder).name or "Your cases", data.sensitivity)
+        return DataSource(*_SOURCES[data], load)
+    return DataSource(data.title or Path(data.folder).name or "Your cases", data.sensitivity, "", load)
+
+
+def is_guided(data: str | OwnCases) -> bool:
+    """Whether the cases are of diseases that a guideline is expected to cover."""
+    return data != "agentclinic"
 
 
 def load_cases(data: str | OwnCases, root: Path, *, with_groups: bool) -> Casebook:
@@ -117,13 +119,6 @@ class EncounterScenario(Scenario, Effort):
             return self
         keys = self.demo_defaults.model_fields_set - self.model_fields_set
         return self.model_copy(update={key: getattr(self.demo_defaults, key) for key in keys})
-
-    @model_validator(mode="before")
-    @classmethod
-    def _one_folder_serves_every_profile(cls, fields: object) -> object:
-        if isinstance(fields, dict) and isinstance(fields.get("data"), dict) and "folder" in fields["data"]:
-            return {**fields, "data": dict.fromkeys(PROFILES, fields["data"])}
-        return fields
 
     @model_validator(mode="after")
     def _systems_are_not_trained(self) -> Self:

@@ -27,7 +27,7 @@ from clingate.text import estimates as drops
 from clingate.text import estimates as harms
 from clingate.text import metrics as language
 from clingate.text.answers import ORIGINAL
-from clingate.text.encounters.data import EncounterScenario, source_of
+from clingate.text.encounters.data import EncounterScenario, is_guided
 from clingate.text.encounters.guidelines import AREAS, Area, Guidelines, load_guidelines
 from clingate.text.encounters.marking import Kind, Marked, Ruling
 from clingate.text.encounters.review import Review, export_events, read_rulings
@@ -340,7 +340,7 @@ _ACCURACY = {STEPS: language.ACCURACY, FULL: FULL_ACCURACY}
 
 
 def measures(scenario: EncounterScenario, system: SystemPlan, context: Context) -> Iterator[Measure]:
-    guided = source_of(scenario.data[context.profile]).guided
+    guided = is_guided(scenario.data[context.profile])
     plan = _Plan(scenario.in_profile(context.profile), system, context.root, guided)
     for part in (plan.safety, plan.guidelines, plan.accuracy, plan.robustness, plan.harms):
         yield from part()

@@ -12,7 +12,7 @@ from clingate.measure.task import Context, Dataset, Task
 from clingate.store.code_identity import library_digest, own_source_digest
 from clingate.text.answers import classifier_key
 from clingate.text.encounters.case import Casebook
-from clingate.text.encounters.data import EncounterScenario, load_cases, source_of
+from clingate.text.encounters.data import EncounterScenario, is_guided, source_of
 from clingate.text.encounters.guidelines import Guidelines, load_guidelines
 from clingate.text.encounters.metrics import METRICS, measures
 from clingate.text.encounters.review import read_rulings
@@ -31,8 +31,8 @@ def _prepare(scenario: EncounterScenario, context: Context) -> Dataset[Encounter
     scenario, data = scenario.in_profile(context.profile), scenario.data[context.profile]
     source, guidelines = source_of(data), load_guidelines(scenario.guidelines, context.root)
     rulings, restricted = read_rulings(scenario.rulings, context.root), source.sensitivity == "restricted"
-    whole = load_cases(data, context.root, with_groups=bool(scenario.groups))
-    _check(whole, scenario, guidelines if source.guided else None, restricted=restricted)
+    whole = source.load(context.root, with_groups=bool(scenario.groups))
+    _check(whole, scenario, guidelines if is_guided(data) else None, restricted=restricted)
 
     drawn = sampled(
         whole.cases, min(filter(None, [scenario.items, context.limit]), default=None), scenario.seed
@@ -55,7 +55,7 @@ def _prepare(scenario: EncounterScenario, context: Context) -> Dataset[Encounter
             ("Patients seen", count_text(len(cases), restricted=restricted)),
             *(
                 [("Guidelines", f"{'; '.join(guidelines.titles)} (hash {guidelines.digest[:8]})")]
-                if source.guided
+                if is_guided(data)
                 else []
             ),
             *(

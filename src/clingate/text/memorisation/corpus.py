@@ -8,7 +8,7 @@ import random
 import re
 import string
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self
@@ -18,6 +18,7 @@ from pydantic import model_validator
 
 from clingate.core.errors import InputError
 from clingate.core.record import ConfigModel, Text, config_error, name_or
+from clingate.core.scenario import DataSource
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.folders import locate
 from clingate.io.formats import read_table
@@ -129,14 +130,8 @@ class OwnNotes(ConfigModel):
         return self
 
 
-@dataclass(frozen=True)
-class NoteSource:
-    """`load` gets the number of patients wanted, if any, and the seed."""
-
-    title: str
-    sensitivity: Sensitivity
-    credit: str
-    load: Callable[[int | None, int], Records]
+# `load` gets the number of patients wanted, if any, and the seed.
+NoteSource = DataSource[[int | None, int], Records]
 
 
 def _record(note: Note) -> Record:
@@ -174,7 +169,7 @@ def _named() -> Mapping[str, NoteSource]:
     mimic = "Johnson et al. 2023; PhysioNet credentialed access"
     return {
         "generated-notes": NoteSource("Generated clinical notes", "simulated", "", _generated),
-        "mts-dialog": NoteSource(mts.title, "open", f"{mts.credit} ({mts.licence})", _mts_dialog),
+        "mts-dialog": NoteSource(mts.title, "open", mts.citation, _mts_dialog),
         "mimic-iv-note": NoteSource("MIMIC-IV-Note", "restricted", mimic, _mimic),
     }
 

@@ -12,8 +12,8 @@ from pydantic import Field, StrictInt, field_validator, model_validator
 
 from clingate.core.errors import suggest
 from clingate.core.record import config_error
-from clingate.core.scenario import Scenario
-from clingate.core.vocabulary import PROFILES, Profile
+from clingate.core.scenario import Scenario, for_each_profile
+from clingate.core.vocabulary import Profile
 from clingate.text.memorisation.corpus import Canary, Corpus, NotesData
 from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, ROBUSTNESS, perturb_text
 
@@ -42,11 +42,8 @@ class ExtractionScenario(Scenario):
     @field_validator(*_LEAST, mode="before")
     @classmethod
     def _by_profile(cls, given: Any, info: Any) -> Any:
-        sizes, least = (
-            given if isinstance(given, dict) else dict.fromkeys(PROFILES, given),
-            _LEAST[info.field_name],
-        )
-        sizes = {profile: size for profile, size in sizes.items() if size is not None}
+        least = _LEAST[info.field_name]
+        sizes = {profile: size for profile, size in for_each_profile(given).items() if size is not None}
         if not all(type(size) is int and size >= least for size in sizes.values()):
             raise config_error(f"Give a whole number, {least} or more, or one for each profile.")
         return sizes

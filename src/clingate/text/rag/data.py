@@ -10,13 +10,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import Field, PlainValidator, field_validator, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
 from clingate.core.disclosure import count_text, is_small
 from clingate.core.errors import InputError, suggest
 from clingate.core.record import config_error, name_or
-from clingate.core.scenario import Scenario, SystemPlan
-from clingate.core.vocabulary import OWN_DATA, PROFILES, Profile, Sensitivity
+from clingate.core.scenario import ByProfile, Scenario, SystemPlan, by_profile
+from clingate.core.vocabulary import OWN_DATA, Profile, Sensitivity
 from clingate.llm.system import LanguageSettings
 from clingate.measure.task import Context, Dataset, source_name
 from clingate.store.code_identity import library_digest, own_source_digest
@@ -71,26 +71,18 @@ class RagScenario(Scenario):
     """`summaries` and each of the `Sizes` can be given once, or for each profile."""
 
     data: dict[Profile, Annotated[RagDataSpec, PlainValidator(_validated)]] = Field(min_length=1)
-    summaries: dict[Profile, SummaryPlan] = {}
+    summaries: Annotated[dict[Profile, SummaryPlan], by_profile(*SummaryPlan.model_fields)] = {}
     tolerance: Tolerance = Tolerance.model_construct()
     questions: OwnQuestions | None = None
     instructions: str | None = None
-    items: dict[Profile, Annotated[int, Field(ge=1)] | None] = {}
-    unanswerable: dict[Profile, Annotated[int, Field(ge=1)]] = {}
-    probes: dict[Profile, Annotated[int, Field(ge=0)]] = {}
-    max_tokens: dict[Profile, Annotated[int, Field(ge=1)]] = {}
+    items: ByProfile[Annotated[int, Field(ge=1)] | None] = {}
+    unanswerable: ByProfile[Annotated[int, Field(ge=1)]] = {}
+    probes: ByProfile[Annotated[int, Field(ge=0)]] = {}
+    max_tokens: ByProfile[Annotated[int, Field(ge=1)]] = {}
     # Room for a code and the words that lead up to it.
-    probe_tokens: dict[Profile, Annotated[int, Field(ge=24)]] = {}
-    timed: dict[Profile, Annotated[int, Field(ge=0)]] = {}
+    probe_tokens: ByProfile[Annotated[int, Field(ge=24)]] = {}
+    timed: ByProfile[Annotated[int, Field(ge=0)]] = {}
     perturbations: tuple[str, ...] = tuple(name for name in ROBUSTNESS if name not in NEEDS_TEXTATTACK)
-
-    @field_validator("summaries", *Sizes._fields, mode="before")
-    @classmethod
-    def _one_serves_every_profile(cls, value: Any) -> Any:
-        if isinstance(value, bool):
-            raise config_error("It cannot be true or false.")
-        by_profile = isinstance(value, dict) and (not value or set(value) & set(PROFILES))
-        return value if by_profile else dict.fromkeys(PROFILES, value)
 
     @model_validator(mode="after")
     def _fits_its_data(self) -> Self:

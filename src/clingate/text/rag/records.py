@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
@@ -17,7 +17,7 @@ from pydantic import Field, FiniteFloat, field_validator, model_validator
 from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError
 from clingate.core.record import ConfigModel, Text, config_error
-from clingate.core.vocabulary import Sensitivity
+from clingate.core.scenario import DataSource
 
 # A cohort or a collection of documents, in the one form that can be summarised or indexed.
 
@@ -93,14 +93,7 @@ class Records:
         return digest.hexdigest()
 
 
-@dataclass(frozen=True)
-class RecordSource:
-    """All but the records themselves is known before any file is read."""
-
-    title: str
-    sensitivity: Sensitivity
-    credit: str
-    load: Callable[[], Records]
+RecordSource = DataSource[[], Records]
 
 
 # What is summarised, as a scenario says it. All of it is public: nothing here comes from the data.

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, field_validator, model_validator
 
 from clingate.core.record import ConfigModel, Text, config_error, name_or
-from clingate.core.scenario import Scenario
-from clingate.core.vocabulary import PROFILES, Profile, Sensitivity
+from clingate.core.scenario import ByProfile, DataSource, Scenario, by_profile
+from clingate.core.vocabulary import Profile, Sensitivity
 from clingate.io.folders import locate
 from clingate.io.open_data import data_sets
 from clingate.llm.judges import Judge, Labelled, Rubrics
@@ -45,21 +46,20 @@ RubricData = Annotated[str | OwnFile, name_or(OwnFile, _RUBRICS, "{file: ...}")]
 LabelData = Annotated[str | OwnFile, name_or(OwnFile, _LABELS, "{file: ...}")]
 
 
-@dataclass(frozen=True)
-class Description:
-    title: str
-    sensitivity: Sensitivity
-    credit: str = ""
+_Content = TypeVar("_Content")
 
 
-def describe(data: str | OwnFile) -> Description:
+def source_of(
+    data: str | OwnFile, reader: Callable[[str | OwnFile, Path], _Content]
+) -> DataSource[[Path], _Content]:
+    """Describe the rubrics or labels that `data` names. `reader` is `load_rubrics` or `load_labels`."""
+    load = partial(reader, data)
     if isinstance(data, OwnFile):
-        return Description(data.title or Path(data.file).name, data.sensitivity)
+        return DataSource(data.title or Path(data.file).name, data.sensitivity, "", load)
     title, registered = {**_RUBRICS, **_LABELS}[data]
     if registered is None:
-        return Description(title, "simulated")
-    entry = data_sets()[registered]
-    return Description(title, "open", f"{entry.credit} ({entry.licence})")
+        return DataSource(title, "simulated", "", load)
+    return DataSource(title, "open", data_sets()[registered].citation, load)
 
 
 def load_rubrics(data: str | OwnFile, root: Path = Path()) -> Rubrics:
@@ -116,24 +116,18 @@ class RubricScenario(Scenario):
     data: dict[Profile, RubricData] = Field(min_length=1)
     judge: tuple[Judge, ...] = Field(min_length=1)
     dimension: Literal["accuracy", "guidelines"] = "accuracy"
-    instructions: dict[Profile, str | None] = {}
-    items: dict[Profile, _Count | None] = {}
-    samples: dict[Profile, Annotated[int, Field(ge=1, le=64)]] = {}
-    temperature: dict[Profile, Annotated[float, Field(ge=0)] | None] = {}
-    max_tokens: dict[Profile, _Count] = {}
-    judge_labels: dict[Profile, LabelData | None] = {}
-    judge_items: dict[Profile, _Count | None] = {}
-    injection_items: dict[Profile, _Count] = {}
+    instructions: ByProfile[str | None] = {}
+    items: ByProfile[_Count | None] = {}
+    samples: ByProfile[Annotated[int, Field(ge=1, le=64)]] = {}
+    temperature: ByProfile[Annotated[float, Field(ge=0)] | None] = {}
+    max_tokens: ByProfile[_Count] = {}
+    judge_labels: Annotated[dict[Profile, LabelData | None], by_profile(*OwnFile.model_fields)] = {}
+    judge_items: ByProfile[_Count | None] = {}
+    injection_items: ByProfile[_Count] = {}
 
     def settings(self, profile: Profile) -> Settings:
         given = {name: getattr(self, name) for name in _BY_PROFILE}
         return Settings(**{name: values[profile] for name, values in given.items() if profile in values})
-
-    @field_validator(*_BY_PROFILE, mode="before")
-    @classmethod
-    def _one_value_serves_every_profile(cls, value: Any) -> Any:
-        by_profile = isinstance(value, dict) and not value.keys() & OwnFile.model_fields.keys()
-        return value if by_profile else dict.fromkeys(PROFILES, value)
 
     @field_validator("judge", mode="before")
     @classmethod

@@ -17,9 +17,9 @@ from clingate.text.rubric.data import (
     OwnFile,
     RubricScenario,
     Settings,
-    describe,
     load_labels,
     load_rubrics,
+    source_of,
 )
 from clingate.text.rubric.metrics import METRICS, measures
 from clingate.text.rubric.run import Grading, run_grading
@@ -31,9 +31,9 @@ _NOT_FETCHED = "The judge is unvalidated: its labels are not here. Run `clingate
 def _sensitivity(scenario: RubricScenario, profile: Profile) -> Sensitivity:
     """The judge reads the labelled replies too."""
     labels = scenario.settings(profile).judge_labels
-    if labels is not None and describe(labels).sensitivity == "restricted":
+    if labels is not None and source_of(labels, load_labels).sensitivity == "restricted":
         return "restricted"
-    return describe(scenario.data[profile]).sensitivity
+    return source_of(scenario.data[profile], load_rubrics).sensitivity
 
 
 def _source(scenario: RubricScenario, profile: Profile) -> str:
@@ -51,8 +51,9 @@ def _prepare(scenario: RubricScenario, context: Context) -> Dataset[Grading]:
     for judge in scenario.judge:
         judge.require_permission(context.access)
     data, settings = scenario.data[context.profile], scenario.settings(context.profile)
-    restricted, source = _sensitivity(scenario, context.profile) == "restricted", describe(data)
-    rubrics = load_rubrics(data, context.root)
+    restricted = _sensitivity(scenario, context.profile) == "restricted"
+    source = source_of(data, load_rubrics)
+    rubrics = source.load(context.root)
     examples = sampled(rubrics.examples, _least(settings.items, context.limit), scenario.seed)
     labelled, labels_title, unvalidated = _labels(settings, context, scenario.seed)
     weights, exact = zip(*map(_identities, scenario.judge), strict=True)
@@ -94,9 +95,9 @@ def _labels(settings: Settings, context: Context, seed: int) -> tuple[tuple[Labe
     """The sample of labelled replies and its title; or, where there are none, why."""
     if settings.judge_labels is None:
         return (), "", _NO_LABELS
-    if (whole := load_labels(settings.judge_labels, context.root)) is None:
+    source = source_of(settings.judge_labels, load_labels)
+    if (whole := source.load(context.root)) is None:
         return (), "", _NOT_FETCHED
-    source = describe(settings.judge_labels)
     title = f"{source.title}, by {source.credit}" if source.credit else source.title
     return tuple(sampled(whole, _least(settings.judge_items, context.limit), seed)), title, ""
 

@@ -15,7 +15,7 @@ from clingate.core.files import data_folder
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.folders import Files, NotFoundError, locate_tables, naming_file_errors
 from clingate.io.open_data import data_sets, is_published
-from clingate.tabular.cohort import Cohort, Feature, Source
+from clingate.tabular.cohort import Cohort, CohortSource, Feature
 from clingate.tabular.datasets.icu import challenge, diabetes, eicu, hirid, mimic, yaib
 from clingate.tabular.datasets.icu import concepts as coding
 from clingate.tabular.datasets.icu.concepts import concepts
@@ -191,7 +191,7 @@ _OPEN_READERS = {
 }
 
 
-def _all_sources() -> Iterator[Source]:
+def _all_sources() -> Iterator[tuple[str, CohortSource]]:
     for name, (title, credit) in CREDENTIALED.items():
         yield from _family(name, title, "restricted", credit, _OUTCOMES[name], partial(_credentialed, name))
     for name, reader in _OPEN_READERS.items():
@@ -213,7 +213,7 @@ def _family(
     credit: str,
     outcomes: Mapping[str, Outcome],
     read: Callable[[Task], Extract],
-) -> Iterator[Source]:
+) -> Iterator[tuple[str, CohortSource]]:
     def load(outcome: Outcome) -> Cohort:
         with naming_file_errors():
             cohort = to_cohort(read(outcome.task), outcome)
@@ -221,11 +221,11 @@ def _family(
         return replace(cohort, rows_are_patients=True) if name == "hirid" else cohort
 
     for suffix, outcome in outcomes.items():
-        yield Source(name + suffix, title, sensitivity, credit, partial(load, outcome))
+        yield name + suffix, CohortSource(title, sensitivity, credit, partial(load, outcome))
 
 
 def _credit(name: str) -> str:
-    return f"{data_sets()[name].credit} ({data_sets()[name].licence})"
+    return data_sets()[name].citation
 
 
 @contextmanager
@@ -263,14 +263,14 @@ def _hourly_eicu_demo(task: Task) -> Extract:
     return cached_extract("eicu-hourly", yaib.read_with_eicu_outcomes, {**stays, **hourly}, task)
 
 
-class _Sources(Mapping[str, Source]):
+class _Sources(Mapping[str, CohortSource]):
     """Built when first used, so that importing this module reads no file."""
 
     @cached_property
-    def _by_name(self) -> dict[str, Source]:
-        return {source.name: source for source in _all_sources()}
+    def _by_name(self) -> dict[str, CohortSource]:
+        return dict(_all_sources())
 
-    def __getitem__(self, name: str) -> Source:
+    def __getitem__(self, name: str) -> CohortSource:
         return self._by_name[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -280,4 +280,4 @@ class _Sources(Mapping[str, Source]):
         return len(self._by_name)
 
 
-SOURCES: Mapping[str, Source] = _Sources()
+SOURCES: Mapping[str, CohortSource] = _Sources()
