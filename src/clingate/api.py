@@ -344,10 +344,14 @@ def _errors_in_keywords() -> Iterator[None]:
 
 
 def _advice_in_keywords(scorecard: Scorecard) -> Scorecard:
-    def reworded(record: Any, field: str) -> Any:
-        return record.model_copy(update={field: tuple(map(_in_keywords, getattr(record, field)))})
+    def reworded(record: Any, *fields: str) -> Any:
+        texts = {field: tuple(map(_in_keywords, getattr(record, field))) for field in fields}
+        return record.model_copy(update=texts)
 
-    scenarios = (one.model_copy(update={"data": reworded(one.data, "notes")}) for one in scorecard.scenarios)
+    scenarios = (
+        one.model_copy(update={"data": reworded(one.data, "notes", "warnings")})
+        for one in scorecard.scenarios
+    )
     advised: Scorecard = reworded(scorecard, "notices")
     return advised.model_copy(update={"scenarios": tuple(scenarios)})
 

@@ -31,6 +31,7 @@ class Estimate(Record):
     shown for restricted data. Those with a `step` are gated as they are, and shown rounded to it.
     `vacuous` says why a good value would show nothing: it can fail a gate, and cannot pass one. A `thin`
     value is sampled, from too few items for an interval: it passes only a gate that decides on the value.
+    It `omits_levels` if some groups or sites were too small to measure.
     """
 
     value: float | None = None
@@ -47,6 +48,7 @@ class Estimate(Record):
     step: float = 0
     vacuous: str = ""
     thin: bool = False
+    omits_levels: bool = False
     outlook: tuple[Projection, ...] = ()
     # For a change from a baseline: the metric then, and now.
     before: float | None = None
@@ -91,6 +93,10 @@ class Estimate(Record):
 
     def noting(self, note: str) -> Estimate:
         return self.updated(note=f"{self.note} {note}".strip())
+
+    def omitting(self, left_out: str) -> Estimate:
+        """Note the sentence on the levels that were too small to measure, which is empty if none was."""
+        return self.noting(left_out).updated(omits_levels=True) if left_out else self
 
 
 def undefined(reason: str) -> Estimate:

@@ -213,7 +213,7 @@ def _excuse(
 
 
 def _numbers(estimate: Estimate) -> dict[str, Any]:
-    shown = {"method", "n", "events", "patients", "note", "unavailable", "withheld"}
+    shown = {"method", "n", "events", "patients", "note", "unavailable", "withheld", "omits_levels"}
     if not estimate.withheld:
         shown |= {"value", "low", "high", "before", "after"}
     return estimate.model_dump(include=shown) | {"rounded_to": estimate.step or None}

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import pandas as pd
 
+from clingate.core.about import warnings_in, with_warnings
 from clingate.core.errors import ClingateError
 from clingate.core.record import Record
 from clingate.core.scorecard import Guarantee
@@ -58,6 +59,7 @@ def run_bytes(run: Run) -> bytes:
         "device": run.device,
         "guarantee": run.guarantee and run.guarantee.model_dump(),
         "notes": run.notes,
+        "warnings": warnings_in(run.notes),
         "origin": run.origin.model_dump(),
     }
     buffer = io.BytesIO()
@@ -79,7 +81,7 @@ def read_run(stream: IO[bytes]) -> Run:
                 seeds=tuple(header["seeds"]),
                 device=header["device"],
                 guarantee=header["guarantee"] and Guarantee(**header["guarantee"]),
-                notes=tuple(header["notes"]),
+                notes=with_warnings(header["notes"], header.get("warnings", ())),
                 origin=Origin(**header["origin"]),
             )
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError):

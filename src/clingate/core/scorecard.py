@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, ValidationError, field_serializer
 
+from clingate.core.about import ExhibitTopic, MetricInfo, TaskInfo
 from clingate.core.errors import InputError
 from clingate.core.estimate import Limits
 from clingate.core.record import Record
@@ -50,6 +51,7 @@ class Exhibit(Record):
     scenario: str = ""
     system: str | None = None
     metrics: tuple[str, ...] = ()
+    topic: ExhibitTopic | None = None
     x_label: str = ""
     y_label: str = ""
     log_x: bool = False
@@ -138,6 +140,10 @@ class Cell(Record):
     rounded_to: float | None = None
     before: float | None = None
     after: float | None = None
+    omits_levels: bool = False
+    untested: bool = False
+    finding: str = ""
+    projection: str = ""
     case: str = ""
     rerun: str = ""
 
@@ -184,6 +190,9 @@ class DataInfo(Record):
     credit: str = ""
     facts: tuple[tuple[str, str], ...] = ()
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    origin: DataOrigin | None = None
+    external_sites: tuple[str, ...] = ()
 
 
 class SystemInfo(Record):
@@ -198,6 +207,7 @@ class SystemInfo(Record):
     computed: str = ""
     guarantee: Guarantee | None = None
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 class ScenarioInfo(Record):
@@ -212,6 +222,7 @@ class ScenarioInfo(Record):
     origin: DataOrigin | None = None
     planned: tuple[Dimension, ...] = ()
     not_applicable: dict[Dimension, str] = Field(default_factory=dict)
+    about: TaskInfo = Field(default_factory=TaskInfo)
 
 
 class Scorecard(Record):
@@ -230,11 +241,13 @@ class Scorecard(Record):
     selection: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
     baseline: str | None = None
     loosened: tuple[str, ...] = ()
     provenance: dict[str, Any] = Field(default_factory=dict)
     meanings: dict[str, str] = Field(default_factory=dict)
     better: dict[str, Better] = Field(default_factory=dict)
+    metrics: dict[str, MetricInfo] = Field(default_factory=dict)
     scenarios: tuple[ScenarioInfo, ...] = ()
     left_out: tuple[ScenarioInfo, ...] = ()
     exhibits: tuple[Exhibit, ...] = ()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
+from clingate.core.about import warnings_in
 from clingate.core.errors import ClingateError
 from clingate.core.run import Run
 from clingate.core.scenario import System, SystemPlan
@@ -150,7 +151,7 @@ class Runner:
 
 def _data_info(case: Case, dataset: Dataset[Any]) -> DataInfo:
     described = {name: getattr(dataset, name) for name in ("title", "digest", "credit", "facts", "notes")}
-    return DataInfo(sensitivity=case.sensitivity, **described)
+    return DataInfo(sensitivity=case.sensitivity, warnings=warnings_in(dataset.notes), **described)
 
 
 def _system_info(case: Case, system: System, evidence: Evidence) -> SystemInfo:
@@ -161,6 +162,7 @@ def _system_info(case: Case, system: System, evidence: Evidence) -> SystemInfo:
         for name, value in system.settings.items()
         if name in plan.settings or type(value) in (int, float)
     }
+    notes = (*run.notes, *(more.notes if more else ()))
     return SystemInfo(
         name=plan.name,
         role=plan.entry.role,
@@ -172,5 +174,6 @@ def _system_info(case: Case, system: System, evidence: Evidence) -> SystemInfo:
         further_runs={further.name: more.origin.key} if further and more else {},
         computed=run.origin.computed,
         guarantee=run.guarantee,
-        notes=(*run.notes, *(more.notes if more else ())),
+        notes=notes,
+        warnings=warnings_in(notes),
     )
