@@ -13,6 +13,8 @@ from clingate.core.record import Record
 MetricKind = Literal[
     "score",
     "exact",  # Accounted or counted, and so the same on any machine.
+    "price",  # Follows from counts and a price list, though the counts may vary between runs.
+    "repeatable",  # A measure of efficiency that is sampled, and that no clock enters.
     "budget",  # The epsilon that an accountant found.
     "audit",  # A lower bound on epsilon, which refutes a smaller claim.
     "coverage",  # The share of the items that have a score.
@@ -25,7 +27,7 @@ MetricKind = Literal[
 ]
 # What a fact or an exhibit is evidence of, in a reporting guideline or a comparison.
 FactTopic = Literal["flow", "training_size", "test_size", "cutoff", "judge"]
-ExhibitTopic = Literal["groups", "shift", "protocol", "replies", "budget"]
+ExhibitTopic = Literal["calibration", "groups", "shift", "protocol", "replies", "budget"]
 
 _ACRONYMS = re.compile(r"\b(auroc|bbq|rouge|rag|qa|f1|f2)\b")
 
