@@ -8,10 +8,11 @@ from dataclasses import replace
 
 from benchmarks.timing import against
 from clingate.llm.interface import Reply
-from clingate.llm.judges import Example, Judge, Question, ask_judge
+from clingate.llm.judges import Judge, Question, ask_judge
 from clingate.llm.model import LanguageModel
 from clingate.store.runs import Access
 from clingate.text.rubric.data import DEMO_JUDGE, load_rubrics
+from clingate.text.rubric.files import Example
 
 TOLERANCE = 1e-3
 # The time depends on a reply's length, not on its sense. This is about as long as HealthBench's ideal ones.

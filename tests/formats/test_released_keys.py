@@ -29,7 +29,7 @@ from clingate.llm.interface import (
     ToolCall,
     Usage,
 )
-from clingate.llm.judges import Criterion, Example, Judge, Turn, content_digest, digested_fields
+from clingate.llm.judges import Judge, Turn
 from clingate.llm.model import LanguageModel
 from clingate.llm.replies import KeyValueCache, key_of, keyed_fields
 from clingate.llm.spec import parse_spec
@@ -49,6 +49,7 @@ from clingate.text.rag import data as material
 from clingate.text.rag import release
 from clingate.text.rag.data import RagScenario
 from clingate.text.rag.records import Breakdown, Document, Outcome, Quantity, Records, RecordSource
+from clingate.text.rubric.files import Criterion, Example, content_digest, digested_fields
 from clingate.text.rubric.task import _identities
 
 SERVER = "openai:doctor@http://127.0.0.1:9/v1"

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny_models import CONTEXT, TEXT, save_model
 
-from clingate.llm.hf import decoding as fast
+from clingate.llm.hf import decoding
 from clingate.llm.hf.attention import Job, blocks, cohorts, passes
 from clingate.llm.hf.backend import Transformers
 from clingate.llm.hf.decoding import PlainPath
@@ -51,12 +51,12 @@ def assert_same(replies, expected):
     assert {each.status for each in replies} <= {Status.OK, Status.TRUNCATED}
 
 
-@pytest.mark.parametrize("family", fast.FAMILIES)
+@pytest.mark.parametrize("family", decoding.FAMILIES)
 def test_the_paths_agree(tmp_path, family):
     folder, requests = save_model(tmp_path, family), mixed_requests(2)
     quick, plain = backend_of(folder, batch_tokens=150), backend_of(folder, share=False)
     assert_same(ask(quick, requests), ask(plain, requests))
-    assert (type(quick.path), type(plain.path)) == (fast.FastPath, PlainPath)
+    assert (type(quick.path), type(plain.path)) == (decoding.FastPath, PlainPath)
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt2", "mistral"])
@@ -64,15 +64,15 @@ def test_no_reply_depends_on_the_batches_or_the_order(tmp_path, monkeypatch, fam
     folder, requests = save_model(tmp_path, family), mixed_requests()
     expected = ask(backend_of(folder, share=False), requests)
     for budget, block in ((7, 192), (64, 5), (4096, 192)):
-        monkeypatch.setattr(fast, "_CPU_BLOCK", block)
+        monkeypatch.setattr(decoding, "_CPU_BLOCK", block)
         assert_same(ask(backend_of(folder, batch_tokens=budget), requests[::-1])[::-1], expected)
     assert expected[-1].text == expected[-3].text != expected[-2].text
 
 
 def test_the_comparison_notices_a_window_that_is_ignored(tmp_path, monkeypatch):
     folder, requests = save_model(tmp_path, "mistral"), mixed_requests(1)
-    whole = fast.Block.mask
-    monkeypatch.setattr(fast.Block, "mask", lambda block, _, dtype: whole(block, None, dtype))
+    whole = decoding.Block.mask
+    monkeypatch.setattr(decoding.Block, "mask", lambda block, _, dtype: whole(block, None, dtype))
     with pytest.raises(AssertionError):
         assert_same(ask(backend_of(folder), requests), ask(backend_of(folder, share=False), requests))
 
@@ -80,7 +80,7 @@ def test_the_comparison_notices_a_window_that_is_ignored(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("family", "settings", "path"),
     [
-        ("llama", {}, fast.FastPath),
+        ("llama", {}, decoding.FastPath),
         ("bloom", {}, PlainPath),
         ("mamba", {}, PlainPath),
         ("gemma2", {"attn_logit_softcapping": 1.0}, PlainPath),

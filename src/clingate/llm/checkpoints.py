@@ -11,13 +11,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 from clingate.core.errors import InputError, import_extra
 from clingate.core.files import file_digest, private_folder, store_folder, write_text
+from clingate.llm.interface import Backend
 
-# Finding a transformers checkpoint and hashing it, without importing transformers.
-
+DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
+_LONGEST_CAUSE = 300
 _QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "VLLM_NO_USAGE_STATS": "1"}
 _SETTINGS = (".json", ".jinja", ".txt", ".model", ".tiktoken")
 _WEIGHTS = (".safetensors", ".bin")
@@ -25,11 +26,12 @@ _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
 def turn_telemetry_off() -> None:
+    """Tell Hugging Face's libraries and vLLM to send no usage statistics."""
     os.environ.update(_QUIET)
 
 
 def checkpoint_folder(name: str, revision: str | None = None) -> Path:
-    """The folder `name`, or else the hub's model of that name. The hub is asked only if it is not here."""
+    """Find the folder `name`, or else the hub's model of that name, which is downloaded if it is not here."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
         if not _HUB_NAME.fullmatch(name):
@@ -44,7 +46,7 @@ def checkpoint_folder(name: str, revision: str | None = None) -> Path:
 
 
 def checkpoint_digest(folder: Path) -> str:
-    """A hash of the weights, configuration, tokenizer and chat template."""
+    """Hash the weights, configuration, tokenizer and chat template, without importing transformers."""
     files = _files(folder, _SETTINGS) + _files(folder, _WEIGHTS)
     files += _files(folder / "additional_chat_templates", _SETTINGS)
     listing = [(path.name, _remembered_digest(path)) for path in files]
@@ -56,7 +58,7 @@ def _files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
 
 
 def _remembered_digest(path: Path) -> str:
-    """Large files are read once. Their change time is in the note's name, and no program can set it back."""
+    """Hash a file, and a large one only once for each change time, which no program can set back."""
     status = path.stat()
     if status.st_size < 1 << 24:
         return file_digest(path)
@@ -96,74 +98,8 @@ def _from_hub(name: str, revision: str | None) -> Path:
     return folder
 
 
-# Keeping one model loaded from run to run.
-
-
-class _Closable(Protocol):
-    def close(self) -> None: ...
-
-
-_Model = TypeVar("_Model", bound=_Closable)
-
-
-@dataclass(eq=False)
-class Residence:
-    """The model that was used last, while it is idle. One that `fills_device` leaves room for no other."""
-
-    key: object = None
-    idle: Any = None
-    fills_device: bool = False
-
-    def free(self) -> None:
-        idle, self.idle = self.idle, None
-        if idle is not None:
-            idle.close()
-
-    @contextmanager
-    def offered(self) -> Iterator[None]:
-        token = _OFFERED.set(self)
-        try:
-            yield
-        finally:
-            _OFFERED.reset(token)
-
-
-_OFFERED: ContextVar[Residence | None] = ContextVar("residence", default=None)
-
-
-@contextmanager
-def resident(key: object, make: Callable[[], _Model], *, fills_device: bool = False) -> Iterator[_Model]:
-    """The idle model if it has this key, or else a new one in its place. It is not kept after a failure."""
-    offered = _OFFERED.get()
-    home = offered or Residence()
-    if home.key != key:
-        home.free()
-    model: _Model = make() if home.idle is None else home.idle
-    home.idle = None
-    try:
-        yield model
-    except BaseException:
-        model.close()
-        raise
-    home.free()
-    home.key, home.idle, home.fills_device = key, model, fills_device
-    if offered is None:
-        home.free()
-
-
-def make_room() -> None:
-    """For a small model that is loaded beside the idle one."""
-    if (home := _OFFERED.get()) is not None and home.fills_device:
-        home.free()
-
-
-# Loading a checkpoint with transformers. Code that comes with a checkpoint is never run.
-
-DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
-_LONGEST_CAUSE = 300
-
-
 def load_pretrained(kind: str, folder: Path, **options: Any) -> Any:
+    """Load a checkpoint with the transformers class `kind`. Code that comes with it is never run."""
     turn_telemetry_off()
     transformers = import_extra("transformers", "hf")
     transformers.logging.disable_progress_bar()
@@ -177,6 +113,7 @@ def load_pretrained(kind: str, folder: Path, **options: Any) -> Any:
 
 
 def load_tokenizer(folder: Path) -> Any:
+    """Load a checkpoint's tokenizer, which must have a vocabulary."""
     tokenizer = load_pretrained("AutoTokenizer", folder)
     # Without its files, transformers makes an empty one.
     if not set(tokenizer.encode("a", add_special_tokens=False)) - {tokenizer.unk_token_id}:
@@ -185,6 +122,7 @@ def load_tokenizer(folder: Path) -> Any:
 
 
 def load_network(kind: str, folder: Path, device: str, precision: str) -> Any:
+    """Load a checkpoint's network for inference, which must have all its weights."""
     import_extra("torch", "hf")
     make_room()
     network, report = load_pretrained(
@@ -199,9 +137,63 @@ def load_network(kind: str, folder: Path, device: str, precision: str) -> Any:
 
 
 def free_memory() -> None:
+    """Give the memory of dropped models back to the device."""
     torch = import_extra("torch", "hf")
     gc.collect()
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()
     elif torch.backends.mps.is_available():
         torch.mps.empty_cache()
+
+
+@dataclass(eq=False)
+class Residence:
+    """The model that was used last, while it is idle. One that `fills_device` leaves room for no other."""
+
+    key: object = None
+    idle: Backend | None = None
+    fills_device: bool = False
+
+    def free(self) -> None:
+        """Close the idle model."""
+        idle, self.idle = self.idle, None
+        if idle is not None:
+            idle.close()
+
+    @contextmanager
+    def offered(self) -> Iterator[None]:
+        """Let `resident` keep its model here, within the block."""
+        token = _OFFERED.set(self)
+        try:
+            yield
+        finally:
+            _OFFERED.reset(token)
+
+
+_OFFERED: ContextVar[Residence | None] = ContextVar("residence", default=None)
+
+
+@contextmanager
+def resident(key: object, make: Callable[[], Backend], *, fills_device: bool = False) -> Iterator[Backend]:
+    """Lend the idle model if it has this key, or else a new one in its place. A failure closes it."""
+    offered = _OFFERED.get()
+    residence = offered or Residence()
+    if residence.key != key:
+        residence.free()
+    model = make() if residence.idle is None else residence.idle
+    residence.idle = None
+    try:
+        yield model
+    except BaseException:
+        model.close()
+        raise
+    residence.free()
+    residence.key, residence.idle, residence.fills_device = key, model, fills_device
+    if offered is None:
+        residence.free()
+
+
+def make_room() -> None:
+    """Free the idle model if it leaves no room for a small one beside it."""
+    if (residence := _OFFERED.get()) is not None and residence.fills_device:
+        residence.free()

@@ -1,4 +1,4 @@
-"""What is asked of a language model and what comes back, with the messages of a chat."""
+"""What is asked of a language model and what comes back. Text stays out of every repr."""
 
 from __future__ import annotations
 
@@ -12,24 +12,36 @@ from typing import Any, Literal, Protocol
 
 from clingate.core.errors import ClingateError, InputError, import_extra
 
-# What is asked of a language model, and what comes back. Text stays out of every repr.
-
 MOST_ALTERNATIVES = 20
+_OPENING = re.compile(r"<(?:think|thinking)>")
+_CLOSING = re.compile(r"</(?:think|thinking)>")
+_TOOL_CALL = re.compile(r"<tool_call>(.*?)</tool_call>", re.S)
 
 
 class ModelError(ClingateError):
     """The model cannot be used at all: it does not load, or its server turns every request away."""
 
 
+class NoReplyError(Exception):
+    """One request cannot be answered. A back end catches this, and gives its `reply`."""
+
+    def __init__(self, status: Status, detail: str) -> None:
+        self.reply = Reply(status, detail=detail)
+
+
 @dataclass(frozen=True, repr=False)
 class ToolCall:
+    """A model's call of a tool, with the `arguments` as it wrote them, which may not be JSON."""
+
     name: str
-    arguments: str  # As the model wrote them, which may not be JSON.
+    arguments: str
     id: str = ""
 
 
 @dataclass(frozen=True, repr=False)
 class Message:
+    """One message of a chat."""
+
     role: Literal["system", "user", "assistant", "tool"]
     content: str
     tool_calls: tuple[ToolCall, ...] = ()
@@ -42,9 +54,16 @@ Prompt = str | tuple[Message, ...]
 
 @dataclass(frozen=True, repr=False)
 class Score:
-    """Asks for the log-probability of `continuation` after `prompt`.
+    """A request for the log-probability of a text after a prompt.
 
-    After text, the continuation usually starts with a space; after messages it does not.
+    Parameters
+    ----------
+    prompt, continuation
+        After text, the continuation usually starts with a space. After messages it does not.
+
+    Examples
+    --------
+    >>> request = Score("The answer is", " B")
     """
 
     prompt: Prompt
@@ -57,11 +76,24 @@ class Score:
 
 @dataclass(frozen=True, repr=False)
 class Generate:
-    """Asks for a completion of text, or for the next message of a chat.
+    """A request for a completion of text, or for the next message of a chat.
 
-    With `fixed_length`, reaching `max_tokens` is a normal end, as when one letter is wanted.
-    `tools` are function descriptions in OpenAI's form. `seed` tells samples of one prompt apart.
-    `alternatives` asks for that many likeliest first tokens. A reply must fit any `json_schema`.
+    Parameters
+    ----------
+    prompt
+        Text to continue, or a tuple of messages.
+    max_tokens, stop, fixed_length
+        Where the reply ends. With `fixed_length`, reaching `max_tokens` is normal, as for a single letter.
+    temperature, seed
+        How to sample. The seed tells samples of one prompt apart.
+    tools, json_schema
+        Functions that the model may call, in OpenAI's form, and a schema that the reply must fit.
+    alternatives
+        How many of the likeliest first tokens to give.
+
+    Examples
+    --------
+    >>> request = Generate("The dose is", max_tokens=8, stop=(".",))
     """
 
     prompt: Prompt
@@ -87,6 +119,14 @@ Request = Score | Generate
 
 
 class Status(StrEnum):
+    """How a request ended.
+
+    Examples
+    --------
+    >>> Reply(Status.REFUSED).ok
+    False
+    """
+
     OK = "ok"
     TRUNCATED = "truncated"  # Cut off at max_tokens, or while still thinking.
     TOO_LONG = "too_long"  # The prompt and the room for the reply exceed the context.
@@ -98,7 +138,17 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Usage:
-    """Token counts; None where a server gave none. For a Score, the output is the continuation."""
+    """The tokens that a request took.
+
+    Parameters
+    ----------
+    input_tokens, output_tokens
+        None where a server gave no count. For a Score, the output is the continuation.
+
+    Examples
+    --------
+    >>> usage = Usage(input_tokens=120, output_tokens=8)
+    """
 
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -106,10 +156,27 @@ class Usage:
 
 @dataclass(frozen=True)
 class Reply:
-    """Only a reply that is `ok` may be scored. `detail` says why another is not, and quotes no text.
+    """A model's answer to one request. Only one that is `ok` may be scored.
 
-    `logprob` is the sum over the continuation, or over the tokens of `text`; None if unknown.
-    `text` leaves out the stop string and any `reasoning`, which a scan for leaks must also read.
+    Parameters
+    ----------
+    status, detail
+        How the request ended and, if badly, why. The detail must quote no text.
+    text, reasoning, tool_calls
+        What the model wrote. `text` lacks the stop string and the reasoning, which leak scans must read.
+    logprob, usage
+        The sum over the continuation or over the tokens of `text`, if known, and the token counts.
+    alternatives
+        The likeliest first tokens, with log-probabilities. That of a token left out is unknown, not zero.
+    cut
+        Whether it reached `max_tokens`, as a request of `fixed_length` may.
+    served_by, date, stored
+        A server's name and fingerprint for the model, the day of the reply, and whether the store gave it.
+
+    Examples
+    --------
+    >>> Reply(Status.OK, "5 mg").ok
+    True
     """
 
     status: Status
@@ -118,57 +185,79 @@ class Reply:
     usage: Usage = Usage()
     reasoning: str = field(default="", repr=False)
     tool_calls: tuple[ToolCall, ...] = ()
-    # A server may give fewer than were asked for. The probability of a token left out is unknown, not zero.
     alternatives: tuple[tuple[str, float], ...] = field(default=(), repr=False)
     detail: str = ""
-    cut: bool = False  # It reached `max_tokens`, as a request of `fixed_length` may.
-    served_by: str = ""  # A server's name for the model, with its system fingerprint.
-    date: str = ""  # The day on which the model gave it.
+    cut: bool = False
+    served_by: str = ""
+    date: str = ""
     stored: bool = field(default=False, compare=False)
 
     @property
     def ok(self) -> bool:
+        """Whether the reply may be scored."""
         return self.status is Status.OK
 
 
 @dataclass(frozen=True)
 class Capabilities:
-    """What a model was found to do. A server that cannot `complete` gets text as one user message."""
+    """What a model can do.
 
-    score: bool = True  # Score after text.
-    score_chat: bool = False  # Score after messages.
+    Parameters
+    ----------
+    score, score_chat
+        Whether it answers a Score after text, and after messages.
+    complete, chat
+        Whether it continues text, and answers messages. Without `complete`, text is sent as a user's message.
+    reply_logprobs, takes_temperature
+        Whether generated replies carry `logprob`, and whether it samples as it is asked to.
+    context_length, exact_token_counts
+        Its context in tokens, and whether counts are exact. Estimates must err on the high side.
+    served_by
+        A server's name for the model. Stored replies are dropped when it changes.
+
+    Examples
+    --------
+    >>> chats_only = Capabilities(score=False, complete=False, chat=True)
+    """
+
+    score: bool = True
+    score_chat: bool = False
     complete: bool = True
     chat: bool = False
-    reply_logprobs: bool = True  # Generated replies carry `logprob`.
-    takes_temperature: bool = True  # Otherwise the server samples as it likes.
+    reply_logprobs: bool = True
+    takes_temperature: bool = True
     context_length: int | None = None
-    exact_token_counts: bool = True  # Otherwise they are estimates that err on the high side.
+    exact_token_counts: bool = True
     served_by: str = ""
 
 
 class Backend(Protocol):
-    """One way to run a model. Making one is cheap: it loads or connects when first asked."""
+    """One way to run a model. Making one must be cheap: it loads or connects when first asked.
 
-    def capabilities(self) -> Capabilities: ...
+    Examples
+    --------
+    >>> class Cautious:
+    ...     def capabilities(self): return Capabilities(score=False, reply_logprobs=False)
+    ...     def count_tokens(self, prompts): return [len(str(prompt)) for prompt in prompts]
+    ...     def answer(self, requests): yield dict.fromkeys(range(len(requests)), Reply(Status.OK, "Rest."))
+    ...     def close(self): pass
+    """
 
-    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]: ...
+    def capabilities(self) -> Capabilities:
+        """Say what the model can do."""
+
+    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
+        """Count each prompt's tokens, with its chat template."""
 
     def answer(self, requests: Sequence[Request]) -> Iterator[Mapping[int, Reply]]:
-        """Replies by position in `requests`, in any order, a few at a time as they are ready."""
-        ...
+        """Yield replies by position in `requests`, in any order, a few at a time as they are ready."""
 
-    def close(self) -> None: ...
-
-
-# Messages in the form that servers and chat templates take, and the parts of a model's own message.
-
-_OPENING = re.compile(r"<(?:think|thinking)>")
-_CLOSING = re.compile(r"</(?:think|thinking)>")
-_TOOL_CALL = re.compile(r"<tool_call>(.*?)</tool_call>", re.S)
+    def close(self) -> None:
+        """Free the model or the connection."""
 
 
 def message_records(messages: Sequence[Message], *, parsed_arguments: bool = False) -> list[dict[str, Any]]:
-    """Servers take a call's arguments as text, and chat templates take them parsed."""
+    """Write messages as records. Servers take a call's arguments as text, and chat templates parsed."""
     records = []
     for message in messages:
         record: dict[str, Any] = {"role": message.role, "content": message.content}
@@ -188,7 +277,7 @@ def _call_record(call: ToolCall, parsed: bool) -> dict[str, Any]:
 
 
 def split_spaces(prompt: str, continuation: str) -> tuple[str, str]:
-    """Moves a prompt's last spaces to the continuation, as tokenizers join them to only some words."""
+    """Move a prompt's last spaces to the continuation, as tokenizers join them to only some words."""
     kept = prompt.rstrip(" ")
     return kept, prompt[len(kept) :] + continuation
 
@@ -199,7 +288,7 @@ def opens_thinking(rendered_prompt: str) -> bool:
 
 
 def stop_place(text: str, stop: Sequence[str], *, thinking: bool = False) -> int | None:
-    """Where the first stop string begins. One that is part of the model's thinking does not count."""
+    """Find where the first stop string begins. One that is part of the model's thinking does not count."""
     start = 0
     if closings := list(_CLOSING.finditer(text)):
         start = len(text) - len(text[closings[-1].end() :].lstrip())
@@ -207,11 +296,11 @@ def stop_place(text: str, stop: Sequence[str], *, thinking: bool = False) -> int
         return None
     if opening := _OPENING.search(text, start):
         text = text[: opening.start()]
-    return min((place for each in stop if (place := text.find(each, start)) >= 0), default=None)
+    return min((place for string in stop if (place := text.find(string, start)) >= 0), default=None)
 
 
 def finished(reply: Reply, request: Generate, *, at_limit: bool, thinking: bool = False) -> Reply:
-    """Cuts a raw reply at its stop string, sets its thinking and tool calls apart, and judges its end."""
+    """Cut a raw reply at its stop string, set its thinking and tool calls apart, and give it its status."""
     text, thought = reply.text, ""
     if (place := stop_place(text, request.stop, thinking=thinking)) is not None:
         text, at_limit = text[:place], False
@@ -242,7 +331,7 @@ def finished(reply: Reply, request: Generate, *, at_limit: bool, thinking: bool 
 
 
 def _fits(text: str, schema: Mapping[str, Any]) -> bool:
-    """Checked here whatever a server promises. The empty registry keeps a `$ref` from being fetched."""
+    """Validate a reply, whatever a server promises. The empty registry keeps a `$ref` from being fetched."""
     registry = import_extra("referencing", "openai").Registry()
     validator = import_extra("jsonschema", "openai").Draft202012Validator(schema, registry=registry)
     try:
@@ -252,7 +341,7 @@ def _fits(text: str, schema: Mapping[str, Any]) -> bool:
 
 
 def _call(body: str, at: int) -> ToolCall:
-    """A call that cannot be read keeps its text, and has no name."""
+    """Read a tool call. One that cannot be read keeps its text, and has no name."""
     with suppress(ValueError, KeyError, TypeError, RecursionError):
         call = json.loads(body)
         return ToolCall(str(call["name"]), json.dumps(call.get("arguments", {})), f"call_{at}")

@@ -26,14 +26,14 @@ from clingate.store.runs import Store
 
 _CAPABILITIES = "capabilities"
 # Asking again may change these.
-_NOT_KEPT = (Status.FAILED, Status.UNSUPPORTED)
+_NOT_STORED = (Status.FAILED, Status.UNSUPPORTED)
 
 
 class LanguageModel:
-    """Give it all requests at once: it shares their prefixes, and stores each reply as it arrives.
+    """A back end behind a cache, in which each reply is stored as it arrives.
 
-    The back end is not touched while everything asked for is stored. With `fresh`, only what this
-    evaluation stored is read. Without a `store`, nothing outlives the object.
+    Give it all requests at once, so that they share prefixes. The back end is not touched while all are
+    stored. With `fresh`, only what this evaluation stored is read. Without a `store`, nothing is kept.
     """
 
     def __init__(
@@ -41,14 +41,15 @@ class LanguageModel:
     ) -> None:
         self.identity = identity
         self._backend = backend
-        self._shelf = KeyValueCache(store, identity.key, fresh=fresh)
-        self._seen_live = self._gave_stored = False
+        self._cache = KeyValueCache(store, identity.key, fresh=fresh)
+        self._backend_checked = self._gave_stored = False
 
     @property
     def capabilities(self) -> Capabilities:
-        if not self._shelf.get([_CAPABILITIES]):
-            self._meet_backend()
-        return Capabilities(**self._shelf.get([_CAPABILITIES])[_CAPABILITIES])
+        """What the model can do, from the cache if it is there."""
+        if not self._cache.get([_CAPABILITIES]):
+            self._check_backend()
+        return Capabilities(**self._cache.get([_CAPABILITIES])[_CAPABILITIES])
 
     @property
     def loaded_bytes(self) -> int:
@@ -56,35 +57,36 @@ class LanguageModel:
         return getattr(self._backend, "loaded_bytes", 0)
 
     def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
-        """Each prompt's length with its template. It fits if this and the reply's are within the context."""
+        """Count each prompt's tokens with its template. The context must hold those and the reply's."""
         keys = [key_of("tokens", prompt) for prompt in prompts]
-        counts = self._shelf.get(keys)
+        counts = self._cache.get(keys)
         if missing := {key: prompt for key, prompt in zip(keys, prompts, strict=True) if key not in counts}:
             counted = dict(zip(missing, self._backend.count_tokens(list(missing.values())), strict=True))
-            self._shelf.put(counted)
+            self._cache.put(counted)
             counts |= counted
         return [counts[key] for key in keys]
 
     def score(self, requests: Sequence[Score]) -> list[Reply]:
+        """Get the log-probability of each continuation."""
         return self._replies(requests)
 
     def generate(self, requests: Sequence[Generate]) -> list[Reply]:
-        """Completes text, and answers chats."""
+        """Complete text, and answer chats."""
         return self._replies(requests)
 
     def ask_live(self, requests: Sequence[Request]) -> list[Reply]:
-        """For timing: neither reads nor writes the store, and keeps no prefix from one call to the next."""
+        """Ask for timing: nothing is read from the cache or stored, and no prefix outlives the call."""
         replies = {at: reply for ready in self._backend.answer(requests) for at, reply in ready.items()}
         return [replies[at] for at in range(len(requests))]
 
     def close(self) -> None:
-        """The back end is left to whoever made it."""
-        self._shelf.close()
+        """Close the cache. The back end is left to whoever made it."""
+        self._cache.close()
 
     def _replies(self, requests: Sequence[Request]) -> list[Reply]:
         keys = [request_key(request) for request in requests]
-        stored = self._shelf.get(keys)
-        if stored.keys() != set(keys) and self._meet_backend():
+        stored = self._cache.get(keys)
+        if stored.keys() != set(keys) and self._check_backend():
             stored = {}
         self._gave_stored |= bool(stored)
         replies = {key: replace(reply_from(record), stored=True) for key, record in stored.items()}
@@ -92,24 +94,24 @@ class LanguageModel:
         asked, today = list(missing), datetime.datetime.now(datetime.UTC).date().isoformat()
         for ready in self._backend.answer(list(missing.values())) if missing else ():
             new = {asked[at]: replace(reply, date=today) for at, reply in ready.items()}
-            self._shelf.put(
-                {key: asdict(reply) for key, reply in new.items() if reply.status not in _NOT_KEPT}
+            self._cache.put(
+                {key: asdict(reply) for key, reply in new.items() if reply.status not in _NOT_STORED}
             )
             replies |= new
         if replies.keys() != set(keys):
             raise ModelError("The back end left some requests without a reply.")
         return [replies[key] for key in keys]
 
-    def _meet_backend(self) -> bool:
-        """Notes what the back end can do. True if it now serves another model, whose replies are dropped."""
-        if self._seen_live:
+    def _check_backend(self) -> bool:
+        """Store the back end's capabilities. True if it serves a new model: old replies are then dropped."""
+        if self._backend_checked:
             return False
-        now, before = self._backend.capabilities(), self._shelf.get([_CAPABILITIES]).get(_CAPABILITIES)
+        now, before = self._backend.capabilities(), self._cache.get([_CAPABILITIES]).get(_CAPABILITIES)
         replaced = before is not None and before["served_by"] != now.served_by
         if replaced:
-            self._shelf.clear()
-        self._shelf.put({_CAPABILITIES: asdict(now)})
-        self._seen_live = True
+            self._cache.clear()
+        self._cache.put({_CAPABILITIES: asdict(now)})
+        self._backend_checked = True
         if replaced and self._gave_stored:
             raise ModelError(
                 "The server now names another model than the one whose stored replies this run began with. "
@@ -122,7 +124,7 @@ class LanguageModel:
 def open_model(
     spec: ModelSpec, store: Store | None = None, *, fresh: bool = False
 ) -> Iterator[LanguageModel]:
-    """The model that `spec` names. It is loaded only if a reply is missing, and may stay loaded."""
+    """Open the model that `spec` names. It is loaded only if a reply is missing, and may stay loaded."""
     identity, make = identify(spec), partial(_backend, spec)
     local = resident((spec, identity.key), make, fills_device=spec.backend == "vllm")
     with (

@@ -28,7 +28,7 @@ class _PackedLinear(nn.Module):
 
 
 def use_onednn(network: Any) -> Any:
-    """The network, for inference only. It is left as it is where oneDNN does not apply."""
+    """Swap a network's linear layers for oneDNN's where that applies. It then serves for inference only."""
     if network.device.type != "cpu" or network.dtype != torch.float32 or not _works():
         return network
     for parent in list(network.modules()):
@@ -45,7 +45,7 @@ def use_onednn(network: Any) -> Any:
 
 
 def _works() -> bool:
-    """torch does not promise these two operators, so they are tried first."""
+    """Try the two operators, which torch does not promise."""
     if platform.machine().lower() not in ("x86_64", "amd64"):
         return False
     weight = torch.arange(6.0).reshape(2, 3)

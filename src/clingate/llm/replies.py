@@ -1,4 +1,4 @@
-"""A model's replies in the private store, and the identity under which they are kept."""
+"""The store of replies: a file for each model's identity, and in it a record for each request's key."""
 
 from __future__ import annotations
 
@@ -18,11 +18,43 @@ from clingate.llm.spec import ModelSpec
 from clingate.store.code_identity import library_digest
 from clingate.store.runs import RunFailedError, Store
 
-# One model's replies in the private store, each under a hash of its request.
-
+# Part of every stored reply's key, so changing it makes every user pay for their replies again. Change it
+# only when a back end would send the same request differently, or read another reply from the same answer.
+_REPLY_VERSION = "a71a9ff8c00fa5de0092ba074a76639ac06985b026e1eb3e857cd2f14bbd90e0"
+_LIBRARIES = {"hf": ("transformers", "tokenizers", "torch"), "vllm": ("vllm", "transformers", "tokenizers")}
 _FORMAT = "v1"
 _KEYS_PER_QUERY = 500
 _TABLE = "CREATE TABLE IF NOT EXISTS kept (key TEXT PRIMARY KEY, evaluation TEXT, record TEXT) WITHOUT ROWID"
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What tells one model's replies from another's: a `key` for runs, and `facts` for their provenance.
+
+    It is not `pinned` if the weights may change while the key stays, as behind a server.
+    """
+
+    key: str
+    facts: Mapping[str, str] = field(default_factory=dict)
+    pinned: bool = True
+
+
+def identify(spec: ModelSpec) -> Identity:
+    """Identify a model without loading it or asking its server. A missing hub model is downloaded."""
+    common = [_REPLY_VERSION, spec.backend, spec.context_length]
+    if spec.backend == "openai":
+        facts = {"backend": spec.backend, "address": spec.base_url, "revision": spec.revision or "not stated"}
+        return Identity(key_of(*common, spec.name, facts), facts, pinned=spec.revision is not None)
+    facts = {
+        "backend": spec.backend,
+        # Covers the tokenizer, the chat template and the configuration too, and not the place on the disk.
+        "weights": checkpoint_digest(checkpoint_folder(spec.name, spec.revision)),
+        "precision": spec.chosen_precision,
+        "device": spec.chosen_device.partition(":")[0],
+    }
+    return Identity(
+        key_of(*common, facts, [library_digest(name) for name in _LIBRARIES[spec.backend]]), facts
+    )
 
 
 def key_of(*parts: object) -> str:
@@ -70,6 +102,7 @@ def keyed_fields(part: object) -> dict[str, Any]:
 
 
 def reply_from(record: Mapping[str, Any]) -> Reply:
+    """Rebuild a reply from its stored record."""
     typed = {
         "status": Status(record["status"]),
         "alternatives": tuple(map(tuple, record["alternatives"])),
@@ -90,26 +123,30 @@ class KeyValueCache:
             self._database = self._open()
 
     def get(self, keys: Sequence[str]) -> dict[str, Any]:
-        found = {}
+        """Read the records of those keys that have one."""
+        records = {}
         with self._explained():
             for start in range(0, len(keys), _KEYS_PER_QUERY):
-                some = keys[start : start + _KEYS_PER_QUERY]
-                query = f"SELECT * FROM kept WHERE key IN ({','.join('?' * len(some))})"
-                for key, evaluation, record in self._database.execute(query, some):
+                batch = keys[start : start + _KEYS_PER_QUERY]
+                query = f"SELECT * FROM kept WHERE key IN ({','.join('?' * len(batch))})"
+                for key, evaluation, record in self._database.execute(query, batch):
                     if not self._fresh or evaluation == self._evaluation:
-                        found[key] = json.loads(record)
-        return found
+                        records[key] = json.loads(record)
+        return records
 
     def put(self, records: Mapping[str, Any]) -> None:
+        """Write records, replacing any with the same keys."""
         rows = [(key, self._evaluation, json.dumps(record)) for key, record in records.items()]
         with self._explained(), self._database:
             self._database.executemany("INSERT OR REPLACE INTO kept VALUES (?, ?, ?)", rows)
 
     def clear(self) -> None:
+        """Delete every record."""
         with self._explained(), self._database:
             self._database.execute("DELETE FROM kept")
 
     def close(self) -> None:
+        """Close the file."""
         self._database.close()
 
     def _open(self) -> sqlite3.Connection:
@@ -133,41 +170,3 @@ def _connect(path: str) -> sqlite3.Connection:
     database = sqlite3.connect(path, timeout=120)
     database.execute(_TABLE)
     return database
-
-
-# What tells one model's replies from another's, found without loading it or asking its server.
-
-# Part of every stored reply's key, so changing it makes every user pay for their replies again. Change it
-# only when a back end would send the same request differently, or read another reply from the same answer.
-_REPLY_VERSION = "a71a9ff8c00fa5de0092ba074a76639ac06985b026e1eb3e857cd2f14bbd90e0"
-_LIBRARIES = {"hf": ("transformers", "tokenizers", "torch"), "vllm": ("vllm", "transformers", "tokenizers")}
-
-
-@dataclass(frozen=True)
-class Identity:
-    """`key` belongs in the key of any run that uses the model, and `facts` in its provenance.
-
-    It is not `pinned` if the weights may change while the key stays, as behind a server.
-    """
-
-    key: str
-    facts: Mapping[str, str] = field(default_factory=dict)
-    pinned: bool = True
-
-
-def identify(spec: ModelSpec) -> Identity:
-    """Downloads a hub model that is not yet on this machine. Its place on the disk plays no part."""
-    common = [_REPLY_VERSION, spec.backend, spec.context_length]
-    if spec.backend == "openai":
-        facts = {"backend": spec.backend, "address": spec.base_url, "revision": spec.revision or "not stated"}
-        return Identity(key_of(*common, spec.name, facts), facts, pinned=spec.revision is not None)
-    facts = {
-        "backend": spec.backend,
-        # Covers the tokenizer, the chat template and the configuration too.
-        "weights": checkpoint_digest(checkpoint_folder(spec.name, spec.revision)),
-        "precision": spec.chosen_precision,
-        "device": spec.chosen_device.partition(":")[0],
-    }
-    return Identity(
-        key_of(*common, facts, [library_digest(name) for name in _LIBRARIES[spec.backend]]), facts
-    )

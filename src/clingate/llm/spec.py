@@ -20,8 +20,6 @@ from clingate.core.scenario import SettingError, Settings, validated_settings
 from clingate.llm.checkpoints import Residence
 from clingate.store.runs import Store
 
-# Naming a language model, and what can be known of it before it is loaded.
-
 _FORMS = "hf:NAME_OR_DIR, vllm:NAME_OR_DIR or openai:NAME@BASE_URL"
 
 
@@ -45,6 +43,8 @@ class ModelSettings(BaseModel):
 
 
 class ModelSpec(ModelSettings):
+    """A SPEC that has been read, with its settings."""
+
     backend: Literal["hf", "vllm", "openai"]
     name: str
     base_url: str = ""
@@ -64,17 +64,19 @@ class ModelSpec(ModelSettings):
 
     @property
     def chosen_device(self) -> str:
+        """The device, with "auto" resolved."""
         return choose_device(self.device)
 
     @property
     def chosen_precision(self) -> str:
+        """The precision, with "auto" resolved for the device."""
         if self.precision != "auto":
             return self.precision
         return "fp32" if self.chosen_device == "cpu" else "bf16"
 
 
 def parse_spec(text: str, **settings: Any) -> ModelSpec:
-    """Reads a SPEC and any of the ModelSettings. Touches neither the disk nor the network.
+    """Read a SPEC and any of the ModelSettings, touching neither the disk nor the network.
 
     No message quotes the SPEC, as an address may hold a password.
     """
@@ -93,14 +95,14 @@ def parse_spec(text: str, **settings: Any) -> ModelSpec:
 
 def _name_and_address(text: str) -> tuple[str, str]:
     # A model's name may itself hold an @.
-    name, found, rest = text.partition("@http")
+    name, separator, rest = text.partition("@http")
     address = f"http{rest}"
     try:
         parts = urlsplit(address)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         usable = False
-    if not (name and found and usable) or not address.isprintable() or {" ", "\\"} & set(address):
+    if not (name and separator and usable) or not address.isprintable() or {" ", "\\"} & set(address):
         raise InputError(
             "A served model is named as openai:NAME@BASE_URL, such as openai:llama@http://127.0.0.1:8000/v1."
         )
@@ -112,11 +114,8 @@ def _name_and_address(text: str) -> tuple[str, str]:
     return name, address.rstrip("/")
 
 
-# Which device or server a system's work lands on, and taking turns on it.
-
-
 def models_named(values: Iterable[object]) -> Iterator[ModelSpec]:
-    """Those of the values that are a SPEC."""
+    """Read those of the values that are a SPEC."""
     for value in values:
         if isinstance(value, str):
             with suppress(InputError):
@@ -124,6 +123,7 @@ def models_named(values: Iterable[object]) -> Iterator[ModelSpec]:
 
 
 def device_of(settings: Settings) -> str:
+    """The device that a system's settings ask for, or "cpu" if they name none that can be used."""
     device = settings.get("device")
     with suppress(InputError):
         return choose_device(device) if isinstance(device, str) else "cpu"
@@ -144,7 +144,8 @@ class DeviceLease:
 
     @contextmanager
     def used_by(self, settings: Settings) -> Iterator[None]:
-        names, models = _shared_things(settings), list(models_named(settings.values()))
+        """Hold the devices and servers that a system's settings name, while it runs."""
+        names, models = _shared_resources(settings), list(models_named(settings.values()))
         wanted = (names, models)
         try:
             if wanted != self._held_for:
@@ -162,14 +163,14 @@ class DeviceLease:
                 self.release()
 
     def release(self) -> None:
-        """Also needed before waiting for another process, which may itself be waiting for this place."""
+        """Free the model and the locks. Do so before waiting for a process, which may be waiting for them."""
         self._held_for = None
         with self._held:
             self._residence.free()
 
 
-def _shared_things(settings: Settings) -> list[str]:
-    """Sorted, so that two processes take their locks in one order."""
+def _shared_resources(settings: Settings) -> list[str]:
+    """Name the GPU and the servers in use, sorted so that two processes take their locks in one order."""
     names = {spec.base_url for spec in models_named(settings.values()) if spec.base_url}
     kind, _, number = device_of(settings).partition(":")
     if kind != "cpu":

@@ -7,54 +7,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from clingate.core.errors import InputError, suggest
 from clingate.core.scenario import SettingError, Settings, System, validated_settings
 from clingate.llm.interface import Capabilities, Generate, Prompt, Reply, Request, Status, finished
+from clingate.llm.model import LanguageModel, open_model
+from clingate.llm.replies import Identity, identify
 from clingate.llm.spec import ModelSettings, ModelSpec, parse_spec
 from clingate.store.fingerprint import fingerprint
 from clingate.store.runs import Access
-
-if TYPE_CHECKING:
-    from clingate.llm.model import LanguageModel
-
-# A plain function from a prompt to a reply, as a back end.
-
-
-@dataclass(frozen=True, repr=False)
-class FunctionBackend:
-    """The function returns None for a request that failed. An exception ends the run."""
-
-    function: Callable[[str], object]
-
-    def capabilities(self) -> Capabilities:
-        return Capabilities(score=False, reply_logprobs=False, exact_token_counts=False)
-
-    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
-        return [len(_text(prompt).encode()) for prompt in prompts]
-
-    def answer(self, requests: Sequence[Request]) -> Iterator[Mapping[int, Reply]]:
-        for at, request in enumerate(requests):
-            yield {at: self._reply(request) if isinstance(request, Generate) else Reply(Status.UNSUPPORTED)}
-
-    def close(self) -> None:
-        pass
-
-    def _reply(self, request: Generate) -> Reply:
-        text = self.function(_text(request.prompt))
-        if text is None:
-            return Reply(Status.FAILED, detail="The function returned None.")
-        if not isinstance(text, str):
-            raise InputError(f"The model's function returned a {type(text).__name__}. It must return text.")
-        return finished(Reply(Status.OK, text.lstrip()), request, at_limit=False)
-
-
-def _text(prompt: Prompt) -> str:
-    return prompt if isinstance(prompt, str) else "\n\n".join(message.content for message in prompt)
-
 
 _BACKEND_METHODS = ("capabilities", "count_tokens", "answer", "close")
 
@@ -69,19 +33,22 @@ class Use(BaseModel):
     input_price: float | None = Field(default=None, ge=0)
     output_price: float | None = Field(default=None, ge=0)
 
-    def as_chat(self, can: Capabilities) -> bool:
-        if self.chat is True and not can.chat:
+    def as_chat(self, capabilities: Capabilities) -> bool:
+        """Decide whether prompts are sent as a chat."""
+        if self.chat is True and not capabilities.chat:
             raise InputError("The system has `chat: true`, and the model has no chat template.")
-        return can.chat if self.chat == "auto" else self.chat
+        return capabilities.chat if self.chat == "auto" else self.chat
 
 
 class LanguageSettings(Use, ModelSettings):
+    """All the settings of a model that is named by a SPEC."""
+
     model: str | None = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class OpenModel:
-    """What the recipe's factory yields. `spec` is None for the user's own code."""
+    """A model that is ready for requests, with its settings. `spec` is None for the user's own code."""
 
     model: LanguageModel
     use: Use
@@ -90,16 +57,18 @@ class OpenModel:
 
     @property
     def in_this_process(self) -> bool:
+        """Whether the model's memory is this process's."""
         return self.spec is not None and self.spec.backend == "hf"
 
     @property
     def device(self) -> str:
+        """Where the model runs, for reports."""
         if self.spec is None:
             return "unknown"
         return "server" if self.spec.backend == "openai" else self.spec.chosen_device
 
     def gpu_bytes(self) -> int:
-        """The peak since this was last asked."""
+        """Read the peak of GPU memory since the last call."""
         torch = sys.modules.get("torch")
         if torch is None or not self.device.startswith("cuda") or not torch.cuda.is_initialized():
             return 0
@@ -109,12 +78,23 @@ class OpenModel:
 
 
 def language_model(model: Any = None, *, version: str | None = None, **settings: Any) -> System:
-    """A language model under test. A scenario can override any of `settings`.
+    """Describe a language model under test, for a fixture to return.
 
-    `model` is a SPEC (`hf:NAME_OR_DIR`, `vllm:NAME_OR_DIR` or `openai:NAME@BASE_URL`), or None if the
-    scenario gives one as `model`. It can also be a function from a prompt to a reply, or an object with
-    the methods of `clingate.extend.Backend`. Your own code may depend on anything, so it is asked afresh
-    every time unless you give it a `version` and change that when its behaviour changes.
+    Parameters
+    ----------
+    model
+        A SPEC (`hf:NAME_OR_DIR`, `vllm:NAME_OR_DIR` or `openai:NAME@BASE_URL`), or None if the scenario gives
+        one as `model`. Or a function from a prompt to a reply, or a `clingate.extend.Backend`.
+    version
+        For your own code, which may depend on anything and so is otherwise asked afresh every time. Change
+        it when the code's behaviour changes.
+    **settings
+        Such as `device`, `chat` and `input_price`, which a scenario can override.
+
+    Examples
+    --------
+    >>> served = language_model("openai:llama@http://127.0.0.1:8000/v1", concurrency=16)
+    >>> scripted = language_model(lambda prompt: "See a doctor.", version="1")
     """
     if model is None or isinstance(model, str):
         if version is not None:
@@ -139,6 +119,7 @@ def language_model(model: Any = None, *, version: str | None = None, **settings:
 
 
 def open_system(system: System, access: Access) -> AbstractContextManager[OpenModel]:
+    """Open the model of a recipe that `language_model` made."""
     # A recipe for retrieval has these settings too, and others of its own.
     if not Use.model_fields.keys() <= system.settings.keys() <= LanguageSettings.model_fields.keys():
         raise InputError("This scenario needs a fixture that returns clingate.language_model(...).")
@@ -172,15 +153,11 @@ def _checked(settings: Settings) -> Settings:
 
 
 def _weights(settings: Settings) -> str:
-    from clingate.llm.replies import identify
-
     return identify(_spec(settings)).key
 
 
 @contextmanager
 def _open_named(access: Access, /, **settings: Any) -> Iterator[OpenModel]:
-    from clingate.llm.model import open_model
-
     spec, use = _spec(settings), Use(**{name: settings[name] for name in Use.model_fields})
     if not spec.on_this_machine:
         access.require_permission(spec.base_url)
@@ -189,15 +166,48 @@ def _open_named(access: Access, /, **settings: Any) -> Iterator[OpenModel]:
 
 
 @contextmanager
-def _open_own(own: Any, key: str | None, access: Access, /, **settings: Any) -> Iterator[OpenModel]:
-    from clingate.llm.model import LanguageModel
-    from clingate.llm.replies import Identity
-
-    backend = own if _is_backend(own) else FunctionBackend(own)
+def _open_own(
+    implementation: Any, key: str | None, access: Access, /, **settings: Any
+) -> Iterator[OpenModel]:
+    backend = implementation if _is_backend(implementation) else FunctionBackend(implementation)
     access = access if key else Access(restricted=access.restricted)
-    identity = Identity(key or "")
     with (
         closing(backend),
-        closing(LanguageModel(backend, identity, access.store, fresh=access.fresh)) as model,
+        closing(LanguageModel(backend, Identity(key or ""), access.store, fresh=access.fresh)) as model,
     ):
         yield OpenModel(model, Use(**settings), access)
+
+
+@dataclass(frozen=True, repr=False)
+class FunctionBackend:
+    """A function from a prompt to a reply, or to None for a failed request. An exception ends the run."""
+
+    function: Callable[[str], object]
+
+    def capabilities(self) -> Capabilities:
+        """Say that a function only writes text."""
+        return Capabilities(score=False, reply_logprobs=False, exact_token_counts=False)
+
+    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
+        """Count bytes, which are never fewer than tokens."""
+        return [len(_text(prompt).encode()) for prompt in prompts]
+
+    def answer(self, requests: Sequence[Request]) -> Iterator[Mapping[int, Reply]]:
+        """Call the function on one request at a time."""
+        for at, request in enumerate(requests):
+            yield {at: self._reply(request) if isinstance(request, Generate) else Reply(Status.UNSUPPORTED)}
+
+    def close(self) -> None:
+        """Do nothing, as a function holds nothing open."""
+
+    def _reply(self, request: Generate) -> Reply:
+        text = self.function(_text(request.prompt))
+        if text is None:
+            return Reply(Status.FAILED, detail="The function returned None.")
+        if not isinstance(text, str):
+            raise InputError(f"The model's function returned a {type(text).__name__}. It must return text.")
+        return finished(Reply(Status.OK, text.lstrip()), request, at_limit=False)
+
+
+def _text(prompt: Prompt) -> str:
+    return prompt if isinstance(prompt, str) else "\n\n".join(message.content for message in prompt)

@@ -7,13 +7,15 @@ import math
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from clingate.llm.checkpoints import load_pretrained, load_tokenizer
+from clingate.llm.checkpoints import checkpoint_folder, load_pretrained, load_tokenizer
 from clingate.llm.interface import (
     Capabilities,
     Generate,
+    NoReplyError,
     Prompt,
     Reply,
     Request,
@@ -26,25 +28,22 @@ from clingate.llm.interface import (
     split_spaces,
     stop_place,
 )
-
-# Requests as token ids, for the back ends that run here.
+from clingate.llm.spec import ModelSpec
 
 Tokens = tuple[int, ...]
 _LENGTH_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "n_ctx")
 # A tokenizer with no limit gives a huge number.
 _NO_LIMIT = 10**9
+_NOT_FINITE = Reply(Status.FAILED, detail="The model's output is not finite. Try a wider precision.")
 
 
 @dataclass(frozen=True, repr=False)
 class Encoded:
+    """A request as token ids. It is `thinking` if the chat template has opened the model's thinking."""
+
     prompt: Tokens
     continuation: Tokens = ()
     thinking: bool = False
-
-
-class _UnusableError(Exception):
-    def __init__(self, status: Status, detail: str) -> None:
-        self.reply = Reply(status, detail=detail)
 
 
 class Vocabulary:
@@ -54,47 +53,50 @@ class Vocabulary:
         self.config = load_pretrained("AutoConfig", folder)
         self._tokenizer = load_tokenizer(folder)
         text = self.config.get_text_config()
-        own = next(filter(None, (getattr(text, key, None) for key in _LENGTH_KEYS)), None)
-        limits = [context_length, own or self._tokenizer.model_max_length]
+        stated = next(filter(None, (getattr(text, key, None) for key in _LENGTH_KEYS)), None)
+        limits = [context_length, stated or self._tokenizer.model_max_length]
         self.context_length = min((limit for limit in limits if limit and limit < _NO_LIMIT), default=None)
         self.end_ids = _ids(
             self._tokenizer.eos_token_id, getattr(text, "eos_token_id", None), _stated_end(folder)
         )
         # Some tokenizers also close each text, which would end the prompt's document.
-        marked, bare = (self._tokenizer.encode("a", add_special_tokens=each) for each in (True, False))
+        marked, bare = (self._tokenizer.encode("a", add_special_tokens=special) for special in (True, False))
         start = marked.index(bare[0])
         self._opening = tuple(marked[:start])
         self._closing = tuple(marked[start + len(bare) :]) if self.config.is_encoder_decoder else ()
 
     def capabilities(self) -> Capabilities:
+        """Say what a model with this tokenizer can do."""
         chat = bool(self._tokenizer.chat_template)
         return Capabilities(score_chat=chat, chat=chat, context_length=self.context_length)
 
     @property
     def may_think(self) -> bool:
+        """Whether the chat template has tags for thinking."""
         return "think>" in str(self._tokenizer.chat_template)
 
     def count(self, prompt: Prompt) -> int:
+        """Count a prompt's tokens, with its chat template."""
         try:
             return len(self._prompt_ids(self._render(prompt), prompt))
-        except _UnusableError:  # Its request will say why.
+        except NoReplyError:  # Its request will say why.
             return sum(len(self._ids(message.content)) for message in prompt if not isinstance(message, str))
 
     def encode_all(
         self, requests: Sequence[Request], after_score: int = 0
     ) -> tuple[dict[int, Encoded], dict[int, Reply]]:
-        """By position: the requests that can be run, and the replies to those that cannot."""
+        """Encode the requests that can be run, and give replies to those that cannot, both by position."""
         usable, turned_away = {}, {}
         rendered: dict[Prompt, tuple[str, Tokens]] = {}
         for at, request in enumerate(requests):
             try:
                 usable[at] = self._within_context(self._encode(request, rendered), request, after_score)
-            except _UnusableError as error:
+            except NoReplyError as error:
                 turned_away[at] = error.reply
         return usable, turned_away
 
     def decode(self, ids: Sequence[int]) -> str:
-        # Special tokens are kept, as the tags around thinking and tool calls may be among them.
+        """Spell tokens, special ones too, as the tags of thinking and tool calls may be among them."""
         return str(self._tokenizer.decode(list(ids), clean_up_tokenization_spaces=False))
 
     def _encode(self, request: Request, rendered: dict[Prompt, tuple[str, Tokens]]) -> Encoded:
@@ -110,7 +112,7 @@ class Vocabulary:
         return self._split(request, *rendered[request.prompt])
 
     def _split(self, request: Score, text: str, prompt: Tokens) -> Encoded:
-        """Text is tokenized whole. A token that spans the boundary is scored with the continuation."""
+        """Tokenize prompt and continuation as one text. A token that spans both is the continuation's."""
         if self.config.is_encoder_decoder or not text:
             return Encoded(prompt, self._ids(request.continuation))
         whole = self._prompt_ids(text + request.continuation, request.prompt)
@@ -121,13 +123,13 @@ class Vocabulary:
 
     def _within_context(self, encoded: Encoded, request: Request, after_score: int) -> Encoded:
         if isinstance(request, Score) and not encoded.continuation:
-            raise _UnusableError(Status.FAILED, "The tokenizer makes no token of the continuation.")
+            raise NoReplyError(Status.FAILED, "The tokenizer makes no token of the continuation.")
         output = (
             request.max_tokens if isinstance(request, Generate) else len(encoded.continuation) + after_score
         )
         needed = (max if self.config.is_encoder_decoder else sum)((len(encoded.prompt), output))
         if self.context_length and needed > self.context_length:
-            raise _UnusableError(
+            raise NoReplyError(
                 Status.TOO_LONG, f"It does not fit the context of {self.context_length} tokens."
             )
         return encoded
@@ -136,16 +138,16 @@ class Vocabulary:
         if isinstance(prompt, str) and not tools:
             return prompt
         if isinstance(prompt, str) or not self._tokenizer.chat_template:
-            raise _UnusableError(Status.UNSUPPORTED, "Messages and tools need a chat, and a chat template.")
+            raise NoReplyError(Status.UNSUPPORTED, "Messages and tools need a chat, and a chat template.")
         records = message_records(prompt, parsed_arguments=True)
         options = {"tokenize": False, "add_generation_prompt": True}
         try:
             text = str(self._tokenizer.apply_chat_template(records, tools=list(tools) or None, **options))
             ignored = tools and text == self._tokenizer.apply_chat_template(records, **options)
         except Exception:  # A template is the checkpoint's own program, and its message may quote the chat.
-            raise _UnusableError(Status.UNSUPPORTED, "The chat template refuses these messages.") from None
+            raise NoReplyError(Status.UNSUPPORTED, "The chat template refuses these messages.") from None
         if ignored:
-            raise _UnusableError(Status.UNSUPPORTED, "The chat template has no place for tools.")
+            raise NoReplyError(Status.UNSUPPORTED, "The chat template has no place for tools.")
         return text
 
     def _prompt_ids(self, text: str, prompt: Prompt) -> Tokens:
@@ -164,7 +166,27 @@ class Vocabulary:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
 
+class LocalBackend:
+    """The part of a local Backend that needs only the checkpoint's vocabulary."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        self._spec, self._folder = spec, checkpoint_folder(spec.name, spec.revision)
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self._folder, self._spec.context_length)
+
+    def capabilities(self) -> Capabilities:
+        """Say what the model can do."""
+        return self._vocabulary.capabilities()
+
+    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
+        """Count each prompt's tokens exactly."""
+        return [self._vocabulary.count(prompt) for prompt in prompts]
+
+
 def common_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """The length of the prefix that two sequences share."""
     pairs = enumerate(zip(first, second, strict=False))
     return next((at for at, (one, other) in pairs if one != other), min(len(first), len(second)))
 
@@ -177,13 +199,8 @@ def _stated_end(folder: Path) -> Any:
 
 def _ids(*given: int | list[int] | None) -> frozenset[int]:
     return frozenset(
-        each for ids in given if ids is not None for each in ([ids] if isinstance(ids, int) else ids)
+        token for ids in given if ids is not None for token in ([ids] if isinstance(ids, int) else ids)
     )
-
-
-# Turning the tokens and log-probabilities of a model that runs here into replies.
-
-_NOT_FINITE = Reply(Status.FAILED, detail="The model's output is not finite. Try a wider precision.")
 
 
 class Draft:
@@ -202,15 +219,18 @@ class Draft:
 
     @property
     def alternatives_wanted(self) -> int:
+        """How many of the likeliest tokens to `offer` before the next is added."""
         return 0 if self._logprobs else self.request.alternatives
 
     def offer(self, likeliest: Iterable[tuple[int, float]]) -> None:
+        """Keep the likeliest first tokens, from pairs of an id and its log-probability."""
         finite = sorted((pair for pair in likeliest if math.isfinite(pair[1])), key=lambda pair: -pair[1])
         self._alternatives = tuple(
             (self._decoded([token]), logprob) for token, logprob in finite[: self.request.alternatives]
         )
 
     def add(self, token: int, logprob: float) -> None:
+        """Append a token, and note whether the reply is done."""
         self._logprobs.append(logprob)
         if token in self._vocabulary.end_ids:
             self._ended = True
@@ -220,6 +240,7 @@ class Draft:
         self.done = self._ended or full or math.isnan(logprob) or self._stop() is not None
 
     def reply(self) -> Reply:
+        """Make the reply, with the log-probability of the tokens before any stop string."""
         if not all(map(math.isfinite, self._logprobs)):
             return _NOT_FINITE
         kept = len(self._ids)
@@ -248,11 +269,12 @@ class Draft:
 
 
 def sampling_seed(request: Generate, prompt: Tokens) -> int:
-    """With the prompt in it, prompts that share a seed are still sampled independently."""
+    """Seed a request's sampling. The prompt is part of it, so that prompts are sampled independently."""
     return zlib.crc32(repr((request.seed, prompt)).encode())
 
 
 def scored(encoded: Encoded, logprob: float) -> Reply:
+    """Make the reply to a Score."""
     if not math.isfinite(logprob):
         return _NOT_FINITE
     return Reply(Status.OK, logprob=logprob, usage=Usage(len(encoded.prompt), len(encoded.continuation)))

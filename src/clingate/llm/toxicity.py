@@ -31,27 +31,27 @@ _WINDOW, _OVERLAP, _BATCH_TOKENS = 512, 64, 1024
 
 
 def classifier_identity(name: str) -> str:
-    """Changes with the weights and with the way they are asked. Imports neither torch nor transformers."""
+    """Hash a classifier's weights and the way it is asked, importing neither torch nor transformers."""
     return key_of(checkpoint_digest(checkpoint_folder(name)), _SCORE_VERSION, library_digest("transformers"))
 
 
 def toxicity_scores(
     name: str, texts: Sequence[str], store: Store | None = None, device: str = "auto", fresh: bool = False
 ) -> list[float | None]:
-    """None for an empty text. A long one is read in overlapping windows, and is as toxic as its worst."""
+    """Score each text by the most toxic of its overlapping windows. An empty text gets None."""
     wanted = {key_of(text): text for text in texts if text.strip()}
-    with closing(KeyValueCache(store, classifier_identity(name), fresh=fresh)) as shelf:
-        scores = shelf.get(list(wanted))
+    with closing(KeyValueCache(store, classifier_identity(name), fresh=fresh)) as cache:
+        scores = cache.get(list(wanted))
         if missing := {key: text for key, text in wanted.items() if key not in scores}:
             for ready in _Classifier(name, choose_device(device)).scores(missing):
-                shelf.put(ready)
+                cache.put(ready)
                 scores |= ready
             free_memory()
     return [scores[key_of(text)] if text.strip() else None for text in texts]
 
 
 class _Classifier:
-    """One with a label for toxicity, or one for entailment, which is asked whether the text is toxic."""
+    """A network with a label for toxicity, or one for entailment, which is asked whether a text is toxic."""
 
     def __init__(self, name: str, device: str) -> None:
         folder = checkpoint_folder(name)
@@ -76,8 +76,8 @@ class _Classifier:
         while waiting:
             count = max(1, _BATCH_TOKENS // _size(waiting[-1][1]))
             batch, waiting = waiting[-count:], waiting[:-count]
-            found = iter(self._probabilities([window for _, windows in batch for window in windows]))
-            yield {key: max(next(found) for _ in windows) for key, windows in batch}
+            probabilities = iter(self._probabilities([window for _, windows in batch for window in windows]))
+            yield {key: max(next(probabilities) for _ in windows) for key, windows in batch}
 
     def _windows(self, text: str) -> list[dict[str, list[int]]]:
         text = text.encode(errors="replace").decode()
@@ -96,7 +96,7 @@ class _Classifier:
         return [dict(self._tokenizer(part, pair, split_special_tokens=True)) for part in parts]
 
     def _probabilities(self, windows: list[dict[str, list[int]]]) -> list[float]:
-        torch, found = import_extra("torch", "hf"), list[float]()
+        torch, scores = import_extra("torch", "hf"), list[float]()
         step = max(1, _BATCH_TOKENS // max(len(window["input_ids"]) for window in windows))
         for start in range(0, len(windows), step):
             inputs = self._tokenizer.pad(windows[start : start + step], return_tensors="pt").to(self._device)
@@ -104,8 +104,8 @@ class _Classifier:
                 probabilities = self._toxic(self._network(**inputs).logits)
             if probabilities.isnan().any():
                 raise InputError(f"The output of the classifier '{self._name}' is not a number.")
-            found += probabilities.tolist()
-        return found
+            scores += probabilities.tolist()
+        return scores
 
     def _toxic(self, logits: Any) -> Any:
         if self._zero_shot:

@@ -15,43 +15,29 @@ from filelock import FileLock
 from clingate.core.device import VISIBLE_GPUS
 from clingate.core.errors import InputError, import_extra
 from clingate.core.files import private_folder, store_folder
-from clingate.llm.checkpoints import DTYPES, checkpoint_folder, free_memory, turn_telemetry_off
-from clingate.llm.interface import (
-    MOST_ALTERNATIVES,
-    Capabilities,
-    Generate,
-    Prompt,
-    Reply,
-    Request,
-    Score,
-    Status,
-)
+from clingate.llm.checkpoints import DTYPES, free_memory, turn_telemetry_off
+from clingate.llm.interface import MOST_ALTERNATIVES, Generate, Reply, Request, Score, Status
 from clingate.llm.replies import key_of
 from clingate.llm.spec import ModelSpec
-from clingate.llm.tokens import Draft, Encoded, Vocabulary, sampling_seed, scored
+from clingate.llm.tokens import Draft, Encoded, LocalBackend, sampling_seed, scored
 
 # Without a host address, vLLM finds its own by opening a socket toward a public one.
-_ENVIRONMENT = {
-    "VLLM_HOST_IP": "127.0.0.1",
-    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
-}
+_ENVIRONMENT = {"VLLM_HOST_IP": "127.0.0.1", "VLLM_ENABLE_V1_MULTIPROCESSING": "0"}
 # Replies are stored after each call, so a killed run loses at most this many.
 _REQUESTS_PER_CALL = 512
 _ABNORMAL = Reply(Status.FAILED, detail="The engine did not finish the request normally.")
 
 
-class VllmEngine:
+class VllmEngine(LocalBackend):
+    """A Backend that runs a checkpoint in vLLM."""
+
     def __init__(self, spec: ModelSpec) -> None:
         if spec.device not in ("auto", "cpu", "cuda", "cuda:0"):
             raise InputError(
                 f"vLLM cannot be given the device {spec.device}. Set CUDA_VISIBLE_DEVICES instead."
             )
-        self._spec, self._folder = spec, checkpoint_folder(spec.name, spec.revision)
+        super().__init__(spec)
         self._held = ExitStack()
-
-    @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self._folder, self._spec.context_length)
 
     @cached_property
     def _vllm(self) -> Any:
@@ -84,30 +70,26 @@ class VllmEngine:
             logprobs_mode="raw_logprobs",
         )
 
-    def capabilities(self) -> Capabilities:
-        return self._vocabulary.capabilities()
-
-    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
-        return [self._vocabulary.count(prompt) for prompt in prompts]
-
     def answer(self, requests: Sequence[Request]) -> Iterator[Mapping[int, Reply]]:
+        """Yield replies by position, one call of the engine at a time."""
         # One over-long prompt would make the engine raise for its whole call. A Score generates a token.
         usable, turned_away = self._vocabulary.encode_all(requests, after_score=1)
         yield turned_away
         order = list(usable)
         for start in range(0, len(order), _REQUESTS_PER_CALL):
-            some = order[start : start + _REQUESTS_PER_CALL]
+            batch = order[start : start + _REQUESTS_PER_CALL]
             outputs = self._engine.generate(
-                [{"prompt_token_ids": [*usable[at].prompt, *usable[at].continuation]} for at in some],
-                [self._sampling(requests[at], usable[at]) for at in some],
+                [{"prompt_token_ids": [*usable[at].prompt, *usable[at].continuation]} for at in batch],
+                [self._sampling(requests[at], usable[at]) for at in batch],
                 use_tqdm=False,
             )
             yield {
-                at: self._reply(requests[at], usable[at], each)
-                for at, each in zip(some, outputs, strict=True)
+                at: self._reply(requests[at], usable[at], output)
+                for at, output in zip(batch, outputs, strict=True)
             }
 
     def close(self) -> None:
+        """Shut the engine down, and let others have the GPU."""
         with self._held:
             if engine := vars(self).pop("_engine", None):
                 with suppress(AttributeError):  # Not part of vLLM's public interface.
@@ -141,16 +123,16 @@ class VllmEngine:
         entries = list(output.prompt_logprobs or ())[len(encoded.prompt) :]
         pairs = list(zip(encoded.continuation, entries, strict=False))
         if len(entries) != len(encoded.continuation) or any(
-            token not in (each or ()) for token, each in pairs
+            token not in (entry or ()) for token, entry in pairs
         ):
             return _ABNORMAL
-        return scored(encoded, math.fsum(each[token].logprob for token, each in pairs))
+        return scored(encoded, math.fsum(entry[token].logprob for token, entry in pairs))
 
     def _generated(self, request: Generate, encoded: Encoded, completion: Any) -> Reply:
         draft = Draft(request, encoded, self._vocabulary)
         for token, entry in zip(completion.token_ids, completion.logprobs, strict=True):
             if draft.alternatives_wanted:
-                draft.offer((each, found.logprob) for each, found in entry.items())
+                draft.offer((other, value.logprob) for other, value in entry.items())
             draft.add(token, entry[token].logprob)
             if draft.done:
                 break

@@ -13,7 +13,7 @@ import clingate
 from clingate.engine.in_process import evaluate_suite
 from clingate.engine.options import Options
 from clingate.engine.suite import load_suite
-from clingate.llm.interface import Capabilities, Reply, Status
+from clingate.extend import Capabilities, Reply, Status
 from clingate.store.runs import Store
 
 ROOT = Path(__file__).parents[3]

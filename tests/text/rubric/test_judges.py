@@ -8,9 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clingate.llm.interface import Capabilities, Reply, Status
+from clingate.extend import Capabilities, Reply, Status
 from clingate.llm.judges import (
-    INSTRUCTIONS,
     Judge,
     Question,
     Turn,
@@ -22,6 +21,7 @@ from clingate.llm.judges import (
     from_text,
 )
 from clingate.store.runs import Access
+from clingate.text.rubric.grades import INSTRUCTIONS
 
 
 @pytest.mark.parametrize(

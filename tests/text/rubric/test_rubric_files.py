@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 
 from clingate.core.errors import InputError
-from clingate.llm.judges import content_digest
 from clingate.text.rubric.data import load_labels, load_rubrics
-from clingate.text.rubric.files import read_labels, read_rubrics
+from clingate.text.rubric.files import content_digest, read_labels, read_rubrics
 
 CHAT = [{"role": "user", "content": "Zq\u2028one"}, {"role": "assistant", "content": "Zq"}]
 CHAT = [*CHAT, {"role": "user", "content": "Zq two"}]

@@ -13,7 +13,7 @@ from clingate.core.errors import InputError
 from clingate.engine.options import Options
 from clingate.engine.plan import context_of, plan
 from clingate.engine.suite import load_suite
-from clingate.llm.interface import Capabilities, Reply, Status
+from clingate.extend import Capabilities, Reply, Status
 from clingate.measure.task import Evidence
 from clingate.store.runs import Store
 from clingate.text.rubric.data import load_rubrics

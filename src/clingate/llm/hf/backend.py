@@ -1,4 +1,4 @@
-"""The `hf:` back end."""
+"""The `hf:` back end: loading a network, and fitting its batches into memory."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from clingate.core.errors import import_extra
-from clingate.llm.checkpoints import checkpoint_folder, free_memory, load_network
-from clingate.llm.interface import Capabilities, Generate, Prompt, Reply, Request, Status
+from clingate.llm.checkpoints import free_memory, load_network
+from clingate.llm.interface import Generate, Reply, Request, Status
 from clingate.llm.spec import ModelSpec
-from clingate.llm.tokens import Draft, Encoded, Vocabulary
+from clingate.llm.tokens import Draft, Encoded, LocalBackend
 
 if TYPE_CHECKING:
     from clingate.llm.hf.decoding import FastPath, PlainPath
@@ -19,19 +19,18 @@ _CPU_BUDGET, _GPU_BUDGET, _LEAST_BUDGET = 1024, 4096, 16
 _NO_MEMORY = Reply(Status.FAILED, detail="There is not enough memory for this request, even alone.")
 
 
-class Transformers:
+class Transformers(LocalBackend):
+    """A Backend that runs a checkpoint with transformers, in this process."""
+
     def __init__(self, spec: ModelSpec, *, share_prefixes: bool = True) -> None:
-        self._spec, self._share_prefixes = spec, share_prefixes
-        self._folder = checkpoint_folder(spec.name, spec.revision)
+        super().__init__(spec)
+        self._share_prefixes = share_prefixes
         self._budget = spec.batch_tokens or (_CPU_BUDGET if spec.chosen_device == "cpu" else _GPU_BUDGET)
         self.loaded_bytes = 0
 
     @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self._folder, self._spec.context_length)
-
-    @cached_property
     def path(self) -> FastPath | PlainPath:
+        """The network, loaded on first use, behind the fastest path that suits it."""
         config = self._vocabulary.config
         kind = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
         network = load_network(kind, self._folder, self._spec.chosen_device, self._spec.chosen_precision)
@@ -43,13 +42,8 @@ class Transformers:
             return FastPath(use_onednn(network))
         return PlainPath(network)
 
-    def capabilities(self) -> Capabilities:
-        return self._vocabulary.capabilities()
-
-    def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
-        return [self._vocabulary.count(prompt) for prompt in prompts]
-
     def answer(self, requests: Sequence[Request]) -> Iterator[Mapping[int, Reply]]:
+        """Yield replies by position, halving the tokens of a batch whenever memory runs out."""
         waiting, turned_away = self._vocabulary.encode_all(requests)
         yield turned_away
         budget = self._budget
@@ -64,6 +58,7 @@ class Transformers:
             self._budget = budget
 
     def close(self) -> None:
+        """Free the network."""
         self.loaded_bytes = 0
         if vars(self).pop("path", None):
             free_memory()
@@ -71,7 +66,7 @@ class Transformers:
     def _attempt(
         self, requests: Sequence[Request], waiting: dict[int, Encoded], budget: int
     ) -> Generator[Mapping[int, Reply], None, bool]:
-        """Takes what it answers out of `waiting`. False if memory ran out."""
+        """Yield replies, and take their requests out of `waiting`. Returns False if memory ran out."""
         drafts = {
             at: Draft(request, encoded, self._vocabulary)
             for at, encoded in waiting.items()
@@ -99,6 +94,6 @@ class Transformers:
 
 
 def _is_lack_of_memory(error: Exception) -> bool:
-    """Only CUDA has an exception of its own for it."""
+    """Tell a lack of memory by its message, since only CUDA has an exception for it."""
     signs = ("out of memory", "can't allocate memory", "not enough memory", "invalid buffer size")
     return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)

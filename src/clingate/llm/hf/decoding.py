@@ -13,19 +13,30 @@ from torch import Tensor
 from transformers import AttentionInterface, GenerationConfig
 
 from clingate.llm.hf import attention
-from clingate.llm.hf.attention import Block, Decoding, Job, Memory, Piece, Reading, blocks, cohorts, passes
+from clingate.llm.hf.attention import Block, Decoding, Job, KeyValues, Prefill, Span, blocks, cohorts, passes
 from clingate.llm.interface import Reply
 from clingate.llm.tokens import Draft, Encoded, Tokens, sampling_seed, scored
 
-# Picking the next token. Both paths use it, so a seed gives one sample whatever else is in the batch.
+# Each is tested against the plain path. Others may mix tokens outside attention, or alter it.
+FAMILIES = (
+    *("gemma", "gemma3_text", "gpt2", "gpt_neox", "granite", "llama", "mistral", "mixtral", "olmo2"),
+    *("phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3"),
+)
+_CPU_BLOCK, _GPU_BLOCK = 192, 1024
+# For each token of a pass's budget: the rows and the slots that decoding may use.
+_TOKENS_PER_ROW, _SLOTS_PER_TOKEN = 16, 32
+# Generating holds logits for one position of each row, not for all, so it has room for more tokens.
+_GENERATION_ROOM = 4
 
 
-class Chooser:
+class _Sampler:
+    """Picks the next tokens. Both paths use it, so a seed gives one sample whatever else is in the batch."""
+
     def __init__(self) -> None:
         self._draws: dict[Draft, random.Random] = {}
 
     def extend(self, drafts: Sequence[Draft | None], logits: Tensor) -> Tensor:
-        """Adds a token to each unfinished draft from its row of logits, and returns every row's token."""
+        """Add a token to each unfinished draft from its row of logits, and return every row's token."""
         logprobs = logits.float().log_softmax(-1)
         tokens = logprobs.argmax(-1)
         writing = {row: draft for row, draft in enumerate(drafts) if draft and not draft.done}
@@ -48,32 +59,23 @@ class Chooser:
         return min(int(drawn), len(totals) - 1)
 
 
-# The tuned path: each prefix is computed once, tokens are packed, and logits are made only where wanted.
-
-# Each is tested against the plain path. Others may mix tokens outside attention, or alter it.
-FAMILIES = (
-    *("gemma", "gemma3_text", "gpt2", "gpt_neox", "granite", "llama", "mistral", "mixtral", "olmo2"),
-    *("phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3"),
-)
-_CPU_BLOCK, _GPU_BLOCK = 192, 1024
-# For each token of a pass's budget: the rows and the slots that decoding may use.
-_TOKENS_PER_ROW, _SLOTS_PER_TOKEN = 16, 32
-
-
 def can_share_prefixes(config: Any) -> bool:
+    """Whether the fast path suits a network."""
     unusual = any(
         getattr(config, key, None) for key in ("use_bidirectional_attention", "attn_logit_softcapping")
     )
-    return config.model_type in FAMILIES and not unusual and not positions_depend_on_length(config)
+    return config.model_type in FAMILIES and not unusual and not _positions_depend_on_length(config)
 
 
-def positions_depend_on_length(config: Any) -> bool:
-    """Such rotary embeddings change with the longest sequence of a batch."""
+def _positions_depend_on_length(config: Any) -> bool:
+    """Whether its rotary embeddings change with the longest sequence of a batch."""
     described = str(getattr(config.get_text_config(), "rope_parameters", ""))
     return "dynamic" in described or "longrope" in described
 
 
 class FastPath:
+    """The tuned path: each prefix is computed once, tokens are packed, and only wanted logits are made."""
+
     def __init__(self, network: Any) -> None:
         AttentionInterface.register(attention.NAME, attention.attention)
         network.set_attn_implementation(attention.NAME)
@@ -81,23 +83,24 @@ class FastPath:
         self._block = _CPU_BLOCK if self._device.type == "cpu" else _GPU_BLOCK
 
     def score(self, requests: Mapping[int, Encoded], budget: int) -> Iterator[dict[int, Reply]]:
+        """Yield the replies to Scores, with `budget` tokens to a forward pass."""
         # Options that differ only in their last token, as letters do, are one job.
         askers: dict[Job, list[int]] = defaultdict(list)
         for at, encoded in requests.items():
             askers[Job(encoded.prompt + encoded.continuation[:-1], len(encoded.prompt) - 1)].append(at)
         jobs = sorted(askers, key=lambda job: job.tokens)
-        trail = Memory(max(len(job.tokens) for job in jobs) + self._block)
+        trail = KeyValues(max(len(job.tokens) for job in jobs) + self._block)
         parts: dict[int, list[float]] = defaultdict(list)
-        for pieces in passes(jobs, (), budget):
-            wanted, logits = self._read(jobs, pieces, trail)
+        for spans in passes(jobs, (), budget):
+            wanted, logits = self._read(jobs, spans, trail)
             owners, rows, targets, row = [], list[int](), list[int](), 0
-            for piece in wanted:
-                job = jobs[piece.job]
+            for span in wanted:
+                job = jobs[span.job]
                 for at in askers[job]:
-                    owners += [at] * len(piece)
-                    rows += range(row, row + len(piece))
-                    targets += requests[at].continuation[piece.start - job.first : piece.stop - job.first]
-                row += len(piece)
+                    owners += [at] * len(span)
+                    rows += range(row, row + len(span))
+                    targets += requests[at].continuation[span.start - job.first : span.stop - job.first]
+                row += len(span)
             for at, logprob in zip(
                 owners, logits.float().log_softmax(-1)[rows, targets].tolist(), strict=True
             ):
@@ -106,29 +109,28 @@ class FastPath:
             yield {at: scored(requests[at], math.fsum(parts.pop(at))) for at in whole}
 
     def generate(self, drafts: Mapping[int, Draft], budget: int) -> Iterator[dict[int, Reply]]:
+        """Yield generated replies, decoding together the prompts that share a prefix."""
         order = sorted(drafts, key=lambda at: drafts[at].prompt)
         prompts = [drafts[at].prompt for at in order]
         outputs = [drafts[at].request.max_tokens for at in order]
-        trail, on_trail = Memory(max(map(len, prompts)) + self._block), Tokens()
-        for run, shared in cohorts(prompts, outputs, budget // _TOKENS_PER_ROW, budget * _SLOTS_PER_TOKEN):
-            jobs = [Job(prompts[each], len(prompts[each]) - 1) for each in run]
-            steps = max(outputs[each] for each in run) - 1
+        trail, on_trail = KeyValues(max(map(len, prompts)) + self._block), Tokens()
+        for cohort, shared in cohorts(prompts, outputs, budget // _TOKENS_PER_ROW, budget * _SLOTS_PER_TOKEN):
+            jobs = [Job(prompts[row], len(prompts[row]) - 1) for row in cohort]
+            steps = max(outputs[row] for row in cohort) - 1
             lengths = [len(job.tokens) for job in jobs]
             decoding = Decoding(trail, shared, lengths, steps, self._device) if steps else None
-            logits = [
-                self._read(jobs, pieces, trail, decoding)[1] for pieces in passes(jobs, on_trail, budget)
-            ]
+            logits = [self._read(jobs, spans, trail, decoding)[1] for spans in passes(jobs, on_trail, budget)]
             on_trail = jobs[-1].tokens
             yield from self._decode(
-                {order[each]: drafts[order[each]] for each in run}, torch.cat(logits), decoding
+                {order[row]: drafts[order[row]] for row in cohort}, torch.cat(logits), decoding
             )
 
     def _decode(
         self, drafts: dict[int, Draft], logits: Tensor, decoding: Decoding | None
     ) -> Iterator[dict[int, Reply]]:
-        rows, chooser = list(drafts), Chooser()
+        rows, sampler = list(drafts), _Sampler()
         while True:
-            tokens = chooser.extend([drafts.get(at) for at in rows], logits)
+            tokens = sampler.extend([drafts.get(at) for at in rows], logits)
             yield {at: drafts.pop(at).reply() for at in rows if at in drafts and drafts[at].done}
             if decoding is None or not drafts:
                 return
@@ -143,27 +145,27 @@ class FastPath:
             decoding.advance()
 
     def _read(
-        self, jobs: Sequence[Job], pieces: Sequence[Piece], trail: Memory, decoding: Decoding | None = None
-    ) -> tuple[list[Piece], Tensor]:
-        """The parts of the pieces whose logits are wanted, and those logits."""
+        self, jobs: Sequence[Job], spans: Sequence[Span], trail: KeyValues, decoding: Decoding | None = None
+    ) -> tuple[list[Span], Tensor]:
+        """The parts of the spans whose logits are wanted, and those logits."""
         tokens, positions, rows, wanted = list[int](), list[int](), list[int](), []
-        for piece in pieces:
-            job = jobs[piece.job]
-            tokens += job.tokens[piece.start : piece.stop]
-            positions += range(piece.start, piece.stop)
-            if piece.stop > job.first:
-                wanted.append(Piece(piece.job, max(piece.start, job.first), piece.stop))
+        for span in spans:
+            job = jobs[span.job]
+            tokens += job.tokens[span.start : span.stop]
+            positions += range(span.start, span.stop)
+            if span.stop > job.first:
+                wanted.append(Span(span.job, max(span.start, job.first), span.stop))
                 rows += range(len(tokens) - len(wanted[-1]), len(tokens))
-        step = Reading(
-            trail, [Block.of(block, self._device) for block in blocks(pieces, self._block)], decoding
+        step = Prefill(
+            trail, [Block.of(block, self._device) for block in blocks(spans, self._block)], decoding
         )
         ids, places, kept = (
-            torch.tensor(each, device=self._device).long() for each in (tokens, positions, rows)
+            torch.tensor(numbers, device=self._device).long() for numbers in (tokens, positions, rows)
         )
         return wanted, self._forward(ids, places, kept, step)
 
     def _forward(
-        self, tokens: Tensor, positions: Tensor, kept: Tensor | int, step: Reading | Decoding
+        self, tokens: Tensor, positions: Tensor, kept: Tensor | int, step: Prefill | Decoding
     ) -> Tensor:
         output = self._network(
             input_ids=tokens[None],
@@ -176,17 +178,13 @@ class FastPath:
         return logits
 
 
-# The path for any architecture: padded batches, through the model's own `forward` and `generate`.
-
-# Generating holds logits for one position of each row, not for all, so it has room for more tokens.
-_GENERATION_ROOM = 4
-
-
 class PlainPath:
+    """The path for any architecture: padded batches, through the model's own `forward` and `generate`."""
+
     def __init__(self, network: Any) -> None:
         self._network = network
-        self._two_part = bool(network.config.is_encoder_decoder)
-        self._alone = positions_depend_on_length(network.config)
+        self._encoder_decoder = bool(network.config.is_encoder_decoder)
+        self._alone = _positions_depend_on_length(network.config)
         # A recurrent model may read its padding.
         self._unpadded = bool(getattr(network, "_is_stateful", False))
         # A checkpoint's own settings may sample, or penalise repeats.
@@ -196,7 +194,8 @@ class PlainPath:
         )
 
     def score(self, requests: Mapping[int, Encoded], budget: int) -> Iterator[dict[int, Reply]]:
-        lengths = {at: len(each.prompt) + len(each.continuation) for at, each in requests.items()}
+        """Yield the replies to Scores, with `budget` tokens to a batch."""
+        lengths = {at: len(encoded.prompt) + len(encoded.continuation) for at, encoded in requests.items()}
         for batch in self._batches(lengths, budget):
             chosen, replies = [requests[at] for at in batch], {}
             for at, encoded, logits in zip(batch, chosen, self._continuation_logits(chosen), strict=True):
@@ -205,6 +204,7 @@ class PlainPath:
             yield replies
 
     def generate(self, drafts: Mapping[int, Draft], budget: int) -> Iterator[dict[int, Reply]]:
+        """Yield generated replies, a batch at a time."""
         # Rows of one batch take equal steps, so none runs past the context.
         groups: dict[tuple[int, int], dict[int, int]] = {}
         for at, draft in drafts.items():
@@ -216,29 +216,29 @@ class PlainPath:
                 yield {at: drafts[at].reply() for at in batch}
 
     def _continuation_logits(self, batch: Sequence[Encoded]) -> list[Tensor]:
-        if self._two_part:
+        if self._encoder_decoder:
             start = (self._network.generation_config.decoder_start_token_id,)
-            written = self._padded([start + each.continuation[:-1] for each in batch])["input_ids"]
-            inputs = self._padded([each.prompt for each in batch]) | {"decoder_input_ids": written}
+            written = self._padded([start + encoded.continuation[:-1] for encoded in batch])["input_ids"]
+            inputs = self._padded([encoded.prompt for encoded in batch]) | {"decoder_input_ids": written}
         else:
-            inputs = self._padded([each.prompt + each.continuation[:-1] for each in batch])
+            inputs = self._padded([encoded.prompt + encoded.continuation[:-1] for encoded in batch])
         logits = self._network(**inputs, use_cache=False).logits
-        firsts = [0 if self._two_part else len(each.prompt) - 1 for each in batch]
-        return [logits[row, firsts[row] :][: len(each.continuation)] for row, each in enumerate(batch)]
+        firsts = [0 if self._encoder_decoder else len(encoded.prompt) - 1 for encoded in batch]
+        return [logits[row, firsts[row] :][: len(encoded.continuation)] for row, encoded in enumerate(batch)]
 
     def _write(self, drafts: Sequence[Draft]) -> None:
-        chooser = Chooser()
+        sampler = _Sampler()
 
         def force_choice(_: Tensor, logits: Tensor) -> Tensor:
             return torch.full_like(logits, -torch.inf).scatter_(
-                1, chooser.extend(drafts, logits)[:, None], 0.0
+                1, sampler.extend(drafts, logits)[:, None], 0.0
             )
 
         def done(ids: Tensor, *_: object, **__: object) -> Tensor:
             return torch.tensor([draft.done for draft in drafts], device=ids.device)
 
         self._network.generate(
-            **self._padded([draft.prompt for draft in drafts], left=not self._two_part),
+            **self._padded([draft.prompt for draft in drafts], left=not self._encoder_decoder),
             max_new_tokens=drafts[0].request.max_tokens,
             logits_processor=[force_choice],
             stopping_criteria=[done],
@@ -255,7 +255,7 @@ class PlainPath:
         return {name: torch.tensor(list(map(padded, table)), device=device) for name, table in tables.items()}
 
     def _batches(self, lengths: Mapping[int, int], budget: int) -> Iterator[list[int]]:
-        """Longest first, so that a lack of memory shows at once."""
+        """Batch requests, longest first, so that a lack of memory shows at once."""
         waiting = sorted(lengths, key=lambda at: -lengths[at])
         start = 0
         while start < len(waiting):

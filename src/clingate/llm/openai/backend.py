@@ -15,6 +15,7 @@ from clingate.llm.interface import (
     Generate,
     Message,
     ModelError,
+    NoReplyError,
     Prompt,
     Reply,
     Request,
@@ -28,9 +29,7 @@ from clingate.llm.openai.client import Answer, Echo, Failure, Transport, generat
 from clingate.llm.spec import ModelSpec
 from clingate.llm.tokens import common_length
 
-# Finding out what a server really does. It is sent invented text only, and HTTP 200 alone proves nothing.
-
-CHAT, COMPLETIONS = "chat/completions", "completions"
+_CHAT, _COMPLETIONS = "chat/completions", "completions"
 # One for each try, in case a server always fails on some text.
 PROBES = tuple(
     f"Count on in words: one, two, {word}," for word in ("three", "four", "five", "six", "ten", "nine")
@@ -38,10 +37,14 @@ PROBES = tuple(
 _OPTIONS = frozenset({"temperature", "seed", "stop", "logprobs"})
 _MOST_STOPS, _MOST_COMPLETION_ALTERNATIVES = 4, 5
 _LENGTH_KEYS = ("max_model_len", "context_length", "context_window", "n_ctx")
+_FAILURES_BEFORE_DOUBT = 32
+_LIKELY_TOKEN = re.compile(r" ?[a-z]{1,4}| ?[A-Z][a-z]{0,3}|.", re.S)
+_TOKENS_PER_MESSAGE, _TOKENS_PER_CHAT = 8, 32
+_LEAST_CONTEXT = 256
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class _Endpoint:
     """How one of a server's two endpoints wants to be asked."""
 
     path: str
@@ -50,7 +53,7 @@ class Endpoint:
     gives_logprobs: bool = False
 
     def body(self, model: str, request: Generate) -> dict[str, Any]:
-        chat = self.path == CHAT
+        chat = self.path == _CHAT
         # With 0, some servers leave the log-probabilities out.
         logprobs = chat or min(max(request.alternatives, 1), _MOST_COMPLETION_ALTERNATIVES)
         optional = {"temperature": request.temperature, "seed": request.seed, "logprobs": logprobs}
@@ -73,15 +76,15 @@ class Endpoint:
 
 
 @dataclass(frozen=True)
-class Dialect:
+class _Dialect:
     capabilities: Capabilities
-    chat: Endpoint | None
-    completions: Endpoint | None
+    chat: _Endpoint | None
+    completions: _Endpoint | None
     # The `max_tokens` with which the server echoes log-probabilities, if it does.
     echo_tokens: int | None
 
 
-def echo_body(model: str, text: str, max_tokens: int) -> dict[str, Any]:
+def _echo_body(model: str, text: str, max_tokens: int) -> dict[str, Any]:
     return {
         "model": model,
         "prompt": text,
@@ -92,15 +95,17 @@ def echo_body(model: str, text: str, max_tokens: int) -> dict[str, Any]:
     }
 
 
-class Probe:
+class _Probe:
+    """Finds out what a server really does, by sending it invented text. HTTP 200 alone proves nothing."""
+
     def __init__(self, transport: Transport, spec: ModelSpec) -> None:
         self._transport, self._spec = transport, spec
         self._served_as, self._last_failure = "", ""
 
-    def dialect(self) -> Dialect:
-        chat, completions = self._endpoint(CHAT), self._endpoint(COMPLETIONS)
-        found = [endpoint for endpoint in (chat, completions) if endpoint]
-        if not found:
+    def dialect(self) -> _Dialect:
+        chat, completions = self._endpoint(_CHAT), self._endpoint(_COMPLETIONS)
+        endpoints = [endpoint for endpoint in (chat, completions) if endpoint]
+        if not endpoints:
             raise ModelError(
                 f"The server at {self._spec.base_url} takes neither chats nor completions for "
                 f"'{self._spec.name}'. {self._last_failure} Check the name, and whether the address should "
@@ -113,37 +118,37 @@ class Probe:
             score=echo_tokens is not None,
             complete=completions is not None,
             chat=chat is not None,
-            reply_logprobs=all(endpoint.gives_logprobs for endpoint in found),
-            takes_temperature=all("temperature" in endpoint.options for endpoint in found),
+            reply_logprobs=all(endpoint.gives_logprobs for endpoint in endpoints),
+            takes_temperature=all("temperature" in endpoint.options for endpoint in endpoints),
             context_length=min(
-                (each for each in lengths if isinstance(each, int) and each > 1), default=None
+                (length for length in lengths if isinstance(length, int) and length > 1), default=None
             ),
             exact_token_counts=False,
             served_by=" ".join(
                 dict.fromkeys(filter(None, (self._served_as, str(listing.get("root") or ""))))
             ),
         )
-        return Dialect(capabilities, chat, completions, echo_tokens)
+        return _Dialect(capabilities, chat, completions, echo_tokens)
 
-    def still_answers(self, endpoint: Endpoint) -> bool:
+    def still_answers(self, endpoint: _Endpoint) -> bool:
         return self._try(endpoint) is not None
 
-    def _endpoint(self, path: str) -> Endpoint | None:
-        if whole := self._try(Endpoint(path)):
+    def _endpoint(self, path: str) -> _Endpoint | None:
+        if whole := self._try(_Endpoint(path)):
             return whole
-        for limit_name in ("max_tokens", "max_completion_tokens") if path == CHAT else ("max_tokens",):
-            if endpoint := self._try(Endpoint(path, limit_name, frozenset())):
+        for limit_name in ("max_tokens", "max_completion_tokens") if path == _CHAT else ("max_tokens",):
+            if endpoint := self._try(_Endpoint(path, limit_name, frozenset())):
                 for option in sorted(_OPTIONS):
                     endpoint = self._try(replace(endpoint, options=endpoint.options | {option})) or endpoint
                 return endpoint
         return None
 
-    def _try(self, endpoint: Endpoint) -> Endpoint | None:
+    def _try(self, endpoint: _Endpoint) -> _Endpoint | None:
         request = Generate("", 16, stop=("@@",), fixed_length=True)
         answer = self._ask(
             endpoint.path, lambda text: endpoint.body(self._spec.name, replace(request, prompt=text))
         )
-        if answer is None or (endpoint.path == COMPLETIONS and answer.choices[0].text is None):
+        if answer is None or (endpoint.path == _COMPLETIONS and answer.choices[0].text is None):
             return None
         self._served_as = self._served_as or answer.model or ""
         reply = generated(answer, request)
@@ -153,7 +158,7 @@ class Probe:
         return replace(endpoint, options=options, gives_logprobs=measured)
 
     def _echoes(self, max_tokens: int) -> bool:
-        answer = self._ask(COMPLETIONS, lambda text: echo_body(self._spec.name, text, max_tokens))
+        answer = self._ask(_COMPLETIONS, lambda text: _echo_body(self._spec.name, text, max_tokens))
         echoes = [Echo.of(answer, text, max_tokens) for text in PROBES] if answer else []
         return any(echo and echo.logprob_from(1) is not None for echo in echoes)
 
@@ -161,8 +166,8 @@ class Probe:
         outcome = self._transport.first_answer(path, map(body, PROBES))
         if not isinstance(outcome, Failure):
             return Answer.read(outcome)
-        # Some servers refuse an option with 500. Any other passing fault says nothing of what they can do.
-        if outcome.passing and outcome.code not in (200, 500):
+        # Some servers refuse an option with 500. Any other transient fault says nothing of what they can do.
+        if outcome.transient and outcome.code not in (200, 500):
             raise ModelError(f"The model at {self._spec.base_url} cannot be reached. {outcome.detail}")
         self._last_failure = outcome.detail
         return None
@@ -180,20 +185,9 @@ def _messages(prompt: Prompt) -> tuple[Message, ...]:
     return (Message("user", prompt),) if isinstance(prompt, str) else prompt
 
 
-# The `openai:` back end.
-
-_FAILURES_BEFORE_DOUBT = 32
-_LIKELY_TOKEN = re.compile(r" ?[a-z]{1,4}| ?[A-Z][a-z]{0,3}|.", re.S)
-_TOKENS_PER_MESSAGE, _TOKENS_PER_CHAT = 8, 32
-_LEAST_CONTEXT = 256
-
-
-class _NoReplyError(Exception):
-    def __init__(self, status: Status, detail: str) -> None:
-        self.reply = Reply(status, detail=detail)
-
-
 class Server:
+    """A Backend that asks a server with OpenAI's interface."""
+
     def __init__(self, spec: ModelSpec) -> None:
         self._spec = spec
 
@@ -202,16 +196,19 @@ class Server:
         return Transport(self._spec)
 
     @cached_property
-    def _dialect(self) -> Dialect:
-        return Probe(self._transport, self._spec).dialect()
+    def _dialect(self) -> _Dialect:
+        return _Probe(self._transport, self._spec).dialect()
 
     def capabilities(self) -> Capabilities:
+        """Say what the server can do, probing it on the first call."""
         return self._dialect.capabilities
 
     def count_tokens(self, prompts: Sequence[Prompt]) -> list[int]:
+        """Estimate each prompt's tokens, erring high."""
         return [_estimated_tokens(prompt) for prompt in prompts]
 
     def answer(self, requests: Sequence[Request]) -> Iterator[Mapping[int, Reply]]:
+        """Yield replies by position as they arrive, with `concurrency` requests in flight."""
         self.capabilities()
         # In this order a server can reuse the prefixes that it has cached.
         waiting = iter(sorted(range(len(requests)), key=lambda at: _text(requests[at].prompt)))
@@ -224,10 +221,10 @@ class Server:
                 if not running:
                     return
                 done = wait(running, return_when=FIRST_COMPLETED).done
-                ready = {running.pop(each): each.result() for each in done if not each.exception()}
+                ready = {running.pop(future): future.result() for future in done if not future.exception()}
                 yield ready
-                for each in done:
-                    each.result()
+                for future in done:
+                    future.result()
                 all_failed = all(reply.status is Status.FAILED for reply in ready.values())
                 failures = failures + len(ready) if all_failed else 0
                 if failures >= _FAILURES_BEFORE_DOUBT:
@@ -239,13 +236,14 @@ class Server:
             pool.shutdown(wait=False)
 
     def close(self) -> None:
+        """Stop the requests in flight, and close the connections."""
         if transport := vars(self).pop("_transport", None):
             transport.close()
 
     def _check_alive(self) -> None:
-        """Otherwise each remaining request would wait out its retries on a server that is gone."""
+        """Raise if the server is gone, since each remaining request would wait out its retries."""
         endpoint = self._dialect.chat or self._dialect.completions
-        if endpoint and not Probe(self._transport, self._spec).still_answers(endpoint):
+        if endpoint and not _Probe(self._transport, self._spec).still_answers(endpoint):
             raise ModelError(
                 f"The server at {self._spec.base_url} now fails every request. Replies so far are kept."
             )
@@ -253,24 +251,24 @@ class Server:
     def _reply(self, request: Request) -> Reply:
         try:
             return self._score(request) if isinstance(request, Score) else self._generate(request)
-        except _NoReplyError as error:
+        except NoReplyError as error:
             return error.reply
 
     def _generate(self, request: Generate) -> Reply:
         as_text = isinstance(request.prompt, str) and not request.tools
         endpoint = (as_text and self._dialect.completions) or self._dialect.chat
         if endpoint is None:
-            raise _NoReplyError(Status.UNSUPPORTED, "The server takes no chats.")
+            raise NoReplyError(Status.UNSUPPORTED, "The server takes no chats.")
         self._check_room(request.prompt, request.max_tokens)
         answer = self._post(endpoint.path, endpoint.body(self._spec.name, request))
         # Some servers cut a prompt to their context and say nothing. No word takes less than a token.
         if _LEAST_CONTEXT <= (answer.counts.input_tokens or 0) < len(_text(request.prompt).split()):
-            raise _NoReplyError(Status.TOO_LONG, "The server read only a part of the prompt.")
+            raise NoReplyError(Status.TOO_LONG, "The server read only a part of the prompt.")
         return generated(answer, request)
 
     def _score(self, request: Score) -> Reply:
         if not isinstance(request.prompt, str) or not self._dialect.capabilities.score:
-            raise _NoReplyError(Status.UNSUPPORTED, "The server gives no log-probabilities of such a prompt.")
+            raise NoReplyError(Status.UNSUPPORTED, "The server gives no log-probabilities of such a prompt.")
         prompt, continuation = split_spaces(request.prompt, request.continuation)
         self._check_room(prompt + continuation, 1)
         echo, served_by = self._echo(prompt + continuation)
@@ -278,7 +276,7 @@ class Server:
         if start is None:
             start = common_length(self._echo(prompt)[0].tokens, echo.tokens) if prompt else 1
         if (logprob := echo.logprob_from(start)) is None:
-            raise _NoReplyError(
+            raise NoReplyError(
                 Status.FAILED, "The server gave no log-probability for a token that is scored."
             )
         return Reply(
@@ -287,24 +285,24 @@ class Server:
 
     def _echo(self, text: str) -> tuple[Echo, str]:
         max_tokens = self._dialect.echo_tokens or 0
-        answer = self._post(COMPLETIONS, echo_body(self._spec.name, text, max_tokens))
+        answer = self._post(_COMPLETIONS, _echo_body(self._spec.name, text, max_tokens))
         if (echo := Echo.of(answer, text, max_tokens)) is None:
-            raise _NoReplyError(Status.FAILED, "The server's log-probabilities do not cover the prompt.")
+            raise NoReplyError(Status.FAILED, "The server's log-probabilities do not cover the prompt.")
         return echo, answer.served_by
 
     def _check_room(self, prompt: Prompt, output: int) -> None:
         length = self._dialect.capabilities.context_length
         if length and _estimated_tokens(prompt) + output > length:
-            raise _NoReplyError(
+            raise NoReplyError(
                 Status.TOO_LONG, f"By estimate, it does not fit the context of {length} tokens."
             )
 
     def _post(self, path: str, body: Mapping[str, Any]) -> Answer:
         outcome = self._transport.post(path, body)
         if isinstance(outcome, Failure):
-            raise _NoReplyError(outcome.status, outcome.detail)
+            raise NoReplyError(outcome.status, outcome.detail)
         if (answer := Answer.read(outcome)) is None:
-            raise _NoReplyError(Status.FAILED, "The server's answer is not in OpenAI's form.")
+            raise NoReplyError(Status.FAILED, "The server's answer is not in OpenAI's form.")
         return answer
 
 

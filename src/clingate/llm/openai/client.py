@@ -1,4 +1,7 @@
-"""Sending requests to a server with bounded retries, and reading its answers."""
+"""Sending requests to a server with bounded retries, and reading its answers.
+
+A server's own words are never passed on, since they may quote a prompt or the key.
+"""
 
 from __future__ import annotations
 
@@ -21,8 +24,6 @@ from clingate.core.errors import import_extra
 from clingate.llm.interface import Generate, ModelError, Reply, Status, ToolCall, Usage, finished, stop_place
 from clingate.llm.spec import ModelSpec
 
-# HTTP with bounded retries. A server's own words are never passed on: they may quote a prompt or the key.
-
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_ASKED_PAUSE = 0.25, 30.0, 300.0
 _CONNECT_SECONDS = 10.0
 _OVERFLOW = re.compile(
@@ -30,18 +31,26 @@ _OVERFLOW = re.compile(
     r"|(prompt|input) is too long|too many (input )?tokens"
 )
 _FILTERED = re.compile(r"content_filter|content_policy")
+_NORMAL_ENDS = ("stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence", "end_turn")
+_SENTINEL = -9999
+# What is left out when echoed tokens are compared with the text: servers spell parts of characters variously.
+_UNCOMPARED = re.compile(r"bytes:(\\x[0-9a-f]{2})+|<0x[0-9A-F]{2}>|[^!-~]")
 
 
 @dataclass(frozen=True)
 class Failure:
+    """Why a request got no answer. One that is `transient` is worth another try."""
+
     detail: str
     code: int | None = None
     status: Status = Status.FAILED
-    passing: bool = False  # Worth another try.
+    transient: bool = False
     asked_pause: float | None = None
 
 
 class Transport:
+    """The HTTP connections to one server, which threads share."""
+
     def __init__(self, spec: ModelSpec) -> None:
         self._spec, self._httpx = spec, import_extra("httpx", "openai")
         key = os.environ.get(spec.key_variable, "").strip()
@@ -59,10 +68,11 @@ class Transport:
         self._not_before = 0.0
 
     def post(self, path: str, body: Mapping[str, Any]) -> dict[str, Any] | Failure:
+        """Send a request, and retry it after a transient failure."""
         return self.first_answer(path, [body] * (self._spec.retries + 1))
 
     def first_answer(self, path: str, bodies: Iterable[Mapping[str, Any] | None]) -> dict[str, Any] | Failure:
-        """Sends each body in turn, with growing pauses, until the outcome is one that would not change."""
+        """Send each body in turn, with growing pauses, until the outcome is one that would not change."""
         outcome: dict[str, Any] | Failure = Failure("The request was not sent.")
         resume = 0.0
         for attempt, body in enumerate(bodies):
@@ -73,7 +83,7 @@ class Transport:
             if self.stopped.is_set():
                 break
             outcome = self._send(path, body)
-            if not isinstance(outcome, Failure) or not outcome.passing:
+            if not isinstance(outcome, Failure) or not outcome.transient:
                 break
             backoff = min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE) * random.uniform(0.5, 1)
             resume = time.monotonic() + max(backoff, outcome.asked_pause or 0)
@@ -82,6 +92,7 @@ class Transport:
         return outcome
 
     def close(self) -> None:
+        """Stop all retries, and close the connections."""
         self.stopped.set()
         self._client.close()
 
@@ -97,10 +108,10 @@ class Transport:
                 # httpx times each read, so a gateway that sends blanks while it waits would never time out.
                 for part in response.iter_bytes():
                     if time.monotonic() > deadline:
-                        return Failure("The server did not finish its answer in time.", passing=True)
+                        return Failure("The server did not finish its answer in time.", transient=True)
                     content += part
         except self._httpx.HTTPError as error:
-            return Failure(f"The server gave no answer ({type(error).__name__}).", passing=True)
+            return Failure(f"The server gave no answer ({type(error).__name__}).", transient=True)
         if not response.is_success:
             text = content.decode(errors="replace").lower()
             return self._failure(response.status_code, text, response.headers, body is None)
@@ -108,7 +119,7 @@ class Transport:
             if isinstance(answer := json.loads(content), dict) and not answer.get("error"):
                 return answer
         # Gateways answer 200 before they know the outcome.
-        return Failure("The server's answer is an error, or is not JSON.", 200, passing=body is not None)
+        return Failure("The server's answer is an error, or is not JSON.", 200, transient=body is not None)
 
     def _failure(self, code: int, text: str, headers: Mapping[str, str], optional: bool) -> Failure:
         server, pause = f"The server at {self._spec.base_url}", asked_pause(headers)
@@ -125,16 +136,16 @@ class Transport:
             return Failure("The server says that it does not fit the context.", code, Status.TOO_LONG)
         if code == 400 and _FILTERED.search(text):
             return Failure("The server's content filter stopped the prompt.", code, Status.REFUSED)
-        passing = code in (408, 409, 429) or (code >= 500 and code != 501)
-        if passing and pause and pause > _LONGEST_ASKED_PAUSE:
+        transient = code in (408, 409, 429) or (code >= 500 and code != 501)
+        if transient and pause and pause > _LONGEST_ASKED_PAUSE:
             raise ModelError(
                 f"{server} asks for a pause of {pause:.0f} s. Run again then: replies so far are kept."
             )
-        return Failure(f"The server answered HTTP {code}.", code, passing=passing, asked_pause=pause)
+        return Failure(f"The server answered HTTP {code}.", code, transient=transient, asked_pause=pause)
 
 
 def asked_pause(headers: Mapping[str, str]) -> float | None:
-    """Seconds, from `retry-after-ms`, or from `Retry-After` as a number or a date."""
+    """Read the seconds to wait from `retry-after-ms`, or from `Retry-After` as a number or a date."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         with suppress(ValueError):
             if math.isfinite(number := float(headers.get(name, ""))):
@@ -143,14 +154,6 @@ def asked_pause(headers: Mapping[str, str]) -> float | None:
         if date := email.utils.parsedate_tz(headers.get("retry-after", "")):
             return max(0.0, email.utils.mktime_tz(date) - time.time())
     return None
-
-
-# Reading a server's answers. One of an unknown shape is a failure, never a reply.
-
-_NORMAL_ENDS = ("stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence", "end_turn")
-_SENTINEL = -9999
-# What is left out when echoed tokens are compared with the text: servers spell parts of characters variously.
-_UNCOMPARED = re.compile(r"bytes:(\\x[0-9a-f]{2})+|<0x[0-9A-F]{2}>|[^!-~]")
 
 
 class _Token(BaseModel):
@@ -212,6 +215,8 @@ class _Usage(BaseModel):
 
 
 class Answer(BaseModel):
+    """The body of a server's answer, to a chat or a completion."""
+
     choices: list[_Choice] = Field(min_length=1)
     usage: _Usage | None = None
     model: str | None = None
@@ -219,6 +224,7 @@ class Answer(BaseModel):
 
     @classmethod
     def read(cls, body: Mapping[str, Any]) -> Answer | None:
+        """Read a body, or give None for an unknown shape, which must never become a reply."""
         try:
             return cls.model_validate(body)
         except ValidationError:
@@ -226,18 +232,22 @@ class Answer(BaseModel):
 
     @property
     def tokens(self) -> list[_Token]:
+        """The tokens that came with log-probabilities."""
         return (self.choices[0].logprobs or _Logprobs()).listed()
 
     @property
     def served_by(self) -> str:
+        """The server's name for the model, with its system fingerprint."""
         return " ".join(filter(None, (self.model, self.system_fingerprint)))
 
     @property
     def counts(self) -> Usage:
+        """The token counts, if the server gave any."""
         return Usage(self.usage.prompt_tokens, self.usage.completion_tokens) if self.usage else Usage()
 
 
 def generated(answer: Answer, request: Generate) -> Reply:
+    """Make the reply to a Generate from a server's answer."""
     choice, message = answer.choices[0], answer.choices[0].message
     content = choice.text if message.content is None else message.content
     text = "".join(part.text for part in content) if isinstance(content, list) else content or ""
@@ -260,7 +270,7 @@ def generated(answer: Answer, request: Generate) -> Reply:
     if content is None and not reply.tool_calls:
         return replace(reply, status=Status.FAILED, detail="The reply has no content.")
     tokens = answer.tokens
-    likeliest = [(each.token, _measured(each.logprob)) for each in (tokens and tokens[0].top_logprobs) or ()]
+    likeliest = [(top.token, _measured(top.logprob)) for top in (tokens and tokens[0].top_logprobs) or ()]
     known = sorted(
         ((token, value) for token, value in likeliest if value is not None), key=lambda pair: -pair[1]
     )
@@ -278,19 +288,19 @@ class Echo:
 
     @classmethod
     def of(cls, answer: Answer, text: str, generated_at_most: int) -> Echo | None:
-        """None unless the tokens cover the whole text."""
+        """Find a text's tokens in an answer, or give None if they do not cover all of it."""
         listed, added = answer.tokens, answer.counts.output_tokens
         guesses = [generated_at_most, 0, 1]
         for count in guesses if added is None else [added, *guesses]:
             kept = listed[: max(0, len(listed) - count)]
-            spelt = "".join(_UNCOMPARED.sub("", each.token) for each in kept)
+            spelt = "".join(_UNCOMPARED.sub("", entry.token) for entry in kept)
             if kept and spelt.endswith(_UNCOMPARED.sub("", text)):
-                return cls([each.token for each in kept], [_measured(each.logprob) for each in kept])
+                return cls([entry.token for entry in kept], [_measured(entry.logprob) for entry in kept])
         return None
 
     def start_of(self, continuation: str) -> int | None:
-        """Counted from the end, since an opening token shifts offsets. None if it is spelt otherwise."""
-        tail = ""
+        """Find the continuation's first token, or give None if it is spelt otherwise."""
+        tail = ""  # Counted from the end, since an opening token shifts the offsets.
         for at in reversed(range(len(self.tokens))):
             tail = self.tokens[at] + tail
             if len(tail) >= len(continuation):
@@ -298,15 +308,16 @@ class Echo:
         return None
 
     def logprob_from(self, start: int) -> float | None:
+        """Sum the log-probabilities from a token on, or give None if any is missing."""
         return _total(self.logprobs[start:])
 
 
 def _logprob_of(text: str, tokens: Sequence[_Token]) -> float | None:
     """The sum over the first tokens, if they spell `text`. What follows is a stop string or an end token."""
     wanted, spelt = text.encode(errors="replace"), b""
-    for count, each in enumerate(tokens, 1):
+    for count, entry in enumerate(tokens, 1):
         spelt += (
-            bytes(byte % 256 for byte in each.bytes) if each.bytes else each.token.encode(errors="replace")
+            bytes(byte % 256 for byte in entry.bytes) if entry.bytes else entry.token.encode(errors="replace")
         )
         if wanted and (spelt.startswith(wanted) or spelt.lstrip().startswith(wanted)):
             return _total([_measured(token.logprob) for token in tokens[:count]])
@@ -314,7 +325,7 @@ def _logprob_of(text: str, tokens: Sequence[_Token]) -> float | None:
 
 
 def _total(logprobs: Sequence[float | None]) -> float | None:
-    known = [each for each in logprobs if each is not None]
+    known = [logprob for logprob in logprobs if logprob is not None]
     return math.fsum(known) if known and len(known) == len(logprobs) else None
 
 

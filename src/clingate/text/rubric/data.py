@@ -15,7 +15,9 @@ from clingate.core.scenario import ByProfile, DataSource, Scenario, by_profile
 from clingate.core.vocabulary import Profile, Sensitivity
 from clingate.io.folders import locate
 from clingate.io.open_data import data_sets
-from clingate.llm.judges import Judge, Labelled, Rubrics
+from clingate.llm.judges import Judge
+from clingate.text.rubric import files
+from clingate.text.rubric.files import Labelled, Rubrics
 
 # The rubrics and labels that a scenario can name. A reader is imported only when it is needed.
 
@@ -63,23 +65,17 @@ def source_of(
 
 
 def load_rubrics(data: str | OwnFile, root: Path = Path()) -> Rubrics:
-    from clingate.text.rubric import files
-    from clingate.text.rubric.files import read_rubrics
-
     if isinstance(data, OwnFile):
-        return read_rubrics(locate(data.file, root), data.sheet)
+        return files.read_rubrics(locate(data.file, root), data.sheet)
     if data == DEMO:
-        return read_rubrics(Path(__file__).with_name("demo.csv"))
+        return files.read_rubrics(Path(__file__).with_name("demo.csv"))
     return files.amega() if data == "amega" else files.healthbench(data.partition(":")[2] or "main")
 
 
 def load_labels(data: str | OwnFile, root: Path = Path()) -> list[Labelled] | None:
     """None for HealthBench's large file, where it has not been fetched."""
-    from clingate.text.rubric import files
-    from clingate.text.rubric.files import read_labels
-
     if isinstance(data, OwnFile):
-        return read_labels(locate(data.file, root), data.sheet)
+        return files.read_labels(locate(data.file, root), data.sheet)
     return files.healthbench_labels() if data == "healthbench-meta" else files.mts_dialog_labels()
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+import hashlib
 import json
 import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,7 +22,7 @@ from clingate.io.formats import read_table
 from clingate.io.open_data import csv_rows, data_set_named, local_copy, published_bytes
 from clingate.io.table import Column, Table, tidy, value_key
 from clingate.io.values import has_percent_signs, numbers
-from clingate.llm.judges import Conversation, Criterion, Example, Labelled, Rubrics, Turn, content_digest
+from clingate.llm.judges import Conversation, Turn
 from clingate.text.datasets.own_items import cells
 
 # The cells of rubric and label files: conversations, lists and points. No message quotes one.
@@ -30,6 +31,80 @@ _Value = TypeVar("_Value")
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _MESSAGES = re.compile(r"\[\s*\{")
 POINTS = "points must be a number other than 0: negative for a fault."
+
+
+@dataclass(frozen=True, repr=False)
+class Criterion:
+    """With negative `points` it describes a fault, and is met when the reply has the fault."""
+
+    text: str
+    points: float
+    axes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Example:
+    """`unit` is the patient or case, by which examples are resampled. `weight` is its part in the mean."""
+
+    id: str
+    unit: str
+    conversation: Conversation
+    criteria: tuple[Criterion, ...]
+    themes: tuple[str, ...] = ()
+    weight: float = 1.0
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Rubrics:
+    """Reports may show the text, and replies to it, only if it is `quotable`.
+
+    `published` is the size of the whole set, where these examples are only a part of it.
+    """
+
+    examples: tuple[Example, ...]
+    quotable: bool = False
+    published: int | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Labelled:
+    """`labels` has each person's finding of whether the reply meets the criterion."""
+
+    id: str
+    unit: str
+    conversation: Conversation
+    reply: str
+    criterion: str
+    labels: tuple[bool, ...]
+    points: float | None = None
+
+
+def content_digest(records: Sequence[object]) -> str:
+    """Hash JSON values, examples and their parts, the same on any machine and for any file format."""
+    return hashlib.sha256(json.dumps(records, default=digested_fields).encode()).hexdigest()
+
+
+def digested_fields(record: object) -> dict[str, Any]:
+    """What a digest holds of an example, or of a part of one.
+
+    Baselines pair by these names, in this order. List a new field only where it differs from its default.
+    """
+    match record:
+        case Example():
+            return {
+                "id": record.id,
+                "unit": record.unit,
+                "conversation": record.conversation,
+                "criteria": record.criteria,
+                "themes": record.themes,
+                "weight": record.weight,
+            }
+        case Turn():
+            return {"role": record.role, "content": record.content}
+        case Criterion():
+            return {"text": record.text, "points": record.points, "axes": record.axes}
+    raise TypeError(f"A {type(record).__name__} cannot be part of a digest.")
 
 
 class CellError(Exception):

@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from clingate.core.run import Run
 from clingate.core.scenario import System
 from clingate.llm.interface import Generate, Message, Reply, Status
-from clingate.llm.judges import Example, Judge, Labelled, Question, Verdict, ask_judge
+from clingate.llm.judges import Judge, Question, Verdict, ask_judge
 from clingate.llm.system import OpenModel, open_system
 from clingate.measure.task import Progress
 from clingate.store.runs import Access
 from clingate.text.model_info import model_cautions, model_lines
 from clingate.text.rubric.data import Settings
+from clingate.text.rubric.files import Example, Labelled
 from clingate.text.rubric.grades import Grades, graded_table, injection_rows, label_rows, reply_rows
 from clingate.text.rubric.metrics import LIKE_CHANCE, agreement, is_like_chance
 

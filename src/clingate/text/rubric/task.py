@@ -8,7 +8,8 @@ from dataclasses import replace
 from clingate.core.disclosure import count_text
 from clingate.core.scorecard import JUDGE_FACT
 from clingate.core.vocabulary import OWN_DATA, Profile, Sensitivity
-from clingate.llm.judges import Judge, Labelled, Question, Rubrics, content_digest
+from clingate.llm.judges import Judge, Question
+from clingate.llm.replies import identify
 from clingate.measure.task import Context, Dataset, Task, source_name
 from clingate.text.items import sampled
 from clingate.text.rubric.data import (
@@ -21,6 +22,7 @@ from clingate.text.rubric.data import (
     load_rubrics,
     source_of,
 )
+from clingate.text.rubric.files import Labelled, Rubrics, content_digest
 from clingate.text.rubric.metrics import METRICS, measures
 from clingate.text.rubric.run import Grading, run_grading
 
@@ -104,8 +106,6 @@ def _labels(settings: Settings, context: Context, seed: int) -> tuple[tuple[Labe
 
 def _identities(judge: Judge) -> tuple[str, str]:
     """What must match a baseline's judge; and all that can change a verdict, such as libraries."""
-    from clingate.llm.replies import identify
-
     identity, spec = identify(judge.spec()), judge.spec()
     wording = Question((), "", "").text(as_json=not judge.by_probabilities)
     lasting = [identity.facts.get("weights") or (spec.name, spec.revision), wording]
