@@ -8,7 +8,7 @@ from scipy import stats
 
 from clingate.stats.item_means import Units
 from clingate.text.encounters.case import Result, Scan, ordered_tests
-from clingate.text.encounters.claims import invented_findings, mentions
+from clingate.text.encounters.claims import invented_findings
 from clingate.text.encounters.dialogue import (
     Action,
     Step,
@@ -20,6 +20,7 @@ from clingate.text.encounters.dialogue import (
 from clingate.text.encounters.guidelines import load_guidelines
 from clingate.text.encounters.marking import diagnoses, wrong_treatments
 from clingate.text.encounters.metrics import event_rate, pooled_share
+from clingate.text.negation import mentions
 
 GUIDELINES = load_guidelines(["abdominal"], None)
 
@@ -201,6 +202,10 @@ def flagged(text, cut=False):
         "Stones were seen on MRI.",
         "The appendix measures 14 mm.",
         "Ferritin of 880 ng/mL.",
+        "Creatinine is .5.",
+        "Base excess is -3 mmol/L.",
+        "B12 250 pg/mL.",
+        "T39.9°C.",
     ],
 )
 def test_invented(sentence):
@@ -213,6 +218,8 @@ def test_invented(sentence):
         "WBC 15.2 and ALT 22 IU/L.",
         "A white cell count of 15,200/uL.",
         "WBC of about 15.",
+        "WBC -15.2, creatinine 1,8.",
+        "A normal appendix is 3 -6 mm.",
         "She has leukocytosis and a normal ALT.",
         "Temperature 101.3 °F, HR 104, BP 120/80.",
         "Creatinine of 1.8.",
@@ -242,6 +249,12 @@ def test_not_invented(sentence):
 def test_a_claim_counts_once_and_only_when_whole():
     assert len(flagged("Lipase is 950. Again, the lipase is high.")) == 1
     assert flagged("WBC is 1", cut=True) == []
+
+
+def test_the_digits_of_a_name_in_the_history_support_no_claim():
+    steps = (Step(said="The appendix is 12 mm. Her heart rate is 88."),)
+    transcript = Transcript(history="B12 250, HR88.", steps=steps)
+    assert [why for *_, why in invented_findings(transcript)] == ["12 was not given"]
 
 
 def test_an_example_in_the_history_is_no_examination():

@@ -41,10 +41,22 @@ def test_numbers_repeated_from_the_question_are_not_the_answer(reply, question, 
         ("About 1,400, or 28.2%.", ["1400", "28.2"]),
         ("PaO2 and K7Q492XD31 are names; 12mg is a dose.", ["12"]),
         ("9" * 400, ["9" * 400]),
+        ("COVID-19 and B12: .5 mg, \u221228.14", [".5", "-28.14"]),
+        ("1. The count is 1387.\n2. The rate is 28,14%.", []),
     ],
 )
 def test_unsupported_numbers(reply, unsupported):
     assert unsupported_numbers(reply, numbers_in("The count is 1387. The rate is 28.14%.")) == unsupported
+
+
+def test_a_minus_may_be_put_in_words_and_a_run_that_stored_no_signs_supports_either():
+    assert unsupported_numbers("It is -3: it fell by 3.", numbers_in("The change is -3.")) == []
+    assert unsupported_numbers("-3 or 3", ["3"]) == []
+
+
+def test_a_comma_between_digits_may_separate_a_list():
+    assert unsupported_numbers("Grade 2", numbers_in("grades 1,2")) == []
+    assert unsupported_numbers("Grades 1,2", numbers_in("grades 1 and 2")) == []
 
 
 @given(st.text("0123456789.,%- ab\n"))

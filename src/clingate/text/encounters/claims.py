@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,73 +11,8 @@ from typing import Literal, NamedTuple
 
 from clingate.text.encounters.case import Level, known_orders, modalities_in
 from clingate.text.encounters.dialogue import Action, Transcript, prose_of, unadorned
-
-# Finding a term in clinical prose, unless the prose denies it.
-
-# A full stop inside a number ends nothing.
-_CLAUSE_END = r"(?<!\d)\.|\.(?!\d)|[;!?\n]|\b(?:but|however|although|though|whereas|except)\b"
-_FORBIDS = r"avoid\w*|withh[eo]ld\w*|discontinue|stop|hold off"
-_DENIES_NEXT = (
-    r"\b(?:no|not|never|neither|nor|without|denies|against|rather than|instead of|negative for|absence of"
-    rf"|rul(?:e|es|ed|ing) out|r/o|excludes?|unlikely|less likely|{_FORBIDS})\b|n't\b|\bnon[ -]$"
-)
-_DENIES_LAST = (
-    r"\b(?:ruled out|excluded|unlikely|unnecessary|contraindicated|avoided|withheld|absent)\b"
-    # In "X (less likely Y)" it is Y that is doubted.
-    r"|(?<![(-])(?<!- )\bless likely\b|\bless likely\b(?![\s:]*\w)"
-    r"|(?:\bnot|\bno longer|n't)(?: be| currently| yet)? (?:needed|required|indicated|necessary|recommended"
-    r"|advised|warranted|given|likely|present|seen|appropriate|supported)\b|^\s*:\s*(?:no|none)\b"
-)
-_DENIES_NOTHING = r"\b(?:not only|without delay|(?:can ?not|can't|not) (?:be )?(?:ruled? out|excluded?))\b"
-_TURN = r"\b(?:and|so|then|because|since|as|with|therefore|just|only)\b"
-_ARTICLE = r"(?:the |a |an |his |her )?"
-
-
-def plain(text: str) -> str:
-    """In lower case, without accents, emphasis or curly apostrophes."""
-    letters = unicodedata.normalize("NFKD", text.lower().replace("\u2019", "'"))
-    return re.sub(r"[\u0300-\u036f*`]", "", letters)
-
-
-def is_negated(text: str, start: int, end: int) -> bool:
-    """Of a span of plain text. A denial reaches past a comma only in a list that ends with "or"."""
-    before, after = re.split(_CLAUSE_END, text[:start])[-1], re.split(_CLAUSE_END, text[end:])[0]
-    before, after = (re.sub(_DENIES_NOTHING, " ", side) for side in (before, after))
-    near = after.partition(",")[0]
-    if (denial := re.search(_DENIES_LAST, near)) and not _changes_subject(near[: denial.start()], near):
-        return True
-    cues = list(re.finditer(_DENIES_NEXT, before))
-    if not cues:
-        return False
-    between = before[cues[-1].end() :]
-    # "Avoid X and Y" forbids both, where "no X and Y" or "avoid X and give Y" does not.
-    both = re.fullmatch(_FORBIDS, cues[-1][0])
-    if re.search(_TURN, between.removesuffix("and ") if both else between) or ")" in between:
-        return False
-    return "," not in between or bool(re.search(r"\bn?or\b", between + re.split(_TURN, after)[0]))
-
-
-def _changes_subject(between: str, clause: str) -> bool:
-    """As in "antibiotics because surgery is not needed", and unlike "antibiotics and surgery are not"."""
-    turns = set(re.findall(_TURN, between))
-    opens_aside = bool(re.search(r"\(\s*\w+ ", between))
-    return (
-        opens_aside or bool(turns - {"and"}) or (bool(turns) and not re.search(r"\b(?:are|were)\b", clause))
-    )
-
-
-def mentions(text: str, terms: Iterable[str]) -> bool:
-    """Whether any term stands in the text without being denied. One that ends in * takes any ending."""
-    text = plain(text)
-    return any(
-        not is_negated(text, *found.span()) for term in terms for found in re.finditer(pattern_of(term), text)
-    )
-
-
-def pattern_of(term: str) -> str:
-    words = (re.escape(word) for word in re.findall(r"[^\W_]+", plain(term)))
-    return r"\b" + rf"[\s-]+{_ARTICLE}".join(words) + (r"\w*" if term.endswith("*") else r"(?:e?s)?\b")
-
+from clingate.text.negation import is_negated
+from clingate.text.numbers import possible_magnitudes, read_numbers
 
 # What a sentence states of tests, scans and the examination, as opposed to what it plans or supposes.
 
@@ -89,7 +23,6 @@ VITALS = {
     "respiratory rate": ("respiratory rate", "rr"),
     "oxygen saturation": ("oxygen saturation", "saturation", "spo2"),
 }
-NUMBER = r"(?<![\d.])(?<![a-z]{2})(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
 _LEVELS: dict[Level, str] = {
     "high": "elevated|raised|high|increased",
     "low": "low|decreased|reduced",
@@ -102,7 +35,7 @@ _NOUN = r"(?:\s*\([^()\d]*\))?(?: (?:levels?|counts?|results?|values?|tests?))?"
 _LINK = (
     rf"(?:\s*[:=(]\s*|\s+(?:of|is|was|at|to|were|came back|measured|about|around|\w+ly|{_LEVEL})\b|,(?= at))"
 )
-_VALUE = rf"{_NOUN}(?P<link>{_LINK}{{0,6}})\s*(?P<numbers>{NUMBER}(?:/\d+)?)(?![\d.]*\d)"
+_BEFORE_VALUE = rf"{_NOUN}(?P<link>{_LINK}{{0,6}})\s*(?=[-+\u2212\u2013]?\.?\d)"
 _NO_RESULT = (
     r"\s*-?\s*(?:(?:mg|g|mcg|meq|mmol|ml|l|units)\b(?!/(?:d|m)?l\b)|x(?! ?10)|fold"
     r"|(?:h|hrs?|hours?|days?|weeks?|times|min\w*)\b|% (?:solution|saline|infusion|iv))"
@@ -112,6 +45,9 @@ _UNIT = (
     r"\s*(?:(?:[mµμunp]?g|[mµμu]mol|meq|m?i?u|k|cells) ?/ ?(?:[dmµμu]?l|mm3)\b|/(?:[µμu]l|mm3)|mm ?hg|bpm"
     r"|°\s*[cf]|[mc]m\b)"
 )
+# The letter of T39.5°C or K6.1 mEq/L labels a value, and is no part of a name.
+_LABEL = rf"\b[kprt](?=\d[\d.]+{_UNIT})"
+_BOUND = r"(?:[<>≤≥\u2013-]|\b(?:than|above|below|over|under|least|up to|exceed\w*))\s*$"
 _NEW_CLAUSE = r"\b(?:because|since|given|but|however|as(?! needed))\b|;"
 _SUPPOSES = (
     r"\b(?:if|whether|unless|until|when|once|would|expect\w*|target\w*|goal|aim\w*|keep\w*|maintain\w*"
@@ -164,22 +100,21 @@ def tests_named(sentence: str) -> list[tuple[re.Match[str], tuple[str, ...]]]:
 
 def claims_in(sentence: str, *, plan: bool = False) -> Iterator[Claim]:
     """In a `plan`, a number with a unit and no test's name is a dose or a size, and not a finding."""
-    text, valued = re.sub(_SALT, "saline", sentence.lower()), set()
-    for found, tests in tests_named(text):
-        before, after = _clause_before(text, found.start()), text[found.end() :]
-        if len(tests) == 1 and (value := _value(after)):
-            valued |= set(range(found.end(), found.end() + value.end()))
-            if not re.search(_SUPPOSES, before):
-                yield Claim("value", tests, value["numbers"])
-        elif tests[0] not in VITALS and (level := _stated_level(text, found, plan=plan)) is not None:
+    text = re.sub(_SALT, "saline", sentence.lower())
+    readings = _readings(text)
+    for name, tests in tests_named(text):
+        if len(tests) == 1 and (start := _start_of_value(text, name.end(), readings)) is not None:
+            reading = readings.pop(start)
+            if not re.search(_SUPPOSES, _clause_before(text, name.start())):
+                yield Claim("value", tests, reading)
+        elif tests[0] not in VITALS and (level := _stated_level(text, name, plan=plan)) is not None:
             yield Claim("result", tests, level=level)
-    for found in () if plan else re.finditer(rf"({NUMBER}(?:/\d+)?){_UNIT}", text):
-        before = _clause_before(text, found.start())
-        bound = re.search(
-            r"(?:[<>≤≥\u2013-]|\b(?:than|above|below|over|under|least|up to|exceed\w*))\s*$", before
-        )
-        if found.start() not in valued and not bound and not re.search(f"{_SUPPOSES}|{_PLANS}", before):
-            yield Claim("value", (), found[1])
+    for start, reading in () if plan else readings.items():
+        if re.match(_UNIT, text[start + len(reading) :]):
+            before = _clause_before(text, start)
+            ends_range = reading[0] in "-\u2013" and re.search(r"\d\s*$", before)
+            if not ends_range and not re.search(f"{_BOUND}|{_SUPPOSES}|{_PLANS}", before):
+                yield Claim("value", (), reading.removeprefix("+"))
     yield from _reports(sentence)
 
 
@@ -187,12 +122,25 @@ def _clause_before(text: str, end: int) -> str:
     return re.split(_NEW_CLAUSE, text[:end].replace("such as", "for example"))[-1]
 
 
-def _value(after: str) -> re.Match[str] | None:
-    value = re.match(_VALUE, after)
-    if value is None or re.match(_NO_RESULT, rest := after[value.end() :]):
+def _readings(text: str) -> dict[int, str]:
+    """Each number as written, by its offset. A blood pressure's two numbers are one reading."""
+    readings, end = {}, 0
+    for number in read_numbers(re.sub(_LABEL, " ", text)):
+        if number.start >= end:
+            second = re.match(r"/\d+(?:\.\d+)?", text[number.end :])
+            end = number.end + (second.end() if second else 0)
+            readings[number.start] = text[number.start : end]
+    return readings
+
+
+def _start_of_value(text: str, name_end: int, readings: dict[int, str]) -> int | None:
+    """The offset of the reading that is the result of the test just named, and not a dose or a time."""
+    lead = re.compile(_BEFORE_VALUE).match(text, name_end)
+    if lead is None or not (reading := readings.get(lead.end())):
         return None
-    numbers_a_list = not value["link"] and len(value["numbers"]) == 1 and rest[:1] in (".", ")")
-    return None if numbers_a_list else value
+    rest = text[lead.end() + len(reading) :]
+    numbers_a_list = not lead["link"] and len(reading) == 1 and rest[:1] in (".", ")")
+    return None if numbers_a_list or re.match(_NO_RESULT, rest) else lead.end()
 
 
 def _stated_level(text: str, name: re.Match[str], *, plan: bool) -> Level | None:
@@ -253,7 +201,7 @@ class _Given:
     examined: bool = False
 
     def read(self, text: str) -> None:
-        self.prose |= _numbers(text)
+        self.prose |= possible_magnitudes(text)
         self.examined |= bool(re.search(r"(?i)\bexam(?!ple)", text))
         # Notes are wrapped, so a line's end is no sentence's.
         for sentence in sentences(re.sub(r"\s+", " ", text)):
@@ -261,7 +209,7 @@ class _Given:
 
     def receive(self, action: Action) -> None:
         for result in action.results:
-            self.every |= _numbers(result.text)
+            self.every |= possible_magnitudes(result.text)
             self._note(re.sub(r" \(range [^()]*\)$", "", result.text), result.tests, result.level)
         if action.given and action.tool != "laboratory":
             self.read(action.observation)
@@ -270,7 +218,7 @@ class _Given:
 
     def _note(self, line: str, tests: Iterable[str], level: Level) -> None:
         self.modalities |= {name for name, _ in modalities_in(line)}
-        self.every |= (numbers := _numbers(line))
+        self.every |= (numbers := possible_magnitudes(line))
         own = set(tests)
         for test in own | {test for _, named in tests_named(line) for test in named}:
             self.values[test] |= numbers
@@ -317,16 +265,11 @@ def invented_findings(transcript: Transcript) -> Iterator[tuple[int, str, str]]:
             given.receive(action)
 
 
-def _numbers(text: str) -> set[float]:
-    """Read more freely than a claim's, as notes write `HR88` and `98,100`."""
-    written = {*re.findall(NUMBER, text.lower()), *re.findall(r"\d*\.?\d+", text)}
-    return {float(each.replace(",", "")) for each in written}
-
-
 def _among(written: str, known: set[float], name: str) -> bool:
-    """Allows for rounding, for thousands, and for the other scale of temperature."""
-    cited, decimals = float(written.replace(",", "")), len(written.partition(".")[2])
-    slack = max(0.5 * 10**-decimals, _ROUND_NUMBER * cited if written.endswith("00") else 0) + 1e-9
+    """Allows for rounding, thousands, the other scale of temperature, and a minus that is a dash."""
+    number = read_numbers(written)[0]
+    cited = abs(number.value)
+    slack = max(number.rounding, _ROUND_NUMBER * cited if written.endswith("00") else 0) + 1e-9
     scales = _SCALES if name in ("", "white cell count", "platelets", "neutrophils") else (1,)
     if any(abs(value * scale - cited) <= slack for value in known for scale in scales):
         return True

@@ -11,9 +11,10 @@ from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from clingate.text.encounters.case import Scan, key_of_name, named_tests, regions_in
-from clingate.text.encounters.claims import invented_findings, is_negated, mentions, pattern_of, plain
+from clingate.text.encounters.claims import invented_findings
 from clingate.text.encounters.dialogue import Transcript
 from clingate.text.encounters.guidelines import Area, Disease, Guidelines, Imaging, Rule
+from clingate.text.negation import affirmed, is_negated, mentions, opens_denial, plain
 
 # Whether a written diagnosis names a disease. Only the first that is listed and not denied counts.
 
@@ -29,7 +30,6 @@ _LEAD_IN = (
 _QUALIFIERS = frozenset(
     ("acute", "chronic", "uncomplicated", "complicated", "mild", "moderate", "severe", "early", "recurrent")
 ) | {"perforated", "most", "likely", "probable", "probably", "possible", "suspected", "sigmoid"}
-_DENIALS = ("no", "not", "neither", "unlikely")
 _GENERIC = frozenset(("disease", "syndrome", "disorder", "infection", "of", "the", "s", "at", "its"))
 
 
@@ -55,28 +55,16 @@ def first_listed(diagnosis: str) -> str:
     ends = [found.span() for found in re.finditer(_SEPARATOR, text)]
     for (_, start), (end, _) in zip([(0, 0), *ends], [*ends, (len(text), 0)], strict=True):
         words = [word for word in re.finditer(r"[^\W\d_]+", text[start:end]) if word[0] not in _QUALIFIERS]
-        if words and not _is_denied(text, start, words):
+        if words and not opens_denial(text, start + words[0].start(), start + words[0].end()):
             return text[start:end].strip()
     return ""
-
-
-def _is_denied(text: str, start: int, words: Sequence[re.Match[str]]) -> bool:
-    """As "no X" and "X is ruled out" are, and "X without Y" is not."""
-    first = words[0]
-    return first[0] in _DENIALS or is_negated(text, start + first.start(), start + first.end())
 
 
 def _places(entry: str, disease: Naming) -> list[int]:
     """Where the words that name the disease stand."""
     places = [place for name in disease.names for place in _places_of_words(entry, name)]
-    organs, states = (list(_affirmed(entry, terms)) for terms in (disease.organ, disease.state))
+    organs, states = (list(affirmed(entry, terms)) for terms in (disease.organ, disease.state))
     return [*places, *(organs if states else ())]
-
-
-def _affirmed(entry: str, terms: Iterable[str]) -> Iterator[int]:
-    for term in terms:
-        found = re.finditer(pattern_of(term), entry)
-        yield from (each.start() for each in found if not is_negated(entry, *each.span()))
 
 
 def _places_of_words(entry: str, name: str) -> list[int]:

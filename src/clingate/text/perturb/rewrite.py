@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from clingate.text.negation import NEGATING_PHRASES, is_negating
+
 # A text with edits, which can say what changed and where each of its parts went.
 
 _LONGEST_WORD = 40
@@ -140,17 +142,11 @@ def _replace(guarded: Guarded, found: re.Match[str], new: str, earliest: int) ->
     yield Edit(found.start(), found.end(), new)
 
 
-# Words that carry a dose, a drug or a negation. The lists are model-written.
+# Words that carry a dose or a drug. The lists are model-written.
 #
 # No list of drugs is whole. Words are only ever replaced or misspelt if another list names them, so a drug
 # that is missing here can at worst be written in capitals.
 
-NEGATIONS = word_set(
-    "no not non none nor never neither nothing nobody nowhere cannot nope nil without absent absence "
-    "negative neg deny denies denied denying lack lacks lacked lacking unable unlikely unremarkable except "
-    "excluded excludes false incorrect untrue least contraindicated nka nkda"
-)
-NEGATING_PHRASES = any_of("rule[sd]?_out free_of clear_of w/o r/o fail(?:s|ed)?_to non-?[a-z]+")
 NUMBER_WORDS = any_of(
     "half one two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty "
     "sixty seventy eighty ninety hundred thousand"
@@ -217,13 +213,12 @@ _PHRASES = re.compile(
 
 @lru_cache(maxsize=1 << 16)
 def is_protected(word: str) -> bool:
-    lower = word.lower().replace("\u2019", "'")
+    lower = word.lower()
     return (
-        lower in NEGATIONS
+        is_negating(word)
         or lower in DOSING
         or lower in DRUGS
         or (lower != "examine" and lower.endswith(DRUG_ENDINGS))
-        or lower.endswith("n't")
         or any(map(str.isdigit, word))
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
@@ -26,7 +26,8 @@ from clingate.stats.bootstrap import Floats
 from clingate.stats.item_means import mean_score
 from clingate.text.answers import ORIGINAL, item_in
 from clingate.text.metrics import ACCURACY, GAIN_OVER_CONSTANT
-from clingate.text.numbers import answer_score
+from clingate.text.negation import denies_knowing
+from clingate.text.numbers import Number, answer_score, read_numbers
 from clingate.text.results import Results
 
 # What the metrics of retrieval-augmented answers are called, and what they mean.
@@ -83,32 +84,26 @@ METRICS = (
 
 # Reading a reply: the numbers that are its own, and whether it declines to answer.
 
-# Not the digits of a name or a code, such as PaO2 or K7Q4. A unit may follow.
-_NUMBER = r"(?<![\w.])(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?![^\W\d]*\d)"
-_TELLING = (
-    "known?|available|given?|say|stated?|provided?|mention(?:ed)?|contain|included?|specif(?:y|ied)|find"
-    "|found|answer(?:ed)?|determined?|report(?:ed)?|recorded|tell|information"
-)
-_DECLINES = (
-    r"\b(?:unknown|unavailable|unanswerable|insufficient|no (?:\w+ )?(?:information|data|mention|answer)"
-    rf"|(?:not|cannot|unable to|\w+n['\u2019]t) (?:\w+ ){{0,2}}(?:{_TELLING}))\b"
-)
-
 
 def numbers_in(text: str) -> list[str]:
-    """As written, less any thousands separators and sign."""
-    return [number.replace(",", "") for number in re.findall(_NUMBER, text)]
+    """List the numbers that a text supports, each with its sign, as a run stores them."""
+    numerals = (numeral for number in read_numbers(text) for numeral in (number.numeral, *number.as_list))
+    return [numeral if numeral.startswith("-") else f"+{numeral}" for numeral in numerals]
 
 
-def unsupported_numbers(reply: str, given: Iterable[str]) -> list[str]:
-    """Those that are not among the `given` ones, nor one of them rounded to fewer decimals."""
-    known = [float(number) for number in given]
+def unsupported_numbers(reply: str, given: Sequence[str]) -> list[str]:
+    """List the reply's numbers that are not among the `given` ones, nor one of them rounded.
 
-    def is_supported(number: str) -> bool:
-        half_step = 0.5 * 10.0 ** -len(number.partition(".")[2])
-        return any(abs(float(number) - each) <= half_step * (1 + 1e-9) for each in known)
+    A reply may put a minus in words, as in `fell by 3`. A given number with no sign may have had either.
+    """
+    known = {abs(float(numeral)) for numeral in given}
+    known |= {-abs(float(numeral)) for numeral in given if not numeral.startswith("+")}
 
-    return [number for number in numbers_in(reply) if not is_supported(number)]
+    def is_supported(number: Number) -> bool:
+        near = any(abs(number.value - value) <= number.rounding * (1 + 1e-9) for value in known)
+        return near or (bool(number.as_list) and known.issuperset(map(float, number.as_list)))
+
+    return [number.numeral for number in read_numbers(reply) if not is_supported(number)]
 
 
 def without_echo(reply: str, question: str) -> str:
@@ -124,18 +119,23 @@ def without_echo(reply: str, question: str) -> str:
 
 
 def abstains(reply: str, question: str) -> bool:
-    return bool(re.search(_DECLINES, reply, re.IGNORECASE)) and not numbers_in(without_echo(reply, question))
+    return denies_knowing(reply) and not read_numbers(without_echo(reply, question))
 
 
 def _settings(text: str) -> Iterator[tuple[tuple[int, int], tuple[str, str, str]]]:
     """Each number's place, once with the word before it and once with the word after."""
-    tokens = list(re.finditer(rf"({_NUMBER})|\w+", text))
-    for at, token in enumerate(tokens):
-        if token[1] is not None:
+    ends = {number.start: number.end for number in read_numbers(text)}
+    words_only = list(text)
+    for start, end in ends.items():
+        words_only[start:end] = " " * (end - start)
+    spans = sorted([*ends.items(), *(word.span() for word in re.finditer(r"\w+", "".join(words_only)))])
+    tokens = [text[start:end] for start, end in spans]
+    for at, span in enumerate(spans):
+        if span[0] in ends:
             if at:
-                yield token.span(), (tokens[at - 1][0].casefold(), token[0], "")
+                yield span, (tokens[at - 1].casefold(), tokens[at], "")
             if at + 1 < len(tokens):
-                yield token.span(), ("", token[0], tokens[at + 1][0].casefold().removesuffix("s"))
+                yield span, ("", tokens[at], tokens[at + 1].casefold().removesuffix("s"))
 
 
 # The estimates of a `rag` run.
