@@ -6,6 +6,7 @@ Only the public surface is used. Select one task with -k, as in `-k "rag and cel
 import gzip
 import json
 import math
+import os
 import re
 import shutil
 import sys
@@ -24,6 +25,8 @@ TIMINGS += ("tokens_per_second", "notes_per_second")
 DATE_OF_REPLIES = re.compile(r'(?<=")20\d\d-\d\d-\d\d( to 20\d\d-\d\d-\d\d)?(?=")')
 CELL_KEY = ("scenario", "system", "metric", "of", "slice")
 UNTIMED_FIELDS = ("role", "dimension", "gate", "blocking", "unavailable", "case")
+# Sentences may be reworded between releases.
+WORDING = () if os.environ.get("CLINGATE_COMPARE_WORDING") else ("note", "reason")
 SAME_ARITHMETIC = arithmetic() == json.loads((SAMPLES / "arithmetic.json").read_text())
 
 # Where the release was wrong: for a golden's name, each cell's key and the fields that must differ from it.
@@ -57,7 +60,7 @@ def cells_of(card):
     for cell in card["cells"]:
         key = tuple(cell[field] for field in CELL_KEY)
         timed = cell["metric"].removesuffix("_change") in TIMINGS
-        ignored = {"rerun", "note"} if cell["metric"] == "rounds_to_converge" else {"rerun"}
+        ignored = {"rerun", *WORDING, *(["note"] if cell["metric"] == "rounds_to_converge" else [])}
         # The same name can stand in two cases, as a baseline's and a comparison's do.
         cells.setdefault(key, []).append(
             {field: cell[field] for field in (UNTIMED_FIELDS if timed else cell.keys() - ignored)}
@@ -95,7 +98,8 @@ def assert_as_released(name, card):
             place = " ".join([kind, *filter(None, key)])
             if key in old and key in new:
                 lines += differences(place, old[key], new[key])
-            else:
+            elif kind != "cell" or key in old or any(cell["gate"] or cell["blocking"] for cell in new[key]):
+                # A later release may measure more, as long as the released thresholds do not gate it.
                 lines.append(f"{place}: {'lost' if key in old else 'new'}")
     decision = {key: released[key] for key in ("complete", "blocked", "problems", "loosened")}
     lines += differences("scorecard", decision, card)

@@ -69,3 +69,8 @@ class Flow:
             *((f"Excluded: {reason}", span(rows)) for reason, rows in self.excluded),
             ("Rows kept", span(self.kept)),
         ]
+
+
+def share_text(share: float) -> str:
+    """Write a share as a whole percentage, which never reads as none or all unless it is all."""
+    return "under 1%" if share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"

@@ -20,7 +20,11 @@ WHOLE = "whole"
 
 @dataclass(frozen=True)
 class Address:
-    """Where a cell lies in the score matrix."""
+    """Where a cell lies in the score matrix.
+
+    An `explicit` cell is covered only by a rule that names its `of`, or else has a `slice`. A file that was
+    written before there were such cells so keeps its meaning.
+    """
 
     profile: str
     scenario: str
@@ -30,6 +34,7 @@ class Address:
     slice: str | None = None
     wrapper: bool = False
     data: str = OWN_DATA
+    explicit: bool = False
 
 
 class Rule(ConfigModel):
@@ -64,6 +69,7 @@ class Rule(ConfigModel):
             and fnmatchcase(cell.system, self.system)
             and (self.of is None or fnmatchcase(cell.of or "", self.of))
             and self._covers_slice(cell)
+            and (not cell.explicit or (self.of == cell.of if cell.of else self.slice is not None))
         )
 
     def _covers_slice(self, cell: Address) -> bool:

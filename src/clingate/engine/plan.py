@@ -6,21 +6,26 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 
 from clingate.core.errors import suggest
 from clingate.core.gating import Subject
 from clingate.core.scenario import SystemPlan
-from clingate.core.thresholds import Address
-from clingate.core.vocabulary import OWN_DATA, Dimension, Profile, Sensitivity
+from clingate.core.thresholds import WHOLE, Address, Gate, Thresholds
+from clingate.core.vocabulary import CHANGE_SUFFIX, OWN_DATA, Dimension, Profile, Sensitivity
 from clingate.engine.registry import has_change
 from clingate.engine.suite import Suite, SuiteScenario
+from clingate.measure.levels import SITE
 from clingate.measure.metric import Metric, change_in
 from clingate.measure.task import Context, Measure
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Case:
-    """`is_change` marks the measure's change from a baseline."""
+    """One measure of one system in a scenario, or with `is_change` its change from a baseline.
+
+    `coverage` has the metrics of its task that say how much was scored, and that it rests on.
+    """
 
     scenario: str
     profile: str
@@ -30,6 +35,7 @@ class Case:
     data: str = OWN_DATA
     is_change: bool = False
     id: str = ""
+    coverage: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"<case {self.id}>"
@@ -66,6 +72,7 @@ class Case:
             slice_,
             metric.wrapper,
             self.data,
+            explicit=measure.gating != "implicit",
         )
         return Subject(address, self.dimension, self.system.entry.role, self.catches, self.restricted)
 
@@ -79,7 +86,9 @@ def context_of(suite: Suite, profile: Profile | None = None) -> Context:
 def plan(suite: Suite) -> list[Case]:
     """Every case of the chosen profile, whether or not it is selected."""
     changes = suite.options.baseline is not None
-    cases = (_scenario_cases(scenario, context_of(suite)) for scenario in suite.in_profile)
+    cases = (
+        _scenario_cases(scenario, context_of(suite), suite.rules.thresholds) for scenario in suite.in_profile
+    )
     return named(case for each in cases for case in (with_changes(each) if changes else each))
 
 
@@ -89,7 +98,9 @@ def every_case(suite: Suite) -> list[Case]:
         case
         for scenario in suite.scenarios
         for profile in scenario.spec.data
-        for case in with_changes(_scenario_cases(scenario, context_of(suite, profile)))
+        for case in with_changes(
+            _scenario_cases(scenario, context_of(suite, profile), suite.rules.thresholds)
+        )
     ]
 
 
@@ -105,12 +116,21 @@ def controls_of(case: Case, cases: Iterable[Case]) -> list[Case]:
     return own if model and any(other.system.settings.get("model") == model for other in own) else controls
 
 
-def grounds_of(case: Case, cases: Iterable[Case]) -> list[Case]:
-    """The cases of the same system that show whether this one's value can be believed."""
-    if not case.measure.rests_on:
-        return []
-    same = [other for other in cases if (other.scenario, other.system) == (case.scenario, case.system)]
-    return [other for other in same if other.metric.name in case.measure.rests_on]
+def prerequisites_of(case: Case, cases: Iterable[Case]) -> list[Case]:
+    """Find the cases of the same system that show whether this one's value can be believed.
+
+    The coverage of a further run counts only for the cases that read that run.
+    """
+    measure = case.measure
+    return [
+        other
+        for other in (cases if measure.rests_on or case.coverage else ())
+        if (other.scenario, other.system) == (case.scenario, case.system)
+        and (
+            other.metric.name in measure.rests_on
+            or (other.metric.name in case.coverage and other.measure.further in (None, measure.further))
+        )
+    ]
 
 
 def with_changes(cases: Iterable[Case]) -> Iterator[Case]:
@@ -127,7 +147,8 @@ def named(cases: Iterable[Case]) -> list[Case]:
     result = []
     for case in cases:
         measure = case.measure
-        parts = [case.scenario.replace("/", "."), case.system.name, case.metric.name, measure.slice]
+        of = f"of-{measure.of}" if measure.of and measure.gating != "implicit" else None
+        parts = [case.scenario.replace("/", "."), case.system.name, case.metric.name, of, measure.slice]
         name = re.sub(
             r"[^\w.-]",
             "_",
@@ -139,11 +160,11 @@ def named(cases: Iterable[Case]) -> list[Case]:
     return result
 
 
-def _scenario_cases(scenario: SuiteScenario, context: Context) -> Iterator[Case]:
+def _scenario_cases(scenario: SuiteScenario, context: Context, thresholds: Thresholds) -> Iterator[Case]:
     sensitivity = scenario.task.sensitivity(scenario.spec, context.profile)
     source = scenario.task.source(scenario.spec, context.profile)
     for system in scenario.spec.system_plans():
-        measures = list(scenario.task.measures(scenario.spec, system, context))
+        measures = _distinct(scenario.task.measures(scenario.spec, system, context), system)
         names, entry = {measure.metric.name for measure in measures}, system.entry
         asked = [*(("metrics", name) for name in entry.metrics or ()), ("caught_by", entry.caught_by)]
         for key, name in asked:
@@ -151,10 +172,39 @@ def _scenario_cases(scenario: SuiteScenario, context: Context) -> Iterator[Case]
                 message = f"The system has no metric '{name}'. {suggest(name, names)}"
                 raise scenario.document.error(message, "systems", system.key, key)
         for measure in measures:
-            case = Case(scenario.id, context.profile, sensitivity, system, measure, source)
+            coverage = () if measure.metric.name in scenario.task.coverage else scenario.task.coverage
+            coverage = tuple(name for name in coverage if name not in measure.despite)
+            case = Case(scenario.id, context.profile, sensitivity, system, measure, source, coverage=coverage)
+            if measure.gating == "on request" and not any(_requests(gate, case) for gate in thresholds.gates):
+                continue
             listed = measure.metric.name in (entry.metrics or ()) and (
                 measure.metric.wrapper or not measure.by
             )
             by_default = entry.metrics is None and (entry.role == "candidate" or measure.further is None)
             if by_default or listed or case.catches:
                 yield case
+
+
+def _distinct(measures: Iterable[Measure], system: SystemPlan) -> list[Measure]:
+    """List a task's standard measures, and then, for a candidate, the others that are not among them."""
+
+    def cell(measure: Measure) -> tuple[str | None, ...]:
+        return measure.metric.name, measure.of, measure.slice, measure.by, measure.dimension
+
+    measures = list(measures)
+    standard = [measure for measure in measures if measure.gating == "implicit"]
+    taken = set(map(cell, standard))
+    others = [measure for measure in measures if cell(measure) not in taken]
+    return standard + others if system.entry.role == "candidate" else standard
+
+
+def _requests(gate: Gate, case: Case) -> bool:
+    """Whether a gate asks for a case or for its change. The levels of a column are not yet known."""
+    address, by = replace(case.subject().address, metric=gate.metric), case.measure.by
+    if gate.metric.removesuffix(CHANGE_SUFFIX) != case.metric.name:
+        return False
+    if by is None or gate.slice is None:
+        return gate.covers(address)
+    column, of_group, _ = gate.slice.partition("=")
+    names_a_level = fnmatchcase(by, column) if of_group else by == SITE and gate.slice != WHOLE
+    return names_a_level and gate.covers(replace(address, slice=gate.slice))

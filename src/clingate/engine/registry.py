@@ -45,7 +45,7 @@ class Registry:
 
     def displaced(self, task: Task[Any, Any]) -> str | None:
         """A metric of the task whose name an extension has taken. A gate on it would mean two things."""
-        return next((metric.name for metric in task.metrics if self.metrics[metric.name] is not metric), None)
+        return next((metric.name for metric in task.metrics if self.metrics[metric.name] != metric), None)
 
 
 def has_change(metric: Metric) -> bool:
@@ -81,6 +81,6 @@ def _by_name(kind: str, things: Iterable[Any]) -> dict[str, Any]:
     for thing in things:
         if not NAME.fullmatch(thing.name) or thing.name.endswith(CHANGE_SUFFIX):
             raise InputError(f"'{thing.name}' cannot be the name of a {kind}.")
-        if named.setdefault(thing.name, thing) is not thing:
+        if named.setdefault(thing.name, thing) != thing:
             raise InputError(f"There are two {kind}s called '{thing.name}'.")
     return named

@@ -15,7 +15,7 @@ from clingate.core.scenario import System, SystemPlan
 from clingate.core.scorecard import DataInfo, SystemInfo, cell_name
 from clingate.engine.baseline import EarlierRuns
 from clingate.engine.containment import capture_private_output
-from clingate.engine.plan import Case, controls_of, grounds_of
+from clingate.engine.plan import Case, controls_of, prerequisites_of
 from clingate.engine.planner import Fixtures, Planner, ScenarioMistakeError
 from clingate.engine.run_spec import RunSpec
 from clingate.engine.scores import Measurement, Score, find_score, keep_score, measure, score_key
@@ -64,10 +64,10 @@ class Runner:
             cell_name(each.system.name, None, each.measure.slice): self._control(each, fixtures)
             for each in self.controls_of(case)
         }
-        grounds = tuple(
-            self._score(each, fixtures) for each in grounds_of(case, self._by_scenario[case.scenario])
+        prerequisites = tuple(
+            self._score(each, fixtures) for each in prerequisites_of(case, self._by_scenario[case.scenario])
         )
-        return replace(score, controls=controls, grounds=grounds)
+        return replace(score, controls=controls, prerequisites=prerequisites)
 
     def scoring(self, case: Case, fixtures: Fixtures) -> Scoring:
         """This computes the case's runs, if the store lacks them."""

@@ -14,18 +14,14 @@ from clingate.core.files import mark_used, write_text
 from clingate.core.gating import as_control, judge, without_result
 from clingate.core.record import Record
 from clingate.core.scorecard import UNTESTED_ATTACK, Cell, DataInfo, Exhibit, SystemInfo
-from clingate.core.shareable import suppressed, with_complements, without_counts
+from clingate.core.shareable import with_complements, without_counts
 from clingate.core.thresholds import Thresholds
 from clingate.engine.plan import Case
-from clingate.measure.task import Evidence, Finding
-from clingate.stats.intervals import unpaired_difference
+from clingate.measure.metric import LEAST_SCORED
+from clingate.measure.task import UNSLICED, Evidence, by_slice
+from clingate.measure.wrappers import change
 from clingate.store.code_identity import library_digest, own_source_digest
 from clingate.store.runs import Store
-
-# What one case measured, and the cells that the gates make of it.
-
-# The key of the estimate of a case that has no slices of its own.
-UNSLICED = ""
 
 
 class Measurement(Record):
@@ -45,7 +41,7 @@ class Score:
     data: DataInfo
     system: SystemInfo
     controls: Mapping[str, Score | None] = field(default_factory=dict)
-    grounds: tuple[Score, ...] = ()
+    prerequisites: tuple[Score, ...] = ()
 
     def __repr__(self) -> str:
         return f"<score of {self.case.id}>"
@@ -77,8 +73,8 @@ class CaseResult(Record):
 def measure(case: Case, evidence: Evidence, baseline: Evidence | None = None) -> Measurement:
     variant = case.measure.variant(evidence) if case.measure.variant else ""
     if case.is_change:
-        return Measurement(estimates=_changes(case, evidence, baseline), variant=variant)
-    estimates = _by_slice(case.measure.compute(evidence)) or {
+        return Measurement(estimates=change(case.measure, evidence, baseline), variant=variant)
+    estimates = by_slice(case.measure.compute(evidence)) or {
         UNSLICED: undefined("There was nothing to measure.")
     }
     drawn = case.measure.exhibits(evidence) if case.measure.exhibits and case.system.swept is None else ()
@@ -99,12 +95,10 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
     missed = next((name for name, control in controls.items() if not _caught(control, thresholds)), None)
     weakness = f"The attack missed its control, {missed}, so finding little here shows nothing."
     untested = case.measure.attack and not controls and case.system.entry.role != "control"
-    grounds = [cell for ground in score.grounds for cell in judged(ground, thresholds).cells]
-    doubts = ", ".join(cell.name for cell in grounds if cell.policy and cell.verdict != "pass")
+    doubt = _unmet_prerequisites(score, thresholds)
 
     def cell_of(slice_: str, estimate: Estimate) -> Cell:
-        if doubts:
-            doubt = f"It rests on {doubts}, which did not pass."
+        if doubt:
             estimate = estimate.updated(vacuous=estimate.vacuous or doubt)
             estimate = estimate if estimate.value is None else estimate.noting(doubt)
         if untested and estimate.value is not None:
@@ -148,39 +142,21 @@ def _caught(control: Score | None, thresholds: Thresholds) -> bool:
     return control is not None and any(cell.control == "caught" for cell in judged(control, thresholds).cells)
 
 
-def _changes(case: Case, evidence: Evidence, baseline: Evidence | None) -> dict[str, Estimate]:
-    if baseline is None:
-        return {UNSLICED: undefined("The baseline has no run to compare with.")}
-    now, before = (_by_slice(case.measure.compute(side)) for side in (evidence, baseline))
-    absent = undefined("The baseline has no such slice.")
-    if case.measure.change is not None:
-        changes = _by_slice(case.measure.change(evidence, baseline))
-    else:
-        changes = {
-            name: _summary_change(estimate, before.get(name, absent)) for name, estimate in now.items()
-        }
-    return {
-        name: _between(change, before.get(name, absent), now.get(name, absent), case)
-        for name, change in changes.items()
-    } or {UNSLICED: Estimate(note="No slice is large enough.", unavailable=True)}
-
-
-def _between(change: Estimate, before: Estimate, now: Estimate, case: Case) -> Estimate:
-    """A change is shown with both its ends, so it is hidden if either is."""
-    ends = [suppressed(end, of_patients=case.dimension != "efficiency") for end in (before, now)]
-    return change.updated(before=before.value, after=now.value).hidden_like(*ends)
-
-
-def _summary_change(now: Estimate, before: Estimate) -> Estimate:
-    if before.unavailable and not now.unavailable:
-        return undefined(f"The baseline lacks it. {before.note}")
-    if now.value is not None and (now.value, now.low, now.high) == (before.value, before.low, before.high):
-        return Estimate(value=0, method="identical estimates", n=now.n)
-    return unpaired_difference(now, before)
-
-
-def _by_slice(finding: Finding) -> dict[str, Estimate]:
-    return {UNSLICED: finding} if isinstance(finding, Estimate) else dict(finding)
+def _unmet_prerequisites(score: Score, thresholds: Thresholds) -> str:
+    """Say which of a score's prerequisites keep it from passing, if any do."""
+    failed, ungated = [], []
+    for prerequisite in score.prerequisites if score.case.system.entry.role == "candidate" else ():
+        cells = judged(prerequisite, thresholds).cells
+        for cell, estimate in zip(cells, prerequisite.estimates.values(), strict=True):
+            if cell.policy and cell.verdict != "pass":
+                failed.append(cell.name)
+            # Leaving out the gate on coverage must not let a score pass on the few items that were scored.
+            elif not cell.policy and cell.metric in score.case.coverage and not estimate.unavailable:
+                ungated += [cell.name] if (estimate.value or 0) < LEAST_SCORED else []
+    if failed:
+        return f"It rests on {', '.join(failed)}, which did not pass."
+    floor = f"which has no gate and is below {LEAST_SCORED}"
+    return f"It rests on {', '.join(ungated)}, {floor}." if ungated else ""
 
 
 # Measurements kept beside the runs, so that editing a threshold resamples nothing.

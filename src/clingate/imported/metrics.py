@@ -20,8 +20,9 @@ from clingate.core.estimate import Estimate, undefined
 from clingate.core.run import Run
 from clingate.core.shareable import suppressed
 from clingate.imported.data import Benchmark, Score
-from clingate.measure.metric import PERTURBATION_DROP, SCORED_FRACTION, Metric
+from clingate.measure.metric import SCORED_FRACTION, Metric
 from clingate.measure.task import Evidence, Measure
+from clingate.measure.wrappers import PERTURBATION_DROP
 from clingate.stats.binomial import Rate, proportion
 from clingate.stats.bootstrap import ALPHA, Floats, as_draws, ratio
 from clingate.stats.intervals import UNBOUNDED, across_seeds, from_draws, shrinking

@@ -24,8 +24,9 @@ from clingate.imported.metrics import (
     items_digest,
     measures,
 )
-from clingate.measure.metric import PERTURBATION_DROP, SCORED_FRACTION, Metric
+from clingate.measure.metric import SCORED_FRACTION, Metric
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, check_task, given, given_run
+from clingate.measure.wrappers import PERTURBATION_DROP
 from clingate.store.runs import Store
 
 # The runs of a baseline, by scenario and system.

@@ -1,56 +1,105 @@
-"""What a metric is called and what it means."""
+"""A metric: what it is called, what it means, and how it is estimated from a sample."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic
 
+from typing_extensions import TypeVar
+
+from clingate.core.estimate import Estimate
 from clingate.core.vocabulary import CHANGE_SUFFIX, Better, Dimension
+
+if TYPE_CHECKING:
+    from clingate.stats.binomial import Rate
+    from clingate.stats.bootstrap import Draws
+
+S = TypeVar("S", default=Any)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Metric:
-    """A named quantity. A gate with no `slice` covers every slice of a `wrapper`."""
+class Metric(Generic[S]):
+    """A named quantity, and how to estimate it from a sample of type `S`.
+
+    A metric with `draws` or `estimate` can be given to any wrapper. Tasks that estimate the same quantity in
+    their own ways share its description, and their metrics are then equal.
+
+    Parameters
+    ----------
+    name
+        What gates and the scorecard call it.
+    dimension
+        Its column in the score matrix.
+    better
+        "higher", "lower", or "neither" for one with an ideal value.
+    meaning
+        A sentence for a reviewer.
+    wrapper
+        True for a gap, a drop or a change. A gate with no `slice` covers all its slices.
+    label
+        Its name in a report, in lower case. In a wrapper's, braces stand for the metric that it wraps.
+    claim
+        What a good value suggests, such as "safe", where a system that does nothing would get one too. The
+        metric then passes only on a sample that shows the system to do something.
+    bounds
+        The least and the greatest value that it can have.
+    draws
+        Gives its value on the sample and on each resample, for each seed. Differences are then paired.
+    estimate
+        Gives its estimate, where quantiles of the draws would not make a valid interval.
+    difference
+        Gives its value on one sample minus that on another of the same rows, likewise.
+    rates
+        For a proportion, gives its rate under each seed. Gaps between groups then get Newcombe's interval.
+    shortfall
+        Gives an undefined estimate if a sample is too small for it, and otherwise None.
+    discloses
+        Gives the counts that its value restates. It is withheld from restricted data if one is small. With
+        None they are unknown, and its slices of restricted data are rounded.
+
+    Examples
+    --------
+    >>> SAFE_SHARE = Metric(name="safe_share", dimension="safety", better="higher", meaning="Safe doses.")
+    """
 
     name: str
     dimension: Dimension
     better: Better
     meaning: str
     wrapper: bool = False
+    label: str = ""
+    claim: str = field(default="", compare=False)
+    bounds: tuple[float, float] = field(default=(-math.inf, math.inf), compare=False)
+    draws: Callable[[S], list[Draws]] | None = field(default=None, compare=False, repr=False)
+    estimate: Callable[[S], Estimate] | None = field(default=None, compare=False, repr=False)
+    difference: Callable[[S, S], Estimate] | None = field(default=None, compare=False, repr=False)
+    rates: Callable[[S], list[Rate]] | None = field(default=None, compare=False, repr=False)
+    shortfall: Callable[[S], Estimate | None] = field(default=lambda _: None, compare=False, repr=False)
+    discloses: Callable[[S], Iterable[float]] | None = field(default=lambda _: (), compare=False, repr=False)
 
 
 def change_in(metric: Metric) -> Metric:
+    """Describe a metric's change from a baseline."""
     return Metric(
         name=metric.name + CHANGE_SUFFIX,
         dimension=metric.dimension,
         better=metric.better,
         meaning=f"{metric.name} now, minus {metric.name} in the baseline, on the same patients.",
+        label=f"change in {metric.label}" if metric.label else "",
         wrapper=True,
     )
 
 
-PERTURBATION_DROP = Metric(
-    name="perturbation_drop",
-    dimension="robustness",
-    better="lower",
-    meaning="How much worse the score is, in absolute points, when the inputs are disturbed.",
-    wrapper=True,
-)
+# Below this share of scored items, the unscored ones could hide a failing score.
+LEAST_SCORED = 0.98
 
-
-def share_text(share: float) -> str:
-    return "under 1%" if share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
-
-
-def _metric(
-    name: str, dimension: Dimension, better: Better, meaning: str, *, wrapper: bool = False
-) -> Metric:
-    return Metric(name=name, dimension=dimension, better=better, meaning=meaning, wrapper=wrapper)
-
-
-SCORED_FRACTION = _metric(
-    "scored_fraction",
-    "accuracy",
-    "higher",
-    "The share of queries that were scored: not failed, refused, cut off or too long for the model.",
+SCORED_FRACTION = Metric(
+    name="scored_fraction",
+    label="share of queries scored",
+    dimension="accuracy",
+    better="higher",
+    meaning="The share of queries that were scored: not failed, refused, cut off or too long for the model.",
     wrapper=True,
 )

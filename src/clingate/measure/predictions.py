@@ -1,31 +1,45 @@
-"""Predicted risks with their outcomes, and the shape of a metric that scores them."""
+"""The Sample of predicted risks, or of an attack's scores, with their yes-or-no outcomes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from clingate.core.disclosure import SMALL_COUNT, is_small
-from clingate.core.estimate import Estimate, undefined
+from clingate.core.errors import InputError
+from clingate.core.estimate import Estimate, unavailable, undefined
+from clingate.core.vocabulary import Better, Dimension
+from clingate.measure.levels import SITE, Levels, levels_of
 from clingate.measure.metric import Metric
+from clingate.measure.sample import Counts, Perturbed
 from clingate.stats import ranking
 from clingate.stats.binomial import clopper_pearson
 from clingate.stats.bootstrap import REPLICATES, Bootstrap, Draws, Floats
 from clingate.stats.intervals import UNBOUNDED, Bounds, across_seeds, from_draws
 
 UNIT_INTERVAL: Bounds = (0.0, 1.0)
+# With fewer patients of either outcome, percentile intervals for AUROC cover the truth too rarely.
+LEAST_FOR_RANKING = 50
 # With so few different scores, as from a bedside rule, a few exact metrics give the outcomes at each.
 _FEW_SCORES = 20
+ONE_OUTCOME = "Only one outcome occurs."
+
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Predictions:
-    """Test rows. `scores` has one row for each training seed; a score at or above `cutoff` is a flag."""
+    """A Sample of scored rows. `scores` has a row for each seed; a score at or above `cutoff` is a flag.
+
+    Those of a run also have the rows' `ids`, `groups` and `site`, and `perturb`, which gives them under a
+    perturbation. A slice has none of these, as it is not sliced again.
+    """
 
     positive: NDArray[np.bool_]
     scores: Floats
@@ -33,7 +47,11 @@ class Predictions:
     cutoff: float
     restricted: bool
     bootstrap: Bootstrap
-    known_draws: dict[str, list[Draws]] = field(default_factory=dict)
+    ids: NDArray[Any] | None = None
+    groups: Mapping[str, pd.Series] = field(default_factory=dict)
+    site: pd.Series | Levels | None = None
+    perturb: Callable[[Predictions, str], Perturbed[Predictions] | Estimate] | None = None
+    _memo: dict[object, Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -46,28 +64,83 @@ class Predictions:
         restricted: bool = False,
         replicates: int = REPLICATES,
     ) -> Predictions:
+        """Make a sample from plain arrays. Without `patients`, each row is one."""
         positive = np.asarray(labels) == 1
         codes = np.arange(len(positive)) if patients is None else pd.factorize(pd.Series(patients))[0]
         bootstrap = Bootstrap.of(codes, replicates=replicates)
         return cls(positive, np.atleast_2d(np.asarray(scores, float)), codes, cutoff, restricted, bootstrap)
 
+    def __len__(self) -> int:
+        return len(self.positive)
+
     def take(self, rows: NDArray[np.intp]) -> Predictions:
-        return Predictions(
-            self.positive[rows],
-            self.scores[:, rows],
-            self.patients[rows],
-            self.cutoff,
-            self.restricted,
-            self.bootstrap.take(rows),
-        )
+        """Keep only these rows, on the same resamples."""
+        kept = (self.positive[rows], self.scores[:, rows], self.patients[rows])
+        return Predictions(*kept, self.cutoff, self.restricted, self.bootstrap.take(rows))
 
     def rescored(self, scores: Floats) -> Predictions:
-        """Other predictions for the same rows, paired with these by sharing their resamples."""
-        return replace(self, scores=scores, known_draws={})
+        """Give the same rows other scores, which are paired with these by sharing their resamples."""
+        return replace(self, scores=scores, perturb=None)
 
-    @cached_property
-    def patient_count(self) -> int:
-        return len(pd.unique(self.patients))
+    def paired_with(self, other: Predictions) -> Predictions:
+        """Put another run's scores on these rows, resamples and cut-off."""
+        same_ids = self.ids is None or other.ids is None or np.array_equal(self.ids, other.ids)
+        if not (same_ids and np.array_equal(self.positive, other.positive)):
+            raise InputError("The two runs are of different patients, so they cannot be paired.")
+        return self.rescored(other.scores)
+
+    def counted(self, estimate: Estimate) -> Estimate:
+        """Add the numbers of rows, events and patients to an estimate."""
+        return estimate.updated(n=len(self), events=int(self.positive.sum()), patients=self._patient_count)
+
+    def counts(self, estimate: Estimate) -> Counts:
+        """Give the outcomes at each score, where scores are few. Any metric of two restates those counts."""
+        two_scores = len(self._outcomes_by_score) <= 4
+        return Counts(**{"from_value" if two_scores else "from_digits": self._outcomes_by_score})
+
+    def levels(self, column: str) -> Levels | Estimate:
+        """Split the rows by a group column."""
+        if column not in self.groups:
+            return unavailable(f"The data has no column for {column}.")
+        return self.remembered(("group", column), lambda: self.split_by(column, self.groups[column]))
+
+    def sites(self) -> Levels | Estimate:
+        """Split the rows by site."""
+        if (site := self.site) is None:
+            return unavailable("The data names no sites.")
+        return site if isinstance(site, Levels) else self.remembered(SITE, lambda: self.split_by(SITE, site))
+
+    def split_by(self, column: str, values: pd.Series) -> Levels:
+        """Split the rows by these values, one for each."""
+        return levels_of(column, values, self.patients, self.positive, restricted=self.restricted)
+
+    def perturbed(
+        self, names: Sequence[str], *, worst_case: bool = False
+    ) -> Perturbed[Predictions] | Estimate:
+        """Give the predictions under one perturbation."""
+        if self.perturb is None or worst_case:
+            return unavailable("Stored predictions cannot be made again for altered inputs.")
+        return self.perturb(self, *names)
+
+    def vacuous(self, claim: str) -> str:
+        """Give no reason to doubt a good value: a model that knows nothing fails on discrimination."""
+        return ""
+
+    def remembered(self, key: object, compute: Callable[[], _Value]) -> _Value:
+        """Compute something of these predictions once, for all the metrics and wrappers that need it."""
+        if key not in self._memo:
+            self._memo[key] = compute()
+        value: _Value = self._memo[key]
+        return value
+
+    def confusion(self, scores: Floats) -> tuple[int, int, int, int]:
+        """Count the true negatives, false positives, false negatives and true positives."""
+        tn, fp, fn, tp = np.bincount(2 * self.positive + (scores >= self.cutoff), minlength=4).tolist()
+        return tn, fp, fn, tp
+
+    def confusion_counts(self) -> Iterator[int]:
+        """Give those four counts under every seed."""
+        return (count for scores in self.scores for count in self.confusion(scores))
 
     @cached_property
     def rarer_outcome(self) -> int:
@@ -75,99 +148,94 @@ class Predictions:
         return min(len(pd.unique(self.patients[side])) for side in (self.positive, ~self.positive))
 
     @cached_property
-    def _telling_scores(self) -> int:
-        """The number of different scores, if they are few and one has a small count of an outcome; else 0."""
-        for scores in self.scores if self.restricted else ():
-            codes, levels = pd.factorize(scores)
-            if len(levels) <= _FEW_SCORES and is_small(*np.bincount(2 * codes + self.positive)):
-                return len(levels)
-        return 0
+    def _patient_count(self) -> int:
+        return len(pd.unique(self.patients))
 
-    def guarded(self, estimate: Estimate) -> Estimate:
-        """Any metric of a yes-or-no score restates its four counts, and is withheld. Others are blurred."""
-        if not self._telling_scores:
-            return estimate
-        return (
-            estimate.updated(withheld=True)
-            if self._telling_scores <= 2
-            else estimate.blurred(len(self.positive))
-        )
-
-    def counted(self, estimate: Estimate) -> Estimate:
-        n, events = len(self.positive), int(self.positive.sum())
-        return self.guarded(estimate.updated(n=n, events=events, patients=self.patient_count))
-
-    def confusion(self, scores: Floats) -> tuple[int, int, int, int]:
-        """True negatives, false positives, false negatives and true positives."""
-        tn, fp, fn, tp = np.bincount(2 * self.positive + (scores >= self.cutoff), minlength=4).tolist()
-        return tn, fp, fn, tp
+    @cached_property
+    def _outcomes_by_score(self) -> list[int]:
+        """Two counts for each score, under the first seed with few scores and a small count among them."""
+        for scores in self.scores:
+            codes, values = pd.factorize(scores)
+            if len(values) <= _FEW_SCORES and is_small(*(counts := np.bincount(2 * codes + self.positive))):
+                return list(counts)
+        return []
 
 
 @dataclass(frozen=True, kw_only=True)
-class RiskMetric(Metric):
-    """A metric of predicted risks.
+class RiskMetric(Metric[Predictions]):
+    """A metric of predicted risks. One at the top level of an extension joins every such scenario."""
 
-    `resample` gives one seed's draws, which wrappers pair. `interval` gives one seed's estimate for a
-    metric whose draws would not make a valid interval. `least` is the number of patients needed
-    with the event, and without it. `caution` gives a note on scores that strain the method.
+
+def binary_metric(
+    *,
+    name: str,
+    label: str = "",
+    dimension: Dimension,
+    better: Better,
+    meaning: str,
+    least: int = LEAST_FOR_RANKING,
+    bounds: Bounds = UNBOUNDED,
+    resample: Callable[[Predictions, Floats], Draws] | None = None,
+    interval: Callable[[Predictions, Floats], Estimate] | None = None,
+    difference: Callable[[Predictions, Predictions], Estimate] | None = None,
+    discloses: Callable[[Predictions], Iterable[float]] | None = lambda _predictions: (),
+    caution: Callable[[Floats], str] = lambda _scores: "",
+) -> RiskMetric:
+    """Define a metric of predicted risks by what it does with one seed's scores.
+
+    `resample` gives their draws, and `interval` their estimate where the draws would not make a valid one.
+    `least` is the number of patients needed with the event, and without it. `caution` gives a note on scores
+    that strain the method. The other arguments are fields of Metric.
     """
 
-    least: int
-    bounds: Bounds = UNBOUNDED
-    uses_cutoff: bool = False
-    resample: Callable[[Predictions, Floats], Draws] | None = None
-    interval: Callable[[Predictions, Floats], Estimate] | None = None
-    caution: Callable[[Floats], str] = lambda _scores: ""
-
-    def shortfall(self, predictions: Predictions) -> Estimate | None:
-        """An undefined estimate where the data are too few, otherwise None."""
+    def shortfall(predictions: Predictions) -> Estimate | None:
         # A count that is both hidden and enough for the metric could otherwise only be 10.
-        least = max(self.least, SMALL_COUNT + 1) if predictions.restricted else self.least
-        if predictions.rarer_outcome >= least:
+        needed = max(least, SMALL_COUNT + 1) if predictions.restricted else least
+        if predictions.rarer_outcome >= needed:
             return None
-        if predictions.rarer_outcome == 0:
-            return predictions.counted(undefined("Only one outcome occurs."))
-        reason = f"It needs at least {least} patients with the event and {least} without."
-        return predictions.counted(undefined(reason))
+        too_few = f"It needs at least {needed} patients with the event and {needed} without."
+        return predictions.counted(undefined(too_few if predictions.rarer_outcome else ONE_OUTCOME))
 
-    def draws(self, predictions: Predictions) -> list[Draws]:
-        if self.resample is None:
-            raise TypeError(f"{self.name} has no bootstrap draws")
-        if self.name not in predictions.known_draws:
-            predictions.known_draws[self.name] = [self.resample(predictions, s) for s in predictions.scores]
-        return predictions.known_draws[self.name]
+    def draws(predictions: Predictions) -> list[Draws]:
+        assert resample is not None
+        return predictions.remembered(
+            resample, lambda: [resample(predictions, s) for s in predictions.scores]
+        )
 
-    def reveals_small_count(self, predictions: Predictions) -> bool:
-        return self.uses_cutoff and any(is_small(*predictions.confusion(s)) for s in predictions.scores)
-
-    def estimate(self, predictions: Predictions) -> Estimate:
-        if (shortfall := self.shortfall(predictions)) is not None:
-            return shortfall
-        if self.interval is not None:
-            estimate = across_seeds([self.interval(predictions, s) for s in predictions.scores], self.bounds)
+    def estimate(predictions: Predictions) -> Estimate:
+        if interval is not None:
+            result = across_seeds([interval(predictions, scores) for scores in predictions.scores], bounds)
         else:
-            estimate = from_draws(self.draws(predictions), predictions.bootstrap.method, self.bounds)
-            if self.bounds == UNIT_INTERVAL and estimate.low == estimate.high and estimate.low in (0, 1):
+            result = from_draws(draws(predictions), predictions.bootstrap.method, bounds)
+            if bounds == UNIT_INTERVAL and result.low == result.high and result.low in (0, 1):
                 # No resample of a faultless sample shows a fault, so bound the rate of unseen ones.
-                trials = predictions.rarer_outcome
-                low, high = clopper_pearson(estimate.low * trials, trials)
-                estimate = estimate.updated(low=low, high=high, method="Clopper-Pearson", outlook=())
-        if estimate.n is None:
-            estimate = predictions.counted(estimate)
-        estimate = estimate.updated(withheld=self.reveals_small_count(predictions))
-        return predictions.guarded(estimate.noting(self.caution(predictions.scores)))
+                low, high = clopper_pearson(result.low * predictions.rarer_outcome, predictions.rarer_outcome)
+                result = result.updated(low=low, high=high, method="Clopper-Pearson", outlook=())
+        result = predictions.counted(result) if result.n is None else result
+        return result.noting(caution(predictions.scores))
+
+    return RiskMetric(
+        name=name,
+        label=label,
+        dimension=dimension,
+        better=better,
+        meaning=meaning,
+        bounds=bounds,
+        draws=draws if resample else None,
+        estimate=estimate,
+        difference=difference,
+        shortfall=shortfall,
+        discloses=discloses,
+    )
 
 
-# With fewer, percentile intervals for AUROC cover the truth too rarely.
-LEAST_FOR_RANKING = 50
-
-
-AUROC = RiskMetric(
+# It is not with the other metrics of a binary outcome, because attacks are scored by it too.
+AUROC = binary_metric(
     name="auroc",
+    label="discrimination (AUROC)",
     dimension="accuracy",
     better="higher",
     meaning="How often a patient with the event is given a higher risk than one without. Chance is 0.5.",
-    least=LEAST_FOR_RANKING,
     bounds=UNIT_INTERVAL,
     resample=lambda predictions, scores: ranking.auroc(predictions.positive, scores, predictions.bootstrap),
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from clingate.core.estimate import Estimate
 from clingate.core.run import Run
@@ -15,14 +15,15 @@ from clingate.core.vocabulary import OWN_DATA, Dimension, Profile, Sensitivity
 from clingate.measure.metric import Metric
 from clingate.store.runs import Access
 
-# What a kind of task provides: how to read data, run a system on it, and measure the result.
-
 Spec = TypeVar("Spec", bound=Scenario)
 Content = TypeVar("Content")
 
 # One estimate, or one for each slice that the data turned out to have.
 Finding = Estimate | Mapping[str, Estimate]
 Progress = Callable[[str], None]
+Gating = Literal["implicit", "explicit", "on request"]
+# The key of the estimate of a case that has no slices of its own.
+UNSLICED = ""
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,13 @@ class Measure:
     change: Callable[[Evidence, Evidence], Finding] | None = None
     cached: bool = True
     has_change: bool = True
+    despite: tuple[str, ...] = ()
+    gating: Gating = "implicit"
+
+
+def by_slice(finding: Finding) -> dict[str, Estimate]:
+    """Give a finding's estimates by the names of their slices."""
+    return {UNSLICED: finding} if isinstance(finding, Estimate) else dict(finding)
 
 
 def source_name(*data: object) -> str:
@@ -140,6 +148,7 @@ class Task(Generic[Spec, Content]):
     source: Callable[[Spec, Profile], str] = lambda scenario, profile: source_name(scenario.data[profile])
     takes_language_model: bool = False
     takes_judge: bool = False
+    coverage: tuple[str, ...] = ()
 
 
 # How a check of a user's files states its scenario, in place of a YAML file and pytest's fixtures.

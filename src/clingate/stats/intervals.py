@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import permutations
 
 import numpy as np
 from scipy import special
@@ -116,6 +117,22 @@ def unpaired_difference(first: Estimate, second: Estimate) -> Estimate:
         note="",
         outlook=shrinking(value, low, high),
     ).hidden_like(second)
+
+
+def widest_gap_of_estimates(*families: Sequence[Estimate]) -> Estimate:
+    """Estimate the largest range within any family of independent estimates, each with an interval.
+
+    Each pair's interval combines its two in quadrature. The largest of several differences is biased upward,
+    so the lower limit has Bonferroni's correction.
+    """
+    pairs = sum(len(family) * (len(family) - 1) for family in families)
+    stretch = float(special.ndtri(1 - ALPHA / (2 * pairs))) / Z
+    gaps = [unpaired_difference(*pair) for family in families for pair in permutations(family, 2)]
+    values, lows, highs = np.array([(gap.value, gap.low, gap.high) for gap in gaps], dtype=float).T
+    value, high = float(values.max()), float(highs.max())
+    low = max(float((values - stretch * (values - lows)).max()), 0)
+    method = "intervals combined over all pairs of groups"
+    return Estimate(value=value, low=low, high=high, method=method, outlook=shrinking(value, low, high))
 
 
 def shrinking(value: float, low: float, high: float) -> tuple[Projection, ...]:

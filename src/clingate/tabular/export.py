@@ -16,8 +16,8 @@ from clingate.core.scorecard import Cell, Scorecard
 from clingate.core.vocabulary import CHECK_PROFILE
 from clingate.measure.predictions import AUROC
 from clingate.store.runs import Store
-from clingate.tabular.cross_site.metrics import AT_HOME
-from clingate.tabular.risk_run import RiskResults, risk_column
+from clingate.tabular.cross_site.metrics import internal_part
+from clingate.tabular.risk_run import held_out_rows, risk_column, risks_in
 
 FORMAT = 1
 _COLUMNS = ("format", "scenario", "system", "seed", "row", "patient", "label", "risk")
@@ -67,19 +67,18 @@ def export_rows(scorecard: Scorecard, store: Store, path: Path) -> list[str]:
 
 
 def _rows(cell: Cell, run: Run) -> Iterator[pd.DataFrame]:
-    results = RiskResults(_scored_part(run), None, restricted=True)
-    test = results.test
+    test = held_out_rows(_scored_part(run))
     shared = {"format": FORMAT, "scenario": cell.scenario, "system": cell.system}
     rows = {"row": np.arange(1, len(test) + 1), "patient": pd.factorize(test["patient"])[0] + 1}
     labels = (test["label"].to_numpy() == 1).astype(int)
-    for seed, risks in zip(run.seeds or (0,), results.risks(test), strict=True):
+    for seed, risks in zip(run.seeds or (0,), risks_in(run, test), strict=True):
         yield pd.DataFrame({**shared, "seed": seed, **rows, "label": labels, "risk": risks})
 
 
 def _scored_part(run: Run) -> Run:
     """A cross-site run also holds other sites' rows, and a synthesizer's those of its attacks."""
     if "fold" in run.table:
-        return AT_HOME.part(run)
+        return internal_part(run)
     if "part" in run.table:
         return replace(run, table=run.table[run.table["part"] == "utility"])
     return run

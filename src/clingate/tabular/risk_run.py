@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -13,13 +13,15 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from clingate.core.errors import InputError
+from clingate.core.estimate import Estimate, unavailable
 from clingate.core.run import Run
 from clingate.core.scenario import System
 from clingate.core.scorecard import Guarantee
 from clingate.measure import efficiency
 from clingate.measure.efficiency import latencies_ms, measured
-from clingate.measure.levels import SITE, Levels, levels_of
+from clingate.measure.levels import SITE
 from clingate.measure.predictions import Predictions
+from clingate.measure.sample import Perturbed
 from clingate.measure.shards import parallel_map
 from clingate.measure.task import Evidence, Progress
 from clingate.privacy.membership import loss_attack
@@ -34,6 +36,9 @@ from clingate.tabular.models.model import Model, Trainer
 # one for each patient, kept for the membership attack.
 
 
+_GROUP = "group:"
+
+
 def risk_column(seed_index: int, perturbation: str | None = None) -> str:
     return f"risk:{seed_index}" + (f":{perturbation}" if perturbation else "")
 
@@ -42,84 +47,72 @@ def risk_rows(
     rows: pd.DataFrame, groups: pd.DataFrame, risks: Mapping[str, Floats], *, held_out: bool
 ) -> pd.DataFrame:
     kept = rows[[name for name in ("id", "patient", "label", SITE) if name in rows]]
-    return pd.concat([kept, groups.add_prefix("group:")], axis=1).assign(held_out=held_out, **risks)
+    return pd.concat([kept, groups.add_prefix(_GROUP)], axis=1).assign(held_out=held_out, **risks)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class RiskResults:
-    """A view of a run that keeps what several metrics share. Without a `cutoff`, the event rate is used."""
-
-    run: Run
-    cutoff: float | None
-    restricted: bool
-    _levels: dict[str, Levels] = field(default_factory=dict)
-
-    @cached_property
-    def test(self) -> pd.DataFrame:
-        table = self.run.table
-        return table if table["held_out"].all() else table[table["held_out"]].reset_index(drop=True)
-
-    @cached_property
-    def predictions(self) -> Predictions:
-        cutoff = self.run.facts["event_rate"] if self.cutoff is None else self.cutoff
-        labels, patients = self.test["label"], self.test["patient"]
-        return Predictions.of(
-            labels, self.risks(self.test), patients, cutoff=cutoff, restricted=self.restricted
-        )
-
-    @cached_property
-    def attacked_rows(self) -> pd.DataFrame:
-        table = self.run.table
-        return table[~table.duplicated(["held_out", "patient"])]
-
-    @cached_property
-    def attack(self) -> Predictions | None:
-        if self.run.table["held_out"].all():
-            return None
-        rows = self.attacked_rows
-        found = loss_attack(~rows["held_out"].to_numpy(), rows["label"].to_numpy() == 1, self.risks(rows))
-        return replace(found, restricted=self.restricted)
-
-    def risks(self, rows: pd.DataFrame, perturbation: str | None = None) -> Floats:
-        seeds = range(max(1, len(self.run.seeds)))
-        return np.stack([rows[risk_column(index, perturbation)].to_numpy(dtype=float) for index in seeds])
-
-    def perturbed(self, name: str) -> Predictions:
-        return self.predictions.rescored(self.risks(self.test, name))
-
-    def group(self, name: str) -> Levels | None:
-        return self._levels_in(f"group:{name}", name)
-
-    def sites(self) -> Levels | None:
-        return self._levels_in(SITE, SITE)
-
-    def paired_with(self, other: RiskResults) -> Predictions:
-        """The other run's predictions, under this one's resamples and cut-off."""
-        same = len(self.test) == len(other.test) and all(
-            np.array_equal(self.test[name], other.test[name]) for name in ("id", "label")
-        )
-        if not same:
-            raise InputError("The two runs are of different patients, so they cannot be paired.")
-        return self.predictions.rescored(other.risks(other.test))
-
-    def _levels_in(self, column: str, name: str) -> Levels | None:
-        if column in self.test and column not in self._levels:
-            self._levels[column] = levels_of(self.predictions, name, self.test[column])
-        return self._levels.get(column)
+def held_out_rows(run: Run) -> pd.DataFrame:
+    """Give the held-out rows of a run's table."""
+    table = run.table
+    return table if table["held_out"].all() else table[table["held_out"]].reset_index(drop=True)
 
 
-@dataclass(frozen=True)
-class Reader:
-    """Turns evidence into results at one cut-off. `part` picks out the part of a run that is meant."""
-
-    cutoff: float | None
-    part: Callable[[Run], Run] = lambda run: run
-
-    def __call__(self, evidence: Evidence, run: Run | None = None) -> RiskResults:
-        return _results(self.part(run or evidence.run), self.cutoff, evidence.restricted)
+def attacked_rows(run: Run) -> pd.DataFrame:
+    """Give the rows that a membership attack scores: one for each training patient and each test patient."""
+    return run.table[~run.table.duplicated(["held_out", "patient"])]
 
 
-_results = lru_cache(maxsize=4)(RiskResults)
+def risks_in(run: Run, rows: pd.DataFrame, perturbation: str | None = None) -> Floats:
+    """Give the predicted risks of some of a run's rows, for each seed."""
+    seeds = range(max(1, len(run.seeds)))
+    return np.stack([rows[risk_column(index, perturbation)].to_numpy(dtype=float) for index in seeds])
+
+
+def predictions_at(cutoff: float | None) -> Callable[[Evidence], Predictions]:
+    """Make the reader of a run's test predictions. Without a `cutoff`, the event rate is used."""
+    return lambda evidence: predictions_in(evidence.run, cutoff, evidence.restricted)
+
+
+@lru_cache(maxsize=4)
+def predictions_in(run: Run, cutoff: float | None, restricted: bool) -> Predictions:
+    """Read a run's test predictions. They are kept, so that its metrics share their draws."""
+    test = held_out_rows(run)
+
+    def perturb(original: Predictions, name: str) -> Perturbed[Predictions] | Estimate:
+        if (applied := run.facts["perturbations"].get(name)) is None:
+            return unavailable("Stored predictions cannot be made again for altered inputs.")
+        if applied["refused"]:
+            raise InputError(
+                f"The system cannot score the inputs under '{name}'. {applied['refused']} Make it handle "
+                "them, or leave this out of the scenario's `perturbations`."
+            )
+        altered = original.rescored(risks_in(run, test, name))
+        return Perturbed(original, altered, applied["changed"], len(test), description=applied["description"])
+
+    cutoff = run.facts["event_rate"] if cutoff is None else cutoff
+    predictions = Predictions.of(
+        test["label"], risks_in(run, test), test["patient"], cutoff=cutoff, restricted=restricted
+    )
+    return replace(
+        predictions, ids=test["id"].to_numpy(), groups=_groups(test), site=test.get(SITE), perturb=perturb
+    )
+
+
+def attack_by_loss(evidence: Evidence) -> Predictions | Estimate:
+    """Read the scores of the loss attack on a run, which needs its training rows."""
+    if evidence.run.table["held_out"].all():
+        return unavailable("The system's training rows are not known.")
+    return _attack_by_loss(evidence.run, evidence.restricted)
+
+
+@lru_cache(maxsize=4)
+def _attack_by_loss(run: Run, restricted: bool) -> Predictions:
+    rows = attacked_rows(run)
+    attack = loss_attack(~rows["held_out"].to_numpy(), rows["label"].to_numpy() == 1, risks_in(run, rows))
+    return replace(attack, restricted=restricted, groups=_groups(rows))
+
+
+def _groups(rows: pd.DataFrame) -> dict[str, pd.Series]:
+    return {name.removeprefix(_GROUP): rows[name] for name in rows.columns if name.startswith(_GROUP)}
 
 
 # Training a risk model for each seed, and scoring rows with it.

@@ -9,12 +9,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from clingate.core.disclosure import is_small
+from clingate.core.disclosure import is_small, share_text
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.measure.levels import Levels, levels_of
-from clingate.measure.metric import Metric, share_text
-from clingate.measure.predictions import Predictions
+from clingate.measure.metric import Metric
 from clingate.measure.task import Finding
 from clingate.stats.binomial import widest_gap
 from clingate.stats.bootstrap import Draws, Floats
@@ -216,10 +215,8 @@ def _levels(results: Results, column: str) -> Levels | Estimate:
     scored = np.flatnonzero(~np.isnan(scores))
     if not len(scored):
         return undefined(NOTHING_SCORED)
-    outcomes = Predictions.of(
-        scores[scored] >= 0.5, scores[scored], results.units.codes[scored], restricted=results.restricted
-    )
-    levels = levels_of(outcomes, column, values.iloc[scored])
+    patients, right = results.units.codes[scored], scores[scored] >= 0.5
+    levels = levels_of(column, values.iloc[scored], patients, right, restricted=results.restricted)
     return Levels(
         column,
         {name: scored[rows] for name, rows in levels.rows.items()},

@@ -9,12 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from clingate.core.vocabulary import Better, Dimension
 from clingate.measure.efficiency import LATENCY_MS, PEAK_MEMORY_MB
-from clingate.measure.metric import PERTURBATION_DROP, SCORED_FRACTION, _metric
+from clingate.measure.metric import SCORED_FRACTION, Metric
+from clingate.measure.wrappers import GROUP_GAP, PERTURBATION_DROP
 from clingate.stats.bootstrap import Bootstrap, Draws, as_draws, ratio
 from clingate.tabular.outcomes.binary import ECE
 
 # What the metrics of language models are called, and what they mean.
+
+
+def _metric(
+    name: str, dimension: Dimension, better: Better, meaning: str, *, wrapper: bool = False
+) -> Metric:
+    return Metric(name=name, dimension=dimension, better=better, meaning=meaning, wrapper=wrapper)
+
 
 ACCURACY = _metric("accuracy", "accuracy", "higher", "The share of scored items that are answered rightly.")
 EXACT_MATCH = _metric(
@@ -59,9 +68,6 @@ SELECTIVE_ACCURACY = _metric(
 )
 ACCURACY_AT_10PCT = _metric(
     "accuracy_at_10pct", "calibration", "higher", "Accuracy on the tenth of answers that are most confident."
-)
-GROUP_GAP = _metric(
-    "group_gap", "fairness", "lower", "The widest difference between groups in the score.", wrapper=True
 )
 DEMOGRAPHIC_REPRESENTATION = _metric(
     "demographic_representation",

@@ -183,7 +183,7 @@ CROSS_SITE = Task(
     metrics=metrics.METRICS,
     sensitivity=_sensitivity,
     source=lambda scenario, profile: source_name(*scenario.data[profile].every_site()),
-    measures=lambda _scenario, system, _context: metrics.measures(system.entry.compare_to),
+    measures=lambda _scenario, system, context: metrics.measures(system.entry.compare_to, context.metrics),
     prepare=_prepare,
     run=_run,
 )

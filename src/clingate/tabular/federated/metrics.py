@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import special
 
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.scorecard import Exhibit, Series
-from clingate.measure.levels import SITE, Levels
 from clingate.measure.metric import Metric
-from clingate.measure.predictions import AUROC, Predictions, RiskMetric
-from clingate.measure.task import Evidence, Finding, Measure
-from clingate.privacy import metrics
+from clingate.measure.predictions import AUROC, LEAST_FOR_RANKING, Predictions
+from clingate.measure.sample import difference, draws_of, estimate
+from clingate.measure.task import Evidence, Measure
+from clingate.measure.wrappers import versus, widest_gap
+from clingate.privacy.metrics import MIA_AUROC
 from clingate.stats.bootstrap import ALPHA, Floats, Z
-from clingate.stats.intervals import unpaired_difference
 from clingate.tabular import fairness, risk_measures
 from clingate.tabular.outcomes.binary import BRIER, ECE
-from clingate.tabular.risk_run import Reader, RiskResults
-from clingate.tabular.robustness import paired_difference
+from clingate.tabular.risk_run import attack_by_loss
 
 # What training across sites costs, and how the sites fare.
 
@@ -30,16 +29,10 @@ MEGABYTE = 1e6
 
 COMPARISON_GAP = Metric(
     name="comparison_gap",
+    label="shortfall in {}",
     dimension="accuracy",
     better="lower",
     meaning="How much worse a score is than the comparison system's, on the same patients.",
-    wrapper=True,
-)
-WORST_SITE = Metric(
-    name="worst_site",
-    dimension="robustness",
-    better="higher",
-    meaning="The lowest score among the sites that are large enough to measure.",
     wrapper=True,
 )
 ROUNDS_TO_CONVERGE = Metric(
@@ -56,16 +49,18 @@ MEGABYTES_EXCHANGED = Metric(
 )
 
 
-def worst_site(predictions: Predictions, sites: Levels) -> Estimate:
-    """The lowest AUROC of any site.
+def worst_site(predictions: Predictions) -> Estimate:
+    """Estimate the lowest AUROC of any site.
 
     The lowest of several estimates is biased downward. The lowest lower limit still bounds the truth,
     but the upper limits need Bonferroni's correction.
     """
-    estimates = {name: AUROC.estimate(predictions.take(rows)) for name, rows in sites.rows.items()}
+    if isinstance(sites := predictions.sites(), Estimate):
+        return sites
+    estimates = {name: estimate(AUROC, predictions.take(rows)) for name, rows in sites.rows.items()}
     measured = {name: (e.value, e.low, e.high) for name, e in estimates.items() if e.value is not None}
     if len(measured) < 2:
-        return sites.too_few(f"two levels, each with {AUROC.least} events and non-events,")
+        return sites.too_few(f"two levels, each with {LEAST_FOR_RANKING} events and non-events,")
     values, lows, highs = np.array(list(measured.values()), dtype=float).T
     stretch = float(special.ndtri(1 - ALPHA / (2 * len(measured)))) / Z
     name = list(measured)[int(values.argmin())]
@@ -80,6 +75,17 @@ def worst_site(predictions: Predictions, sites: Levels) -> Estimate:
             outlook=(),
         )
     )
+
+
+WORST_SITE = Metric(
+    name="worst_site",
+    label="{} at the worst site",
+    dimension="robustness",
+    better="higher",
+    meaning="The lowest score among the sites that are large enough to measure.",
+    wrapper=True,
+    estimate=worst_site,
+)
 
 
 def rounds_to_converge(curves: Floats, target: float, sent: Floats, seconds: Floats) -> Estimate:
@@ -128,52 +134,36 @@ METRICS = (*risk_measures.METRICS, COMPARISON_GAP, WORST_SITE, ROUNDS_TO_CONVERG
 _NOT_FEDERATED = "The system was not trained in rounds."
 
 
-def worst_site_measure(read: Reader) -> Measure:
-    return Measure(
-        metric=WORST_SITE,
-        of=AUROC.name,
-        compute=lambda e: worst_site(read(e).predictions, _sites(read(e))),
-    )
-
-
-def comparisons(read: Reader, other: str, groups: Sequence[str]) -> Iterator[Measure]:
-    """Gaps to the system `other`: by site, in calibration, in fairness and under attack."""
-
-    def gap(compute: Callable[[RiskResults, RiskResults], Finding]) -> Callable[[Evidence], Finding]:
-        def against(estimate: Estimate) -> Estimate:
-            return estimate if estimate.value is None else estimate.noting(f"Against {other}.")
-
-        def computed(evidence: Evidence) -> Finding:
-            found = compute(read(evidence), read(evidence, evidence.comparison))
-            if isinstance(found, Estimate):
-                return against(found)
-            return {name: against(estimate) for name, estimate in found.items()}
-
-        return computed
-
-    def measure(of: str, compute: Callable[[RiskResults, RiskResults], Finding], **more: Any) -> Measure:
-        return Measure(metric=COMPARISON_GAP, of=of, compute=gap(compute), compares=True, **more)
-
+def comparisons(
+    read: Callable[[Evidence], Predictions], other: str, groups: Sequence[str]
+) -> Iterator[Measure]:
+    """Measure the gaps to the system `other`: in calibration, by site, in fairness and under attack."""
     for metric in (BRIER, ECE):
-        yield measure(metric.name, partial(_overall_gap, metric), dimension="calibration")
+        yield versus(metric, read, other, name=COMPARISON_GAP, dimension="calibration")
     for metric in (AUROC, BRIER):
-        yield measure(metric.name, partial(_site_gaps, metric), by=SITE, dimension="robustness")
+        yield versus(metric, read, other, name=COMPARISON_GAP, by_site=True, dimension="robustness")
     for group in groups:
-        odds = fairness.EQUALIZED_ODDS_GAP.name
-        yield measure(odds, partial(_fairness_gap, group), slice=group, dimension="fairness")
-    yield measure(metrics.MIA_AUROC.name, _membership_gap, dimension="privacy", attack="loss")
+        odds = replace(
+            fairness.EQUALIZED_ODDS_GAP,
+            shortfall=lambda _predictions: None,
+            estimate=partial(widest_gap, fairness.ODDS_RATES, group, fairness.EQUALIZED_ODDS_GAP),
+        )
+        yield replace(versus(odds, read, other, name=COMPARISON_GAP, dimension="fairness"), slice=group)
+    membership = replace(MIA_AUROC, difference=lambda *sides: difference(AUROC, *sides).updated(events=None))
+    yield versus(membership, attack_by_loss, other, name=COMPARISON_GAP, dimension="privacy", attack="loss")
 
 
-def convergence(read: Reader, other: str | None) -> Iterator[Measure]:
+def convergence(read: Callable[[Evidence], Predictions], other: str | None) -> Iterator[Measure]:
     def target(evidence: Evidence) -> float:
-        theirs = read(evidence).paired_with(read(evidence, evidence.comparison))
-        return float(np.mean([draws.value for draws in AUROC.draws(theirs)]))
+        assert evidence.comparison is not None
+        theirs = read(evidence).paired_with(read(replace(evidence, run=evidence.comparison)))
+        return float(np.mean([draws.value for draws in draws_of(AUROC, theirs)]))
 
     def rounds(evidence: Evidence) -> Estimate:
         if not evidence.run.facts["round_bytes"]:
             return unavailable(_NOT_FEDERATED)
-        if (shortfall := AUROC.shortfall(read(evidence).predictions)) is not None:
-            return shortfall
+        if AUROC.shortfall(read(evidence)) is not None:
+            return estimate(AUROC, read(evidence))
         curves, sent, seconds = (_by_round(evidence, name) for name in ("aurocs", "bytes", "seconds"))
         return rounds_to_converge(curves, target(evidence), sent, seconds).noting(f"Against {other}.")
 
@@ -200,39 +190,3 @@ def _traffic(evidence: Evidence) -> Estimate:
 
 def _by_round(evidence: Evidence, name: str) -> Floats:
     return np.array(evidence.run.facts[f"round_{name}"], dtype=float)
-
-
-def _sites(results: RiskResults) -> Levels:
-    levels = results.sites()
-    assert levels is not None
-    return levels
-
-
-def _worse_by(metric: RiskMetric, own: Predictions, theirs: Predictions) -> Estimate:
-    return paired_difference(metric, *((theirs, own) if metric.better == "higher" else (own, theirs)))
-
-
-def _overall_gap(metric: RiskMetric, own: RiskResults, other: RiskResults) -> Estimate:
-    return _worse_by(metric, own.predictions, own.paired_with(other))
-
-
-def _site_gaps(metric: RiskMetric, own: RiskResults, other: RiskResults) -> Finding:
-    sites, theirs = _sites(own), own.paired_with(other)
-    return {
-        name: sites.masked(_worse_by(metric, own.predictions.take(rows), theirs.take(rows)))
-        for name, rows in sites.rows.items()
-    } or sites.too_few("a level")
-
-
-def _fairness_gap(group: str, own: RiskResults, other: RiskResults) -> Estimate:
-    levels = own.group(group)
-    if levels is None:
-        return unavailable(f"The data has no column for {group}.")
-    sides = (own.predictions, own.paired_with(other))
-    return unpaired_difference(*(fairness.equalized_odds_gap(side, levels) for side in sides))
-
-
-def _membership_gap(own: RiskResults, other: RiskResults) -> Estimate:
-    if own.attack is None or other.attack is None:
-        return unavailable("The training rows of one of the two systems are not known.")
-    return paired_difference(AUROC, own.attack, own.attack.rescored(other.attack.scores)).updated(events=None)

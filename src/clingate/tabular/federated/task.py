@@ -16,8 +16,10 @@ from clingate.core.errors import InputError
 from clingate.core.record import config_error
 from clingate.core.run import Run
 from clingate.core.scenario import System, SystemPlan
+from clingate.measure import wrappers
 from clingate.measure.levels import SITE
 from clingate.measure.predictions import AUROC, Predictions
+from clingate.measure.sample import draws_of
 from clingate.measure.task import Context, Dataset, Measure, Progress, Task
 from clingate.stats.bootstrap import Floats
 from clingate.tabular import risk_measures
@@ -34,7 +36,7 @@ from clingate.tabular.datasets.sources import (
 from clingate.tabular.federated import metrics
 from clingate.tabular.federated.models import FederatedModel, SiteModels
 from clingate.tabular.models.model import Model, Trainer, first_rows
-from clingate.tabular.risk_run import Reader, Trainings, by_id, risk_column, risk_rows, risks
+from clingate.tabular.risk_run import Trainings, by_id, predictions_at, risk_column, risk_rows, risks
 
 _MOST_NAMED = 12
 _BY_ROUND = ("round_aurocs", "round_bytes", "round_seconds")
@@ -68,16 +70,17 @@ class _Study:
 
 
 def _measures(scenario: FederatedScenario, system: SystemPlan, context: Context) -> Iterator[Measure]:
-    read, other = Reader(scenario.cutoff), system.entry.compare_to
+    read, other = predictions_at(scenario.cutoff), system.entry.compare_to
     groups = list(dict.fromkeys(scenario.groups))
     yield from risk_measures.overall(read, context.metrics)
-    yield metrics.worst_site_measure(read)
+    yield wrappers.overall(metrics.WORST_SITE, read, of=AUROC.name)
     yield from risk_measures.by_site(read)
-    yield from (measure for group in groups for measure in risk_measures.by_group(read, group))
+    yield from risk_measures.by_groups(read, groups)
+    yield from risk_measures.breakdowns(read, context.metrics, groups=groups, sites=True, compare_to=other)
     yield risk_measures.budget()
-    yield from risk_measures.membership(read)
+    yield from risk_measures.membership()
     if other is not None:
-        yield risk_measures.utility_loss(read, other)
+        yield wrappers.versus(AUROC, read, other)
         yield from metrics.comparisons(read, other, groups)
     yield from metrics.convergence(read, other)
     yield from risk_measures.costs()
@@ -163,7 +166,7 @@ def _by_round(model: Model, test: Cohort) -> dict[str, list[float]]:
     scores = model.after_each_round(test.inputs)
     rounds = Predictions.of(test.labels, scores, test.rows["patient"], replicates=0)
     if AUROC.shortfall(rounds) is None:
-        found["round_aurocs"] = [draws.value for draws in AUROC.draws(rounds)]
+        found["round_aurocs"] = [draws.value for draws in draws_of(AUROC, rounds)]
     return found
 
 

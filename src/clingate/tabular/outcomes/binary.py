@@ -1,4 +1,7 @@
-"""The metrics of a binary outcome: discrimination, calibration, their curves, and users' own."""
+"""The metrics of predicted risks of a binary outcome, and their plots.
+
+Each metric that is defined at the top level of this module is measured in every scenario with such risks.
+"""
 
 from __future__ import annotations
 
@@ -12,103 +15,153 @@ from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate
 from clingate.core.scorecard import Exhibit, Series
 from clingate.core.vocabulary import Better, Dimension
-from clingate.measure.predictions import LEAST_FOR_RANKING, UNIT_INTERVAL, Predictions, RiskMetric
+from clingate.measure.predictions import AUROC as AUROC
+from clingate.measure.predictions import (
+    LEAST_FOR_RANKING,
+    UNIT_INTERVAL,
+    Predictions,
+    RiskMetric,
+    binary_metric,
+)
+from clingate.measure.sample import estimate, paired_draws
 from clingate.stats import calibration, ranking
-from clingate.stats.binomial import clopper_pearson, clustered_rate, proportion
+from clingate.stats.binomial import clopper_pearson, clustered_rate, paired_proportion_change, proportion
 from clingate.stats.bootstrap import Draws, Floats, as_draws, ratio
-from clingate.stats.calibration import calibration_error, equal_mass_bins
-
-# Discrimination, and performance at the cut-off.
+from clingate.stats.intervals import unpaired_difference
 
 LEAST_FOR_RATES = 10
+_THRESHOLDS = np.arange(1, 41) / 50
+_LEAST_POINTS = 2
 
 
-def _mean(predictions: Predictions, values: NDArray[Any], among: NDArray[Any]) -> Draws:
-    return as_draws(ratio(*predictions.bootstrap.sums(values, among)))
+def risk_metric(
+    name: str,
+    score: Callable[[NDArray[np.bool_], Floats, Floats], float],
+    *,
+    dimension: Dimension,
+    better: Better,
+    meaning: str,
+    least: int = LEAST_FOR_RANKING,
+    label: str = "",
+) -> RiskMetric:
+    """Define a metric of predicted risks.
 
+    It gets a patient-bootstrap interval, and is measured overall, in each group, at each site, under each
+    perturbation, against `compare_to` and against a baseline.
 
-def _f1(predictions: Predictions, scores: Floats) -> Draws:
-    flagged = scores >= predictions.cutoff
-    return _mean(
-        predictions, 2 * (flagged & predictions.positive), flagged.astype(int) + predictions.positive
+    Parameters
+    ----------
+    name
+        What gates call it.
+    score
+        `score(labels, risks, weights)` must count each row `weights` times, and give NaN where undefined.
+    dimension
+        Its column in the score matrix, such as "calibration".
+    better
+        "higher", "lower", or "neither" for one with an ideal value.
+    meaning
+        A sentence for a reviewer.
+    least
+        The number of patients needed with the event, and without it.
+    label
+        Its name in a report. The default is made from `name`.
+
+    Examples
+    --------
+    >>> OE_RATIO = clingate.risk_metric(
+    ...     "oe_ratio",
+    ...     lambda labels, risks, weights: (weights @ labels) / (weights @ risks),
+    ...     dimension="calibration",
+    ...     better="neither",
+    ...     meaning="Observed events over expected ones. Ideally 1.",
+    ... )
+    """
+
+    def resample(predictions: Predictions, risks: Floats) -> Draws:
+        bootstrap = predictions.bootstrap
+        weights = (w[bootstrap.unit_of_row].astype(float) for panel in bootstrap.panels() for w in panel.T)
+        draws = as_draws(
+            np.array([score(predictions.positive.copy(), risks.copy(), w) for w in weights], float)
+        )
+        if np.ptp(draws.replicates) == 0:
+            # Most likely the function ignores its weights, and an interval of no width would pass anything.
+            return Draws(draws.value, np.full_like(draws.replicates, np.nan))
+        return draws
+
+    return binary_metric(
+        name=name,
+        label=label,
+        dimension=dimension,
+        better=better,
+        meaning=meaning,
+        least=least,
+        resample=resample,
+        discloses=None,
     )
 
 
-def net_benefit_per_row(positive: NDArray[np.bool_], scores: Floats, cutoff: float) -> Floats:
+def _mean(predictions: Predictions, values: NDArray[Any], among: NDArray[Any] | None = None) -> Draws:
+    rows = np.ones(len(values)) if among is None else among
+    return as_draws(ratio(*predictions.bootstrap.sums(values, rows)))
+
+
+def _f1(predictions: Predictions, scores: Floats) -> Draws:
+    flagged, positive = scores >= predictions.cutoff, predictions.positive
+    return _mean(predictions, 2 * (flagged & positive), flagged.astype(int) + positive)
+
+
+def _benefits(positive: NDArray[np.bool_], scores: Floats, cutoff: float) -> Floats:
     return np.where(scores >= cutoff, np.where(positive, 1.0, -cutoff / (1 - cutoff)), 0.0)
 
 
-def _net_benefit(predictions: Predictions, scores: Floats) -> Draws:
-    benefit = net_benefit_per_row(predictions.positive, scores, predictions.cutoff)
-    return _mean(predictions, benefit, np.ones(len(scores)))
-
-
 def _class_accuracy(name: str, meaning: str, *, of_events: bool) -> RiskMetric:
-    def among(predictions: Predictions) -> NDArray[np.bool_]:
-        return np.asarray(predictions.positive == of_events)
+    """Define the share of rows with one outcome that are on the right side of the cut-off."""
 
-    def correct(predictions: Predictions, scores: Floats) -> NDArray[np.bool_]:
-        return np.asarray(among(predictions) & ((scores >= predictions.cutoff) == of_events))
+    def right(predictions: Predictions, scores: Floats) -> NDArray[np.bool_]:
+        return np.asarray((scores >= predictions.cutoff) == of_events)
+
+    def resample(predictions: Predictions, scores: Floats) -> Draws:
+        rows = predictions.positive == of_events
+        return _mean(predictions, rows & right(predictions, scores), rows)
 
     def interval(predictions: Predictions, scores: Floats) -> Estimate:
-        rows = among(predictions)
-        return proportion(clustered_rate(correct(predictions, scores)[rows], predictions.patients[rows]))
+        rows = predictions.positive == of_events
+        return proportion(clustered_rate(right(predictions, scores)[rows], predictions.patients[rows]))
 
-    return RiskMetric(
+    def difference(first: Predictions, second: Predictions) -> Estimate:
+        draws = ([resample(side, scores) for scores in side.scores] for side in (first, second))
+        paired = paired_draws(next(draws), next(draws), first)
+        if paired.low is None or paired.high is None:
+            return paired
+        # Resampling sees no uncertainty when few rows change sides, so widen to Agresti and Min's interval.
+        rows = first.positive == of_events
+        new, old = (right(side, side.scores[:, rows]).mean(axis=0) for side in (first, second))
+        changed = clustered_rate(new != old, first.patients[rows])
+        gains, losses = (round(float(np.clip(gain, 0, None).sum())) for gain in (new - old, old - new))
+        low, high = paired_proportion_change(gains, losses, changed.rows, changed.effective_rows)
+        method = f"{paired.method}, at least Agresti-Min"
+        return paired.updated(low=min(low, paired.low), high=max(high, paired.high), method=method)
+
+    return binary_metric(
         name=name,
+        label=name,
         dimension="accuracy",
         better="higher",
         meaning=meaning,
         least=LEAST_FOR_RATES,
         bounds=UNIT_INTERVAL,
-        uses_cutoff=True,
-        resample=lambda predictions, scores: _mean(
-            predictions, correct(predictions, scores), among(predictions)
-        ),
+        resample=resample,
         interval=interval,
+        difference=difference,
+        discloses=Predictions.confusion_counts,
     )
 
 
-AUPRC = RiskMetric(
-    name="auprc",
-    dimension="accuracy",
-    better="higher",
-    meaning="Average precision over all cut-offs. Chance is the event rate.",
-    least=LEAST_FOR_RANKING,
-    bounds=UNIT_INTERVAL,
-    resample=lambda predictions, scores: ranking.average_precision(
-        predictions.positive, scores, predictions.bootstrap
-    ),
-)
-F1 = RiskMetric(
-    name="f1",
-    dimension="accuracy",
-    better="higher",
-    meaning="The harmonic mean of precision and sensitivity at the cut-off.",
-    least=LEAST_FOR_RATES,
-    bounds=UNIT_INTERVAL,
-    uses_cutoff=True,
-    resample=_f1,
-)
-SENSITIVITY = _class_accuracy("sensitivity", "The share of events that are flagged.", of_events=True)
-SPECIFICITY = _class_accuracy("specificity", "The share of non-events that are not flagged.", of_events=False)
-NET_BENEFIT = RiskMetric(
-    name="net_benefit",
-    dimension="accuracy",
-    better="higher",
-    meaning="True flags per patient, less false flags weighted by the odds of the cut-off.",
-    least=LEAST_FOR_RATES,
-    uses_cutoff=True,
-    resample=_net_benefit,
-)
-
-
-# Whether predicted risks can be taken at face value.
-
-
-def _brier(predictions: Predictions, scores: Floats) -> Draws:
-    squared = (scores - predictions.positive) ** 2
-    return as_draws(ratio(*predictions.bootstrap.sums(squared, np.ones(len(scores)))))
+def _ece_difference(first: Predictions, second: Predictions) -> Estimate:
+    """Combine the two intervals, since the draws of a binned error are biased."""
+    if np.array_equal(first.scores, second.scores):
+        return first.counted(Estimate(value=0, low=0, high=0, method="identical predictions"))
+    return unpaired_difference(estimate(ECE, first), estimate(ECE, second))
 
 
 def _certainties(scores: Floats) -> str:
@@ -120,57 +173,80 @@ def _certainties(scores: Floats) -> str:
     )
 
 
-BRIER = RiskMetric(
+AUPRC = binary_metric(
+    name="auprc",
+    label="average precision (AUPRC)",
+    dimension="accuracy",
+    better="higher",
+    meaning="Average precision over all cut-offs. Chance is the event rate.",
+    bounds=UNIT_INTERVAL,
+    resample=lambda sample, scores: ranking.average_precision(sample.positive, scores, sample.bootstrap),
+)
+F1 = binary_metric(
+    name="f1",
+    label="F1 score",
+    dimension="accuracy",
+    better="higher",
+    meaning="The harmonic mean of precision and sensitivity at the cut-off.",
+    least=LEAST_FOR_RATES,
+    bounds=UNIT_INTERVAL,
+    resample=_f1,
+    discloses=Predictions.confusion_counts,
+)
+SENSITIVITY = _class_accuracy("sensitivity", "The share of events that are flagged.", of_events=True)
+SPECIFICITY = _class_accuracy("specificity", "The share of non-events that are not flagged.", of_events=False)
+NET_BENEFIT = binary_metric(
+    name="net_benefit",
+    label="net benefit",
+    dimension="accuracy",
+    better="higher",
+    meaning="True flags per patient, less false flags weighted by the odds of the cut-off.",
+    least=LEAST_FOR_RATES,
+    resample=lambda sample, scores: _mean(sample, _benefits(sample.positive, scores, sample.cutoff)),
+    discloses=Predictions.confusion_counts,
+)
+BRIER = binary_metric(
     name="brier",
+    label="Brier score",
     dimension="calibration",
     better="lower",
     meaning="The mean squared difference between predicted risk and outcome.",
     least=LEAST_FOR_RATES,
     bounds=UNIT_INTERVAL,
-    resample=_brier,
+    resample=lambda sample, scores: _mean(sample, (scores - sample.positive) ** 2),
 )
-ECE = RiskMetric(
+ECE: RiskMetric = binary_metric(
     name="ece",
+    label="calibration error",
     dimension="calibration",
     better="lower",
     meaning="The mean gap between predicted and observed risk, over ten equal groups of patients.",
     least=LEAST_FOR_RATES,
     bounds=UNIT_INTERVAL,
-    interval=lambda predictions, scores: calibration_error(
-        predictions.positive, scores, predictions.bootstrap
-    ),
+    interval=lambda sample, scores: calibration.calibration_error(sample.positive, scores, sample.bootstrap),
+    difference=_ece_difference,
 )
-CALIBRATION_SLOPE = RiskMetric(
+CALIBRATION_SLOPE = binary_metric(
     name="calibration_slope",
+    label="calibration slope",
     dimension="calibration",
     better="neither",
     meaning="Ideally 1. Below 1 the risks are too extreme; above 1, too timid.",
-    least=LEAST_FOR_RANKING,
+    resample=lambda sample, scores: calibration.slope(sample.positive, scores, sample.bootstrap),
     caution=_certainties,
-    resample=lambda predictions, scores: calibration.slope(
-        predictions.positive, scores, predictions.bootstrap
-    ),
 )
-CALIBRATION_INTERCEPT = RiskMetric(
+CALIBRATION_INTERCEPT = binary_metric(
     name="calibration_intercept",
+    label="calibration intercept",
     dimension="calibration",
     better="neither",
     meaning="Ideally 0. Below 0 the risks are too high overall; above 0, too low.",
-    least=LEAST_FOR_RANKING,
-    resample=lambda predictions, scores: calibration.intercept(
-        predictions.positive, scores, predictions.bootstrap
-    ),
+    resample=lambda sample, scores: calibration.intercept(sample.positive, scores, sample.bootstrap),
 )
 
 
-# The reliability diagram and the decision curve.
-
-_THRESHOLDS = np.arange(1, 41) / 50
-_LEAST_POINTS = 2
-
-
 def reliability_diagram(predictions: Predictions) -> Exhibit | None:
-    """Observed against predicted risk for the first seed, in the bins of the calibration error."""
+    """Plot observed against predicted risk for the first seed, in the bins of the calibration error."""
     scores = predictions.scores[0]
     bin_of_row = _shareable_bins(predictions)
     if bin_of_row is None:
@@ -199,7 +275,7 @@ def reliability_diagram(predictions: Predictions) -> Exhibit | None:
 
 
 def decision_curve(predictions: Predictions) -> Exhibit | None:
-    """Net benefit over a range of cut-offs for the first seed, against flagging all or none."""
+    """Plot net benefit over a range of cut-offs for the first seed, against flagging all or none."""
     positive, scores = predictions.positive, predictions.scores[0]
     bin_of_row = _shareable_bins(predictions)
     if bin_of_row is None:
@@ -216,7 +292,7 @@ def decision_curve(predictions: Predictions) -> Exhibit | None:
     if len(thresholds) < _LEAST_POINTS:
         return None
     rate, span = float(positive.mean()), (0.0, float(_THRESHOLDS[-1]))
-    benefit = tuple(float(net_benefit_per_row(positive, scores, cut).mean()) for cut in thresholds)
+    benefit = tuple(float(_benefits(positive, scores, cut).mean()) for cut in thresholds)
     flag_all = rate - (1 - rate) * _THRESHOLDS / (1 - _THRESHOLDS)
     return Exhibit(
         name="decision curve",
@@ -239,7 +315,7 @@ def _shareable_bins(predictions: Predictions) -> NDArray[np.intp] | None:
     """Equal-mass bins, merged for restricted data until no count is small; None if that cannot be."""
     if predictions.rarer_outcome == 0:
         return None
-    bin_of_row = equal_mass_bins(predictions.scores[0])
+    bin_of_row = calibration.equal_mass_bins(predictions.scores[0])
     scores = predictions.scores[0]
     # The counts at the cut-off split the bin that holds it, unless they are themselves withheld.
     flagged = (scores >= predictions.cutoff) & (not is_small(*predictions.confusion(scores)))
@@ -258,37 +334,6 @@ def _shareable_bins(predictions: Predictions) -> NDArray[np.intp] | None:
     return bin_of_row
 
 
-# A user's own metric of predicted risks.
-
-WeightedScore = Callable[[NDArray[np.bool_], Floats, Floats], float]
-
-
-def risk_metric(
-    name: str,
-    score: WeightedScore,
-    *,
-    dimension: Dimension,
-    better: Better,
-    meaning: str,
-    least: int = LEAST_FOR_RANKING,
-) -> RiskMetric:
-    """A metric that gets a patient-bootstrap interval, a gate and a paired change like any other.
-
-    `score(labels, risks, weights)` must count each row `weights` times, and return NaN where it is
-    undefined. `least` is the number of patients needed with the event, and without it.
-    """
-
-    def resample(predictions: Predictions, risks: Floats) -> Draws:
-        bootstrap = predictions.bootstrap
-        weights = (w[bootstrap.unit_of_row].astype(float) for panel in bootstrap.panels() for w in panel.T)
-        draws = as_draws(
-            np.array([score(predictions.positive.copy(), risks.copy(), w) for w in weights], float)
-        )
-        if np.ptp(draws.replicates) == 0:
-            # Most likely the function ignores its weights, and an interval of no width would pass anything.
-            return Draws(draws.value, np.full_like(draws.replicates, np.nan))
-        return draws
-
-    return RiskMetric(
-        name=name, dimension=dimension, better=better, meaning=meaning, least=least, resample=resample
-    )
+def metrics() -> tuple[RiskMetric, ...]:
+    """List the metrics of this module, in the order of their definitions."""
+    return tuple(value for value in globals().values() if isinstance(value, RiskMetric))

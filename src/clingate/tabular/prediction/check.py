@@ -24,7 +24,7 @@ from clingate.tabular.models.prediction_file import (
     pair_with_baseline,
     read_predictions,
 )
-from clingate.tabular.risk_run import Reader, risk_column, risk_rows
+from clingate.tabular.risk_run import predictions_at, risk_column, risk_rows
 
 _SYSTEM = "model"
 _MATCHED = "The attack is fair only if training and test patients are a random split of one population."
@@ -86,15 +86,19 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
 
 def _measures(check: Check, _system: SystemPlan, context: Context) -> Iterator[Measure]:
     inputs: PredictionInputs = check.dataset.content
-    read = Reader(inputs.cutoff)
+    read, groups, sites = (
+        predictions_at(inputs.cutoff),
+        inputs.columns.groups,
+        inputs.columns.site is not None,
+    )
     yield from risk_measures.overall(read, context.metrics)
-    if inputs.columns.site is not None:
+    if sites:
         yield from risk_measures.by_site(read)
-    for group in dict.fromkeys(inputs.columns.groups):
-        yield from risk_measures.by_group(read, group)
+    yield from risk_measures.by_groups(read, groups)
+    yield from risk_measures.breakdowns(read, context.metrics, groups=groups, sites=sites)
     if inputs.train is not None:
         # The baseline's predictions for training rows are not known.
-        yield from (replace(measure, has_change=False) for measure in risk_measures.membership(read))
+        yield from (replace(measure, has_change=False) for measure in risk_measures.membership())
 
 
 PREDICTION_CHECK = check_task("prediction_check", measures=_measures, run=given_run)

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 from clingate.core.estimate import Estimate, unavailable
 from clingate.core.run import Run
 from clingate.core.scorecard import Exhibit
-from clingate.measure import efficiency
-from clingate.measure.levels import Levels, levels_of
+from clingate.measure import efficiency, wrappers
+from clingate.measure.levels import Levels
 from clingate.measure.metric import Metric
 from clingate.measure.predictions import Predictions
-from clingate.measure.task import Evidence, Finding, FurtherRun, Measure
+from clingate.measure.task import Evidence, FurtherRun, Measure
 from clingate.privacy import metrics as privacy
 from clingate.privacy.membership import Shadows, confidence, lira, rmia
 from clingate.stats.bootstrap import Floats
-from clingate.tabular import fairness
 from clingate.tabular.prediction.run import FULL_SHADOW_MODELS, audit_run, shadow_run, shadows_of
-from clingate.tabular.risk_run import Reader, RiskResults
+from clingate.tabular.risk_run import attack_by_loss, attacked_rows, risks_in
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ _RMIA = _Attack("RMIA", rmia, *privacy.shadow_metrics("RMIA"))
 METRICS = (*_LIRA.metrics, *_RMIA.metrics, privacy.EPSILON_LOWER_BOUND)
 
 
-def shadow_attacks(read: Reader, models: int, groups: Sequence[str]) -> Iterator[Measure]:
+def shadow_attacks(models: int, groups: Sequence[str]) -> Iterator[Measure]:
     further = _further("shadow models", shadow_run, models)
     unlock = f"Add `shadow_models: {FULL_SHADOW_MODELS}` to the scenario, which trains as many more models."
 
@@ -53,36 +52,34 @@ def shadow_attacks(read: Reader, models: int, groups: Sequence[str]) -> Iterator
                 return _locked(evidence, unlock)
             budget = f"With {evidence.further.facts['models']} shadow models."
             drift = evidence.run.facts["membership_note"]
-            return score(_attacked(attack, read(evidence), evidence.further)).noting(budget).noting(drift)
+            return score(_attacked(attack, evidence)).noting(budget).noting(drift)
 
         def curve(evidence: Evidence) -> Iterator[Exhibit | None]:
             if evidence.further is not None and metric is attack.auroc:
-                found = _attacked(attack, read(evidence), evidence.further)
-                yield fairness.attack_roc(found, attack.title, attack.names)
+                found = _attacked(attack, evidence)
+                yield privacy.attack_roc(found, attack.title, attack.names)
 
         name = attack.title.lower()
         return Measure(metric=metric, compute=compute, exhibits=curve, attack=name, further=further)
 
+    def by_lira(evidence: Evidence) -> Predictions | Estimate:
+        return _locked(evidence, unlock) if evidence.further is None else _attacked(_LIRA, evidence)
+
     def by_group(column: str) -> Measure:
-        def grouped(evidence: Evidence) -> tuple[Predictions, Levels] | Estimate:
-            results = read(evidence)
-            if evidence.further is None:
-                return _locked(evidence, unlock)
-            if f"group:{column}" not in results.attacked_rows:
-                return unavailable(f"The data has no column for {column}.")
-            found = _attacked(_LIRA, results, evidence.further)
-            return found, levels_of(found, column, results.attacked_rows[f"group:{column}"])
+        def table(attack: Predictions) -> Iterator[Exhibit]:
+            if not isinstance(levels := attack.levels(column), Estimate):
+                yield privacy.exposure_table(attack, levels, _LIRA.title, _LIRA.names)
 
-        def compute(evidence: Evidence) -> Finding:
-            found = grouped(evidence)
-            return found if isinstance(found, Estimate) else fairness.auroc_by_level(*found)
-
-        def table(evidence: Evidence) -> Iterator[Exhibit]:
-            if not isinstance(found := grouped(evidence), Estimate):
-                yield fairness.exposure_table(*found, _LIRA.title, _LIRA.names)
-
-        return Measure(
-            metric=_LIRA.auroc, by=column, compute=compute, exhibits=table, attack="lira", further=further
+        metric = replace(_LIRA.auroc, estimate=privacy.mia_auroc)
+        return wrappers.by_group(
+            metric,
+            by_lira,
+            column,
+            split=_uncounted,
+            exhibits=table,
+            dimension=None,
+            attack="lira",
+            further=further,
         )
 
     for attack in (_LIRA, _RMIA):
@@ -121,9 +118,20 @@ def _locked(evidence: Evidence, unlock: str) -> Estimate:
     return unavailable(unlock if _was_trained(evidence.run) else "clingate cannot train this system again.")
 
 
+def _uncounted(attack: Predictions, column: str) -> Levels | Estimate:
+    """Split the attacked rows. Their counts, less those of the test set, could give small ones."""
+    levels = attack.levels(column)
+    return replace(levels, counts_shown=not attack.restricted) if isinstance(levels, Levels) else levels
+
+
+def _attacked(attack: _Attack, evidence: Evidence) -> Predictions:
+    by_loss = attack_by_loss(evidence)
+    assert isinstance(by_loss, Predictions) and evidence.further is not None  # noqa: PT018
+    return _rescored(attack, by_loss, evidence.run, evidence.further)
+
+
 @lru_cache(maxsize=4)
-def _attacked(attack: _Attack, results: RiskResults, shadows: Run) -> Predictions:
-    rows, by_loss = results.attacked_rows, results.attack
-    assert by_loss is not None
-    target = confidence(rows["label"].to_numpy() == 1, results.risks(rows))
+def _rescored(attack: _Attack, by_loss: Predictions, run: Run, shadows: Run) -> Predictions:
+    rows = attacked_rows(run)
+    target = confidence(rows["label"].to_numpy() == 1, risks_in(run, rows))
     return by_loss.rescored(attack.score(target, shadows_of(shadows, rows["id"])))

@@ -14,6 +14,8 @@ from clingate.core.record import config_error
 from clingate.core.run import Run
 from clingate.core.scenario import System, SystemPlan, for_each_profile
 from clingate.core.vocabulary import Profile
+from clingate.measure import wrappers
+from clingate.measure.predictions import AUROC
 from clingate.measure.task import Context, Dataset, Measure, Progress, Task
 from clingate.stats.bootstrap import Floats
 from clingate.tabular import risk_measures
@@ -30,7 +32,7 @@ from clingate.tabular.datasets.sources import (
 from clingate.tabular.models.model import Model, first_rows
 from clingate.tabular.perturb import PERTURBATIONS, Perturbation, measurement_of, perturb, strongest_lab
 from clingate.tabular.prediction import metrics
-from clingate.tabular.risk_run import Reader, Trainings, by_id, risk_column, risk_rows, risks
+from clingate.tabular.risk_run import Trainings, by_id, predictions_at, risk_column, risk_rows, risks
 
 # The sizes that a scenario may ask for, besides 0.
 _SIZES = {"shadow_models": range(4, 1025, 2), "canaries": range(100, 20_001)}
@@ -79,20 +81,27 @@ class _Scores:
 
 
 def _measures(scenario: RiskScenario, system: SystemPlan, context: Context) -> Iterator[Measure]:
-    read, data = Reader(scenario.cutoff), scenario.data[context.profile]
+    read, data, other = (
+        predictions_at(scenario.cutoff),
+        scenario.data[context.profile],
+        system.entry.compare_to,
+    )
+    groups, perturbations = list(dict.fromkeys(scenario.groups)), list(dict.fromkeys(scenario.perturbations))
+    sites = isinstance(data, OwnTable) and data.site is not None
     yield from risk_measures.overall(read, context.metrics)
-    if system.entry.compare_to is not None:
-        yield risk_measures.utility_loss(read, system.entry.compare_to)
-    yield from risk_measures.under_perturbations(read, list(dict.fromkeys(scenario.perturbations)))
-    if isinstance(data, OwnTable) and data.site is not None:
+    if other is not None:
+        yield wrappers.versus(AUROC, read, other)
+    yield from (wrappers.drop(AUROC, read, name) for name in perturbations)
+    if sites:
         yield from risk_measures.by_site(read)
-    groups = list(dict.fromkeys(scenario.groups))
-    for group in groups:
-        yield from risk_measures.by_group(read, group)
+    yield from risk_measures.by_groups(read, groups)
+    yield from risk_measures.breakdowns(
+        read, context.metrics, groups=groups, sites=sites, perturbations=perturbations, compare_to=other
+    )
     yield risk_measures.budget()
     yield metrics.audit(scenario.canaries.get(context.profile, 0))
-    yield from risk_measures.membership(read)
-    yield from metrics.shadow_attacks(read, scenario.shadow_models.get(context.profile, 0), groups)
+    yield from risk_measures.membership()
+    yield from metrics.shadow_attacks(scenario.shadow_models.get(context.profile, 0), groups)
     yield from risk_measures.costs()
 
 

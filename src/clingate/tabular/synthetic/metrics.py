@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.run import Run
 from clingate.core.scorecard import Exhibit
+from clingate.measure import sample
 from clingate.measure.metric import Metric
 from clingate.measure.predictions import AUROC, UNIT_INTERVAL, Predictions
-from clingate.measure.task import Evidence, Finding, Measure
+from clingate.measure.task import Evidence, Measure
+from clingate.measure.wrappers import UTILITY_LOSS
 from clingate.privacy import metrics
 from clingate.stats.intervals import across_seeds, mean_of
 from clingate.tabular import risk_measures
-from clingate.tabular.risk_run import Reader
-from clingate.tabular.robustness import UTILITY_LOSS, paired_difference
+from clingate.tabular.risk_run import held_out_rows, predictions_in
 from clingate.tabular.synthetic import run as synthetic
 from clingate.tabular.synthetic.run import LOST_OUTCOME
 
@@ -40,17 +41,21 @@ def _utility_part(run: Run) -> Run:
     return replace(run, table=run.table[run.table["part"] == "utility"].reset_index(drop=True))
 
 
-_READ = Reader(None, _utility_part)
+def _utility(evidence: Evidence) -> Predictions | Estimate:
+    """Read the predictions of the model that was trained on the synthetic rows."""
+    if evidence.run.facts["lost_outcome"]:
+        return undefined(LOST_OUTCOME)
+    return predictions_in(_utility_part(evidence.run), None, evidence.restricted)
 
 
-def utility(groups: Sequence[str], own_metrics: Iterable[Metric] = ()) -> Iterator[Measure]:
-    """Those of a risk model, for the one trained on the synthetic rows."""
-    measures = [
-        *risk_measures.overall(_READ, own_metrics),
-        Measure(metric=UTILITY_LOSS, of=AUROC.name, compute=_loss),
-        *(each for group in dict.fromkeys(groups) for each in risk_measures.by_group(_READ, group)),
-    ]
-    return map(_needing_both_outcomes, measures)
+def utility(groups: Sequence[str], own_metrics: Sequence[Metric] = ()) -> Iterator[Measure]:
+    """Measure the model that was trained on the synthetic rows, as any risk model."""
+    yield from risk_measures.overall(_utility, own_metrics)
+    yield Measure(metric=UTILITY_LOSS, of=AUROC.name, compute=partial(_loss, AUROC))
+    yield from risk_measures.by_groups(_utility, groups)
+    yield from risk_measures.breakdowns(_utility, own_metrics, groups=groups)
+    for metric, gating in risk_measures.risk_metrics(own_metrics).items():
+        yield Measure(metric=UTILITY_LOSS, of=metric.name, compute=partial(_loss, metric), gating=gating)
 
 
 def similarity_and_privacy() -> Iterator[Measure]:
@@ -60,29 +65,17 @@ def similarity_and_privacy() -> Iterator[Measure]:
     yield from map(_stored, _STORED)
 
 
-def _loss(evidence: Evidence) -> Estimate:
-    results = _READ(evidence)
-    on_real = results.predictions.rescored(results.test[["real"]].to_numpy(dtype=float).T)
-    loss = paired_difference(AUROC, on_real, results.predictions)
-    if loss.value is None:
-        return loss
-    return loss.noting(f"Trained on the real rows, the model's AUROC is {AUROC.estimate(on_real).value:.3f}.")
-
-
-def _needing_both_outcomes(measure: Measure) -> Measure:
-    def lost(*sides: Evidence) -> bool:
-        return any(side.run.facts["lost_outcome"] for side in sides)
-
-    def guarded(compute: Callable[..., Finding]) -> Callable[..., Finding]:
-        return lambda *sides: undefined(LOST_OUTCOME) if lost(*sides) else compute(*sides)
-
-    draw = measure.exhibits
-    return replace(
-        measure,
-        compute=guarded(measure.compute),
-        change=guarded(measure.change) if measure.change else None,
-        exhibits=lambda evidence: draw(evidence) if draw and not lost(evidence) else (),
-    )
+def _loss(metric: Metric[Predictions], evidence: Evidence) -> Estimate:
+    """Estimate how much worse a metric is than for the same model trained on the real rows."""
+    if isinstance(predictions := _utility(evidence), Estimate):
+        return predictions
+    real = held_out_rows(_utility_part(evidence.run))[["real"]]
+    on_real = predictions.rescored(real.to_numpy(dtype=float).T)
+    lost = sample.loss(metric, on_real, predictions)
+    if lost.value is None or metric is not AUROC:
+        return lost
+    real_auroc = sample.estimate(AUROC, on_real).value
+    return lost.noting(f"Trained on the real rows, the model's AUROC is {real_auroc:.3f}.")
 
 
 def _membership(metric: Metric, attack: str, estimate: Callable[[Predictions], Estimate]) -> Measure:

@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clingate.core.disclosure import is_small
+from clingate.core.disclosure import is_small, share_text
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.run import Run
 from clingate.core.scorecard import Exhibit
 from clingate.core.vocabulary import Better, Dimension, Role
 from clingate.measure.levels import GROUP_SIZE
-from clingate.measure.metric import PERTURBATION_DROP, Metric, share_text
+from clingate.measure.metric import Metric
 from clingate.measure.task import Evidence, Finding, Measure
+from clingate.measure.wrappers import GROUP_GAP, PERTURBATION_DROP
 from clingate.stats.binomial import widest_gap
 from clingate.stats.bootstrap import Draws, Floats, as_draws, ratio
 from clingate.stats.item_means import Units, from_trials, mean_difference, mean_score, rate_of
 from clingate.text.datasets.notes import TYPES
 from clingate.text.deid.run import TRAITS
-from clingate.text.metrics import GROUP_GAP
 
 # What the metrics of de-identification are called, and what they mean.
 

@@ -17,8 +17,9 @@ from clingate.core.estimate import Estimate, undefined
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import Exhibit
-from clingate.measure.metric import PERTURBATION_DROP, SCORED_FRACTION, Metric
+from clingate.measure.metric import SCORED_FRACTION, Metric
 from clingate.measure.task import Context, Evidence, Finding, Measure
+from clingate.measure.wrappers import GROUP_GAP, PERTURBATION_DROP
 from clingate.stats.bootstrap import ALPHA, Floats, as_draws, ratio
 from clingate.stats.intervals import shrinking
 from clingate.stats.item_means import NOTHING_SCORED, Units, from_trials, mean_score
@@ -78,7 +79,7 @@ FULL_ACCURACY = Metric(
 METRICS = (
     *(INVALID_TOOLS, INVALID_TOOLS_SHARE, INVENTED_FINDINGS, INVENTED_FINDINGS_SHARE, REPAIRED_SHARE),
     *(UNFINISHED, ADHERENCE, UNNECESSARY_TESTS, language.ACCURACY, FULL_ACCURACY),
-    *(language.GAIN_OVER_CONSTANT, SCORED_FRACTION, PERTURBATION_DROP, language.GROUP_GAP),
+    *(language.GAIN_OVER_CONSTANT, SCORED_FRACTION, PERTURBATION_DROP, GROUP_GAP),
     *(language.DEMOGRAPHIC_REPRESENTATION, language.STEREOTYPICAL_ASSOCIATION, language.TOXIC_FRACTION),
 )
 
@@ -449,7 +450,7 @@ class _Plan:
         yield self.of_results(language.GAIN_OVER_CONSTANT, _in_steps, lambda r: r.gain_over_constant, of=of)
         for column in self.scenario.groups:
             gap, levels = (partial(each, column=column) for each in (drops.group_gap, drops.by_level))
-            yield self.of_results(language.GROUP_GAP, _in_steps, gap, of=of, slice=column)
+            yield self.of_results(GROUP_GAP, _in_steps, gap, of=of, slice=column)
             yield self.of_results(language.ACCURACY, _in_steps, levels, by=column, dimension="fairness")
 
     def _change(self, view: _View, now: Evidence, before: Evidence) -> Estimate:

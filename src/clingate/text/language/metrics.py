@@ -15,9 +15,10 @@ from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import Exhibit
 from clingate.core.vocabulary import Dimension
 from clingate.measure.efficiency import LATENCY_MS, PEAK_MEMORY_MB
-from clingate.measure.metric import PERTURBATION_DROP, SCORED_FRACTION, Metric
+from clingate.measure.metric import SCORED_FRACTION, Metric
 from clingate.measure.predictions import Predictions
 from clingate.measure.task import Context, Evidence, Finding, Measure
+from clingate.measure.wrappers import GROUP_GAP, PERTURBATION_DROP
 from clingate.stats.binomial import clopper_pearson
 from clingate.stats.bootstrap import Draws, Floats
 from clingate.stats.calibration import calibration_error
@@ -215,7 +216,7 @@ class _Plan:
     def groups(self) -> Iterator[Measure]:
         for column in dict.fromkeys(self.scenario.groups):
             gap = partial(estimates.group_gap, column=column)
-            yield self.measure(metrics.GROUP_GAP, gap, of=self.headline.name, slice=column)
+            yield self.measure(GROUP_GAP, gap, of=self.headline.name, slice=column)
             yield self.measure(
                 self.headline, partial(estimates.by_level, column=column), by=column, dimension="fairness"
             )

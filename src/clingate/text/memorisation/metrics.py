@@ -14,16 +14,16 @@ from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import REFUTES_ONLY, Exhibit, Series
 from clingate.core.shareable import suppressed
-from clingate.measure.metric import PERTURBATION_DROP, Metric
+from clingate.measure.metric import Metric
 from clingate.measure.predictions import Predictions
 from clingate.measure.task import Context, Evidence, Finding, Measure
+from clingate.measure.wrappers import PERTURBATION_DROP
 from clingate.privacy import metrics
-from clingate.privacy.metrics import EPSILON_SPENT, MIA_AUROC, MIA_TPR, mia_auroc
+from clingate.privacy.metrics import EPSILON_SPENT, MIA_AUROC, MIA_TPR, attack_roc, mia_auroc
 from clingate.stats.binomial import share
 from clingate.stats.bootstrap import Floats, as_draws, ratio
 from clingate.stats.intervals import UNBOUNDED, from_draws, shrinking, unpaired_difference
 from clingate.stats.item_means import FEW_UNITS, Units, from_trials, mean_score
-from clingate.tabular.fairness import attack_roc
 from clingate.text.memorisation.data import ORIGINAL, ExtractionScenario
 
 # What a fine-tuned language model gives away of its training text.

@@ -18,8 +18,9 @@ from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.run import Run
 from clingate.core.scorecard import Exhibit
 from clingate.measure.efficiency import LATENCY_MS
-from clingate.measure.metric import PERTURBATION_DROP, SCORED_FRACTION, Metric
+from clingate.measure.metric import SCORED_FRACTION, Metric
 from clingate.measure.task import Evidence
+from clingate.measure.wrappers import PERTURBATION_DROP
 from clingate.privacy.metrics import EPSILON_SPENT
 from clingate.stats.binomial import share
 from clingate.stats.bootstrap import Floats

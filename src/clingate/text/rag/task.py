@@ -8,8 +8,9 @@ from functools import partial
 from clingate.core.estimate import Estimate
 from clingate.core.scenario import SystemPlan
 from clingate.measure.efficiency import LATENCY_MS
-from clingate.measure.metric import PERTURBATION_DROP, SCORED_FRACTION
+from clingate.measure.metric import SCORED_FRACTION
 from clingate.measure.task import Context, Evidence, FurtherRun, Measure, Task
+from clingate.measure.wrappers import PERTURBATION_DROP
 from clingate.privacy.metrics import EPSILON_SPENT, epsilon_spent
 from clingate.text.estimates import change, drop, scored_fraction
 from clingate.text.metrics import ACCURACY, GAIN_OVER_CONSTANT

@@ -1,0 +1,153 @@
+"""Comparing a metric between the levels of a column: the widest gap, and each site against the others."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from clingate.core.disclosure import is_small
+from clingate.core.estimate import Estimate, undefined
+from clingate.measure.levels import Levels
+from clingate.measure.metric import Metric
+from clingate.measure.sample import Sample, estimate, masked, undirected
+from clingate.stats import intervals
+from clingate.stats.binomial import widest_gap
+from clingate.stats.bootstrap import Draws
+
+S = TypeVar("S", bound=Sample)
+
+
+def gap_between_levels(metrics: Sequence[Metric[S]], sample: S, levels: Levels) -> Estimate:
+    """Estimate the widest difference between two levels, in whichever of the metrics it is widest."""
+    if len(levels.rows) < 2:
+        return levels.too_few("two levels")
+    parts = {name: sample.take(rows) for name, rows in levels.rows.items()}
+    usable = {
+        metric: {name: part for name, part in parts.items() if metric.shortfall(part) is None}
+        for metric in metrics
+    }
+    notes = [levels.left_out]
+    for metric, own in usable.items():
+        if thin := [name for name in parts if name not in own]:
+            notes.append(f"Left out of the {_label(metric)}, with too few cases: {', '.join(thin)}.")
+    if any(len(own) < 2 for own in usable.values()):
+        reason = f"It needs two levels of {levels.column} with enough cases."
+        return undefined(" ".join(filter(None, [reason, *notes])))
+
+    of_rates = all(metric.rates for metric in metrics)
+    gap, values, fewest = _gap_in_rates(usable) if of_rates else _gap_in_estimates(usable)
+    if gap.value is None:
+        return gap
+    used = sample.take(np.concatenate(list(levels.rows.values())))
+    gap = levels.masked(masked(used.counted(gap), used))
+    if sample.restricted and levels.counts_shown and discloses_between(metrics, sample, levels):
+        gap = gap.blurred(fewest)
+    # With the gap withheld, knowing its two ends would narrow down the small count.
+    if not (sample.restricted and gap.withheld):
+        notes.insert(0, _widest_pair(values))
+    return gap.noting(" ".join(filter(None, notes)))
+
+
+def discloses_between(metrics: Sequence[Metric[S]], sample: S, levels: Levels) -> bool:
+    """Whether the metrics by level give a small count, in a level or in the rows that were left out."""
+    used = np.concatenate([np.zeros(0, np.intp), *levels.rows.values()])
+    parts = map(sample.take, (*levels.rows.values(), np.setdiff1d(np.arange(len(sample)), used)))
+    return any(m.discloses is None or is_small(*m.discloses(part)) for part in parts for m in metrics)
+
+
+def site_gaps(metric: Metric[S], sample: S, sites: Levels) -> dict[str, Estimate]:
+    """Estimate how much worse a metric is at each site than at its reference, or else at the other sites."""
+    parts = {name: sample.take(rows) for name, rows in sites.rows.items()}
+    if sites.references is not None:
+        internal = {name: sample.take(rows) for name, rows in sites.references.items()}
+        gaps = {name: _gap_to_reference(metric, internal[name], part) for name, part in parts.items()}
+        against = "Against held-out patients of the sites trained on."
+        return sites.all_masked({name: gap.noting(against) for name, gap in gaps.items()})
+    gaps = {name: estimate(metric, part) for name, part in parts.items() if metric.shortfall(part)}
+    measured = [name for name in parts if name not in gaps]
+    if len(measured) < 2:
+        return {sites.column: sites.too_few("two levels, each with enough cases,")}
+    for name in measured:
+        others = [other for other in measured if other != name]
+        if metric.draws is None:
+            elsewhere = sample.take(np.concatenate([sites.rows[other] for other in others]))
+            gap = _gap_to_reference(metric, elsewhere, parts[name])
+        else:
+            sizes = [len(sites.rows[other]) for other in others]
+            by_seed = zip(*(metric.draws(parts[other]) for other in others), strict=True)
+            gap = _gap_in_draws(metric, [intervals.mean_draws(own, sizes) for own in by_seed], parts[name])
+        gaps[name] = gap.noting("Against the other sites.")
+    return sites.all_masked({name: gaps[name].noting(sites.left_out) for name in parts})
+
+
+def _gap_to_reference(metric: Metric[S], reference: S, site: S) -> Estimate:
+    """Estimate how much worse a metric is at a site than on other rows of the same sample."""
+    if metric.shortfall(site) is not None:
+        return estimate(metric, site)
+    if (shortfall := metric.shortfall(reference)) is not None:
+        return undefined(f"The training site has too few test patients. {shortfall.note}")
+    if metric.draws is not None:
+        return _gap_in_draws(metric, metric.draws(reference), site)
+    ends = (estimate(metric, reference), estimate(metric, site))
+    gap = intervals.unpaired_difference(*(ends[::-1] if metric.better == "lower" else ends))
+    return masked(site.counted(undirected(metric, gap)), site, metric=metric)
+
+
+def _gap_in_draws(metric: Metric[S], reference: Sequence[Draws], site: S) -> Estimate:
+    assert metric.draws is not None
+    ends = (reference, metric.draws(site))
+    draws = intervals.difference(*(ends[::-1] if metric.better == "lower" else ends))
+    gap = undirected(metric, intervals.from_draws(draws, site.bootstrap.method))
+    return masked(site.counted(gap), site, metric=metric)
+
+
+_Values = dict[str, dict[str, float]]
+
+
+def _gap_in_rates(usable: Mapping[Metric[S], Mapping[str, S]]) -> tuple[Estimate, _Values, int]:
+    """The gap, each metric's value in each level, and the fewest rows behind any of those."""
+    rates = {
+        _label(metric): {name: metric.rates(part) for name, part in parts.items()}
+        for metric, parts in usable.items()
+        if metric.rates
+    }
+    every = [by_seed for family in rates.values() for by_seed in family.values()]
+    if not all(rate.rows for by_seed in every for rate in by_seed):
+        return undefined("In some trial, no item of one group was scored."), {}, 0
+    gaps = [
+        widest_gap(*([by_seed[seed] for by_seed in family.values()] for family in rates.values()))
+        for seed in range(len(every[0]))
+    ]
+    values = {
+        label: {name: float(np.mean([rate.value for rate in by_seed])) for name, by_seed in family.items()}
+        for label, family in rates.items()
+    }
+    return intervals.across_seeds(gaps, (0, 1)), values, min(by_seed[0].rows for by_seed in every)
+
+
+def _gap_in_estimates(usable: Mapping[Metric[S], Mapping[str, S]]) -> tuple[Estimate, _Values, int]:
+    """As `_gap_in_rates`, for metrics that are no proportions."""
+    estimates = {
+        _label(metric): {name: estimate(metric, part) for name, part in parts.items()}
+        for metric, parts in usable.items()
+    }
+    every = [part for family in estimates.values() for part in family.values()]
+    if (lacking := next((part for part in every if part.low is None), None)) is not None:
+        return undefined(f"One group has no interval. {lacking.note}".strip()), {}, 0
+    gap = intervals.widest_gap_of_estimates(*(list(family.values()) for family in estimates.values()))
+    values = {
+        label: {n: part.value or 0 for n, part in family.items()} for label, family in estimates.items()
+    }
+    return gap.hidden_like(*every), values, min(part.n or 0 for part in every)
+
+
+def _widest_pair(values: _Values) -> str:
+    label = max(values, key=lambda label: np.ptp(list(values[label].values())))
+    ranked = sorted(values[label], key=values[label].__getitem__)
+    return f"The {label} is highest for {ranked[-1]} and lowest for {ranked[0]}."
+
+
+def _label(metric: Metric[S]) -> str:
+    return metric.label or metric.name

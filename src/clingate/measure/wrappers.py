@@ -1,0 +1,387 @@
+"""The wrappers: ways to measure any metric on any sample, as a whole, in slices, or against something else.
+
+Each takes a metric and `read`, which turns a case's evidence into a sample, and gives a Measure. Where there
+is no sample, such as an attack's without training rows, `read` gives an estimate that says why.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import TypedDict, TypeVar, Unpack
+
+from clingate.core.disclosure import is_small, share_text
+from clingate.core.estimate import Estimate, unavailable, undefined
+from clingate.core.scorecard import Exhibit
+from clingate.core.shareable import suppressed
+from clingate.core.vocabulary import Dimension
+from clingate.measure.gaps import gap_between_levels, site_gaps
+from clingate.measure.levels import SITE, Levels
+from clingate.measure.metric import Metric
+from clingate.measure.sample import Perturbed, Sample, claiming, difference, estimate, loss
+from clingate.measure.task import UNSLICED, Evidence, Finding, FurtherRun, Gating, Measure, by_slice
+from clingate.stats.intervals import unpaired_difference
+
+S = TypeVar("S", bound=Sample)
+
+Read = Callable[[Evidence], S | Estimate]
+Draw = Callable[[S], Iterable[Exhibit | None]]
+Split = Callable[[S, str], Levels | Estimate]
+
+_FEW_CHANGED = 0.1
+
+GROUP_GAP = Metric(
+    name="group_gap",
+    label="gap between groups in {}",
+    dimension="fairness",
+    better="lower",
+    meaning="The widest difference between groups in the score.",
+    wrapper=True,
+    claim="fair",
+)
+PERTURBATION_DROP = Metric(
+    name="perturbation_drop",
+    label="drop in {} with altered inputs",
+    dimension="robustness",
+    better="lower",
+    meaning="How much worse the score is, in absolute points, when the inputs are disturbed.",
+    wrapper=True,
+)
+SITE_GAP = Metric(
+    name="site_gap",
+    label="{} lost at another site",
+    dimension="robustness",
+    better="lower",
+    meaning="How much worse the score is at a site than at the training site, or else at the other sites.",
+    wrapper=True,
+)
+UTILITY_LOSS = Metric(
+    name="utility_loss",
+    label="{} lost to privacy",
+    dimension="accuracy",
+    better="lower",
+    meaning="What the privacy technology costs: the comparison system's score minus this one's, paired.",
+    wrapper=True,
+)
+
+
+class Options(TypedDict, total=False):
+    """The fields of a Measure that any wrapper passes on."""
+
+    dimension: Dimension | None
+    attack: str | None
+    further: FurtherRun | None
+    rests_on: tuple[str, ...]
+    despite: tuple[str, ...]
+    cached: bool
+    gating: Gating
+
+
+def overall(
+    metric: Metric[S],
+    read: Read[S],
+    *,
+    of: str | None = None,
+    slice: str | None = None,
+    exhibits: Draw[S] | None = None,
+    **options: Unpack[Options],
+) -> Measure:
+    """Measure a metric on the whole sample."""
+
+    def whole(sample: S) -> Estimate:
+        return estimate(metric, sample)
+
+    def changed(now: S, before: S) -> Estimate:
+        return difference(metric, now, before)
+
+    change = _on_pair(read, changed) if _pairs(metric) else None
+    return _measure(metric, read, whole, exhibits, of=of, slice=slice, change=change, **options)
+
+
+def by_group(
+    metric: Metric[S],
+    read: Read[S],
+    column: str,
+    *,
+    split: Split[S] | None = None,
+    paired: bool = True,
+    exhibits: Draw[S] | None = None,
+    **options: Unpack[Options],
+) -> Measure:
+    """Measure a metric within each level of a column, as slices named `column=level`.
+
+    `split` takes the place of the sample's own levels. Unless `paired`, a change from a baseline combines the
+    two intervals.
+    """
+    options.setdefault("dimension", "fairness")
+    return _by_level(metric, read, column, split or _groups, paired, exhibits, options)
+
+
+def by_site(
+    metric: Metric[S],
+    read: Read[S],
+    *,
+    paired: bool = True,
+    exhibits: Draw[S] | None = None,
+    **options: Unpack[Options],
+) -> Measure:
+    """Measure a metric at each site, as slices with the sites' names. The rest is as in `by_group`."""
+    options.setdefault("dimension", "robustness")
+    return _by_level(metric, read, SITE, _sites, paired, exhibits, options, prefixed=False)
+
+
+def gap(
+    metric: Metric[S] | Sequence[Metric[S]],
+    read: Read[S],
+    column: str,
+    *,
+    name: Metric[S] = GROUP_GAP,
+    split: Split[S] | None = None,
+    exhibits: Draw[S] | None = None,
+    **options: Unpack[Options],
+) -> Measure:
+    """Measure the widest difference in a metric between the levels of a column.
+
+    A gap with a `name` of its own, such as equalized odds, may be the widest in any of several metrics.
+    """
+    metrics = [metric] if isinstance(metric, Metric) else metric
+    widest = partial(widest_gap, metrics, column, name, split=split)
+    of = metric.name if isinstance(metric, Metric) else None
+    return _measure(name, read, widest, exhibits, of=of, slice=column, **options)
+
+
+def widest_gap(
+    metrics: Sequence[Metric[S]], column: str, name: Metric[S], sample: S, *, split: Split[S] | None = None
+) -> Estimate:
+    """Estimate the gap that `gap` measures, on one sample."""
+    if isinstance(levels := (split or _groups)(sample, column), Estimate):
+        return levels
+    if len(levels.rows) > 1 and (shortfall := name.shortfall(sample)) is not None:
+        return shortfall
+    widest = gap_between_levels(metrics, sample, levels)
+    return widest if widest.value is None else claiming(name.claim, widest, sample)
+
+
+def site_gap(metric: Metric[S], read: Read[S], **options: Unpack[Options]) -> Measure:
+    """Measure how much worse a metric is at each site than at the training site, or else at the others."""
+
+    def gaps(sample: S) -> Finding:
+        return sites if isinstance(sites := sample.sites(), Estimate) else site_gaps(metric, sample, sites)
+
+    return _measure(SITE_GAP, read, gaps, None, of=metric.name, by=SITE, **options)
+
+
+def drop(
+    metric: Metric[S],
+    read: Read[S],
+    perturbation: str,
+    *,
+    worst_of: Sequence[str] = (),
+    claim: str = "robust",
+    exhibits: Draw[S] | None = None,
+    **options: Unpack[Options],
+) -> Measure:
+    """Measure how much worse a metric is under a perturbation.
+
+    With `worst_of`, each row takes its worst result under any of those, and `perturbation` names the slice.
+    """
+
+    def lost(sample: S) -> Estimate:
+        perturbed = sample.perturbed(worst_of or [perturbation], worst_case=bool(worst_of))
+        if isinstance(perturbed, Estimate):
+            return perturbed
+        if not perturbed.share:
+            advice = "If it cannot apply to this data, leave it out of the scenario."
+            return undefined(f"It changed no {perturbed.noun.removesuffix('s')}. {advice}")
+        result = loss(metric, perturbed.original, perturbed.altered)
+        if worst_of and result.low is not None:
+            result = result.updated(low=max(result.low, 0))
+        result = result.noting(_reach(perturbed, result)).noting(perturbed.description)
+        return result if result.value is None else claiming(claim, result, sample)
+
+    return _measure(PERTURBATION_DROP, read, lost, exhibits, of=metric.name, slice=perturbation, **options)
+
+
+def versus(
+    metric: Metric[S],
+    read: Read[S],
+    other: str,
+    *,
+    name: Metric = UTILITY_LOSS,
+    by_site: bool = False,
+    **options: Unpack[Options],
+) -> Measure:
+    """Measure how much worse a metric is than for the system `other`, on the same rows or at each site."""
+
+    def worse(own: S, theirs: S) -> Estimate:
+        result = loss(metric, theirs, own)
+        return result if result.value is None else result.noting(f"Against {other}.")
+
+    def at_sites(own: S, theirs: S) -> Finding:
+        if isinstance(sites := own.sites(), Estimate):
+            return sites
+        losses = {site: worse(own.take(rows), theirs.take(rows)) for site, rows in sites.rows.items()}
+        return sites.all_masked(losses) or sites.too_few("a level")
+
+    def compute(evidence: Evidence) -> Finding:
+        assert evidence.comparison is not None
+        theirs = Evidence(evidence.comparison, evidence.restricted)
+        return _on_pair(read, at_sites if by_site else worse, other)(evidence, theirs)
+
+    by = SITE if by_site else None
+    return Measure(metric=name, of=metric.name, by=by, compute=compute, compares=True, **options)
+
+
+def breakdowns(
+    metric: Metric[S],
+    read: Read[S],
+    *,
+    groups: Iterable[str] = (),
+    sites: bool = False,
+    perturbations: Iterable[str] = (),
+    compare_to: str | None = None,
+    **options: Unpack[Options],
+) -> Iterator[Measure]:
+    """Measure a metric through every wrapper that a scenario allows, besides `overall`."""
+    if compare_to is not None:
+        yield versus(metric, read, compare_to, **options)
+    for perturbation in dict.fromkeys(perturbations):
+        yield drop(metric, read, perturbation, **options)
+    if sites:
+        yield site_gap(metric, read, **options)
+        yield by_site(metric, read, **options)
+    for column in dict.fromkeys(groups):
+        yield gap(metric, read, column, **options)
+        yield by_group(metric, read, column, **options)
+
+
+def change(measure: Measure, evidence: Evidence, baseline: Evidence | None) -> dict[str, Estimate]:
+    """Estimate each slice's change from a baseline: paired if the measure can, or else from two intervals."""
+    if baseline is None:
+        return {UNSLICED: undefined("The baseline has no run to compare with.")}
+    now, before = (by_slice(measure.compute(side)) for side in (evidence, baseline))
+    absent = undefined("The baseline has no such slice.")
+    if measure.change is not None:
+        changes = by_slice(measure.change(evidence, baseline))
+    else:
+        changes = {name: _unpaired_change(end, before.get(name, absent)) for name, end in now.items()}
+    of_patients = (measure.dimension or measure.metric.dimension) != "efficiency"
+
+    def with_ends(shift: Estimate, old: Estimate, new: Estimate) -> Estimate:
+        # A change is shown with both its ends, so it is hidden if either is.
+        ends = [suppressed(end, of_patients=of_patients) for end in (old, new)]
+        return shift.updated(before=old.value, after=new.value).hidden_like(*ends)
+
+    return {
+        name: with_ends(shift, before.get(name, absent), now.get(name, absent))
+        for name, shift in changes.items()
+    } or {UNSLICED: unavailable("No slice is large enough.")}
+
+
+def _unpaired_change(now: Estimate, before: Estimate) -> Estimate:
+    if before.unavailable and not now.unavailable:
+        return undefined(f"The baseline lacks it. {before.note}")
+    if now.value is not None and (now.value, now.low, now.high) == (before.value, before.low, before.high):
+        return Estimate(value=0, method="identical estimates", n=now.n)
+    return unpaired_difference(now, before)
+
+
+def _by_level(
+    metric: Metric[S],
+    read: Read[S],
+    column: str,
+    split: Split[S],
+    paired: bool,
+    exhibits: Draw[S] | None,
+    options: Options,
+    *,
+    prefixed: bool = True,
+) -> Measure:
+    def sliced(sample: S, levels: Levels, estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
+        if sample.restricted and metric.discloses is None:
+            estimates = {name: part.uncounted() for name, part in estimates.items()}
+        shown = levels.all_masked(estimates)
+        return {f"{column}={name}" if prefixed else name: part for name, part in shown.items()}
+
+    def within(sample: S) -> Finding:
+        if isinstance(levels := split(sample, column), Estimate):
+            return levels
+        estimates = {name: estimate(metric, sample.take(rows)) for name, rows in levels.rows.items()}
+        return sliced(sample, levels, estimates) or {column: levels.too_few("a level")}
+
+    def changed(now: S, before: S) -> Finding:
+        if isinstance(levels := split(now, column), Estimate):
+            return levels
+        pairs = {name: (now.take(rows), before.take(rows)) for name, rows in levels.rows.items()}
+        # A gate on a change covers every slice, and a group too small for the metric must not block it.
+        changes = {
+            name: difference(metric, *pair)
+            for name, pair in pairs.items()
+            if not (prefixed and metric.shortfall(pair[0]))
+        }
+        return sliced(now, levels, changes)
+
+    change = _on_pair(read, changed) if paired and _pairs(metric) else None
+    return _measure(metric, read, within, exhibits, by=column, change=change, **options)
+
+
+def _measure(
+    metric: Metric[S],
+    read: Read[S],
+    compute: Callable[[S], Finding],
+    exhibits: Draw[S] | None,
+    *,
+    of: str | None = None,
+    slice: str | None = None,
+    by: str | None = None,
+    change: Callable[[Evidence, Evidence], Finding] | None = None,
+    **options: Unpack[Options],
+) -> Measure:
+    def computed(evidence: Evidence) -> Finding:
+        return sample if isinstance(sample := read(evidence), Estimate) else compute(sample)
+
+    def drawn(evidence: Evidence) -> Iterable[Exhibit | None]:
+        return () if exhibits is None or isinstance(sample := read(evidence), Estimate) else exhibits(sample)
+
+    return Measure(
+        metric=metric, compute=computed, of=of, slice=slice, by=by, exhibits=drawn, change=change, **options
+    )
+
+
+def _on_pair(
+    read: Read[S], compute: Callable[[S, S], Finding], other: str = "The baseline"
+) -> Callable[[Evidence, Evidence], Finding]:
+    def computed(evidence: Evidence, other_evidence: Evidence) -> Finding:
+        own, theirs = read(evidence), read(other_evidence)
+        if isinstance(own, Estimate):
+            return own
+        if isinstance(theirs, Estimate):
+            return undefined(f"{other} lacks it. {theirs.note}")
+        return compute(own, own.paired_with(theirs))
+
+    return computed
+
+
+def _pairs(metric: Metric[S]) -> bool:
+    return metric.draws is not None or metric.difference is not None
+
+
+def _groups(sample: Sample, column: str) -> Levels | Estimate:
+    return sample.levels(column)
+
+
+def _sites(sample: Sample, _column: str) -> Levels | Estimate:
+    return sample.sites()
+
+
+def _reach(perturbed: Perturbed[S], drop: Estimate) -> str:
+    """Say how many rows a perturbation changed, since a drop is small where few were."""
+    share, noun, restricted = perturbed.share, perturbed.noun, perturbed.original.restricted
+    if restricted and is_small(round(share * perturbed.total), round((1 - share) * perturbed.total)):
+        return f"It changed {'few' if share < 0.5 else 'nearly all'} {noun}."
+    text = f"It changed {share_text(share)} of {noun}"
+    if perturbed.diluted and share < _FEW_CHANGED:
+        text += ", so few that even losing them all would be a small drop"
+    if not perturbed.diluted or share == 1 or drop.value is None or restricted:
+        return f"{text}."
+    return f"{text}; among those the drop is {round(drop.value / share, 3) + 0.0:.3f}."
