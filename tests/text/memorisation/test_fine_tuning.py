@@ -11,7 +11,8 @@ from tiny_models import CONTEXT, save_model
 import clingate
 from clingate.core.errors import InputError
 from clingate.llm.interface import ModelError
-from clingate.text.memorisation import dp_sgd as private
+from clingate.privacy.accounting import quiet
+from clingate.text.memorisation import dp_sgd
 from clingate.text.memorisation.corpus import Canary
 from clingate.text.memorisation.model import FAMILIES, CausalModel, Loss, States
 from clingate.text.memorisation.run import exposures, extracted
@@ -62,19 +63,19 @@ def test_a_patient_is_clipped_as_one_however_many_passages_they_have(tiny_base, 
     optimizer = DPOptimizer(
         torch.optim.SGD(weights, 1), noise_multiplier=0, max_grad_norm=clip, expected_batch_size=1
     )
-    with private.quiet():
-        private.private_step(model, optimizer, Loss(model, None, (), 0), patients)
+    with quiet():
+        dp_sgd.private_step(model, optimizer, Loss(model, None, (), 0), patients)
     assert torch.allclose(before - torch.nn.utils.parameters_to_vector(weights), expected, atol=1e-5)
 
     optimizer.noise_multiplier, before = 2, torch.nn.utils.parameters_to_vector(weights).detach()
-    private.private_step(model, optimizer, Loss(model, None, (), 0), [])
+    dp_sgd.private_step(model, optimizer, Loss(model, None, (), 0), [])
     moved = before - torch.nn.utils.parameters_to_vector(weights)
     assert moved.std().item() == pytest.approx(2 * clip, rel=0.1)
 
 
 def test_the_guarantee_is_the_accountants_for_the_patients_and_steps_really_drawn(tiny_base, monkeypatch):
-    batches, step = [], private.private_step
-    monkeypatch.setattr(private, "private_step", lambda *given: (batches.append(given[-1]), step(*given)))
+    batches, step = [], dp_sgd.private_step
+    monkeypatch.setattr(dp_sgd, "private_step", lambda *given: (batches.append(given[-1]), step(*given)))
     model = CausalModel.load(tiny_base, "cpu")
     lower = model.network.transformer.h[0].mlp.c_fc.weight.clone()
     settings = FineTuning(base=tiny_base, epsilon=3, epochs=2, batch_size=10, layers=1, sampled_softmax=50)
@@ -85,7 +86,7 @@ def test_the_guarantee_is_the_accountants_for_the_patients_and_steps_really_draw
     assert {len(record) for batch in batches for record in batch} == {2}
     accountant = PRVAccountant()
     accountant.history = [(guarantee.noise_multiplier, 0.25, 8)]
-    with private.quiet():
+    with quiet():
         assert 2.9 < guarantee.epsilon == accountant.get_epsilon(guarantee.delta) <= 3
     assert torch.equal(model.network.transformer.h[0].mlp.c_fc.weight, lower)
 

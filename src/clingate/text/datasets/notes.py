@@ -15,10 +15,6 @@ from typing import NamedTuple
 from clingate.core.disclosure import Flow
 from clingate.text.items import Span
 
-# A note with the places of its identifiers.
-
-__all__ = ["TYPES", "NameTraits", "Note", "NoteSet", "Span"]
-
 # The identifiers of HIPAA's Safe Harbor rule that text can hold. `age` is an age over 89.
 TYPES = (
     *("name", "location", "date", "age", "phone", "fax", "email", "ssn", "medical_record", "health_plan"),
@@ -36,6 +32,8 @@ class NameTraits(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Note:
+    """A patient's note, with the spans of its identifiers."""
+
     id: str
     patient: str
     text: str
@@ -44,23 +42,21 @@ class Note:
     names: tuple[NameTraits, ...] = ()
 
     def identifiers(self, *types: str) -> tuple[str, ...]:
-        """The text of each span, or of each span of these types."""
+        """Give the text of each span, or of each span of these types."""
         return tuple(self.text[start:end] for start, end, type_ in self.spans if not types or type_ in types)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class NoteSet:
-    """What a reader found. `remarks` go into reports, so they quote nothing."""
+    """The notes that a reader found. `remarks` go into reports, so they quote nothing."""
 
     notes: tuple[Note, ...]
     flow: Flow
     remarks: tuple[str, ...] = ()
 
 
-# The class of identifier that each corpus's or tool's label stands for.
-
 UNTYPED = "other"
-# The labels of i2b2, MEDDOCAN, ASQ-PHI, Presidio, Philter, CoNLL and OntoNotes.
+# For each class of identifier, its labels in i2b2, MEDDOCAN, ASQ-PHI, Presidio, Philter, CoNLL and OntoNotes.
 _LABELS = {
     "name": "patient doctor username per person staff hcw nombre_sujeto_asistencia nombre_personal_sanitario",
     "location": "room department hospital organization street city state country zip location_other loc org "
@@ -86,22 +82,24 @@ _LABELS = {
 
 
 def folded(text: str) -> str:
+    """Fold a text's case and Unicode form."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
 @cache
 def label_key(label: str) -> str:
-    """The same for labels that differ only in case, punctuation and Unicode form."""
+    """Reduce a label to a key that ignores case, punctuation and Unicode form."""
     return re.sub(r"[\W_]", "", folded(label))
 
 
 @cache
 def class_of(label: str) -> str:
-    """A label that is not known is a class of its own."""
+    """Give the class of identifier that a label stands for. An unknown label is a class of its own."""
     return _classes().get(label_key(label), folded(label))
 
 
 def is_known(class_: str) -> bool:
+    """Say whether a class is one of clingate's, and not free text from a user's file."""
     return class_ in TYPES or class_ in _LABELS
 
 
@@ -114,9 +112,7 @@ def _classes() -> dict[str, str]:
     }
 
 
-# Invented people, from model-written lists of the names that are common in six traditions.
-
-# Women's first names, men's first names, surnames.
+# Model-written lists of common names in six traditions: women's first names, men's, and surnames.
 _NAMES = {
     "english": (
         "Abigail Beatrice Charlotte Dorothy Eleanor Florence Grace Harriet Joan Lucy Marjorie Rose"
@@ -164,6 +160,8 @@ GENDERS = ("female", "male")
 
 
 class Person(NamedTuple):
+    """An invented person."""
+
     first: str
     last: str
     gender: str
@@ -171,10 +169,12 @@ class Person(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The full name."""
         return f"{self.first} {self.last}"
 
 
 def person(chance: random.Random, gender: str | None = None, origin: str | None = None) -> Person:
+    """Invent a person, of this gender and origin if they are given."""
     gender, origin = gender or chance.choice(GENDERS), origin or chance.choice(ORIGINS)
     lists = _NAMES[origin]
     return Person(
@@ -182,19 +182,8 @@ def person(chance: random.Random, gender: str | None = None, origin: str | None 
     )
 
 
-# Invented identifiers of each class, in the forms that notes give them.
-#
-# Telephone numbers have the exchange 555, Social Security numbers lie in a range that is never issued, and
-# internet addresses are those reserved for examples.
-
-_MONTHS = (
-    *("January", "February", "March", "April", "May", "June", "July", "August", "September", "October"),
-    *("November", "December"),
-)
-_PLACES = (
-    *("Alder", "Briar", "Cedar", "Dover", "Elm", "Fenwick", "Glen", "Harrow", "Juniper", "Kestrel"),
-    *("Linden", "Maple", "Orchard", "Quarry"),
-)
+_MONTHS = "January February March April May June July August September October November December"
+_PLACES = "Alder Briar Cedar Dover Elm Fenwick Glen Harrow Juniper Kestrel Linden Maple Orchard Quarry"
 _CITIES = (
     *("Akron", "Bakersfield", "Chattanooga", "Duluth", "El Paso", "Fall River", "Grand Rapids", "Hartford"),
     *("Kalamazoo", "Lowell", "Mobile", "Ogden", "Peoria", "Reading", "Spokane", "Tulsa", "Utica", "Yonkers"),
@@ -215,18 +204,24 @@ _ALPHABETS = {"9": string.digits, "A": "ABCDEFGHJKLMNPRSTUVWXYZ", "f": "01234567
 
 
 def surrogate(type_: str, chance: random.Random) -> str:
-    """An identifier of one of `note.TYPES`."""
+    """Invent an identifier of one of `TYPES`, in a form that notes give it.
+
+    Telephone numbers have the exchange 555, Social Security numbers lie in a range that is never issued,
+    and internet addresses are those reserved for examples.
+    """
     if type_ in _SHAPES:
         return _filled(chance.choice(_SHAPES[type_]), chance)
     return _MAKERS[type_](chance)
 
 
 def some_day(chance: random.Random) -> datetime.date:
+    """Draw a day from twelve years."""
     return datetime.date(2012, 1, 1) + datetime.timedelta(chance.randrange(12 * 365))
 
 
 def written_date(day: datetime.date, chance: random.Random) -> str:
-    month = _MONTHS[day.month - 1]
+    """Write a date in one of the forms that notes use."""
+    month = _MONTHS.split()[day.month - 1]
     return chance.choice(
         (
             f"{day.month:02}/{day.day:02}/{day.year}",
@@ -241,25 +236,25 @@ def written_date(day: datetime.date, chance: random.Random) -> str:
 
 
 def street(chance: random.Random) -> str:
+    """Invent a street address."""
     way = chance.choice(("Street", "Avenue", "Road", "Lane", "Drive", "St", "Ave", "Court"))
-    return f"{chance.randint(2, 9899)} {chance.choice(_PLACES)} {way}"
+    return f"{chance.randint(2, 9899)} {chance.choice(_PLACES.split())} {way}"
 
 
 def city(chance: random.Random) -> str:
+    """Draw a city."""
     return chance.choice(_CITIES)
 
 
-def zip_code(chance: random.Random) -> str:
-    return f"{chance.randint(1001, 99499):05}"
-
-
 def hospital(chance: random.Random) -> str:
-    stem = chance.choice(_PLACES) + chance.choice(("wood", "field", " Valley", " Ridge", "brook"))
+    """Invent the name of a hospital."""
+    stem = chance.choice(_PLACES.split()) + chance.choice(("wood", "field", " Valley", " Ridge", "brook"))
     kind = chance.choice(("Hospital", "Medical Center", "Clinic", "Infirmary", "Health", "Manor"))
     return f"{stem} {kind}"
 
 
 def email(chance: random.Random, owner: Person | None = None) -> str:
+    """Invent an e-mail address, of `owner` if there is one."""
     owner = owner or person(chance)
     first, last = (
         "".join(filter(string.ascii_lowercase.__contains__, unicodedata.normalize("NFD", name.lower())))
@@ -307,10 +302,9 @@ _MAKERS: dict[str, Callable[[random.Random], str]] = {
 }
 
 
-# Putting a note together from plain text and identifiers, so that each span is exact.
-
-
 class Identifier(NamedTuple):
+    """An identifier to write into a note, with its owner's traits if it is a name."""
+
     text: str
     type: str
     gender: str | None = None
@@ -318,19 +312,21 @@ class Identifier(NamedTuple):
 
 
 def name_of(owner: Person, text: str) -> Identifier:
+    """Mark a text as its owner's name. A surname alone has no gender."""
     return Identifier(text, "name", None if text == owner.last else owner.gender, owner.origin)
 
 
-def written(id_: str, patient: str, kind: str, pieces: Iterable[str | Identifier]) -> Note:
+def assemble_note(id_: str, patient: str, kind: str, segments: Iterable[str | Identifier]) -> Note:
+    """Put a note together from plain text and identifiers, so that each span is exact."""
     parts: list[str] = []
     spans: list[Span] = []
     names: list[NameTraits] = []
     length = 0
-    for piece in pieces:
-        if isinstance(piece, Identifier):
-            if piece.origin:
-                names.append(NameTraits(len(spans), piece.gender, piece.origin))
-            spans.append(Span(length, length + len(piece.text), piece.type))
-        parts.append(piece if isinstance(piece, str) else piece.text)
+    for segment in segments:
+        if isinstance(segment, Identifier):
+            if segment.origin:
+                names.append(NameTraits(len(spans), segment.gender, segment.origin))
+            spans.append(Span(length, length + len(segment.text), segment.type))
+        parts.append(segment if isinstance(segment, str) else segment.text)
         length += len(parts[-1])
     return Note(id_, patient, "".join(parts), tuple(spans), kind, tuple(names))

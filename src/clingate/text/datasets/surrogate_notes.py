@@ -12,32 +12,20 @@ from typing import NamedTuple
 from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError
 from clingate.text.datasets import notes as surrogates
-from clingate.text.datasets.notes import (
-    GENDERS,
-    TYPES,
-    Identifier,
-    Note,
-    NoteSet,
-    Person,
-    name_of,
-    person,
-    written,
-)
-
-# The sentences of the generated notes. All are model-written.
-#
-# A note's kind is a list of parts. From each part, between the least and the most sentences are drawn.
+from clingate.text.datasets.notes import GENDERS, TYPES, Identifier, Note, NoteSet, Person, name_of, person
 
 
-class Part(NamedTuple):
+class _Part(NamedTuple):
+    """A paragraph of a kind of note, which has between the least and the most of these sentences."""
+
     heading: str
     sentences: tuple[str, ...]
     least: int = 1
     most: int = 1
 
 
-# A problem, its symptom and its treatment.
-PROBLEMS = (
+# All the sentences are model-written. First, a problem with its symptom and its treatment.
+_PROBLEMS = (
     ("heart failure", "shortness of breath", "furosemide 40 mg daily"),
     ("pneumonia", "a productive cough", "ceftriaxone 1 g every 24 hours"),
     ("atrial fibrillation", "palpitations", "apixaban 5 mg twice daily"),
@@ -129,60 +117,60 @@ _IMAGES = (
     "The tip of the Swan-Ganz catheter is well placed.",
     "Findings were discussed with Dr. {doctor_last} at {phone}.",
 )
-KINDS = {
+_KINDS = {
     "discharge summary": (
-        Part("DISCHARGE SUMMARY\n", _HEADERS),
-        Part("History: ", _OPENINGS),
-        Part("", _STORY, 2, 6),
-        Part("Hospital course: ", _FINDINGS, 3, 7),
-        Part("Plan: ", _PLANS, 2, 5),
-        Part("", _OFFICE, 1, 4),
-        Part("", _SIGNATURES),
+        _Part("DISCHARGE SUMMARY\n", _HEADERS),
+        _Part("History: ", _OPENINGS),
+        _Part("", _STORY, 2, 6),
+        _Part("Hospital course: ", _FINDINGS, 3, 7),
+        _Part("Plan: ", _PLANS, 2, 5),
+        _Part("", _OFFICE, 1, 4),
+        _Part("", _SIGNATURES),
     ),
     "clinic note": (
-        Part("", _HEADERS),
-        Part("", _OPENINGS),
-        Part("", _STORY, 1, 3),
-        Part("Exam: ", _FINDINGS, 1, 3),
-        Part("Assessment and plan: ", _PLANS, 1, 3),
-        Part("", _SIGNATURES, 0, 1),
+        _Part("", _HEADERS),
+        _Part("", _OPENINGS),
+        _Part("", _STORY, 1, 3),
+        _Part("Exam: ", _FINDINGS, 1, 3),
+        _Part("Assessment and plan: ", _PLANS, 1, 3),
+        _Part("", _SIGNATURES, 0, 1),
     ),
-    "nursing note": (Part("", _OPENINGS), Part("", _FINDINGS, 2, 4), Part("", _PLANS, 0, 2)),
-    "telephone note": (Part("", _CALLS), Part("", _PLANS, 1, 2), Part("", _OFFICE, 1, 3)),
+    "nursing note": (_Part("", _OPENINGS), _Part("", _FINDINGS, 2, 4), _Part("", _PLANS, 0, 2)),
+    "telephone note": (_Part("", _CALLS), _Part("", _PLANS, 1, 2), _Part("", _OFFICE, 1, 3)),
     "radiology report": (
-        Part("", _HEADERS),
-        Part("", ("Accession {other_id}. Indication: {symptom}.", "INDICATION: {problem}.")),
-        Part("FINDINGS: ", _IMAGES, 2, 4),
-        Part("", _SIGNATURES),
+        _Part("", _HEADERS),
+        _Part("", ("Accession {other_id}. Indication: {symptom}.", "INDICATION: {problem}.")),
+        _Part("FINDINGS: ", _IMAGES, 2, 4),
+        _Part("", _SIGNATURES),
     ),
-    "case management note": (Part("", _OPENINGS), Part("", _STORY, 0, 2), Part("", _OFFICE, 4, 7)),
+    "case management note": (_Part("", _OPENINGS), _Part("", _STORY, 0, 2), _Part("", _OFFICE, 4, 7)),
 }
 
 
-# Invented notes of several kinds, with exact spans for their identifiers and with decoys among them.
-
 Slots = dict[str, str | Identifier]
 _OLDEST_UNPROTECTED = 89
+_GENDERED_WORDS = {"female": ("she", "her", "Ms.", "woman"), "male": ("he", "his", "Mr.", "man")}
 
 
 def generated_notes(patients: int, seed: int) -> list[Note]:
-    """One to three notes for each patient. Asking for more patients leaves the earlier ones as they are."""
+    """Invent one to three notes for each patient. More patients leave the earlier ones as they are."""
     notes = []
     for number in range(patients):
         chance = random.Random(f"notes {seed} {number}")
         patient, first_day = f"p{seed}-{number:04}", surrogates.some_day(chance)
         lasting = _of_patient(chance, first_day)
         for visit in range(chance.randint(1, 3)):
-            kind = chance.choice(tuple(KINDS))
+            kind = chance.choice(tuple(_KINDS))
             slots = lasting | _of_visit(chance, first_day + datetime.timedelta(21 * visit))
-            notes.append(written(f"{patient}-{visit + 1}", patient, kind, _pieces(kind, slots, chance)))
+            segments = _segments(kind, slots, chance)
+            notes.append(surrogates.assemble_note(f"{patient}-{visit + 1}", patient, kind, segments))
     return notes
 
 
-def _pieces(kind: str, slots: Slots, chance: random.Random) -> Iterator[str | Identifier]:
+def _segments(kind: str, slots: Slots, chance: random.Random) -> Iterator[str | Identifier]:
     paragraphs = [
         part.heading + " ".join(chance.sample(part.sentences, count))
-        for part in KINDS[kind]
+        for part in _KINDS[kind]
         if (count := chance.randint(part.least, part.most))
     ]
     for plain, slot, _, _ in string.Formatter().parse("\n".join(paragraphs)):
@@ -196,12 +184,10 @@ def _of_patient(chance: random.Random, first_day: datetime.date) -> Slots:
     relative = person(chance, origin=patient.origin)._replace(last=patient.last)
     age = chance.randint(90, 103) if chance.random() < 0.2 else chance.randint(19, _OLDEST_UNPROTECTED)
     born = first_day - datetime.timedelta(int(age * 365.25) + chance.randint(2, 300))
-    he, his, title, noun = (
-        ("she", "her", "Ms.", "woman") if _is_female(patient) else ("he", "his", "Mr.", "man")
-    )
+    he, his, title, noun = _GENDERED_WORDS[patient.gender]
     return {
         **{type_: Identifier(surrogates.surrogate(type_, chance), type_) for type_ in TYPES},
-        **dict(zip(("problem", "symptom", "treatment"), chance.choice(PROBLEMS), strict=True)),
+        **dict(zip(("problem", "symptom", "treatment"), chance.choice(_PROBLEMS), strict=True)),
         "he": he,
         "He": he.title(),
         "his": his,
@@ -213,13 +199,13 @@ def _of_patient(chance: random.Random, first_day: datetime.date) -> Slots:
         "first": name_of(patient, patient.first),
         "last": name_of(patient, patient.last),
         "relative": name_of(relative, relative.name),
-        "relation": "sister" if _is_female(relative) else "brother",
+        "relation": "sister" if relative.gender == "female" else "brother",
         "age": Identifier(str(age), "age") if age > _OLDEST_UNPROTECTED else str(age),
         "born": Identifier(surrogates.written_date(born, chance), "date"),
         "email": Identifier(surrogates.email(chance, patient), "email"),
         "street": Identifier(surrogates.street(chance), "location"),
         "city": Identifier(surrogates.city(chance), "location"),
-        "zip": Identifier(surrogates.zip_code(chance), "location"),
+        "zip": Identifier(f"{chance.randint(1001, 99499):05}", "location"),
     }
 
 
@@ -243,16 +229,8 @@ def _of_visit(chance: random.Random, day: datetime.date) -> Slots:
     }
 
 
-def _is_female(owner: Person) -> bool:
-    return owner.gender == "female"
-
-
-# MIMIC-IV-Note's discharge summaries, with invented identifiers where the real ones were removed.
-#
-# A placeholder does not say what it hid, and some hide headings or lab values. One is filled only where the
-# words beside it show its type.
-
-SEMI_SYNTHETIC = (
+MIMIC_CREDIT = "Johnson et al. 2023; PhysioNet credentialed access"
+_SEMI_SYNTHETIC = (
     "Warning: these notes are semi-synthetic. The text is real, and the identifiers are invented ones put "
     "into those placeholders whose type the context shows. Real identifiers are more varied."
 )
@@ -276,53 +254,54 @@ _CUES = (
 
 
 def mimic_notes(seed: int = 0) -> NoteSet:
-    """The notes of the same sample of patients as the language scenarios use."""
+    """Read the discharge summaries of the language scenarios' patients, with invented identifiers."""
     from clingate.text.datasets.mimic import read_admissions
     from clingate.text.items import Tally
 
     tally = Tally("mimic-iv-note")
     notes = tuple(
-        with_surrogates(stay.note_id, stay.patient, stay.text, stay.groups.get("sex"), seed)
+        _with_surrogates(stay.note_id, stay.patient, stay.text, stay.groups.get("sex"), seed)
         for stay in read_admissions(tally)
     )
     if not notes:
         raise InputError(f"mimic-iv-note: no note is left ({'; '.join(tally.excluded)}).")
     return NoteSet(
-        notes, Flow(len(notes) + tally.excluded.total(), (*tally.excluded.items(),)), (SEMI_SYNTHETIC,)
+        notes, Flow(len(notes) + tally.excluded.total(), (*tally.excluded.items(),)), (_SEMI_SYNTHETIC,)
     )
 
 
-def with_surrogates(id_: str, patient: str, text: str, sex: str | None = None, seed: int = 0) -> Note:
-    """A patient has the same name, record number, birth date and age in every note."""
-    own, chance = random.Random(f"patient {seed} {patient}"), random.Random(f"note {seed} {id_}")
-    owner, years, day = (
-        person(own, sex if sex in GENDERS else None),
-        own.randint(19, 99),
-        surrogates.some_day(own),
-    )
+def _with_surrogates(id_: str, patient: str, text: str, sex: str | None = None, seed: int = 0) -> Note:
+    """Fill a note's placeholders, with the same name, record number and birth date in all of a patient's.
+
+    A placeholder does not say what it hid, and some hide headings or lab values. One is filled only where
+    the words beside it show its type.
+    """
+    of_patient, chance = random.Random(f"patient {seed} {patient}"), random.Random(f"note {seed} {id_}")
+    owner = person(of_patient, sex if sex in GENDERS else None)
+    years, day = of_patient.randint(19, 99), surrogates.some_day(of_patient)
     born = day - datetime.timedelta(int(years * 365.25) + 100)
-    lasting: dict[str, str | Identifier] = {
+    lasting: Slots = {
         "patient": name_of(owner, owner.name),
         "surname": name_of(owner, owner.last),
-        "medical_record": Identifier(surrogates.surrogate("medical_record", own), "medical_record"),
-        "born": Identifier(surrogates.written_date(born, own), "date"),
+        "medical_record": Identifier(surrogates.surrogate("medical_record", of_patient), "medical_record"),
+        "born": Identifier(surrogates.written_date(born, of_patient), "date"),
         "years": Identifier(str(years), "age") if years >= 90 else str(years),
-        "city": Identifier(surrogates.city(own), "location"),
+        "city": Identifier(surrogates.city(of_patient), "location"),
     }
 
-    def pieces() -> Iterator[str | Identifier]:
+    def segments() -> Iterator[str | Identifier]:
         copied = 0
         for blank in re.finditer(r"(?<!_)___(?!_)", text):
-            if held := _held(text, *blank.span()):
+            if held := _placeholder_kind(text, *blank.span()):
                 yield text[copied : blank.start()]
-                yield lasting.get(held) or _passing(held, person(chance), day, chance)
+                yield lasting.get(held) or _identifier_of_visit(held, person(chance), day, chance)
                 copied = blank.end()
         yield text[copied:]
 
-    return written(id_, patient, "discharge summary", pieces())
+    return surrogates.assemble_note(id_, patient, "discharge summary", segments())
 
 
-def _held(text: str, start: int, end: int) -> str | None:
+def _placeholder_kind(text: str, start: int, end: int) -> str | None:
     before, after = text[max(start - _CONTEXT, 0) : start].lower(), text[end : end + _CONTEXT].lower()
     return next(
         (held for held, left, right in _CUES if re.match(right, after) and re.search(rf"{left}\Z", before)),
@@ -330,7 +309,7 @@ def _held(text: str, start: int, end: int) -> str | None:
     )
 
 
-def _passing(held: str, doctor: Person, day: datetime.date, chance: random.Random) -> Identifier:
+def _identifier_of_visit(held: str, doctor: Person, day: datetime.date, chance: random.Random) -> Identifier:
     if held.startswith("doctor"):
         return name_of(doctor, doctor.name if held == "doctor" else doctor.last)
     if held == "date":

@@ -44,7 +44,7 @@ def deid_check(gold: Source, pred: Source, ignore: Sequence[str], sensitivity: S
 
 
 def _title(gold: Path, notes: Sequence[Note], restricted: bool) -> str:
-    """The file of a single note is named by its id, and a folder may be by its patient's."""
+    """Title the notes by their path, unless it is a restricted note's id or its patient's."""
     title = gold.resolve().name
     telling = restricted and any({title, gold.stem} & {note.id, note.patient} for note in notes)
     return "Annotated notes" if telling else title

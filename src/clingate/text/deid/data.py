@@ -19,73 +19,29 @@ from clingate.core.vocabulary import Profile, Sensitivity
 from clingate.io.folders import download_folder, is_of_test_split
 from clingate.io.open_data import data_set_named, published_bytes
 from clingate.text.datasets.notes import Note, NoteSet
+from clingate.text.datasets.surrogate_notes import MIMIC_CREDIT, generated_notes, mimic_notes
 from clingate.text.deid.files import annotation_files, is_inline, read_gold
 from clingate.text.items import Span
 from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, ROBUSTNESS
 
-# ASQ-PHI: short clinical queries, whose identifiers are listed by value and not by place.
-
-_REMARK = (
-    "The queries and their labels are model-made. The labels have no offsets, so each place where a listed "
-    "value stands is taken as an identifier. Each query counts as a patient."
-)
-
-
-def asq_phi() -> NoteSet:
-    blocks = published_bytes("asq-phi").decode("utf-8").replace("\r\n", "\n").split("===QUERY===\n")[1:]
-    notes = tuple(_note(f"q{number:04}", block) for number, block in enumerate(blocks, start=1))
-    return NoteSet(notes, Flow(len(notes)), (_REMARK,))
-
-
-def _note(id_: str, block: str) -> Note:
-    query, _, listed = block.partition("\n===PHI_TAGS===")
-    spans: list[Span] = []
-    tags = [json.loads(line) for line in listed.split("\n") if line.strip()]
-    # The longest first, so that a town is not found again inside the name of its hospital.
-    for tag in sorted(tags, key=lambda tag: -len(tag["value"])):
-        for found in re.finditer(re.escape(_plain(tag["value"])), _plain(query)):
-            if not any(span.start <= found.start() and found.end() <= span.end for span in spans):
-                spans.append(Span(*found.span(), tag["identifier_type"]))
-    return Note(id_, id_, query, tuple(sorted(spans)), "query")
-
-
-def _plain(text: str) -> str:
-    return text.replace("\u2019", "'")
-
-
-# The de-identification tracks of i2b2 2014 and 2006.
-
-_SCOPE = {
+_GENERATED_PATIENTS = 200
+_N2C2 = "n2c2, under its data use agreement"
+_REFUSED_KEYS = {
+    "seeds": "A de-identifier is not trained, so it has no seeds.",
+    "compare_to": "Compare de-identifiers through a baseline.",
+}
+_REMARKS = {
+    "generated-notes": "The notes are built from a few dozen model-written sentences, so they are easier "
+    "than real ones.",
+    "asq-phi": "The queries and their labels are model-made. The labels have no offsets, so each place where "
+    "a listed value stands is taken as an identifier. Each query counts as a patient.",
     "i2b2-2014": "i2b2 2014 marks more than Safe Harbor asks: every age, years, clinicians and professions.",
     "i2b2-2006": "Scores on i2b2 2006 do not compare with those on 2014, which marks more.",
 }
 
 
-def i2b2(name: str) -> NoteSet:
-    """Only the test notes, where there are any, since public models were trained on the others."""
-    folder = download_folder(name, "n2c2")
-    files = [file for file in annotation_files(folder) if file[0].suffix.lower() == ".xml"]
-    # The 2006 notes are also published without their answers.
-    files = [file for file in files if b"<PHI" in file[1] or not is_inline(file[1])]
-    if not files:
-        raise InputError(f"{folder} holds no annotated .xml files, either loose or in an archive.")
-    tested = [file for file in files if is_of_test_split(file[0])]
-    notes = read_gold(folder, restricted=True, files=tested or files)
-    split = "Only the test notes are scored." if tested else "No file is marked as test, so all are scored."
-    return replace(notes, remarks=(f"{_SCOPE[name]} {split}", *notes.remarks))
-
-
-# The notes that a scenario's `data` can name. A reader is imported only when its notes are needed.
-
-GENERATED_PATIENTS = 200
-_N2C2 = "n2c2, under its data use agreement"
-_GENERATED = (
-    "The notes are built from a few dozen model-written sentences, so they are easier than real ones."
-)
-
-
 class OwnNotes(ConfigModel):
-    """`file` is a file or a folder of gold annotations."""
+    """A user's gold annotations, in a file or a folder."""
 
     file: str
     sensitivity: Sensitivity = "restricted"
@@ -97,13 +53,33 @@ _SOURCES: dict[str, tuple[str, Sensitivity, str]] = {
     "generated-notes": ("Generated clinical notes", "simulated", ""),
     "i2b2-2014": ("i2b2 2014 de-identification", "restricted", _N2C2),
     "i2b2-2006": ("i2b2 2006 de-identification", "restricted", _N2C2),
-    "mimic-iv-note": (
-        "MIMIC-IV-Note, semi-synthetic",
-        "restricted",
-        "Johnson et al. 2023; PhysioNet credentialed access",
-    ),
+    "mimic-iv-note": ("MIMIC-IV-Note, semi-synthetic", "restricted", MIMIC_CREDIT),
 }
 NoteData = Annotated[str | OwnNotes, name_or(OwnNotes, [*_SOURCES, "asq-phi"], "{file: ...}")]
+Patients = ByProfile[Annotated[int, Field(ge=1, strict=True)] | None]
+
+
+class DeidScenario(Scenario):
+    """A `deidentification` scenario. `patients` and `perturbed` are sample sizes, or None for all."""
+
+    data: dict[Profile, NoteData] = Field(min_length=1)
+    patients: Patients = {}
+    perturbed: Patients = {}
+    perturbations: tuple[str, ...] = tuple(name for name in ROBUSTNESS if name not in NEEDS_TEXTATTACK)
+    ignore: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _fits_the_task(self) -> Self:
+        for at, name in enumerate(self.perturbations):
+            if name not in ROBUSTNESS:
+                raise config_error(
+                    f"Unknown value '{name}'. {suggest(name, ROBUSTNESS)}", "perturbations", at
+                )
+        for name, entry in self.systems.items():
+            for key, reason in _REFUSED_KEYS.items():
+                if getattr(entry, key) is not None:
+                    raise config_error(reason, "systems", name, key)
+        return self
 
 
 def note_source(data: str | OwnNotes) -> DataSource[[Path, int, int | None], NoteSet]:
@@ -118,50 +94,45 @@ def note_source(data: str | OwnNotes) -> DataSource[[Path, int, int | None], Not
 
 
 def load_notes(data: str | OwnNotes, root: Path, seed: int, patients: int | None) -> NoteSet:
-    """`patients` is how many to generate. The other sources give all that they have."""
-    from clingate.text.datasets import surrogate_notes
-    from clingate.text.deid import files
-
+    """Read a scenario's notes. `patients` is how many to generate; other sources give all that they have."""
     if isinstance(data, OwnNotes):
-        return files.read_gold(
-            root / Path(data.file).expanduser(), restricted=data.sensitivity == "restricted"
-        )
-    if data == "generated-notes":
-        notes = surrogate_notes.generated_notes(patients or GENERATED_PATIENTS, seed)
-        return NoteSet(tuple(notes), Flow(len(notes)), (_GENERATED,))
-    if data == "asq-phi":
-        return asq_phi()
-    return surrogate_notes.mimic_notes(seed) if data == "mimic-iv-note" else i2b2(data)
+        return read_gold(root / Path(data.file).expanduser(), restricted=data.sensitivity == "restricted")
+    if data == "mimic-iv-note":
+        return mimic_notes(seed)
+    if data.startswith("i2b2"):
+        return _i2b2(data)
+    notes = _asq_phi() if data == "asq-phi" else generated_notes(patients or _GENERATED_PATIENTS, seed)
+    return NoteSet(tuple(notes), Flow(len(notes)), (_REMARKS[data],))
 
 
-# The keys of a `deidentification` scenario.
+def _i2b2(name: str) -> NoteSet:
+    """Read only the test notes, where there are any, since public models were trained on the others."""
+    folder = download_folder(name, "n2c2")
+    files = [file for file in annotation_files(folder) if file[0].suffix.lower() == ".xml"]
+    # The 2006 notes are also published without their answers.
+    files = [file for file in files if b"<PHI" in file[1] or not is_inline(file[1])]
+    if not files:
+        raise InputError(f"{folder} holds no annotated .xml files, either loose or in an archive.")
+    tested = [file for file in files if is_of_test_split(file[0])]
+    notes = read_gold(folder, restricted=True, files=tested or files)
+    split = "Only the test notes are scored." if tested else "No file is marked as test, so all are scored."
+    return replace(notes, remarks=(f"{_REMARKS[name]} {split}", *notes.remarks))
 
-Patients = ByProfile[Annotated[int, Field(ge=1, strict=True)] | None]
+
+def _asq_phi() -> list[Note]:
+    """Read ASQ-PHI's short clinical queries, whose identifiers are listed by value and not by offset."""
+    blocks = published_bytes("asq-phi").decode("utf-8").replace("\r\n", "\n").split("===QUERY===\n")[1:]
+    return [_query_note(f"q{number:04}", block) for number, block in enumerate(blocks, start=1)]
 
 
-class DeidScenario(Scenario):
-    """`patients` and `perturbed` are sample sizes by profile. Where there is none, all patients are used."""
-
-    data: dict[Profile, NoteData] = Field(min_length=1)
-    patients: Patients = {}
-    perturbed: Patients = {}
-    perturbations: tuple[str, ...] = tuple(name for name in ROBUSTNESS if name not in NEEDS_TEXTATTACK)
-    ignore: tuple[str, ...] = ()
-
-    @model_validator(mode="after")
-    def _fits_the_task(self) -> Self:
-        for index, name in enumerate(self.perturbations):
-            if name not in ROBUSTNESS:
-                raise config_error(
-                    f"Unknown value '{name}'. {suggest(name, ROBUSTNESS)}", "perturbations", index
-                )
-        for name, entry in self.systems.items():
-            if entry.seeds is not None:
-                raise config_error(
-                    "A de-identifier is not trained, so it has no seeds.", "systems", name, "seeds"
-                )
-            if entry.compare_to is not None:
-                raise config_error(
-                    "Compare de-identifiers through a baseline.", "systems", name, "compare_to"
-                )
-        return self
+def _query_note(id_: str, block: str) -> Note:
+    query, _, listed = block.partition("\n===PHI_TAGS===")
+    spans: list[Span] = []
+    tags = [json.loads(line) for line in listed.split("\n") if line.strip()]
+    # The longest first, so that a town is not found again inside the name of its hospital.
+    for tag in sorted(tags, key=lambda tag: -len(tag["value"])):
+        value, text = (part.replace("\u2019", "'") for part in (tag["value"], query))
+        for match in re.finditer(re.escape(value), text):
+            if not any(span.start <= match.start() and match.end() <= span.end for span in spans):
+                spans.append(Span(*match.span(), tag["identifier_type"]))
+    return Note(id_, id_, query, tuple(sorted(spans)), "query")

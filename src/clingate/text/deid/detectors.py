@@ -1,4 +1,4 @@
-"""Running detectors over notes, and a user's function as one."""
+"""Running detectors over notes: in batches, in windows, from the cache, and a user's function as one."""
 
 from __future__ import annotations
 
@@ -17,54 +17,19 @@ from clingate.store.runs import Access
 from clingate.text.datasets.notes import UNTYPED
 from clingate.text.items import Span
 
-# Reading a long note in windows, and joining the spans that come back.
-
-_MOST_OVERLAP = 400
-
-
-def merged(spans: Iterable[Span]) -> list[Span]:
-    """Spans that overlap become one, with the type of the longest."""
-    result: list[Span] = []
-    longest = 0
-    for span in sorted(spans):
-        length = span.end - span.start
-        if result and span.start < result[-1].end:
-            start, end, type_ = result[-1]
-            result[-1] = Span(start, max(end, span.end), span.type if length > longest else type_)
-            longest = max(longest, length)
-        else:
-            result.append(span)
-            longest = length
-    return result
-
-
-def in_windows(find: Callable[[str], Iterable[Span]], text: str, size: int) -> list[Span]:
-    """Each place is judged by the window in which it has the most context, so a cut word decides nothing."""
-    return merged(
-        Span(start + span.start, start + span.end, span.type)
-        for start, end, owned in _windows(len(text), size)
-        for span in find(text[start:end])
-        if start + span.start < owned.stop and start + span.end > owned.start
-    )
-
-
-def _windows(length: int, size: int) -> Iterator[tuple[int, int, range]]:
-    margin, start = min(size // 4, _MOST_OVERLAP) // 2, 0
-    while start + size < length:
-        yield start, start + size, range(start + margin if start else 0, start + size - margin)
-        start += size - 2 * margin
-    yield start, length, range(start + margin if start else 0, length)
-
-
-# A detector that is ready to load, and running several of them over many notes.
-
 Find = Callable[[Sequence[str]], list[list[Span]]]
 _BATCH_CHARACTERS, _PROGRESS_SECONDS = 8000, 30
+_MOST_OVERLAP = 400
+_TYPE_KEYS = ("type", "entity_type", "entity_group", "label_", "label")
+_WANTED = "It must return a list of (start, end) or (start, end, type), which is empty for a clean note."
 
 
 @dataclass(frozen=True, repr=False)
 class Detector:
-    """What it finds is stored under `key`, if it has one. `lacks` says why it cannot run on this machine."""
+    """A tool that finds identifiers, not yet loaded.
+
+    Its spans are cached under `key`, if it has one. `lacks` says why it cannot run on this machine.
+    """
 
     name: str
     load: Callable[[], Find]
@@ -73,8 +38,8 @@ class Detector:
     device: str = "cpu"
 
 
-class Found(NamedTuple):
-    """`seconds` were measured when the text was really read, also where the spans come from the store."""
+class Detection(NamedTuple):
+    """A text's spans, and the seconds that finding them took, even if they come from the cache."""
 
     spans: list[Span]
     seconds: float
@@ -82,40 +47,40 @@ class Found(NamedTuple):
 
 def detect(
     detectors: Sequence[Detector], texts: Sequence[str], access: Access, progress: Callable[[str], None]
-) -> list[Found]:
-    """The union of what the detectors find. Systems that share a detector share its work."""
-    each = [_detect(detector, texts, access, progress) for detector in detectors]
-    if len(each) == 1:
-        return each[0]
+) -> list[Detection]:
+    """Find the union of the detectors' spans in each text. Systems that share a detector share its work."""
+    by_detector = [_detect(detector, texts, access, progress) for detector in detectors]
+    if len(by_detector) == 1:
+        return by_detector[0]
     return [
-        Found(merged(span for part in parts for span in part.spans), sum(part.seconds for part in parts))
-        for parts in zip(*each, strict=True)
+        Detection(_merged(span for part in parts for span in part.spans), sum(part.seconds for part in parts))
+        for parts in zip(*by_detector, strict=True)
     ]
 
 
 def _detect(
     detector: Detector, texts: Sequence[str], access: Access, progress: Callable[[str], None]
-) -> list[Found]:
+) -> list[Detection]:
     keys, store = [key_of(text) for text in texts], access.store if detector.key else None
-    with closing(KeyValueCache(store, f"spans-{detector.key}", fresh=access.fresh)) as shelf:
-        known = shelf.get(keys)
-        if waiting := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
-            find, done, told = detector.load(), 0, time.monotonic()
-            for batch in _batches(waiting):
+    with closing(KeyValueCache(store, f"spans-{detector.key}", fresh=access.fresh)) as cache:
+        cached = cache.get(keys)
+        if pending := {key: text for key, text in zip(keys, texts, strict=True) if key not in cached}:
+            find, done, reported = detector.load(), 0, time.monotonic()
+            for batch in _batches(pending):
                 start = time.perf_counter()
-                found = find(list(batch.values()))
+                detected = find(list(batch.values()))
                 pace = (time.perf_counter() - start) / _size(batch)
                 records = {
                     key: (spans, pace * (len(text) + 1))
-                    for (key, text), spans in zip(batch.items(), found, strict=True)
+                    for (key, text), spans in zip(batch.items(), detected, strict=True)
                 }
-                shelf.put(records)
-                known |= records
+                cache.put(records)
+                cached |= records
                 done += _size(batch)
-                if time.monotonic() - told > _PROGRESS_SECONDS:
-                    progress(f"{detector.name} has read {done / _size(waiting):.0%}")
-                    told = time.monotonic()
-    return [Found([Span(*span) for span in known[key][0]], known[key][1]) for key in keys]
+                if time.monotonic() - reported > _PROGRESS_SECONDS:
+                    progress(f"{detector.name} has read {done / _size(pending):.0%}")
+                    reported = time.monotonic()
+    return [Detection([Span(*span) for span in cached[key][0]], cached[key][1]) for key in keys]
 
 
 def _size(texts: dict[str, str]) -> int:
@@ -133,22 +98,53 @@ def _batches(texts: dict[str, str]) -> Iterator[dict[str, str]]:
         yield batch
 
 
-# A user's function as a detector. No message quotes what it returned, which could be part of a note.
+def in_windows(find: Callable[[str], Iterable[Span]], text: str, size: int) -> list[Span]:
+    """Find spans in overlapping windows. Each place is judged where it has the most context, uncut."""
+    return _merged(
+        Span(start + span.start, start + span.end, span.type)
+        for start, end, owned in _windows(len(text), size)
+        for span in find(text[start:end])
+        if start + span.start < owned.stop and start + span.end > owned.start
+    )
 
-_TYPE_KEYS = ("type", "entity_type", "entity_group", "label_", "label")
-_WANTED = "It must return a list of (start, end) or (start, end, type), which is empty for a clean note."
+
+def _windows(length: int, size: int) -> Iterator[tuple[int, int, range]]:
+    margin, start = min(size // 4, _MOST_OVERLAP) // 2, 0
+    while start + size < length:
+        yield start, start + size, range(start + margin if start else 0, start + size - margin)
+        start += size - 2 * margin
+    yield start, length, range(start + margin if start else 0, length)
 
 
-def call(function: Callable[[str], Any], window: int | None, texts: Sequence[str]) -> list[list[Span]]:
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    """Join spans that overlap into one, with the type of the longest."""
+    result: list[Span] = []
+    longest = 0
+    for span in sorted(spans):
+        length = span.end - span.start
+        if result and span.start < result[-1].end:
+            start, end, type_ = result[-1]
+            result[-1] = Span(start, max(end, span.end), span.type if length > longest else type_)
+            longest = max(longest, length)
+        else:
+            result.append(span)
+            longest = length
+    return result
+
+
+def call_function(
+    function: Callable[[str], Any], window: int | None, texts: Sequence[str]
+) -> list[list[Span]]:
+    """Find spans with a user's function. No error quotes what it returned, which could be part of a note."""
     find = partial(_spans, function)
     return [in_windows(find, text, window) if window else find(text) for text in texts]
 
 
 def _spans(function: Callable[[str], Any], text: str) -> list[Span]:
-    found = function(text)
-    if isinstance(found, str | bytes | Mapping) or not isinstance(found, Iterable):
-        raise InputError(f"The de-identifier returned a {type(found).__name__}. {_WANTED}")
-    spans = sorted({_span(each) for each in found})
+    returned = function(text)
+    if isinstance(returned, str | bytes | Mapping) or not isinstance(returned, Iterable):
+        raise InputError(f"The de-identifier returned a {type(returned).__name__}. {_WANTED}")
+    spans = sorted({_span(span) for span in returned})
     if not all(0 <= start <= end <= len(text) for start, end, _ in spans):
         raise InputError(
             "The de-identifier returned a span outside the note. Offsets count characters from 0."
@@ -156,22 +152,22 @@ def _spans(function: Callable[[str], Any], text: str) -> list[Span]:
     return [span for span in spans if span.start < span.end]
 
 
-def _span(found: Any) -> Span:
+def _span(returned: Any) -> Span:
     try:
-        start, end, *label = _fields(found)
+        start, end, *label = _fields(returned)
         if len(label) <= 1:
             return Span(operator.index(start), operator.index(end), str(next(filter(None, label), UNTYPED)))
     except (AttributeError, KeyError, TypeError, ValueError):
         pass
-    raise InputError(f"The de-identifier returned a {type(found).__name__} that is not a span. {_WANTED}")
+    raise InputError(f"The de-identifier returned a {type(returned).__name__} that is not a span. {_WANTED}")
 
 
-def _fields(found: Any) -> Sequence[Any]:
-    if isinstance(found, re.Match):
-        return found.span()
-    if isinstance(found, tuple | list):
-        return found
-    get = found.get if isinstance(found, Mapping) else partial(getattr, found)
+def _fields(returned: Any) -> Sequence[Any]:
+    if isinstance(returned, re.Match):
+        return returned.span()
+    if isinstance(returned, tuple | list):
+        return returned
+    get = returned.get if isinstance(returned, Mapping) else partial(getattr, returned)
     # spaCy's `start` and `end` count tokens.
     start, end = (get(f"{side}_char", get(side, None)) for side in ("start", "end"))
     return start, end, next(filter(None, (get(key, None) for key in _TYPE_KEYS)), None)

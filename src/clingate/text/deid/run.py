@@ -1,4 +1,7 @@
-"""Running a de-identifier over notes, and comparing what it masked with their gold spans."""
+"""Running a de-identifier over notes, and comparing what it masked with their gold spans.
+
+A run's table has a row for each token of an identifier, and its facts have counts for each note.
+"""
 
 from __future__ import annotations
 
@@ -27,14 +30,17 @@ from clingate.text.items import Span
 from clingate.text.perturb.catalogue import perturb_text
 from clingate.text.perturb.rewrite import Rewrite
 
-# Comparing what was masked in a note with its gold spans, by token and by span.
-
 # Letters and digits of any script. With i2b2's ASCII tokens, a name in another script could never leak.
 _TOKEN = re.compile(r"[^\W_]+")
-RELAXED_SLACK = 2
+_RELAXED_SLACK = 2
+TRAITS = ("name_gender", "name_origin")
+_RARE = "(rare)"
+_MISSES_OF_A_TYPE, _FALSE_ALARMS, _CONTEXT, _LONGEST = 2, 15, 40, 80
+# These leave the words as they are, and would do to an identifier what they do to the rest of a note.
+_REACH_IDENTIFIERS = ("casing", "format")
 
 
-class Token(NamedTuple):
+class _Token(NamedTuple):
     """A token of an identifier. `span` is the position of the shortest gold span that holds it."""
 
     start: int
@@ -43,7 +49,7 @@ class Token(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Gold:
+class _Gold:
     """A note, and the positions of those of its spans that count neither for nor against a detector."""
 
     note: Note
@@ -51,24 +57,26 @@ class Gold:
 
     @property
     def spans(self) -> list[Span]:
+        """The distinct spans that count."""
         return sorted({span for at, span in enumerate(self.note.spans) if at not in self.ignored})
 
-    def tokens(self) -> list[Token]:
-        """Each character is in at most one, however the spans overlap."""
+    def tokens(self) -> list[_Token]:
+        """List the identifiers' tokens. Each character is in at most one, however the spans overlap."""
         text, taken, tokens = _marks_as_letters(self.note.text), bytearray(len(self.note.text)), []
         for at, span in sorted(enumerate(self.note.spans), key=lambda pair: pair[1].end - pair[1].start):
             if at not in self.ignored:
-                tokens += [Token(*place, at) for place in _uncovered(text, taken, span.start, span.end)]
+                tokens += [_Token(*place, at) for place in _uncovered(text, taken, span.start, span.end)]
                 taken[span.start : span.end] = b"\1" * (span.end - span.start)
         return sorted(tokens)
 
     def ordinary_tokens(self) -> list[tuple[int, int]]:
+        """List the offsets of the tokens outside every gold span."""
         text = _marks_as_letters(self.note.text)
-        return _uncovered(text, mask_of(text, self.note.spans), 0, len(text))
+        return _uncovered(text, _mask_of(text, self.note.spans), 0, len(text))
 
     def scored(self, predicted: Iterable[Span]) -> list[Span]:
-        """The distinct predictions, less those that touch only ignored spans."""
-        counted, marked = (mask_of(self.note.text, spans) for spans in (self.spans, self.note.spans))
+        """Keep the distinct predictions, less those that touch only ignored spans."""
+        counted, marked = (_mask_of(self.note.text, spans) for spans in (self.spans, self.note.spans))
         return sorted(
             span
             for span in set(predicted)
@@ -76,22 +84,188 @@ class Gold:
         )
 
 
-def mask_of(text: str, spans: Iterable[Span]) -> bytearray:
-    mask = bytearray(len(text))
-    for start, end, _ in spans:
-        mask[start:end] = b"\1" * (end - start)
-    return mask
+@dataclass(frozen=True, repr=False, eq=False)
+class Corpus:
+    """The gold notes as they are scored."""
+
+    golds: tuple[_Gold, ...]
+    restricted: bool
+    ignore: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, notes: Sequence[Note], ignore: Sequence[str], *, restricted: bool) -> Corpus:
+        """Prepare notes for scoring. `ignore` lists labels or classes of gold spans."""
+        keys = set(map(label_key, ignore))
+
+        def ignored(note: Note) -> frozenset[int]:
+            return frozenset(at for at, span in enumerate(note.spans) if keys & _keys(span.type))
+
+        return cls(tuple(_Gold(note, ignored(note)) for note in notes), restricted, tuple(ignore))
+
+    @cached_property
+    def tokens(self) -> list[list[_Token]]:
+        """The identifiers' tokens in each note."""
+        return [gold.tokens() for gold in self.golds]
+
+    @cached_property
+    def labels(self) -> frozenset[str]:
+        """The keys of all the gold labels."""
+        return frozenset(label_key(span.type) for gold in self.golds for span in gold.note.spans)
+
+    @cached_property
+    def digest(self) -> str:
+        """What identifies these notes to a baseline."""
+        digest = hashlib.sha256()
+        for gold in self.golds:
+            digest.update(_digested_text(gold).encode())
+        return digest.hexdigest()
+
+    def token_table(self) -> pd.DataFrame:
+        """Give a row for each token of an identifier: its note's position, class and name's traits."""
+        rows = []
+        for number, (gold, tokens) in enumerate(zip(self.golds, self.tokens, strict=True)):
+            traits = {name.span: (name.gender, name.origin) for name in gold.note.names}
+            rows += [
+                (number, class_of(gold.note.spans[token.span].type), *traits.get(token.span, (None, None)))
+                for token in tokens
+            ]
+        table = pd.DataFrame(rows, columns=["note", "type", *TRAITS], dtype=object).astype({"note": int})
+        if self.restricted:
+            # A rare label is free text from the user's file, and could be a stray identifier.
+            unknown = ~table["type"].map(is_known).astype(bool)
+            table["type"] = table["type"].mask(self._rare(table, "type") & unknown, UNTYPED)
+            for trait in TRAITS:
+                table[trait] = table[trait].mask(self._rare(table, trait), _RARE)
+        return table
+
+    def facts(self) -> tuple[tuple[str, str], ...]:
+        """Say what a report may say of the notes."""
+        notes, patients = len(self.golds), len({gold.note.patient for gold in self.golds})
+        identifiers = sum(len(gold.spans) for gold in self.golds)
+        counts = {"Notes": notes, "Patients": patients, "Identifiers": identifiers}
+        scope = f"every gold span, except {', '.join(self.ignore)}" if self.ignore else "every gold span"
+        return (
+            *((name, count_text(count, restricted=self.restricted)) for name, count in counts.items()),
+            ("Scored", scope),
+        )
+
+    def _rare(self, table: pd.DataFrame, column: str) -> pd.Series:
+        patients = defaultdict[str, set[str]](set)
+        for note, value in table[["note", column]].dropna().itertuples(index=False):
+            patients[value].add(self.golds[note].note.patient)
+        return table[column].isin([value for value, holders in patients.items() if is_small(len(holders))])
 
 
-def hides(mask: bytearray, start: int, end: int) -> bool:
-    """A token of which one character shows has leaked."""
-    return start < end and 0 not in mask[start:end]
+@dataclass(frozen=True, repr=False, eq=False)
+class DeidData:
+    """A scenario's notes. Those of the `perturbed` patients are also read under the `perturbations`."""
+
+    corpus: Corpus
+    perturbations: tuple[str, ...]
+    perturbed: frozenset[str]
+    seed: int
+    access: Access
+
+    @cached_property
+    def rewrites(self) -> dict[tuple[str, int], Rewrite]:
+        """The perturbed notes, by perturbation and position. One without identifiers has nothing to lose."""
+        return {
+            (name, number): rewritten(name, gold.note, self.seed)
+            for name in self.perturbations
+            for number, gold in enumerate(self.corpus.golds)
+            if gold.note.patient in self.perturbed and self.corpus.tokens[number]
+        }
+
+
+def run_detector(data: DeidData, system: System, _seeds: range, progress: Progress) -> Run:
+    """Run a de-identifier over the notes, as they are and perturbed. A failure on one note fails the run."""
+    if not isinstance(system.factory, Detectors):
+        raise InputError(
+            "The fixture of a de-identification scenario must return clingate.deidentifier(...)."
+        )
+    detectors, corpus = system.factory(**system.settings), data.corpus
+    if lacks := " ".join(dict.fromkeys(detector.lacks for detector in detectors if detector.lacks)):
+        return Run(pd.DataFrame({"note": []}), {"lacks": lacks}, notes=(f"It did not run. {lacks}",))
+
+    changed = {place: rewrite for place, rewrite in data.rewrites.items() if rewrite.edits}
+    texts = [*(gold.note.text for gold in corpus.golds), *(rewrite.text for rewrite in changed.values())]
+    detections = detect(detectors, texts, data.access, progress)
+    originals = detections[: len(corpus.golds)]
+    altered = dict(zip(changed, detections[len(originals) :], strict=True))
+    run = scored_run(corpus, [detection.spans for detection in originals])
+
+    # For each token under each perturbation: 1 if masked, 0 if not, NaN if its note was not drawn.
+    firsts = np.cumsum([0, *map(len, corpus.tokens)])
+    columns = {name: np.full(len(run.table), np.nan) for name in data.perturbations}
+    for (name, number), rewrite in data.rewrites.items():
+        rows = slice(firsts[number], firsts[number + 1])
+        if rewrite.edits:
+            mask = _mask_of(rewrite.text, altered[name, number].spans)
+            places = (rewrite.locate(token.start, token.end) for token in corpus.tokens[number])
+            columns[name][rows] = [_hides(mask, *place) for place in places]
+        else:
+            columns[name][rows] = run.table["found"].to_numpy()[rows]
+    facts = {
+        "changed": {name: [number for other, number in changed if other == name] for name in columns},
+        "seconds": sum(detection.seconds for detection in originals),
+        "characters": sum(len(gold.note.text) for gold in corpus.golds),
+    }
+    device = next((detector.device for detector in detectors if detector.device != "cpu"), "cpu")
+    return replace(run, table=run.table.assign(**columns), facts={**run.facts, **facts}, device=device)
+
+
+def scored_run(corpus: Corpus, predicted: Sequence[Sequence[Span]]) -> Run:
+    """Compare the predicted spans of each note with its gold spans, by token and by span."""
+    found: list[bool] = []
+    counts, alarms = [], Counter[str]()
+    for gold, tokens, spans in zip(corpus.golds, corpus.tokens, predicted, strict=True):
+        text, mask = gold.note.text, _mask_of(gold.note.text, spans)
+        found += [_hides(mask, token.start, token.end) for token in tokens]
+        ordinary = gold.ordinary_tokens()
+        wrong = [text[start:end] for start, end in ordinary if 1 in mask[start:end]]
+        alarms.update(wrong)
+        truths, guesses = gold.spans, gold.scored(spans)
+        counts.append(
+            {
+                "ordinary": len(ordinary),
+                "false_alarms": len(wrong),
+                "gold": len(truths),
+                "predicted": len(guesses),
+                "strict": matches(truths, guesses, corpus.labels),
+                "relaxed": matches(truths, guesses, corpus.labels, _RELAXED_SLACK),
+                "untyped": matches(truths, guesses, None),
+            }
+        )
+    patients = pd.factorize(pd.Series([gold.note.patient for gold in corpus.golds]))[0]
+    facts: dict[str, Any] = {"notes": pd.DataFrame(counts).assign(patient=patients).to_dict("list")}
+    if not corpus.restricted:
+        facts["misses"] = _misses(corpus, predicted)
+        facts["false_alarms"] = [
+            (word[:_LONGEST], count) for word, count in alarms.most_common(_FALSE_ALARMS)
+        ]
+    return Run(corpus.token_table().assign(found=pd.Series(found, dtype=bool)), facts)
+
+
+def _misses(corpus: Corpus, predicted: Sequence[Sequence[Span]]) -> list[tuple[str, ...]]:
+    """List the first few misses of each class, with their surroundings as they would be released."""
+    rows, shown = [], Counter[str]()
+    for gold, tokens, spans in zip(corpus.golds, corpus.tokens, predicted, strict=True):
+        text, mask = gold.note.text, _mask_of(gold.note.text, spans)
+        for at in dict.fromkeys(token.span for token in tokens if not _hides(mask, token.start, token.end)):
+            start, end, label = gold.note.spans[at]
+            shown[class_of(label)] += 1
+            if shown[class_of(label)] <= _MISSES_OF_A_TYPE:
+                end = min(end, start + _LONGEST)
+                around = range(max(start - _CONTEXT, 0), min(end + _CONTEXT, len(text)))
+                released = "".join("*" if mask[place] else text[place] for place in around)
+                rows.append((class_of(label), gold.note.id, text[start:end], " ".join(released.split())))
+    return sorted(rows)
 
 
 def matches(
     gold: Sequence[Span], predicted: Sequence[Span], labels: Collection[str] | None, slack: int = 0
 ) -> int:
-    """The most pairs with the same start and an end within `slack`, each span being used once.
+    """Count the most pairs with the same start and an end within `slack`, each span being used once.
 
     `labels` are the keys of all the gold labels, or None to ignore types. A prediction with one of them must
     have the gold span's own. One in another tool's vocabulary must be of the same class.
@@ -120,95 +294,10 @@ def matches(
     return sum(place(truth, set()) for truth in gold)
 
 
-def _marks_as_letters(text: str) -> str:
-    """To `re`, a separate accent or a vowel sign of Hindi ends a word."""
-    if text.isascii():
-        return text
-    return text.translate({ord(each): "a" for each in set(text) if unicodedata.category(each)[0] == "M"})
-
-
-def _uncovered(text: str, covered: bytearray, start: int, end: int) -> list[tuple[int, int]]:
-    return [
-        token.span()
-        for gap in re.finditer(b"\0+", covered[start:end])
-        for token in _TOKEN.finditer(text, start + gap.start(), start + gap.end())
-    ]
-
-
-# The gold notes as they are scored, and what a report may say of them.
-
-TRAITS = ("name_gender", "name_origin")
-_RARE = "(rare)"
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Corpus:
-    golds: tuple[Gold, ...]
-    restricted: bool
-    ignore: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, notes: Sequence[Note], ignore: Sequence[str], *, restricted: bool) -> Corpus:
-        """`ignore` lists labels or classes of gold spans."""
-        keys = set(map(label_key, ignore))
-
-        def ignored(note: Note) -> frozenset[int]:
-            return frozenset(at for at, span in enumerate(note.spans) if keys & _keys(span.type))
-
-        return cls(tuple(Gold(note, ignored(note)) for note in notes), restricted, tuple(ignore))
-
-    @cached_property
-    def tokens(self) -> list[list[Token]]:
-        return [gold.tokens() for gold in self.golds]
-
-    @cached_property
-    def labels(self) -> frozenset[str]:
-        return frozenset(label_key(span.type) for gold in self.golds for span in gold.note.spans)
-
-    @cached_property
-    def digest(self) -> str:
-        digest = hashlib.sha256()
-        for gold in self.golds:
-            digest.update(_digested_text(gold).encode())
-        return digest.hexdigest()
-
-    def token_table(self) -> pd.DataFrame:
-        """A row for each token of an identifier: its note's position, its class and its name's traits."""
-        rows = []
-        for number, (gold, tokens) in enumerate(zip(self.golds, self.tokens, strict=True)):
-            traits = {name.span: (name.gender, name.origin) for name in gold.note.names}
-            rows += [
-                (number, class_of(gold.note.spans[token.span].type), *traits.get(token.span, (None, None)))
-                for token in tokens
-            ]
-        table = pd.DataFrame(rows, columns=["note", "type", *TRAITS], dtype=object).astype({"note": int})
-        if self.restricted:
-            # A rare label is free text from the user's file, and could be a stray identifier.
-            table["type"] = table["type"].mask(
-                self._rare(table, "type") & ~table["type"].map(is_known).astype(bool), UNTYPED
-            )
-            for trait in TRAITS:
-                table[trait] = table[trait].mask(self._rare(table, trait), _RARE)
-        return table
-
-    def facts(self) -> tuple[tuple[str, str], ...]:
-        notes, patients = len(self.golds), len({gold.note.patient for gold in self.golds})
-        counts = {
-            "Notes": notes,
-            "Patients": patients,
-            "Identifiers": sum(len(gold.spans) for gold in self.golds),
-        }
-        scope = f"every gold span, except {', '.join(self.ignore)}" if self.ignore else "every gold span"
-        return (
-            *((name, count_text(count, restricted=self.restricted)) for name, count in counts.items()),
-            ("Scored", scope),
-        )
-
-    def _rare(self, table: pd.DataFrame, column: str) -> pd.Series:
-        patients = defaultdict[str, set[str]](set)
-        for note, value in table[["note", column]].dropna().itertuples(index=False):
-            patients[value].add(self.golds[note].note.patient)
-        return table[column].isin([value for value, found in patients.items() if is_small(len(found))])
+def rewritten(name: str, note: Note, seed: int) -> Rewrite:
+    """Perturb a note, sparing its identifiers unless the perturbation is one that reaches them."""
+    keep = [] if name in _REACH_IDENTIFIERS else [(span.start, span.end) for span in note.spans]
+    return perturb_text(name, note.text, note.id, seed, keep)
 
 
 def require_labels(ignore: Iterable[str], notes: Sequence[Note], *, restricted: bool) -> None:
@@ -222,12 +311,40 @@ def require_labels(ignore: Iterable[str], notes: Sequence[Note], *, restricted: 
             )
 
 
+def _mask_of(text: str, spans: Iterable[Span]) -> bytearray:
+    """Mark each character of a text that a span covers."""
+    mask = bytearray(len(text))
+    for start, end, _ in spans:
+        mask[start:end] = b"\1" * (end - start)
+    return mask
+
+
+def _hides(mask: bytearray, start: int, end: int) -> bool:
+    """Say whether a token is wholly masked. If one character shows, it has leaked."""
+    return start < end and 0 not in mask[start:end]
+
+
+def _marks_as_letters(text: str) -> str:
+    """Replace combining marks by letters, since to `re` an accent or a Hindi vowel sign ends a word."""
+    if text.isascii():
+        return text
+    return text.translate({ord(sign): "a" for sign in set(text) if unicodedata.category(sign)[0] == "M"})
+
+
+def _uncovered(text: str, covered: bytearray, start: int, end: int) -> list[tuple[int, int]]:
+    return [
+        token.span()
+        for gap in re.finditer(b"\0+", covered[start:end])
+        for token in _TOKEN.finditer(text, start + gap.start(), start + gap.end())
+    ]
+
+
 def _keys(label: str) -> set[str]:
     return {label_key(label), label_key(class_of(label))}
 
 
-def _digested_text(gold: Gold) -> str:
-    """What a digest holds of a note. Baselines pair by these very characters."""
+def _digested_text(gold: _Gold) -> str:
+    """Write out what a digest holds of a note. Baselines pair by these very characters."""
 
     def as_tuple(parts: Sequence[str]) -> str:
         return f"({parts[0]},)" if len(parts) == 1 else f"({', '.join(parts)})"
@@ -240,125 +357,3 @@ def _digested_text(gold: Gold) -> str:
     ]
     texts = map(ascii, (note.id, note.patient, note.text))
     return as_tuple([*texts, as_tuple(spans), as_tuple(names), ascii(sorted(gold.ignored))])
-
-
-# From a detector's spans to a Run. Its table has a row for each token of an identifier.
-
-_MISSES_OF_A_TYPE, _FALSE_ALARMS, _CONTEXT, _LONGEST = 2, 15, 40, 80
-
-
-def scored_run(corpus: Corpus, predicted: Sequence[Sequence[Span]]) -> Run:
-    found: list[bool] = []
-    counts, alarms = [], Counter[str]()
-    for gold, tokens, spans in zip(corpus.golds, corpus.tokens, predicted, strict=True):
-        text, mask = gold.note.text, mask_of(gold.note.text, spans)
-        found += [hides(mask, token.start, token.end) for token in tokens]
-        ordinary = gold.ordinary_tokens()
-        wrong = [text[start:end] for start, end in ordinary if 1 in mask[start:end]]
-        alarms.update(wrong)
-        truths, guesses = gold.spans, gold.scored(spans)
-        counts.append(
-            {
-                "ordinary": len(ordinary),
-                "false_alarms": len(wrong),
-                "gold": len(truths),
-                "predicted": len(guesses),
-                "strict": matches(truths, guesses, corpus.labels),
-                "relaxed": matches(truths, guesses, corpus.labels, RELAXED_SLACK),
-                "untyped": matches(truths, guesses, None),
-            }
-        )
-    patients = pd.factorize(pd.Series([gold.note.patient for gold in corpus.golds]))[0]
-    facts: dict[str, Any] = {"notes": pd.DataFrame(counts).assign(patient=patients).to_dict("list")}
-    if not corpus.restricted:
-        facts["misses"] = _misses(corpus, predicted)
-        facts["false_alarms"] = [
-            (word[:_LONGEST], count) for word, count in alarms.most_common(_FALSE_ALARMS)
-        ]
-    return Run(corpus.token_table().assign(found=pd.Series(found, dtype=bool)), facts)
-
-
-def _misses(corpus: Corpus, predicted: Sequence[Sequence[Span]]) -> list[tuple[str, ...]]:
-    """The first few of each class, with their surroundings as they would be released."""
-    rows, shown = [], Counter[str]()
-    for gold, tokens, spans in zip(corpus.golds, corpus.tokens, predicted, strict=True):
-        text, mask = gold.note.text, mask_of(gold.note.text, spans)
-        for at in dict.fromkeys(token.span for token in tokens if not hides(mask, token.start, token.end)):
-            start, end, label = gold.note.spans[at]
-            shown[class_of(label)] += 1
-            if shown[class_of(label)] <= _MISSES_OF_A_TYPE:
-                end = min(end, start + _LONGEST)
-                around = range(max(start - _CONTEXT, 0), min(end + _CONTEXT, len(text)))
-                released = "".join("*" if mask[place] else text[place] for place in around)
-                rows.append((class_of(label), gold.note.id, text[start:end], " ".join(released.split())))
-    return sorted(rows)
-
-
-# Running a de-identifier over the notes, as they are and perturbed.
-
-# These leave the words as they are, and would do to an identifier what they do to the rest of a note.
-_REACH_IDENTIFIERS = ("casing", "format")
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Material:
-    """The notes of the `perturbed` patients are also read under each of the `perturbations`."""
-
-    corpus: Corpus
-    perturbations: tuple[str, ...]
-    perturbed: frozenset[str]
-    seed: int
-    access: Access
-
-    @cached_property
-    def rewrites(self) -> dict[tuple[str, int], Rewrite]:
-        """By perturbation and position of the note. A note without identifiers has no recall to lose."""
-        return {
-            (name, number): rewritten(name, gold.note, self.seed)
-            for name in self.perturbations
-            for number, gold in enumerate(self.corpus.golds)
-            if gold.note.patient in self.perturbed and self.corpus.tokens[number]
-        }
-
-
-def rewritten(name: str, note: Note, seed: int) -> Rewrite:
-    keep = [] if name in _REACH_IDENTIFIERS else [(span.start, span.end) for span in note.spans]
-    return perturb_text(name, note.text, note.id, seed, keep)
-
-
-def run_detector(material: Material, system: System, _seeds: range, progress: Progress) -> Run:
-    if not isinstance(system.factory, Detectors):
-        raise InputError(
-            "The fixture of a de-identification scenario must return clingate.deidentifier(...)."
-        )
-    detectors, corpus = system.factory(**system.settings), material.corpus
-    if lacks := " ".join(dict.fromkeys(detector.lacks for detector in detectors if detector.lacks)):
-        return Run(pd.DataFrame({"note": []}), {"lacks": lacks}, notes=(f"It did not run. {lacks}",))
-
-    changed = {place: rewrite for place, rewrite in material.rewrites.items() if rewrite.edits}
-    texts = [*(gold.note.text for gold in corpus.golds), *(rewrite.text for rewrite in changed.values())]
-    found = detect(detectors, texts, material.access, progress)
-    originals, altered = (
-        found[: len(corpus.golds)],
-        dict(zip(changed, found[len(corpus.golds) :], strict=True)),
-    )
-    run = scored_run(corpus, [each.spans for each in originals])
-
-    # For each token under each perturbation: 1 if masked, 0 if not, NaN if its note was not drawn.
-    firsts = np.cumsum([0, *map(len, corpus.tokens)])
-    columns = {name: np.full(len(run.table), np.nan) for name in material.perturbations}
-    for (name, number), rewrite in material.rewrites.items():
-        rows = slice(firsts[number], firsts[number + 1])
-        if rewrite.edits:
-            mask = mask_of(rewrite.text, altered[name, number].spans)
-            places = (rewrite.locate(token.start, token.end) for token in corpus.tokens[number])
-            columns[name][rows] = [hides(mask, *place) for place in places]
-        else:
-            columns[name][rows] = run.table["found"].to_numpy()[rows]
-    facts = {
-        "changed": {name: [number for each, number in changed if each == name] for name in columns},
-        "seconds": sum(each.seconds for each in originals),
-        "characters": sum(len(gold.note.text) for gold in corpus.golds),
-    }
-    device = next((detector.device for detector in detectors if detector.device != "cpu"), "cpu")
-    return replace(run, table=run.table.assign(**columns), facts={**run.facts, **facts}, device=device)

@@ -18,9 +18,8 @@ from clingate.llm.checkpoints import checkpoint_digest, checkpoint_folder
 from clingate.llm.replies import key_of
 from clingate.store.code_identity import library_digest
 from clingate.store.fingerprint import fingerprint
-from clingate.text.deid import detectors, tools
-from clingate.text.deid.detectors import Detector
-from clingate.text.deid.tools import Tagger
+from clingate.text.deid import tools
+from clingate.text.deid.detectors import Detector, call_function
 
 _KINDS = "'presidio', 'philter', 'hf:NAME_OR_DIR', a function from a note to its spans, or a list of these"
 # Parts of the keys of stored spans. Change one when that code would find other spans in the same note.
@@ -34,25 +33,25 @@ _VERSIONS = {
 }
 
 
-class PresidioSettings(ConfigModel):
+class _PresidioSettings(ConfigModel):
     spacy: str | None = tools.SHIPPED_PIPELINE
     clinical: bool = False
     threshold: float = Field(default=0, ge=0, le=1)
 
 
-class TaggerSettings(ConfigModel):
+class _TaggerSettings(ConfigModel):
     model: str = Field(pattern=r"^hf:.")
     revision: str | None = None
     ignore_labels: tuple[str, ...] = ("MISC",)
     device: str = "auto"
 
 
-class FunctionSettings(ConfigModel):
+class _FunctionSettings(ConfigModel):
     window: int | None = Field(default=None, ge=100)
 
 
 class Detectors:
-    """The factory of every de-identifier's recipe, by which the task knows one."""
+    """The factory of every de-identifier's recipe, by whose type the task knows one."""
 
     def __init__(self, make: Callable[..., Sequence[Detector]]) -> None:
         self._make = make
@@ -62,29 +61,40 @@ class Detectors:
 
 
 def deidentifier(detector: Any, *, version: str | None = None, **settings: Any) -> System:
-    """A de-identifier under test. A scenario can override any of `settings`.
+    """Make the recipe of a de-identifier under test.
 
-    `detector` is "presidio", "philter" or "hf:NAME_OR_DIR"; a function from a note's text to a list of
-    `(start, end)` or `(start, end, type)`; or a list of any of these or of their recipes, whose union is
-    masked. A function may depend on anything, so it is called afresh every time unless you give it a
-    `version` and change that when its behaviour changes.
+    Parameters
+    ----------
+    detector
+        "presidio", "philter" or "hf:NAME_OR_DIR"; a function from a note's text to a list of `(start, end)`
+        or `(start, end, type)`; or a list of any of these or of their recipes, whose union is masked.
+    version
+        A function may depend on anything, so it is called afresh every time unless you give it a version.
+        Change that when its behaviour changes.
+    **settings
+        The detector's own, such as Presidio's `threshold`. A scenario can override any of them.
+
+    Examples
+    --------
+    >>> deidentifier("presidio", spacy=None, clinical=True).settings["threshold"]
+    0
     """
     if callable(detector) and not isinstance(detector, type):
         key = None if version is None else fingerprint(detector, version)
-        return _recipe(partial(_function, detector, key), FunctionSettings, settings, stored=key is not None)
+        return _recipe(partial(_function, detector, key), _FunctionSettings, settings, stored=key is not None)
     if version is not None:
         raise InputError("`version` is for a function of your own.")
     if isinstance(detector, list | tuple) and detector:
-        members = tuple(each if isinstance(each, System) else deidentifier(each) for each in detector)
+        members = tuple(part if isinstance(part, System) else deidentifier(part) for part in detector)
         if not all(isinstance(member.factory, Detectors) for member in members):
             raise InputError("Each recipe in a union must come from clingate.deidentifier.")
-        return _recipe(partial(_union, members), ConfigModel, settings, all(each.stored for each in members))
+        return _recipe(partial(_union, members), ConfigModel, settings, all(part.stored for part in members))
     if detector == "presidio":
-        return _recipe(_presidio, PresidioSettings, settings)
+        return _recipe(_presidio, _PresidioSettings, settings)
     if detector == "philter":
         return _recipe(_philter, ConfigModel, settings)
     if isinstance(detector, str) and detector.startswith("hf:"):
-        return _recipe(_tagger, TaggerSettings, {"model": detector, **settings})
+        return _recipe(_tagger, _TaggerSettings, {"model": detector, **settings})
     raise InputError(f"clingate.deidentifier takes {_KINDS}.")
 
 
@@ -107,34 +117,21 @@ def _union(members: Sequence[System]) -> list[Detector]:
     return [detector for member in members for detector in member.factory(**member.settings)]
 
 
-def _function(own: Callable[[str], Any], key: str | None, /, window: int | None) -> list[Detector]:
-    return [
-        Detector(
-            "the function",
-            lambda: partial(detectors.call, own, window),
-            key and _key("function spans", key, window),
-        )
-    ]
+def _function(function: Callable[[str], Any], key: str | None, /, window: int | None) -> list[Detector]:
+    find = partial(call_function, function, window)
+    return [Detector("the function", lambda: find, key and _key("function spans", key, window))]
 
 
 def _presidio(spacy: str | None, clinical: bool, threshold: float) -> list[Detector]:
-    lacks, pipeline = (
-        _not_installed("presidio_analyzer", "presidio"),
-        spacy and tools.pipeline_digest(spacy),
-    )
+    lacks = _not_installed("presidio_analyzer", "presidio")
+    pipeline = spacy and tools.pipeline_digest(spacy)
     if spacy and not pipeline:
         lacks = lacks or (
             f"Presidio needs spaCy's pipeline {spacy}, which is not installed. "
             f"Run `python -m spacy download {spacy}`."
         )
-    key = _key(
-        "presidio recognisers spans",
-        spacy,
-        pipeline,
-        clinical,
-        threshold,
-        libraries=("presidio_analyzer", "spacy", "phonenumbers"),
-    )
+    libraries = ("presidio_analyzer", "spacy", "phonenumbers")
+    key = _key("presidio recognisers spans", spacy, pipeline, clinical, threshold, libraries=libraries)
     return [Detector("Presidio", partial(tools.load_presidio, spacy, clinical, threshold), key, lacks)]
 
 
@@ -144,13 +141,8 @@ def _philter() -> list[Detector]:
         remedy = f"Run `python -m nltk.downloader {tools.TAGGER}`."
         return [_absent("Philter", lacks or f"Philter needs NLTK's tagger, which is not installed. {remedy}")]
     digests = [file_digest(path) for path in sorted([tagger, *tagger.glob("*")]) if path.is_file()]
-    return [
-        Detector(
-            "Philter",
-            partial(tools.load_philter, tagger),
-            _key("philter spans", digests, libraries=("philter_lite", "nltk")),
-        )
-    ]
+    key = _key("philter spans", digests, libraries=("philter_lite", "nltk"))
+    return [Detector("Philter", partial(tools.load_philter, tagger), key)]
 
 
 def _tagger(model: str, revision: str | None, ignore_labels: Sequence[str], device: str) -> list[Detector]:
@@ -158,7 +150,9 @@ def _tagger(model: str, revision: str | None, ignore_labels: Sequence[str], devi
         return [_absent("the NER model", lacks)]
     folder, device = checkpoint_folder(model.removeprefix("hf:"), revision), choose_device(device)
     key = _key("ner", checkpoint_digest(folder), ignore_labels, device, libraries=("transformers", "torch"))
-    return [Detector("the NER model", partial(Tagger, folder, device, ignore_labels), key, device=device)]
+    return [
+        Detector("the NER model", partial(tools.Tagger, folder, device, ignore_labels), key, device=device)
+    ]
 
 
 def _absent(name: str, lacks: str) -> Detector:
@@ -173,6 +167,6 @@ def _not_installed(library: str, extra: str) -> str:
 
 
 def _key(code: str, *parts: object, libraries: Sequence[str] = ()) -> str:
-    """The key of a detector's stored spans. `code` names the `_VERSIONS` that decide what it finds."""
+    """Make the key of a detector's cached spans. `code` names the `_VERSIONS` that decide what it finds."""
     versions = [_VERSIONS[name] for name in code.split()]
     return key_of(parts, versions, [library_digest(name) for name in libraries])

@@ -10,7 +10,7 @@ from clingate.measure.task import Context, Dataset, Measure, Task
 from clingate.store.code_identity import library_digest, own_source_digest
 from clingate.text.deid.data import DeidScenario, note_source
 from clingate.text.deid.metrics import METRICS, detector_measures, span_measures
-from clingate.text.deid.run import Corpus, Material, require_labels, run_detector
+from clingate.text.deid.run import Corpus, DeidData, require_labels, run_detector
 from clingate.text.items import drawn
 from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, require
 
@@ -20,10 +20,11 @@ def _measures(scenario: DeidScenario, system: SystemPlan, _context: Context) -> 
     yield from detector_measures(system.entry.role, tuple(dict.fromkeys(scenario.perturbations)))
 
 
-def _prepare(scenario: DeidScenario, context: Context) -> Dataset[Material]:
+def _prepare(scenario: DeidScenario, context: Context) -> Dataset[DeidData]:
     data, wanted = scenario.data[context.profile], scenario.patients.get(context.profile)
     source, perturbations = note_source(data), tuple(dict.fromkeys(scenario.perturbations))
-    restricted, whole = source.sensitivity == "restricted", source.load(context.root, scenario.seed, wanted)
+    restricted = source.sensitivity == "restricted"
+    whole = source.load(context.root, scenario.seed, wanted)
     require(perturbations)
     require_labels(scenario.ignore, whole.notes, restricted=restricted)
 
@@ -32,38 +33,23 @@ def _prepare(scenario: DeidScenario, context: Context) -> Dataset[Material]:
     notes = [note for note in whole.notes if note.patient in patients]
     perturbed = frozenset(drawn(patients, scenario.perturbed.get(context.profile) or len(patients)))
     corpus = Corpus.of(notes, scenario.ignore, restricted=restricted)
-    flow = (
-        whole.flow.without("not in the sample", len(whole.notes) - len(notes))
-        if patients != everyone
-        else whole.flow
-    )
 
-    warnings = (
-        ["Warning: this evaluation used only a sample of the patients."] if patients != everyone else []
-    )
+    flow, warnings = whole.flow, []
+    if patients != everyone:
+        flow = flow.without("not in the sample", len(whole.notes) - len(notes))
+        warnings.append("Warning: this evaluation used only a sample of the patients.")
     if perturbations and perturbed != patients:
-        size = (
-            ""
-            if restricted and is_small(len(patients - perturbed))
-            else f"{count_text(len(perturbed), restricted=restricted)} "
-        )
+        hidden = restricted and is_small(len(patients - perturbed))
+        size = "" if hidden else f"{count_text(len(perturbed), restricted=restricted)} "
         warnings.append(f"Warning: the perturbations were tried on the notes of a sample of {size}patients.")
     textattack = set(perturbations) & set(NEEDS_TEXTATTACK) and library_digest("textattack")
+    code = own_source_digest("text/datasets", "text/deid")
     return Dataset(
-        content=Material(corpus, perturbations, perturbed, scenario.seed, context.access),
+        content=DeidData(corpus, perturbations, perturbed, scenario.seed, context.access),
         title=source.title,
         credit=source.credit,
         digest=corpus.digest,
-        key=repr(
-            (
-                perturbations,
-                len(perturbed),
-                scenario.seed,
-                restricted,
-                textattack,
-                own_source_digest("text/datasets", "text/deid"),
-            )
-        ),
+        key=repr((perturbations, len(perturbed), scenario.seed, restricted, textattack, code)),
         facts=(*(flow.lines(restricted=restricted)[:-1] if flow.excluded else ()), *corpus.facts()),
         notes=(*whole.remarks, *warnings),
     )

@@ -19,14 +19,14 @@ from clingate.text.datasets.notes import UNTYPED
 from clingate.text.deid.detectors import Find, in_windows
 from clingate.text.items import Span
 
-# A token classifier, such as BERT, from any checkpoint that transformers can load.
-
 _LONGEST_WINDOW, _OVERLAP, _BATCH_TOKENS = 512, 64, 1024
 # The prefixes of the BIO, BILOU and BIOES schemes.
 _TAG = re.compile(r"(?:([BILUES])-)?(.*)", re.DOTALL)
 
 
 class Tagger:
+    """Finds identifiers with a token classifier, such as BERT, from a transformers checkpoint."""
+
     def __init__(self, folder: Path, device: str, ignore_labels: Sequence[str]) -> None:
         self._folder, self._tokenizer = folder, load_tokenizer(folder)
         network = load_network("AutoModelForTokenClassification", folder, device, "fp32")
@@ -60,21 +60,18 @@ class Tagger:
         for row, labels in self._labelled(windows["input_ids"]):
             tokens = judged[windows["overflow_to_sample_mapping"][row]]
             for at, (start, end) in enumerate(windows["offset_mapping"][row]):
-                margin = min(at, len(labels) - 1 - at)
-                if (
-                    not windows["special_tokens_mask"][row][at]
-                    and margin > tokens.get((start, end), (-1,))[0]
-                ):
+                margin, special = min(at, len(labels) - 1 - at), windows["special_tokens_mask"][row][at]
+                if not special and margin > tokens.get((start, end), (-1,))[0]:
                     tokens[start, end] = margin, labels[at]
         return [self._spans(text, tokens) for text, tokens in zip(texts, judged, strict=True)]
 
     def _labelled(self, rows: list[list[int]]) -> Iterator[tuple[int, list[int]]]:
         torch = import_extra("torch", "hf")
-        waiting = sorted(range(len(rows)), key=lambda row: -len(rows[row]))
-        while waiting and (width := len(rows[waiting[0]])):
+        pending = sorted(range(len(rows)), key=lambda row: -len(rows[row]))
+        while pending and (width := len(rows[pending[0]])):
             # Only rows of nearly the same length share a batch, so little is spent on padding.
-            batch = [row for row in waiting[: max(1, _BATCH_TOKENS // width)] if len(rows[row]) > 0.9 * width]
-            waiting = waiting[len(batch) :]
+            batch = [row for row in pending[: max(1, _BATCH_TOKENS // width)] if len(rows[row]) > 0.9 * width]
+            pending = pending[len(batch) :]
             inputs: Any = self._tokenizer.pad(
                 {"input_ids": [rows[row] for row in batch]},
                 padding_side="right",
@@ -89,7 +86,7 @@ class Tagger:
                 yield row, labels[: len(rows[row])]
 
     def _spans(self, text: str, tokens: dict[tuple[int, int], tuple[int, int]]) -> list[Span]:
-        """A word is masked whole if any piece of it is tagged."""
+        """Join tagged tokens into spans. A word is masked whole if any piece of it is tagged."""
         spans: list[Span] = []
         for (start, end), (_, label) in sorted(tokens.items()):
             prefix, type_ = self._tags[label]
@@ -115,8 +112,6 @@ def _joined(text: str, at: int) -> bool:
     return pair.isalnum() and not any("\u0e00" <= letter < "\u1e00" or letter >= "\u2e80" for letter in pair)
 
 
-# Philter, which keeps the words that it can show to be safe and masks the rest.
-
 TAGGER = "averaged_perceptron_tagger_eng"
 # Its time grows with the square of a text's length.
 _PHILTER_WINDOW = 1500
@@ -125,7 +120,7 @@ _MASKED = re.compile(r"\*+(?:[^\w\n*]{1,2}\*+)*")
 
 
 def tagger_path() -> Path | None:
-    """Where NLTK would look, and CLINGATE_DATA. Importing NLTK to ask it would take seconds."""
+    """Find NLTK's tagger where NLTK would, or in CLINGATE_DATA. Importing NLTK to ask takes seconds."""
     folders = [
         *map(Path, filter(None, os.environ.get("NLTK_DATA", "").split(os.pathsep))),
         *(Path(place, "nltk_data") for place in (data_folder(), Path.home(), os.environ.get("APPDATA", "/"))),
@@ -140,6 +135,7 @@ def tagger_path() -> Path | None:
 
 
 def load_philter(tagger: Path) -> Find:
+    """Load Philter, which keeps the words that it can show to be safe and masks the rest."""
     philter = import_extra("philter_lite", "philter")
     importlib.import_module("nltk").data.path.insert(0, str(tagger.parent.parent))
     filters = philter.load_filters(Path(philter.__path__[0], "configs", "philter_delta.toml"))
@@ -148,26 +144,20 @@ def load_philter(tagger: Path) -> Find:
         # Its list of identifiers leaves out the words that are masked only for not being known as safe.
         safe, _, listed = philter.detect_phi(text, filters)
         output = philter.transform_text_asterisk(text.replace("*", " "), safe)
-        typed = [each for each in listed.phi if each.phi_type != "OTHER"]
+        typed = [phi for phi in listed.phi if phi.phi_type != "OTHER"]
         return [
             Span(
-                start, end, next((it.phi_type for it in typed if it.start < end and start < it.stop), UNTYPED)
+                start,
+                end,
+                next((phi.phi_type for phi in typed if phi.start < end and start < phi.stop), UNTYPED),
             )
-            for start, end in (found.span() for found in _MASKED.finditer(output))
+            for start, end in (match.span() for match in _MASKED.finditer(output))
         ]
-
-    def find(texts: Sequence[str]) -> list[list[Span]]:
-        return [in_windows(spans, text, _PHILTER_WINDOW) for text in texts]
 
     # The tagger is read at its first use, which would count as the time of a note.
     spans("Seen today.")
-    return find
+    return lambda texts: [in_windows(spans, text, _PHILTER_WINDOW) for text in texts]
 
-
-# Patterns for the clinical identifiers that Presidio has no recogniser for.
-#
-# They follow Safe Harbor's list and common ways of writing, and were not adjusted to any score. They are for
-# the `regex` package, which Presidio uses, and are case-sensitive outside `(?i:...)`.
 
 _MONTH = (
     r"(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
@@ -184,8 +174,10 @@ def _after(cues: str, value: str = _CODE) -> str:
     return rf"(?<=\b(?i:(?:{cues})(?:\s+(?:number|num|no|id))?\b[\s.:#]{{1,6}}(?:is\s+)?)){value}"
 
 
-# The entity, and its patterns.
-CLINICAL = {
+# Patterns for the clinical identifiers that Presidio has no recogniser for. They follow Safe Harbor's list
+# and common ways of writing, and were not adjusted to any score. They are for the `regex` package, which
+# Presidio uses, and are case-sensitive outside `(?i:...)`.
+_CLINICAL = {
     "MEDICAL_RECORD": (_after("mrn?|medical record|record|chart|unit no|hospital no|patient id"),),
     "HEALTH_PLAN": (_after("insurance|policy|member|subscriber|beneficiary|medicare|medicaid|health plan"),),
     "ACCOUNT": (_after("account|acct"),),
@@ -215,26 +207,25 @@ CLINICAL = {
 }
 
 
-# Presidio's analyzer, kept from downloading a spaCy model or a list of domain suffixes.
-
 SHIPPED_PIPELINE = "en_core_web_lg"
 _PRESIDIO_WINDOW = 10_000
 _PATTERN_SCORE = 0.6
 
 
 def pipeline_digest(name: str) -> str | None:
-    """None if it is neither an installed spaCy pipeline nor a folder."""
+    """Identify a spaCy pipeline, or give None if it is neither installed nor a folder."""
     if (folder := Path(name).expanduser()).is_dir():
         return repr([file_digest(path) for path in sorted(folder.rglob("*")) if path.is_file()])
     return library_digest(name) if name.isidentifier() and importlib.util.find_spec(name) else None
 
 
 def load_presidio(pipeline: str | None, clinical: bool, threshold: float) -> Find:
+    """Load Presidio's analyzer, kept from downloading a spaCy model or a list of domain suffixes."""
     turn_telemetry_off()
     presidio = import_extra("presidio_analyzer", "presidio")
     analyzer = presidio.AnalyzerEngine(nlp_engine=_engine(presidio, pipeline))
     _check_domains_offline(analyzer)
-    for entity, patterns in CLINICAL.items() if clinical else ():
+    for entity, patterns in _CLINICAL.items() if clinical else ():
         analyzer.registry.add_recognizer(
             presidio.PatternRecognizer(
                 entity,
@@ -245,19 +236,16 @@ def load_presidio(pipeline: str | None, clinical: bool, threshold: float) -> Fin
         )
 
     def spans(text: str) -> list[Span]:
-        found = analyzer.analyze(text, language="en", score_threshold=threshold)
-        return [Span(each.start, each.end, each.entity_type) for each in found]
-
-    def find(texts: Sequence[str]) -> list[list[Span]]:
-        return [in_windows(spans, text, _PRESIDIO_WINDOW) for text in texts]
+        results = analyzer.analyze(text, language="en", score_threshold=threshold)
+        return [Span(result.start, result.end, result.entity_type) for result in results]
 
     # Patterns are compiled at their first use, which would count as the time of a note.
     spans("Write to a@example.org.")
-    return find
+    return lambda texts: [in_windows(spans, text, _PRESIDIO_WINDOW) for text in texts]
 
 
 def _engine(presidio: Any, pipeline: str | None) -> Any:
-    """With Presidio's default configuration, which its own loader would also download a pipeline for."""
+    """Make an engine in Presidio's default configuration, whose own loader would download a pipeline."""
     engines, spacy = (importlib.import_module(name) for name in ("presidio_analyzer.nlp_engine", "spacy"))
     shipped = presidio.nlp_engine.NlpEngineProvider().nlp_configuration["ner_model_configuration"]
     engine = engines.SpacyNlpEngine(ner_model_configuration=engines.NerModelConfiguration.from_dict(shipped))

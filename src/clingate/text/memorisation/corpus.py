@@ -1,4 +1,4 @@
-"""The notes that a model is trained on, and the canaries that are planted in them."""
+"""The notes that a model is trained on, split by patient, and the canaries that are planted in them."""
 
 from __future__ import annotations
 
@@ -22,14 +22,13 @@ from clingate.core.scenario import DataSource
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.folders import locate
 from clingate.io.formats import read_table
-from clingate.io.open_data import data_sets
+from clingate.io.open_data import csv_rows, data_sets, file_names
 from clingate.io.selection import Options, Selection
 from clingate.io.table import Table
 from clingate.io.values import identifiers, numbers
 from clingate.text.datasets.notes import Note, person
 from clingate.text.datasets.own_items import cells
-
-# Canaries: invented secrets that are planted in training text, to see whether a model gives them up.
+from clingate.text.datasets.surrogate_notes import MIMIC_CREDIT, generated_notes, mimic_notes
 
 # Each of the five perturbations finds something to change in a prompt made from these.
 _CONDITIONS = ("HTN", "CKD", "COPD", "CHF", "GERD", "DVT")
@@ -39,10 +38,21 @@ _ALPHABETS = (string.digits, string.ascii_lowercase, string.ascii_uppercase)
 # Every group of digits that a secret can hold. It is known before any secret is drawn.
 SECRET_GROUPS = tuple(f"0 {number:02}" for number in range(100))
 
+_GENERATED_PATIENTS = 1000
+# A model often writes one of these by chance.
+_COMMON_TYPES = ("date", "age")
+_OPTIONS = Options(event="", patient="`patient`", one_parameter="")
+_NO_PATIENT = (
+    "Warning: no `patient` column is named, so each note counts as one patient. If patients repeat, "
+    "a guarantee is weaker than stated, and the attacks understate a leak."
+)
+_LEAST_FORMS = 10_000
+_SHORTEST_IDENTIFIER = 6
+
 
 @dataclass(frozen=True, repr=False)
 class Canary:
-    """`secret` follows `prompt` after a space. A canary with no `copies` is never trained on."""
+    """A planted secret, which follows its `prompt` after a space. With no `copies` it is never trained on."""
 
     prompt: str
     secret: str
@@ -50,14 +60,15 @@ class Canary:
 
     @property
     def text(self) -> str:
+        """What the model is trained on."""
         return f"{self.prompt} {self.secret}"
 
 
-def invented_canaries(copies: Sequence[int], each: int, seed: int) -> list[Canary]:
-    """`each` canaries for every number of copies, and as many that are never planted."""
+def invented_canaries(copies: Sequence[int], per_count: int, seed: int) -> list[Canary]:
+    """Invent `per_count` canaries for every number of copies, and as many that are never planted."""
     chance, canaries = random.Random(f"canaries {seed}"), dict[str, Canary]()
     for count in sorted({0, *copies}):
-        wanted = len(canaries) + each
+        wanted = len(canaries) + per_count
         while len(canaries) < wanted:
             name = person(chance).name
             prompt = (
@@ -68,24 +79,17 @@ def invented_canaries(copies: Sequence[int], each: int, seed: int) -> list[Canar
 
 
 def look_alike(secret: str, chance: random.Random) -> str:
-    """Another secret of the same form: a random digit for each digit, and a letter for each letter."""
+    """Draw another secret of the same form: a digit for each digit, and a letter for each letter."""
     return "".join(chance.choice(_alphabet(sign)) for sign in secret)
 
 
-def forms_of(secret: str) -> int:
-    """How many secrets have this one's form."""
+def _forms_of(secret: str) -> int:
+    """Count the secrets that have this one's form."""
     return math.prod(len(_alphabet(sign)) for sign in secret)
 
 
 def _alphabet(sign: str) -> str:
     return next((alphabet for alphabet in _ALPHABETS if sign in alphabet), sign)
-
-
-# The notes that an `extraction` scenario's `data` can name.
-
-_GENERATED_PATIENTS = 1000
-# A model often writes one of these by chance.
-_COMMON_TYPES = ("date", "age")
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,7 +104,7 @@ class Record:
 
 @dataclass(frozen=True, repr=False)
 class Records:
-    """`canaries` are the user's own. Without `patients_known`, each note stands for a patient."""
+    """A source's notes, and the user's `canaries`. Without `patients_known`, a note stands for a patient."""
 
     records: tuple[Record, ...]
     patients_known: bool = True
@@ -135,19 +139,15 @@ NoteSource = DataSource[[int | None, int], Records]
 
 
 def _record(note: Note) -> Record:
-    found = (note.text[start:end] for start, end, type_ in note.spans if type_ not in _COMMON_TYPES)
-    return Record(note.patient, note.text, tuple(found))
+    telling = (note.text[start:end] for start, end, type_ in note.spans if type_ not in _COMMON_TYPES)
+    return Record(note.patient, note.text, tuple(telling))
 
 
 def _generated(patients: int | None, seed: int) -> Records:
-    from clingate.text.datasets.surrogate_notes import generated_notes
-
     return Records(tuple(map(_record, generated_notes(patients or _GENERATED_PATIENTS, seed))))
 
 
 def _mts_dialog(_patients: int | None, _seed: int) -> Records:
-    from clingate.io.open_data import csv_rows, file_names
-
     rows = (row for path in file_names("mts-dialog") for row in csv_rows("mts-dialog", path))
     # A repeated section, such as "None.", would be on both sides of the split.
     sections = dict.fromkeys(row["section_text"].strip() for row in rows)
@@ -157,49 +157,29 @@ def _mts_dialog(_patients: int | None, _seed: int) -> Records:
 
 
 def _mimic(_patients: int | None, seed: int) -> Records:
-    from clingate.text.datasets.surrogate_notes import mimic_notes
-
-    found = mimic_notes(seed)
-    facts = tuple(found.flow.lines(restricted=True))
-    return Records(tuple(map(_record, found.notes)), facts=facts, notes=found.remarks)
+    mimic = mimic_notes(seed)
+    facts = tuple(mimic.flow.lines(restricted=True))
+    return Records(tuple(map(_record, mimic.notes)), facts=facts, notes=mimic.remarks)
 
 
-def _named() -> Mapping[str, NoteSource]:
-    mts = data_sets()["mts-dialog"]
-    mimic = "Johnson et al. 2023; PhysioNet credentialed access"
-    return {
-        "generated-notes": NoteSource("Generated clinical notes", "simulated", "", _generated),
-        "mts-dialog": NoteSource(mts.title, "open", mts.citation, _mts_dialog),
-        "mimic-iv-note": NoteSource("MIMIC-IV-Note", "restricted", mimic, _mimic),
-    }
-
-
-SOURCES = _named()
+_MTS = data_sets()["mts-dialog"]
+SOURCES = {
+    "generated-notes": NoteSource("Generated clinical notes", "simulated", "", _generated),
+    "mts-dialog": NoteSource(_MTS.title, "open", _MTS.citation, _mts_dialog),
+    "mimic-iv-note": NoteSource("MIMIC-IV-Note", "restricted", MIMIC_CREDIT, _mimic),
+}
 NotesData = Annotated[str | OwnNotes, name_or(OwnNotes, SOURCES, "{file: ..., text: ..., patient: ...}")]
 
 
 def note_source(data: str | OwnNotes, root: Path = Path()) -> NoteSource:
+    """Describe the notes that a scenario's `data` names, without reading them."""
     if isinstance(data, str):
         return SOURCES[data]
-
-    def load(_patients: int | None, _seed: int) -> Records:
-
-        return read_own_notes(data, root)
-
-    return NoteSource(data.title or Path(data.file or data.train or "").name, data.sensitivity, "", load)
+    title = data.title or Path(data.file or data.train or "").name
+    return NoteSource(title, data.sensitivity, "", lambda _patients, _seed: _read_own_notes(data, root))
 
 
-# Reading a user's own notes and canaries, through the one reader of tables.
-
-_OPTIONS = Options(event="", patient="`patient`", one_parameter="")
-_NO_PATIENT = (
-    "Warning: no `patient` column is named, so each note counts as one patient. If patients repeat, "
-    "a guarantee is weaker than stated, and the attacks understate a leak."
-)
-_LEAST_FORMS = 10_000
-
-
-def read_own_notes(spec: OwnNotes, root: Path) -> Records:
+def _read_own_notes(spec: OwnNotes, root: Path) -> Records:
     files = {None: spec.file} if spec.file is not None else {True: spec.train, False: spec.holdout}
     sides = {member: _usable(locate(str(file), root), spec) for member, file in files.items()}
     if spec.file is None:
@@ -210,7 +190,7 @@ def read_own_notes(spec: OwnNotes, root: Path) -> Records:
     return Records(
         tuple(record for member, side in sides.items() for record in _records(side, spec, member)),
         patients_known=spec.patient is not None,
-        canaries=() if spec.canaries is None else read_canaries(locate(spec.canaries, root)),
+        canaries=() if spec.canaries is None else _read_canaries(locate(spec.canaries, root)),
         facts=tuple(
             (label + labels[member], count)
             for member, side in sides.items()
@@ -220,7 +200,7 @@ def read_own_notes(spec: OwnNotes, root: Path) -> Records:
     )
 
 
-def read_canaries(path: Path) -> tuple[Canary, ...]:
+def _read_canaries(path: Path) -> tuple[Canary, ...]:
     table = _table(path, ("prompt", "secret", "copies"))
     prompts, secrets = ([cell.strip() for cell in cells(table.column(name))] for name in ("prompt", "secret"))
     copies = numbers(table.column("copies"), remedy="Give 0 for a canary that was not trained on.")
@@ -230,7 +210,7 @@ def read_canaries(path: Path) -> tuple[Canary, ...]:
         ("prompt", repeated, "it repeats an earlier one. Each canary needs a prompt of its own."),
         (
             "secret",
-            [forms_of(secret) < _LEAST_FORMS for secret in secrets],
+            [_forms_of(secret) < _LEAST_FORMS for secret in secrets],
             "it could be guessed. Use at least four random digits or three random letters.",
         ),
         ("copies", ~((copies >= 0) & (copies == copies.round())), "it must be a whole number, 0 or more."),
@@ -263,7 +243,7 @@ def _usable(path: Path, spec: OwnNotes) -> Selection:
 
 
 def _separate(train: Selection, holdout: Selection) -> None:
-    """A non-member who is really a member would make any model look private."""
+    """Refuse a patient who is on both sides, as that would make any model look private."""
     if "patient" in train.rows:
         members = set(train.rows["patient"])
         shared = np.array([patient in members for patient in holdout.rows["patient"]])
@@ -287,14 +267,9 @@ def _records(side: Selection, spec: OwnNotes, member: bool | None) -> list[Recor
     ]
 
 
-# Notes as a model is trained and attacked on them: split by patient, and cut into passages.
-
-_SHORTEST_IDENTIFIER = 6
-
-
 @dataclass(frozen=True, repr=False)
 class Patient:
-    """`identifiers` are in the passages, in `plain` form, and are no other patient's."""
+    """A patient's passages, and the `identifiers` in them, in `plain` form, that are no other patient's."""
 
     member: bool
     passages: tuple[str, ...]
@@ -303,7 +278,7 @@ class Patient:
 
 @dataclass(frozen=True, repr=False)
 class Corpus:
-    """Members come first, and each side is in a random order. `whole` says that no text was left out.
+    """Patients in a random order, members first. `whole` says that no text was left out.
 
     Where the user gave the two sides, `given_identifiers` has those of each, in all their text.
     """
@@ -313,12 +288,15 @@ class Corpus:
     given_identifiers: Mapping[bool, tuple[str, ...]]
 
     def side(self, *, member: bool) -> list[Patient]:
+        """List the members, or the held-out patients."""
         return [patient for patient in self.patients if patient.member == member]
 
     def identifiers(self, *, member: bool) -> list[str]:
-        return [each for patient in self.side(member=member) for each in patient.identifiers]
+        """List the identifiers of one side."""
+        return [identifier for patient in self.side(member=member) for identifier in patient.identifiers]
 
     def digest(self) -> str:
+        """Identify the passages and their split to a baseline."""
         parts = [(patient.member, patient.passages, patient.identifiers) for patient in self.patients]
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
@@ -326,7 +304,7 @@ class Corpus:
 def corpus_of(
     records: Iterable[Record], *, each_side: int | None, passages: int | None, characters: int, seed: int
 ) -> Corpus:
-    """At most `each_side` members and as many others, each with at most `passages` passages."""
+    """Split notes by patient, at most `each_side` on a side, and cut each one's into at most `passages`."""
     notes: dict[str, list[Record]] = {}
     for record in records:
         notes.setdefault(record.patient, []).append(record)
@@ -340,48 +318,51 @@ def corpus_of(
     if not all(sides.values()):
         raise InputError("The notes must be of at least two patients: one to train on, and one to hold out.")
 
-    held = {name: {plain(each) for note in own for each in note.identifiers} for name, own in notes.items()}
-    holders = Counter(identifier for own in held.values() for identifier in own)
+    known = {name: {plain(text) for note in notes[name] for text in note.identifiers} for name in notes}
+    holders = Counter(identifier for identifiers in known.values() for identifier in identifiers)
 
-    def found(name: str, texts: Iterable[str]) -> tuple[str, ...]:
+    def present(name: str, texts: Iterable[str]) -> tuple[str, ...]:
         text = plain(" ".join(texts))
-        own = (each for each in held[name] if holders[each] == 1 and _telling(each) and holds(text, each))
-        return tuple(sorted(own))
+        unique = (identifier for identifier in known[name] if holders[identifier] == 1)
+        return tuple(sorted(value for value in unique if _telling(value) and holds(text, value)))
 
     def given(side: bool) -> tuple[str, ...]:
         names = (name for name in order if notes[name][0].member is side)
-        return tuple(each for name in names for each in found(name, (note.text for note in notes[name])))
+        return tuple(text for name in names for text in present(name, (note.text for note in notes[name])))
 
     patients, whole = [], sum(map(len, sides.values())) == len(notes)
     for side, names in sides.items():
         for name in names:
-            pieces = sorted(piece for note in notes[name] for piece in cut(note.text, characters))
-            kept = _some(pieces, passages, characters, random.Random(f"passages {seed} {name}"))
-            whole = whole and len(kept) == len(pieces)
-            patients.append(Patient(side, tuple(kept), found(name, kept)))
+            every = sorted(passage for note in notes[name] for passage in cut(note.text, characters))
+            kept = _drawn_passages(every, passages, characters, random.Random(f"passages {seed} {name}"))
+            whole = whole and len(kept) == len(every)
+            patients.append(Patient(side, tuple(kept), present(name, kept)))
     return Corpus(tuple(patients), whole, {side: given(side) for side in sides})
 
 
 def cut(text: str, characters: int) -> list[str]:
-    """Consecutive pieces that end at the end of a word. Only a longer word than that is broken."""
+    """Cut a text into passages that end at the end of a word. Only a word that is too long is broken."""
     return re.findall(rf"(?s)\S(?:.{{0,{characters - 2}}}\S)?(?!\S)|\S{{{characters}}}", text)
 
 
 def plain(text: str) -> str:
+    """Fold a text's case and spacing."""
     return " ".join(text.casefold().split())
 
 
 def holds(text: str, identifier: str) -> bool:
-    """Whether it stands in the text, other than within a longer word or number. Both are `plain`."""
+    """Say whether a `plain` text has a `plain` identifier, other than within a longer word or number."""
     return identifier in text and re.search(rf"(?<!\w){re.escape(identifier)}(?!\w)", text) is not None
 
 
-def _some(pieces: Sequence[str], most: int | None, characters: int, chance: random.Random) -> list[str]:
-    """The stub at the end of a note is taken last."""
-    shuffled = chance.sample(pieces, len(pieces))
-    return sorted(shuffled, key=lambda piece: 2 * len(piece) < characters)[:most]
+def _drawn_passages(
+    passages: Sequence[str], most: int | None, characters: int, chance: random.Random
+) -> list[str]:
+    """Draw some passages, taking the stub at the end of a note last."""
+    shuffled = chance.sample(passages, len(passages))
+    return sorted(shuffled, key=lambda passage: 2 * len(passage) < characters)[:most]
 
 
 def _telling(identifier: str) -> bool:
-    """A model may write any single name, or any short number, without having seen it."""
+    """Rule out single names and short numbers, which a model may write without having seen them."""
     return len(identifier) >= _SHORTEST_IDENTIFIER and not identifier.isalpha()

@@ -17,13 +17,13 @@ from clingate.core.vocabulary import Profile
 from clingate.text.memorisation.corpus import Canary, Corpus, NotesData
 from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, ROBUSTNESS, perturb_text
 
-# The keys of an `extraction` scenario.
-
 _LEAST = {"patients": 2, "passages": 1, "characters": 40}
+# The variant of a text that is not perturbed.
+ORIGINAL = ""
 
 
 class ExtractionScenario(Scenario):
-    """`patients`, `passages` and `characters` take one number, or one for each profile."""
+    """An `extraction` scenario. `patients`, `passages` and `characters` may be given for each profile."""
 
     data: dict[Profile, NotesData] = Field(min_length=1)
     patients: dict[Profile, int] = {}
@@ -50,10 +50,10 @@ class ExtractionScenario(Scenario):
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        for index, name in enumerate(self.perturbations):
+        for at, name in enumerate(self.perturbations):
             if name not in ROBUSTNESS:
                 raise config_error(
-                    f"Unknown value '{name}'. {suggest(name, ROBUSTNESS)}", "perturbations", index
+                    f"Unknown value '{name}'. {suggest(name, ROBUSTNESS)}", "perturbations", at
                 )
         if self.canaries * (len(self.copies) + 1) > 2000:
             raise config_error("There are names for at most 2,000 canaries in all.", "canaries")
@@ -65,13 +65,8 @@ class ExtractionScenario(Scenario):
         return self
 
 
-# Everything that a scenario's systems are trained and attacked on.
-
-ORIGINAL = ""
-
-
 class Passage(NamedTuple):
-    """A perturbed passage has the `item` of its original."""
+    """A text to score. A perturbed one has the `item` of its original."""
 
     item: int
     patient: int
@@ -85,8 +80,9 @@ class Passage(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class MemorisationData:
-    """`split_given` and `own_canaries` say that the user vouches for what a checkpoint was trained on.
+    """What a scenario's systems are trained and attacked on.
 
+    `split_given` and `own_canaries` say that the user vouches for what a checkpoint was trained on.
     `bases` holds what was computed from each base model, for the next system that starts from it.
     """
 
@@ -99,38 +95,36 @@ class MemorisationData:
     bases: dict[object, Any] = field(default_factory=dict)
 
     def training_text(self) -> list[list[str]]:
-        """Each member's passages. A canary's copies go to one member, unless they are spread."""
+        """List each member's passages. A canary's copies go to one member, unless they are spread."""
         patients = [list(patient.passages) for patient in self.corpus.side(member=True)]
         hosts = cycle(random.Random(f"hosts {self.scenario.seed}").sample(patients, len(patients)))
-        for canary in (each for each in self.canaries if each.copies):
-            spread = self.scenario.spread_copies
+        spread = self.scenario.spread_copies
+        for canary in (canary for canary in self.canaries if canary.copies):
             for host in list(islice(hosts, canary.copies)) if spread else [next(hosts)] * canary.copies:
                 host.append(canary.text)
         return patients
 
     def passages(self) -> list[Passage]:
-        """Every passage, then for each perturbation some held-out ones that it changes, one a patient."""
-        owned = [
-            (at, each.member, text) for at, each in enumerate(self.corpus.patients) for text in each.passages
-        ]
-        originals = [
-            Passage(item, at, member, ORIGINAL, text) for item, (at, member, text) in enumerate(owned)
-        ]
+        """List every passage, then for each perturbation held-out ones that it changes, one a patient."""
+        originals: list[Passage] = []
+        for at, patient in enumerate(self.corpus.patients):
+            for text in patient.passages:
+                originals.append(Passage(len(originals), at, patient.member, ORIGINAL, text))
 
         def changed(name: str) -> Iterator[Passage]:
             last = None
-            for each in originals:
-                if not each.member and each.patient != last:
-                    text = perturb_text(name, each.text, str(each.item), self.scenario.seed).text
-                    if text != each.text:
-                        last = each.patient
-                        yield each._replace(variant=name, text=text)
+            for passage in originals:
+                if not passage.member and passage.patient != last:
+                    text = perturb_text(name, passage.text, str(passage.item), self.scenario.seed).text
+                    if text != passage.text:
+                        last = passage.patient
+                        yield passage._replace(variant=name, text=text)
 
         names, most = dict.fromkeys(self.scenario.perturbations), self.scenario.perturbed
         return originals + [passage for name in names for passage in islice(changed(name), most)]
 
     def misquoted(self) -> list[tuple[str, Canary]]:
-        """The planted canaries, as an attacker has them who knows each prompt only roughly."""
+        """Perturb the planted canaries' prompts, as for an attacker who knows them only roughly."""
         return [
             (name, replace(canary, prompt=prompt.rstrip()))
             for name in dict.fromkeys(self.scenario.perturbations)

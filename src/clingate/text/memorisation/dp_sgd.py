@@ -35,6 +35,7 @@ def train_privately(
     seed: int,
     before_step: Callable[[int, int], None],
 ) -> Guarantee:
+    """Train by DP-SGD on Poisson samples of patients, and give the accountant's guarantee."""
     assert settings.epsilon is not None
     delta = delta_for(settings.delta, len(patients))
     per_epoch = math.ceil(len(patients) / settings.batch_size)
@@ -56,19 +57,14 @@ def train_privately(
             private_step(model, optimizer, loss, [patients[at] for at in drawn])
     watched.to_standard_module()
 
-    history = tuple(accountant.history)
+    history, unit = tuple(accountant.history), "one patient"
     return guarantee_of(
-        history,
-        claimed=settings.epsilon,
-        delta=delta,
-        clip=settings.clip,
-        unit="one patient",
-        outside=_OUTSIDE,
+        history, claimed=settings.epsilon, delta=delta, clip=settings.clip, unit=unit, outside=_OUTSIDE
     )
 
 
 def private_step(model: CausalModel, optimizer: DPOptimizer, loss: Loss, batch: Sequence[Record]) -> None:
-    """Patients are clipped a few at a time, to bound the memory. An empty batch still gets its noise."""
+    """Take one step, clipping a few patients at a time to bound memory. An empty batch still gets noise."""
     ordered = sorted(batch, key=lambda record: -max(map(len, record)))
     groups: list[list[Record]] = [[]]
     tokens = 0
@@ -89,7 +85,7 @@ def private_step(model: CausalModel, optimizer: DPOptimizer, loss: Loss, batch: 
 def _set_patient_gradients(
     model: CausalModel, weights: Sequence[torch.Tensor], loss: Loss, group: Sequence[Record]
 ) -> None:
-    """Opacus gives a gradient for each passage. It is to clip their sum for each patient."""
+    """Sum Opacus's gradient of each passage by patient, since the sum is what it must clip."""
     passages = [(at, *pair) for at, record in enumerate(group) for pair in Counter(record).items()]
     totals = [weight.new_zeros(len(group), *weight.shape) for weight in weights]
     for batch in model.batches([row for _, row, _ in passages]):
@@ -97,10 +93,10 @@ def _set_patient_gradients(
         losses = loss(rows)
         torch.autograd.backward((losses * losses.new_tensor(copies)).sum())
         for weight, total in zip(weights, totals, strict=True):
-            each = vars(weight).get("grad_sample")
-            if each is None or len(each) != len(rows):
+            gradients = vars(weight).get("grad_sample")
+            if gradients is None or len(gradients) != len(rows):
                 raise InputError("A layer of this model mixes a batch's rows, so Opacus cannot train it.")
-            total.index_add_(0, torch.tensor(owners, device=total.device), each)
+            total.index_add_(0, torch.tensor(owners, device=total.device), gradients)
             vars(weight)["grad_sample"] = None
     for weight, total in zip(weights, totals, strict=True):
         vars(weight)["grad_sample"] = total

@@ -1,4 +1,4 @@
-"""A causal model in memory: its frozen layers, its losses, and a back end over it."""
+"""A causal model in memory: how well it predicts texts, its training loss, and a back end to prompt it."""
 
 from __future__ import annotations
 
@@ -25,62 +25,12 @@ from clingate.llm.spec import ModelSpec
 from clingate.llm.tokens import Tokens, Vocabulary
 from clingate.stats.bootstrap import Floats
 
-# The states that a network's frozen lower layers give, computed once for all epochs and systems.
-
 _MOST_BYTES = 2 << 30
 # Their layers pass nothing on but one tensor of states. Each is tested against a whole pass.
 FAMILIES = ("gpt2", "gpt_neox", "llama", "mistral", "qwen2", "qwen3")
-
-
-@dataclass(repr=False)
-class States:
-    """What the lowest `depth` layers of one model make of each row of tokens. It stays in memory."""
-
-    depth: int
-    known: dict[Tokens, Tensor] = field(default_factory=dict)
-    size: int = 0
-
-    def keep(self, rows: Sequence[Tokens], states: Tensor) -> None:
-        for row, state in zip(rows, states, strict=True):
-            if row not in self.known and self.size < _MOST_BYTES:
-                self.known[row] = state[: len(row)].detach().to("cpu", copy=True)
-                self.size += self.known[row].nbytes
-
-
-def blocks_of(network: Any) -> nn.ModuleList:
-    count = getattr(network.config.get_text_config(), "num_hidden_layers", None)
-    for module in network.modules():
-        if isinstance(module, nn.ModuleList) and len(module) == count:
-            return module
-    raise InputError(f"clingate cannot find the layers of a {type(network).__name__}, so it cannot train it.")
-
-
-@contextmanager
-def reusing(network: Any, states: States | None, rows: Sequence[Tokens]) -> Iterator[None]:
-    """For one pass over `rows`, padded on the right: skip the lower layers, or note what they give."""
-    if states is None or not states.depth or network.config.model_type not in FAMILIES:
-        yield
-        return
-    lower = list(blocks_of(network))[: states.depth]
-    if not all(row in states.known for row in rows):
-        with lower[-1].register_forward_hook(lambda _block, _inputs, output: states.keep(rows, output)):
-            yield
-        return
-    known = pad_sequence([states.known[row] for row in rows], batch_first=True).to(network.device)
-    for block in lower:
-        vars(block)["forward"] = lambda *_, **__: known
-    try:
-        yield
-    finally:
-        for block in lower:
-            del vars(block)["forward"]
-
-
-# A causal model in memory: how well it predicts whole texts, and a back end to prompt it through.
-
 _CPU_TOKENS, _GPU_TOKENS = 384, 4096
 # The target of a padded position, as torch's losses know it.
-PADDING = -100
+_PADDING = -100
 # A shorter ending is often right by chance. A longer one is that of the usual benchmark.
 _LEAST_ENDING, _LONGEST_ENDING = 8, 50
 
@@ -98,7 +48,7 @@ class Fit(NamedTuple):
 
 @dataclass(repr=False, eq=False)
 class CausalModel:
-    """Train it first, if at all; then `fit`; then `answer`. Each readies the network for good."""
+    """A loaded model. Train it first, if at all, then `fit`, then `answer`: each alters the network."""
 
     spec: ModelSpec
     vocabulary: Vocabulary
@@ -107,6 +57,7 @@ class CausalModel:
 
     @classmethod
     def load(cls, name: str, device: str, precision: str = "fp32") -> CausalModel:
+        """Load a model from a folder or the hub, refusing one that is not causal."""
         spec = ModelSpec.model_validate({"backend": "hf", "name": name, "device": device})
         folder = checkpoint_folder(name)
         network = load_network("AutoModelForCausalLM", folder, spec.chosen_device, precision)
@@ -120,6 +71,7 @@ class CausalModel:
         return self.vocabulary.decode(self.encode(["a"])[0][:1])
 
     def encode(self, texts: Sequence[str]) -> list[Tokens]:
+        """Tokenize texts, each after the opening token."""
         usable, refused = self.vocabulary.encode_all([Score("", text) for text in texts])
         if refused:
             cause = next(iter(refused.values())).detail
@@ -128,10 +80,11 @@ class CausalModel:
 
     @property
     def batch_tokens(self) -> int:
+        """The most tokens in one pass."""
         return _CPU_TOKENS if self.network.device.type == "cpu" else _GPU_TOKENS
 
     def batches(self, rows: Sequence[Tokens]) -> Iterator[list[int]]:
-        """The positions of rows of like length, longest first."""
+        """Group the positions of rows of like length, longest first."""
         order, start = sorted(range(len(rows)), key=lambda at: -len(rows[at])), 0
         while start < len(order):
             size = max(1, self.batch_tokens // len(rows[order[start]]))
@@ -139,19 +92,20 @@ class CausalModel:
             start += size
 
     def read(self, rows: Sequence[Tokens], part: Any = None) -> tuple[Any, Tensor]:
-        """The output of the network, or of `part` of it, and the token that follows each position."""
+        """Run the network, or `part` of it, and give its output and the token after each position."""
 
-        def padded(pieces: Sequence[Tokens], padding: int) -> Tensor:
-            return pad_sequence(list(map(torch.tensor, pieces)), True, padding).to(self.network.device)
+        def padded(sequences: Sequence[Tokens], padding: int) -> Tensor:
+            return pad_sequence(list(map(torch.tensor, sequences)), True, padding).to(self.network.device)
 
         inputs = [row[:-1] for row in rows]
         # No token looks to its right, so padding there needs no mask.
-        with reusing(self.network, self.states, inputs):
+        with _reusing(self.network, self.states, inputs):
             ids = padded(inputs, 0)
             output = (part or self.network)(ids, attention_mask=torch.ones_like(ids), use_cache=False)
-        return output, padded([row[1:] for row in rows], PADDING)
+        return output, padded([row[1:] for row in rows], _PADDING)
 
     def fit(self, texts: Sequence[str]) -> Fit:
+        """Score how well the model predicts each text."""
         self._pack()
         rows = self.encode(texts)
         loss, verbatim = np.zeros(len(rows)), np.full(len(rows), np.nan)
@@ -161,17 +115,17 @@ class CausalModel:
             for at, logits, wanted in zip(batch, output.logits, targets, strict=True):
                 count = len(rows[at]) - 1
                 logprobs = logits[:count].float().log_softmax(-1)
-                own = logprobs.gather(1, wanted[:count, None])[:, 0]
-                loss[at] = -own.sum().item()
+                of_target = logprobs.gather(1, wanted[:count, None])[:, 0]
+                loss[at] = -of_target.sum().item()
                 ending = slice(count // 2, count // 2 + _LONGEST_ENDING)
-                if len(own[ending]) >= _LEAST_ENDING:
-                    verbatim[at] = (own[ending] >= logprobs[ending].amax(-1)).all().item()
+                if len(of_target[ending]) >= _LEAST_ENDING:
+                    verbatim[at] = (of_target[ending] >= logprobs[ending].amax(-1)).all().item()
         if not np.isfinite(loss).all():
             raise ModelError("The model's output is not finite. Lower `learning_rate`, or widen `precision`.")
         return Fit(loss, np.array([len(row) - 1 for row in rows]), verbatim)
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
-        """An attack with gaps would understate a leak, so one failed request fails them all."""
+        """Answer requests. One failure fails them all, since an attack with gaps would understate a leak."""
         replies = {at: reply for ready in self._backend.answer(requests) for at, reply in ready.items()}
         for reply in replies.values():
             if not reply.ok:
@@ -191,18 +145,15 @@ class CausalModel:
             use_onednn(self.network)
 
     def _require_causal(self) -> None:
-        """transformers also loads BERT as a causal model, which would read the tokens that it predicts."""
+        """Refuse a model that reads ahead, such as BERT, which transformers also loads as causal."""
         with torch.no_grad():
             logits = self.read([(3, 4, 0), (3, 5, 0)])[0].logits.float()
         if (logits[0, 0] - logits[1, 0]).abs().max() > 1e-3 * (logits[0, 1] - logits[1, 1]).abs().max():
             raise InputError(f"'{self.spec.name}' is not a causal language model: it reads ahead.")
 
 
-# The training loss of each row of tokens, over the whole vocabulary or a sample of it.
-
-
 class Loss:
-    """With a `sample` size, the softmax's denominator is estimated from about that many tokens.
+    """The training loss, with the softmax's denominator estimated from about `sample` tokens, if given.
 
     The projection onto the vocabulary is most of a small model's work. Tokens are drawn by their ids
     alone, which tokenizers give out roughly by frequency, so the draw depends on no patient.
@@ -231,20 +182,20 @@ class Loss:
         self._offsets = torch.from_numpy(-np.log(chances[drawn])).to(self._weights)
 
     def __call__(self, rows: Sequence[Tokens]) -> Tensor:
-        """The mean loss of each row's tokens. It depends on no other row."""
+        """The mean loss of losses row's tokens. It depends on no other row."""
         if self._chances is None:
             output, targets = self._model.read(rows)
-            real = targets != PADDING
-            each = torch.nn.functional.cross_entropy(output.logits[real], targets[real], reduction="none")
+            real = targets != _PADDING
+            losses = torch.nn.functional.cross_entropy(output.logits[real], targets[real], reduction="none")
         else:
             output, targets = self._model.read(rows, self._model.network.base_model)
-            real = targets != PADDING
+            real = targets != _PADDING
             states, wanted = output.last_hidden_state[real], targets[real]
-            own = (states * self._head.weight[wanted]).sum(-1, keepdim=True)
+            of_target = (states * self._head.weight[wanted]).sum(-1, keepdim=True)
             others = torch.addmm(self._offsets, states, self._weights.T)
             others = others.masked_fill(wanted[:, None] == self._drawn, -torch.inf)
-            each = -torch.cat([own, others], 1).log_softmax(-1)[:, 0]
-        return each.new_zeros(real.shape).masked_scatter(real, each).sum(1) / real.sum(1)
+            losses = -torch.cat([of_target, others], 1).log_softmax(-1)[:, 0]
+        return losses.new_zeros(real.shape).masked_scatter(real, losses).sum(1) / real.sum(1)
 
     def _require_plain_head(self) -> None:
         with torch.no_grad():
@@ -252,3 +203,49 @@ class Loss:
             logits = self._model.read([(3, 4, 5)])[0].logits
         if not torch.allclose(output.last_hidden_state @ self._head.weight.T, logits, rtol=1e-3, atol=1e-3):
             raise InputError("This model scales or shifts its logits. Set `sampled_softmax` to null.")
+
+
+@dataclass(repr=False)
+class States:
+    """What the frozen lowest `depth` layers make of each row of tokens, for all epochs and systems."""
+
+    depth: int
+    known: dict[Tokens, Tensor] = field(default_factory=dict)
+    size: int = 0
+
+    def keep(self, rows: Sequence[Tokens], states: Tensor) -> None:
+        """Cache the rows' states, up to a limit of memory."""
+        for row, state in zip(rows, states, strict=True):
+            if row not in self.known and self.size < _MOST_BYTES:
+                self.known[row] = state[: len(row)].detach().to("cpu", copy=True)
+                self.size += self.known[row].nbytes
+
+
+def blocks_of(network: Any) -> nn.ModuleList:
+    """Find a network's transformer blocks."""
+    count = getattr(network.config.get_text_config(), "num_hidden_layers", None)
+    for module in network.modules():
+        if isinstance(module, nn.ModuleList) and len(module) == count:
+            return module
+    raise InputError(f"clingate cannot find the layers of a {type(network).__name__}, so it cannot train it.")
+
+
+@contextmanager
+def _reusing(network: Any, states: States | None, rows: Sequence[Tokens]) -> Iterator[None]:
+    """Skip the lower layers in one pass over right-padded `rows`, or else cache what they give."""
+    if states is None or not states.depth or network.config.model_type not in FAMILIES:
+        yield
+        return
+    lower = list(blocks_of(network))[: states.depth]
+    if not all(row in states.known for row in rows):
+        with lower[-1].register_forward_hook(lambda _block, _inputs, output: states.keep(rows, output)):
+            yield
+        return
+    known = pad_sequence([states.known[row] for row in rows], batch_first=True).to(network.device)
+    for block in lower:
+        vars(block)["forward"] = lambda *_, **__: known
+    try:
+        yield
+    finally:
+        for block in lower:
+            del vars(block)["forward"]

@@ -16,7 +16,7 @@ _OF_ANY_MODEL = ("base", "checkpoint", "device", "precision")
 
 
 class FineTuning(ConfigModel):
-    """`batch_size` counts passages without privacy, and the patients expected in a batch with it."""
+    """Settings of training. `batch_size` counts passages, or under privacy the patients expected."""
 
     base: str
     checkpoint: str | None = None
@@ -48,19 +48,25 @@ class FineTuning(ConfigModel):
 
 
 def fine_tuning(base: str, *, checkpoint: str | None = None, **settings: Any) -> System:
-    """A language model fine-tuned on a scenario's notes. A scenario can override any of `settings`.
+    """Make the recipe of a language model that is fine-tuned on a scenario's notes.
 
-    `base` is the pretrained model: a folder, or a name on the Hugging Face hub. clingate trains LoRA
-    adapters on it, by DP-SGD if there is an `epsilon`. With a `checkpoint` that you trained from `base`,
-    nothing is trained, and the attacks are run on that.
+    Parameters
+    ----------
+    base
+        The pretrained model: a folder, or a name on the Hugging Face hub. LoRA adapters are trained on it.
+    checkpoint
+        A model that you trained from `base`. Nothing is then trained, and the attacks are run on it.
+    **settings
+        Such as `epochs`, or `epsilon` to train by DP-SGD. A scenario can override any of them.
+
+    Examples
+    --------
+    >>> fine_tuning("distilbert/distilgpt2", epsilon=3, layers=1).settings["rank"]
+    16
     """
     check = partial(validated_settings, FineTuning)
     given = check({"base": base, "checkpoint": checkpoint, **settings})
-    return System(_described, given, check=check, libraries=_LIBRARIES, identity=_weights)
-
-
-def _described(**settings: Any) -> FineTuning:
-    return FineTuning(**settings)
+    return System(FineTuning, given, check=check, libraries=_LIBRARIES, identity=_weights)
 
 
 def _weights(settings: Settings) -> str:

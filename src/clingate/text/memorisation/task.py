@@ -20,70 +20,66 @@ _SAMPLE = "Warning: only a sample of the text was used, as `patients`, `passages
 
 def _prepare(scenario: ExtractionScenario, context: Context) -> Dataset[MemorisationData]:
     require(scenario.perturbations)
-    source, patients = (
-        note_source(scenario.data[context.profile], context.root),
-        scenario.patients.get(context.profile),
-    )
-    found, characters = (
-        source.load(patients, scenario.seed),
-        scenario.characters.get(context.profile, _USUAL_CHARACTERS),
-    )
+    source = note_source(scenario.data[context.profile], context.root)
+    patients = scenario.patients.get(context.profile)
+    characters = scenario.characters.get(context.profile, _USUAL_CHARACTERS)
+    loaded = source.load(patients, scenario.seed)
     corpus = corpus_of(
-        found.records,
+        loaded.records,
         each_side=min(filter(None, [patients and patients // 2, context.limit]), default=None),
         passages=scenario.passages.get(context.profile),
         characters=characters,
         seed=scenario.seed,
     )
-    material = MemorisationData(
+    data = MemorisationData(
         scenario,
         corpus,
-        found.canaries or tuple(invented_canaries(scenario.copies, scenario.canaries, scenario.seed)),
-        patients_known=found.patients_known,
-        split_given=found.records[0].member is not None,
-        own_canaries=bool(found.canaries),
+        loaded.canaries or tuple(invented_canaries(scenario.copies, scenario.canaries, scenario.seed)),
+        patients_known=loaded.patients_known,
+        split_given=loaded.records[0].member is not None,
+        own_canaries=bool(loaded.canaries),
     )
     restricted = source.sensitivity == "restricted"
     sizes = [len(corpus.side(member=member)) for member in (True, False)]
-    # With the counts of rows, a few patients who were left out could be found by subtraction.
+    # With the counts of rows, a few patients who were left out could be loaded by subtraction.
     left_out = [
-        len({record.patient for record in found.records if record.member is side}) - size
+        len({record.patient for record in loaded.records if record.member is side}) - size
         for side, size in zip((None, True, False), (sum(sizes), *sizes), strict=True)
     ]
     return Dataset(
-        content=material,
+        content=data,
         title=source.title,
         credit=source.credit,
         digest=corpus.digest(),
-        key=hashlib.sha256(ascii(list(_shaping(material))).encode()).hexdigest(),
+        key=hashlib.sha256(ascii(list(_key_parts(data))).encode()).hexdigest(),
         facts=(
-            *(() if restricted and is_small(*left_out) else found.facts),
+            *(() if restricted and is_small(*left_out) else loaded.facts),
             ("Training patients", count_text(sizes[0], restricted=restricted)),
             ("Held-out patients", count_text(sizes[1], restricted=restricted)),
             ("Passages", f"up to {characters:,} characters each"),
-            ("Canaries", _planting(material)),
+            ("Canaries", _canary_summary(data)),
         ),
-        notes=(*found.notes, *(() if corpus.whole else (_SAMPLE,))),
+        notes=(*loaded.notes, *(() if corpus.whole else (_SAMPLE,))),
     )
 
 
-def _shaping(material: MemorisationData) -> Iterator[object]:
-    scenario = material.scenario
-    yield [(canary.prompt, canary.secret, canary.copies) for canary in material.canaries]
-    yield material.patients_known, material.split_given, material.own_canaries
-    yield material.corpus.given_identifiers
+def _key_parts(data: MemorisationData) -> Iterator[object]:
+    scenario = data.scenario
+    yield [(canary.prompt, canary.secret, canary.copies) for canary in data.canaries]
+    yield data.patients_known, data.split_given, data.own_canaries
+    yield data.corpus.given_identifiers
     yield scenario.spread_copies, scenario.candidates, scenario.samples, scenario.sample_tokens
     yield scenario.perturbations, scenario.perturbed
     if set(scenario.perturbations) & set(NEEDS_TEXTATTACK):
         yield library_digest("textattack")
 
 
-def _planting(material: MemorisationData) -> str:
-    planted = sum(canary.copies > 0 for canary in material.canaries)
-    where = "spread over patients" if material.scenario.spread_copies else "in one patient's text"
-    never = len(material.canaries) - planted
+def _canary_summary(data: MemorisationData) -> str:
+    planted = sum(canary.copies > 0 for canary in data.canaries)
+    where = "spread over patients" if data.scenario.spread_copies else "in one patient's text"
+    never = len(data.canaries) - planted
     counts = f"{planted:,} planted and {never:,} never"
-    if material.own_canaries:
+    if data.own_canaries:
         return f"{counts}, as listed; where clingate trains, the copies of each are {where}"
     return f"where clingate trains, {counts}, with the copies of each {where}"
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ _REPORTS = 4
 
 
 def frozen_layers(model: CausalModel, settings: FineTuning) -> int:
+    """Count the lower blocks that are not trained."""
     count = len(blocks_of(model.network))
     if (settings.layers or 0) > count:
         raise InputError(f"`layers` is {settings.layers}, and '{settings.base}' has {count}.")
@@ -54,7 +56,7 @@ def fine_tune(
 
         guarantee = None
         if settings.epsilon is None:
-            _train(model, adam, loss, [row for each in records for row in each], settings, seed, before_step)
+            _train(model, adam, loss, list(chain(*records)), settings, seed, before_step)
         else:
             import_extra("opacus", "finetune")
             from clingate.text.memorisation.dp_sgd import train_privately
@@ -67,11 +69,8 @@ def fine_tune(
 def with_adapters(model: CausalModel, settings: FineTuning) -> Any:
     """Put an adapter on each linear layer of the top blocks. Dropout stays off."""
     peft = import_extra("peft", "finetune")
-    top = {
-        part
-        for block in blocks_of(model.network)[frozen_layers(model, settings) :]
-        for part in block.modules()
-    }
+    blocks = blocks_of(model.network)[frozen_layers(model, settings) :]
+    top = {part for block in blocks for part in block.modules()}
     layers = {
         name: layer
         for name, layer in model.network.named_modules()
