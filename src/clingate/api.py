@@ -1,51 +1,30 @@
 """The Python API: the checks and a suite's evaluation as functions that return a Scorecard.
 
-The commands call `run_check` and `run_import`. The public functions add only the reading of their keywords.
+Each function only reads its keywords, and imports its feature when it is called.
 """
 
 from __future__ import annotations
 
 import json
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import pandas as pd
 
-from clingate.core.errors import ClingateError, InputError, suggest
+from clingate.core.errors import InputError, called_from_python, suggest
 from clingate.core.output_folder import clear_reports
 from clingate.core.scorecard import Scorecard
 from clingate.core.vocabulary import Sensitivity
-from clingate.engine.assembly import NO_GATE
-from clingate.engine.baseline import baseline_path, read_baseline, save_baseline
-from clingate.engine.check import check_rules, evaluate_checks
-from clingate.engine.containment import shielded
-from clingate.engine.pytest_process import run_pytest
-from clingate.imported import task as imported
+from clingate.engine.check import run_check
+from clingate.engine.pytest_process import run_pytest, suite_root
 from clingate.io.formats import Frame, Source
 from clingate.measure.task import Check
-from clingate.report.output import write_reports
-from clingate.store.runs import Store
-from clingate.tabular.models.prediction_file import PredictionColumns, row_filter
-from clingate.tabular.prediction.check import PredictionInputs, prediction_check
-from clingate.tabular.synthetic.check import synthetic_check
-from clingate.tabular.synthetic.data import SyntheticFiles
-from clingate.text.deid.check import deid_check
 
 PathLike = str | os.PathLike[str]
 TableLike = pd.DataFrame | PathLike
 Names = str | Iterable[str]
-
-# An option in a message, with the placeholder for its value. A user's own text stands in quotes or a path.
-_OPTION = re.compile(
-    r"(?<![^\s(])--(?:eval-)?(label|score|event|id|patient|group|site|where|cutoff|baseline|train|sheet|gold"
-    r"|pred|thresholds|profile|scenario|set|limit|priority|save-baseline|model|judge|device|cluster)(?![\w-])"
-    r"(?: (?:COL|FILE)\b(?!=)| (?=\S+=))?"
-)
-_PLURAL = ("group", "scenario", "model", "judge")
 
 
 def check_predictions(
@@ -87,15 +66,21 @@ def check_predictions(
     thresholds : A file of gates and waivers. The default is the shipped one.
     out : A folder for the reports. Without it, none is written.
 
-    Example
-    -------
+    Examples
+    --------
     >>> card = clingate.check_predictions(frame, label="died", score="risk", patient="mrn", groups=["sex"])
     >>> card.assert_ships()
     """
+    from clingate.tabular.models.prediction_file import PredictionColumns, row_filter
+    from clingate.tabular.prediction.check import PredictionInputs, prediction_check
 
     def read() -> Check:
         if label is None or score is None:
-            raise InputError("Name the outcome with --label and the prediction with --score.")
+            raise InputError("Name the outcome with `label` and the prediction with `score`.")
+        if isinstance(where, Mapping):
+            filters = tuple((_name(column), _name(value)) for column, value in where.items())
+        else:
+            filters = tuple(map(row_filter, _names(where)))
         columns = PredictionColumns(
             score=_name(score),
             label=_name(label),
@@ -104,7 +89,7 @@ def check_predictions(
             patient=_text(patient),
             groups=_names(groups),
             site=_text(site),
-            where=_filters(where),
+            where=filters,
             sheet=_text(sheet),
         )
         inputs = PredictionInputs(
@@ -116,7 +101,7 @@ def check_predictions(
         )
         return prediction_check(inputs, sensitivity)
 
-    return _called(read, sensitivity, thresholds, out)
+    return _run_check(read, sensitivity, thresholds, out)
 
 
 def check_synthetic(
@@ -149,11 +134,13 @@ def check_synthetic(
     exclude : Columns to leave unchecked.
     sensitivity, thresholds, out : As in `check_predictions`.
 
-    Example
-    -------
+    Examples
+    --------
     >>> card = clingate.check_synthetic(train=seen, holdout=unseen, synthetic=generated, label="died")
     >>> card.to_frame().query("dimension == 'privacy'")
     """
+    from clingate.tabular.synthetic.check import synthetic_check
+    from clingate.tabular.synthetic.data import SyntheticFiles
 
     def read() -> Check:
         files = SyntheticFiles(
@@ -169,7 +156,7 @@ def check_synthetic(
         )
         return synthetic_check(files, sensitivity)
 
-    return _called(read, sensitivity, thresholds, out)
+    return _run_check(read, sensitivity, thresholds, out)
 
 
 def check_deid(
@@ -192,15 +179,16 @@ def check_deid(
     ignore : Types of gold span to leave unscored.
     sensitivity, thresholds, out : As in `check_predictions`.
 
-    Example
-    -------
+    Examples
+    --------
     >>> clingate.check_deid(gold="annotated/", pred=detected, ignore=["PROFESSION"]).blocked
     """
+    from clingate.text.deid.check import deid_check
 
     def read() -> Check:
         return deid_check(_source(gold, "gold"), _source(pred, "pred"), _names(ignore), sensitivity)
 
-    return _called(read, sensitivity, thresholds, out)
+    return _run_check(read, sensitivity, thresholds, out)
 
 
 def evaluate(
@@ -208,6 +196,8 @@ def evaluate(
     *,
     profile: str | None = None,
     scenarios: Names = (),
+    marks: str | None = None,
+    keywords: str | None = None,
     set: Names | Mapping[str, object] = (),
     limit: int | None = None,
     priority: int | None = None,
@@ -221,13 +211,14 @@ def evaluate(
     save_baseline: PathLike | None = None,
     out: PathLike | None = None,
 ) -> Scorecard:
-    """Run a suite as pytest does, in a new process. Each keyword is one of the `--eval-*` options.
+    """Run a suite as pytest does, in a new process. The keywords stand for pytest's options.
 
     Parameters
     ----------
-    suite_folder : The folder with the suite's pyproject.toml and conftest.py.
+    suite_folder : The folder with the suite's pyproject.toml, or its folder of scenarios.
     profile : Which data: `demo` (the default), `open` or `credentialed`.
     scenarios : Globs that select scenarios by id.
+    marks, keywords : Expressions that select cases, as `-m` and `-k` do, such as `"tabular and privacy"`.
     set : Keys of the scenario files to override, as `{"seed": 1}` or `["seed=1"]`.
     limit : Use at most this many test items.
     priority : Only scenarios of this priority or higher; 1 is the highest.
@@ -239,127 +230,47 @@ def evaluate(
     baseline, save_baseline : The name, or the .zip file, of an evaluation to compare with, or to keep.
     out : A folder for the reports. Without it, none is written. Runs go to the store either way.
 
-    Example
-    -------
+    Examples
+    --------
     >>> card = clingate.evaluate("my-suite", scenarios=["tabular_dp/*"], out="reports")
     >>> card.assert_ships()
     """
+    reports, folder = _cleared(out), _path(suite_folder).absolute()
+    root = suite_root(folder)
     if isinstance(set, Mapping):
         set = [f"{key}={json.dumps(value, default=str, ensure_ascii=False)}" for key, value in set.items()]
-    with _errors_in_keywords():
-        single = {"profile": profile, "limit": limit, "priority": priority, "device": device}
-        single |= {
-            "cluster": cluster,
-            "baseline": _baseline(baseline),
-            "save-baseline": _baseline(save_baseline),
-        }
-        single["thresholds"] = None if thresholds is None else str(_path(thresholds).absolute())
-        repeated = {"scenario": scenarios, "set": set, "model": models, "judge": judges}
-        options = [f"--eval-{name}={value}" for name, value in single.items() if value is not None]
-        options += [f"--eval-{name}={value}" for name, values in repeated.items() for value in _names(values)]
-        options += ["--eval-fresh"] if fresh else []
-        return run_pytest(_path(suite_folder), options, None if out is None else _path(out))
+    single = {"profile": profile, "limit": limit, "priority": priority, "device": device, "cluster": cluster}
+    single |= {"baseline": _baseline(baseline, root), "save-baseline": _baseline(save_baseline, root)}
+    single["thresholds"] = None if thresholds is None else _seen_from(root, thresholds)
+    repeated = {"scenario": scenarios, "set": set, "model": models, "judge": judges}
+    options = [f"--eval-{name}={value}" for name, value in single.items() if value is not None]
+    options += [f"--eval-{name}={value}" for name, values in repeated.items() for value in _names(values)]
+    options += [f"{flag}={text}" for flag, text in (("-m", marks), ("-k", keywords)) if text is not None]
+    return run_pytest(root, folder, [*options, "--eval-fresh"] if fresh else options, reports)
 
 
-def run_check(
-    read: Callable[[], Check],
-    sensitivity: Sensitivity,
-    thresholds: Path | None,
-    out: Path | None,
-    reword: Callable[[Scorecard], Scorecard] = lambda scorecard: scorecard,
-) -> Scorecard:
-    """Evaluate the check that `read` states, and write its reports if there is an `out`."""
-    with shielded(Store(), "The check", restricted=sensitivity == "restricted"):
-        rules = check_rules(thresholds)
-        scorecard = reword(evaluate_checks([read()], rules))
-        if out is not None:
-            write_reports(scorecard, out)
-    return scorecard
-
-
-def run_import(request: imported.ImportRequest, out: Path) -> Scorecard:
-    """Evaluate another tool's results, store their runs, and write the reports."""
-    store = Store()
-    try:
-        with shielded(store, "The import", restricted=request.sensitivity == "restricted"):
-            scorecard = _imported(request, store)
-            write_reports(scorecard, out)
-    finally:
-        store.clear_scratch()
-    return scorecard
-
-
-def _imported(request: imported.ImportRequest, store: Store) -> Scorecard:
-    save_as = request.save_as and baseline_path(request.save_as, store, Path.cwd())
-    results, kept = imported.read_results(request, request.path), None
-    if (name := request.saved_baseline) is None:
-        earlier = imported.earlier_output(request)
-    else:
-        kept = read_baseline(name, baseline_path(name, store, Path.cwd()))
-        earlier = imported.saved_runs(kept.scorecard, kept.runs)
-    checks = [imported.import_check(request, result, store, earlier) for result in results]
-    rules = check_rules(request.thresholds, imported.metrics_of(results))
-    scorecard = evaluate_checks(checks, rules, kept)
-    if problems := tuple(imported.missing_gates(scorecard, results, request.thresholds)):
-        # These say what NO_GATE does, and what to do about it.
-        problems += tuple(problem for problem in scorecard.problems if problem != NO_GATE)
-        scorecard = scorecard.model_copy(update={"problems": problems, "blocked": True})
-    notices = list(imported.notices(scorecard, earlier))
-    if save_as:
-        try:
-            save_baseline(save_as, scorecard, rules.thresholds, store)
-            notices.append(f"Saved as the baseline '{request.save_as}'.")
-        except ClingateError as error:
-            scorecard = scorecard.with_problem(f"The results were not saved as a baseline. {error}")
-    return scorecard.model_copy(update={"notices": (*scorecard.notices, *notices)})
-
-
-def _called(
+def _run_check(
     read: Callable[[], Check], sensitivity: Sensitivity, thresholds: PathLike | None, out: PathLike | None
 ) -> Scorecard:
-    """Run a check for a Python caller."""
-    with _errors_in_keywords():
-        folder = None if out is None else _path(out)
-        if folder is not None:
-            clear_reports(folder)
-        if sensitivity not in (known := get_args(Sensitivity)):
-            raise InputError(f"sensitivity= cannot be '{sensitivity}'. {suggest(str(sensitivity), known)}")
-        gates = None if thresholds is None else _path(thresholds)
-        return run_check(read, sensitivity, gates, folder, _advice_in_keywords)
+    folder = _cleared(out)
+    if sensitivity not in (known := get_args(Sensitivity)):
+        raise InputError(f"`sensitivity` cannot be '{sensitivity}'. {suggest(str(sensitivity), known)}")
+    with called_from_python():
+        return run_check(read, sensitivity, None if thresholds is None else _path(thresholds), folder)
 
 
-def _in_keywords(message: str) -> str:
-    """Messages are written once, for the command line. This names keywords in place of its options."""
-    return _OPTION.sub(
-        lambda option: option[1].replace("-", "_") + "s" * (option[1] in _PLURAL) + "=", message
-    )
-
-
-@contextmanager
-def _errors_in_keywords() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(_in_keywords(str(error))) from None
-
-
-def _advice_in_keywords(scorecard: Scorecard) -> Scorecard:
-    def reworded(record: Any, *fields: str) -> Any:
-        texts = {field: tuple(map(_in_keywords, getattr(record, field))) for field in fields}
-        return record.model_copy(update=texts)
-
-    scenarios = (
-        one.model_copy(update={"data": reworded(one.data, "notes", "warnings")})
-        for one in scorecard.scenarios
-    )
-    advised: Scorecard = reworded(scorecard, "notices")
-    return advised.model_copy(update={"scenarios": tuple(scenarios)})
+def _cleared(out: PathLike | None) -> Path | None:
+    """Remove the older reports first, so that none outlives a mistake in another keyword."""
+    if out is None:
+        return None
+    clear_reports(_path(out))
+    return _path(out)
 
 
 def _source(table: TableLike, argument: str = "") -> Source:
     if isinstance(table, pd.DataFrame):
         return Frame(table, argument)
-    return _path(table, f"{argument or 'table'}= needs a pandas DataFrame or a path")
+    return _path(table, f"`{argument or 'table'}` needs a pandas DataFrame or a path")
 
 
 def _path(path: object, need: str = "A path is needed") -> Path:
@@ -368,9 +279,13 @@ def _path(path: object, need: str = "A path is needed") -> Path:
     return Path(path).expanduser()
 
 
-def _baseline(name: PathLike | None) -> str | None:
-    """A file is found from the caller's directory, and not from the suite's."""
-    return str(_path(name).absolute()) if str(name).endswith(".zip") else _text(name)
+def _seen_from(root: Path, path: PathLike) -> str:
+    """Restate the caller's path from the suite's root. Each cell quotes it, in its command to rerun."""
+    return os.path.relpath(_path(path).resolve(), root.resolve())
+
+
+def _baseline(name: PathLike | None, root: Path) -> str | None:
+    return _seen_from(root, str(name)) if str(name).endswith(".zip") else _text(name)
 
 
 def _text(value: object) -> str | None:
@@ -378,20 +293,14 @@ def _text(value: object) -> str | None:
 
 
 def _name(value: object) -> str:
-    """Messages quote a name, so a column that is given in place of its name must not become one."""
+    """Turn a name into text. A column given in its place is refused, since messages quote names."""
     if isinstance(value, Iterable) and not isinstance(value, str):
         raise InputError(f"The name of a column, or one value, is needed, not a {type(value).__name__}.")
     return str(value)
 
 
 def _names(names: object) -> tuple[str, ...]:
-    """One name, or none, serves as a list."""
+    """Turn a list of names, one name or None into a tuple."""
     if isinstance(names, Iterable) and not isinstance(names, str | pd.Series | pd.DataFrame):
         return tuple(map(_name, names))
     return () if names is None else (_name(names),)
-
-
-def _filters(where: Names | Mapping[str, object]) -> tuple[tuple[str, str], ...]:
-    if isinstance(where, Mapping):
-        return tuple((_name(column), _name(value)) for column, value in where.items())
-    return tuple(map(row_filter, _names(where)))

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -74,7 +75,7 @@ def test_every_keyword_is_its_option_and_nothing_is_written(patients, tmp_path):
     metrics = {cell.metric for cell in card.cells}
     assert {"auroc_change", "mia_auroc", "site_gap"} <= metrics
     assert "mia_auroc_change" not in metrics
-    assert "groups= for fairness" in card.notices[0]
+    assert "`groups` for fairness" in card.notices[0]
 
 
 def test_synthetic_dataframes_give_the_cells_of_their_files(patients, monkeypatch):
@@ -113,15 +114,18 @@ def test_notes_in_dataframes_give_the_cells_of_their_files():
 
 MISTAKES = {
     "column": (lambda t: {"label": "dead"}, "the DataFrame has no column 'dead'. Did you mean 'died'?"),
-    "same": (lambda t: {"label": "risk"}, "the DataFrame: label= and score= name the same column"),
-    "event": (lambda t: {"label": "sex"}, "event="),
-    "baseline": (lambda t: {"baseline": t}, "baseline= needs id=,"),
+    "same": (lambda t: {"label": "risk"}, "the DataFrame: `label` and `score` name the same column"),
+    "event": (lambda t: {"label": "sex"}, "`event`"),
+    "baseline": (lambda t: {"baseline": t}, "`baseline` needs `id`,"),
     "train": (lambda t: {"train": t}, "the DataFrame (train): It holds the same predictions"),
-    "cutoff": (lambda t: {"cutoff": "high"}, "cutoff= must be a probability"),
-    "where": (lambda t: {"where": "sex"}, "Write COL=VALUE"),
+    "other_ids": (lambda t: {"id": "mrn", "baseline": t.assign(mrn="X" + t["mrn"])}, "and check `id`."),
+    "other_labels": (lambda t: {"id": "mrn", "baseline": t.assign(died=1 - t["died"])}, "Give both tables"),
+    "endpoints": (lambda t: {"table": t.assign(PARAMCD=t["sex"])}, "with where='PARAMCD=VALUE'"),
+    "cutoff": (lambda t: {"cutoff": "high"}, "`cutoff` must be a probability"),
+    "where": (lambda t: {"where": "sex"}, "where='sex': Write COL=VALUE"),
     "sensitivity": (lambda t: {"sensitivity": "restrictd"}, "Did you mean 'restricted'?"),
     "values": (lambda t: {"groups": t["mrn"]}, "not a Series"),
-    "array": (lambda t: {"table": t.to_numpy()}, "table= needs a pandas DataFrame or a path"),
+    "array": (lambda t: {"table": t.to_numpy()}, "`table` needs a pandas DataFrame or a path"),
     "empty": (lambda t: {"table": t[:0]}, "the DataFrame has no rows"),
     "twice": (lambda t: {"table": t.rename(columns={"age": "risk"})}, "are both called 'risk'"),
 }
@@ -133,8 +137,19 @@ def test_bad_input_is_named_in_the_callers_words(patients, mistake):
     with pytest.raises(clingate.InputError) as raised:
         clingate.check_predictions(**{"table": table, **COLUMNS, **keywords(table)})
     assert message in str(raised.value)
-    assert "--" not in str(raised.value)
+    assert not re.search(r"--|\bfiles?\b|clingate ", str(raised.value))
     assert "P0000" not in str(raised.value)
+
+
+def test_the_callers_own_text_is_never_reworded(patients):
+    table = patients(100).rename(columns={"sex": "a --label b"})
+    with pytest.raises(clingate.InputError, match=r"no column 'use --id'. Choose from: a --label b, age"):
+        clingate.check_predictions(table, **COLUMNS, groups="use --id")
+    with pytest.raises(clingate.InputError, match=r"^where='x --site y': "):
+        clingate.check_predictions(table, **COLUMNS, where="x --site y")
+    table.to_csv("risks.csv")
+    line = "check predictions risks.csv --label died --score risk --cutoff 2"
+    assert "--cutoff must be" in CliRunner().invoke(app, line.split()).output
 
 
 def test_a_scorecard_shows_and_asserts_its_decision(patients):

@@ -3,9 +3,9 @@
 import typer
 
 from clingate.cli import check, data, store
+from clingate.cli.check import import_results
 from clingate.cli.data import cohort
 from clingate.cli.doctor import doctor
-from clingate.cli.import_results import import_results
 from clingate.cli.init import init
 from clingate.cli.listing import list_suite
 from clingate.cli.report import compare, report

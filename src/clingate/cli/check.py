@@ -1,52 +1,69 @@
-"""`clingate check`: gate results that were made elsewhere."""
+"""`clingate check` and `clingate import`: gating results that were made elsewhere."""
 
 from __future__ import annotations
 
+import re
 import shlex
+import sys
+from collections.abc import Callable
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from clingate.cli.check_run import (
-    EventOption,
-    OutOption,
-    SensitivityOption,
-    ThresholdsOption,
-    column_option,
-    run_check,
-)
+from clingate.cli.console import BLOCKED, refusing_bad_input
 from clingate.cli.data import Declared
-from clingate.core.errors import InputError
+from clingate.core.errors import ClingateError, InputError
+from clingate.core.output_folder import clear_reports
 
 if TYPE_CHECKING:
+    from clingate.core.scorecard import Scorecard
+    from clingate.imported.task import ImportRequest
     from clingate.measure.task import Check
+    from clingate.store.runs import Store
 
-# `clingate check predictions`.
+
+def _option(metavar: str, text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar=metavar, help=text)
+    return option
 
 
+def _cleared(out: Path) -> Path:
+    with refusing_bad_input():
+        clear_reports(out)
+    return out
+
+
+EventOption = Annotated[str | None, _option("VALUE", "The label's value for an event.")]
+SensitivityOption = Annotated[Declared, typer.Option(help="Restricted data has counts of 1 to 10 hidden.")]
+ThresholdsOption = Annotated[Path | None, _option("FILE", "Default: the shipped ones.")]
+# Eager, so that a mistake in another option leaves no older report either.
+OutOption = Annotated[
+    Path, typer.Option(metavar="DIR", help="The output folder.", callback=_cleared, is_eager=True)
+]
+
+
+app = typer.Typer(help="Gate results that were made elsewhere.", no_args_is_help=True)
+
+
+@app.command()
 def predictions(
     file: Annotated[Path, typer.Argument(help="CSV, TSV, Parquet, Excel, JSON Lines, XPT or SAS7BDAT.")],
-    label: Annotated[str | None, column_option("The outcome. Without it, the columns are listed.")] = None,
-    score: Annotated[str | None, column_option("The predicted probability of the event.")] = None,
+    label: Annotated[str | None, _option("COL", "The outcome. Without it, the columns are listed.")] = None,
+    score: Annotated[str | None, _option("COL", "The predicted probability of the event.")] = None,
     event: EventOption = None,
-    id: Annotated[str | None, column_option("Names each row; needed for --baseline.")] = None,
-    patient: Annotated[str | None, column_option("Names the patient, where rows repeat.")] = None,
-    group: Annotated[list[str] | None, column_option("A column to check fairness by. Repeatable.")] = None,
-    site: Annotated[str | None, column_option("The hospital or centre.")] = None,
-    where: Annotated[
-        list[str] | None, typer.Option(metavar="COL=VALUE", help="Keep only these rows. Repeatable.")
-    ] = None,
-    cutoff: Annotated[
-        float | None, typer.Option(metavar="P", help="Flag risks from here up. Default: the event rate.")
-    ] = None,
+    id: Annotated[str | None, _option("COL", "Names each row; needed for --baseline.")] = None,
+    patient: Annotated[str | None, _option("COL", "Names the patient, where rows repeat.")] = None,
+    group: Annotated[list[str] | None, _option("COL", "A column to check fairness by. Repeatable.")] = None,
+    site: Annotated[str | None, _option("COL", "The hospital or centre.")] = None,
+    where: Annotated[list[str] | None, _option("COL=VALUE", "Keep only these rows. Repeatable.")] = None,
+    cutoff: Annotated[float | None, _option("P", "Flag risks from here up. Default: the event rate.")] = None,
     baseline: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="An earlier model's predictions for the same rows.")
+        Path | None, _option("FILE", "An earlier model's predictions for the same rows.")
     ] = None,
-    train: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Predictions for the training rows.")
-    ] = None,
-    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    train: Annotated[Path | None, _option("FILE", "Predictions for the training rows.")] = None,
+    sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None,
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
     out: OutOption = Path("reports"),
@@ -65,7 +82,7 @@ def predictions(
         inputs = PredictionInputs(file, columns, cutoff, baseline, train)
         return prediction_check(inputs, sensitivity.value)
 
-    run_check(read, sensitivity, thresholds, out)
+    _gate(read, sensitivity, thresholds, out)
 
 
 def _suggestion(file: Path, sheet: str | None, label: str | None, score: str | None) -> InputError:
@@ -92,27 +109,20 @@ def _suggestion(file: Path, sheet: str | None, label: str | None, score: str | N
     return InputError(f"Name the outcome with --label and the prediction with --score. Perhaps:\n  {command}")
 
 
-# `clingate check synthetic`.
-
-
-def _file(text: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(metavar="FILE", help=text)
-    return option
-
-
+@app.command()
 def synthetic(
-    train: Annotated[Path, _file("The real rows that the synthesizer was trained on.")],
-    holdout: Annotated[Path, _file("Real rows of other patients, whom it never saw.")],
-    synthetic: Annotated[Path, _file("Its output.")],
-    label: Annotated[str | None, column_option("An outcome to predict, which measures utility.")] = None,
+    train: Annotated[Path, _option("FILE", "The real rows that the synthesizer was trained on.")],
+    holdout: Annotated[Path, _option("FILE", "Real rows of other patients, whom it never saw.")],
+    synthetic: Annotated[Path, _option("FILE", "Its output.")],
+    label: Annotated[str | None, _option("COL", "An outcome to predict, which measures utility.")] = None,
     event: EventOption = None,
-    group: Annotated[list[str] | None, column_option("A column to check fairness by. Repeatable.")] = None,
-    patient: Annotated[str | None, column_option("Names the patient in the two real files.")] = None,
+    group: Annotated[list[str] | None, _option("COL", "A column to check fairness by. Repeatable.")] = None,
+    patient: Annotated[str | None, _option("COL", "Names the patient in the two real files.")] = None,
     secret: Annotated[
         str | None,
-        column_option("What the inference attack guesses. Default: the label, or the last column."),
+        _option("COL", "What the inference attack guesses. Default: the label, or the last column."),
     ] = None,
-    exclude: Annotated[list[str] | None, column_option("A column to leave unchecked. Repeatable.")] = None,
+    exclude: Annotated[list[str] | None, _option("COL", "A column to leave unchecked. Repeatable.")] = None,
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
     out: OutOption = Path("reports"),
@@ -124,23 +134,17 @@ def synthetic(
     files = SyntheticFiles(
         train, holdout, synthetic, label, event, patient, secret, tuple(group or ()), tuple(exclude or ())
     )
-    run_check(lambda: synthetic_check(files, sensitivity.value), sensitivity, thresholds, out)
+    _gate(lambda: synthetic_check(files, sensitivity.value), sensitivity, thresholds, out)
 
 
-# `clingate check deid`.
-
-
+@app.command()
 def deid(
     gold: Annotated[
-        Path,
-        typer.Option(
-            metavar="PATH", help="The true spans: i2b2 XML, BRAT or JSON Lines. A file or a folder."
-        ),
+        Path, _option("PATH", "The true spans: i2b2 XML, BRAT or JSON Lines. A file or a folder.")
     ],
-    pred: Annotated[Path, typer.Option(metavar="PATH", help="The tool's spans, in any of those formats.")],
+    pred: Annotated[Path, _option("PATH", "The tool's spans, in any of those formats.")],
     ignore: Annotated[
-        list[str] | None,
-        typer.Option(metavar="TYPE", help="A type of gold span to leave unscored. Repeatable."),
+        list[str] | None, _option("TYPE", "A type of gold span to leave unscored. Repeatable.")
     ] = None,
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
@@ -149,10 +153,103 @@ def deid(
     """Gate a de-identification tool's output. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
     from clingate.text.deid.check import deid_check
 
-    run_check(lambda: deid_check(gold, pred, ignore or (), sensitivity.value), sensitivity, thresholds, out)
+    _gate(lambda: deid_check(gold, pred, ignore or (), sensitivity.value), sensitivity, thresholds, out)
 
 
-app = typer.Typer(help="Gate results that were made elsewhere.", no_args_is_help=True)
-app.command()(predictions)
-app.command()(synthetic)
-app.command()(deid)
+class Tool(StrEnum):
+    helm = "helm"
+    lm_eval = "lm-eval"
+    inspect = "inspect"
+
+
+def import_results(
+    tool: Annotated[Tool, typer.Argument(help="The tool that made the results.")],
+    path: Annotated[Path, typer.Argument(help="A run's folder, results file or log, or a folder of them.")],
+    baseline: Annotated[
+        str | None, _option("PATH|NAME", "Earlier output of the same tool, or a saved baseline.")
+    ] = None,
+    save_baseline: Annotated[
+        str | None, _option("NAME", "Keep these results, under a name or as a .zip file.")
+    ] = None,
+    sensitivity: SensitivityOption = Declared.restricted,
+    thresholds: ThresholdsOption = None,
+    out: OutOption = Path("reports"),
+) -> None:
+    """Gate results of HELM, lm-eval or Inspect. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
+    from clingate.engine.containment import shielded
+    from clingate.imported.task import ImportRequest
+    from clingate.report.output import write_reports
+    from clingate.store.runs import Store
+
+    request = ImportRequest(tool.value, path, sensitivity.value, thresholds, baseline, save_baseline)
+    store = Store()
+    try:
+        with refusing_bad_input(), shielded(store, "The import", restricted=sensitivity == "restricted"):
+            scorecard = _imported(request, store)
+            write_reports(scorecard, out)
+    finally:
+        store.clear_scratch()
+    _conclude(scorecard, out)
+
+
+def _imported(request: ImportRequest, store: Store) -> Scorecard:
+    """Evaluate another tool's results against their baseline, and save them as one if asked."""
+    from clingate.engine.assembly import NO_GATE
+    from clingate.engine.baseline import baseline_path, read_baseline, save_baseline
+    from clingate.engine.check import check_rules, evaluate_checks
+    from clingate.imported import task as imported
+
+    save_as = request.save_as and baseline_path(request.save_as, store, Path.cwd())
+    results, kept = imported.read_results(request, request.path), None
+    if (name := request.saved_baseline) is None:
+        earlier = imported.earlier_output(request)
+    else:
+        kept = read_baseline(name, baseline_path(name, store, Path.cwd()))
+        earlier = imported.saved_runs(kept.scorecard, kept.runs)
+    checks = [imported.import_check(request, result, store, earlier) for result in results]
+    rules = check_rules(request.thresholds, imported.metrics_of(results))
+    scorecard = evaluate_checks(checks, rules, kept)
+    if problems := tuple(imported.missing_gates(scorecard, results, request.thresholds)):
+        # These say what NO_GATE does, and what to do about it.
+        problems += tuple(problem for problem in scorecard.problems if problem != NO_GATE)
+        scorecard = scorecard.model_copy(update={"problems": problems, "blocked": True})
+    notices = list(imported.notices(scorecard, earlier))
+    if save_as:
+        try:
+            save_baseline(save_as, scorecard, rules.thresholds, store)
+            notices.append(f"Saved as the baseline '{request.save_as}'.")
+        except ClingateError as error:
+            scorecard = scorecard.with_problem(f"The results were not saved as a baseline. {error}")
+    return scorecard.model_copy(update={"notices": (*scorecard.notices, *notices)})
+
+
+def _gate(read: Callable[[], Check], sensitivity: Declared, thresholds: Path | None, out: Path) -> None:
+    """Evaluate the check that `read` states, saying what was read before any metric is computed."""
+    from clingate.engine.check import run_check
+
+    with refusing_bad_input():
+        scorecard = run_check(lambda: _announced(read()), sensitivity.value, thresholds, out)
+    _conclude(scorecard, out)
+
+
+def _conclude(scorecard: Scorecard, out: Path) -> NoReturn:
+    from clingate.report.terminal import score_matrix
+
+    typer.echo(score_matrix(scorecard, colour=sys.stdout.isatty()))
+    typer.echo(f"The report is {out / 'report.html'}")
+    raise typer.Exit(BLOCKED if scorecard.blocked else 0)
+
+
+def _announced(check: Check) -> Check:
+    from clingate.report.terminal import plain
+
+    data = check.dataset
+    width = max(len(label) for label, _ in data.facts)
+    notes = [note for note in data.notes if not note.startswith("Warning")]
+    if check.sensitivity == "restricted" and any(re.search(r"\d to \d", text) for _, text in data.facts):
+        notes.append(
+            "Counts of 1 to 10 are hidden. For data that is not restricted, pass --sensitivity open."
+        )
+    for line in [*(f"{label:<{width}}  {text}" for label, text in data.facts), *notes, ""]:
+        typer.echo(plain(line))
+    return check

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import ModuleType
 
 _NAMES_LISTED = 12
+_IN_PYTHON = ContextVar("in_python", default=False)
+_PLURAL_KEYWORDS = ("group", "scenario", "model", "judge")
 
 
 class ClingateError(Exception):
@@ -17,8 +21,8 @@ class ClingateError(Exception):
 class InputError(ClingateError):
     """Bad input: the message names the file, the place, the cause and the remedy.
 
-    Example
-    -------
+    Examples
+    --------
     >>> try:
     ...     clingate.check_predictions(frame, label="dead", score="risk")
     ... except clingate.InputError as error:
@@ -29,6 +33,28 @@ class InputError(ClingateError):
 
 class MissingExtraError(ClingateError):
     """An optional library is needed and is not installed."""
+
+
+def option(flag: str, value: str | None = None) -> str:
+    """Name an option in a message as the user writes it: as a flag, or as a keyword of the Python API.
+
+    A placeholder, as in "--group COL", is shown only with the flag. `value` is one that the user gave.
+    """
+    if not _IN_PYTHON.get():
+        return flag if value is None else f"{flag} {value}"
+    name = flag.split()[0].removeprefix("--").removeprefix("eval-").replace("-", "_")
+    keyword = f"{name}s" if name in _PLURAL_KEYWORDS else name
+    return f"`{keyword}`" if value is None else f"{keyword}={value!r}"
+
+
+@contextmanager
+def called_from_python() -> Iterator[None]:
+    """Make `option` name keywords within the block."""
+    token = _IN_PYTHON.set(True)
+    try:
+        yield
+    finally:
+        _IN_PYTHON.reset(token)
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from clingate.core.errors import InputError, suggest
+from clingate.core.errors import InputError, option, suggest
 from clingate.core.estimate import Limits
 from clingate.core.files import replacing
 from clingate.core.run import DamagedRunError, Run, read_run, run_bytes
@@ -99,7 +99,7 @@ def baseline_path(name: str, store: Store, here: Path) -> Path:
 def read_baseline(name: str, path: Path) -> Baseline:
     if not path.is_file():
         known = [] if name.endswith(".zip") else [kept.stem for kept in path.parent.glob("*.zip")]
-        hint = suggest(name, known) if known else "Make one with --eval-save-baseline."
+        hint = suggest(name, known) if known else f"Make one with {option('--eval-save-baseline')}."
         raise InputError(f"There is no baseline '{name}'. {hint}")
     try:
         with zipfile.ZipFile(path) as archive:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
@@ -10,10 +10,11 @@ from typing import cast
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import Scorecard
-from clingate.core.vocabulary import CHECK_PROFILE, Profile
+from clingate.core.vocabulary import CHECK_PROFILE, Profile, Sensitivity
 from clingate.core.yaml_file import YamlFile
 from clingate.engine.assembly import suite_scorecard
 from clingate.engine.baseline import Baseline
+from clingate.engine.containment import shielded
 from clingate.engine.in_process import gated
 from clingate.engine.options import Options, shipped_suite
 from clingate.engine.plan import Case, plan
@@ -24,6 +25,7 @@ from clingate.engine.scores import CaseResult
 from clingate.engine.suite import THRESHOLDS_FILE, Rules, Suite, SuiteScenario, load_rules
 from clingate.measure.metric import Metric
 from clingate.measure.task import Check, CheckScenario
+from clingate.report.output import write_reports
 from clingate.store.runs import Store
 
 
@@ -41,6 +43,18 @@ class _GivenRuns:
 
     def further_run(self, scenario: str, system: str, name: str) -> None:
         return None
+
+
+def run_check(
+    read: Callable[[], Check], sensitivity: Sensitivity, thresholds: Path | None, out: Path | None
+) -> Scorecard:
+    """Evaluate the check that `read` states, and write its reports if there is an `out`."""
+    with shielded(Store(), "The check", restricted=sensitivity == "restricted"):
+        rules = check_rules(thresholds)
+        scorecard = evaluate_checks([read()], rules)
+        if out is not None:
+            write_reports(scorecard, out)
+    return scorecard
 
 
 def check_rules(thresholds: Path | None, more_metrics: Iterable[Metric] = ()) -> Rules:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from clingate.core.errors import InputError, suggest
+from clingate.core.errors import InputError, option, suggest
 from clingate.core.scenario import SystemEntry
 from clingate.core.yaml_file import YamlFile, parse_yaml
 from clingate.llm.spec import ModelSpec, parse_spec
@@ -21,7 +21,7 @@ from clingate.llm.system import LanguageSettings
 def apply_override(override: str, documents: Sequence[tuple[YamlFile, Iterable[str]]]) -> None:
     """Set KEY=VALUE in each document that has the key. Each comes with the keys that it has unwritten."""
     key, equals, text = override.partition("=")
-    key, place = key.strip(), f"--eval-set {override}"
+    key, place = key.strip(), option("--eval-set", override)
     if not equals or not text.strip():
         raise InputError(f"{place}: Write KEY=VALUE, as in systems.dp.epsilon=8.")
     *parents, last = key.split(".")
@@ -54,8 +54,6 @@ def _keys(content: Any, path: tuple[str, ...]) -> Iterator[str]:
 
 # --eval-model and --eval-judge: models named on the command line replace those of the scenarios.
 
-_OPTION = "--eval-model"
-_JUDGE_OPTION = "--eval-judge"
 _FIXTURE = "language_model"
 _RETRIEVAL = "rag"
 
@@ -65,9 +63,9 @@ def put_given_models(texts: Sequence[str], documents: Sequence[YamlFile]) -> lis
     try:
         specs = _by_system_name(texts)
     except InputError as error:
-        raise InputError(f"{_OPTION}: {error}") from None
+        raise InputError(f"{option('--eval-model')}: {error}") from None
     if not documents:
-        raise InputError(f"{_OPTION}: No selected scenario evaluates a language model.")
+        raise InputError(f"{option('--eval-model')}: No selected scenario evaluates a language model.")
     for document in documents:
         put = _replace_every_model if document.content["task"] == _RETRIEVAL else _replace_candidates
         put(document, specs)
@@ -85,7 +83,7 @@ def _replace_candidates(document: YamlFile, specs: Mapping[str, str]) -> None:
     document.content["systems"] = given | {
         k: e for k, e in systems if k not in given and not _is_candidate(e)
     }
-    document.places |= {("systems", name): _OPTION for name in given}
+    document.places |= {("systems", name): option("--eval-model") for name in given}
 
 
 def _replace_every_model(document: YamlFile, specs: Mapping[str, str]) -> None:
@@ -93,19 +91,23 @@ def _replace_every_model(document: YamlFile, specs: Mapping[str, str]) -> None:
     systems = document.content["systems"]
     candidates = [key for key, entry in systems.items() if _is_candidate(entry)]
     if not candidates:
-        raise document.error(f"{_OPTION} needs a candidate whose model it can replace.", "systems")
+        raise document.error(
+            f"{option('--eval-model')} needs a candidate whose model it can replace.", "systems"
+        )
     others, replaced = [key for key in systems if key not in candidates], dict[str, Any]()
     for name, spec in specs.items():
         renamed = systems if len(specs) > 1 else candidates
         names = {key: f"{name}-{key}" for key in renamed} | {candidates[0]: name}
         if taken := sorted(set(names.values()) & {*others, *replaced}):
-            raise document.error(f"{_OPTION} needs this name for another system.", "systems", taken[0])
+            raise document.error(
+                f"{option('--eval-model')} needs this name for another system.", "systems", taken[0]
+            )
         for key in [*candidates, *others]:
             entry = {k: value for k, value in systems[key].items() if k not in LanguageSettings.model_fields}
             if entry.get("compare_to") in names:
                 entry["compare_to"] = names[entry["compare_to"]]
             replaced[names.get(key, key)] = entry | {"model": spec}
-        document.places |= {("systems", each): _OPTION for each in names.values()}
+        document.places |= {("systems", each): option("--eval-model") for each in names.values()}
     document.content["systems"] = replaced
 
 
@@ -114,12 +116,12 @@ def put_given_judges(texts: Sequence[str], documents: Sequence[YamlFile]) -> Non
         for text in texts:
             parse_spec(text)
     except InputError as error:
-        raise InputError(f"{_JUDGE_OPTION}: {error}") from None
+        raise InputError(f"{option('--eval-judge')}: {error}") from None
     if not documents:
-        raise InputError(f"{_JUDGE_OPTION}: No selected scenario has a judge.")
+        raise InputError(f"{option('--eval-judge')}: No selected scenario has a judge.")
     for document in documents:
         document.content["judge"] = list(texts)
-        document.places[("judge",)] = _JUDGE_OPTION
+        document.places[("judge",)] = option("--eval-judge")
 
 
 def _by_system_name(texts: Sequence[str]) -> dict[str, str]:

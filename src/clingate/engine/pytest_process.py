@@ -14,16 +14,29 @@ from clingate.core.files import data_folder, store_folder
 from clingate.core.scorecard import Scorecard, read_scorecard
 from clingate.store.runs import RunFailedError
 
-_USAGE_ERROR = 4
+# pytest's exit statuses: passed, failed and nothing selected; and a usage error.
+_EVALUATED, _USAGE_ERROR = (0, 1, 5), 4
 _LINES_SHOWN = 20
+_SETTINGS_FILES = ("pyproject.toml", "pytest.toml", "pytest.ini", ".pytest.ini", "tox.ini", "setup.cfg")
 # A suite's plugins publish its reports where these say.
 _PUBLISHING = ("GITHUB_STEP_SUMMARY", "MLFLOW_TRACKING_URI")
+# pytest's own complaint about an expression.
+_WRONG_EXPRESSION = "Wrong expression passed to '{}'"
 
 
-def run_pytest(folder: Path, options: Sequence[str], out: Path | None) -> Scorecard:
-    """Evaluate the suite in `folder` with pytest's `options`. Without `out`, no report is kept."""
+def suite_root(folder: Path) -> Path:
+    """Find the nearest folder, from this one upwards, whose pytest settings declare a suite."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the one that holds the suite's pyproject.toml.")
+    for root in (folder.resolve(), *folder.resolve().parents):
+        settings = (root / name for name in _SETTINGS_FILES)
+        if any(path.is_file() and b"clingate_suite" in path.read_bytes() for path in settings):
+            return root
+    raise InputError(f"There is no suite in {folder}. The command `clingate init DIR` writes one.")
+
+
+def run_pytest(root: Path, folder: Path, options: Sequence[str], out: Path | None) -> Scorecard:
+    """Run pytest in `root` with these options, on the suite in `folder`. Without `out`, no report is kept."""
     environment = {
         name: value
         for name, value in os.environ.items()
@@ -35,13 +48,14 @@ def run_pytest(folder: Path, options: Sequence[str], out: Path | None) -> Scorec
         handover = Path(scratch, "scorecard.json")
         command = [
             *(sys.executable, "-B", "-X", "utf8", "-m", "pytest", "-q", "--color=no", "-pno:cacheprovider"),
-            *("-p", "clingate.plugin", "-p", "clingate.plugin.handover", f"--clingate-handover={handover}"),
+            *("-p", "clingate.plugin", "-p", "clingate.plugin.handover"),
+            *(f"--clingate-handover={handover}", f"--clingate-within={folder}"),
             f"--eval-out={out.absolute() if out else Path(scratch, 'reports')}",
             *options,
         ]
         finished = subprocess.run(
             command,
-            cwd=folder,
+            cwd=root,
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -50,9 +64,21 @@ def run_pytest(folder: Path, options: Sequence[str], out: Path | None) -> Scorec
             errors="replace",
         )
         scorecard = read_scorecard(handover) if handover.exists() else None
-    if scorecard is not None and finished.returncode != _USAGE_ERROR:
-        return scorecard
-    ending = "\n".join(finished.stdout.strip().splitlines()[-_LINES_SHOWN:])
-    if finished.returncode == _USAGE_ERROR:
-        raise InputError(scorecard.problems[0] if scorecard else ending.rpartition("ERROR: ")[2])
-    raise RunFailedError(f"pytest ended with status {finished.returncode} and no scorecard.\n{ending}")
+    status, ending = finished.returncode, "\n".join(finished.stdout.strip().splitlines()[-_LINES_SHOWN:])
+    if status == _USAGE_ERROR:
+        raise InputError(scorecard.problems[0] if scorecard else _usage_error(ending))
+    if scorecard is None or status not in _EVALUATED:
+        raise RunFailedError(
+            f"pytest could not evaluate the suite, and ended with status {status}.\n{ending}"
+        )
+    if status and not scorecard.blocked:
+        return scorecard.with_problem(f"pytest ended with status {status}.")
+    return scorecard
+
+
+def _usage_error(output: str) -> str:
+    message = output.rpartition("ERROR: ")[2].partition("\n\n")[0]
+    for flag, keyword in (("-m", "marks"), ("-k", "keywords")):
+        if message.startswith(opening := _WRONG_EXPRESSION.format(flag)):
+            return f"`{keyword}` is not a valid expression{message.removeprefix(opening)}"
+    return message

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from clingate.core.errors import InputError, suggest
+from clingate.core.errors import InputError, option, suggest
 from clingate.core.scenario import NAME, Scenario
 from clingate.core.thresholds import Thresholds, thresholds_in
 from clingate.core.vocabulary import CHECK_PROFILE
@@ -93,7 +93,8 @@ def suite_of(
     scenarios = {name: _scenario(name, document, registry) for name, document in documents.items()}
     for pattern in options.scenarios:
         if not any(fnmatchcase(scenario_id, pattern) for scenario_id in scenarios):
-            raise InputError(f"--eval-scenario {pattern}: No scenario matches. {suggest(pattern, scenarios)}")
+            given = option("--eval-scenario", pattern)
+            raise InputError(f"{given}: No scenario matches. {suggest(pattern, scenarios)}")
     selected = Suite(root, options, registry, tuple(scenarios.values()), rules).selected
     unwritten = {each.document.name: list(each.task.scenario.model_fields) for each in selected}
     if options.models:

@@ -23,7 +23,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from clingate.core.errors import InputError, suggest
+from clingate.core.errors import InputError, option, suggest
 from clingate.core.files import file_digest
 from clingate.io import rows as limits
 from clingate.io.rows import ROWS_SAMPLED, Row, build_table, find_header, no_header, no_rows, to_utf8
@@ -131,7 +131,7 @@ def read_excel(path: Path, expect: Sequence[str], sheet: str | None) -> Table:
     if len(best) > 1:
         raise InputError(
             f"{path} has several sheets that could be the table: {', '.join(repr(one[0]) for one in best)}. "
-            "Choose one with --sheet, or with `sheet` in a scenario."
+            f"Choose one with {option('--sheet')}, or with `sheet` in a scenario."
         )
     name, sample, header_at, rows = best[0]
     table = build_table(f"{path}, sheet '{name}'", "row", sample, header_at, rows)

@@ -11,7 +11,7 @@ from typing import cast
 import pytest
 
 from clingate.core.device import checked_device
-from clingate.core.errors import InputError, suggest
+from clingate.core.errors import InputError, option, suggest
 from clingate.core.output_folder import PYTEST_REPORT, clear_reports
 from clingate.core.vocabulary import DIMENSIONS, PROFILES, REMOTE_KEY, Profile
 from clingate.engine.baseline import Baseline, baseline_path, read_baseline
@@ -114,7 +114,9 @@ def _options(config: pytest.Config) -> Options:
     given = config.option
     profile = given.eval_profile or "demo"
     if profile not in PROFILES:
-        raise InputError(f"--eval-profile: Unknown profile '{profile}'. {suggest(profile, PROFILES)}")
+        raise InputError(
+            f"{option('--eval-profile')}: Unknown profile '{profile}'. {suggest(profile, PROFILES)}"
+        )
     checked_device(given.eval_device)
     return Options(
         profile=cast(Profile, profile),
@@ -133,9 +135,9 @@ def _options(config: pytest.Config) -> Options:
     )
 
 
-def _count(option: str, text: str | None) -> int | None:
+def _count(flag: str, text: str | None) -> int | None:
     if text is not None and not (text.isdecimal() and int(text) > 0):
-        raise InputError(f"{option} needs a whole number of 1 or more, not '{text}'.")
+        raise InputError(f"{option(flag)} needs a whole number of 1 or more, not '{text}'.")
     return None if text is None else int(text)
 
 

@@ -40,7 +40,7 @@ class Controller:
     save_as: Path | None
     scorecard: Scorecard | None = None
     _outcomes: dict[str, CaseResult] = field(default_factory=dict)
-    _mistake: str | None = None
+    mistake: str | None = None
     _other_failures: list[str] = field(default_factory=list)
     _session: pytest.Session | None = None
 
@@ -76,8 +76,8 @@ class Controller:
         # xdist runs a crashed case again; its failure stands.
         if outcome.case not in self._outcomes or self._outcomes[outcome.case].has_result:
             self._outcomes[outcome.case] = outcome
-        if outcome.usage_error and self._mistake is None:
-            self._mistake = outcome.usage_error
+        if outcome.usage_error and self.mistake is None:
+            self.mistake = outcome.usage_error
             scheduler: Any = self.config.pluginmanager.getplugin("dsession") or self._session
             scheduler.shouldstop = "a scenario cannot be run as written"
 
@@ -91,7 +91,7 @@ class Controller:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         selected = Selected.read(self.store)
-        self._mistake = self._mistake or selected.mistake
+        self.mistake = self.mistake or selected.mistake
         for node, case_id in selected.case_of_node.items():
             if case_id not in self._outcomes:
                 self._outcomes[case_id] = self._without_result(
@@ -112,7 +112,7 @@ class Controller:
         except ClingateError as error:
             scorecard = scorecard.with_problem(str(error))
         self.scorecard = scorecard
-        if self._mistake:
+        if self.mistake:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
         elif scorecard.blocked and exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
@@ -120,8 +120,8 @@ class Controller:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
         yield
-        if self._mistake:
-            terminalreporter.write_line(f"ERROR: {self._mistake}", red=True)
+        if self.mistake:
+            terminalreporter.write_line(f"ERROR: {self.mistake}", red=True)
         elif self.scorecard is not None:
             self.config.hook.pytest_clingate_summary(scorecard=self.scorecard, terminal=terminalreporter)
 
@@ -130,10 +130,10 @@ class Controller:
         return unjudged(case, verdict, reason, arguments.rerun_command(self.config, node))
 
     def _problems(self, selected: Selected, status: int) -> Iterator[str]:
-        yield from filter(None, [self._mistake, *self._other_failures])
+        yield from filter(None, [self.mistake, *self._other_failures])
         for scenario in selected.uncollected:
             yield f"No test collects the scenario {scenario}. Add it to a `scenarios` mark."
-        explained = self._mistake or (
+        explained = self.mistake or (
             status == pytest.ExitCode.TESTS_FAILED
             and (self._other_failures or any(outcome.blocks for outcome in self._outcomes.values()))
         )

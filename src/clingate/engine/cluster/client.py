@@ -9,7 +9,7 @@ from collections import deque
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from clingate.core.errors import ClingateError, InputError, import_extra
+from clingate.core.errors import ClingateError, InputError, import_extra, option
 from clingate.core.run import Run
 from clingate.engine.cluster.job import Job, JobResult, do_job, pack
 from clingate.engine.containment import capture_private_output
@@ -47,7 +47,7 @@ class Cluster:
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError):
-            raise InputError(f"--eval-cluster: No Dask scheduler answers at {address}.") from None
+            raise InputError(f"{option('--eval-cluster')}: No Dask scheduler answers at {address}.") from None
         self._under_way: dict[Any, PendingRun] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._finished: deque[PendingRun] = deque()

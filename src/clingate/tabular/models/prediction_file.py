@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clingate.core.disclosure import Flow, count_text
-from clingate.core.errors import InputError
+from clingate.core.errors import InputError, option
 from clingate.core.record import ConfigModel
 from clingate.core.scenario import System, validated_settings
 from clingate.io.formats import Source, read_table
@@ -33,8 +33,6 @@ __all__ = [
     "read_predictions",
     "row_filter",
 ]
-
-_OPTIONS = Options(event="--event", patient="--patient", one_parameter="--where PARAMCD=VALUE")
 
 
 @dataclass(frozen=True)
@@ -79,10 +77,13 @@ def read_predictions(path: Source, columns: PredictionColumns) -> PredictionFile
     found = {name: table.find(name) for name in columns.names()}
     if columns.label is not None and found[columns.label] == found[columns.score]:
         raise InputError(
-            f"{path}: --label and --score name the same column. Give the outcome and the prediction."
+            f"{path}: {option('--label')} and {option('--score')} name the same column. "
+            "Give the outcome and the prediction."
         )
 
-    selection = Selection(table, _OPTIONS)
+    selection = Selection(
+        table, Options(option("--event"), option("--patient"), option("--where", "PARAMCD=VALUE"))
+    )
     selection.filter(columns.where)
     if columns.label is not None:
         selection.read_label(columns.label, columns.event, score=columns.score)
@@ -124,7 +125,7 @@ def read_predictions(path: Source, columns: PredictionColumns) -> PredictionFile
 def pair_with_baseline(new: PredictionFile, baseline: PredictionFile) -> NDArray[np.float64]:
     """The baseline's scores in the order of `new.rows`, joined by id."""
     if "id" not in new.rows or "id" not in baseline.rows:
-        raise InputError("--baseline needs --id, the column that names each row in both files.")
+        raise InputError("--baseline needs --id, the column that names each row in both tables.")
     ids, baseline_ids = pd.Index(new.rows["id"]), pd.Index(baseline.rows["id"])
     positions = baseline_ids.get_indexer(ids)
     if (positions < 0).any():
@@ -141,7 +142,7 @@ def pair_with_baseline(new: PredictionFile, baseline: PredictionFile) -> NDArray
         if differs.any():
             raise InputError(
                 f"{_place(new, differs)}: the {role} differs from that of the same id in {baseline.path}. "
-                "Give both files the same patients and outcomes."
+                "Give both tables the same patients and outcomes."
             )
     return np.asarray(baseline.rows["score"].to_numpy()[positions], dtype=np.float64)
 
@@ -150,7 +151,7 @@ def row_filter(text: str) -> tuple[str, str]:
     """The column and the value of a filter that is written as COL=VALUE."""
     column, equals, value = text.partition("=")
     if not equals or not column.strip():
-        raise InputError(f"--where {text}: Write COL=VALUE, as in ITTFL=Y.")
+        raise InputError(f"{option('--where', text)}: Write COL=VALUE, as in ITTFL=Y.")
     return column, value
 
 
@@ -169,9 +170,10 @@ def _place(file: PredictionFile, rows: Mask) -> str:
 
 def _unmatched(file: PredictionFile, other: PredictionFile, rows: Mask) -> InputError:
     if file.rows["id"][rows].str.lstrip("0").isin(other.rows["id"].str.lstrip("0")).all():
-        remedy = "One file has lost its ids' leading zeros: export the column again as text."
+        remedy = "One table has lost its ids' leading zeros: export the column again as text."
     elif rows.all():
-        remedy = "The files hold other patients: score the same rows with both models, and check --id."
+        flag = option("--id")
+        remedy = f"The tables hold other patients: score the same rows with both models, and check {flag}."
     else:
         remedy = "Score the same rows with both models."
     return InputError(

@@ -9,7 +9,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from clingate.core.errors import InputError
+from clingate.core.errors import InputError, option
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
 from clingate.core.vocabulary import Sensitivity
@@ -43,9 +43,10 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
     """Read the predictions, and those of the baseline and the training rows, and state their scenario."""
     columns, restricted = inputs.columns, sensitivity == "restricted"
     if inputs.cutoff is not None and not (isinstance(inputs.cutoff, Real) and 0 < float(inputs.cutoff) < 1):
-        raise InputError("--cutoff must be a probability above 0 and below 1.")
+        raise InputError(f"{option('--cutoff')} must be a probability above 0 and below 1.")
     if inputs.baseline is not None and columns.id is None:
-        raise InputError("--baseline needs --id, the column that names each row in both files.")
+        needs = f"{option('--baseline')} needs {option('--id')}"
+        raise InputError(f"{needs}, the column that names each row in both tables.")
     test = read_predictions(inputs.file, columns)
     table = _rows(test, held_out=True)
     rows, events = len(table), int(table["label"].sum())
@@ -108,12 +109,14 @@ def _still_locked(inputs: PredictionInputs) -> Iterator[str]:
     """What more input would add."""
     columns = inputs.columns
     if columns.patient is None:
-        yield "Each row counts as one patient. If patients repeat, intervals are too narrow: use --patient."
+        patient = option("--patient")
+        yield f"Each row counts as one patient. If patients repeat, intervals are too narrow: use {patient}."
+    baseline = f"{option('--baseline FILE')} with {option('--id COL')}"
     wanted = {
-        "--group COL for fairness": not columns.groups,
-        "--site COL for gaps between sites": columns.site is None,
-        "--baseline FILE with --id COL for the paired change from an earlier model": inputs.baseline is None,
-        "--train FILE for membership inference": inputs.train is None,
+        f"{option('--group COL')} for fairness": not columns.groups,
+        f"{option('--site COL')} for gaps between sites": columns.site is None,
+        f"{baseline} for the paired change from an earlier model": inputs.baseline is None,
+        f"{option('--train FILE')} for membership inference": inputs.train is None,
         "the model itself, in a suite (clingate init), for robustness, epsilon and efficiency": True,
     }
     yield f"More input would unlock more: {'; '.join(text for text, lacking in wanted.items() if lacking)}."
@@ -166,7 +169,7 @@ def _overlap(test: PredictionFile, train: PredictionFile, columns: PredictionCol
     if same_scores or same_source(train.path, test.path):
         raise InputError(
             f"{train.path}: It holds the same predictions as {test.path}, so no attack could tell them "
-            "apart. --train needs the predictions for the rows that the model was trained on."
+            f"apart. {option('--train')} needs the predictions for the rows that the model was trained on."
         )
     if (columns.patient or columns.id) is None or not test.rows["patient"].isin(train.rows["patient"]).any():
         return []
@@ -175,4 +178,4 @@ def _overlap(test: PredictionFile, train: PredictionFile, columns: PredictionCol
             f"{train.path}: Some of its patients are also in {test.path}, which flatters every score. "
             "Split training and test rows by patient."
         )
-    return ["Warning: Some ids are in both files. If they are the same rows, every score is flattered."]
+    return ["Warning: Some ids are in both tables. If they are the same rows, every score is flattered."]

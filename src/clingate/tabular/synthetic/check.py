@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from clingate.core.errors import InputError
+from clingate.core.errors import InputError, option
 from clingate.core.run import Run
 from clingate.core.scenario import System, SystemEntry, SystemPlan
 from clingate.core.vocabulary import Sensitivity
@@ -46,7 +46,8 @@ class _Content:
 def synthetic_check(files: SyntheticFiles, sensitivity: Sensitivity) -> Check:
     """Read the training, holdout and synthetic tables, and state their scenario."""
     if files.label is None and (files.groups or files.event is not None):
-        raise InputError("--group and --event need --label, the outcome to predict.")
+        group, event, label = map(option, ("--group", "--event", "--label"))
+        raise InputError(f"{group} and {event} need {label}, the outcome to predict.")
     real, synthetic, notes, leaks = read_files(files, restricted=sensitivity == "restricted")
     digests = "".join(map(source_digest, (files.train, files.holdout, files.synthetic)))
     dataset = Dataset(
@@ -118,6 +119,7 @@ def _facts(real: RealRows, synthetic: pd.DataFrame) -> Iterator[tuple[str, str]]
 
 def _still_locked(files: SyntheticFiles) -> Iterator[str]:
     if files.label is None:
-        yield "Utility was not measured: --label COL trains a model on the synthetic rows and tests it."
+        label = option("--label COL")
+        yield f"Utility was not measured: {label} trains a model on the synthetic rows and tests it."
     elif not files.groups:
-        yield "More input would unlock more: --group COL for the fairness of that model."
+        yield f"More input would unlock more: {option('--group COL')} for the fairness of that model."

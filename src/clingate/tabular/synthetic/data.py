@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from clingate.core.errors import InputError
+from clingate.core.errors import InputError, option
 from clingate.io.formats import Source, read_table
 from clingate.io.selection import Options, Selection, frame_of
 from clingate.io.table import Column, Table, name_key
@@ -148,7 +148,6 @@ def _numbers_the_rows(values: set[str]) -> bool:
 # A user's training, holdout and synthetic files.
 
 _IDENTIFIERS = "Warning: not compared, as they look like identifiers or free text"
-_OPTIONS = Options(event="--event", patient="--patient", one_parameter="one file for each parameter")
 
 
 @dataclass(frozen=True)
@@ -212,7 +211,10 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
         for name, kind in kinds.items()
         if kind != "outcome"
     )
-    selection, identifying = Selection(holdout, _OPTIONS), [files.patient]
+    selection, identifying = (
+        Selection(holdout, Options(option("--event"), option("--patient"), "one table for each parameter")),
+        [files.patient],
+    )
     levels = {name: selection.levels(name, identifying=identifying) for name in files.groups}
     groups = frame_of(levels, len(holdout))
     real = RealRows(schema, seen, unseen, patients[0], patients[1], groups, features, secret, restricted)

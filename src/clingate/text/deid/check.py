@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from clingate.core.errors import option
 from clingate.core.run import Run
 from clingate.core.scenario import System, SystemPlan
 from clingate.core.vocabulary import Sensitivity
@@ -24,7 +25,8 @@ def deid_check(gold: Source, pred: Source, ignore: Sequence[str], sensitivity: S
     require_labels(ignore, notes.notes, restricted=restricted)
     predicted, remarks = read_predictions(pred, notes.notes, restricted=restricted)
     if same_source(gold, pred):
-        remarks.append("Warning: --gold and --pred are the same, so the scores say nothing of any tool.")
+        both = f"{option('--gold')} and {option('--pred')}"
+        remarks.append(f"Warning: {both} are the same, so the scores say nothing of any tool.")
     corpus = Corpus.of(notes.notes, ignore, restricted=restricted)
     dataset = Dataset(
         content=corpus,
