@@ -1,5 +1,6 @@
 """The names needed to write a task, or a language model's back end, of your own. See docs/extending.md."""
 
+from clingate.core.about import TaskInfo, warning
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.run import Run
 from clingate.core.scenario import Scenario, SystemPlan
@@ -25,7 +26,9 @@ __all__ = [
     "Status",
     "SystemPlan",
     "Task",
+    "TaskInfo",
     "Usage",
     "share",
     "undefined",
+    "warning",
 ]

@@ -150,7 +150,8 @@ class Runner:
 
 
 def _data_info(case: Case, dataset: Dataset[Any]) -> DataInfo:
-    described = {name: getattr(dataset, name) for name in ("title", "digest", "credit", "facts", "notes")}
+    shown = ("title", "digest", "credit", "facts", "notes", "origin", "external_sites")
+    described = {name: getattr(dataset, name) for name in shown}
     return DataInfo(sensitivity=case.sensitivity, warnings=warnings_in(dataset.notes), **described)
 
 

@@ -34,7 +34,7 @@ def gap_between_levels(metrics: Sequence[Metric[S]], sample: S, levels: Levels) 
             notes.append(f"Left out of the {_label(metric)}, with too few cases: {', '.join(thin)}.")
     if any(len(own) < 2 for own in usable.values()):
         reason = f"It needs two levels of {levels.column} with enough cases."
-        return undefined(" ".join(filter(None, [reason, *notes])))
+        return undefined(reason).omitting(" ".join(filter(None, notes)))
 
     of_rates = all(metric.rates for metric in metrics)
     gap, values, fewest = _gap_in_rates(usable) if of_rates else _gap_in_estimates(usable)
@@ -46,8 +46,8 @@ def gap_between_levels(metrics: Sequence[Metric[S]], sample: S, levels: Levels) 
         gap = gap.blurred(fewest)
     # With the gap withheld, knowing its two ends would narrow down the small count.
     if not (sample.restricted and gap.withheld):
-        notes.insert(0, _widest_pair(values))
-    return gap.noting(" ".join(filter(None, notes)))
+        gap = gap.noting(_widest_pair(values))
+    return gap.omitting(" ".join(filter(None, notes)))
 
 
 def discloses_between(metrics: Sequence[Metric[S]], sample: S, levels: Levels) -> bool:
@@ -79,7 +79,7 @@ def site_gaps(metric: Metric[S], sample: S, sites: Levels) -> dict[str, Estimate
             by_seed = zip(*(metric.draws(parts[other]) for other in others), strict=True)
             gap = _gap_in_draws(metric, [intervals.mean_draws(own, sizes) for own in by_seed], parts[name])
         gaps[name] = gap.noting("Against the other sites.")
-    return sites.all_masked({name: gaps[name].noting(sites.left_out) for name in parts})
+    return sites.all_masked({name: gaps[name].omitting(sites.left_out) for name in parts})
 
 
 def _gap_to_reference(metric: Metric[S], reference: S, site: S) -> Estimate:

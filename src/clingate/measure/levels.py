@@ -57,7 +57,7 @@ class Levels:
     def too_few(self, wanted: str) -> Estimate:
         """Say that a metric needs more large levels than there are."""
         reason = f"It needs {wanted} of {self.column} with more than {GROUP_SIZE} patients."
-        return undefined(reason).noting(self.left_out)
+        return undefined(reason).omitting(self.left_out)
 
 
 def levels_of(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
+from clingate.core.about import MetricKind
 from clingate.core.estimate import Estimate
 from clingate.core.vocabulary import CHANGE_SUFFIX, Better, Dimension
 
@@ -40,6 +41,10 @@ class Metric(Generic[S]):
         True for a gap, a drop or a change. A gate with no `slice` covers all its slices.
     label
         Its name in a report, in lower case. In a wrapper's, braces stand for the metric that it wraps.
+    short_label
+        What stands for those braces, if not its label.
+    kind
+        What part it plays in reports and comparisons, if it is no plain score. `MetricKind` lists them.
     claim
         What a good value suggests, such as "safe", where a system that does nothing would get one too. The
         metric then passes only on a sample that shows the system to do something.
@@ -70,6 +75,8 @@ class Metric(Generic[S]):
     meaning: str
     wrapper: bool = False
     label: str = ""
+    short_label: str = ""
+    kind: MetricKind = "score"
     claim: str = field(default="", compare=False)
     bounds: tuple[float, float] = field(default=(-math.inf, math.inf), compare=False)
     draws: Callable[[S], list[Draws]] | None = field(default=None, compare=False, repr=False)
@@ -97,6 +104,7 @@ LEAST_SCORED = 0.98
 
 SCORED_FRACTION = Metric(
     name="scored_fraction",
+    kind="coverage",
     label="share of queries scored",
     dimension="accuracy",
     better="higher",

@@ -170,6 +170,7 @@ def binary_metric(
     *,
     name: str,
     label: str = "",
+    short_label: str = "",
     dimension: Dimension,
     better: Better,
     meaning: str,
@@ -217,6 +218,7 @@ def binary_metric(
     return RiskMetric(
         name=name,
         label=label,
+        short_label=short_label,
         dimension=dimension,
         better=better,
         meaning=meaning,
@@ -232,6 +234,7 @@ def binary_metric(
 # It is not with the other metrics of a binary outcome, because attacks are scored by it too.
 AUROC = binary_metric(
     name="auroc",
+    short_label="AUROC",
     label="discrimination (AUROC)",
     dimension="accuracy",
     better="higher",

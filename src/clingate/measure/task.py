@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
+from clingate.core.about import TaskInfo
 from clingate.core.estimate import Estimate
 from clingate.core.run import Run
 from clingate.core.scenario import Scenario, System, SystemEntry, SystemPlan
-from clingate.core.scorecard import Exhibit
+from clingate.core.scorecard import DataOrigin, Exhibit
 from clingate.core.vocabulary import OWN_DATA, Dimension, Profile, Sensitivity
 from clingate.measure.metric import Metric
 from clingate.store.runs import Access
@@ -45,7 +46,9 @@ class Dataset(Generic[Content]):
     """A scenario's data, ready for its systems.
 
     `digest` identifies the items and their split, and must match a baseline's. `key` covers whatever
-    else in the scenario changes a run. `facts` and `notes` go into reports.
+    else in the scenario changes a run. `facts` and `notes` go into reports, which repeat a note made by
+    `warning` beside the verdict. `origin` overrides the scenario's. `external_sites` are the sites that are
+    data sets of their own.
     """
 
     content: Content
@@ -55,6 +58,8 @@ class Dataset(Generic[Content]):
     credit: str = ""
     facts: tuple[tuple[str, str], ...] = ()
     notes: tuple[str, ...] = ()
+    origin: DataOrigin | None = None
+    external_sites: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -135,7 +140,7 @@ class Task(Generic[Spec, Content]):
     seeds to use. Data is taken to be restricted unless `sensitivity` says otherwise. `source` names
     the data for the `data` key of gates and waivers. Where a task `takes_language_model`, --eval-model
     replaces the candidates of its scenarios. Where it `takes_judge`, --eval-judge replaces their
-    `judge` with a list of SPECs.
+    `judge` with a list of SPECs. `about` is what reports say of it.
     """
 
     name: str
@@ -149,6 +154,7 @@ class Task(Generic[Spec, Content]):
     takes_language_model: bool = False
     takes_judge: bool = False
     coverage: tuple[str, ...] = ()
+    about: TaskInfo = field(default_factory=TaskInfo, compare=False, repr=False)
 
 
 # How a check of a user's files states its scenario, in place of a YAML file and pytest's fixtures.
@@ -191,6 +197,7 @@ def check_task(
     *,
     measures: Callable[[Check, SystemPlan, Context], Iterable[Measure]],
     run: Callable[[Any, System, range, Progress], Run],
+    about: TaskInfo | None = None,
 ) -> Task[CheckScenario, Any]:
     """Make the task of a check, whose data is at hand before its cases are planned."""
     return Task(
@@ -202,6 +209,7 @@ def check_task(
         run=run,
         sensitivity=lambda scenario, _profile: scenario.check.sensitivity,
         source=lambda _scenario, _profile: OWN_DATA,
+        about=about or TaskInfo(),
     )
 
 

@@ -41,6 +41,7 @@ GROUP_GAP = Metric(
 )
 PERTURBATION_DROP = Metric(
     name="perturbation_drop",
+    kind="perturbation",
     label="drop in {} with altered inputs",
     dimension="robustness",
     better="lower",
@@ -49,6 +50,7 @@ PERTURBATION_DROP = Metric(
 )
 SITE_GAP = Metric(
     name="site_gap",
+    kind="site",
     label="{} lost at another site",
     dimension="robustness",
     better="lower",
@@ -57,6 +59,7 @@ SITE_GAP = Metric(
 )
 UTILITY_LOSS = Metric(
     name="utility_loss",
+    kind="comparison",
     label="{} lost to privacy",
     dimension="accuracy",
     better="lower",
