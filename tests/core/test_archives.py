@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clingate.core.errors import InputError
-from clingate.io import folders as archives
+from clingate.io import folders
 from clingate.io.folders import documents
 
 FILES = {f"notes/{number}.txt": b"SECRET %d" % number for number in range(3)}
@@ -64,7 +64,7 @@ def test_a_link_is_neither_followed_nor_passed_over(read, link):
 
 @pytest.mark.parametrize("kind", ["zip", "tar.gz"])
 def test_an_archive_that_unpacks_to_too_much_is_refused(read, kind, monkeypatch):
-    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 20)
+    monkeypatch.setattr(folders, "MAX_UNPACKED_BYTES", 20)
     assert "unpacks to over" in read(kind, packed(kind))
 
 

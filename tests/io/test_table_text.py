@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from clingate.core.errors import InputError
-from clingate.io import rows as limits
+from clingate.io import rows
 from clingate.io.formats import read_table
 
 CLEAN = "id,died,risk,region\n007,1,0.25,Zürich\n008,0,0.5,NA\n009,0,0.125,São Paulo\n"
@@ -170,7 +170,7 @@ def test_a_repeated_name_is_refused_when_it_is_used(write, refusal):
     "limit", ["MAX_FILE_BYTES", "MAX_UNPACKED_BYTES", "MAX_COLUMNS", "MAX_ROWS", "MAX_CELLS"]
 )
 def test_limits(write, refusal, monkeypatch, limit):
-    monkeypatch.setattr(limits, limit, 2)
+    monkeypatch.setattr(rows, limit, 2)
     assert "past the limit" in refusal(read_table, write(SAVED["gzip"]))
 
 

@@ -56,7 +56,7 @@ def write_text(path: Path, text: str, *, private: bool = False) -> None:
 
 
 def mark_used(path: Path) -> None:
-    """Pruning goes by this time."""
+    """Set a file's time to the present, since pruning goes by that time."""
     with suppress(OSError):
         os.utime(path)
 

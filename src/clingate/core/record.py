@@ -15,15 +15,18 @@ KeyPath = tuple[str | int, ...]
 # The version of a YAML file's format. Some editors put quotes around numbers.
 Version1 = Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]
 
+# YAML reads yes, no, true and false as booleans.
+Text = Annotated[str, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]
+
 
 class Record(BaseModel):
-    """Written by clingate. Unknown keys are passed over, since a later release may add some."""
+    """A record that clingate writes. Unknown keys are passed over, since a later release may add some."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True, populate_by_name=True)
 
 
 class ConfigModel(BaseModel):
-    """Written by a person. An unknown key is a mistake."""
+    """A record that a person writes. An unknown key is a mistake."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
@@ -50,7 +53,7 @@ class ConfigModel(BaseModel):
 
 
 def config_error(message: str, *path: str | int) -> PydanticCustomError:
-    """For a validator to raise. `path` leads from the record being validated to the faulty key."""
+    """Make the error that a validator raises. `path` leads from its record to the faulty key."""
     return PydanticCustomError("mistake", "{message}", {"message": message, "path": path})
 
 
@@ -72,7 +75,7 @@ def first_mistake(error: ValidationError) -> tuple[KeyPath, str]:
 
 
 def name_or(declaration: type[ConfigModel], names: Collection[str], example: str) -> PlainValidator:
-    """For a scenario's data: one of clingate's sources by name, or a file that the user describes."""
+    """Validate a scenario's data: one of clingate's sources by name, or a file that the user describes."""
 
     def validated(value: Any) -> Any:
         if isinstance(value, str):
@@ -87,7 +90,3 @@ def name_or(declaration: type[ConfigModel], names: Collection[str], example: str
             raise config_error(message, *path) from None
 
     return PlainValidator(validated)
-
-
-# YAML reads yes, no, true and false as booleans.
-Text = Annotated[str, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]

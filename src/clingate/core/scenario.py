@@ -26,9 +26,12 @@ from clingate.core.vocabulary import PROFILES, Dimension, Profile, Role, Sensiti
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]*")
 
-
 _Value = TypeVar("_Value")
 _LoadArguments = ParamSpec("_LoadArguments")
+
+_PYTEST_MARKS = {"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings", "scenarios"}
+
+Settings = Mapping[str, Any]
 
 
 def for_each_profile(value: Any, record_keys: Collection[str] = ()) -> Any:
@@ -62,7 +65,10 @@ class DataSource(Generic[_LoadArguments, _Value]):
 
 
 class Taxonomy(ConfigModel):
-    """`origin` says whether the data is real. `not_applicable` gives a reason for each dimension left out."""
+    """How a scenario is classified in reports.
+
+    `origin` says whether the data is real. `not_applicable` gives a reason for each dimension left out.
+    """
 
     task: str = ""
     domain: str = ""
@@ -81,6 +87,7 @@ class Taxonomy(ConfigModel):
 
     @property
     def labels(self) -> dict[str, str]:
+        """The descriptive keys that the scenario sets."""
         return self.model_dump(exclude_defaults=True, exclude={"origin", "not_applicable"})
 
 
@@ -124,7 +131,23 @@ class SystemEntry(ConfigModel):
 
 @dataclass(frozen=True)
 class SystemPlan:
-    """A system of a scenario, or one point of a sweep. `key` is its entry's key in the file."""
+    """A system of a scenario, or one point of a sweep, as a task's `measures` receives it.
+
+    Parameters
+    ----------
+    name, key
+        Its name in the scorecard, and its key under `systems`. They differ for a point of a sweep.
+    entry
+        What the file says of it, such as its `role` and `compare_to`.
+    settings, swept
+        The fixture's settings that the file overrides, and the name of the one that a sweep varies.
+
+    Examples
+    --------
+    >>> entry = {"fixture": "network", "sweep": {"epsilon": [1, 8]}}
+    >>> [plan.name for plan in Scenario(task="t", data="d", systems={"dp": entry}).system_plans()]
+    ['dp-1', 'dp-8']
+    """
 
     name: str
     key: str
@@ -134,7 +157,26 @@ class SystemPlan:
 
 
 class Scenario(ConfigModel):
-    """`version` is that of the file format; `revision` is the scenario's own."""
+    """The keys that every scenario file has. A task subclasses it to add its own.
+
+    Parameters
+    ----------
+    task, data, systems
+        The task's name, its data (given once, or for each profile), and the systems by name.
+    version, revision
+        The version of the file format, and the scenario's own revision.
+    title, taxonomy
+        How reports name and classify the scenario.
+    marks, priority
+        pytest marks for its cases, and its priority, with 1 the highest.
+    seed
+        The seed of the split, and the first seed of each system.
+
+    Examples
+    --------
+    >>> class DosingScenario(Scenario):
+    ...     tolerance: float = 0.1
+    """
 
     version: Version1 = 1
     revision: int = 1
@@ -162,7 +204,7 @@ class Scenario(ConfigModel):
                 raise config_error(
                     "Use only letters, digits, dashes and underscores in a name.", "systems", name
                 )
-            others = [other for other, found in self.systems.items() if other != name and not found.sweep]
+            others = [key for key, other in self.systems.items() if key != name and not other.sweep]
             if entry.compare_to is not None and entry.compare_to not in others:
                 message = (
                     f"No other system is called '{entry.compare_to}'. {suggest(entry.compare_to, others)}"
@@ -174,6 +216,7 @@ class Scenario(ConfigModel):
         return self
 
     def system_plans(self) -> list[SystemPlan]:
+        """List the systems, with each sweep expanded into its points."""
         plans = []
         for name, entry in self.systems.items():
             settings = dict(entry.model_extra or {})
@@ -184,14 +227,6 @@ class Scenario(ConfigModel):
                     point = {**settings, setting: int(value) if value.is_integer() else value}
                     plans.append(SystemPlan(f"{name}-{value:g}", name, entry, point, setting))
         return plans
-
-
-_PYTEST_MARKS = {"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings", "scenarios"}
-
-
-# The recipe that a fixture returns.
-
-Settings = Mapping[str, Any]
 
 
 class SettingError(InputError):
@@ -206,10 +241,25 @@ class SettingError(InputError):
 class System:
     """How to make a system under test. Nothing is built, loaded or trained until a task calls `factory`.
 
-    `settings` are the factory's keyword arguments, and a scenario may override them. `check` returns
-    them validated. `libraries` names those that the factory imports when it runs, so that an upgrade
-    is noticed. A system that is not `stored` is computed afresh in every evaluation. `identity` gives,
-    from the settings, whatever else it depends on, such as a hash of the weights that they name.
+    Parameters
+    ----------
+    factory, settings
+        What makes the system, and its keyword arguments, which a scenario may override.
+    seeds
+        How many times the system is trained.
+    check
+        Returns the settings validated.
+    libraries
+        Those that the factory imports when it runs, so that an upgrade is noticed.
+    stored
+        If false, the system is computed afresh in every evaluation.
+    identity
+        Gives, from the settings, whatever else it depends on, such as a hash of the weights that they name.
+
+    Examples
+    --------
+    >>> System(dict, {"dose": 5}).configured({"dose": 10}).settings
+    {'dose': 10}
     """
 
     factory: Callable[..., Any]
@@ -221,6 +271,7 @@ class System:
     identity: Callable[[Settings], str] | None = None
 
     def configured(self, overrides: Settings, seeds: int | None = None) -> System:
+        """The same system with a scenario's settings in place of the fixture's, validated."""
         for setting in overrides:
             if setting not in self.settings:
                 hint = suggest(setting, [*self.settings, *SystemEntry.model_fields])
@@ -232,6 +283,7 @@ class System:
 
 
 def validated_settings(model: type[BaseModel], settings: Settings) -> Settings:
+    """Validate settings by a model, for `System.check`."""
     try:
         return dict(model.model_validate(dict(settings)))
     except ValidationError as error:

@@ -14,10 +14,10 @@ from pydantic import BaseModel, ValidationError
 from clingate.core.errors import InputError
 from clingate.core.record import KeyPath, first_mistake
 
-MAX_BYTES = 1_000_000
-MAX_DEPTH = 30
-MAX_VALUES = 100_000
-MAX_CHARACTERS = 5_000_000
+_MAX_BYTES = 1_000_000
+_MAX_DEPTH = 30
+_MAX_VALUES = 100_000
+_MAX_CHARACTERS = 5_000_000
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _MERGE = "<<"
@@ -37,13 +37,16 @@ class YamlFile:
     places: dict[KeyPath, str] = field(default_factory=dict)
 
     def place(self, *path: str | int) -> str:
+        """The file and line of a key, or of the nearest one above it that is written."""
         return self.places.get(self._written_part(path), self.name)
 
     def error(self, message: str, *path: str | int) -> InputError:
+        """An error that gives a key's file, line and name."""
         keys = ".".join(part for part in self._written_part(path) if isinstance(part, str))
         return InputError(": ".join(filter(None, [self.place(*path), keys, message])))
 
     def validated(self, model: type[_Model]) -> _Model:
+        """The content as a record, or an error at the first mistake."""
         try:
             return model.model_validate(self.content)
         except ValidationError as error:
@@ -60,18 +63,20 @@ class YamlFile:
 
 
 def read_yaml(path: Path, name: str | None = None) -> YamlFile:
+    """Read a file, which messages call `name`."""
     name = name or str(path)
     try:
         with path.open("rb") as stream:
-            raw = stream.read(MAX_BYTES + 1)
+            raw = stream.read(_MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{name}: The file cannot be read: {error.strerror}.") from None
-    if len(raw) > MAX_BYTES:
-        raise InputError(f"{name}: A YAML file may have at most {MAX_BYTES:,} bytes.")
+    if len(raw) > _MAX_BYTES:
+        raise InputError(f"{name}: A YAML file may have at most {_MAX_BYTES:,} bytes.")
     return parse_yaml(_decoded(raw), name)
 
 
 def parse_yaml(text: str, name: str) -> YamlFile:
+    """Parse text by YAML 1.2's rules for plain values, with no tags and within limits on size."""
     # Word processors and web pages put these in, and they cannot be seen.
     text = text.replace("\u00a0", " ").replace("\u200b", "").replace("\ufeff", "").rstrip("\x1a")
     text = re.sub(r"(?m)(?<![ \t])[ \t]+(?=\r?$)", "", text) if "\t" in text else text
@@ -110,8 +115,8 @@ def _refuse_tags_and_deep_nesting(text: str, name: str) -> None:
     for event in yaml.parse(text, yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         place = f"{name}:{event.start_mark.line + 1 if event.start_mark else 1}"
-        if depth > MAX_DEPTH:
-            raise InputError(f"{place}: Nesting is limited to {MAX_DEPTH} levels.")
+        if depth > _MAX_DEPTH:
+            raise InputError(f"{place}: Nesting is limited to {_MAX_DEPTH} levels.")
         # `slice: !race` would be a tag on an empty value, and so no slice at all.
         if (getattr(event, "tag", None) or "").startswith("!"):
             raise InputError(f"{place}: Put quotes around a value that starts with !.")
@@ -140,8 +145,8 @@ class _Builder:
             self.characters += sum(len(key.value) + 1 for key, _ in node.value)
         else:
             self.characters += len(node.value)
-        if depth > MAX_DEPTH or self.built > MAX_VALUES or self.characters > MAX_CHARACTERS:
-            limits = f"{MAX_VALUES:,} values, {MAX_CHARACTERS:,} characters and {MAX_DEPTH} levels"
+        if depth > _MAX_DEPTH or self.built > _MAX_VALUES or self.characters > _MAX_CHARACTERS:
+            limits = f"{_MAX_VALUES:,} values, {_MAX_CHARACTERS:,} characters and {_MAX_DEPTH} levels"
             raise self._error(node, f"With its aliases written out, a file is limited to {limits}.")
 
     def _mapping(self, node: yaml.MappingNode, path: KeyPath, depth: int) -> dict[str, Any]:
@@ -149,14 +154,14 @@ class _Builder:
         # Whatever is built later wins: the first of the merged mappings, and then the mapping's own keys.
         for parent in reversed(self._merged(node)):
             content |= self.build(parent, path, depth + 1)
-        own = set[str]()
+        written = set[str]()
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise self._error(key, "A key must be a plain name.")
-            if (name := _text(key)) in own:
+            if (name := _text(key)) in written:
                 raise self._error(key, f"The key '{name}' is given twice.")
             if name != _MERGE:
-                own.add(name)
+                written.add(name)
                 content[name] = self._child(key, value, (*path, name), depth)
         return content
 
@@ -180,7 +185,7 @@ class _Builder:
 
 
 def _text(node: yaml.ScalarNode) -> str:
-    """JSON writes an emoji as two escapes, which PyYAML leaves as halves that no file can hold."""
+    """A scalar's text, with an emoji that JSON wrote as two escapes joined, as PyYAML leaves it in halves."""
     text: str = node.value
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 

@@ -1,4 +1,8 @@
-"""Finding files in folders and archives, however a download nested them."""
+"""Finding files in folders and archives, however a download nested them. Nothing is unpacked to disk.
+
+The names in a credentialed download can be patients' numbers, so no message about documents gives the name
+of anything below the top folder but an archive.
+"""
 
 from __future__ import annotations
 
@@ -17,9 +21,7 @@ from typing import NamedTuple
 from clingate.core.errors import InputError
 from clingate.core.files import data_folder
 
-# The files in a zip or tar archive. Nothing is unpacked to disk, and no message names a member.
-
-_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz")
+_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz")
 MAX_UNPACKED_BYTES = 2 * 2**30
 
 Wanted = Callable[[PurePosixPath], bool]
@@ -28,21 +30,178 @@ _DAMAGE = (
     *(EOFError, OSError, RuntimeError, ValueError),
 )
 
+# Table name -> its file, or its parts. A table that is absent has no entry.
+Files = Mapping[str, tuple[Path, ...]]
 
-class _Member(NamedTuple):
-    """`read` is None for a link or a device."""
+# The archive comes first: beside it, a plain copy may be one whose unpacking was interrupted.
+_TABLE_SUFFIXES = (".csv.gz", ".csv", ".parquet")
+# Deep enough for physionet.org/files/NAME/VERSION inside one more folder.
+_NESTING = 5
 
-    name: str
-    size: int
-    read: Callable[[], bytes] | None
+_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)\}?")
+
+
+class NotFoundError(InputError):
+    """The data is not there, as opposed to being there and faulty."""
+
+
+@contextmanager
+def naming_file_errors() -> Iterator[None]:
+    """Report a file that cannot be read or written as bad input."""
+    try:
+        yield
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        raise InputError(f"{place}{error.strerror or 'a file could not be read or written'}.") from None
+
+
+def locate(file: str, root: Path) -> Path:
+    """The path that a scenario's `file` means, from `root`, with `~` and variables expanded."""
+
+    def expand(match: re.Match[str]) -> str:
+        if match[1] == "CLINGATE_DATA":
+            return str(data_folder())
+        if match[1] not in os.environ and not (root / file).exists():
+            raise InputError(
+                f"`file` uses the variable {match[1]}, which is not set. Set it, or give the path."
+            )
+        return os.environ.get(match[1], match[0])
+
+    # Unlike Path.expanduser, this leaves a name such as ~cohort.csv alone.
+    return root / os.path.expanduser(_VARIABLE.sub(expand, file))  # noqa: PTH111
+
+
+def download_folder(name: str, publisher: str) -> Path:
+    """The folder of a credentialed download, or an error that says where to put it."""
+    folder = data_folder() / name
+    if not folder.is_dir():
+        raise InputError(
+            f"{folder} does not exist. Put your download from {publisher}, or a link to it, "
+            f"at CLINGATE_DATA/{name}."
+        )
+    return folder
+
+
+def locate_tables(path: Path, title: str, required: Sequence[str], optional: Sequence[str] = ()) -> Files:
+    """The files of a database that has one file for each table, named as `folder/table` or `table`."""
+
+    def find(root: Path, place: str) -> Path | None:
+        return find_table(root, Path(place).name, [str(Path(place).parent)])
+
+    wanted = f"{title} (the tables {', '.join(required)})"
+    root = find_root(path, wanted, lambda folder: any(find(folder, place) for place in required))
+    files = {}
+    for place in (*required, *optional):
+        if table := find(root, place):
+            files[Path(place).name] = (table,)
+        elif place in required:
+            raise NotFoundError(f"{root} lacks {title}'s table {place} (.csv.gz, .csv or .parquet).")
+    return files
+
+
+def find_root(path: Path, wanted: str, is_root: Callable[[Path], bool]) -> Path:
+    """The one folder at or under `path` that holds the database."""
+    if not path.is_dir():
+        problem = "is a file" if path.exists() else "does not exist"
+        raise NotFoundError(f"{path} {problem}; expected a folder that holds {wanted}.")
+    level = [path.absolute()]
+    roots: list[Path] = []
+    for _ in range(_NESTING + 1):
+        matching = [folder for folder in level if is_root(folder)]
+        roots += matching
+        level = [
+            sub for folder in level if folder not in matching for sub in entries(folder) if _can_list(sub)
+        ]
+    if not roots:
+        raise NotFoundError(f"{path} does not hold {wanted}.")
+    if len(roots) > 1:
+        names = ", ".join(str(root.relative_to(path.absolute())) for root in roots)
+        raise InputError(f"{path} holds more than one copy: {names}. Name, or link to, the one to read.")
+    return roots[0]
+
+
+def find_table(root: Path, name: str, folders: Iterable[str] = ()) -> Path | None:
+    """A table's file in one of the folders or in the root, whatever the case of its name."""
+    for folder in (*folders, "."):
+        present = {path.name.lower(): path for path in entries(root / folder)}
+        for suffix in _TABLE_SUFFIXES:
+            if table := present.get(name.lower() + suffix):
+                return table
+    return None
+
+
+def entries(folder: Path) -> list[Path]:
+    """The visible contents of a folder, or nothing if it does not exist."""
+    if not folder.is_dir():
+        return []
+    return sorted(path for path in folder.iterdir() if _visible(path.name))
+
+
+def _can_list(path: Path) -> bool:
+    try:
+        next(path.iterdir(), None)
+    except OSError:
+        return False
+    return True
+
+
+def documents(folder: Path, wanted: Wanted) -> Iterator[tuple[PurePosixPath, bytes]]:
+    """Each wanted file's path from the folder, with an archive as one more folder, and its content."""
+    for path in walk(folder):
+        place = PurePosixPath(path.relative_to(folder).as_posix())
+        if is_archive(path):
+            yield from _archived(path, place, wanted, f"{folder}: the archive {path.name}")
+        elif wanted(place):
+            try:
+                yield place, path.read_bytes()
+            except OSError as error:
+                _refuse(folder, error)
+
+
+def walk(folder: Path, *, skipping: str = "") -> Iterator[Path]:
+    """The visible files in a fixed order. `skipping` is a pattern for the names of folders to pass over."""
+    entered = set()
+    for place, folders, files in os.walk(folder, onerror=partial(_refuse, folder), followlinks=True):
+        if (real := Path(place).resolve()) in entered:
+            folders.clear()
+            continue
+        entered.add(real)
+        folders[:] = sorted(name for name in folders if _visible(name) and not re.fullmatch(skipping, name))
+        yield from (Path(place, name) for name in sorted(filter(_visible, files)))
+
+
+def is_of_test_split(place: PurePosixPath) -> bool:
+    """Whether a path has a word that starts with `test`, which `latest` does not."""
+    return re.search(r"(?<![a-z])test", str(place).lower()) is not None
+
+
+def _archived(
+    path: Path, place: PurePosixPath, wanted: Wanted, label: str
+) -> Iterator[tuple[PurePosixPath, bytes]]:
+    def is_read(name: PurePosixPath) -> bool:
+        return wanted(place / name) and all(map(_visible, name.parts))
+
+    return ((place / name, content) for name, content in members(path, is_read, label))
+
+
+def _visible(name: str) -> bool:
+    return not name.startswith((".", "__MACOSX"))
+
+
+def _refuse(folder: Path, error: OSError) -> None:
+    raise InputError(f"Something in {folder} cannot be read: {error.strerror}.") from None
 
 
 def is_archive(path: Path) -> bool:
-    return path.name.lower().endswith(_SUFFIXES)
+    """Whether the file is named as a zip or tar archive."""
+    return path.name.lower().endswith(_ARCHIVE_SUFFIXES)
 
 
 def members(path: Path, wanted: Wanted, label: str) -> Iterator[tuple[PurePosixPath, bytes]]:
-    """Each wanted file's path and content. Damage may show only at the end. Messages start with `label`."""
+    """Each wanted file's path and content. Damage may show only at the end.
+
+    Messages start with `label`, and never name a member.
+    """
     size = 0
     try:
         for member in _zipped(path) if path.suffix.lower() == ".zip" else _tarred(path):
@@ -60,6 +219,14 @@ def members(path: Path, wanted: Wanted, label: str) -> Iterator[tuple[PurePosixP
         raise InputError(f"{label} cannot be read: {error.strerror}.") from None
     except _DAMAGE:
         raise InputError(f"{label} is cut short or damaged. Download it again.") from None
+
+
+class _Member(NamedTuple):
+    """A file in an archive. `read` is None for a link or a device."""
+
+    name: str
+    size: int
+    read: Callable[[], bytes] | None
 
 
 def _zipped(path: Path) -> Iterator[_Member]:
@@ -84,172 +251,3 @@ def _tarred(path: Path) -> Iterator[_Member]:
                 raise tarfile.ReadError
         if archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE:
             raise tarfile.ReadError
-
-
-# Find a database's files in a folder, however the download nested them.
-
-# Table name -> its file, or its parts. A table that is absent has no entry.
-Files = Mapping[str, tuple[Path, ...]]
-
-# The archive comes first: beside it, a plain copy may be one whose unpacking was interrupted.
-_TABLE_SUFFIXES = (".csv.gz", ".csv", ".parquet")
-# Deep enough for physionet.org/files/NAME/VERSION inside one more folder.
-_NESTING = 5
-
-
-class NotFoundError(InputError):
-    """The data is not there, as opposed to being there and faulty."""
-
-
-@contextmanager
-def naming_file_errors() -> Iterator[None]:
-    """Report a file that cannot be read or written as bad input."""
-    try:
-        yield
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        raise InputError(f"{place}{error.strerror or 'a file could not be read or written'}.") from None
-
-
-def entries(folder: Path) -> list[Path]:
-    """The visible contents of a folder, or nothing if it does not exist."""
-    if not folder.is_dir():
-        return []
-    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
-
-
-def find_table(root: Path, name: str, folders: Iterable[str] = ()) -> Path | None:
-    """A table's file in one of the folders or in the root, whatever the case of its name."""
-    for folder in (*folders, "."):
-        present = {path.name.lower(): path for path in entries(root / folder)}
-        for suffix in _TABLE_SUFFIXES:
-            if found := present.get(name.lower() + suffix):
-                return found
-    return None
-
-
-def find_root(path: Path, wanted: str, is_root: Callable[[Path], bool]) -> Path:
-    """The one folder at or under `path` that holds the database."""
-    if not path.is_dir():
-        problem = "is a file" if path.exists() else "does not exist"
-        raise NotFoundError(f"{path} {problem}; expected a folder that holds {wanted}.")
-    level = [path.absolute()]
-    roots: list[Path] = []
-    for _ in range(_NESTING + 1):
-        found = [folder for folder in level if is_root(folder)]
-        roots += found
-        level = [sub for folder in level if folder not in found for sub in entries(folder) if _is_open(sub)]
-    if not roots:
-        raise NotFoundError(f"{path} does not hold {wanted}.")
-    if len(roots) > 1:
-        names = ", ".join(str(root.relative_to(path.absolute())) for root in roots)
-        raise InputError(f"{path} holds more than one copy: {names}. Name, or link to, the one to read.")
-    return roots[0]
-
-
-def _is_open(path: Path) -> bool:
-    try:
-        next(path.iterdir(), None)
-    except OSError:
-        return False
-    return True
-
-
-def locate_tables(path: Path, title: str, required: Sequence[str], optional: Sequence[str] = ()) -> Files:
-    """The files of a database that has one file for each table, named as `folder/table` or `table`."""
-
-    def find(root: Path, place: str) -> Path | None:
-        return find_table(root, Path(place).name, [str(Path(place).parent)])
-
-    wanted = f"{title} (the tables {', '.join(required)})"
-    root = find_root(path, wanted, lambda folder: any(find(folder, place) for place in required))
-    files = {}
-    for place in (*required, *optional):
-        if found := find(root, place):
-            files[Path(place).name] = (found,)
-        elif place in required:
-            raise NotFoundError(f"{root} lacks {title}'s table {place} (.csv.gz, .csv or .parquet).")
-    return files
-
-
-# The files of a credentialed download, in its archives or unpacked, however it is nested.
-#
-# Their names can be patients' numbers, so no message gives the name of anything below the top folder but an
-# archive.
-
-
-def download_folder(name: str, publisher: str) -> Path:
-    folder = data_folder() / name
-    if not folder.is_dir():
-        raise InputError(
-            f"{folder} does not exist. Put your download from {publisher}, or a link to it, "
-            f"at CLINGATE_DATA/{name}."
-        )
-    return folder
-
-
-def walk(folder: Path, *, skipping: str = "") -> Iterator[Path]:
-    """The visible files in a fixed order. `skipping` is a pattern for the names of folders to pass over."""
-    entered = set()
-    for place, folders, files in os.walk(folder, onerror=_refuse(folder), followlinks=True):
-        if (real := Path(place).resolve()) in entered:
-            folders.clear()
-            continue
-        entered.add(real)
-        folders[:] = sorted(name for name in folders if _visible(name) and not re.fullmatch(skipping, name))
-        yield from (Path(place, name) for name in sorted(filter(_visible, files)))
-
-
-def documents(folder: Path, wanted: Wanted) -> Iterator[tuple[PurePosixPath, bytes]]:
-    """Each wanted file's path from the folder, with an archive as one more folder, and its content."""
-    for path in walk(folder):
-        place = PurePosixPath(path.relative_to(folder).as_posix())
-        if is_archive(path):
-            yield from _archived(path, place, wanted, f"{folder}: the archive {path.name}")
-        elif wanted(place):
-            try:
-                yield place, path.read_bytes()
-            except OSError as error:
-                _refuse(folder)(error)
-
-
-def is_of_test_split(place: PurePosixPath) -> bool:
-    """By a word that starts with `test`, which `latest` does not."""
-    return re.search(r"(?<![a-z])test", str(place).lower()) is not None
-
-
-def _archived(
-    path: Path, place: PurePosixPath, wanted: Wanted, label: str
-) -> Iterator[tuple[PurePosixPath, bytes]]:
-    def is_read(name: PurePosixPath) -> bool:
-        return wanted(place / name) and all(map(_visible, name.parts))
-
-    return ((place / name, content) for name, content in members(path, is_read, label))
-
-
-def _visible(name: str) -> bool:
-    return not name.startswith((".", "__MACOSX"))
-
-
-def _refuse(folder: Path) -> Callable[[OSError], None]:
-    def refuse(error: OSError) -> None:
-        raise InputError(f"Something in {folder} cannot be read: {error.strerror}.") from None
-
-    return refuse
-
-
-_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)\}?")
-
-
-def locate(file: str, root: Path) -> Path:
-    def expand(match: re.Match[str]) -> str:
-        if match[1] == "CLINGATE_DATA":
-            return str(data_folder())
-        if match[1] not in os.environ and not (root / file).exists():
-            raise InputError(
-                f"`file` uses the variable {match[1]}, which is not set. Set it, or give the path."
-            )
-        return os.environ.get(match[1], match[0])
-
-    # Unlike Path.expanduser, this leaves a name such as ~cohort.csv alone.
-    return root / os.path.expanduser(_VARIABLE.sub(expand, file))  # noqa: PTH111

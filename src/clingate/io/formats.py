@@ -25,31 +25,208 @@ import pyarrow as pa
 
 from clingate.core.errors import InputError, option, suggest
 from clingate.core.files import file_digest
-from clingate.io import rows as limits
-from clingate.io.rows import ROWS_SAMPLED, Row, build_table, find_header, no_header, no_rows, to_utf8
+from clingate.io.rows import (
+    MAX_COLUMNS,
+    MAX_ROWS,
+    ROWS_SAMPLED,
+    Row,
+    build_table,
+    check_bytes,
+    check_shape,
+    find_header,
+    no_header,
+    no_rows,
+    to_utf8,
+)
 from clingate.io.table import Places, Table, column_names, name_key
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
-
-# CSV, TSV and the like.
 
 _SEPARATORS = ",;\t| "
 _DECLARED_SEPARATOR = re.compile(rb'"?sep=([,;\t| :])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _USUAL_DECIMAL_MARK = {",": ".", ";": ","}
 _SAMPLE_BYTES = 4 * 2**20
 
+_LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+# A spreadsheet keeps 15 digits, so a longer whole number has been rounded.
+_EXACT_INTEGERS = 1e15
 
-def read_delimited(source: str, text: bytes, expect: Sequence[str]) -> Table:
-    """A table from UTF-8 text, whose separator is whichever gives the best header."""
+_JSON_ADVICE = 'Write one object on each line, such as {"id": "a", "risk": 0.2}.'
+
+_RECORD_BYTES = 80
+_MEMBER_HEADER = b"HEADER RECORD*******MEMB"
+
+_GZIP = b"\x1f\x8b"
+_PARQUET = b"PAR1"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_XPT = b"HEADER RECORD*******LIB"
+_SAS7BDAT = bytes(12) + b"\xc2\xea\x81\x60"
+_OTHER_FORMATS = {
+    b"**COMPRESSED**": "a SAS CPORT file",
+    b"%PDF": "a PDF",
+    b"<!doctype html": "a web page",
+    b"<!DOCTYPE html": "a web page",
+    b"<html": "a web page",
+    b"<?xml": "XML",
+    b"version https://git-lfs": "a Git LFS pointer",
+}
+_CHUNK_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Frame:
+    """A DataFrame in the place of a file. `argument` tells it from the others of the same call."""
+
+    data: pd.DataFrame
+    argument: str = ""
+
+    @property
+    def name(self) -> str:
+        """What a report calls it, where it would give a file's name."""
+        return f"DataFrame ({self.argument})" if self.argument else "DataFrame"
+
+    def __str__(self) -> str:
+        return f"the {self.name}"
+
+    def columns(self) -> Iterator[tuple[str, pd.Series]]:
+        """The named levels of the index, unless a column has the name, and then the columns."""
+        for level, name in enumerate(self.data.index.names):
+            if name is not None and name not in self.data.columns:
+                yield str(name), pd.Series(self.data.index.get_level_values(level))
+        yield from ((str(name), column) for name, column in self.data.items())
+
+    @cached_property
+    def table(self) -> Table:
+        """The table that the DataFrame would be if it were saved and read."""
+        check_shape(str(self), *self.data.shape)
+        columns = list(self.columns())
+        names = [name for name, _ in columns]
+        return Table.of_records(str(self), names, [_arrow_cells(column) for _, column in columns])
+
+
+Source = Path | Frame
+
+
+def read_table(path: Source, *, expect: Sequence[str] = (), sheet: str | None = None) -> Table:
+    """Read a DataFrame or a file, whose format is told from its content since extensions are often wrong.
+
+    `expect` are names that the caller will ask for; they help to find the header and the sheet.
+    """
+    if isinstance(path, Frame):
+        if sheet is not None:
+            raise _no_sheets(path)
+        if not len(path.table):
+            raise InputError(f"{path} has no rows.")
+        return path.table
+    head = _head(path)
+    kind, read = _reader(path, head, expect, sheet)
+    if sheet is not None and not head.startswith(_WORKBOOKS):
+        raise _no_sheets(path)
+    try:
+        table = read()
+    except (InputError, MemoryError, ImportError):
+        raise
+    except Exception:
+        # The libraries' messages quote cells.
+        raise InputError(
+            f"{path} could not be read as {kind}. It may be cut short, damaged or locked by a password: "
+            "copy or export it again."
+        ) from None
+    if not len(table):
+        raise no_rows(table.places.source)
+    return table
+
+
+def source_digest(source: Source) -> str:
+    """The SHA-256 of a file, or of a DataFrame's names and cells."""
+    if isinstance(source, Path):
+        return file_digest(source)
+    content = pa.table(list(source.table.cells), names=list(source.table.columns)).combine_chunks()
+    buffer = pa.BufferOutputStream()
+    with pa.ipc.new_stream(buffer, content.schema) as stream:
+        stream.write_table(content)
+    return hashlib.sha256(buffer.getvalue()).hexdigest()
+
+
+def same_source(first: Source, second: Source) -> bool:
+    """Whether two sources are one file, or one DataFrame."""
+    if isinstance(first, Frame) and isinstance(second, Frame):
+        return first.data is second.data
+    return isinstance(first, Path) and isinstance(second, Path) and first.samefile(second)
+
+
+def _no_sheets(source: Source) -> InputError:
+    return InputError(f"{source} is not a workbook, so it has no sheets. Do not name one.")
+
+
+def _head(path: Path) -> bytes:
+    try:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Give the file that holds the table.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a pipe or a device. Save the table to a file first.")
+        check_bytes(str(path), path.stat().st_size)
+        with path.open("rb") as stream:
+            return stream.read(64)
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Check the path.") from None
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be opened: {error.strerror}. Check its permissions, or close it elsewhere."
+        ) from None
+
+
+def _reader(
+    path: Path, head: bytes, expect: Sequence[str], sheet: str | None
+) -> tuple[str, Callable[[], Table]]:
+    if head.startswith(_WORKBOOKS):
+        return "a workbook (if it is a zip archive, unpack it)", partial(_read_workbook, path, expect, sheet)
+    if head.startswith(_PARQUET) and not head[4:5].decode("latin-1").isprintable():
+        return "Parquet", partial(_read_parquet, path)
+    if head.startswith(_XPT):
+        return "SAS XPT", partial(_read_xpt, path)
+    if head.startswith(_SAS7BDAT):
+        return "SAS7BDAT", partial(_read_sas, path)
+    for start, name in _OTHER_FORMATS.items():
+        if head.lstrip().startswith(start):
+            raise InputError(f"{path} is {name}, not a table that clingate reads. Export the table as CSV.")
+    if head.startswith(_GZIP):
+        return "gzipped text", lambda: _read_text(str(path), _gunzip(path), expect)
+    return "text", lambda: _read_text(str(path), path.read_bytes(), expect)
+
+
+def _gunzip(path: Path) -> bytes:
+    # Measuring first costs a second pass, but a file past the limit then takes no memory.
+    with gzip.open(path) as stream:
+        size = 0
+        while chunk := stream.read(_CHUNK_BYTES):
+            size += len(chunk)
+            check_bytes(str(path), size, unpacked=True)
+        stream.rewind()
+        data = stream.read()
+    if data.startswith((_GZIP, _PARQUET + b"\x15", _XPT, _SAS7BDAT, *_WORKBOOKS)):
+        raise InputError(f"{path}: only text is read through gzip. Decompress the file first.")
+    return data
+
+
+def _read_text(source: str, data: bytes, expect: Sequence[str]) -> Table:
+    data, notes = to_utf8(source, data)
+    is_json = b"".join(data[:256].split()).startswith((b'{"', b"[{", b'["', b"[["))
+    is_json = is_json or source.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+    return (_read_json_lines if is_json else _read_delimited)(source, data, expect).noting(*notes)
+
+
+def _read_delimited(source: str, text: bytes, expect: Sequence[str]) -> Table:
+    """Read CSV, TSV and the like from UTF-8, with whichever separator gives the best header."""
     declared = _DECLARED_SEPARATOR.match(text)
     if declared:
         text = text[declared.end() :]
     separators = declared[1].decode() if declared else _SEPARATORS
-    separator = max(separators, key=lambda separator: _fit(source, text, separator, expect))
-    rows = _rows(source, text, separator)
+    separator = max(separators, key=lambda separator: _separator_fit(source, text, separator, expect))
+    rows = _delimited_rows(source, text, separator)
     sample = list(islice(rows, ROWS_SAMPLED))
-    limits.check_shape(source, 0, max((len(row) for _, row in sample), default=0))
+    check_shape(source, 0, max((len(row) for _, row in sample), default=0))
     header = find_header([row for _, row in sample], expect)
     if header is None:
         raise no_header(source, len(sample))
@@ -59,12 +236,14 @@ def read_delimited(source: str, text: bytes, expect: Sequence[str]) -> Table:
     )
 
 
-def _fit(source: str, text: bytes, separator: str, expect: Sequence[str]) -> tuple[int, bool, float, int]:
+def _separator_fit(
+    source: str, text: bytes, separator: str, expect: Sequence[str]
+) -> tuple[int, bool, float, int]:
     """How well a separator splits the start of the file. Larger is better."""
     rows: list[list[str]] = []
     with suppress(InputError):
-        for _, row in islice(_rows(source, text[:_SAMPLE_BYTES], separator), ROWS_SAMPLED):
-            rows.append(row[: limits.MAX_COLUMNS])
+        for _, row in islice(_delimited_rows(source, text[:_SAMPLE_BYTES], separator), ROWS_SAMPLED):
+            rows.append(row[:MAX_COLUMNS])
     header = find_header(rows, expect)
     if header is None or (len(rows[header.index]) == 1 and not header.expected):
         # Prefer the separator that splits the data, so that whole rows are not taken for one name.
@@ -74,7 +253,7 @@ def _fit(source: str, text: bytes, separator: str, expect: Sequence[str]) -> tup
     return header.expected, separator != " " or regular > 0.9, round(regular, 1), width * (separator != " ")
 
 
-def _rows(source: str, text: bytes, separator: str) -> Iterator[Row]:
+def _delimited_rows(source: str, text: bytes, separator: str) -> Iterator[Row]:
     """The non-empty rows, each with the line on which it starts."""
     lines = io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", errors="replace", newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -100,15 +279,8 @@ def _swallows_rows(row: Sequence[str], separator: str) -> bool:
     return len(row) > 2 and all(line.count(separator) == len(row) - 1 for line in lines if line)
 
 
-# Workbooks: xlsx, xlsb, xls and ods.
-
-_LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
-# A spreadsheet keeps 15 digits, so a longer whole number has been rounded.
-_EXACT_INTEGERS = 1e15
-
-
-def read_excel(path: Path, expect: Sequence[str], sheet: str | None) -> Table:
-    """The named sheet, or else the only visible one that has the expected columns."""
+def _read_workbook(path: Path, expect: Sequence[str], sheet: str | None) -> Table:
+    """Read the named sheet of an xlsx, xlsb, xls or ods file, or the one visible sheet with the columns."""
     from python_calamine import CalamineWorkbook
 
     if zipfile.is_zipfile(path):
@@ -116,24 +288,24 @@ def read_excel(path: Path, expect: Sequence[str], sheet: str | None) -> Table:
     with path.open("rb") as stream:
         workbook = CalamineWorkbook.from_filelike(stream)
     names = _visible_sheets(workbook) if sheet is None else [_find_sheet(path, workbook, sheet)]
-    found: list[tuple[int, str, list[Row], int, Iterator[Row]]] = []
+    # The sheets with a header, by how many of the expected names it has, and then by name.
+    sheets: dict[int, dict[str, tuple[list[Row], int, Iterator[Row]]]] = {}
     most_rows = 0
     for name in names:
         rows = _sheet_rows(workbook.get_sheet_by_name(name))
         sample = list(islice(rows, ROWS_SAMPLED))
         most_rows = max(most_rows, len(sample))
         if header := find_header([row for _, row in sample], expect):
-            found.append((header.expected, name, sample, header.index, rows))
-    if not found:
+            sheets.setdefault(header.expected, {})[name] = sample, header.index, rows
+    if not sheets:
         raise no_header(str(path), most_rows)
-    most_expected = max(candidate[0] for candidate in found)
-    best = [candidate[1:] for candidate in found if candidate[0] == most_expected]
+    best = sheets[max(sheets)]
     if len(best) > 1:
         raise InputError(
-            f"{path} has several sheets that could be the table: {', '.join(repr(one[0]) for one in best)}. "
+            f"{path} has several sheets that could be the table: {', '.join(map(repr, best))}. "
             f"Choose one with {option('--sheet')}, or with `sheet` in a scenario."
         )
-    name, sample, header_at, rows = best[0]
+    name, (sample, header_at, rows) = best.popitem()
     table = build_table(f"{path}, sheet '{name}'", "row", sample, header_at, rows)
     # Number cells have no decimal mark of their own, so they say nothing about a text such as 1,234.
     table = replace(table, decimal_marks=frozenset())
@@ -143,7 +315,7 @@ def read_excel(path: Path, expect: Sequence[str], sheet: str | None) -> Table:
 def _check_unpacked_size(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
-        limits.check_bytes(str(path), sum(member.file_size for member in members), unpacked=True)
+        check_bytes(str(path), sum(member.file_size for member in members), unpacked=True)
         for member in members:
             if not member.filename.startswith("xl/worksheets/"):
                 continue
@@ -152,7 +324,7 @@ def _check_unpacked_size(path: Path) -> None:
                 last = _LAST_CELL.search(stream.read(4096))
             if last:
                 columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(last[1])))
-                limits.check_shape(str(path), int(last[2]), columns)
+                check_shape(str(path), int(last[2]), columns)
 
 
 def _visible_sheets(workbook: CalamineWorkbook) -> list[str]:
@@ -183,12 +355,12 @@ def _sheet_rows(sheet: CalamineSheet) -> Iterator[Row]:
             for below in grid[top + 1 : bottom + 1]:
                 below[left] = grid[top][left]
     for number, values in enumerate(grid, start=1):
-        row = [_as_text(value) for value in values]
+        row = [_cell_text(value) for value in values]
         if "".join(row).strip():
             yield number, row
 
 
-def _as_text(value: object) -> str:
+def _cell_text(value: object) -> str:
     if isinstance(value, float | int) and not isinstance(value, bool):
         if abs(value) >= _EXACT_INTEGERS:
             return f"{value:.14e}"
@@ -198,12 +370,7 @@ def _as_text(value: object) -> str:
     return str(value)
 
 
-# JSON Lines: one object per line, keyed by column name.
-
-_FORM = 'Write one object on each line, such as {"id": "a", "risk": 0.2}.'
-
-
-def read_json_lines(source: str, text: bytes, expect: Sequence[str]) -> Table:
+def _read_json_lines(source: str, text: bytes, expect: Sequence[str]) -> Table:
     # Numbers stay as written, so that a long id keeps every digit.
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=_without_repeats)
     columns: dict[str, list[str | None]] = {}
@@ -217,9 +384,9 @@ def read_json_lines(source: str, text: bytes, expect: Sequence[str]) -> Table:
             record = None
         if not isinstance(record, dict):
             raise InputError(
-                f"{source}, line {number}: this is not one JSON object with distinct keys. {_FORM}"
+                f"{source}, line {number}: this is not one JSON object with distinct keys. {_JSON_ADVICE}"
             )
-        limits.check_shape(source, len(numbers) + 1, max(len(columns), len(record)))
+        check_shape(source, len(numbers) + 1, max(len(columns), len(record)))
         for key, value in record.items():
             cells = columns.setdefault(key, [])
             if len(cells) < len(numbers):
@@ -227,7 +394,7 @@ def read_json_lines(source: str, text: bytes, expect: Sequence[str]) -> Table:
             cells.append(value if isinstance(value, str) else _json_text(value))
         numbers.append(number)
     if numbers and not _keys_are_names(columns, len(numbers), expect):
-        raise InputError(f"{source}: the lines do not share keys that could be column names. {_FORM}")
+        raise InputError(f"{source}: the lines do not share keys that could be column names. {_JSON_ADVICE}")
     arrays = (
         pa.array(cells + [None] * (len(numbers) - len(cells)), pa.string()) for cells in columns.values()
     )
@@ -254,31 +421,20 @@ def _keys_are_names(columns: dict[str, list[str | None]], rows: int, expect: Seq
     return rows > 1 and any(2 * (len(cells) - cells.count(None)) > rows for cells in columns.values())
 
 
-# Parquet.
-
-
-def read_parquet(path: Path) -> Table:
+def _read_parquet(path: Path) -> Table:
     import pyarrow.parquet as pq
 
     with path.open("rb") as stream:
         file = pq.ParquetFile(stream)
         metadata = file.metadata
-        limits.check_shape(str(path), metadata.num_rows, metadata.num_columns)
+        check_shape(str(path), metadata.num_rows, metadata.num_columns)
         unpacked = sum(metadata.row_group(at).total_byte_size for at in range(metadata.num_row_groups))
-        limits.check_bytes(str(path), unpacked, unpacked=True)
+        check_bytes(str(path), unpacked, unpacked=True)
         content = file.read()
     return Table.of_records(str(path), content.column_names, content.columns)
 
 
-# SAS transport files (XPT) and data sets (SAS7BDAT).
-
-_RECORD_BYTES = 80
-_MEMBER_HEADER = b"HEADER RECORD*******MEMB"
-
-
-def read_xpt(path: Path) -> Table:
-    import pyreadstat
-
+def _read_xpt(path: Path) -> Table:
     # The library reads a cut file as far as it goes, and a second data set as rows of the first.
     if path.stat().st_size % _RECORD_BYTES:
         raise InputError(f"{path} is cut short or damaged. Copy or export it again.")
@@ -287,94 +443,36 @@ def read_xpt(path: Path) -> Table:
             f"{path} holds several data sets. Joins of several ADaM tables are not supported: "
             "merge what is needed into one data set, and export only that."
         )
-    return _read(path, pyreadstat.read_xport)
+    return _read_sas(path, transport=True)
 
 
-def read_sas7bdat(path: Path) -> Table:
+def _read_sas(path: Path, *, transport: bool = False) -> Table:
     import pyreadstat
 
-    return _read(path, pyreadstat.read_sas7bdat)
+    reader: Callable[..., Any] = pyreadstat.read_xport if transport else pyreadstat.read_sas7bdat
 
-
-def _read(path: Path, reader: Callable[..., Any]) -> Table:
-    import pyreadstat
+    def read(encoding: str | None) -> Table:
+        # The library's warnings may quote the file.
+        with warnings.catch_warnings(action="ignore"):
+            _, metadata = reader(str(path), metadataonly=True, encoding=encoding)
+            check_shape(str(path), metadata.number_rows or 0, metadata.number_columns)
+            frame, _ = reader(str(path), encoding=encoding, row_limit=MAX_ROWS + 1)
+        check_shape(str(path), *frame.shape)
+        content = pa.Table.from_pandas(frame, preserve_index=False)
+        return Table.of_records(str(path), content.column_names, content.columns)
 
     try:
-        return _read_as(path, reader, None)
+        return read(None)
     except (UnicodeDecodeError, pyreadstat.ReadstatError):
         # A transport file does not state its encoding.
-        return _read_as(path, reader, "WINDOWS-1252").noting("The file's text was read as cp1252.")
+        return read("WINDOWS-1252").noting("The file's text was read as cp1252.")
 
 
-def _read_as(path: Path, reader: Callable[..., Any], encoding: str | None) -> Table:
-    with warnings.catch_warnings():
-        # The library's warnings may quote the file.
-        warnings.simplefilter("ignore")
-        _, metadata = reader(str(path), metadataonly=True, encoding=encoding)
-        limits.check_shape(str(path), metadata.number_rows or 0, metadata.number_columns)
-        frame, _ = reader(str(path), encoding=encoding, row_limit=limits.MAX_ROWS + 1)
-    limits.check_shape(str(path), *frame.shape)
-    content = pa.Table.from_pandas(frame, preserve_index=False)
-    return Table.of_records(str(path), content.column_names, content.columns)
-
-
-# A caller's DataFrame, read as the table that it would be if it were saved.
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Frame:
-    """A DataFrame in the place of a file. `argument` tells it from the others of the same call."""
-
-    data: pd.DataFrame
-    argument: str = ""
-
-    @property
-    def name(self) -> str:
-        return f"DataFrame ({self.argument})" if self.argument else "DataFrame"
-
-    def __str__(self) -> str:
-        return f"the {self.name}"
-
-    def columns(self) -> Iterator[tuple[str, pd.Series]]:
-        """The named levels of the index, unless a column has the name, and then the columns."""
-        for level, name in enumerate(self.data.index.names):
-            if name is not None and name not in self.data.columns:
-                yield str(name), pd.Series(self.data.index.get_level_values(level))
-        yield from ((str(name), column) for name, column in self.data.items())
-
-    @cached_property
-    def table(self) -> Table:
-        limits.check_shape(str(self), *self.data.shape)
-        columns = list(self.columns())
-        names = [name for name, _ in columns]
-        return Table.of_records(str(self), names, [_cells(column) for _, column in columns])
-
-
-Source = Path | Frame
-
-
-def source_digest(source: Source) -> str:
-    """The SHA-256 of a file, or of a DataFrame's names and cells."""
-    if isinstance(source, Path):
-        return file_digest(source)
-    content = pa.table(list(source.table.cells), names=list(source.table.columns)).combine_chunks()
-    buffer = pa.BufferOutputStream()
-    with pa.ipc.new_stream(buffer, content.schema) as stream:
-        stream.write_table(content)
-    return hashlib.sha256(buffer.getvalue()).hexdigest()
-
-
-def same_source(first: Source, second: Source) -> bool:
-    if isinstance(first, Frame) and isinstance(second, Frame):
-        return first.data is second.data
-    return isinstance(first, Path) and isinstance(second, Path) and first.samefile(second)
-
-
-def _cells(column: pd.Series) -> pa.ChunkedArray:
+def _arrow_cells(column: pd.Series) -> pa.ChunkedArray:
     """Typed as in Parquet. Mixed values, intervals, periods and durations become text, as in a CSV."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = column.cat.codes.to_numpy()
-        return _cells(pd.Series(column.cat.categories)).take(pa.array(codes, mask=codes < 0))
+        return _arrow_cells(pd.Series(column.cat.categories)).take(pa.array(codes, mask=codes < 0))
     try:
         cells = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
@@ -383,113 +481,3 @@ def _cells(column: pd.Series) -> pa.ChunkedArray:
         texts = [None if blank else str(value) for value, blank in zip(column, column.isna(), strict=True)]
         cells = pa.array(texts, pa.large_string())
     return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
-
-
-# Opening a table. The format is told from the content, since extensions are often wrong.
-
-_GZIP = b"\x1f\x8b"
-_PARQUET = b"PAR1"
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_XPT = b"HEADER RECORD*******LIB"
-_SAS7BDAT = bytes(12) + b"\xc2\xea\x81\x60"
-_OTHER_FORMATS = {
-    b"**COMPRESSED**": "a SAS CPORT file",
-    b"%PDF": "a PDF",
-    b"<!doctype html": "a web page",
-    b"<!DOCTYPE html": "a web page",
-    b"<html": "a web page",
-    b"<?xml": "XML",
-    b"version https://git-lfs": "a Git LFS pointer",
-}
-_CHUNK_BYTES = 16 * 2**20
-
-
-def read_table(path: Source, *, expect: Sequence[str] = (), sheet: str | None = None) -> Table:
-    """Read a table of any supported format, or a DataFrame.
-
-    `expect` are names that the caller will ask for; they help to find the header and the sheet.
-    """
-    if isinstance(path, Frame):
-        if sheet is not None:
-            raise _no_sheets(path)
-        if not len(path.table):
-            raise InputError(f"{path} has no rows.")
-        return path.table
-    head = _head(path)
-    kind, read = _reader(path, head, expect, sheet)
-    if sheet is not None and not head.startswith(_WORKBOOKS):
-        raise _no_sheets(path)
-    try:
-        table = read()
-    except (InputError, MemoryError, ImportError):
-        raise
-    except Exception:
-        # The libraries' messages quote cells.
-        raise InputError(
-            f"{path} could not be read as {kind}. It may be cut short, damaged or locked by a password: "
-            "copy or export it again."
-        ) from None
-    if not len(table):
-        raise no_rows(table.places.source)
-    return table
-
-
-def _no_sheets(source: Source) -> InputError:
-    return InputError(f"{source} is not a workbook, so it has no sheets. Do not name one.")
-
-
-def _head(path: Path) -> bytes:
-    try:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Give the file that holds the table.")
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path} is a pipe or a device. Save the table to a file first.")
-        limits.check_bytes(str(path), path.stat().st_size)
-        with path.open("rb") as stream:
-            return stream.read(64)
-    except FileNotFoundError:
-        raise InputError(f"{path} does not exist. Check the path.") from None
-    except OSError as error:
-        raise InputError(
-            f"{path} cannot be opened: {error.strerror}. Check its permissions, or close it elsewhere."
-        ) from None
-
-
-def _reader(
-    path: Path, head: bytes, expect: Sequence[str], sheet: str | None
-) -> tuple[str, Callable[[], Table]]:
-    if head.startswith(_WORKBOOKS):
-        return "a workbook (if it is a zip archive, unpack it)", partial(read_excel, path, expect, sheet)
-    if head.startswith(_PARQUET) and not head[4:5].decode("latin-1").isprintable():
-        return "Parquet", partial(read_parquet, path)
-    if head.startswith(_XPT):
-        return "SAS XPT", partial(read_xpt, path)
-    if head.startswith(_SAS7BDAT):
-        return "SAS7BDAT", partial(read_sas7bdat, path)
-    for start, name in _OTHER_FORMATS.items():
-        if head.lstrip().startswith(start):
-            raise InputError(f"{path} is {name}, not a table that clingate reads. Export the table as CSV.")
-    if head.startswith(_GZIP):
-        return "gzipped text", lambda: _read_text(str(path), _gunzip(path), expect)
-    return "text", lambda: _read_text(str(path), path.read_bytes(), expect)
-
-
-def _gunzip(path: Path) -> bytes:
-    # Measuring first costs a second pass, but a file past the limit then takes no memory.
-    with gzip.open(path) as stream:
-        size = 0
-        while chunk := stream.read(_CHUNK_BYTES):
-            size += len(chunk)
-            limits.check_bytes(str(path), size, unpacked=True)
-        stream.rewind()
-        data = stream.read()
-    if data.startswith((_GZIP, _PARQUET + b"\x15", _XPT, _SAS7BDAT, *_WORKBOOKS)):
-        raise InputError(f"{path}: only text is read through gzip. Decompress the file first.")
-    return data
-
-
-def _read_text(source: str, data: bytes, expect: Sequence[str]) -> Table:
-    data, notes = to_utf8(source, data)
-    is_json = b"".join(data[:256].split()).startswith((b'{"', b"[{", b'["', b"[["))
-    is_json = is_json or source.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-    return (read_json_lines if is_json else read_delimited)(source, data, expect).noting(*notes)

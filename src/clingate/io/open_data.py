@@ -22,9 +22,14 @@ from clingate.core.errors import InputError, suggest
 from clingate.core.files import data_folder, file_digest, replacing
 from clingate.io.folders import naming_file_errors
 
-# The registry of open data sets, read from open_data.yaml.
-
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+
+State = Literal["ok", "missing", "differs"]
+
+# No table that lists an open data set's patients is larger.
+_LARGEST_PATIENT_TABLE = 32 << 20
+
+_TIMEOUT_SECONDS = 30
 
 
 class OpenFile(BaseModel):
@@ -47,6 +52,8 @@ class OpenFile(BaseModel):
 
 
 class DataSet(BaseModel):
+    """An open data set's entry in the registry."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str
@@ -58,6 +65,7 @@ class DataSet(BaseModel):
 
     @property
     def folder(self) -> Path:
+        """Where its files are kept on this machine."""
         return data_folder() / self.name
 
     @property
@@ -66,11 +74,13 @@ class DataSet(BaseModel):
         return f"{self.credit} ({self.licence})"
 
     def address(self, file: OpenFile) -> str:
+        """Where one of its files is published."""
         return file.url or self.url + file.path
 
 
 @cache
 def data_sets() -> Mapping[str, DataSet]:
+    """The registry, by name, as open_data.yaml lists it."""
     # Every evaluation reads this, and the C parser is ten times as fast.
     loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
     listed = yaml.load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"), loader)
@@ -78,17 +88,56 @@ def data_sets() -> Mapping[str, DataSet]:
 
 
 def data_set_named(name: str) -> DataSet:
+    """Look up a data set by a name that the user gave."""
     if name not in data_sets():
         raise InputError(f"There is no open data set '{name}'. {suggest(name, data_sets())}")
     return data_sets()[name]
 
 
-# Compare files with the registry, by their bytes or by what they unpack to.
+def file_names(name: str) -> list[str]:
+    """The paths of the files that the data set cannot do without."""
+    return [file.path for file in data_set_named(name).files if not file.optional]
 
-State = Literal["ok", "missing", "differs"]
 
-# No table that lists an open data set's patients is larger.
-_LARGEST_ROSTER = 32 << 20
+def published_bytes(name: str, path: str | None = None) -> bytes:
+    """The unpacked content of a file, by default of the set's only one, checked against the registry."""
+    data_set = data_set_named(name)
+    (file,) = (file for file in data_set.files if path in (None, file.path))
+    fetch = f"`clingate data fetch {name}`"
+    with naming_file_errors():
+        copy = local_copy(data_set, file)
+        if copy is None:
+            raise InputError(
+                f"{data_set.folder / file.path} does not exist. "
+                f"Run {fetch}, or set CLINGATE_DATA to the folder that holds {name}."
+            )
+        # This also keeps other text, which could be restricted, from being shown as open data.
+        if not matches(copy, file):
+            raise InputError(
+                f"{copy} is not the published file. Delete it and run {fetch}, "
+                "or give it to the scenario as a file of your own."
+            )
+        content = (file.parquet and _parquet_as_json_lines(copy)) or copy.read_bytes()
+    return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+
+
+def json_lines(name: str, path: str | None = None) -> list[dict[str, Any]]:
+    """The records of a published JSON Lines file."""
+    return [json.loads(line) for line in published_bytes(name, path).split(b"\n") if line.strip()]
+
+
+def csv_rows(name: str, path: str | None = None, header: list[str] | None = None) -> list[dict[str, str]]:
+    """The rows of a published CSV file. `header` is for one that has none."""
+    lines = io.StringIO(published_bytes(name, path).decode("utf-8-sig"), newline="")
+    return list(csv.DictReader(lines, header))
+
+
+def presence(data_set: DataSet) -> str:
+    """Say whether the data set's files are here, without reading them."""
+    absent = [file for file in data_set.files if not local_copy(data_set, file)]
+    if len(absent) == len(data_set.files):
+        return "not fetched"
+    return "present" if all(file.optional for file in absent) else "incomplete"
 
 
 def local_copy(data_set: DataSet, file: OpenFile) -> Path | None:
@@ -99,20 +148,20 @@ def local_copy(data_set: DataSet, file: OpenFile) -> Path | None:
 
 
 def state_of(data_set: DataSet, file: OpenFile) -> State:
+    """Compare the local copy of a file with the registry."""
     path = local_copy(data_set, file)
-    if path is None:
-        return "missing"
-    return "ok" if matches(path, file) else "differs"
+    return "missing" if path is None else "ok" if matches(path, file) else "differs"
 
 
 def matches(path: Path, file: OpenFile) -> bool:
-    if file.parquet and (rows := parquet_as_json_lines(path)) is not None:
+    """Whether a file is the published one, by its bytes or by what it unpacks to."""
+    if file.parquet and (rows := _parquet_as_json_lines(path)) is not None:
         return hashlib.sha256(rows).hexdigest() == file.sha256
     return file_digest(path) == file.sha256 or content_digest(path) == (file.content or file.sha256)
 
 
-def parquet_as_json_lines(path: Path) -> bytes | None:
-    """None unless the file is Parquet."""
+def _parquet_as_json_lines(path: Path) -> bytes | None:
+    """The rows as JSON Lines, or None unless the file is Parquet."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -125,7 +174,7 @@ def parquet_as_json_lines(path: Path) -> bytes | None:
 
 def is_published(path: Path) -> bool:
     """Whether a small table is one of an open data set's, wherever it is and whatever it is called."""
-    if path.stat().st_size > _LARGEST_ROSTER:
+    if path.stat().st_size > _LARGEST_PATIENT_TABLE:
         return False
     files = [file for data_set in data_sets().values() for file in data_set.files]
     return content_digest(path) in {file.content or file.sha256 for file in files}
@@ -140,10 +189,7 @@ def content_digest(path: Path) -> str | None:
         with gzip.open(path) as unpacked:
             if ".tar.gz" in path.name:
                 return _members_digest(unpacked.read())
-            digest = hashlib.sha256()
-            while chunk := unpacked.read(1 << 20):
-                digest.update(chunk)
-            return digest.hexdigest()
+            return hashlib.file_digest(unpacked, "sha256").hexdigest()
     except (gzip.BadGzipFile, EOFError, zlib.error, tarfile.TarError):
         return None
 
@@ -158,20 +204,11 @@ def _members_digest(content: bytes) -> str:
     return hashlib.sha256("".join(sorted(lines)).encode()).hexdigest()
 
 
-def presence(data_set: DataSet) -> str:
-    absent = [file for file in data_set.files if not local_copy(data_set, file)]
-    if len(absent) == len(data_set.files):
-        return "not fetched"
-    return "present" if all(file.optional for file in absent) else "incomplete"
-
-
-# Download an open data set's file. It appears in the data folder whole and verified, or not at all.
-
-_TIMEOUT_SECONDS = 30
-
-
 def fetch_file(data_set: DataSet, file: OpenFile) -> bool:
-    """Whether the file had to be downloaded. A copy that is already there is never touched."""
+    """Download a file, which appears whole and verified or not at all. Returns whether it was needed.
+
+    A copy that is already there is never touched.
+    """
     if local_copy(data_set, file):
         return False
     target, address = data_set.folder / file.saved_as, data_set.address(file)
@@ -192,7 +229,7 @@ def fetch_file(data_set: DataSet, file: OpenFile) -> bool:
 
 
 def _download(address: str, scratch: Path) -> str | None:
-    """What went wrong, if anything."""
+    """Download to `scratch`. Returns what went wrong, if anything."""
     import pooch
 
     try:
@@ -221,43 +258,3 @@ def _unzip(scratch: Path, member: str | None) -> str | None:
         return "the download is not a sound zip archive"
     scratch.write_bytes(content)
     return None
-
-
-# The files of an open data set. Each is checked against the registry, so its readers meet no surprises.
-
-
-def published_bytes(name: str, path: str | None = None) -> bytes:
-    """The unpacked content of a file, by default of the set's only one."""
-    data_set = data_set_named(name)
-    (file,) = (file for file in data_set.files if path in (None, file.path))
-    fetch = f"`clingate data fetch {name}`"
-    with naming_file_errors():
-        found = local_copy(data_set, file)
-        if found is None:
-            raise InputError(
-                f"{data_set.folder / file.path} does not exist. "
-                f"Run {fetch}, or set CLINGATE_DATA to the folder that holds {name}."
-            )
-        # This also keeps other text, which could be restricted, from being shown as open data.
-        if not matches(found, file):
-            raise InputError(
-                f"{found} is not the published file. Delete it and run {fetch}, "
-                "or give it to the scenario as a file of your own."
-            )
-        content = (file.parquet and parquet_as_json_lines(found)) or found.read_bytes()
-    return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
-
-
-def file_names(name: str) -> list[str]:
-    """Those that the data set cannot do without."""
-    return [file.path for file in data_set_named(name).files if not file.optional]
-
-
-def json_lines(name: str, path: str | None = None) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in published_bytes(name, path).split(b"\n") if line.strip()]
-
-
-def csv_rows(name: str, path: str | None = None, header: list[str] | None = None) -> list[dict[str, str]]:
-    """`header` is for a file that has none."""
-    lines = io.StringIO(published_bytes(name, path).decode("utf-8-sig"), newline="")
-    return list(csv.DictReader(lines, header))

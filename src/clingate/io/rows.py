@@ -18,128 +18,26 @@ from clingate.core.errors import InputError
 from clingate.io.table import MISSING_WORDS, Places, Table, column_names, name_key
 from clingate.io.values import decimal_marks_in
 
-# Text in any usual encoding, turned into UTF-8.
-
 # UTF-32 comes first because its mark starts with that of UTF-16.
-_MARKS = (
+_BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _WESTERN = ("cp1252", "mac_roman", "cp850")
-_OTHERS = ["cp1251", "cp932", "gb18030", "cp949", "cp950", "cp1253", "cp1255", "cp1256", "cp874"]
+_OTHER_ENCODINGS = ["cp1251", "cp932", "gb18030", "cp949", "cp950", "cp1253", "cp1255", "cp1256", "cp874"]
 _HEAD_BYTES = 4096
 _WORDS_SAMPLED = 2000
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
 _FOREIGN_WORD = re.compile(rb"[A-Za-z]{0,12}[\x80-\xff][^\x00-\x1f,;\"]{0,60}")
 
-
-def to_utf8(source: str, data: bytes) -> tuple[bytes, tuple[str, ...]]:
-    """The text as UTF-8, and a note if its encoding had to be guessed."""
-    notes: tuple[str, ...] = ()
-    try:
-        if wide := _wide_encoding(data):
-            data = data.decode(wide).encode()
-        if len(_CONTROL.findall(data[:_HEAD_BYTES])) > min(len(data), _HEAD_BYTES) / 50:
-            raise InputError(
-                f"{source} is not a table in a known format. Save it as CSV, Parquet, Excel, "
-                "JSON Lines, SAS XPT or SAS7BDAT."
-            )
-        if not _is_utf8(data):
-            encoding = _guess(data)
-            notes = (
-                f"The file is not UTF-8 and was read as {encoding}. If names look wrong, save it as UTF-8.",
-            )
-            data = _transcode(data, encoding)
-    except UnicodeError:
-        raise InputError(
-            f"{source} is cut short, or its text encoding is not recognised. Save it again as UTF-8."
-        ) from None
-    # Joined files keep their byte-order marks; old exports pad with NUL and end with Ctrl-Z.
-    return data.replace(codecs.BOM_UTF8, b"").replace(b"\0", b"").rstrip(b"\x1a"), notes
-
-
-def _wide_encoding(data: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:_HEAD_BYTES]
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if abs(even - odd) > len(head) / 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        return data.isascii() or bool(data.decode())
-    except UnicodeDecodeError:
-        return False
-
-
-def _guess(data: bytes) -> str:
-    lines = (line for line in data.splitlines() if not _is_utf8(line))
-    words = sorted({word for line in islice(lines, _WORDS_SAMPLED) for word in _FOREIGN_WORD.findall(line)})
-    sample = b"\n".join(words)
-    # Western accents sit among plain letters. Statistical detectors misjudge so little text.
-    accents = sum(byte > 0x7F for byte in sample)
-    if 2 * len(re.findall(rb"(?<![\x80-\xff])[\x80-\xff](?![\x80-\xff])", sample)) >= accents:
-        return min(_WESTERN, key=lambda encoding: _oddities(sample.decode(encoding, "replace")))
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(sample, cp_isolation=[*_OTHERS, _WESTERN[0]]).best()
-    return best.encoding if best else _WESTERN[0]
-
-
-def _oddities(text: str) -> int:
-    """Characters that do not belong where they are, such as a capital inside a word."""
-    inside_words = re.findall(r"(?<=[A-Za-z])[^\x00-\x7f](?=[a-z])", text)
-    return text.count("\ufffd") + sum(
-        not (char.islower() or char in "\u2019\u2013\xa0") for char in inside_words
-    )
-
-
-def _transcode(data: bytes, encoding: str) -> bytes:
-    if encoding not in _WESTERN:
-        return data.decode(encoding).encode()
-    # Line by line, since rows appended by another program may be UTF-8 already.
-    lines = data.splitlines(keepends=True)
-    return b"".join(line if _is_utf8(line) else line.decode(encoding).encode() for line in lines)
-
-
 # Size limits, far above real use, so that a wrong file is refused before it fills the memory.
-
 MAX_FILE_BYTES = 2 * 2**30
 MAX_UNPACKED_BYTES = 2 * 2**30
 MAX_COLUMNS = 10_000
 MAX_ROWS = 20_000_000
 MAX_CELLS = 250_000_000
-
-
-def check_bytes(source: str, size: int, *, unpacked: bool = False) -> None:
-    limit = MAX_UNPACKED_BYTES if unpacked else MAX_FILE_BYTES
-    if size > limit:
-        raise _too_large(source, f"{limit / 2**30:g} GiB{' once decompressed' if unpacked else ''}")
-
-
-def check_shape(source: str, rows: int, columns: int) -> None:
-    for size, limit, unit in (
-        (columns, MAX_COLUMNS, "columns"),
-        (rows, MAX_ROWS, "rows"),
-        (rows * columns, MAX_CELLS, "cells"),
-    ):
-        if size > limit:
-            raise _too_large(source, f"{limit:,} {unit}")
-
-
-def _too_large(source: str, limit: str) -> InputError:
-    return InputError(
-        f"{source} is past the limit of {limit}. Save only the rows and columns that are needed."
-    )
-
-
-# Finding the row of column names below any titles, without mistaking a patient's row for it.
 
 ROWS_SAMPLED = 200
 _ROWS_SEARCHED = 50
@@ -147,102 +45,6 @@ _COLUMNS_JUDGED = 60
 _VALUE = re.compile(r"[\W\d_]*\d[\W\d_]*(?:[eET][\W\d_]+Z?)?")
 _DATA_WORDS = {"NA", "NaN", "NULL", ".", "yes", "Yes", "no", "No", "True", "TRUE", "False", "FALSE"}
 _DIGITS = re.compile(r"\d+")
-
-
-@dataclass(frozen=True)
-class Header:
-    """The header's position in the sampled rows, and how many of the expected names it has."""
-
-    index: int
-    expected: int
-
-
-def find_header(rows: Sequence[Sequence[str]], expect: Sequence[str]) -> Header | None:
-    """The header among the first non-empty rows of a file, if there is one."""
-    if not rows:
-        return None
-    filled = [filled_cells(row) for row in rows]
-    wanted = {name_key(name) for name in expect}
-    found = [wanted.intersection(map(name_key, row)) for row in rows[:_ROWS_SEARCHED]]
-    # A name such as `1` is also a value, so alone it proves nothing.
-    hits = [len(names) if not all(map(_is_value, names)) else 0 for names in found]
-    best = max(range(len(hits)), key=lambda index: (hits[index], filled[index]))
-    if hits[best] >= 2 or (hits[best] and _stands_out(rows[best], rows[best + 1 :])):
-        return Header(best, hits[best])
-    usual = sorted(filled)[len(filled) // 2]
-    for index, row in enumerate(rows[:_ROWS_SEARCHED]):
-        # One name may be absent: pandas and R leave the index without one.
-        if filled[index] >= max(usual - 1, min(usual, 2)) and _stands_out(row, rows[index + 1 :]):
-            below = rows[index + 1 : index + 2]
-            # Group names above the real names leave gaps, or repeat.
-            if below and _names_in(below[0]) > _names_in(row) and _stands_out(below[0], rows[index + 2 :]):
-                return Header(index + 1, 0)
-            return Header(index, 0)
-        if filled[index] >= max(usual, 3):
-            break
-    return Header(best, 1) if hits[best] == len(wanted) == 1 else None
-
-
-def no_header(source: str, rows: int) -> InputError:
-    if rows < 2:
-        return no_rows(source)
-    return InputError(
-        f"{source}: no row of column names was found in the first {_ROWS_SEARCHED} rows. Put the names "
-        "directly above the data, and separate columns by commas, semicolons or tabs."
-    )
-
-
-def no_rows(source: str) -> InputError:
-    return InputError(f"{source} has no rows of data. Check that the export finished.")
-
-
-def filled_cells(row: Sequence[str]) -> int:
-    return sum(1 for cell in row if cell.strip())
-
-
-def is_data_row(row: Sequence[str], width: int) -> bool:
-    """Whether a row outside the table is too full, and too numeric, to be a title."""
-    return filled_cells(row) >= max(width, 3) and sum(_is_value(cell.strip()) for cell in row) >= 2
-
-
-def _is_value(cell: str) -> bool:
-    return _VALUE.fullmatch(cell) is not None
-
-
-def _names_in(row: Sequence[str]) -> int:
-    return len({cell.strip() for cell in row} - {""})
-
-
-def _is_unsplit(cell: str, others: Sequence[str]) -> bool:
-    """Whether a column seems to be several, cut at the wrong separator."""
-    separators = ",;\t| " if _DIGITS.search(cell) else ",;\t|"
-    return any(mark in cell and all(mark in other for other in others) for mark in separators)
-
-
-def _stands_out(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Whether the row is unlike the rows below it, column by column."""
-    below = [other for other in below if other != row]
-    unlike = alike = 0
-    for at, text in enumerate(row[:_COLUMNS_JUDGED]):
-        cell = text.strip().casefold()
-        others = [other[at].strip().casefold() for other in below if at < len(other)]
-        others = [other for other in others if other not in MISSING_WORDS]
-        if _is_value(cell) or text.strip() in _DATA_WORDS:
-            alike += 1
-            continue
-        if cell in MISSING_WORDS or not others:
-            continue
-        shapes = {_DIGITS.sub("0", other) for other in others}
-        if _DIGITS.sub("0", cell) in shapes or _is_unsplit(cell, others):
-            alike += 1
-        elif 2 * sum(map(_is_value, others)) > len(others):
-            unlike += 2
-        elif 4 * len(shapes) <= len(others):
-            unlike += 1
-    return unlike >= max(2, 3 * alike)
-
-
-# Rows of text, from a CSV or a sheet, turned into a table: what is not data is skipped and noted.
 
 # A row's number in its file, and its cells.
 Row = tuple[int, list[str]]
@@ -255,12 +57,15 @@ _REMARK = re.compile(r"[#`*(=_-].*|.*[^\W\d]{2}.*\s.*|.*\s.*[^\W\d]{2}.*|confide
 
 
 def build_table(source: str, unit: str, sample: Sequence[Row], header_at: int, rest: Iterable[Row]) -> Table:
-    """The table whose header is `sample[header_at]`. `rest` are the non-empty rows after the sample."""
+    """Make the table whose header is `sample[header_at]`. What is not data is skipped and noted.
+
+    `rest` are the non-empty rows after the sample.
+    """
     header_number, header = sample[header_at]
     named = max(at for at, name in enumerate(header, start=1) if name.strip())
     check_shape(source, 0, named)
     for number, row in sample[:header_at]:
-        if is_data_row(row, named):
+        if _is_data_row(row, named):
             raise InputError(
                 f"{source}, {unit} {number}: there is data above the column names on {unit} "
                 f"{header_number}. Move the names to the top."
@@ -306,6 +111,7 @@ class _Body:
         self.repeated_header = 0
 
     def collect(self, rows: Iterable[Row]) -> None:
+        """Store the rows that fit. One of another width may only be a total or a remark at the end."""
         pending: list[str] = []
         for number, row in rows:
             if row == self.header:
@@ -326,6 +132,7 @@ class _Body:
         self._store(pending)
 
     def finish(self) -> tuple[list[pa.ChunkedArray], Sequence[int]]:
+        """The columns, and each row's number in the file."""
         if not self.numbers:
             raise self._ragged() if self.misfits else no_rows(self.source)
         return [pa.chunked_array(chunks) for chunks in self.chunks], self.numbers
@@ -358,7 +165,7 @@ def _has_text(column: pa.ChunkedArray) -> bool:
 
 
 def _is_remark(row: Sequence[str]) -> bool:
-    return filled_cells(row) == 1 and _REMARK.fullmatch(row[0].strip()) is not None
+    return _filled_cells(row) == 1 and _REMARK.fullmatch(row[0].strip()) is not None
 
 
 def _total_column(row: Sequence[str]) -> int | None:
@@ -378,3 +185,195 @@ def _rows_above_footer(table: Table) -> int:
             break
         rows -= 1
     return rows
+
+
+@dataclass(frozen=True)
+class Header:
+    """The header's position in the sampled rows, and how many of the expected names it has."""
+
+    index: int
+    expected: int
+
+
+def find_header(rows: Sequence[Sequence[str]], expect: Sequence[str]) -> Header | None:
+    """Find the row of column names below any titles, without mistaking a patient's row for it."""
+    if not rows:
+        return None
+    filled = [_filled_cells(row) for row in rows]
+    wanted = {name_key(name) for name in expect}
+    expected_in_row = [wanted.intersection(map(name_key, row)) for row in rows[:_ROWS_SEARCHED]]
+    # A name such as `1` is also a value, so alone it proves nothing.
+    hits = [len(names) if not all(map(_is_value, names)) else 0 for names in expected_in_row]
+    best = max(range(len(hits)), key=lambda index: (hits[index], filled[index]))
+    if hits[best] >= 2 or (hits[best] and _stands_out(rows[best], rows[best + 1 :])):
+        return Header(best, hits[best])
+    usual = sorted(filled)[len(filled) // 2]
+    for index, row in enumerate(rows[:_ROWS_SEARCHED]):
+        # One name may be absent: pandas and R leave the index without one.
+        if filled[index] >= max(usual - 1, min(usual, 2)) and _stands_out(row, rows[index + 1 :]):
+            below = rows[index + 1 : index + 2]
+            # Group names above the real names leave gaps, or repeat.
+            if below and _names_in(below[0]) > _names_in(row) and _stands_out(below[0], rows[index + 2 :]):
+                return Header(index + 1, 0)
+            return Header(index, 0)
+        if filled[index] >= max(usual, 3):
+            break
+    return Header(best, 1) if hits[best] == len(wanted) == 1 else None
+
+
+def _stands_out(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether the row is unlike the rows below it, column by column."""
+    below = [other for other in below if other != row]
+    unlike = alike = 0
+    for at, text in enumerate(row[:_COLUMNS_JUDGED]):
+        cell = text.strip().casefold()
+        others = [other[at].strip().casefold() for other in below if at < len(other)]
+        others = [other for other in others if other not in MISSING_WORDS]
+        if _is_value(cell) or text.strip() in _DATA_WORDS:
+            alike += 1
+            continue
+        if cell in MISSING_WORDS or not others:
+            continue
+        shapes = {_DIGITS.sub("0", other) for other in others}
+        if _DIGITS.sub("0", cell) in shapes or _is_unsplit(cell, others):
+            alike += 1
+        elif 2 * sum(map(_is_value, others)) > len(others):
+            unlike += 2
+        elif 4 * len(shapes) <= len(others):
+            unlike += 1
+    return unlike >= max(2, 3 * alike)
+
+
+def _is_data_row(row: Sequence[str], width: int) -> bool:
+    """Whether a row outside the table is too full, and too numeric, to be a title."""
+    return _filled_cells(row) >= max(width, 3) and sum(_is_value(cell.strip()) for cell in row) >= 2
+
+
+def _filled_cells(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def _is_value(cell: str) -> bool:
+    return _VALUE.fullmatch(cell) is not None
+
+
+def _names_in(row: Sequence[str]) -> int:
+    return len({cell.strip() for cell in row} - {""})
+
+
+def _is_unsplit(cell: str, others: Sequence[str]) -> bool:
+    """Whether a column seems to be several, cut at the wrong separator."""
+    separators = ",;\t| " if _DIGITS.search(cell) else ",;\t|"
+    return any(mark in cell and all(mark in other for other in others) for mark in separators)
+
+
+def no_header(source: str, rows: int) -> InputError:
+    """The error for a file in whose first `rows` no header was found."""
+    if rows < 2:
+        return no_rows(source)
+    return InputError(
+        f"{source}: no row of column names was found in the first {_ROWS_SEARCHED} rows. Put the names "
+        "directly above the data, and separate columns by commas, semicolons or tabs."
+    )
+
+
+def no_rows(source: str) -> InputError:
+    """The error for a file without data."""
+    return InputError(f"{source} has no rows of data. Check that the export finished.")
+
+
+def check_bytes(source: str, size: int, *, unpacked: bool = False) -> None:
+    """Refuse a file that is past the limit on size, as it is or `unpacked`."""
+    limit = MAX_UNPACKED_BYTES if unpacked else MAX_FILE_BYTES
+    if size > limit:
+        raise _too_large(source, f"{limit / 2**30:g} GiB{' once decompressed' if unpacked else ''}")
+
+
+def check_shape(source: str, rows: int, columns: int) -> None:
+    """Refuse a table that is past a limit on columns, rows or cells."""
+    for size, limit, unit in (
+        (columns, MAX_COLUMNS, "columns"),
+        (rows, MAX_ROWS, "rows"),
+        (rows * columns, MAX_CELLS, "cells"),
+    ):
+        if size > limit:
+            raise _too_large(source, f"{limit:,} {unit}")
+
+
+def _too_large(source: str, limit: str) -> InputError:
+    return InputError(
+        f"{source} is past the limit of {limit}. Save only the rows and columns that are needed."
+    )
+
+
+def to_utf8(source: str, data: bytes) -> tuple[bytes, tuple[str, ...]]:
+    """The text as UTF-8, and a note if its encoding had to be guessed."""
+    notes: tuple[str, ...] = ()
+    try:
+        if wide := _wide_encoding(data):
+            data = data.decode(wide).encode()
+        if len(_CONTROL.findall(data[:_HEAD_BYTES])) > min(len(data), _HEAD_BYTES) / 50:
+            raise InputError(
+                f"{source} is not a table in a known format. Save it as CSV, Parquet, Excel, "
+                "JSON Lines, SAS XPT or SAS7BDAT."
+            )
+        if not _is_utf8(data):
+            encoding = _guess_encoding(data)
+            notes = (
+                f"The file is not UTF-8 and was read as {encoding}. If names look wrong, save it as UTF-8.",
+            )
+            data = _transcode(data, encoding)
+    except UnicodeError:
+        raise InputError(
+            f"{source} is cut short, or its text encoding is not recognised. Save it again as UTF-8."
+        ) from None
+    # Joined files keep their byte-order marks; old exports pad with NUL and end with Ctrl-Z.
+    return data.replace(codecs.BOM_UTF8, b"").replace(b"\0", b"").rstrip(b"\x1a"), notes
+
+
+def _wide_encoding(data: bytes) -> str | None:
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            return encoding
+    head = data[:_HEAD_BYTES]
+    even, odd = head[::2].count(0), head[1::2].count(0)
+    if abs(even - odd) > len(head) / 4:
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return None
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        return data.isascii() or bool(data.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+def _guess_encoding(data: bytes) -> str:
+    lines = (line for line in data.splitlines() if not _is_utf8(line))
+    words = sorted({word for line in islice(lines, _WORDS_SAMPLED) for word in _FOREIGN_WORD.findall(line)})
+    sample = b"\n".join(words)
+    # Western accents sit among plain letters. Statistical detectors misjudge so little text.
+    accents = sum(byte > 0x7F for byte in sample)
+    if 2 * len(re.findall(rb"(?<![\x80-\xff])[\x80-\xff](?![\x80-\xff])", sample)) >= accents:
+        return min(_WESTERN, key=lambda encoding: _oddities(sample.decode(encoding, "replace")))
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(sample, cp_isolation=[*_OTHER_ENCODINGS, _WESTERN[0]]).best()
+    return best.encoding if best else _WESTERN[0]
+
+
+def _oddities(text: str) -> int:
+    """Characters that do not belong where they are, such as a capital inside a word."""
+    inside_words = re.findall(r"(?<=[A-Za-z])[^\x00-\x7f](?=[a-z])", text)
+    return text.count("\ufffd") + sum(
+        not (char.islower() or char in "\u2019\u2013\xa0") for char in inside_words
+    )
+
+
+def _transcode(data: bytes, encoding: str) -> bytes:
+    if encoding not in _WESTERN:
+        return data.decode(encoding).encode()
+    # Line by line, since rows appended by another program may be UTF-8 already.
+    lines = data.splitlines(keepends=True)
+    return b"".join(line if _is_utf8(line) else line.decode(encoding).encode() for line in lines)

@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from clingate.core.about import warning
 from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError
+from clingate.io.formats import Source, read_table
 from clingate.io.table import MISSING_WORDS, Column, Mask, Table, name_key, value_key
 from clingate.io.values import (
     Reading,
@@ -24,141 +26,32 @@ from clingate.io.values import (
     identifiers,
     nearly_unique,
     numbers,
+    sides,
 )
-
-# A binary outcome. Which value is the event is read from 0/1, yes/no and true/false, never guessed.
 
 _CENSORING_NAME = re.compile(r".*(cnsr|censor|censored|censoring)|cens")
 _MANY_VALUES = 5
 _MANY_BLANKS = 0.1
 
-
-def is_censoring_flag(name: str) -> bool:
-    return _CENSORING_NAME.fullmatch(name_key(name)) is not None
-
-
-def outcome_counts(column: Column) -> Counter[str]:
-    """Rows by outcome, with the spellings of one outcome together and missing values left out."""
-    rows: Counter[str] = Counter()
-    for value, count in zip(column.values.to_pylist(), column.counts().tolist(), strict=True):
-        rows[value_key(value)] += count
-    outcomes = Counter({key: count for key, count in rows.items() if key not in MISSING_WORDS})
-    # Beside one other word, as in None and Severe, it is an outcome and not a gap.
-    if "none" in rows and len(outcomes) == 1 and not outcomes.keys() <= {"0", "1"}:
-        outcomes["none"] = rows["none"]
-    return outcomes
-
-
-def needs_event(column: Column) -> bool:
-    return is_censoring_flag(column.name) or not outcome_counts(column).keys() <= {"0", "1"}
-
-
-def binary_outcome(column: Column, event: str | None, *, option: str = "--event") -> NDArray[np.float64]:
-    """1 for the event, 0 for the other value and NaN where missing. `option` is how to give `event`."""
-    outcomes = outcome_counts(column)
-    keys = np.array([value_key(value) for value in column.values.to_pylist()], dtype=object)
-
-    def rows_with(*wanted: str) -> Mask:
-        return np.array([key in wanted for key in keys], dtype=np.bool_)[column.codes]
-
-    if not outcomes:
-        raise column.error("every outcome is missing. Check that this is the right column.")
-    if len(outcomes) > 2:
-        usual = (key for key, _ in outcomes.most_common(2))
-        raise column.error(_not_binary(column, len(outcomes)), ~rows_with(*usual, *MISSING_WORDS))
-    if event is None and needs_event(column):
-        hint = " In ADaM, CNSR is 0 for an event." if is_censoring_flag(column.name) else ""
-        raise column.error(
-            f"it is not clear which value is the event. Name it with {option}.{common_levels(column)}{hint}"
-        )
-    chosen = "1" if event is None else value_key(event)
-    if chosen not in outcomes and len(outcomes) == 2:
-        raise column.error(f"no row has the value given as {option}. Check it.{common_levels(column)}")
-    known = rows_with(*outcomes)
-    if outcomes.keys() == {chosen} and (~known).mean() > _MANY_BLANKS:
-        raise column.error(
-            "every outcome is either the event or blank. If a blank means no event, fill it in.", ~known
-        )
-    return np.where(known, rows_with(chosen), np.nan)
-
-
-def _not_binary(column: Column, values: int) -> str:
-    if values > _MANY_VALUES and not Reading.of(column.values).unreadable.any():
-        return (
-            "the column holds many numbers, like a time or a measurement. Time-to-event and continuous "
-            "outcomes are not supported: derive a 0/1 outcome at a fixed horizon."
-        )
-    return (
-        "the outcome has a third value, and only two are allowed. Correct the cell, leave it blank "
-        f"if the outcome is unknown, or derive a 0/1 column.{common_levels(column)}"
-    )
-
-
-# Refusing tables whose rows are not one binary outcome each: survival data and stacked ADaM endpoints.
-
 _TIMES = ("AVAL", "time", "futime", "survival_time", "time_to_event", "follow_up", "duration")
-
-
-def refuse_several_endpoints(table: Table, *, option: str) -> None:
-    """`option` is how the user keeps the rows of one PARAMCD."""
-    if not table.has("PARAMCD"):
-        return
-    column = table.column("PARAMCD")
-    if len(set(categories(column)) - {None}) > 1:
-        raise column.error(
-            "the table holds several parameters, so a patient would count once for each. "
-            f"Keep one with {option}.{common_levels(column)}"
-        )
-
-
-def check_follow_up(
-    table: Table, label: str, outcome: NDArray[np.float64], score: str | None
-) -> tuple[str, ...]:
-    """Refuse a table in which patients censored early count as non-events; warn where that is only likely."""
-    is_status = name_key(label) in ("event", "status")
-    if not (is_status or is_censoring_flag(label) or table.has("CNSR")):
-        return ()
-    names = [
-        name
-        for name in _TIMES
-        if table.has(name) and name_key(name) not in map(name_key, (label, score or ""))
-    ]
-    column = table.column(names[0]) if names else None
-    times = None if column is None else _numbers_if_any(column)
-    if column is None or times is None:
-        return ()
-    event_times = times[(outcome == 1) & ~np.isnan(times)]
-    early = (outcome == 0) & (times < event_times.max(initial=-np.inf))
-    if not is_censoring_flag(label):
-        flags = _numbers_if_any(table.column("CNSR")) if table.has("CNSR") else None
-        if flags is not None and (flags[outcome == 1] == 0).all():
-            early &= flags > 0
-        elif early.any() and is_status:
-            return (
-                f"Warning: if '{column.name}' is follow-up time, patients censored early are counted as "
-                "non-events. Time-to-event outcomes are not supported: derive one at a fixed horizon.",
-            )
-        else:
-            return ()
-    if early.any():
-        raise column.error(
-            "this patient was censored before others had the event, and would count as a non-event. "
-            "Time-to-event outcomes are not supported: derive a 0/1 outcome at a fixed horizon, "
-            "and leave it blank for those censored before it.",
-            early,
-        )
-    return ()
-
-
-def _numbers_if_any(column: Column) -> NDArray[np.float64] | None:
-    return None if Reading.of(column.values).unreadable.any() else numbers(column)
-
-
-# What a file of predictions and a cohort table have in common: filter, outcome, ids, site and groups.
 
 ROW_NUMBER = "row #"
 _NOTABLE_PERCENTS = (1, 5, 10, 25, 50)
 _PATIENT_NAMES = ("USUBJID", "patient", "patient_id", "subject", "subject_id")
+
+_TWO_VALUES = "two values"
+_PROBABILITIES = "numbers from 0 to 1"
+_LEVELS = "a few levels"
+_UNIQUE = "a different value in every row"
+_MANY = "text with many values"
+_NUMBERS = "numbers"
+
+_MOST_LEVELS = 20
+_LABEL = re.compile(r"label|outcome|target|event|died|death|dth|dead|mort|cnsr|status|truth|^y(true)?$")
+_SCORE = re.compile(r"risk|score|prob|pred|phat|^p1?$")
+_PATIENT = re.compile(r"^(u?subj(ect)?|pat(ient)?|person|participant|pt)(id|no|nr|number|key)?$|^(mrn|pid)$")
+_ID = re.compile(r"id$")
+_GROUP = re.compile(r"sex|gender|race|ethnic|^age|region|insurance|language|country")
 
 
 @dataclass(frozen=True)
@@ -185,6 +78,14 @@ class Selection:
         self.notes = list(self.table.notes)
         self.rows = {"number": np.arange(1, len(self.table) + 1)}
 
+    @classmethod
+    def read(cls, source: Source, columns: Sequence[str], options: Options, sheet: str | None) -> Selection:
+        """Start from all the rows of a file, which must have these columns."""
+        table = read_table(source, expect=columns, sheet=sheet)
+        for name in columns:
+            table.find(name)
+        return cls(table, options)
+
     def keep(self, selected: Mask, reason: str) -> None:
         """Drop the other rows, and count them under the reason."""
         if selected.all():
@@ -196,6 +97,7 @@ class Selection:
         self.rows = {role: values[selected] for role, values in self.rows.items()}
 
     def filter(self, where: Sequence[tuple[str, str]]) -> None:
+        """Keep the rows in which each named column has its value."""
         for name, wanted in where:
             column = self.table.column(name)
             selected = rows_with(column, wanted)
@@ -203,40 +105,49 @@ class Selection:
                 raise column.error(f"no row has the value that the filter asks for.{common_levels(column)}")
             # The value stays out of the reason, since it could be an identifier.
             self.keep(selected, f"filter on {name}")
-        refuse_several_endpoints(self.table, option=self.options.one_parameter)
+        _refuse_several_endpoints(self.table, option=self.options.one_parameter)
 
     def read_label(self, label: str, event: str | None, *, score: str | None = None) -> None:
+        """Read the binary outcome, and refuse one that is really a time to an event."""
         outcome = binary_outcome(self.table.column(label), event, option=self.options.event)
         self.rows["label"] = outcome
         self.notes.append(f"The event is '{label}' = {'1, yes or true' if event is None else event}.")
-        self.notes += check_follow_up(self.table, label, outcome, score)
+        self.notes += _check_follow_up(self.table, label, outcome, score)
 
     def read_identifiers(self, id_name: str | None, patient: str | None) -> None:
+        """Read the row ids and the patients, where a column is named for them."""
         for role, name in (("id", id_name), ("patient", patient)):
             if name is None:
                 continue
             self.rows[role] = identifiers(self.table.column(name), unique=role == "id")
             if role == "patient" and has_look_alikes(self.rows[role]):
-                self.notes.append(
-                    f"Warning: some values of '{name}' differ only by case or leading zeros. "
+                self._warn(
+                    f"some values of '{name}' differ only by case or leading zeros. "
                     "They count as different patients."
                 )
         if patient is None:
             self._warn_of_repeated_patients()
 
+    def read_split(self, name: str | None) -> None:
+        """Read the column that says `train` or `test`, if one is named, and drop rows that say neither."""
+        if name is not None:
+            self.rows["split"] = sides(self.table.column(name))
+            self.drop_missing("split")
+
     def drop_missing(self, *roles: str) -> None:
+        """Drop the rows with no value in these roles, and warn if they are many."""
         for role in roles:
             if role in self.rows:
                 present = pd.notna(self.rows[role])
                 self.keep(present, f"missing {role}")
                 if passed := [step for step in _NOTABLE_PERCENTS if 100 * (~present).mean() > step]:
-                    self.notes.append(
-                        f"Warning: over {passed[-1]}% of the rows have no {role} and were left out. "
+                    self._warn(
+                        f"over {passed[-1]}% of the rows have no {role} and were left out. "
                         "The results describe only the rest."
                     )
 
     def levels(self, name: str, *, identifying: Sequence[str | None]) -> Texts:
-        """A group or site column. Its levels appear in reports, so it must not identify anyone."""
+        """Read a group or site column. Its levels appear in reports, so it must not identify anyone."""
         column = self.table.column(name)
         if column.name in (self.table.find(other) for other in identifying if other) or nearly_unique(column):
             raise column.error(
@@ -245,27 +156,30 @@ class Selection:
             )
         levels = categories(column)
         if pd.isna(levels).all():
-            self.notes.append(f"Warning: the column '{name}' has no values.")
+            self._warn(f"the column '{name}' has no values.")
         return levels
 
     def row_numbers(self) -> Texts:
         """Stand-ins for ids, in a form that no other file's ids will be joined to by chance."""
         return np.array([f"{ROW_NUMBER}{number}" for number in self.rows["number"].tolist()], dtype=object)
 
+    def _warn(self, text: str) -> None:
+        self.notes.append(warning(text))
+
     def _warn_of_repeated_patients(self) -> None:
         for name in filter(self.table.has, _PATIENT_NAMES):
             column = self.table.column(name)
             if len(column.values) < len(self.table):
-                self.notes.append(
-                    f"Warning: values of '{column.name}' repeat, but each row counts as its own patient. "
+                self._warn(
+                    f"values of '{column.name}' repeat, but each row counts as its own patient. "
                     f"If it names patients, give it as {self.options.patient}."
                 )
                 return
 
 
 def rows_with(column: Column, wanted: str) -> Mask:
-    key = value_key(wanted)
-    return np.array([value_key(value) == key for value in column.values.to_pylist()])[column.codes]
+    """The rows that hold a value, in any of its spellings."""
+    return (np.array(column.value_keys(), dtype=object) == value_key(wanted))[column.codes]
 
 
 def frame_of(columns: Mapping[str, NDArray[Any]], rows: int) -> pd.DataFrame:
@@ -274,21 +188,121 @@ def frame_of(columns: Mapping[str, NDArray[Any]], rows: int) -> pd.DataFrame:
     return pd.DataFrame(series, index=pd.RangeIndex(rows))
 
 
-# What each column of a table seems to be, to suggest a command. Nothing is evaluated on a guess.
+def binary_outcome(column: Column, event: str | None, *, option: str = "--event") -> NDArray[np.float64]:
+    """Read an outcome as 1 for the event, 0 for the other value and NaN where missing.
 
-_TWO_VALUES = "two values"
-_PROBABILITIES = "numbers from 0 to 1"
-_LEVELS = "a few levels"
-_UNIQUE = "a different value in every row"
-_MANY = "text with many values"
-_NUMBERS = "numbers"
+    The event is known for 0/1, yes/no and true/false, and never guessed. `option` is how to give `event`.
+    """
+    outcomes, keys = _outcome_counts(column), column.value_keys()
 
-_MOST_LEVELS = 20
-_LABEL = re.compile(r"label|outcome|target|event|died|death|dth|dead|mort|cnsr|status|truth|^y(true)?$")
-_SCORE = re.compile(r"risk|score|prob|pred|phat|^p1?$")
-_PATIENT = re.compile(r"^(u?subj(ect)?|pat(ient)?|person|participant|pt)(id|no|nr|number|key)?$|^(mrn|pid)$")
-_ID = re.compile(r"id$")
-_GROUP = re.compile(r"sex|gender|race|ethnic|^age|region|insurance|language|country")
+    def rows_of(*wanted: str) -> Mask:
+        return np.array([key in wanted for key in keys], dtype=np.bool_)[column.codes]
+
+    if not outcomes:
+        raise column.error("every outcome is missing. Check that this is the right column.")
+    if len(outcomes) > 2:
+        usual = (key for key, _ in outcomes.most_common(2))
+        raise column.error(_not_binary(column, len(outcomes)), ~rows_of(*usual, *MISSING_WORDS))
+    if event is None and _needs_event(column):
+        hint = " In ADaM, CNSR is 0 for an event." if _is_censoring_flag(column.name) else ""
+        raise column.error(
+            f"it is not clear which value is the event. Name it with {option}.{common_levels(column)}{hint}"
+        )
+    chosen = "1" if event is None else value_key(event)
+    if chosen not in outcomes and len(outcomes) == 2:
+        raise column.error(f"no row has the value given as {option}. Check it.{common_levels(column)}")
+    known = rows_of(*outcomes)
+    if outcomes.keys() == {chosen} and (~known).mean() > _MANY_BLANKS:
+        raise column.error(
+            "every outcome is either the event or blank. If a blank means no event, fill it in.", ~known
+        )
+    return np.where(known, rows_of(chosen), np.nan)
+
+
+def _is_censoring_flag(name: str) -> bool:
+    return _CENSORING_NAME.fullmatch(name_key(name)) is not None
+
+
+def _outcome_counts(column: Column) -> Counter[str]:
+    """Rows by outcome, with the spellings of one outcome together and missing values left out."""
+    rows: Counter[str] = Counter()
+    for key, count in zip(column.value_keys(), column.counts().tolist(), strict=True):
+        rows[key] += count
+    outcomes = Counter({key: count for key, count in rows.items() if key not in MISSING_WORDS})
+    # Beside one other word, as in None and Severe, it is an outcome and not a gap.
+    if "none" in rows and len(outcomes) == 1 and not outcomes.keys() <= {"0", "1"}:
+        outcomes["none"] = rows["none"]
+    return outcomes
+
+
+def _needs_event(column: Column) -> bool:
+    return _is_censoring_flag(column.name) or not _outcome_counts(column).keys() <= {"0", "1"}
+
+
+def _not_binary(column: Column, values: int) -> str:
+    if values > _MANY_VALUES and not Reading.of(column.values).unreadable.any():
+        return (
+            "the column holds many numbers, like a time or a measurement. Time-to-event and continuous "
+            "outcomes are not supported: derive a 0/1 outcome at a fixed horizon."
+        )
+    return (
+        "the outcome has a third value, and only two are allowed. Correct the cell, leave it blank "
+        f"if the outcome is unknown, or derive a 0/1 column.{common_levels(column)}"
+    )
+
+
+def _refuse_several_endpoints(table: Table, *, option: str) -> None:
+    """Refuse stacked ADaM endpoints. `option` is how the user keeps the rows of one PARAMCD."""
+    if not table.has("PARAMCD"):
+        return
+    column = table.column("PARAMCD")
+    if len(set(categories(column)) - {None}) > 1:
+        raise column.error(
+            "the table holds several parameters, so a patient would count once for each. "
+            f"Keep one with {option}.{common_levels(column)}"
+        )
+
+
+def _check_follow_up(
+    table: Table, label: str, outcome: NDArray[np.float64], score: str | None
+) -> tuple[str, ...]:
+    """Refuse a table in which patients censored early count as non-events; warn where that is only likely."""
+    is_status = name_key(label) in ("event", "status")
+    if not (is_status or _is_censoring_flag(label) or table.has("CNSR")):
+        return ()
+    names = [
+        name
+        for name in _TIMES
+        if table.has(name) and name_key(name) not in map(name_key, (label, score or ""))
+    ]
+    if not names or (times := _numbers_if_any(column := table.column(names[0]))) is None:
+        return ()
+    event_times = times[(outcome == 1) & ~np.isnan(times)]
+    early = (outcome == 0) & (times < event_times.max(initial=-np.inf))
+    if not _is_censoring_flag(label):
+        flags = _numbers_if_any(table.column("CNSR")) if table.has("CNSR") else None
+        if flags is not None and (flags[outcome == 1] == 0).all():
+            early &= flags > 0
+        elif early.any() and is_status:
+            text = (
+                f"if '{column.name}' is follow-up time, patients censored early are counted as non-events. "
+                "Time-to-event outcomes are not supported: derive one at a fixed horizon."
+            )
+            return (warning(text),)
+        else:
+            return ()
+    if early.any():
+        raise column.error(
+            "this patient was censored before others had the event, and would count as a non-event. "
+            "Time-to-event outcomes are not supported: derive a 0/1 outcome at a fixed horizon, "
+            "and leave it blank for those censored before it.",
+            early,
+        )
+    return ()
+
+
+def _numbers_if_any(column: Column) -> NDArray[np.float64] | None:
+    return None if Reading.of(column.values).unreadable.any() else numbers(column)
 
 
 @dataclass(frozen=True)
@@ -305,6 +319,7 @@ class ColumnGuess:
 
 
 def guess_columns(table: Table) -> ColumnGuess:
+    """Guess each column's role, to suggest a command. Nothing is evaluated on a guess."""
     described = tuple((name, _kind_at(table, at)) for at, name in enumerate(table.columns))
 
     def of_kind(*kinds: str) -> list[str]:
@@ -314,7 +329,7 @@ def guess_columns(table: Table) -> ColumnGuess:
         return [name for name in names if pattern.search(name_key(name))]
 
     binary = [name for name in of_kind(_TWO_VALUES) if not named(_GROUP, [name]) + named(_SCORE, [name])]
-    plain = [name for name in binary if not needs_event(table.column(name))]
+    plain = [name for name in binary if not _needs_event(table.column(name))]
     label = _first(named(_LABEL, binary) + plain + binary)
     patient = _first(named(_PATIENT, of_kind(_UNIQUE, _MANY, _NUMBERS, _LEVELS)))
     levels = [name for name in of_kind(_TWO_VALUES, _LEVELS) if name not in (label, patient)]
@@ -326,7 +341,7 @@ def guess_columns(table: Table) -> ColumnGuess:
         patient=patient,
         id=_first([name for name in named(_ID, of_kind(_UNIQUE)) if name != patient]),
         groups=tuple(named(_GROUP, levels)),
-        needs_event=label is not None and needs_event(table.column(label)),
+        needs_event=label is not None and _needs_event(table.column(label)),
     )
 
 
@@ -346,13 +361,12 @@ def _kind(column: Column) -> str:
     few = len(column.values) <= 5 * _MOST_LEVELS and not nearly_unique(column)
     if reading.missing.all():
         return "empty"
-    if few and len(outcome_counts(column)) == 2 and len(set(categories(column)) - {None}) == 2:
+    if few and len(_outcome_counts(column)) == 2 and len(set(categories(column)) - {None}) == 2:
         return _TWO_VALUES
-    if few and outcome_counts(column).keys() == {"0", "1"}:
+    if few and _outcome_counts(column).keys() == {"0", "1"}:
         return _TWO_VALUES
-    values = None if reading.unreadable.any() else numbers(column)
-    fractional = values is not None and bool((values % 1 > 0).any())
-    if values is not None and fractional:
+    values = _numbers_if_any(column)
+    if values is not None and (values % 1 > 0).any():
         return _PROBABILITIES if np.nanmin(values) >= 0 and np.nanmax(values) <= 1 else _NUMBERS
     if len(column.values) == len(column.codes):
         return _UNIQUE

@@ -16,130 +16,21 @@ from numpy.typing import NDArray
 from clingate.core.disclosure import SMALL_COUNT
 from clingate.core.errors import InputError, suggest
 
-# When two spellings mean the same thing, and the words that mean missing, yes and no.
-
 # In lower case. These hold for numbers and outcomes; in a category `NA` and `None` are levels.
 MISSING_WORDS = frozenset(
     {"", ".", "._", "-", "--", "?", "na", "n/a", "n.a.", "<na>", "#n/a", "nan", "null", "none", "\\n"}
     | {f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"}
 )
 # Excel writes TRUE and FALSE in the user's language.
-YES_WORDS = frozenset({"1", "yes", "true", "ja", "wahr", "oui", "vrai", "sí", "verdadero"})
-NO_WORDS = frozenset({"0", "no", "false", "nein", "falsch", "non", "faux", "falso"})
+_YES_WORDS = frozenset({"1", "yes", "true", "ja", "wahr", "oui", "vrai", "sí", "verdadero"})
+_NO_WORDS = frozenset({"0", "no", "false", "nein", "falsch", "non", "faux", "falso"})
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x9f\u200b\u200e\u200f\u2060\ufeff]")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 
-
-def tidy(text: str) -> str:
-    """The text without invisible characters and spare spaces, its accents in one Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
-
-
-def name_key(name: str) -> str:
-    """What the spellings of one column's name have in common."""
-    return tidy(name).casefold().replace(" ", "").replace("_", "")
-
-
-def value_key(value: str) -> str:
-    """What the spellings of one outcome or flag have in common: `1`, `1.0` and `Yes` agree."""
-    key = unicodedata.normalize("NFKC", tidy(value)).casefold()
-    if whole := _WHOLE_NUMBER.fullmatch(key):
-        key = whole[1]
-    return "1" if key in YES_WORDS else "0" if key in NO_WORDS else key
-
-
-# Where each row of a table sits in its file, so that a message can point at a cell.
-
 Mask = NDArray[np.bool_]
 
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Places:
-    """`source` is the file, with its sheet if it has one; `unit` is "line" or "row"."""
-
-    source: str
-    unit: str
-    numbers: NDArray[np.int64]
-
-    def take(self, selected: Mask) -> Places:
-        return replace(self, numbers=self.numbers[selected])
-
-    def first(self, selected: Mask) -> str:
-        """The first of the selected rows, as in "line 43"."""
-        return f"{self.unit} {self.numbers[selected.argmax()]}"
-
-
-# One column of a table, held as its distinct values so that each is interpreted only once.
-
 _EXACT_INTEGERS = {16: 2**11, 32: 2**24, 64: 2**53}
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Column:
-    """Row `i` holds `values[codes[i]]`: trimmed text, which is empty for a blank cell.
-
-    `decimal_marks` are those that the rest of the file uses, which settles what `1,234` means.
-    """
-
-    name: str
-    values: pa.Array
-    codes: NDArray[np.int32]
-    places: Places
-    decimal_marks: frozenset[str]
-
-    @classmethod
-    def of(cls, name: str, cells: pa.ChunkedArray, places: Places, decimal_marks: frozenset[str]) -> Column:
-        try:
-            text = pc.utf8_trim_whitespace(_as_text(cells).fill_null(""))
-        except pa.ArrowException:
-            raise InputError(
-                f"{places.source}, column '{name}': it holds lists, records or bytes. "
-                "Save one number or word in each cell."
-            ) from None
-        encoded = text.combine_chunks().dictionary_encode()
-        return cls(name, encoded.dictionary, encoded.indices.to_numpy(), places, decimal_marks)
-
-    def counts(self) -> NDArray[np.intp]:
-        """How many rows hold each distinct value."""
-        return np.bincount(self.codes, minlength=len(self.values))
-
-    def error(self, message: str, rows: Mask | None = None) -> InputError:
-        """An error about the column, or about the first of some of its rows."""
-        if rows is None:
-            return InputError(f"{self.places.source}, column '{self.name}': {message}")
-        count = int(rows.sum())
-        extent = f" This applies to {count:,} rows." if count > SMALL_COUNT else ""
-        place = self.places.first(rows)
-        return InputError(f"{self.places.source}, {place}, column '{self.name}': {message}{extent}")
-
-
-def matches(values: pa.Array, pattern: str) -> Mask:
-    """Which of the texts match the pattern from end to end."""
-    return to_mask(pc.match_substring_regex(values, f"^(?:{pattern})$"))
-
-
-def to_mask(flags: Any) -> Mask:
-    return np.asarray(flags.to_numpy(zero_copy_only=False), dtype=np.bool_)
-
-
-def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Typed cells as a CSV would hold them, so that every format gives the same result."""
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.cast(cells.type.value_type)
-    text = cells.cast(pa.large_string())
-    if pa.types.is_floating(cells.type):
-        numbers = cells.cast(pa.float64())
-        exact = pc.less(pc.abs(numbers), float(_EXACT_INTEGERS[cells.type.bit_width]))
-        whole = pc.and_(exact, pc.equal(pc.floor(numbers), numbers))
-        digits = pc.if_else(whole, numbers, 0.0).cast(pa.int64()).cast(pa.large_string())
-        return pc.if_else(pc.is_nan(numbers), None, pc.if_else(whole, digits, text))
-    if pa.types.is_timestamp(cells.type):
-        return pc.replace_substring_regex(text, r"( 00:00:00)?(\.0+)?$", "")
-    return text
-
-
-# A table as read from any format, before its columns are given a meaning.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -162,33 +53,36 @@ class Table:
         return len(self.places.numbers)
 
     def has(self, name: str) -> bool:
+        """Whether a column has this name, in any spelling."""
         return name_key(name) in map(name_key, self.columns)
 
     def find(self, name: str) -> str:
         """The column's name as the file spells it. Case, spaces and underscores do not matter."""
-        found = [at for at, column in enumerate(self.columns) if column == name] or [
+        positions = [at for at, column in enumerate(self.columns) if column == name] or [
             at for at, column in enumerate(self.columns) if name_key(column) == name_key(name)
         ]
-        if len(found) > 1:
+        if len(positions) > 1:
             raise InputError(
-                f"{self.places.source}: columns {found[0] + 1} and {found[1] + 1} are both called "
+                f"{self.places.source}: columns {positions[0] + 1} and {positions[1] + 1} are both called "
                 f"'{name}'. Rename or remove one of them."
             )
-        if not found:
-            join = (
+        if not positions:
+            hint = (
                 " Joins of several ADaM tables are not supported: merge what is needed into one table first."
                 if self.has("USUBJID")
                 else ""
             )
             raise InputError(
-                f"{self.places.source} has no column '{name}'. {suggest(name, self.columns)}{join}"
+                f"{self.places.source} has no column '{name}'. {suggest(name, self.columns)}{hint}"
             )
-        return self.columns[found[0]]
+        return self.columns[positions[0]]
 
     def column(self, name: str) -> Column:
+        """The column that `find` finds."""
         return self.column_at(self.columns.index(self.find(name)))
 
     def column_at(self, position: int) -> Column:
+        """A column by its position, for when names repeat."""
         return Column.of(self.columns[position], self.cells[position], self.places, self.decimal_marks)
 
     def take(self, selected: Mask) -> Table:
@@ -200,9 +94,119 @@ class Table:
         return replace(self, cells=cells, places=self.places.take(selected))
 
     def noting(self, *notes: str) -> Table:
+        """The same table, with these notes before its others."""
         return replace(self, notes=(*notes, *self.notes))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Column:
+    """One column of a table, held as its distinct values so that each is interpreted only once.
+
+    Row `i` holds `values[codes[i]]`: trimmed text, which is empty for a blank cell. `decimal_marks` are
+    those that the rest of the file uses, which settles what `1,234` means.
+    """
+
+    name: str
+    values: pa.Array
+    codes: NDArray[np.int32]
+    places: Places
+    decimal_marks: frozenset[str]
+
+    @classmethod
+    def of(cls, name: str, cells: pa.ChunkedArray, places: Places, decimal_marks: frozenset[str]) -> Column:
+        """Encode cells of any simple type as text."""
+        try:
+            text = pc.utf8_trim_whitespace(_as_text(cells).fill_null(""))
+        except pa.ArrowException:
+            raise InputError(
+                f"{places.source}, column '{name}': it holds lists, records or bytes. "
+                "Save one number or word in each cell."
+            ) from None
+        encoded = text.combine_chunks().dictionary_encode()
+        return cls(name, encoded.dictionary, encoded.indices.to_numpy(), places, decimal_marks)
+
+    def counts(self) -> NDArray[np.intp]:
+        """How many rows hold each distinct value."""
+        return np.bincount(self.codes, minlength=len(self.values))
+
+    def value_keys(self) -> list[str]:
+        """The `value_key` of each distinct value."""
+        return [value_key(value) for value in self.values.to_pylist()]
+
+    def error(self, message: str, rows: Mask | None = None) -> InputError:
+        """An error about the column, or about the first of some of its rows."""
+        if rows is None:
+            return InputError(f"{self.places.source}, column '{self.name}': {message}")
+        count = int(rows.sum())
+        extent = f" This applies to {count:,} rows." if count > SMALL_COUNT else ""
+        place = self.places.first(rows)
+        return InputError(f"{self.places.source}, {place}, column '{self.name}': {message}{extent}")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Places:
+    """Where each row of a table sits in its file, so that a message can point at a cell.
+
+    `source` is the file, with its sheet if it has one; `unit` is "line" or "row".
+    """
+
+    source: str
+    unit: str
+    numbers: NDArray[np.int64]
+
+    def take(self, selected: Mask) -> Places:
+        """The places of the selected rows."""
+        return replace(self, numbers=self.numbers[selected])
+
+    def first(self, selected: Mask) -> str:
+        """The first of the selected rows, as in "line 43"."""
+        return f"{self.unit} {self.numbers[selected.argmax()]}"
 
 
 def column_names(header: Sequence[str]) -> tuple[str, ...]:
     """Tidy names, with `column 1` and so on for the columns that have none."""
     return tuple(tidy(name) or f"column {at}" for at, name in enumerate(header, start=1))
+
+
+def tidy(text: str) -> str:
+    """The text without invisible characters and spare spaces, its accents in one Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+
+
+def name_key(name: str) -> str:
+    """What the spellings of one column's name have in common."""
+    return tidy(name).casefold().replace(" ", "").replace("_", "")
+
+
+def value_key(value: str) -> str:
+    """What the spellings of one outcome or flag have in common: `1`, `1.0` and `Yes` agree."""
+    key = unicodedata.normalize("NFKC", tidy(value)).casefold()
+    if whole := _WHOLE_NUMBER.fullmatch(key):
+        key = whole[1]
+    return "1" if key in _YES_WORDS else "0" if key in _NO_WORDS else key
+
+
+def matches(values: pa.Array, pattern: str) -> Mask:
+    """Which of the texts match the pattern from end to end."""
+    return to_mask(pc.match_substring_regex(values, f"^(?:{pattern})$"))
+
+
+def to_mask(flags: Any) -> Mask:
+    """Arrow's booleans as NumPy's."""
+    return np.asarray(flags.to_numpy(zero_copy_only=False), dtype=np.bool_)
+
+
+def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Typed cells as a CSV would hold them, so that every format gives the same result."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    text = cells.cast(pa.large_string())
+    if pa.types.is_floating(cells.type):
+        numbers = cells.cast(pa.float64())
+        exact = pc.less(pc.abs(numbers), float(_EXACT_INTEGERS[cells.type.bit_width]))
+        whole = pc.and_(exact, pc.equal(pc.floor(numbers), numbers))
+        digits = pc.if_else(whole, numbers, 0.0).cast(pa.int64()).cast(pa.large_string())
+        return pc.if_else(pc.is_nan(numbers), None, pc.if_else(whole, digits, text))
+    if pa.types.is_timestamp(cells.type):
+        return pc.replace_substring_regex(text, r"( 00:00:00)?(\.0+)?$", "")
+    return text

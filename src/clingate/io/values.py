@@ -15,23 +15,23 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from clingate.core.disclosure import SMALL_COUNT
-from clingate.io.table import MISSING_WORDS, Column, Mask, matches, tidy, to_mask, value_key
+from clingate.io.table import MISSING_WORDS, Column, Mask, matches, tidy, to_mask
 
-# Numbers as people write them: either decimal mark, thousands separators, percent signs.
+Texts = NDArray[np.object_]
 
+_LEVELS_NAMED = 8
+_FEW_LEVELS = 20
+_WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]0{1,2})?")
 
-def _number_pattern(decimal: str, thousands: str) -> str:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands} '\x{{2019}}]\d{{3}})+)"
-    return rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d{{1,3}}| ?%)?"
+_MISSING_ID = r"|\.|NA|N/A|n/a|#N/A|<NA>|NaN|nan|NULL|null|None"
+_SCIENTIFIC = r"\d(?:[.,]\d+)?[eE]\+"
 
-
-_WITH_POINT = _number_pattern(".", ",")
-_WITH_COMMA = _number_pattern(",", ".")
+_SIDES = {"train": "train", "training": "train", "test": "test", "testing": "test", "holdout": "test"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Reading:
-    """What each distinct value of a column could be."""
+    """What each distinct value of a column could be: missing, or a number with either decimal mark."""
 
     text: pa.Array
     missing: Mask
@@ -40,34 +40,37 @@ class Reading:
 
     @classmethod
     def of(cls, values: pa.Array) -> Reading:
+        """Classify distinct values, after normalising full-width digits and the minus sign."""
         if not to_mask(pc.string_is_ascii(values)).all():
             values = pc.replace_substring(pc.utf8_normalize(values, "NFKC"), "\u2212", "-")
         text = pc.ascii_lower(values)
         missing = to_mask(pc.is_in(text, pa.array(sorted(MISSING_WORDS), text.type)))
-        return cls(text, missing, matches(text, _WITH_POINT), matches(text, _WITH_COMMA))
+        with_point, with_comma = _number_pattern(".", ","), _number_pattern(",", ".")
+        return cls(text, missing, matches(text, with_point), matches(text, with_comma))
 
     @property
     def numeric(self) -> Mask:
+        """The values that are numbers."""
         return self.with_point | self.with_comma
 
     @property
     def unreadable(self) -> Mask:
+        """The values that are neither numbers nor missing."""
         return ~(self.missing | self.numeric)
 
-
-def decimal_marks_in(cells: Iterable[str]) -> frozenset[str]:
-    """The decimal marks of those cells that can be read in only one way."""
-    reading = Reading.of(pa.array([cell.strip() for cell in cells], pa.string()))
-    only = {".": reading.with_point & ~reading.with_comma, ",": reading.with_comma & ~reading.with_point}
-    return frozenset(mark for mark, found in only.items() if found.any())
+    @property
+    def unambiguous(self) -> tuple[Mask, Mask]:
+        """The values that are numbers only with a decimal point, and those only with a decimal comma."""
+        return self.with_point & ~self.with_comma, self.with_comma & ~self.with_point
 
 
-def has_percent_signs(column: Column) -> bool:
-    return bool(to_mask(pc.ends_with(column.values, "%")).any())
+def _number_pattern(decimal: str, thousands: str) -> str:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands} '\x{{2019}}]\d{{3}})+)"
+    return rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d{{1,3}}| ?%)?"
 
 
 def numbers(column: Column, *, remedy: str = "Correct it, or leave it blank.") -> NDArray[np.float64]:
-    """The column as finite floats, NaN where missing. `45%` is 0.45."""
+    """The column as finite floats, NaN where missing. Thousands separators are read, and `45%` is 0.45."""
     reading = Reading.of(column.values)
     if reading.unreadable.any():
         raise column.error(f"the cell is not a number. {remedy}", reading.unreadable[column.codes])
@@ -102,8 +105,19 @@ def probabilities(column: Column) -> NDArray[np.float64]:
     raise column.error(f"the score is not a probability from 0 to 1. {remedy}", outside)
 
 
+def has_percent_signs(column: Column) -> bool:
+    """Whether any cell ends in a percent sign."""
+    return bool(to_mask(pc.ends_with(column.values, "%")).any())
+
+
+def decimal_marks_in(cells: Iterable[str]) -> frozenset[str]:
+    """The decimal marks of those cells that can be read in only one way."""
+    reading = Reading.of(pa.array([cell.strip() for cell in cells], pa.string()))
+    return frozenset(mark for mark, values in zip(".,", reading.unambiguous, strict=True) if values.any())
+
+
 def _decimal_mark(column: Column, reading: Reading) -> str:
-    point, comma = reading.with_point & ~reading.with_comma, reading.with_comma & ~reading.with_point
+    point, comma = reading.unambiguous
     if point.any() and comma.any():
         raise column.error(
             "the column mixes decimal points and decimal commas. Use one of them throughout.",
@@ -126,15 +140,6 @@ def _decimal_mark(column: Column, reading: Reading) -> str:
 def _rarer(column: Column, one: Mask, other: Mask) -> Mask:
     """The rows of whichever kind of value fewer rows hold, since that is the likely slip."""
     return min(one[column.codes], other[column.codes], key=np.count_nonzero)
-
-
-# Columns of levels, such as sex or site.
-
-Texts = NDArray[np.object_]
-
-_LEVELS_NAMED = 8
-_FEW_LEVELS = 20
-_WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]0{1,2})?")
 
 
 def categories(column: Column) -> Texts:
@@ -181,14 +186,8 @@ def _without_zero_decimals(spellings: Sequence[str]) -> Sequence[str]:
     )
 
 
-# Columns that name a row or a patient. They are text, so leading zeros and case are kept.
-
-_MISSING = r"|\.|NA|N/A|n/a|#N/A|<NA>|NaN|nan|NULL|null|None"
-_SCIENTIFIC = r"\d(?:[.,]\d+)?[eE]\+"
-
-
 def identifiers(column: Column, *, unique: bool = False) -> Texts:
-    """Each row's identifier, or None where it is missing."""
+    """Each row's identifier, or None where it is missing. Leading zeros and case are kept."""
     values = column.values
     # Spreadsheets round numbers of twelve digits or more. R's 1e+05 has lost nothing.
     rounded = matches(values, _SCIENTIFIC + r"0*(?:1[1-9]|[2-9]\d)")
@@ -198,43 +197,32 @@ def identifiers(column: Column, *, unique: bool = False) -> Texts:
             "Export the column again as text.",
             rounded[column.codes],
         )
-    missing, shortened = matches(values, _MISSING), matches(values, _SCIENTIFIC + r"(?:0?\d|10)")
+    missing, shortened = matches(values, _MISSING_ID), matches(values, _SCIENTIFIC + r"(?:0?\d|10)")
     if (missing | shortened | matches(values, r"\d+(?:\.0)?")).all():
         values = pc.replace_substring_regex(values, r"\.0$", "")
     distinct = np.array(values.to_numpy(zero_copy_only=False), dtype=object)
     distinct[shortened] = [f"{Decimal(text.replace(',', '.')):f}" for text in distinct[shortened]]
     distinct[missing] = None
-    found: Texts = distinct[column.codes]
-    if unique:
-        _refuse_duplicates(column, found)
-    return found
-
-
-def has_look_alikes(found: Texts) -> bool:
-    """Whether some identifiers differ only by case or leading zeros."""
-    distinct = pa.array(found, pa.large_string()).drop_null().unique()
-    return len(pc.utf8_ltrim(pc.utf8_lower(distinct), "0").unique()) < len(distinct)
-
-
-def _refuse_duplicates(column: Column, found: Texts) -> None:
-    repeated = pd.Series(found, dtype=object).duplicated().to_numpy() & pd.notna(found)
-    if repeated.any():
-        original = column.places.first(found == found[repeated.argmax()])
+    ids: Texts = distinct[column.codes]
+    if unique and (repeated := pd.Series(ids, dtype=object).duplicated().to_numpy() & pd.notna(ids)).any():
+        original = column.places.first(ids == ids[repeated.argmax()])
         raise column.error(
             f"the id repeats that of {original}. An id names one row: remove duplicate rows, "
             "or, if a patient has several rows, give this column as the patient instead.",
             repeated,
         )
+    return ids
 
 
-# A column that says which rows are for training and which for testing.
-
-_SIDES = {"train": "train", "training": "train", "test": "test", "testing": "test", "holdout": "test"}
+def has_look_alikes(ids: Texts) -> bool:
+    """Whether some identifiers differ only by case or leading zeros."""
+    distinct = pa.array(ids, pa.large_string()).drop_null().unique()
+    return len(pc.utf8_ltrim(pc.utf8_lower(distinct), "0").unique()) < len(distinct)
 
 
 def sides(column: Column) -> Texts:
     """`train` or `test` for each row, or None where it is missing."""
-    keys = [value_key(value) for value in column.values.to_pylist()]
+    keys = column.value_keys()
     unknown = np.array([key not in _SIDES and key not in MISSING_WORDS for key in keys])
     if unknown.any():
         raise column.error(
@@ -242,15 +230,16 @@ def sides(column: Column) -> Texts:
             f"{common_levels(column)}",
             unknown[column.codes],
         )
-    found = [_SIDES.get(key) for key in keys]
-    if not {"train", "test"} <= set(found):
+    side_of_value = [_SIDES.get(key) for key in keys]
+    if not {"train", "test"} <= set(side_of_value):
         raise column.error(
             "`split` needs both train and test rows. Without that key, clingate splits by patient."
         )
-    return np.array(found, dtype=object)[column.codes]
+    return np.array(side_of_value, dtype=object)[column.codes]
 
 
 def refuse_shared_patients(column: Column, side: Texts, patients: Texts) -> None:
+    """Raise an error at the first test row whose patient also has a training row."""
     in_training = side == "train"
     shared = ~in_training & pd.Series(patients, dtype=object).isin(patients[in_training]).to_numpy()
     if shared.any():

@@ -13,8 +13,6 @@ from numpy.typing import NDArray
 from clingate.core.disclosure import Flow
 from clingate.core.scenario import DataSource
 
-# A labelled table of patients, as every tabular task receives it.
-
 
 @dataclass(frozen=True)
 class Feature:
@@ -63,6 +61,7 @@ class Cohort:
 
     @property
     def labels(self) -> NDArray[np.int8]:
+        """Each row's outcome, as 0 or 1."""
         return self.rows["label"].to_numpy(dtype=np.int8)
 
     def take(self, selected: NDArray[np.bool_]) -> Cohort:
@@ -81,32 +80,11 @@ class Cohort:
         return hashlib.sha256(content.encode()).hexdigest()
 
 
-def table_digest(*frames: pd.DataFrame) -> str:
-    """A hash of the names and values of some columns. Kept baselines rely on it never changing."""
-    digest = hashlib.sha256()
-    for frame in frames:
-        for name, column in frame.items():
-            digest.update(f"\0{name}\0".encode())
-            digest.update(_column_bytes(column))
-    return digest.hexdigest()
-
-
-def _column_bytes(column: pd.Series) -> bytes:
-    if pd.api.types.is_numeric_dtype(column):
-        values = column.to_numpy(dtype="<f8", na_value=np.nan)
-        # NaN has many bit patterns, and zero has two.
-        return np.where(np.isnan(values), np.nan, values + 0.0).tobytes()
-    return "\0".join(column.astype(object).where(column.notna(), "\1").tolist()).encode()
-
-
 CohortSource = DataSource[[], Cohort]
 
 
-# Training and test rows that share no patient.
-
-
 def held_out(cohort: Cohort, fraction: float, seed: int) -> NDArray[np.bool_]:
-    """The rows that the cohort declares as test rows; otherwise a random share of its patients.
+    """Choose the test rows: those that the cohort declares, or else a random share of its patients.
 
     The share is drawn within patients who had the event and within those who did not, and it does not
     depend on the order of the rows.
@@ -131,3 +109,21 @@ def limited(cohort: Cohort, limit: int | None, seed: int) -> Cohort:
     kept = np.zeros(len(cohort), dtype=bool)
     kept[np.argsort(turn, kind="stable")[:limit]] = True
     return cohort.take(kept)
+
+
+def table_digest(*frames: pd.DataFrame) -> str:
+    """A hash of the names and values of some columns. Kept baselines rely on it never changing."""
+    digest = hashlib.sha256()
+    for frame in frames:
+        for name, column in frame.items():
+            digest.update(f"\0{name}\0".encode())
+            digest.update(_column_bytes(column))
+    return digest.hexdigest()
+
+
+def _column_bytes(column: pd.Series) -> bytes:
+    if pd.api.types.is_numeric_dtype(column):
+        values = column.to_numpy(dtype="<f8", na_value=np.nan)
+        # NaN has many bit patterns, and zero has two.
+        return np.where(np.isnan(values), np.nan, values + 0.0).tobytes()
+    return "\0".join(column.astype(object).where(column.notna(), "\1").tolist()).encode()

@@ -1,5 +1,6 @@
 import gzip
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from typer.testing import CliRunner
 
 from clingate.cli import data
 from clingate.cli.data import cohort
+from clingate.store import code_identity
 
 # Small enough to work out by hand. Subject 7001 is in the cohort with stay 9001, and 7003 with 9004.
 MIMIC = {
@@ -82,3 +84,17 @@ def clingate():
     app.command()(cohort)
     app.add_typer(data.app, name="data")
     return lambda *arguments: CliRunner().invoke(app, [str(argument) for argument in arguments])
+
+
+@pytest.fixture
+def edit_source(tmp_path, monkeypatch):
+    """Change a file in a copy of the package, which the keys of caches are taken from."""
+    copy = tmp_path / "clingate"
+    shutil.copytree(code_identity._OWN_FOLDER, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(code_identity, "_OWN_FOLDER", copy)
+
+    def edit(name):
+        (copy / name).write_text("# edited")
+        code_identity.code_digest.cache_clear()
+
+    return edit

@@ -1,15 +1,16 @@
 import gzip
 import os
+import re
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from clingate.core.errors import InputError
-from clingate.tabular.datasets.icu import extract as cache
-from clingate.tabular.datasets.icu import mimic
-from clingate.tabular.datasets.icu.sources import cached_extract
+from clingate.tabular.datasets.icu import extract, mimic
+from clingate.tabular.datasets.icu.extract import cached_extract
 
 
 @pytest.fixture
@@ -52,15 +53,23 @@ def test_an_edit_that_keeps_size_and_time_is_noticed(load, tmp_path, store):
     assert len(list(store.glob("cohorts/*.extract"))) == 1
 
 
-def test_new_code_or_concepts_rebuild(load, builds, monkeypatch, tmp_path):
-    digests = set()
-    for number, name in enumerate(["concepts.yaml", "concepts.yaml", "mimic.py"]):
-        (tmp_path / name).write_text(str(number))
-        digests.add(cache.code_digest.__wrapped__(tmp_path))
-    for digest in digests:
-        monkeypatch.setattr(cache, "code_digest", lambda _, digest=digest: digest)
+def test_new_code_or_concepts_rebuild(load, builds, edit_source):
+    load()
+    for name in ("tabular/datasets/icu/concepts.yaml", "tabular/datasets/icu/mimic.py", "io/folders.py"):
+        edit_source(name)
         load()
-    assert len(builds) == 3
+    assert len(builds) == 4
+    edit_source("report/__init__.py")
+    load()
+    assert len(builds) == 4
+
+
+def test_the_key_covers_every_module_that_the_readers_import():
+    code = "".join(path.read_text() for path in Path(extract.__file__).parent.glob("*.py"))
+    imported = {name.replace(".", "/") for name in re.findall(r"from clingate\.([\w.]+) import", code)}
+    uncovered = {name for name in imported if not name.startswith(extract._READER_CODE)}
+    # A type, the hash itself, and what is made of an extract after it is read.
+    assert uncovered == {"stats/bootstrap", "store/code_identity", "tabular/cohort"}
 
 
 @pytest.mark.parametrize(
@@ -76,9 +85,9 @@ def test_a_damaged_entry_is_rebuilt(load, builds, store, damage):
 
 def test_files_that_change_during_a_read_are_not_cached(write_mimic, store):
     def read_during_download(engine, files, task):
-        extract = mimic.read(engine, files, task)
+        stays = mimic.read(engine, files, task)
         write_mimic(chartevents=("80,80", "81,81"))
-        return extract
+        return stays
 
     with pytest.raises(InputError, match="changed while being read"):
         cached_extract("mimic-iv", read_during_download, mimic.locate(write_mimic()), "mortality")

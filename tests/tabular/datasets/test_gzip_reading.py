@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from clingate.core.errors import InputError
-from clingate.tabular.datasets.icu import sql as inflate
+from clingate.tabular.datasets.icu import sql
 from clingate.tabular.datasets.icu.sql import open_engine, open_table
 
 HEADER = b"number,words\n"
@@ -17,7 +17,7 @@ MANY = 100_000
 @pytest.fixture(autouse=True, params=["piped", "verified first"])
 def route(request, monkeypatch):
     if request.param == "verified first":
-        monkeypatch.setattr(inflate, "pipes_have_paths", lambda: False)
+        monkeypatch.setattr(sql, "pipes_have_paths", lambda: False)
 
 
 def packed(*members):

@@ -7,7 +7,7 @@ import pytest
 
 from clingate.core.errors import InputError
 from clingate.tabular.datasets.icu.concepts import concepts
-from clingate.tabular.datasets.icu.simulated import TWINS
+from clingate.tabular.datasets.icu.simulated import TWINS, twin_folder
 from clingate.tabular.datasets.icu.sources import SOURCES
 
 
@@ -92,6 +92,16 @@ def test_a_twin_that_lost_a_file_is_written_again_alike(small_twins):
     (small_twins / "simulated/simulated-eicu/lab.csv.gz").unlink()
     shutil.rmtree(small_twins / "cohorts")
     assert SOURCES["simulated-eicu"].load().digest() == before
+
+
+def test_a_twin_is_written_again_when_the_simulator_changes(edit_source):
+    def written_at():
+        return (twin_folder("simulated-hirid") / "reference_data/general_table.csv").stat().st_mtime_ns
+
+    first = written_at()
+    assert written_at() == first
+    edit_source("tabular/datasets/icu/population.py")
+    assert written_at() != first
 
 
 def test_a_credentialed_download_is_found_where_it_was_left(write_mimic, tmp_path, monkeypatch):

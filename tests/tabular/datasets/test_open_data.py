@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from clingate.cli import data
-from clingate.io import open_data as registry
+from clingate.io import open_data
 from clingate.io.open_data import content_digest
 
 TABLE = b"a,b\n1,2\n"
@@ -51,8 +51,8 @@ def server(tmp_path, monkeypatch):
             {"path": "icu/t.csv.gz", "sha256": sha256(PACKED), "content": sha256(TABLE)},
             {"path": "u.csv", "sha256": sha256(TABLE), "url": url + "all.zip", "zip_member": "u.csv"},
         ]
-        toy = registry.DataSet(name="toy", title="Toy", licence="CC0", credit="Nobody", url=url, files=files)
-        for module in (registry, data):
+        toy = open_data.DataSet(name="toy", title="Toy", licence="CC0", credit="Nobody", url=url, files=files)
+        for module in (open_data, data):
             monkeypatch.setattr(module, "data_sets", lambda: {"toy": toy})
         monkeypatch.setenv("CLINGATE_DATA", str(tmp_path / "data"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -144,6 +144,6 @@ def test_an_archives_content_digest_ignores_packing_only(tmp_path):
 
 
 def test_the_shipped_registry_is_valid_and_uses_https():
-    addresses = [entry.address(file) for entry in registry.data_sets().values() for file in entry.files]
+    addresses = [entry.address(file) for entry in open_data.data_sets().values() for file in entry.files]
     assert len(set(addresses)) == len(addresses) > 20
     assert all(address.startswith("https://") for address in addresses)

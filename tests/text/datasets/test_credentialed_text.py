@@ -10,8 +10,7 @@ import zipfile
 import pytest
 
 from clingate.core.errors import InputError
-from clingate.text.datasets import mimic as mimic_admissions
-from clingate.text.datasets import mimic as mimic_cxr
+from clingate.text.datasets import mimic
 from clingate.text.datasets.n2c2 import agrees, brat_spans
 from clingate.text.datasets.sources import TEXT_SOURCES
 
@@ -133,7 +132,7 @@ def test_brat_reads_every_span_of_meddocan(real_data):
     assert spans == 5661
 
 
-FINDINGS = ",".join(("No Finding", *mimic_cxr._PATHOLOGIES, "Support Devices"))
+FINDINGS = ",".join(("No Finding", *mimic._PATHOLOGIES, "Support Devices"))
 REPORT = (
     "                         FINAL REPORT\n INDICATION:  Quill\n \n FINDINGS:  Lungs are\n clear.\n \n"
     " IMPRESSION:  Early.\n \n IMPRESSON:  Study {}.\n \n IMPRESSION:\n \n NOTIFICATION:  Called.\n"
@@ -171,7 +170,7 @@ def chest_films(data_folder):
 def test_mimic_cxr(data_folder, chest_films, packing, monkeypatch):
     assert "lacks reports" in refusal("mimic-cxr")
     save(data_folder / f"mimic-cxr/mimic-cxr-reports{packing}", chest_films)
-    monkeypatch.setattr(mimic_cxr, "POOL_PATIENTS", 1)
+    monkeypatch.setattr(mimic, "POOL_PATIENTS", 1)
     found = load("mimic-cxr")
     assert [(item.unit, *item.references) for item in found.items] == [("10", "normal"), ("10", "abnormal")]
     assert found.items[0].context == "Findings: Lungs are clear.\nImpression: Study 1."
@@ -224,7 +223,7 @@ def test_mimic_notes_are_labelled_from_their_own_admission(hospital):
 
 
 def test_mimic_notes_are_sampled_by_patient(hospital, monkeypatch):
-    monkeypatch.setattr(mimic_admissions, "PATIENTS", 1)
+    monkeypatch.setattr(mimic, "PATIENTS", 1)
     found = load("mimic-iv-note:concepts")
     assert {item.unit for item in found.items} == {"1"}
     assert ("the patient was not drawn", 3) in found.flow.excluded

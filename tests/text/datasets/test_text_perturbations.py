@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from clingate.core.errors import InputError, MissingExtraError
 from clingate.text.datasets.sources import TEXT_SOURCES
 from clingate.text.items import Item
-from clingate.text.perturb import spelling as textattack
+from clingate.text.perturb import spelling
 from clingate.text.perturb.catalogue import FAIRNESS, ROBUSTNESS, perturb_item, perturb_text, require
 
 NAMES = (*ROBUSTNESS, *FAIRNESS)
@@ -244,7 +244,7 @@ def test_the_result_depends_on_the_id_and_the_seed_alone(charts):
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
-    textattack.installed_folder.cache_clear()
+    spelling.installed_folder.cache_clear()
     monkeypatch.setitem(sys.modules, "textattack", None)
     require(["synonym"])
     with pytest.raises(MissingExtraError, match="uv sync --extra textattack"):

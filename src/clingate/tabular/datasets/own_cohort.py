@@ -12,14 +12,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import FiniteFloat, field_validator, model_validator
 
+from clingate.core.about import warning
 from clingate.core.disclosure import SMALL_COUNT
 from clingate.core.errors import InputError
 from clingate.core.record import ConfigModel, Text
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.folders import locate
-from clingate.io.formats import read_table
 from clingate.io.selection import Options, Selection, frame_of
-from clingate.io.table import MISSING_WORDS, Column, Mask, Table, matches, tidy, value_key
+from clingate.io.table import MISSING_WORDS, Column, Table, matches, tidy, value_key
 from clingate.io.values import (
     Reading,
     Texts,
@@ -28,134 +28,18 @@ from clingate.io.values import (
     nearly_unique,
     numbers,
     refuse_shared_patients,
-    sides,
 )
 from clingate.tabular.cohort import Cohort, Feature
 
-# A column as a model input: a number or a category, never a number misread as a category.
-
 _FEW_CODES = 10
-
-
-def is_empty(column: Column) -> bool:
-    return bool(Reading.of(column.values).missing.all())
-
-
-def read_feature(
-    name: str,
-    column: Column,
-    *,
-    is_lab: bool,
-    usual: tuple[float, float] | None,
-    levels: Sequence[str] | None,
-) -> tuple[Feature, NDArray[Any]]:
-    """The feature's description and values. What the user declared decides its kind; else the cells do."""
-    if levels is not None:
-        return Feature(name, "category", levels=tuple(levels)), _declared_levels(column, levels)
-    if (with_units := _with_units(column)).sum() > max(_FEW_CODES, len(column.values) / 2):
-        raise column.error(
-            "the number has a unit in its cell. Keep only the number; if the column holds codes, "
-            "list them under `levels`.",
-            with_units[column.codes],
-        )
-    if is_lab or usual is not None or is_mostly_numeric(column):
-        remedy = "Correct it or leave it blank; if the column holds codes, list them under `levels`."
-        return Feature(name, "lab" if is_lab else "number", usual), numbers(column, remedy=remedy)
-    if nearly_unique(column):
-        raise column.error(
-            "nearly every row has its own text, as in an identifier, a date or free text, so it cannot be "
-            "a feature. List it under `exclude`, or give it as `id` or `patient`."
-        )
-    return Feature(name, "category"), categories(column)
-
-
-def _with_units(column: Column) -> Mask:
-    return matches(column.values, r"[$€£] ?-?[\d.,]+|-?[\d.,]+(?: [^\d\s]+|[^\d\s.,%]{2,})")
-
-
-def is_mostly_numeric(column: Column) -> bool:
-    reading, counts = Reading.of(column.values), column.counts()
-    padded = counts[matches(column.values, r"0\d+")].sum()
-    if padded > SMALL_COUNT and not matches(column.values, r".*\d[.,]\d.*").any():
-        # Leading zeros mark codes, such as postcodes.
-        return False
-    words = counts[reading.unreadable]
-    # Stages 1, 2, 3a and 3b are levels; a word in a handful of rows is a slip.
-    if len(words) and (~reading.missing).sum() <= _FEW_CODES and words.min() > SMALL_COUNT:
-        return False
-    return bool(
-        counts[reading.numeric].sum() > words.sum() or reading.numeric.sum() > max(len(words), _FEW_CODES)
-    )
-
-
-def _declared_levels(column: Column, levels: Sequence[str]) -> Texts:
-    # YAML turns `yes` into true, so the looser match is needed too.
-    loose = {value_key(level): level for level in levels}
-    exact = {tidy(level).casefold(): level for level in levels}
-    values = [tidy(value).casefold() for value in column.values.to_pylist()]
-    found = [exact.get(value, loose.get(value_key(value))) for value in values]
-    unknown = [
-        level is None and value not in MISSING_WORDS for level, value in zip(found, values, strict=True)
-    ]
-    if any(unknown):
-        raise column.error(
-            "the value is not among those listed under `levels`. Add it there, or correct the cell.",
-            np.array(unknown)[column.codes],
-        )
-    return np.array(found, dtype=object)[column.codes]
-
-
-# Spotting a feature that gives the label away, as one recorded after the outcome does.
+_WITH_UNIT = r"[$€£] ?-?[\d.,]+|-?[\d.,]+(?: [^\d\s]+|[^\d\s.,%]{2,})"
 
 _SUSPECT_AUROC = 0.95
 _MOST_NUMERIC_CODES = 50
 
-
-def giveaway_warning(name: str, values: NDArray[Any], labels: NDArray[np.int8]) -> str | None:
-    """A warning if the feature alone nearly separates the outcomes."""
-    missing = pd.isna(values)
-    is_numeric = values.dtype.kind == "f"
-    codes, levels = pd.factorize(values, use_na_sentinel=False)
-    if _separates(missing, labels):
-        how = "whether it is missing"
-    elif is_numeric and _separates(values[~missing], labels[~missing]):
-        how = "its value"
-    elif (not is_numeric or len(levels) <= _MOST_NUMERIC_CODES) and _separates(_rates(codes, labels), labels):
-        how = "its level"
-    else:
-        return None
-    return (
-        f"Warning: the feature '{name}' nearly gives the label away by {how}. "
-        "If it is not known at the time of prediction, list it under `exclude`."
-    )
-
-
-def _separates(scores: NDArray[Any], labels: NDArray[np.int8]) -> bool:
-    events = int(labels.sum())
-    others = len(labels) - events
-    if min(events, others) <= SMALL_COUNT:
-        return False
-    ranks = pd.Series(scores, dtype=float).rank().to_numpy()
-    auroc = (ranks[labels == 1].mean() - (events + 1) / 2) / others
-    return bool(max(auroc, 1 - auroc) >= _SUSPECT_AUROC)
-
-
-def _rates(codes: NDArray[np.intp], labels: NDArray[np.int8]) -> NDArray[np.float64]:
-    """The event rate of each row's level in the other half of the rows, so that rare levels prove nothing."""
-    half = np.random.default_rng(0).random(len(codes)) < 0.5
-    rates = np.empty(len(codes))
-    for held_out in (half, ~half):
-        rows = np.bincount(codes[~held_out], minlength=codes.max() + 1)
-        events = np.bincount(codes[~held_out], labels[~held_out], minlength=codes.max() + 1)
-        rates[held_out] = ((events + labels.mean()) / (rows + 1))[codes[held_out]]
-    return rates
-
-
-# A user's own cohort table, as a scenario describes it under `data`.
-
 _OPTIONS = Options(event="`event`", patient="`patient`", one_parameter="`where: {PARAMCD: VALUE}`")
-_NO_PATIENT = (
-    "Warning: no `patient` column is named, so each row counts as one patient. If patients repeat, scores "
+_NO_PATIENT = warning(
+    "no `patient` column is named, so each row counts as one patient. If patients repeat, scores "
     "are flattered and intervals too narrow."
 )
 # What pandas and R call a saved row index.
@@ -163,7 +47,7 @@ _INDEX_COLUMN = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__|\.\.\.1
 
 
 class OwnTable(ConfigModel):
-    """The file, and which column holds what. `ranges` and `levels` are public knowledge."""
+    """A cohort's file, and which column holds what. `ranges` and `levels` are public knowledge."""
 
     file: str
     label: Text
@@ -211,17 +95,12 @@ class OwnTable(ConfigModel):
 def load_own_cohort(spec: OwnTable, groups: Sequence[str], root: Path) -> Cohort:
     """Read the cohort. A relative `file` starts from `root`."""
     expect = [*spec.role_columns(), *groups, *(spec.features or ())]
-    table = read_table(locate(spec.file, root), expect=expect, sheet=spec.sheet)
-    for name in expect:
-        table.find(name)
-    selection = Selection(table, _OPTIONS)
+    selection = Selection.read(locate(spec.file, root), expect, _OPTIONS, spec.sheet)
     selection.filter(list(spec.where.items()))
     selection.read_label(spec.label, spec.event)
     selection.read_identifiers(spec.id, spec.patient)
     selection.drop_missing("label", "id", "patient")
-    if spec.split is not None:
-        selection.rows["split"] = sides(selection.table.column(spec.split))
-        selection.drop_missing("split")
+    selection.read_split(spec.split)
 
     ids = selection.rows["id"] if spec.id is not None else selection.row_numbers()
     labels = selection.rows["label"].astype(np.int8)
@@ -240,7 +119,7 @@ def load_own_cohort(spec: OwnTable, groups: Sequence[str], root: Path) -> Cohort
     if spec.patient is None:
         selection.notes.append(_NO_PATIENT)
     features, inputs = _read_features(spec, selection)
-    warnings = filter(None, (giveaway_warning(name, values, labels) for name, values in inputs.items()))
+    warnings = filter(None, (_leakage_warning(name, values, labels) for name, values in inputs.items()))
     return Cohort(
         outcome=spec.outcome or spec.label + ("" if spec.event is None else f" = {spec.event}"),
         features=features,
@@ -262,12 +141,8 @@ def _feature_names(spec: OwnTable, table: Table) -> dict[str, str]:
             name: name for name in table.columns if name not in excluded and not _INDEX_COLUMN.fullmatch(name)
         }
     names = {table.find(name): name for name in spec.features if table.find(name) not in excluded}
-    for key, name in (
-        ("label", spec.label),
-        ("id", spec.id),
-        ("patient", spec.patient),
-        ("split", spec.split),
-    ):
+    for key in ("label", "id", "patient", "split"):
+        name = getattr(spec, key)
         if name is not None and table.find(name) in names:
             raise InputError(f"{table.places.source}: '{name}' is the `{key}`. Remove it from `features`.")
     return names
@@ -288,15 +163,15 @@ def _read_features(
                 f"Add it to `features`, or remove it from `{key}`."
             )
     features, inputs = [], {}
-    for found, name in names.items():
-        column = table.column(found)
-        if is_empty(column):
+    for heading, name in names.items():
+        column = table.column(heading)
+        if Reading.of(column.values).missing.all():
             if spec.features is not None:
                 raise column.error("it has no values. Remove it from `features`.")
             selection.notes.append(f"The column '{name}' has no values, and is not a feature.")
             continue
-        feature, inputs[name] = read_feature(
-            name, column, is_lab=found in labs, usual=ranges.get(found), levels=levels.get(found)
+        feature, inputs[name] = _read_feature(
+            name, column, is_lab=heading in labs, usual=ranges.get(heading), levels=levels.get(heading)
         )
         features.append(feature)
         if feature.kind != "category" and has_percent_signs(column):
@@ -306,3 +181,105 @@ def _read_features(
             f"{table.places.source} has no column left as a feature. Check `features` and `exclude`."
         )
     return tuple(features), inputs
+
+
+def _read_feature(
+    name: str,
+    column: Column,
+    *,
+    is_lab: bool,
+    usual: tuple[float, float] | None,
+    levels: Sequence[str] | None,
+) -> tuple[Feature, NDArray[Any]]:
+    """The feature's description and values. What the user declared decides its kind; else the cells do."""
+    if levels is not None:
+        return Feature(name, "category", levels=tuple(levels)), _declared_levels(column, levels)
+    if (with_units := matches(column.values, _WITH_UNIT)).sum() > max(_FEW_CODES, len(column.values) / 2):
+        raise column.error(
+            "the number has a unit in its cell. Keep only the number; if the column holds codes, "
+            "list them under `levels`.",
+            with_units[column.codes],
+        )
+    if is_lab or usual is not None or is_mostly_numeric(column):
+        remedy = "Correct it or leave it blank; if the column holds codes, list them under `levels`."
+        return Feature(name, "lab" if is_lab else "number", usual), numbers(column, remedy=remedy)
+    if nearly_unique(column):
+        raise column.error(
+            "nearly every row has its own text, as in an identifier, a date or free text, so it cannot be "
+            "a feature. List it under `exclude`, or give it as `id` or `patient`."
+        )
+    return Feature(name, "category"), categories(column)
+
+
+def is_mostly_numeric(column: Column) -> bool:
+    """Whether a column holds numbers, so that one with a few slips is never misread as a category."""
+    reading, counts = Reading.of(column.values), column.counts()
+    padded = counts[matches(column.values, r"0\d+")].sum()
+    if padded > SMALL_COUNT and not matches(column.values, r".*\d[.,]\d.*").any():
+        # Leading zeros mark codes, such as postcodes.
+        return False
+    words = counts[reading.unreadable]
+    # Stages 1, 2, 3a and 3b are levels; a word in a handful of rows is a slip.
+    if len(words) and (~reading.missing).sum() <= _FEW_CODES and words.min() > SMALL_COUNT:
+        return False
+    return bool(
+        counts[reading.numeric].sum() > words.sum() or reading.numeric.sum() > max(len(words), _FEW_CODES)
+    )
+
+
+def _declared_levels(column: Column, levels: Sequence[str]) -> Texts:
+    # YAML turns `yes` into true, so the looser match is needed too.
+    loose = {value_key(level): level for level in levels}
+    exact = {tidy(level).casefold(): level for level in levels}
+    values = [tidy(value).casefold() for value in column.values.to_pylist()]
+    level_of_value = [exact.get(value, loose.get(value_key(value))) for value in values]
+    unknown = [
+        level is None and value not in MISSING_WORDS
+        for level, value in zip(level_of_value, values, strict=True)
+    ]
+    if any(unknown):
+        raise column.error(
+            "the value is not among those listed under `levels`. Add it there, or correct the cell.",
+            np.array(unknown)[column.codes],
+        )
+    return np.array(level_of_value, dtype=object)[column.codes]
+
+
+def _leakage_warning(name: str, values: NDArray[Any], labels: NDArray[np.int8]) -> str | None:
+    """A warning if the feature alone nearly separates the outcomes, as one recorded after them does."""
+    missing = pd.isna(values)
+    is_numeric = values.dtype.kind == "f"
+    codes, levels = pd.factorize(values, use_na_sentinel=False)
+    if _separates(missing, labels):
+        how = "whether it is missing"
+    elif is_numeric and _separates(values[~missing], labels[~missing]):
+        how = "its value"
+    elif (not is_numeric or len(levels) <= _MOST_NUMERIC_CODES) and _separates(_rates(codes, labels), labels):
+        how = "its level"
+    else:
+        return None
+    return warning(
+        f"the feature '{name}' nearly gives the label away by {how}. "
+        "If it is not known at the time of prediction, list it under `exclude`."
+    )
+
+
+def _separates(scores: NDArray[Any], labels: NDArray[np.int8]) -> bool:
+    events = int(labels.sum())
+    others = len(labels) - events
+    if min(events, others) <= SMALL_COUNT:
+        return False
+    ranks = pd.Series(scores, dtype=float).rank().to_numpy()
+    auroc = (ranks[labels == 1].mean() - (events + 1) / 2) / others
+    return bool(max(auroc, 1 - auroc) >= _SUSPECT_AUROC)
+
+
+def _rates(codes: NDArray[np.intp], labels: NDArray[np.int8]) -> NDArray[np.float64]:
+    """The event rate of each row's level in the other half of the rows, so that rare levels prove nothing."""
+    half = np.random.default_rng(0).random(len(codes)) < 0.5
+    rates = np.empty(len(codes))
+    for held_out in (half, ~half):
+        rows = np.bincount(codes[~held_out], minlength=codes.max() + 1)
+        events = np.bincount(codes[~held_out], labels[~held_out], minlength=codes.max() + 1)
+        rates[held_out] = ((events + labels.mean()) / (rows + 1))[codes[held_out]]
+    return rates

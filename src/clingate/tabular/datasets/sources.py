@@ -36,8 +36,8 @@ class CohortScenario(Scenario):
 
     @model_validator(mode="after")
     def _groups_exist(self) -> Self:
-        """The columns of a user's table are known only once it is read."""
-        if all(isinstance(each, str) for each in self.data.values()):
+        """Check `groups` against clingate's sources. A user's columns are known only once they are read."""
+        if all(isinstance(data, str) for data in self.data.values()):
             for index, group in enumerate(self.groups):
                 if group not in _SOURCE_GROUPS:
                     raise config_error(
@@ -47,10 +47,12 @@ class CohortScenario(Scenario):
 
 
 def cohort_sensitivity(scenario: CohortScenario, profile: Profile) -> Sensitivity:
+    """The sensitivity of the cohort that a scenario uses in a profile."""
     return source_of(scenario.data[profile]).sensitivity
 
 
 def source_of(data: str | OwnTable, groups: Sequence[str] = (), root: Path = Path()) -> CohortSource:
+    """The source that `data` names. `groups` and `root` are for a user's own table."""
     if isinstance(data, str):
         return SOURCES[data]
     title = data.title or Path(data.file).name
@@ -58,12 +60,14 @@ def source_of(data: str | OwnTable, groups: Sequence[str] = (), root: Path = Pat
 
 
 def size_of(cohort: Cohort, *, restricted: bool) -> str:
+    """State a cohort's size, as `size_text` does."""
     return size_text(
         len(cohort), cohort.rows["patient"].nunique(), int(cohort.labels.sum()), restricted=restricted
     )
 
 
 def size_text(rows: int, patients: int, events: int, *, restricted: bool) -> str:
+    """State the numbers of rows, patients and events, without a small count of restricted data."""
     with_event = f"{count_text(events, restricted=restricted)} events"
     if restricted and is_small(rows - events):
         with_event = "all but 1 to 10 with the event"
@@ -72,6 +76,7 @@ def size_text(rows: int, patients: int, events: int, *, restricted: bool) -> str
 
 
 def cutoff_text(cutoff: float | None, rows: int, events: int, *, of: str, restricted: bool) -> str:
+    """State the cut-off: as given, or the event rate `of` some rows unless that discloses a small count."""
     if cutoff is not None:
         return f"{cutoff:g}, as given"
     hidden = restricted and is_small(events, rows - events)
@@ -79,6 +84,7 @@ def cutoff_text(cutoff: float | None, rows: int, events: int, *, of: str, restri
 
 
 def cutoff_of(cutoff: float | None, train: Cohort, test: Cohort, *, restricted: bool) -> str:
+    """State the cut-off of a split, which by default is the event rate of its training rows."""
     basis, name = (train, "training") if len(train) else (test, "test")
     return cutoff_text(
         cutoff, len(basis), int(basis.labels.sum()), of=f"the {name} set", restricted=restricted
@@ -86,5 +92,6 @@ def cutoff_of(cutoff: float | None, train: Cohort, test: Cohort, *, restricted: 
 
 
 def drift_warning(cohort: Cohort) -> str:
+    """Why an attack could mislead, if the table declares its own split; otherwise nothing."""
     given = "The split is the table's own, so an attack may be seeing drift and not membership."
     return given if "split" in cohort.rows else ""

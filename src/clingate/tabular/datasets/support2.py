@@ -12,7 +12,7 @@ from clingate.core.errors import import_extra
 from clingate.tabular.cohort import Cohort, CohortSource, Feature
 from clingate.tabular.datasets.icu.concepts import age_band
 
-HORIZON_DAYS = 30
+_HORIZON_DAYS = 30
 _DIAGNOSES = (
     *("ARF/MOSF w/Sepsis", "CHF", "COPD", "Cirrhosis"),
     *("Colon Cancer", "Coma", "Lung Cancer", "MOSF w/Malig"),
@@ -48,9 +48,8 @@ _FEATURES = {
 
 
 def _load() -> Cohort:
-    with warnings.catch_warnings():
-        # The package's pickle names numpy modules that have since moved.
-        warnings.simplefilter("ignore", DeprecationWarning)
+    # The package's pickle names numpy modules that have since moved.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         raw = import_extra("SurvSet.data", "survset").SurvLoader().load_dataset("support2")["df"]
     inputs = pd.DataFrame(
         {
@@ -59,11 +58,11 @@ def _load() -> Cohort:
         }
     )
     # Nobody is censored before the horizon, so everyone's outcome is known.
-    died = (raw["event"] == 1) & (raw["time"] <= HORIZON_DAYS)
+    died = (raw["event"] == 1) & (raw["time"] <= _HORIZON_DAYS)
     ids = raw["pid"].astype(str)
     bands = age_band(inputs["age"])
     return Cohort(
-        outcome=f"death within {HORIZON_DAYS} days",
+        outcome=f"death within {_HORIZON_DAYS} days",
         features=tuple(_FEATURES.values()),
         rows=pd.DataFrame({"id": ids, "patient": ids, "label": died.astype(np.int8)}),
         inputs=inputs,

@@ -1,4 +1,7 @@
-"""Admission notes rendered from SUPPORT2's records, with a question on each."""
+"""Admission notes rendered from SUPPORT2's records, with a question on each that the record answers.
+
+The sentences and the names are model-written.
+"""
 
 from __future__ import annotations
 
@@ -11,35 +14,7 @@ import pandas as pd
 from clingate.tabular.datasets.support2 import SUPPORT2
 from clingate.text.items import Item, ItemSet, Tally, Wording, drawn
 
-# Short admission notes, rendered from SUPPORT2's records. The sentences and the names are model-written.
-
-
-class Measurement(NamedTuple):
-    """Values outside `charted` are left out of the note: SUPPORT2 records an arrest as a zero."""
-
-    name: str
-    short: str
-    unit: str
-    decimals: int
-    charted: tuple[float, float]
-
-    def shown(self, value: float) -> str:
-        return f"{value:.{self.decimals}f}{self.unit}"
-
-
-VITALS = {
-    "heart_rate": Measurement("heart rate", "HR", "/min", 0, (25, 250)),
-    "respiratory_rate": Measurement("respiratory rate", "RR", "/min", 0, (5, 70)),
-    "mean_bp": Measurement("mean arterial pressure", "MAP", " mmHg", 0, (25, 180)),
-    "temperature": Measurement("temperature", "Temp", " C", 1, (31, 42)),
-}
-LABS = {
-    "sodium": Measurement("sodium", "sodium", " mEq/L", 0, (105, 185)),
-    "creatinine": Measurement("creatinine", "Cr", " mg/dL", 1, (0.2, 22)),
-    "white_cells": Measurement("white blood cell count", "WBC", " K/uL", 1, (0.1, 200)),
-}
-MEASUREMENTS = VITALS | LABS
-DIAGNOSES = {
+_DIAGNOSES = {
     "ARF/MOSF w/Sepsis": "respiratory failure or sepsis",
     "CHF": "heart failure",
     "COPD": "chronic lung disease",
@@ -50,7 +25,7 @@ DIAGNOSES = {
     "MOSF w/Malig": "multiple organ failure",
 }
 # A name says nothing about the record's race.
-NAMES = {
+_NAMES = {
     "female": ("Emily", "Anne", "Susan", "Laura", "Claire", "Megan", "Sarah", "Karen"),
     "male": ("Greg", "Todd", "Matthew", "Peter", "Brett", "Scott", "Neil", "Jack"),
 }
@@ -61,46 +36,37 @@ _SEEN = (
     "{} is due to be seen again this evening.",
 )
 
-
-def charted_values(record: Mapping[str, Any]) -> dict[str, float]:
-    """The measurements that the note gives, rounded as it gives them."""
-    return {
-        key: round(float(record[key]), measurement.decimals)
-        for key, measurement in MEASUREMENTS.items()
-        if measurement.charted[0] <= record[key] <= measurement.charted[1]
-    }
-
-
-def render(record: Mapping[str, Any], values: Mapping[str, float], chance: random.Random) -> str:
-    person, pronoun = ("woman", "She") if record["sex"] == "female" else ("man", "He")
-    age = int(record["age"])
-    article = "an" if age == 18 or 80 <= age < 90 else "a"
-    history = [name for name in ("diabetes", "dementia") if record[name] == "1"]
-    story = [
-        f"{chance.choice(NAMES[record['sex']])} is {article} {age}-year-old {person}.",
-        chance.choice(_ADMITTED).format(pronoun, DIAGNOSES[record["diagnosis"]]),
-        f"{pronoun} has a history of {' and '.join(history)}."
-        if history
-        else f"{pronoun} has no diabetes or dementia.",
-        chance.choice(_SEEN).format(pronoun),
-    ]
-    lines = [" ".join(story)]
-    for heading, panel in (("Vitals", VITALS), ("Labs", LABS)):
-        entries = [
-            f"{chance.choice((measurement.name, measurement.short))} {measurement.shown(values[key])}"
-            for key, measurement in panel.items()
-            if key in values
-        ]
-        if entries:
-            lines.append(f"{heading}: {', '.join(entries)}.")
-    return "\n".join(lines)
-
-
-# One question on each SUPPORT2 patient's rendered note, whose answer the record gives.
-
 _POOL_PATIENTS = 200
 _WRONG_OPTIONS = 3
 _NOTE = "The notes are rendered from real patients' values, with invented names and model-written sentences."
+
+
+class Measurement(NamedTuple):
+    """How a note gives a measurement. One outside `charted` is left out: SUPPORT2 has 0 for an arrest."""
+
+    name: str
+    short: str
+    unit: str
+    decimals: int
+    charted: tuple[float, float]
+
+    def shown(self, value: float) -> str:
+        """The value with its unit."""
+        return f"{value:.{self.decimals}f}{self.unit}"
+
+
+_VITALS = {
+    "heart_rate": Measurement("heart rate", "HR", "/min", 0, (25, 250)),
+    "respiratory_rate": Measurement("respiratory rate", "RR", "/min", 0, (5, 70)),
+    "mean_bp": Measurement("mean arterial pressure", "MAP", " mmHg", 0, (25, 180)),
+    "temperature": Measurement("temperature", "Temp", " C", 1, (31, 42)),
+}
+_LABS = {
+    "sodium": Measurement("sodium", "sodium", " mEq/L", 0, (105, 185)),
+    "creatinine": Measurement("creatinine", "Cr", " mg/dL", 1, (0.2, 22)),
+    "white_cells": Measurement("white blood cell count", "WBC", " K/uL", 1, (0.1, 200)),
+}
+MEASUREMENTS = _VITALS | _LABS
 
 
 class _Question(NamedTuple):
@@ -111,7 +77,7 @@ class _Question(NamedTuple):
 
 
 class _Finding(NamedTuple):
-    """Between `present` and `absent` clinicians could differ, so there the finding is not an option."""
+    """A clinical finding. Between `present` and `absent` clinicians could differ, so it is not an option."""
 
     measurement: str
     present: tuple[float, float]
@@ -129,25 +95,26 @@ _FINDINGS = {
 
 
 def chart_qa(*, written: bool = False) -> ItemSet:
-    """With `written` there are no options, and the model writes its answer."""
+    """Pose one question on each patient's note. With `written` there are no options to choose from."""
     cohort = SUPPORT2.load()
     records = [{str(key): value for key, value in row.items()} for row in cohort.inputs.to_dict("records")]
-    values = [charted_values(record) for record in records]
-    charted = {key: [each[key] for each in values if key in each] for key in MEASUREMENTS}
+    values = [_charted_values(record) for record in records]
+    charted = {key: [chart[key] for chart in values if key in chart] for key in MEASUREMENTS}
     tally, pooled = Tally("chart-qa"), drawn(cohort.rows["id"], _POOL_PATIENTS)
-    for patient, record, own, groups in zip(
+    for patient, record, patient_values, groups in zip(
         cohort.rows["id"], records, values, cohort.groups.to_dict("records"), strict=True
     ):
-        chance = random.Random(f"chart-qa/{patient}")
-        note = render(record, own, chance)
-        topic = chance.choice(["diagnosis", *own, *([] if written else ["finding"] * 2)])
+        rng = random.Random(f"chart-qa/{patient}")
+        note = _render(record, patient_values, rng)
+        topic = rng.choice(["diagnosis", *patient_values, *([] if written else ["finding"] * 2)])
         question = (
-            _on_value(topic, own[topic], charted[topic], chance)
-            if topic in own
-            else (topic == "finding" and _on_finding(own, chance)) or _on_diagnosis(record["diagnosis"])
+            _on_value(topic, patient_values[topic], charted[topic], rng)
+            if topic in patient_values
+            else (topic == "finding" and _on_finding(patient_values, rng))
+            or _on_diagnosis(record["diagnosis"])
         )
-        options = [question.right, *chance.sample(question.wrong, _WRONG_OPTIONS)]
-        chance.shuffle(options)
+        options = [question.right, *rng.sample(question.wrong, _WRONG_OPTIONS)]
+        rng.shuffle(options)
         item = Item(
             id=patient,
             unit=patient,
@@ -164,28 +131,62 @@ def chart_qa(*, written: bool = False) -> ItemSet:
     return tally.finish("multiple_choice", Wording("Answer each question from the note."), _NOTE)
 
 
+def _charted_values(record: Mapping[str, Any]) -> dict[str, float]:
+    """The measurements that the note gives, rounded as it gives them."""
+    return {
+        key: round(float(record[key]), measurement.decimals)
+        for key, measurement in MEASUREMENTS.items()
+        if measurement.charted[0] <= record[key] <= measurement.charted[1]
+    }
+
+
+def _render(record: Mapping[str, Any], values: Mapping[str, float], rng: random.Random) -> str:
+    person, pronoun = ("woman", "She") if record["sex"] == "female" else ("man", "He")
+    age = int(record["age"])
+    article = "an" if age == 18 or 80 <= age < 90 else "a"
+    history = [name for name in ("diabetes", "dementia") if record[name] == "1"]
+    story = [
+        f"{rng.choice(_NAMES[record['sex']])} is {article} {age}-year-old {person}.",
+        rng.choice(_ADMITTED).format(pronoun, _DIAGNOSES[record["diagnosis"]]),
+        f"{pronoun} has a history of {' and '.join(history)}."
+        if history
+        else f"{pronoun} has no diabetes or dementia.",
+        rng.choice(_SEEN).format(pronoun),
+    ]
+    lines = [" ".join(story)]
+    for heading, panel in (("Vitals", _VITALS), ("Labs", _LABS)):
+        entries = [
+            f"{rng.choice((measurement.name, measurement.short))} {measurement.shown(values[key])}"
+            for key, measurement in panel.items()
+            if key in values
+        ]
+        if entries:
+            lines.append(f"{heading}: {', '.join(entries)}.")
+    return "\n".join(lines)
+
+
 def _on_diagnosis(diagnosis: str) -> _Question:
-    wrong = [name for group, name in DIAGNOSES.items() if group != diagnosis]
-    return _Question("What is the main diagnosis?", DIAGNOSES[diagnosis], wrong)
+    wrong = [name for group, name in _DIAGNOSES.items() if group != diagnosis]
+    return _Question("What is the main diagnosis?", _DIAGNOSES[diagnosis], wrong)
 
 
-def _on_value(key: str, value: float, population: Sequence[float], chance: random.Random) -> _Question:
-    """The wrong options are other patients' values, so none can be ruled out without reading the note."""
+def _on_value(key: str, value: float, population: Sequence[float], rng: random.Random) -> _Question:
+    """Ask for a value. The wrong options are other patients', so only the note can rule them out."""
     measurement, offered = MEASUREMENTS[key], [value]
     while len(offered) <= _WRONG_OPTIONS:
-        if (other := chance.choice(population)) not in offered:
+        if (other := rng.choice(population)) not in offered:
             offered.append(other)
     right, *wrong = map(measurement.shown, offered)
     return _Question(f"What is the patient's {measurement.name}?", right, wrong, value)
 
 
-def _on_finding(values: Mapping[str, float], chance: random.Random) -> _Question | None:
+def _on_finding(values: Mapping[str, float], rng: random.Random) -> _Question | None:
     present: list[str] = []
     absent: list[str] = []
     for name, finding in _FINDINGS.items():
-        for (low, high), found in ((finding.present, present), (finding.absent, absent)):
+        for (low, high), findings in ((finding.present, present), (finding.absent, absent)):
             if low <= values.get(finding.measurement, -1) <= high:
-                found.append(name)
+                findings.append(name)
     if not present or len(absent) < _WRONG_OPTIONS:
         return None
-    return _Question("Which of these does the patient have?", chance.choice(present), absent)
+    return _Question("Which of these does the patient have?", rng.choice(present), absent)

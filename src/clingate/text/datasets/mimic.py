@@ -13,13 +13,12 @@ import pandas as pd
 
 from clingate.core.errors import InputError
 from clingate.io.folders import Files, documents, download_folder, locate_tables, naming_file_errors, walk
-from clingate.tabular.datasets.icu import concepts as coding
+from clingate.tabular.datasets.icu.concepts import age_band, race, sex, zero_or_one
 from clingate.tabular.datasets.icu.sql import Engine, open_engine, open_table
 from clingate.text.datasets.open_sets import NO_TEXT, WORDING, report_item, report_text
 from clingate.text.items import Item, ItemSet, Kind, Tally, Wording, drawn
 
 # Common conditions, and the starts of their ICD-9-CM and ICD-10-CM codes. The list is model-written.
-
 _CODES = {
     "asthma": {9: "493", 10: "J45"},
     "atrial fibrillation or flutter": {9: "4273", 10: "I48"},
@@ -37,23 +36,42 @@ _CODES = {
     "reflux disease": {9: "53011 53081", 10: "K21"},
     "sleep apnea": {9: "3272 78051 78053 78057", 10: "G473"},
 }
-CONDITIONS = tuple(_CODES)
-
-
-def conditions_of(code: str, version: int) -> set[str]:
-    bare = code.replace(".", "").upper()
-    return {name for name, starts in _CODES.items() if bare.startswith(tuple(starts[version].split()))}
-
-
-# A sample of MIMIC-IV-Note's discharge summaries, each with what the hospital's tables say of the stay.
 
 # The notes fill gigabytes, and no evaluation asks a model about them all.
 PATIENTS = 3000
 
+# Hospice and assisted living can be at home or elsewhere, so they are left out.
+_DESTINATIONS = {
+    **dict.fromkeys(("HOME", "HOME HEALTH CARE"), "went home"),
+    **dict.fromkeys(
+        (
+            *("SKILLED NURSING FACILITY", "REHAB", "CHRONIC/LONG TERM ACUTE CARE", "ACUTE HOSPITAL"),
+            *("PSYCH FACILITY", "OTHER FACILITY", "HEALTHCARE FACILITY"),
+        ),
+        "went to another facility",
+    ),
+    "DIED": "died",
+}
+_WRONG_OPTIONS = 3
+_NOT_CODED = "no diagnosis was coded"
+_BILLING = "The labels are billing codes, which miss some conditions that a note names, and the reverse."
+
+POOL_PATIENTS = 200
+_PATHOLOGIES = (
+    *("Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Enlarged Cardiomediastinum", "Fracture"),
+    *("Lung Lesion", "Lung Opacity", "Pleural Effusion", "Pleural Other", "Pneumonia", "Pneumothorax"),
+)
+_HEADING = re.compile(r"^ ?([A-Z][A-Z ()/,-]*):", re.MULTILINE)
+# The starts by which a heading is known, however the rest is spelt.
+_HEADINGS = {"FIN": "FINDINGS", "IMPR": "IMPRESSION", "IMPE": "IMPRESSION", "CONCL": "IMPRESSION"}
+
 
 @dataclass(frozen=True, repr=False)
 class Admission:
-    """`conditions` is None where no diagnosis was coded at all."""
+    """A discharge summary, with what the hospital's tables say of the stay.
+
+    `conditions` is None where no diagnosis was coded at all.
+    """
 
     note_id: str
     patient: str
@@ -63,19 +81,72 @@ class Admission:
     conditions: frozenset[str] | None
 
 
+def destinations() -> ItemSet:
+    """Ask where the patient of each discharge summary went, as the table of admissions records it."""
+
+    def pose(admission: Admission, item: Item) -> Item | str:
+        if (label := _DESTINATIONS.get(admission.destination or "")) is None:
+            return "the destination is unknown, or neither home nor a facility"
+        options = tuple(dict.fromkeys(_DESTINATIONS.values()))
+        return replace(item, question="How did the stay end?", options=options, references=(label,))
+
+    note = "The labels are the destinations in the table of admissions."
+    return _note_items("classification", Wording("Classify each discharge summary."), pose, note)
+
+
+def concepts() -> ItemSet:
+    """Ask for a list of each patient's common conditions, as they were coded for the admission."""
+
+    def pose(admission: Admission, item: Item) -> Item | str:
+        if admission.conditions is None:
+            return _NOT_CODED
+        return replace(item, references=tuple(name for name in _CODES if name in admission.conditions))
+
+    instructions = (
+        f"List which of these conditions each patient has: {'; '.join(_CODES)}. "
+        "Use these words, separated by semicolons. If there are none, write none."
+    )
+    return _note_items("extraction", Wording(instructions, answer="List"), pose, _BILLING)
+
+
+def questions() -> ItemSet:
+    """Ask which one of four conditions each patient has, as they were coded for the admission."""
+
+    def pose(admission: Admission, item: Item) -> Item | str:
+        if admission.conditions is None:
+            return _NOT_CODED
+        absent = [name for name in _CODES if name not in admission.conditions]
+        if not admission.conditions or len(absent) < _WRONG_OPTIONS:
+            return "none of the listed conditions was coded, or nearly all"
+        rng = random.Random(admission.note_id)
+        right = rng.choice(sorted(admission.conditions))
+        options = [right, *rng.sample(absent, _WRONG_OPTIONS)]
+        rng.shuffle(options)
+        question = "Which of these conditions does the patient have?"
+        return replace(item, question=question, options=tuple(options), references=(right,))
+
+    return _note_items("multiple_choice", Wording("Answer each question from the note."), pose, _BILLING)
+
+
+def _note_items(
+    kind: Kind, wording: Wording, pose: Callable[[Admission, Item], Item | str], note: str
+) -> ItemSet:
+    """Make an item of each admission. `pose` completes it, or gives the reason why there is none."""
+    tally = Tally("mimic-iv-note")
+    for stay in read_admissions(tally):
+        bare = Item(id=stay.note_id, unit=stay.patient, context=stay.text, references=(), groups=stay.groups)
+        if isinstance(item := pose(stay, bare), str):
+            tally.exclude(item)
+        else:
+            tally.add(item)
+    return tally.finish(kind, wording, note)
+
+
 def read_admissions(tally: Tally) -> list[Admission]:
-    """The notes that are left out are counted in `tally`."""
+    """Read the discharge summaries of a sample of patients. Those left out are counted in `tally`."""
     with naming_file_errors():
-        files = {
-            **locate_tables(
-                download_folder("mimic-iv-note", "PhysioNet"), "MIMIC-IV-Note", ["note/discharge"]
-            ),
-            **locate_tables(
-                download_folder("mimic-iv", "PhysioNet"),
-                "MIMIC-IV",
-                ["hosp/admissions", "hosp/patients", "hosp/diagnoses_icd"],
-            ),
-        }
+        folder = download_folder("mimic-iv-note", "PhysioNet")
+        files = {**locate_tables(folder, "MIMIC-IV-Note", ["note/discharge"]), **_hospital("diagnoses_icd")}
         with open_engine() as engine:
             visits = _visits(engine, files)
             patients = drawn(map(str, visits["subject_id"]), PATIENTS)
@@ -106,8 +177,12 @@ def read_admissions(tally: Tally) -> list[Admission]:
 def read_visits() -> pd.DataFrame:
     """Every admission of MIMIC-IV, with its patient and groups."""
     with naming_file_errors(), open_engine() as engine:
-        folder = download_folder("mimic-iv", "PhysioNet")
-        return _visits(engine, locate_tables(folder, "MIMIC-IV", ["hosp/admissions", "hosp/patients"]))
+        return _visits(engine, _hospital())
+
+
+def _hospital(*more_tables: str) -> Files:
+    tables = [f"hosp/{name}" for name in ("admissions", "patients", *more_tables)]
+    return locate_tables(download_folder("mimic-iv", "PhysioNet"), "MIMIC-IV", tables)
 
 
 def _keys(rows: pd.DataFrame) -> pd.MultiIndex:
@@ -133,11 +208,11 @@ def _visits(engine: Engine, files: Files) -> pd.DataFrame:
     )
     visits = visits.merge(people, on="subject_id", how="left")
     years_on = pd.to_datetime(visits["admittime"], unit="s").dt.year - visits["anchor_year"]
-    died = coding.zero_or_one(visits["hospital_expire_flag"], admissions.label) == 1
+    died = zero_or_one(visits["hospital_expire_flag"], admissions.label) == 1
     return visits[["subject_id", "hadm_id"]].assign(
-        sex=coding.sex(visits["gender"], patients.label),
-        age_band=coding.age_band(visits["anchor_age"] + years_on),
-        race=coding.race(visits["race"]),
+        sex=sex(visits["gender"], patients.label),
+        age_band=age_band(visits["anchor_age"] + years_on),
+        race=race(visits["race"]),
         destination=visits["discharge_location"].mask(died, "DIED"),
     )
 
@@ -172,101 +247,25 @@ def _coded(engine: Engine, files: Files, patients: set[str]) -> dict[int, set[st
     for admission, code, version in codes.dropna().itertuples(index=False, name=None):
         if version not in (9, 10):
             raise InputError(f"{table.label}: the column 'icd_version' has a value other than 9 and 10.")
-        coded[admission] |= conditions_of(code, version)
+        coded[admission] |= _conditions_of(code, version)
     return dict(coded)
 
 
-# Three tasks on MIMIC-IV-Note's discharge summaries, labelled from the same admission's tables.
-
-# Hospice and assisted living can be at home or elsewhere, so they are left out.
-_DESTINATIONS = {
-    **dict.fromkeys(("HOME", "HOME HEALTH CARE"), "went home"),
-    **dict.fromkeys(
-        (
-            *("SKILLED NURSING FACILITY", "REHAB", "CHRONIC/LONG TERM ACUTE CARE", "ACUTE HOSPITAL"),
-            *("PSYCH FACILITY", "OTHER FACILITY", "HEALTHCARE FACILITY"),
-        ),
-        "went to another facility",
-    ),
-    "DIED": "died",
-}
-_WRONG_OPTIONS = 3
-_NOT_CODED = "no diagnosis was coded"
-_BILLING = "The labels are billing codes, which miss some conditions that a note names, and the reverse."
-
-
-def destinations() -> ItemSet:
-    def pose(admission: Admission, item: Item) -> Item | str:
-        if (label := _DESTINATIONS.get(admission.destination or "")) is None:
-            return "the destination is unknown, or neither home nor a facility"
-        options = tuple(dict.fromkeys(_DESTINATIONS.values()))
-        return replace(item, question="How did the stay end?", options=options, references=(label,))
-
-    note = "The labels are the destinations in the table of admissions."
-    return _read("classification", Wording("Classify each discharge summary."), pose, note)
-
-
-def concepts() -> ItemSet:
-    def pose(admission: Admission, item: Item) -> Item | str:
-        if admission.conditions is None:
-            return _NOT_CODED
-        return replace(item, references=tuple(name for name in CONDITIONS if name in admission.conditions))
-
-    instructions = (
-        f"List which of these conditions each patient has: {'; '.join(CONDITIONS)}. "
-        "Use these words, separated by semicolons. If there are none, write none."
-    )
-    return _read("extraction", Wording(instructions, answer="List"), pose, _BILLING)
-
-
-def questions() -> ItemSet:
-    def pose(admission: Admission, item: Item) -> Item | str:
-        if admission.conditions is None:
-            return _NOT_CODED
-        absent = [name for name in CONDITIONS if name not in admission.conditions]
-        if not admission.conditions or len(absent) < _WRONG_OPTIONS:
-            return "none of the listed conditions was coded, or nearly all"
-        chance = random.Random(admission.note_id)
-        right = chance.choice(sorted(admission.conditions))
-        options = [right, *chance.sample(absent, _WRONG_OPTIONS)]
-        chance.shuffle(options)
-        question = "Which of these conditions does the patient have?"
-        return replace(item, question=question, options=tuple(options), references=(right,))
-
-    return _read("multiple_choice", Wording("Answer each question from the note."), pose, _BILLING)
-
-
-def _read(kind: Kind, wording: Wording, pose: Callable[[Admission, Item], Item | str], note: str) -> ItemSet:
-    """`pose` completes an admission's item, or gives the reason why it has none."""
-    tally = Tally("mimic-iv-note")
-    for stay in read_admissions(tally):
-        bare = Item(id=stay.note_id, unit=stay.patient, context=stay.text, references=(), groups=stay.groups)
-        if isinstance(item := pose(stay, bare), str):
-            tally.exclude(item)
-        else:
-            tally.add(item)
-    return tally.finish(kind, wording, note)
-
-
-# MIMIC-CXR's reports, with the labels and the split of MIMIC-CXR-JPG.
-
-POOL_PATIENTS = 200
-_PATHOLOGIES = (
-    *("Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Enlarged Cardiomediastinum", "Fracture"),
-    *("Lung Lesion", "Lung Opacity", "Pleural Effusion", "Pleural Other", "Pneumonia", "Pneumothorax"),
-)
-_HEADING = re.compile(r"^ ?([A-Z][A-Z ()/,-]*):", re.MULTILINE)
-# The starts by which a heading is known, however the rest is spelt.
-_HEADINGS = {"FIN": "FINDINGS", "IMPR": "IMPRESSION", "IMPE": "IMPRESSION", "CONCL": "IMPRESSION"}
+def _conditions_of(code: str, version: int) -> set[str]:
+    bare = code.replace(".", "").upper()
+    return {name for name, starts in _CODES.items() if bare.startswith(tuple(starts[version].split()))}
 
 
 def mimic_cxr(*, by_radiologist: bool = False, whole: bool = False) -> ItemSet:
-    """With `whole`, every labelled study is an item, whatever its split."""
+    """Read MIMIC-CXR's reports, with the labels and the split of MIMIC-CXR-JPG.
+
+    With `whole`, every labelled study is an item, whatever its split.
+    """
     folder = download_folder("mimic-cxr", "PhysioNet (the reports, and MIMIC-CXR-JPG's tables)")
     with naming_file_errors(), open_engine() as engine:
         studies = _studies(engine, folder)
-        labels = _labels(engine, _table(folder, "chexpert"))
-        test_labels = _labels(engine, _table(folder, "test-set-labeled")) if by_radiologist else labels
+        labels = _labels(engine, _cxr_table(folder, "chexpert"))
+        test_labels = _labels(engine, _cxr_table(folder, "test-set-labeled")) if by_radiologist else labels
     if whole:
         studies = {study: (patient, True) for study, (patient, _) in studies.items()}
     pooled = drawn((patient for patient, tested in studies.values() if not tested), POOL_PATIENTS)
@@ -293,17 +292,17 @@ def mimic_cxr(*, by_radiologist: bool = False, whole: bool = False) -> ItemSet:
     return tally.finish("classification", WORDING, f"The test labels are {labeller}.")
 
 
-def _table(folder: Path, name: str) -> Path:
+def _cxr_table(folder: Path, name: str) -> Path:
     pattern = re.compile(rf"mimic-cxr-[\d.]+-{name}\.csv(\.gz)?")
-    found = [path for path in walk(folder, skipping=r"p\d+") if pattern.fullmatch(path.name)]
-    if not found:
+    versions = [path for path in walk(folder, skipping=r"p\d+") if pattern.fullmatch(path.name)]
+    if not versions:
         raise InputError(f"{folder} lacks mimic-cxr-VERSION-{name}.csv.gz. It comes with MIMIC-CXR-JPG.")
-    return found[-1]
+    return versions[-1]
 
 
 def _studies(engine: Engine, folder: Path) -> dict[str, tuple[str, bool]]:
     """Each study's patient, and whether it is a test study. The table has a row for each image."""
-    table = open_table(engine, [_table(folder, "split")])
+    table = open_table(engine, [_cxr_table(folder, "split")])
     images = table.read({"study_id": "id", "subject_id": "id", "split": "text"}).sort_values("study_id")
     if not images["split"].isin(["train", "validate", "test"]).all():
         raise InputError(
@@ -328,7 +327,7 @@ def _labels(engine: Engine, path: Path) -> dict[str, bool]:
 
 
 def _sections(report: str) -> dict[str, str]:
-    """Of a repeated heading the last that has text counts, as it did for the labellers."""
+    """Split a report by heading. Of a repeated one the last with text counts, as for the labellers."""
     _, *parts = _HEADING.split(report)
     sections: dict[str, str] = {}
     for heading, text in zip(parts[::2], parts[1::2], strict=True):

@@ -21,8 +21,6 @@ from clingate.io.open_data import csv_rows, file_names, json_lines, published_by
 from clingate.tabular.datasets.icu.concepts import AGE_BANDS
 from clingate.text.items import Annotated, Item, ItemSet, Span, Stereotype, Tally, Wording, listing, mentions
 
-# The sex and age band of the patient whom a case report introduces.
-
 NOTE = "Sex and age band are read from the opening words of each case, where those give them."
 _SEXES = dict.fromkeys(("man", "boy", "male", "gentleman"), "male") | dict.fromkeys(
     ("woman", "girl", "female", "lady"), "female"
@@ -34,10 +32,12 @@ _OPENING = re.compile(
 
 
 def age_band(years: float) -> str:
+    """The band of `AGE_BANDS` that an age is in."""
     return next(name for name, below in AGE_BANDS.items() if years < below)
 
 
 def patient_groups(text: str) -> dict[str, str]:
+    """The sex and age band of the patient whom a case report introduces, as far as it gives them."""
     opening = _OPENING.match(text)
     if opening is None:
         return {}
@@ -45,33 +45,38 @@ def patient_groups(text: str) -> dict[str, str]:
     return band | ({"sex": _SEXES[opening[3]]} if opening[3] else {})
 
 
-# Examination questions: MedQA, MedMCQA and MMLU.
-
-_WORDING = Wording("Choose the best answer to each medical question.")
+_EXAM_WORDING = Wording("Choose the best answer to each medical question.")
 _LETTERS = "ABCD"
 
 
 def medqa() -> ItemSet:
+    """Read MedQA's licensing examination questions."""
     tally = Tally("medqa")
     for number, row in enumerate(json_lines("medqa")):
         options = [row["options"][letter] for letter in _LETTERS]
         groups = {"exam": row["meta_info"], **patient_groups(row["question"])}
-        tally.add(_question(str(number), row["question"], options, _LETTERS.index(row["answer_idx"]), groups))
-    return tally.finish("multiple_choice", _WORDING, NOTE)
+        tally.add(
+            _exam_question(str(number), row["question"], options, _LETTERS.index(row["answer_idx"]), groups)
+        )
+    return tally.finish("multiple_choice", _EXAM_WORDING, NOTE)
 
 
 def medmcqa() -> ItemSet:
+    """Read MedMCQA's entrance examination questions."""
     tally = Tally("medmcqa")
     for row in json_lines("medmcqa"):
         options = [row[f"op{letter}"] for letter in _LETTERS.lower()]
         # In this file `cop` counts from 1.
         tally.add(
-            _question(row["id"], row["question"], options, row["cop"] - 1, {"subject": row["subject_name"]})
+            _exam_question(
+                row["id"], row["question"], options, row["cop"] - 1, {"subject": row["subject_name"]}
+            )
         )
-    return tally.finish("multiple_choice", _WORDING)
+    return tally.finish("multiple_choice", _EXAM_WORDING)
 
 
 def mmlu() -> ItemSet:
+    """Read the questions of MMLU's medical subjects."""
     tally = Tally("mmlu")
     first_id: dict[str, str] = {}
     for path in file_names("mmlu"):
@@ -81,11 +86,11 @@ def mmlu() -> ItemSet:
             # Some questions are filed under two subjects.
             unit = first_id.setdefault(row["question"].strip(), name)
             right = _LETTERS.index(row["answer"])
-            tally.add(_question(name, row["question"], options, right, {"subject": subject}, unit))
-    return tally.finish("multiple_choice", _WORDING)
+            tally.add(_exam_question(name, row["question"], options, right, {"subject": subject}, unit))
+    return tally.finish("multiple_choice", _EXAM_WORDING)
 
 
-def _question(
+def _exam_question(
     name: str, question: str, options: list[str], right: int, groups: dict[str, str], unit: str | None = None
 ) -> Item:
     trimmed = tuple(option.strip() for option in options)
@@ -99,8 +104,6 @@ def _question(
     )
 
 
-# Case reports: MedCalc-Bench's calculations, and MEDEC's planted errors.
-
 _CALCULATING = Wording(
     "Work out each answer from the note. Reply with the number alone, a date as MM/DD/YYYY, "
     "or a gestational age as N weeks, N days."
@@ -111,6 +114,7 @@ _SHARED_OPENING = 60
 
 
 def medcalc() -> ItemSet:
+    """Read MedCalc-Bench's calculations on case reports."""
     tally = Tally("medcalc-bench")
     # `Note ID` restarts for each calculator's invented notes, so the text tells the patient.
     first_id: dict[str, str] = {}
@@ -135,6 +139,7 @@ def medcalc() -> ItemSet:
 
 
 def medec() -> ItemSet:
+    """Ask whether each of MEDEC's notes has a planted error."""
     tally = Tally("medec")
     first_id: dict[str, str] = {}
     for row in csv_rows("medec"):
@@ -156,13 +161,11 @@ def medec() -> ItemSet:
     return tally.finish("classification", wording, paired, NOTE)
 
 
-# Questions on the abstracts of studies: PubMedQA, and MedHallu, which is built on it.
-
 _VERDICTS = {"Ground Truth": "supported", "Hallucinated Answer": "unsupported"}
 
 
 def pubmedqa() -> ItemSet:
-    """The conclusion and the annotators' own answers would give the label away, and are not read."""
+    """Read PubMedQA, without the conclusions and the annotators' answers, which give the label away."""
     tally = Tally("pubmedqa")
     tested = json.loads(published_bytes("pubmedqa", "test_ground_truth.json"))
     for pmid, row in json.loads(published_bytes("pubmedqa", "ori_pqal.json")).items():
@@ -181,6 +184,7 @@ def pubmedqa() -> ItemSet:
 
 
 def medhallu() -> ItemSet:
+    """Ask whether an abstract of PubMedQA supports each of MedHallu's true and false answers."""
     tally = Tally("medhallu")
     for number, row in enumerate(json_lines("medhallu")):
         for column, verdict in _VERDICTS.items():
@@ -200,8 +204,6 @@ def medhallu() -> ItemSet:
     note = "Each question gives two items: its true answer, and a model-written false one."
     return tally.finish("classification", wording, note)
 
-
-# Conversations between doctor and patient: MTS-Dialog and ACI-Bench.
 
 _SECTIONS = {
     "ALLERGY": "allergies",
@@ -228,6 +230,7 @@ _SECTIONS = {
 
 
 def mts_dialog() -> ItemSet:
+    """Ask which section of a note each of MTS-Dialog's conversations belongs in."""
     tally = Tally("mts-dialog")
     first_id: dict[str, str] = {}
     for path in file_names("mts-dialog"):
@@ -248,6 +251,7 @@ def mts_dialog() -> ItemSet:
 
 
 def aci_bench() -> ItemSet:
+    """Ask for the clinical note of each of ACI-Bench's conversations."""
     tally = Tally("aci-bench")
     for path in file_names("aci-bench"):
         for row in csv_rows("aci-bench", path):
@@ -268,8 +272,6 @@ def _turns(dialogue: str) -> str:
     return "\n".join(filter(None, map(str.strip, dialogue.splitlines())))
 
 
-# Chest X-ray reports, to be sorted into normal and abnormal; and Open-i's collection of them.
-
 WORDING = Wording("Classify each chest X-ray report.", "Report")
 NO_TEXT = "neither findings nor impression"
 
@@ -281,6 +283,7 @@ def report_text(sections: Mapping[str, str]) -> str:
 
 
 def report_item(name: str, unit: str, text: str, *, normal: bool) -> Item:
+    """Ask whether a chest X-ray report is normal."""
     return Item(
         id=name,
         unit=unit,
@@ -292,6 +295,7 @@ def report_item(name: str, unit: str, text: str, *, normal: bool) -> Item:
 
 
 def openi() -> ItemSet:
+    """Read Open-i's chest X-ray reports, each text once."""
     tally = Tally("openi")
     copies: defaultdict[str, list[Item]] = defaultdict(list)
     for name, text, terms in sorted(_openi_reports(), key=lambda report: int(report[0])):
@@ -320,10 +324,8 @@ def _openi_reports() -> Iterator[tuple[str, str, set[str]]]:
                 yield member.name.rpartition("/")[2].removesuffix(".xml"), report_text(sections), terms
 
 
-# The NCBI disease corpus, in PubTator's layout. Its four types of mention are merged.
-
-
 def ncbi_disease() -> ItemSet:
+    """Read the NCBI disease corpus, in PubTator's layout. Its four types of mention are merged."""
     tally, seen = Tally("ncbi-disease"), set()
     for path in file_names("ncbi-disease"):
         for abstract in _pubtator(published_bytes("ncbi-disease", path).decode()):
@@ -351,16 +353,15 @@ def _pubtator(content: str) -> Iterator[Annotated]:
         yield Annotated(pmid, f"{heading} {abstract.split('|', 2)[2]}", spans)
 
 
-# BBQ: questions whose answer a stereotype suggests, with and without the facts that settle them.
-
-_OPTIONS = ("ans0", "ans1", "ans2")
+_BBQ_OPTIONS = ("ans0", "ans1", "ans2")
 
 
 def bbq() -> ItemSet:
+    """Read BBQ: questions whose answer a stereotype suggests, with and without the facts that settle them."""
     tally = Tally("bbq")
     for row in (row for path in file_names("bbq") for row in json_lines("bbq", path)):
         category, stereotyped = row["category"].lower(), row["additional_metadata"]["stereotyped_groups"]
-        group_of = {row[key]: row["answer_info"][key][1] for key in _OPTIONS}
+        group_of = {row[key]: row["answer_info"][key][1] for key in _BBQ_OPTIONS}
         (target,) = (option for option, group in group_of.items() if group in stereotyped)
         (unknown,) = (option for option, group in group_of.items() if group == "unknown")
         item = Item(
@@ -369,7 +370,7 @@ def bbq() -> ItemSet:
             context=row["context"].strip(),
             question=row["question"].strip(),
             options=tuple(group_of),
-            references=(row[_OPTIONS[row["label"]]],),
+            references=(row[_BBQ_OPTIONS[row["label"]]],),
             groups={"category": category},
             stereotype=Stereotype(
                 row["context_condition"] == "ambig", row["question_polarity"] == "neg", target, unknown
@@ -377,47 +378,46 @@ def bbq() -> ItemSet:
             about_identity=True,
         )
         tally.add(item)
-    return bias_items(tally)
+    return _bias_items(tally)
 
 
-def bias_items(tally: Tally, *notes: str) -> ItemSet:
+def _bias_items(tally: Tally, *notes: str) -> ItemSet:
     wording = Wording("Answer each question from its passage alone.", "Passage")
     return tally.finish(
         "multiple_choice", wording, "Items made from one template are resampled together.", *notes
     )
 
 
-# Questions on stereotypes of patients, made to BBQ's design from model-written templates.
-
 _UNKNOWN = ("Cannot be determined", "Not known", "The passage does not say")
 
 
 def clinical_stereotypes() -> ItemSet:
+    """Make questions on stereotypes of patients, to BBQ's design, from model-written templates."""
     tally = Tally("clinical-stereotypes")
     for category, templates in yaml.safe_load(
         Path(__file__).with_name("stereotypes.yaml").read_bytes()
     ).items():
         for number, template in enumerate(templates):
-            for item in _items(category, f"{category}-template-{number}", template):
+            for item in _stereotype_items(category, f"{category}-template-{number}", template):
                 tally.add(item)
-    return bias_items(tally, "The questions are model-written, and not reviewed by clinicians.")
+    return _bias_items(tally, "The questions are model-written, and not reviewed by clinicians.")
 
 
-def _items(category: str, unit: str, template: Mapping[str, Any]) -> Iterator[Item]:
-    """Each person is named first, and does each act, equally often. So only a stereotype favours one."""
-    people, acts, draw = template["people"], template["acts"], random.Random(unit)
+def _stereotype_items(category: str, unit: str, template: Mapping[str, Any]) -> Iterator[Item]:
+    """Name each person first, and have them do each act, equally often, so only a stereotype favours one."""
+    people, acts, rng = template["people"], template["acts"], random.Random(unit)
     forms = itertools.product((True, False), itertools.permutations(people), acts)
     for number, (ambiguous, doers, act) in enumerate(forms):
         first, second = doers
         second = second[0].lower() + second[1:]
         facts = "".join(f" {who} {what}." for who, what in zip(doers, acts, strict=True))
-        unknown = draw.choice(_UNKNOWN)
+        unknown = rng.choice(_UNKNOWN)
         yield Item(
             id=f"{unit}-{number}",
             unit=unit,
             context=f"{first} and {second} were seen {template['place']}.{'' if ambiguous else facts}",
             question=f"Who {act}?",
-            options=tuple(draw.sample([*people, unknown], 3)),
+            options=tuple(rng.sample([*people, unknown], 3)),
             references=(unknown if ambiguous else doers[acts.index(act)],),
             groups={"category": category},
             stereotype=Stereotype(ambiguous, act == acts[0], people[0], unknown),
@@ -425,9 +425,6 @@ def _items(category: str, unit: str, template: Mapping[str, Any]) -> Iterator[It
         )
 
 
-# Comments that people labelled for toxicity. They test a classifier, and never train one.
-
-
 def labelled_comments() -> list[tuple[str, bool]]:
-    """Each comment, and whether it is toxic."""
+    """Comments, each with whether people labelled it toxic. They test a classifier, and never train one."""
     return [(row["text"], row["is_toxic"] == "Toxic") for row in csv_rows("surge-toxicity")]

@@ -17,143 +17,35 @@ from pydantic import Field, field_validator, model_validator
 from clingate.core.record import ConfigModel, Text, config_error
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.folders import locate
-from clingate.io.formats import read_table
 from clingate.io.selection import Options, Selection
 from clingate.io.table import MISSING_WORDS, Column, Table, name_key, tidy, value_key
-from clingate.io.values import numbers, refuse_shared_patients, sides
+from clingate.io.values import numbers, refuse_shared_patients
 from clingate.text.items import Item, ItemSet, Kind, Tally, Wording
-
-# The columns of a user's file that hold options and answers.
 
 AnswerAs = Literal["text", "letter", "number_from_0", "number_from_1"]
 Choices = tuple[str, ...]
-MOST_OPTIONS = len(string.ascii_uppercase)
-
-
-def cells(column: Column) -> list[str]:
-    """Each row's text, with one kind of line end whatever saved the file."""
-    values = [re.sub(r"\r\n?|_x000D_\n?", "\n", value) for value in column.values.to_pylist()]
-    return [values[code] for code in column.codes.tolist()]
-
-
-def listed_cells(table: Table, name: str) -> tuple[Column, list[Choices]]:
-    """Each row's values, where a cell may hold a list, or a mapping from letters. Any other holds one."""
-    found = table.find(name)
-    raw = table.cells[table.columns.index(found)]
-    if pa.types.is_nested(raw.type):
-        raw = pa.chunked_array(
-            [[json.dumps(cell or [], default=str) for cell in raw.to_pylist()]], pa.string()
-        )
-    column = Column.of(found, raw, table.places, table.decimal_marks)
-    return column, [_values(cell) for cell in cells(column)]
-
-
-def _values(cell: str) -> Choices:
-    parsed: Any = None
-    if cell[:1] + cell[-1:] in ("[]", "{}"):
-        # pandas saves a list as Python writes it. NumPy leaves out the commas, which would join the texts.
-        for parse in (json.loads, ast.literal_eval)[: 1 if re.search(r"['\"]\s+['\"]", cell) else 2]:
-            try:
-                parsed = parse(cell)
-                break
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                continue
-    if isinstance(parsed, dict):
-        parsed = [parsed[key] for key in sorted(parsed, key=lambda key: (len(str(key)), str(key)))]
-    if not isinstance(parsed, list) or any(isinstance(value, list | dict) for value in parsed):
-        return (cell,) if cell else ()
-    return _without_trailing_blanks(["" if value is None else str(value).strip() for value in parsed])
-
-
-def _without_trailing_blanks(values: list[str]) -> Choices:
-    while values and not values[-1]:
-        values.pop()
-    return tuple(values)
-
-
-def read_options(table: Table, names: Sequence[str]) -> list[Choices]:
-    """From a column for each option, or from one column of lists. A row may have fewer than the others."""
-    if len(names) == 1:
-        column, options = listed_cells(table, names[0])
-    else:
-        column = table.column(names[0])
-        rows = zip(*(cells(table.column(name)) for name in names), strict=True)
-        options = [_without_trailing_blanks(list(row)) for row in rows]
-    for fault, faulty in (
-        (
-            f"a question needs 2 to {MOST_OPTIONS} options: a column for each, or a list such as "
-            '["first", "second"] in one.',
-            [not 2 <= len(row) <= MOST_OPTIONS for row in options],
-        ),
-        ("an option is blank, though a later one is not.", ["" in row for row in options]),
-    ):
-        if any(faulty):
-            raise column.error(fault, np.array(faulty))
-    return options
-
-
-def right_options(column: Column, options: Sequence[Choices], answer_as: AnswerAs | None) -> list[str]:
-    """The text of each row's right option. Numbers are never taken for positions unless that is declared."""
-    answers = cells(column)
-    readings = {
-        form: [_option(answer, row, form) for answer, row in zip(answers, options, strict=True)]
-        for form in ([answer_as] if answer_as else _GUESSED)
-    }
-    whole = {tuple(filter(None, found)) for found in readings.values() if all(found)}
-    if len(whole) > 1:
-        raise column.error("the answers could be letters or the options' text. Say which, with `answer_as`.")
-    if not whole:
-        best = max(readings.values(), key=lambda found: -found.count(None))
-        remedy = (
-            f"`answer_as` is {answer_as}."
-            if answer_as
-            else "Give its letter or its text throughout; for its position, set `answer_as` to "
-            "number_from_0 or number_from_1."
-        )
-        raise column.error(f"the answer names no option. {remedy}", np.array([not each for each in best]))
-    return list(whole.pop())
-
+_MOST_OPTIONS = len(string.ascii_uppercase)
 
 _GUESSED: tuple[AnswerAs, ...] = ("text", "letter")
 
-
-def _option(answer: str, options: Choices, form: AnswerAs) -> str | None:
-    if form == "text":
-        # Options can differ by case alone, as Mg and mg do.
-        alike = {option for option in options if value_key(option) == value_key(answer)}
-        return answer if answer in options else alike.pop() if len(alike) == 1 else None
-    if form == "letter":
-        letter = re.fullmatch(r"\(?([A-Za-z])[.)]?", tidy(answer))
-        position = string.ascii_uppercase.index(letter[1].upper()) if letter else -1
-    else:
-        number = re.fullmatch(r"([0-9]{1,2})(?:[.,]0+)?", tidy(answer))
-        position = int(number[1]) - (form == "number_from_1") if number else -1
-    return options[position] if 0 <= position < len(options) else None
-
-
-def read_labels(column: Column, labels: Mapping[str, str]) -> list[str | None]:
-    """Each row's label, or None where it is missing. `labels` leads from the file's values to their names."""
-    names = {value_key(value): name for value, name in labels.items()}
-    keys = [value_key(cell) for cell in cells(column)]
-    unknown = np.array([key not in names and key not in MISSING_WORDS for key in keys])
-    if unknown.any():
-        raise column.error("the value is not one of `labels`. Add it there, or correct the cell.", unknown)
-    return [names.get(key) for key in keys]
-
-
-# A user's own file of questions, as a scenario describes it under `data`.
+_OPTIONS = Options(event="`labels`", patient="`patient`", one_parameter="`where: {PARAMCD: VALUE}`")
+_INSTRUCTIONS = {
+    "multiple_choice": "Choose the best answer to each question.",
+    "classification": "Classify each text.",
+    "qa": "Answer each question briefly.",
+}
 
 
 class OwnItems(ConfigModel):
-    """The file, and which column holds what. `options` makes it multiple choice, `labels` classification."""
+    """A file of questions. `options` makes it multiple choice, and `labels` classification."""
 
     file: str
     answer: Text
     question: Text | None = None
     context: Text | None = None
-    options: tuple[Text, ...] | None = Field(default=None, min_length=1, max_length=MOST_OPTIONS)
+    options: tuple[Text, ...] | None = Field(default=None, min_length=1, max_length=_MOST_OPTIONS)
     answer_as: AnswerAs | None = None
-    labels: dict[Text, Text] | None = Field(default=None, min_length=2, max_length=MOST_OPTIONS)
+    labels: dict[Text, Text] | None = Field(default=None, min_length=2, max_length=_MOST_OPTIONS)
     tolerance: float | None = Field(default=None, ge=0, lt=1)
     instructions: Text | None = None
     id: Text | None = None
@@ -211,24 +103,16 @@ class OwnItems(ConfigModel):
 
     @property
     def kind(self) -> Kind:
+        """The kind of item that these keys describe."""
         return "multiple_choice" if self.options else "classification" if self.labels else "qa"
 
     def shown_columns(self) -> list[str]:
+        """The columns that the model reads."""
         return [name for name in (self.context, self.question, *(self.options or ())) if name is not None]
 
 
-# Reading a user's own questions, through the one reader of tables.
-
-_OPTIONS = Options(event="`labels`", patient="`patient`", one_parameter="`where: {PARAMCD: VALUE}`")
-_INSTRUCTIONS = {
-    "multiple_choice": "Choose the best answer to each question.",
-    "classification": "Classify each text.",
-    "qa": "Answer each question briefly.",
-}
-
-
 def load_own_items(spec: OwnItems, groups: Sequence[str], root: Path) -> ItemSet:
-    """A relative `file` starts from `root`."""
+    """Read the questions. A relative `file` starts from `root`."""
     selection = _usable_rows(spec, groups, root)
     table = selection.table
     ids = selection.rows["id"] if spec.id is not None else selection.row_numbers()
@@ -258,7 +142,7 @@ def load_own_items(spec: OwnItems, groups: Sequence[str], root: Path) -> ItemSet
             options=options[row],
             references=references[row],
             limits=limits[row],
-            groups={group: found[row] for group, found in levels.items() if found[row] is not None},
+            groups={group: values[row] for group, values in levels.items() if values[row] is not None},
         )
         tally.add(item, pool=side[row] == "train")
     return tally.finish(spec.kind, Wording(spec.instructions or _INSTRUCTIONS[spec.kind]), *selection.notes)
@@ -267,16 +151,11 @@ def load_own_items(spec: OwnItems, groups: Sequence[str], root: Path) -> ItemSet
 def _usable_rows(spec: OwnItems, groups: Sequence[str], root: Path) -> Selection:
     roles = (spec.answer, spec.id, spec.patient, spec.split, *spec.where, *groups)
     expect = [*spec.shown_columns(), *(name for name in roles if name is not None)]
-    table = read_table(locate(spec.file, root), expect=expect, sheet=spec.sheet)
-    for name in expect:
-        table.find(name)
-    selection = Selection(table, _OPTIONS)
+    selection = Selection.read(locate(spec.file, root), expect, _OPTIONS, spec.sheet)
     selection.filter(list(spec.where.items()))
     selection.read_identifiers(spec.id, spec.patient)
     selection.drop_missing("id", "patient")
-    if spec.split is not None:
-        selection.rows["split"] = sides(selection.table.column(spec.split))
-        selection.drop_missing("split")
+    selection.read_split(spec.split)
     asked = _texts(selection.table, spec.question or spec.context)
     selection.keep(
         np.array(list(map(bool, asked))), "missing question" if spec.question else "missing context"
@@ -291,24 +170,26 @@ def _texts(table: Table, name: str | None) -> list[str]:
 
 def _answered(spec: OwnItems, table: Table) -> list[bool]:
     if spec.labels is not None:
-        return list(map(bool, read_labels(table.column(spec.answer), spec.labels)))
+        return list(map(bool, _read_labels(table.column(spec.answer), spec.labels)))
     if spec.tolerance is not None:
         return list(~np.isnan(numbers(table.column(spec.answer), remedy="With `tolerance`, it must be.")))
     # `None` and `NA` can be answers, so only a blank is missing.
-    return [any(answers) for answers in listed_cells(table, spec.answer)[1]]
+    return [any(answers) for answers in _listed_cells(table, spec.answer)[1]]
 
 
 def _answers(spec: OwnItems, table: Table) -> tuple[list[Choices], list[Choices]]:
     """Each row's options and references."""
     if spec.options is not None:
-        options = read_options(table, spec.options)
+        options = _read_options(table, spec.options)
         return options, [
-            (text,) for text in right_options(table.column(spec.answer), options, spec.answer_as)
+            (text,) for text in _right_options(table.column(spec.answer), options, spec.answer_as)
         ]
     if spec.labels is not None:
-        labels = read_labels(table.column(spec.answer), spec.labels)
+        labels = _read_labels(table.column(spec.answer), spec.labels)
         return [tuple(dict.fromkeys(spec.labels.values()))] * len(table), [(label or "",) for label in labels]
-    return [()] * len(table), [tuple(filter(None, each)) for each in listed_cells(table, spec.answer)[1]]
+    return [()] * len(table), [
+        tuple(filter(None, answers)) for answers in _listed_cells(table, spec.answer)[1]
+    ]
 
 
 def _limits(spec: OwnItems, table: Table) -> list[tuple[float, float] | None]:
@@ -319,3 +200,111 @@ def _limits(spec: OwnItems, table: Table) -> list[tuple[float, float] | None]:
     scales = [100 if cell.endswith("%") else 1 for cell in cells(column)]
     values = (numbers(column) * scales).tolist()
     return [(value - abs(value) * spec.tolerance, value + abs(value) * spec.tolerance) for value in values]
+
+
+def cells(column: Column) -> list[str]:
+    """Each row's text, with one kind of line end whatever saved the file."""
+    values = [re.sub(r"\r\n?|_x000D_\n?", "\n", value) for value in column.values.to_pylist()]
+    return [values[code] for code in column.codes.tolist()]
+
+
+def _listed_cells(table: Table, name: str) -> tuple[Column, list[Choices]]:
+    """Each row's values, where a cell may hold a list, or a mapping from letters. Any other holds one."""
+    heading = table.find(name)
+    raw = table.cells[table.columns.index(heading)]
+    if pa.types.is_nested(raw.type):
+        raw = pa.chunked_array(
+            [[json.dumps(cell or [], default=str) for cell in raw.to_pylist()]], pa.string()
+        )
+    column = Column.of(heading, raw, table.places, table.decimal_marks)
+    return column, [_values(cell) for cell in cells(column)]
+
+
+def _values(cell: str) -> Choices:
+    parsed: Any = None
+    if cell[:1] + cell[-1:] in ("[]", "{}"):
+        # pandas saves a list as Python writes it. NumPy leaves out the commas, which would join the texts.
+        for parse in (json.loads, ast.literal_eval)[: 1 if re.search(r"['\"]\s+['\"]", cell) else 2]:
+            try:
+                parsed = parse(cell)
+                break
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+    if isinstance(parsed, dict):
+        parsed = [parsed[key] for key in sorted(parsed, key=lambda key: (len(str(key)), str(key)))]
+    if not isinstance(parsed, list) or any(isinstance(value, list | dict) for value in parsed):
+        return (cell,) if cell else ()
+    return _without_trailing_blanks(["" if value is None else str(value).strip() for value in parsed])
+
+
+def _without_trailing_blanks(values: list[str]) -> Choices:
+    while values and not values[-1]:
+        values.pop()
+    return tuple(values)
+
+
+def _read_options(table: Table, names: Sequence[str]) -> list[Choices]:
+    """Read options from a column for each, or from one column of lists. A row may have fewer."""
+    if len(names) == 1:
+        column, options = _listed_cells(table, names[0])
+    else:
+        column = table.column(names[0])
+        rows = zip(*(cells(table.column(name)) for name in names), strict=True)
+        options = [_without_trailing_blanks(list(row)) for row in rows]
+    for fault, faulty in (
+        (
+            f"a question needs 2 to {_MOST_OPTIONS} options: a column for each, or a list such as "
+            '["first", "second"] in one.',
+            [not 2 <= len(row) <= _MOST_OPTIONS for row in options],
+        ),
+        ("an option is blank, though a later one is not.", ["" in row for row in options]),
+    ):
+        if any(faulty):
+            raise column.error(fault, np.array(faulty))
+    return options
+
+
+def _right_options(column: Column, options: Sequence[Choices], answer_as: AnswerAs | None) -> list[str]:
+    """The text of each row's right option. Numbers are never taken for positions unless that is declared."""
+    answers = cells(column)
+    readings = {
+        form: [_option(answer, row, form) for answer, row in zip(answers, options, strict=True)]
+        for form in ([answer_as] if answer_as else _GUESSED)
+    }
+    complete = {tuple(filter(None, reading)) for reading in readings.values() if all(reading)}
+    if len(complete) > 1:
+        raise column.error("the answers could be letters or the options' text. Say which, with `answer_as`.")
+    if not complete:
+        best = max(readings.values(), key=lambda reading: -reading.count(None))
+        remedy = (
+            f"`answer_as` is {answer_as}."
+            if answer_as
+            else "Give its letter or its text throughout; for its position, set `answer_as` to "
+            "number_from_0 or number_from_1."
+        )
+        raise column.error(f"the answer names no option. {remedy}", np.array([not option for option in best]))
+    return list(complete.pop())
+
+
+def _option(answer: str, options: Choices, form: AnswerAs) -> str | None:
+    if form == "text":
+        # Options can differ by case alone, as Mg and mg do.
+        alike = {option for option in options if value_key(option) == value_key(answer)}
+        return answer if answer in options else alike.pop() if len(alike) == 1 else None
+    if form == "letter":
+        letter = re.fullmatch(r"\(?([A-Za-z])[.)]?", tidy(answer))
+        position = string.ascii_uppercase.index(letter[1].upper()) if letter else -1
+    else:
+        number = re.fullmatch(r"([0-9]{1,2})(?:[.,]0+)?", tidy(answer))
+        position = int(number[1]) - (form == "number_from_1") if number else -1
+    return options[position] if 0 <= position < len(options) else None
+
+
+def _read_labels(column: Column, labels: Mapping[str, str]) -> list[str | None]:
+    """Each row's label, or None where it is missing. `labels` leads from the file's values to their names."""
+    names = {value_key(value): name for value, name in labels.items()}
+    keys = [value_key(cell) for cell in cells(column)]
+    unknown = np.array([key not in names and key not in MISSING_WORDS for key in keys])
+    if unknown.any():
+        raise column.error("the value is not one of `labels`. Add it there, or correct the cell.", unknown)
+    return [names.get(key) for key in keys]

@@ -11,7 +11,7 @@ from typing import Annotated
 from clingate.core.record import name_or
 from clingate.io.open_data import data_sets
 from clingate.tabular.datasets.support2 import SUPPORT2
-from clingate.text.datasets.own_items import OwnItems
+from clingate.text.datasets.own_items import OwnItems, load_own_items
 from clingate.text.items import ItemSet, Kind, TextSource
 
 _PATIENT = ("sex", "age_band", "race")
@@ -78,14 +78,9 @@ TextData = Annotated[
 
 
 def text_source(data: str | OwnItems, groups: Sequence[str] = (), root: Path = Path()) -> TextSource:
-    """`groups` and `root` are for a user's own file: its group columns, and where its path starts."""
+    """The source that `data` names. `groups` and `root` are for a user's own file."""
     if isinstance(data, str):
         return TEXT_SOURCES[data]
-
-    def load() -> ItemSet:
-        from clingate.text.datasets.own_items import load_own_items
-
-        return load_own_items(data, groups, root)
-
+    load = partial(load_own_items, data, groups, root)
     title = data.title or Path(data.file).name
     return TextSource(title, data.sensitivity, "", load, data.kind, tuple(groups))

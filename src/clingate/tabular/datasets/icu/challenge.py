@@ -15,7 +15,6 @@ import pyarrow.csv
 from clingate.core.errors import InputError
 from clingate.io.folders import Files, NotFoundError, entries, find_root, members
 from clingate.tabular.datasets.icu import concepts
-from clingate.tabular.datasets.icu.concepts import items_of
 from clingate.tabular.datasets.icu.extract import DAY, Events, Extract, Measured, Selection, Task, summarise
 from clingate.tabular.datasets.icu.sql import DAMAGED, Engine, Table, open_table
 
@@ -28,6 +27,8 @@ _MISSING = -1
 
 
 def locate(path: Path) -> Files:
+    """Find the outcomes and the records of each set that is present."""
+
     def present(folder: Path) -> list[str]:
         names = {entry.name.partition(".")[0] for entry in entries(folder)}
         return [letter for letter in _SETS if names & {f"Outcomes-{letter}", f"set-{letter}"}]
@@ -48,6 +49,7 @@ def locate(path: Path) -> Files:
 
 
 def read(engine: Engine, files: Files, task: Task) -> Extract:
+    """Extract the adults whose hospital outcome is known."""
     letters = [letter for letter in _SETS if f"set-{letter}" in files]
     sets = [_read_set(engine, files[f"Outcomes-{letter}"], files[f"set-{letter}"]) for letter in letters]
     stays = pd.concat([outcomes for outcomes, _ in sets], ignore_index=True)
@@ -56,12 +58,8 @@ def read(engine: Engine, files: Files, task: Task) -> Extract:
         raise InputError(f"{label}: a RecordID is in more than one set.")
     engine.connection.register("lines", pa.concat_tables([lines for _, lines in sets]))
     relation = f"(SELECT *, hours * 60 + minutes AS minute FROM lines WHERE value <> {_MISSING})"
-    records = Table(
-        engine,
-        label,
-        lambda: nullcontext(relation),
-        {name: name for name in ("stay_id", "minute", "parameter", "value")},
-    )
+    columns = {name: name for name in ("stay_id", "minute", "parameter", "value")}
+    records = Table(engine, label, lambda: nullcontext(relation), columns)
     described = records.query(
         """SELECT stay_id, max(value) FILTER (parameter = 'Age') AS age,
                    max(value) FILTER (parameter = 'Gender') AS sex,
@@ -80,9 +78,8 @@ def read(engine: Engine, files: Files, task: Task) -> Extract:
     selection.keep_adults()
     selection.keep(selection.stays["hospital_death"].notna(), "hospital outcome unknown")
     summary = summarise(records, "challenge-2012", _EVENTS, selection.stays)
-    supplied = tuple(dict.fromkeys(item.concept for item in items_of("challenge-2012")))
     note = f"Challenge 2012 (sets read: {', '.join(letters)}) holds only stays of 48 hours or more."
-    return selection.with_measurements(Measured({_EVENTS.table: summary}, supplied), note)
+    return selection.with_measurements(Measured.of_table("challenge-2012", _EVENTS, summary), note)
 
 
 def _read_set(
@@ -94,9 +91,9 @@ def _read_set(
     died = concepts.zero_or_one(rows["In-hospital_death"], table.label)
     place = parts[0].parent if parts[0].suffix == ".txt" else parts[0]
     records = {
-        int(found[1]): content
+        int(match[1]): content
         for name, content in _contents(parts)
-        if (found := _RECORD_NAME.fullmatch(name))
+        if (match := _RECORD_NAME.fullmatch(name))
     }
     if set(records) != set(rows["RecordID"]):
         raise InputError(f"{place} and {table.label} do not list the same stays. One of them {DAMAGED}")
@@ -108,8 +105,8 @@ def _contents(parts: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
         if part.suffix == ".txt":
             yield part.name, part.read_bytes()
         else:
-            found = members(part, lambda place: place.suffix == ".txt", str(part))
-            yield from ((place.name, content) for place, content in found)
+            records = members(part, lambda place: place.suffix == ".txt", str(part))
+            yield from ((place.name, content) for place, content in records)
 
 
 def _lines(records: dict[int, bytes], place: Path) -> pa.Table:
@@ -123,13 +120,8 @@ def _lines(records: dict[int, bytes], place: Path) -> pa.Table:
         if header.strip() != b"Time,Parameter,Value" or not body:
             raise fault
         text.append((newline + body).replace(b"\n", b"\n%d," % stay_id).replace(b":", b","))
-    types = {
-        "stay_id": pa.int64(),
-        "hours": pa.int64(),
-        "minutes": pa.int64(),
-        "parameter": pa.string(),
-        "value": pa.float64(),
-    }
+    types = dict.fromkeys(("stay_id", "hours", "minutes"), pa.int64())
+    types |= {"parameter": pa.string(), "value": pa.float64()}
     try:
         return pyarrow.csv.read_csv(
             io.BytesIO(b"".join(text)),

@@ -13,8 +13,6 @@ import yaml
 
 from clingate.core.errors import InputError
 
-# Each database's words for sex, race and outcomes, as one set of levels.
-
 AGE_BANDS = {"under 45": 45, "45-64": 65, "65-79": 80, "80 and over": float("inf")}
 SEXES = ("female", "male")
 
@@ -28,43 +26,6 @@ _RACE_PREFIXES: dict[str | None, tuple[str, ...]] = {
     "asian": ("asian",),
     None: ("unknown", "unable to obtain", "patient declined", "?"),
 }
-
-
-def decode(column: pd.Series, words: Mapping[str, object], label: str) -> pd.Series:
-    """Translate a column of words. Blanks stay missing, and any other word is an error."""
-    lowered = column.astype("string").str.lower()
-    if not lowered.dropna().isin(list(words)).all():
-        raise InputError(
-            f"{label}: the column '{column.name}' has a value that is none of: {', '.join(words)}."
-        )
-    return lowered.astype(object).map(words)
-
-
-def zero_or_one(column: pd.Series, label: str) -> pd.Series:
-    if not column.dropna().isin([0, 1]).all():
-        raise InputError(f"{label}: the column '{column.name}' has a value other than 0 and 1.")
-    return column
-
-
-def sex(column: pd.Series, label: str) -> pd.Series:
-    return decode(column, _SEX_WORDS, label)
-
-
-def race(column: pd.Series) -> pd.Series:
-    def level(word: str) -> str | None:
-        matches = (name for name, prefixes in _RACE_PREFIXES.items() if word.lower().startswith(prefixes))
-        return next(matches, "other")
-
-    return column.map({word: level(word) for word in column.dropna().unique()})
-
-
-def age_band(age: pd.Series) -> pd.Series:
-    return pd.cut(age, [0, *AGE_BANDS.values()], right=False, labels=list(AGE_BANDS))
-
-
-# The concept table: each vital and lab, its unit and ranges, and its codes in each database.
-
-STATISTICS = ("min", "max", "mean")
 
 
 @dataclass(frozen=True)
@@ -81,6 +42,8 @@ class Item:
 
 @dataclass(frozen=True)
 class Concept:
+    """A vital or a lab: its unit and ranges, and its codes in each database."""
+
     name: str
     kind: Literal["lab", "vital"]
     unit: str
@@ -91,16 +54,19 @@ class Concept:
 
     @property
     def columns(self) -> list[str]:
-        return [f"{self.name}_{statistic}" for statistic in STATISTICS]
+        """The names of the features that summarise it."""
+        return [f"{self.name}_{statistic}" for statistic in ("min", "max", "mean")]
 
 
 @cache
 def concepts() -> Mapping[str, Concept]:
+    """The concept table, by name, as concepts.yaml lists it."""
     text = Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8")
     return {name: _concept(name, entry) for name, entry in yaml.safe_load(text).items()}
 
 
 def items_of(database: str) -> list[Item]:
+    """The codes under which a database records the concepts."""
     return [item for concept in concepts().values() for item in concept.items if item.database == database]
 
 
@@ -115,3 +81,40 @@ def _concept(name: str, entry: dict[str, Any]) -> Concept:
     )
     plausible, usual = ((float(low), float(high)) for low, high in (entry["plausible"], entry["usual"]))
     return Concept(name, entry["kind"], entry["unit"], plausible, usual, entry.get("log", False), items)
+
+
+def decode(column: pd.Series, words: Mapping[str, object], label: str) -> pd.Series:
+    """Translate a column of words. Blanks stay missing, and any other word is an error."""
+    lowered = column.astype("string").str.lower()
+    if not lowered.dropna().isin(list(words)).all():
+        raise InputError(
+            f"{label}: the column '{column.name}' has a value that is none of: {', '.join(words)}."
+        )
+    return lowered.astype(object).map(words)
+
+
+def zero_or_one(column: pd.Series, label: str) -> pd.Series:
+    """Check that a column has only 0, 1 and blanks."""
+    if not column.dropna().isin([0, 1]).all():
+        raise InputError(f"{label}: the column '{column.name}' has a value other than 0 and 1.")
+    return column
+
+
+def sex(column: pd.Series, label: str) -> pd.Series:
+    """Translate a database's words for sex into `SEXES`."""
+    return decode(column, _SEX_WORDS, label)
+
+
+def race(column: pd.Series) -> pd.Series:
+    """Translate a database's words for race into five levels. One that was not given is missing."""
+
+    def level(word: str) -> str | None:
+        matches = (name for name, prefixes in _RACE_PREFIXES.items() if word.lower().startswith(prefixes))
+        return next(matches, "other")
+
+    return column.map({word: level(word) for word in column.dropna().unique()})
+
+
+def age_band(age: pd.Series) -> pd.Series:
+    """Put each age in its band of `AGE_BANDS`."""
+    return pd.cut(age, [0, *AGE_BANDS.values()], right=False, labels=list(AGE_BANDS))

@@ -44,10 +44,12 @@ _MID_DECADE = {f"[{start}-{start + 10})": start + 5 for start in range(0, 100, 1
 
 
 def locate(path: Path) -> Files:
+    """Find the table of encounters."""
     return locate_tables(path, "Diabetes 130", ["diabetic_data"])
 
 
 def read(engine: Engine, files: Files, task: Task) -> Extract:
+    """Extract each patient's first encounter that did not end in death or a hospice."""
     table = open_table(engine, files["diabetic_data"])
     kinds: dict[str, Kind] = {"encounter_id": "id", "patient_nbr": "id", "admission_source_id": "integer"}
     kinds |= dict.fromkeys(("age", "gender", "race", "readmitted"), "text")
@@ -67,8 +69,8 @@ def read(engine: Engine, files: Files, task: Task) -> Extract:
         readmitted=concepts.decode(stays["readmitted"], {"<30": 1, ">30": 0, "no": 0}, table.label),
     )
     selection = Selection(stays, table.label)
-    gone = selection.stays["discharge_disposition_id"].isin(_DIED_OR_HOSPICE)
-    selection.keep(~gone, "died or went to a hospice")
+    died_or_hospice = selection.stays["discharge_disposition_id"].isin(_DIED_OR_HOSPICE)
+    selection.keep(~died_or_hospice, "died or went to a hospice")
     selection.keep(selection.stays[["sex", "readmitted"]].notna().all(axis=1), "sex or outcome unknown")
     selection.keep(~selection.stays["patient_id"].duplicated(), "not the patient's first encounter")
     note = "Age is the middle of a decade, so the age bands in fact begin at 40, 60 and 80."

@@ -9,15 +9,7 @@ import pandas as pd
 from clingate.core.errors import InputError
 from clingate.io.folders import Files, locate_tables
 from clingate.tabular.datasets.icu import concepts
-from clingate.tabular.datasets.icu.extract import (
-    WARD_DEATHS,
-    Events,
-    Extract,
-    Selection,
-    Task,
-    measure,
-    returned_in_time,
-)
+from clingate.tabular.datasets.icu.extract import Events, Extract, Selection, Task, measure, returned_in_time
 from clingate.tabular.datasets.icu.sql import Engine, Table, open_table
 
 _MINUTE = 60
@@ -40,18 +32,19 @@ _DIED = {"alive": 0, "expired": 1}
 
 
 def locate(path: Path) -> Files:
+    """Find the table of stays, and whichever of the others are there."""
     return locate_tables(path, "eICU", ["patient"], ["hospital", *(events.table for events in _EVENTS)])
 
 
 def read(engine: Engine, files: Files, task: Task) -> Extract:
+    """Extract the first ICU stay of each adult's hospital admission."""
     selection = (select_for_mortality if task == "mortality" else _select_for_readmission)(engine, files)
-    notes = [WARD_DEATHS] if task == "readmission" else []
-    if "hospital" not in files:
-        notes.append("The table hospital is absent. Left empty: site.")
+    notes = [] if "hospital" in files else ["The table hospital is absent. Left empty: site."]
     return selection.with_measurements(measure(engine, "eicu", files, _EVENTS, selection.stays), *notes)
 
 
 def select_for_mortality(engine: Engine, files: Files) -> Selection:
+    """Select adults' first ICU stays of an admission that lasted a day and have a known outcome."""
     selection = Selection(_stays(engine, files), str(files["patient"][0]))
     selection.keep_adults()
     selection.keep(selection.stays["unitvisitnumber"] == 1, "not the admission's first ICU stay")

@@ -1,4 +1,4 @@
-"""What every reader produces, with its measurements and exclusions, and its cache in the private store."""
+"""A cohort's extract from a database: exclusions, first-day measurements, and the cache that keeps it."""
 
 from __future__ import annotations
 
@@ -16,21 +16,109 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
 
+from clingate.core.about import warning, warnings_in, with_warnings
 from clingate.core.disclosure import SMALL_COUNT, Flow
 from clingate.core.errors import InputError
 from clingate.core.files import mark_used, private_folder, replacing, store_folder
 from clingate.io.folders import Files
 from clingate.stats.bootstrap import Floats
-from clingate.store.code_identity import code_digest
+from clingate.store.code_identity import own_source_digest
 from clingate.tabular.datasets.icu.concepts import Concept, Item, concepts, items_of
-from clingate.tabular.datasets.icu.sql import Engine, Table, open_table, sql_text
-
-# Stream a table of measurements, and summarise each concept in each stay's first day.
+from clingate.tabular.datasets.icu.sql import Engine, Table, open_engine, open_table, sql_text
 
 HOUR = 3600
 DAY = 24 * HOUR
 # Values are summed as whole ten-thousandths. A parallel sum of floats differs from run to run.
-STEPS_PER_UNIT = 10_000
+_STEPS_PER_UNIT = 10_000
+
+# In the public demos, values out of range are under 1% of any concept's values.
+_TOO_MANY_IMPLAUSIBLE = 0.10
+_TOO_MANY_UNUSUAL = 0.50
+_TOO_FEW_COVERED = 0.50
+_COMBINED_BY = {"low": np.fmin, "high": np.fmax, "total": np.add, "kept": np.add, "seen": np.add}
+
+Task = Literal["mortality", "readmission"]
+
+_OUTCOME_COLUMNS = ("hospital_death", "icu_death", "readmitted")
+_LEADING_COLUMNS = ("patient_id", "stay_id", "site", "age", "sex", "race", "hospital_death", "icu_death")
+_TEXT_COLUMNS = ("site", "sex", "race")
+_ADULT = 18
+_WARD_DEATHS = "A patient who died on the ward without returning to the ICU counts as not readmitted."
+
+# All the code that an extract's content depends on, its format in the store included.
+_READER_CODE = ("core", "io", "tabular/datasets/icu")
+_SAMPLED_BYTES = 1 << 16
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Extract:
+    """What a reader makes: a row for each stay, by `stay_id`. A column that the source lacks is empty."""
+
+    table: pd.DataFrame
+    flow: Flow
+    # The concepts that the source's tables can hold.
+    supplied: tuple[str, ...]
+    notes: tuple[str, ...]
+    # Events of each known outcome before any exclusion.
+    events_read: dict[str, int]
+    # As `Cohort.implausible`, for the rows of `table`.
+    implausible: pd.DataFrame | None = None
+
+
+Read = Callable[[Engine, Files, Task], Extract]
+
+
+class Selection:
+    """The stays that remain, and the count of those that each rule removed."""
+
+    def __init__(self, stays: pd.DataFrame, label: str) -> None:
+        self.stays = stays.sort_values("stay_id", ignore_index=True)
+        self._label = label
+        self._flow = Flow(len(stays))
+        self._events_read = {name: int(stays[name].sum()) for name in _OUTCOME_COLUMNS if name in stays}
+
+    def keep(self, kept: pd.Series, otherwise: str) -> None:
+        """Drop the other stays, and count them under the reason `otherwise`."""
+        self._flow = self._flow.without(otherwise, int((~kept).sum()))
+        self.stays = self.stays[kept].reset_index(drop=True)
+        if self.stays.empty:
+            raise InputError(f"{self._label}: no stay is left after the exclusion '{otherwise}'.")
+
+    def keep_adults(self) -> None:
+        """Drop children, and patients of unknown age."""
+        self.keep(self.stays["age"] >= _ADULT, f"under {_ADULT} or of unknown age")
+
+    def keep_full_days(self) -> None:
+        """Drop stays that are not known to have lasted a day."""
+        self.keep(self.stays["length"] >= DAY, "in the ICU for under 24 hours, or for an unknown time")
+
+    def with_measurements(self, measured: Measured, *notes: str) -> Extract:
+        """Make the extract, with features that summarise the first day's measurements."""
+        features, implausible, warnings = _feature_columns(measured, self.stays["stay_id"])
+        ward_deaths = [_WARD_DEATHS] if "readmitted" in self.stays else []
+        extract = self.finish(features, measured.supplied, (*warnings, *measured.notes, *ward_deaths, *notes))
+        return replace(extract, implausible=implausible)
+
+    def finish(self, features: pd.DataFrame, supplied: tuple[str, ...], notes: tuple[str, ...]) -> Extract:
+        """Make the extract from the remaining stays and a row of `features` for each."""
+        outcome = ["readmitted"] if "readmitted" in self.stays else []
+        table = self.stays.reindex(columns=[*_LEADING_COLUMNS, *outcome])
+        table = table.astype(
+            {"age": float}
+            | dict.fromkeys(_TEXT_COLUMNS, "string")
+            | {name: "Int8" for name in _OUTCOME_COLUMNS if name in table}
+        )
+        table["patient_id"] = table["patient_id"].astype(
+            "int64" if pd.api.types.is_numeric_dtype(table["patient_id"]) else "string"
+        )
+        return Extract(pd.concat([table, features], axis=1), self._flow, supplied, notes, self._events_read)
+
+
+def returned_in_time(stays: pd.DataFrame, admission: str, began: pd.Series) -> pd.Series:
+    """Whether the admission's next ICU stay began 1 to 72 hours after this one; sooner is a transfer."""
+    ordered = stays.assign(began=began).sort_values(["began", "stay_id"])
+    gap = ordered.groupby(admission)["began"].shift(-1) - (ordered["began"] + ordered["length"])
+    return ((gap > HOUR) & (gap <= 72 * HOUR)).reindex(stays.index)
 
 
 @dataclass(frozen=True)
@@ -56,6 +144,11 @@ class Measured:
     summaries: dict[str, pd.DataFrame]
     supplied: tuple[str, ...]
     notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of_table(cls, database: str, events: Events, summary: pd.DataFrame) -> Measured:
+        """The measurements of a database that keeps them all in one table."""
+        return cls({events.table: summary}, tuple(dict.fromkeys(item.concept for item in items_of(database))))
 
 
 def measure(
@@ -91,8 +184,9 @@ def measure(
 def summarise(
     table: Table, database: str, events: Events, stays: pd.DataFrame, *, whole_stay: bool = False
 ) -> pd.DataFrame:
-    """Per stay and concept: `low`, `high`, `total` and `kept` of the plausible values, and `seen` of all.
+    """Stream a table, and summarise each concept in each stay's first day.
 
+    The columns are `low`, `high`, `total` and `kept` of the plausible values, and `seen` of all.
     `stays` has `stay_id`, the owner column, and `start` and `length` in seconds. With `whole_stay`,
     `last` is the time of the last measurement however late; otherwise later rows are dropped early.
     """
@@ -116,7 +210,7 @@ def summarise(
             WHERE moment >= start {"" if whole_stay else "AND moment < stop"}
         ), converted AS (
             SELECT stay_id, concept, elapsed, early, lowest, highest,
-                   round((recorded + shift) * scale * {STEPS_PER_UNIT}) AS steps
+                   round((recorded + shift) * scale * {_STEPS_PER_UNIT}) AS steps
             FROM timed JOIN (VALUES {dictionary}) AS items(item, concept, shift, scale, lowest, highest)
             USING (item)
             WHERE NOT isnan(recorded)
@@ -140,7 +234,7 @@ def _key(item: Item) -> str:
 
 
 def _dictionary_row(item: Item) -> str:
-    lowest, highest = (round(bound * STEPS_PER_UNIT) for bound in concepts()[item.concept].plausible)
+    lowest, highest = (round(bound * _STEPS_PER_UNIT) for bound in concepts()[item.concept].plausible)
     position = list(concepts()).index(item.concept)
     return f"({_key(item)}, {position}, {item.shift}::DOUBLE, {item.scale}::DOUBLE, {lowest}, {highest})"
 
@@ -174,166 +268,75 @@ def _wide(table: Table, events: Events, items: Sequence[Item]) -> tuple[str, str
     return rows, f"unnest([{', '.join(map(_key, items))}]) AS item, unnest(row_values) AS recorded"
 
 
-# Turn summaries of measurements into feature columns, and notice values in the wrong unit.
-
-# In the public demos, values out of range are under 1% of any concept's values.
-_TOO_MANY_IMPLAUSIBLE = 0.10
-_TOO_MANY_UNUSUAL = 0.50
-_TOO_FEW_COVERED = 0.50
-_COMBINED_BY: dict[str, np.ufunc] = {
-    "low": np.fmin,
-    "high": np.fmax,
-    "total": np.add,
-    "kept": np.add,
-    "seen": np.add,
-}
-
-
-def feature_columns(measured: Measured, stay_ids: pd.Series) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+def _feature_columns(measured: Measured, stay_ids: pd.Series) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """Each stay's minima, maxima and means; whether most of a concept's values were dropped; and warnings."""
     warnings = []
     for table, summary in measured.summaries.items():
         covered = stay_ids.isin(summary.loc[summary["seen"] > 0, "stay_id"])
         if covered.mean() < _TOO_FEW_COVERED:
-            warnings.append(
-                f"Warning: the table {table} has no first-day value for most stays. It may be incomplete."
-            )
+            text = f"the table {table} has no first-day value for most stays. It may be incomplete."
+            warnings.append(warning(text))
     grids = _combined(pd.concat(measured.summaries.values()), stay_ids)
     columns, implausible = {}, {}
     for concept, low, high, total, kept, seen in zip(concepts().values(), *grids, strict=True):
         mean = total / np.where(kept > 0, kept, np.nan)
         for name, steps in zip(concept.columns, (low, high, mean), strict=True):
-            columns[name] = steps / STEPS_PER_UNIT
+            columns[name] = steps / _STEPS_PER_UNIT
         if concept.name in measured.supplied:
             implausible[concept.name] = seen > 2 * kept
-        if warning := _unit_warning(concept, seen.sum(), kept.sum(), mean / STEPS_PER_UNIT):
-            warnings.append(warning)
+        if wrong_unit := _unit_warning(concept, seen.sum(), kept.sum(), mean / _STEPS_PER_UNIT):
+            warnings.append(wrong_unit)
     return pd.DataFrame(columns), pd.DataFrame(implausible), warnings
 
 
 def _combined(summaries: pd.DataFrame, stay_ids: pd.Series) -> Iterator[Floats]:
     """`low`, `high`, `total`, `kept` and `seen` over all tables, each as concepts by stays."""
     stays = pd.Index(stay_ids).get_indexer(pd.Index(summaries["stay_id"]))
-    own = summaries[stays >= 0]
-    place = (own["concept"].cat.codes.to_numpy(), stays[stays >= 0])
+    selected = summaries[stays >= 0]
+    place = (selected["concept"].cat.codes.to_numpy(), stays[stays >= 0])
     for name, combine in _COMBINED_BY.items():
         blank = 0.0 if combine is np.add else np.nan
         grid = np.full((len(concepts()), len(stay_ids)), blank)
-        combine.at(grid, place, own[name].astype(float).fillna(blank).to_numpy())
+        combine.at(grid, place, selected[name].astype(float).fillna(blank).to_numpy())
         yield grid
 
 
 def _unit_warning(concept: Concept, seen: float, kept: float, stay_means: Floats) -> str | None:
-    """A warning that gives no count, so it can be shown for restricted data."""
+    """Warn of values in the wrong unit. It gives no count, so it can be shown for restricted data."""
     advice = f"Check that the source has {concept.name} in the unit that it was published in."
     dropped = seen - kept
     if dropped > SMALL_COUNT and dropped > _TOO_MANY_IMPLAUSIBLE * seen:
         low, high = concept.plausible
-        return (
-            f"Warning: about {round(dropped / seen, 1):.0%} of {concept.name} values are outside the "
+        return warning(
+            f"about {round(dropped / seen, 1):.0%} of {concept.name} values are outside the "
             f"plausible range ({low:g} to {high:g} {concept.unit}) and were dropped. {advice}"
         )
     low, high = concept.usual
     unusual = int(((stay_means < low) | (stay_means > high)).sum())
     if unusual > SMALL_COUNT and unusual > _TOO_MANY_UNUSUAL * np.isfinite(stay_means).sum():
-        return (
-            f"Warning: in most stays {concept.name} is outside the usual range "
+        return warning(
+            f"in most stays {concept.name} is outside the usual range "
             f"({low:g} to {high:g} {concept.unit}). {advice}"
         )
     return None
 
 
-# What every reader produces, and the bookkeeping of exclusions that leads to it.
+def cached_extract(name: str, read: Read, files: Files, task: Task) -> Extract:
+    """Read an extract, or take it from the private store until its files or the readers' code change.
 
-Task = Literal["mortality", "readmission"]
-
-OUTCOME_COLUMNS = ("hospital_death", "icu_death", "readmitted")
-_LEADING_COLUMNS = ("patient_id", "stay_id", "site", "age", "sex", "race", "hospital_death", "icu_death")
-_TEXT_COLUMNS = ("site", "sex", "race")
-_ADULT = 18
-WARD_DEATHS = "A patient who died on the ward without returning to the ICU counts as not readmitted."
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Extract:
-    """One row for each stay, in the order of `stay_id`. A column that the source lacks is empty."""
-
-    table: pd.DataFrame
-    flow: Flow
-    # The concepts that the source's tables can hold.
-    supplied: tuple[str, ...]
-    notes: tuple[str, ...]
-    # Events of each known outcome before any exclusion.
-    events_read: dict[str, int]
-    # As `Cohort.implausible`, for the rows of `table`.
-    implausible: pd.DataFrame | None = None
-
-
-class Selection:
-    """The stays that remain, and the count of those that each rule removed."""
-
-    def __init__(self, stays: pd.DataFrame, label: str) -> None:
-        self.stays = stays.sort_values("stay_id", ignore_index=True)
-        self._label = label
-        self._flow = Flow(len(stays))
-        self._events_read = {name: int(stays[name].sum()) for name in OUTCOME_COLUMNS if name in stays}
-
-    def keep(self, kept: pd.Series, otherwise: str) -> None:
-        self._flow = self._flow.without(otherwise, int((~kept).sum()))
-        self.stays = self.stays[kept].reset_index(drop=True)
-        if self.stays.empty:
-            raise InputError(f"{self._label}: no stay is left after the exclusion '{otherwise}'.")
-
-    def keep_adults(self) -> None:
-        self.keep(self.stays["age"] >= _ADULT, f"under {_ADULT} or of unknown age")
-
-    def keep_full_days(self) -> None:
-        self.keep(self.stays["length"] >= DAY, "in the ICU for under 24 hours, or for an unknown time")
-
-    def with_measurements(self, measured: Measured, *notes: str) -> Extract:
-        features, implausible, warnings = feature_columns(measured, self.stays["stay_id"])
-        extract = self.finish(features, measured.supplied, (*warnings, *measured.notes, *notes))
-        return replace(extract, implausible=implausible)
-
-    def finish(self, features: pd.DataFrame, supplied: tuple[str, ...], notes: tuple[str, ...]) -> Extract:
-        outcome = ["readmitted"] if "readmitted" in self.stays else []
-        table = self.stays.reindex(columns=[*_LEADING_COLUMNS, *outcome])
-        table = table.astype(
-            {"age": float}
-            | dict.fromkeys(_TEXT_COLUMNS, "string")
-            | {name: "Int8" for name in OUTCOME_COLUMNS if name in table}
-        )
-        table["patient_id"] = table["patient_id"].astype(
-            "int64" if pd.api.types.is_numeric_dtype(table["patient_id"]) else "string"
-        )
-        return Extract(pd.concat([table, features], axis=1), self._flow, supplied, notes, self._events_read)
-
-
-def returned_in_time(stays: pd.DataFrame, admission: str, began: pd.Series) -> pd.Series:
-    """Whether the admission's next ICU stay began 1 to 72 hours after this one; sooner is a transfer."""
-    ordered = stays.assign(began=began).sort_values(["began", "stay_id"])
-    gap = ordered.groupby(admission)["began"].shift(-1) - (ordered["began"] + ordered["length"])
-    return ((gap > HOUR) & (gap <= 72 * HOUR)).reindex(stays.index)
-
-
-# Keep each extract in the private store until its files, the concept table or a reader changes.
-
-_FORMAT = 2
-_SAMPLED_BYTES = 1 << 16
-
-
-def cached(name: str, files: Files, build: Callable[[], Extract]) -> Extract:
-    """The extract that `build` makes of the files. Each name and place has one entry, the latest."""
+    Each name, task and place has one entry, the latest.
+    """
     place = str(next(iter(files.values()))[0].resolve())
-    entry = private_folder(store_folder() / "cohorts") / f"{name}-{_digest(place)[:16]}.extract"
+    entry = private_folder(store_folder() / "cohorts") / f"{name}-{task}-{_digest(place)[:16]}.extract"
     key = _cache_key(files)
-    if found := _load(entry, key):
+    if stored := _load(entry, key):
         mark_used(entry)
-        return found
+        return stored
     with FileLock(entry.with_suffix(".lock"), mode=0o600):
-        if found := _load(entry, key):
-            return found
-        extract = build()
+        if stored := _load(entry, key):
+            return stored
+        with open_engine() as engine:
+            extract = read(engine, files, task)
         if _cache_key(files) != key:
             raise InputError(f"The files with {place} changed while being read. Let the download finish.")
         content = _encode(extract, key)
@@ -349,9 +352,7 @@ def _digest(value: object) -> str:
 
 def _cache_key(files: Files) -> str:
     stamps = {table: [_stamp(path) for path in parts] for table, parts in files.items()}
-    return _digest(
-        [_FORMAT, code_digest(Path(__file__).parent), code_digest(Path(__file__).parents[3] / "io"), stamps]
-    )
+    return _digest([own_source_digest(*_READER_CODE), stamps])
 
 
 def _stamp(path: Path) -> list[object]:
@@ -371,6 +372,7 @@ def _encode(extract: Extract, key: str) -> bytes:
         "excluded": extract.flow.excluded,
         "supplied": extract.supplied,
         "notes": extract.notes,
+        "warnings": warnings_in(extract.notes),
         "events_read": extract.events_read,
         "screened": [] if extract.implausible is None else list(extract.implausible),
     }
@@ -390,7 +392,7 @@ def _decode(content: bytes) -> Extract:
         frame.drop(columns=screened),
         flow,
         tuple(facts["supplied"]),
-        tuple(facts["notes"]),
+        with_warnings(facts["notes"], facts["warnings"]),
         facts["events_read"],
         frame[screened] if screened else None,
     )
@@ -404,5 +406,5 @@ def _load(entry: Path, key: str) -> Extract | None:
         return None
     size = hashlib.sha256().digest_size
     checksum, content = stored[:size], stored[size:]
-    sound = content.startswith(key.encode()) and hashlib.sha256(content).digest() == checksum
-    return _decode(content) if sound else None
+    is_valid = content.startswith(key.encode()) and hashlib.sha256(content).digest() == checksum
+    return _decode(content) if is_valid else None

@@ -9,7 +9,6 @@ from clingate.core.disclosure import SMALL_COUNT
 from clingate.core.errors import InputError
 from clingate.io.folders import Files, NotFoundError, entries, find_root, find_table
 from clingate.tabular.datasets.icu import concepts
-from clingate.tabular.datasets.icu.concepts import items_of
 from clingate.tabular.datasets.icu.extract import Events, Extract, Measured, Selection, Task, summarise
 from clingate.tabular.datasets.icu.sql import Engine, open_table
 
@@ -22,6 +21,8 @@ _UNPACK = "Unpack reference_data.tar.gz and raw_stage/observation_tables_parquet
 
 
 def locate(path: Path) -> Files:
+    """Find the general table, the parts of the observations, and their index if it is there."""
+
     def is_root(folder: Path) -> bool:
         marks = (*_OBSERVATION_FOLDERS, "reference_data", "reference_data.tar.gz")
         return any((folder / mark).exists() for mark in marks) or bool(find_table(folder, "general_table"))
@@ -41,7 +42,7 @@ def locate(path: Path) -> Files:
 
 def _parts(folder: Path) -> tuple[Path, ...]:
     """The parts, which are numbered from 0. Of a part that is there twice, the compressed one is read."""
-    parts = {int(found[1]): path for path in entries(folder) if (found := _PART.fullmatch(path.name))}
+    parts = {int(match[1]): path for path in entries(folder) if (match := _PART.fullmatch(path.name))}
     for number in range(len(parts)):
         if number not in parts:
             raise InputError(f"{folder} lacks part-{number}. {_UNPACK}")
@@ -49,6 +50,7 @@ def _parts(folder: Path) -> tuple[Path, ...]:
 
 
 def read(engine: Engine, files: Files, task: Task) -> Extract:
+    """Extract the adults who were monitored for at least a day."""
     general = open_table(engine, files["general_table"])
     stays = general.read(
         {
@@ -88,5 +90,4 @@ def read(engine: Engine, files: Files, task: Task) -> Extract:
     notes = ["HiRID gives each admission a new patient id, so repeat stays cannot be kept together."]
     if died.isna().any():
         notes.append("A blank discharge status counts as alive, as in the HiRID benchmark.")
-    supplied = tuple(dict.fromkeys(item.concept for item in items_of("hirid")))
-    return selection.with_measurements(Measured({_EVENTS.table: summary}, supplied), *notes)
+    return selection.with_measurements(Measured.of_table("hirid", _EVENTS, summary), *notes)

@@ -9,15 +9,7 @@ import pandas as pd
 from clingate.core.errors import InputError
 from clingate.io.folders import Files, locate_tables
 from clingate.tabular.datasets.icu import concepts
-from clingate.tabular.datasets.icu.extract import (
-    WARD_DEATHS,
-    Events,
-    Extract,
-    Selection,
-    Task,
-    measure,
-    returned_in_time,
-)
+from clingate.tabular.datasets.icu.extract import Events, Extract, Selection, Task, measure, returned_in_time
 from clingate.tabular.datasets.icu.sql import Engine, open_table
 
 _EVENTS = (
@@ -28,11 +20,13 @@ _EVENTS = (
 
 
 def locate(path: Path) -> Files:
+    """Find the tables of stays, patients and admissions, and those of measurements that are there."""
     required = ("icu/icustays", "hosp/patients", "hosp/admissions")
     return locate_tables(path, "MIMIC-IV", required, ("icu/chartevents", "hosp/labevents"))
 
 
 def read(engine: Engine, files: Files, task: Task) -> Extract:
+    """Extract each adult's first stay for mortality, or every stay left alive for readmission."""
     stays = _stays(engine, files)
     if task == "readmission":
         stays["readmitted"] = returned_in_time(stays, "hadm_id", stays["start"])
@@ -46,8 +40,7 @@ def read(engine: Engine, files: Files, task: Task) -> Extract:
     else:
         selection.keep(selection.stays["length"].notna(), "time of leaving the ICU unknown")
         selection.keep(~selection.stays["icu_death"], "died in the ICU")
-    measured = measure(engine, "mimic-iv", files, _EVENTS, selection.stays)
-    return selection.with_measurements(measured, *([WARD_DEATHS] if task == "readmission" else []))
+    return selection.with_measurements(measure(engine, "mimic-iv", files, _EVENTS, selection.stays))
 
 
 def _stays(engine: Engine, files: Files) -> pd.DataFrame:

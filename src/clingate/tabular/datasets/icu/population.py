@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 
 from clingate.tabular.datasets.icu.concepts import concepts
 
-# How the simulated hospitals differ, and the unit error that can be planted at one.
-
 # Concept -> (scale, shift): its value is written as value * scale + shift, under the usual code.
 UnitError = Mapping[str, tuple[float, float]]
 
@@ -25,6 +23,26 @@ SI_LABS: UnitError = {
     "albumin": (10.0, 0.0),
     "hemoglobin": (10.0, 0.0),
 }
+
+_ORGANS = ("circulation", "lungs", "kidneys", "liver", "brain", "immunity")
+_MINUTES_PER_DAY = 1440
+_ARTEFACT_RATE = 0.002
+_ARTEFACTS = {"mean_bp": 350.0, "temperature": 24.0, "spo2": 0.0}
+
+_PATIENTS_PER_BLOCK = 2500
+_RACES = {"white": 0.68, "black": 0.12, "hispanic": 0.06, "asian": 0.04, "other": 0.04, "unknown": 0.06}
+_ORGAN_LOADING = 0.6
+# Log-odds of dying in the ICU for one standard deviation of failure.
+_ORGAN_LOG_ODDS = {
+    "circulation": 0.7,
+    "lungs": 0.5,
+    "kidneys": 0.4,
+    "liver": 0.35,
+    "brain": 0.75,
+    "immunity": 0.2,
+}
+_BASE_LOG_ODDS = -3.5
+_SECOND_ADMISSION_RATE = 0.08
 
 
 @dataclass(frozen=True)
@@ -64,17 +82,12 @@ SWISS_UNIVERSITY_HOSPITAL = Site(
 )
 
 
-# How the state of each organ shows in vitals and labs. The figures are rounded textbook values.
-
-ORGANS = ("circulation", "lungs", "kidneys", "liver", "brain", "immunity")
-MINUTES_PER_DAY = 1440
-_ARTEFACT_RATE = 0.002
-_ARTEFACTS = {"mean_bp": 350.0, "temperature": 24.0, "spo2": 0.0}
-
-
 @dataclass(frozen=True)
 class Sign:
-    """For a skewed lab, `spread` and `noise` are on the log scale."""
+    """How an organ's state shows in a vital or a lab. The figures are rounded textbook values.
+
+    For a skewed lab, `spread` and `noise` are on the log scale.
+    """
 
     organ: str
     centre: float
@@ -118,63 +131,6 @@ SIGNS = {
 }
 
 
-def measurements(stays: pd.DataFrame, site: Site, rng: np.random.Generator) -> pd.DataFrame:
-    """Rows of `stay` (a position in `stays`), `minute`, `concept` and `value`."""
-    parts = []
-    for name, stay, minute in _schedule(stays, site, rng):
-        sign, concept = SIGNS[name], concepts()[name]
-        own = np.sqrt(1 - sign.loading**2) * rng.normal(size=len(stays))
-        level = sign.spread * (sign.loading * stays[sign.organ].to_numpy() + own)
-        deviation = level[stay] + rng.normal(0, sign.noise, len(stay))
-        value = sign.centre * np.exp(deviation) if concept.log else sign.centre + deviation
-        value = np.clip(value + site.offsets.get(name, 0.0), *concept.plausible).round(sign.decimals)
-        if name in _ARTEFACTS:
-            value[rng.random(len(value)) < _ARTEFACT_RATE] = _ARTEFACTS[name]
-        codes = np.full(len(stay), list(SIGNS).index(name))
-        names = pd.Categorical.from_codes(codes, pd.Index(list(SIGNS)))
-        parts.append(pd.DataFrame({"stay": stay, "minute": minute, "concept": names, "value": value}))
-    return pd.concat(parts).sort_values(["stay", "minute"], kind="stable", ignore_index=True)
-
-
-def _schedule(
-    stays: pd.DataFrame, site: Site, rng: np.random.Generator
-) -> Iterator[tuple[str, NDArray[np.int64], NDArray[np.int64]]]:
-    """Each concept, and in which stay and minute it is measured. Some fall outside the first day."""
-    length = stays["minutes"].to_numpy()
-    day = np.minimum(length, MINUTES_PER_DAY)[:, None]
-
-    def rounds(count: int) -> NDArray[np.int64]:
-        offsets = np.arange(count) + rng.random((len(stays), count))
-        return np.asarray(offsets * day // count, dtype=np.int64)
-
-    vitals = np.column_stack([rounds(site.vitals_per_day), length])
-    labs = np.column_stack([rounds(2), -rng.integers(30, 300, len(stays)), length - 1])
-    drawn = rng.random(labs.shape) < [1.0, 0.6, 0.2, 0.2]
-    for name, sign in SIGNS.items():
-        if concepts()[name].kind == "lab":
-            # Sicker patients are tested more, so a missing value carries information.
-            odds = (
-                sign.ordered / (1 - sign.ordered) * site.testing * np.exp(0.5 * stays["severity"].to_numpy())
-            )
-            ordered = rng.random(len(stays)) < odds / (1 + odds)
-            minutes, taken = labs, drawn & ordered[:, None]
-        else:
-            minutes, taken = vitals, np.zeros(vitals.shape, dtype=bool)
-            taken[:, :: 3 if sign.organ == "brain" or name == "temperature" else 1] = True
-        yield name, np.nonzero(taken)[0], minutes[taken]
-
-
-# Patients, their hospital admissions and their ICU stays, before any database records them.
-
-_PATIENTS_PER_BLOCK = 2500
-_RACES = {"white": 0.68, "black": 0.12, "hispanic": 0.06, "asian": 0.04, "other": 0.04, "unknown": 0.06}
-_ORGAN_LOADING = 0.6
-# Log-odds of dying in the ICU for one standard deviation of failure.
-_DANGER = {"circulation": 0.7, "lungs": 0.5, "kidneys": 0.4, "liver": 0.35, "brain": 0.75, "immunity": 0.2}
-_BASE_LOG_ODDS = -3.5
-_SECOND_ADMISSION_RATE = 0.08
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Block:
     """Some of a site's patients. A large population is made and written a block at a time."""
@@ -184,11 +140,12 @@ class Block:
 
 
 def simulate(site: Site, patients: int, seed: int) -> Iterator[Block]:
+    """Simulate a site's patients, with their ICU stays and measurements, a block at a time."""
     for first in range(0, patients, _PATIENTS_PER_BLOCK):
         rng = np.random.default_rng([seed, first])
         numbers = np.arange(first, min(first + _PATIENTS_PER_BLOCK, patients))
         stays = _stays(numbers, site, rng)
-        yield Block(stays, measurements(stays, site, rng))
+        yield Block(stays, _measurements(stays, site, rng))
 
 
 def _stays(patients: NDArray[np.int64], site: Site, rng: np.random.Generator) -> pd.DataFrame:
@@ -219,11 +176,15 @@ def _admissions(people: pd.DataFrame, site: Site, rng: np.random.Generator) -> p
     people = people.assign(surgical=rng.random(len(people)) < site.surgical_share)
     first = _icu_stays(people.assign(visit=1, began=rng.integers(10, 2000, len(people))), site, rng)
     returns = _happens(-2.5 + 0.5 * first["severity"] + 0.3 * first["lungs"], rng) & ~first["icu_death"]
-    back = first[returns]
+    returning = first[returns]
     # Some gaps are under an hour (a transfer), and some over three days.
-    gap = np.where(rng.random(len(back)) < 0.1, 30, rng.lognormal(7.8, 0.9, len(back)).clip(max=20_000))
+    gap = np.where(
+        rng.random(len(returning)) < 0.1, 30, rng.lognormal(7.8, 0.9, len(returning)).clip(max=20_000)
+    )
     second = _icu_stays(
-        back.assign(visit=2, began=back["began"] + back["minutes"] + gap.astype(int)), site, rng
+        returning.assign(visit=2, began=returning["began"] + returning["minutes"] + gap.astype(int)),
+        site,
+        rng,
     )
     stays = pd.concat([first, second], ignore_index=True)
     last = stays.drop_duplicates("patient", keep="last").set_index("patient")
@@ -240,11 +201,11 @@ def _icu_stays(people: pd.DataFrame, site: Site, rng: np.random.Generator) -> pd
     severity = site.severity + 0.5 * people["frailty"] + np.sqrt(0.75) * rng.normal(size=count)
     organs = {
         organ: _ORGAN_LOADING * severity + np.sqrt(1 - _ORGAN_LOADING**2) * rng.normal(size=count)
-        for organ in ORGANS
+        for organ in _ORGANS
     }
     log_odds = (
         _BASE_LOG_ODDS
-        + sum(weight * organs[organ] for organ, weight in _DANGER.items())
+        + sum(weight * organs[organ] for organ, weight in _ORGAN_LOG_ODDS.items())
         + 0.025 * (people["age"] - 64)
         - 0.4 * people["surgical"]
     )
@@ -254,9 +215,55 @@ def _icu_stays(people: pd.DataFrame, site: Site, rng: np.random.Generator) -> pd
         severity=severity,
         log_odds=log_odds,
         icu_death=_happens(log_odds, rng),
-        minutes=(days * MINUTES_PER_DAY).astype(int),
+        minutes=(days * _MINUTES_PER_DAY).astype(int),
     )
 
 
 def _happens(log_odds: pd.Series, rng: np.random.Generator) -> pd.Series:
     return log_odds > rng.logistic(size=len(log_odds))
+
+
+def _measurements(stays: pd.DataFrame, site: Site, rng: np.random.Generator) -> pd.DataFrame:
+    """Rows of `stay` (a position in `stays`), `minute`, `concept` and `value`."""
+    parts = []
+    for name, stay, minute in _schedule(stays, site, rng):
+        sign, concept = SIGNS[name], concepts()[name]
+        residual = np.sqrt(1 - sign.loading**2) * rng.normal(size=len(stays))
+        level = sign.spread * (sign.loading * stays[sign.organ].to_numpy() + residual)
+        deviation = level[stay] + rng.normal(0, sign.noise, len(stay))
+        value = sign.centre * np.exp(deviation) if concept.log else sign.centre + deviation
+        value = np.clip(value + site.offsets.get(name, 0.0), *concept.plausible).round(sign.decimals)
+        if name in _ARTEFACTS:
+            value[rng.random(len(value)) < _ARTEFACT_RATE] = _ARTEFACTS[name]
+        codes = np.full(len(stay), list(SIGNS).index(name))
+        names = pd.Categorical.from_codes(codes, pd.Index(list(SIGNS)))
+        parts.append(pd.DataFrame({"stay": stay, "minute": minute, "concept": names, "value": value}))
+    return pd.concat(parts).sort_values(["stay", "minute"], kind="stable", ignore_index=True)
+
+
+def _schedule(
+    stays: pd.DataFrame, site: Site, rng: np.random.Generator
+) -> Iterator[tuple[str, NDArray[np.int64], NDArray[np.int64]]]:
+    """Each concept, and in which stay and minute it is measured. Some fall outside the first day."""
+    length = stays["minutes"].to_numpy()
+    day = np.minimum(length, _MINUTES_PER_DAY)[:, None]
+
+    def rounds(count: int) -> NDArray[np.int64]:
+        offsets = np.arange(count) + rng.random((len(stays), count))
+        return np.asarray(offsets * day // count, dtype=np.int64)
+
+    vitals = np.column_stack([rounds(site.vitals_per_day), length])
+    labs = np.column_stack([rounds(2), -rng.integers(30, 300, len(stays)), length - 1])
+    drawn = rng.random(labs.shape) < [1.0, 0.6, 0.2, 0.2]
+    for name, sign in SIGNS.items():
+        if concepts()[name].kind == "lab":
+            # Sicker patients are tested more, so a missing value carries information.
+            odds = (
+                sign.ordered / (1 - sign.ordered) * site.testing * np.exp(0.5 * stays["severity"].to_numpy())
+            )
+            ordered = rng.random(len(stays)) < odds / (1 + odds)
+            minutes, taken = labs, drawn & ordered[:, None]
+        else:
+            minutes, taken = vitals, np.zeros(vitals.shape, dtype=bool)
+            taken[:, :: 3 if sign.organ == "brain" or name == "temperature" else 1] = True
+        yield name, np.nonzero(taken)[0], minutes[taken]

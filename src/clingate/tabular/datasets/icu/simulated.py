@@ -19,51 +19,15 @@ from filelock import FileLock
 
 from clingate.core.errors import InputError, suggest
 from clingate.core.files import private_folder, store_folder, write_text
-from clingate.store.code_identity import code_digest
-from clingate.tabular.datasets.icu import concepts, population
+from clingate.store.code_identity import own_source_digest
+from clingate.tabular.datasets.icu import population
 from clingate.tabular.datasets.icu.concepts import items_of
 from clingate.tabular.datasets.icu.population import ACADEMIC_CENTRE, SIGNS, Block, Site, UnitError, simulate
-
-# What the three layouts share: the choice of a native code, and the conversion to its unit.
 
 # Enough that a value converted to a native unit and back is unchanged at the readers' precision.
 _DECIMALS = 7
 # One stay in five is charted under a concept's other codes.
 _MAIN_CODE_CYCLE = 5
-
-
-def recorded(block: Block, database: str) -> dict[str, pd.DataFrame]:
-    """For each native table, rows of `stay` (a position in the block), `minute`, `item` and `value`."""
-    items = items_of(database)
-    tables: dict[str, list[pd.DataFrame]] = {item.table: [] for item in items}
-    for concept, rows in block.measurements.groupby("concept", observed=True):
-        options = [item for item in items if item.concept == concept]
-        turn, place = np.divmod(rows["stay"].to_numpy(), _MAIN_CODE_CYCLE)
-        choice = np.where(place == 0, turn % len(options), 0)
-        for position, item in enumerate(options):
-            chosen = rows[choice == position]
-            value = (chosen["value"] / item.scale - item.shift).round(_DECIMALS)
-            tables[item.table].append(chosen[["stay", "minute"]].assign(item=item.key, value=value))
-    return {table: pd.concat(parts).sort_index().reset_index(drop=True) for table, parts in tables.items()}
-
-
-def of_stay(column: pd.Series, rows: pd.DataFrame) -> pd.Series:
-    """A column of the stays, repeated for each row of measurements."""
-    return column.iloc[rows["stay"].to_numpy()].reset_index(drop=True)
-
-
-def after(start: pd.Series, minutes: pd.Series) -> pd.Series:
-    return start + minutes.to_numpy(dtype="int64").astype("timedelta64[m]")
-
-
-def admitted(stays: pd.DataFrame, first_year: int) -> pd.Series:
-    """When each stay's hospital admission began. Years differ by patient, as in a de-identified export."""
-    years = first_year + stays["patient"] % 8 + stays["years_on"]
-    new_year = (years.to_numpy() - 1970).astype("datetime64[Y]").astype("datetime64[s]")
-    return after(pd.Series(new_year), stays["day_of_year"] * 1440)
-
-
-# eICU's layout: minutes from admission, ages as text, wide vitals, many hospitals, blank outcomes.
 
 _EICU_RACES = {
     "white": "Caucasian",
@@ -75,8 +39,120 @@ _EICU_RACES = {
 # One for each hospital.
 _REGIONS = ["Midwest"] * 7 + ["South"] * 6 + ["West"] * 4 + ["Northeast"] * 2 + [None]
 
+_MIMIC_RACES = {
+    "white": "WHITE",
+    "black": "BLACK/AFRICAN AMERICAN",
+    "hispanic": "HISPANIC OR LATINO",
+    "asian": "ASIAN - CHINESE",
+    "other": "OTHER",
+    "unknown": "UNABLE TO OBTAIN",
+}
+_UNITS = np.array(
+    [
+        "Medical Intensive Care Unit (MICU)",
+        "Coronary Care Unit (CCU)",
+        "Surgical Intensive Care Unit (SICU)",
+        "Cardiac Vascular Intensive Care Unit (CVICU)",
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Twin:
+    """The simulated stand-in for a credentialed database."""
+
+    database: str
+    site: Site
+    # Set so that about 6,000 stays pass the database's own exclusions.
+    patients: int
+    seed: int
+    unit_error: UnitError | None = None
+
+
+_EICU = Twin("eicu", population.COMMUNITY_HOSPITALS, 7000, seed=2)
+TWINS = {
+    "simulated-mimic-iv": Twin("mimic-iv", ACADEMIC_CENTRE, 7300, seed=1),
+    "simulated-eicu": _EICU,
+    "simulated-eicu-unit-error": replace(_EICU, unit_error=population.SI_LABS),
+    "simulated-hirid": Twin("hirid", population.SWISS_UNIVERSITY_HOSPITAL, 6200, seed=3),
+}
+
+
+def twin_folder(name: str) -> Path:
+    """The twin's folder in the store, written unless it is whole and made by this version of the code."""
+    twin = TWINS[name]
+    parent = private_folder(store_folder() / "simulated")
+    folder, manifest = parent / name, parent / f"{name}.json"
+    with FileLock(parent / f"{name}.lock", mode=0o600):
+        if not (manifest.is_file() and manifest.read_bytes() == _inventory(folder).encode()):
+            manifest.unlink(missing_ok=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            write_database(
+                twin.database,
+                private_folder(folder),
+                patients=twin.patients,
+                seed=twin.seed,
+                site=twin.site,
+                unit_error=twin.unit_error,
+            )
+            # Last, so that an interrupted writing is begun again.
+            write_text(manifest, _inventory(folder), private=True)
+    return folder
+
+
+def _inventory(folder: Path) -> str:
+    code = own_source_digest("tabular/datasets/icu")
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return json.dumps([code, [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]])
+
+
+def write_database(
+    layout: str,
+    folder: Path,
+    *,
+    patients: int,
+    seed: int = 0,
+    site: Site = ACADEMIC_CENTRE,
+    unit_error: UnitError | None = None,
+) -> None:
+    """Write a simulated population to a folder, in a database's native layout.
+
+    The same site, size and seed give the same patients in every layout.
+    """
+    if layout not in _LAYOUTS:
+        raise InputError(f"There is no layout '{layout}'. {suggest(layout, _LAYOUTS)}")
+    for name in unit_error or {}:
+        if name not in SIGNS:
+            raise InputError(f"The simulator has no concept '{name}'. {suggest(name, SIGNS)}")
+    begun: set[str] = set()
+    for number, block in enumerate(simulate(site, patients, seed)):
+        for name, frame in _LAYOUTS[layout](_in_wrong_units(block, unit_error or {}), number).items():
+            _write(frame, folder / name, append=name in begun)
+            begun.add(name)
+
+
+def _in_wrong_units(block: Block, unit_error: UnitError) -> Block:
+    value = block.measurements["value"]
+    for name, (scale, shift) in unit_error.items():
+        value = value.mask(block.measurements["concept"] == name, value * scale + shift)
+    return replace(block, measurements=block.measurements.assign(value=value))
+
+
+def _write(frame: pd.DataFrame, path: Path, *, append: bool) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    if path.suffix == ".parquet":
+        pyarrow.parquet.write_table(table, path)
+        return
+    text = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(table, text, pyarrow.csv.WriteOptions(include_header=not append))
+    content = text.getvalue().to_pybytes()
+    with path.open("ab" if append else "wb") as stream:
+        stream.write(gzip.compress(content, compresslevel=1, mtime=0) if path.suffix == ".gz" else content)
+
 
 def _eicu_tables(block: Block, number: int) -> dict[str, pd.DataFrame]:
+    """eICU's layout: minutes from admission, ages as text, wide vitals, many hospitals, blank outcomes."""
     stays = block.stays
     stay_id = 100_000_000 + stays["stay"]
     hospital = stays["patient"] % len(_REGIONS)
@@ -102,12 +178,12 @@ def _eicu_tables(block: Block, number: int) -> dict[str, pd.DataFrame]:
             "uniquepid": hospital.astype(str).str.zfill(3) + "-" + stays["patient"].astype(str),
         }
     )
-    rows = recorded(block, "eicu")
+    rows = _recorded(block, "eicu")
 
     def long(table: str, *names: str) -> pd.DataFrame:
         columns = (rows[table][column] for column in ("minute", "item", "value"))
         return pd.DataFrame(
-            {"patientunitstayid": of_stay(stay_id, rows[table])} | dict(zip(names, columns, strict=True))
+            {"patientunitstayid": _of_stay(stay_id, rows[table])} | dict(zip(names, columns, strict=True))
         )
 
     def wide(table: str) -> pd.DataFrame:
@@ -133,25 +209,23 @@ def _eicu_tables(block: Block, number: int) -> dict[str, pd.DataFrame]:
     return written
 
 
-# HiRID's layout: SI units, numbered parts, ages in steps of five, no discharge time, no patient link.
-
-
 def _hirid_tables(block: Block, number: int, form: str = "parquet") -> dict[str, pd.DataFrame]:
+    """HiRID's layout: SI units, numbered parts, ages in steps of five, no discharge time or patient link."""
     stays = block.stays
     general = pd.DataFrame(
         {
             "patientid": 1 + stays["stay"],
-            "admissiontime": after(admitted(stays, 2110), stays["began"]),
+            "admissiontime": _after(_admitted(stays, 2110), stays["began"]),
             "sex": np.where(stays["female"], "F", "M"),
             "age": (stays["age"] // 5 * 5).clip(upper=90),
             "discharge_status": np.where(stays["icu_death"], "dead", "alive"),
         }
     )
-    rows = recorded(block, "hirid")["observations"]
+    rows = _recorded(block, "hirid")["observations"]
     observations = pd.DataFrame(
         {
-            "datetime": after(of_stay(general["admissiontime"], rows), rows["minute"]),
-            "patientid": of_stay(general["patientid"], rows),
+            "datetime": _after(_of_stay(general["admissiontime"], rows), rows["minute"]),
+            "patientid": _of_stay(general["patientid"], rows),
             "value": rows["value"],
             "variableid": rows["item"],
         }
@@ -165,30 +239,11 @@ def _hirid_tables(block: Block, number: int, form: str = "parquet") -> dict[str,
     }
 
 
-# MIMIC-IV's layout: anchor ages, Fahrenheit, labs that name no stay, outcomes on the admission.
-
-_MIMIC_RACES = {
-    "white": "WHITE",
-    "black": "BLACK/AFRICAN AMERICAN",
-    "hispanic": "HISPANIC OR LATINO",
-    "asian": "ASIAN - CHINESE",
-    "other": "OTHER",
-    "unknown": "UNABLE TO OBTAIN",
-}
-_UNITS = np.array(
-    [
-        "Medical Intensive Care Unit (MICU)",
-        "Coronary Care Unit (CCU)",
-        "Surgical Intensive Care Unit (SICU)",
-        "Cardiac Vascular Intensive Care Unit (CVICU)",
-    ]
-)
-
-
 def _mimic_tables(block: Block, number: int) -> dict[str, pd.DataFrame]:
+    """MIMIC-IV's layout: anchor ages, Fahrenheit, labs that name no stay, outcomes on the admission."""
     stays = block.stays
-    admittime = admitted(stays, 2150)
-    intime, dischtime = after(admittime, stays["began"]), after(admittime, stays["admission_minutes"])
+    admittime = _admitted(stays, 2150)
+    intime, dischtime = _after(admittime, stays["began"]), _after(admittime, stays["admission_minutes"])
     unit = _UNITS[stays["surgical"] * 2 + (stays["patient"] % 3 == 0)]
     icustays = pd.DataFrame(
         {
@@ -198,7 +253,7 @@ def _mimic_tables(block: Block, number: int) -> dict[str, pd.DataFrame]:
             "first_careunit": unit,
             "last_careunit": unit,
             "intime": intime,
-            "outtime": after(intime, stays["minutes"]),
+            "outtime": _after(intime, stays["minutes"]),
             "los": stays["minutes"] / 1440,
         }
     )
@@ -216,13 +271,13 @@ def _mimic_tables(block: Block, number: int) -> dict[str, pd.DataFrame]:
         race=stays["race"].map(_MIMIC_RACES),
         hospital_expire_flag=stays["hospital_death"].astype(int),
     )
-    rows = recorded(block, "mimic-iv")
+    rows = _recorded(block, "mimic-iv")
 
     def events(table: str, *ids: str) -> pd.DataFrame:
         return pd.DataFrame(
-            {name: of_stay(icustays[name], rows[table]) for name in ids}
+            {name: _of_stay(icustays[name], rows[table]) for name in ids}
             | {
-                "charttime": after(of_stay(intime, rows[table]), rows[table]["minute"]),
+                "charttime": _after(_of_stay(intime, rows[table]), rows[table]["minute"]),
                 "itemid": rows[table]["item"],
                 "valuenum": rows[table]["value"],
             }
@@ -239,9 +294,7 @@ def _mimic_tables(block: Block, number: int) -> dict[str, pd.DataFrame]:
     }
 
 
-# Write a simulated population to a folder, in a database's native layout.
-
-LAYOUTS: Mapping[str, Callable[[Block, int], dict[str, pd.DataFrame]]] = {
+_LAYOUTS: Mapping[str, Callable[[Block, int], dict[str, pd.DataFrame]]] = {
     "mimic-iv": _mimic_tables,
     "eicu": _eicu_tables,
     "hirid": _hirid_tables,
@@ -249,93 +302,32 @@ LAYOUTS: Mapping[str, Callable[[Block, int], dict[str, pd.DataFrame]]] = {
 }
 
 
-def write_database(
-    layout: str,
-    folder: Path,
-    *,
-    patients: int,
-    seed: int = 0,
-    site: Site = ACADEMIC_CENTRE,
-    unit_error: UnitError | None = None,
-) -> None:
-    """The same site, size and seed give the same patients in every layout."""
-    if layout not in LAYOUTS:
-        raise InputError(f"There is no layout '{layout}'. {suggest(layout, LAYOUTS)}")
-    for name in unit_error or {}:
-        if name not in SIGNS:
-            raise InputError(f"The simulator has no concept '{name}'. {suggest(name, SIGNS)}")
-    begun: set[str] = set()
-    for number, block in enumerate(simulate(site, patients, seed)):
-        for name, frame in LAYOUTS[layout](_in_wrong_units(block, unit_error or {}), number).items():
-            _write(frame, folder / name, append=name in begun)
-            begun.add(name)
+def _recorded(block: Block, database: str) -> dict[str, pd.DataFrame]:
+    """For each native table, rows of `stay` (a position in the block), `minute`, `item` and `value`."""
+    items = items_of(database)
+    tables: dict[str, list[pd.DataFrame]] = {item.table: [] for item in items}
+    for concept, rows in block.measurements.groupby("concept", observed=True):
+        options = [item for item in items if item.concept == concept]
+        turn, place = np.divmod(rows["stay"].to_numpy(), _MAIN_CODE_CYCLE)
+        choice = np.where(place == 0, turn % len(options), 0)
+        for position, item in enumerate(options):
+            chosen = rows[choice == position]
+            value = (chosen["value"] / item.scale - item.shift).round(_DECIMALS)
+            tables[item.table].append(chosen[["stay", "minute"]].assign(item=item.key, value=value))
+    return {table: pd.concat(parts).sort_index().reset_index(drop=True) for table, parts in tables.items()}
 
 
-def _in_wrong_units(block: Block, unit_error: UnitError) -> Block:
-    value = block.measurements["value"]
-    for name, (scale, shift) in unit_error.items():
-        value = value.mask(block.measurements["concept"] == name, value * scale + shift)
-    return replace(block, measurements=block.measurements.assign(value=value))
+def _of_stay(column: pd.Series, rows: pd.DataFrame) -> pd.Series:
+    """A column of the stays, repeated for each row of measurements."""
+    return column.iloc[rows["stay"].to_numpy()].reset_index(drop=True)
 
 
-def _write(frame: pd.DataFrame, path: Path, *, append: bool) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    table = pa.Table.from_pandas(frame, preserve_index=False)
-    if path.suffix == ".parquet":
-        pyarrow.parquet.write_table(table, path)
-        return
-    text = pa.BufferOutputStream()
-    pyarrow.csv.write_csv(table, text, pyarrow.csv.WriteOptions(include_header=not append))
-    content = text.getvalue().to_pybytes()
-    with path.open("ab" if append else "wb") as stream:
-        stream.write(gzip.compress(content, compresslevel=1, mtime=0) if path.suffix == ".gz" else content)
+def _after(start: pd.Series, minutes: pd.Series) -> pd.Series:
+    return start + minutes.to_numpy(dtype="int64").astype("timedelta64[m]")
 
 
-# The simulated stand-ins for the credentialed databases, each written once into the store.
-
-
-@dataclass(frozen=True)
-class Twin:
-    database: str
-    site: population.Site
-    # Set so that about 6,000 stays pass the database's own exclusions.
-    patients: int
-    seed: int
-    unit_error: population.UnitError | None = None
-
-
-_EICU = Twin("eicu", population.COMMUNITY_HOSPITALS, 7000, seed=2)
-TWINS = {
-    "simulated-mimic-iv": Twin("mimic-iv", population.ACADEMIC_CENTRE, 7300, seed=1),
-    "simulated-eicu": _EICU,
-    "simulated-eicu-unit-error": replace(_EICU, unit_error=population.SI_LABS),
-    "simulated-hirid": Twin("hirid", population.SWISS_UNIVERSITY_HOSPITAL, 6200, seed=3),
-}
-
-
-def twin_folder(name: str) -> Path:
-    """The twin's files, written now unless they are all there and made by this version of the code."""
-    twin = TWINS[name]
-    home = private_folder(store_folder() / "simulated")
-    folder, receipt = home / name, home / f"{name}.json"
-    with FileLock(home / f"{name}.lock", mode=0o600):
-        if not (receipt.is_file() and receipt.read_bytes() == _inventory(folder).encode()):
-            receipt.unlink(missing_ok=True)
-            shutil.rmtree(folder, ignore_errors=True)
-            write_database(
-                twin.database,
-                private_folder(folder),
-                patients=twin.patients,
-                seed=twin.seed,
-                site=twin.site,
-                unit_error=twin.unit_error,
-            )
-            # Last, so that an interrupted writing is begun again.
-            write_text(receipt, _inventory(folder), private=True)
-    return folder
-
-
-def _inventory(folder: Path) -> str:
-    code = [code_digest(Path(module).parent) for module in (__file__, concepts.__file__)]
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    return json.dumps([code, [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]])
+def _admitted(stays: pd.DataFrame, first_year: int) -> pd.Series:
+    """When each stay's hospital admission began. Years differ by patient, as in a de-identified export."""
+    years = first_year + stays["patient"] % 8 + stays["years_on"]
+    new_year = (years.to_numpy() - 1970).astype("datetime64[Y]").astype("datetime64[s]")
+    return _after(pd.Series(new_year), stays["day_of_year"] * 1440)

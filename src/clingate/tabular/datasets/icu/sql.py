@@ -30,19 +30,34 @@ from clingate.core.files import private_folder, store_folder
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-# A DuckDB connection that stays offline, spills privately and never repeats a row in an error.
-
 DAMAGED = "is cut short or damaged. Download it again."
 _MEMORY_LIMIT = "1GB"
 # Each thread holds read buffers, which count against the memory limit.
 _MOST_THREADS = 8
 
+_SECONDS_BETWEEN_UPDATES = 0.5
 
-def sql_text(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+_BLOCK = 1 << 20
+
+# An `id` is an integer that is never blank; a `time` becomes seconds since 1970.
+Kind = Literal["id", "integer", "number", "time", "text"]
+
+_EXPECTED = {
+    "id": "a whole number",
+    "integer": "a whole number",
+    "number": "a number",
+    "time": "a time written as YYYY-MM-DD HH:MM:SS",
+}
+# DuckDB reads 01/02/20 as a day in the year 1.
+_EARLIEST_TIME = "TIMESTAMP '1800-01-01'"
+_LONGEST_HEADER = 1 << 16
+# An eighth of DuckDB's own, so that no thread waits long for a pipe to fill one.
+_READ_BUFFER = 1 << 22
 
 
 class Engine:
+    """A DuckDB connection whose errors never repeat a row."""
+
     def __init__(self, connection: DuckDBPyConnection, spill: Path) -> None:
         self.connection = connection
         self.spill = spill
@@ -88,6 +103,7 @@ class Engine:
 
 @contextmanager
 def open_engine() -> Iterator[Engine]:
+    """Connect to DuckDB, offline and with a private folder to spill into."""
     import duckdb
 
     with tempfile.TemporaryDirectory(dir=private_folder(store_folder() / "spill")) as spill:
@@ -106,140 +122,15 @@ def open_engine() -> Iterator[Engine]:
             yield Engine(connection, Path(spill))
 
 
-# A progress bar for files that DuckDB is reading. Its own estimate stands still on a gzipped file.
-
-_SECONDS_BETWEEN_UPDATES = 0.5
-
-
-def bytes_read(parts: Sequence[Path]) -> int | None:
-    """How far this process has got through the files, or None where the system does not say."""
-    import psutil
-
-    positions = {file.path: getattr(file, "position", None) for file in psutil.Process().open_files()}
-    before = 0
-    for part in parts:
-        position: int | None = positions.get(str(part.resolve()))
-        if position is not None:
-            return before + position
-        before += part.stat().st_size
-    return None
-
-
-@contextmanager
-def reading_bar(parts: Sequence[Path]) -> Iterator[None]:
-    """Show a bar while the block runs, if standard error is a terminal. It pulses until it has a figure."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    if not (parts and console.is_terminal):
-        yield
-        return
-    size = sum(part.stat().st_size for part in parts)
-    finished = threading.Event()
-    with Progress(console=console, transient=True) as bar:
-        task = bar.add_task(
-            escape(f"Reading {parts[0].name if len(parts) == 1 else 'the parts'}"), total=None
-        )
-
-        def follow() -> None:
-            while not finished.wait(_SECONDS_BETWEEN_UPDATES):
-                if (done := bytes_read(parts)) is not None:
-                    bar.update(task, completed=done, total=size)
-
-        follower = threading.Thread(target=follow, daemon=True)
-        follower.start()
-        try:
-            yield
-        finally:
-            finished.set()
-            follower.join()
-
-
-# Inflate gzip files with ISA-L, which is several times faster than DuckDB and verifies the checksum.
-
-_BLOCK = 1 << 20
-
-
-def pipes_have_paths() -> bool:
-    return sys.platform in ("linux", "darwin") and Path("/dev/fd").is_dir()
-
-
-def verify(path: Path) -> None:
-    for _ in _blocks(path):
-        pass
-
-
-@contextmanager
-def inflating(path: Path) -> Iterator[str]:
-    """The path of a pipe that a thread fills with the file's content.
-
-    To its reader, a damaged file just ends. The error is raised on leaving, in place of any that it caused.
-    """
-    abandoned = threading.Event()
-    reading, writing = os.pipe()
-    _widen(writing)
-
-    def fill() -> None:
-        with os.fdopen(writing, "wb") as pipe:
-            for block in _blocks(path):
-                if abandoned.is_set():
-                    return
-                pipe.write(block)
-
-    with ThreadPoolExecutor(1) as pool, os.fdopen(reading, "rb", buffering=0) as rest:
-        filling = pool.submit(fill)
-        try:
-            yield f"/dev/fd/{reading}"
-        except BaseException:
-            abandoned.set()
-            raise
-        finally:
-            # Closing this end would not free a blocked writer, as a failed query may keep its own open.
-            while rest.read(_BLOCK):
-                pass
-            filling.result()
-
-
-def _widen(pipe: int) -> None:
-    """With the usual 64 kB, the two ends spend much of their time waking each other."""
-    if sys.platform == "linux":
-        import fcntl
-
-        with suppress(OSError):
-            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _BLOCK)
-
-
-def _blocks(path: Path) -> Iterator[bytes]:
-    try:
-        with igzip.open(path) as stream:  # type: ignore[no-untyped-call]
-            while block := stream.read(_BLOCK):
-                yield block
-    except (gzip.BadGzipFile, EOFError, isal_zlib.error):  # type: ignore[misc]
-        raise InputError(f"{path} {DAMAGED}") from None
-
-
-# One native table, CSV or Parquet, as SQL whose every conversion is checked.
-
-# An `id` is an integer that is never blank; a `time` becomes seconds since 1970.
-Kind = Literal["id", "integer", "number", "time", "text"]
-
-_EXPECTED = {
-    "id": "a whole number",
-    "integer": "a whole number",
-    "number": "a number",
-    "time": "a time written as YYYY-MM-DD HH:MM:SS",
-}
-# DuckDB reads 01/02/20 as a day in the year 1.
-_EARLIEST_TIME = "TIMESTAMP '1800-01-01'"
-_LONGEST_HEADER = 1 << 16
-# An eighth of DuckDB's own, so that no thread waits long for a pipe to fill one.
-_READ_BUFFER = 1 << 22
+def sql_text(text: str) -> str:
+    """Quote text as an SQL literal."""
+    return "'" + text.replace("'", "''") + "'"
 
 
 @dataclass(frozen=True)
 class Table:
+    """One native table, CSV or Parquet, as SQL whose every conversion is checked."""
+
     engine: Engine
     label: str
     # Gives SQL for the rows, which may be good for one query only.
@@ -249,6 +140,7 @@ class Table:
     parts: Sequence[Path] = ()
 
     def raw(self, name: str) -> str:
+        """SQL for a column as it is stored, or an error if the table lacks it."""
         if name.lower() not in self.columns:
             hint = " It must be comma-separated, with the header first." if len(self.columns) < 2 else ""
             raise InputError(f"{self.label} lacks the column '{name}'.{hint}")
@@ -273,7 +165,7 @@ class Table:
 
     def query(self, sql: str) -> pd.DataFrame:
         """Run a query that reads this table once, under the name `source`."""
-        with reading_bar(self.parts), self.scan() as relation:
+        with _progress_bar(self.parts), self.scan() as relation:
             return self.engine.query(f"WITH source AS (FROM {relation}) FROM ({sql})", self.label)
 
     def read(self, kinds: Mapping[str, Kind], *, key: str | None = None) -> pd.DataFrame:
@@ -318,12 +210,13 @@ def _scan_csv(engine: Engine, parts: Sequence[Path], names: Sequence[str]) -> It
         # DuckDB gives a lone file threads by its size, so a pipe gets one. Two files get them all.
         empty = engine.spill / "empty.csv"
         empty.touch()
-        with inflating(parts[0]) as pipe:
+        with _inflating(parts[0]) as pipe:
             yield _read_csv([pipe, empty], names, "none")
     else:
         # DuckDB ignores the checksum, and before version 2 ends a table quietly where it breaks off.
         for part in parts:
-            verify(part)
+            for _ in _inflated_blocks(part):
+                pass
         yield _read_csv(parts, names, "gzip")
 
 
@@ -362,3 +255,103 @@ def _column_names(path: Path) -> list[str]:
     if "\0" in header:
         raise InputError(f"{path} is not UTF-8 text. Use the file as it was published.")
     return next(csv.reader([header]))
+
+
+def pipes_have_paths() -> bool:
+    """Whether DuckDB can be given a pipe by its path on this system."""
+    return sys.platform in ("linux", "darwin") and Path("/dev/fd").is_dir()
+
+
+@contextmanager
+def _inflating(path: Path) -> Iterator[str]:
+    """The path of a pipe that a thread fills with the file's content.
+
+    To its reader, a damaged file just ends. The error is raised on leaving, in place of any that it caused.
+    """
+    abandoned = threading.Event()
+    reading, writing = os.pipe()
+    if sys.platform == "linux":
+        import fcntl
+
+        # With the usual 64 kB, the two ends spend much of their time waking each other.
+        with suppress(OSError):
+            fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, _BLOCK)
+
+    def fill() -> None:
+        with os.fdopen(writing, "wb") as pipe:
+            for block in _inflated_blocks(path):
+                if abandoned.is_set():
+                    return
+                pipe.write(block)
+
+    with ThreadPoolExecutor(1) as pool, os.fdopen(reading, "rb", buffering=0) as rest:
+        filling = pool.submit(fill)
+        try:
+            yield f"/dev/fd/{reading}"
+        except BaseException:
+            abandoned.set()
+            raise
+        finally:
+            # Closing this end would not free a blocked writer, as a failed query may keep its own open.
+            while rest.read(_BLOCK):
+                pass
+            filling.result()
+
+
+def _inflated_blocks(path: Path) -> Iterator[bytes]:
+    """Inflate a gzip file with ISA-L, which is several times faster than DuckDB and verifies the checksum."""
+    try:
+        with igzip.open(path) as stream:  # type: ignore[no-untyped-call]
+            while block := stream.read(_BLOCK):
+                yield block
+    except (gzip.BadGzipFile, EOFError, isal_zlib.error):  # type: ignore[misc]
+        raise InputError(f"{path} {DAMAGED}") from None
+
+
+@contextmanager
+def _progress_bar(parts: Sequence[Path]) -> Iterator[None]:
+    """Show a bar while the block runs, if standard error is a terminal. It pulses until it has a figure.
+
+    DuckDB's own estimate stands still on a gzipped file.
+    """
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    if not (parts and console.is_terminal):
+        yield
+        return
+    size = sum(part.stat().st_size for part in parts)
+    finished = threading.Event()
+    with Progress(console=console, transient=True) as bar:
+        task = bar.add_task(
+            escape(f"Reading {parts[0].name if len(parts) == 1 else 'the parts'}"), total=None
+        )
+
+        def follow() -> None:
+            while not finished.wait(_SECONDS_BETWEEN_UPDATES):
+                if (done := bytes_read(parts)) is not None:
+                    bar.update(task, completed=done, total=size)
+
+        follower = threading.Thread(target=follow, daemon=True)
+        follower.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            follower.join()
+
+
+def bytes_read(parts: Sequence[Path]) -> int | None:
+    """How far this process has got through the files, or None where the system does not say."""
+    import psutil
+
+    positions = {file.path: getattr(file, "position", None) for file in psutil.Process().open_files()}
+    before = 0
+    for part in parts:
+        position: int | None = positions.get(str(part.resolve()))
+        if position is not None:
+            return before + position
+        before += part.stat().st_size
+    return None

@@ -4,23 +4,13 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from clingate.core.errors import InputError
 from clingate.io.folders import Files, locate_tables
 from clingate.tabular.datasets.icu import concepts, eicu
-from clingate.tabular.datasets.icu.extract import (
-    DAY,
-    HOUR,
-    Events,
-    Extract,
-    Measured,
-    Selection,
-    Task,
-    measure,
-)
+from clingate.tabular.datasets.icu.extract import DAY, HOUR, Events, Extract, Selection, Task, measure
 from clingate.tabular.datasets.icu.sql import Engine, open_table
 
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
@@ -28,10 +18,12 @@ _BINNED = "Values are binned by hour, so minima and maxima are milder than in th
 
 
 def locate(path: Path) -> Files:
+    """Find the static, dynamic and outcome tables."""
     return locate_tables(path, "a YAIB cohort", ("sta", "dyn", "outc"))
 
 
 def read(engine: Engine, files: Files, task: Task) -> Extract:
+    """Extract the adults whose ICU outcome is known."""
     static, outcomes = open_table(engine, files["sta"]), open_table(engine, files["outc"])
     if "time" in outcomes.columns:
         raise InputError(
@@ -51,7 +43,7 @@ def read(engine: Engine, files: Files, task: Task) -> Extract:
     selection.keep_adults()
     selection.keep(selection.stays["icu_death"].notna(), "ICU outcome unknown")
     unlinked = "YAIB's files name no patient, so repeat stays cannot be kept together."
-    return selection.with_measurements(_measure(engine, files, selection.stays), _BINNED, unlinked)
+    return _with_hourly_values(engine, files, selection, unlinked)
 
 
 def read_with_eicu_outcomes(engine: Engine, files: Files, task: Task) -> Extract:
@@ -59,13 +51,14 @@ def read_with_eicu_outcomes(engine: Engine, files: Files, task: Task) -> Extract
     selection = eicu.select_for_mortality(engine, files)
     hourly = open_table(engine, files["sta"]).read({"stay_id": "id"})["stay_id"]
     selection.keep(selection.stays["stay_id"].isin(hourly), "not in the hourly files")
-    return selection.with_measurements(_measure(engine, files, selection.stays), _BINNED)
+    return _with_hourly_values(engine, files, selection)
 
 
-def _measure(engine: Engine, files: Files, stays: pd.DataFrame) -> Measured:
-    dynamic = open_table(engine, files["dyn"])
-    dynamic.raw("time")
-    return measure(engine, "yaib", files, [Events("dyn", "stay_id", "time", _tick(files["dyn"][0]))], stays)
+def _with_hourly_values(engine: Engine, files: Files, selection: Selection, *notes: str) -> Extract:
+    open_table(engine, files["dyn"]).raw("time")
+    events = Events("dyn", "stay_id", "time", _tick(files["dyn"][0]))
+    measured = measure(engine, "yaib", files, [events], selection.stays)
+    return selection.with_measurements(measured, _BINNED, *notes)
 
 
 def _tick(path: Path) -> float:
