@@ -179,7 +179,8 @@ class Selection:
 
 def rows_with(column: Column, wanted: str) -> Mask:
     """The rows that hold a value, in any of its spellings."""
-    return (np.array(column.value_keys(), dtype=object) == value_key(wanted))[column.codes]
+    wanted_key = value_key(wanted)
+    return np.array([key == wanted_key for key in column.value_keys()])[column.codes]
 
 
 def frame_of(columns: Mapping[str, NDArray[Any]], rows: int) -> pd.DataFrame:

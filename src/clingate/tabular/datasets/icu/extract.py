@@ -270,7 +270,7 @@ def _wide(table: Table, events: Events, items: Sequence[Item]) -> tuple[str, str
 
 def _feature_columns(measured: Measured, stay_ids: pd.Series) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """Each stay's minima, maxima and means; whether most of a concept's values were dropped; and warnings."""
-    warnings = []
+    warnings: list[str] = []
     for table, summary in measured.summaries.items():
         covered = stay_ids.isin(summary.loc[summary["seen"] > 0, "stay_id"])
         if covered.mean() < _TOO_FEW_COVERED:
