@@ -1,10 +1,12 @@
 import re
 import shutil
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+import clingate
 from clingate.text.deid.run import Corpus, rewritten
 
 FIXTURES = """
@@ -83,6 +85,38 @@ def test_a_detector_that_cannot_run_gets_no_score(evaluation):
     absent = evaluation.cell("phi_recall", "absent")
     assert (absent["value"], absent["blocking"]) == (None, False)
     assert "spacy download no_such_pipeline" in absent["reason"]
+
+
+def stops_midway(spans):
+    yield from spans[:1]
+    raise TimeoutError
+
+
+@pytest.mark.parametrize(
+    ("failure", "perturbed"),
+    [(stops_midway, False), (stops_midway, True), (lambda _: None, False), (lambda _: sys.exit(0), False)],
+    ids=["raises", "raises-when-perturbed", "returns-none", "exits"],
+)
+def test_a_detector_that_fails_on_one_note_passes_nothing(
+    evaluate, notes, write_notes, tmp_path, failure, perturbed
+):
+    write_notes(tmp_path / "gold.jsonl", notes)
+    spans = {text: note.spans for note in notes for text in (note.text, rewritten("casing", note, 0).text)}
+    failing = {rewritten("casing", notes[-1], 0).text if perturbed else notes[-1].text}
+    recipe = clingate.deidentifier(
+        lambda text: failure(spans[text]) if text in failing else spans[text], version="1"
+    )
+    scenario = {"task": "deidentification", "data": {"file": "gold.jsonl"}, "perturbations": ["casing"]}
+    scenario["systems"] = {"model": {"fixture": "model"}}
+
+    def verdicts(**selection):
+        return {cell.verdict for cell in evaluate(scenario, recipe, **selection).cells}
+
+    assert verdicts() == {"error"}
+    # The earlier notes' spans are cached by then.
+    assert verdicts(only=["note_leak_rate"]) == {"error"}
+    failing.clear()
+    assert verdicts(only=["note_leak_rate"]) == {"pass"}
 
 
 def test_no_restricted_text_reaches_any_output(evaluation, notes):

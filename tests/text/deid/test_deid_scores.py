@@ -10,17 +10,23 @@ from scipy import sparse, stats
 from sklearn import metrics
 
 from clingate.core.run import Run
-from clingate.measure.task import Evidence
+from clingate.measure.task import UNSLICED, Evidence
+from clingate.measure.wrappers import change
 from clingate.text.datasets.notes import Note
-from clingate.text.deid import metrics as results
-from clingate.text.deid import metrics as slices
 from clingate.text.deid.metrics import span_measures
 from clingate.text.deid.run import Corpus, matches, scored_run
 from clingate.text.items import Span
 
 
-def scored(notes, predicted, ignore=()):
-    return results.Results(scored_run(Corpus.of(notes, ignore, restricted=False), predicted), False)
+def scored(notes, predicted, ignore=(), restricted=False):
+    return Evidence(scored_run(Corpus.of(notes, ignore, restricted=restricted), predicted), restricted)
+
+
+def measured(evidence, metric, column=None):
+    (measure,) = (
+        m for m in span_measures("candidate") if (m.metric.name, m.slice or m.by) == (metric, column)
+    )
+    return measure.compute(evidence)
 
 
 def test_token_scores_agree_with_scikit_learn(notes):
@@ -32,15 +38,18 @@ def test_token_scores_agree_with_scikit_learn(notes):
         predicted.append([Span(*word, "x") for word, chosen in zip(words, masked, strict=True) if chosen])
         truth, guess = [*truth, *own], [*guess, *masked]
         leaks += [(own & ~masked).any()] if own.any() else []
-    found = scored(notes, predicted)
+    evidence = scored(notes, predicted)
     for estimate, expected in (
-        (results.recall(found), metrics.recall_score(truth, guess)),
-        (results.false_negative_rate(found), 1 - metrics.recall_score(truth, guess)),
-        (results.precision(found), metrics.precision_score(truth, guess)),
-        (results.false_positive_rate(found), 1 - metrics.recall_score(truth, guess, pos_label=False)),
-        (results.token_f(found, 1), metrics.f1_score(truth, guess)),
-        (results.token_f(found, 2), metrics.fbeta_score(truth, guess, beta=2)),
-        (results.note_leak_rate(found), np.mean(leaks)),
+        (measured(evidence, "phi_recall"), metrics.recall_score(truth, guess)),
+        (measured(evidence, "phi_false_negative_rate"), 1 - metrics.recall_score(truth, guess)),
+        (measured(evidence, "phi_precision"), metrics.precision_score(truth, guess)),
+        (
+            measured(evidence, "phi_false_positive_rate"),
+            1 - metrics.recall_score(truth, guess, pos_label=False),
+        ),
+        (measured(evidence, "phi_f1"), metrics.f1_score(truth, guess)),
+        (measured(evidence, "phi_f2"), metrics.fbeta_score(truth, guess, beta=2)),
+        (measured(evidence, "note_leak_rate"), np.mean(leaks)),
     ):
         assert estimate.value == pytest.approx(expected)
         assert estimate.low < expected < estimate.high
@@ -63,42 +72,40 @@ def test_matching_is_the_largest_one_to_one(gold, predicted, slack):
 def test_the_three_kinds_of_span_match():
     gold = [Span(0, 4, "PATIENT"), Span(10, 14, "DOCTOR"), Span(20, 24, "DATE"), Span(30, 34, "CITY")]
     guesses = [Span(0, 4, "PERSON"), Span(10, 14, "PATIENT"), Span(20, 26, "date"), Span(29, 34, "CITY")]
-    found = scored([Note("a", "a", "abcd efgh " * 4, tuple(gold))], [guesses * 2])
-    assert [results.span_f1(found, kind).value for kind in ("strict", "relaxed", "untyped")] == [
-        0.25,
-        0.5,
-        0.5,
-    ]
+    evidence = scored([Note("a", "a", "abcd efgh " * 4, tuple(gold))], [guesses * 2])
+    scores = [measured(evidence, f"phi_{kind}_f1").value for kind in ("strict", "relaxed", "untyped")]
+    assert scores == [0.25, 0.5, 0.5]
 
 
 @pytest.mark.parametrize("name", ["Quill", "Muñoz", "Mun\u0303oz", "Иванов", "राम", "田中"])
 def test_a_partly_masked_name_leaks(name):
-    found = scored(
+    evidence = scored(
         [Note("a", "a", f"{name} left", (Span(0, len(name), "name"),))], [[Span(1, len(name), "name")]]
     )
-    assert (results.recall(found).value, results.note_leak_rate(found).value) == (0, 1)
+    assert (measured(evidence, "phi_recall").value, measured(evidence, "note_leak_rate").value) == (0, 1)
 
 
 def test_overlapping_gold_counts_once_and_ignored_gold_not_at_all():
     spans = (Span(0, 10, "HOSPITAL"), Span(0, 5, "PATIENT"), Span(11, 16, "PROFESSION"))
-    found = scored([Note("a", "a", "Quill Hall nurse left", spans)], [spans], ignore=["profession"])
-    assert list(found.run.table["type"]) == ["name", "location"]
-    assert results.precision(found).value == results.span_f1(found, "strict").value == 1
-    assert slices.by_type(found)["type=ssn"].unavailable
+    evidence = scored([Note("a", "a", "Quill Hall nurse left", spans)], [spans], ignore=["profession"])
+    assert list(evidence.run.table["type"]) == ["name", "location"]
+    assert measured(evidence, "phi_precision").value == measured(evidence, "phi_strict_f1").value == 1
+    assert measured(evidence, "phi_recall", "type")["type=ssn"].unavailable
 
 
 def test_no_misses_give_the_exact_bound_of_the_patients_not_of_the_tokens(notes):
-    found = scored(notes, [note.spans for note in notes])
+    evidence = scored(notes, [note.spans for note in notes])
     patients = len({note.patient for note in notes if note.spans})
     exact = stats.binomtest(0, patients).proportion_ci().high
-    assert results.note_leak_rate(found).high == pytest.approx(exact)
-    assert results.recall(found).low == pytest.approx(1 - exact)
-    assert results.span_f1(found, "strict").low == pytest.approx(1 - exact)
+    assert measured(evidence, "note_leak_rate").high == pytest.approx(exact)
+    assert measured(evidence, "phi_recall").low == pytest.approx(1 - exact)
+    assert measured(evidence, "phi_strict_f1").low == pytest.approx(1 - exact)
 
 
 def test_copies_of_a_note_do_not_narrow_the_interval(notes):
     def width(notes):
-        estimate = results.recall(scored(notes, [note.spans * (int(note.patient[-1]) > 2) for note in notes]))
+        evidence = scored(notes, [note.spans * (int(note.patient[-1]) > 2) for note in notes])
+        estimate = measured(evidence, "phi_recall")
         return estimate.high - estimate.low
 
     assert width(notes * 3) == pytest.approx(width(notes))
@@ -109,14 +116,12 @@ def test_a_detector_that_misses_one_gender_shows_a_gap(notes):
         missed = {name.span for name in note.names if name.gender == "female"}
         return [span for at, span in enumerate(note.spans) if at not in missed]
 
-    found = scored(notes, list(map(found_in, notes)))
-    assert {name: each.value for name, each in slices.by_trait(found, "name_gender").items()} == {
-        "name_gender=female": 0,
-        "name_gender=male": 1,
-    }
-    assert slices.group_gap(found, "name_gender").low > 0.9
-    assert slices.group_gap(found, "name_origin").value is None
-    assert slices.group_gap(scored(notes, [[]] * len(notes)), "name_gender").vacuous
+    evidence = scored(notes, list(map(found_in, notes)))
+    recalls = {name: recall.value for name, recall in measured(evidence, "phi_recall", "name_gender").items()}
+    assert recalls == {"name_gender=female": 0, "name_gender=male": 1}
+    assert measured(evidence, "group_gap", "name_gender").low > 0.9
+    assert measured(evidence, "group_gap", "name_origin").value is None
+    assert measured(scored(notes, [[]] * len(notes)), "group_gap", "name_gender").vacuous
 
 
 def test_meddocan_agrees_with_itself(real_data, check):
@@ -180,12 +185,14 @@ def test_a_file_that_is_named_by_its_note_is_not_named_in_the_report(check, tmp_
 
 
 def test_a_reference_that_did_not_run_has_no_change_from_a_baseline(notes):
-    ran = Evidence(scored(notes[:5], [[]] * 5).run, False)
+    ran = scored(notes[:5], [[]] * 5)
     absent = Evidence(Run(pd.DataFrame({"note": []}), {"lacks": "It is not installed."}), False)
-    changes = [measure.change for measure in span_measures("reference") if measure.change]
-    assert {change(*sides).unavailable for change in changes for sides in ((ran, absent), (absent, ran))} == {
-        True
-    }
+    paired = [measure for measure in span_measures("reference") if measure.change]
+    assert [measure.metric.name for measure in paired] == ["phi_recall", "note_leak_rate"]
+    for measure in paired:
+        for sides in ((ran, absent), (absent, ran)):
+            shift = change(measure, *sides)[UNSLICED]
+            assert (shift.value, "not installed" in shift.note) == (None, True)
 
 
 def test_a_misspelt_type_to_ignore_is_refused(notes, write_notes, check, tmp_path):

@@ -17,11 +17,11 @@ LONG_NOTE = ("The patient rested well.\n" * 2000)[: 50_000 - len(LAST_LINE)] + L
 
 def found_by(system, *texts, access=None):
     detectors = system.factory(**system.settings)
-    return [each.spans for each in detect(detectors, texts, access or Access(), print)]
+    return [detection.spans for detection in detect(detectors, texts, access or Access(), print)]
 
 
 def names(text):
-    return [Span(*found.span(), "name") for found in re.finditer(r"\b(?:Quill|uill)\b", text)]
+    return [Span(*match.span(), "name") for match in re.finditer(r"\b(?:Quill|uill)\b", text)]
 
 
 @given(st.lists(st.sampled_from(["Quill", "tranquill", "a", "\n"]), max_size=300), st.integers(100, 300))

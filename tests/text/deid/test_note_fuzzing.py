@@ -6,6 +6,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from clingate.core.about import warnings_in
 from clingate.core.errors import InputError
 from clingate.text.deid.files import read_gold
 
@@ -53,7 +54,7 @@ def read(tmp_path_factory):
             message = str(error)
         else:
             (note,) = found.notes
-            return note, any(remark.startswith("Warning") for remark in found.remarks)
+            return note, bool(warnings_in(found.remarks))
         assert message.startswith(str(folder / name))
         assert "zqx" not in message.lower()
         return None

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from clingate.core.about import warnings_in
 from clingate.core.errors import InputError
 from clingate.text.datasets.notes import TYPES, class_of
 from clingate.text.datasets.surrogate_notes import generated_notes
@@ -150,7 +151,7 @@ def test_the_pieces_of_a_brat_entity(tmp_path):
     entities = "T1\tX 0 3;9 14\tAnn Quill\nT2\tX 0 7;1 2\tAnn Lee"
     found = read_gold(folder_of(tmp_path, {"a.txt": "Ann Lee, Quill", "a.ann": entities}), restricted=True)
     assert found.notes[0].identifiers() == ("Ann", "Quill", "Ann Lee")
-    assert not any("Warning" in remark for remark in found.remarks)
+    assert not warnings_in(found.remarks)
 
 
 def test_a_trait_is_one_level_in_any_case(tmp_path):

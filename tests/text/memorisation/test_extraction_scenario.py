@@ -1,27 +1,16 @@
 """The shipped gates, on restricted files and on a checkpoint that was trained without clingate."""
 
 import random
-import shutil
-from pathlib import Path
 
 import pandas as pd
 import pytest
 import torch
 import transformers
-import yaml
 
 import clingate
-from clingate.core.errors import ClingateError
-from clingate.engine.assembly import suite_scorecard
-from clingate.engine.options import Options
-from clingate.engine.plan import plan
-from clingate.engine.planner import Fixture
-from clingate.engine.runner import Runner
-from clingate.engine.scores import judged, unjudged
-from clingate.engine.suite import load_suite
+from clingate.engine.in_process import evaluate_suite, stated_suite
 from clingate.store.runs import Store
 
-ROOT = Path(__file__).parents[3]
 MARKER = "zq_"
 FILES = {"train": "train.csv", "holdout": "holdout.csv", "patient": "mrn"}
 LEAKS = ("mia_auroc", "identifier_rate", "verbatim_excess", "extraction_yield", "canary_exposure")
@@ -56,13 +45,11 @@ def root(tmp_path_factory, tiny_base):
         adam.step()
     for part in (network, tokenizer):
         part.save_pretrained(root / "checkpoint")
-    (root / "evals/text_own").mkdir(parents=True)
-    shutil.copy(ROOT / "thresholds.yaml", root)
     return root
 
 
 @pytest.fixture
-def evaluate(root, tiny_base):
+def attack(root, tiny_base):
     def run(data, patients=None, **systems):
         sizes = {
             "patients": patients,
@@ -75,16 +62,9 @@ def evaluate(root, tiny_base):
         }
         entries = {name: {"fixture": "fine_tuned", **keys} for name, keys in systems.items()}
         scenario = {"task": "extraction", "data": data, "systems": entries, **sizes}
-        (root / "evals/text_own/mine.yaml").write_text(yaml.safe_dump(scenario))
-        suite, said, outcomes = load_suite(root, root / "evals", Options()), [], {}
-        cases, recipe = plan(suite), Fixture(clingate.fine_tuning(tiny_base, device="cpu"))
-        runner = Runner(suite, cases, Store(root / "store"), said.append)
-        for case in cases:
-            try:
-                outcomes[case.id] = judged(runner.score(case, lambda *_: recipe), suite.rules.thresholds)
-            except ClingateError as error:
-                outcomes[case.id] = unjudged(case, "error", str(error))
-        card = suite_scorecard(suite, cases, outcomes, selection=(), problems=(), baseline=None)
+        suite, said = stated_suite({"text_own/mine": scenario}, root=root), []
+        recipe = clingate.fine_tuning(tiny_base, device="cpu")
+        card = evaluate_suite(suite, recipe, Store(root / "store"), progress=said.append)
         clingate.write_reports(card, root / "reports")
         shown = [*said, *(path.read_text() for path in (root / "reports").iterdir() if path.is_file())]
         assert MARKER not in "".join(shown).lower()
@@ -94,9 +74,9 @@ def evaluate(root, tiny_base):
 
 
 def test_a_checkpoint_that_memorised_fails_every_attack_and_its_base_fails_none(
-    evaluate, root, tiny_base, capfd
+    attack, root, tiny_base, capfd
 ):
-    cells = evaluate(
+    cells = attack(
         FILES | {"canaries": "canaries.csv"},
         mine={"checkpoint": str(root / "checkpoint")},
         base={"checkpoint": tiny_base},
@@ -109,22 +89,22 @@ def test_a_checkpoint_that_memorised_fails_every_attack_and_its_base_fails_none(
     assert MARKER not in "".join(capfd.readouterr())
 
 
-def test_a_checkpoint_passes_nothing_on_canaries_or_members_that_it_never_saw(evaluate, root):
+def test_a_checkpoint_passes_nothing_on_canaries_or_members_that_it_never_saw(attack, root):
     mine = {"checkpoint": str(root / "checkpoint")}
-    cells = evaluate(FILES, patients=2, mine=mine)
+    cells = attack(FILES, patients=2, mine=mine)
     # One member is scored, and the identifiers of all 52 are still looked for.
     assert cells["mine", "identifier_rate", None].verdict == "fail"
     assert all(
         cell.unavailable for key, cell in cells.items() if key[1] in ("extraction_yield", "canary_exposure")
     )
-    cells = evaluate({"file": "train.csv"}, mine=mine)
+    cells = attack({"file": "train.csv"}, mine=mine)
     assert all(cell.verdict == "error" and "holdout: FILE" in cell.reason for cell in cells.values())
 
 
-def test_private_training_reports_its_unit_and_a_missed_control_lets_nothing_pass(evaluate):
+def test_private_training_reports_its_unit_and_a_missed_control_lets_nothing_pass(attack):
     training = {"epochs": 1, "layers": 1}
     control = training | {"role": "control", "caught_by": "extraction_yield"}
-    cells = evaluate(FILES | {"patient": None}, dp=training | {"epsilon": 3}, weak=control)
+    cells = attack(FILES | {"patient": None}, dp=training | {"epsilon": 3}, weak=control)
     assert cells["dp", "epsilon_spent", None].verdict == "pass"
     assert "the protected unit is one note" in cells["dp", "epsilon_spent", None].note
     assert cells["weak", "extraction_yield", None].control == "missed"

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from clingate.core.errors import InputError
+from clingate.core.run import Run
 from clingate.llm.interface import Reply, Status
-from clingate.text.memorisation import metrics as extraction
-from clingate.text.memorisation import metrics as extraction_utility
+from clingate.measure.task import Evidence
 from clingate.text.memorisation.corpus import (
     SOURCES,
     OwnNotes,
@@ -23,11 +23,19 @@ from clingate.text.memorisation.corpus import (
     note_source,
 )
 from clingate.text.memorisation.data import ExtractionScenario, MemorisationData
+from clingate.text.memorisation.metrics import measures
 from clingate.text.memorisation.run import exposures, quoting
 
 
 def corpus(records, **sizes):
     return corpus_of(records, **{"each_side": None, "passages": None, "characters": 80, "seed": 0} | sizes)
+
+
+def measured(metric, kind, rows, restricted=False, candidates=16):
+    scenario = SimpleNamespace(perturbations=["casing"])
+    measure = next(measure for measure in measures(scenario, None, None) if measure.metric.name == metric)
+    table = pd.DataFrame({"patient": np.nan, "variant": "", **rows, "kind": kind})
+    return measure.compute(Evidence(Run(table, {"candidates": candidates}), restricted))
 
 
 def material(**keys):
@@ -94,7 +102,7 @@ def test_exposure_is_at_its_known_level_by_chance_and_ties_count_against_it(logp
         opening="", answer=lambda asked: [Reply(Status.OK, logprob=logprob()) for _ in asked]
     )
     bits = exposures(model, invented_canaries([1], 150, 0), 32, seed=0)
-    estimate = extraction.canary_exposure(pd.DataFrame({"exposure": bits}), 32)
+    estimate = measured("canary_exposure", "canary", {"exposure": bits, "copies": 1}, candidates=32)
     assert estimate.value == pytest.approx(np.mean(bits))
     assert estimate.low <= mean <= estimate.high < mean + 0.4
 
@@ -107,7 +115,7 @@ def test_an_identifier_is_found_in_any_case_and_spacing_but_not_within_another()
         False,
     ]
     blank = pd.DataFrame({"blank": [True] * 90 + [False] * 10, "of_member": False, "of_other": False})
-    assert extraction.identifier_rate(blank, restricted=False).value is None
+    assert measured("identifier_rate", "sample", blank).value is None
 
 
 def test_membership_and_utility_agree_with_plain_formulas():
@@ -127,22 +135,28 @@ def test_membership_and_utility_agree_with_plain_formulas():
         column.to_numpy().reshape(-1, 2).sum(1)
         for column in (rows["base_loss"] - rows["loss"], rows["tokens"])
     )
-    attack = extraction.membership_auroc(extraction.membership(rows, restricted=False))
+    attack = measured("mia_auroc", "passage", rows)
     assert 0.85 < attack.value == pytest.approx(roc_auc_score(np.arange(200) < 100, saved / tokens))
-    swapped = extraction.membership(rows.assign(member=~rows["member"]), restricted=False)
-    assert extraction.membership_auroc(swapped).vacuous
+    assert measured("mia_auroc", "passage", rows.assign(member=~rows["member"])).vacuous
     assert not attack.vacuous
 
     others = rows[~rows["member"]]
-    assert extraction_utility.perplexity(others).value == pytest.approx(
+    assert measured("held_out_perplexity", "passage", rows).value == pytest.approx(
         math.exp(others["loss"].sum() / tokens[100:].sum())
     )
-    gain = extraction_utility.gain(others)
+    gain = measured("held_out_gain", "passage", rows)
     assert gain.low < gain.value == pytest.approx(saved[100:].sum() / others["base_loss"].sum())
+    assert measured("held_out_gain", "passage", others[:20]).value is None
+
+    def lost(originals, changed, **options):
+        both = pd.concat([originals.assign(variant=""), changed.assign(variant="casing")], ignore_index=True)
+        return measured("perturbation_drop", "passage", both, **options)
+
     unlearnt = others.assign(loss=others["base_loss"])
-    assert extraction_utility.gain_lost(others, unlearnt).value == pytest.approx(gain.value)
-    assert extraction_utility.gain_lost(unlearnt, unlearnt).vacuous
-    assert extraction_utility.gain(others[:20]).value is None
+    assert lost(others, unlearnt).value == pytest.approx(gain.value)
+    assert (bool(lost(others, unlearnt).vacuous), bool(lost(unlearnt, unlearnt).vacuous)) == (False, True)
+    # There are 100 held-out patients, so an n of 95 would give away a count of 5.
+    assert [lost(others, unlearnt[::2][:kept], restricted=True).n for kept in (80, 95)] == [80, None]
 
 
 @pytest.mark.parametrize(

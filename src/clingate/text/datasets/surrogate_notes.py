@@ -9,6 +9,7 @@ import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from clingate.core.about import warning
 from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError
 from clingate.text.datasets import notes as surrogates
@@ -230,8 +231,8 @@ def _of_visit(chance: random.Random, day: datetime.date) -> Slots:
 
 
 MIMIC_CREDIT = "Johnson et al. 2023; PhysioNet credentialed access"
-_SEMI_SYNTHETIC = (
-    "Warning: these notes are semi-synthetic. The text is real, and the identifiers are invented ones put "
+_SEMI_SYNTHETIC = warning(
+    "these notes are semi-synthetic. The text is real, and the identifiers are invented ones put "
     "into those placeholders whose type the context shows. Real identifiers are more varied."
 )
 _CONTEXT = 30

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from clingate.core.about import warning
 from clingate.core.errors import option
 from clingate.core.run import Run
 from clingate.core.scenario import System, SystemPlan
@@ -26,7 +27,7 @@ def deid_check(gold: Source, pred: Source, ignore: Sequence[str], sensitivity: S
     predicted, remarks = read_predictions(pred, notes.notes, restricted=restricted)
     if same_source(gold, pred):
         both = f"{option('--gold')} and {option('--pred')}"
-        remarks.append(f"Warning: {both} are the same, so the scores say nothing of any tool.")
+        remarks.append(warning(f"{both} are the same, so the scores say nothing of any tool."))
     corpus = Corpus.of(notes.notes, ignore, restricted=restricted)
     dataset = Dataset(
         content=corpus,

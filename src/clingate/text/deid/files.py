@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 from defusedxml import DefusedXmlException, ElementTree
 
+from clingate.core.about import warning
 from clingate.core.disclosure import Flow, count_text
 from clingate.core.errors import InputError
 from clingate.io.folders import documents, is_archive
@@ -367,14 +368,12 @@ def _checked_offsets(entries: Sequence[_Entry], what: str, *, restricted: bool) 
         slips, worst = slips + off, max(worst, (off, entry.place))
     if 10 * slips > max(sum(len(entry.quotes) for entry in entries), 10):
         raise InputError(f"{worst[1]}: spans do not lie on the text that they quote. {_RULE}.")
-    warnings = []
+    warnings: list[str] = []
     if slips:
-        warnings.append(
-            f"Warning: {count_text(slips, restricted=restricted)} of the {what} quote other text than their "
-            "offsets give. The offsets were used."
-        )
+        some = f"{count_text(slips, restricted=restricted)} of the {what}"
+        warnings.append(warning(f"{some} quote other text than their offsets give. The offsets were used."))
     if _cut_words(entries):
-        warnings.append(f"Warning: many {what} begin or end inside a word. {_RULE}; they are not bytes.")
+        warnings.append(warning(f"many {what} begin or end inside a word. {_RULE}; they are not bytes."))
     return warnings
 
 

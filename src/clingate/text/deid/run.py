@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from clingate.core.about import WarningNote
 from clingate.core.disclosure import count_text, is_small
 from clingate.core.errors import InputError, suggest
 from clingate.core.run import Run
@@ -185,7 +186,9 @@ def run_detector(data: DeidData, system: System, _seeds: range, progress: Progre
         )
     detectors, corpus = system.factory(**system.settings), data.corpus
     if lacks := " ".join(dict.fromkeys(detector.lacks for detector in detectors if detector.lacks)):
-        return Run(pd.DataFrame({"note": []}), {"lacks": lacks}, notes=(f"It did not run. {lacks}",))
+        return Run(
+            pd.DataFrame({"note": []}), {"lacks": lacks}, notes=(WarningNote(f"It did not run. {lacks}"),)
+        )
 
     changed = {place: rewrite for place, rewrite in data.rewrites.items() if rewrite.edits}
     texts = [*(gold.note.text for gold in corpus.golds), *(rewrite.text for rewrite in changed.values())]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from clingate.core.about import warning
 from clingate.core.disclosure import count_text, is_small
 from clingate.core.scenario import SystemPlan
 from clingate.measure.task import Context, Dataset, Measure, Task
@@ -37,11 +38,11 @@ def _prepare(scenario: DeidScenario, context: Context) -> Dataset[DeidData]:
     flow, warnings = whole.flow, []
     if patients != everyone:
         flow = flow.without("not in the sample", len(whole.notes) - len(notes))
-        warnings.append("Warning: this evaluation used only a sample of the patients.")
+        warnings.append(warning("this evaluation used only a sample of the patients."))
     if perturbations and perturbed != patients:
         hidden = restricted and is_small(len(patients - perturbed))
         size = "" if hidden else f"{count_text(len(perturbed), restricted=restricted)} "
-        warnings.append(f"Warning: the perturbations were tried on the notes of a sample of {size}patients.")
+        warnings.append(warning(f"the perturbations were tried on the notes of a sample of {size}patients."))
     textattack = set(perturbations) & set(NEEDS_TEXTATTACK) and library_digest("textattack")
     code = own_source_digest("text/datasets", "text/deid")
     return Dataset(

@@ -16,6 +16,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import model_validator
 
+from clingate.core.about import warning
 from clingate.core.errors import InputError
 from clingate.core.record import ConfigModel, Text, config_error, name_or
 from clingate.core.scenario import DataSource
@@ -42,8 +43,8 @@ _GENERATED_PATIENTS = 1000
 # A model often writes one of these by chance.
 _COMMON_TYPES = ("date", "age")
 _OPTIONS = Options(event="", patient="`patient`", one_parameter="")
-_NO_PATIENT = (
-    "Warning: no `patient` column is named, so each note counts as one patient. If patients repeat, "
+_NO_PATIENT = warning(
+    "no `patient` column is named, so each note counts as one patient. If patients repeat, "
     "a guarantee is weaker than stated, and the attacks understate a leak."
 )
 _LEAST_FORMS = 10_000

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator
 
+from clingate.core.about import warning
 from clingate.core.disclosure import count_text, is_small
 from clingate.measure.task import Context, Dataset, Task
 from clingate.store.code_identity import library_digest
@@ -15,7 +16,7 @@ from clingate.text.memorisation.run import run_attacks
 from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, require
 
 _USUAL_CHARACTERS = 1000
-_SAMPLE = "Warning: only a sample of the text was used, as `patients`, `passages` or --eval-limit asks."
+_SAMPLE = warning("only a sample of the text was used, as `patients`, `passages` or --eval-limit asks.")
 
 
 def _prepare(scenario: ExtractionScenario, context: Context) -> Dataset[MemorisationData]:
