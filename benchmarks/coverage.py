@@ -7,10 +7,12 @@ import pandas as pd
 from scipy import special
 
 from clingate.core.estimate import Estimate, Limits
-from clingate.measure.levels import levels_of
+from clingate.extend import mean
+from clingate.measure.gaps import gap_between_levels
 from clingate.measure.predictions import AUROC, Predictions
+from clingate.measure.sample import estimate
 from clingate.stats.ranking import tpr_at_fpr
-from clingate.tabular.fairness import demographic_parity_gap, equalized_odds_gap
+from clingate.tabular.fairness import ODDS_RATES, PARITY_RATES
 from clingate.tabular.outcomes.binary import CALIBRATION_SLOPE, ECE, SENSITIVITY
 
 Generator = np.random.Generator
@@ -27,11 +29,11 @@ def _clustered(generator: Generator) -> Predictions:
 
 
 def clustered_auroc(generator: Generator) -> tuple[Estimate, float]:
-    return AUROC.estimate(_clustered(generator)), special.ndtr(1 / np.sqrt(2))
+    return estimate(AUROC, _clustered(generator)), special.ndtr(1 / np.sqrt(2))
 
 
 def clustered_sensitivity(generator: Generator) -> tuple[Estimate, float]:
-    return SENSITIVITY.estimate(_clustered(generator)), special.ndtr(1)
+    return estimate(SENSITIVITY, _clustered(generator)), special.ndtr(1)
 
 
 def auroc_over_seeds(generator: Generator) -> tuple[Estimate, float]:
@@ -39,27 +41,27 @@ def auroc_over_seeds(generator: Generator) -> tuple[Estimate, float]:
     labels = generator.random(1000) < 0.3
     separations = generator.normal(1, 0.17, (5, 1))
     risks = special.expit(separations * labels + generator.normal(size=1000))
-    return AUROC.estimate(Predictions.of(labels, risks)), special.ndtr(1 / np.sqrt(2 + 0.17**2))
+    return estimate(AUROC, Predictions.of(labels, risks)), special.ndtr(1 / np.sqrt(2 + 0.17**2))
 
 
-def _gap(generator: Generator, measure: Callable, size: int, planted: float) -> tuple[Estimate, float]:
+def _gap(generator: Generator, rates: tuple, size: int, planted: float) -> tuple[Estimate, float]:
     groups = np.repeat(list("abcd"), size)
     labels = generator.random(len(groups)) < 0.2
     flags = generator.random(len(groups)) < np.where(labels, 0.7, 0.2) + planted * (groups < "c")
     predictions = Predictions.of(labels, flags.astype(float))
-    return measure(predictions, levels_of(predictions, "group", pd.Series(groups))), planted
+    return gap_between_levels(rates, predictions, predictions.split_by("group", pd.Series(groups))), planted
 
 
 def no_parity_gap(generator: Generator) -> tuple[Estimate, float]:
-    return _gap(generator, demographic_parity_gap, 200, 0)
+    return _gap(generator, PARITY_RATES, 200, 0)
 
 
 def no_odds_gap(generator: Generator) -> tuple[Estimate, float]:
-    return _gap(generator, equalized_odds_gap, 200, 0)
+    return _gap(generator, ODDS_RATES, 200, 0)
 
 
 def planted_gap(generator: Generator) -> tuple[Estimate, float]:
-    return _gap(generator, equalized_odds_gap, 1000, 0.2)
+    return _gap(generator, ODDS_RATES, 1000, 0.2)
 
 
 def _calibrated(generator: Generator, rows: int) -> Predictions:
@@ -68,16 +70,30 @@ def _calibrated(generator: Generator, rows: int) -> Predictions:
 
 
 def calibrated_ece(generator: Generator) -> tuple[Estimate, float]:
-    return ECE.estimate(_calibrated(generator, 500)), 0
+    return estimate(ECE, _calibrated(generator, 500)), 0
 
 
 def calibrated_slope(generator: Generator) -> tuple[Estimate, float]:
-    return CALIBRATION_SLOPE.estimate(_calibrated(generator, 500)), 1
+    return estimate(CALIBRATION_SLOPE, _calibrated(generator, 500)), 1
+
+
+def no_gap_in_auroc(generator: Generator) -> tuple[Estimate, float]:
+    """Four groups of 400 with the same AUROC."""
+    predictions = _calibrated(generator, 1600)
+    levels = predictions.split_by("group", pd.Series(np.repeat(list("abcd"), 400)))
+    return gap_between_levels([AUROC], predictions, levels), 0
+
+
+def skewed_mean(generator: Generator) -> tuple[Estimate, float]:
+    """Log-normal values, three for each of 100 patients, half of whose log-variance is the patient's."""
+    patients = np.repeat(np.arange(100), 3)
+    logs = (generator.normal(size=100)[patients] + generator.normal(size=300)) / np.sqrt(2)
+    return mean(np.exp(logs), patients), np.exp(0.5)
 
 
 def attack_at_low_fpr(generator: Generator) -> tuple[Estimate, float]:
-    estimate = tpr_at_fpr(generator.normal(1, size=3000), generator.normal(size=2000), 0.01)
-    return estimate, special.ndtr(1 + special.ndtri(0.01))
+    rate = tpr_at_fpr(generator.normal(1, size=3000), generator.normal(size=2000), 0.01)
+    return rate, special.ndtr(1 + special.ndtri(0.01))
 
 
 STUDIES: dict[str, Study] = {
@@ -89,6 +105,8 @@ STUDIES: dict[str, Study] = {
     "Equalized odds gap of 0.2": planted_gap,
     "ECE of a calibrated model": calibrated_ece,
     "Slope of a calibrated model": calibrated_slope,
+    "Gap of 0 in AUROC, four groups": no_gap_in_auroc,
+    "Mean of skewed values, three a patient": skewed_mean,
     "TPR at 1% FPR": attack_at_low_fpr,
 }
 
@@ -105,7 +123,7 @@ def coverage(study: Study, data_sets: int) -> float:
 
 
 def share_failing(study: Study, limits: Limits, data_sets: int) -> float:
-    return float(np.mean([limits.verdict(estimate) == "fail" for estimate, _ in simulate(study, data_sets)]))
+    return float(np.mean([limits.verdict(result) == "fail" for result, _ in simulate(study, data_sets)]))
 
 
 def run(quick: bool = False) -> list[tuple[str, str]]:

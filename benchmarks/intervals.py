@@ -7,11 +7,11 @@ from scipy import special, stats
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.timing import against, best_seconds
-from clingate.measure.levels import levels_of
+from clingate.measure.gaps import gap_between_levels
 from clingate.measure.predictions import Predictions
 from clingate.stats import bootstrap, ranking
 from clingate.stats.intervals import from_draws
-from clingate.tabular.fairness import demographic_parity_gap, equalized_odds_gap
+from clingate.tabular.fairness import ODDS_RATES, PARITY_RATES
 
 
 def _cohort(rows: int) -> tuple[np.ndarray, np.ndarray, pd.Series]:
@@ -61,9 +61,9 @@ def _gaps(rows: int, replicates: int) -> list[tuple[str, str]]:
 
     def ours() -> None:
         predictions = Predictions.of(labels, risks, cutoff=cutoff)
-        levels = levels_of(predictions, "group", groups)
+        levels = predictions.split_by("group", groups)
         found["ours"] = [
-            gap(predictions, levels).value for gap in (demographic_parity_gap, equalized_odds_gap)
+            gap_between_levels(rates, predictions, levels).value for rates in (PARITY_RATES, ODDS_RATES)
         ]
 
     def peer() -> None:

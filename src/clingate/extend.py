@@ -1,13 +1,15 @@
 """The names needed to write a task, or a language model's back end, of your own. See docs/extending.md."""
 
 from clingate.core.about import TaskInfo, warning
-from clingate.core.estimate import Estimate, undefined
+from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.run import Run
 from clingate.core.scenario import Scenario, SystemPlan
+from clingate.core.scorecard import Exhibit, Series
 from clingate.llm.interface import Backend, Capabilities, Generate, Reply, Score, Status, Usage
 from clingate.measure.metric import Metric
 from clingate.measure.task import Context, Dataset, Evidence, Measure, Task
 from clingate.stats.binomial import share
+from clingate.stats.item_means import mean
 
 __all__ = [
     "Backend",
@@ -16,6 +18,7 @@ __all__ = [
     "Dataset",
     "Estimate",
     "Evidence",
+    "Exhibit",
     "Generate",
     "Measure",
     "Metric",
@@ -23,12 +26,15 @@ __all__ = [
     "Run",
     "Scenario",
     "Score",
+    "Series",
     "Status",
     "SystemPlan",
     "Task",
     "TaskInfo",
     "Usage",
+    "mean",
     "share",
+    "unavailable",
     "undefined",
     "warning",
 ]

@@ -9,6 +9,7 @@ from scipy import special
 from clingate.core.run import Run
 from clingate.core.scorecard import ScenarioInfo, SystemInfo
 from clingate.measure.predictions import AUROC, Predictions
+from clingate.measure.sample import estimate
 from clingate.report.quarto.writing import write_project
 from clingate.store.runs import Store
 
@@ -48,7 +49,7 @@ def evaluated(tmp_path_factory, card, cell):
         risks = rows.filter(like="risk:").to_numpy().T
         run = Run(pd.concat([rows, more], ignore_index=True), seeds=tuple(range(len(risks))))
         origin = Store().run(name.replace("_", ""), lambda run=run: run).origin
-        found = AUROC.estimate(Predictions.of(rows["label"], risks, rows["patient"]))
+        found = estimate(AUROC, Predictions.of(rows["label"], risks, rows["patient"]))
         cells.append(cell(system=name, value=found.value, low=found.low, high=found.high))
         systems.append(SystemInfo(name=name, role="candidate", run=origin.key, computed=origin.computed))
     scorecard = card(*cells, scenarios=[ScenarioInfo(id="tabular_own/death", systems=systems)])

@@ -10,8 +10,9 @@ from scipy import optimize, special, stats
 from sklearn import metrics as sklearn
 from sklearn.linear_model import LogisticRegression
 
-from clingate.measure.levels import levels_of
+from clingate.measure.gaps import gap_between_levels
 from clingate.measure.predictions import AUROC, Predictions
+from clingate.measure.sample import estimate
 from clingate.privacy import metrics as privacy
 from clingate.privacy.membership import loss_attack
 from clingate.stats import ranking
@@ -21,8 +22,7 @@ from clingate.stats.calibration import _event_count_cdf
 from clingate.stats.intervals import median_of
 from clingate.stats.ranking import tpr_at_fpr
 from clingate.tabular import fairness
-from clingate.tabular.outcomes import binary as accuracy
-from clingate.tabular.outcomes import binary as calibration
+from clingate.tabular.outcomes import binary
 
 CUTOFF = 0.3
 
@@ -80,15 +80,15 @@ def intercept(labels, risks, sample_weight):
     ("metric", "reference", "resample_tolerance"),
     [
         (AUROC, sklearn.roc_auc_score, 1e-6),
-        (accuracy.AUPRC, sklearn.average_precision_score, 1e-6),
-        (accuracy.F1, lambda y, p, **w: sklearn.f1_score(y, p >= CUTOFF, **w), 1e-6),
-        (accuracy.SENSITIVITY, lambda y, p, **w: sklearn.recall_score(y, p >= CUTOFF, **w), 1e-6),
-        (accuracy.SPECIFICITY, lambda y, p, **w: sklearn.recall_score(~y, p < CUTOFF, **w), 1e-6),
-        (accuracy.NET_BENEFIT, net_benefit, 1e-6),
-        (calibration.BRIER, sklearn.brier_score_loss, 1e-6),
+        (binary.AUPRC, sklearn.average_precision_score, 1e-6),
+        (binary.F1, lambda y, p, **w: sklearn.f1_score(y, p >= CUTOFF, **w), 1e-6),
+        (binary.SENSITIVITY, lambda y, p, **w: sklearn.recall_score(y, p >= CUTOFF, **w), 1e-6),
+        (binary.SPECIFICITY, lambda y, p, **w: sklearn.recall_score(~y, p < CUTOFF, **w), 1e-6),
+        (binary.NET_BENEFIT, net_benefit, 1e-6),
+        (binary.BRIER, sklearn.brier_score_loss, 1e-6),
         # A resample takes one Newton step. The standard errors here are about 0.09 and 0.07.
-        (calibration.CALIBRATION_SLOPE, slope, 0.02),
-        (calibration.CALIBRATION_INTERCEPT, intercept, 0.01),
+        (binary.CALIBRATION_SLOPE, slope, 0.02),
+        (binary.CALIBRATION_INTERCEPT, intercept, 0.01),
     ],
     ids=lambda value: getattr(value, "name", ""),
 )
@@ -97,7 +97,7 @@ def test_value_and_resamples_equal_the_reference(predictions, metric, reference,
     expected = [
         reference(predictions.positive, predictions.scores[0], sample_weight=each) for each in weights
     ]
-    assert metric.estimate(predictions).value == pytest.approx(expected[0], abs=1e-8)
+    assert estimate(metric, predictions).value == pytest.approx(expected[0], abs=1e-8)
     assert metric.draws(predictions)[0].replicates == pytest.approx(expected[1:], abs=resample_tolerance)
 
 
@@ -105,16 +105,16 @@ def test_gaps_equal_fairlearn_averaged_over_seeds(predictions):
     generator = np.random.default_rng(2)
     groups = pd.Series(generator.choice(["a", "b", "c", None], 1500))
     seeds = predictions.rescored(np.clip(predictions.scores + generator.normal(0, 0.1, (3, 1500)), 0, 1))
-    levels = levels_of(seeds, "group", groups)
+    levels = seeds.split_by("group", groups)
     for ours, theirs in (
-        (fairness.demographic_parity_gap, fairlearn.demographic_parity_difference),
-        (fairness.equalized_odds_gap, fairlearn.equalized_odds_difference),
+        (fairness.PARITY_RATES, fairlearn.demographic_parity_difference),
+        (fairness.ODDS_RATES, fairlearn.equalized_odds_difference),
     ):
         expected = [
             theirs(seeds.positive, risks >= CUTOFF, sensitive_features=groups.fillna("none"))
             for risks in seeds.scores
         ]
-        assert ours(seeds, levels).value == pytest.approx(np.mean(expected), abs=1e-12)
+        assert gap_between_levels(ours, seeds, levels).value == pytest.approx(np.mean(expected), abs=1e-12)
 
 
 def test_the_loss_attack_equals_a_roc_curve_of_log_loss():

@@ -1,22 +1,24 @@
 """Too little evidence never looks like a result."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from clingate.core.estimate import Estimate, Limits
-from clingate.measure.levels import levels_of
+from clingate.measure import sample as samples
+from clingate.measure import wrappers
+from clingate.measure.gaps import gap_between_levels, site_gaps
 from clingate.measure.predictions import AUROC, Predictions
+from clingate.measure.sample import Perturbed, estimate
 from clingate.stats.binomial import share
 from clingate.stats.bootstrap import Draws, as_draws
 from clingate.stats.intervals import difference, from_draws, unpaired_difference
 from clingate.stats.item_means import Units, from_trials
-from clingate.tabular import fairness, robustness
-from clingate.tabular.outcomes import binary as accuracy
-from clingate.tabular.outcomes import binary as calibration
+from clingate.tabular import fairness
+from clingate.tabular.outcomes import binary
 from clingate.tabular.outcomes.binary import decision_curve, reliability_diagram, risk_metric
-from clingate.tabular.risk_measures import PLAIN_METRICS
-from clingate.tabular.robustness import paired_difference
 
 
 def sample(rows, seed=0, **options):
@@ -25,36 +27,36 @@ def sample(rows, seed=0, **options):
     return Predictions.of(generator.random(rows) < risks, risks, cutoff=0.4, **options)
 
 
-@pytest.mark.parametrize("metric", PLAIN_METRICS, ids=lambda metric: metric.name)
+@pytest.mark.parametrize("metric", binary.metrics(), ids=lambda metric: metric.name)
 def test_one_outcome_is_not_estimable(metric):
-    estimate = metric.estimate(Predictions.of(np.zeros(500), np.linspace(0.1, 0.9, 500)))
-    assert (estimate.value, estimate.note) == (None, "Only one outcome occurs.")
+    result = estimate(metric, Predictions.of(np.zeros(500), np.linspace(0.1, 0.9, 500)))
+    assert (result.value, result.note) == (None, "Only one outcome occurs.")
 
 
 def test_events_are_counted_in_patients_not_rows():
     patients = np.r_[np.repeat(np.arange(20), 10), np.arange(20, 320)]
-    assert AUROC.estimate(Predictions.of(patients < 20, np.linspace(0, 1, 500), patients)).value is None
+    assert estimate(AUROC, Predictions.of(patients < 20, np.linspace(0, 1, 500), patients)).value is None
 
 
 def test_a_faultless_sample_keeps_an_interval():
     labels = np.arange(200) < 100
     perfect = Predictions.of(labels, np.where(labels, 0.9, 0.1))
-    for metric in (AUROC, accuracy.AUPRC, accuracy.F1, accuracy.SENSITIVITY):
-        estimate = metric.estimate(perfect)
-        assert (estimate.value, estimate.low) == pytest.approx((1, 0.025 ** (1 / 100)))
-    assert calibration.CALIBRATION_SLOPE.estimate(perfect).value is None
+    for metric in (AUROC, binary.AUPRC, binary.F1, binary.SENSITIVITY):
+        result = estimate(metric, perfect)
+        assert (result.value, result.low) == pytest.approx((1, 0.025 ** (1 / 100)))
+    assert estimate(binary.CALIBRATION_SLOPE, perfect).value is None
 
 
 def test_a_constant_model_is_at_chance_and_has_no_slope():
     constant = Predictions.of(np.arange(400) % 4 == 0, np.full(400, 0.25))
-    assert AUROC.estimate(constant).value == 0.5
-    assert calibration.ECE.estimate(constant).value == pytest.approx(0)
-    assert calibration.CALIBRATION_SLOPE.estimate(constant).value is None
+    assert estimate(AUROC, constant).value == 0.5
+    assert estimate(binary.ECE, constant).value == pytest.approx(0)
+    assert estimate(binary.CALIBRATION_SLOPE, constant).value is None
 
 
 def test_no_miss_among_few_patients_is_bounded_by_patients():
-    estimate = share(np.ones(1000, dtype=bool), np.repeat(np.arange(20), 50))
-    assert estimate.low == pytest.approx(0.025 ** (1 / 20))
+    result = share(np.ones(1000, dtype=bool), np.repeat(np.arange(20), 50))
+    assert result.low == pytest.approx(0.025 ** (1 / 20))
 
 
 def test_undefined_resamples_are_disclosed_and_too_many_undo_the_estimate():
@@ -83,46 +85,47 @@ def test_unequal_numbers_of_seeds_add_their_variances(others):
 
 def test_a_paired_change_in_sensitivity_keeps_a_width():
     predictions = sample(600)
-    change = paired_difference(accuracy.SENSITIVITY, predictions, predictions.rescored(predictions.scores))
+    change = samples.difference(binary.SENSITIVITY, predictions, predictions.rescored(predictions.scores))
     assert change.low < change.value == 0 < change.high
 
 
 def test_the_projected_amount_of_data_does_decide():
-    small = AUROC.estimate(sample(1000))
+    small = estimate(AUROC, sample(1000))
     limits = Limits(min=small.value - 0.02)
     factor = limits.data_needed(small)
     assert limits.verdict(small) == "inconclusive"
-    larger = AUROC.estimate(sample(int(1000 * factor)))
+    larger = estimate(AUROC, sample(int(1000 * factor)))
     assert 0.005 < larger.value - larger.low < 0.02
 
 
 def test_small_groups_are_left_out_by_name_and_missing_is_a_group():
     predictions = sample(1000)
     groups = pd.Series(["a"] * 600 + [None] * 300 + ["b"] * 100)
-    levels = levels_of(predictions, "kind", groups)
+    levels = predictions.split_by("kind", groups)
     assert list(levels.rows) == ["(missing)", "a"]
-    assert "100 patients or fewer: b." in fairness.equalized_odds_gap(predictions, levels).note
+    assert "100 patients or fewer: b." in gap_between_levels(fairness.ODDS_RATES, predictions, levels).note
 
 
 def test_one_usable_group_is_not_estimable():
     predictions = sample(1000)
-    levels = levels_of(predictions, "kind", pd.Series(["a"] * 900 + ["b"] * 100))
-    assert fairness.demographic_parity_gap(predictions, levels).value is None
+    levels = predictions.split_by("kind", pd.Series(["a"] * 900 + ["b"] * 100))
+    assert gap_between_levels(fairness.PARITY_RATES, predictions, levels).value is None
 
 
 def test_a_group_with_few_events_has_no_sensitivity():
     labels = np.r_[np.arange(500) < 200, np.arange(500) < 9]
     predictions = Predictions.of(labels, np.random.default_rng(0).random(1000))
-    estimate = fairness.equalized_odds_gap(
-        predictions, levels_of(predictions, "kind", pd.Series(np.repeat(["a", "b"], 500)))
+    result = gap_between_levels(
+        fairness.ODDS_RATES, predictions, predictions.split_by("kind", pd.Series(np.repeat(["a", "b"], 500)))
     )
-    assert estimate.value is None
-    assert "Left out of the sensitivity, with too few cases: b." in estimate.note
+    assert result.value is None
+    assert "Left out of the sensitivity, with too few cases: b." in result.note
 
 
 def test_a_perturbation_that_alters_nothing_is_not_estimable():
     predictions = sample(600)
-    assert robustness.perturbation_drop(AUROC, predictions, predictions, changed=0).value is None
+    unaltered = replace(predictions, perturb=lambda same, _name: Perturbed(same, same, 0, len(same)))
+    assert wrappers.drop(AUROC, lambda _: unaltered, "noise").compute(None).value is None
 
 
 def test_a_site_gap_is_the_other_sites_minus_the_site():
@@ -131,8 +134,8 @@ def test_a_site_gap_is_the_other_sites_minus_the_site():
     scores = predictions.scores.copy()
     scores[0, 1500:] = np.random.default_rng(1).permutation(scores[0, 1500:])
     predictions = predictions.rescored(scores)
-    gaps = robustness.site_gaps(AUROC, predictions, levels_of(predictions, "site", sites))
-    good, bad = (AUROC.estimate(predictions.take(np.flatnonzero(sites == name))).value for name in gaps)
+    gaps = site_gaps(AUROC, predictions, predictions.split_by("site", sites))
+    good, bad = (estimate(AUROC, predictions.take(np.flatnonzero(sites == name))).value for name in gaps)
     assert gaps["scrambled"].value == pytest.approx(good - bad) == -gaps["good"].value
     assert Limits(max=0.05).verdict(gaps["scrambled"]) == "fail"
 
@@ -142,23 +145,19 @@ def test_a_users_metric_that_ignores_its_weights_has_no_result():
         return risk_metric("mean_risk", score, dimension="calibration", better="neither", meaning="")
 
     predictions = sample(300, replicates=50)
-    assert (
-        metric(lambda _, risks, weights: np.average(risks, weights=weights)).estimate(predictions).low
-        is not None
-    )
-    assert metric(lambda _, risks, weights: risks.mean()).estimate(sample(300, replicates=50)).value is None
+    assert estimate(metric(lambda _, risks, weights: np.average(risks, weights=weights)), predictions).low
+    assert estimate(metric(lambda _, risks, weights: risks.mean()), predictions).value is None
 
 
 def test_restricted_counts_cannot_be_had_by_subtraction():
-    predictions = sample(1005, restricted=True)
-    levels = levels_of(predictions, "kind", pd.Series(["a"] * 500 + ["b"] * 500 + ["Jane Roe"] * 5))
+    kinds = pd.Series(["a"] * 500 + ["b"] * 500 + ["Jane Roe"] * 5)
+    predictions = replace(sample(1005, restricted=True), groups={"kind": kinds})
+    levels = predictions.levels("kind")
     assert "Jane Roe" not in levels.left_out
-    assert [estimate.n for estimate in fairness.by_level(AUROC, predictions, levels).values()] == [
-        None,
-        None,
-    ]
-    assert fairness.equalized_odds_gap(predictions, levels).n is None
-    assert fairness.rates_table(predictions, levels).rows == ()
+    by_kind = wrappers.by_group(AUROC, lambda _: predictions, "kind").compute(None)
+    assert [part.n for part in by_kind.values()] == [None, None]
+    assert gap_between_levels(fairness.ODDS_RATES, predictions, levels).n is None
+    assert next(fairness.rates_table(predictions, "kind")).rows == ()
 
 
 def test_restricted_plots_show_no_bin_with_few_events():
@@ -183,8 +182,8 @@ def test_the_cut_off_splits_no_small_count_from_a_restricted_bin(seed):
 def test_risks_of_exactly_zero_are_noted_on_the_slope():
     predictions = sample(2000)
     rounded = predictions.rescored(predictions.scores.round(1))
-    assert "exactly 0 or 1" in calibration.CALIBRATION_SLOPE.estimate(rounded).note
-    assert calibration.CALIBRATION_SLOPE.estimate(predictions).note == ""
+    assert "exactly 0 or 1" in estimate(binary.CALIBRATION_SLOPE, rounded).note
+    assert estimate(binary.CALIBRATION_SLOPE, predictions).note == ""
 
 
 @pytest.mark.parametrize(("items", "thin"), [(29, True), (30, False)])

@@ -7,6 +7,7 @@ is no sample, such as an attack's without training rows, `read` gives an estimat
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TypedDict, TypeVar, Unpack
 
@@ -169,7 +170,9 @@ def site_gap(metric: Metric[S], read: Read[S], **options: Unpack[Options]) -> Me
     """Measure how much worse a metric is at each site than at the training site, or else at the others."""
 
     def gaps(sample: S) -> Finding:
-        return sites if isinstance(sites := sample.sites(), Estimate) else site_gaps(metric, sample, sites)
+        if isinstance(sites := sample.sites(), Estimate):
+            return sites
+        return site_gaps(metric, sample, _for_metric(metric, sample, sites))
 
     return _measure(SITE_GAP, read, gaps, None, of=metric.name, by=SITE, **options)
 
@@ -301,9 +304,7 @@ def _by_level(
     prefixed: bool = True,
 ) -> Measure:
     def sliced(sample: S, levels: Levels, estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
-        if sample.restricted and metric.discloses is None:
-            estimates = {name: part.uncounted() for name, part in estimates.items()}
-        shown = levels.all_masked(estimates)
+        shown = _for_metric(metric, sample, levels).all_masked(estimates)
         return {f"{column}={name}" if prefixed else name: part for name, part in shown.items()}
 
     def within(sample: S) -> Finding:
@@ -363,6 +364,11 @@ def _on_pair(
         return compute(own, own.paired_with(theirs))
 
     return computed
+
+
+def _for_metric(metric: Metric[S], sample: S, levels: Levels) -> Levels:
+    """Hide the counts of restricted levels, and so round their values, if a metric may disclose any."""
+    return replace(levels, counts_shown=False) if sample.restricted and metric.discloses is None else levels
 
 
 def _pairs(metric: Metric[S]) -> bool:

@@ -12,8 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy import special
 
 from clingate.core.disclosure import is_small
+from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, undefined
 from clingate.stats.binomial import (
     Rate,
@@ -22,7 +24,7 @@ from clingate.stats.binomial import (
     paired_proportion_change,
     proportion,
 )
-from clingate.stats.bootstrap import Bootstrap, Draws, Floats, as_draws, ratio
+from clingate.stats.bootstrap import ALPHA, Bootstrap, Draws, Floats, as_draws, ratio
 from clingate.stats.intervals import Bounds, across_seeds, from_draws, shrinking
 
 NOTHING_SCORED = "No item was scored."
@@ -48,6 +50,62 @@ class Units:
 
     def counted(self, estimate: Estimate, items: NDArray[np.bool_] | np.bool_) -> Estimate:
         return estimate.updated(n=int(items.sum()), patients=self.count(items))
+
+
+def mean(values: ArrayLike, patients: ArrayLike | None = None) -> Estimate:
+    """Estimate the mean of numbers on any scale, with an interval that allows for skew and repeat patients.
+
+    The interval spans both Student's and the bootstrap-t. With fewer than 30 patients, or with values that do
+    not vary, there is none, and the mean passes only a gate that decides on the estimate. Values that are all
+    0 or 1 get the exact interval of `share`.
+
+    Parameters
+    ----------
+    values
+        A number for each row. None may be missing: a failure must be counted, not left out.
+    patients
+        Each row's patient. Without it, each row is one.
+
+    Examples
+    --------
+    >>> mean(rows["days_in_hospital"], rows["mrn"])
+    """
+    numbers = np.asarray(pd.to_numeric(pd.Series(values), errors="coerce"), dtype=float)
+    if not len(numbers):
+        return undefined("There are no rows.")
+    if not np.isfinite(numbers).all():
+        raise InputError("A mean needs a finite number for every row, with none missing.")
+    units = Units.of(np.arange(len(numbers)) if patients is None else patients)
+    if len(units.codes) != len(numbers) or (units.codes < 0).any():
+        raise InputError("A mean needs one patient for every row, with none missing.")
+    if _is_binary(numbers):
+        return mean_score(numbers[None], units)
+    # The mean of two values restates how many rows have each.
+    counts = np.unique(numbers, return_counts=True)[1]
+    estimate = _studentized(numbers, units).updated(withheld=len(counts) == 2 and is_small(*counts))
+    return units.counted(estimate, np.ones(len(numbers), bool))
+
+
+def _studentized(numbers: Floats, units: Units) -> Estimate:
+    value, bootstrap = float(numbers.mean()), units.bootstrap
+    residuals = np.bincount(bootstrap.unit_of_row, (numbers - value) / (numbers.std() or 1))
+    if bootstrap.units < FEW_UNITS or not (np.abs(residuals) > 1e-9).any():
+        return Estimate(
+            value=value, method="too few patients, or too little spread, for an interval", thin=True
+        )
+    sizes = np.bincount(bootstrap.unit_of_row)
+    total, rows, squares, cross, rows_squared = bootstrap.weigh(
+        np.stack([residuals, sizes, residuals**2, residuals * sizes, sizes**2])
+    )
+    shift = total / rows
+    errors = np.sqrt(np.maximum(squares - 2 * shift * cross + shift**2 * rows_squared, 1e-12)) / rows
+    count = bootstrap.units
+    student = float(special.stdtrit(count - 1, 1 - ALPHA / 2)) * math.sqrt(count / (count - 1))
+    lower, upper = np.quantile((shift / errors)[1:], [ALPHA / 2, 1 - ALPHA / 2])
+    error = errors[0] * numbers.std()
+    low, high = value - max(upper, student) * error, value + max(-lower, student) * error
+    method = "bootstrap-t by patient, at least Student's t"
+    return Estimate(value=value, low=low, high=high, method=method, outlook=shrinking(value, low, high))
 
 
 def rate_of(scores: Floats, units: Units) -> Rate:
