@@ -89,7 +89,7 @@ def mean(values: ArrayLike, patients: ArrayLike | None = None) -> Estimate:
 def _studentized(numbers: Floats, units: Units) -> Estimate:
     value, bootstrap = float(numbers.mean()), units.bootstrap
     residuals = np.bincount(bootstrap.unit_of_row, (numbers - value) / (numbers.std() or 1))
-    if bootstrap.units < FEW_UNITS or not (np.abs(residuals) > 1e-9).any():
+    if bootstrap.units < FEW_UNITS or not (np.ptp(numbers) and (np.abs(residuals) > 1e-9).any()):
         return Estimate(
             value=value, method="too few patients, or too little spread, for an interval", thin=True
         )
