@@ -16,29 +16,28 @@ import psutil
 
 from clingate.measure.metric import Metric
 
-# Time and memory, as measured when a run was computed.
-
 TRAINING_SECONDS = Metric(
     name="training_seconds",
+    label="training seconds",
     dimension="efficiency",
     better="lower",
     meaning="Seconds to train one model.",
 )
 LATENCY_MS = Metric(
     name="latency_ms",
+    label="latency (ms)",
     dimension="efficiency",
     better="lower",
     meaning="The median milliseconds for one patient or query, input preparation included, after a warm-up.",
 )
 PEAK_MEMORY_MB = Metric(
     name="peak_memory_mb",
+    label="peak memory (MB)",
     dimension="efficiency",
     better="lower",
     meaning="The most memory that training, or running a language model, added: megabytes on host and GPU.",
 )
 
-
-# Measuring the time and memory that a piece of work takes.
 
 _SAMPLE_SECONDS = 0.01
 _WARM_UP_CALLS = 3
@@ -47,13 +46,15 @@ _Item = TypeVar("_Item")
 
 @dataclass
 class Cost:
+    """The time and the memory that a piece of work took."""
+
     seconds: float = 0.0
     added_bytes: int = 0
 
 
 @contextmanager
 def measured() -> Iterator[Cost]:
-    """Wall time, and the greatest rise in resident memory. Both are filled in when the block ends."""
+    """Measure wall time and the greatest rise in resident memory. Both are filled in when the block ends."""
     _return_free_memory()
     cost, process, finished = Cost(), psutil.Process(), threading.Event()
     before = process.memory_info().rss
@@ -78,6 +79,7 @@ def measured() -> Iterator[Cost]:
 
 
 def latencies_ms(call: Callable[[_Item], object], items: Sequence[_Item]) -> list[float]:
+    """Time one call for each item, after a warm-up on the first."""
     times = []
     for item in [*list(items[:1]) * _WARM_UP_CALLS, *items]:
         start = time.perf_counter()
@@ -87,7 +89,7 @@ def latencies_ms(call: Callable[[_Item], object], items: Sequence[_Item]) -> lis
 
 
 def _return_free_memory() -> None:
-    """Otherwise work that reuses an earlier model's memory would seem to need none."""
+    """Hand free memory back, or work that reuses an earlier model's would seem to need none."""
     gc.collect(1)
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

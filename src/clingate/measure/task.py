@@ -29,9 +29,20 @@ UNSLICED = ""
 
 @dataclass(frozen=True)
 class Context:
-    """The circumstances of an evaluation. `metrics` are those that the suite adds of its own.
+    """The circumstances of an evaluation, which clingate gives to a task.
 
-    `access` is for opening language models. It has no store while cases are only being planned.
+    Parameters
+    ----------
+    profile, root, limit
+        Which data to use, the folder from which relative paths start, and the most test items to use.
+    metrics
+        Those that the suite adds of its own.
+    access
+        The terms for opening language models. It has no store while cases are only being planned.
+
+    Examples
+    --------
+    >>> path = context.root / scenario.data[context.profile]
     """
 
     profile: Profile
@@ -45,10 +56,24 @@ class Context:
 class Dataset(Generic[Content]):
     """A scenario's data, ready for its systems.
 
-    `digest` identifies the items and their split, and must match a baseline's. `key` covers whatever
-    else in the scenario changes a run. `facts` and `notes` go into reports, which repeat a note made by
-    `warning` beside the verdict. `origin` overrides the scenario's. `external_sites` are the sites that are
-    data sets of their own.
+    Parameters
+    ----------
+    content
+        Whatever `Task.run` needs.
+    title, credit, facts, notes
+        What reports say of the data. They repeat a note made by `warning` beside the verdict.
+    digest
+        A hash of the items and their split, which must match a baseline's.
+    key
+        Whatever else in the scenario changes a run.
+    origin
+        Whether the data is real, in place of what the scenario says.
+    external_sites
+        The sites that are data sets of their own.
+
+    Examples
+    --------
+    >>> Dataset(table, title="Patients to dose", digest=hashlib.sha256(path.read_bytes()).hexdigest())
     """
 
     content: Content
@@ -64,9 +89,18 @@ class Dataset(Generic[Content]):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evidence:
-    """What a metric is computed from.
+    """The runs that a measure is computed from.
 
-    `comparison` is the run of the system's `compare_to`, and `further` is the measure's further run.
+    Parameters
+    ----------
+    run, comparison, further
+        The system's own run, that of its `compare_to` if the measure `compares`, and its further run.
+    restricted
+        Whether small counts must be hidden.
+
+    Examples
+    --------
+    >>> share(evidence.run.table["safe"], evidence.run.table["mrn"])
     """
 
     run: Run
@@ -90,17 +124,40 @@ class FurtherRun:
 
 @dataclass(frozen=True, kw_only=True)
 class Measure:
-    """One pytest case of a system: a metric, perhaps `of` another and for one `slice`.
+    """One pytest case of a system: a metric, and how to compute it from the system's run.
 
-    With `by`, the slices are the levels of that column. `dimension` overrides the metric's own.
-    `change` gives the paired difference from a baseline's evidence; without it the two intervals are
-    combined. `attack` names the attack that it relies on: where a control is `caught_by` a measure
-    of the same attack and is missed, this one cannot pass. Where the attack takes a form that
-    depends on the system, `variant` names it, and only controls of that form count. A measure with a
-    `further` run is costly, so a reference or a control gets it only by naming its metric. One
-    that reads or writes files beside its run must not be `cached`, and is computed in every evaluation.
-    A measure cannot pass while a gate on a metric that it `rests_on` does not, waived or not.
-    Without `has_change`, it is not compared with a baseline.
+    Parameters
+    ----------
+    metric, of, slice, dimension
+        Where its cell lies: a wrapper is `of` another metric, and `dimension` overrides the metric's own.
+    compute
+        Gives an estimate from the evidence, or with `by` one for each slice.
+    by
+        The column whose levels are its slices.
+    exhibits
+        Gives plots and tables, which go into reports as they are.
+    change, has_change
+        Gives the paired difference from a baseline's evidence; without it the two intervals are combined.
+        Unless it `has_change`, it is not compared with a baseline at all.
+    compares
+        Whether it needs the run of the system's `compare_to`.
+    further
+        A costly run that it also needs. A reference or a control gets it only by naming its metric.
+    attack, variant
+        The attack that it relies on. If a control `caught_by` the same attack is missed, it cannot pass.
+        Where the attack's form depends on the system, `variant` names it, and only such controls count.
+    rests_on, despite
+        It cannot pass while a gate on these metrics, or on its task's `coverage`, does not, waived or not.
+        `despite` lists the coverage of items that it does not read.
+    cached
+        False if it reads or writes files beside its run, so that it is computed in every evaluation.
+    gating
+        An "explicit" measure is gated only by a rule that names its `of`, or else a slice. One "on request"
+        is not even measured without such a gate. Only candidates get either.
+
+    Examples
+    --------
+    >>> Measure(metric=SAFE_SHARE, compute=lambda evidence: share(evidence.run.table["safe"]))
     """
 
     metric: Metric
@@ -128,19 +185,38 @@ def by_slice(finding: Finding) -> dict[str, Estimate]:
 
 
 def source_name(*data: object) -> str:
-    """The first's name if all are named sources. Anything else is the user's own."""
-    return str(data[0]) if all(isinstance(each, str) for each in data) else OWN_DATA
+    """Name a scenario's data by its first source. Unless all are named sources, it is the user's own."""
+    return str(data[0]) if all(isinstance(source, str) for source in data) else OWN_DATA
 
 
 @dataclass(frozen=True, kw_only=True)
 class Task(Generic[Spec, Content]):
     """A kind of evaluation, which a scenario names in its `task` key.
 
-    `sensitivity` and `measures` are called at collection, so they must read no data. `run` gets the
-    seeds to use. Data is taken to be restricted unless `sensitivity` says otherwise. `source` names
-    the data for the `data` key of gates and waivers. Where a task `takes_language_model`, --eval-model
-    replaces the candidates of its scenarios. Where it `takes_judge`, --eval-judge replaces their
-    `judge` with a list of SPECs. `about` is what reports say of it.
+    Parameters
+    ----------
+    name, scenario, metrics
+        Its name, the class of its scenarios' keys, and every metric that its measures have.
+    measures
+        Lists a system's measures. It is called at collection, so it must read no data.
+    prepare
+        Reads a scenario's data.
+    run
+        Makes a system's run from the data's content, with the seeds to use and a function to report progress.
+    sensitivity, source
+        Whether the data is restricted, as it is by default, and its name for the `data` key of gates and
+        waivers. They too must read no data.
+    takes_language_model, takes_judge
+        Whether --eval-model replaces its candidates, and --eval-judge its `judge`, with a list of SPECs.
+    coverage
+        Its metrics that are shares of the items scored. Every other measure rests on them: it cannot pass
+        while their gates do not, or while one with no gate is below 0.98.
+    about
+        What reports say of it.
+
+    Examples
+    --------
+    >>> Task(name="dosing", scenario=Scenario, metrics=(SAFE,), prepare=read, run=run, measures=measures)
     """
 
     name: str
@@ -157,8 +233,7 @@ class Task(Generic[Spec, Content]):
     about: TaskInfo = field(default_factory=TaskInfo, compare=False, repr=False)
 
 
-# How a check of a user's files states its scenario, in place of a YAML file and pytest's fixtures.
-
+# A check of a user's files states its scenario with these, in place of a YAML file and pytest's fixtures.
 CANDIDATE = SystemEntry(fixture="")
 
 
@@ -188,6 +263,7 @@ class CheckScenario(Scenario):
 
     @property
     def check(self) -> Check:
+        """The check that this scenario states."""
         check: Check = next(iter(self.data.values()))
         return check
 
@@ -214,11 +290,11 @@ def check_task(
 
 
 def given(output: object) -> System:
-    """The recipe of a system that is known only by its output, which `factory` returns."""
+    """Make the recipe of a system that is known only by its output, which `factory` returns."""
     return System(lambda: output, stored=False)
 
 
 def given_run(_content: object, system: System, _seeds: range, _progress: Progress) -> Run:
-    """`Task.run` for a system whose given output is already a run."""
+    """Serve as `Task.run` for a system whose given output is already a run."""
     run: Run = system.factory()
     return run

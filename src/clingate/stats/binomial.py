@@ -1,4 +1,7 @@
-"""Intervals for proportions, and for the widest gap between groups' rates."""
+"""Intervals for proportions, and for the widest gap between groups' rates.
+
+Bootstrap quantiles collapse at 0% and 100%; these do not.
+"""
 
 from __future__ import annotations
 
@@ -16,9 +19,9 @@ from clingate.core.estimate import Estimate, Projection, undefined
 from clingate.stats.bootstrap import ALPHA, DATA_FACTORS, POWER, Z_POWER, Floats, Z
 from clingate.stats.intervals import shrinking
 
-# Intervals for proportions. Bootstrap quantiles collapse at 0% and 100%; these do not.
-
 _FEW_PATIENTS = 10
+_SIMULATIONS = 200
+_MOST_GROUPS_SIMULATED = 30
 
 
 class Rate(NamedTuple):
@@ -30,16 +33,19 @@ class Rate(NamedTuple):
 
     @property
     def value(self) -> float:
+        """The share itself."""
         return self.hits / self.rows
 
 
 def clopper_pearson(hits: float, trials: float) -> tuple[float, float]:
+    """Give the exact 95% interval of a proportion. The counts need not be whole."""
     low = special.betaincinv(hits, trials - hits + 1, ALPHA / 2) if hits > 0 else 0.0
     high = special.betaincinv(hits + 1, trials - hits, 1 - ALPHA / 2) if hits < trials else 1.0
     return float(low), float(high)
 
 
 def wilson(rate: ArrayLike, trials: ArrayLike, z: float = Z) -> tuple[Floats, Floats]:
+    """Give Wilson's interval for each of several proportions."""
     p, n = np.asarray(rate, dtype=float), np.asarray(trials, dtype=float)
     centre = p + z**2 / (2 * n)
     spread = z * np.sqrt(p * (1 - p) / n + z**2 / (4 * n**2))
@@ -48,23 +54,27 @@ def wilson(rate: ArrayLike, trials: ArrayLike, z: float = Z) -> tuple[Floats, Fl
 
 
 def clustered_rate(hit: NDArray[np.bool_], patients: NDArray[np.intp]) -> Rate:
-    """The rate over rows, discounted for rows that share a patient. There must be at least one row."""
-    rows_each = np.bincount(patients)
-    hits_each = np.bincount(patients, hit)[rows_each > 0]
-    rows_each = rows_each[rows_each > 0]
+    """Count a rate over rows, discounted for rows that share a patient. There must be at least one row."""
+    rows_by_patient = np.bincount(patients)
+    hits_by_patient = np.bincount(patients, hit)[rows_by_patient > 0]
+    rows_by_patient = rows_by_patient[rows_by_patient > 0]
     hits, rows = int(hit.sum()), len(hit)
-    if len(rows_each) == rows:
+    if len(rows_by_patient) == rows:
         return Rate(hits, rows, rows)
     p = hits / rows
     # The variance that the patient bootstrap tends to, without its Monte Carlo error.
-    variance = float(np.sum((hits_each - p * rows_each) ** 2)) / rows**2
+    variance = float(np.sum((hits_by_patient - p * rows_by_patient) ** 2)) / rows**2
     effective = min(rows, p * (1 - p) / variance) if variance > 0 else rows
-    if min(np.count_nonzero(hits_each), np.count_nonzero(rows_each - hits_each)) < _FEW_PATIENTS:
-        effective = min(effective, len(rows_each))
+    if (
+        min(np.count_nonzero(hits_by_patient), np.count_nonzero(rows_by_patient - hits_by_patient))
+        < _FEW_PATIENTS
+    ):
+        effective = min(effective, len(rows_by_patient))
     return Rate(hits, rows, effective)
 
 
 def proportion(rate: Rate) -> Estimate:
+    """Estimate a rate, with the exact interval for its effective number of rows."""
     p, n = rate.value, rate.effective_rows
     low, high = clopper_pearson(p * n, n)
 
@@ -79,7 +89,19 @@ def proportion(rate: Rate) -> Estimate:
 
 
 def share(hits: ArrayLike, patients: ArrayLike | None = None) -> Estimate:
-    """The share of true values, with an exact interval that allows for rows of the same patient."""
+    """Estimate the share of true values, with an exact interval that allows for rows of the same patient.
+
+    Parameters
+    ----------
+    hits
+        True or false for each row, with none missing.
+    patients
+        Each row's patient. Without it, each row is one.
+
+    Examples
+    --------
+    >>> share(rows["dose"] <= rows["safe_dose"], rows["mrn"])
+    """
     hit = np.asarray(hits)
     if not len(hit):
         return undefined("There are no rows.")
@@ -93,24 +115,19 @@ def share(hits: ArrayLike, patients: ArrayLike | None = None) -> Estimate:
 def paired_proportion_change(
     gains: float, losses: float, pairs: float, effective: float
 ) -> tuple[float, float]:
-    """Agresti and Min's interval for a paired difference, which keeps a width when no item changed."""
+    """Give Agresti and Min's interval for a paired difference, which has a width if no item changed."""
     worth = effective / pairs
     g, h = (gains * worth + 1) / (effective + 2), (losses * worth + 1) / (effective + 2)
     spread = Z * math.sqrt((g + h - (g - h) ** 2) / (effective + 2))
     return g - h - spread, g - h + spread
 
 
-# The widest gap between groups' rates, with an interval that can reach zero.
-#
-# The largest of several differences is biased upward, so bootstrap quantiles would almost never cover a true
-# gap of 0. Newcombe's interval for each pair does, with a Bonferroni correction on the low side.
-
-_SIMULATIONS = 200
-_MOST_GROUPS_SIMULATED = 30
-
-
 def widest_gap(*families: Sequence[Rate]) -> Estimate:
-    """The largest range within any family of rates. Each family needs two groups or more."""
+    """Estimate the largest range within any family of rates. Each family needs two groups or more.
+
+    The largest of several differences is biased upward, so bootstrap quantiles would almost never cover a true
+    gap of 0. Newcombe's interval for each pair does, with a Bonferroni correction on the low side.
+    """
     rates = [np.array([rate.value for rate in family]) for family in families]
     sizes = [np.array([rate.effective_rows for rate in family]) for family in families]
     value = max(float(np.ptp(family)) for family in rates)
@@ -128,7 +145,7 @@ def widest_gap(*families: Sequence[Rate]) -> Estimate:
 
 
 def _limits(rates: Sequence[Floats], sizes: Sequence[Floats]) -> tuple[Floats, Floats]:
-    """Groups lie along the last axis; any axes before it are kept."""
+    """Give the ends of the widest gap. Groups lie along the last axis; any axes before it are kept."""
     pairs = sum(len(n) * (len(n) - 1) for n in sizes)
     corrected = float(special.ndtri(1 - ALPHA / (2 * pairs)))
     lows, highs = [], []
@@ -142,7 +159,7 @@ def _limits(rates: Sequence[Floats], sizes: Sequence[Floats]) -> tuple[Floats, F
 
 
 def _simulated_outlook(rates: Sequence[Floats], sizes: Sequence[Floats]) -> tuple[Projection, ...]:
-    """The bias shrinks along with the width, so larger studies are simulated from the observed rates."""
+    """Simulate larger studies from the observed rates, since the bias shrinks along with the width."""
     generator = np.random.default_rng(0)
     outlook = []
     for factor in DATA_FACTORS:

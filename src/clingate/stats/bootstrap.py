@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# The confidence level and the constants that follow from it.
-
 Floats = NDArray[np.float64]
 
 ALPHA = 0.05
@@ -20,9 +18,6 @@ POWER = 0.8
 Z_POWER = 0.8416212335729143
 # The multiples of the present data for which an interval is projected.
 DATA_FACTORS = (1.5, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 100.0)
-
-
-# The patient bootstrap, as weights that every metric of a run shares.
 
 REPLICATES = 2000
 # Beyond this, patients are dealt at random into this many blocks and the blocks are resampled. That
@@ -60,7 +55,7 @@ class Bootstrap:
         seed: int = 0,
         max_units: int = MAX_UNITS,
     ) -> Bootstrap:
-        """`patients` numbers each row's patient from 0, with no gaps."""
+        """Plan the resamples of rows. `patients` numbers each row's patient from 0, with no gaps."""
         count = int(patients.max(initial=0)) + 1
         if count <= max_units:
             return cls(patients, count, False, replicates, seed)
@@ -69,35 +64,37 @@ class Bootstrap:
 
     @property
     def method(self) -> str:
+        """Its name in a cell."""
         return f"patient bootstrap in {self.units:,} blocks" if self.pooled else "patient bootstrap"
 
     def take(self, rows: NDArray[np.intp]) -> Bootstrap:
-        """The same resamples for some of the rows, so that slices stay paired with the whole."""
+        """Keep the same resamples for some of the rows, so that slices stay paired with the whole."""
         return replace(self, unit_of_row=self.unit_of_row[rows])
 
     def panels(self) -> Iterator[Panel]:
-        """Unit-by-replicate weights. The first panel is the observed sample, in double precision."""
+        """Give the weights of units by replicate. The first panel is the observed sample, in doubles."""
         yield np.ones((self.units, 1))
         yield from _multinomial_panels(self.units, self.replicates, self.seed)
 
     def sums(self, *columns: NDArray[Any]) -> Floats:
-        """Each column's weighted sum, as a row: the observed sum first, then one for each replicate."""
+        """Sum each column, as a row: the observed sum first, then one for each replicate."""
         per_unit = np.stack([np.bincount(self.unit_of_row, column, self.units) for column in columns])
         return self.weigh(per_unit)
 
     def weigh(self, per_unit: NDArray[Any]) -> Floats:
-        """As `sums`, for values that are already totalled by unit."""
+        """Sum values that are already totalled by unit, as `sums` does."""
         single = per_unit.astype(np.float32)
         products = [(single if panel.dtype == single.dtype else per_unit) @ panel for panel in self.panels()]
         return np.concatenate(products, axis=1, dtype=np.float64)
 
 
 def as_draws(observed_then_replicates: Floats) -> Draws:
+    """Split a row of `Bootstrap.sums`, or a function of such rows, into its value and its replicates."""
     return Draws(float(observed_then_replicates[0]), observed_then_replicates[1:])
 
 
 def ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
-    """Division in which an empty denominator gives NaN, quietly."""
+    """Divide, with NaN and no warning for an empty denominator."""
     quotient = np.full(numerator.shape, np.nan)
     np.divide(numerator, denominator, out=quotient, where=denominator != 0)
     return quotient

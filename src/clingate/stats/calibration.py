@@ -12,15 +12,16 @@ from scipy import sparse, special
 from clingate.core.estimate import Estimate, Projection
 from clingate.stats.bootstrap import ALPHA, DATA_FACTORS, POWER, Bootstrap, Draws, Floats, Z, as_draws, ratio
 
-# Binned calibration error, with an interval that allows for its upward bias.
-
 BINS = 10
 # Above this variance, a bin's count of events is drawn from the normal distribution.
 _NORMAL_VARIANCE = 25.0
+# Risks of exactly 0 or 1 have no log-odds.
+RISK_FLOOR = 1e-6
+_NEWTON_STEPS = 100
 
 
 def equal_mass_bins(scores: Floats, bins: int = BINS) -> NDArray[np.intp]:
-    """Each score's bin, numbered from 0 with none empty. Tied scores stay together."""
+    """Number each score's bin from 0, with none empty. Tied scores stay together."""
     runs = np.array_split(np.sort(scores), min(bins, len(scores)))
     edges = np.unique([(lower[-1] + upper[0]) / 2 for lower, upper in pairwise(runs)])
     position = np.searchsorted(edges, scores)
@@ -28,6 +29,7 @@ def equal_mass_bins(scores: Floats, bins: int = BINS) -> NDArray[np.intp]:
 
 
 def calibration_error(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Estimate:
+    """Estimate the binned calibration error, with an interval that allows for its upward bias."""
     bin_of_row = equal_mass_bins(scores)
     shape = (int(bin_of_row.max()) + 1, bootstrap.units)
     by_unit = sparse.coo_array((positive - scores, (bin_of_row, bootstrap.unit_of_row)), shape).toarray()
@@ -83,15 +85,8 @@ def _event_count_cdf(risks: Floats) -> Floats:
     return np.cumsum(np.clip(polynomials[0], 0, None))
 
 
-# The logistic recalibration of predicted risks: calibration slope and intercept.
-
-# Risks of exactly 0 or 1 have no log-odds.
-RISK_FLOOR = 1e-6
-_NEWTON_STEPS = 100
-
-
 def slope(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Draws:
-    """The coefficient of the predicted log-odds in a logistic regression of the outcome."""
+    """Resample the coefficient of the predicted log-odds in a logistic regression of the outcome."""
     x = _log_odds(scores)
     x = x - x.mean()
     separated = x[positive].min() >= x[~positive].max() or x[positive].max() <= x[~positive].min()
@@ -106,7 +101,7 @@ def slope(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> 
 
 
 def intercept(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Draws:
-    """Calibration in the large: the shift in log-odds that makes the mean risk right."""
+    """Resample calibration in the large: the shift in log-odds that makes the mean risk right."""
     x = _log_odds(scores)
     (shift,) = _fit(np.ones((len(x), 1)), positive, x)
     fitted = special.expit(shift + x)

@@ -18,7 +18,7 @@ _MOST_UNDEFINED = 0.01
 
 
 def from_draws(per_seed: Sequence[Draws], method: str, bounds: Bounds = UNBOUNDED) -> Estimate:
-    """A percentile interval for one model; for several seeds, a t interval that adds their variance."""
+    """Make a percentile interval for one seed, or for several a t interval that adds their variance."""
     values = np.array([draws.value for draws in per_seed])
     if not np.isfinite(values).all():
         return undefined("The metric is undefined on these data.")
@@ -56,7 +56,7 @@ def from_draws(per_seed: Sequence[Draws], method: str, bounds: Bounds = UNBOUNDE
 
 
 def across_seeds(per_seed: Sequence[Estimate], bounds: Bounds = UNBOUNDED) -> Estimate:
-    """The mean of estimates that have their own kind of interval, widened by the spread between seeds."""
+    """Average estimates that have their own kind of interval, widened by the spread between seeds."""
     for estimate in per_seed:
         if estimate.value is None or len(per_seed) == 1:
             return estimate
@@ -82,7 +82,7 @@ def across_seeds(per_seed: Sequence[Estimate], bounds: Bounds = UNBOUNDED) -> Es
 
 
 def difference(first: Sequence[Draws], second: Sequence[Draws]) -> list[Draws]:
-    """`first` minus `second`, paired by resample, and by seed where both have the same number."""
+    """Subtract `second` from `first`, paired by resample, and by seed where both have the same number."""
     if len(first) == len(second):
         return [_minus(a, b) for a, b in zip(first, second, strict=True)]
     # Otherwise the seeds are independent. Stretch the smaller set so that it carries both variances.
@@ -99,7 +99,7 @@ def difference(first: Sequence[Draws], second: Sequence[Draws]) -> list[Draws]:
 
 
 def unpaired_difference(first: Estimate, second: Estimate) -> Estimate:
-    """`first` minus `second` from their intervals alone, which is wider than a paired one would be."""
+    """Subtract `second` from `first` by their intervals alone, which is wider than pairing would be."""
     if first.value is None or second.value is None:
         return first if first.value is None else second
     value = first.value - second.value
@@ -136,7 +136,7 @@ def widest_gap_of_estimates(*families: Sequence[Estimate]) -> Estimate:
 
 
 def shrinking(value: float, low: float, high: float) -> tuple[Projection, ...]:
-    """The outlook of an interval whose width falls with the square root of the data."""
+    """Project an interval whose width falls with the square root of the data."""
     scales = {factor: (Z + Z_POWER) / Z / math.sqrt(factor) for factor in DATA_FACTORS}
     return tuple(
         Projection(factor, value - (value - low) * scale, value + (high - value) * scale)
@@ -145,11 +145,12 @@ def shrinking(value: float, low: float, high: float) -> tuple[Projection, ...]:
 
 
 def median_of(samples: Sequence[float]) -> Estimate:
+    """Estimate the median of repeated measurements."""
     return quantile_of(samples, 0.5)
 
 
 def quantile_of(samples: Sequence[float], level: float) -> Estimate:
-    """A quantile of repeated measurements, between order statistics where there are enough of them."""
+    """Estimate a quantile of repeated measurements, between order statistics where there are enough."""
     ordered, n = sorted(samples), len(samples)
     value, name = float(np.quantile(ordered, level)), "median" if level == 0.5 else f"{level:.0%} point"
     below, above = (int(np.sum(special.bdtr(np.arange(n), n, p) <= ALPHA / 2)) for p in (level, 1 - level))
@@ -160,7 +161,7 @@ def quantile_of(samples: Sequence[float], level: float) -> Estimate:
 
 
 def mean_of(samples: Sequence[float], bounds: Bounds = UNBOUNDED) -> Estimate:
-    """The mean of one measurement for each seed, with a t interval where there are several."""
+    """Average one measurement for each seed, with a t interval where there are several."""
     if len(samples) == 1:
         return Estimate(value=samples[0], method="measured once")
     points = [Estimate(value=sample, low=sample, high=sample, method="t interval") for sample in samples]
@@ -168,9 +169,10 @@ def mean_of(samples: Sequence[float], bounds: Bounds = UNBOUNDED) -> Estimate:
 
 
 def mean_draws(draws: Sequence[Draws], weights: Sequence[float] | None = None) -> Draws:
+    """Average several statistics that share their resamples."""
     return Draws(
-        float(np.average([each.value for each in draws], weights=weights)),
-        np.average([each.replicates for each in draws], axis=0, weights=weights),
+        float(np.average([part.value for part in draws], weights=weights)),
+        np.average([part.replicates for part in draws], axis=0, weights=weights),
     )
 
 

@@ -42,13 +42,16 @@ class Units:
 
     @classmethod
     def of(cls, names: ArrayLike) -> Units:
+        """Number the units from each item's patient or source."""
         codes = pd.factorize(np.asarray(names))[0]
         return cls(codes, Bootstrap.of(codes))
 
     def count(self, items: NDArray[np.bool_] | np.bool_) -> int:
+        """Count the units of the marked items."""
         return len(np.unique(self.codes[items]))
 
     def counted(self, estimate: Estimate, items: NDArray[np.bool_] | np.bool_) -> Estimate:
+        """Add the numbers of the marked items and of their units to an estimate."""
         return estimate.updated(n=int(items.sum()), patients=self.count(items))
 
 

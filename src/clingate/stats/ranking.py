@@ -1,4 +1,7 @@
-"""Statistics of a ranking: AUROC, average precision and the true-positive rate at a fixed threshold."""
+"""Statistics of a ranking: AUROC, average precision and the true-positive rate at a fixed threshold.
+
+The first two take bootstrap weights, with one sort for all replicates.
+"""
 
 from __future__ import annotations
 
@@ -15,11 +18,9 @@ from clingate.stats.binomial import clopper_pearson
 from clingate.stats.bootstrap import Bootstrap, Draws, Floats, Panel, as_draws, ratio
 from clingate.stats.intervals import shrinking
 
-# AUROC and average precision under bootstrap weights, with one sort for all replicates.
-
 
 def auroc(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Draws:
-    """The chance that a positive row outscores a negative one, with ties counted as half."""
+    """Resample the chance that a positive row outscores a negative one, with ties counted as half."""
     if 2 * positive.sum() > positive.size:
         # The work grows with the distinct scores of one class, so take the rarer.
         positive, scores = ~positive, -scores
@@ -41,7 +42,7 @@ def auroc(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> 
 
 
 def average_precision(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Draws:
-    """Precision at each positive's score, averaged over the positives."""
+    """Resample the precision at each positive's score, averaged over the positives."""
     levels = np.unique(-scores[positive])
     step = np.searchsorted(levels, -scores)
     at_level = _tally(step[positive], bootstrap.unit_of_row[positive], len(levels) + 1, bootstrap)
@@ -50,9 +51,9 @@ def average_precision(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bo
     averages = []
     for weights in bootstrap.panels():
         positives = at_level @ weights
-        found, flagged = _accumulate(positives.copy()), _accumulate(newly_flagged @ weights)
-        precision = found / np.maximum(flagged, 1, out=flagged)
-        averages.append(ratio(np.einsum("jb,jb->b", positives, precision, dtype=np.float64), found[-1]))
+        hits, flagged = _accumulate(positives.copy()), _accumulate(newly_flagged @ weights)
+        precision = hits / np.maximum(flagged, 1, out=flagged)
+        averages.append(ratio(np.einsum("jb,jb->b", positives, precision, dtype=np.float64), hits[-1]))
     return as_draws(np.concatenate(averages))
 
 
@@ -73,20 +74,17 @@ def _accumulate(panel: Panel) -> Panel:
     return runs.reshape(panel.shape)
 
 
-# The true-positive rate at a fixed false-positive rate.
-
-
 def threshold_at(negatives: Floats, fpr: float) -> float:
-    """The lowest score that at most `fpr` of the negatives exceed."""
+    """Find the lowest score that at most `fpr` of the negatives exceed."""
     allowed = min(math.floor(fpr * len(negatives) + 1e-9), len(negatives) - 1)
     return float(np.partition(negatives, -1 - allowed)[-1 - allowed])
 
 
 def tpr_at_fpr(positives: Floats, negatives: Floats, fpr: float) -> Estimate:
-    """The highest rate that keeps within `fpr`, ties kept together. Rows must be independent.
+    """Estimate the highest true-positive rate that keeps within `fpr`, ties kept together.
 
-    The interval adds, in quadrature, the exact interval of the rate and the effect of not knowing
-    the threshold, which is itself a sample quantile.
+    Rows must be independent. The interval adds, in quadrature, the exact interval of the rate and the effect
+    of not knowing the threshold, which is itself a sample quantile.
     """
     rates = (fpr, *clopper_pearson(fpr * len(negatives), len(negatives)))
     hits = [int(np.sum(positives > threshold_at(negatives, rate))) for rate in rates]
