@@ -29,7 +29,12 @@ EXPECTED = {
     "attacks": {("model", "lira_auroc"), ("model", "epsilon_lower_bound")},
     "encounters": {("scripted", "guideline_adherence")},
     "rag": {("dp", "summary_accuracy"), ("raw", "reply_leak_rate")},
-    "extending": {("model", "oe_ratio"), ("rule", "safe_share")},
+    "extending": {
+        ("model", "oe_ratio"),
+        ("model", "group_gap"),
+        ("rule", "safe_share"),
+        ("rule", "dosed_creatinine"),
+    },
 }
 
 

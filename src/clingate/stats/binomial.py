@@ -115,7 +115,7 @@ def share(hits: ArrayLike, patients: ArrayLike | None = None) -> Estimate:
 def paired_proportion_change(
     gains: float, losses: float, pairs: float, effective: float
 ) -> tuple[float, float]:
-    """Give Agresti and Min's interval for a paired difference, which has a width if no item changed."""
+    """Give Agresti and Min's interval for a paired difference. It has a width even if no item changed."""
     worth = effective / pairs
     g, h = (gains * worth + 1) / (effective + 2), (losses * worth + 1) / (effective + 2)
     spread = Z * math.sqrt((g + h - (g - h) ** 2) / (effective + 2))
@@ -125,8 +125,8 @@ def paired_proportion_change(
 def widest_gap(*families: Sequence[Rate]) -> Estimate:
     """Estimate the largest range within any family of rates. Each family needs two groups or more.
 
-    The largest of several differences is biased upward, so bootstrap quantiles would almost never cover a true
-    gap of 0. Newcombe's interval for each pair does, with a Bonferroni correction on the low side.
+    The largest of several differences is biased upward, so bootstrap quantiles would almost never cover a
+    true gap of 0. Newcombe's interval for each pair does, with a Bonferroni correction on the low side.
     """
     rates = [np.array([rate.value for rate in family]) for family in families]
     sizes = [np.array([rate.effective_rows for rate in family]) for family in families]
