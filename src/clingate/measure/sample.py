@@ -39,12 +39,13 @@ class Counts(NamedTuple):
 class Perturbed(Generic[S]):
     """The same rows as they are and as altered, and the `share` of the `total` of `noun` that changed.
 
-    A `diluted` drop is a mean over all rows, to which the unchanged ones add nothing.
+    A `diluted` drop is a mean over all rows, to which the unchanged ones add nothing. The share is None
+    where another tool altered the rows and did not say.
     """
 
     original: S
     altered: S
-    share: float
+    share: float | None
     total: int
     noun: str = "rows"
     description: str = ""

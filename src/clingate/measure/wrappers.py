@@ -196,7 +196,7 @@ def drop(
         perturbed = sample.perturbed(worst_of or [perturbation], worst_case=bool(worst_of))
         if isinstance(perturbed, Estimate):
             return perturbed
-        if not perturbed.share:
+        if perturbed.share == 0:
             advice = "If it cannot apply to this data, leave it out of the scenario."
             return undefined(f"It changed no {perturbed.noun.removesuffix('s')}. {advice}")
         result = loss(metric, perturbed.original, perturbed.altered)
@@ -386,6 +386,8 @@ def _sites(sample: Sample, _column: str) -> Levels | Estimate:
 def _reach(perturbed: Perturbed[S], drop: Estimate) -> str:
     """Say how many rows a perturbation changed, since a drop is small where few were."""
     share, noun, restricted = perturbed.share, perturbed.noun, perturbed.original.restricted
+    if share is None:
+        return ""
     if restricted and is_small(round(share * perturbed.total), round((1 - share) * perturbed.total)):
         return f"It changed {'few' if share < 0.5 else 'nearly all'} {noun}."
     text = f"It changed {share_text(share)} of {noun}"
