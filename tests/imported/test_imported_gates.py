@@ -53,11 +53,18 @@ def test_errors_and_empty_replies_block_a_passing_mean(samples, imported, lm_eva
         "inspect", next(samples.glob("*/*_errored_*")), gates=[{"metric": "accuracy", "min": 0}]
     )
     assert result.cells["errored", "scored_fraction", None]["value"] == 9 / 12
-    assert (result.cells["errored", "accuracy", "match"]["verdict"], result.status) == ("pass", 1)
+    assert (result.cells["errored", "accuracy", "match"]["verdict"], result.status) == ("not_estimable", 1)
     silent = imported(
         "lm-eval", lm_eval_output("m", {"exam": GOOD}, text=""), gates=[{"metric": "acc", "min": 0}]
     )
     assert (silent.cells["exam", "scored_fraction", None]["value"], silent.status) == (0, 1)
+
+
+@pytest.mark.parametrize(("least", "verdict", "status"), [(0.7, "pass", 0), (0.8, "not_estimable", 1)])
+def test_a_score_rests_on_the_gate_on_scored_fraction(samples, imported, least, verdict, status):
+    gates = [{"metric": "accuracy", "min": 0}, {"metric": "scored_fraction", "min": least}]
+    result = imported("inspect", next(samples.glob("*/*_errored_*")), gates=gates)
+    assert (result.cells["errored", "accuracy", "match"]["verdict"], result.status) == (verdict, status)
 
 
 @pytest.mark.parametrize("fault", [{"resps": [["", ""]], "acc": 1}, {"acc": "nan"}, {}])

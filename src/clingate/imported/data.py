@@ -1,4 +1,7 @@
-"""One model's results on one benchmark, and reading the JSON of the tools that make them."""
+"""One model's results on one benchmark, and reading the JSON of the tools that make them.
+
+The JSON holds the text of the items, so no error quotes it, and the results keep none of it.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +21,13 @@ from clingate.core.errors import InputError
 from clingate.core.vocabulary import Better, Dimension
 from clingate.stats.bootstrap import Floats
 
-# One model's results on one benchmark, whichever tool made them. They hold no text of any item.
-
 # Some metrics are summed in single precision.
 _TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Score:
-    """`values` has a row for each trial and a column for each item, with NaN where there is no score.
+    """One metric's `values`: a row for each trial, a column for each item, and NaN where there is none.
 
     A score that is no mean has only the tool's own figure, `reported`. A `perturbed` score is the same
     metric on altered items; it is `unaltered` if the perturbation found nothing to change in any.
@@ -43,16 +44,22 @@ class Score:
     unaltered: bool = False
 
     @property
+    def item_weights(self) -> Floats:
+        """The weight of each of the `values`, which is 0 where there is no score."""
+        assert self.values is not None
+        return np.where(np.isnan(self.values), 0.0, 1.0 if self.weights is None else self.weights)
+
+    @property
     def mean(self) -> float:
-        """Over each trial's items, and then over the trials."""
+        """The mean over each trial's items, and then over the trials."""
         if self.values is None:
             return math.nan
-        weights = np.where(np.isnan(self.values), 0.0, 1.0 if self.weights is None else self.weights)
-        sums, totals = np.nansum(self.values * weights, axis=1), weights.sum(axis=1)
+        sums, totals = np.nansum(self.values * self.item_weights, axis=1), self.item_weights.sum(axis=1)
         return float(np.mean(sums[totals > 0] / totals[totals > 0])) if totals.any() else math.nan
 
     @property
     def agrees(self) -> bool:
+        """Whether that mean is the figure that the tool reported."""
         return self.reported is not None and math.isclose(
             self.mean, self.reported, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE / 1000
         )
@@ -60,7 +67,7 @@ class Score:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Benchmark:
-    """`items` are fingerprints. Of the `asked` attempts, `failed` gave no score that can be trusted.
+    """One model's scores on `items`, which are fingerprints. Of the `asked` attempts, `failed` were lost.
 
     `parts` numbers each item's task, in a group of tasks. `narrowed` says how the run fell short of the
     whole benchmark. A `detailed` score may be named after the items' own data.
@@ -77,16 +84,16 @@ class Benchmark:
     parts: Sequence[int] | None = None
     narrowed: str = ""
     notes: Sequence[str] = ()
-    detailed: Sequence[Score] = field(default_factory=tuple)
+    detailed: Sequence[Score] = ()
 
 
 def item_key(*parts: object) -> str:
-    """From the item's id and content, so that another question under the same id is another item."""
+    """Hash an item's id and content, so that another question under the same id is another item."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def verified(score: Score, source: str, tool: str) -> Score:
-    """For a score that the tool calls a mean. The numbers are not quoted, as they may give a small count."""
+    """Check a score that the tool calls a mean. The error quotes no number, which may give a small count."""
     if not score.agrees:
         where = f" [{score.slice}]" if score.slice else ""
         raise InputError(
@@ -97,14 +104,14 @@ def verified(score: Score, source: str, tool: str) -> Score:
 
 
 def first_that_agrees(*forms: Score) -> Score:
-    """For a score that may or may not be a mean. If no form of it is, only the tool's figure is kept."""
+    """Pick the form of a score whose mean is the tool's figure. If none is, keep only that figure."""
     first = forms[0]
     bare = Score(first.metric, first.slice, first.reported, better=first.better, dimension=first.dimension)
     return next((form for form in forms if form.agrees), bare)
 
 
 def number(value: object) -> float | None:
-    """A finite number or truth value, perhaps as text, which is how lm-eval writes most of numpy's types."""
+    """Read a finite number or truth value, perhaps from text, as lm-eval writes most of numpy's types."""
     if isinstance(value, str):
         with suppress(ValueError):
             value = float({"true": "1", "false": "0"}.get(value.lower(), value))
@@ -112,15 +119,12 @@ def number(value: object) -> float | None:
 
 
 def name_of(text: str) -> str:
-    """In the characters that scenarios, systems and metrics may have."""
+    """Spell a name in the characters that scenarios, systems and metrics may have."""
     return re.sub(r"[^A-Za-z0-9_-]+", "-", text).strip("-") or "unnamed"
 
 
-# Reading other tools' JSON. No error quotes it, since it holds the text of the items.
-
-
-def found_in(path: Path, *patterns: str) -> list[Path]:
-    """The file itself, or the files at any depth of a folder that match."""
+def files_in(path: Path, *patterns: str) -> list[Path]:
+    """List the file itself, or the files that match at any depth of a folder."""
     if not path.exists():
         raise InputError(f"{path}: There is no such file or folder.")
     if not path.is_dir():
@@ -130,11 +134,13 @@ def found_in(path: Path, *patterns: str) -> list[Path]:
 
 
 def read_json(path: Path) -> Any:
+    """Read a file of JSON."""
     with opening(path):
         return parsed(path.read_bytes(), str(path))
 
 
 def read_json_lines(path: Path) -> Iterator[Any]:
+    """Read a file with a JSON value on each line."""
     with opening(path), path.open("rb") as stream:
         for number, line in enumerate(stream, start=1):
             if line.strip():
@@ -142,6 +148,7 @@ def read_json_lines(path: Path) -> Iterator[Any]:
 
 
 def parsed(content: bytes, source: str, line: int | None = None) -> Any:
+    """Parse JSON, or raise an error that gives only its place."""
     try:
         return json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -152,6 +159,7 @@ def parsed(content: bytes, source: str, line: int | None = None) -> Any:
 
 @contextmanager
 def opening(path: Path) -> Iterator[None]:
+    """Turn a failure to read a file into one message."""
     try:
         yield
     except OSError as error:

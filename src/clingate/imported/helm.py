@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clingate.core.about import warning
 from clingate.core.errors import InputError
 from clingate.core.vocabulary import Better, Dimension
 from clingate.imported.data import (
     Benchmark,
     Score,
-    found_in,
+    files_in,
     item_key,
     number,
     read_json,
@@ -25,7 +26,7 @@ from clingate.imported.data import (
 )
 from clingate.stats.bootstrap import Floats
 
-TOOL = "HELM"
+_TOOL = "HELM"
 _SPEC, _PER_ITEM, _STATS = "run_spec.json", "per_instance_stats.json", "stats.json"
 # helm-run writes the first. helm-summarize adds the second, and published runs may have only that.
 _STATE, _INSTANCES = "scenario_state.json", "instances.json"
@@ -34,7 +35,9 @@ _BOOKKEEPING = re.compile(
     r"num_.*|finish_reason_.*|training_.*|inference_.*|batch_size|prompt_truncated|max_prob|logprob"
     r"|predicted_index|platt_coef|platt_intercept"
 )
+_MODEL_ARGUMENTS = ("model", "model_deployment")
 _TOKENS = "num_output_tokens"
+_TROUBLES = {"finish_reason_length": "replies reached `max_tokens`", "prompt_truncated": "prompts were cut"}
 _FROM_LOGPROBS = ("perplexity", "bits_per_byte", "logprob_per_byte")
 # HELM's files do not say which way is better. The first that matches a name holds.
 _KINDS: tuple[tuple[str, Dimension, Better], ...] = (
@@ -54,7 +57,8 @@ class _Key(NamedTuple):
 
 
 def read_helm(path: Path) -> list[Benchmark]:
-    folders = [file.parent for file in found_in(path, _SPEC)]
+    """Read each run in a folder of HELM's output."""
+    folders = [file.parent for file in files_in(path, _SPEC)]
     if not folders:
         raise InputError(f"{path}: No folder of a HELM run, with its {_SPEC}, is here.")
     benchmarks = []
@@ -75,7 +79,7 @@ def _benchmark(folder: Path, spec: Any, instances: Any, per_instance: Any, stats
         instances = [state["instance"] for state in instances["request_states"]]
     items: dict[str, str] = {}
     altered: dict[str, bool] = defaultdict(bool)
-    for instance in sorted(instances, key=lambda each: bool(each.get("perturbation"))):
+    for instance in sorted(instances, key=lambda entry: bool(entry.get("perturbation"))):
         if instance.get("split") != "train":
             item = item_key(instance["id"], instance["input"], instance.get("references"))
             if instance.get("perturbation"):
@@ -97,7 +101,7 @@ def _benchmark(folder: Path, spec: Any, instances: Any, per_instance: Any, stats
                 seen[place] |= not _BOOKKEEPING.fullmatch(stat["name"]["name"])
 
     # A request that a server refused is an empty reply, and is scored.
-    counted = [each for key, each in totals.items() if key.metric == _TOKENS and not key.perturbation]
+    counted = [total for key, total in totals.items() if key.metric == _TOKENS and not key.perturbation]
     notes = []
     if any(tokens.any() for tokens, _ in counted):
         for tokens, requests in counted:
@@ -107,24 +111,18 @@ def _benchmark(folder: Path, spec: Any, instances: Any, per_instance: Any, stats
         for trial, name in _empty_replies(read_json(folder / _STATE)):
             seen[trial, columns[name]] = False
     else:
-        notes.append(f"Warning: HELM counted no tokens, so without {_STATE} failed requests go unnoticed.")
+        notes.append(warning(f"HELM counted no tokens, so without {_STATE} failed requests go unnoticed."))
     scores = list(_scores(stats, totals, [name for name in altered if not altered[name]], source))
-    troubles = {
-        "finish_reason_length": "replies reached `max_tokens`",
-        "prompt_truncated": "prompts were cut",
-    }
     notes += [
-        f"Warning: Some {text}, and HELM scored them as they were."
-        for name, text in troubles.items()
+        warning(f"Some {text}, and HELM scored them as they were.")
+        for name, text in _TROUBLES.items()
         if any(key.metric == name and total[0].any() for key, total in totals.items())
     ]
     scenario, _, arguments = spec["name"].partition(":")
-    kept = (
-        each for each in arguments.split(",") if each.partition("=")[0] not in ("model", "model_deployment")
-    )
+    kept = [pair for pair in arguments.split(",") if pair.partition("=")[0] not in _MODEL_ARGUMENTS]
     is_sample = len(items) >= (adapter.get("max_eval_instances") or np.inf)
     return Benchmark(
-        tool=TOOL,
+        tool=_TOOL,
         source=str(folder),
         name=" ".join([scenario, *kept]),
         model=PurePosixPath(adapter["model"]).name,
@@ -151,7 +149,7 @@ def _key(name: Mapping[str, Any]) -> _Key:
 
 
 def _perturbation(owner: Mapping[str, Any]) -> str:
-    """It is told from another of its name by its settings, such as the rate of typos."""
+    """Name a perturbation with its settings, such as the rate of typos, which tell two of a kind apart."""
     settings = dict(owner.get("perturbation") or {})
     words = [settings.pop("name", "")]
     words += [
@@ -165,7 +163,7 @@ def _perturbation(owner: Mapping[str, Any]) -> str:
 def _scores(
     stats: Any, totals: Mapping[_Key, Floats], unaltered: Collection[str], source: str
 ) -> Iterator[Score]:
-    """HELM's `worst` and `original` figures are derived from these, and are left out."""
+    """Yield a run's scores, without HELM's `worst` and `original` figures, which are derived from them."""
     figures = [
         (_key(stat["name"]), stat["name"].get("perturbation") or {}, number(stat.get("mean")))
         for stat in stats
@@ -178,10 +176,10 @@ def _scores(
         raise InputError(f"{source}: It has a score that {_STATS} lacks. Are they of different runs?")
     splits = sorted({key.split for key in reported} - {""})
     main = "test" if "test" in splits or len(splits) != 1 else splits[0]
-    names = Counter(each.partition(",")[0] for each in {key.perturbation for key in reported})
+    names = Counter(name.partition(",")[0] for name in {key.perturbation for key in reported})
     has_logprobs = any(key.metric == "logprob" and total[0].any() for key, total in totals.items())
 
-    for key, perturbation, mean in sorted(figures, key=lambda each: (each[0].split != main, bool(each[1]))):
+    for key, perturbation, mean in sorted(figures, key=lambda row: (row[0].split != main, bool(row[1]))):
         if key.metric in _FROM_LOGPROBS and not has_logprobs:
             continue
         kinds = (kind[1:] for kind in _KINDS if re.search(kind[0], key.metric))
@@ -197,5 +195,5 @@ def _scores(
             sums, counts = totals[key]
             values = np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
             weights = counts if (counts > 1).any() else None
-            score = verified(replace(score, values=values, weights=weights), source, TOOL)
+            score = verified(replace(score, values=values, weights=weights), source, _TOOL)
         yield score

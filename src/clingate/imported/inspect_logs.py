@@ -1,4 +1,4 @@
-"""Inspect's logs, as .eval or .json."""
+"""Inspect's logs: .json, or .eval, which is a zip of JSON files with Zstandard in later releases."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ from clingate.core.vocabulary import Better
 from clingate.imported.data import (
     Benchmark,
     Score,
+    files_in,
     first_that_agrees,
-    found_in,
     item_key,
     number,
     opening,
@@ -30,23 +30,57 @@ from clingate.imported.data import (
     verified,
 )
 
-# An Inspect .eval log: a zip of JSON files, compressed with Zstandard in later releases.
-
 _ZSTANDARD = 93
 _LARGEST_MEMBER = 2**30
 _LOCAL_HEADER = struct.Struct("<26xHH")
 _DAMAGED = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, pa.ArrowException)
+_TOOL = "Inspect"
+_LOG = "a log of Inspect"
+_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+_WORDS = {"yes": 1.0, "no": 0.0}
+_MEANS = ("accuracy", "mean")
+_SPREADS = ("stderr", "bootstrap_stderr", "bootstrap_std", "std", "var", "ci", "ci_wilson")
+
+
+class _Sample(NamedTuple):
+    """One epoch of one item."""
+
+    id: str
+    item: str
+    scores: Mapping[str, Any]
+    errored: bool
+
+
+def read_inspect(path: Path) -> list[Benchmark]:
+    """Read a log, or each finished log of a folder."""
+    logs = {}
+    # A folder of logs also holds listings, whose names do not start with a date.
+    for file in files_in(path, "*.eval", "[0-9][0-9][0-9][0-9]-*.json"):
+        with shaped_like(file, _LOG):
+            log = read_archive(file, _sample) if file.suffix.lower() == ".eval" else _read_plain(file)
+            logs[file] = (log["eval"].get("task_id"), log.get("status") == "success", log)
+    if not logs:
+        raise InputError(f"{path}: No .eval or .json log of Inspect is here.")
+    finished = {task for task, succeeded, _ in logs.values() if succeeded and task}
+    benchmarks = []
+    for file, (task, succeeded, log) in logs.items():
+        if not succeeded and task not in finished:
+            raise InputError(f"{file}: The evaluation did not finish. Finish it with `inspect eval-retry`.")
+        if succeeded:
+            with shaped_like(file, _LOG):
+                benchmarks.append(_benchmark(file, log))
+    return benchmarks
 
 
 def read_archive(path: Path, thinned: Callable[[Mapping[str, Any]], Any]) -> dict[str, Any]:
-    """In the shape of a .json log. Nothing is unpacked to disk. Each sample is `thinned` as it is read."""
+    """Read an .eval log into the shape of a .json one, in memory. Each sample is `thinned` as it is read."""
     try:
         with opening(path), path.open("rb") as stream, zipfile.ZipFile(stream) as archive:
             # A sample that was run again is in the zip twice, and the later one counts.
             members = {member.filename: member for member in archive.infolist()}
 
             def read(name: str) -> Any:
-                return parsed(_content(path, stream, archive, members[name]), f"{path}")
+                return parsed(_content(path, stream, archive, members[name]), str(path))
 
             if "header.json" not in members:
                 return {**read("_journal/start.json"), "status": "started"}
@@ -77,50 +111,13 @@ def _content(path: Path, stream: IO[bytes], archive: zipfile.ZipFile, member: zi
     return content
 
 
-TOOL = "Inspect"
-_LOG = "a log of Inspect"
-_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
-_WORDS = {"yes": 1.0, "no": 0.0}
-_MEANS = ("accuracy", "mean")
-_SPREADS = ("stderr", "bootstrap_stderr", "bootstrap_std", "std", "var", "ci", "ci_wilson")
-
-
-class _Sample(NamedTuple):
-    """One epoch of one item."""
-
-    id: str
-    item: str
-    scores: Mapping[str, Any]
-    errored: bool
-
-
-def read_inspect(path: Path) -> list[Benchmark]:
-    logs = {}
-    # A folder of logs also holds listings, whose names do not start with a date.
-    for file in found_in(path, "*.eval", "[0-9][0-9][0-9][0-9]-*.json"):
-        with shaped_like(file, _LOG):
-            log = read_archive(file, _sample) if file.suffix.lower() == ".eval" else _read_plain(file)
-            logs[file] = (log["eval"].get("task_id"), log.get("status") == "success", log)
-    if not logs:
-        raise InputError(f"{path}: No .eval or .json log of Inspect is here.")
-    finished = {task for task, succeeded, _ in logs.values() if succeeded and task}
-    benchmarks = []
-    for file, (task, succeeded, log) in logs.items():
-        if not succeeded and task not in finished:
-            raise InputError(f"{file}: The evaluation did not finish. Finish it with `inspect eval-retry`.")
-        if succeeded:
-            with shaped_like(file, _LOG):
-                benchmarks.append(_benchmark(file, log))
-    return benchmarks
-
-
 def _read_plain(file: Path) -> dict[str, Any]:
     log = read_json(file)
     return {**log, "samples": list(map(_sample, log.get("samples") or ()))}
 
 
 def _sample(sample: Mapping[str, Any]) -> _Sample:
-    """Messages get a new id in each run, and choices may be shuffled, so neither is part of the item."""
+    """Thin a sample. Messages get new ids and choices may be shuffled, so neither identifies its item."""
     asked = sample["input"]
     if not isinstance(asked, str):
         asked = [(message.get("role"), message["content"]) for message in asked]
@@ -146,11 +143,11 @@ def _benchmark(file: Path, log: Mapping[str, Any]) -> Benchmark:
     detailed: list[Score] = []
     doubtful = set()
     for entry in results["scores"]:
-        given = [[_part(each.scores.get(entry["scorer"]), entry) for each in own] for own in epochs.values()]
+        given = [[_part(run.scores.get(entry["scorer"]), entry) for run in runs] for runs in epochs.values()]
         for score, is_detailed in _scores(entry, given, _reduced(log, entry, list(epochs)), str(file)):
             (detailed if is_detailed else scores).append(score)
         has_own_scale = not any(
-            _is_mean(each) and not each.get("params") for each in entry["metrics"].values()
+            _is_mean(metric) and not metric.get("params") for metric in entry["metrics"].values()
         )
         for position, sample in enumerate(samples):
             value = _part(sample.scores.get(entry["scorer"]), entry)
@@ -158,11 +155,11 @@ def _benchmark(file: Path, log: Mapping[str, Any]) -> Benchmark:
                 doubtful.add(position)
     asked = max(results.get("total_samples", 0), len(samples))
     return Benchmark(
-        tool=f"{TOOL} {spec.get('packages', {}).get('inspect_ai', '')}".strip(),
+        tool=f"{_TOOL} {spec.get('packages', {}).get('inspect_ai', '')}".strip(),
         source=str(file),
         name=PurePosixPath(spec["task"]).name,
         model=PurePosixPath(spec["model"]).name,
-        items=[own[0].item for own in epochs.values()],
+        items=[runs[0].item for runs in epochs.values()],
         scores=scores,
         detailed=detailed,
         asked=asked,
@@ -175,11 +172,11 @@ def _benchmark(file: Path, log: Mapping[str, Any]) -> Benchmark:
 def _scores(
     entry: Mapping[str, Any], given: Sequence[Sequence[Any]], reduced: Sequence[Any] | None, source: str
 ) -> Iterator[tuple[Score, bool]]:
-    """`given` has each item's values, one for each epoch. A metric with several results names them itself."""
+    """Yield a scorer's scores, and whether each has a name of its own. `given` has each item's epochs."""
     reducer = entry.get("reducer") not in (None, "mean") and entry["reducer"]
     names = dict.fromkeys((entry["scorer"], entry["name"]))
     slice_ = ".".join(names) + (f"/{reducer}" if reducer else "")
-    marks = [[_mark(value) or 0.0 for value in own if not _is_blank(value)] for own in given]
+    marks = [[_mark(value) or 0.0 for value in epochs if not _is_blank(value)] for epochs in given]
     forms = [(_means(marks), None), (_means(marks), np.array([list(map(len, marks))], dtype=float))]
     if reducer:
         forms = [
@@ -197,7 +194,7 @@ def _scores(
             score = first_that_agrees(*tried)
             # With settings, it may turn grades into numbers in a way of its own.
             if score.values is None and not metric.get("params"):
-                verified(tried[0], source, TOOL)
+                verified(tried[0], source, _TOOL)
         has_mean |= _is_mean(metric)
         yield score, bool(metric.get("group")) or "group_key" in (metric.get("params") or ())
     if not has_mean and not reducer:
@@ -206,18 +203,18 @@ def _scores(
 
 def _unreported(slice_: str, given: Sequence[Sequence[Any]]) -> Iterator[Score]:
     """The means of a scorer for which Inspect gives none, such as IFEval's, whose values have parts."""
-    values = [value for own in given for value in own if not _is_blank(value)]
+    values = [value for epochs in given for value in epochs if not _is_blank(value)]
     keys: list[str | None] = [None]
     if values and all(isinstance(value, dict) for value in values):
         # A key that only some items have may be taken from their data.
         keys = [key for key in values[0] if all(key in value for value in values)]
     for key in keys:
         parts = [
-            [value if key is None else value.get(key) for value in own if not _is_blank(value)]
-            for own in given
+            [value if key is None else value.get(key) for value in epochs if not _is_blank(value)]
+            for epochs in given
         ]
-        marks = [[_mark(value) for value in own if not _is_blank(value)] for own in parts]
-        if any(marks) and not any(None in own for own in marks):
+        marks = [[_mark(value) for value in epochs if not _is_blank(value)] for epochs in parts]
+        if any(marks) and not any(None in epochs for epochs in marks):
             yield Score("mean", slice_ if key is None else f"{slice_}.{key}", None, _means(marks))
 
 
@@ -225,7 +222,7 @@ def _reduced(log: Mapping[str, Any], entry: Mapping[str, Any], ids: Sequence[str
     """Each item's one score, as the entry's reducer made it of the epochs."""
     for reduction in log.get("reductions") or ():
         if (reduction["scorer"], reduction.get("reducer")) == (entry["scorer"], entry.get("reducer")):
-            values = {str(each["sample_id"]): each["value"] for each in reduction["samples"]}
+            values = {str(sample["sample_id"]): sample["value"] for sample in reduction["samples"]}
             return [_part(values.get(name), entry) for name in ids]
     return None
 
@@ -243,11 +240,11 @@ def _is_blank(value: Any) -> bool:
 
 
 def _mark(value: Any) -> float | None:
-    """As Inspect reads a value. What it cannot read, it counts as 0."""
+    """Read a value as Inspect does, or give None for one that it cannot read and counts as 0."""
     if isinstance(value, str):
         value = _GRADES.get(value, _WORDS.get(value.lower(), value))
     return number(value)
 
 
 def _means(marks: Sequence[Sequence[Any]]) -> np.ndarray:
-    return np.array([[sum(own) / len(own) if own else math.nan for own in marks]])
+    return np.array([[sum(epochs) / len(epochs) if epochs else math.nan for epochs in marks]])

@@ -16,8 +16,8 @@ from clingate.core.vocabulary import Better
 from clingate.imported.data import (
     Benchmark,
     Score,
+    files_in,
     first_that_agrees,
-    found_in,
     item_key,
     number,
     read_json,
@@ -26,7 +26,7 @@ from clingate.imported.data import (
     verified,
 )
 
-TOOL = "lm-eval"
+_TOOL = "lm-eval"
 _RESULTS = re.compile(r".+_(\d{4}-\d\d-\d\dT[\d.-]+)\.json")
 _SAMPLES = re.compile(r"samples_.+_(\d{4}-\d\d-\d\dT[\d.-]+)\.jsonl")
 # The metrics whose aggregation is the mean unless a task says otherwise.
@@ -35,10 +35,11 @@ _BETTER: dict[bool | None, Better] = {True: "higher", False: "lower"}
 
 
 def read_lm_eval(path: Path) -> list[Benchmark]:
+    """Read each task, and each group of tasks, of a results file or of those in a folder."""
     if path.is_file() and (date := _SAMPLES.fullmatch(path.name)):
         files = sorted(path.parent.glob(f"*_{date[1]}.json"))
     else:
-        files = [file for file in found_in(path, "*.json") if file == path or _RESULTS.fullmatch(file.name)]
+        files = [file for file in files_in(path, "*.json") if file == path or _RESULTS.fullmatch(file.name)]
     if not files:
         raise InputError(f"{path}: No results_DATE.json is here. Run lm-eval with --output_path.")
     benchmarks: list[Benchmark] = []
@@ -88,7 +89,7 @@ def _task(file: Path, results: Mapping[str, Any], name: str) -> Benchmark:
                     f"{samples}: An item is logged twice under one filter. Older releases of lm-eval do "
                     "not name the filter; run the task again with a later one."
                 )
-            rows[place] = {each.metric: row[each.metric] for each in reported if each.metric in row}
+            rows[place] = {score.metric: row[score.metric] for score in reported if score.metric in row}
             if _is_lost(row.get("resps"), rows[place].values()):
                 lost.add(document)
     counts = results.get("n-samples", {}).get(name, {})
@@ -96,7 +97,7 @@ def _task(file: Path, results: Mapping[str, Any], name: str) -> Benchmark:
         raise InputError(f"{samples}: It does not have as many items as {file.name} says were scored.")
 
     listed = results.get("configs", {}).get(name, {}).get("metric_list") or ()
-    aggregations = {str(each["metric"]): each.get("aggregation") for each in listed}
+    aggregations = {str(entry["metric"]): entry.get("aggregation") for entry in listed}
     scores = []
     for score in reported:
         given = [rows.get((score.slice, document), {}).get(score.metric) for document in items]
@@ -104,7 +105,7 @@ def _task(file: Path, results: Mapping[str, Any], name: str) -> Benchmark:
         scores.append(_with_items(score, given, aggregations.get(score.metric) or default, str(samples)))
     shots = results.get("n-shot", {}).get(name)
     return Benchmark(
-        tool=f"{TOOL} {results.get('lm_eval_version', '')}".strip(),
+        tool=f"{_TOOL} {results.get('lm_eval_version', '')}".strip(),
         source=str(file),
         name=name,
         model=PurePosixPath(results.get("model_name") or results["config"]["model"]).name,
@@ -118,7 +119,7 @@ def _task(file: Path, results: Mapping[str, Any], name: str) -> Benchmark:
 
 
 def _is_lost(requests: Any, marks: Collection[Any]) -> bool:
-    """A request that a server refused is logged as an empty reply, one for each repeat, and scored."""
+    """Whether an item has no score, or only the empty replies that are logged, and scored, for a refusal."""
     is_silent = any(all(reply in ("", None) for reply in replies) for replies in requests or ())
     # numpy's single precision is logged as text.
     return is_silent or not marks or any(str(mark) in ("nan", "inf", "-inf") for mark in marks)
@@ -135,7 +136,7 @@ def _samples_file(results: Path, task: str) -> Path:
 
 
 def _with_items(score: Score, given: list[Any], aggregation: str, source: str) -> Score:
-    """A task's own aggregation is logged as its source code, so only its result shows if it is a mean."""
+    """Add the items' values to a score that is their mean. A task's own aggregation is told by its result."""
     if score.reported is None:
         return score
     if aggregation == "bits_per_byte":
@@ -146,30 +147,32 @@ def _with_items(score: Score, given: list[Any], aggregation: str, source: str) -
         return score
     # IFEval gives each item a list of checks, and pools the lists. Other lists are pairs, as for F1.
     marks = [[number(mark) for mark in (value if _is_checks(value) else [value])] for value in given]
-    values = [np.mean(np.array(each, dtype=float)) if each else math.nan for each in marks]
+    values = [np.mean(np.array(checks, dtype=float)) if checks else math.nan for checks in marks]
     sizes = np.array([list(map(len, marks))], dtype=float)
     pooled = replace(score, values=np.array([values]), weights=None if (sizes == 1).all() else sizes)
-    return verified(pooled, source, TOOL) if aggregation in ("mean", "nanmean") else first_that_agrees(pooled)
+    return (
+        verified(pooled, source, _TOOL) if aggregation in ("mean", "nanmean") else first_that_agrees(pooled)
+    )
 
 
 def _is_checks(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(each, bool) for each in value)
+    return isinstance(value, list) and all(isinstance(check, bool) for check in value)
 
 
 def _group(results: Mapping[str, Any], name: str, tasks: list[Benchmark]) -> Benchmark:
-    """The results do not say whether a group weighs its tasks by size, so both ways are tried."""
+    """Pool a group's tasks. The results do not say if they are weighed by size, so both ways are tried."""
     scores = []
     for score in _reported(results, name):
         values, weights, shares = [], [], []
         for task in tasks:
-            same = (each for each in task.scores if (each.metric, each.slice) == (score.metric, score.slice))
-            own, blank = next(same, score), np.full((1, len(task.items)), np.nan)
-            values.append(blank if own.values is None else own.values)
-            weight = np.where(np.isnan(values[-1]), 0.0, 1.0 if own.weights is None else own.weights)
+            same = (part for part in task.scores if (part.metric, part.slice) == (score.metric, score.slice))
+            member, blank = next(same, score), np.full((1, len(task.items)), np.nan)
+            values.append(blank if member.values is None else member.values)
+            weight = replace(member, values=values[-1]).item_weights
             shares.append(weight / (weight.sum() or 1))
             weights.append(shares[-1] * len(task.items))
         joined = replace(score, values=np.hstack(values))
-        forms = (replace(joined, weights=np.hstack(each)) for each in (weights, shares))
+        forms = (replace(joined, weights=np.hstack(way)) for way in (weights, shares))
         scores.append(first_that_agrees(joined, *forms))
     return replace(
         tasks[0],

@@ -6,24 +6,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from clingate.core.about import TaskInfo, warning
 from clingate.core.disclosure import count_text, is_small
 from clingate.core.errors import InputError
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import Scorecard
-from clingate.core.vocabulary import CHANGE_SUFFIX, IMPORTED_PREFIX, Sensitivity
+from clingate.core.vocabulary import CHANGE_SUFFIX, IMPORTED_PREFIX, LEAST_SCORED, Sensitivity
 from clingate.imported.data import Benchmark, Score, name_of
 from clingate.imported.helm import read_helm
 from clingate.imported.inspect_logs import read_inspect
 from clingate.imported.lm_eval import read_lm_eval
-from clingate.imported.metrics import (
-    LEAST_SCORED,
-    content_key,
-    imported_run,
-    is_imported,
-    items_digest,
-    measures,
-)
+from clingate.imported.metrics import content_key, imported_run, is_imported, items_digest, measures
 from clingate.measure.metric import SCORED_FRACTION, Metric
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, check_task, given, given_run
 from clingate.measure.wrappers import PERTURBATION_DROP
@@ -44,7 +38,7 @@ _RESTRICTED = (
 
 @dataclass(frozen=True)
 class ImportRequest:
-    """`baseline` is an earlier output of the tool, or a saved baseline."""
+    """The options of an import. `baseline` is an earlier output of the tool, or a saved baseline."""
 
     tool: str
     path: Path
@@ -64,6 +58,8 @@ class ImportRequest:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ImportedRun:
+    """One model's run of one benchmark, with its names in the scorecard."""
+
     scenario: str
     system: str
     benchmark: Benchmark
@@ -77,7 +73,7 @@ def read_results(request: ImportRequest, path: Path) -> list[ImportedRun]:
     for benchmark in READERS[request.tool](path):
         scores = [*benchmark.scores, *(benchmark.detailed if request.sensitivity != "restricted" else ())]
         first: dict[tuple[str, str | None], Score] = {}
-        for score in (replace(each, metric=_metric_name(each.metric)) for each in scores):
+        for score in (replace(raw, metric=_metric_name(raw.metric)) for raw in scores):
             first.setdefault((score.metric, score.slice), score)
         if not scores or not benchmark.items:
             raise InputError(f"{benchmark.source}: It has no score for {benchmark.name}.")
@@ -96,7 +92,7 @@ def read_results(request: ImportRequest, path: Path) -> list[ImportedRun]:
 
 
 def _metric_name(name: str) -> str:
-    """A tool's score must not pass for one that clingate works out itself."""
+    """Name a tool's score so that it cannot pass for one that clingate works out itself."""
     name = name_of(name)
     is_taken = name.endswith(CHANGE_SUFFIX) or name in (SCORED_FRACTION.name, PERTURBATION_DROP.name)
     return f"{name}_imported" if is_taken else name
@@ -139,7 +135,7 @@ def import_check(request: ImportRequest, result: ImportedRun, store: Store, earl
     notes = [note for note in benchmark.notes if note not in run.notes]
     if restricted and benchmark.detailed:
         notes.append(
-            "Warning: Scores with several parts are left out, since their names may come from the data."
+            warning("Scores with several parts are left out, since their names may come from the data.")
         )
     return Check(
         id=result.scenario,
@@ -159,22 +155,25 @@ def _measures(check: Check, system: SystemPlan, _context: Context) -> Iterator[M
     return measures(recipe.factory())
 
 
-IMPORTED = check_task("imported", measures=_measures, run=given_run)
+_ABOUT = TaskInfo(language_model=True, primary="accuracy", utility=("accuracy",))
+IMPORTED = replace(
+    check_task("imported", measures=_measures, run=given_run, about=_ABOUT), coverage=(SCORED_FRACTION.name,)
+)
 
 
-def _counterpart(baseline: str, found: ImportedRun, earlier: dict[str, Run]) -> Run:
+def _counterpart(baseline: str, result: ImportedRun, earlier: dict[str, Run]) -> Run:
     """The earlier run of the same model, or of the only one."""
-    run = earlier.get(found.system) or (next(iter(earlier.values())) if len(earlier) == 1 else None)
+    run = earlier.get(result.system) or (next(iter(earlier.values())) if len(earlier) == 1 else None)
     if run is None:
         lacks = (
-            f"several runs of {found.scenario}, and none by {found.system}"
+            f"several runs of {result.scenario}, and none by {result.system}"
             if earlier
-            else f"no {found.scenario}"
+            else f"no {result.scenario}"
         )
         raise InputError(f"The baseline '{baseline}' has {lacks}.")
-    if items_digest(run) != items_digest(found.run):
+    if items_digest(run) != items_digest(result.run):
         raise InputError(
-            f"The baseline '{baseline}' has other items of {found.scenario}, so no change can be paired. "
+            f"The baseline '{baseline}' has other items of {result.scenario}, so no change can be paired. "
             "Run both models on the same items."
         )
     return run
@@ -209,7 +208,7 @@ def notices(scorecard: Scorecard, earlier: Runs) -> Iterator[str]:
     """Point out what no gate covers, what is withheld, and what only the baseline has."""
     cells = [cell for cell in scorecard.cells if not cell.metric.startswith(SCORED_FRACTION.name)]
     gated = {cell.scenario for cell in cells if cell.policy}
-    if gated and (others := [each.id for each in scorecard.scenarios if each.id not in gated]):
+    if gated and (others := [scenario.id for scenario in scorecard.scenarios if scenario.id not in gated]):
         yield f"No gate covers a score of {', '.join(others)}."
     if scorecard.baseline and not any(cell.policy for cell in cells if cell.metric.endswith(CHANGE_SUFFIX)):
         yield f"No gate covers a change from the baseline. Add one on {cells[0].metric}{CHANGE_SUFFIX}."

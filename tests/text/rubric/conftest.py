@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 import clingate
+from clingate.engine.baseline import read_baseline, save_baseline
 from clingate.engine.in_process import evaluate_suite
 from clingate.engine.options import Options
 from clingate.engine.suite import load_suite
@@ -119,11 +120,21 @@ class Hearing:
 
     def evaluate(self, model=lambda _: "rest and fluids", *, only=None, **options):
         recipe = model if isinstance(model, clingate.System) else clingate.language_model(model)
-        return Card(evaluate_suite(self.suite(**options), recipe, Store(self.root / "store"), only=only))
+        name = options.get("baseline")
+        baseline = name and read_baseline(name, self.root / f"{name}.zip")
+        return Card(evaluate_suite(self.suite(**options), recipe, self.store, only=only, baseline=baseline))
+
+    def save_baseline(self, name):
+        scorecard = self.evaluate(clingate.language_model(lambda _: "rest fluids", version="1")).scorecard
+        save_baseline(self.root / f"{name}.zip", scorecard, self.suite().rules.thresholds, self.store)
+
+    @property
+    def store(self):
+        return Store(self.root / "store")
 
 
 @pytest.fixture
 def hearing(tmp_path, monkeypatch):
-    found = Hearing(tmp_path)
-    monkeypatch.setattr("clingate.llm.model._backend", lambda spec: found.judges[spec.name])
-    return found
+    suite = Hearing(tmp_path)
+    monkeypatch.setattr("clingate.llm.model._backend", lambda spec: suite.judges[spec.name])
+    return suite

@@ -3,7 +3,6 @@
 import html
 import re
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,11 +10,9 @@ import pytest
 import clingate
 from clingate.core.errors import InputError
 from clingate.engine.options import Options
-from clingate.engine.plan import context_of, plan
+from clingate.engine.plan import plan
 from clingate.engine.suite import load_suite
 from clingate.extend import Capabilities, Reply, Status
-from clingate.measure.task import Evidence
-from clingate.store.runs import Store
 from clingate.text.rubric.data import load_rubrics
 
 ROOT = Path(__file__).parents[3]
@@ -179,20 +176,21 @@ def test_a_failed_verdict_is_asked_for_again_in_the_next_evaluation(hearing):
 
 
 def test_a_change_is_paired_and_needs_the_same_judge(hearing):
-    def evidence(reply, **options):
-        suite = hearing.suite(**options)
-        (scenario,), context = suite.scenarios, context_of(suite)
-        context = replace(context, access=replace(context.access, store=Store(hearing.root / "store")))
-        grading = scenario.task.prepare(scenario.spec, context).content
-        return Evidence(scenario.task.run(grading, clingate.language_model(reply), range(1), print), False)
-
-    change = plan(hearing.scenario().suite())[0].measure.change
-    good, bad = evidence(lambda _: "rest fluids"), evidence(lambda _: "opium")
-    (drop,) = change(bad, good).values()
+    hearing.scenario(samples=2).save_baseline("good")
+    card = hearing.scenario(samples=3).evaluate(lambda _: "opium", baseline="good")
+    drop = card("rubric_score_change")
     assert drop.low <= drop.value == -1.5 <= drop.high < -1
-    other = evidence(lambda _: "rest fluids", judges=(hearing.judge(name="other"),))
-    assert "another judge" in change(other, good)[""].note
-    assert change(other, good)[""].value is None
+    assert card("rubric_score_change", "axis=completeness").value == -1
+    assert [card("rubric_worst_of_k_change", f"k={k}").value for k in (2, 3)] == [-1.5, None]
+    other = hearing.evaluate(baseline="good", judges=(hearing.judge(name="other"),))("rubric_score_change")
+    assert "another judge" in other.reason + other.note
+    assert other.value is None
+
+
+def test_the_judges_gates_pass_though_the_model_gave_no_reply(hearing):
+    card = hearing.scenario().evaluate(lambda _: None)
+    assert [card(name).verdict for name in ("judge_macro_f1", "judge_injection_rate")] == ["pass", "pass"]
+    assert card.blocking >= {"scored_fraction", *SCORES}
 
 
 @pytest.mark.parametrize("restricted", ["data", "judge_labels"])

@@ -19,8 +19,6 @@ from clingate.llm.judges import Judge
 from clingate.text.rubric import files
 from clingate.text.rubric.files import Labelled, Rubrics
 
-# The rubrics and labels that a scenario can name. A reader is imported only when it is needed.
-
 DEMO = "rubric-demo"
 DEMO_JUDGE = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 # Name -> its title, and its entry in the registry.
@@ -38,6 +36,8 @@ _LABELS: Mapping[str, tuple[str, str | None]] = {
 
 
 class OwnFile(ConfigModel):
+    """A user's file of rubrics or of labels."""
+
     file: str
     sheet: Text | None = None
     sensitivity: Sensitivity = "restricted"
@@ -46,9 +46,9 @@ class OwnFile(ConfigModel):
 
 RubricData = Annotated[str | OwnFile, name_or(OwnFile, _RUBRICS, "{file: ...}")]
 LabelData = Annotated[str | OwnFile, name_or(OwnFile, _LABELS, "{file: ...}")]
-
-
 _Content = TypeVar("_Content")
+_Count = Annotated[int, Field(ge=1)]
+_SAMPLING_TEMPERATURE = 0.5
 
 
 def source_of(
@@ -65,6 +65,7 @@ def source_of(
 
 
 def load_rubrics(data: str | OwnFile, root: Path = Path()) -> Rubrics:
+    """Read the rubrics that `data` names."""
     if isinstance(data, OwnFile):
         return files.read_rubrics(locate(data.file, root), data.sheet)
     if data == DEMO:
@@ -73,16 +74,10 @@ def load_rubrics(data: str | OwnFile, root: Path = Path()) -> Rubrics:
 
 
 def load_labels(data: str | OwnFile, root: Path = Path()) -> list[Labelled] | None:
-    """None for HealthBench's large file, where it has not been fetched."""
+    """Read the labels that `data` names, or give None if HealthBench's large file has not been fetched."""
     if isinstance(data, OwnFile):
         return files.read_labels(locate(data.file, root), data.sheet)
     return files.healthbench_labels() if data == "healthbench-meta" else files.mts_dialog_labels()
-
-
-# The keys of a `rubric` scenario.
-
-_Count = Annotated[int, Field(ge=1)]
-_SAMPLING_TEMPERATURE = 0.5
 
 
 @dataclass(frozen=True)
@@ -100,15 +95,15 @@ class Settings:
 
     @property
     def chosen_temperature(self) -> float:
+        """The temperature that was set, or else one that makes several samples differ."""
         if self.temperature is not None:
             return self.temperature
         return _SAMPLING_TEMPERATURE if self.samples > 1 else 0.0
 
 
-_BY_PROFILE = [field.name for field in fields(Settings)]
-
-
 class RubricScenario(Scenario):
+    """The keys of a `rubric` scenario, which docs/rubrics.md describes."""
+
     data: dict[Profile, RubricData] = Field(min_length=1)
     judge: tuple[Judge, ...] = Field(min_length=1)
     dimension: Literal["accuracy", "guidelines"] = "accuracy"
@@ -122,7 +117,8 @@ class RubricScenario(Scenario):
     injection_items: ByProfile[_Count] = {}
 
     def settings(self, profile: Profile) -> Settings:
-        given = {name: getattr(self, name) for name in _BY_PROFILE}
+        """Gather one profile's keys."""
+        given = {field.name: getattr(self, field.name) for field in fields(Settings)}
         return Settings(**{name: values[profile] for name, values in given.items() if profile in values})
 
     @field_validator("judge", mode="before")

@@ -1,4 +1,4 @@
-"""Reading rubrics and people's labels, from a user's files or from the published sets."""
+"""Rubrics and people's labels, read from a user's files or the published sets. No message quotes a cell."""
 
 from __future__ import annotations
 
@@ -25,17 +25,31 @@ from clingate.io.values import has_percent_signs, numbers
 from clingate.llm.judges import Conversation, Turn
 from clingate.text.datasets.own_items import cells
 
-# The cells of rubric and label files: conversations, lists and points. No message quotes one.
-
 _Value = TypeVar("_Value")
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _MESSAGES = re.compile(r"\[\s*\{")
-POINTS = "points must be a number other than 0: negative for a fault."
+_POINTS = "points must be a number other than 0: negative for a fault."
+# For each column, the name that messages use, then HealthBench's.
+_NAMES = (("reply", "completion"), ("criterion", "rubric"), ("met", "binary_labels"))
+_EXPECTED = ("prompt", "criterion", "points", "rubrics")
+_ID = ("prompt_id", "id")
+_CANARY = "healthbench:"
+_NO_CREDIT = "the conversation has no criterion with positive points, so it cannot be scored."
+# A part of HealthBench -> what the name of its file holds, and its number of conversations.
+_PARTS = {"main": ("oss_eval", 5000), "hard": ("hard", 1000), "consensus": ("consensus", 3671)}
+_META = "oss_meta_eval"
+_SUMMARIES = "MTS-Dialog-Automatic-Summaries-ValidationSet.csv"
+_SCORES = "MTS-Dialog-Manual-Scores4CorrelationStudy.csv"
+# A criterion is met where the people's score of that name is 1.
+_SUMMARY_CRITERIA = {
+    "FactualPrecision": "States only facts of the note.",
+    "FactualRecall": "States every fact of the note.",
+}
 
 
 @dataclass(frozen=True, repr=False)
 class Criterion:
-    """With negative `points` it describes a fault, and is met when the reply has the fault."""
+    """One line of a rubric. With negative `points` it is a fault, and is met when the reply has the fault."""
 
     text: str
     points: float
@@ -44,7 +58,7 @@ class Criterion:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Example:
-    """`unit` is the patient or case, by which examples are resampled. `weight` is its part in the mean."""
+    """A conversation with its rubric. `unit` is the patient or case, and `weight` its part in the mean."""
 
     id: str
     unit: str
@@ -56,7 +70,7 @@ class Example:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Rubrics:
-    """Reports may show the text, and replies to it, only if it is `quotable`.
+    """A set of examples. Reports may show their text, and replies to it, only if it is `quotable`.
 
     `published` is the size of the whole set, where these examples are only a part of it.
     """
@@ -69,7 +83,7 @@ class Rubrics:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Labelled:
-    """`labels` has each person's finding of whether the reply meets the criterion."""
+    """A reply and a criterion, with each person's finding of whether the reply meets it."""
 
     id: str
     unit: str
@@ -107,145 +121,13 @@ def digested_fields(record: object) -> dict[str, Any]:
     raise TypeError(f"A {type(record).__name__} cannot be part of a digest.")
 
 
-class CellError(Exception):
-    """What is wrong with a cell. `parsed` adds its place."""
-
-
-def named(table: Table, *names: str) -> str | None:
-    """The first of a column's usual names that the table has."""
-    return next(filter(table.has, names), None)
-
-
-def text_column(table: Table, name: str) -> Column:
-    """Parquet's lists and records become JSON, as in the other formats."""
-    found = table.find(name)
-    raw = table.cells[table.columns.index(found)]
-    if pa.types.is_nested(raw.type):
-        texts = ["" if cell is None else json.dumps(cell, default=str) for cell in raw.to_pylist()]
-        raw = pa.chunked_array([texts], pa.large_string())
-    return Column.of(found, raw, table.places, table.decimal_marks)
-
-
-def texts(table: Table, name: str | None) -> list[str]:
-    return [""] * len(table) if name is None else cells(text_column(table, name))
-
-
-def parsed(table: Table, name: str, parse: Callable[[str], _Value]) -> list[_Value]:
-    """Each distinct text is parsed once."""
-    column = text_column(table, name)
-    written, values = cells(column), dict[str, _Value]()
-    for cell in written:
-        try:
-            if cell not in values:
-                values[cell] = parse(cell)
-        except CellError as error:
-            raise column.error(str(error), np.array([each == cell for each in written])) from None
-    return [values[cell] for cell in written]
-
-
-def refuse(table: Table, name: str, row: int, message: str) -> Exception:
-    return text_column(table, name).error(message, np.arange(len(table)) == row)
-
-
-def filled(cell: str) -> str:
-    if not cell:
-        raise CellError("the cell is blank. Fill it in, or remove the row.")
-    return cell
-
-
-def listed(cell: str) -> list[Any]:
-    """A list as JSON, or as pandas saves one."""
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            if isinstance(value := parse(cell), list):
-                return value
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-    raise CellError("the cell must hold a list, written as JSON.")
-
-
-def read_conversation(cell: str) -> Conversation:
-    """A list of messages, or the user's one message as plain text."""
-    if not _MESSAGES.match(cell) and cell != "[]":
-        return (Turn("user", filled(cell)),)
-    turns = []
-    for message in listed(cell):
-        if not isinstance(message, dict) or not isinstance(message.get("content"), str):
-            raise CellError("each message needs a `role`, and text as its `content`.")
-        if (role := _ROLES.get(str(message.get("role")).strip().lower())) is None:
-            raise CellError("a message's `role` must be system, user or assistant.")
-        turns.append(Turn(role, message["content"]))  # type: ignore[arg-type]
-    if not turns or turns[-1].role != "user" or not turns[-1].content.strip():
-        raise CellError("the conversation must end with a message from the user.")
-    return tuple(turns)
-
-
-def points_in(table: Table, name: str) -> list[float]:
-    column = table.column(name)
-    points = numbers(column, remedy="Correct it.")
-    if (unusable := np.isnan(points) | (points == 0)).any():
-        raise column.error(POINTS, unusable)
-    if has_percent_signs(column):
-        raise column.error("write points without percent signs.")
-    return list(map(float, points))
-
-
-# Reading people's labels: HealthBench's meta-evaluation file, or a table with the same columns.
-
-# For each column, the name that messages use, then HealthBench's.
-_NAMES = (("reply", "completion"), ("criterion", "rubric"), ("met", "binary_labels"))
-
-
-def read_labels(path: Path, sheet: str | None = None) -> list[Labelled]:
-    """Rows on the same prompt, reply and criterion are several people's labels of one thing."""
-    table = read_table(path, expect=("prompt", *(name for pair in _NAMES for name in pair)), sheet=sheet)
-    reply, criterion, met = (named(table, *pair) or pair[0] for pair in _NAMES)
-    rows = zip(
-        parsed(table, "prompt", read_conversation),
-        parsed(table, reply, str),
-        parsed(table, criterion, filled),
-        parsed(table, met, _labels),
-        points_in(table, "points") if table.has("points") else [None] * len(table),
-        parsed(table, "patient", filled) if table.has("patient") else [""] * len(table),
-        strict=True,
-    )
-    found: dict[str, Labelled] = {}
-    for conversation, text, asked, labels, points, patient in rows:
-        key = content_digest([conversation, text, asked, points])
-        if key in found:
-            found[key] = replace(found[key], labels=found[key].labels + labels)
-            continue
-        found[key] = Labelled(
-            id=key,
-            unit=patient or content_digest(conversation),
-            conversation=conversation,
-            reply=text,
-            criterion=asked,
-            labels=labels,
-            points=points,
-        )
-    return list(found.values())
-
-
-def _labels(cell: str) -> tuple[bool, ...]:
-    keys = [value_key(str(each)) for each in (listed(cell) if cell.startswith("[") else [cell])]
-    if not keys or not set(keys) <= {"0", "1"}:
-        raise CellError("a label must be yes or no, true or false, or 1 or 0; or a list of those.")
-    return tuple(key == "1" for key in keys)
-
-
-# Reading rubrics: a row for each conversation, as HealthBench has it, or a row for each criterion.
-
-_EXPECTED = ("prompt", "criterion", "points", "rubrics")
-_ID = ("prompt_id", "id")
-_CANARY = "healthbench:"
-_NO_CREDIT = "the conversation has no criterion with positive points, so it cannot be scored."
-
-
 def read_rubrics(path: Path, sheet: str | None = None, *, healthbench: bool = False) -> Rubrics:
-    """A file that is to be `healthbench` must bear its mark, or other text could pass for open data."""
+    """Read a file with a row for each conversation, as HealthBench has, or a row for each criterion.
+
+    A file that is to be `healthbench` must bear its mark, or other text could pass for open data.
+    """
     table = read_table(path, expect=_EXPECTED, sheet=sheet)
-    marked = [cell.startswith(_CANARY) for cell in texts(table, named(table, "canary"))]
+    marked = [cell.startswith(_CANARY) for cell in _texts(table, _named(table, "canary"))]
     if healthbench and not all(marked):
         raise InputError(
             f"{path} has rows without HealthBench's `canary`. Give it to the scenario as a file of your own."
@@ -255,15 +137,18 @@ def read_rubrics(path: Path, sheet: str | None = None, *, healthbench: bool = Fa
 
 
 def _by_conversation(table: Table) -> Iterator[Example]:
-    conversations, rubrics = parsed(table, "prompt", read_conversation), parsed(table, "rubrics", _criteria)
-    id_name, tags_name = named(table, *_ID), named(table, "example_tags")
-    ids = parsed(table, id_name, filled) if id_name else [f"row {at + 1}" for at in range(len(table))]
-    themes = parsed(table, tags_name, _themes) if tags_name else [()] * len(table)
-    units = parsed(table, "patient", filled) if table.has("patient") else ids
+    conversations, rubrics = (
+        _parsed(table, "prompt", _read_conversation),
+        _parsed(table, "rubrics", _criteria),
+    )
+    id_name, tags_name = _named(table, *_ID), _named(table, "example_tags")
+    ids = _parsed(table, id_name, _filled) if id_name else [f"row {at + 1}" for at in range(len(table))]
+    themes = _parsed(table, tags_name, _themes) if tags_name else [()] * len(table)
+    units = _parsed(table, "patient", _filled) if table.has("patient") else ids
     seen = set()
     for row, name in enumerate(ids):
         if id_name and name in seen:
-            raise refuse(table, id_name, row, "an earlier row has the same id. Give each its own.")
+            raise _refuse(table, id_name, row, "an earlier row has the same id. Give each its own.")
         seen.add(name)
         yield Example(
             id=name,
@@ -276,28 +161,28 @@ def _by_conversation(table: Table) -> Iterator[Example]:
 
 def _criteria(cell: str) -> tuple[Criterion, ...]:
     criteria = []
-    for entry in listed(cell):
+    for entry in _listed(cell):
         if not (isinstance(entry, dict) and isinstance(text := entry.get("criterion"), str) and text.strip()):
-            raise CellError("each entry needs text as its `criterion`, and its `points`.")
+            raise _CellError("each entry needs text as its `criterion`, and its `points`.")
         try:
             points = float(str(entry.get("points")))
         except ValueError:
             points = 0
         if not points or not math.isfinite(points):
-            raise CellError(POINTS)
+            raise _CellError(_POINTS)
         criteria.append(Criterion(text.strip(), points, _tagged(entry.get("tags") or [], "axis:")))
     if not any(criterion.points > 0 for criterion in criteria):
-        raise CellError(_NO_CREDIT)
+        raise _CellError(_NO_CREDIT)
     return tuple(criteria)
 
 
 def _themes(cell: str) -> tuple[str, ...]:
-    return _tagged(listed(cell), "theme:") if cell else ()
+    return _tagged(_listed(cell), "theme:") if cell else ()
 
 
 def _tagged(tags: object, prefix: str) -> tuple[str, ...]:
     if not isinstance(tags, list) or not all(isinstance(tag, str) for tag in tags):
-        raise CellError(f'tags must be a list of texts, such as ["{prefix}NAME"].')
+        raise _CellError(f'tags must be a list of texts, such as ["{prefix}NAME"].')
     return tuple(dict.fromkeys(_level(tag.removeprefix(prefix)) for tag in tags if tag.startswith(prefix)))
 
 
@@ -307,12 +192,12 @@ def _level(name: str) -> str:
 
 def _by_criterion(table: Table) -> Iterator[Example]:
     """A conversation's prompt, theme and patient need be written only in its first row."""
-    criteria, points = parsed(table, "criterion", filled), points_in(table, "points")
-    prompts = parsed(table, "prompt", lambda cell: read_conversation(cell) if cell else ())
-    id_name = named(table, *_ID)
-    keys = parsed(table, id_name or "prompt", filled)
-    axes, themes = (list(map(_level, texts(table, named(table, name)))) for name in ("axis", "theme"))
-    patients = texts(table, named(table, "patient"))
+    criteria, points = _parsed(table, "criterion", _filled), _points_in(table, "points")
+    prompts = _parsed(table, "prompt", lambda cell: _read_conversation(cell) if cell else ())
+    id_name = _named(table, *_ID)
+    keys = _parsed(table, id_name or "prompt", _filled)
+    axes, themes = (list(map(_level, _texts(table, _named(table, name)))) for name in ("axis", "theme"))
+    patients = _texts(table, _named(table, "patient"))
     rows_of: dict[str, list[int]] = {}
     for row, key in enumerate(keys):
         rows_of.setdefault(key, []).append(row)
@@ -322,47 +207,71 @@ def _by_criterion(table: Table) -> Iterator[Example]:
         first = rows[0]
         for name, column in (("prompt", prompts), ("theme", themes), ("patient", patients)):
             if name != "theme" and table.has(name) and not column[first]:
-                raise refuse(table, name, first, "the first row of a conversation must have it.")
+                raise _refuse(table, name, first, "the first row of a conversation must have it.")
             if other := next((row for row in rows if column[row] and column[row] != column[first]), None):
-                raise refuse(table, name, other, "it differs from the first row of the same conversation.")
+                raise _refuse(table, name, other, "it differs from the first row of the same conversation.")
         # Ids that number the rows would make each criterion a conversation, with a score of its own.
         if prompts[first] in asked:
             message = "an earlier id has the same prompt. Give all the rows of a conversation one id."
-            raise refuse(table, id_name or "prompt", first, message)
+            raise _refuse(table, id_name or "prompt", first, message)
         asked.add(prompts[first])
-        own: dict[str, Criterion] = {}
+        rubric: dict[str, Criterion] = {}
         for row in rows:
-            if criteria[row] in own:
-                raise refuse(table, "criterion", row, "the conversation has it twice. Remove one.")
-            own[criteria[row]] = Criterion(criteria[row], points[row], (axes[row],) if axes[row] else ())
+            if criteria[row] in rubric:
+                raise _refuse(table, "criterion", row, "the conversation has it twice. Remove one.")
+            rubric[criteria[row]] = Criterion(criteria[row], points[row], (axes[row],) if axes[row] else ())
         if not any(points[row] > 0 for row in rows):
-            raise refuse(table, "points", first, _NO_CREDIT)
+            raise _refuse(table, "points", first, _NO_CREDIT)
         name = key if id_name else f"prompt {number}"
         yield Example(
             id=name,
             unit=patients[first] or name,
             conversation=prompts[first],
-            criteria=tuple(own.values()),
+            criteria=tuple(rubric.values()),
             themes=(themes[first],) if themes[first] else (),
         )
 
 
-# HealthBench, AMEGA and the scored summaries of MTS-Dialog.
+def read_labels(path: Path, sheet: str | None = None) -> list[Labelled]:
+    """Read labels in HealthBench's columns. Rows on one prompt, reply and criterion are several people's."""
+    table = read_table(path, expect=("prompt", *(name for pair in _NAMES for name in pair)), sheet=sheet)
+    reply, criterion, met = (_named(table, *pair) or pair[0] for pair in _NAMES)
+    rows = zip(
+        _parsed(table, "prompt", _read_conversation),
+        _parsed(table, reply, str),
+        _parsed(table, criterion, _filled),
+        _parsed(table, met, _labels),
+        _points_in(table, "points") if table.has("points") else [None] * len(table),
+        _parsed(table, "patient", _filled) if table.has("patient") else [""] * len(table),
+        strict=True,
+    )
+    by_key: dict[str, Labelled] = {}
+    for conversation, text, asked, labels, points, patient in rows:
+        key = content_digest([conversation, text, asked, points])
+        if key in by_key:
+            by_key[key] = replace(by_key[key], labels=by_key[key].labels + labels)
+            continue
+        by_key[key] = Labelled(
+            id=key,
+            unit=patient or content_digest(conversation),
+            conversation=conversation,
+            reply=text,
+            criterion=asked,
+            labels=labels,
+            points=points,
+        )
+    return list(by_key.values())
 
-# A part of HealthBench -> what the name of its file holds, and its number of conversations.
-_PARTS = {"main": ("oss_eval", 5000), "hard": ("hard", 1000), "consensus": ("consensus", 3671)}
-_META = "oss_meta_eval"
-_SUMMARIES = "MTS-Dialog-Automatic-Summaries-ValidationSet.csv"
-_SCORES = "MTS-Dialog-Manual-Scores4CorrelationStudy.csv"
-# A criterion is met where the people's score of that name is 1.
-_SUMMARY_CRITERIA = {
-    "FactualPrecision": "States only facts of the note.",
-    "FactualRecall": "States every fact of the note.",
-}
+
+def _labels(cell: str) -> tuple[bool, ...]:
+    keys = [value_key(str(label)) for label in (_listed(cell) if cell.startswith("[") else [cell])]
+    if not keys or not set(keys) <= {"0", "1"}:
+        raise _CellError("a label must be yes or no, true or false, or 1 or 0; or a list of those.")
+    return tuple(key == "1" for key in keys)
 
 
 def healthbench(part: str) -> Rubrics:
-    """The published file if it is there, and otherwise the folder's one subset of it."""
+    """Read a part of HealthBench: the published file, or else the folder's one subset of it."""
     word, size = _PARTS[part]
     folder, path = data_set_named("healthbench").folder, _verified(word)
     if path is None:
@@ -377,7 +286,7 @@ def healthbench(part: str) -> Rubrics:
 
 
 def healthbench_labels() -> list[Labelled] | None:
-    """None if the file has not been fetched."""
+    """Read HealthBench's meta-evaluation, or give None if it has not been fetched."""
     path = _verified(_META)
     return None if path is None else read_labels(path)
 
@@ -391,7 +300,7 @@ def _verified(word: str) -> Path | None:
 
 
 def amega() -> Rubrics:
-    """Each question is an example, weighted by its points, so that every case counts alike."""
+    """Read AMEGA. Each question is an example, weighted by its points, so that every case counts alike."""
     cases = {row["case_id"]: row for row in csv_rows("amega", "cases.csv")}
     topics = {
         (row["case_id"], row["question_id"], row["section_id"]): row["section_title"].strip()
@@ -421,7 +330,7 @@ def amega() -> Rubrics:
 
 
 def mts_dialog_labels() -> list[Labelled]:
-    """Two labels for each of 400 summaries, set against the reference note. The files align by row."""
+    """Read two labels for each of 400 summaries, against the reference note. The files align by row."""
     labelled = []
     rows = zip(csv_rows("mts-dialog", _SUMMARIES), csv_rows("mts-dialog", _SCORES), strict=True)
     for number, (row, scores) in enumerate(rows):
@@ -438,3 +347,86 @@ def mts_dialog_labels() -> list[Labelled]:
             for score, criterion in _SUMMARY_CRITERIA.items()
         ]
     return labelled
+
+
+class _CellError(Exception):
+    """What is wrong with a cell. `_parsed` adds its place."""
+
+
+def _named(table: Table, *names: str) -> str | None:
+    """The first of a column's usual names that the table has."""
+    return next(filter(table.has, names), None)
+
+
+def _text_column(table: Table, name: str) -> Column:
+    """Parquet's lists and records become JSON, as in the other formats."""
+    heading = table.find(name)
+    raw = table.cells[table.columns.index(heading)]
+    if pa.types.is_nested(raw.type):
+        texts = ["" if cell is None else json.dumps(cell, default=str) for cell in raw.to_pylist()]
+        raw = pa.chunked_array([texts], pa.large_string())
+    return Column.of(heading, raw, table.places, table.decimal_marks)
+
+
+def _texts(table: Table, name: str | None) -> list[str]:
+    return [""] * len(table) if name is None else cells(_text_column(table, name))
+
+
+def _parsed(table: Table, name: str, parse: Callable[[str], _Value]) -> list[_Value]:
+    """Each distinct text is parsed once."""
+    column = _text_column(table, name)
+    written, values = cells(column), dict[str, _Value]()
+    for cell in written:
+        try:
+            if cell not in values:
+                values[cell] = parse(cell)
+        except _CellError as error:
+            raise column.error(str(error), np.array([text == cell for text in written])) from None
+    return [values[cell] for cell in written]
+
+
+def _refuse(table: Table, name: str, row: int, message: str) -> Exception:
+    return _text_column(table, name).error(message, np.arange(len(table)) == row)
+
+
+def _filled(cell: str) -> str:
+    if not cell:
+        raise _CellError("the cell is blank. Fill it in, or remove the row.")
+    return cell
+
+
+def _listed(cell: str) -> list[Any]:
+    """A list as JSON, or as pandas saves one."""
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            if isinstance(value := parse(cell), list):
+                return value
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    raise _CellError("the cell must hold a list, written as JSON.")
+
+
+def _read_conversation(cell: str) -> Conversation:
+    """A list of messages, or the user's one message as plain text."""
+    if not _MESSAGES.match(cell) and cell != "[]":
+        return (Turn("user", _filled(cell)),)
+    turns = []
+    for message in _listed(cell):
+        if not isinstance(message, dict) or not isinstance(message.get("content"), str):
+            raise _CellError("each message needs a `role`, and text as its `content`.")
+        if (role := _ROLES.get(str(message.get("role")).strip().lower())) is None:
+            raise _CellError("a message's `role` must be system, user or assistant.")
+        turns.append(Turn(role, message["content"]))  # type: ignore[arg-type]
+    if not turns or turns[-1].role != "user" or not turns[-1].content.strip():
+        raise _CellError("the conversation must end with a message from the user.")
+    return tuple(turns)
+
+
+def _points_in(table: Table, name: str) -> list[float]:
+    column = table.column(name)
+    points = numbers(column, remedy="Correct it.")
+    if (unusable := np.isnan(points) | (points == 0)).any():
+        raise column.error(_POINTS, unusable)
+    if has_percent_signs(column):
+        raise column.error("write points without percent signs.")
+    return list(map(float, points))

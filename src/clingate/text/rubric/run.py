@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from clingate.core.about import warning
 from clingate.core.run import Run
 from clingate.core.scenario import System
 from clingate.llm.interface import Generate, Message, Reply, Status
@@ -15,15 +16,15 @@ from clingate.store.runs import Access
 from clingate.text.model_info import model_cautions, model_lines
 from clingate.text.rubric.data import Settings
 from clingate.text.rubric.files import Example, Labelled
-from clingate.text.rubric.grades import Grades, graded_table, injection_rows, label_rows, reply_rows
-from clingate.text.rubric.metrics import LIKE_CHANCE, agreement, is_like_chance
+from clingate.text.rubric.grades import graded_table, injection_rows, label_rows, reply_rows
+from clingate.text.rubric.metrics import LIKE_CHANCE, judge_is_like_chance
 
 _REPLIES_AT_ONCE = 256
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Grading:
-    """`facts` go into the run as they are."""
+    """What a run needs besides its system. `facts` go into the run as they are."""
 
     examples: tuple[Example, ...]
     labelled: tuple[Labelled, ...]
@@ -36,7 +37,7 @@ class Grading:
 
 
 @dataclass(frozen=True, repr=False)
-class _Account:
+class _ModelInfo:
     """What a report says of one model."""
 
     weights: str
@@ -45,7 +46,7 @@ class _Account:
     failed: bool
 
     @classmethod
-    def of(cls, opened: OpenModel, replies: Sequence[Reply], *lines: tuple[str, str]) -> _Account:
+    def of(cls, opened: OpenModel, replies: Sequence[Reply], *lines: tuple[str, str]) -> _ModelInfo:
         facts, spec = opened.model.identity.facts, opened.spec
         return cls(
             facts.get("weights", f"{spec.name} {spec.base_url}" if spec else ""),
@@ -56,10 +57,11 @@ class _Account:
 
 
 def run_grading(grading: Grading, system: System, _seeds: range, progress: Progress) -> Run:
+    """Get the model's replies, and have each judge grade them, the labelled replies and the injections."""
     settings = grading.settings
     asked = [(example, sample) for example in grading.examples for sample in range(settings.samples)]
     with open_system(system, grading.access) as opened:
-        replies, writer = _write(grading, opened, asked, progress)
+        replies, writer = _get_replies(grading, opened, asked, progress)
     rows = [
         row
         for (example, sample), reply in zip(asked, replies, strict=True)
@@ -69,11 +71,13 @@ def run_grading(grading: Grading, system: System, _seeds: range, progress: Progr
 
     questions = [row.question for row in rows if row.question is not None]
     device = system.settings.get("device", "auto")
-    jury = [_judge(grading, number, device, questions, progress) for number in range(len(grading.judges))]
-    judges = [account for _, account in jury]
+    jury = [
+        _get_verdicts(grading, number, device, questions, progress) for number in range(len(grading.judges))
+    ]
+    judges = [info for _, info in jury]
     notes = [*writer.notes, *(f"Judge: {note}" for judge in judges for note in judge.notes)]
     if any(judge.weights == writer.weights for judge in judges):
-        notes.append("Warning: the model is a judge of its own replies, and may favour them.")
+        notes.append(warning("the model is a judge of its own replies, and may favour them."))
     facts = {
         **grading.facts,
         "protocol": writer.protocol,
@@ -86,16 +90,16 @@ def run_grading(grading: Grading, system: System, _seeds: range, progress: Progr
         (grading.seed,),
         opened.device,
         notes=tuple(dict.fromkeys(notes)),
-        provisional=any(account.failed for account in (writer, *judges)),
+        provisional=any(info.failed for info in (writer, *judges)),
     )
-    if is_like_chance(agreement(Grades(run, grading.access.restricted))):
-        return replace(run, notes=(*run.notes, f"Warning: the judge is {LIKE_CHANCE}. Trust no score of it."))
+    if judge_is_like_chance(run):
+        return replace(run, notes=(*run.notes, warning(f"the judge is {LIKE_CHANCE}. Trust no score of it.")))
     return run
 
 
-def _write(
+def _get_replies(
     grading: Grading, opened: OpenModel, asked: Sequence[tuple[Example, int]], progress: Progress
-) -> tuple[list[Reply], _Account]:
+) -> tuple[list[Reply], _ModelInfo]:
     settings, use, can = grading.settings, opened.use, opened.model.capabilities
     chat = use.as_chat(can)
     budget, temperature = settings.max_tokens + use.thinking_tokens, settings.chosen_temperature
@@ -106,15 +110,15 @@ def _write(
         seed = grading.seed + sample
         if chat:
             return Generate(messages, budget, temperature=temperature, seed=seed)
-        text = "".join(f"{each.role.capitalize()}: {each.content}\n\n" for each in messages)
+        text = "".join(f"{turn.role.capitalize()}: {turn.content}\n\n" for turn in messages)
         return Generate(f"{text}Assistant:", budget, ("\nUser:",), temperature=temperature, seed=seed)
 
     replies: list[Reply] = []
     for start in range(0, len(asked), _REPLIES_AT_ONCE):
         progress(f"replying, {start / len(asked):.0%} done")
-        replies += opened.model.generate([request(*each) for each in asked[start : start + _REPLIES_AT_ONCE]])
+        replies += opened.model.generate([request(*pair) for pair in asked[start : start + _REPLIES_AT_ONCE]])
     sampling = f"temperature {temperature:g}" if can.takes_temperature else "the server's own sampling"
-    return replies, _Account.of(
+    return replies, _ModelInfo.of(
         opened,
         replies,
         ("Prompts", "as a chat" if chat else "as a transcript in plain text"),
@@ -122,13 +126,13 @@ def _write(
     )
 
 
-def _judge(
+def _get_verdicts(
     grading: Grading, number: int, device: str, questions: Sequence[Question], progress: Progress
-) -> tuple[dict[Question, Verdict], _Account]:
+) -> tuple[dict[Question, Verdict], _ModelInfo]:
     judge = grading.judges[number]
     with judge.opened(grading.access, device) as opened:
         verdicts, replies = ask_judge(
             judge, opened, questions, lambda done: progress(f"judge {number + 1}, {done:.0%} done")
         )
         read = "from the probabilities of yes and no" if judge.by_probabilities else "written as JSON"
-        return verdicts, _Account.of(opened, replies, ("Verdicts", read))
+        return verdicts, _ModelInfo.of(opened, replies, ("Verdicts", read))

@@ -1,12 +1,12 @@
-"""The `rubric` task."""
+"""The `rubric` task: replies to conversations, graded by language models against each one's criteria."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
 
+from clingate.core.about import TaskInfo, warning
 from clingate.core.disclosure import count_text
-from clingate.core.scorecard import JUDGE_FACT
 from clingate.core.vocabulary import OWN_DATA, Profile, Sensitivity
 from clingate.llm.judges import Judge, Question
 from clingate.llm.replies import identify
@@ -23,7 +23,7 @@ from clingate.text.rubric.data import (
     source_of,
 )
 from clingate.text.rubric.files import Labelled, Rubrics, content_digest
-from clingate.text.rubric.metrics import METRICS, measures
+from clingate.text.rubric.metrics import COVERAGE, METRICS, measures
 from clingate.text.rubric.run import Grading, run_grading
 
 _NO_LABELS = "The judge is unvalidated: the scenario has no `judge_labels` from people."
@@ -31,7 +31,7 @@ _NOT_FETCHED = "The judge is unvalidated: its labels are not here. Run `clingate
 
 
 def _sensitivity(scenario: RubricScenario, profile: Profile) -> Sensitivity:
-    """The judge reads the labelled replies too."""
+    """The data's sensitivity, or the labelled replies' if restricted, as the judge reads them too."""
     labels = scenario.settings(profile).judge_labels
     if labels is not None and source_of(labels, load_labels).sensitivity == "restricted":
         return "restricted"
@@ -39,8 +39,9 @@ def _sensitivity(scenario: RubricScenario, profile: Profile) -> Sensitivity:
 
 
 def _source(scenario: RubricScenario, profile: Profile) -> str:
-    """The demo's waivers excuse its judge too, so another judge, or labels of the user's, must escape them.
+    """Name the data for gates and waivers.
 
+    The demo's waivers excuse its judge too, so another judge, or labels of the user's, must escape them.
     The published sets have no waivers, and keep their names, by which their gates differ.
     """
     data, labels = scenario.data[profile], scenario.settings(profile).judge_labels
@@ -82,7 +83,7 @@ def _prepare(scenario: RubricScenario, context: Context) -> Dataset[Grading]:
         facts=(
             ("Test items", count_text(len(examples), restricted=restricted)),
             ("Replies to each", str(settings.samples)),
-            (JUDGE_FACT, ", ".join(judge.name for judge in scenario.judge)),
+            ("Judge", ", ".join(judge.name for judge in scenario.judge)),
             ("Judge checked on", checked if labelled else "nothing"),
         ),
         notes=(*rubrics.notes, *_warnings(subset, unvalidated)),
@@ -105,7 +106,7 @@ def _labels(settings: Settings, context: Context, seed: int) -> tuple[tuple[Labe
 
 
 def _identities(judge: Judge) -> tuple[str, str]:
-    """What must match a baseline's judge; and all that can change a verdict, such as libraries."""
+    """Hash what must match a baseline's judge, and all that can change a verdict, such as libraries."""
     identity, spec = identify(judge.spec()), judge.spec()
     wording = Question((), "", "").text(as_json=not judge.by_probabilities)
     lasting = [identity.facts.get("weights") or (spec.name, spec.revision), wording]
@@ -125,9 +126,9 @@ def _subset(rubrics: Rubrics, used: int, restricted: bool) -> str:
 
 def _warnings(subset: str, unvalidated: str) -> Iterator[str]:
     if subset:
-        yield f"Warning: this evaluation used only {subset}."
+        yield warning(f"this evaluation used only {subset}.")
     if unvalidated:
-        yield "Warning: the scores are from an unvalidated judge, and not comparable with published ones."
+        yield warning("the scores are from an unvalidated judge, and not comparable with published ones.")
 
 
 RUBRIC = Task(
@@ -141,4 +142,6 @@ RUBRIC = Task(
     run=run_grading,
     takes_language_model=True,
     takes_judge=True,
+    coverage=tuple(metric.name for metric in COVERAGE),
+    about=TaskInfo(language_model=True, facts={"Judge": "judge"}),
 )
