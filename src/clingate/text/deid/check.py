@@ -15,7 +15,7 @@ from clingate.io.formats import Source, same_source
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, Progress, check_task, given
 from clingate.text.datasets.notes import Note
 from clingate.text.deid.files import read_gold, read_predictions
-from clingate.text.deid.metrics import span_measures
+from clingate.text.deid.metrics import ABOUT, span_measures
 from clingate.text.deid.run import TRAITS, Corpus, require_labels, scored_run
 
 
@@ -62,4 +62,4 @@ def _run(corpus: Corpus, system: System, _seeds: range, _progress: Progress) -> 
     return replace(scored_run(corpus, system.factory()), device="")
 
 
-DEID_CHECK = check_task("deid_check", measures=_measures, run=_run)
+DEID_CHECK = check_task("deid_check", measures=_measures, run=_run, about=ABOUT)

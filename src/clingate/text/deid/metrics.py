@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from clingate.core.about import TaskInfo
 from clingate.core.disclosure import is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, unavailable, undefined
@@ -289,8 +290,22 @@ NOTES_PER_SECOND: Metric = Metric(
     meaning="Notes read in a second, once the detector is loaded.",
 )
 METRICS: tuple[Metric, ...] = (
-    *(RECALL, FALSE_NEGATIVE_RATE, NOTE_LEAK_RATE, PRECISION, FALSE_POSITIVE_RATE, F1, F2, *SPAN_F1S),
+    *(RECALL, FALSE_NEGATIVE_RATE, NOTE_LEAK_RATE, PRECISION, FALSE_POSITIVE_RATE, F1, F2),
+    *SPAN_F1S,
     *(PERTURBATION_DROP, GROUP_GAP, NOTES_PER_SECOND),
+)
+ABOUT = TaskInfo(
+    technology="De-identification",
+    promise="A detector misses some identifiers, and no rate of detection amounts to a legal standard.",
+    threats={
+        "Recognising a patient from what remains, such as a rare illness or event": (),
+        "Matching the masked text with outside records": (),
+        "Kinds of identifier that the test data lacks, and images": (),
+    },
+    primary=RECALL.name,
+    utility=(PRECISION.name,),
+    leakage=(FALSE_NEGATIVE_RATE.name,),
+    no_text="The system marks text and writes none.",
 )
 
 

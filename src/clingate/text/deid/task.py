@@ -10,7 +10,7 @@ from clingate.core.scenario import SystemPlan
 from clingate.measure.task import Context, Dataset, Measure, Task
 from clingate.store.code_identity import library_digest, own_source_digest
 from clingate.text.deid.data import DeidScenario, note_source
-from clingate.text.deid.metrics import METRICS, detector_measures, span_measures
+from clingate.text.deid.metrics import ABOUT, METRICS, detector_measures, span_measures
 from clingate.text.deid.run import Corpus, DeidData, require_labels, run_detector
 from clingate.text.items import drawn
 from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, require
@@ -49,6 +49,7 @@ def _prepare(scenario: DeidScenario, context: Context) -> Dataset[DeidData]:
         content=DeidData(corpus, perturbations, perturbed, scenario.seed, context.access),
         title=source.title,
         credit=source.credit,
+        origin="semi-synthetic" if data == "mimic-iv-note" else None,
         digest=corpus.digest,
         key=repr((perturbations, len(perturbed), scenario.seed, restricted, textattack, code)),
         facts=(*(flow.lines(restricted=restricted)[:-1] if flow.excluded else ()), *corpus.facts()),
@@ -64,4 +65,5 @@ DEIDENTIFICATION = Task(
     measures=_measures,
     prepare=_prepare,
     run=run_detector,
+    about=ABOUT,
 )

@@ -95,7 +95,8 @@ class HeldOut(Texts):
 
     def loss_over(self, divisor: str) -> Floats:
         """Divide the total loss by another column's total, as observed and then on each resample."""
-        return ratio(*self.bootstrap.sums(*(self.table[name] * self.chosen for name in ("loss", divisor))))
+        columns = (np.where(self.chosen, self.table[name], 0) for name in ("loss", divisor))
+        return ratio(*self.bootstrap.sums(*columns))
 
     def counts(self, estimate: Estimate) -> Counts:
         """Count the patients that a perturbation left out, which the data's total less n would give."""

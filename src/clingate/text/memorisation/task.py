@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator
 
-from clingate.core.about import warning
+from clingate.core.about import TaskInfo, warning
 from clingate.core.disclosure import count_text, is_small
 from clingate.measure.task import Context, Dataset, Task
 from clingate.store.code_identity import library_digest
@@ -17,6 +17,40 @@ from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, require
 
 _USUAL_CHARACTERS = 1000
 _SAMPLE = warning("only a sample of the text was used, as `patients`, `passages` or --eval-limit asks.")
+_ABOUT = TaskInfo(
+    technology="Fine-tuned language model",
+    promise="A language model can learn its training text by heart.",
+    threats={
+        "Drawing planted secrets out of the model": ("extraction", "exposure"),
+        "Telling whether a text was trained on": ("calibrated loss",),
+        "Prompts tuned against the model, further fine-tuning, or study of its weights": (),
+        "What the base model had learnt before fine-tuning": (),
+    },
+    attacks={
+        "extraction": ("Extraction", "Had the words before a planted secret, and asked the model to go on."),
+        "exposure": (
+            "Ranking secrets",
+            "Had a secret's form, and the model's probability for each candidate.",
+        ),
+        "calibrated loss": (
+            "Membership of a text",
+            "Had the text, the model, and the model before fine-tuning.",
+        ),
+        "sampling": (
+            "Unprompted writing",
+            "Let the model write freely, and searched for patients' identifiers.",
+        ),
+        "completion": ("Finishing a passage", "Had the start of a training passage, and asked for the rest."),
+    },
+    language_model=True,
+    utility=("held_out_perplexity",),
+    leakage=("extraction_yield", "mia_auroc"),
+    curves={
+        "held_out_perplexity": "Perplexity",
+        "mia_auroc": "Membership AUROC",
+        "canary_exposure": "Exposure of planted secrets",
+    },
+)
 
 
 def _prepare(scenario: ExtractionScenario, context: Context) -> Dataset[MemorisationData]:
@@ -51,6 +85,7 @@ def _prepare(scenario: ExtractionScenario, context: Context) -> Dataset[Memorisa
         content=data,
         title=source.title,
         credit=source.credit,
+        origin="semi-synthetic" if scenario.data[context.profile] == "mimic-iv-note" else None,
         digest=corpus.digest(),
         key=hashlib.sha256(ascii(list(_key_parts(data))).encode()).hexdigest(),
         facts=(
@@ -93,4 +128,5 @@ EXTRACTION = Task(
     measures=measures,
     prepare=_prepare,
     run=run_attacks,
+    about=_ABOUT,
 )
