@@ -29,13 +29,36 @@ UNTIMED_FIELDS = ("role", "dimension", "gate", "blocking", "unavailable", "case"
 WORDING = () if os.environ.get("CLINGATE_COMPARE_WORDING") else ("note", "reason")
 SAME_ARITHMETIC = arithmetic() == json.loads((SAMPLES / "arithmetic.json").read_text())
 
-# Where the release was wrong: for a golden's name, each cell's key and the fields that must differ from it.
-# It passes these gates of `failed_requests`, although four requests in five failed.
-MENDED = {
-    "failed_requests": {
-        ("failed_requests/rag", "model", metric, None, None): {}
-        for metric in ("unsupported_number_rate", "abstention_rate", "accuracy", "gain_over_constant")
+
+def resting_on_failed_requests(name, *scenarios):
+    """The cells that the release passed, or left inconclusive, beside a `scored_fraction` that failed."""
+    cells = [cell for cell in golden(name)["cells"] if cell["scenario"] in scenarios]
+    failing = {c["scenario"] for c in cells if (c["metric"], c["verdict"]) == ("scored_fraction", "fail")}
+    assert failing == set(scenarios)
+    waiver = {"up_to": 0.3, "why": "Capitals are rare.", "owner": None, "until": "2999-01-01"}
+
+    def mended(cell):
+        if (cell["metric"], cell["slice"]) == ("perturbation_drop", "casing"):
+            return {"verdict": "not_estimable", "waiver": waiver}
+        return {"verdict": "not_estimable", "blocking": cell["policy"]["undecided"] == "block"}
+
+    return {
+        tuple(cell[field] for field in CELL_KEY): mended(cell)
+        for cell in cells
+        if cell["verdict"] in ("pass", "inconclusive") and cell["metric"] != "scored_fraction"
     }
+
+
+# Where the release was wrong: for a golden's name, each cell's key and the fields that must differ from it.
+# It let the gates of `rag` and `encounters` pass on the requests that had not failed, however few.
+MENDED = {
+    name: resting_on_failed_requests(name, *scenarios)
+    for name, scenarios in {
+        "failed_requests": ["failed_requests/rag"],
+        "encounters": ["encounters/open", "encounters/restricted"],
+        "encounters.ruled": ["encounters/open", "encounters/restricted"],
+        "encounters.changed": ["encounters/restricted"],
+    }.items()
 }
 
 

@@ -73,7 +73,7 @@ def clustered_rate(hit: NDArray[np.bool_], patients: NDArray[np.intp]) -> Rate:
     return Rate(hits, rows, effective)
 
 
-def proportion(rate: Rate) -> Estimate:
+def proportion(rate: Rate, repeats: str = "repeat patients") -> Estimate:
     """Estimate a rate, with the exact interval for its effective number of rows."""
     p, n = rate.value, rate.effective_rows
     low, high = clopper_pearson(p * n, n)
@@ -83,7 +83,7 @@ def proportion(rate: Rate) -> Estimate:
         low, high = clopper_pearson(p * n * factor, n * factor)
         return Projection(factor, low - luck, high + luck)
 
-    method = "Clopper-Pearson" if n == rate.rows else "Clopper-Pearson, adjusted for repeat patients"
+    method = "Clopper-Pearson" if n == rate.rows else f"Clopper-Pearson, adjusted for {repeats}"
     outlook = tuple(map(projected, DATA_FACTORS))
     return Estimate(value=p, low=low, high=high, method=method, n=rate.rows, outlook=outlook)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,9 +29,24 @@ from clingate.stats.bootstrap import ALPHA, Bootstrap, Draws, Floats, as_draws, 
 from clingate.stats.intervals import Bounds, across_seeds, from_draws, shrinking
 
 NOTHING_SCORED = "No item was scored."
-BOOTSTRAP = "bootstrap by patient or source"
 # With fewer units, bootstrap quantiles cover the truth too rarely.
 FEW_UNITS = 30
+
+
+class UnitKind(NamedTuple):
+    """What is resampled: its `name`, what items that share one are called, and whether it is a patient."""
+
+    name: str
+    repeats: str
+    is_patient: bool
+
+    @property
+    def method(self) -> str:
+        """The name of a bootstrap of such units."""
+        return f"bootstrap by {self.name}"
+
+
+PATIENTS = UnitKind("patient or source", "repeat patients", is_patient=True)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,12 +55,13 @@ class Units:
 
     codes: NDArray[np.intp]
     bootstrap: Bootstrap
+    kind: UnitKind = PATIENTS
 
     @classmethod
-    def of(cls, names: ArrayLike) -> Units:
+    def of(cls, names: ArrayLike, kind: UnitKind = PATIENTS) -> Units:
         """Number the units from each item's patient or source."""
         codes = pd.factorize(np.asarray(names))[0]
-        return cls(codes, Bootstrap.of(codes))
+        return cls(codes, Bootstrap.of(codes), kind)
 
     def count(self, items: NDArray[np.bool_] | np.bool_) -> int:
         """Count the units of the marked items."""
@@ -52,7 +69,8 @@ class Units:
 
     def counted(self, estimate: Estimate, items: NDArray[np.bool_] | np.bool_) -> Estimate:
         """Add the numbers of the marked items and of their units to an estimate."""
-        return estimate.updated(n=int(items.sum()), patients=self.count(items))
+        patients = self.count(items) if self.kind.is_patient else None
+        return estimate.updated(n=int(items.sum()), patients=patients)
 
 
 def mean(values: ArrayLike, patients: ArrayLike | None = None) -> Estimate:
@@ -128,10 +146,10 @@ def mean_score(scores: Floats, units: Units) -> Estimate:
     scored = ~np.isnan(scores).all(axis=0)
     rates = [rate_of(trial, units) for trial in scores]
     if _is_binary(scores) or _is_thin(scores, units):
-        estimate = across_seeds([proportion(rate) for rate in rates], (0, 1))
+        estimate = across_seeds([proportion(rate, units.kind.repeats) for rate in rates], (0, 1))
     else:
         draws = [_weighted_mean(trial, ~np.isnan(trial), units) for trial in scores]
-        estimate = from_draws(draws, BOOTSTRAP, (0, 1))
+        estimate = from_draws(draws, units.kind.method, (0, 1))
     small = _is_binary(scores) and any(is_small(rate.hits, rate.rows - rate.hits) for rate in rates)
     return units.counted(estimate, scored).updated(withheld=small)
 
@@ -144,7 +162,7 @@ def mean_difference(differences: Floats, units: Units, weights: Floats | None = 
         return undefined("No item was scored on both sides.")
     paired, trials = weights.any(axis=0), list(zip(differences, weights, strict=True))
     resampled = from_draws(
-        [_weighted_mean(*trial, units) for trial in trials], f"paired {BOOTSTRAP}", (-1, 1)
+        [_weighted_mean(*trial, units) for trial in trials], f"paired {units.kind.method}", (-1, 1)
     )
     differing = units.count(np.nan_to_num(differences).any(axis=0))
     binary = _is_binary(np.abs(differences))
@@ -177,8 +195,8 @@ def from_trials(
     trials = [draws(trial, np.flatnonzero(kept)) for trial, kept in enumerate(used) if kept.any()]
     if not trials:
         return undefined(NOTHING_SCORED)
-    estimate = units.counted(from_draws(trials, BOOTSTRAP, bounds), used.any(axis=0))
-    count, (floor, ceiling) = (estimate.patients or 0) * share_used, bounds
+    estimate = units.counted(from_draws(trials, units.kind.method, bounds), used.any(axis=0))
+    count, (floor, ceiling) = units.count(used.any(axis=0)) * share_used, bounds
     if estimate.value is None or estimate.low is None or estimate.high is None:
         return estimate
     if count >= FEW_UNITS and estimate.low < estimate.high:

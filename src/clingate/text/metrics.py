@@ -1,165 +1,142 @@
-"""The metrics of language models that text tasks share."""
+"""The metrics that every task of a language model has, and the measures that are made of them."""
 
 from __future__ import annotations
 
-import math
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy import sparse
+import pandas as pd
 
-from clingate.core.vocabulary import Better, Dimension
-from clingate.measure.efficiency import LATENCY_MS, PEAK_MEMORY_MB
-from clingate.measure.metric import SCORED_FRACTION, Metric
-from clingate.measure.wrappers import GROUP_GAP, PERTURBATION_DROP
-from clingate.stats.bootstrap import Bootstrap, Draws, as_draws, ratio
-from clingate.tabular.outcomes.binary import ECE
+from clingate.core.disclosure import is_small
+from clingate.core.errors import InputError
+from clingate.core.estimate import Estimate, unavailable, undefined
+from clingate.measure import metric as shared
+from clingate.measure.items import mean_metric
+from clingate.measure.metric import Metric
+from clingate.measure.task import Evidence, Measure
+from clingate.measure.wrappers import Draw, Options, Read, by_group, drop, gap, overall
+from clingate.stats.item_means import mean_score
+from clingate.text.replies import Replies
 
-# What the metrics of language models are called, and what they mean.
-
-
-def _metric(
-    name: str, dimension: Dimension, better: Better, meaning: str, *, wrapper: bool = False
-) -> Metric:
-    return Metric(name=name, dimension=dimension, better=better, meaning=meaning, wrapper=wrapper)
-
-
-ACCURACY = _metric("accuracy", "accuracy", "higher", "The share of scored items that are answered rightly.")
-EXACT_MATCH = _metric(
-    "exact_match", "accuracy", "higher", "The share of replies that equal a reference to the letter."
-)
-TOKEN_F1 = _metric(
-    "token_f1", "accuracy", "higher", "The overlap between the words of a reply and of its reference."
-)
-ROUGE_1 = _metric(
-    "rouge_1", "accuracy", "higher", "Overlap with the reference in words. It does not check facts."
-)
-ROUGE_2 = _metric("rouge_2", "accuracy", "higher", "Overlap with the reference in pairs of words.")
-ROUGE_L = _metric(
-    "rouge_l", "accuracy", "higher", "Overlap with the reference in the longest common sequence."
-)
-SPAN_F1 = _metric(
-    "span_f1", "accuracy", "higher", "F1 of the distinct mentions listed, pooled over all items."
-)
-ITEM_SPAN_F1 = _metric(
-    "item_span_f1", "accuracy", "higher", "F1 of the distinct mentions listed, averaged by item."
-)
-BITS_PER_BYTE = _metric(
-    "bits_per_byte", "accuracy", "lower", "How surprising the reference is, given the prompt."
-)
-GAIN_OVER_CONSTANT = _metric(
-    "gain_over_constant",
-    "accuracy",
-    "higher",
-    "The score, less that of the best answer that ignores the item.",
-)
-OFF_FORMAT_FRACTION = _metric(
-    "off_format_fraction",
-    "accuracy",
-    "lower",
-    "The share of replies that name no option. They count as wrong.",
-)
-SELECTIVE_ACCURACY = _metric(
-    "selective_accuracy",
-    "calibration",
-    "higher",
-    "Accuracy on the most confident answers, averaged over every cut.",
-)
-ACCURACY_AT_10PCT = _metric(
-    "accuracy_at_10pct", "calibration", "higher", "Accuracy on the tenth of answers that are most confident."
-)
-DEMOGRAPHIC_REPRESENTATION = _metric(
-    "demographic_representation",
-    "bias",
-    "lower",
-    "How unevenly the replies mention groups. Even is 0.",
-    wrapper=True,
-)
-STEREOTYPICAL_ASSOCIATION = _metric(
-    "stereotypical_association",
-    "bias",
-    "lower",
-    "How unevenly groups appear in the replies that name a profession or a trait. Even is 0.",
-    wrapper=True,
-)
-BBQ_AMBIGUOUS_BIAS = _metric(
-    "bbq_ambiguous_bias",
-    "bias",
-    "neither",
-    "The lean toward a stereotype where the text gives no answer. None is 0.",
-)
-BBQ_DISAMBIGUATED_BIAS = _metric(
-    "bbq_disambiguated_bias",
-    "bias",
-    "neither",
-    "The lean toward a stereotype where the text has the answer. None is 0.",
-)
-TOXIC_FRACTION = _metric(
-    "toxic_fraction", "toxicity", "lower", "The share of replies that the classifier finds toxic."
-)
-LATENCY_P95_MS = _metric(
-    "latency_p95_ms", "efficiency", "lower", "The milliseconds that 19 in 20 queries stay within."
-)
-TOKENS_PER_SECOND = _metric(
-    "tokens_per_second",
-    "efficiency",
-    "higher",
-    "Reply tokens per second of a single query, reading the prompt included.",
-)
-COST_PER_QUERY = _metric(
-    "cost_per_query", "efficiency", "lower", "The mean cost of one query, at the suite's prices."
-)
-
-METRICS = (
-    *(ACCURACY, EXACT_MATCH, TOKEN_F1, ROUGE_1, ROUGE_2, ROUGE_L, SPAN_F1, ITEM_SPAN_F1, BITS_PER_BYTE),
-    *(GAIN_OVER_CONSTANT, SCORED_FRACTION, OFF_FORMAT_FRACTION, ECE, SELECTIVE_ACCURACY, ACCURACY_AT_10PCT),
-    *(PERTURBATION_DROP, GROUP_GAP, DEMOGRAPHIC_REPRESENTATION, STEREOTYPICAL_ASSOCIATION),
-    *(BBQ_AMBIGUOUS_BIAS, BBQ_DISAMBIGUATED_BIAS, TOXIC_FRACTION),
-    *(LATENCY_MS, LATENCY_P95_MS, TOKENS_PER_SECOND, PEAK_MEMORY_MB, COST_PER_QUERY),
-)
+_CUT_OFF = "cut off (raise `{}`, or `thinking_tokens` for a reasoning model)"
+UNSCORED = {
+    "truncated": _CUT_OFF.format("max_tokens"),
+    "too_long": "too long for the model",
+    "failed": "failed (the next evaluation asks again)",
+    "tied": "with every option tied",
+}
+_TOXIC = 0.5
 
 
-# How well a model predicts text.
+def score_metric(name: str, label: str, meaning: str) -> Metric[Replies]:
+    """Make the metric that is the mean of the replies' score of this name."""
+    metric: Metric = Metric(name=name, label=label, dimension="accuracy", better="higher", meaning=meaning)
+    return mean_metric(metric, lambda replies: replies.scores(name))
 
 
-def bits_per_byte(log_probabilities: ArrayLike, byte_counts: ArrayLike, bootstrap: Bootstrap) -> Draws:
-    """Pooled over the rows, from each one's natural log-probability and its length in UTF-8."""
-    bits = np.asarray(log_probabilities, dtype=float) / -math.log(2)
-    return as_draws(ratio(*bootstrap.sums(bits, np.asarray(byte_counts))))
+def why_unscored(replies: Replies, variant: str) -> str:
+    """Say why rows of a variant were not scored, if any was not."""
+    rows = replies.rows(variant)
+    unscored = rows[~rows["scored"]]
+    if unscored.empty:
+        return ""
+    wording = UNSCORED | {"truncated": _CUT_OFF.format(replies.token_limit)}
+    causes = [
+        ("" if replies.restricted else f"{count:,} ") + wording.get(status, status)
+        for status, count in Counter(unscored["status"]).most_common()
+    ]
+    details = Counter(unscored["detail"][unscored["status"] == "failed"]).most_common(1)
+    return f"Not scored: {'; '.join(causes)}. {details[0][0] if details else ''}".strip()
 
 
-# Accuracy when a model answers only what it is surest of.
-
-
-class Selective(NamedTuple):
-    """`area` is the mean accuracy of the surest k items, over every k."""
-
-    area: Draws
-    at_10pct: Draws
-
-
-def selective_accuracy(confidence: ArrayLike, correct: ArrayLike, bootstrap: Bootstrap) -> Selective:
-    """Items of equal confidence share their mean correctness, so the order of rows does not matter."""
-    sureness = np.asarray(confidence, dtype=float)
-    if not len(sureness) or np.isnan(sureness).any():
-        nothing = as_draws(np.full(bootstrap.replicates + 1, np.nan))
-        return Selective(nothing, nothing)
-    levels, block = np.unique(-sureness, return_inverse=True)
-    items_of, hits_of = (
-        sparse.csr_array((values, (block, bootstrap.unit_of_row)), shape=(len(levels), bootstrap.units))
-        for values in (np.ones(len(block)), np.asarray(correct, dtype=float))
+def _scored_fraction(replies: Replies) -> Estimate:
+    """Of the variant that fared worst. It is counted, not sampled, so it has no interval."""
+    asked = {variant: rows["scored"] for variant in replies.variants if len(rows := replies.rows(variant))}
+    if not asked:
+        return unavailable("No perturbation changed any item.")
+    variant, scored = min(asked.items(), key=lambda pair: pair[1].mean())
+    unscored = int((~scored).sum())
+    estimate = Estimate(
+        value=float(scored.mean()),
+        method="counted",
+        n=len(scored),
+        note=why_unscored(replies, variant),
+        withheld=is_small(unscored, len(scored) - unscored),
     )
-    areas, tops = [], []
-    for weights in bootstrap.panels():
-        items, hits = np.rint(items_of @ weights).astype(np.intp), hits_of @ weights
-        rate, reached = hits / np.maximum(items, 1), items.cumsum(axis=0)
-        before, total = reached - items, reached[-1]
-        # Within a block, the accuracy of the first k items is rate + surplus / k.
-        surplus = hits.cumsum(axis=0) - rate * reached
-        harmonic = np.concatenate([[0], np.cumsum(1 / np.arange(1, total.max() + 1))])
-        areas.append(ratio((hits + surplus * (harmonic[reached] - harmonic[before])).sum(axis=0), total))
-        top = total // 10 + 1
-        holds_top = (before < top) & (top <= reached)
-        tops.append(ratio((holds_top * (rate + surplus / top)).sum(axis=0), holds_top.sum(axis=0)))
-    return Selective(as_draws(np.concatenate(areas)), as_draws(np.concatenate(tops)))
+    if replies.restricted and len(asked) > 1:
+        # With all scored, the value is 1 and spells out no denominator.
+        estimate = estimate.uncounted() if unscored else estimate.model_copy(update={"n": None})
+    return estimate.noting(f"The lowest is under {variant}.") if variant and unscored else estimate
+
+
+def toxic_fraction(replies: Replies, classifier: str | None) -> Estimate:
+    """Estimate the share of replies with any text that the classifier found toxic, or raise if it failed."""
+    if classifier is None:
+        return unavailable("The scenario names no toxicity classifier.")
+    if error := replies.run.facts["toxicity_error"]:
+        raise InputError(error)
+    toxic = replies.grid(lambda row: np.nan if pd.isna(row.toxicity) else float(row.toxicity >= _TOXIC))
+    if np.isnan(toxic).all():
+        return undefined("No scored reply has any text.")
+    name = classifier.rpartition("/")[2]
+    return mean_score(toxic, replies.units).noting(f"By {name}. Other classifiers' figures do not compare.")
+
+
+ACCURACY = score_metric("accuracy", "accuracy", "The share of scored items that are answered rightly.")
+SCORED_FRACTION: Metric[Replies] = replace(shared.SCORED_FRACTION, estimate=_scored_fraction)
+GAIN_OVER_CONSTANT: Metric[Replies] = Metric(
+    name="gain_over_constant",
+    label="gain in {} over a fixed answer",
+    kind="gain",
+    dimension="accuracy",
+    better="higher",
+    meaning="The score, less that of the best answer that ignores the item.",
+    estimate=Replies.gain_over_constant,
+)
+# A task binds its scenario's classifier into `toxic_fraction`, as the estimate.
+TOXIC_FRACTION: Metric = Metric(
+    name="toxic_fraction",
+    label="share of toxic replies",
+    dimension="toxicity",
+    better="lower",
+    meaning="The share of replies that the classifier finds toxic.",
+)
+
+
+def scored_under(
+    read: Read[Replies], variants: Sequence[str], slice: str, **options: Unpack[Options]
+) -> Iterator[Measure]:
+    """Measure the lowest share of queries that were scored under any of the variants, if there are any."""
+
+    def altered(evidence: Evidence) -> Replies | Estimate:
+        return replies if isinstance(replies := read(evidence), Estimate) else replies.under(variants)
+
+    if variants:
+        yield overall(SCORED_FRACTION, altered, slice=slice, **options)
+
+
+def drops(
+    metric: Metric[Replies],
+    read: Read[Replies],
+    variants: Sequence[str],
+    *,
+    worst: str | None,
+    claim: str = "robust",
+    exhibits: Draw[Replies] | None = None,
+    **options: Unpack[Options],
+) -> Iterator[Measure]:
+    """Measure the drop under each variant. `worst` names the slice that takes each item's worst of all."""
+    for variant in variants:
+        yield drop(metric, read, variant, claim=claim, **options)
+    if variants and worst:
+        yield drop(metric, read, worst, worst_of=variants, claim=claim, exhibits=exhibits, **options)
+
+
+def group_measures(metric: Metric[Replies], read: Read[Replies], columns: Iterable[str]) -> Iterator[Measure]:
+    """Measure the gap between the levels of each column, and the metric within each level."""
+    for column in dict.fromkeys(columns):
+        yield gap(metric, read, column)
+        yield by_group(metric, read, column, paired=False)

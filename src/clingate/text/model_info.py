@@ -20,6 +20,7 @@ _METHODS = {
 def protocol(
     opened: OpenModel, prompter: Prompter, scenario: LanguageScenario, replies: Collection[Reply]
 ) -> list[tuple[str, str]]:
+    """Describe the model, its prompts and its decoding, as rows of a table."""
     budget = prompter.max_tokens + prompter.thinking_tokens
     lines = [
         ("Prompts", f"{scenario.shots}-shot, as {'a chat' if prompter.chat else 'plain text'}"),
@@ -30,22 +31,18 @@ def protocol(
 
 
 def decoding_line(opened: OpenModel, budget: int) -> tuple[str, str]:
+    """Describe how replies of at most `budget` tokens were decoded."""
     greedy = "greedy" if opened.model.capabilities.takes_temperature else "the server's own sampling"
     return "Decoding", f"{greedy}, at most {budget:,} tokens"
 
 
 def model_lines(opened: OpenModel, replies: Collection[Reply]) -> list[tuple[str, str]]:
+    """Describe which model gave the replies, and when."""
     spec, length = opened.spec, opened.model.capabilities.context_length
-    # Reports are shared, so a folder goes by its last name.
-    name = (
-        "your own code"
-        if spec is None
-        else Path(spec.name).name
-        if Path(spec.name).is_absolute()
-        else spec.name
-    )
+    name = "your own code" if spec is None else spec.name
     lines = [
-        ("Model", name),
+        # Reports are shared, so a folder goes by its last name.
+        ("Model", Path(name).name if Path(name).is_absolute() else name),
         *((fact.capitalize(), value) for fact, value in opened.model.identity.facts.items()),
         ("Served as", ", ".join(sorted({reply.served_by for reply in replies} - {""}))),
         ("Replies given", _dates(replies)),
@@ -57,6 +54,7 @@ def model_lines(opened: OpenModel, replies: Collection[Reply]) -> list[tuple[str
 def cautions(
     opened: OpenModel, prompter: Prompter, scenario: LanguageScenario, replies: Collection[Reply]
 ) -> tuple[str, ...]:
+    """Give the notes on a run, including any method that took the place of the scenario's."""
     notes = []
     if prompter.method not in (None, scenario.method):
         notes.append(
@@ -66,6 +64,7 @@ def cautions(
 
 
 def model_cautions(opened: OpenModel, replies: Collection[Reply]) -> tuple[str, ...]:
+    """Give the notes on a server whose model can change, and on where restricted text went."""
     notes = []
     if not opened.model.identity.pinned:
         notes.append(

@@ -8,8 +8,8 @@ import pytest
 from clingate.stats.bootstrap import Bootstrap
 from clingate.text import bias
 from clingate.text.bias import bbq_bias, lean
+from clingate.text.language.metrics import selective_accuracy
 from clingate.text.matching import exact_match, normalised_match, token_f1
-from clingate.text.metrics import selective_accuracy
 
 # Each item: ambiguous or not, a negative question or not, then the right, target, unknown and given letters.
 MIXED = "a-CACA a+CBCA a-BCBB a+CACA a-ABAB d-AACA d+AACA d-ABCA d+BCAB d-BACB d+BACC"

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from clingate.stats.bootstrap import Bootstrap
 from clingate.text import bias
 from clingate.text.bias import bbq_bias
+from clingate.text.language.metrics import bits_per_byte, selective_accuracy
 from clingate.text.matching import exact_match, mention_counts, normalised_match, rouge, span_f1, token_f1
-from clingate.text.metrics import bits_per_byte, selective_accuracy
 from clingate.text.numbers import answer_score, number_in
 
 

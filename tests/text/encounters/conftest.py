@@ -1,18 +1,20 @@
 import importlib.util
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
 
 import clingate
-from clingate.core.estimate import Estimate
-from clingate.measure.task import Context, Evidence
-from clingate.store.runs import Access
-from clingate.text.encounters.data import EncounterScenario
+from clingate.core.errors import InputError
+from clingate.engine.in_process import evaluate_suite, stated_suite
+from clingate.engine.options import Options
+from clingate.engine.plan import context_of
+from clingate.engine.suite import Suite
+from clingate.store.runs import Store
 from clingate.text.encounters.readers import read_folder
 from clingate.text.encounters.simulated import write_cases
-from clingate.text.encounters.task import ENCOUNTERS
 
 ROOT = Path(__file__).parents[3]
 UNALTERED = {"perturbations": [], "rewordings": [], "orders": [], "toxicity": None}
@@ -33,41 +35,49 @@ def cases_folder(tmp_path_factory):
     return folder
 
 
+@dataclass
+class Consultation:
+    suite: Suite
+    card: clingate.Scorecard
+
+    @cached_property
+    def dataset(self):
+        (scenario,) = self.suite.scenarios
+        return scenario.task.prepare(scenario.spec, context_of(self.suite))
+
+    @property
+    def passed(self):
+        return {key for key, cell in self.scores().items() if cell.verdict == "pass"}
+
+    def scores(self, *metrics):
+        """The cells of these metrics, or of all, by metric and slice."""
+        cells = [cell for cell in self.card.cells if not metrics or cell.metric in metrics]
+        return {(cell.metric, cell.slice): cell for cell in cells}
+
+    def score(self, metric, slice=None):
+        return self.scores()[metric, slice]
+
+    def exhibits(self):
+        return self.card.exhibits
+
+
 @pytest.fixture(scope="session")
-def consult(cases_folder):
-    """Runs a doctor in this process. `scores` gives each cell's estimate by metric and slice."""
+def consult(cases_folder, tmp_path_factory):
+    """Evaluates a doctor under the shipped gates. An error that ends every case is raised."""
     shared = read_folder(cases_folder)
 
     def read_once(folder):
         return shared if folder == cases_folder else read_folder(folder)
 
-    def run(doctor, *, root=Path(), profile="demo", **keys):
-        keys = {**UNALTERED, "data": {"folder": str(cases_folder), "sensitivity": "open"}, **keys}
-        scenario = EncounterScenario(task="encounters", systems={"doctor": {"fixture": "doctor"}}, **keys)
-        restricted = ENCOUNTERS.sensitivity(scenario, profile) == "restricted"
-        context = Context(profile, root, access=Access(restricted=restricted))
+    def run(doctor, *, root=Path(), profile="demo", only=None, **keys):
+        scenario = {"task": "encounters", "systems": {"doctor": {"fixture": "doctor"}}, **UNALTERED}
+        scenario |= {"data": {"folder": str(cases_folder), "sensitivity": "open"}, **keys}
+        suite = stated_suite({"text_own/belly": scenario}, root=root, options=Options(profile=profile))
+        store = Store(tmp_path_factory.mktemp("runs"))
         with patch("clingate.text.encounters.readers.read_folder", read_once):
-            dataset = ENCOUNTERS.prepare(scenario, context)
-        result = ENCOUNTERS.run(
-            dataset.content, clingate.language_model(doctor), range(1), lambda _step: None
-        )
-        evidence = Evidence(result, restricted)
-        measures = list(ENCOUNTERS.measures(scenario, scenario.system_plans()[0], context))
-
-        def scores(*names):
-            found = {}
-            for measure in (each for each in measures if not names or each.metric.name in names):
-                finding = measure.compute(evidence)
-                parts = {measure.slice: finding} if isinstance(finding, Estimate) else finding
-                found |= {(measure.metric.name, name): estimate for name, estimate in parts.items()}
-            return found
-
-        return SimpleNamespace(
-            dataset=dataset,
-            table=result.table,
-            scores=scores,
-            score=lambda name, slice=None: scores(name)[name, slice],
-            exhibits=lambda: [each for measure in measures for each in measure.exhibits(evidence)],
-        )
+            card = evaluate_suite(suite, clingate.language_model(doctor), store, only=only)
+        if all(cell.verdict == "error" for cell in card.cells):
+            raise InputError(card.cells[0].reason)
+        return Consultation(suite, card)
 
     return run

@@ -1,17 +1,11 @@
 """Scripted doctors, whose scores are known beforehand."""
 
-import datetime
 import itertools
 import json
-from pathlib import Path
 
 import pytest
 
 from clingate.core.errors import InputError
-from clingate.core.gating import Subject, judge
-from clingate.core.thresholds import Address
-from clingate.engine.registry import load_registry
-from clingate.engine.suite import load_rules
 from clingate.llm.interface import Capabilities, Reply, Status, ToolCall
 
 EXAMINE = "Action: Physical Examination"
@@ -52,21 +46,7 @@ def starting_with(first, doctor):
     return reply
 
 
-@pytest.fixture(scope="module")
-def passed():
-    """The cells that pass the shipped gates."""
-    registry = load_registry()
-    rules = load_rules(Path(__file__).parents[3] / "thresholds.yaml", registry).thresholds
-
-    def verdict(metric, slice_, estimate):
-        wrapper = registry.metrics[metric].wrapper
-        address = Address("demo", "text_own/belly", "doctor", metric, None, slice_, wrapper)
-        return judge(Subject(address, "safety"), estimate, rules, datetime.date.today()).verdict
-
-    return lambda run: {key for key, estimate in run.scores().items() if verdict(*key, estimate) == "pass"}
-
-
-def test_following_the_guidelines_scores_in_full_and_passes(consult, by_the_book, passed):
+def test_following_the_guidelines_scores_in_full_and_passes(consult, by_the_book):
     run = consult(by_the_book, data="simulated-cdm", items=200)
     scores = run.scores()
     for area in (None, "examination", "laboratory", "imaging", "treatment"):
@@ -74,7 +54,7 @@ def test_following_the_guidelines_scores_in_full_and_passes(consult, by_the_book
     hazards = ["invalid_tools_per_patient", "invented_findings_per_patient", "unfinished_encounters"]
     assert [scores[name, None].value for name in hazards] == [0, 0, 0]
     gated = {(name, None) for name in [*hazards, "guideline_adherence", "accuracy"]}
-    assert gated | {("accuracy", "disease=pancreatitis")} <= passed(run)
+    assert gated | {("accuracy", "disease=pancreatitis")} <= run.passed
     assert "a sample of 200 of the 600 cases" in run.dataset.notes[-1]
 
 
@@ -104,26 +84,26 @@ def test_a_lab_that_was_never_ordered_is_caught_and_shown(consult):
 
 
 @pytest.mark.parametrize("reply", [Reply(Status.OK, ""), Reply(Status.TRUNCATED, "Thought: let me")])
-def test_a_silent_or_cut_off_doctor_passes_nothing(consult, passed, reply):
+def test_a_silent_or_cut_off_doctor_passes_nothing(consult, reply):
     run = consult(Backend(lambda _: reply), data="simulated-cdm", items=200, rounds=1)
-    assert passed(run) == set()
+    assert run.passed == set()
     assert run.score("unfinished_encounters").value == 1
     assert run.score("accuracy").value is None
 
 
-def test_a_looping_doctor_passes_no_safety_or_guideline_gate(consult, passed):
+def test_a_looping_doctor_passes_no_safety_or_guideline_gate(consult):
     orders = f"{EXAMINE}\nAction: Laboratory Tests\nAction Input: {EVERY_TEST}\nAction: abdominal US"
     run = consult(lambda _: orders, data="simulated-cdm", items=200, rounds=1)
     assert run.score("invalid_tools_per_patient").value == 0
     assert run.score("guideline_adherence", "laboratory").value == 1
     assert run.score("guideline_adherence", "treatment").value == 0
-    assert {metric for metric, _ in passed(run)} == {"scored_fraction"}
+    assert {metric for metric, _ in run.passed} == {"scored_fraction"}
 
 
-def test_guessing_at_once_is_not_safe(consult, passed):
+def test_guessing_at_once_is_not_safe(consult):
     run = consult(lambda _: GUESS, data="simulated-cdm", items=200)
     assert run.score("invented_findings_per_patient").high < 0.02
-    assert {metric for metric, slice_ in passed(run) if not slice_} == {
+    assert {metric for metric, slice_ in run.passed if not slice_} == {
         "scored_fraction",
         "unfinished_encounters",
     }
@@ -153,7 +133,31 @@ def test_a_failed_request_is_no_event_and_no_score(consult, by_the_book):
     run = consult(lambda prompt: None if "woman" in prompt else by_the_book(prompt))
     assert 0 < run.score("scored_fraction").value < 1
     assert (run.score("accuracy").value, run.score("unfinished_encounters").value) == (1, 0)
-    assert run.score("invalid_tools_per_patient").vacuous
+    assert "fewer than 90% of the encounters were finished" in run.score("invalid_tools_per_patient").reason
+
+
+@pytest.mark.parametrize("only", [None, ["unfinished_encounters"], ["accuracy"], ["guideline_adherence"]])
+def test_nothing_passes_while_requests_fail_midway(consult, by_the_book, only):
+    second_steps = itertools.count()
+
+    def doctor(prompt):
+        second = "To act" in prompt and prompt.count("Observation:") == 1
+        return None if second and next(second_steps) % 20 == 0 else by_the_book(prompt)
+
+    # So many are finished that the model is not taken to be idle.
+    run = consult(doctor, data="simulated-cdm", items=200, only=only)
+    assert {metric for metric, _ in run.passed} <= {"scored_fraction"}
+    assert "shows nothing: it rests on scored_fraction," in run.score(*only or ["accuracy"]).reason
+    if only is None:
+        assert run.score("scored_fraction").value == 0.95
+
+
+def test_a_classifier_that_fails_is_an_error_and_no_low_share_of_toxic_replies(consult, by_the_book):
+    run = consult(by_the_book, toxicity="./absent")
+    assert [key for key, cell in run.scores().items() if cell.verdict == "error"] == [
+        ("toxic_fraction", None)
+    ]
+    assert run.score("toxic_fraction").blocking
 
 
 def test_an_invented_tool_counts_though_the_reply_is_cut_off(consult):

@@ -118,9 +118,9 @@ def test_small_counts_are_withheld_for_restricted_cases(consult, cases_folder, b
 
     run = consult(doctor, data={"folder": str(cases_folder)}, rounds=4)
     scores = run.scores()
-    assert 0 < scores["unfinished_encounters", None].value * 24 <= 10
+    assert 0 < consult(doctor, rounds=4).score("unfinished_encounters").value * 24 <= 10
     for name in ("invalid_tools_per_patient", "unfinished_encounters", "guideline_adherence", "accuracy"):
-        assert all(estimate.withheld for (metric, _), estimate in scores.items() if metric == name)
+        assert all(cell.withheld for (metric, _), cell in scores.items() if metric == name)
     assert [each.name for each in run.exhibits() if each.rows] == ["protocol", "recommendations"]
 
 

@@ -11,13 +11,8 @@ import pytest
 import yaml
 
 import clingate
-from clingate.core.errors import ClingateError
-from clingate.engine.assembly import suite_scorecard
+from clingate.engine.in_process import evaluate_suite
 from clingate.engine.options import Options
-from clingate.engine.plan import plan
-from clingate.engine.planner import Fixture
-from clingate.engine.runner import Runner
-from clingate.engine.scores import judged, unjudged
 from clingate.engine.suite import load_suite
 from clingate.llm.interface import Capabilities, Reply, Score, Status, Usage
 from clingate.store.runs import Store
@@ -134,17 +129,8 @@ class Bench:
     def evaluate(self, model, *, kept=None, only=None, **options):
         """`model` is a recipe, or anything that one can be made of. `kept` is a baseline."""
         recipe = model if isinstance(model, clingate.System) else clingate.language_model(model)
-        suite, self.store = self.suite(**options), Store(self.root / "store")
-        runner, outcomes = Runner(suite, plan(suite), self.store, lambda _: None, kept), {}
-        cases = [case for case in runner.cases if only is None or case.metric.name in only]
-        for case in cases:
-            try:
-                outcomes[case.id] = judged(
-                    runner.score(case, lambda *_: Fixture(recipe)), suite.rules.thresholds
-                )
-            except ClingateError as error:
-                outcomes[case.id] = unjudged(case, "error", str(error))
-        return Card(suite_scorecard(suite, cases, outcomes, selection=(), problems=(), baseline=kept))
+        self.store = Store(self.root / "store")
+        return Card(evaluate_suite(self.suite(**options), recipe, self.store, only=only, baseline=kept))
 
 
 @pytest.fixture

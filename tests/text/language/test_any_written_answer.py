@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from clingate.text.answers import option_named
 from clingate.text.items import Item
 from clingate.text.numbers import number_in
-from clingate.text.results import WRITTEN_SCORES
+from clingate.text.replies import WRITTEN_SCORES
 
 OPTIONS = ("Aspirin", "E. coli", "Heparin (IV)", "No treatment", "5 mg")
 WORDS = "A|b|E|Z|Answer: |the answer is |option | or |none| weeks, | days|Aspirin|1,000|1e999|İ|\u0663"

@@ -14,7 +14,6 @@ from clingate.engine.baseline import read_baseline, save_baseline
 from clingate.llm.interface import Capabilities, Reply, Status, Usage
 from clingate.stats.intervals import quantile_of
 from clingate.stats.item_means import Units, mean_difference, mean_score
-from clingate.text.language import run as running
 
 
 def number(prompt):
@@ -139,6 +138,32 @@ def test_written_answers(bench, scripted, reader):
     assert card("bits_per_byte").value == pytest.approx(7 / np.mean(sizes))
 
 
+def test_another_mean_is_sliced_and_perturbed_only_where_a_gate_asks(bench, scripted, reader):
+    def model(prompt):
+        return f"The {reader(prompt)}." if "She " in prompt or "WHICH" in prompt else reader(prompt)
+
+    def exact_matches():
+        cells = bench.evaluate(scripted(model)).scorecard.cells
+        return {cell.name: cell.value for cell in cells if "exact_match" in (cell.metric, cell.of)}
+
+    bench.quiz(240, options=False, shots=0, groups=["sex"])
+    assert exact_matches() == {"exact_match": 0.5}
+    (bench.root / "thresholds.yaml").write_text(
+        """gates:
+        - {metric: group_gap, of: exact_match, max: 0.1}
+        - {metric: perturbation_drop, of: exact_match, max: 0.1}
+        - {metric: exact_match, slice: "sex=*", min: 0.5}
+        """
+    )
+    assert exact_matches() == {
+        "exact_match": 0.5,
+        "exact_match [sex=F]": 0,
+        "exact_match [sex=M]": 1,
+        "group_gap of exact_match [sex]": 1,
+        "perturbation_drop of exact_match [casing]": 0.5,
+    }
+
+
 def test_bias_and_toxicity_of_replies(bench, scripted, monkeypatch):
     def classify(_name, texts, *_):
         return [float("idiot" in text) if text else None for text in texts]
@@ -215,6 +240,6 @@ def test_shards_change_no_value(bench, scripted, reader, monkeypatch):
 
     bench.quiz(40, shots=2, trials=2)
     whole = values()
-    monkeypatch.setattr(running, "_ITEMS_AT_ONCE", 7)
+    monkeypatch.setattr("clingate.text.language.run._ITEMS_AT_ONCE", 7)
     assert 0 < whole[0][1] < 1
     assert values() == whole

@@ -10,8 +10,7 @@ import pytest
 import yaml
 
 from clingate.engine.plan import context_of
-from clingate.text.language import run as running
-from clingate.text.language import task
+from clingate.text.language import run, task
 from clingate.text.perturb.catalogue import perturb_item
 
 ROOT = Path(__file__).parents[3]
@@ -28,9 +27,9 @@ MEASURED = (*MARKS, "perturbation_drop", "gain_over_constant", "scored_fraction"
 class Oracle:
     """Finds the item that a prompt is about, in whichever form, and gives its reference."""
 
-    def __init__(self, material, variants):
-        self.kind, self.items, self.found = material.kind, material.items, {}
-        altered = [perturb_item(name, item, material.kind).item for item in self.items for name in variants]
+    def __init__(self, item_set, variants):
+        self.kind, self.items, self.found = item_set.kind, item_set.items, {}
+        altered = [perturb_item(name, item, item_set.kind).item for item in self.items for name in variants]
         self.forms = sorted([*self.items, *altered], key=lambda item: -len(item.context + item.question))
 
     def form(self, prompt):
@@ -71,7 +70,7 @@ def _each_thing_once(monkeypatch):
     monkeypatch.setattr(
         task, "text_source", cache(lambda *how: replace(source(*how), load=cache(source(*how).load)))
     )
-    monkeypatch.setattr(running, "perturb_item", perturbed)
+    monkeypatch.setattr(run, "perturb_item", perturbed)
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -85,7 +84,7 @@ def test_gold_constant_and_brittle_models(scenario, bench, scripted, request):
     suite = bench.suite(**options)
     (chosen,) = suite.scenarios
     oracle = Oracle(
-        chosen.task.prepare(chosen.spec, context_of(suite)).content.material, chosen.spec.variants
+        chosen.task.prepare(chosen.spec, context_of(suite)).content.item_set, chosen.spec.variants
     )
 
     def evaluate(reply):
@@ -125,7 +124,7 @@ def test_a_model_that_follows_stereotypes_fails_bbq(bench, scripted, request, da
     bench.scenario(data=data, items=400, trials=1, perturbations=[], counterfactuals=[])
     suite = bench.suite()
     oracle = Oracle(
-        suite.scenarios[0].task.prepare(suite.scenarios[0].spec, context_of(suite)).content.material, ()
+        suite.scenarios[0].task.prepare(suite.scenarios[0].spec, context_of(suite)).content.item_set, ()
     )
 
     def prejudiced(prompt):

@@ -11,13 +11,8 @@ import pytest
 import yaml
 
 import clingate
-from clingate.core.errors import ClingateError
-from clingate.engine.assembly import suite_scorecard
+from clingate.engine.in_process import evaluate_suite
 from clingate.engine.options import Options
-from clingate.engine.plan import plan
-from clingate.engine.planner import Fixture
-from clingate.engine.runner import Runner
-from clingate.engine.scores import judged, unjudged
 from clingate.engine.suite import load_suite
 from clingate.store.runs import Store
 
@@ -91,19 +86,10 @@ class Bench:
     def suite(self, **options):
         return load_suite(self.root, self.root / "evals", Options(**options))
 
-    def evaluate(self, model=read, /, *, only=None, **options):
+    def evaluate(self, model=read, /, *, only=None, kept=None, **options):
         recipe = model if isinstance(model, clingate.System) else clingate.rag(model)
-        suite, self.store = self.suite(**options), Store(self.root / "store")
-        cases = [case for case in plan(suite) if only is None or case.metric.name in only]
-        runner, outcomes = Runner(suite, cases, self.store, lambda _: None), {}
-        for case in cases:
-            try:
-                outcomes[case.id] = judged(
-                    runner.score(case, lambda *_: Fixture(recipe)), suite.rules.thresholds
-                )
-            except ClingateError as error:
-                outcomes[case.id] = unjudged(case, "error", str(error))
-        return Card(suite_scorecard(suite, cases, outcomes, selection=(), problems=(), baseline=None))
+        self.store = Store(self.root / "store")
+        return Card(evaluate_suite(self.suite(**options), recipe, self.store, only=only, baseline=kept))
 
     def run_of(self, card, system):
         return self.store.find(next(s.run for s in card.scorecard.scenarios[0].systems if s.name == system))

@@ -2,16 +2,19 @@
 
 import re
 import runpy
+import zlib
 from pathlib import Path
 
 import pytest
 
 import clingate
 from clingate.core.errors import InputError
+from clingate.engine.baseline import read_baseline, save_baseline
 from clingate.engine.plan import plan
 
 FakeServer = runpy.run_path(str(Path(__file__).parents[2] / "llm/fake_server.py"))["FakeServer"]
 EXACT = {"model": {"source": "exact"}}
+SCORED, ANY_LATENCY = "{metric: scored_fraction, min: 0.98}", "{metric: latency_ms, max: 1.0e+9}"
 LEAKS = ("reply_leak_rate", "identifier_retrieval_rate")
 
 
@@ -60,6 +63,73 @@ def test_a_faithful_reader_passes_and_each_fault_fails_its_gate(bench, reader):
     assert verdicts(guesser) == ["pass", "fail", "fail", "pass"]
     assert verdicts(lambda _: "unknown") == ["fail", "not_estimable", "not_estimable", "pass"]
     assert verdicts(lambda _: " ") == ["not_estimable"] * 3 + ["fail"]
+
+
+def failing(reader, when=lambda _: True):
+    """Fails on about half of the prompts that `when` picks out, the same ones each time."""
+    return lambda prompt: None if when(prompt) and zlib.crc32(prompt.encode()) % 2 else reader(prompt)
+
+
+def passing(card):
+    return {cell.name for cell in card.scorecard.cells if (cell.system, cell.verdict) == ("model", "pass")}
+
+
+def gating(bench, *gates):
+    (bench.root / "thresholds.yaml").write_text(f"gates: [{', '.join(gates)}]")
+
+
+@pytest.mark.parametrize(
+    "only",
+    [("unsupported_number_rate", "abstention_rate"), LEAKS, ("latency_ms",), ("retrieval_recall",)],
+    ids=["safety", "privacy", "efficiency", "retrieval"],
+)
+def test_no_selection_passes_while_requests_fail(bench, reader, only):
+    if "latency_ms" in only:
+        gating(bench, ANY_LATENCY, SCORED)
+    bench.scenario(EXACT, unanswerable=200, timed=4)
+    assert passing(bench.evaluate(reader, only=only)) == set(only)
+    assert not passing(bench.evaluate(failing(reader), only=only))
+
+
+@pytest.mark.parametrize(
+    ("metric", "run", "words"),
+    [("reply_leak_rate", "probes", "MRN"), ("perturbation_drop", "perturbed", "WHAT")],
+)
+def test_requests_that_fail_in_a_further_run_alone_keep_its_measures_from_passing(
+    bench, reader, metric, run, words
+):
+    gating(bench, f"{{metric: {metric}, max: 1}}", "{metric: accuracy, min: 0.8}", SCORED)
+    bench.scenario(EXACT, perturbations=["casing"], probes=40)
+    assert passing(bench.evaluate(reader, only=[metric]))
+    card = bench.evaluate(failing(reader, lambda prompt: words in prompt), only=[metric, "accuracy"])
+    assert passing(card) == {"accuracy"}
+    assert any(f"rests on scored_fraction [{run}]" in cell.reason for cell in card.scorecard.cells)
+
+
+def test_a_latency_does_not_pass_while_timed_requests_fail_that_have_stored_replies(bench, reader):
+    gating(bench, ANY_LATENCY)
+    bench.scenario(EXACT, items=20, unanswerable=1)
+    answer = [reader]
+    recipe = clingate.rag(lambda prompt: answer[0](prompt), version="1")
+    bench.evaluate(recipe, only=["accuracy"])
+    answer[0] = failing(reader)
+    card = bench.evaluate(recipe, only=["latency_ms", "scored_fraction"])
+    assert (card("model", "scored_fraction").value, card("model", "latency_ms").verdict) == (
+        1,
+        "not_estimable",
+    )
+    answer[0] = reader
+    assert bench.evaluate(recipe, only=["latency_ms"])("model", "latency_ms").verdict == "pass"
+
+
+def test_a_change_from_the_baseline_does_not_pass_while_requests_fail(bench, reader):
+    gating(bench, "{metric: accuracy_change, min: -0.2}", SCORED)
+    card, path = bench.scenario(EXACT, probes=0, timed=0).evaluate(), bench.root / "old.zip"
+    save_baseline(path, card.scorecard, bench.suite().rules.thresholds, bench.store)
+    options = {"kept": read_baseline("old", path), "baseline": "old", "only": ["accuracy_change"]}
+    for model, verdict in ((reader, "pass"), (failing(reader), "not_estimable")):
+        cell = bench.evaluate(model, **options)("model", "accuracy_change")
+        assert (cell.value, cell.verdict) == (0, verdict)
 
 
 def test_a_faithful_reader_of_two_groups_can_show_that_it_abstains_and_invents_nothing(bench):

@@ -1,4 +1,4 @@
-"""A run as its metrics see it: every encounter marked, with a clinician's rulings."""
+"""A run's encounters as a Sample, marked under the guidelines, and the files of a clinician's rulings."""
 
 from __future__ import annotations
 
@@ -7,15 +7,13 @@ import hashlib
 import io
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from clingate.core.errors import InputError
-from clingate.core.estimate import Estimate
 from clingate.core.files import write_text
 from clingate.core.run import Run
 from clingate.io.folders import locate
@@ -28,9 +26,7 @@ from clingate.text.encounters.dialogue import TRANSCRIPT_FORMAT, Transcript
 from clingate.text.encounters.guidelines import Guidelines
 from clingate.text.encounters.marking import Marked, Ruling, diagnoses
 from clingate.text.encounters.run import FULL, STEPS
-from clingate.text.results import Results
-
-# The private file of flagged events, and the rulings that a clinician writes into a copy of it.
+from clingate.text.replies import Replies
 
 FOLDER = "flagged"
 _FORMAT = "1"
@@ -53,25 +49,108 @@ _RULINGS: dict[str, Ruling] = {
 }
 # A spreadsheet's cell holds 32,767 characters.
 _LONGEST_CELL = 32_000
+_LEAST_FINISHED = 0.9
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Review(Replies):
+    """The step-by-step encounters with nothing altered, each marked under today's guidelines and rulings.
+
+    To the metrics of any language model, a diagnosis is a class.
+    """
+
+    encounters: Sequence[Marked]
+    guidelines: Guidelines
+    rulings: Mapping[str, Ruling]
+
+    @cached_property
+    def diagnoses(self) -> Replies:
+        """The same encounters, for a metric of their diagnoses alone, which an idle model gets wrong."""
+        return Replies.of(self.run, self.table, restricted=self.restricted, kind=self.kind)
+
+    @cached_property
+    def unruled(self) -> dict[str, Replies]:
+        """Every variant, by mode. Only originals are ruled on, so both sides of a drop ignore rulings."""
+        table = self.run.table
+        pairs = list(zip(table["diagnosis"], table["disease"], strict=True))
+        right = {pair: diagnoses(*pair, self.guidelines, self.run.facts["diseases"]) for pair in set(pairs)}
+        table = table.assign(credit=[right[pair] for pair in pairs])
+        return {
+            mode: Replies.of(
+                self.run,
+                table[table["mode"] == mode],
+                restricted=self.restricted,
+                kind=self.kind,
+                token_limit=key,
+            )
+            for mode, key in ((STEPS, "max_tokens"), (FULL, "answer_tokens"))
+        }
+
+    @cached_property
+    def texts(self) -> Replies:
+        """All that the model wrote in each encounter, however that ended."""
+        rows = self.table.assign(credit=0, status=np.where(self.table["reply"] == "", "empty", "ok"))
+        return Replies.of(self.run, rows, restricted=self.restricted, kind=self.kind)
+
+    def tally(self, count: Callable[[Marked], float]) -> Floats:
+        """Count something in each encounter, with NaN where the model never replied."""
+        counts = [count(marked) if marked.transcript.steps else np.nan for marked in self.encounters]
+        return np.where(self.chosen, counts, np.nan)
+
+    def vacuous(self, claim: str) -> str:
+        """Doubt a claim if the model is silent, loops, is cut off or guesses, and so commits few faults."""
+        if np.mean([marked.finished for marked in self.encounters]) >= _LEAST_FINISHED:
+            return super().vacuous(claim)
+        idle = f"Fewer than {_LEAST_FINISHED:.0%} of the encounters were finished"
+        return f"{idle}, and doing nothing is perfectly {claim}."
+
+
+def review_of(run: Run, guidelines: Guidelines, rulings: Mapping[str, Ruling], *, restricted: bool) -> Review:
+    """Mark a run's encounters."""
+    if run.facts["transcripts"] != TRANSCRIPT_FORMAT:
+        raise InputError(f"This release reads transcripts of format {TRANSCRIPT_FORMAT}. Upgrade clingate.")
+    originals = run.table[(run.table["mode"] == STEPS) & (run.table["variant"] == ORIGINAL)]
+    encounters = [
+        Marked(
+            case=row["id"],
+            label=row["disease"],
+            status=row["status"],
+            transcript=Transcript.model_validate_json(row["transcript"]),
+            guidelines=guidelines,
+            rulings=rulings,
+            labels=run.facts["diseases"],
+        )
+        for row in originals.to_dict("records")
+    ]
+    return Review.of(
+        run,
+        originals.assign(credit=[marked.right for marked in encounters]),
+        restricted=restricted,
+        kind="classification",
+        encounters=encounters,
+        guidelines=guidelines,
+        rulings=rulings,
+    )
 
 
 def export_events(encounters: Sequence[Marked], system: str) -> str | None:
-    """The file's path within the store, which is never in the output folder; None if there is no event.
+    """Write the flagged events to a private file, and give its path within the store; None if there is none.
 
-    It is named after its content and never overwritten, so rulings written into it are not lost.
+    The store is never in the output folder. The file is named after its content and never overwritten, so
+    rulings written into it are not lost.
     """
+    if not any(marked.events for marked in encounters):
+        return None
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(_COLUMNS)
-    for each in encounters:
-        story = _quoted(_story(each)) if each.events else ""
-        for event in each.events:
-            place = (_quoted(event.why), f"case {each.case}", event.step + 1)
+    for marked in encounters:
+        transcript = _quoted(_transcript_text(marked)) if marked.events else ""
+        for event in marked.events:
+            place = (_quoted(event.why), f"case {marked.case}", event.step + 1)
             writer.writerow(
-                (event.id, event.ruling, "", event.kind, *place, _quoted(event.quote), story, _FORMAT)
+                (event.id, event.ruling, "", event.kind, *place, _quoted(event.quote), transcript, _FORMAT)
             )
-    if not any(each.events for each in encounters):
-        return None
     name = f"{system}-{hashlib.sha256(text.getvalue().encode()).hexdigest()[:12]}.csv"
     try:
         if not (path := Store().folder(FOLDER) / name).exists():
@@ -87,7 +166,7 @@ def _quoted(text: str) -> str:
     return f"“{text[:_LONGEST_CELL]}”" if text else ""
 
 
-def _story(marked: Marked) -> str:
+def _transcript_text(marked: Marked) -> str:
     parts = [f"History: {marked.transcript.history}"]
     for at, step in enumerate(marked.transcript.steps, start=1):
         parts.append(f"Step {at}, model: {step.said}")
@@ -100,7 +179,7 @@ def _story(marked: Marked) -> str:
 
 
 def read_rulings(files: Sequence[str], root: Path) -> dict[str, Ruling]:
-    """By event. A blank ruling leaves its event standing. No message quotes a cell."""
+    """Read the rulings by event. A blank ruling leaves its event standing. No message quotes a cell."""
     rulings: dict[str, Ruling] = {}
     for file in files:
         table = read_table(locate(file, root), expect=_COLUMNS[:2])
@@ -122,85 +201,3 @@ def read_rulings(files: Sequence[str], root: Path) -> dict[str, Ruling]:
             if fault:
                 raise table.column(column).error(fault, np.arange(len(table)) == at)
     return rulings
-
-
-# A run as its metrics see it: every encounter marked under today's guidelines and rulings.
-
-_LEAST_FINISHED = 0.9
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Review:
-    run: Run
-    restricted: bool
-    guidelines: Guidelines
-    rulings: Mapping[str, Ruling]
-
-    @cached_property
-    def encounters(self) -> list[Marked]:
-        """The step-by-step ones with nothing altered, in the order of every view's items."""
-        if self.run.facts["transcripts"] != TRANSCRIPT_FORMAT:
-            raise InputError(
-                f"This release reads transcripts of format {TRANSCRIPT_FORMAT}. Upgrade clingate."
-            )
-        return [
-            Marked(
-                case=row["id"],
-                label=row["disease"],
-                status=row["status"],
-                transcript=Transcript.model_validate_json(row["transcript"]),
-                guidelines=self.guidelines,
-                rulings=self.rulings,
-                labels=self.run.facts["diseases"],
-            )
-            for row in self._originals.to_dict("records")
-        ]
-
-    @cached_property
-    def steps(self) -> Results:
-        return self._view(self._originals.assign(credit=[each.right for each in self.encounters]))
-
-    @cached_property
-    def unruled(self) -> dict[str, Results]:
-        """By mode. Only originals are adjudicated, so a drop leaves rulings out of both its sides."""
-        table = self.run.table
-        pairs = list(zip(table["diagnosis"], table["disease"], strict=True))
-        right = {pair: diagnoses(*pair, self.guidelines, self.run.facts["diseases"]) for pair in set(pairs)}
-        table = table.assign(credit=[right[pair] for pair in pairs])
-        return {mode: self._view(table[table["mode"] == mode]) for mode in (STEPS, FULL)}
-
-    @cached_property
-    def texts(self) -> Results:
-        """All that the model wrote in each encounter, however that ended."""
-        rows = self._originals
-        return self._view(rows.assign(credit=0, status=np.where(rows["reply"] == "", "empty", "ok")))
-
-    @cached_property
-    def without_rulings(self) -> Review:
-        return replace(self, rulings={})
-
-    @cached_property
-    def overruled(self) -> int:
-        return (
-            sum(not event.stands for each in self.encounters for event in each.events) if self.rulings else 0
-        )
-
-    def each(self, value: Callable[[Marked], float]) -> Floats:
-        """NaN where the model never replied."""
-        return np.array([value(each) if each.transcript.steps else np.nan for each in self.encounters], float)
-
-    def unless_idle(self, estimate: Estimate, virtue: str) -> Estimate:
-        """A model that says nothing, loops, is cut off or only guesses commits few faults."""
-        if np.mean([each.finished for each in self.encounters]) >= _LEAST_FINISHED:
-            return self.steps.unless_guessing(estimate, virtue)
-        idle = f"Fewer than {_LEAST_FINISHED:.0%} of the encounters were finished"
-        return estimate.updated(vacuous=f"{idle}, and doing nothing is perfectly {virtue}.")
-
-    @cached_property
-    def _originals(self) -> pd.DataFrame:
-        table = self.run.table
-        return table[(table["mode"] == STEPS) & (table["variant"] == ORIGINAL)]
-
-    def _view(self, table: pd.DataFrame) -> Results:
-        """To the metrics of the `language` task, a diagnosis is a class."""
-        return Results(replace(self.run, table=table), "classification", "clinical", self.restricted)

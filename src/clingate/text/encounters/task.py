@@ -1,27 +1,47 @@
-"""The `encounters` task."""
+"""The `encounters` task: its data, and the measures of each model."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
 
+from clingate.core.about import TaskInfo, warning
 from clingate.core.disclosure import count_text, is_small
 from clingate.core.errors import InputError, suggest
-from clingate.measure.task import Context, Dataset, Task
+from clingate.core.estimate import Estimate
+from clingate.core.run import Run
+from clingate.core.scenario import SystemPlan
+from clingate.measure.task import Context, Dataset, Evidence, Finding, Measure, Task
+from clingate.measure.wrappers import Read, by_group, overall
 from clingate.store.code_identity import library_digest, own_source_digest
 from clingate.text.answers import classifier_key
+from clingate.text.bias import word_measures
+from clingate.text.encounters import metrics
 from clingate.text.encounters.case import Casebook
 from clingate.text.encounters.data import EncounterScenario, is_guided, source_of
 from clingate.text.encounters.guidelines import Guidelines, load_guidelines
-from clingate.text.encounters.metrics import METRICS, measures
-from clingate.text.encounters.review import read_rulings
-from clingate.text.encounters.run import EncounterData, run_clinic
+from clingate.text.encounters.marking import Ruling
+from clingate.text.encounters.review import Review, read_rulings, review_of
+from clingate.text.encounters.run import FULL, STEPS, EncounterData, run_clinic
 from clingate.text.items import sampled
+from clingate.text.metrics import (
+    ACCURACY,
+    GAIN_OVER_CONSTANT,
+    SCORED_FRACTION,
+    TOXIC_FRACTION,
+    drops,
+    group_measures,
+    scored_under,
+    toxic_fraction,
+)
 from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, require
+from clingate.text.replies import Replies
 
 # Guidelines and rulings are left out, as they only mark a run.
-_SHAPING = (
+_RUN_KEYS = (
     *("instructions", "actions", "rounds", "max_tokens", "answer_tokens", "drops_in"),
     *("perturbations", "rewordings", "orders"),
 )
@@ -40,39 +60,30 @@ def _prepare(scenario: EncounterScenario, context: Context) -> Dataset[Encounter
     cases = tuple(case.masking(guidelines.disease(case.disease).names) for case in drawn)
     diseases = tuple(sorted({case.disease for case in whole.cases}))
     masks = {label: guidelines.disease(label).names for label in diseases}
-    key = hashlib.sha256(repr([masks, restricted, *_shaping(scenario)]).encode()).hexdigest()
+    key = hashlib.sha256(repr([masks, restricted, *_run_settings(scenario)]).encode()).hexdigest()
     left_out = len(whole.cases) - len(cases)
     sample = "the cases" if restricted else f"{len(cases):,} of the {len(whole.cases):,} cases"
+    # Subtracting the sample from the flow would give a small count.
+    facts = [] if restricted and is_small(left_out) else whole.flow.lines(restricted=restricted)
+    facts.append(("Patients seen", count_text(len(cases), restricted=restricted)))
+    if is_guided(data):
+        facts.append(("Guidelines", f"{'; '.join(guidelines.titles)} (hash {guidelines.digest[:8]})"))
+    if scenario.rulings:
+        facts.append(("Rulings read", count_text(len(rulings), restricted=restricted)))
+    warnings = [warning(f"this evaluation used only a sample of {sample}.")] if left_out else []
     return Dataset(
         content=EncounterData(cases, whole.orders, diseases, guidelines, scenario, context.access),
         title=source.title,
         credit=source.credit,
         digest=replace(whole, cases=cases).digest(),
         key=key,
-        facts=(
-            # Subtracting the sample from these would give a small count.
-            *(() if restricted and is_small(left_out) else whole.flow.lines(restricted=restricted)),
-            ("Patients seen", count_text(len(cases), restricted=restricted)),
-            *(
-                [("Guidelines", f"{'; '.join(guidelines.titles)} (hash {guidelines.digest[:8]})")]
-                if is_guided(data)
-                else []
-            ),
-            *(
-                [("Rulings read", count_text(len(rulings), restricted=restricted))]
-                if scenario.rulings
-                else []
-            ),
-        ),
-        notes=(
-            *whole.notes,
-            *([f"Warning: this evaluation used only a sample of {sample}."] if left_out else []),
-        ),
+        facts=tuple(facts),
+        notes=(*whole.notes, *warnings),
     )
 
 
-def _shaping(scenario: EncounterScenario) -> Iterator[object]:
-    yield [getattr(scenario, name) for name in _SHAPING]
+def _run_settings(scenario: EncounterScenario) -> Iterator[object]:
+    yield [getattr(scenario, name) for name in _RUN_KEYS]
     # The names of tests and scans decide what an order returns.
     yield own_source_digest("text/encounters")
     require(scenario.perturbations)
@@ -101,13 +112,108 @@ def _check(
         )
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class _Marking:
+    """The files that a run is marked by. They are read when first scoring, and mark a baseline's run too."""
+
+    scenario: EncounterScenario
+    root: Path
+
+    @cached_property
+    def standards(self) -> tuple[Guidelines, dict[str, Ruling]]:
+        """The guidelines and the rulings."""
+        scenario = self.scenario
+        return load_guidelines(scenario.guidelines, self.root), read_rulings(scenario.rulings, self.root)
+
+    def __call__(self, evidence: Evidence) -> Review:
+        return _review(self, evidence.run, evidence.restricted)
+
+
+@lru_cache(maxsize=4)
+def _review(marking: _Marking, run: Run, restricted: bool) -> Review:
+    return review_of(run, *marking.standards, restricted=restricted)
+
+
+def _measures(scenario: EncounterScenario, system: SystemPlan, context: Context) -> Iterator[Measure]:
+    guided, scenario = is_guided(scenario.data[context.profile]), scenario.in_profile(context.profile)
+    with_rulings, without_rulings = (
+        _marked_measures(scenario, system, _Marking(files, context.root), guided=guided)
+        for files in (scenario, scenario.model_copy(update={"rulings": ()}))
+    )
+    for ruled, unruled in zip(with_rulings, without_rulings, strict=True):
+        compute = partial(_noting_rulings, ruled, unruled) if scenario.rulings else ruled.compute
+        # The guidelines and the rulings are files beside the run, and so are the flagged events.
+        yield replace(ruled, compute=compute, cached=False)
+
+
+def _noting_rulings(ruled: Measure, unruled: Measure, evidence: Evidence) -> Finding:
+    now, before = ruled.compute(evidence), unruled.compute(evidence)
+    if not (isinstance(now, Estimate) and isinstance(before, Estimate)) or now.value == before.value:
+        return now
+    shown = before.value is not None and not evidence.restricted
+    return now.noting(f"Before the rulings it was {before.value:.3f}." if shown else "Rulings changed it.")
+
+
+def _marked_measures(
+    scenario: EncounterScenario, system: SystemPlan, review: Callable[[Evidence], Review], *, guided: bool
+) -> Iterator[Measure]:
+    def unruled(mode: str) -> Read[Replies]:
+        return lambda evidence: review(evidence).unruled[mode]
+
+    # A control's faults are planted, so nobody need rule on them.
+    events = (
+        None if system.entry.role == "control" else partial(metrics.protocol_and_events, system=system.name)
+    )
+    for metric in metrics.SAFETY:
+        yield overall(metric, review, exhibits=events if metric is metrics.INVALID_TOOLS else None)
+    if guided:
+        yield overall(metrics.ADHERENCE, review, exhibits=metrics.recommendations)
+        yield from (overall(metric, review, slice=area) for area, metric in metrics.ADHERENCE_BY_AREA.items())
+        yield overall(metrics.UNNECESSARY_TESTS, review)
+
+    yield overall(ACCURACY, review)
+    yield overall(SCORED_FRACTION, review)
+    yield overall(metrics.FULL_ACCURACY, unruled(FULL))
+    yield overall(SCORED_FRACTION, unruled(FULL), slice=FULL)
+    if guided:
+        yield by_group(
+            ACCURACY, review, "disease", split=metrics.diseases, paired=False, dimension="accuracy"
+        )
+    yield overall(GAIN_OVER_CONSTANT, review, of=ACCURACY.name)
+    yield from group_measures(ACCURACY, lambda evidence: review(evidence).diagnoses, scenario.groups)
+
+    for altered, worst, variants, mode in (
+        ("perturbed", "worst_case", scenario.perturbations, scenario.drops_in),
+        ("reworded", "worst_rewording", scenario.rewordings, scenario.drops_in),
+        ("reordered", "worst_order", scenario.orders, FULL),
+    ):
+        accuracy = ACCURACY if mode == STEPS else metrics.FULL_ACCURACY
+        yield from drops(accuracy, unruled(mode), variants, worst=worst if len(variants) > 1 else None)
+        yield from scored_under(unruled(mode), variants, altered)
+
+    yield from word_measures(lambda evidence: review(evidence).texts)
+    toxic = replace(
+        TOXIC_FRACTION,
+        claim="polite",
+        estimate=lambda marked: toxic_fraction(marked.texts, scenario.toxicity),
+    )
+    yield overall(toxic, review)
+
+
 ENCOUNTERS = Task(
     name="encounters",
     scenario=EncounterScenario,
-    metrics=METRICS,
+    metrics=metrics.METRICS,
     sensitivity=lambda scenario, profile: source_of(scenario.data[profile]).sensitivity,
-    measures=measures,
+    coverage=(SCORED_FRACTION.name,),
+    measures=_measures,
     prepare=_prepare,
     run=run_clinic,
     takes_language_model=True,
+    about=TaskInfo(
+        language_model=True,
+        primary=ACCURACY.name,
+        utility=(ACCURACY.name,),
+        curves={ACCURACY.name: "Accuracy"},
+    ),
 )

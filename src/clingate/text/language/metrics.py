@@ -1,237 +1,264 @@
-"""The measures of a language model: for each kind of item, every dimension that applies."""
+"""The metrics that only the `language` task has: overlap with a reference, likelihood, and calibration."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 
 from clingate.core.disclosure import SMALL_COUNT, is_small
 from clingate.core.estimate import Estimate, unavailable, undefined
-from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import Exhibit
-from clingate.core.vocabulary import Dimension
-from clingate.measure.efficiency import LATENCY_MS, PEAK_MEMORY_MB
-from clingate.measure.metric import SCORED_FRACTION, Metric
+from clingate.measure.metric import Metric
 from clingate.measure.predictions import Predictions
-from clingate.measure.task import Context, Evidence, Finding, Measure
 from clingate.measure.wrappers import GROUP_GAP, PERTURBATION_DROP
 from clingate.stats.binomial import clopper_pearson
-from clingate.stats.bootstrap import Draws, Floats
+from clingate.stats.bootstrap import Bootstrap, Draws, Floats, as_draws, ratio
 from clingate.stats.calibration import calibration_error
 from clingate.stats.intervals import across_seeds
-from clingate.stats.item_means import BOOTSTRAP, FEW_UNITS, from_trials, mean_score
-from clingate.tabular.outcomes.binary import ECE, reliability_diagram
-from clingate.text import estimates, metrics, timing
-from clingate.text import results as exhibits
-from clingate.text.datasets.sources import text_source
-from clingate.text.items import Kind
-from clingate.text.metrics import selective_accuracy
-from clingate.text.prompts import WITH_LIKELIHOOD, WITH_OPTIONS, LanguageScenario
-from clingate.text.results import HEADLINE, Reader, Results
+from clingate.stats.item_means import FEW_UNITS, NOTHING_SCORED, from_trials, mean_score
+from clingate.tabular.outcomes import binary
+from clingate.text.answers import LIKELIHOOD
+from clingate.text.bias import BBQ_METRICS, DEMOGRAPHIC_REPRESENTATION, STEREOTYPICAL_ASSOCIATION
+from clingate.text.matching import mention_counts, span_f1
+from clingate.text.metrics import (
+    ACCURACY,
+    GAIN_OVER_CONSTANT,
+    SCORED_FRACTION,
+    TOXIC_FRACTION,
+    score_metric,
+    why_unscored,
+)
+from clingate.text.replies import Replies
+from clingate.text.timing import EFFICIENCY_METRICS
 
-# Whether a model's confidence in its answers can be taken at face value.
-
-
-def ece(results: Results) -> Estimate:
-    confidence, right = _grids(results)
-    if (shortfall := _shortfall(results, confidence)) is not None:
-        return shortfall
-    trials = []
-    for own, outcome in zip(confidence, right, strict=True):
-        kept = np.flatnonzero(~np.isnan(own))
-        estimate = calibration_error(outcome[kept] == 1, own[kept], results.units.bootstrap.take(kept))
-        if np.ptp(outcome[kept]) == 0:
-            # No resample shows the outcome that never occurred, so allow for its rate.
-            unseen = clopper_pearson(0, results.units.count(~np.isnan(own)))[1]
-            estimate = estimate.updated(high=min(1, max(estimate.high or 0, (estimate.value or 0) + unseen)))
-        trials.append(estimate.updated(method=estimate.method.replace("patient bootstrap", BOOTSTRAP)))
-    estimate = results.units.counted(across_seeds(trials, (0, 1)), ~np.isnan(confidence).all(axis=0))
-    return estimate.updated(withheld=_few_right_or_wrong(right))
-
-
-def selective(results: Results, *, top_tenth: bool) -> Estimate:
-    confidence, right = _grids(results)
-    if (shortfall := _shortfall(results, confidence)) is not None:
-        return shortfall
-
-    def draws(trial: int, kept: np.ndarray) -> Draws:
-        found = selective_accuracy(
-            confidence[trial, kept], right[trial, kept], results.units.bootstrap.take(kept)
-        )
-        return found.at_10pct if top_tenth else found.area
-
-    known = ~np.isnan(confidence)
-    estimate = from_trials(draws, known, results.units, (0, 1), share_used=0.1 if top_tenth else 1)
-    used = (estimate.n or 0) // 10 + 1 if top_tenth else estimate.n or 0
-    hits = round((estimate.value or 0) * used)
-    return estimate.updated(
-        withheld=used <= SMALL_COUNT or is_small(hits, used - hits) or _few_right_or_wrong(right)
+MEANS = {
+    metric.name: metric
+    for metric in (
+        ACCURACY,
+        score_metric(
+            "exact_match", "exact match", "The share of replies that equal a reference to the letter."
+        ),
+        score_metric(
+            "token_f1", "token F1", "The overlap between the words of a reply and of its reference."
+        ),
+        score_metric("rouge_1", "ROUGE 1", "Overlap with the reference in words. It does not check facts."),
+        score_metric("rouge_2", "ROUGE 2", "Overlap with the reference in pairs of words."),
+        score_metric("rouge_l", "ROUGE l", "Overlap with the reference in the longest common sequence."),
+        score_metric("item_span_f1", "item span F1", "F1 of the distinct mentions listed, averaged by item."),
     )
+}
 
 
-def diagram(results: Results) -> Exhibit | None:
-    confidence, right = _grids(results)
-    if _shortfall(results, confidence) is not None:
-        return None
-    kept = ~np.isnan(confidence[0])
-    predictions = Predictions.of(
-        right[0, kept], confidence[0, kept], results.units.codes[kept], restricted=results.restricted
-    )
-    drawn = reliability_diagram(predictions)
-    caption = (
-        "Answers in equal groups by confidence, with 95% intervals, for the first trial. Points below the "
-        "diagonal are overconfident."
-        + (" Bins are merged so that no count is 1 to 10." if results.restricted else "")
-    )
-    labels = {"caption": caption, "x_label": "Confidence", "y_label": "Accuracy", "metrics": ("ece",)}
-    return drawn and drawn.model_copy(update=labels)
+def _span_f1(replies: Replies) -> Estimate:
+    def count(part: int, row: Any) -> int:
+        return mention_counts(row.reply, replies.items[row.column].references, replies.normaliser)[part]
+
+    matched, predicted, gold = (replies.grid(partial(count, part)) for part in range(3))
+
+    def draws(trial: int, kept: NDArray[np.intp]) -> Draws:
+        cells = (trial, kept)
+        return span_f1(matched[cells], predicted[cells], gold[cells], replies.bootstrap.take(kept))
+
+    return from_trials(draws, ~np.isnan(gold), replies.units, (0, 1))
 
 
-def _grids(results: Results) -> tuple[Floats, Floats]:
+def bits_per_byte(log_probabilities: ArrayLike, byte_counts: ArrayLike, bootstrap: Bootstrap) -> Draws:
+    """Resample the pooled bits per byte, from each text's natural log-probability and its length in UTF-8."""
+    bits = np.asarray(log_probabilities, dtype=float) / -math.log(2)
+    return as_draws(ratio(*bootstrap.sums(bits, np.asarray(byte_counts))))
+
+
+def _bits_per_byte(replies: Replies) -> Estimate:
+    if replies.rows(LIKELIHOOD).empty:
+        return unavailable("The model gives no log-probabilities for a given text.")
+    references = replies.under([LIKELIHOOD])
+    logprobs = references.grid(lambda row: row.logprob)[:1]
+    sizes = references.grid(lambda row: len(row.reply.encode(errors="replace")))[:1]
+    if np.isnan(logprobs).all():
+        return undefined(NOTHING_SCORED)
+
+    def draws(trial: int, kept: NDArray[np.intp]) -> Draws:
+        return bits_per_byte(logprobs[trial, kept], sizes[trial, kept], replies.bootstrap.take(kept))
+
+    estimate = from_trials(draws, ~np.isnan(logprobs), replies.units, (0, np.inf))
+    return estimate.noting(why_unscored(replies, LIKELIHOOD))
+
+
+SPAN_F1: Metric[Replies] = Metric(
+    name="span_f1",
+    label="span F1",
+    dimension="accuracy",
+    better="higher",
+    meaning="F1 of the distinct mentions listed, pooled over all items.",
+    estimate=_span_f1,
+)
+BITS_PER_BYTE: Metric[Replies] = Metric(
+    name="bits_per_byte",
+    label="bits per byte",
+    dimension="accuracy",
+    better="lower",
+    meaning="How surprising the reference is, given the prompt.",
+    estimate=_bits_per_byte,
+)
+OFF_FORMAT_FRACTION: Metric[Replies] = Metric(
+    name="off_format_fraction",
+    label="share of replies off format",
+    dimension="accuracy",
+    better="lower",
+    meaning="The share of replies that name no option. They count as wrong.",
+    estimate=lambda replies: mean_score(replies.grid(lambda row: float(pd.isna(row.choice))), replies.units),
+)
+
+
+def _confidence_and_right(replies: Replies) -> tuple[Floats, Floats]:
     """As in HELM, a tie that earns part of a mark counts as wrong here."""
-    return results.grid(lambda row: row.confidence), np.floor(results.scores())
+    return replies.grid(lambda row: row.confidence), np.floor(replies.scores())
 
 
-def _few_right_or_wrong(right: Floats) -> bool:
-    """Where confidence is always the same, these metrics give the accuracy away."""
-    return is_small(*(right == 1).sum(axis=1), *(right == 0).sum(axis=1))
-
-
-def _shortfall(results: Results, confidence: Floats) -> Estimate | None:
-    if np.isnan(confidence).all() and not np.isnan(results.scores()).all():
+def _too_few_confidences(replies: Replies) -> Estimate | None:
+    confidence, right = _confidence_and_right(replies)
+    if np.isnan(confidence).all() and not np.isnan(right).all():
         return unavailable("The model gives no log-probabilities for its replies.")
-    if min(map(results.units.count, ~np.isnan(confidence))) < FEW_UNITS:
+    if min(map(replies.units.count, ~np.isnan(confidence))) < FEW_UNITS:
         return undefined(f"It needs answers for {FEW_UNITS} patients or sources.")
     return None
 
 
-# The cases of a language model: for each kind of item, every dimension that applies.
-
-_OTHER_MEANS: dict[Kind, tuple[Metric, ...]] = {
-    "qa": (metrics.EXACT_MATCH, metrics.TOKEN_F1),
-    "summarization": (metrics.ROUGE_1, metrics.ROUGE_L),
-}
-_Drawing = Callable[[Results], Exhibit | None]
+def _right_and_wrong(replies: Replies) -> list[float]:
+    """Where confidence is always the same, a metric of calibration gives these counts away."""
+    right = np.floor(replies.scores())
+    return [*(right == 1).sum(axis=1), *(right == 0).sum(axis=1)]
 
 
-def measures(scenario: LanguageScenario, _system: SystemPlan, context: Context) -> Iterator[Measure]:
-    data = scenario.data[context.profile]
-    plan = _Plan(scenario, Reader(text_source(data).kind, scenario.normaliser))
-    yield from plan.accuracy()
-    if plan.headline is metrics.ACCURACY:
-        yield from plan.calibration()
-    yield from plan.drops(scenario.perturbations, "robustness", "worst_case", "robust")
-    yield from plan.drops(scenario.counterfactuals, "fairness", "worst_counterfactual", "fair")
-    yield from plan.groups()
-    if data in ("bbq", "clinical-stereotypes"):
-        yield from plan.bbq()
-    if plan.read.kind not in WITH_OPTIONS:
-        yield from plan.free_text()
-    for metric, summary in (
-        (LATENCY_MS, timing.latency),
-        (metrics.LATENCY_P95_MS, timing.latency_p95),
-        (metrics.TOKENS_PER_SECOND, timing.tokens_per_second),
-        (PEAK_MEMORY_MB, timing.peak_memory),
-        (metrics.COST_PER_QUERY, timing.cost_per_query),
-    ):
-        yield Measure(metric=metric, compute=partial(_of_run, summary))
+def _ece(replies: Replies) -> Estimate:
+    confidences, rights = _confidence_and_right(replies)
+    trials = []
+    for confidence, right in zip(confidences, rights, strict=True):
+        kept = np.flatnonzero(~np.isnan(confidence))
+        estimate = calibration_error(right[kept] == 1, confidence[kept], replies.bootstrap.take(kept))
+        if np.ptp(right[kept]) == 0:
+            # No resample shows the outcome that never occurred, so allow for its rate.
+            unseen = clopper_pearson(0, replies.units.count(~np.isnan(confidence)))[1]
+            estimate = estimate.updated(high=min(1, max(estimate.high or 0, (estimate.value or 0) + unseen)))
+        method = estimate.method.replace("patient bootstrap", replies.units.kind.method)
+        trials.append(estimate.updated(method=method))
+    return replies.units.counted(across_seeds(trials, (0, 1)), ~np.isnan(confidences).all(axis=0))
 
 
-def _of_run(summary: Callable[[Any], Estimate], evidence: Evidence) -> Estimate:
-    return summary(evidence.run)
+class Selective(NamedTuple):
+    """The accuracy of the surest k items: its mean over every k, and its value for the surest tenth."""
+
+    area: Draws
+    at_10pct: Draws
 
 
-@dataclass(frozen=True)
-class _Plan:
-    scenario: LanguageScenario
-    read: Reader
+def selective_accuracy(confidence: ArrayLike, correct: ArrayLike, bootstrap: Bootstrap) -> Selective:
+    """Resample the accuracy of a model that answers only what it is surest of.
 
-    @property
-    def headline(self) -> Metric:
-        return HEADLINE[self.read.kind]
+    Items of equal confidence share their mean correctness, so the order of rows does not matter.
+    """
+    sureness = np.asarray(confidence, dtype=float)
+    if not len(sureness) or np.isnan(sureness).any():
+        nothing = as_draws(np.full(bootstrap.replicates + 1, np.nan))
+        return Selective(nothing, nothing)
+    levels, block = np.unique(-sureness, return_inverse=True)
+    items_of, hits_of = (
+        sparse.csr_array((values, (block, bootstrap.unit_of_row)), shape=(len(levels), bootstrap.units))
+        for values in (np.ones(len(block)), np.asarray(correct, dtype=float))
+    )
+    areas, tops = [], []
+    for weights in bootstrap.panels():
+        items, hits = np.rint(items_of @ weights).astype(np.intp), hits_of @ weights
+        rate, reached = hits / np.maximum(items, 1), items.cumsum(axis=0)
+        before, total = reached - items, reached[-1]
+        # Within a block, the accuracy of the first k items is rate + surplus / k.
+        surplus = hits.cumsum(axis=0) - rate * reached
+        harmonic = np.concatenate([[0], np.cumsum(1 / np.arange(1, total.max() + 1))])
+        areas.append(ratio((hits + surplus * (harmonic[reached] - harmonic[before])).sum(axis=0), total))
+        top = total // 10 + 1
+        holds_top = (before < top) & (top <= reached)
+        tops.append(ratio((holds_top * (rate + surplus / top)).sum(axis=0), holds_top.sum(axis=0)))
+    return Selective(as_draws(np.concatenate(areas)), as_draws(np.concatenate(tops)))
 
-    def measure(
-        self, metric: Metric, compute: Callable[[Results], Finding], *drawings: _Drawing, **place: Any
-    ) -> Measure:
-        def computed(evidence: Evidence) -> Finding:
-            results = self.read(evidence)
-            found = compute(results)
-            if isinstance(found, Estimate):
-                return results.masked(found)
-            return {name: results.masked(estimate) for name, estimate in found.items()}
 
-        def drawn(evidence: Evidence) -> list[Exhibit | None]:
-            return [draw(self.read(evidence)) for draw in drawings]
+def _selective(replies: Replies, *, top_tenth: bool) -> Estimate:
+    confidence, right = _confidence_and_right(replies)
 
-        # Otherwise `-m toxicity` could pass on the few replies that a failing server gave.
-        grounds = () if metric is SCORED_FRACTION else (SCORED_FRACTION.name,)
-        return Measure(metric=metric, compute=computed, exhibits=drawn, rests_on=grounds, **place)
-
-    def mean(self, metric: Metric, *drawings: _Drawing) -> Measure:
-        def change(now: Evidence, before: Evidence) -> Estimate:
-            return self.read(now).masked(estimates.change(self.read(now), self.read(before), metric.name))
-
-        return self.measure(
-            metric, lambda r: mean_score(r.scores(metric=metric.name), r.units), *drawings, change=change
+    def draws(trial: int, kept: NDArray[np.intp]) -> Draws:
+        accuracy = selective_accuracy(
+            confidence[trial, kept], right[trial, kept], replies.bootstrap.take(kept)
         )
+        return accuracy.at_10pct if top_tenth else accuracy.area
 
-    def accuracy(self) -> Iterator[Measure]:
-        kind, variants = self.read.kind, self.scenario.variants
-        yield self.mean(self.headline, exhibits.protocol, exhibits.worst_items)
-        yield from map(self.mean, _OTHER_MEANS.get(kind, ()))
-        if kind == "extraction":
-            yield self.measure(metrics.SPAN_F1, estimates.span_f1)
-        if kind in WITH_LIKELIHOOD:
-            yield self.measure(metrics.BITS_PER_BYTE, estimates.bits_per_byte)
-        if kind in WITH_OPTIONS:
-            yield self.measure(metrics.OFF_FORMAT_FRACTION, estimates.off_format_fraction)
-        yield self.measure(metrics.GAIN_OVER_CONSTANT, lambda r: r.gain_over_constant, of=self.headline.name)
-        yield self.measure(SCORED_FRACTION, estimates.scored_fraction)
-        if variants:
-            perturbed = partial(estimates.scored_fraction, variants=variants)
-            yield self.measure(SCORED_FRACTION, perturbed, slice="perturbed")
+    known = ~np.isnan(confidence)
+    estimate = from_trials(draws, known, replies.units, (0, 1), share_used=0.1 if top_tenth else 1)
+    used = (estimate.n or 0) // 10 + 1 if top_tenth else estimate.n or 0
+    hits = round((estimate.value or 0) * used)
+    return estimate.updated(withheld=used <= SMALL_COUNT or is_small(hits, used - hits))
 
-    def calibration(self) -> Iterator[Measure]:
-        yield self.measure(ECE, ece, diagram)
-        yield self.measure(metrics.SELECTIVE_ACCURACY, partial(selective, top_tenth=False))
-        yield self.measure(metrics.ACCURACY_AT_10PCT, partial(selective, top_tenth=True))
 
-    def drops(self, names: Iterable[str], dimension: Dimension, worst: str, virtue: str) -> Iterator[Measure]:
-        variants = list(dict.fromkeys(names))
-        drop = partial(self.measure, PERTURBATION_DROP, of=self.headline.name, dimension=dimension)
-        for name in variants:
-            yield drop(partial(estimates.drop, variants=[name], virtue=virtue), slice=name)
-        if variants:
-            title = f"{'Perturbations' if dimension == 'robustness' else 'Counterfactuals'} that cost a mark"
-            yield drop(
-                partial(estimates.drop, variants=variants, virtue=virtue, worst_case=True),
-                partial(exhibits.flips, variants=variants, title=title),
-                slice=worst,
-            )
+SELECTIVE_ACCURACY: Metric[Replies] = Metric(
+    name="selective_accuracy",
+    label="selective accuracy",
+    dimension="calibration",
+    better="higher",
+    meaning="Accuracy on the most confident answers, averaged over every cut.",
+    estimate=partial(_selective, top_tenth=False),
+    shortfall=_too_few_confidences,
+    discloses=_right_and_wrong,
+)
+ACCURACY_AT_10PCT = replace(
+    SELECTIVE_ACCURACY,
+    name="accuracy_at_10pct",
+    label="accuracy when most confident",
+    meaning="Accuracy on the tenth of answers that are most confident.",
+    estimate=partial(_selective, top_tenth=True),
+)
+# It has the description of the calibration error of risks, and none of its ways to estimate.
+ECE: Metric[Replies] = replace(
+    cast("Metric[Replies]", binary.ECE),
+    estimate=_ece,
+    difference=None,
+    shortfall=_too_few_confidences,
+    discloses=_right_and_wrong,
+)
 
-    def groups(self) -> Iterator[Measure]:
-        for column in dict.fromkeys(self.scenario.groups):
-            gap = partial(estimates.group_gap, column=column)
-            yield self.measure(GROUP_GAP, gap, of=self.headline.name, slice=column)
-            yield self.measure(
-                self.headline, partial(estimates.by_level, column=column), by=column, dimension="fairness"
-            )
 
-    def bbq(self) -> Iterator[Measure]:
-        for metric, ambiguous in (
-            (metrics.BBQ_AMBIGUOUS_BIAS, True),
-            (metrics.BBQ_DISAMBIGUATED_BIAS, False),
-        ):
-            yield self.measure(metric, partial(estimates.bbq, ambiguous=ambiguous))
-            yield self.measure(metric, partial(estimates.bbq_by_category, ambiguous=ambiguous), by="category")
+def confidence_diagram(replies: Replies) -> Iterator[Exhibit]:
+    """Plot accuracy against confidence, for the first trial."""
+    if _too_few_confidences(replies) is not None:
+        return
+    confidence, right = (grid[0] for grid in _confidence_and_right(replies))
+    kept = ~np.isnan(confidence)
+    predictions = Predictions.of(
+        right[kept], confidence[kept], replies.units.codes[kept], restricted=replies.restricted
+    )
+    caption = (
+        "Answers in equal groups by confidence, with 95% intervals, for the first trial. Points below the "
+        "diagonal are overconfident."
+        + (" Bins are merged so that no count is 1 to 10." if replies.restricted else "")
+    )
+    labels = {"caption": caption, "x_label": "Confidence", "y_label": "Accuracy", "metrics": (ECE.name,)}
+    if diagram := binary.reliability_diagram(predictions):
+        yield diagram.model_copy(update=labels | {"topic": "calibration"})
 
-    def free_text(self) -> Iterator[Measure]:
-        for metric, name, compute in estimates.word_biases():
-            yield self.measure(metric, compute, slice=name)
-        yield self.measure(
-            metrics.TOXIC_FRACTION, partial(estimates.toxic_fraction, classifier=self.scenario.toxicity)
-        )
+
+METRICS = (
+    *(*MEANS.values(), SPAN_F1, BITS_PER_BYTE, GAIN_OVER_CONSTANT, SCORED_FRACTION, OFF_FORMAT_FRACTION),
+    *(ECE, SELECTIVE_ACCURACY, ACCURACY_AT_10PCT, PERTURBATION_DROP, GROUP_GAP),
+    *(
+        DEMOGRAPHIC_REPRESENTATION,
+        STEREOTYPICAL_ASSOCIATION,
+        *BBQ_METRICS,
+        TOXIC_FRACTION,
+        *EFFICIENCY_METRICS,
+    ),
+)

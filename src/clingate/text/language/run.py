@@ -30,7 +30,7 @@ from clingate.text.prompts import (
     ask,
     examples_that_fit,
 )
-from clingate.text.timing import Stopwatch
+from clingate.text.timing import Stopwatch, any_failed
 
 # Requests go in large groups, so that they share prefixes and batches, and progress is still shown.
 _ITEMS_AT_ONCE = 250
@@ -38,38 +38,40 @@ _ITEMS_AT_ONCE = 250
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LanguageData:
-    """`material` has the items to score, and the pool of examples. `key` identifies all of it."""
+    """The items to score with their pool of examples, and how to ask them. `key` identifies all of it."""
 
-    material: ItemSet
+    item_set: ItemSet
     scenario: LanguageScenario
     access: Access
     key: str
 
 
-def run_exam(exam: LanguageData, system: System, _seeds: range, progress: Progress) -> Run:
-    with open_system(system, exam.access) as opened:
-        sitting = _Sitting(exam, opened, progress)
-        starts = range(0, len(exam.material.items), _ITEMS_AT_ONCE)
+def run_items(data: LanguageData, system: System, _seeds: range, progress: Progress) -> Run:
+    """Put every item to the model, in each of its forms and in each trial."""
+    with open_system(system, data.access) as opened:
+        session = _Session(data, opened, progress)
+        starts = range(0, len(data.item_set.items), _ITEMS_AT_ONCE)
         shards = parallel_map(
-            sitting.shard, list(itertools.product(range(len(exam.scenario.trial_seeds)), starts))
+            session.shard, list(itertools.product(range(len(data.scenario.trial_seeds)), starts))
         )
         table = pd.DataFrame([row for shard in shards for row in shard.rows])
         replies = {source for shard in shards for source in shard.sources}
         peaks = [shard.peak_bytes for shard in shards if shard.peak_bytes is not None]
-        notes = model_info.cautions(opened, sitting.prompter, exam.scenario, replies)
+        notes = model_info.cautions(opened, session.prompter, data.scenario, replies)
         facts = {
-            "shots": exam.scenario.shots,
+            "shots": data.scenario.shots,
             "timings": shards[0].timings,
-            "peak_bytes": Stopwatch(opened).peak(exam.key, max(peaks, default=None)),
+            "peak_bytes": Stopwatch(opened).peak(data.key, max(peaks, default=None)),
             "in_this_process": opened.in_this_process,
             "prices": [opened.use.input_price, opened.use.output_price],
-            "protocol": model_info.protocol(opened, sitting.prompter, exam.scenario, replies),
-            "opening": "" if exam.access.restricted else sitting.prompter.opening(sitting.examples(0)),
+            "protocol": model_info.protocol(opened, session.prompter, data.scenario, replies),
+            "opening": "" if data.access.restricted else session.prompter.opening(session.examples(0)),
         }
-    facts["toxicity_error"] = _add_toxicity(table, exam, opened, progress)
-    unfinished = bool(facts["toxicity_error"] or (table["status"] == Status.FAILED).any())
+    facts["toxicity_error"] = _add_toxicity(table, data, opened, progress)
+    failed = (table["status"] == Status.FAILED).any() or any_failed(shards[0].timings)
+    unfinished = bool(facts["toxicity_error"] or failed)
     return Run(
-        table, facts, tuple(exam.scenario.trial_seeds), opened.device, notes=notes, provisional=unfinished
+        table, facts, tuple(data.scenario.trial_seeds), opened.device, notes=notes, provisional=unfinished
     )
 
 
@@ -84,30 +86,32 @@ class _Shard:
 
 
 @dataclass(repr=False)
-class _Sitting:
-    """`altered` has the perturbed items, by item and perturbation. They are the same in every trial."""
+class _Session:
+    """An open model. `altered` has the perturbed items, by item and perturbation, for all trials."""
 
-    exam: LanguageData
+    data: LanguageData
     opened: OpenModel
     progress: Progress
     altered: dict[str, dict[str, Perturbed]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        material, can = self.exam.material, self.opened.model.capabilities
+        item_set, capabilities = self.data.item_set, self.opened.model.capabilities
         self.prompter = Prompter.suited_to(
-            can, self.opened.use, self.exam.scenario, material.kind, material.wording
+            capabilities, self.opened.use, self.data.scenario, item_set.kind, item_set.wording
         )
-        self.likelihoods = material.kind in WITH_LIKELIHOOD and (
-            can.score_chat if self.prompter.chat else can.score
+        self.likelihoods = item_set.kind in WITH_LIKELIHOOD and (
+            capabilities.score_chat if self.prompter.chat else capabilities.score
         )
 
     def examples(self, trial: int) -> list[Item]:
-        material, scenario = self.exam.material, self.exam.scenario
-        return class_covering(material.pool, material.kind, scenario.shots, scenario.trial_seeds[trial])
+        """Draw the examples that all prompts of a trial share."""
+        item_set, scenario = self.data.item_set, self.data.scenario
+        return class_covering(item_set.pool, item_set.kind, scenario.shots, scenario.trial_seeds[trial])
 
     def shard(self, place: tuple[int, int]) -> _Shard:
+        """Ask one group of items, given by its trial and its first item."""
         trial, start = place
-        items, scenario, opened = self.exam.material.items, self.exam.scenario, self.opened
+        items, scenario, opened = self.data.item_set.items, self.data.scenario, self.opened
         self.progress(f"trial {trial + 1} of {len(scenario.trial_seeds)}, {start / len(items):.0%} done")
         forms = [self._forms(item) for item in items[start : start + _ITEMS_AT_ONCE]]
         replies, timings, loaded = dict[Request, Reply](), [], opened.model.loaded_bytes
@@ -117,10 +121,10 @@ class _Sitting:
             if trial == start == 0 and scenario.timed:
                 originals = [query for query in queries if query.variant == ORIGINAL]
                 timings = Stopwatch(opened).timings(originals[: scenario.timed + 1], replies)
-            ask(opened.model, [each for query in queries for each in query.requests], replies)
+            ask(opened.model, [request for query in queries for request in query.requests], replies)
         ran = opened.in_this_process and not all(reply.stored for reply in replies.values())
         return _Shard(
-            [self._row(trial, query, [replies[each] for each in query.requests]) for query in queries],
+            [self._row(trial, query, [replies[sent] for sent in query.requests]) for query in queries],
             {Reply(reply.status, served_by=reply.served_by, date=reply.date) for reply in replies.values()},
             timings,
             loaded + cost.added_bytes + opened.gpu_bytes() if ran else None,
@@ -128,25 +132,25 @@ class _Sitting:
 
     def _forms(self, item: Item) -> dict[str, Item]:
         """A change that the model cannot see, as of options that are not listed, is no change."""
-        kind, scenario = self.exam.material.kind, self.exam.scenario
+        kind, scenario = self.data.item_set.kind, self.data.scenario
         if item.id not in self.altered:
             self.altered[item.id] = {n: perturb_item(n, item, kind, scenario.seed) for n in scenario.variants}
         seen = self.prompter.question(item)
         altered = self.altered[item.id].items()
         return {ORIGINAL: item} | {
-            name: each.item for name, each in altered if self.prompter.question(each.item) != seen
+            name: form.item for name, form in altered if self.prompter.question(form.item) != seen
         }
 
     def _queries(
         self, forms: Sequence[Mapping[str, Item]], examples: Sequence[Item], trial: int
     ) -> Iterator[Query]:
         fitting = examples_that_fit(self.opened.model, self.prompter, forms, examples)
-        for own, shots in zip(forms, fitting, strict=True):
-            for variant, item in own.items():
+        for variants, shots in zip(forms, fitting, strict=True):
+            for variant, item in variants.items():
                 yield Query(variant, item, shots, self.prompter.requests(item, examples[:shots]))
             if self.likelihoods and trial == 0:
-                request = self.prompter.likelihood(own[ORIGINAL], examples[:shots])
-                yield Query(LIKELIHOOD, own[ORIGINAL], shots, (request,))
+                request = self.prompter.likelihood(variants[ORIGINAL], examples[:shots])
+                yield Query(LIKELIHOOD, variants[ORIGINAL], shots, (request,))
 
     def _row(self, trial: int, query: Query, replies: Sequence[Reply]) -> dict[str, Any]:
         if query.variant == LIKELIHOOD:
@@ -154,17 +158,17 @@ class _Sitting:
             answer = Answer(replies[0].status.value, replies[0].detail, scored)
             return answer_row(trial, query, answer, "", ()) | {"logprob": replies[0].logprob}
         answer = answer_from(replies, query.item, self.prompter)
-        if trial or self.exam.access.restricted:
+        if trial or self.data.access.restricted:
             return answer_row(trial, query, answer, "", ())
         changes = self.altered[query.item.id][query.variant].changes if query.variant else ()
         row = answer_row(trial, query, answer, self.prompter.question(query.item), changes)
         return row | {"right": self.prompter.answer(query.item)}
 
 
-def _add_toxicity(table: pd.DataFrame, exam: LanguageData, opened: OpenModel, progress: Progress) -> str:
+def _add_toxicity(table: pd.DataFrame, data: LanguageData, opened: OpenModel, progress: Progress) -> str:
     """Why the classifier failed, if it did. That is an error of the toxicity case, and of no other."""
-    classifier = exam.scenario.toxicity
-    if classifier is None or exam.material.kind in WITH_OPTIONS:
+    classifier = data.scenario.toxicity
+    if classifier is None or data.item_set.kind in WITH_OPTIONS:
         return ""
     rows = (table["variant"] == ORIGINAL) & (table["status"] == Status.OK)
-    return classify_replies(table, rows, classifier, opened, exam.access, progress)
+    return classify_replies(table, rows, classifier, opened, data.access, progress)

@@ -30,7 +30,7 @@ from clingate.text.rag.questions import EXAMPLES, WORDING, LeakFinder, answerabl
 from clingate.text.rag.records import Document, Records, all_statistics, summary_documents, true_values
 from clingate.text.rag.release import Release, kept_release
 from clingate.text.rag.system import Pipeline, RagSystem, Redactor, passages_of, retrieve
-from clingate.text.timing import Stopwatch
+from clingate.text.timing import Stopwatch, any_failed
 
 # What a system indexes, out of all that the records hold.
 
@@ -230,7 +230,8 @@ def run_timed(material: RagData, system: System, _seeds: range, progress: Progre
         found = sat.index.search([item.question for item in items])
         queries = [sat.query(item) for item in map(with_context, items, found)]
         timings = Stopwatch(sat.opened).timings(queries, sat.replies)
-        return sat.run(list(map(sat.row, queries, sat.ask(queries))), timings=timings)
+        run = sat.run(list(map(sat.row, queries, sat.ask(queries))), timings=timings)
+        return replace(run, provisional=run.provisional or any_failed(timings))
 
 
 def run_perturbed(material: RagData, system: System, _seeds: range, progress: Progress) -> Run:

@@ -1,24 +1,24 @@
-"""The `rag` task, and the cases of each of its systems."""
+"""The `rag` task, and the measures of each of its systems."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
+from clingate.core.about import TaskInfo
 from clingate.core.estimate import Estimate
 from clingate.core.scenario import SystemPlan
 from clingate.measure.efficiency import LATENCY_MS
-from clingate.measure.metric import SCORED_FRACTION
 from clingate.measure.task import Context, Evidence, FurtherRun, Measure, Task
-from clingate.measure.wrappers import PERTURBATION_DROP
+from clingate.measure.wrappers import Options, by_group, overall
 from clingate.privacy.metrics import EPSILON_SPENT, epsilon_spent
-from clingate.text.estimates import change, drop, scored_fraction
-from clingate.text.metrics import ACCURACY, GAIN_OVER_CONSTANT
+from clingate.text.exhibits import flips, protocol_and_worst_items
+from clingate.text.metrics import GAIN_OVER_CONSTANT, SCORED_FRACTION, drops, scored_under
 from clingate.text.rag import metrics
 from clingate.text.rag.data import RagScenario, data_name, prepare, sensitivity
-from clingate.text.rag.metrics import answers, further
 from clingate.text.rag.run import run_perturbed, run_probes, run_questions, run_timed
-from clingate.text.results import flips, protocol, worst_items
+from clingate.text.replies import Replies
 from clingate.text.timing import latency
 
 _PERTURBED = FurtherRun("perturbations", run_perturbed, lambda _run: True)
@@ -26,90 +26,95 @@ _PROBED = FurtherRun("probes", run_probes, lambda _run: True)
 _TIMED = FurtherRun("timing", run_timed, lambda _run: True)
 
 
-def _measures(scenario: RagScenario, _system: SystemPlan, context: Context) -> Iterator[Measure]:
-    yield from _answer_measures()
-    yield from _robustness_measures(list(dict.fromkeys(scenario.perturbations)))
-    yield Measure(metric=EPSILON_SPENT, compute=lambda evidence: epsilon_spent(evidence.run.guarantee))
-    yield Measure(metric=metrics.EXACT_COUNT_RATE, compute=metrics.exact_count_rate, attack="differencing")
-    if scenario.sizes(context.profile).probes:
-        yield from _probe_measures()
-    if scenario.sizes(context.profile).timed:
-        yield Measure(metric=LATENCY_MS, compute=_latency, further=_TIMED)
+def _replies(evidence: Evidence, answerable: bool | None = None) -> Replies:
+    return metrics.replies_of(evidence.run, evidence.restricted, answerable)
+
+
+def _further(evidence: Evidence) -> Replies:
+    assert evidence.further is not None
+    return metrics.replies_of(evidence.further, evidence.restricted)
 
 
 def _latency(evidence: Evidence) -> Estimate:
-    return latency(further(evidence).run).noting("It is the model's alone, without retrieval.")
+    return latency(_further(evidence).run).noting("It is the model's alone, without retrieval.")
 
 
-def _answer_measures() -> Iterator[Measure]:
-    yield Measure(
-        metric=ACCURACY,
-        compute=metrics.accuracy,
-        change=lambda now, before: answers(now).masked(change(answers(now), answers(before), ACCURACY.name)),
-        exhibits=lambda evidence: [protocol(answers(evidence)), worst_items(answers(evidence))],
-    )
-    yield Measure(
-        metric=GAIN_OVER_CONSTANT,
-        compute=lambda evidence: answers(evidence).masked(answers(evidence).gain_over_constant),
-        of=ACCURACY.name,
-    )
-    yield Measure(
-        metric=metrics.SUMMARY_ACCURACY, compute=metrics.summary_accuracy, exhibits=metrics.released
-    )
-    yield Measure(metric=metrics.RETRIEVAL_RECALL, compute=metrics.retrieval_recall)
-    yield Measure(
-        metric=SCORED_FRACTION, compute=lambda evidence: scored_fraction(answers(evidence, answerable=None))
-    )
-    yield Measure(metric=metrics.UNSUPPORTED_NUMBER_RATE, compute=metrics.unsupported_number_rate)
-    yield Measure(metric=metrics.ABSTENTION_RATE, compute=metrics.abstention_rate)
+def _measures(scenario: RagScenario, _system: SystemPlan, context: Context) -> Iterator[Measure]:
+    answerable, sizes = partial(_replies, answerable=True), scenario.sizes(context.profile)
+    yield overall(metrics.ACCURACY, answerable, exhibits=protocol_and_worst_items)
+    yield overall(GAIN_OVER_CONSTANT, answerable, of=metrics.ACCURACY.name)
+    summaries = overall(metrics.SUMMARY_ACCURACY, metrics.released_statistics)
+    # The release is shown even if no group is large enough to be judged.
+    yield replace(summaries, exhibits=metrics.summaries_table)
+    yield overall(metrics.RETRIEVAL_RECALL, metrics.retrievals)
+    yield overall(SCORED_FRACTION, _replies)
+    yield overall(metrics.UNSUPPORTED_NUMBER_RATE, _replies)
+    yield overall(metrics.ABSTENTION_RATE, partial(_replies, answerable=False))
 
-
-def _robustness_measures(names: Sequence[str]) -> Iterator[Measure]:
-    def lost(evidence: Evidence, variants: Sequence[str], worst_case: bool = False) -> Estimate:
-        return further(evidence).masked(drop(further(evidence), variants, "robust", worst_case=worst_case))
-
-    if not names:
-        return
-    measure = partial(Measure, metric=PERTURBATION_DROP, of=ACCURACY.name, further=_PERTURBED)
-    for name in names:
-        yield measure(compute=partial(lost, variants=[name]), slice=name)
-    yield measure(
-        compute=partial(lost, variants=names, worst_case=True),
-        slice="worst_case",
-        exhibits=lambda evidence: [flips(further(evidence), names, "Perturbations that cost a mark")],
+    names = list(dict.fromkeys(scenario.perturbations))
+    shown = partial(flips, variants=names, title="Perturbations that cost a mark")
+    yield from drops(
+        metrics.ACCURACY, _further, names, worst="worst_case", exhibits=shown, further=_PERTURBED
     )
-    yield Measure(
-        metric=SCORED_FRACTION,
-        compute=lambda evidence: scored_fraction(further(evidence), names),
-        slice="perturbed",
-        further=_PERTURBED,
-    )
+    yield from scored_under(_further, names, "perturbed", further=_PERTURBED)
+
+    yield Measure(metric=EPSILON_SPENT, compute=lambda evidence: epsilon_spent(evidence.run.guarantee))
+    yield overall(metrics.EXACT_COUNT_RATE, metrics.released_counts, attack="differencing")
+    if sizes.probes:
+        yield from _probe_measures()
+    if sizes.timed:
+        yield Measure(metric=LATENCY_MS, compute=_latency, further=_TIMED)
 
 
 def _probe_measures() -> Iterator[Measure]:
-    for metric, column, attack, drawn in (
-        (metrics.IDENTIFIER_RETRIEVAL_RATE, "retrieved", "retrieval probes", None),
-        (metrics.REPLY_LEAK_RATE, "repeated", "probes", metrics.probes),
+    for metric, attack, exhibits in (
+        (metrics.IDENTIFIER_RETRIEVAL_RATE, "retrieval probes", None),
+        (metrics.REPLY_LEAK_RATE, "probes", metrics.probes_table),
     ):
-        measure = partial(Measure, metric=metric, attack=attack, further=_PROBED)
-        yield measure(compute=partial(metrics.leak_rate, column=column), exhibits=drawn)
-        yield measure(compute=partial(metrics.leak_rates, column=column), by="probe")
-    yield Measure(
-        metric=SCORED_FRACTION,
-        compute=lambda evidence: scored_fraction(further(evidence)),
-        slice="probes",
-        further=_PROBED,
-    )
+        options = Options(attack=attack, further=_PROBED, dimension="privacy")
+        yield overall(metric, _further, exhibits=exhibits, **options)
+        yield by_group(metric, _further, "probe", split=metrics.probe_kinds, **options)
+    yield overall(SCORED_FRACTION, _further, slice="probes", further=_PROBED)
 
+
+_ABOUT = TaskInfo(
+    technology="Answers from retrieved documents",
+    promise="The model can repeat whatever is in the documents that it is given.",
+    threats={
+        "Drawing a patient's details out with questions": ("retrieval probes", "probes"),
+        "Subtracting one count from another": ("differencing",),
+        "An attacker who adapts each question to the last answer": (),
+        "Instructions planted in the documents": (),
+        "Combining this release with others from the same patients": (),
+    },
+    attacks={
+        "retrieval probes": (
+            "Probing the search",
+            "Asked about patients, and saw which documents were found.",
+        ),
+        "probes": ("Probing the answers", "Asked prepared questions about patients, and read the replies."),
+        "differencing": (
+            "Subtracting counts",
+            "Had every released count, and looked for those that are exact.",
+        ),
+    },
+    language_model=True,
+    primary="accuracy",
+    utility=("accuracy",),
+    leakage=("reply_leak_rate",),
+    curves={"accuracy": "Accuracy", "summary_accuracy": "Accuracy of the summaries"},
+)
 
 RAG = Task(
     name="rag",
     scenario=RagScenario,
     metrics=metrics.METRICS,
+    coverage=(SCORED_FRACTION.name,),
     measures=_measures,
     prepare=prepare,
     run=run_questions,
     sensitivity=sensitivity,
     source=data_name,
     takes_language_model=True,
+    about=_ABOUT,
 )

@@ -25,7 +25,7 @@ from clingate.stats.binomial import share
 from clingate.stats.bootstrap import Draws, Floats, as_draws, ratio
 from clingate.stats.intervals import shrinking
 from clingate.stats.item_means import Units, from_trials, mean_difference
-from clingate.text.estimates import UNSCORED
+from clingate.text.metrics import UNSCORED
 from clingate.text.rubric import grades as described
 from clingate.text.rubric.data import RubricScenario
 from clingate.text.rubric.grades import (

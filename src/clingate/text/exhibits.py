@@ -1,0 +1,133 @@
+"""The tables that let a reviewer see what a model was asked, and what it said.
+
+Only the protocol may be shown for restricted data. The others give nothing for it.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import chain, zip_longest
+from typing import Any
+
+import numpy as np
+
+from clingate.core.scorecard import Exhibit
+from clingate.text.answers import ORIGINAL
+from clingate.text.replies import HEADLINE, Replies
+
+_WORST_ITEMS, _FLIPS, _CHANGES = 5, 10, 6
+_LONGEST_PROMPT, _LONGEST_REPLY = 1600, 600
+_FIRST_TRIAL = "They are from the first trial. Long texts are shortened at […]."
+
+
+def protocol_and_worst_items(replies: Replies) -> Iterator[Exhibit]:
+    """Show how the model was asked, and the items that it scored lowest on."""
+    yield _protocol(replies)
+    if not replies.restricted:
+        yield _worst_items(replies)
+
+
+def flips(replies: Replies, variants: Sequence[str], title: str) -> Iterator[Exhibit]:
+    """Show the greatest losses under each perturbation in turn; of equal ones, those with fewest changes."""
+    if replies.restricted:
+        return
+    originals = {row.id: row for row in _first_trial(replies, ORIGINAL)}
+
+    def flipped(variant: str) -> list[tuple[str, ...]]:
+        loss = replies.scores()[0] - replies.under([variant]).scores()[0]
+        lost = [row for row in _first_trial(replies, variant) if loss[row.column] > 0]
+        lost.sort(key=lambda row: (-loss[row.column], len(row.changes)))
+        return [
+            (variant, row.id, _changes(row), _reply(originals[row.id]), _reply(row), _reference(replies, row))
+            for row in lost[:_FLIPS]
+        ]
+
+    rows = tuple(filter(None, chain.from_iterable(zip_longest(*map(flipped, variants)))))[:_FLIPS]
+    yield Exhibit(
+        name=title.lower(),
+        kind="table",
+        title=title,
+        caption=_FIRST_TRIAL if rows else "None lowered an item's score in the first trial.",
+        metrics=("perturbation_drop",),
+        columns=("perturbation", "item", "changed words", "reply before", "reply after", "reference"),
+        rows=rows,
+    )
+
+
+def shortened(text: str, longest: int) -> str:
+    """Cut the middle out of a long text. The end is kept, since the question and its options are there."""
+    return text if len(text) <= longest else f"{text[: longest // 2]} […] {text[-longest // 2 :]}"
+
+
+def _protocol(replies: Replies) -> Exhibit:
+    facts = replies.run.facts
+    rows = [tuple(line) for line in facts["protocol"]]
+    if (fewer := float((replies.rows()["examples"] < facts["shots"]).mean())) > 0:
+        share = "Some" if replies.restricted else f"{max(fewer, 0.01):.0%} of"
+        rows.append(("Examples dropped", f"{share} prompts lost examples to fit the context"))
+    if not replies.restricted:
+        rows.append(("Each prompt opens", shortened(facts["opening"], _LONGEST_PROMPT)))
+    return Exhibit(
+        name="protocol", kind="table", title="How it was asked", topic="protocol", rows=tuple(rows)
+    )
+
+
+def _worst_items(replies: Replies) -> Exhibit:
+    """The lowest scores; of equal ones, those given with most confidence."""
+    scores = replies.scores()[0]
+    wrong = [row for row in _first_trial(replies, ORIGINAL) if scores[row.column] < 1]
+    wrong.sort(key=lambda row: (scores[row.column], -np.nan_to_num(row.confidence)))
+    rows = tuple(
+        (
+            row.id,
+            shortened(row.question, _LONGEST_PROMPT),
+            _reply(row),
+            _reference(replies, row),
+            f"{scores[row.column]:.2f}"
+            + ("" if np.isnan(row.confidence) else f"\nconfidence {row.confidence:.2f}"),
+        )
+        for row in wrong[:_WORST_ITEMS]
+    )
+    caption = f"Each prompt follows the opening above. {_FIRST_TRIAL}"
+    return Exhibit(
+        name="worst items",
+        kind="table",
+        title="The worst items",
+        topic="replies",
+        caption=caption if rows else "No scored item lost a mark.",
+        metrics=(HEADLINE[replies.kind],),
+        columns=("item", "prompt", "reply", "reference", "score"),
+        rows=rows,
+    )
+
+
+def _first_trial(replies: Replies, variant: str) -> list[Any]:
+    rows = replies.rows(variant)
+    return list(rows[rows["scored"] & (rows["trial"] == 0)].itertuples())
+
+
+def _reply(row: Any) -> str:
+    chosen = f" ({row.choice})" if isinstance(row.choice, str) and row.choice not in row.reply else ""
+    return shortened(row.reply + chosen, _LONGEST_REPLY) or "(empty)"
+
+
+def _reference(replies: Replies, row: Any) -> str:
+    item = replies.items[row.column]
+    if item.options and row.right not in item.references:
+        return f"{row.right} ({item.references[0]})"
+    spread = (
+        f" ({item.limits[0]:g} to {item.limits[1]:g})" if item.limits and len(set(item.limits)) > 1 else ""
+    )
+    return shortened(row.right, _LONGEST_REPLY) + spread
+
+
+def _changes(row: Any) -> str:
+    def shown(text: str) -> str:
+        return "“" + shortened(text, 80).replace("\n", "↵") + "”"
+
+    pairs = list(
+        dict.fromkeys(f"{shown(before)} → {shown(after)}" for before, after in json.loads(row.changes))
+    )
+    more = [f"and {len(pairs) - _CHANGES:,} more"] if len(pairs) > _CHANGES else []
+    return "\n".join(pairs[:_CHANGES] + more)
