@@ -1,6 +1,15 @@
-import pytest
+import threading
+from pathlib import Path
 
-from clingate.store.code_identity import code_digest, own_source_digest
+import grimp
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import clingate
+from clingate.engine.registry import load_registry
+from clingate.engine.run_spec import RUN_CODE
+from clingate.store.code_identity import code_digest, own_source_digest, sources_for
+from clingate.store.fingerprint import clingate_modules
 
 
 def test_a_missing_package_is_an_error_even_beside_one_that_exists():
@@ -22,3 +31,38 @@ def test_code_and_data_files_change_the_digest(name, tmp_path):
     before = code_digest.__wrapped__(tmp_path)
     (tmp_path / name).write_text("2")
     assert code_digest.__wrapped__(tmp_path) != before
+
+
+PACKAGE = Path(clingate.__file__).parent
+
+
+def covered(*things):
+    return {path.relative_to(PACKAGE).as_posix() for path in sources_for(RUN_CODE, clingate_modules(*things))}
+
+
+@pytest.fixture(scope="module")
+def imports():
+    return grimp.build_graph("clingate", cache_dir=None)
+
+
+@pytest.mark.parametrize("name", load_registry().tasks)
+def test_a_run_is_keyed_on_all_that_its_task_imports_and_on_no_other_task(imports, name):
+    tasks = load_registry().tasks
+    files, feature = covered(tasks[name]), tasks[name].prepare.__module__.rpartition(".")[0]
+    needed = imports.find_upstream_modules(feature, as_package=True) | imports.find_descendants(feature)
+    for module in needed - {"clingate"}:
+        path = module.removeprefix("clingate.").replace(".", "/")
+        assert {f"{path}.py", f"{path}/__init__.py"} & files, module
+    other_tasks = {file for file in files if file.endswith("/task.py")} - {"measure/task.py"}
+    assert other_tasks == {feature.removeprefix("clingate.").replace(".", "/") + "/task.py"}
+
+
+def test_a_run_is_keyed_on_any_feature_that_its_recipe_can_reach():
+    def imports_late():
+        from clingate import rag
+
+        return rag
+
+    assert "text/rag/run.py" not in covered(clingate.classifier(LogisticRegression()).factory)
+    for factory in (clingate.rag, lambda: clingate.rag, imports_late, threading.Lock()):
+        assert "text/rag/run.py" in covered(factory)

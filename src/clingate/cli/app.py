@@ -2,13 +2,12 @@
 
 import typer
 
-from clingate.cli import check, data, store
+from clingate.cli import check, data, machine
 from clingate.cli.check import import_results
 from clingate.cli.data import cohort
-from clingate.cli.doctor import doctor
-from clingate.cli.init import init
-from clingate.cli.listing import list_suite
+from clingate.cli.machine import doctor
 from clingate.cli.report import compare, report
+from clingate.cli.suite import init, list_suite
 
 app = typer.Typer(
     help="Release gates for clinical and privacy-preserving models.",
@@ -27,4 +26,4 @@ app.command()(compare)
 app.command()(report)
 app.command()(cohort)
 app.add_typer(data.app, name="data")
-app.add_typer(store.app, name="store")
+app.add_typer(machine.store_app, name="store")

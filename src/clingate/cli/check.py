@@ -157,6 +157,8 @@ def deid(
 
 
 class Tool(StrEnum):
+    """The tools whose results can be imported."""
+
     helm = "helm"
     lm_eval = "lm-eval"
     inspect = "inspect"
@@ -176,7 +178,7 @@ def import_results(
     out: OutOption = Path("reports"),
 ) -> None:
     """Gate results of HELM, lm-eval or Inspect. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
-    from clingate.engine.containment import shielded
+    from clingate.engine.containment import safe_errors
     from clingate.imported.task import ImportRequest
     from clingate.report.output import write_reports
     from clingate.store.runs import Store
@@ -184,7 +186,7 @@ def import_results(
     request = ImportRequest(tool.value, path, sensitivity.value, thresholds, baseline, save_baseline)
     store = Store()
     try:
-        with refusing_bad_input(), shielded(store, "The import", restricted=sensitivity == "restricted"):
+        with refusing_bad_input(), safe_errors(store, "The import", restricted=sensitivity == "restricted"):
             scorecard = _imported(request, store)
             write_reports(scorecard, out)
     finally:
@@ -241,11 +243,13 @@ def _conclude(scorecard: Scorecard, out: Path) -> NoReturn:
 
 
 def _announced(check: Check) -> Check:
+    """Print what a check read, and pass it on."""
+    from clingate.core.about import WarningNote
     from clingate.report.terminal import plain
 
     data = check.dataset
     width = max(len(label) for label, _ in data.facts)
-    notes = [note for note in data.notes if not note.startswith("Warning")]
+    notes = [note for note in data.notes if not isinstance(note, WarningNote)]
     if check.sensitivity == "restricted" and any(re.search(r"\d to \d", text) for _, text in data.facts):
         notes.append(
             "Counts of 1 to 10 are hidden. For data that is not restricted, pass --sensitivity open."

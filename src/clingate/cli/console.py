@@ -18,14 +18,13 @@ if TYPE_CHECKING:
     from clingate.engine.options import Options
     from clingate.engine.suite import Suite
 
-# Turn bad input into one message and exit status 2.
-
 BLOCKED = 1
 BAD_INPUT = 2
 
 
 @contextmanager
 def refusing_bad_input() -> Iterator[None]:
+    """Turn bad input into one message and exit status 2."""
     try:
         yield
     except ClingateError as error:
@@ -33,20 +32,18 @@ def refusing_bad_input() -> Iterator[None]:
         raise typer.Exit(BAD_INPUT) from None
 
 
-# Printing a table.
-
-
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print rows in aligned columns, and a blank line."""
     from clingate.report.terminal import aligned
 
     typer.echo("\n".join(aligned(header, list(rows))) + "\n")
 
 
-# Finding the suite that a command is run in.
-
-
 def suite_here(options: Options) -> tuple[Suite, bool]:
-    """The suite that the nearest pyproject.toml declares, and true; else the shipped one, and false."""
+    """Load the suite of the nearest pyproject.toml, or else the shipped one.
+
+    The flag is true for the first.
+    """
     from clingate.engine.options import shipped_suite
     from clingate.engine.suite import load_suite
 
@@ -61,18 +58,19 @@ def suite_here(options: Options) -> tuple[Suite, bool]:
 
 
 def suite_folder_here() -> Path | None:
+    """Return the folder of scenarios that the nearest pyproject.toml declares, if one does."""
     root, settings = _nearest()
     return root / str(settings["clingate_suite"]) if settings else None
 
 
 def _nearest() -> tuple[Path, dict[str, Any]]:
     for root in (Path.cwd(), *Path.cwd().parents):
-        if "clingate_suite" in (settings := pytest_settings(root / "pyproject.toml")):
+        if "clingate_suite" in (settings := _pytest_settings(root / "pyproject.toml")):
             return root, settings
     return Path.cwd(), {}
 
 
-def pytest_settings(pyproject: Path) -> dict[str, Any]:
+def _pytest_settings(pyproject: Path) -> dict[str, Any]:
     if not pyproject.is_file():
         return {}
     try:

@@ -19,12 +19,12 @@ from clingate.io.open_data import data_set_named, data_sets, fetch_file, presenc
 if TYPE_CHECKING:
     from clingate.tabular.datasets.icu.extract import Extract
 
-# `clingate cohort`: build a cohort table from a database's native files.
-
 _EVENTS = {"hospital_death": "Hospital deaths", "icu_death": "ICU deaths", "readmitted": "Readmitted"}
 
 
 class Declared(StrEnum):
+    """The choices of --sensitivity."""
+
     restricted = "restricted"
     open = "open"
     simulated = "simulated"
@@ -101,8 +101,6 @@ def _event_lines(extract: Extract, restricted: bool) -> Iterator[tuple[str, str]
         else:
             yield _EVENTS[name], f"{count:,}"
 
-
-# `clingate data`: list, fetch and verify the open data sets.
 
 app = typer.Typer(help="List, fetch and verify open data.", no_args_is_help=True)
 

@@ -18,13 +18,24 @@ VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
 
 
 def checked_device(name: str) -> str:
+    """Return a device's name, or raise InputError if there is no such kind."""
     if name not in DEVICES and not re.fullmatch(r"cuda:\d+", name):
         raise InputError(f"Unknown device '{name}'. {suggest(name, DEVICES)}")
     return name
 
 
 def choose_device(name: str = "auto") -> str:
-    """`auto` becomes cuda or mps where both the machine and the installed torch have it, else cpu."""
+    """Turn a device's name into the one to use, without importing torch.
+
+    Parameters
+    ----------
+    name : `cpu`, `cuda`, `cuda:N` or `mps` is kept. `auto` becomes cuda or mps where both the machine and
+        the installed torch have it, and otherwise cpu.
+
+    Examples
+    --------
+    >>> model.to(clingate.choose_device("auto"))
+    """
     if checked_device(name) != "auto":
         return name
     if _torch_has_cuda() and _cuda_devices() > 0:
@@ -33,7 +44,7 @@ def choose_device(name: str = "auto") -> str:
 
 
 def visible_gpus() -> list[str]:
-    """As CUDA_VISIBLE_DEVICES names them: by number or by UUID. CUDA ignores all from a -1 on."""
+    """List the GPUs as CUDA_VISIBLE_DEVICES names them. CUDA ignores all from a -1 on."""
     if VISIBLE_GPUS not in os.environ:
         return [str(number) for number in range(_cuda_devices())]
     names = (name.strip() for name in os.environ[VISIBLE_GPUS].split(","))

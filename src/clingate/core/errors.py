@@ -21,6 +21,10 @@ class ClingateError(Exception):
 class InputError(ClingateError):
     """Bad input: the message names the file, the place, the cause and the remedy.
 
+    Parameters
+    ----------
+    message : The text, which never quotes a row.
+
     Examples
     --------
     >>> try:

@@ -11,8 +11,6 @@ from clingate.core.disclosure import LEAST_TO_ROUND, rounding_step
 from clingate.core.record import Record
 from clingate.core.vocabulary import Verdict
 
-# A number with its uncertainty, or the reason that there is none.
-
 
 class Projection(NamedTuple):
     """The interval that four studies in five would stay within, given `factor` times the data."""
@@ -25,13 +23,21 @@ class Projection(NamedTuple):
 class Estimate(Record):
     """A value, its 95% interval and the counts behind it.
 
-    An accounted or directly measured quantity has no interval. An undefined one has no value, and
-    `note` says why. `unavailable` marks a metric that this system or data cannot supply at all.
-    `withheld` marks numbers from which a small count could be worked out: they are gated, but not
-    shown for restricted data. Those with a `step` are gated as they are, and shown rounded to it.
-    `vacuous` says why a good value would show nothing: it can fail a gate, and cannot pass one. A `thin`
-    value is sampled, from too few items for an interval: it passes only a gate that decides on the value.
-    It `omits_levels` if some groups or sites were too small to measure.
+    Parameters
+    ----------
+    value, low, high : An accounted or directly measured quantity has no interval, an undefined one no value.
+    method, note : How the interval was made; and a remark, or why there is no value.
+    n, events, patients : The counts, by which small ones are hidden for restricted data.
+    claimed : The system's own claim, for a gate whose limit is `claimed`.
+    unavailable : Marks a metric that this system or data cannot supply at all.
+    withheld : Marks numbers that would reveal a small count. They are gated, and hidden for restricted data.
+    step : Numbers with a step are gated as they are, and shown rounded to it.
+    vacuous : Why a good value would show nothing. It can then fail a gate, and cannot pass one.
+    thin : Marks a value from too few items for an interval. It passes only a gate that decides on the value.
+
+    Examples
+    --------
+    >>> Estimate(value=0.81, low=0.78, high=0.84, method="bootstrap", n=1200)
     """
 
     value: float | None = None
@@ -72,26 +78,32 @@ class Estimate(Record):
         return self
 
     def updated(self, **fields: Any) -> Estimate:
-        """Whatever hides `n` also blurs the numbers, since a rate such as 101/113 spells out its n."""
+        """Return a copy with these fields.
+
+        Hiding `n` also blurs it, as a rate of 101/113 spells out its n.
+        """
         changed = Estimate(**{**dict(self), **fields})
         return changed.blurred(self.n) if self.n is not None and changed.n is None else changed
 
     def blurred(self, items: int) -> Estimate:
-        """To be rounded for restricted data, or withheld where the items are too few for that to help."""
+        """Mark it to be rounded for restricted data, or withheld if the items are too few for that to help."""
         withheld = self.withheld or (self.value is not None and items < LEAST_TO_ROUND)
         return self.updated(step=max(self.step, rounding_step(items)), withheld=withheld)
 
     def hidden_like(self, *sources: Estimate) -> Estimate:
-        """A number made from others gives away what they would."""
-        every = (self, *sources)
+        """Hide it as much as any of its sources, since it gives away what they would."""
+        estimates = (self, *sources)
         return self.updated(
-            withheld=any(each.withheld for each in every), step=max(each.step for each in every)
+            withheld=any(estimate.withheld for estimate in estimates),
+            step=max(estimate.step for estimate in estimates),
         )
 
     def uncounted(self) -> Estimate:
+        """Return a copy without its counts, and so blurred."""
         return self.updated(n=None, events=None, patients=None)
 
     def noting(self, note: str) -> Estimate:
+        """Return a copy with a sentence added to its note."""
         return self.updated(note=f"{self.note} {note}".strip())
 
     def omitting(self, left_out: str) -> Estimate:
@@ -100,20 +112,44 @@ class Estimate(Record):
 
 
 def undefined(reason: str) -> Estimate:
+    """Make the estimate of a metric that has no value on these data. A gate on it cannot pass.
+
+    Parameters
+    ----------
+    reason : A sentence for the report, which must hold no patient data.
+
+    Examples
+    --------
+    >>> undefined("No patient had the event.").value is None
+    True
+    """
     return Estimate(note=reason)
 
 
 def unavailable(reason: str) -> Estimate:
+    """Make the estimate of a metric that this system or data cannot supply at all.
+
+    A gate over all systems passes over it. One that names the system does not.
+
+    Parameters
+    ----------
+    reason : A sentence for the report, which must hold no patient data.
+
+    Examples
+    --------
+    >>> unavailable("The model gives no probabilities.").unavailable
+    True
+    """
     return Estimate(note=reason, unavailable=True)
 
-
-# Deciding an estimate against a limit.
 
 # A difference of sampled scores that is meant to be 0.05 may come out as 0.05000000000000004.
 _ROUNDING = 1e-12
 
 
 class Limits(Record):
+    """The least and the most that a gate allows, and the verdict of an estimate against them."""
+
     min: float | None = None
     max: float | None = None
 
@@ -129,6 +165,7 @@ class Limits(Record):
         return self.min is not None and self.excess(value) == self.min - value
 
     def verdict(self, estimate: Estimate, *, by_value: bool = False) -> Verdict:
+        """Decide on the whole interval, or on the value if it has none or `by_value` is set."""
         if estimate.value is None:
             return "not_estimable"
         if estimate.low is None or estimate.high is None:
@@ -145,6 +182,7 @@ class Limits(Record):
         return next((step.factor for step in decisive), None)
 
     def no_worse(self, value: float, than: float) -> bool:
+        """Tell whether a value is no further past the limits than another, and not on their other side."""
         other_side = self.excess(value) > 0 and self.is_low(value) != self.is_low(than)
         return not other_side and self.excess(value) <= self.excess(than) + _ROUNDING
 

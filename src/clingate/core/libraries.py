@@ -10,11 +10,10 @@ from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
-# Keeping a talkative library's log out of the terminal.
-
 
 @contextmanager
 def errors_only(library: str) -> Iterator[None]:
+    """Keep all but the errors of a library's log out of the terminal, within the block."""
     logger = logging.getLogger(library)
     level = logger.level
     logger.setLevel(logging.ERROR)
@@ -22,9 +21,6 @@ def errors_only(library: str) -> Iterator[None]:
         yield
     finally:
         logger.setLevel(level)
-
-
-# Seeding libraries that draw from global generators.
 
 
 @contextmanager

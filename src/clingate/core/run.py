@@ -34,10 +34,20 @@ class Origin(Record):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Run:
-    """`table` has a row for each instance. `facts` is whatever else the metrics need, as JSON values.
+    """The per-item results of one system on one scenario, from which every metric is computed.
 
-    `notes` go into reports, so they must hold no patient data. A `provisional` run has gaps that another
-    try may fill: it serves this evaluation, and the next computes it again.
+    Parameters
+    ----------
+    table : A row for each item. It must fit Parquet.
+    facts : Whatever else the metrics need, as JSON values.
+    seeds, device, guarantee : How it was computed, and under which differential-privacy guarantee.
+    notes : Sentences for the report, which must hold no patient data.
+    origin : Set by the store.
+    provisional : Marks a run with gaps that another try may fill. The next evaluation computes it again.
+
+    Examples
+    --------
+    >>> Run(pd.DataFrame({"safe": [True, False]}), seeds=(0,))
     """
 
     table: pd.DataFrame
@@ -51,7 +61,7 @@ class Run:
 
 
 def run_bytes(run: Run) -> bytes:
-    """A zip of `run.json` and `table.parquet`. The zip's checksums reveal any later damage."""
+    """Pack a run as a zip of `run.json` and `table.parquet`, whose checksums reveal any later damage."""
     header = {
         "format": RUN_FORMAT,
         "facts": dict(run.facts),
@@ -70,6 +80,7 @@ def run_bytes(run: Run) -> bytes:
 
 
 def read_run(stream: IO[bytes]) -> Run:
+    """Unpack what `run_bytes` packed, or raise DamagedRunError."""
     try:
         with zipfile.ZipFile(stream) as archive:
             header = json.loads(archive.read("run.json"))

@@ -24,7 +24,10 @@ def suppressed(estimate: Estimate, *, of_patients: bool) -> Estimate:
 
 
 def rounded(estimate: Estimate, limits: Limits | None = None) -> Estimate:
-    """At its step, with the interval rounded outward. No number crosses a limit or lands on it by mistake."""
+    """Round an estimate to its step, and its interval outward.
+
+    No number crosses a limit, or lands on it by mistake.
+    """
     step = estimate.step
     if not step or estimate.withheld or estimate.value is None:
         return estimate.updated(step=0)
@@ -55,22 +58,27 @@ def rounded(estimate: Estimate, limits: Limits | None = None) -> Estimate:
 
 
 def with_complements(slices: Mapping[str, Estimate]) -> dict[str, Estimate]:
-    """The parts of one whole, blurred if the whole less the others would give a withheld part."""
-    hidden = [each for each in slices.values() if suppressed(each, of_patients=True).withheld]
-    items = sum(each.n or 0 for each in hidden)
-    hits = round(sum((each.value or 0) * (each.n or 0) for each in hidden), 6)
+    """Blur the parts of one whole, if the whole less the others would give a withheld part."""
+    hidden = [part for part in slices.values() if suppressed(part, of_patients=True).withheld]
+    items = sum(part.n or 0 for part in hidden)
+    hits = round(sum((part.value or 0) * (part.n or 0) for part in hidden), 6)
     if len(hidden) == 1 or is_small(items, hits, items - hits):
-        return {name: each.uncounted() for name, each in slices.items()}
+        return {name: part.uncounted() for name, part in slices.items()}
     return dict(slices)
 
 
 def without_counts(exhibit: Exhibit) -> Exhibit:
-    """A rate with its exact interval gives the size of its bin, and the bins add up to a hidden total."""
+    """Round a plot and drop its intervals.
+
+    A rate with its exact interval gives the size of its bin, and the bins add up to a hidden total.
+    """
     if not any(series.low for series in exhibit.series):
         return exhibit
     series = tuple(
-        each if each.guide else Series(name=each.name, x=_each(each.x, 0.01), y=_each(each.y, _PLOT_STEP))
-        for each in exhibit.series
+        line
+        if line.guide
+        else Series(name=line.name, x=_all_on_grid(line.x, 0.01), y=_all_on_grid(line.y, _PLOT_STEP))
+        for line in exhibit.series
     )
     caption = exhibit.caption.replace(", with 95% intervals", "")
     note = f"Rounded to steps of {_PLOT_STEP:g}, with no intervals, as those would give hidden counts away."
@@ -81,5 +89,5 @@ def _on_grid(number: float, step: float, whole: Callable[[float], int] = round) 
     return round(whole(round(number / step, 9)) * step, 9)
 
 
-def _each(numbers: tuple[float, ...], step: float) -> tuple[float, ...]:
+def _all_on_grid(numbers: tuple[float, ...], step: float) -> tuple[float, ...]:
     return tuple(_on_grid(number, step) for number in numbers)

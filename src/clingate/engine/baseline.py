@@ -17,36 +17,35 @@ from clingate.core.estimate import Limits
 from clingate.core.files import replacing
 from clingate.core.run import DamagedRunError, Run, read_run, run_bytes
 from clingate.core.scenario import NAME
-from clingate.core.scorecard import Cell, Scorecard
+from clingate.core.scorecard import Cell, Scorecard, SystemInfo
 from clingate.core.thresholds import Address, Gate, Rule, Thresholds, Waiver
 from clingate.store.runs import Store
-
-# A kept evaluation: one zip with its scorecard, its thresholds and its runs.
 
 BASELINE_FORMAT = 1
 _HEADER = "baseline.json"
 _UNREADABLE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    KeyError,
-    OSError,
-    RuntimeError,
-    TypeError,
-    ValueError,
+    *(zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError),
 )
+_NAMED_CELLS = 3
 
 
 class EarlierRuns(Protocol):
     """What a change is measured from: a kept evaluation, or the earlier output that a check is given."""
 
-    def refusal(self, scenario: str, digest: str) -> str | None: ...
-    def runs(self, scenario: str, systems: Sequence[str]) -> list[Run] | None: ...
-    def further_run(self, scenario: str, system: str, name: str) -> Run | None: ...
+    def refusal(self, scenario: str, digest: str) -> str | None:
+        """Say why these runs cannot serve a scenario whose data has this digest, if they cannot."""
+
+    def runs(self, scenario: str, systems: Sequence[str]) -> list[Run] | None:
+        """Return the runs of these systems, or None if one is lacking."""
+
+    def further_run(self, scenario: str, system: str, name: str) -> Run | None:
+        """Return a system's further run of this name, if there is one."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Baseline:
+    """A kept evaluation: one zip with its scorecard, its thresholds and its runs."""
+
     name: str
     path: Path
     scorecard: Scorecard
@@ -65,15 +64,17 @@ class Baseline:
 
     def runs(self, scenario: str, systems: Sequence[str]) -> list[Run] | None:
         """The runs of these systems, or None if the baseline lacks one."""
-        keys = {
-            s.name: s.run for kept in self.scorecard.scenarios if kept.id == scenario for s in kept.systems
-        }
-        return [self._run(keys[name]) for name in systems] if set(systems) <= set(keys) else None
+        kept = self._systems(scenario)
+        return [self._run(kept[name].run) for name in systems] if set(systems) <= set(kept) else None
 
     def further_run(self, scenario: str, system: str, name: str) -> Run | None:
-        systems = (s for kept in self.scorecard.scenarios if kept.id == scenario for s in kept.systems)
-        key = next((s.further_runs.get(name) for s in systems if s.name == system), None)
-        return self._run(key) if key else None
+        """Return a system's further run of this name, if the baseline has one."""
+        kept = self._systems(scenario).get(system)
+        return self._run(kept.further_runs[name]) if kept and name in kept.further_runs else None
+
+    def _systems(self, scenario: str) -> dict[str, SystemInfo]:
+        scenarios = self.scorecard.scenarios
+        return {system.name: system for kept in scenarios if kept.id == scenario for system in kept.systems}
 
     def _run(self, key: str) -> Run:
         if key not in self._runs:
@@ -86,7 +87,7 @@ class Baseline:
 
 
 def baseline_path(name: str, store: Store, here: Path) -> Path:
-    """A name that ends in .zip is a file of the user's choosing; any other is kept in the store."""
+    """Locate a baseline. A name that ends in .zip is the user's file; any other is in the store."""
     if name.endswith(".zip"):
         return here / Path(name).expanduser()
     if not all(map(NAME.fullmatch, name.split("."))):
@@ -97,6 +98,7 @@ def baseline_path(name: str, store: Store, here: Path) -> Path:
 
 
 def read_baseline(name: str, path: Path) -> Baseline:
+    """Read a baseline's scorecard and thresholds. Its runs are read when they are needed."""
     if not path.is_file():
         known = [] if name.endswith(".zip") else [kept.stem for kept in path.parent.glob("*.zip")]
         hint = suggest(name, known) if known else f"Make one with {option('--eval-save-baseline')}."
@@ -107,12 +109,8 @@ def read_baseline(name: str, path: Path) -> Baseline:
         if header["format"] != BASELINE_FORMAT:
             raise InputError(f"The baseline '{name}' is of a later format. Upgrade clingate.")
         scorecard = Scorecard.model_validate(header["scorecard"])
-        return Baseline(
-            path.name if name.endswith(".zip") else name,
-            path,
-            scorecard,
-            Thresholds.model_validate(header["thresholds"]),
-        )
+        thresholds = Thresholds.model_validate(header["thresholds"])
+        return Baseline(path.name if name.endswith(".zip") else name, path, scorecard, thresholds)
     except _UNREADABLE:
         raise InputError(f"'{name}' is not a baseline, or it is damaged.") from None
 
@@ -140,15 +138,14 @@ def save_baseline(path: Path, scorecard: Scorecard, thresholds: Thresholds, stor
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
 
 
-# The ways in which an evaluation's rules are easier to meet than its baseline's were.
-
-_NAMED_CELLS = 3
-
-
 def loosened(
     baseline: Baseline, thresholds: Thresholds, cells: Sequence[tuple[Address, Cell]], *, complete: bool
 ) -> list[str]:
-    """Judged cell by cell, since reordering or narrowing a gate loosens it as surely as moving its limit."""
+    """List the ways in which the rules are easier to meet than the baseline's were.
+
+    They are compared cell by cell, since reordering or narrowing a gate loosens it as surely as moving its
+    limit.
+    """
     places: dict[str, list[str]] = {}
     for address, cell in cells:
         if cell.role != "candidate":
@@ -191,18 +188,18 @@ def _gate_changes(old: Gate | None, new: Gate | None) -> Iterator[str]:
 
 def _waiver_changes(old: Thresholds, new: Thresholds, cells: Sequence[tuple[Address, Cell]]) -> Iterator[str]:
     for waiver in new.waivers:
-        earlier = [each for each in old.waivers if _scope(each) == _scope(waiver)]
+        earlier = [previous for previous in old.waivers if _scope(previous) == _scope(waiver)]
         limits = [cell.gate for address, cell in cells if cell.gate and waiver.covers(address)]
         if not earlier:
             yield f"A waiver was added for {waiver.describe()}, up to {waiver.up_to:g}."
-        elif not any(_within(waiver, each, limits) for each in earlier):
+        elif not any(_within(waiver, previous, limits) for previous in earlier):
             until = f", until {waiver.until}" if waiver.until else ""
             yield f"The waiver for {waiver.describe()} was extended: now up to {waiver.up_to:g}{until}."
 
 
 def _within(new: Waiver, old: Waiver, limits: Sequence[Limits]) -> bool:
     no_further = new.up_to == old.up_to or (
-        bool(limits) and all(each.no_worse(new.up_to, old.up_to) for each in limits)
+        bool(limits) and all(gate.no_worse(new.up_to, old.up_to) for gate in limits)
     )
     return no_further and (new.until or datetime.date.max) <= (old.until or datetime.date.max)
 

@@ -14,7 +14,7 @@ from clingate.core.vocabulary import CHECK_PROFILE, Profile, Sensitivity
 from clingate.core.yaml_file import YamlFile
 from clingate.engine.assembly import suite_scorecard
 from clingate.engine.baseline import Baseline
-from clingate.engine.containment import shielded
+from clingate.engine.containment import safe_errors
 from clingate.engine.in_process import gated
 from clingate.engine.options import Options, shipped_suite
 from clingate.engine.plan import Case, plan
@@ -49,7 +49,7 @@ def run_check(
     read: Callable[[], Check], sensitivity: Sensitivity, thresholds: Path | None, out: Path | None
 ) -> Scorecard:
     """Evaluate the check that `read` states, and write its reports if there is an `out`."""
-    with shielded(Store(), "The check", restricted=sensitivity == "restricted"):
+    with safe_errors(Store(), "The check", restricted=sensitivity == "restricted"):
         rules = check_rules(thresholds)
         scorecard = evaluate_checks([read()], rules)
         if out is not None:

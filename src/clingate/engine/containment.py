@@ -25,16 +25,16 @@ _LONGEST_MESSAGE = 500
 def capture_private_output(
     store: Store, what: str, *, restricted: bool, let_through: tuple[type[BaseException], ...] = ()
 ) -> Iterator[None]:
-    """As `shielded`; and for restricted data, all that the block prints or logs goes to the private log."""
-    with shielded(store, what, restricted=restricted, let_through=let_through), ExitStack() as stack:
+    """Do as `safe_errors`, and for restricted data send all that is printed or logged to the private log."""
+    with safe_errors(store, what, restricted=restricted, let_through=let_through), ExitStack() as stack:
         # A check has a transient store, and runs no code of the user's that might print.
         if restricted and not store.transient:
-            stack.enter_context(_diverted(stack.enter_context(_private_log(store))))
+            stack.enter_context(_output_sent_to(stack.enter_context(_private_log(store))))
         yield
 
 
 @contextmanager
-def shielded(
+def safe_errors(
     store: Store, what: str, *, restricted: bool, let_through: tuple[type[BaseException], ...] = ()
 ) -> Iterator[None]:
     """Turn any exception into a ClingateError, with its traceback in a private log.
@@ -56,7 +56,7 @@ def shielded(
         text = (
             "its text is withheld, as the data is restricted" if restricted else str(error)[:_LONGEST_MESSAGE]
         )
-        summary = f"{what} raised {type(error).__name__}{_place(error)}: {text.rstrip('.')}."
+        summary = f"{what} raised {type(error).__name__}{_users_line(error)}: {text.rstrip('.')}."
         failure = RunFailedError(f"{summary} {_logged(store, error)}")
     raise failure from None
 
@@ -87,8 +87,8 @@ def _warnings_logged(store: Store) -> Iterator[None]:
                     log.write(f"{warning.category.__name__}: {warning.message}\n")
 
 
-def _place(error: BaseException) -> str:
-    """The innermost line of the user's own code."""
+def _users_line(error: BaseException) -> str:
+    """Name the innermost line of the user's own code in a traceback."""
     frames = [
         f" at {Path(frame.f_code.co_filename).name}:{line}"
         for frame, line in traceback.walk_tb(error.__traceback__)
@@ -98,7 +98,7 @@ def _place(error: BaseException) -> str:
 
 
 @contextmanager
-def _diverted(log: TextIO) -> Iterator[None]:
+def _output_sent_to(log: TextIO) -> Iterator[None]:
     _flush()
     saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
     hooks, disabled = (sys.unraisablehook, threading.excepthook), logging.root.manager.disable

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from clingate.core.vocabulary import Profile
 
-# The choices that a user makes for one evaluation.
-
 
 @dataclass(frozen=True)
 class Options:
+    """pytest's `--eval-*` options and the suite's settings, as one evaluation has them."""
+
     profile: Profile = "demo"
     scenarios: tuple[str, ...] = ()
     overrides: tuple[str, ...] = ()
@@ -27,8 +27,6 @@ class Options:
     remote_models: tuple[str, ...] = ()
 
 
-# The suite that ships with clingate: inside the wheel, or at the top of a checkout.
-
 _PACKAGE = Path(__file__).parent.parent
 _SINGLE_FILES = (
     *("conftest.py", "reports/README.md", "thresholds.yaml"),
@@ -38,13 +36,15 @@ _FOLDERS = ("evals", "fixtures", "plugins")
 
 
 def shipped_suite() -> Path:
+    """Return the folder of the suite that ships with clingate: in the wheel, or at the top of a checkout."""
     # An editable install does not reach the files that a wheel gets by force-include.
     packaged = _PACKAGE / "template"
     return packaged if packaged.is_dir() else _PACKAGE.parent.parent
 
 
 def suite_files() -> list[str]:
+    """List the files of the shipped suite that `clingate init` copies."""
     root = shipped_suite()
-    found = (path for folder in _FOLDERS for path in (root / folder).rglob("*"))
-    names = (path.relative_to(root).as_posix() for path in found if path.suffix in (".py", ".yaml"))
+    paths = (path for folder in _FOLDERS for path in (root / folder).rglob("*"))
+    names = (path.relative_to(root).as_posix() for path in paths if path.suffix in (".py", ".yaml"))
     return sorted([*_SINGLE_FILES, *names])

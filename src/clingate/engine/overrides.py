@@ -15,8 +15,6 @@ from clingate.core.yaml_file import YamlFile, parse_yaml
 from clingate.llm.spec import ModelSpec, parse_spec
 from clingate.llm.system import LanguageSettings
 
-# --eval-set: changing a value of a scenario file from the command line.
-
 
 def apply_override(override: str, documents: Sequence[tuple[YamlFile, Iterable[str]]]) -> None:
     """Set KEY=VALUE in each document that has the key. Each comes with the keys that it has unwritten."""
@@ -31,10 +29,10 @@ def apply_override(override: str, documents: Sequence[tuple[YamlFile, Iterable[s
         known |= keys
         if key not in keys:
             continue
-        holder = document.content
+        mapping = document.content
         for parent in parents:
-            holder = holder[parent]
-        holder[last], applied = parse_yaml(text, place).content, True
+            mapping = mapping[parent]
+        mapping[last], applied = parse_yaml(text, place).content, True
         path = (*parents, last)
         document.places = {at: line for at, line in document.places.items() if at[: len(path)] != path}
         document.places[path] = place
@@ -52,14 +50,15 @@ def _keys(content: Any, path: tuple[str, ...]) -> Iterator[str]:
         yield from _keys(content.get(name), (*path, name))
 
 
-# --eval-model and --eval-judge: models named on the command line replace those of the scenarios.
-
 _FIXTURE = "language_model"
 _RETRIEVAL = "rag"
 
 
-def put_given_models(texts: Sequence[str], documents: Sequence[YamlFile]) -> list[str]:
-    """Edits the scenarios, and returns the keys by which --eval-set can reach the models' settings."""
+def override_models(texts: Sequence[str], documents: Sequence[YamlFile]) -> list[str]:
+    """Put the given SPECs in place of the scenarios' models.
+
+    It returns the keys by which --eval-set can reach their settings.
+    """
     try:
         specs = _by_system_name(texts)
     except InputError as error:
@@ -67,8 +66,8 @@ def put_given_models(texts: Sequence[str], documents: Sequence[YamlFile]) -> lis
     if not documents:
         raise InputError(f"{option('--eval-model')}: No selected scenario evaluates a language model.")
     for document in documents:
-        put = _replace_every_model if document.content["task"] == _RETRIEVAL else _replace_candidates
-        put(document, specs)
+        override = _replace_every_model if document.content["task"] == _RETRIEVAL else _replace_candidates
+        override(document, specs)
     settings = [setting for setting in LanguageSettings.model_fields if setting != "model"]
     return [f"systems.{name}.{setting}" for name in specs for setting in settings]
 
@@ -81,13 +80,13 @@ def _replace_candidates(document: YamlFile, specs: Mapping[str, str]) -> None:
     given = {name: {"fixture": _FIXTURE, "model": spec} for name, spec in specs.items()}
     systems = document.content["systems"].items()
     document.content["systems"] = given | {
-        k: e for k, e in systems if k not in given and not _is_candidate(e)
+        k: entry for k, entry in systems if k not in given and not _is_candidate(entry)
     }
     document.places |= {("systems", name): option("--eval-model") for name in given}
 
 
 def _replace_every_model(document: YamlFile, specs: Mapping[str, str]) -> None:
-    """Each system keeps its retrieval. References and controls say nothing of a model unless they run it."""
+    """Give each system of a RAG scenario the model, since a control says nothing of one that it does not run."""
     systems = document.content["systems"]
     candidates = [key for key, entry in systems.items() if _is_candidate(entry)]
     if not candidates:
@@ -107,11 +106,12 @@ def _replace_every_model(document: YamlFile, specs: Mapping[str, str]) -> None:
             if entry.get("compare_to") in names:
                 entry["compare_to"] = names[entry["compare_to"]]
             replaced[names.get(key, key)] = entry | {"model": spec}
-        document.places |= {("systems", each): option("--eval-model") for each in names.values()}
+        document.places |= {("systems", new): option("--eval-model") for new in names.values()}
     document.content["systems"] = replaced
 
 
-def put_given_judges(texts: Sequence[str], documents: Sequence[YamlFile]) -> None:
+def override_judges(texts: Sequence[str], documents: Sequence[YamlFile]) -> None:
+    """Put the given SPECs in place of the scenarios' judges."""
     try:
         for text in texts:
             parse_spec(text)
@@ -125,7 +125,7 @@ def put_given_judges(texts: Sequence[str], documents: Sequence[YamlFile]) -> Non
 
 
 def _by_system_name(texts: Sequence[str]) -> dict[str, str]:
-    """Namesakes are told apart by a hash, which does not depend on their order."""
+    """Name each SPEC's system. Namesakes are told apart by a hash, which does not depend on their order."""
     names = {text: _system_name(parse_spec(text)) for text in texts}
     shared = {name for name, count in Counter(names.values()).items() if count > 1}
     return {
@@ -135,6 +135,6 @@ def _by_system_name(texts: Sequence[str]) -> dict[str, str]:
 
 
 def _system_name(spec: ModelSpec) -> str:
-    """It starts with the back end, as no shipped system does, so no shipped waiver can reach it."""
+    """Start the name with the back end, as no shipped system does, so that no shipped waiver reaches it."""
     last = Path(spec.name).name or Path(spec.name).resolve().name
     return f"{spec.backend}-{re.sub(r'[^A-Za-z0-9_-]+', '_', last)}"

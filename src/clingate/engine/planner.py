@@ -12,7 +12,7 @@ from clingate.core.scenario import SettingError, System, SystemPlan
 from clingate.engine.baseline import EarlierRuns
 from clingate.engine.containment import capture_private_output
 from clingate.engine.plan import Case, context_of
-from clingate.engine.run_spec import Recipe, RunSpec, order_for
+from clingate.engine.run_spec import Recipe, RunSpec, run_spec
 from clingate.engine.suite import Suite, SuiteScenario
 from clingate.measure.task import Dataset, FurtherRun
 from clingate.store.code_identity import library_digest
@@ -110,7 +110,7 @@ class Planner:
                 self.dataset(case),
                 further,
             )
-            return order_for(*parts, restricted=case.restricted, evaluation=self.store.evaluation)
+            return run_spec(*parts, restricted=case.restricted, evaluation=self.store.evaluation)
 
         return self.once(("order", case.scenario, plan.name, further.name if further else None), make)
 

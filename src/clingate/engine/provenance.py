@@ -28,18 +28,19 @@ _PIN = r'^(?:name = ")?([\w.-]+)(?:(?:\[[^]]*\])?==|"\nversion = ")([\w.!]+)'
 
 
 def suite_provenance(suite: Suite) -> dict[str, Any]:
+    """Record when, on what and under which files an evaluation ran. A check has no files of a suite."""
     if suite.is_check:
-        return provenance(suite.rules)
-    known = provenance(suite.rules, suite.root)
-    return known | {
+        return _provenance(suite.rules)
+    record = _provenance(suite.rules, suite.root)
+    return record | {
         "configuration": _configuration(suite),
-        "lock": _lock(suite.root, known["versions"]),
+        "lock": _lock(suite.root, record["versions"]),
         "remote servers": " ".join(suite.options.remote_models),
         "cluster": suite.options.cluster or "",
     }
 
 
-def provenance(rules: Rules, root: Path | None = None) -> dict[str, Any]:
+def _provenance(rules: Rules, root: Path | None = None) -> dict[str, Any]:
     content = rules.thresholds.model_dump_json(exclude_defaults=True)
     return {
         "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
@@ -54,6 +55,7 @@ def provenance(rules: Rules, root: Path | None = None) -> dict[str, Any]:
 
 
 def installed_versions(*packages: str) -> dict[str, str]:
+    """Return the version of each of these packages that is installed."""
     versions = {}
     for package in packages:
         with suppress(importlib.metadata.PackageNotFoundError):
@@ -62,13 +64,13 @@ def installed_versions(*packages: str) -> dict[str, str]:
 
 
 def _git(root: Path, *arguments: str) -> str | None:
-    """None where git is missing, or the command fails."""
+    """Return git's output, or None if it is missing or fails."""
     try:
         command = ["git", "--no-optional-locks", "--literal-pathspecs", *arguments]
-        done = subprocess.run(command, cwd=root, capture_output=True, check=True, timeout=20)
+        finished = subprocess.run(command, cwd=root, capture_output=True, check=True, timeout=20)
     except (OSError, subprocess.SubprocessError):
         return None
-    return done.stdout.decode(errors="replace").strip()
+    return finished.stdout.decode(errors="replace").strip()
 
 
 def _commit(root: Path) -> str | None:
@@ -79,13 +81,19 @@ def _commit(root: Path) -> str | None:
 
 
 def _configuration(suite: Suite) -> str:
-    """A clean commit is not enough: its files may be ignored, lie outside it, or have been overridden."""
+    """Say whether the suite's files are all in the commit.
+
+    A clean commit is not enough: they may be ignored, lie outside it, or have been overridden.
+    """
     options, root = suite.options, suite.root
     if options.overrides or options.models or options.judges:
         return "changed on the command line"
     code = [path for folder in ("fixtures", "plugins") for path in (root / folder).glob("*.py")]
     code += [path for name in _SETTINGS if (path := root / name).is_file()]
-    files = [str(options.thresholds or THRESHOLDS_FILE), *(each.document.name for each in suite.in_profile)]
+    files = [
+        str(options.thresholds or THRESHOLDS_FILE),
+        *(scenario.document.name for scenario in suite.in_profile),
+    ]
     files += map(str, code)
     tracked = _git(root, "ls-files", "--error-unmatch", "--", *files) is not None
     return (
@@ -98,8 +106,8 @@ def _lock(root: Path, versions: Mapping[str, str]) -> dict[str, str] | None:
     for name in _LOCKS:
         with suppress(OSError):
             content = (root / name).read_bytes()
-            found = re.findall(_PIN, content.decode(errors="replace").replace("\r", ""), re.MULTILINE)
-            pins = {(package.lower().replace("_", "-"), version) for package, version in found}
+            pinned = re.findall(_PIN, content.decode(errors="replace").replace("\r", ""), re.MULTILINE)
+            pins = {(package.lower().replace("_", "-"), version) for package, version in pinned}
             # clingate has no pin in its own checkout, where the commit stands for it.
             exempt = {"python"} | ({"clingate"} if (root / "src/clingate").is_dir() else set())
             differing = [

@@ -1,4 +1,4 @@
-"""An order for one run: all that is needed to compute it, in this process or in another."""
+"""The specification of one run: all that is needed to compute it, in this process or in another."""
 
 from __future__ import annotations
 
@@ -15,11 +15,12 @@ from clingate.engine.suite import SuiteScenario
 from clingate.llm.spec import DeviceLease
 from clingate.measure.shards import Paused
 from clingate.measure.task import Dataset, FurtherRun, Progress
-from clingate.store.code_identity import own_source_digest
-from clingate.store.fingerprint import fingerprint
+from clingate.store.code_identity import source_digest_for
+from clingate.store.fingerprint import clingate_modules, fingerprint
 from clingate.store.runs import Store
 
-_RUN_CODE = ("core", "imported", "llm", "measure", "privacy", "stats", "tabular", "text")
+# The spine, the shared packages and the features. A run's key leaves out the features that it does not use.
+RUN_CODE = ("core", "stats", "measure", "store", "io", "privacy", "llm", "tabular", "text", "imported")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,7 +33,7 @@ class Recipe:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RunSpec:
-    """Without `keep`, the run serves only this evaluation. `judges` are SPECs."""
+    """A run to compute. Without `keep`, it serves only this evaluation. `judges` are SPECs."""
 
     key: str
     keep: bool
@@ -48,25 +49,27 @@ class RunSpec:
 
     @property
     def label(self) -> str:
+        """How lines of progress name the run."""
         return f"{self.scenario} {self.name}:" + (f" {self.further}," if self.further else "")
 
     def execute(self, store: Store, progress: Progress) -> Run:
-        """Raises only ClingateError, whose message is safe to share, and Paused."""
+        """Compute the run. It raises only ClingateError, whose message is safe to share, and Paused."""
         with capture_private_output(
             store, f"The system {self.name}", restricted=self.restricted, let_through=(Paused,)
         ):
             return self.work(self.content, self.system, self.seeds, progress)
 
-    def compute_here(self, place: DeviceLease, progress: Progress) -> Run:
-        with place.used_by(self.system.settings):
+    def compute_here(self, lease: DeviceLease, progress: Progress) -> Run:
+        """Compute the run in this process, on the leased device, and report its progress."""
+        with lease.used_by(self.system.settings):
             start = time.perf_counter()
             progress(f"{self.label} starting")
-            run = self.execute(place.store, lambda step: progress(f"{self.label} {step}"))
+            run = self.execute(lease.store, lambda step: progress(f"{self.label} {step}"))
         progress(f"{self.label} computed in {time.perf_counter() - start:.1f} s")
         return run
 
 
-def order_for(
+def run_spec(
     scenario: SuiteScenario,
     plan: SystemPlan,
     recipe: Recipe,
@@ -76,30 +79,24 @@ def order_for(
     restricted: bool,
     evaluation: str,
 ) -> RunSpec:
-    task, spec = scenario.task, scenario.spec
-    work = further.run if further else task.run
-    seeds = range(spec.seed, spec.seed + (1 if further else recipe.system.seeds))
-    task_code, more = fingerprint(work), further.name if further else None
+    """Specify a system's run, or its `further` run, under a key that covers all that it depends on."""
+    task, spec, system = scenario.task, scenario.spec, recipe.system
+    work, further_name = (further.run, further.name) if further else (task.run, None)
+    seeds = range(spec.seed, spec.seed + (1 if further else system.seeds))
+    task_code = fingerprint(work)
     keep = recipe.identity is not None and task_code is not None
-    parts = (
-        *(task.name, more, spec.revision, task_code, own_source_digest(*_RUN_CODE)),
-        *(dataset.digest, dataset.key, seeds),
-        recipe.identity if keep else (evaluation, scenario.id, plan.name),
-    )
-    key = hashlib.sha256(repr(parts).encode()).hexdigest()
-    judge = scenario.document.content.get("judge") if task.takes_judge else None
+    if keep:
+        modules = clingate_modules(task, work, system.factory, dict(system.settings))
+        identity: object = (recipe.identity, source_digest_for(RUN_CODE, modules))
+    else:
+        identity = (evaluation, scenario.id, plan.name)
+    parts = (task.name, further_name, spec.revision, task_code, dataset.digest, dataset.key, seeds, identity)
+    key, judges = hashlib.sha256(repr(parts).encode()).hexdigest(), _judges(scenario)
+    names = (scenario.id, plan.name, further_name)
+    return RunSpec(key, keep, *names, restricted, work, dataset.content, system, seeds, judges)
+
+
+def _judges(scenario: SuiteScenario) -> tuple[str, ...]:
+    judge = scenario.document.content.get("judge") if scenario.task.takes_judge else None
     entries = judge if isinstance(judge, list) else [judge] if judge else []
-    judges = tuple(str(entry.get("model") if isinstance(entry, dict) else entry) for entry in entries)
-    return RunSpec(
-        key,
-        keep,
-        scenario.id,
-        plan.name,
-        more,
-        restricted,
-        work,
-        dataset.content,
-        recipe.system,
-        seeds,
-        judges,
-    )
+    return tuple(str(entry.get("model") if isinstance(entry, dict) else entry) for entry in entries)

@@ -15,7 +15,7 @@ from clingate.core.thresholds import Thresholds, thresholds_in
 from clingate.core.vocabulary import CHECK_PROFILE
 from clingate.core.yaml_file import YamlFile, read_yaml
 from clingate.engine.options import Options
-from clingate.engine.overrides import apply_override, put_given_judges, put_given_models
+from clingate.engine.overrides import apply_override, override_judges, override_models
 from clingate.engine.registry import Registry, load_registry
 from clingate.measure.task import Task
 
@@ -99,11 +99,11 @@ def suite_of(
     unwritten = {each.document.name: list(each.task.scenario.model_fields) for each in selected}
     if options.models:
         takers = [each.document for each in selected if each.task.takes_language_model]
-        settings = put_given_models(options.models, takers)
+        settings = override_models(options.models, takers)
         for document in takers:
             unwritten[document.name] += settings
     if options.judges:
-        put_given_judges(options.judges, [each.document for each in selected if each.task.takes_judge])
+        override_judges(options.judges, [each.document for each in selected if each.task.takes_judge])
     for override in options.overrides:
         apply_override(override, [(each.document, unwritten[each.document.name]) for each in selected])
     if options.overrides or options.judges or options.models:

@@ -1,8 +1,8 @@
-"""The independent pieces of a run, such as its seeds: done in turn here, or side by side on a cluster.
+"""The independent shards of a run, such as its seeds: done in turn here, or side by side on a cluster.
 
-A cluster calls the whole run several times, under a `Script`. The first call ends at `spread`, having
-counted the pieces. Each further call does some of them and ends there too. The last is given their results.
-So whatever precedes `spread` should be cheap, and must be the same in every call.
+A cluster calls the whole run several times, each under a `ShardPlan`. The first call ends at `parallel_map`,
+having counted the shards. Each further call does some of them and ends there too. The last is given their
+results. So whatever precedes `parallel_map` should be cheap, and must be the same in every call.
 """
 
 from __future__ import annotations
@@ -13,45 +13,49 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-_Piece = TypeVar("_Piece")
+_Shard = TypeVar("_Shard")
 _Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, repr=False)
-class Script:
-    """`known` has the results of the first calls of `spread`. Of the next, only `wanted` are to be done."""
+class ShardPlan:
+    """What one call of a run is to do.
 
-    known: tuple[Sequence[Any], ...] = ()
+    `finished` has the results of its first calls of `parallel_map`. Of the next, only `wanted` are done.
+    """
+
+    finished: tuple[Sequence[Any], ...] = ()
     wanted: range = range(0)
 
 
 class Paused(BaseException):
-    """Ends a scripted call. It is no Exception, so that a task's own handlers let it pass."""
+    """Ends a call that has done its shards. It is no Exception, so that a task's own handlers let it pass."""
 
-    def __init__(self, pieces: int, results: list[Any]) -> None:
+    def __init__(self, shards: int, results: list[Any]) -> None:
         super().__init__()
-        self.pieces, self.results = pieces, results
+        self.shards, self.results = shards, results
 
 
-_FOLLOWING: ContextVar[tuple[Iterator[Sequence[Any]], range] | None] = ContextVar("script", default=None)
+_PLAN: ContextVar[tuple[Iterator[Sequence[Any]], range] | None] = ContextVar("shard_plan", default=None)
 
 
 @contextmanager
-def following(script: Script | None) -> Iterator[None]:
-    token = _FOLLOWING.set((iter(script.known), script.wanted) if script else None)
+def under_plan(plan: ShardPlan | None) -> Iterator[None]:
+    """Make `parallel_map` follow a plan within the block, or with None do every shard itself."""
+    token = _PLAN.set((iter(plan.finished), plan.wanted) if plan else None)
     try:
         yield
     finally:
-        _FOLLOWING.reset(token)
+        _PLAN.reset(token)
 
 
-def parallel_map(work: Callable[[_Piece], _Result], pieces: Sequence[_Piece]) -> list[_Result]:
-    """The result of each piece, in order. `work` must leave its mark only through what it returns."""
-    scripted = _FOLLOWING.get()
-    with following(None):
-        if scripted is None or len(pieces) < 2:
-            return [work(piece) for piece in pieces]
-        known, wanted = scripted
-        if (results := next(known, None)) is not None:
+def parallel_map(work: Callable[[_Shard], _Result], shards: Sequence[_Shard]) -> list[_Result]:
+    """Apply `work` to each shard, and return the results in order. It must have no other effect."""
+    plan = _PLAN.get()
+    with under_plan(None):
+        if plan is None or len(shards) < 2:
+            return [work(shard) for shard in shards]
+        finished, wanted = plan
+        if (results := next(finished, None)) is not None:
             return list(results)
-        raise Paused(len(pieces), [work(pieces[index]) for index in wanted])
+        raise Paused(len(shards), [work(shards[index]) for index in wanted])

@@ -15,28 +15,31 @@ from clingate.plugin import arguments, hooks
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    """Declare the hooks that a suite's own plugins may implement."""
     pluginmanager.add_hookspecs(hooks)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Declare the `--eval-*` options and the ini keys."""
     arguments.declare(parser)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
-    # A conftest that cannot be imported, or an unknown option, ends pytest before it is configured.
+    """Remove older reports now, since a broken conftest ends pytest before it is configured."""
     given = early_config.known_args_namespace
     if arguments.suite_folder(early_config, given.file_or_dir) is None:
         return (yield)
     if arguments.runs_cases(given) and "PYTEST_XDIST_WORKER" not in os.environ:
         with suppress(ClingateError):
             clear_reports(arguments.output_folder(early_config, given))
-    with _without_collecting():
+    with _gc_paused():
         return (yield)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
+    """Activate the plugin if the paths on the command line reach into a suite."""
     if not config.getini(arguments.SUITE_KEY):
         return
     config.addinivalue_line(
@@ -46,7 +49,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if folder is None or config.option.help:
         return
     try:
-        with _without_collecting():
+        with _gc_paused():
             from clingate.plugin.activation import activate
 
             activate(config, folder)
@@ -56,7 +59,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
-    """One for each GPU. With none, or where the user has set a number, xdist decides."""
+    """Give `-n auto` a worker for each GPU. With none, or with a number set, xdist decides."""
     if arguments.suite_folder(config, config.args) is None or "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ:
         return None
     from clingate.plugin.sharing import gpus_to_share
@@ -65,8 +68,8 @@ def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
 
 
 @contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Imports make many objects and no garbage, so searching them only slows a stored evaluation."""
+def _gc_paused() -> Iterator[None]:
+    """Pause garbage collection, which only slows imports: they make many objects and no garbage."""
     was_on = gc.isenabled()
     gc.disable()
     try:

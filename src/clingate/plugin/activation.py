@@ -22,56 +22,53 @@ from clingate.engine.runner import Runner
 from clingate.engine.suite import load_suite
 from clingate.plugin import arguments
 from clingate.plugin.collection import Collector, unusable_store
-from clingate.plugin.controller import EVALUATION_KEY, Controller
-from clingate.plugin.html_report import HtmlReport
-from clingate.plugin.on_cluster import LookAhead, refusal_to_send
-from clingate.plugin.planning import PlanPrinter
-from clingate.plugin.progress import ProgressLines
+from clingate.plugin.controller import EVALUATION_KEY, Controller, HtmlReport
+from clingate.plugin.lookahead import LookAhead, PlanPrinter, refusal_to_send
 from clingate.plugin.sharing import Sharing, keep_to_own_cores
-from clingate.plugin.worker import Worker
+from clingate.plugin.worker import ProgressLines, Worker
 from clingate.store.runs import Store
 
 
 def activate(config: pytest.Config, folder: Path) -> None:
-    from_controller = getattr(config, "workerinput", None)
-    reports = from_controller is None and arguments.runs_cases(config.option)
+    """Load the suite in `folder` and register its plugins. An xdist worker gets no controller."""
+    worker_input = getattr(config, "workerinput", None)
+    is_controller = worker_input is None and arguments.runs_cases(config.option)
     out = arguments.output_folder(config, config.option)
-    if reports:
+    if is_controller:
         clear_reports(out)
-    if from_controller is not None:
+    if worker_input is not None:
         keep_to_own_cores()
 
     options = _options(config)
     suite = load_suite(arguments.suite_root(config), folder, options, config.getini(arguments.EXTENSIONS_KEY))
     every_case(suite)  # Planning finds mistakes, and those of other profiles count too.
     cases = plan(suite)
-    store = Store() if from_controller is None else Store(evaluation=from_controller[EVALUATION_KEY])
-    held = ExitStack()
-    config.add_cleanup(held.close)
+    store = Store() if worker_input is None else Store(evaluation=worker_input[EVALUATION_KEY])
+    cleanup = ExitStack()
+    config.add_cleanup(cleanup.close)
     try:
         _refuse_inside(out, store.root, "CLINGATE_STORE")
         store.folder("runs")
-        if from_controller is None:
-            held.enter_context(store.in_use())
+        if worker_input is None:
+            cleanup.enter_context(store.in_use())
         baseline, save_as = _baselines(config, options, store, out)
     except OSError as error:
         raise InputError(unusable_store(store, error)) from None
 
-    for mark in dict.fromkeys(
-        ("tabular", "text", *DIMENSIONS, *(m for s in suite.scenarios for m in s.spec.marks))
-    ):
+    scenario_marks = [mark for scenario in suite.scenarios for mark in scenario.spec.marks]
+    for mark in dict.fromkeys(("tabular", "text", *DIMENSIONS, *scenario_marks)):
         config.addinivalue_line("markers", f"{mark}: clingate's {mark} cases")
     register, address = config.pluginmanager.register, config.option.eval_cluster
 
-    def objection(selected: Iterable[Case]) -> str | None:
+    def refusal(selected: Iterable[Case]) -> str | None:
         sends = address and arguments.runs_cases(config.option)
         return refusal_to_send(selected, address, config.getini(arguments.CLUSTERS_KEY)) if sends else None
 
-    register(Collector(suite, folder, cases, store, objection), "clingate-collector")
-    progress = held.enter_context(closing(ProgressLines()))
+    register(Collector(suite, folder, cases, store, refusal), "clingate-collector")
+    progress = cleanup.enter_context(closing(ProgressLines()))
     runner = Runner(suite, cases, store, progress, baseline)
-    register(_worker(config, runner, progress, held), "clingate-worker")
-    if reports:
+    register(_worker(config, runner, progress, cleanup), "clingate-worker")
+    if is_controller:
         controller = Controller(config, suite, cases, store, out, baseline, save_as)
         register(controller, "clingate-controller")
         if len(options.models) > 1:
@@ -87,7 +84,7 @@ def activate(config: pytest.Config, folder: Path) -> None:
 def _baselines(
     config: pytest.Config, options: Options, store: Store, out: Path
 ) -> tuple[Baseline | None, Path | None]:
-    """The one to compare with, and the place of the one to save."""
+    """Return the baseline to compare with, and the path of the one to save."""
     here, old, new = config.invocation_params.dir, options.baseline, config.option.eval_save_baseline
     save_as = baseline_path(new, store, here) if new else None
     if save_as:
@@ -95,16 +92,17 @@ def _baselines(
     return read_baseline(old, baseline_path(old, store, here)) if old else None, save_as
 
 
-def _worker(config: pytest.Config, runner: Runner, progress: ProgressLines, held: ExitStack) -> object:
+def _worker(config: pytest.Config, runner: Runner, progress: ProgressLines, cleanup: ExitStack) -> object:
+    """Make the plugin that provides the `score` fixture: one that runs cases, or one that only plans."""
     given, look_ahead = config.option, None
     if given.eval_cluster and (given.eval_plan or arguments.runs_cases(given)):
-        cluster = held.enter_context(closing(Cluster(given.eval_cluster, runner.store, progress)))
+        cluster = cleanup.enter_context(closing(Cluster(given.eval_cluster, runner.store, progress)))
         if given.eval_device == "auto":
             given.eval_device = "cuda" if cluster.has_gpus else "cpu"
         runner = replace(runner, elsewhere=cluster.compute)
         # An xdist worker knows only its next few cases, so it sends each run when it needs it.
         look_ahead = None if hasattr(config, "workerinput") else LookAhead(runner, cluster)
-    held.callback(runner.place.release)
+    cleanup.callback(runner.place.release)
     if given.eval_plan and getattr(given, "numprocesses", None):
         raise InputError("--eval-plan runs nothing, so it takes no -n.")
     return PlanPrinter(runner) if given.eval_plan else Worker(runner, progress, look_ahead)

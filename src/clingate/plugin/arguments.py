@@ -36,21 +36,18 @@ _REPEATED = {
     ),
     "--eval-judge": ("SPEC", "The model that grades replies against rubrics. Repeat it for a jury."),
 }
+_SELECTING = {"-m": "markexpr", "-k": "keyword"}
+_SELECTING |= {"--eval-scenario": "eval_scenario", "--eval-priority": "eval_priority"}
+# These change what a case gives, so the command that reruns it repeats them.
 _SHAPING = ("profile", "model", "judge", "set", "limit", "thresholds", "baseline", "device")
 _DRY_RUNS = (
-    "collectonly",
-    "help",
-    "version",
-    "markers",
-    "showfixtures",
-    "show_fixtures_per_test",
-    "setupplan",
-    "cacheshow",
-    "eval_plan",
+    *("collectonly", "help", "version", "markers", "showfixtures", "show_fixtures_per_test"),
+    *("setupplan", "cacheshow", "eval_plan"),
 )
 
 
 def declare(parser: pytest.Parser) -> None:
+    """Add the options and the ini keys to pytest's parser."""
     parser.addini(SUITE_KEY, "The folder of a clingate suite's scenarios and tests, such as evals.")
     parser.addini(EXTENSIONS_KEY, "Modules that define a suite's own tasks and metrics.", type="args")
     parser.addini(INTENDED_USE_KEY, "What the systems are for, as the report's first page states it.")
@@ -67,7 +64,7 @@ def declare(parser: pytest.Parser) -> None:
 
 
 def suite_folder(config: pytest.Config, given: Sequence[str]) -> Path | None:
-    """The suite's folder, if this is a suite and the paths on the command line reach into it."""
+    """Return the folder of scenarios, if this is a suite and the `given` paths reach into it."""
     name = config.getini(SUITE_KEY)
     if not name:
         return None
@@ -80,43 +77,43 @@ def suite_folder(config: pytest.Config, given: Sequence[str]) -> Path | None:
 
 
 def suite_root(config: pytest.Config) -> Path:
+    """Return the folder of pytest's settings, from which the suite's relative paths start."""
     return config.inipath.parent if config.inipath else config.rootpath
 
 
 def paths(config: pytest.Config, given: Sequence[str]) -> list[Path]:
+    """Return the paths that pytest will collect, without their node names."""
     here = config.invocation_params.dir
     default = config.getini("testpaths") if here == config.rootpath else []
     return [(here / argument.partition("::")[0]).resolve() for argument in given or default or ["."]]
 
 
 def runs_cases(given: argparse.Namespace) -> bool:
+    """Tell whether pytest will run tests, and not only list or plan them."""
     return not any(getattr(given, name, None) for name in _DRY_RUNS)
 
 
 def output_folder(config: pytest.Config, given: argparse.Namespace) -> Path:
+    """Return the folder for the reports."""
     chosen = getattr(given, "eval_out", None)
     return user_path(config, chosen) if chosen else suite_root(config) / "reports"
 
 
 def user_path(config: pytest.Config, path: str) -> Path:
+    """Resolve a path from the directory in which pytest was started."""
     return config.invocation_params.dir / Path(path).expanduser()
 
 
 def selection(config: pytest.Config) -> list[str]:
-    """The options that narrowed the evaluation, in words."""
-    chosen = {
-        "-m": "markexpr",
-        "-k": "keyword",
-        "--eval-scenario": "eval_scenario",
-        "--eval-priority": "eval_priority",
-    }
+    """List the options that narrowed the evaluation, as they would be typed."""
     words = [
-        shlex.join([option, value]) for option, name in chosen.items() for value in _values(config, name)
+        shlex.join([flag, value]) for flag, name in _SELECTING.items() for value in _values(config, name)
     ]
     return [*words, "--lf"] if config.getoption("lf", False) else words
 
 
 def rerun_command(config: pytest.Config, node_id: str) -> str:
+    """Return the command that runs one case again in the same circumstances."""
     options = [
         f"--eval-{name}={value}"
         for name in _SHAPING

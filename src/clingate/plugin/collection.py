@@ -21,86 +21,50 @@ from clingate.engine.suite import Suite, SuiteScenario
 from clingate.plugin import arguments
 from clingate.store.runs import Store
 
-# Finding the fixture that a scenario names: the one use of pytest's private fixture manager.
-
-
-def fixtures_of(request: pytest.FixtureRequest, store: Store, case: Case) -> Fixtures:
-    def fixture_of(scenario: SuiteScenario, system: SystemPlan) -> Fixture:
-        name, skips = system.entry.fixture, (pytest.skip.Exception,)
-        if mistake := missing_fixture(request.node, scenario, system):
-            raise ScenarioMistakeError(mistake)
-        with capture_private_output(
-            store, f"The fixture {name}", restricted=case.restricted, let_through=skips
-        ):
-            return Fixture(request.getfixturevalue(name), tuple(fixture_functions(request.node, name)))
-
-    return fixture_of
-
-
-def missing_fixture(item: pytest.Item, scenario: SuiteScenario, system: SystemPlan) -> str | None:
-    manager, name = item.session._fixturemanager, system.entry.fixture
-    if manager.getfixturedefs(name, item):
-        return None
-    own = [
-        definition.argname
-        for definition in manager._get_all_fixture_defs_for_node(item)
-        if not definition.func.__module__.startswith(("_pytest", "pytest_", "xdist", "clingate."))
-    ]
-    return str(
-        scenario.document.error(
-            f"Unknown fixture '{name}'. {suggest(name, own)}", "systems", system.key, "fixture"
-        )
-    )
-
-
-def fixture_functions(item: pytest.Item, name: str) -> Iterator[object]:
-    """The function of a fixture, and those of all the fixtures that it asks for."""
-    names = [name]
-    for each in names:
-        for definition in item.session._fixturemanager.getfixturedefs(each, item) or ():
-            yield getattr(definition.func, "__func__", definition.func)
-            names += [needed for needed in definition.argnames if needed not in names]
-
-
-# Turning planned cases into pytest items, and telling the controller which were selected.
-
 _SELECTED_FILE = "selected.json"
 
 
 class Selected(Record):
-    """Under xdist the controller collects nothing, so this reaches it through the scratch folder."""
+    """The cases that were selected.
+
+    Under xdist the controller collects nothing, so this reaches it through the scratch folder.
+    """
 
     case_of_node: dict[str, str] = {}
     uncollected: tuple[str, ...] = ()
-    mistake: str | None = None
+    usage_error: str | None = None
 
     @classmethod
     def read(cls, store: Store) -> Selected:
+        """Read what the collector wrote, or an empty selection if it wrote nothing."""
         path = store.scratch / _SELECTED_FILE
         return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
 
 
 def unusable_store(store: Store, error: OSError) -> str:
+    """Word the error for a store that cannot be written."""
     return f"The store {store.root} cannot be used: {error.strerror}. Set CLINGATE_STORE."
 
 
 def case_of(item: pytest.Item) -> Case | None:
+    """Return the case behind a pytest item, if it has one."""
     case = item.callspec.params.get("score") if hasattr(item, "callspec") else None
     return case if isinstance(case, Case) else None
 
 
 @dataclass(eq=False)
 class Collector:
-    """`objection` says why the selected cases may not run, if there is a reason."""
+    """Makes a pytest item of each case. `refusal` says why the selected ones may not run, if so."""
 
     suite: Suite
     folder: Path
     cases: Sequence[Case]
     store: Store
-    objection: Callable[[Iterable[Case]], str | None]
+    refusal: Callable[[Iterable[Case]], str | None]
     _collected: set[str] = field(default_factory=set)
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        """Parametrize a test that is marked `scenarios` with their cases."""
         marks = list(metafunc.definition.iter_markers("scenarios"))
         if not marks:
             return
@@ -108,7 +72,9 @@ class Collector:
             pytest.fail("A test marked `scenarios` must take the `score` fixture.", pytrace=False)
         globs = [glob for mark in marks for glob in mark.args or ["*"]]
         scenarios = {
-            each.id: each for each in self.suite.selected if any(fnmatchcase(each.id, glob) for glob in globs)
+            scenario.id: scenario
+            for scenario in self.suite.selected
+            if any(fnmatchcase(scenario.id, glob) for glob in globs)
         }
         self._collected |= set(scenarios)
         parameters = [
@@ -122,44 +88,45 @@ class Collector:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        # A test whose scenarios are all unselected has no cases; pytest would show it as skipped.
+        """Drop the tests without a case, which pytest would show as skipped, and order by model."""
         items[:] = [item for item in items if case_of(item) or not item.get_closest_marker("scenarios")]
         if len(models := self.suite.options.models) > 1:
-            items.sort(key=partial(_turn, models))
+            items.sort(key=partial(_model_position, models))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """Record the selection for the controller, and stop at a usage error."""
         config = session.config
         cases = {item: case for item in session.items if (case := case_of(item))}
         whole = any(
             self.folder.resolve().is_relative_to(path) for path in arguments.paths(config, config.args)
         )
         looked_everywhere = whole and not config.getoption("lf", False)
-        scenarios = {each.id: each for each in self.suite.scenarios}
-        mistakes = (
-            missing_fixture(item, scenarios[case.scenario], case.system) for item, case in cases.items()
+        scenarios = {scenario.id: scenario for scenario in self.suite.scenarios}
+        missing = (
+            _missing_fixture(item, scenarios[case.scenario], case.system) for item, case in cases.items()
         )
         selected = Selected(
             case_of_node={item.nodeid: case.id for item, case in cases.items()},
             uncollected=tuple(
-                each.id
-                for each in self.suite.selected
-                if looked_everywhere and each.id not in self._collected
+                scenario.id
+                for scenario in self.suite.selected
+                if looked_everywhere and scenario.id not in self._collected
             ),
-            mistake=next(filter(None, mistakes), None) or self.objection(cases.values()),
+            usage_error=next(filter(None, missing), None) or self.refusal(cases.values()),
         )
         try:
             write_text(self.store.scratch / _SELECTED_FILE, selected.model_dump_json(), private=True)
         except OSError as error:
             raise pytest.UsageError(unusable_store(self.store, error)) from None
-        if selected.mistake and hasattr(config, "workerinput"):
+        if selected.usage_error and hasattr(config, "workerinput"):
             session.items.clear()
-        elif selected.mistake:
-            raise pytest.UsageError(selected.mistake)
+        elif selected.usage_error:
+            raise pytest.UsageError(selected.usage_error)
 
 
-def _turn(models: Sequence[str], item: pytest.Item) -> int:
-    """One given model's cases follow each other, so that it is loaded once."""
+def _model_position(models: Sequence[str], item: pytest.Item) -> int:
+    """Sort key that keeps a given model's cases together, so that it is loaded once."""
     case = case_of(item)
     model = case.system.settings.get("model") if case else None
     return models.index(model) if model in models else -1
@@ -171,3 +138,47 @@ def _marks(case: Case, scenario_marks: Sequence[str], config: pytest.Config) -> 
         # One worker gets all of a run's cases; the store's lock covers the runs that several need.
         marks.append(pytest.mark.xdist_group(f"{case.scenario.replace('/', '.')}-{case.system.name}"))
     return marks
+
+
+# The functions below are the one use of pytest's private fixture manager.
+
+
+def fixtures_of(request: pytest.FixtureRequest, store: Store, case: Case) -> Fixtures:
+    """Return a function that gets any system's fixture through the running test."""
+
+    def fixture_of(scenario: SuiteScenario, system: SystemPlan) -> Fixture:
+        name, skips = system.entry.fixture, (pytest.skip.Exception,)
+        if usage_error := _missing_fixture(request.node, scenario, system):
+            raise ScenarioMistakeError(usage_error)
+        with capture_private_output(
+            store, f"The fixture {name}", restricted=case.restricted, let_through=skips
+        ):
+            return Fixture(request.getfixturevalue(name), tuple(fixture_functions(request.node, name)))
+
+    return fixture_of
+
+
+def _missing_fixture(item: pytest.Item, scenario: SuiteScenario, system: SystemPlan) -> str | None:
+    """Word the error for a system whose fixture does not exist, if it does not."""
+    manager, name = item.session._fixturemanager, system.entry.fixture
+    if manager.getfixturedefs(name, item):
+        return None
+    defined_by_user = [
+        definition.argname
+        for definition in manager._get_all_fixture_defs_for_node(item)
+        if not definition.func.__module__.startswith(("_pytest", "pytest_", "xdist", "clingate."))
+    ]
+    return str(
+        scenario.document.error(
+            f"Unknown fixture '{name}'. {suggest(name, defined_by_user)}", "systems", system.key, "fixture"
+        )
+    )
+
+
+def fixture_functions(item: pytest.Item, name: str) -> Iterator[object]:
+    """Yield the function of a fixture, and those of all the fixtures that it asks for."""
+    names = [name]
+    for fixture in names:
+        for definition in item.session._fixturemanager.getfixturedefs(fixture, item) or ():
+            yield getattr(definition.func, "__func__", definition.func)
+            names += [needed for needed in definition.argnames if needed not in names]

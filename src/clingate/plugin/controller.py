@@ -1,15 +1,19 @@
-"""Gathering outcomes into the scorecard, and making the exit status agree with it."""
+"""Gathering case results into the scorecard, making the exit status agree with it, and filling pytest.html."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from html import escape
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from clingate.core.errors import ClingateError
+from clingate.core.files import write_text
 from clingate.core.scorecard import Scorecard
 from clingate.engine.assembly import suite_scorecard, why_not_a_baseline
 from clingate.engine.baseline import Baseline, save_baseline
@@ -18,7 +22,10 @@ from clingate.engine.scores import CaseResult, unjudged
 from clingate.engine.suite import Suite
 from clingate.plugin import arguments
 from clingate.plugin.collection import Selected
-from clingate.plugin.transport import attach, failure_text, outcome_on, standing_on
+from clingate.plugin.transport import attach, failure_text, result_on, standing_on
+from clingate.report import views
+from clingate.report.figures import case_images
+from clingate.report.output import summary_fragment
 from clingate.store.runs import Store
 
 EVALUATION_KEY = "clingate_evaluation"
@@ -31,6 +38,8 @@ _ENDINGS = {
 
 @dataclass(eq=False)
 class Controller:
+    """The plugin of the one process that reports. It sees every test report, a worker's too."""
+
     config: pytest.Config
     suite: Suite
     cases: Sequence[Case]
@@ -39,50 +48,56 @@ class Controller:
     baseline: Baseline | None
     save_as: Path | None
     scorecard: Scorecard | None = None
-    _outcomes: dict[str, CaseResult] = field(default_factory=dict)
-    mistake: str | None = None
+    _results: dict[str, CaseResult] = field(default_factory=dict)
+    usage_error: str | None = None
     _other_failures: list[str] = field(default_factory=list)
     _session: pytest.Session | None = None
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
+        """Keep the session, so that a usage error can stop it."""
         self._session = session
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
+        """Tell an xdist worker which evaluation it belongs to."""
         node.workerinput[EVALUATION_KEY] = self.store.evaluation
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
+        """Give an error cell to the case whose worker died."""
         # xdist invents a phase for this report, which pytest-html and JUnit would pass over.
         report.when = "teardown"
         nodes = Selected.read(self.store).case_of_node
         node = next((node for node in nodes if crashitem == node or crashitem.startswith(f"{node}@")), None)
         if node is not None:
-            outcome = self._without_result(nodes[node], "error", "The worker that ran this case died.", node)
-            report.nodeid, report.longrepr = node, failure_text(outcome)
-            attach(report, outcome)
+            result = self._without_result(nodes[node], "error", "The worker that ran this case died.", node)
+            report.nodeid, report.longrepr = node, failure_text(result)
+            attach(report, result)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        """Count a failure to collect as a problem."""
         if report.failed:
             self._other_failures.append(f"pytest could not collect {report.nodeid or 'the suite'}.")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        outcome = outcome_on(report)
-        if outcome is None or (report.failed and not outcome.blocks):
+        """Keep the case's result, and count any other failure as a problem."""
+        result = result_on(report)
+        if result is None or (report.failed and not result.blocks):
             if report.failed:
                 self._other_failures.append(f"The test {report.nodeid} failed.")
-            if outcome is None:
+            if result is None:
                 return
         # xdist runs a crashed case again; its failure stands.
-        if outcome.case not in self._outcomes or self._outcomes[outcome.case].has_result:
-            self._outcomes[outcome.case] = outcome
-        if outcome.usage_error and self.mistake is None:
-            self.mistake = outcome.usage_error
+        if result.case not in self._results or self._results[result.case].has_result:
+            self._results[result.case] = result
+        if result.usage_error and self.usage_error is None:
+            self.usage_error = result.usage_error
             scheduler: Any = self.config.pluginmanager.getplugin("dsession") or self._session
             scheduler.shouldstop = "a scenario cannot be run as written"
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
+        """Show a passed test as waived, undecided or reported, if that is what it was."""
         status = _STATUSES.get(standing_on(report) or "")
         if status is None or not report.passed:
             return None
@@ -90,38 +105,40 @@ class Controller:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        """Assemble the scorecard, hand it to the suite's plugins, and set the exit status."""
         selected = Selected.read(self.store)
-        self.mistake = self.mistake or selected.mistake
+        self.usage_error = self.usage_error or selected.usage_error
         for node, case_id in selected.case_of_node.items():
-            if case_id not in self._outcomes:
-                self._outcomes[case_id] = self._without_result(
+            if case_id not in self._results:
+                self._results[case_id] = self._without_result(
                     case_id, "not_run", "The case was selected and never ran.", node
                 )
         scorecard = suite_scorecard(
             self.suite,
             self.cases,
-            self._outcomes,
+            self._results,
             selection=arguments.selection(self.config),
             problems=list(self._problems(selected, exitstatus)),
             baseline=self.baseline,
         )
         if self.save_as is not None:
-            scorecard = self._kept(scorecard, self.save_as)
+            scorecard = self._saved_as_baseline(scorecard, self.save_as)
         try:
             self.config.hook.pytest_clingate_report(scorecard=scorecard, folder=self.out, config=self.config)
         except ClingateError as error:
             scorecard = scorecard.with_problem(str(error))
         self.scorecard = scorecard
-        if self.mistake:
+        if self.usage_error:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
         elif scorecard.blocked and exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        """End the output with the usage error, or else with the suite's own summary."""
         yield
-        if self.mistake:
-            terminalreporter.write_line(f"ERROR: {self.mistake}", red=True)
+        if self.usage_error:
+            terminalreporter.write_line(f"ERROR: {self.usage_error}", red=True)
         elif self.scorecard is not None:
             self.config.hook.pytest_clingate_summary(scorecard=self.scorecard, terminal=terminalreporter)
 
@@ -130,18 +147,18 @@ class Controller:
         return unjudged(case, verdict, reason, arguments.rerun_command(self.config, node))
 
     def _problems(self, selected: Selected, status: int) -> Iterator[str]:
-        yield from filter(None, [self.mistake, *self._other_failures])
+        yield from filter(None, [self.usage_error, *self._other_failures])
         for scenario in selected.uncollected:
             yield f"No test collects the scenario {scenario}. Add it to a `scenarios` mark."
-        explained = self.mistake or (
+        explained = self.usage_error or (
             status == pytest.ExitCode.TESTS_FAILED
-            and (self._other_failures or any(outcome.blocks for outcome in self._outcomes.values()))
+            and (self._other_failures or any(result.blocks for result in self._results.values()))
         )
         if status != pytest.ExitCode.OK and not explained:
             yield _ENDINGS.get(status, f"pytest ended with status {int(status)}.")  # type: ignore[call-overload]
 
-    def _kept(self, scorecard: Scorecard, path: Path) -> Scorecard:
-        refusal = why_not_a_baseline(self.suite, self.cases, self._outcomes)
+    def _saved_as_baseline(self, scorecard: Scorecard, path: Path) -> Scorecard:
+        refusal = why_not_a_baseline(self.suite, self.cases, self._results)
         if refusal is None:
             try:
                 save_baseline(path, scorecard, self.suite.rules.thresholds, self.store)
@@ -152,3 +169,65 @@ class Controller:
         extent = "a complete" if scorecard.complete else "a partial"
         notice = f"Saved as {extent} baseline in {path}. It holds row-level data."
         return scorecard.model_copy(update={"notices": (*scorecard.notices, notice)})
+
+
+@dataclass(eq=False)
+class HtmlReport:
+    """Adds the matrix, verdicts and plots to pytest.html. pytest-html escapes none of it."""
+
+    controller: Controller
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        """Make pytest-html write atomically, so that a kill or a full disk leaves no half page."""
+        for plugin in session.config.pluginmanager.get_plugins():
+            if type(plugin).__module__.startswith("pytest_html") and hasattr(plugin, "_write_report"):
+                vars(plugin)["_write_report"] = partial(
+                    self._write_whole, vars(plugin)["_report_path"], session
+                )
+
+    def _write_whole(self, path: Path, session: pytest.Session, page: str) -> None:
+        try:
+            write_text(path, page)
+        except OSError as error:
+            sys.stderr.write(f"ERROR: {path}: The report cannot be written: {error.strerror}.\n")
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_html_report_title(self, report: Any) -> None:
+        """Set the page's title."""
+        report.title = "clingate cases"
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_html_results_summary(self, prefix: list[str]) -> None:
+        """Put the score matrix on top."""
+        if self.controller.scorecard is not None:
+            prefix.append(summary_fragment(self.controller.scorecard))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_html_results_table_header(self, cells: list[str]) -> None:
+        """Add the columns of the verdict and the value."""
+        cells[2:2] = [
+            '<th class="sortable" data-column-type="verdict">Verdict</th>',
+            "<th>Value (95% interval)</th>",
+        ]
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_html_results_table_row(self, report: pytest.TestReport, cells: list[str]) -> None:
+        """Fill in a case's verdicts and values."""
+        result = result_on(report)
+        case_cells = result.cells if result else ()
+        verdicts = ", ".join(dict.fromkeys(cell.status for cell in case_cells))
+        values = (
+            escape((f"{cell.slice}: " if len(case_cells) > 1 else "") + views.estimate_text(cell))
+            for cell in case_cells
+        )
+        cells[2:2] = [f'<td class="col-verdict">{escape(verdicts)}</td>', f"<td>{'<br>'.join(values)}</td>"]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Attach plots to a failing case."""
+        if report.failed and (result := result_on(report)):
+            from pytest_html import extras
+
+            images = [extras.svg(image, name="Plot") for image in case_images(result.cells, result.exhibits)]
+            vars(report)["extras"] = [*getattr(report, "extras", []), *images]

@@ -42,5 +42,5 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
 def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> None:
     """Write the scorecard, unless pytest found a usage error, which only its own output explains."""
     controller = session.config.pluginmanager.get_plugin("clingate-controller")
-    if controller is not None and (controller.mistake or exitstatus != pytest.ExitCode.USAGE_ERROR):
+    if controller is not None and (controller.usage_error or exitstatus != pytest.ExitCode.USAGE_ERROR):
         write_text(Path(session.config.option.clingate_handover), controller.scorecard.to_json())

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def pytest_clingate_report(scorecard: Scorecard, folder: Path, config: pytest.Config) -> None:
-    """The evaluation has ended, whether or not it blocks. `folder` is the output folder."""
+    """Report an evaluation that has ended, whether or not it blocks, to the output `folder`."""
 
 
 def pytest_clingate_summary(scorecard: Scorecard, terminal: pytest.TerminalReporter) -> None:

@@ -18,12 +18,12 @@ _Part = TypeVar("_Part")
 
 
 def gpus_to_share(device: str) -> list[str]:
-    """None where a single one is named, as in cuda:1."""
+    """List the GPUs to divide among workers. There are none if one is named, as in cuda:1."""
     return visible_gpus() if device in ("auto", "cuda") and choose_device(device) == "cuda" else []
 
 
 def shares(parts: Sequence[_Part], workers: int) -> list[Sequence[_Part]]:
-    """Runs of neighbours, as even as can be. With too few parts, workers have one each and take turns."""
+    """Divide the parts into even runs of neighbours. With too few, workers have one each and take turns."""
     if len(parts) < workers:
         return [parts[worker % len(parts) :][:1] if parts else () for worker in range(workers)]
     return [parts[len(parts) * n // workers : len(parts) * (n + 1) // workers] for n in range(workers)]
@@ -31,23 +31,25 @@ def shares(parts: Sequence[_Part], workers: int) -> list[Sequence[_Part]]:
 
 @dataclass(eq=False)
 class Sharing:
+    """The plugin that gives each of xdist's local workers its GPUs and cores."""
+
     device: str
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, specs: Sequence[Any]) -> None:
-        """Set in each worker's spec, as the worker that replaces a dead one inherits that and no number."""
+        """Put each share in its worker's spec, which the replacement of a dead worker inherits."""
         local = [spec for spec in specs if spec.popen]
         gpus, cores = shares(gpus_to_share(self.device), len(local)), shares(_usable_cores(), len(local))
-        for spec, own_gpus, own_cores in zip(local, gpus, cores, strict=True):
-            threads = {name: str(len(own_cores)) for name in _THREADS}
+        for spec, worker_gpus, worker_cores in zip(local, gpus, cores, strict=True):
+            threads = {name: str(len(worker_cores)) for name in _THREADS}
             spec.env = {**({} if _THREADS[0] in os.environ else threads), **spec.env}
-            spec.env[_CORES] = ",".join(map(str, own_cores))
-            if own_gpus:
-                spec.env[VISIBLE_GPUS] = ",".join(own_gpus)
+            spec.env[_CORES] = ",".join(map(str, worker_cores))
+            if worker_gpus:
+                spec.env[VISIBLE_GPUS] = ",".join(worker_gpus)
 
 
 def keep_to_own_cores() -> None:
-    """In a worker, so that another's work does not slow what it times. Only Linux can."""
+    """Pin this worker to its cores, so that no other slows what it times. Only Linux can."""
     cores = os.environ.pop(_CORES, "")
     if cores and hasattr(os, "sched_setaffinity"):
         with suppress(OSError):

@@ -1,9 +1,10 @@
-"""Running cases: the `score` and `gate` fixtures, and what each test report carries."""
+"""Running cases: the `score` and `gate` fixtures, progress lines, and what each test report carries."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
@@ -16,15 +17,41 @@ from clingate.engine.runner import Runner
 from clingate.engine.scores import CaseResult, Score, judged, unjudged
 from clingate.plugin import arguments
 from clingate.plugin.collection import case_of, fixtures_of
-from clingate.plugin.progress import ProgressLines
 from clingate.plugin.transport import attach, failure_text, junit_properties
 
-_OUTCOME = pytest.StashKey[CaseResult]()
+
+class ProgressLines:
+    """Prints progress on the real terminal, whatever pytest is capturing and whichever worker is busy.
+
+    It must be made at configuration, while standard error is not captured.
+    """
+
+    def __init__(self) -> None:
+        self._terminal = os.dup(2)
+        self._mid_line = True
+
+    def __call__(self, message: str) -> None:
+        start = "\n" if self._mid_line else ""
+        with suppress(OSError):
+            os.write(self._terminal, f"{start}[clingate] {message}\n".encode())
+        self._mid_line = False
+
+    def expect_other_output(self) -> None:
+        """Start the next message on a new line, as pytest may have written part of one."""
+        self._mid_line = True
+
+    def close(self) -> None:
+        """Close the copy of standard error."""
+        os.close(self._terminal)
+
+
+_RESULT = pytest.StashKey[CaseResult]()
+_SKIPS = (pytest.skip.Exception, pytest.xfail.Exception)
 _PYTEST_OUTCOMES = (pytest.skip.Exception, pytest.fail.Exception)
 
 
 class _BlockedError(pytest.fail.Exception):  # type: ignore[name-defined,misc]
-    """The item's stashed outcome blocks. Its message is safe to share."""
+    """The item's stashed result blocks. Its message is safe to share."""
 
 
 @dataclass(frozen=True)
@@ -36,14 +63,14 @@ class Gatekeeper:
 
     def check(self, score: Score) -> None:
         """Fail the test if any cell of the score blocks."""
-        outcome = judged(score, self.thresholds, self.rerun)
-        if outcome.blocks:
-            raise _BlockedError(failure_text(outcome), pytrace=False)
+        result = judged(score, self.thresholds, self.rerun)
+        if result.blocks:
+            raise _BlockedError(failure_text(result), pytrace=False)
 
 
 @dataclass(eq=False)
 class Worker:
-    """`look_ahead` is called before each case is scored."""
+    """The plugin of a process that runs cases. `look_ahead` is called before each one is scored."""
 
     runner: Runner
     progress: ProgressLines
@@ -56,19 +83,19 @@ class Worker:
         item, case = request.node, case_of(request.node)
         if case is None:
             pytest.fail("The `score` fixture needs the test to be marked `scenarios`.", pytrace=False)
-        self.progress.pytest_may_write()
+        self.progress.expect_other_output()
         try:
             if self.look_ahead is not None:
                 self.look_ahead(request)
             score = self.runner.score(case, fixtures_of(request, self.runner.store, case))
         except ClingateError as error:
-            mistake = str(error) if isinstance(error, ScenarioMistakeError) else None
-            outcome = unjudged(case, "error", str(error), gate.rerun).model_copy(
-                update={"usage_error": mistake}
+            usage_error = str(error) if isinstance(error, ScenarioMistakeError) else None
+            result = unjudged(case, "error", str(error), gate.rerun).model_copy(
+                update={"usage_error": usage_error}
             )
-            item.stash[_OUTCOME] = outcome
-            raise _BlockedError(failure_text(outcome), pytrace=False) from None
-        item.stash[_OUTCOME] = judged(score, gate.thresholds, gate.rerun)
+            item.stash[_RESULT] = result
+            raise _BlockedError(failure_text(result), pytrace=False) from None
+        item.stash[_RESULT] = judged(score, gate.thresholds, gate.rerun)
         return score
 
     @pytest.fixture
@@ -78,28 +105,26 @@ class Worker:
         return Gatekeeper(self.runner.suite.rules.thresholds, rerun)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        # A fixture outlives its case, so one restricted case makes them all private.
+        """Make every case private if one is restricted, since a fixture outlives its case."""
         self.restricted = any(case.restricted for case in map(case_of, session.items) if case)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
-        with self._privately(item):
-            return (yield)
-
-    @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
-        with self._privately(item):
+        """Keep private all that a case prints or raises, in each of its phases, if data is restricted."""
+        if not self.restricted or case_of(item) is None:
+            return (yield)
+        with capture_private_output(
+            self.runner.store, "The test", restricted=True, let_through=_PYTEST_OUTCOMES
+        ):
             return (yield)
 
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None]:
-        with self._privately(item):
-            return (yield)
+    pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """Attach the case's result to its report, and fail the test if the result blocks."""
         report = yield
         case = case_of(item)
         if case is None:
@@ -111,34 +136,25 @@ class Worker:
 
         error = call.excinfo and call.excinfo.value
         if error is None or isinstance(error, _BlockedError):
-            outcome = item.stash[_OUTCOME]
+            result = item.stash[_RESULT]
         else:
             rerun = arguments.rerun_command(item.config, item.nodeid)
-            verdict = (
-                "not_run" if isinstance(error, pytest.skip.Exception | pytest.xfail.Exception) else "error"
-            )
-            outcome = unjudged(case, verdict, self._interruption(error, call.when), rerun)  # type: ignore[arg-type]
+            reason = self._interruption(error, call.when)
+            result = unjudged(case, "not_run" if isinstance(error, _SKIPS) else "error", reason, rerun)
         # Whatever the test did with its score, and however it is marked, a cell that blocks fails it.
-        if outcome.blocks:
+        if result.blocks:
             keep_traceback = report.failed and not self.restricted and not isinstance(error, _BlockedError)
             report.outcome = "failed"
-            report.longrepr = report.longrepr if keep_traceback else failure_text(outcome)
+            report.longrepr = report.longrepr if keep_traceback else failure_text(result)
             vars(report).pop("wasxfail", None)
-        attach(report, outcome)
-        item.user_properties[:] = report.user_properties = junit_properties(outcome, item.user_properties)
+        attach(report, result)
+        item.user_properties[:] = report.user_properties = junit_properties(result, item.user_properties)
         return report
-
-    def _privately(self, item: pytest.Item) -> AbstractContextManager[None]:
-        if not self.restricted or case_of(item) is None:
-            return nullcontext()
-        return capture_private_output(
-            self.runner.store, "The test", restricted=True, let_through=_PYTEST_OUTCOMES
-        )
 
     def _interruption(self, error: BaseException, phase: str) -> str:
         if isinstance(error, ClingateError):
             return str(error)
         detail = "" if self.restricted else f": {str(error).partition(chr(10))[0]}"
-        if isinstance(error, pytest.skip.Exception | pytest.xfail.Exception):
+        if isinstance(error, _SKIPS):
             return f"The case was selected and then skipped{detail}."
         return f"The test raised {type(error).__name__} in its {phase} phase{detail}."

@@ -7,7 +7,7 @@ import hashlib
 import importlib.metadata
 import importlib.util
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -15,26 +15,53 @@ from clingate.core.files import file_digest
 
 _OWN = "clingate"
 _OWN_FOLDER = Path(__file__).parent.parent
+# A feature is a package that holds a task. None imports another.
+_TASKS = ("tabular/*/task.py", "text/*/task.py", "imported/task.py")
 _SOURCE_SUFFIXES = (".py", ".yaml", ".csv")
 # Searching every distribution for a module's owner is slow, so the usual mismatches are listed.
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "yaml": "pyyaml", "_pytest": "pytest"}
 
 
 def own_source_digest(*packages: str) -> str:
-    """A hash of clingate's own code and data files in these subpackages, such as "data/notes"."""
+    """Hash clingate's own code and data files in these subpackages, such as "text/deid"."""
     return hashlib.sha256("".join(code_digest(_OWN_FOLDER / name) for name in packages).encode()).hexdigest()
+
+
+def sources_for(packages: Sequence[str], modules: Collection[str]) -> list[Path]:
+    """List the files of these subpackages, less the features that none of clingate's `modules` is in."""
+    places = [_OWN_FOLDER.joinpath(*module.split(".")[1:]) for module in modules]
+    # A package that holds features, as clingate itself does, may lead to any of them.
+    unused = {
+        feature
+        for feature in (task.parent for pattern in _TASKS for task in _OWN_FOLDER.glob(pattern))
+        if not any(place.is_relative_to(feature) or feature.is_relative_to(place) for place in places)
+    }
+    sources = (path for name in packages for path in _sources(_OWN_FOLDER / name))
+    return [path for path in sources if unused.isdisjoint(path.parents)]
+
+
+@cache
+def source_digest_for(packages: tuple[str, ...], modules: frozenset[str]) -> str:
+    """Hash the files that `sources_for` lists."""
+    return _files_digest(sources_for(packages, modules))
 
 
 @cache
 def code_digest(folder: Path) -> str:
-    """A hash of the modules and data files under a folder.
+    """Hash the modules and data files under a folder."""
+    return _files_digest(_sources(folder))
 
-    A folder with none is an error, since its hash would never change and stale results would be used.
-    """
+
+def _sources(folder: Path) -> list[Path]:
+    """List a folder's source files. To have none is an error, as its hash would then never change."""
     sources = sorted(path for path in folder.rglob("*") if path.suffix in _SOURCE_SUFFIXES)
     if not sources:
         raise RuntimeError(f"clingate has no source files in a folder named '{folder.name}'.")
-    return hashlib.sha256("".join(map(file_digest, sources)).encode()).hexdigest()
+    return sources
+
+
+def _files_digest(files: Iterable[Path]) -> str:
+    return hashlib.sha256("".join(map(file_digest, files)).encode()).hexdigest()
 
 
 def is_library(module: str) -> bool:
@@ -56,21 +83,17 @@ def library_digest(top: str) -> str:
 
 
 def library_version(top: str) -> str:
-    """Without the build's label, such as +cpu. Empty if the library is absent."""
+    """Return a library's version without the build's label, such as +cpu. It is empty if absent."""
     owners = () if top in sys.stdlib_module_names else _distributions(top)
     return ", ".join(sorted({owner.version.partition("+")[0] for owner in owners}))
 
 
 def module_digest(module: str) -> str:
     """A hash of a library, or of a user's module with all that it imports."""
-    parts = {
-        name: file_digest(path)
-        if path
-        else library_digest(name.partition(".")[0])
-        if is_library(name)
-        else ""
-        for name, path in _reached(module).items()
-    }
+    parts = {}
+    for name, path in _reached(module).items():
+        library = library_digest(name.partition(".")[0]) if is_library(name) else ""
+        parts[name] = file_digest(path) if path else library
     return hashlib.sha256(repr(sorted(parts.items())).encode()).hexdigest()
 
 
@@ -80,18 +103,18 @@ def own_sources(module: str) -> dict[str, Path]:
 
 
 def _reached(module: str) -> dict[str, Path | None]:
-    """A library has no file here, and is not looked into."""
-    found: dict[str, Path | None] = {}
+    """Map a module, and all that it imports, to their files. A library has none, and is not looked into."""
+    files: dict[str, Path | None] = {}
     pending = [module]
     while pending:
         name = pending.pop()
-        if name in found:
+        if name in files:
             continue
-        path = found[name] = None if is_library(name) else _source_file(name)
+        path = files[name] = None if is_library(name) else _source_file(name)
         if path is not None:
             package = name if path.stem == "__init__" else name.rpartition(".")[0]
             pending += [*_imports(path.read_bytes(), package), *filter(None, [name.rpartition(".")[0]])]
-    return found
+    return files
 
 
 def _distributions(top: str) -> list[importlib.metadata.Distribution]:

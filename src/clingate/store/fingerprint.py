@@ -27,6 +27,7 @@ from clingate.store.code_identity import imported_names, is_library, library_dig
 # Text that names a file stands for its content. Runs write to logs, and code is hashed more finely.
 _FILE_NAME = re.compile(r"[^\0\n]{0,1000}\.[A-Za-z]\w{0,11}")
 _NOT_INPUTS = (".log", ".out", ".err", ".lock", ".py")
+_CODE_PARTS = ("code", "consts", "names", "varnames", "exceptiontable")
 _CLASS_BOOKKEEPING = {
     *("__dict__", "__weakref__", "__doc__", "__annotations__", "__firstlineno__", "__slotnames__"),
     *("_abc_impl", "__dataclass_fields__", "__dataclass_params__", "__abstractmethods__"),
@@ -39,11 +40,11 @@ _BACKEND_LABEL = ".".join(("clingate", "systems", "language", "interface"))
 
 
 def fingerprint(*things: object) -> str | None:
-    """None where something cannot be looked into, such as an open connection."""
+    """Hash objects by all that they refer to. It is None if one cannot be looked into, as a connection."""
     walk = _Walk()
     try:
         return _hash(
-            [walk.digest(things), *sorted({each.encode() for each in walk.named_files().values()})]
+            [walk.digest(things), *sorted({digest.encode() for digest in walk.named_files().values()})]
         ).hex()
     except Exception:  # Any object's own __reduce__ or __getattr__ may raise anything.
         return None
@@ -57,6 +58,21 @@ def named_files(*things: object) -> dict[Path, str]:
     return walk.named_files()
 
 
+def clingate_modules(*things: object) -> frozenset[str]:
+    """Name the modules of clingate that these things refer to.
+
+    "clingate" itself stands for any: a whole module of the user's may call anything, as may an object that
+    cannot be looked into.
+    """
+    walk = _Walk()
+    try:
+        walk.digest(things)
+    except Exception:
+        return frozenset({"clingate"})
+    names = {name if is_library(name) else "clingate" for name in walk.modules}
+    return frozenset(name for name in names if name.partition(".")[0] == "clingate")
+
+
 def _hash(parts: Iterable[bytes]) -> bytes:
     return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).digest()
 
@@ -67,6 +83,8 @@ class _Walk:
         self._seen: dict[int, tuple[object, bytes]] = {}
         self._file_names: set[str] = set()
         self._folders = {Path.cwd()}
+        # Those whose code is hashed as a whole, or known only by name.
+        self.modules: set[str] = set()
 
     def named_files(self) -> dict[Path, str]:
         paths = {folder / name for folder in self._folders for name in self._file_names}
@@ -106,28 +124,22 @@ class _Walk:
         if any(base.__module__ == "torch" and base.__name__ == "Tensor" for base in type(thing).__mro__):
             return [str(thing.dtype), thing.requires_grad, thing.detach().cpu().double().numpy()]
         if isinstance(thing, types.ModuleType):
-            return [module_digest(thing.__name__)]
+            return [self._module(thing.__name__)]
         if isinstance(thing, types.FunctionType):
             return self._function_parts(thing)
         if isinstance(thing, types.CodeType):
-            return [
-                thing.co_code,
-                thing.co_consts,
-                thing.co_names,
-                thing.co_varnames,
-                thing.co_exceptiontable,
-            ]
+            return [getattr(thing, f"co_{part}") for part in _CODE_PARTS]
         if isinstance(thing, type):
             if is_library(thing.__module__):
-                return _library_name(thing.__module__, thing.__qualname__)
+                return self._library_name(thing.__module__, thing.__qualname__)
             return [thing.__bases__, {k: v for k, v in vars(thing).items() if k not in _CLASS_BOOKKEEPING}]
-        return _instance_parts(thing)
+        return self._instance_parts(thing)
 
     def _function_parts(self, function: types.FunctionType) -> Iterator[Any]:
         yield [cell.cell_contents for cell in function.__closure__ or ()]
         scope = function.__globals__
         if is_library(module := scope.get("__name__", "builtins")):
-            yield from _library_name(module, function.__code__.co_qualname)
+            yield from self._library_name(module, function.__code__.co_qualname)
             return
         yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
         if "__file__" in scope:
@@ -139,29 +151,38 @@ class _Walk:
             if isinstance(scope[name], types.ModuleType) and not is_library(scope[name].__name__):
                 yield [vars(scope[name]).get(attribute) for attribute in names]
         for code in codes:
-            yield [module_digest(name) for name in _imports_within(code, scope.get("__package__") or "")]
+            yield [self._module(name) for name in _imports_within(code, scope.get("__package__") or "")]
 
+    def _instance_parts(self, thing: Any) -> Iterable[Any]:
+        if isinstance(thing, property):
+            return [thing.fget, thing.fset]
+        if isinstance(thing, cached_property):
+            return [thing.func]
+        if isinstance(thing, types.MethodType):
+            return [thing.__func__, thing.__self__]
+        if isinstance(thing, staticmethod | classmethod):
+            return [thing.__func__]
+        if isinstance(thing, logging.Logger):
+            return []
+        if thing is os.environ:
+            raise TypeError("the environment can change between evaluations")
+        reducer = copyreg.dispatch_table.get(type(thing))
+        reduced = reducer(thing) if reducer else thing.__reduce_ex__(4)
+        if isinstance(reduced, str):
+            module = getattr(thing, "__module__", None) or type(thing).__module__
+            wrapped = getattr(thing, "__wrapped__", None)
+            return [reduced, wrapped, None if wrapped else self._module(module)]
+        return [type(thing), *(list(part) if isinstance(part, Iterator) else part for part in reduced)]
 
-def _instance_parts(thing: Any) -> Iterable[Any]:
-    if isinstance(thing, property):
-        return [thing.fget, thing.fset]
-    if isinstance(thing, cached_property):
-        return [thing.func]
-    if isinstance(thing, types.MethodType):
-        return [thing.__func__, thing.__self__]
-    if isinstance(thing, staticmethod | classmethod):
-        return [thing.__func__]
-    if isinstance(thing, logging.Logger):
-        return []
-    if thing is os.environ:
-        raise TypeError("the environment can change between evaluations")
-    reducer = copyreg.dispatch_table.get(type(thing))
-    reduced = reducer(thing) if reducer else thing.__reduce_ex__(4)
-    if isinstance(reduced, str):
-        module = getattr(thing, "__module__", None) or type(thing).__module__
-        wrapped = getattr(thing, "__wrapped__", None)
-        return [reduced, wrapped, None if wrapped else module_digest(module)]
-    return [type(thing), *(list(part) if isinstance(part, Iterator) else part for part in reduced)]
+    def _module(self, name: str) -> str:
+        self.modules.add(name)
+        return module_digest(name)
+
+    def _library_name(self, module: str, name: str) -> list[str]:
+        self.modules.add(module)
+        top = module.partition(".")[0]
+        is_backend_name = top == "clingate" and name.partition(".")[0] in _BACKEND_NAMES
+        return [_BACKEND_LABEL if is_backend_name else module, name, library_digest(top)]
 
 
 def _array_parts(array: Any) -> list[Any]:
@@ -169,12 +190,6 @@ def _array_parts(array: Any) -> list[Any]:
         # The padding between fields holds arbitrary bytes.
         return [array[name] for name in array.dtype.names]
     return [str(array.dtype), array.shape, array.tolist() if array.dtype.hasobject else array.tobytes()]
-
-
-def _library_name(module: str, name: str) -> list[str]:
-    top = module.partition(".")[0]
-    is_backend_name = top == "clingate" and name.partition(".")[0] in _BACKEND_NAMES
-    return [_BACKEND_LABEL if is_backend_name else module, name, library_digest(top)]
 
 
 def _nested_code(code: types.CodeType) -> Iterator[types.CodeType]:

@@ -21,12 +21,15 @@ _LEFT_BY_KILLED = ("scratch", "spill")
 
 @dataclass(frozen=True)
 class Size:
+    """How much one part of the store holds."""
+
     part: str
     entries: int
     bytes: int
 
 
 def sizes(store: Store) -> list[Size]:
+    """Measure each part of the store."""
     parts = ("baselines", "simulated", *_REMADE, *_LEFT_BY_KILLED)
     return [_size(part, list(_entries(store, part))) for part in parts]
 
@@ -64,8 +67,8 @@ def _is_dp_release(entry: Path) -> bool:
 
 def _entries(store: Store, part: str) -> Iterator[Path]:
     folder = store.root / part
-    found = folder.iterdir() if folder.is_dir() else ()
-    return (entry for entry in found if entry.suffix != ".lock")
+    entries = folder.iterdir() if folder.is_dir() else ()
+    return (entry for entry in entries if entry.suffix != ".lock")
 
 
 def _files(entry: Path) -> list[Path]:

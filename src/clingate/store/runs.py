@@ -18,8 +18,6 @@ from clingate.core.files import mark_used, private_folder, replacing, store_fold
 from clingate.core.run import DamagedRunError, Origin, Run, read_run, run_bytes
 from clingate.core.vocabulary import REMOTE_KEY
 
-# The private folder in which each run is computed once and kept.
-
 DIED = "The process that was computing this run died. It may have run out of memory."
 _PRUNING = "pruning.lock"
 
@@ -40,18 +38,21 @@ class Store:
     transient: bool = False
 
     def folder(self, *names: str) -> Path:
+        """Return a folder of the store, made private if it is new."""
         return private_folder(self.root.joinpath(*names))
 
     @property
     def scratch(self) -> Path:
+        """The folder of what serves only this evaluation."""
         return self.folder("scratch", self.evaluation)
 
     def clear_scratch(self) -> None:
+        """Remove this evaluation's scratch folder."""
         shutil.rmtree(self.root / "scratch" / self.evaluation, ignore_errors=True)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Held for a whole evaluation, so that nothing is pruned under it. Its scratch folder then goes."""
+        """Keep the store from being pruned during an evaluation, and then clear its scratch folder."""
         mark = self.folder("active") / f"{self.evaluation}.lock"
         with ExitStack() as stack:
             stack.callback(mark.unlink, missing_ok=True)
@@ -62,7 +63,7 @@ class Store:
 
     @contextmanager
     def unused(self) -> Iterator[None]:
-        """No evaluation is running, and none can start within the block."""
+        """Keep any evaluation from starting within the block. It is an error if one is running."""
         marks = self.folder("active")
         with FileLock(self.root / _PRUNING, mode=0o600):
             for mark in marks.glob("*.lock"):
@@ -77,6 +78,7 @@ class Store:
             yield
 
     def has(self, key: str, *, fresh: bool = False) -> bool:
+        """Tell whether a run is stored. With `fresh`, only one of this evaluation counts."""
         return self._usable(key, fresh) is not None
 
     def run(
@@ -88,7 +90,7 @@ class Store:
         keep: bool = True,
         before_waiting: Callable[[], None] = lambda: None,
     ) -> Run:
-        """The run under `key`, computed now if no other process has done so.
+        """Return the run under `key`, computing it if no other process has done so.
 
         A failure is remembered until the evaluation ends, so twenty cases do not repeat it.
         """
@@ -108,7 +110,7 @@ class Store:
             raise RunFailedError(f"The run cannot be written to the store: {error.strerror}.") from None
 
     def find(self, key: str) -> Run | None:
-        """A run that this evaluation has already used."""
+        """Return a stored run, or one in this evaluation's scratch folder. A damaged one counts as absent."""
         return self._read(self.scratch / f"{key}.zip") or self._read(self.folder("runs") / f"{key}.zip")
 
     def _usable(self, key: str, fresh: bool) -> Run | None:
@@ -158,14 +160,12 @@ class Store:
         return run
 
 
-# The terms on which a task may open a model.
-
-
 @dataclass(frozen=True)
 class Access:
-    """Replies are kept in `store`; with `fresh`, older ones are ignored.
+    """The terms on which a task may open a model.
 
-    `restricted` data may leave this machine only for the base URLs that are `permitted`.
+    Replies are kept in `store`; with `fresh`, older ones are ignored. `restricted` data may leave this
+    machine only for the base URLs that are `permitted`.
     """
 
     store: Store | None = None
@@ -174,8 +174,8 @@ class Access:
     permitted: tuple[str, ...] = ()
 
     def require_permission(self, address: str) -> None:
-        """To be called before any contact with a server that is not on this machine."""
-        if self.restricted and address.rstrip("/") not in (each.rstrip("/") for each in self.permitted):
+        """Refuse a server that may not be sent the data. Call it before any contact with a remote one."""
+        if self.restricted and address.rstrip("/") not in (url.rstrip("/") for url in self.permitted):
             raise InputError(
                 f"The data is restricted, and {address} is not on this machine, so nothing was sent. If the "
                 f'data\'s agreement allows it, add {REMOTE_KEY} = ["{address}"] to the pytest settings in '

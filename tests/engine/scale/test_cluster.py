@@ -12,7 +12,7 @@ from clingate.core.scenario import System
 from clingate.engine.cluster.client import Cluster
 from clingate.engine.cluster.job import Job, do_job, pack
 from clingate.engine.run_spec import RunSpec
-from clingate.measure.shards import Paused, Script, following, parallel_map
+from clingate.measure.shards import Paused, ShardPlan, parallel_map, under_plan
 from clingate.store.runs import Store
 
 pytestmark = pytest.mark.xdist_group("scale")
@@ -50,25 +50,25 @@ def permit(project, address):
     return f"--eval-cluster={address}"
 
 
-def order_of(work, key="key", **settings):
+def spec_of(work, key="key", **settings):
     return RunSpec(key, False, "own/case", "model", None, True, work, None, System(dict, settings), range(1))
 
 
-def test_pieces_done_apart_give_what_they_give_in_turn():
+def test_shards_done_apart_give_what_they_give_in_turn():
     def run():
         squares = parallel_map(lambda n: sum(parallel_map(lambda _: n, range(n))), range(5))
         return parallel_map(lambda n: n + sum(squares), [1]) + parallel_map(lambda n: -n, squares)
 
-    known = ()
+    finished = ()
     for _ in range(2):
         results = []
         for wanted in (range(0), range(2), range(2, 5)):
-            with following(Script(known, wanted)), pytest.raises(Paused) as pause:
+            with under_plan(ShardPlan(finished, wanted)), pytest.raises(Paused) as pause:
                 run()
-            assert pause.value.pieces == 5
+            assert pause.value.shards == 5
             results += pause.value.results
-        known += (results,)
-    with following(Script(known)):
+        finished += (results,)
+    with under_plan(ShardPlan(finished)):
         assert run() == [31, 0, -1, -4, -9, -16]
     assert run() == [31, 0, -1, -4, -9, -16]
 
@@ -76,17 +76,23 @@ def test_pieces_done_apart_give_what_they_give_in_turn():
 @pytest.mark.parametrize(
     ("difference", "said"),
     [
-        (lambda parcel: {"versions": {**parcel.versions, "numpy": "1.0"}}, "this machine has 1.0"),
-        (lambda parcel: {"files": dict.fromkeys(parcel.files, "other")}, "copy of weights.bin differs"),
+        (lambda serialized: {"versions": {**serialized.versions, "numpy": "1.0"}}, "this machine has 1.0"),
+        (
+            lambda serialized: {"files": dict.fromkeys(serialized.files, "other")},
+            "copy of weights.bin differs",
+        ),
         (lambda _: {"identity": "other"}, "copy of the model differs"),
     ],
 )
 def test_a_worker_that_differs_refuses(tmp_path, monkeypatch, difference, said):
     monkeypatch.setattr("clingate.engine.cluster.job.OwnCode.install", lambda *_: None)
     (tmp_path / "weights.bin").write_text("1")
-    parcel = pack(order_of(max, file=tmp_path / "weights.bin"), "now")
+    serialized = pack(spec_of(max, file=tmp_path / "weights.bin"), "now")
     assert (
-        said in do_job(pickle.loads(pickle.dumps(Job(replace(parcel, **difference(parcel)), True)))).failure
+        said
+        in do_job(
+            pickle.loads(pickle.dumps(Job(replace(serialized, **difference(serialized)), True)))
+        ).failure
     )
 
 
@@ -104,14 +110,14 @@ def test_gpu_work_goes_to_a_worker_with_a_gpu_and_errors_stay_private(cluster, t
     try:
         assert client.has_gpus
         for key in "abcd":
-            client.start(order_of(where, key, device="cuda"))
+            client.start(spec_of(where, key, device="cuda"))
         assert [client.next_finished().result().table["gpus"][0] for _ in "abcd"] == [1] * 4
-        client.start(order_of(fail))
+        client.start(spec_of(fail))
         failure = str(client.next_finished().outcome)
         assert "raised ValueError" in failure
         assert "Quillward" not in failure
         # A worker's 127.0.0.1 is not this machine's.
-        client.start(order_of(where, model="openai:llama@http://127.0.0.1:1/v1"))
+        client.start(spec_of(where, model="openai:llama@http://127.0.0.1:1/v1"))
         assert client.next_finished() is None
     finally:
         client.close()
@@ -128,7 +134,7 @@ def test_a_long_text_run_is_sharded_and_gives_the_local_values(cluster, fragile)
     fragile.write("thresholds.yaml", "version: 1\ngates: [{metric: accuracy, min: 0.3}]\n")
     remote = fragile.pytest("-m", "text", f"--eval-cluster={cluster}")
     assert remote.status == 0, remote.output
-    assert "4 pieces in 2 jobs" in remote.output
+    assert "4 shards in 2 jobs" in remote.output
     assert 0.4 < remote.cell("accuracy")["value"] < 0.6
     values = remote.values
     assert fragile.pytest("-m", "text", "--eval-fresh").values == values
@@ -151,8 +157,8 @@ def test_the_values_are_those_of_a_local_run_even_if_a_worker_is_killed(cluster,
     fits = fragile.root / "fits.log"
     assert len(fits.read_text().split()) == 3 + 4
     assert (older.output.count("on the cluster"), older.output.count("scores, computed")) == (3 + 2, 2)
-    assert "3 pieces in 2 jobs" in older.output
-    assert "4 pieces in 2 jobs" in older.output
+    assert "3 shards in 2 jobs" in older.output
+    assert "4 shards in 2 jobs" in older.output
 
     fits.unlink()
     fragile.write("lab/settings.py", "ROWS = 400\n")

@@ -1,4 +1,4 @@
-"""Sending orders to a Dask scheduler, and putting their runs together from the jobs that come back."""
+"""Sending runs to a Dask scheduler, and putting each together from the jobs that come back."""
 
 from __future__ import annotations
 
@@ -25,21 +25,24 @@ _LOST = "The connection to the cluster was lost, or it cancelled this run."
 
 @dataclass(repr=False, eq=False)
 class PendingRun:
-    """One order on its way. `answers` are those of its present jobs, by their futures."""
+    """A run on its way. `results` are those of its present jobs, by their futures."""
 
-    order: RunSpec
+    spec: RunSpec
     job: Job | None = None
-    answers: dict[Any, JobResult | None] = field(default_factory=dict)
+    results: dict[Any, JobResult | None] = field(default_factory=dict)
     seconds: float = 0.0
     outcome: Run | ClingateError | None = None
 
     def result(self) -> Run:
+        """Return the finished run, or raise its failure."""
         if isinstance(self.outcome, Run):
             return self.outcome
         raise self.outcome or RunFailedError(_LOST)
 
 
 class Cluster:
+    """A connection to a Dask scheduler, and the runs that are under way on it."""
+
     def __init__(self, address: str, store: Store, progress: Progress) -> None:
         distributed = import_extra("distributed", "dask")
         self._store, self._progress = store, progress
@@ -51,62 +54,63 @@ class Cluster:
         self._under_way: dict[Any, PendingRun] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._finished: deque[PendingRun] = deque()
-        self._staying: set[str] = set()
+        self._local: set[str] = set()
 
     @property
     def has_gpus(self) -> bool:
+        """Whether some worker declares a GPU."""
         return self._workers(with_gpu=True) > 0
 
     def close(self) -> None:
-        """The scheduler then drops the jobs that have not begun."""
+        """Disconnect. The scheduler then drops the jobs that have not begun."""
         self._client.close()
 
-    def compute(self, order: RunSpec) -> Run | None:
-        """One run, while nothing else is under way. None if its order cannot travel."""
-        self.start(order)
-        errand = self.next_finished()
-        return errand.result() if errand else None
+    def compute(self, spec: RunSpec) -> Run | None:
+        """Compute one run, while nothing else is under way. It is None if the run cannot travel."""
+        self.start(spec)
+        pending = self.next_finished()
+        return pending.result() if pending else None
 
-    def start(self, order: RunSpec, *, when_idle: bool = False) -> None:
-        """An order that cannot travel is passed over."""
-        if order.key in self._staying:
+    def start(self, spec: RunSpec, *, when_idle: bool = False) -> None:
+        """Send a run to the cluster, unless it cannot travel. `when_idle` gives it the lowest priority."""
+        if spec.key in self._local:
             return
-        self._staying.add(order.key)
-        named = models_named([*order.system.settings.values(), *order.judges])
-        if any(spec.base_url and spec.on_this_machine for spec in named):
-            self._progress(f"{order.label} stays on this machine, where its server is")
+        self._local.add(spec.key)
+        named = models_named([*spec.system.settings.values(), *spec.judges])
+        if any(model.base_url and model.on_this_machine for model in named):
+            self._progress(f"{spec.label} stays on this machine, where its server is")
             return
         try:
-            with capture_private_output(self._store, "Packing it", restricted=order.restricted):
-                job = Job(pack(order, self._store.evaluation), order.restricted)
+            with capture_private_output(self._store, "Packing it", restricted=spec.restricted):
+                job = Job(pack(spec, self._store.evaluation), spec.restricted)
         except ClingateError as error:
-            self._progress(f"{order.label} stays on this machine. {error}")
+            self._progress(f"{spec.label} stays on this machine. {error}")
             return
-        self._staying.remove(order.key)
-        self._progress(f"{order.label} starting")
-        self._submit(PendingRun(order, job), [job], -1 if when_idle else 0)
-        # Reading the next scenario's data takes a while, and the workers should have pieces meanwhile.
+        self._local.remove(spec.key)
+        self._progress(f"{spec.label} starting")
+        self._submit(PendingRun(spec, job), [job], -1 if when_idle else 0)
+        # Reading the next scenario's data takes a while, and the workers should have shards meanwhile.
         while not self._done.empty():
             self._receive(self._done.get())
 
     def next_finished(self) -> PendingRun | None:
-        """Waits for an order to end, well or badly. None if none is under way."""
+        """Wait for a run to end, well or badly. It is None if none is under way."""
         reminded = time.monotonic()
         while self._under_way and not self._finished:
             try:
                 self._receive(self._done.get(timeout=_LOOK_SECONDS))
             except queue.Empty:
                 if self._client.status != "running":
-                    for errand in set(self._under_way.values()):
-                        self._finish(errand, RunFailedError(_LOST))
+                    for pending in set(self._under_way.values()):
+                        self._finish(pending, RunFailedError(_LOST))
                 elif time.monotonic() > reminded + _REMIND_SECONDS:
                     reminded = time.monotonic()
                     self._remind()
         return self._finished.popleft() if self._finished else None
 
-    def _submit(self, errand: PendingRun, jobs: list[Job], priority: int = 1) -> None:
-        """Work that has begun goes first, so that whole runs reach the store early."""
-        resources = {GPU: 1} if _needs_gpu(errand.order) else None
+    def _submit(self, pending: PendingRun, jobs: list[Job], priority: int = 1) -> None:
+        """Submit a run's jobs. Work that has begun goes first, so that whole runs reach the store early."""
+        resources = {GPU: 1} if _needs_gpu(pending.spec) else None
         try:
             futures = [
                 self._client.submit(
@@ -115,38 +119,41 @@ class Cluster:
                 for job in jobs
             ]
         except Exception:  # Dask has no one class for a closed connection.
-            self._finish(errand, RunFailedError(_LOST))
+            self._finish(pending, RunFailedError(_LOST))
             return
-        errand.answers = dict.fromkeys(futures)
+        pending.results = dict.fromkeys(futures)
         for future in futures:
-            self._under_way[future] = errand
+            self._under_way[future] = pending
             future.add_done_callback(self._done.put)
 
     def _receive(self, future: Any) -> None:
-        errand = self._under_way.get(future)
-        if errand is None or errand.job is None:
+        """Act on a job's result: finish the run, send out its shards, or send it again with theirs."""
+        pending = self._under_way.get(future)
+        if pending is None or pending.job is None:
             return
-        answer = errand.answers[future] = self._answer_of(future)
-        errand.seconds += answer.seconds
-        answers = [each for each in errand.answers.values() if each is not None]
-        if answer.failure is not None:
-            self._finish(errand, RunFailedError(answer.failure))
-        elif answer.run is not None:
-            self._progress(f"{errand.order.label} computed in {errand.seconds:.1f} s on the cluster")
-            self._finish(errand, replace(answer.unpacked_run(), provisional=answer.provisional))
-        elif len(errand.answers) == 1:
-            self._forget_jobs(errand)
-            shares = self._shares(answer.pieces, errand.order)
-            self._progress(f"{errand.order.label} {answer.pieces} pieces in {len(shares)} jobs")
-            self._submit(errand, [replace(errand.job, wanted=share) for share in shares])
-        elif len(answers) == len(errand.answers):
-            self._forget_jobs(errand)
-            errand.job = replace(errand.job, known=(*errand.job.known, tuple(a.results for a in answers)))
-            self._submit(errand, [errand.job])
+        result = pending.results[future] = self._result_of(future)
+        pending.seconds += result.seconds
+        results = [done for done in pending.results.values() if done is not None]
+        if result.failure is not None:
+            self._finish(pending, RunFailedError(result.failure))
+        elif result.run is not None:
+            self._progress(f"{pending.spec.label} computed in {pending.seconds:.1f} s on the cluster")
+            self._finish(pending, replace(result.unpacked_run(), provisional=result.provisional))
+        elif len(pending.results) == 1:
+            self._forget_jobs(pending)
+            ranges = self._split(result.shards, pending.spec)
+            self._progress(f"{pending.spec.label} {result.shards} shards in {len(ranges)} jobs")
+            self._submit(pending, [replace(pending.job, wanted=wanted) for wanted in ranges])
+        elif len(results) == len(pending.results):
+            self._forget_jobs(pending)
+            pending.job = replace(
+                pending.job, finished=(*pending.job.finished, tuple(done.results for done in results))
+            )
+            self._submit(pending, [pending.job])
 
-    def _answer_of(self, future: Any) -> JobResult:
+    def _result_of(self, future: Any) -> JobResult:
         try:
-            answer: JobResult = future.result()
+            result: JobResult = future.result()
         except self._killed:
             return JobResult(failure=DIED)
         except Exception as error:
@@ -154,23 +161,23 @@ class Cluster:
                 return JobResult(failure=_LOST)
             advice = "Each worker needs this release of clingate, and a CLINGATE_STORE that it can write."
             return JobResult(failure=f"A worker could not begin the run ({type(error).__name__}). {advice}")
-        return answer
+        return result
 
-    def _shares(self, pieces: int, order: RunSpec) -> list[range]:
-        """Two or more. Each job sets the run up again, so there are no more of them than workers."""
-        jobs = min(pieces, max(2, self._workers(with_gpu=_needs_gpu(order))))
-        return [range(*ends) for ends in itertools.pairwise(pieces * n // jobs for n in range(jobs + 1))]
+    def _split(self, shards: int, spec: RunSpec) -> list[range]:
+        """Split a run's shards into two or more jobs, at most one for each worker, as each repeats the set-up."""
+        jobs = min(shards, max(2, self._workers(with_gpu=_needs_gpu(spec))))
+        return [range(*ends) for ends in itertools.pairwise(shards * n // jobs for n in range(jobs + 1))]
 
-    def _finish(self, errand: PendingRun, outcome: Run | ClingateError) -> None:
-        self._forget_jobs(errand)
-        errand.outcome, errand.job = outcome, None
-        self._finished.append(errand)
+    def _finish(self, pending: PendingRun, outcome: Run | ClingateError) -> None:
+        self._forget_jobs(pending)
+        pending.outcome, pending.job = outcome, None
+        self._finished.append(pending)
 
-    def _forget_jobs(self, errand: PendingRun) -> None:
-        for future in errand.answers:
+    def _forget_jobs(self, pending: PendingRun) -> None:
+        for future in pending.results:
             self._under_way.pop(future, None)
             future.release()
-        errand.answers = {}
+        pending.results = {}
 
     def _workers(self, *, with_gpu: bool) -> int:
         try:
@@ -180,13 +187,13 @@ class Cluster:
         return sum(1 for worker in workers if not with_gpu or worker.get("resources", {}).get(GPU))
 
     def _remind(self) -> None:
-        errands = set(self._under_way.values())
-        on_gpu = any(_needs_gpu(errand.order) for errand in errands)
+        under_way = set(self._under_way.values())
+        on_gpu = any(_needs_gpu(pending.spec) for pending in under_way)
         if self._workers(with_gpu=on_gpu):
-            self._progress(f"{len(errands)} runs are under way on the cluster")
+            self._progress(f"{len(under_way)} runs are under way on the cluster")
         else:
             self._progress("waiting for a worker" + (f" with the resource {GPU}" if on_gpu else ""))
 
 
-def _needs_gpu(order: RunSpec) -> bool:
-    return device_of(order.system.settings).startswith("cuda")
+def _needs_gpu(spec: RunSpec) -> bool:
+    return device_of(spec.system.settings).startswith("cuda")

@@ -20,24 +20,154 @@ from clingate.core.errors import ClingateError, import_extra
 from clingate.core.files import file_digest
 from clingate.core.run import Run, read_run, run_bytes
 from clingate.engine.containment import capture_private_output
-from clingate.engine.run_spec import RunSpec
-from clingate.measure.shards import Paused, Script, following
+from clingate.engine.run_spec import RUN_CODE, RunSpec
+from clingate.measure.shards import Paused, ShardPlan, under_plan
 from clingate.store.code_identity import is_library, library_version, own_source_digest, own_sources
 from clingate.store.fingerprint import named_files
 from clingate.store.runs import RunFailedError, Store
 
-# The user's own modules, sent along with each order.
-#
-# A worker may lack them, or have older copies on its disk or in its memory. What is sent comes first.
+_ALWAYS = ("numpy", "pandas", "scipy", "sklearn", "torch", "transformers")
+_OWN_PACKAGES = (*RUN_CODE, "engine")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SerializedRun:
+    """A run packed for another machine, with what that machine must match.
+
+    The spec stays pickled, so that no log of Dask's can show its data.
+    """
+
+    evaluation: str
+    pickled: bytes
+    code: OwnCode
+    versions: Mapping[str, str]
+    folder: Path
+    files: Mapping[Path, str]
+    identity: str | None
+
+    def unpack(self) -> RunSpec:
+        """Unpack the spec on a worker, unless other code or files there would falsify the run's key."""
+        for name, version in self.versions.items():
+            if _version(name) not in ("", version):
+                raise RunFailedError(
+                    f"A worker has {name} {_version(name)}, and this machine has {version}. "
+                    "Install the same environment on both."
+                )
+        if self.folder.is_dir():
+            os.chdir(self.folder)
+        for path, digest in self.files.items():
+            if path.is_file() and file_digest(path) != digest:
+                raise RunFailedError(f"A worker's copy of {path.name} differs from the one on this machine.")
+        self.code.install(self.evaluation)
+        spec: RunSpec = pickle.loads(self.pickled)
+        if _identity(spec) != self.identity:
+            raise RunFailedError("A worker's copy of the model differs from the one on this machine.")
+        return spec
+
+
+def pack(spec: RunSpec, evaluation: str) -> SerializedRun:
+    """Pickle a run's spec, and note the code, the libraries and the files that it depends on."""
+    modules: set[str] = set()
+
+    class Packer(import_extra("cloudpickle", "dask").Pickler):  # type: ignore[misc]
+        def reducer_override(self, thing: object) -> Any:
+            if isinstance(thing, Store):
+                return _store_there, (thing.evaluation,)
+            if isinstance(thing, type) or callable(thing):
+                modules.add(str(getattr(thing, "__module__", None) or "builtins").partition(".")[0])
+            return super().reducer_override(thing)
+
+    stream = io.BytesIO()
+    Packer(stream).dump(spec)
+    system = spec.system
+    names = {"python", "clingate", *_ALWAYS, *system.libraries, *filter(is_library, modules)}
+    versions = {name: version for name in sorted(names) if (version := _version(name))}
+    files = named_files(system.factory, dict(system.settings))
+    return SerializedRun(
+        evaluation, stream.getvalue(), _own_code(), versions, Path.cwd(), files, _identity(spec)
+    )
+
+
+def _store_there(evaluation: str) -> Store:
+    return Store(evaluation=evaluation)
+
+
+def _identity(spec: RunSpec) -> str | None:
+    return spec.system.identity(spec.system.settings) if spec.system.identity else None
+
+
+@cache
+def _version(name: str) -> str:
+    if name == "python":
+        return ".".join(map(str, sys.version_info[:2]))
+    if name == "clingate":
+        return f"with the source hash {own_source_digest(*_OWN_PACKAGES)[:12]}"
+    return library_version(name)
+
+
+# Seeds, thread limits and standard output belong to the whole process.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True, repr=False)
+class Job:
+    """One call of a run on a worker.
+
+    `finished` has the pickled results of earlier calls of `parallel_map`.
+    """
+
+    serialized: SerializedRun
+    restricted: bool
+    finished: tuple[tuple[bytes, ...], ...] = ()
+    wanted: range = range(0)
+
+
+@dataclass(frozen=True, repr=False)
+class JobResult:
+    """A `failure`; or a whole `run`; or the number of `shards` at which it paused, with some `results`."""
+
+    failure: str | None = None
+    run: bytes | None = None
+    provisional: bool = False
+    shards: int = 0
+    results: bytes = b""
+    seconds: float = 0.0
+
+    def unpacked_run(self) -> Run:
+        """Return the run that the job computed."""
+        return read_run(io.BytesIO(self.run or b""))
+
+
+def do_job(job: Job) -> JobResult:
+    """Do a job on a worker. It raises nothing, so that no traceback with data reaches the scheduler."""
+    store = Store(evaluation=job.serialized.evaluation)
+    try:
+        with _ONE_AT_A_TIME, capture_private_output(store, "A worker", restricted=job.restricted):
+            return _execute(job, store)
+    except ClingateError as error:
+        return JobResult(failure=str(error))
+
+
+def _execute(job: Job, store: Store) -> JobResult:
+    start, spec = time.perf_counter(), job.serialized.unpack()
+    finished = tuple([result for part in call for result in pickle.loads(part)] for call in job.finished)
+    try:
+        with under_plan(ShardPlan(finished, job.wanted)):
+            run = spec.execute(store, lambda _step: None)
+    except Paused as pause:
+        results = pickle.dumps(pause.results)
+        return JobResult(shards=pause.shards, results=results, seconds=time.perf_counter() - start)
+    return JobResult(run=run_bytes(run), provisional=run.provisional, seconds=time.perf_counter() - start)
 
 
 @dataclass(frozen=True, repr=False)
 class OwnCode:
-    """Each module's file and its content, by the module's name."""
+    """The user's own modules, sent with each run: each one's file and content, by its name."""
 
     sources: Mapping[str, tuple[Path, bytes]]
 
     def install(self, evaluation: str) -> None:
+        """Import these modules before any older copies on the worker's disk or in its memory."""
         if _IMPORTER.evaluation != evaluation:
             for name in _IMPORTER.sources:
                 sys.modules.pop(name, None)
@@ -49,8 +179,8 @@ class OwnCode:
             sys.meta_path.insert(0, _IMPORTER)
 
 
-def own_code() -> OwnCode:
-    """Those that are loaded, with all that they may import."""
+def _own_code() -> OwnCode:
+    """Gather the user's modules that are loaded, with all that they may import."""
     loaded = {
         name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())
     }
@@ -66,7 +196,7 @@ def own_code() -> OwnCode:
 
 
 def _is_installed(file: str) -> bool:
-    """A library may give one of its modules a name that no search would find."""
+    """Tell a library's file by its path, since its module may have a name that no search would find."""
     return bool({"site-packages", "dist-packages"} & set(Path(file).parts)) or file.startswith(
         sys.base_prefix + "/lib"
     )
@@ -99,144 +229,3 @@ class _Importer:
 
 
 _IMPORTER = _Importer()
-
-
-# An order packed for another machine, with what that machine must match for the run to be the same.
-
-_ALWAYS = ("numpy", "pandas", "scipy", "sklearn", "torch", "transformers")
-_OWN_PACKAGES = (
-    "core",
-    "engine",
-    "imported",
-    "io",
-    "llm",
-    "measure",
-    "privacy",
-    "stats",
-    "store",
-    "tabular",
-    "text",
-)
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class SerializedRun:
-    """The order stays pickled, so that no log of Dask's can show its data."""
-
-    evaluation: str
-    pickled: bytes
-    code: OwnCode
-    versions: Mapping[str, str]
-    folder: Path
-    files: Mapping[Path, str]
-    identity: str | None
-
-    def opened(self) -> RunSpec:
-        """Called on a worker. A run made with other code or files would be stored under a false key."""
-        for name, version in self.versions.items():
-            if _version(name) not in ("", version):
-                raise RunFailedError(
-                    f"A worker has {name} {_version(name)}, and this machine has {version}. "
-                    "Install the same environment on both."
-                )
-        if self.folder.is_dir():
-            os.chdir(self.folder)
-        for path, digest in self.files.items():
-            if path.is_file() and file_digest(path) != digest:
-                raise RunFailedError(f"A worker's copy of {path.name} differs from the one on this machine.")
-        self.code.install(self.evaluation)
-        order: RunSpec = pickle.loads(self.pickled)
-        if _identity(order) != self.identity:
-            raise RunFailedError("A worker's copy of the model differs from the one on this machine.")
-        return order
-
-
-def pack(order: RunSpec, evaluation: str) -> SerializedRun:
-    modules: set[str] = set()
-
-    class Packer(import_extra("cloudpickle", "dask").Pickler):  # type: ignore[misc]
-        def reducer_override(self, thing: object) -> Any:
-            if isinstance(thing, Store):
-                return _store_there, (thing.evaluation,)
-            if isinstance(thing, type) or callable(thing):
-                modules.add(str(getattr(thing, "__module__", None) or "builtins").partition(".")[0])
-            return super().reducer_override(thing)
-
-    stream = io.BytesIO()
-    Packer(stream).dump(order)
-    system = order.system
-    names = {"python", "clingate", *_ALWAYS, *system.libraries, *filter(is_library, modules)}
-    versions = {name: version for name in sorted(names) if (version := _version(name))}
-    files = named_files(system.factory, dict(system.settings))
-    return SerializedRun(
-        evaluation, stream.getvalue(), own_code(), versions, Path.cwd(), files, _identity(order)
-    )
-
-
-def _store_there(evaluation: str) -> Store:
-    return Store(evaluation=evaluation)
-
-
-def _identity(order: RunSpec) -> str | None:
-    return order.system.identity(order.system.settings) if order.system.identity else None
-
-
-@cache
-def _version(name: str) -> str:
-    if name == "python":
-        return ".".join(map(str, sys.version_info[:2]))
-    if name == "clingate":
-        return f"with the source hash {own_source_digest(*_OWN_PACKAGES)[:12]}"
-    return library_version(name)
-
-
-# What a worker does. It raises nothing, so that no traceback with data reaches the scheduler.
-
-# Seeds, thread limits and standard output belong to the whole process.
-_ONE_AT_A_TIME = threading.Lock()
-
-
-@dataclass(frozen=True, repr=False)
-class Job:
-    """`known` has, for each finished call of `spread`, the pickled results of its jobs."""
-
-    parcel: SerializedRun
-    restricted: bool
-    known: tuple[tuple[bytes, ...], ...] = ()
-    wanted: range = range(0)
-
-
-@dataclass(frozen=True, repr=False)
-class JobResult:
-    """A `failure`; or a whole `run`; or the `pieces` at which the run paused, with some `results`."""
-
-    failure: str | None = None
-    run: bytes | None = None
-    provisional: bool = False
-    pieces: int = 0
-    results: bytes = b""
-    seconds: float = 0.0
-
-    def unpacked_run(self) -> Run:
-        return read_run(io.BytesIO(self.run or b""))
-
-
-def do_job(job: Job) -> JobResult:
-    store = Store(evaluation=job.parcel.evaluation)
-    try:
-        with _ONE_AT_A_TIME, capture_private_output(store, "A worker", restricted=job.restricted):
-            return _answer(job, store)
-    except ClingateError as error:
-        return JobResult(failure=str(error))
-
-
-def _answer(job: Job, store: Store) -> JobResult:
-    start, order = time.perf_counter(), job.parcel.opened()
-    known = tuple([result for part in call for result in pickle.loads(part)] for call in job.known)
-    try:
-        with following(Script(known, job.wanted)):
-            run = order.execute(store, lambda _step: None)
-    except Paused as pause:
-        results = pickle.dumps(pause.results)
-        return JobResult(pieces=pause.pieces, results=results, seconds=time.perf_counter() - start)
-    return JobResult(run=run_bytes(run), provisional=run.provisional, seconds=time.perf_counter() - start)

@@ -1,18 +1,23 @@
-"""`clingate init`: write a working suite."""
+"""`clingate init` and `clingate list`: writing a suite, and showing its scenarios, metrics and gates."""
 
 from __future__ import annotations
 
 import importlib.metadata
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 from urllib.parse import urlsplit
 
 import typer
 
-from clingate.cli.console import refusing_bad_input
+from clingate.cli.console import BAD_INPUT, refusing_bad_input, show_table, suite_folder_here, suite_here
 from clingate.core.errors import InputError
-from clingate.engine.options import shipped_suite, suite_files
+from clingate.engine.options import Options, shipped_suite, suite_files
+
+if TYPE_CHECKING:
+    from clingate.core.thresholds import Gate
+    from clingate.engine.suite import SuiteScenario
 
 _STARTER = Path(__file__).parent / "starter"
 _STARTER_FILES = {
@@ -71,7 +76,7 @@ def _has(path: Path, text: bytes) -> bool:
 
 
 def _requirement() -> str:
-    """The very clingate that is running. A bare name would install whatever an index has under it."""
+    """Pin the very clingate that is running. A bare name would install whatever an index has under it."""
     installed = importlib.metadata.distribution("clingate")
     origin = json.loads(installed.read_text("direct_url.json") or "{}")
     if "url" not in origin:
@@ -88,3 +93,60 @@ def _requirement() -> str:
         else ""
     )
     return f"{advice}{_EXTRAS} @ {url}\n"
+
+
+def list_suite(
+    plan: Annotated[bool, typer.Option("--plan", help="Show which runs are stored, and which not.")] = False,
+    options: Annotated[
+        list[str] | None, typer.Argument(help="With --plan: pytest's options, such as -m or --eval-model.")
+    ] = None,
+) -> None:
+    """Show the scenarios, metrics and gates of this suite, or of the shipped one. Nothing is run."""
+    with refusing_bad_input():
+        if options and not plan:
+            raise InputError(f"'{options[0]}' is not an option of `list`. pytest's options need --plan.")
+        if plan:
+            raise typer.Exit(_planned(options or []))
+    _describe()
+
+
+def _planned(options: Sequence[str]) -> int:
+    """List the runs through pytest, which alone can call the fixtures whose recipes name them."""
+    import pytest
+
+    folder = suite_folder_here()
+    if folder is None:
+        raise InputError("There is no suite here. `clingate init DIR` writes one.")
+    status = pytest.main([str(folder), "--eval-plan", "-qq", "-p", "no:cacheprovider", *options])
+    return BAD_INPUT if status else 0
+
+
+def _describe() -> None:
+    from clingate.engine.assembly import unused_rules
+    from clingate.engine.plan import every_case
+
+    with refusing_bad_input():
+        suite, is_own = suite_here(Options())
+        every_case(suite)
+    if not is_own:
+        typer.echo("There is no suite here, so this is the shipped one. `clingate init DIR` copies it.\n")
+    show_table(("Scenario", "Task", "Profiles", "Systems"), map(_scenario_row, suite.scenarios))
+    metrics = [(m.name, m.dimension, m.better, m.meaning) for m in suite.registry.metrics.values()]
+    show_table(("Metric", "Dimension", "Better", "Meaning"), metrics)
+    thresholds = suite.rules.thresholds
+    show_table(("Gate", "Limit", "Decided on", "Basis"), map(_gate_row, thresholds.gates))
+    if waivers := [(w.describe(), f"{w.up_to:g}", str(w.until or "")) for w in thresholds.waivers]:
+        show_table(("Waiver", "Up to", "Until"), waivers)
+    for line in unused_rules(suite, {}):
+        typer.echo(line)
+
+
+def _scenario_row(scenario: SuiteScenario) -> tuple[str, ...]:
+    entries = scenario.spec.systems.items()
+    systems = [name + ("" if entry.role == "candidate" else f" ({entry.role})") for name, entry in entries]
+    return scenario.id, scenario.task.name, ", ".join(scenario.spec.data), ", ".join(systems)
+
+
+def _gate_row(gate: Gate) -> tuple[str, ...]:
+    limits = [f"{side} {edge}" for side, edge in (("min", gate.min), ("max", gate.max)) if edge is not None]
+    return gate.describe(), ", ".join(limits), gate.decide, gate.basis or ""
