@@ -57,7 +57,7 @@ __all__ = [
     "write_reports",
 ]
 
-_HOMES = {
+_MODULES = {
     "InputError": "core.errors",
     "Scorecard": "core.scorecard",
     "System": "core.scenario",
@@ -87,6 +87,6 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module 'clingate' has no attribute '{name}'")
-        return getattr(importlib.import_module(f"clingate.{_HOMES[name]}"), name)
+        return getattr(importlib.import_module(f"clingate.{_MODULES[name]}"), name)

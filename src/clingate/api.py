@@ -17,7 +17,7 @@ from clingate.core.errors import InputError, called_from_python, suggest
 from clingate.core.output_folder import clear_reports
 from clingate.core.scorecard import Scorecard
 from clingate.core.vocabulary import Sensitivity
-from clingate.engine.check import run_check
+from clingate.engine.in_process import run_check
 from clingate.engine.pytest_process import run_pytest, suite_root
 from clingate.io.formats import Frame, Source
 from clingate.measure.task import Check

@@ -7,8 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 import clingate
 from clingate.engine.registry import load_registry
-from clingate.engine.run_spec import RUN_CODE
-from clingate.store.code_identity import code_digest, own_source_digest, sources_for
+from clingate.store.code_identity import RUN_CODE, code_digest, own_source_digest, sources_for
 from clingate.store.fingerprint import clingate_modules
 
 

@@ -198,7 +198,7 @@ def _imported(request: ImportRequest, store: Store) -> Scorecard:
     """Evaluate another tool's results against their baseline, and save them as one if asked."""
     from clingate.engine.assembly import NO_GATE
     from clingate.engine.baseline import baseline_path, read_baseline, save_baseline
-    from clingate.engine.check import check_rules, evaluate_checks
+    from clingate.engine.in_process import check_rules, evaluate_checks
     from clingate.imported import task as imported
 
     save_as = request.save_as and baseline_path(request.save_as, store, Path.cwd())
@@ -227,7 +227,7 @@ def _imported(request: ImportRequest, store: Store) -> Scorecard:
 
 def _gate(read: Callable[[], Check], sensitivity: Declared, thresholds: Path | None, out: Path) -> None:
     """Evaluate the check that `read` states, saying what was read before any metric is computed."""
-    from clingate.engine.check import run_check
+    from clingate.engine.in_process import run_check
 
     with refusing_bad_input():
         scorecard = run_check(lambda: _announced(read()), sensitivity.value, thresholds, out)

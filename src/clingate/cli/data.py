@@ -19,6 +19,9 @@ from clingate.io.open_data import data_set_named, data_sets, fetch_file, presenc
 if TYPE_CHECKING:
     from clingate.tabular.datasets.icu.extract import Extract
 
+_SOURCES = "mimic-iv, eicu, hirid, challenge-2012, yaib or diabetes-130."
+_TASKS = "mortality (the default, where it is recorded) or readmission."
+_SENSITIVITY = "Restricted data, the default for all but the open demos, has small counts hidden."
 _EVENTS = {"hospital_death": "Hospital deaths", "icu_death": "ICU deaths", "readmitted": "Readmitted"}
 
 
@@ -31,20 +34,11 @@ class Declared(StrEnum):
 
 
 def cohort(
-    source: Annotated[
-        str, typer.Argument(help="mimic-iv, eicu, hirid, challenge-2012, yaib or diabetes-130.")
-    ],
+    source: Annotated[str, typer.Argument(help=_SOURCES)],
     path: Annotated[Path, typer.Argument(help="The folder as downloaded.")],
     out: Annotated[Path, typer.Option(help="The Parquet file to write.")],
-    task: Annotated[
-        str | None, typer.Option(help="mortality (the default, where it is recorded) or readmission.")
-    ] = None,
-    sensitivity: Annotated[
-        Declared | None,
-        typer.Option(
-            help="Restricted data, the default for all but the open demos, has small counts hidden."
-        ),
-    ] = None,
+    task: Annotated[str | None, typer.Option(help=_TASKS)] = None,
+    sensitivity: Annotated[Declared | None, typer.Option(help=_SENSITIVITY)] = None,
 ) -> None:
     """Write one row for each stay, with its outcomes and its first day's vitals and labs."""
     from clingate.tabular.datasets.icu.sources import is_open_data, read_extract
@@ -54,10 +48,7 @@ def cohort(
         if out.suffix.lower() != ".parquet" or out.is_dir():
             raise InputError(f"--out {out}: name a file that ends in .parquet.")
         out.parent.mkdir(parents=True, exist_ok=True)
-        if sensitivity is None:
-            restricted = not is_open_data(source, path)
-        else:
-            restricted = sensitivity == Declared.restricted
+        restricted = sensitivity == Declared.restricted if sensitivity else not is_open_data(source, path)
         with replacing(out, private=restricted) as scratch:
             extract = read_extract(source, path, task)
             extract.table.to_parquet(scratch, index=False)

@@ -1,10 +1,8 @@
-"""The rule for small counts in restricted data, and the flow of rows that is reported under it."""
+"""The rule for small counts in restricted data: 1 to 10 are never shown, nor derivable."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-
-# The rule for small counts in restricted data: 1 to 10 are never shown, nor derivable.
 
 SMALL_COUNT = 10
 # A step of rounding must be worth this many items, so that many counts round to the same rate.
@@ -25,29 +23,29 @@ def is_small_share(share: float, of: int) -> bool:
 
 
 def rounding_step(items: int) -> float:
-    """For a number whose counts are hidden. At full precision its digits would give them back."""
+    """Choose the step for a rate whose counts are hidden, as its full digits would give them back."""
     return next((step for step in _STEPS if step * items >= _ITEMS_PER_STEP), _STEPS[-1])
 
 
 def count_text(count: int, *, restricted: bool) -> str:
+    """Write a count, or its range if it must be hidden."""
     return f"1 to {SMALL_COUNT}" if restricted and is_small(count) else f"{count:,}"
-
-
-# The count of rows from a source to an analysis, so that none vanishes unnoticed.
 
 
 @dataclass(frozen=True)
 class Flow:
-    """Rows read, and rows excluded by each reason in the order applied."""
+    """Rows read, and rows excluded by each reason in the order applied, so that none vanishes unnoticed."""
 
     read: int
     excluded: tuple[tuple[str, int], ...] = ()
 
     @property
     def kept(self) -> int:
+        """The number of rows that are left."""
         return self.read - sum(rows for _, rows in self.excluded)
 
     def without(self, reason: str, rows: int) -> Flow:
+        """Return the flow with one more exclusion."""
         return Flow(self.read, (*self.excluded, (reason, int(rows))))
 
     def lines(self, *, restricted: bool) -> list[tuple[str, str]]:

@@ -78,25 +78,19 @@ class Estimate(Record):
         return self
 
     def updated(self, **fields: Any) -> Estimate:
-        """Return a copy with these fields.
-
-        Hiding `n` also blurs it, as a rate of 101/113 spells out its n.
-        """
+        """Return a copy with these fields. Hiding `n` blurs it too, as 101/113 spells out its n."""
         changed = Estimate(**{**dict(self), **fields})
         return changed.blurred(self.n) if self.n is not None and changed.n is None else changed
 
     def blurred(self, items: int) -> Estimate:
-        """Mark it to be rounded for restricted data, or withheld if the items are too few for that to help."""
+        """Mark it to be rounded for restricted data, or withheld if there are too few items for that."""
         withheld = self.withheld or (self.value is not None and items < LEAST_TO_ROUND)
         return self.updated(step=max(self.step, rounding_step(items)), withheld=withheld)
 
     def hidden_like(self, *sources: Estimate) -> Estimate:
         """Hide it as much as any of its sources, since it gives away what they would."""
-        estimates = (self, *sources)
-        return self.updated(
-            withheld=any(estimate.withheld for estimate in estimates),
-            step=max(estimate.step for estimate in estimates),
-        )
+        parts = (self, *sources)
+        return self.updated(withheld=any(p.withheld for p in parts), step=max(p.step for p in parts))
 
     def uncounted(self) -> Estimate:
         """Return a copy without its counts, and so blurred."""

@@ -14,95 +14,7 @@ from clingate.core.shareable import rounded, suppressed
 from clingate.core.thresholds import Address, Gate, Thresholds
 from clingate.core.vocabulary import Dimension, Role, Verdict
 
-# Numbers and verdicts as sentences.
-
 _MOST_DECIMALS = 12
-
-
-def number(value: float, limits: Limits | None = None, step: float | None = None) -> str:
-    """Three decimals, fewer for large or rounded values, and more where rounding would land on a limit."""
-    decimals = (2 if step and round(value, 2) == value else 3) if abs(value) < 10 else 1
-    edges = () if limits is None else [edge for edge in (limits.min, limits.max) if edge is not None]
-    while decimals < _MOST_DECIMALS and any(
-        round(value, decimals) == edge and not math.isclose(value, edge, rel_tol=1e-12) for edge in edges
-    ):
-        decimals += 1
-    return f"{round(value, decimals) + 0.0:,.{decimals}f}"
-
-
-def interval(
-    low: float | None, high: float | None, limits: Limits | None = None, step: float | None = None
-) -> str:
-    return (
-        "" if low is None or high is None else f"{number(low, limits, step)} to {number(high, limits, step)}"
-    )
-
-
-def measurement(name: str, estimate: Estimate, limits: Limits | None = None) -> str:
-    """The start of a sentence: the value with its interval and n, or why there is none."""
-    if estimate.value is None:
-        state = "unavailable" if estimate.unavailable else "not estimable"
-        return f"{name} is {state} ({_clause(estimate.note)})"
-    if estimate.withheld:
-        return f"{name} is withheld, since it would reveal a count of 1 to 10"
-    ends = interval(estimate.low, estimate.high, limits, estimate.step)
-    details = [
-        f"95% interval {ends}" if ends else estimate.method,
-        f"n = {estimate.n:,}" if estimate.n else "",
-    ]
-    detail = ", ".join(filter(None, details))
-    value = ("about " if estimate.step else "") + number(estimate.value, limits, estimate.step)
-    return f"{name} is {value}" + (f" ({detail})" if detail else "")
-
-
-def judgement(name: str, estimate: Estimate, limits: Limits, policy: Policy, verdict: Verdict) -> str:
-    """One sentence, without its full stop: value, interval, n, limit and basis."""
-    grounds = [f"basis: {policy.basis or 'not stated'}"]
-    if policy.decide == "estimate":
-        grounds.append("decided on the value")
-    against = f"{limit(limits)} ({', '.join(grounds)})"
-    start = measurement(name, estimate, limits)
-    if estimate.value is None:
-        return f"{start}, so it cannot be checked against {against}"
-    if verdict == "pass":
-        return f"{start}{'; it' if estimate.withheld else ', which'} meets {against}"
-    if verdict == "fail":
-        side = "below" if limits.is_low(estimate.value) else "above"
-        return f"{start}{'; it is' if estimate.withheld else ','} {side} {against}"
-    return f"{start}, and the interval straddles {against}; {_data_needed(estimate, limits)}"
-
-
-def shows_nothing(name: str, estimate: Estimate, limits: Limits) -> str:
-    return f"{measurement(name, estimate, limits)}, which shows nothing: {_clause(estimate.vacuous)}"
-
-
-def limit(limits: Limits) -> str:
-    if limits.min is not None and limits.max is not None:
-        return f"the range of {limits}"
-    return (
-        f"the minimum of {limits.min:g}" if limits.min is not None else f"the maximum of {limits.max or 0:g}"
-    )
-
-
-def _data_needed(estimate: Estimate, limits: Limits) -> str:
-    factor = limits.data_needed(estimate)
-    if factor is not None:
-        size = f" (n near {float(f'{estimate.n * factor:.2g}'):,.0f})" if estimate.n else ""
-        return f"by projection, about {factor:g} times the test data{size} would decide it"
-    if not estimate.outlook:
-        return "more test data is needed to decide it"
-    cause = "the value is too near the limit" + (
-        " or the seeds differ too much" if "seeds" in estimate.method else ""
-    )
-    most = estimate.outlook[-1].factor
-    return f"by projection, even {most:g} times the test data may not decide it, as {cause}"
-
-
-def _clause(sentence: str) -> str:
-    return (sentence[:1].lower() + sentence[1:]).rstrip(".")
-
-
-# From an estimate to a cell: gates, waivers and roles.
 
 
 @dataclass(frozen=True)
@@ -117,14 +29,17 @@ class Subject:
 
     @property
     def name(self) -> str:
+        """The cell's name in a sentence."""
         return cell_name(self.address.metric, self.address.of, self.address.slice)
 
     def cell(self, **fields: Any) -> Cell:
+        """Make the cell, with its place filled in."""
         where = {key: getattr(self.address, key) for key in ("scenario", "system", "metric", "of", "slice")}
         return Cell(role=self.role, dimension=self.dimension, **where, **fields)
 
 
 def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: datetime.date) -> Cell:
+    """Make a cell of an estimate: hide small counts, decide its gate, and apply any waiver."""
     if subject.restricted:
         estimate = suppressed(estimate, of_patients=subject.dimension != "efficiency")
     else:
@@ -150,28 +65,28 @@ def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: d
         verdict = Limits().verdict(estimate)
     else:
         verdict = limits.verdict(estimate, by_value=gate.decide == "estimate")
-        reason = judgement(subject.name, shown, limits, policy, verdict)
+        reason = _verdict_sentence(subject.name, shown, limits, policy, verdict)
         if estimate.vacuous and verdict in ("pass", "inconclusive"):
-            verdict, reason = "not_estimable", shows_nothing(subject.name, shown, limits)
+            verdict, reason = "not_estimable", _vacuous_sentence(subject.name, shown, limits)
 
-    excuse = None
+    waived = None
     if verdict != "pass" and not subject.catches:
-        excuse, remark = _excuse(subject.address, estimate, limits or Limits(), thresholds, today)
+        waived, remark = _applied_waiver(subject.address, estimate, limits or Limits(), thresholds, today)
         reason += remark
     warned = verdict in ("inconclusive", "not_estimable") and gate.undecided == "warn"
     return subject.cell(
         **_numbers(shown),
         gate=limits,
         policy=policy,
-        waiver=excuse,
+        waiver=waived,
         verdict=verdict,
-        blocking=verdict != "pass" and excuse is None and not warned,
+        blocking=verdict != "pass" and waived is None and not warned,
         reason=reason + ".",
     )
 
 
 def as_control(cells: Sequence[Cell]) -> list[Cell]:
-    """A control's cells for the metric that must catch it. One failing slice is enough."""
+    """Mark a control's cells as caught or missed. One failing slice is enough to catch it."""
     caught = any(cell.verdict == "fail" for cell in cells)
 
     def marked(cell: Cell) -> Cell:
@@ -189,6 +104,7 @@ def as_control(cells: Sequence[Cell]) -> list[Cell]:
 
 
 def without_result(subject: Subject, verdict: Literal["error", "not_run"], reason: str) -> Cell:
+    """Make the cell, which blocks, of a case that has no estimate."""
     return subject.cell(verdict=verdict, blocking=True, reason=reason)
 
 
@@ -198,7 +114,7 @@ def _limits(gate: Gate, estimate: Estimate) -> Limits | None:
     return None if estimate.claimed is None else Limits(min=gate.min, max=estimate.claimed)
 
 
-def _excuse(
+def _applied_waiver(
     address: Address, estimate: Estimate, limits: Limits, thresholds: Thresholds, today: datetime.date
 ) -> tuple[AppliedWaiver | None, str]:
     remark = ""
@@ -217,3 +133,88 @@ def _numbers(estimate: Estimate) -> dict[str, Any]:
     if not estimate.withheld:
         shown |= {"value", "low", "high", "before", "after"}
     return estimate.model_dump(include=shown) | {"rounded_to": estimate.step or None}
+
+
+def number(value: float, limits: Limits | None = None, step: float | None = None) -> str:
+    """Write a number to three decimals: fewer if it is large or rounded, more to keep it off a limit."""
+    decimals = (2 if step and round(value, 2) == value else 3) if abs(value) < 10 else 1
+    edges = () if limits is None else [edge for edge in (limits.min, limits.max) if edge is not None]
+    while decimals < _MOST_DECIMALS and any(
+        round(value, decimals) == edge and not math.isclose(value, edge, rel_tol=1e-12) for edge in edges
+    ):
+        decimals += 1
+    return f"{round(value, decimals) + 0.0:,.{decimals}f}"
+
+
+def interval(
+    low: float | None, high: float | None, limits: Limits | None = None, step: float | None = None
+) -> str:
+    """Write an interval, or nothing if there is none."""
+    return (
+        "" if low is None or high is None else f"{number(low, limits, step)} to {number(high, limits, step)}"
+    )
+
+
+def measurement(name: str, estimate: Estimate, limits: Limits | None = None) -> str:
+    """The start of a sentence: the value with its interval and n, or why there is none."""
+    if estimate.value is None:
+        state = "unavailable" if estimate.unavailable else "not estimable"
+        return f"{name} is {state} ({_clause(estimate.note)})"
+    if estimate.withheld:
+        return f"{name} is withheld, since it would reveal a count of 1 to 10"
+    ends = interval(estimate.low, estimate.high, limits, estimate.step)
+    details = [
+        f"95% interval {ends}" if ends else estimate.method,
+        f"n = {estimate.n:,}" if estimate.n else "",
+    ]
+    detail = ", ".join(filter(None, details))
+    value = ("about " if estimate.step else "") + number(estimate.value, limits, estimate.step)
+    return f"{name} is {value}" + (f" ({detail})" if detail else "")
+
+
+def _verdict_sentence(name: str, estimate: Estimate, limits: Limits, policy: Policy, verdict: Verdict) -> str:
+    """One sentence, without its full stop: value, interval, n, limit and basis."""
+    terms = [f"basis: {policy.basis or 'not stated'}"]
+    if policy.decide == "estimate":
+        terms.append("decided on the value")
+    against = f"{limit(limits)} ({', '.join(terms)})"
+    start = measurement(name, estimate, limits)
+    if estimate.value is None:
+        return f"{start}, so it cannot be checked against {against}"
+    if verdict == "pass":
+        return f"{start}{'; it' if estimate.withheld else ', which'} meets {against}"
+    if verdict == "fail":
+        side = "below" if limits.is_low(estimate.value) else "above"
+        return f"{start}{'; it is' if estimate.withheld else ','} {side} {against}"
+    return f"{start}, and the interval straddles {against}; {_data_needed(estimate, limits)}"
+
+
+def _vacuous_sentence(name: str, estimate: Estimate, limits: Limits) -> str:
+    return f"{measurement(name, estimate, limits)}, which shows nothing: {_clause(estimate.vacuous)}"
+
+
+def limit(limits: Limits) -> str:
+    """Name a gate's limits in a sentence."""
+    if limits.min is not None and limits.max is not None:
+        return f"the range of {limits}"
+    return (
+        f"the minimum of {limits.min:g}" if limits.min is not None else f"the maximum of {limits.max or 0:g}"
+    )
+
+
+def _data_needed(estimate: Estimate, limits: Limits) -> str:
+    factor = limits.data_needed(estimate)
+    if factor is not None:
+        size = f" (n near {float(f'{estimate.n * factor:.2g}'):,.0f})" if estimate.n else ""
+        return f"by projection, about {factor:g} times the test data{size} would decide it"
+    if not estimate.outlook:
+        return "more test data is needed to decide it"
+    cause = "the value is too near the limit" + (
+        " or the seeds differ too much" if "seeds" in estimate.method else ""
+    )
+    most = estimate.outlook[-1].factor
+    return f"by projection, even {most:g} times the test data may not decide it, as {cause}"
+
+
+def _clause(sentence: str) -> str:
+    return (sentence[:1].lower() + sentence[1:]).rstrip(".")

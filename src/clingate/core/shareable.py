@@ -24,10 +24,7 @@ def suppressed(estimate: Estimate, *, of_patients: bool) -> Estimate:
 
 
 def rounded(estimate: Estimate, limits: Limits | None = None) -> Estimate:
-    """Round an estimate to its step, and its interval outward.
-
-    No number crosses a limit, or lands on it by mistake.
-    """
+    """Round to the estimate's step, the interval outward, with no number crossing a limit by mistake."""
     step = estimate.step
     if not step or estimate.withheld or estimate.value is None:
         return estimate.updated(step=0)
@@ -68,10 +65,7 @@ def with_complements(slices: Mapping[str, Estimate]) -> dict[str, Estimate]:
 
 
 def without_counts(exhibit: Exhibit) -> Exhibit:
-    """Round a plot and drop its intervals.
-
-    A rate with its exact interval gives the size of its bin, and the bins add up to a hidden total.
-    """
+    """Round a plot and drop its intervals, which give the bins' sizes and so a hidden total."""
     if not any(series.low for series in exhibit.series):
         return exhibit
     series = tuple(

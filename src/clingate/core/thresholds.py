@@ -57,10 +57,11 @@ class Rule(ConfigModel):
 
     @property
     def is_for_imports(self) -> bool:
-        """Imported scores keep their tools' names, which no suite knows."""
+        """Whether the rule is on imported scores, which keep names that no suite knows."""
         return self.scenario.startswith("imported/")
 
     def covers(self, cell: Address) -> bool:
+        """Tell whether the rule is about a cell."""
         return (
             self.metric == cell.metric
             and fnmatchcase(cell.profile, self.profile)
@@ -80,6 +81,7 @@ class Rule(ConfigModel):
         return cell.slice == self.slice or fnmatchcase(cell.slice, self.slice)
 
     def describe(self) -> str:
+        """Name the rule's metric and its scope, for a message."""
         scope = self.model_dump(include=set(Rule.model_fields) - {"metric"}, exclude_defaults=True)
         return self.metric + (
             f" ({', '.join(f'{key} {glob}' for key, glob in scope.items())})" if scope else ""
@@ -87,6 +89,8 @@ class Rule(ConfigModel):
 
 
 class Gate(Rule):
+    """A limit on some cells, and the rule by which it is decided."""
+
     min: float | None = None
     max: float | Literal["claimed"] | None = None
     decide: Literal["interval", "estimate"] = "interval"
@@ -112,6 +116,8 @@ class Gate(Rule):
 
 
 class Waiver(Rule):
+    """Leave for some cells to miss their gate, up to a value and perhaps until a date."""
+
     up_to: float
     why: str = Field(min_length=1)
     owner: str | None = None
@@ -125,10 +131,13 @@ class Waiver(Rule):
         return value
 
     def expired(self, today: datetime.date) -> bool:
+        """Tell whether the waiver's last day has passed."""
         return self.until is not None and today > self.until
 
 
 class Thresholds(ConfigModel):
+    """The content of thresholds.yaml."""
+
     version: Version1 = 1
     gates: tuple[Gate, ...]
     waivers: tuple[Waiver, ...] = ()
@@ -139,9 +148,11 @@ class Thresholds(ConfigModel):
         return () if value is None else value
 
     def gate_for(self, cell: Address) -> Gate | None:
+        """Return the gate that decides a cell, which is the last that covers it."""
         return next((gate for gate in reversed(self.gates) if gate.covers(cell)), None)
 
     def waivers_for(self, cell: Address) -> list[Waiver]:
+        """List the waivers that cover a cell, expired or not."""
         return [waiver for waiver in self.waivers if waiver.covers(cell)]
 
     def rules(self) -> Iterator[tuple[str, int, Rule]]:

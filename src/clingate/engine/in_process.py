@@ -1,26 +1,33 @@
-"""Evaluating without pytest: the systems are given as recipes, and the cases run one after another."""
+"""Evaluating without pytest: a suite whose systems are given as recipes, or checks of a user's files."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from clingate.core.errors import ClingateError, suggest
+from clingate.core.run import Run
 from clingate.core.scenario import System, SystemPlan
 from clingate.core.scorecard import Scorecard
+from clingate.core.thresholds import Thresholds
+from clingate.core.vocabulary import CHECK_PROFILE, Profile, Sensitivity
 from clingate.core.yaml_file import YamlFile, parse_yaml, read_yaml
 from clingate.engine.assembly import suite_scorecard
 from clingate.engine.baseline import Baseline
+from clingate.engine.containment import safe_errors
 from clingate.engine.options import Options, shipped_suite
 from clingate.engine.plan import Case, plan
 from clingate.engine.planner import Fixture, Fixtures, ScenarioMistakeError
 from clingate.engine.registry import load_registry
 from clingate.engine.runner import Runner
 from clingate.engine.scores import CaseResult, judged, unjudged
-from clingate.engine.suite import THRESHOLDS_FILE, Suite, SuiteScenario, rules_in, suite_of
-from clingate.measure.task import Progress
+from clingate.engine.suite import THRESHOLDS_FILE, Rules, Suite, SuiteScenario, load_rules, suite_of
+from clingate.measure.metric import Metric
+from clingate.measure.task import Check, CheckScenario, Progress
+from clingate.report.output import write_reports
 from clingate.store.runs import Store
 
 # A YAML file, its text, or its content.
@@ -36,10 +43,9 @@ def stated_suite(
     extensions: Iterable[str] = (),
 ) -> Suite:
     """Make a suite of scenarios given by id. The thresholds are the shipped ones unless others are given."""
-    registry = load_registry(extensions)
     gates = _document(thresholds or shipped_suite() / THRESHOLDS_FILE, THRESHOLDS_FILE)
     documents = {name: _document(scenario, f"{name}.yaml") for name, scenario in scenarios.items()}
-    return suite_of(root, documents, rules_in(gates, registry), registry, options or Options())
+    return suite_of(root, documents, gates, load_registry(extensions), options or Options())
 
 
 def evaluate_suite(
@@ -66,20 +72,20 @@ def evaluate_suite(
         return Fixture(systems[name])
 
     cases, selected = plan(suite), {scenario.id for scenario in suite.selected}
-    runner, outcomes = Runner(suite, cases, store, progress, baseline), {}
+    runner, results = Runner(suite, cases, store, progress, baseline), {}
     try:
         for case in cases:
             if case.scenario in selected and (only is None or case.metric.name in only):
                 try:
-                    outcomes[case.id] = gated(runner, case, fixtures)
+                    results[case.id] = _gated(runner, case, fixtures)
                 except ClingateError as error:
-                    outcomes[case.id] = unjudged(case, "error", str(error))
+                    results[case.id] = unjudged(case, "error", str(error))
     finally:
-        runner.place.release()
-    return suite_scorecard(suite, cases, outcomes, selection=(), problems=(), baseline=baseline)
+        runner.lease.release()
+    return suite_scorecard(suite, cases, results, selection=(), problems=(), baseline=baseline)
 
 
-def gated(runner: Runner, case: Case, fixtures: Fixtures) -> CaseResult:
+def _gated(runner: Runner, case: Case, fixtures: Fixtures) -> CaseResult:
     """Score a case and apply the suite's gates, as a test does with its `score` and `gate` fixtures."""
     return judged(runner.score(case, fixtures), runner.suite.rules.thresholds)
 
@@ -91,3 +97,105 @@ def _document(document: Document, name: str) -> YamlFile:
         return parse_yaml(document, name)
     # Overrides edit the content in place.
     return YamlFile(name, copy.deepcopy(dict(document)))
+
+
+def run_check(
+    read: Callable[[], Check], sensitivity: Sensitivity, thresholds: Path | None, out: Path | None
+) -> Scorecard:
+    """Evaluate the check that `read` states, and write its reports if there is an `out`."""
+    with safe_errors(Store(), "The check", restricted=sensitivity == "restricted"):
+        rules = check_rules(thresholds)
+        scorecard = evaluate_checks([read()], rules)
+        if out is not None:
+            write_reports(scorecard, out)
+    return scorecard
+
+
+def check_rules(thresholds: Path | None, more_metrics: Iterable[Metric] = ()) -> Rules:
+    """Read a user's thresholds, or else the shipped ones. They may also name `more_metrics`."""
+    if thresholds is not None:
+        return load_rules(thresholds, load_registry(), more_metrics)
+    # Its names are known to be right, and checking them would import every feature.
+    document = read_yaml(shipped_suite() / THRESHOLDS_FILE)
+    return Rules(document.validated(Thresholds), document, shipped=True)
+
+
+def evaluate_checks(checks: Sequence[Check], rules: Rules, kept: Baseline | None = None) -> Scorecard:
+    """Evaluate checks into one scorecard. A case that fails raises, as the files are then unfit.
+
+    Checks with one id must be of the same data. The rules are compared with those of `kept`.
+    """
+    suite = _suite_of_checks(checks, rules)
+    recipes = {(check.id, name): recipe for check in checks for name, (_, recipe) in check.systems.items()}
+    earlier = {(check.id, name): run for check in checks for name, run in check.baseline.items()}
+    positions = {system: position for position, system in enumerate(recipes)}
+
+    def fixtures(scenario: SuiteScenario, system: SystemPlan) -> Fixture:
+        return Fixture(recipes[scenario.id, system.name])
+
+    cases = [case for case in plan(suite) if not _is_ungated_control(case, rules)]
+    cases.sort(key=lambda case: positions[case.scenario, case.system.name])
+    runner = Runner(suite, cases, Store(transient=True), lambda _step: None, _GivenRuns(earlier))
+    results = {case.id: _without_blocking_controls(_gated(runner, case, fixtures)) for case in cases}
+    problems = [problem for check in checks for problem in check.problems]
+    scorecard = suite_scorecard(suite, cases, results, selection=(), problems=problems, baseline=kept)
+
+    narrowed = tuple(dict.fromkeys(check.narrowed for check in checks if check.narrowed))
+    notices = dict.fromkeys(notice for check in checks for notice in check.notices)
+    return scorecard.model_copy(
+        update={
+            "complete": not narrowed,
+            "selection": narrowed,
+            "notices": (*notices, *scorecard.notices),
+            "baseline": suite.options.baseline,
+        }
+    )
+
+
+def _suite_of_checks(checks: Sequence[Check], rules: Rules) -> Suite:
+    merged: dict[str, Check] = {}
+    for check in checks:
+        first = merged.get(check.id, check)
+        merged[check.id] = replace(first, systems={**first.systems, **check.systems})
+    options = Options(profile=cast(Profile, CHECK_PROFILE), baseline=checks[0].baseline_name)
+    scenarios = tuple(_scenario_of(check, options.profile) for check in merged.values())
+    return Suite(Path(), options, load_registry(), scenarios, rules)
+
+
+def _scenario_of(check: Check, profile: Profile) -> SuiteScenario:
+    # Not validated: a YAML file can have neither this profile nor the names that other tools give models.
+    spec = CheckScenario.model_construct(
+        task=check.task.name,
+        title=check.title,
+        data={profile: check},
+        systems={name: entry for name, (entry, _) in check.systems.items()},
+    )
+    return SuiteScenario(check.id, spec, check.task, YamlFile(check.id))
+
+
+def _is_ungated_control(case: Case, rules: Rules) -> bool:
+    """Tell whether a case is that of a control which has no gate to fail, and so cannot be caught."""
+    return case.catches and rules.thresholds.gate_for(case.subject().address) is None
+
+
+def _without_blocking_controls(result: CaseResult) -> CaseResult:
+    """Only report a missed control, which a user can neither mend nor waive. Its attack's cells block."""
+    reported = {"blocking": False, "verdict": "reported"}
+    cells = [cell.model_copy(update=reported) if cell.control == "missed" else cell for cell in result.cells]
+    return result.model_copy(update={"cells": tuple(cells)})
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _GivenRuns:
+    """A baseline by scenario and system, which each check has already paired with its own items."""
+
+    earlier: Mapping[tuple[str, str], Run]
+
+    def refusal(self, scenario: str, digest: str) -> None:
+        return None
+
+    def runs(self, scenario: str, systems: Sequence[str]) -> list[Run]:
+        return [self.earlier[scenario, system] for system in systems]
+
+    def further_run(self, scenario: str, system: str, name: str) -> None:
+        return None

@@ -55,10 +55,7 @@ _RETRIEVAL = "rag"
 
 
 def override_models(texts: Sequence[str], documents: Sequence[YamlFile]) -> list[str]:
-    """Put the given SPECs in place of the scenarios' models.
-
-    It returns the keys by which --eval-set can reach their settings.
-    """
+    """Put SPECs in place of the scenarios' models, and return the keys that --eval-set may then set."""
     try:
         specs = _by_system_name(texts)
     except InputError as error:
@@ -86,7 +83,7 @@ def _replace_candidates(document: YamlFile, specs: Mapping[str, str]) -> None:
 
 
 def _replace_every_model(document: YamlFile, specs: Mapping[str, str]) -> None:
-    """Give each system of a RAG scenario the model, since a control says nothing of one that it does not run."""
+    """Give the model to every system of a RAG scenario, as a control says nothing of any other."""
     systems = document.content["systems"]
     candidates = [key for key, entry in systems.items() if _is_candidate(entry)]
     if not candidates:

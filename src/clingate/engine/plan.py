@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from clingate.core.errors import suggest
 from clingate.core.gating import Subject
 from clingate.core.scenario import SystemPlan
-from clingate.core.thresholds import WHOLE, Address, Gate, Thresholds
+from clingate.core.thresholds import WHOLE, Address, Gate
 from clingate.core.vocabulary import CHANGE_SUFFIX, OWN_DATA, Dimension, Profile, Sensitivity
 from clingate.engine.registry import has_change
 from clingate.engine.suite import Suite, SuiteScenario
@@ -42,14 +42,17 @@ class Case:
 
     @property
     def metric(self) -> Metric:
+        """The measure's metric, or that of its change."""
         return change_in(self.measure.metric) if self.is_change else self.measure.metric
 
     @property
     def dimension(self) -> Dimension:
+        """The column of the score matrix in which the case counts."""
         return self.measure.dimension or self.measure.metric.dimension
 
     @property
     def restricted(self) -> bool:
+        """Whether the case's data is restricted."""
         return self.sensitivity == "restricted"
 
     @property
@@ -63,21 +66,13 @@ class Case:
         """The case's cell for one slice; with none, the cell that stands for the whole case."""
         metric, measure = self.metric, self.measure
         slice_ = slice_ or measure.slice or measure.by
-        address = Address(
-            self.profile,
-            self.scenario,
-            self.system.name,
-            metric.name,
-            measure.of,
-            slice_,
-            metric.wrapper,
-            self.data,
-            explicit=measure.gating != "implicit",
-        )
+        place = (self.profile, self.scenario, self.system.name, metric.name, measure.of, slice_)
+        address = Address(*place, metric.wrapper, self.data, explicit=measure.gating != "implicit")
         return Subject(address, self.dimension, self.system.entry.role, self.catches, self.restricted)
 
 
 def context_of(suite: Suite, profile: Profile | None = None) -> Context:
+    """Describe an evaluation to its tasks, in the chosen profile unless another is given."""
     return Context(
         profile or suite.options.profile, suite.root, suite.options.limit, suite.registry.own_metrics
     )
@@ -86,10 +81,8 @@ def context_of(suite: Suite, profile: Profile | None = None) -> Context:
 def plan(suite: Suite) -> list[Case]:
     """Every case of the chosen profile, whether or not it is selected."""
     changes = suite.options.baseline is not None
-    cases = (
-        _scenario_cases(scenario, context_of(suite), suite.rules.thresholds) for scenario in suite.in_profile
-    )
-    return named(case for each in cases for case in (with_changes(each) if changes else each))
+    cases = (_scenario_cases(suite, scenario, suite.options.profile) for scenario in suite.in_profile)
+    return _with_ids(case for planned in cases for case in (_with_changes(planned) if changes else planned))
 
 
 def every_case(suite: Suite) -> list[Case]:
@@ -98,9 +91,7 @@ def every_case(suite: Suite) -> list[Case]:
         case
         for scenario in suite.scenarios
         for profile in scenario.spec.data
-        for case in with_changes(
-            _scenario_cases(scenario, context_of(suite, profile), suite.rules.thresholds)
-        )
+        for case in _with_changes(_scenario_cases(suite, scenario, profile))
     ]
 
 
@@ -112,8 +103,12 @@ def controls_of(case: Case, cases: Iterable[Case]) -> list[Case]:
     controls = [other for other in cases if other.catches and (other.scenario, other.measure.attack) == same]
     # Of several given models, each has controls of its own.
     model = case.system.settings.get("model")
-    own = [other for other in controls if other.system.settings.get("model") in (model, None)]
-    return own if model and any(other.system.settings.get("model") == model for other in own) else controls
+    of_model = [other for other in controls if other.system.settings.get("model") in (model, None)]
+    return (
+        of_model
+        if model and any(other.system.settings.get("model") == model for other in of_model)
+        else controls
+    )
 
 
 def prerequisites_of(case: Case, cases: Iterable[Case]) -> list[Case]:
@@ -133,7 +128,7 @@ def prerequisites_of(case: Case, cases: Iterable[Case]) -> list[Case]:
     ]
 
 
-def with_changes(cases: Iterable[Case]) -> Iterator[Case]:
+def _with_changes(cases: Iterable[Case]) -> Iterator[Case]:
     for case in cases:
         yield case
         measure = case.measure
@@ -141,7 +136,7 @@ def with_changes(cases: Iterable[Case]) -> Iterator[Case]:
             yield replace(case, is_change=True)
 
 
-def named(cases: Iterable[Case]) -> list[Case]:
+def _with_ids(cases: Iterable[Case]) -> list[Case]:
     """Give each case an id, of only the characters that pytest's -k and xdist leave alone."""
     seen: Counter[str] = Counter()
     result = []
@@ -149,18 +144,15 @@ def named(cases: Iterable[Case]) -> list[Case]:
         measure = case.measure
         of = f"of-{measure.of}" if measure.of and measure.gating != "implicit" else None
         parts = [case.scenario.replace("/", "."), case.system.name, case.metric.name, of, measure.slice]
-        name = re.sub(
-            r"[^\w.-]",
-            "_",
-            "-".join(filter(None, [*parts, measure.by and f"by-{measure.by}"])),
-            flags=re.ASCII,
-        )
+        name = "-".join(filter(None, [*parts, measure.by and f"by-{measure.by}"]))
+        name = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
         seen[name] += 1
         result.append(replace(case, id=name if seen[name] == 1 else f"{name}.{seen[name]}"))
     return result
 
 
-def _scenario_cases(scenario: SuiteScenario, context: Context, thresholds: Thresholds) -> Iterator[Case]:
+def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> Iterator[Case]:
+    context, thresholds = context_of(suite, profile), suite.rules.thresholds
     sensitivity = scenario.task.sensitivity(scenario.spec, context.profile)
     source = scenario.task.source(scenario.spec, context.profile)
     for system in scenario.spec.system_plans():

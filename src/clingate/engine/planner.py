@@ -1,22 +1,26 @@
-"""From a case to the orders for its runs. This builds recipes and reads data, and runs no system."""
+"""x"""
 
 from __future__ import annotations
 
+import hashlib
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 from clingate.core.errors import ClingateError, InputError
+from clingate.core.run import Run
 from clingate.core.scenario import SettingError, System, SystemPlan
 from clingate.engine.baseline import EarlierRuns
 from clingate.engine.containment import capture_private_output
 from clingate.engine.plan import Case, context_of
-from clingate.engine.run_spec import Recipe, RunSpec, run_spec
 from clingate.engine.suite import Suite, SuiteScenario
-from clingate.measure.task import Dataset, FurtherRun
-from clingate.store.code_identity import library_digest
-from clingate.store.fingerprint import fingerprint
+from clingate.llm.spec import DeviceLease
+from clingate.measure.shards import Paused
+from clingate.measure.task import Dataset, FurtherRun, Progress
+from clingate.store.code_identity import RUN_CODE, library_digest, source_digest_for
+from clingate.store.fingerprint import clingate_modules, fingerprint
 from clingate.store.runs import Access, RunFailedError, Store
 
 _Value = TypeVar("_Value")
@@ -53,35 +57,86 @@ class Memo(dict[tuple[str | None, ...], Any]):
         return known
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class Recipe:
+    """A configured system, and its fingerprint if it can have one."""
+
+    system: System
+    identity: str | None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RunSpec:
+    """A run to compute. Without `keep`, it serves only this evaluation. `judges` are SPECs."""
+
+    key: str
+    keep: bool
+    scenario: str
+    name: str
+    further: str | None
+    restricted: bool
+    work: Callable[[Any, System, range, Progress], Run]
+    content: Any
+    system: System
+    seeds: range
+    judges: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        """How lines of progress name the run."""
+        return f"{self.scenario} {self.name}:" + (f" {self.further}," if self.further else "")
+
+    def execute(self, store: Store, progress: Progress) -> Run:
+        """Compute the run. It raises only ClingateError, whose message is safe to share, and Paused."""
+        with capture_private_output(
+            store, f"The system {self.name}", restricted=self.restricted, let_through=(Paused,)
+        ):
+            return self.work(self.content, self.system, self.seeds, progress)
+
+    def compute_here(self, lease: DeviceLease, progress: Progress) -> Run:
+        """Compute the run in this process, on the leased device, and report its progress."""
+        with lease.used_by(self.system.settings):
+            start = time.perf_counter()
+            progress(f"{self.label} starting")
+            run = self.execute(lease.store, lambda step: progress(f"{self.label} {step}"))
+        progress(f"{self.label} computed in {time.perf_counter() - start:.1f} s")
+        return run
+
+
 @dataclass(repr=False)
 class Planner:
+    """Builds each scenario's data, and each system's recipe and run spec, once."""
+
     suite: Suite
     store: Store
     baseline: EarlierRuns | None = None
-    once: Memo = field(default_factory=Memo)
+    memo: Memo = field(default_factory=Memo)
 
     def scenario(self, case: Case) -> SuiteScenario:
+        """Return the scenario of a case."""
         return self._scenarios[case.scenario]
 
     def systems(self, case: Case) -> list[SystemPlan]:
-        """The case's own, then the one that it is compared with, if any."""
+        """List the case's system, and then the one that it is compared with, if any."""
         if not case.measure.compares:
             return [case.system]
         plans = self.scenario(case).spec.system_plans()
         return [case.system, *(plan for plan in plans if plan.name == case.system.entry.compare_to)]
 
-    def orders(self, case: Case, fixtures: Fixtures) -> list[RunSpec]:
-        """One for each of the case's `systems`."""
+    def run_specs(self, case: Case, fixtures: Fixtures) -> list[RunSpec]:
+        """Specify the run of each of the case's `systems`."""
         plans = self.systems(case)
         # A mistake in any recipe is found before the data is read.
         for plan in plans:
             self._recipe(case, plan, fixtures)
-        return [self._order(case, plan, fixtures, None) for plan in plans]
+        return [self._spec(case, plan, fixtures, None) for plan in plans]
 
-    def further_order(self, case: Case, fixtures: Fixtures) -> RunSpec:
-        return self._order(case, case.system, fixtures, case.measure.further)
+    def further_spec(self, case: Case, fixtures: Fixtures) -> RunSpec:
+        """Specify the further run of the case's measure."""
+        return self._spec(case, case.system, fixtures, case.measure.further)
 
     def dataset(self, case: Case) -> Dataset[Any]:
+        """Read the data of the case's scenario, and refuse it if the baseline was made on other data."""
         scenario, options = self.scenario(case), self.suite.options
 
         def read() -> Dataset[Any]:
@@ -95,24 +150,34 @@ class Planner:
                 raise ScenarioMistakeError(refusal)
             return dataset
 
-        return self.once(("data", scenario.id), read)
+        return self.memo(("data", scenario.id), read)
 
     @cached_property
     def _scenarios(self) -> dict[str, SuiteScenario]:
-        return {each.id: each for each in self.suite.scenarios}
+        return {scenario.id: scenario for scenario in self.suite.scenarios}
 
-    def _order(self, case: Case, plan: SystemPlan, fixtures: Fixtures, further: FurtherRun | None) -> RunSpec:
+    def _spec(self, case: Case, plan: SystemPlan, fixtures: Fixtures, further: FurtherRun | None) -> RunSpec:
+        """Specify a system's run, or its `further` run, under a key that covers all that it depends on."""
+        name = further.name if further else None
+
         def make() -> RunSpec:
-            parts = (
-                self.scenario(case),
-                plan,
-                self._recipe(case, plan, fixtures),
-                self.dataset(case),
-                further,
+            scenario, recipe = self.scenario(case), self._recipe(case, plan, fixtures)
+            task, spec, system, data = scenario.task, scenario.spec, recipe.system, self.dataset(case)
+            work = further.run if further else task.run
+            seeds = range(spec.seed, spec.seed + (1 if further else system.seeds))
+            task_code = fingerprint(work)
+            if keep := recipe.identity is not None and task_code is not None:
+                modules = clingate_modules(task, work, system.factory, dict(system.settings))
+                identity: object = (recipe.identity, source_digest_for(RUN_CODE, modules))
+            else:
+                identity = (self.store.evaluation, scenario.id, plan.name)
+            parts = (task.name, name, spec.revision, task_code, data.digest, data.key, seeds, identity)
+            key, names = hashlib.sha256(repr(parts).encode()).hexdigest(), (scenario.id, plan.name, name)
+            return RunSpec(
+                key, keep, *names, case.restricted, work, data.content, system, seeds, _judges(scenario)
             )
-            return run_spec(*parts, restricted=case.restricted, evaluation=self.store.evaluation)
 
-        return self.once(("order", case.scenario, plan.name, further.name if further else None), make)
+        return self.memo(("spec", case.scenario, plan.name, name), make)
 
     def _recipe(self, case: Case, plan: SystemPlan, fixtures: Fixtures) -> Recipe:
         scenario = self.scenario(case)
@@ -137,4 +202,10 @@ class Planner:
                 outside = system.identity and system.identity(system.settings)
                 return Recipe(system, fingerprint(*parts, outside) if system.stored else None)
 
-        return self.once(("recipe", scenario.id, plan.name), build)
+        return self.memo(("recipe", scenario.id, plan.name), build)
+
+
+def _judges(scenario: SuiteScenario) -> tuple[str, ...]:
+    judge = scenario.document.content.get("judge") if scenario.task.takes_judge else None
+    entries = judge if isinstance(judge, list) else [judge] if judge else []
+    return tuple(str(entry.get("model") if isinstance(entry, dict) else entry) for entry in entries)

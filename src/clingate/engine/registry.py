@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from clingate.core.errors import InputError, suggest
@@ -14,59 +15,91 @@ from clingate.measure.metric import Metric
 from clingate.measure.predictions import RiskMetric
 from clingate.measure.task import Task
 
-# Each feature's package, and the name of the task in its `task` module.
+# Each task's package. Its `task` module has the task under the same name, in capitals.
 _FEATURES = {
-    "tabular.prediction": "RISK_PREDICTION",
-    "tabular.cross_site": "CROSS_SITE",
-    "tabular.synthetic": "SYNTHETIC_DATA",
-    "tabular.federated": "FEDERATED_LEARNING",
-    "text.language": "LANGUAGE",
-    "text.deid": "DEIDENTIFICATION",
-    "text.memorisation": "EXTRACTION",
-    "text.rag": "RAG",
-    "text.encounters": "ENCOUNTERS",
-    "text.rubric": "RUBRIC",
+    "risk_prediction": "tabular.prediction",
+    "cross_site": "tabular.cross_site",
+    "synthetic_data": "tabular.synthetic",
+    "federated_learning": "tabular.federated",
+    "language": "text.language",
+    "deidentification": "text.deid",
+    "extraction": "text.memorisation",
+    "rag": "text.rag",
+    "encounters": "text.encounters",
+    "rubric": "text.rubric",
 }
-BUILT_IN_TASKS: tuple[Task[Any, Any], ...] = tuple(
-    getattr(importlib.import_module(f"clingate.{package}.task"), name) for package, name in _FEATURES.items()
-)
 
 
 @dataclass(frozen=True)
 class Registry:
-    tasks: Mapping[str, Task[Any, Any]]
-    metrics: Mapping[str, Metric]
+    """Finds tasks and metrics by name. A feature is imported only when its task is asked for.
+
+    The extensions' names come first, so that a release which adds the same name breaks nothing.
+    `extension_metrics` has those of `own_tasks`, and the `own_metrics` that join built-in tasks.
+    """
+
+    own_tasks: Mapping[str, Task[Any, Any]]
     own_metrics: tuple[Metric, ...]
+    extension_metrics: Mapping[str, Metric]
 
     @property
-    def gateable(self) -> list[str]:
-        changes = [name + CHANGE_SUFFIX for name, metric in self.metrics.items() if has_change(metric)]
-        return [*self.metrics, *changes]
+    def task_names(self) -> list[str]:
+        """The name of every task, which imports none."""
+        return list(_FEATURES | dict.fromkeys(self.own_tasks))
+
+    def task(self, name: str) -> Task[Any, Any]:
+        """Return the task of one of `task_names`."""
+        return self.own_tasks.get(name) or _built_in(name)
+
+    @cached_property
+    def tasks(self) -> Mapping[str, Task[Any, Any]]:
+        """Every task by name, which imports every feature."""
+        return {name: self.task(name) for name in self.task_names}
+
+    @cached_property
+    def metrics(self) -> Mapping[str, Metric]:
+        """Every metric by name, which imports every feature."""
+        return self.metrics_of(map(_built_in, _FEATURES))
+
+    def metrics_of(self, tasks: Iterable[Task[Any, Any]]) -> Mapping[str, Metric]:
+        """Return the metrics of these tasks and of the extensions, by name."""
+        built_in = (metric for task in tasks for metric in task.metrics)
+        return _by_name("metric", built_in) | dict(self.extension_metrics)
 
     def displaced(self, task: Task[Any, Any]) -> str | None:
-        """A metric of the task whose name an extension has taken. A gate on it would mean two things."""
-        return next((metric.name for metric in task.metrics if self.metrics[metric.name] != metric), None)
+        """Name a metric of the task whose name an extension has taken. A gate on it would mean two things."""
+        taken = self.extension_metrics
+        return next(
+            (metric.name for metric in task.metrics if taken.get(metric.name, metric) != metric), None
+        )
+
+
+def gateable(metrics: Mapping[str, Metric]) -> list[str]:
+    """List the names that a gate may have: those of the metrics, and of their changes."""
+    return [*metrics, *(name + CHANGE_SUFFIX for name, metric in metrics.items() if has_change(metric))]
 
 
 def has_change(metric: Metric) -> bool:
-    """Timings from another day or machine are not comparable."""
+    """Tell whether a metric is compared with a baseline. Timings of another day or machine are not."""
     return metric.dimension != "efficiency"
 
 
 def load_registry(extensions: Iterable[str] = ()) -> Registry:
-    """`extensions` are modules. Each task and risk metric at the top level of one joins the suite."""
-    found = [thing for module in extensions for thing in _exports(module)]
-    own_tasks = [thing for thing in found if isinstance(thing, Task)]
-    own_metrics = tuple(dict.fromkeys(thing for thing in found if isinstance(thing, RiskMetric)))
-    # The suite's own names come first, so that a release which adds the same name breaks nothing.
-    tasks = _by_name("task", BUILT_IN_TASKS) | _by_name("task", own_tasks)
-    metrics = _by_name("metric", (metric for task in BUILT_IN_TASKS for metric in task.metrics))
-    metrics |= _by_name("metric", [*(metric for task in own_tasks for metric in task.metrics), *own_metrics])
+    """Import the `extensions`. Each task and risk metric at the top level of one joins the suite."""
+    exported = [thing for module in extensions for thing in _exports(module)]
+    own_tasks = [thing for thing in exported if isinstance(thing, Task)]
+    own_metrics = tuple(dict.fromkeys(thing for thing in exported if isinstance(thing, RiskMetric)))
+    metrics = _by_name("metric", [*(metric for task in own_tasks for metric in task.metrics), *own_metrics])
     for metric in metrics.values():
         if metric.dimension not in DIMENSIONS:
             hint = suggest(metric.dimension, DIMENSIONS)
             raise InputError(f"The metric '{metric.name}' has an unknown dimension. {hint}")
-    return Registry(tasks, metrics, own_metrics)
+    return Registry(_by_name("task", own_tasks), own_metrics, metrics)
+
+
+def _built_in(name: str) -> Task[Any, Any]:
+    task: Task[Any, Any] = getattr(importlib.import_module(f"clingate.{_FEATURES[name]}.task"), name.upper())
+    return task
 
 
 def _exports(module: str) -> list[object]:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Literal
 
 from clingate.core.about import warnings_in
 from clingate.core.errors import ClingateError
@@ -16,13 +16,19 @@ from clingate.core.scorecard import DataInfo, SystemInfo, cell_name
 from clingate.engine.baseline import EarlierRuns
 from clingate.engine.containment import capture_private_output
 from clingate.engine.plan import Case, controls_of, prerequisites_of
-from clingate.engine.planner import Fixtures, Planner, ScenarioMistakeError
-from clingate.engine.run_spec import RunSpec
-from clingate.engine.scores import Measurement, Score, find_score, keep_score, measure, score_key
+from clingate.engine.planner import Fixtures, Planner, RunSpec, ScenarioMistakeError
+from clingate.engine.scores import (
+    Measurement,
+    Score,
+    find_score,
+    keep_score,
+    measure,
+    score_key,
+    scoring_code,
+)
 from clingate.engine.suite import Suite
 from clingate.llm.spec import DeviceLease
 from clingate.measure.task import Dataset, Evidence, Progress
-from clingate.store.fingerprint import fingerprint
 from clingate.store.runs import Store
 
 
@@ -38,7 +44,7 @@ class Scoring:
 
 @dataclass(repr=False)
 class Runner:
-    """A run that the store lacks is computed `elsewhere` if it can be, or else in this process."""
+    """Scores cases. A run that the store lacks is computed `elsewhere` if it can be, or else here."""
 
     suite: Suite
     cases: Sequence[Case]
@@ -49,84 +55,96 @@ class Runner:
 
     @cached_property
     def planner(self) -> Planner:
+        """The planner of the cases' runs, which remembers what it has built."""
         return Planner(self.suite, self.store, self.baseline)
 
     @cached_property
-    def place(self) -> DeviceLease:
+    def lease(self) -> DeviceLease:
+        """This process's hold on its device, and on the model that is loaded there."""
         return DeviceLease(self.store)
 
     def score(self, case: Case, fixtures: Fixtures) -> Score:
-        """Raises only ClingateError, whose message is safe to share."""
+        """Score a case, its controls and its prerequisites. It raises only ClingateError, which is safe."""
         score = self._score(case, fixtures)
         if all(estimate.value is None for estimate in score.estimates.values()):
             return score
         controls = {
-            cell_name(each.system.name, None, each.measure.slice): self._control(each, fixtures)
-            for each in self.controls_of(case)
+            cell_name(other.system.name, None, other.measure.slice): self._control(other, fixtures)
+            for other in self.controls_of(case)
         }
         prerequisites = tuple(
-            self._score(each, fixtures) for each in prerequisites_of(case, self._by_scenario[case.scenario])
+            self._score(other, fixtures) for other in prerequisites_of(case, self._by_scenario[case.scenario])
         )
         return replace(score, controls=controls, prerequisites=prerequisites)
 
     def scoring(self, case: Case, fixtures: Fixtures) -> Scoring:
-        """This computes the case's runs, if the store lacks them."""
+        """Gather the evidence for a case, computing the runs that the store lacks."""
         planner = self.planner
-        scenario, orders = planner.scenario(case), planner.orders(case, fixtures)
-        runs = [self.run(order) for order in orders]
+        scenario, specs = planner.scenario(case), planner.run_specs(case, fixtures)
+        runs = [self.run(spec) for spec in specs]
         evidence, further = Evidence(runs[0], case.restricted, *runs[1:]), case.measure.further
         if further is not None and further.applies(runs[0]):
-            evidence = replace(evidence, further=self.run(planner.further_order(case, fixtures)))
+            evidence = replace(evidence, further=self.run(planner.further_spec(case, fixtures)))
         old = self._old_evidence(case, planner.systems(case))
 
-        code = planner.once(
-            ("code", scenario.id), lambda: fingerprint(scenario.task, self.suite.registry.own_metrics)
-        )
+        own_metrics = self.suite.registry.own_metrics
+        code = planner.memo(("code", scenario.id), lambda: scoring_code(scenario.task, own_metrics))
         sides = filter(None, (evidence, old))
         origins = [run and run.origin for side in sides for run in (side.run, side.comparison, side.further)]
         # A system's settings are in its run's key; leaving them out here spares the other systems' scores.
-        spec = repr([pair for pair in scenario.spec if pair[0] != "systems"])
-        inputs = (case.subject().address, case.measure.by, case.restricted, case.system, origins, spec, code)
-        keep = code and orders[0].system.stored and case.measure.cached
+        settings = repr([pair for pair in scenario.spec if pair[0] != "systems"])
+        inputs = (
+            case.subject().address,
+            case.measure.by,
+            case.restricted,
+            case.system,
+            origins,
+            settings,
+            code,
+        )
+        keep = code and specs[0].system.stored and case.measure.cached
         return Scoring(case, evidence, old, score_key(inputs) if keep else None)
 
     def controls_of(self, case: Case) -> list[Case]:
+        """Find the cases that show whether the attack behind this one can find a leak."""
         return controls_of(case, self._by_scenario[case.scenario])
 
-    def run(self, order: RunSpec, compute: Callable[[], Run] | None = None) -> Run:
+    def run(self, spec: RunSpec, compute: Callable[[], Run] | None = None) -> Run:
+        """Return a run from the store, or else compute and store it, by `compute` if that is given."""
+
         def default() -> Run:
-            return (self.elsewhere and self.elsewhere(order)) or order.compute_here(self.place, self.progress)
+            return (self.elsewhere and self.elsewhere(spec)) or spec.compute_here(self.lease, self.progress)
 
         def stored() -> Run:
             fresh, work = self.suite.options.fresh, compute or default
             return self.store.run(
-                order.key, work, fresh=fresh, keep=order.keep, before_waiting=self.place.release
+                spec.key, work, fresh=fresh, keep=spec.keep, before_waiting=self.lease.release
             )
 
-        return self.planner.once(("run", order.key), stored)
+        return self.planner.memo(("run", spec.key), stored)
 
-    def is_stored(self, order: RunSpec) -> bool:
-        """A failure in this evaluation counts, as it will not be tried again."""
-        known = ("run", order.key) in self.planner.once
-        return known or self.store.has(order.key, fresh=self.suite.options.fresh)
+    def is_stored(self, spec: RunSpec) -> bool:
+        """Tell whether a run needs no computing. One that has failed counts, as it is not tried again."""
+        known = ("run", spec.key) in self.planner.memo
+        return known or self.store.has(spec.key, fresh=self.suite.options.fresh)
 
     @cached_property
     def _by_scenario(self) -> dict[str, list[Case]]:
-        found = defaultdict(list)
+        cases_of = defaultdict(list)
         for case in self.cases:
-            found[case.scenario].append(case)
-        return found
+            cases_of[case.scenario].append(case)
+        return cases_of
 
     def _control(self, case: Case, fixtures: Fixtures) -> Score | None:
         try:
-            return self.planner.once(("control", case.id), partial(self._score, case, fixtures))
+            return self.planner.memo(("control", case.id), partial(self._score, case, fixtures))
         except ScenarioMistakeError:
             raise
         except ClingateError:
             return None
 
     def _score(self, case: Case, fixtures: Fixtures) -> Score:
-        scoring, system = self.scoring(case, fixtures), self.planner.orders(case, fixtures)[0].system
+        scoring, system = self.scoring(case, fixtures), self.planner.run_specs(case, fixtures)[0].system
         data = _data_info(case, self.planner.dataset(case))
         return Score(case, self._measured(scoring), data, _system_info(case, system, scoring.evidence))
 
@@ -135,8 +153,8 @@ class Runner:
         if key is not None and (kept := find_score(self.store, key)) is not None:
             return kept
         with capture_private_output(self.store, f"The metric {case.metric.name}", restricted=case.restricted):
-            found = measure(case, scoring.evidence, scoring.old)
-        return found if key is None else keep_score(self.store, key, found.model_dump_json())
+            measurement = measure(case, scoring.evidence, scoring.old)
+        return measurement if key is None else keep_score(self.store, key, measurement.model_dump_json())
 
     def _old_evidence(self, case: Case, plans: Sequence[SystemPlan]) -> Evidence | None:
         baseline, further = self.baseline, case.measure.further
@@ -156,14 +174,14 @@ def _data_info(case: Case, dataset: Dataset[Any]) -> DataInfo:
 
 
 def _system_info(case: Case, system: System, evidence: Evidence) -> SystemInfo:
-    plan, run, further, more = case.system, evidence.run, case.measure.further, evidence.further
+    plan, run, further, further_run = case.system, evidence.run, case.measure.further, evidence.further
     # Only numbers and what the scenario file says: a fixture's own text or objects could hold data.
     shown = {
         name: f"{value:g}" if isinstance(value, float) else str(value)
         for name, value in system.settings.items()
         if name in plan.settings or type(value) in (int, float)
     }
-    notes = (*run.notes, *(more.notes if more else ()))
+    notes = (*run.notes, *(further_run.notes if further_run else ()))
     return SystemInfo(
         name=plan.name,
         role=plan.entry.role,
@@ -172,9 +190,39 @@ def _system_info(case: Case, system: System, evidence: Evidence) -> SystemInfo:
         seeds=run.seeds,
         device=run.device,
         run=run.origin.key,
-        further_runs={further.name: more.origin.key} if further and more else {},
+        further_runs={further.name: further_run.origin.key} if further and further_run else {},
         computed=run.origin.computed,
         guarantee=run.guarantee,
         notes=notes,
         warnings=warnings_in(notes),
     )
+
+
+@dataclass(frozen=True, repr=False)
+class RunStatus:
+    """Whether a run that some case needs is stored."""
+
+    spec: RunSpec
+    state: Literal["stored", "to compute", "to compute, if it applies"]
+
+
+def run_statuses(runner: Runner, case: Case, fixtures: Fixtures) -> Iterator[RunStatus]:
+    """Yield the status of the runs of a case and its controls. It computes none."""
+    for needed in (case, *runner.controls_of(case)):
+        specs, further = runner.planner.run_specs(needed, fixtures), needed.measure.further
+        yield from (_status(runner, spec) for spec in specs)
+        if further is None:
+            continue
+        further_status = _status(runner, runner.planner.further_spec(needed, fixtures))
+        if not runner.is_stored(specs[0]):
+            yield (
+                further_status
+                if further_status.state == "stored"
+                else RunStatus(further_status.spec, "to compute, if it applies")
+            )
+        elif further.applies(runner.run(specs[0])):
+            yield further_status
+
+
+def _status(runner: Runner, spec: RunSpec) -> RunStatus:
+    return RunStatus(spec, "stored" if runner.is_stored(spec) else "to compute")

@@ -1,4 +1,8 @@
-"""What one case measured, its cache, and the cells that the gates make of it."""
+"""What one case measured, the cells that the gates make of it, and the cache of measurements.
+
+The cache lets a threshold be edited with no resampling. It derives wholly from runs and code, both of which
+are in its keys, and can be deleted at any time.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,7 @@ import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.files import mark_used, write_text
@@ -17,10 +21,11 @@ from clingate.core.scorecard import UNTESTED_ATTACK, Cell, DataInfo, Exhibit, Sy
 from clingate.core.shareable import with_complements, without_counts
 from clingate.core.thresholds import Thresholds
 from clingate.engine.plan import Case
-from clingate.measure.metric import LEAST_SCORED
-from clingate.measure.task import UNSLICED, Evidence, by_slice
+from clingate.measure.metric import LEAST_SCORED, Metric
+from clingate.measure.task import UNSLICED, Evidence, Task, by_slice
 from clingate.measure.wrappers import change
-from clingate.store.code_identity import library_digest, own_source_digest
+from clingate.store.code_identity import RUN_CODE, library_digest, source_digest_for
+from clingate.store.fingerprint import clingate_modules, fingerprint
 from clingate.store.runs import Store
 
 
@@ -48,11 +53,12 @@ class Score:
 
     @property
     def estimates(self) -> Mapping[str, Estimate]:
+        """The case's estimates by slice."""
         return self.measurement.estimates
 
 
 class CaseResult(Record):
-    """A judged case, in the form that travels from a worker to the controller."""
+    """A gated case, in the form that travels from a worker to the controller."""
 
     case: str
     cells: tuple[Cell, ...]
@@ -63,14 +69,17 @@ class CaseResult(Record):
 
     @property
     def blocks(self) -> bool:
+        """Whether any of its cells blocks."""
         return any(cell.blocking for cell in self.cells)
 
     @property
     def has_result(self) -> bool:
+        """Whether the case ran to its end."""
         return all(cell.verdict not in ("error", "not_run") for cell in self.cells)
 
 
 def measure(case: Case, evidence: Evidence, baseline: Evidence | None = None) -> Measurement:
+    """Compute a case's estimates and exhibits, or its change from the `baseline`."""
     variant = case.measure.variant(evidence) if case.measure.variant else ""
     if case.is_change:
         return Measurement(estimates=change(case.measure, evidence, baseline), variant=variant)
@@ -80,12 +89,13 @@ def measure(case: Case, evidence: Evidence, baseline: Evidence | None = None) ->
     drawn = case.measure.exhibits(evidence) if case.measure.exhibits and case.system.swept is None else ()
     owner = {"scenario": case.scenario, "system": case.system.name}
     exhibits = tuple(exhibit.model_copy(update=owner) for exhibit in drawn if exhibit)
-    if case.restricted and any(each.step and each.n is None for each in estimates.values()):
+    if case.restricted and any(estimate.step and estimate.n is None for estimate in estimates.values()):
         exhibits = tuple(map(without_counts, exhibits))
     return Measurement(estimates=estimates, exhibits=exhibits, variant=variant)
 
 
 def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
+    """Apply the gates to a score. A missed control or an unmet prerequisite keeps it from passing."""
     case, today = score.case, datetime.date.today()
     controls = {
         name: control
@@ -121,7 +131,7 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
     exhibits = score.measurement.exhibits
     if missed:
         exhibits = tuple(
-            each.model_copy(update={"caption": f"{weakness} {each.caption}"}) for each in exhibits
+            exhibit.model_copy(update={"caption": f"{weakness} {exhibit.caption}"}) for exhibit in exhibits
         )
     shared = {"case": case.id, "rerun": rerun, "attack": case.measure.attack}
     return CaseResult(
@@ -134,6 +144,7 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
 
 
 def unjudged(case: Case, verdict: Literal["error", "not_run"], reason: str, rerun: str = "") -> CaseResult:
+    """Make the result, which blocks, of a case that has no score."""
     cell = without_result(case.subject(), verdict, reason)
     return CaseResult(case=case.id, cells=(cell.model_copy(update={"case": case.id, "rerun": rerun}),))
 
@@ -159,20 +170,20 @@ def _unmet_prerequisites(score: Score, thresholds: Thresholds) -> str:
     return f"It rests on {', '.join(ungated)}, {floor}." if ungated else ""
 
 
-# Measurements kept beside the runs, so that editing a threshold resamples nothing.
-#
-# They are derived wholly from runs and code, both of which are in the key, and can be deleted at any time.
-
-_SCORING_CODE = ("core", "engine", "imported", "measure", "privacy", "stats", "store", "tabular", "text")
+def scoring_code(task: Task[Any, Any], own_metrics: tuple[Metric, ...]) -> str | None:
+    """Hash all the code that measures a task's runs. It is None if the user's own cannot be hashed."""
+    code = fingerprint(task, own_metrics)
+    source = source_digest_for((*RUN_CODE, "engine"), clingate_modules(task, own_metrics))
+    return code and code + source + library_digest("numpy") + library_digest("scipy")
 
 
 def score_key(inputs: object) -> str:
-    """`inputs` must have a repr that covers all that the measurement reads."""
-    code = own_source_digest(*_SCORING_CODE), library_digest("numpy"), library_digest("scipy")
-    return _sha(repr((inputs, code)))
+    """Make the key of a measurement, whose `inputs` must have a repr that covers all that it reads."""
+    return _sha(repr(inputs))
 
 
 def find_score(store: Store, key: str) -> Measurement | None:
+    """Return the cached measurement under a key, unless it is missing or damaged."""
     path = store.root / "scores" / key
     with suppress(OSError, ValueError):
         checksum, _, content = path.read_text(encoding="utf-8").partition("\n")
@@ -183,7 +194,7 @@ def find_score(store: Store, key: str) -> Measurement | None:
 
 
 def keep_score(store: Store, key: str, content: str) -> Measurement:
-    """`content` is a measurement's JSON. It is read back, so that a fresh score equals a kept one."""
+    """Cache a measurement's JSON, and read it back so that a fresh score equals a cached one."""
     with suppress(OSError):
         write_text(store.folder("scores") / key, f"{_sha(key + content)}\n{content}", private=True)
     return Measurement.model_validate_json(content)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -16,7 +17,8 @@ from clingate.core.vocabulary import CHECK_PROFILE
 from clingate.core.yaml_file import YamlFile, read_yaml
 from clingate.engine.options import Options
 from clingate.engine.overrides import apply_override, override_judges, override_models
-from clingate.engine.registry import Registry, load_registry
+from clingate.engine.registry import Registry, gateable, load_registry
+from clingate.measure.metric import Metric
 from clingate.measure.task import Task
 
 THRESHOLDS_FILE = "thresholds.yaml"
@@ -24,6 +26,8 @@ THRESHOLDS_FILE = "thresholds.yaml"
 
 @dataclass(frozen=True, eq=False)
 class SuiteScenario:
+    """A validated scenario, with its id, its task and the file that errors point to."""
+
     id: str
     spec: Scenario
     task: Task[Any, Any]
@@ -32,7 +36,7 @@ class SuiteScenario:
 
 @dataclass(frozen=True, eq=False)
 class Rules:
-    """`shipped` rules stand in for a user's own, so it is no mistake if some of them match nothing."""
+    """The thresholds and their file. `shipped` ones stand in for a user's own, so some may match nothing."""
 
     thresholds: Thresholds
     document: YamlFile
@@ -41,6 +45,8 @@ class Rules:
 
 @dataclass(frozen=True, eq=False)
 class Suite:
+    """All that an evaluation is asked to do. Relative paths start from `root`."""
+
     root: Path
     options: Options
     registry: Registry
@@ -49,22 +55,25 @@ class Suite:
 
     @property
     def is_check(self) -> bool:
+        """Whether this is a check of a user's files, and not a folder of scenarios."""
         return str(self.options.profile) == CHECK_PROFILE
 
     @property
     def in_profile(self) -> list[SuiteScenario]:
+        """The scenarios that have data in the chosen profile."""
         return [scenario for scenario in self.scenarios if self.options.profile in scenario.spec.data]
 
     @property
     def selected(self) -> list[SuiteScenario]:
+        """Those of the profile's scenarios that the options select."""
         return [scenario for scenario in self.in_profile if _is_selected(scenario, self.options)]
 
 
 def load_suite(root: Path, folder: Path, options: Options, extensions: Iterable[str] = ()) -> Suite:
-    """`folder` holds the scenarios; `root` holds the thresholds, and relative paths start from it."""
+    """Read the scenarios in `folder`, and the thresholds in `root` unless the options name others."""
     registry = load_registry(extensions)
     thresholds = options.thresholds or root / THRESHOLDS_FILE
-    rules = load_rules(thresholds, registry, _shown(thresholds, root))
+    gates = read_yaml(thresholds, _shown(thresholds, root))
     files = sorted(
         path
         for path in folder.rglob("*")
@@ -83,40 +92,52 @@ def load_suite(root: Path, folder: Path, options: Options, extensions: Iterable[
         documents[scenario_id] = document
     if not documents:
         raise InputError(f"{_shown(folder, root)}: The folder has no scenario files.")
-    return suite_of(root, documents, rules, registry, options)
+    return suite_of(root, documents, gates, registry, options)
 
 
 def suite_of(
-    root: Path, documents: Mapping[str, YamlFile], rules: Rules, registry: Registry, options: Options
+    root: Path, documents: Mapping[str, YamlFile], gates: YamlFile, registry: Registry, options: Options
 ) -> Suite:
-    """Validate the scenarios, which are given by id, and apply the options that edit them."""
+    """Validate the scenarios, given by id, and the thresholds, and apply the options that edit them."""
     scenarios = {name: _scenario(name, document, registry) for name, document in documents.items()}
+    rules = _rules(gates, registry, [scenario.task for scenario in scenarios.values()])
     for pattern in options.scenarios:
         if not any(fnmatchcase(scenario_id, pattern) for scenario_id in scenarios):
             given = option("--eval-scenario", pattern)
             raise InputError(f"{given}: No scenario matches. {suggest(pattern, scenarios)}")
     selected = Suite(root, options, registry, tuple(scenarios.values()), rules).selected
-    unwritten = {each.document.name: list(each.task.scenario.model_fields) for each in selected}
+    unwritten = {scenario.document.name: list(scenario.task.scenario.model_fields) for scenario in selected}
     if options.models:
-        takers = [each.document for each in selected if each.task.takes_language_model]
-        settings = override_models(options.models, takers)
-        for document in takers:
+        with_models = [scenario.document for scenario in selected if scenario.task.takes_language_model]
+        settings = override_models(options.models, with_models)
+        for document in with_models:
             unwritten[document.name] += settings
     if options.judges:
-        override_judges(options.judges, [each.document for each in selected if each.task.takes_judge])
+        override_judges(
+            options.judges, [scenario.document for scenario in selected if scenario.task.takes_judge]
+        )
     for override in options.overrides:
-        apply_override(override, [(each.document, unwritten[each.document.name]) for each in selected])
+        apply_override(
+            override, [(scenario.document, unwritten[scenario.document.name]) for scenario in selected]
+        )
     if options.overrides or options.judges or options.models:
-        scenarios |= {each.id: _scenario(each.id, each.document, registry) for each in selected}
+        scenarios |= {
+            scenario.id: _scenario(scenario.id, scenario.document, registry) for scenario in selected
+        }
     return Suite(root, options, registry, tuple(scenarios.values()), rules)
 
 
-def load_rules(path: Path, registry: Registry, name: str | None = None) -> Rules:
-    return rules_in(read_yaml(path, name), registry)
+def load_rules(path: Path, registry: Registry, more_metrics: Iterable[Metric] = ()) -> Rules:
+    """Read a file of thresholds, which may name any of the registry's metrics and `more_metrics`."""
+    document, metrics = read_yaml(path), {metric.name: metric for metric in more_metrics}
+    return Rules(thresholds_in(document, gateable({**metrics, **registry.metrics})), document)
 
 
-def rules_in(document: YamlFile, registry: Registry) -> Rules:
-    return Rules(thresholds_in(document, registry.gateable), document)
+def _rules(gates: YamlFile, registry: Registry, tasks: Iterable[Task[Any, Any]]) -> Rules:
+    """Validate the thresholds. Other features are imported only if they name a metric that `tasks` lack."""
+    with suppress(InputError):
+        return Rules(thresholds_in(gates, gateable(registry.metrics_of(tasks))), gates)
+    return Rules(thresholds_in(gates, gateable(registry.metrics)), gates)
 
 
 def _scenario(scenario_id: str, document: YamlFile, registry: Registry) -> SuiteScenario:
@@ -126,10 +147,10 @@ def _scenario(scenario_id: str, document: YamlFile, registry: Registry) -> Suite
         near = suggest("task", content)
         if near.startswith("Did you mean"):
             raise document.error("Unknown key. Did you mean 'task'?", near.split("'")[1])
-        raise document.error(f"The key 'task' is missing. {suggest('', registry.tasks)}")
-    if not isinstance(name, str) or name not in registry.tasks:
-        raise document.error(f"Unknown task '{name}'. {suggest(str(name), registry.tasks)}", "task")
-    task = registry.tasks[name]
+        raise document.error(f"The key 'task' is missing. {suggest('', registry.task_names)}")
+    if not isinstance(name, str) or name not in registry.task_names:
+        raise document.error(f"Unknown task '{name}'. {suggest(str(name), registry.task_names)}", "task")
+    task = registry.task(name)
     if metric := registry.displaced(task):
         raise document.error(f"There are two metrics called '{metric}': this task's, and your own.", "task")
     return SuiteScenario(scenario_id, document.validated(task.scenario), task, document)
@@ -142,5 +163,5 @@ def _is_selected(scenario: SuiteScenario, options: Options) -> bool:
 
 
 def _shown(path: Path, root: Path) -> str:
-    """Reports are shared, so they name files from the suite's root and not the machine's."""
+    """Name a file from the suite's root and not the machine's, since reports are shared."""
     return Path(os.path.relpath(path, root)).as_posix() if path.is_relative_to(root) else path.name

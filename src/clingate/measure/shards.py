@@ -19,10 +19,7 @@ _Result = TypeVar("_Result")
 
 @dataclass(frozen=True, repr=False)
 class ShardPlan:
-    """What one call of a run is to do.
-
-    `finished` has the results of its first calls of `parallel_map`. Of the next, only `wanted` are done.
-    """
+    """The results of a run's `finished` calls of `parallel_map`, and the shards `wanted` of the next."""
 
     finished: tuple[Sequence[Any], ...] = ()
     wanted: range = range(0)

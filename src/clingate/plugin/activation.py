@@ -102,7 +102,7 @@ def _worker(config: pytest.Config, runner: Runner, progress: ProgressLines, clea
         runner = replace(runner, elsewhere=cluster.compute)
         # An xdist worker knows only its next few cases, so it sends each run when it needs it.
         look_ahead = None if hasattr(config, "workerinput") else LookAhead(runner, cluster)
-    cleanup.callback(runner.place.release)
+    cleanup.callback(runner.lease.release)
     if given.eval_plan and getattr(given, "numprocesses", None):
         raise InputError("--eval-plan runs nothing, so it takes no -n.")
     return PlanPrinter(runner) if given.eval_plan else Worker(runner, progress, look_ahead)

@@ -25,10 +25,7 @@ _SELECTED_FILE = "selected.json"
 
 
 class Selected(Record):
-    """The cases that were selected.
-
-    Under xdist the controller collects nothing, so this reaches it through the scratch folder.
-    """
+    """The selected cases. Under xdist the controller collects nothing, and reads this from a file."""
 
     case_of_node: dict[str, str] = {}
     uncollected: tuple[str, ...] = ()

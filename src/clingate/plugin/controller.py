@@ -1,4 +1,4 @@
-"""Gathering case results into the scorecard, making the exit status agree with it, and filling pytest.html."""
+"""Gathering case results into the scorecard, the exit status and pytest.html."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from clingate.engine.scores import CaseResult, unjudged
 from clingate.engine.suite import Suite
 from clingate.plugin import arguments
 from clingate.plugin.collection import Selected
-from clingate.plugin.transport import attach, failure_text, result_on, standing_on
+from clingate.plugin.worker import attach, failure_text, result_on, standing_on
 from clingate.report import views
 from clingate.report.figures import case_images
 from clingate.report.output import summary_fragment

@@ -8,11 +8,9 @@ from dataclasses import dataclass, field
 import pytest
 
 from clingate.core.errors import ClingateError
-from clingate.engine.cluster.client import Cluster
-from clingate.engine.cluster.dispatch import Dispatcher
+from clingate.engine.cluster.client import Cluster, Dispatcher
 from clingate.engine.plan import Case
-from clingate.engine.run_status import needs
-from clingate.engine.runner import Runner
+from clingate.engine.runner import Runner, run_statuses
 from clingate.plugin.arguments import CLUSTERS_KEY
 from clingate.plugin.collection import case_of, fixture_functions, fixtures_of
 from clingate.report.terminal import aligned
@@ -31,10 +29,10 @@ class PlanPrinter:
         """Note the state of the case's runs, and skip the test."""
         case: Case = request.param
         try:
-            for need in needs(self.runner, case, fixtures_of(request, self.runner.store, case)):
-                order = need.order
-                state = need.state if order.keep else "to compute, every time"
-                self._states[order.scenario, order.name, order.further or "its own"] = state
+            for status in run_statuses(self.runner, case, fixtures_of(request, self.runner.store, case)):
+                spec = status.spec
+                state = status.state if spec.keep else "to compute, every time"
+                self._states[spec.scenario, spec.name, spec.further or "its own"] = state
         except (ClingateError, pytest.skip.Exception) as error:
             self._unplanned = True
             cause = str(error) if isinstance(error, ClingateError) else "A fixture skips it."
@@ -46,7 +44,6 @@ class PlanPrinter:
     @pytest.fixture
     def gate(self) -> None:
         """Stand in for the `gate` fixture, which no test reaches."""
-        return None
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
@@ -75,10 +72,7 @@ class PlanPrinter:
 
 
 def refusal_to_send(cases: Iterable[Case], address: str, permitted: Iterable[str]) -> str | None:
-    """Say why the cases may not go to the cluster at `address`, if any is restricted.
-
-    Even a scheduler on this machine needs permission, as its workers may be anywhere.
-    """
+    """Say why the cases may not be sent, if so. Even a local scheduler may have workers anywhere."""
     restricted = next((case for case in cases if case.restricted), None)
     if restricted is None or address in permitted:
         return None

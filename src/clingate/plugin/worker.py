@@ -1,9 +1,9 @@
-"""Running cases: the `score` and `gate` fixtures, progress lines, and what each test report carries."""
+"""x"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -17,7 +17,12 @@ from clingate.engine.runner import Runner
 from clingate.engine.scores import CaseResult, Score, judged, unjudged
 from clingate.plugin import arguments
 from clingate.plugin.collection import case_of, fixtures_of
-from clingate.plugin.transport import attach, failure_text, junit_properties
+from clingate.report.views import severity
+
+_RESULT = pytest.StashKey[CaseResult]()
+_PROPERTIES = ("value", "low", "high", "n", "verdict")
+_SKIPS = (pytest.skip.Exception, pytest.xfail.Exception)
+_PYTEST_OUTCOMES = (pytest.skip.Exception, pytest.fail.Exception)
 
 
 class ProgressLines:
@@ -43,11 +48,6 @@ class ProgressLines:
     def close(self) -> None:
         """Close the copy of standard error."""
         os.close(self._terminal)
-
-
-_RESULT = pytest.StashKey[CaseResult]()
-_SKIPS = (pytest.skip.Exception, pytest.xfail.Exception)
-_PYTEST_OUTCOMES = (pytest.skip.Exception, pytest.fail.Exception)
 
 
 class _BlockedError(pytest.fail.Exception):  # type: ignore[name-defined,misc]
@@ -148,7 +148,7 @@ class Worker:
             report.longrepr = report.longrepr if keep_traceback else failure_text(result)
             vars(report).pop("wasxfail", None)
         attach(report, result)
-        item.user_properties[:] = report.user_properties = junit_properties(result, item.user_properties)
+        item.user_properties[:] = report.user_properties = _junit_properties(result, item.user_properties)
         return report
 
     def _interruption(self, error: BaseException, phase: str) -> str:
@@ -158,3 +158,38 @@ class Worker:
         if isinstance(error, _SKIPS):
             return f"The case was selected and then skipped{detail}."
         return f"The test raised {type(error).__name__} in its {phase} phase{detail}."
+
+
+def attach(report: pytest.TestReport, result: CaseResult) -> None:
+    """Put a result on a report. It is JSON in serial runs too, as xdist sends only built-in types."""
+    worst = min(result.cells, key=severity)
+    vars(report).update(clingate_outcome=result.model_dump_json(), clingate_standing=worst.standing)
+
+
+def result_on(report: object) -> CaseResult | None:
+    """Return the result that was attached to a report, if any."""
+    content = getattr(report, "clingate_outcome", None)
+    return None if content is None else CaseResult.model_validate_json(content)
+
+
+def standing_on(report: object) -> str | None:
+    """Return the standing of the worst cell on a report, without parsing its result."""
+    return getattr(report, "clingate_standing", None)
+
+
+def failure_text(result: CaseResult) -> str:
+    """Give a line for each blocking cell, with the command that reruns it."""
+    blocking = [cell for cell in result.cells if cell.blocking]
+    return "\n".join(f"{cell.reason.rstrip('.')}; rerun with: {cell.rerun}" for cell in blocking)
+
+
+def _junit_properties(result: CaseResult, earlier: Sequence[tuple[str, object]]) -> list[tuple[str, object]]:
+    """Return a test's `earlier` JUnit properties, with the numbers and verdicts of this result."""
+    properties: dict[str, object] = {}
+    for cell in result.cells:
+        suffix = f"[{cell.slice}]" if len(result.cells) > 1 else ""
+        values = {name: getattr(cell, name) for name in _PROPERTIES}
+        values |= {"blocking": str(cell.blocking).lower(), "waived": cell.waiver and "true"}
+        properties |= {name + suffix: value for name, value in values.items() if value is not None}
+    replaced = (*_PROPERTIES, "blocking", "waived")
+    return [*(pair for pair in earlier if pair[0].partition("[")[0] not in replaced), *properties.items()]

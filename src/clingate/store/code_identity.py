@@ -13,6 +13,8 @@ from pathlib import Path
 
 from clingate.core.files import file_digest
 
+# The spine, the shared packages and the features. A run's key leaves out the features that it does not use.
+RUN_CODE = ("core", "stats", "measure", "store", "io", "privacy", "llm", "tabular", "text", "imported")
 _OWN = "clingate"
 _OWN_FOLDER = Path(__file__).parent.parent
 # A feature is a package that holds a task. None imports another.

@@ -11,7 +11,7 @@ from clingate.core.run import Run
 from clingate.core.scenario import System
 from clingate.engine.cluster.client import Cluster
 from clingate.engine.cluster.job import Job, do_job, pack
-from clingate.engine.run_spec import RunSpec
+from clingate.engine.planner import RunSpec
 from clingate.measure.shards import Paused, ShardPlan, parallel_map, under_plan
 from clingate.store.runs import Store
 
@@ -113,7 +113,7 @@ def test_gpu_work_goes_to_a_worker_with_a_gpu_and_errors_stay_private(cluster, t
             client.start(spec_of(where, key, device="cuda"))
         assert [client.next_finished().result().table["gpus"][0] for _ in "abcd"] == [1] * 4
         client.start(spec_of(fail))
-        failure = str(client.next_finished().outcome)
+        failure = str(client.next_finished().ending)
         assert "raised ValueError" in failure
         assert "Quillward" not in failure
         # A worker's 127.0.0.1 is not this machine's.

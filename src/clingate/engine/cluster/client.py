@@ -1,4 +1,4 @@
-"""Sending runs to a Dask scheduler, and putting each together from the jobs that come back."""
+"""Sending runs and their resampling to a Dask cluster, and putting each run together from its jobs."""
 
 from __future__ import annotations
 
@@ -6,14 +6,22 @@ import itertools
 import queue
 import time
 from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import pandas as pd
+
 from clingate.core.errors import ClingateError, InputError, import_extra, option
 from clingate.core.run import Run
+from clingate.core.scenario import System
 from clingate.engine.cluster.job import Job, JobResult, do_job, pack
 from clingate.engine.containment import capture_private_output
-from clingate.engine.run_spec import RunSpec
+from clingate.engine.plan import Case
+from clingate.engine.planner import Fixtures, RunSpec, ScenarioMistakeError
+from clingate.engine.runner import Runner, Scoring, run_statuses
+from clingate.engine.scores import find_score, keep_score, measure
 from clingate.llm.spec import device_of, models_named
 from clingate.measure.task import Progress
 from clingate.store.runs import DIED, RunFailedError, Store
@@ -24,6 +32,98 @@ _LOST = "The connection to the cluster was lost, or it cancelled this run."
 
 
 @dataclass(repr=False, eq=False)
+class Dispatcher:
+    """Sends cases' runs and scores. A failure, or what is `passed_over`, is left for its cases to report."""
+
+    runner: Runner
+    fixtures: Fixtures
+    cluster: Cluster
+    passed_over: tuple[type[BaseException], ...] = ()
+    _started: set[str] = field(default_factory=set)
+    # By scenario and system, the cases whose runs are not all stored.
+    _waiting: dict[tuple[str, str], list[Case]] = field(default_factory=dict)
+
+    def compute(self, cases: Sequence[Case]) -> None:
+        """Store each run and score as soon as the cluster has it."""
+        for case in cases:
+            self._waiting.setdefault((case.scenario, case.system.name), []).append(case)
+        self._send()
+        while (finished := self.cluster.next_finished()) is not None:
+            if finished.spec.work is _measured:
+                with suppress(ClingateError):
+                    for key, content in finished.result().table.itertuples(index=False):
+                        keep_score(self.runner.store, key, content)
+            else:
+                with suppress(ClingateError):
+                    self.runner.run(finished.spec, finished.result)
+                self._send(finished.spec.scenario)
+
+    def _send(self, scenario: str | None = None) -> None:
+        for system, cases in list(self._waiting.items()):
+            if scenario not in (None, system[0]):
+                continue
+            lacking = [case for case in cases if self._start_runs(case)]
+            if not lacking:
+                del self._waiting[system]
+                if spec := _scoring_spec(self._scorings(cases), self.runner.store):
+                    self.cluster.start(spec, when_idle=True)
+
+    def _start_runs(self, case: Case) -> bool:
+        """Start the runs that a case lacks, and tell whether it has any to wait for."""
+        waits = False
+        try:
+            for status in run_statuses(self.runner, case, self.fixtures):
+                waits |= status.state != "stored"
+                if status.state == "to compute" and status.spec.key not in self._started:
+                    self._started.add(status.spec.key)
+                    self.cluster.start(status.spec)
+        except ScenarioMistakeError:
+            raise
+        except ClingateError:
+            return False
+        except self.passed_over:
+            return False
+        return waits
+
+    def _scorings(self, cases: Sequence[Case]) -> Iterator[Scoring]:
+        for case in cases:
+            with suppress(ClingateError, *self.passed_over):
+                # Scoring would compute a missing run here and now, and hold up the others.
+                if all(status.state == "stored" for status in run_statuses(self.runner, case, self.fixtures)):
+                    yield self.runner.scoring(case, self.fixtures)
+
+
+def _scoring_spec(scorings: Iterable[Scoring], store: Store) -> RunSpec | None:
+    """Make a job of one system's missing scores, as the cluster would stand idle while pytest resampled."""
+    batch = [
+        scoring for scoring in scorings if scoring.key is not None and find_score(store, scoring.key) is None
+    ]
+    if not batch:
+        return None
+    case = batch[0].case
+    return RunSpec(
+        key=f"scores of {case.id}",
+        keep=False,
+        scenario=case.scenario,
+        name=case.system.name,
+        further="scores",
+        restricted=case.restricted,
+        work=_measured,
+        content=batch,
+        system=System(dict),
+        seeds=range(0),
+    )
+
+
+def _measured(batch: Sequence[Scoring], _system: System, _seeds: range, _progress: Progress) -> Run:
+    rows = [
+        (scoring.key, measure(scoring.case, scoring.evidence, scoring.old).model_dump_json())
+        for scoring in batch
+    ]
+    return Run(pd.DataFrame(rows, columns=["key", "measurement"]))
+
+
+@dataclass(repr=False, eq=False)
 class PendingRun:
     """A run on its way. `results` are those of its present jobs, by their futures."""
 
@@ -31,13 +131,13 @@ class PendingRun:
     job: Job | None = None
     results: dict[Any, JobResult | None] = field(default_factory=dict)
     seconds: float = 0.0
-    outcome: Run | ClingateError | None = None
+    ending: Run | ClingateError | None = None
 
     def result(self) -> Run:
         """Return the finished run, or raise its failure."""
-        if isinstance(self.outcome, Run):
-            return self.outcome
-        raise self.outcome or RunFailedError(_LOST)
+        if isinstance(self.ending, Run):
+            return self.ending
+        raise self.ending or RunFailedError(_LOST)
 
 
 class Cluster:
@@ -164,13 +264,13 @@ class Cluster:
         return result
 
     def _split(self, shards: int, spec: RunSpec) -> list[range]:
-        """Split a run's shards into two or more jobs, at most one for each worker, as each repeats the set-up."""
+        """Split shards into two or more jobs, at most one for each worker, as each repeats the set-up."""
         jobs = min(shards, max(2, self._workers(with_gpu=_needs_gpu(spec))))
         return [range(*ends) for ends in itertools.pairwise(shards * n // jobs for n in range(jobs + 1))]
 
-    def _finish(self, pending: PendingRun, outcome: Run | ClingateError) -> None:
+    def _finish(self, pending: PendingRun, ending: Run | ClingateError) -> None:
         self._forget_jobs(pending)
-        pending.outcome, pending.job = outcome, None
+        pending.ending, pending.job = ending, None
         self._finished.append(pending)
 
     def _forget_jobs(self, pending: PendingRun) -> None:

@@ -20,9 +20,15 @@ from clingate.core.errors import ClingateError, import_extra
 from clingate.core.files import file_digest
 from clingate.core.run import Run, read_run, run_bytes
 from clingate.engine.containment import capture_private_output
-from clingate.engine.run_spec import RUN_CODE, RunSpec
 from clingate.measure.shards import Paused, ShardPlan, under_plan
-from clingate.store.code_identity import is_library, library_version, own_source_digest, own_sources
+from clingate.store.code_identity import (
+    RUN_CODE,
+    RunSpec,
+    is_library,
+    library_version,
+    own_source_digest,
+    own_sources,
+)
 from clingate.store.fingerprint import named_files
 from clingate.store.runs import RunFailedError, Store
 
@@ -32,10 +38,7 @@ _OWN_PACKAGES = (*RUN_CODE, "engine")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SerializedRun:
-    """A run packed for another machine, with what that machine must match.
-
-    The spec stays pickled, so that no log of Dask's can show its data.
-    """
+    """A pickled run, whose data no log of Dask's can show, and what a worker must match to compute it."""
 
     evaluation: str
     pickled: bytes
