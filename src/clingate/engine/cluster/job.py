@@ -20,10 +20,10 @@ from clingate.core.errors import ClingateError, import_extra
 from clingate.core.files import file_digest
 from clingate.core.run import Run, read_run, run_bytes
 from clingate.engine.containment import capture_private_output
+from clingate.engine.planner import RunSpec
 from clingate.measure.shards import Paused, ShardPlan, under_plan
 from clingate.store.code_identity import (
     RUN_CODE,
-    RunSpec,
     is_library,
     library_version,
     own_source_digest,
