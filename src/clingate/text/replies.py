@@ -133,7 +133,8 @@ class Replies(Items):
         """Give the numbers of unscored items, which an estimate's n would show."""
         unscored = self._once("unscored", self._unscored_counts)
         # The gate cannot check a count that is hidden, so it is checked here.
-        hidden = (estimate.n or 0, estimate.patients or 0) if is_small(*unscored) else ()
+        units = estimate.patients if self.units.kind.is_patient else self.units.count(self.chosen)
+        hidden = (estimate.n or 0, units or 0) if is_small(*unscored) else ()
         return Counts(from_n=unscored, from_value=hidden)
 
     def levels(self, column: str) -> Levels | Estimate:

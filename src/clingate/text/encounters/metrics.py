@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import get_args
+from typing import cast, get_args
 
 import numpy as np
 from scipy import special
@@ -217,6 +217,7 @@ UNNECESSARY_TESTS = replace(
     ),
     dimension="guidelines",
 )
+STEPWISE_ACCURACY = cast("Metric[Review]", ACCURACY)
 FULL_ACCURACY = replace(
     ACCURACY,
     name="full_information_accuracy",

@@ -177,7 +177,12 @@ def _marked_measures(
     yield overall(SCORED_FRACTION, unruled(FULL), slice=FULL)
     if guided:
         yield by_group(
-            ACCURACY, review, "disease", split=metrics.diseases, paired=False, dimension="accuracy"
+            metrics.STEPWISE_ACCURACY,
+            review,
+            "disease",
+            split=metrics.diseases,
+            paired=False,
+            dimension="accuracy",
         )
     yield overall(GAIN_OVER_CONSTANT, review, of=ACCURACY.name)
     yield from group_measures(ACCURACY, lambda evidence: review(evidence).diagnoses, scenario.groups)
