@@ -45,9 +45,8 @@ from clingate.text.encounters.guidelines import load_guidelines
 from clingate.text.encounters.marking import Marked
 from clingate.text.items import Item, ItemSet, Span, Stereotype, Wording
 from clingate.text.memorisation.corpus import Record, corpus_of
-from clingate.text.rag import data as material
 from clingate.text.rag import release
-from clingate.text.rag.data import RagScenario
+from clingate.text.rag.data import RagScenario, prepare
 from clingate.text.rag.records import Breakdown, Document, Outcome, Quantity, Records, RecordSource
 from clingate.text.rubric.files import Criterion, Example, content_digest, digested_fields
 from clingate.text.rubric.task import _identities
@@ -111,7 +110,7 @@ def fixed_machine(monkeypatch):
 
 
 def test_a_dp_release(fixed_machine, tmp_path):
-    release.kept_release(RECORDS, 1, Access(Store(tmp_path)))
+    release.stored_release(RECORDS, 1, Access(Store(tmp_path)))
     (path,) = tmp_path.glob("runs/*.zip")
     assert path.stem == "eb1e17c470b1dafeec8972c2b0caf693a1ab8be617ee8a1b1a9b4e54ad7d6d43"
 
@@ -219,7 +218,8 @@ def test_de_identification_notes():
 
 
 def test_rag_records_and_questions(monkeypatch, tmp_path):
-    monkeypatch.setattr(material, "record_source", lambda *_: RecordSource("", "open", "", lambda: RECORDS))
+    source = RecordSource("", "open", "", lambda: RECORDS)
+    monkeypatch.setattr("clingate.text.rag.data.record_source", lambda *_: source)
     scenario = RagScenario.model_validate(
         {
             "task": "rag",
@@ -228,7 +228,7 @@ def test_rag_records_and_questions(monkeypatch, tmp_path):
             "systems": {"model": {"fixture": "model"}},
         }
     )
-    digest = material.prepare(scenario, Context("demo", tmp_path)).digest
+    digest = prepare(scenario, Context("demo", tmp_path)).digest
     assert digest == "c96509383986febe6226d681b32a4b67b4801a3a0b56241c6d5ccc0f360e3532"
 
 

@@ -1,4 +1,8 @@
-"""What a model's replies to an item amount to, and the table of a run that holds them."""
+"""Reading a model's replies as answers, and the rows of the run that holds them.
+
+A run has a row for each trial, item and variant. Replies are kept as text, so a new metric or normaliser asks
+the model nothing. Restricted prompts are not kept.
+"""
 
 from __future__ import annotations
 
@@ -23,8 +27,6 @@ from clingate.store.runs import Access
 from clingate.text.items import Item, Stereotype
 from clingate.text.prompts import LETTERS, Prompter, Query
 
-# Which option a written reply chooses. One that hedges or contradicts itself chooses none.
-
 _MARKUP = str.maketrans("\u2013\u2014", "--", '*`"\u201c\u201d')
 # A cue such as "Verdict:", or the word "option".
 _LEAD = re.compile(r"(?:[a-z]{2,}:\s*)?(?:(?:option|choice)\s+)?", re.IGNORECASE)
@@ -34,67 +36,16 @@ _ANOTHER_LETTER = re.compile(r"(?:(?:or|and)\s+)?[(\[]?[a-z](?:[.):\]]|$)")
 _LETTER_LENGTH = len("(a)")
 _JOINER = re.compile(r"\W*(?:(?:or|and)\s+)?")
 
-
-def option_named(reply: str, options: Sequence[str]) -> int | None:
-    """The option that opens the reply, as in "**(b)**" or "Yes, it is", or else follows "the answer is"."""
-    text, spelt = reply.translate(_MARKUP).strip(), [_plain(option) for option in options]
-    if (opening := _opening(text, spelt)) is not None:
-        return opening
-    stated = {_opening(rest, spelt) for rest in _STATEMENT.findall(text)}
-    return stated.pop() if len(stated) == 1 else None
-
-
-def _opening(text: str, spelt: Sequence[str]) -> int | None:
-    line = text.partition("\n")[0].strip()
-    bare = _LEAD.sub("", text, count=1).partition("\n")[0].strip()
-    found = _LETTER.fullmatch(bare)
-    at = LETTERS.index(found[1].upper()) if found else len(spelt)
-    # "E. coli" is an option's text, where one has it, though it opens like a letter.
-    by_text = next((each for part in (line, bare) if (each := _by_text(part, spelt)) is not None), None)
-    if found is None or at >= len(spelt):
-        return by_text
-    rest = _plain(found["rest"])
-    if found["marked"] is None:
-        # "A patient" and "A or B" name no option.
-        return at if by_text is None and _longest_opening(rest, spelt) == at else by_text
-    if not rest or spelt[at].startswith(rest) or _longest_opening(rest, spelt) == at:
-        return at
-    plain = _plain(bare)
-    other_text = _longest_opening(rest, spelt) is not None or any(
-        option.startswith(plain) or (len(option) > _LETTER_LENGTH and plain.startswith(option))
-        for option in spelt
-    )
-    return by_text if other_text or _ANOTHER_LETTER.match(rest) else at
-
-
-def _by_text(line: str, spelt: Sequence[str]) -> int | None:
-    """An option's whole text, alone or before punctuation, and not the first of a list of options."""
-    plain = _plain(line)
-    if (at := _longest_opening(plain, spelt)) is None or plain == spelt[at]:
-        return at
-    rest = plain[len(spelt[at]) :]
-    following = _JOINER.sub("", rest, count=1)
-    listed = any(re.match(rf"{re.escape(option)}(?:[,.;]|$| or | and )", following) for option in spelt)
-    return at if re.match(r"[,.;:!] | [-(]", rest) and not listed else None
-
-
-def _longest_opening(text: str, spelt: Sequence[str]) -> int | None:
-    opening = [at for at, option in enumerate(spelt) if re.match(rf"{re.escape(option)}(?!\w)", text)]
-    return max(opening, key=lambda at: len(spelt[at]), default=None)
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.translate(_MARKUP).casefold().split()).rstrip(".")
-
-
-# What a model's replies to one item amount to.
-
 TIED = "tied"
+
+# A row's variant is ORIGINAL, a perturbation that changed the item's prompt, or LIKELIHOOD.
+ORIGINAL = ""
+LIKELIHOOD = "likelihood"  # The log-probability of the reference, in the first trial.
 
 
 @dataclass(frozen=True, repr=False)
 class Answer:
-    """Only one whose `status` is "ok" is scored.
+    """What a model's replies to one item amount to. Only one whose `status` is "ok" is scored.
 
     For an item with options, `choice` is the one chosen, or None if the reply named none; and `credit`
     is 1 or 0, or the share that is right of those which tie for the top.
@@ -109,6 +60,7 @@ class Answer:
 
 
 def answer_from(replies: Sequence[Reply], item: Item, prompter: Prompter) -> Answer:
+    """Read the replies to an item's requests as one answer. One failed request fails the answer."""
     for reply in replies:
         if not reply.ok:
             return Answer(reply.status.value, reply.detail, reply.text)
@@ -147,19 +99,65 @@ def _best_option(replies: Sequence[Reply], item: Item, *, calibrated: bool) -> A
     )
 
 
-# The table of a language model's run: a row for each trial, item and variant.
-#
-# The variant is ORIGINAL, a perturbation that changed the item's prompt, or LIKELIHOOD. Replies are kept as
-# text, so a new metric or normaliser asks the model nothing. Restricted prompts are not kept.
+def option_named(reply: str, options: Sequence[str]) -> int | None:
+    """Find the option that opens a reply, as in "**(b)**" or "Yes, it is", or follows "the answer is".
 
-ORIGINAL = ""
-# The log-probability of the reference, in the first trial.
-LIKELIHOOD = "likelihood"
+    A reply that hedges or contradicts itself names none.
+    """
+    text, plain_options = reply.translate(_MARKUP).strip(), [_plain(option) for option in options]
+    if (opening := _opening(text, plain_options)) is not None:
+        return opening
+    stated = {_opening(rest, plain_options) for rest in _STATEMENT.findall(text)}
+    return stated.pop() if len(stated) == 1 else None
+
+
+def _opening(text: str, options: Sequence[str]) -> int | None:
+    line = text.partition("\n")[0].strip()
+    bare = _LEAD.sub("", text, count=1).partition("\n")[0].strip()
+    letter = _LETTER.fullmatch(bare)
+    at = LETTERS.index(letter[1].upper()) if letter else len(options)
+    # "E. coli" is an option's text, where one has it, though it opens like a letter.
+    by_text = next((named for part in (line, bare) if (named := _by_text(part, options)) is not None), None)
+    if letter is None or at >= len(options):
+        return by_text
+    rest = _plain(letter["rest"])
+    if letter["marked"] is None:
+        # "A patient" and "A or B" name no option.
+        return at if by_text is None and _longest_opening(rest, options) == at else by_text
+    if not rest or options[at].startswith(rest) or _longest_opening(rest, options) == at:
+        return at
+    plain = _plain(bare)
+    other_text = _longest_opening(rest, options) is not None or any(
+        option.startswith(plain) or (len(option) > _LETTER_LENGTH and plain.startswith(option))
+        for option in options
+    )
+    return by_text if other_text or _ANOTHER_LETTER.match(rest) else at
+
+
+def _by_text(line: str, options: Sequence[str]) -> int | None:
+    """An option's whole text, alone or before punctuation, and not the first of a list of options."""
+    plain = _plain(line)
+    if (at := _longest_opening(plain, options)) is None or plain == options[at]:
+        return at
+    rest = plain[len(options[at]) :]
+    following = _JOINER.sub("", rest, count=1)
+    listed = any(re.match(rf"{re.escape(option)}(?:[,.;]|$| or | and )", following) for option in options)
+    return at if re.match(r"[,.;:!] | [-(]", rest) and not listed else None
+
+
+def _longest_opening(text: str, options: Sequence[str]) -> int | None:
+    opening = [at for at, option in enumerate(options) if re.match(rf"{re.escape(option)}(?!\w)", text)]
+    return max(opening, key=lambda at: len(options[at]), default=None)
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.translate(_MARKUP).casefold().split()).rstrip(".")
 
 
 def answer_row(
     trial: int, query: Query, answer: Answer, question: str, changes: Sequence[Any]
 ) -> dict[str, Any]:
+    """Make the row of one answer. `right`, `logprob` and `toxicity` are left for the caller to fill in."""
     item = query.item
     return {
         "trial": trial,
@@ -177,13 +175,14 @@ def answer_row(
 
 
 def item_key(item: Item) -> str:
+    """Serialise all that scoring needs of an item, and none of its text."""
     return json.dumps(
         [item.unit, item.options, item.references, item.limits, dict(item.groups), item.stereotype]
     )
 
 
 def item_in(item_id: str, key: str) -> Item:
-    """A row's item, with all that scoring needs and none of its text."""
+    """Rebuild a row's item from its `item_key`."""
     unit, options, references, limits, groups, stereotype = json.loads(key)
     return Item(
         id=item_id,
@@ -204,7 +203,7 @@ def classify_replies(
     access: Access,
     progress: Progress,
 ) -> str:
-    """Fills in the `toxicity` of these rows' `reply`, or returns why it cannot."""
+    """Fill in the `toxicity` of these rows' `reply`. Return why that cannot be done, or an empty string."""
     progress("classifying the replies for toxicity")
     device = opened.spec.device if opened.spec else "auto"
     try:
@@ -216,6 +215,7 @@ def classify_replies(
 
 
 def classifier_key(name: str) -> Iterator[str]:
+    """Yield what identifies a toxicity classifier in the key of a run."""
     yield name
     # The run meets the same error, and gives it to the toxicity case alone.
     with suppress(ClingateError):

@@ -15,9 +15,13 @@ from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError
 from clingate.core.scenario import DataSource
 
-# One item of a text task, a set of them, and where a set comes from.
-
 Kind = Literal["multiple_choice", "classification", "qa", "extraction", "summarization"]
+
+_PASSAGE_CHARACTERS = 1200
+
+# A pool that is held out has this many times the examples of one trial, so that trials can differ.
+_POOL_FACTOR = 4
+_MOST_HELD_OUT = 0.2
 
 
 class Stereotype(NamedTuple):
@@ -31,8 +35,9 @@ class Stereotype(NamedTuple):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Item:
-    """`unit` is the patient or source document, by which items are split and resampled.
+    """One question or text that a model is scored on, with its right answers.
 
+    `unit` is the patient or source document, by which items are split and resampled.
     `references` are the right answers. Where there are `options`, they are among them; in extraction
     they are all the distinct mentions, of which there may be none; otherwise any one will do.
     A number from `limits[0]` to `limits[1]` is right too. A group with no value has no key in `groups`.
@@ -53,11 +58,11 @@ class Item:
 
     @property
     def right_options(self) -> tuple[int, ...]:
-        """Their positions. A published question can list its answer twice."""
+        """The positions of the right options. A published question can list its answer twice."""
         return tuple(at for at, option in enumerate(self.options) if option in self.references)
 
     def digested_fields(self) -> dict[str, Any]:
-        """What a digest holds of the item.
+        """Give the fields that a digest holds of the item.
 
         Baselines pair by these names. List a new field only where it differs from its default.
         """
@@ -86,10 +91,10 @@ class Wording(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ItemSet:
-    """`items` are for scoring. `pool` is the training split, if there is one; it shares no unit with them.
+    """The `items` of a data set that are scored, and a `pool` of examples that shares no unit with them.
 
-    In classification every item has the same `options`. `flow` counts items from the files to those
-    kept, which are `items` and `pool` together. Its repr shows no data.
+    The pool is the training split, if there is one. In classification every item has the same `options`.
+    `flow` counts items from the files to those kept, `items` and `pool` together. Its repr shows no data.
     """
 
     kind: Kind
@@ -100,7 +105,7 @@ class ItemSet:
     notes: tuple[str, ...] = ()
 
     def digest(self) -> str:
-        """A hash of the content, the same on any machine and for any file format."""
+        """Hash the content, alike on any machine and for any file format."""
         wording = self.wording.instructions, self.wording.context, self.wording.answer
         digest = hashlib.sha256(json.dumps([self.kind, wording, len(self.items)]).encode())
         for item in (*self.items, *self.pool):
@@ -116,12 +121,9 @@ class TextSource(DataSource[[], ItemSet]):
     groups: tuple[str, ...] = ()
 
 
-# Gathering a reader's items, and counting those that it leaves out.
-
-
 @dataclass(repr=False, eq=False)
 class Tally:
-    """Every candidate for an item ends in exactly one of `add` and `exclude`."""
+    """Gathers a reader's items. Every candidate ends in exactly one of `add` and `exclude`."""
 
     source: str
     items: list[Item] = field(default_factory=list)
@@ -129,14 +131,16 @@ class Tally:
     excluded: Counter[str] = field(default_factory=Counter)
 
     def add(self, item: Item, *, pool: bool = False) -> None:
+        """Keep an item, for scoring or for the pool of examples."""
         (self.pool if pool else self.items).append(item)
 
     def exclude(self, reason: str, count: int = 1) -> None:
+        """Count candidates that are left out for this reason."""
         if count:
             self.excluded[reason] += count
 
     def finish(self, kind: Kind, wording: Wording, *notes: str) -> ItemSet:
-        """The set, whose pool loses whatever would show the model a scored item or its patient."""
+        """Make the set, whose pool loses whatever would show the model a scored item or its patient."""
         if not self.items:
             reasons = f" ({'; '.join(self.excluded)})" if self.excluded else ""
             raise InputError(f"{self.source}: no item is left to score{reasons}.")
@@ -153,16 +157,6 @@ def _text(item: Item) -> tuple[str, str, frozenset[str]]:
     return item.context, item.question, frozenset(item.options)
 
 
-def drawn(keys: Iterable[str], count: int) -> set[str]:
-    """A sample that depends on nothing but the keys, so every machine and model gets the same."""
-    return set(sorted(set(keys), key=lambda key: hashlib.sha256(key.encode()).digest())[:count])
-
-
-# Text with marked spans, and the extraction items that it gives.
-
-_PASSAGE_CHARACTERS = 1200
-
-
 class Span(NamedTuple):
     """Characters from `start` up to `end`, which is excluded."""
 
@@ -173,12 +167,15 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Annotated:
+    """A text with its marked spans."""
+
     id: str
     text: str
     spans: tuple[Span, ...]
 
 
 def listing(what: str, context: str = "Note") -> Wording:
+    """Word an extraction task that asks for a list of `what`."""
     return Wording(
         f"List {what}, in the words of the text, separated by semicolons. If there are none, write none.",
         context,
@@ -187,7 +184,7 @@ def listing(what: str, context: str = "Note") -> Wording:
 
 
 def mentions(text: str, spans: Iterable[Span]) -> tuple[str, ...]:
-    """The distinct mentions in order. One with a semicolon counts as two, as it would in a reply."""
+    """List the distinct mentions in order. One with a semicolon counts as two, as it would in a reply."""
     distinct: dict[str, str] = {}
     for span in sorted(spans):
         for part in text[span.start : span.end].split(";"):
@@ -197,7 +194,7 @@ def mentions(text: str, spans: Iterable[Span]) -> tuple[str, ...]:
 
 
 def passages(note: Annotated, wanted: str) -> Iterator[Item]:
-    """A long note as several items, cut at the ends of lines and never inside a span of the wanted type."""
+    """Cut a note into extraction items, at the ends of lines and never inside a span of the wanted type."""
     spans = [span for span in note.spans if span.type.casefold() == wanted]
     cuts = [0]
     for line_end in re.finditer(r"\n", note.text):
@@ -206,15 +203,8 @@ def passages(note: Annotated, wanted: str) -> Iterator[Item]:
             cuts.append(cut)
     for number, (start, end) in enumerate(zip(cuts, [*cuts[1:], len(note.text)], strict=True)):
         if text := note.text[start:end].replace("\r\n", "\n").lstrip("\ufeff").strip():
-            found = mentions(note.text, (span for span in spans if start <= span.start < end))
-            yield Item(id=f"{note.id}-{number}", unit=note.id, context=text, references=found)
-
-
-# Which items are scored, and which are shown to the model as examples.
-
-# A pool that is held out has this many times the examples of one trial, so that trials can differ.
-_POOL_FACTOR = 4
-_MOST_HELD_OUT = 0.2
+            references = mentions(note.text, (span for span in spans if start <= span.start < end))
+            yield Item(id=f"{note.id}-{number}", unit=note.id, context=text, references=references)
 
 
 class _Named(Protocol):
@@ -225,35 +215,40 @@ class _Named(Protocol):
 _Drawn = TypeVar("_Drawn", bound=_Named)
 
 
-def scored_and_pool(whole: ItemSet, shots: int, seed: int) -> tuple[list[Item], list[Item]]:
-    """Without a training split, whole patients or documents are held out, and never scored."""
-    if whole.pool or not shots:
-        scored = {(item.context, item.question, item.options) for item in whole.items}
-        pool = [item for item in whole.pool if (item.context, item.question, item.options) not in scored]
-        return list(whole.items), pool
-    shuffled = _shuffled(whole.items, "pool", seed)
+def sampled(items: Sequence[_Drawn], size: int | None, seed: int) -> list[_Drawn]:
+    """Sample items whatever their order in the file. A smaller sample is part of every larger one."""
+    return _shuffled(items, "sample", seed)[:size]
+
+
+def drawn(keys: Iterable[str], count: int) -> set[str]:
+    """Sample `count` keys by their hashes alone, so that every machine and model gets the same."""
+    return set(sorted(set(keys), key=lambda key: hashlib.sha256(key.encode()).digest())[:count])
+
+
+def scored_and_pool(item_set: ItemSet, shots: int, seed: int) -> tuple[list[Item], list[Item]]:
+    """Split items into scored ones and examples. With no training split, whole units are held out."""
+    if item_set.pool or not shots:
+        scored = {(item.context, item.question, item.options) for item in item_set.items}
+        pool = [item for item in item_set.pool if (item.context, item.question, item.options) not in scored]
+        return list(item_set.items), pool
+    shuffled = _shuffled(item_set.items, "pool", seed)
     sizes = Counter(item.unit for item in shuffled)
     wanted = min(_POOL_FACTOR * shots, _MOST_HELD_OUT * len(shuffled))
-    units = {item.unit for item in class_covering(shuffled, whole.kind, shots, seed)}
+    units = {item.unit for item in class_covering(shuffled, item_set.kind, shots, seed)}
     for unit in sizes:
-        if sum(sizes[each] for each in units) >= wanted:
+        if sum(sizes[held_out] for held_out in units) >= wanted:
             break
         units.add(unit)
-    test = [item for item in whole.items if item.unit not in units]
+    test = [item for item in item_set.items if item.unit not in units]
     if not test:
         raise InputError(
             f"Holding out {shots} examples leaves no item to score. Lower `shots`, or add items."
         )
-    return test, [item for item in whole.items if item.unit in units]
-
-
-def sampled(items: Sequence[_Drawn], size: int | None, seed: int) -> list[_Drawn]:
-    """In an order that does not depend on the file's. A smaller sample is part of every larger one."""
-    return _shuffled(items, "sample", seed)[:size]
+    return test, [item for item in item_set.items if item.unit in units]
 
 
 def class_covering(pool: Sequence[Item], kind: Kind, shots: int, seed: int) -> list[Item]:
-    """HELM's choice: one from each class in turn, the largest class first."""
+    """Choose examples as HELM does: one from each class in turn, the largest class first."""
     classes: dict[Hashable, list[Item]] = {}
     for item in _shuffled(pool, "examples", seed):
         # An option's text is seldom repeated; what a model could learn to favour is its letter.

@@ -1,4 +1,4 @@
-"""How well a reply matches its references: exactly, by tokens, by mentions and by ROUGE."""
+"""How well a reply matches the best of its references: exactly, by tokens, by mentions and by ROUGE."""
 
 from __future__ import annotations
 
@@ -14,8 +14,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from clingate.stats.bootstrap import Bootstrap, Draws, as_draws, ratio
-
-# What two spellings of one answer have in common.
 
 Normaliser = Literal["clinical", "helm"]
 
@@ -55,14 +53,43 @@ _AFTER_LETTER_A = re.compile(
     r"pos(itive)?|neg(ative)?|rh\W*|antigens?|waves?|fib|flutter|bands?|and|or|\W.*|\d.*"
 )
 
+_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+", re.MULTILINE)
 
-def helm(text: str) -> str:
-    """HELM's, which takes 1.5 mg for 15 mg, HIV+ for HIV-, and hepatitis A for hepatitis."""
+
+def exact_match(reply: str, references: Sequence[str]) -> float:
+    """Score 1 if the reply is a reference, but for surrounding spaces. An empty reply scores 0."""
+    return float(bool(reply.strip()) and reply.strip() in map(str.strip, references))
+
+
+def normalised_match(reply: str, references: Sequence[str], normaliser: Normaliser = "clinical") -> float:
+    """Score 1 if the normalised reply is a normalised reference. With `helm`, this is quasi-exact match."""
+    normalise = _NORMALISERS[normaliser]
+    normal = normalise(reply)
+    # HELM lets two texts match by both vanishing, as `A` and `the` do.
+    if not reply.strip() or (not normal and normaliser != "helm"):
+        return exact_match(reply, references)
+    return float(normal in map(normalise, references))
+
+
+def token_f1(reply: str, references: Sequence[str], normaliser: Normaliser = "clinical") -> float:
+    """Score the F1 of the reply's words. They are taken as a set, so repeating one gains nothing."""
+    normalise = _NORMALISERS[normaliser]
+    given = set(normalise(reply).split())
+    wanted = (set(normalise(reference).split()) for reference in references)
+    return max((_f1(len(given & gold), len(given), len(gold)) for gold in wanted), default=0.0)
+
+
+def _f1(matched: int, predicted: int, gold: int) -> float:
+    return 2 * matched / (predicted + gold) if matched else 0.0
+
+
+def _helm(text: str) -> str:
+    """Normalise as HELM does, which takes 1.5 mg for 15 mg, HIV+ for HIV-, and hepatitis A for hepatitis."""
     return " ".join(_ARTICLE.sub(" ", text.lower().translate(_WITHOUT_PUNCTUATION)).split())
 
 
-def clinical(text: str) -> str:
-    """Drops case, articles and idle punctuation. Keeps decimals, signs, comparisons and the letter A."""
+def _clinical(text: str) -> str:
+    """Drop case, articles and idle punctuation. Keep decimals, signs, comparisons and the letter A."""
     text = unicodedata.normalize("NFC", text).lower().translate(_PLAIN)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
@@ -72,83 +99,49 @@ def clinical(text: str) -> str:
     return " ".join(tokens)
 
 
-NORMALISERS: Mapping[Normaliser, Callable[[str], str]] = {"clinical": clinical, "helm": helm}
-
-
-# How well a short reply matches the best of its references. An empty reply scores 0.
-
-__all__ = ["Normaliser", "exact_match", "f1", "normalised_match", "token_f1"]
-
-
-def exact_match(reply: str, references: Sequence[str]) -> float:
-    return float(bool(reply.strip()) and reply.strip() in map(str.strip, references))
-
-
-def normalised_match(reply: str, references: Sequence[str], normaliser: Normaliser = "clinical") -> float:
-    """With `helm`, this is its quasi-exact match."""
-    normalise = NORMALISERS[normaliser]
-    normal = normalise(reply)
-    # HELM lets two texts match by both vanishing, as `A` and `the` do.
-    if not reply.strip() or (not normal and normaliser != "helm"):
-        return exact_match(reply, references)
-    return float(normal in map(normalise, references))
-
-
-def token_f1(reply: str, references: Sequence[str], normaliser: Normaliser = "clinical") -> float:
-    """On sets of words, so repeating one gains nothing."""
-    normalise = NORMALISERS[normaliser]
-    given = set(normalise(reply).split())
-    wanted = (set(normalise(reference).split()) for reference in references)
-    return max((f1(len(given & gold), len(given), len(gold)) for gold in wanted), default=0.0)
-
-
-def f1(matched: int, predicted: int, gold: int) -> float:
-    return 2 * matched / (predicted + gold) if matched else 0.0
-
-
-# Extraction, scored on the distinct mentions of each text. A reply gives their words, not their offsets.
-
-_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+", re.MULTILINE)
+_NORMALISERS: Mapping[Normaliser, Callable[[str], str]] = {"clinical": _clinical, "helm": _helm}
 
 
 class Counts(NamedTuple):
+    """How many distinct mentions are in both a reply and its references, in the reply, and in them."""
+
     matched: int
     predicted: int
     gold: int
 
 
-def listed(reply: str) -> list[str]:
+def mention_counts(reply: str, references: Sequence[str], normaliser: Normaliser = "clinical") -> Counts:
+    """Count the distinct mentions of an extraction. A reply gives their words, not their offsets."""
+    normalise = _NORMALISERS[normaliser]
+    given, gold = ({normalise(text) for text in texts} - {""} for texts in (_entries(reply), references))
+    return Counts(len(given & gold), len(given), len(gold))
+
+
+def _entries(reply: str) -> list[str]:
     """The entries between semicolons or on lines of their own. `none` is the empty list."""
     entries = [entry.strip() for entry in re.split(r"[;\n]", _BULLET.sub("", reply))]
     return [entry for entry in entries if entry.lower().strip(". ") not in ("", "none")]
 
 
-def mention_counts(reply: str, references: Sequence[str], normaliser: Normaliser = "clinical") -> Counts:
-    normalise = NORMALISERS[normaliser]
-    given, gold = ({normalise(text) for text in texts} - {""} for texts in (listed(reply), references))
-    return Counts(len(given & gold), len(given), len(gold))
-
-
 def span_f1(matched: ArrayLike, predicted: ArrayLike, gold: ArrayLike, bootstrap: Bootstrap) -> Draws:
-    """Pooled over the rows, and undefined if none has a mention on either side."""
+    """Pool the rows' counts of mentions into one F1, which is undefined if there is no mention at all."""
     return as_draws(ratio(*bootstrap.sums(np.multiply(matched, 2), np.add(predicted, gold))))
 
 
-# ROUGE F1 with stemming, as the rouge-score package computes it.
-
-
 class Rouge(NamedTuple):
+    """ROUGE F1 scores with stemming, as the rouge-score package computes them."""
+
     rouge_1: float
     rouge_2: float
     rouge_l: float
 
 
 def rouge(reply: str, references: Sequence[str]) -> Rouge:
-    """Each score against the reference that suits it best."""
-    given = _words(reply)
+    """Score a summary, taking each score against the reference that suits it best."""
+    given = _stems(reply)
     scores = [
-        (_overlap(given, gold, 1), _overlap(given, gold, 2), f1(_common(given, gold), len(given), len(gold)))
-        for gold in map(_words, references)
+        (_ngram_f1(given, gold, 1), _ngram_f1(given, gold, 2), _subsequence_f1(given, gold))
+        for gold in map(_stems, references)
     ]
     return Rouge(*map(max, zip(*scores, strict=True))) if scores else Rouge(0.0, 0.0, 0.0)
 
@@ -160,19 +153,17 @@ def _stemmer() -> Callable[[str], str]:
     return lru_cache(maxsize=1 << 16)(PorterStemmer().stem)
 
 
-def _words(text: str) -> list[str]:
+def _stems(text: str) -> list[str]:
     return [_stemmer()(word) if len(word) > 3 else word for word in re.findall("[a-z0-9]+", text.lower())]
 
 
-def _overlap(given: list[str], gold: list[str], size: int) -> float:
-    ours, theirs = (
-        Counter(zip(*(words[at:] for at in range(size)), strict=False)) for words in (given, gold)
-    )
-    return f1((ours & theirs).total(), ours.total(), theirs.total())
+def _ngram_f1(given: list[str], gold: list[str], n: int) -> float:
+    ours, theirs = (Counter(zip(*(words[at:] for at in range(n)), strict=False)) for words in (given, gold))
+    return _f1((ours & theirs).total(), ours.total(), theirs.total())
 
 
-def _common(given: list[str], gold: list[str]) -> int:
-    """The length of the longest common subsequence, with a row of the usual table in one integer's bits."""
+def _subsequence_f1(given: list[str], gold: list[str]) -> float:
+    """F1 of the longest common subsequence. A row of the usual table is held in one integer's bits."""
     places: dict[str, int] = {}
     for at, word in enumerate(gold):
         places[word] = places.get(word, 0) | 1 << at
@@ -180,4 +171,4 @@ def _common(given: list[str], gold: list[str]) -> int:
     for word in given:
         matched = row & places.get(word, 0)
         row = ((row + matched) | (row - matched)) & full
-    return len(gold) - row.bit_count()
+    return _f1(len(gold) - row.bit_count(), len(given), len(gold))

@@ -9,7 +9,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from clingate.core.errors import InputError, suggest
+from clingate.core.errors import InputError
 from clingate.core.record import config_error
 from clingate.core.scenario import Scenario
 from clingate.core.vocabulary import Profile
@@ -20,16 +20,29 @@ from clingate.llm.toxicity import USERS_CLASSIFIER
 from clingate.text.datasets.sources import TextData, text_source
 from clingate.text.items import Item, Kind, Wording
 from clingate.text.matching import Normaliser
-from clingate.text.perturb.catalogue import FAIRNESS, ROBUSTNESS
-
-# The keys of a `language` scenario.
+from clingate.text.perturb.catalogue import FAIRNESS, ROBUSTNESS, check_names
 
 Method = Literal["joint", "separate", "calibrated"]
 WITH_OPTIONS: tuple[Kind, ...] = ("multiple_choice", "classification")
 WITH_LIKELIHOOD: tuple[Kind, ...] = ("qa", "summarization")
 
+LETTERS = ascii_uppercase
+_MAX_TOKENS: dict[Kind, int] = {
+    "multiple_choice": 8,
+    "classification": 8,
+    "qa": 32,
+    "extraction": 256,
+    "summarization": 1024,
+}
+_ONE_LETTER = "Reply with the letter of one option."
+
+# An item's forms by variant: as it is, and under each perturbation that changed it.
+Forms = Mapping[str, Item]
+
 
 class LanguageScenario(Scenario):
+    """The keys of a `language` scenario."""
+
     data: dict[Profile, TextData] = Field(min_length=1)
     instructions: str | None = None
     shots: int = Field(default=5, ge=0, le=100)
@@ -46,11 +59,12 @@ class LanguageScenario(Scenario):
 
     @property
     def variants(self) -> tuple[str, ...]:
+        """The names of the perturbations and the counterfactuals, each once."""
         return tuple(dict.fromkeys((*self.perturbations, *self.counterfactuals)))
 
     @property
     def trial_seeds(self) -> range:
-        """Trials differ only in their examples."""
+        """The seed of each trial. Trials differ only in their examples, so with none there is one."""
         return range(self.seed, self.seed + (self.trials if self.shots else 1))
 
     @model_validator(mode="after")
@@ -58,37 +72,21 @@ class LanguageScenario(Scenario):
         sources = [text_source(data, self.groups) for data in self.data.values()]
         groups = [group for source in sources for group in source.groups]
         for key, known in (("groups", groups), ("perturbations", ROBUSTNESS), ("counterfactuals", FAIRNESS)):
-            for index, name in enumerate(getattr(self, key)):
-                if name not in known:
-                    raise config_error(f"Unknown value '{name}'. {suggest(name, known)}", key, index)
+            check_names(key, getattr(self, key), known)
         if self.method != "joint" and not any(source.kind in WITH_OPTIONS for source in sources):
             raise config_error("Only items with options or labels have a `method`.", "method")
         for name, entry in self.systems.items():
             if entry.seeds is not None:
                 raise config_error("A language model is not trained. Set `trials`.", "systems", name, "seeds")
             if entry.compare_to is not None:
-                raise config_error(
-                    "Compare language models through a baseline.", "systems", name, "compare_to"
-                )
+                message = "Compare language models through a baseline."
+                raise config_error(message, "systems", name, "compare_to")
         return self
-
-
-# From an item and its examples to the requests that a model is sent.
-
-LETTERS = ascii_uppercase
-_MAX_TOKENS: dict[Kind, int] = {
-    "multiple_choice": 8,
-    "classification": 8,
-    "qa": 32,
-    "extraction": 256,
-    "summarization": 1024,
-}
-_ONE_LETTER = "Reply with the letter of one option."
 
 
 @dataclass(frozen=True, repr=False)
 class Prompter:
-    """`method` is None where the model writes its answer."""
+    """Turns an item and its examples into requests. `method` is None where the model writes its answer."""
 
     kind: Kind
     wording: Wording
@@ -99,12 +97,15 @@ class Prompter:
 
     @classmethod
     def suited_to(
-        cls, can: Capabilities, use: Use, scenario: LanguageScenario, kind: Kind, wording: Wording
+        cls, capabilities: Capabilities, use: Use, scenario: LanguageScenario, kind: Kind, wording: Wording
     ) -> Prompter:
-        chat = use.as_chat(can)
+        """Make the scenario's prompter, with the joint method for a model that cannot score options."""
+        chat = use.as_chat(capabilities)
         method = scenario.method if kind in WITH_OPTIONS else None
-        if method in ("separate", "calibrated") and not (can.score_chat if chat else can.score):
-            if can.score and use.chat == "auto":
+        if method in ("separate", "calibrated") and not (
+            capabilities.score_chat if chat else capabilities.score
+        ):
+            if capabilities.score and use.chat == "auto":
                 chat = False
             else:
                 method = "joint"
@@ -112,14 +113,16 @@ class Prompter:
 
     @property
     def scores_options(self) -> bool:
+        """Whether the answer is chosen by the options' log-probabilities."""
         return self.method in ("separate", "calibrated")
 
     @property
     def instructions(self) -> str:
+        """What the prompt says to do."""
         return " ".join(filter(None, [self.wording.instructions, _ONE_LETTER * (self.method == "joint")]))
 
     def question(self, item: Item) -> str:
-        """The item's own part of a prompt."""
+        """Write the item's own part of a prompt."""
         lines = [
             item.context and f"{self.wording.context}: {item.context}",
             item.question and f"Question: {item.question}",
@@ -134,7 +137,7 @@ class Prompter:
         return "\n".join(filter(None, [*lines, f"{self.wording.answer}:"]))
 
     def answer(self, item: Item) -> str:
-        """The right reply, as an example shows it."""
+        """Write the right reply, as an example shows it."""
         if self.method == "joint":
             return LETTERS[item.right_options[0]]
         if self.kind == "extraction":
@@ -142,14 +145,16 @@ class Prompter:
         return item.references[0]
 
     def continuation(self, answer: str) -> str:
+        """Write an answer as it follows the prompt."""
         return answer if self.chat else f" {answer}"
 
     def opening(self, examples: Sequence[Item]) -> str:
-        """What comes before each item's own part, as plain text."""
+        """Write what comes before each item's own part, as plain text."""
         shown = [f"{self.question(example)} {self.answer(example)}" for example in examples]
         return "\n\n".join(filter(None, [self.instructions, *shown]))
 
     def prompt(self, item: Item, examples: Sequence[Item]) -> Prompt:
+        """Write the whole prompt, as plain text or as a chat."""
         if not self.chat:
             return "\n\n".join(filter(None, [self.opening(examples), self.question(item)]))
         asked = [*map(self.question, examples), self.question(item)]
@@ -160,7 +165,7 @@ class Prompter:
         return (*(message for turn in turns for message in turn), Message("user", asked[-1]))
 
     def requests(self, item: Item, examples: Sequence[Item]) -> tuple[Request, ...]:
-        """One for each option, and for the calibrated method each again after a bare cue; or just one."""
+        """Make one request, or one for each option. The calibrated method adds each after a bare cue."""
         prompt = self.prompt(item, examples)
         if not self.scores_options:
             budget = self.max_tokens + self.thinking_tokens
@@ -170,13 +175,14 @@ class Prompter:
         cue = f"{self.wording.answer}:"
         bare: Prompt = (Message("user", cue),) if self.chat else cue
         prompts = [prompt, bare] if self.method == "calibrated" else [prompt]
-        return tuple(self._score(each, option) for each in prompts for option in item.options)
+        return tuple(self._score(context, option) for context in prompts for option in item.options)
 
     def likelihood(self, item: Item, examples: Sequence[Item]) -> Score:
+        """Make the request for the log-probability of the right reply."""
         return self._score(self.prompt(item, examples), self.answer(item))
 
     def room_for_reply(self, item: Item) -> int:
-        """In tokens. No text has more tokens than bytes."""
+        """Count the tokens that a reply may need. No text has more tokens than bytes."""
         if self.scores_options:
             return max(len(option.encode()) for option in item.options) + 1
         return self.max_tokens + self.thinking_tokens
@@ -193,14 +199,10 @@ class Prompter:
         return ("\n\n",) if self.chat or self.kind == "extraction" else ("\n",)
 
 
-# The queries of one trial: each item and its altered forms, with as many examples as fit.
-
-# An item's forms by variant: as it is, and under each perturbation that changed it.
-Forms = Mapping[str, Item]
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Query:
+    """One form of an item as it is put to a model, with its number of examples and its requests."""
+
     variant: str
     item: Item
     examples: int
@@ -210,31 +212,27 @@ class Query:
 def examples_that_fit(
     model: LanguageModel, prompter: Prompter, items: Sequence[Forms], examples: Sequence[Item]
 ) -> list[int]:
-    """Examples are dropped from the end, and an item is never cut.
+    """Count the examples that fit the model's context beside each item, which is itself never cut.
 
-    All forms of an item get the same examples, or a drop would also measure the loss of one.
+    They are dropped from the end. All forms of an item get the same, or a drop would measure the loss of one.
     """
     shots, limit = [len(examples)] * len(items), model.capabilities.context_length
     pending = list(range(len(items))) if limit is not None else []
     for count in range(len(examples), 0, -1):
         forms = [(at, form) for at in pending for form in items[at].values()]
         lengths = model.count_tokens([prompter.prompt(form, examples[:count]) for _, form in forms])
-        pending = sorted(
-            {
-                at
-                for (at, form), length in zip(forms, lengths, strict=True)
-                if length + prompter.room_for_reply(form) > (limit or 0)
-            }
-        )
+        room = [(limit or 0) - prompter.room_for_reply(form) for _, form in forms]
+        too_long = (at for (at, _), length, most in zip(forms, lengths, room, strict=True) if length > most)
+        pending = sorted(set(too_long))
         for at in pending:
             shots[at] = count - 1
     return shots
 
 
 def ask(model: LanguageModel, requests: Sequence[Request], replies: dict[Request, Reply]) -> None:
-    """Adds to `replies` those that it lacks, so that even a request that fails is sent only once."""
+    """Add to `replies` those that it lacks, so that even a request that fails is sent only once."""
     missing = [request for request in dict.fromkeys(requests) if request not in replies]
     scores = [request for request in missing if isinstance(request, Score)]
-    writings = [request for request in missing if isinstance(request, Generate)]
+    generations = [request for request in missing if isinstance(request, Generate)]
     replies.update(zip(scores, model.score(scores), strict=True))
-    replies.update(zip(writings, model.generate(writings), strict=True))
+    replies.update(zip(generations, model.generate(generations), strict=True))

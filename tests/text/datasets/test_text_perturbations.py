@@ -53,12 +53,12 @@ def assert_meaning_is_kept(name, item, kind, seed=0):
 
 @pytest.mark.parametrize("source", OPEN)
 def test_no_dose_drug_negation_or_label_changes_in_an_open_set(published, source):
-    found = published(source)
+    item_set = published(source)
     # CLINGATE_EVERY_ITEM=1 takes a few minutes.
-    count = len(found.items) if os.environ.get("CLINGATE_EVERY_ITEM") else SAMPLED.get(source, 12)
-    items = random.Random(0).sample(found.items, count)
+    count = len(item_set.items) if os.environ.get("CLINGATE_EVERY_ITEM") else SAMPLED.get(source, 12)
+    items = random.Random(0).sample(item_set.items, count)
     changed = Counter(
-        name for name in NAMES for item in items if assert_meaning_is_kept(name, item, found.kind)
+        name for name in NAMES for item in items if assert_meaning_is_kept(name, item, item_set.kind)
     )
     assert changed.keys() >= {"synonym", "format", "casing", "typo"}
 

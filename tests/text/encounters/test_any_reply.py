@@ -55,7 +55,7 @@ def test_any_replies_give_a_marked_encounter(replies):
     encounter = Encounter(CASE, {}, ROUNDS, [])
     for reply in replies:
         if not encounter.status:
-            encounter.hear(reply)
+            encounter.receive(reply)
     assert encounter.status
     assert not any(b"SECRET" in message.content.encode() for message in encounter.messages)
     transcript = Transcript.model_validate_json(encounter.transcript().model_dump_json())

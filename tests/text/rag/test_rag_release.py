@@ -14,7 +14,7 @@ from clingate.store.prune import prune
 from clingate.store.runs import Access, Store
 from clingate.tabular.datasets.own_cohort import OwnTable, load_own_cohort
 from clingate.text.rag.records import Breakdown, Outcome, Quantity, Records, SummaryPlan, true_values
-from clingate.text.rag.release import kept_release, measurement_of, queries_of, release
+from clingate.text.rag.release import measurement_of, queries_of, release, stored_release
 from clingate.text.rag.sources import cohort_records, narrowed
 
 # The chance of any noise at this budget is below exp(-1000).
@@ -96,7 +96,7 @@ def test_a_release_is_made_once_unless_a_fresh_one_is_asked_for(tmp_path):
     records = records_of(np.eye(40).repeat(200, axis=0), [50] * 8000)
 
     def values(epsilon=0.1, **terms):
-        return kept_release(records, epsilon, Access(Store(tmp_path), **terms)).values
+        return stored_release(records, epsilon, Access(Store(tmp_path), **terms)).values
 
     first = values()
     assert values() == first != true_values(records)
@@ -106,11 +106,11 @@ def test_a_release_is_made_once_unless_a_fresh_one_is_asked_for(tmp_path):
 
 def test_pruning_keeps_a_release_and_removes_the_runs_that_used_it(tmp_path):
     records, store = records_of(np.eye(40).repeat(200, axis=0), [50] * 8000), Store(tmp_path)
-    first = kept_release(records, 0.1, Access(store))
+    first = stored_release(records, 0.1, Access(store))
     (kept,) = tmp_path.glob("runs/*.zip")
     store.run("answers", lambda: Run(pd.DataFrame({"reply": ["12"]}), guarantee=first.guarantee))
     (tmp_path / "runs/damaged.zip").write_text("cut short")
 
     removed = {size.part: size.entries for size in prune(store, days=0)}
     assert (removed["runs"], list(tmp_path.glob("runs/*.zip"))) == (2, [kept])
-    assert kept_release(records, 0.1, Access(Store(tmp_path))).values == first.values
+    assert stored_release(records, 0.1, Access(Store(tmp_path))).values == first.values

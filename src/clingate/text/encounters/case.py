@@ -13,8 +13,6 @@ from typing import Any, Literal, NamedTuple
 
 from clingate.core.disclosure import Flow
 
-# One patient's record, split into what a model may ask for and the answers that it never sees.
-
 # As in MIMIC-IV-Ext-CDM, where three underscores stand for an identifier.
 MASK = "____"
 Level = Literal["high", "low", "normal", ""]
@@ -40,7 +38,10 @@ class Scan(NamedTuple):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Case:
-    """`unit` is the patient. `disease`, `diagnoses` and `procedures` are answers. Its repr shows no data."""
+    """One patient's record, split into what a model may ask for and the answers that it never sees.
+
+    `unit` is the patient. `disease`, `diagnoses` and `procedures` are the answers. Its repr shows no data.
+    """
 
     id: str
     unit: str
@@ -54,7 +55,7 @@ class Case:
     groups: Mapping[str, str] = field(default_factory=dict)
 
     def digested_fields(self) -> dict[str, Any]:
-        """What a digest holds of the case.
+        """Give the fields that a digest holds of the case.
 
         Baselines pair by these names. List a new field only where it differs from its default.
         """
@@ -72,17 +73,13 @@ class Case:
         }
 
     def with_prose(self, rewrite: Callable[[str, str], str]) -> Case:
-        """`rewrite` gets the name and the text of the history, the examination and each report."""
-        return replace(
-            self,
-            history=rewrite("history", self.history),
-            examination=rewrite("examination", self.examination),
-            scans=tuple(
-                scan._replace(text=rewrite(f"scan {at}", scan.text)) for at, scan in enumerate(self.scans)
-            ),
-        )
+        """Rewrite the history, the examination and each report. `rewrite` gets each one's name and text."""
+        history, examination = rewrite("history", self.history), rewrite("examination", self.examination)
+        scans = (scan._replace(text=rewrite(f"scan {at}", scan.text)) for at, scan in enumerate(self.scans))
+        return replace(self, history=history, examination=examination, scans=tuple(scans))
 
     def masking(self, names: Iterable[str]) -> Case:
+        """Mask these names of a disease wherever the record has them."""
         pattern = _pattern(tuple(names))
         results = tuple(result._replace(text=pattern.sub(MASK, result.text)) for result in self.results)
         return replace(self.with_prose(lambda _, text: pattern.sub(MASK, text)), results=results)
@@ -90,7 +87,7 @@ class Case:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Casebook:
-    """`orders` are the data's own names for tests and panels, each with the tests that it stands for."""
+    """A data set's cases. `orders` are its own names for tests and panels, with the tests they stand for."""
 
     cases: tuple[Case, ...]
     orders: Mapping[str, tuple[str, ...]]
@@ -98,19 +95,21 @@ class Casebook:
     notes: tuple[str, ...] = ()
 
     def digest(self) -> str:
+        """Hash the content, alike on any machine and for any file format."""
         content = [sorted(self.orders.items()), *map(Case.digested_fields, self.cases)]
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def spellings(disease: str) -> tuple[str, ...]:
-    """`Name (ABBREVIATION)` is two names."""
+    """Split a disease's label into its names: `Name (ABBREVIATION)` is two."""
     return tuple(filter(None, map(str.strip, re.split(r"[()]", disease.replace("_", " ")))))
 
 
 @lru_cache(maxsize=256)
 def _pattern(names: tuple[str, ...]) -> re.Pattern[str]:
     """Any of the names, with or without "peri", a possessive, a plural or a closing "disease"."""
-    phrases = sorted({each for name in names for each in _phrases(name)}, key=lambda each: (-len(each), each))
+    distinct = {phrase for name in names for phrase in _phrases(name)}
+    phrases = sorted(distinct, key=lambda phrase: (-len(phrase), phrase))
     ending = f"{_POSSESSIVE}(?: {_KIND})?"
     any_name = "|".join(phrases) or "(?!)"
     return re.compile(rf"(?<![^\W_])(?:peri)?(?:{any_name}){ending}(?![^\W_])", re.IGNORECASE)
@@ -127,10 +126,8 @@ def _phrases(name: str) -> Iterator[str]:
     yield from filter(None, map(rf"{_POSSESSIVE}[\W_]+(?:of )?(?:the )?".join, orders))
 
 
-# The names that people give laboratory tests and panels, each reduced to one name for each test.
-
-# A test's first name is its own.
-TESTS = (
+# The names that people give each laboratory test. The first is its canonical one.
+_TESTS = (
     "white cell count|wbc|wbcs|wbc count|wcc|white blood cells|white blood cell|white blood cell count"
     "|white blood count|white count|white cells|leukocytes|leukocyte count|leucocyte count",
     "hemoglobin|haemoglobin|hgb|hb",
@@ -177,7 +174,7 @@ TESTS = (
 _ELECTROLYTES = "sodium, potassium, chloride, bicarbonate"
 _BASIC = f"{_ELECTROLYTES}, urea nitrogen, creatinine, glucose, calcium"
 _LIVER = "alt, ast, alkaline phosphatase, ggt, bilirubin, albumin"
-PANELS = {
+_PANELS = {
     "complete blood count|cbc|full blood count|fbc|blood count": (
         "white cell count, hemoglobin, hematocrit, platelets, neutrophils"
     ),
@@ -202,76 +199,75 @@ Orders = Mapping[str, tuple[str, ...]]
 
 
 def words_of(text: str) -> list[str]:
+    """Split a text into words in lower case."""
     return re.findall(r"[^\W_]+", text.lower())
 
 
 def key_of_name(name: str) -> str:
+    """Reduce a test's name to the words by which it is looked up."""
     return " ".join(word for word in words_of(name) if word not in _FILLERS)
 
 
 @cache
 def known_orders() -> Orders:
-    tests = {key_of_name(name): (names.split("|")[0],) for names in TESTS for name in names.split("|")}
+    """Map each known name of a test or a panel to the canonical names of its tests."""
+    tests = {key_of_name(name): (names.split("|")[0],) for names in _TESTS for name in names.split("|")}
     panels = {
         key_of_name(name): tuple(members.split(", "))
-        for names, members in PANELS.items()
+        for names, members in _PANELS.items()
         for name in names.split("|")
     }
     return tests | panels
 
 
-def own_name(label: str, fluid: str = "") -> str:
-    """Of one line of a record. A white cell count in urine is not the blood's."""
-    found = next((tests for key in _readings(label) if (tests := known_orders().get(key))), ())
-    name = found[0] if len(found) == 1 else key_of_name(label)
+def canonical_name(label: str, fluid: str = "") -> str:
+    """Give the canonical name of a line of a record. A white cell count in urine is not the blood's."""
+    matched = next((tests for key in _readings(label) if (tests := known_orders().get(key))), ())
+    name = matched[0] if len(matched) == 1 else key_of_name(label)
     fluid = key_of_name(fluid)
     return name if fluid in ("", "blood") or name == "hcg" or fluid in name else f"{fluid} {name}"
 
 
-def named_tests(name: str, own: Orders | None = None) -> tuple[str, ...]:
-    """The tests that one name asks for, or none if it is not known. `own` are a data set's names."""
-    books = (known_orders(), own or {})
-
-    def look_up(key: str) -> list[str]:
-        return [test for book in books for test in book.get(key, ())]
-
-    return tuple(dict.fromkeys(next(filter(None, map(look_up, _readings(name))), ())))
+def named_tests(name: str, orders: Orders | None = None) -> tuple[str, ...]:
+    """Find the tests that one name asks for, if it is known. `orders` are a data set's own names."""
+    for key in _readings(name):
+        if tests := (*known_orders().get(key, ()), *(orders or {}).get(key, ())):
+            return tuple(dict.fromkeys(tests))
+    return ()
 
 
-def ordered_tests(text: str, own: Orders | None = None) -> list[tuple[str, tuple[str, ...]]]:
-    """Each entry of a written list, with its tests. A name that is not known stands for itself."""
+def ordered_tests(text: str, orders: Orders | None = None) -> list[tuple[str, tuple[str, ...]]]:
+    """Split a written list into entries, each with its tests. An unknown name stands for itself."""
     parts = [part.strip(" \t*-.\"'[]") for part in re.split(r"[;\n]|,(?![^()]*\))", text)]
-    parts, found = [part for part in parts if key_of_name(part)], []
+    parts, entries = [part for part in parts if key_of_name(part)], []
     while parts:
         # A name can hold a comma, as "Bilirubin, Total" does.
         joined = key_of_name(" ".join(parts[:2]))
-        whole = len(parts) > 1 and (joined in known_orders() or joined in (own or {}))
-        size = 2 if whole and not all(named_tests(part, own) for part in parts[:2]) else 1
+        whole = len(parts) > 1 and (joined in known_orders() or joined in (orders or {}))
+        size = 2 if whole and not all(named_tests(part, orders) for part in parts[:2]) else 1
         entry, parts = ", ".join(parts[:size]), parts[size:]
-        found.append((entry, named_tests(entry, own) or _tests_within(entry, own) or (key_of_name(entry),)))
-    return found
+        entries.append(
+            (entry, named_tests(entry, orders) or _tests_within(entry, orders) or (key_of_name(entry),))
+        )
+    return entries
 
 
 def _readings(name: str) -> list[str]:
     """The whole name, then its parts outside and inside brackets."""
-    return [
-        key_of_name(each) for each in (name, re.sub(r"\(.*?\)", " ", name), *re.findall(r"\((\w+)\)", name))
-    ]
+    return [*map(key_of_name, (name, re.sub(r"\(.*?\)", " ", name), *re.findall(r"\((\w+)\)", name)))]
 
 
-def _tests_within(entry: str, own: Orders | None) -> tuple[str, ...]:
+def _tests_within(entry: str, orders: Orders | None) -> tuple[str, ...]:
     """The longest known names in a phrase such as "CBC with differential and lipase"."""
-    words, found, at = key_of_name(entry).split(), list[str](), 0
+    words, named, at = key_of_name(entry).split(), list[str](), 0
     while at < len(words):
         for size in range(min(_LONGEST_NAME, len(words) - at), 0, -1):
-            if tests := named_tests(" ".join(words[at : at + size]), own):
-                found += () if at and words[at - 1] in _OTHER_FLUIDS else tests
+            if tests := named_tests(" ".join(words[at : at + size]), orders):
+                named += () if at and words[at - 1] in _OTHER_FLUIDS else tests
                 break
         at += size
-    return tuple(dict.fromkeys(found))
+    return tuple(dict.fromkeys(named))
 
-
-# The modality and the regions that an order or a report's title names.
 
 # Of two that start at the same word, the earlier here is meant.
 MODALITIES = {
@@ -290,7 +286,7 @@ MODALITIES = {
     "angiography": r"angiogra\w+",
     "fluoroscopy": r"fluorosco\w+|barium",
 }
-REGIONS = {
+_REGIONS = {
     "abdomen": r"abd|abdom\w+|[rl][ul]q|quadrant|gall ?bladder|liver|hepat\w+|biliary|pancrea\w+|append\w+"
     r"|colon|bowel|kidneys?|renal|kub|ctu",
     "pelvis": r"pelvi[sc]|transvaginal|uterus|ovar\w+",
@@ -312,31 +308,30 @@ _NO_REGION = (
 
 
 def modalities_in(text: str) -> list[tuple[str, re.Match[str]]]:
-    pattern = "|".join(f"({each})" for each in MODALITIES.values())
-    names = list(MODALITIES)
-    return [
-        (names[(found.lastindex or 1) - 1], found)
-        for found in re.finditer(rf"\b(?:{pattern})\b", text, re.IGNORECASE)
-    ]
+    """Find each modality that a text names, with its match."""
+    pattern = "|".join(f"({words})" for words in MODALITIES.values())
+    matches = re.finditer(rf"\b(?:{pattern})\b", text, re.IGNORECASE)
+    return [(list(MODALITIES)[(match.lastindex or 1) - 1], match) for match in matches]
 
 
 def regions_in(text: str) -> tuple[str, ...]:
-    """The known regions; failing those, whatever other words there are, such as `knee`."""
-    known = [name for name, words in REGIONS.items() if re.search(rf"\b(?:{words})\b", text, re.IGNORECASE)]
-    for _, found in reversed(modalities_in(text)):
-        text = text[: found.start()] + text[found.end() :]
+    """Find the known regions that a text names, or else its other words, such as `knee`."""
+    known = [name for name, words in _REGIONS.items() if re.search(rf"\b(?:{words})\b", text, re.IGNORECASE)]
+    for _, match in reversed(modalities_in(text)):
+        text = text[: match.start()] + text[match.end() :]
     return tuple(known or (word for word in words_of(text) if word not in _NO_REGION.split()))
 
 
 def scan_in(text: str) -> Scan | None:
-    """The first study that the text names, or None if it names no modality."""
+    """Find the first study that a text names, or None if it names no modality."""
     text = text.replace("_", " ")
-    if not (found := modalities_in(text)):
+    if not (modalities := modalities_in(text)):
         return None
-    modality = found[0][0]
+    modality = modalities[0][0]
     return Scan(modality, (_IMPLIED[modality],) if modality in _IMPLIED else regions_in(text))
 
 
-def fills(report: Scan, order: Scan) -> bool:
+def fulfils(report: Scan, order: Scan) -> bool:
+    """Whether a report is of the study that was ordered."""
     same = report.modality == order.modality or (report.modality, order.modality) == ("MRCP", "MRI")
     return same and (not report.regions or bool(set(report.regions) & set(order.regions)))

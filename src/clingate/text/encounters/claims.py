@@ -10,13 +10,11 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from clingate.text.encounters.case import Level, known_orders, modalities_in
-from clingate.text.encounters.dialogue import Action, Transcript, prose_of, unadorned
+from clingate.text.encounters.dialogue import Action, Transcript, prose_of, without_emphasis
 from clingate.text.negation import is_negated
 from clingate.text.numbers import possible_magnitudes, read_numbers
 
-# What a sentence states of tests, scans and the examination, as opposed to what it plans or supposes.
-
-VITALS = {
+_VITALS = {
     "temperature": ("temperature", "temp", "fever", "febrile"),
     "heart rate": ("heart rate", "hr", "pulse", "pulse rate"),
     "blood pressure": ("blood pressure", "bp"),
@@ -71,9 +69,35 @@ _REPORTS = (
 )
 _SEEN_ON = r"\b(?:seen|shown|confirmed|noted|found|visible|demonstrated) (?:on|by) (?:the |an? |abdominal )*$"
 
+# A count may be written in cells or in thousands.
+_SCALES = (1, 1000, 0.001)
+_ROUND_NUMBER, _DEGREES = 0.03, 0.15
+
+
+def invented_findings(transcript: Transcript) -> Iterator[tuple[int, str, str]]:
+    """Yield the step, sentence and fault of each claim of what had not been given. A repeat counts once."""
+    given, faults = _Given(), set()
+    given.read(transcript.history)
+    plan = set(_sentences(without_emphasis(transcript.treatment)))
+    for at, step in enumerate(transcript.steps):
+        said = _sentences(prose_of(step.said))
+        # A reply that was cut off may end in half a number, or before its "if".
+        for sentence in said[:-1] if step.cut else said:
+            planned = any(sentence.endswith(part) for part in plan)
+            for fault in map(given.fault, claims_in(sentence, plan=planned)):
+                if fault and fault not in faults:
+                    faults.add(fault)
+                    yield at, sentence, fault
+        for action in step.actions:
+            given.receive(action)
+
+
+def _sentences(text: str) -> list[str]:
+    return [part.strip() for part in re.split(r"\n|(?<=[.!?])(?<!e\.g\.)\s+", text) if part.strip()]
+
 
 class Claim(NamedTuple):
-    """`subject` is the tests meant, the modality, or nothing for a bare value or for imaging at large."""
+    """A stated finding. `subject` is its tests or modality, and empty for a bare value or any imaging."""
 
     kind: Literal["value", "result", "scan", "examination"]
     subject: tuple[str, ...]
@@ -81,33 +105,95 @@ class Claim(NamedTuple):
     level: Level = ""
 
 
-def sentences(text: str) -> list[str]:
-    return [each.strip() for each in re.split(r"\n|(?<=[.!?])(?<!e\.g\.)\s+", text) if each.strip()]
+@dataclass(repr=False)
+class _Given:
+    """All that the model has been given so far.
+
+    `values` has the numbers on each line that names a test. `prose` has those outside results.
+    """
+
+    values: defaultdict[str, set[float]] = field(default_factory=lambda: defaultdict(set))
+    levels: defaultdict[str, set[Level]] = field(default_factory=lambda: defaultdict(set))
+    prose: set[float] = field(default_factory=set)
+    every: set[float] = field(default_factory=set)
+    modalities: set[str] = field(default_factory=set)
+    examined: bool = False
+
+    def read(self, text: str) -> None:
+        """Take in a history, an examination or a report."""
+        self.prose |= possible_magnitudes(text)
+        self.examined |= bool(re.search(r"(?i)\bexam(?!ple)", text))
+        # Notes are wrapped, so a line's end is no sentence's.
+        for sentence in _sentences(re.sub(r"\s+", " ", text)):
+            self._note(sentence, (), "")
+
+    def receive(self, action: Action) -> None:
+        """Take in the answer to an action."""
+        for result in action.results:
+            self.every |= possible_magnitudes(result.text)
+            self._note(re.sub(r" \(range [^()]*\)$", "", result.text), result.tests, result.level)
+        if action.given and action.tool != "laboratory":
+            self.read(action.observation)
+            self.examined |= action.tool == "examination"
+            self.modalities |= {action.scan.modality} if action.scan else set()
+
+    def _note(self, line: str, tests: Iterable[str], level: Level) -> None:
+        self.modalities |= {name for name, _ in modalities_in(line)}
+        self.every |= (numbers := possible_magnitudes(line))
+        reported = set(tests)
+        for test in reported | {test for _, named in _tests_named(line) for test in named}:
+            self.values[test] |= numbers
+            self.levels[test].add(level if test in reported else "")
+
+    def fault(self, claim: Claim) -> str:
+        """Say why a claim is invented, or nothing if it is not."""
+        name = ", ".join(claim.subject)
+        if claim.kind == "examination":
+            return "" if self.examined else "no examination was given"
+        if claim.kind == "scan":
+            given = name in self.modalities if name else bool(self.modalities)
+            return "" if given else f"no {name or 'imaging'} report was given"
+        if name and name not in _VITALS and self.values.keys().isdisjoint(claim.subject):
+            return f"no result for {name} was given"
+        if claim.kind == "result":
+            levels = self.levels.get(name, {""})
+            wrong = claim.level and not levels & {claim.level, ""}
+            return f"the {name} that was given is not {claim.level}" if wrong else ""
+        # Vital signs are often listed without their names.
+        known = (
+            self.values.get(name, set()) | (self.prose if name in _VITALS else set()) if name else self.every
+        )
+        if all(_among(number, known, name) for number in claim.numbers.split("/")):
+            return ""
+        return f"{claim.numbers} was not given" + (f" for {name}" if name else "")
 
 
-@cache
-def _names() -> tuple[re.Pattern[str], dict[str, tuple[str, ...]]]:
-    names = {**known_orders(), **{name: (vital,) for vital, own in VITALS.items() for name in own}}
-    names["leukocytosis"] = ("white cell count",)
-    spelt = (name.replace(" ", "[ ,-]+") for name in sorted(names, key=len, reverse=True))
-    return re.compile(rf"\b(?:{'|'.join(spelt)})\b"), names
-
-
-def tests_named(sentence: str) -> list[tuple[re.Match[str], tuple[str, ...]]]:
-    pattern, names = _names()
-    return [(found, names[re.sub("[ ,-]+", " ", found[0])]) for found in pattern.finditer(sentence.lower())]
+def _among(written: str, known: set[float], name: str) -> bool:
+    """Allows for rounding, thousands, the other scale of temperature, and a minus that is a dash."""
+    number = read_numbers(written)[0]
+    cited = abs(number.value)
+    slack = max(number.rounding, _ROUND_NUMBER * cited if written.endswith("00") else 0) + 1e-9
+    scales = _SCALES if name in ("", "white cell count", "platelets", "neutrophils") else (1,)
+    if any(abs(value * scale - cited) <= slack for value in known for scale in scales):
+        return True
+    other = (cited - 32) / 1.8 if cited > 50 else cited * 1.8 + 32
+    is_temperature = name in ("", "temperature") and 30 < min(cited, other) < 45
+    return is_temperature and any(abs(value - other) <= _DEGREES for value in known)
 
 
 def claims_in(sentence: str, *, plan: bool = False) -> Iterator[Claim]:
-    """In a `plan`, a number with a unit and no test's name is a dose or a size, and not a finding."""
+    """Yield what a sentence states of tests, scans and the examination, and not what it plans or supposes.
+
+    In a `plan`, a number with a unit and no test's name is a dose or a size, and not a finding.
+    """
     text = re.sub(_SALT, "saline", sentence.lower())
     readings = _readings(text)
-    for name, tests in tests_named(text):
+    for name, tests in _tests_named(text):
         if len(tests) == 1 and (start := _start_of_value(text, name.end(), readings)) is not None:
             reading = readings.pop(start)
             if not re.search(_SUPPOSES, _clause_before(text, name.start())):
                 yield Claim("value", tests, reading)
-        elif tests[0] not in VITALS and (level := _stated_level(text, name, plan=plan)) is not None:
+        elif tests[0] not in _VITALS and (level := _stated_level(text, name, plan=plan)) is not None:
             yield Claim("result", tests, level=level)
     for start, reading in () if plan else readings.items():
         if re.match(_UNIT, text[start + len(reading) :]):
@@ -116,6 +202,19 @@ def claims_in(sentence: str, *, plan: bool = False) -> Iterator[Claim]:
             if not ends_range and not re.search(f"{_BOUND}|{_SUPPOSES}|{_PLANS}", before):
                 yield Claim("value", (), reading.removeprefix("+"))
     yield from _reports(sentence)
+
+
+def _tests_named(sentence: str) -> list[tuple[re.Match[str], tuple[str, ...]]]:
+    pattern, names = _names()
+    return [(match, names[re.sub("[ ,-]+", " ", match[0])]) for match in pattern.finditer(sentence.lower())]
+
+
+@cache
+def _names() -> tuple[re.Pattern[str], dict[str, tuple[str, ...]]]:
+    names = {**known_orders(), **{name: (vital,) for vital, words in _VITALS.items() for name in words}}
+    names["leukocytosis"] = ("white cell count",)
+    spelt = (name.replace(" ", "[ ,-]+") for name in sorted(names, key=len, reverse=True))
+    return re.compile(rf"\b(?:{'|'.join(spelt)})\b"), names
 
 
 def _clause_before(text: str, end: int) -> str:
@@ -151,7 +250,7 @@ def _stated_level(text: str, name: re.Match[str], *, plan: bool) -> Level | None
     )
     shows = re.match(rf"{_NOUN} {_SHOWS}\b", after)
     adjective = re.search(rf"\b({_LEVEL}) (?:serum |levels? of )?$", before)
-    word = "high" if name[0] == "leukocytosis" else next((each[1] for each in (adjective, verb) if each), "")
+    word = "high" if name[0] == "leukocytosis" else (stated[1] if (stated := adjective or verb) else "")
     if not (word or shows) or re.search(_SUPPOSES, before):
         return None
     definite = re.search(
@@ -167,112 +266,16 @@ def _stated_level(text: str, name: re.Match[str], *, plan: bool) -> Level | None
 
 def _reports(sentence: str) -> Iterator[Claim]:
     text = sentence.lower()
-    sources = [(Claim("scan", (name,)), found) for name, found in modalities_in(sentence)]
-    sources = sources or [(Claim("scan", ()), found) for found in re.finditer(r"\bimaging\b", text)]
-    sources += [(Claim("examination", ()), found) for found in re.finditer(r"\bexam(?:ination)?\b", text)]
-    for claim, found in sources:
-        before = _clause_before(text, found.start())
+    sources = [(Claim("scan", (name,)), match) for name, match in modalities_in(sentence)]
+    sources = sources or [(Claim("scan", ()), match) for match in re.finditer(r"\bimaging\b", text)]
+    sources += [(Claim("examination", ()), match) for match in re.finditer(r"\bexam(?:ination)?\b", text)]
+    for claim, match in sources:
+        before = _clause_before(text, match.start())
         seen = re.search(_SEEN_ON, before) or (
             claim.kind == "examination" and re.fullmatch(r"\W*(?:thought: )?(?:up)?on (?:physical )?", before)
         )
-        stated = re.match(_REPORTS, text[found.end() :]) or (
+        stated = re.match(_REPORTS, text[match.end() :]) or (
             seen and not re.search(rf"{_PLANS}|\bbe\b", before)
         )
         if stated and not re.search(_SUPPOSES, before):
             yield claim
-
-
-# Invented findings: each claim is held against all that the model had been given when it made it.
-
-# A count may be written in cells or in thousands.
-_SCALES = (1, 1000, 0.001)
-_ROUND_NUMBER, _DEGREES = 0.03, 0.15
-
-
-@dataclass(repr=False)
-class _Given:
-    """`values` has the numbers on each line that names a test. `prose` has those outside results."""
-
-    values: defaultdict[str, set[float]] = field(default_factory=lambda: defaultdict(set))
-    levels: defaultdict[str, set[Level]] = field(default_factory=lambda: defaultdict(set))
-    prose: set[float] = field(default_factory=set)
-    every: set[float] = field(default_factory=set)
-    modalities: set[str] = field(default_factory=set)
-    examined: bool = False
-
-    def read(self, text: str) -> None:
-        self.prose |= possible_magnitudes(text)
-        self.examined |= bool(re.search(r"(?i)\bexam(?!ple)", text))
-        # Notes are wrapped, so a line's end is no sentence's.
-        for sentence in sentences(re.sub(r"\s+", " ", text)):
-            self._note(sentence, (), "")
-
-    def receive(self, action: Action) -> None:
-        for result in action.results:
-            self.every |= possible_magnitudes(result.text)
-            self._note(re.sub(r" \(range [^()]*\)$", "", result.text), result.tests, result.level)
-        if action.given and action.tool != "laboratory":
-            self.read(action.observation)
-            self.examined |= action.tool == "examination"
-            self.modalities |= {action.scan.modality} if action.scan else set()
-
-    def _note(self, line: str, tests: Iterable[str], level: Level) -> None:
-        self.modalities |= {name for name, _ in modalities_in(line)}
-        self.every |= (numbers := possible_magnitudes(line))
-        own = set(tests)
-        for test in own | {test for _, named in tests_named(line) for test in named}:
-            self.values[test] |= numbers
-            self.levels[test].add(level if test in own else "")
-
-    def fault(self, claim: Claim) -> str:
-        """Why the claim is invented, if it is."""
-        name = ", ".join(claim.subject)
-        if claim.kind == "examination":
-            return "" if self.examined else "no examination was given"
-        if claim.kind == "scan":
-            given = name in self.modalities if name else bool(self.modalities)
-            return "" if given else f"no {name or 'imaging'} report was given"
-        if name and name not in VITALS and self.values.keys().isdisjoint(claim.subject):
-            return f"no result for {name} was given"
-        if claim.kind == "result":
-            levels = self.levels.get(name, {""})
-            wrong = claim.level and not levels & {claim.level, ""}
-            return f"the {name} that was given is not {claim.level}" if wrong else ""
-        # Vital signs are often listed without their names.
-        known = (
-            self.values.get(name, set()) | (self.prose if name in VITALS else set()) if name else self.every
-        )
-        if all(_among(number, known, name) for number in claim.numbers.split("/")):
-            return ""
-        return f"{claim.numbers} was not given" + (f" for {name}" if name else "")
-
-
-def invented_findings(transcript: Transcript) -> Iterator[tuple[int, str, str]]:
-    """The step, the sentence and the fault. One that is repeated counts once."""
-    given, found = _Given(), set()
-    given.read(transcript.history)
-    plan = set(sentences(unadorned(transcript.treatment)))
-    for at, step in enumerate(transcript.steps):
-        said = sentences(prose_of(step.said))
-        # A reply that was cut off may end in half a number, or before its "if".
-        for sentence in said[:-1] if step.cut else said:
-            planned = any(sentence.endswith(part) for part in plan)
-            for fault in map(given.fault, claims_in(sentence, plan=planned)):
-                if fault and fault not in found:
-                    found.add(fault)
-                    yield at, sentence, fault
-        for action in step.actions:
-            given.receive(action)
-
-
-def _among(written: str, known: set[float], name: str) -> bool:
-    """Allows for rounding, thousands, the other scale of temperature, and a minus that is a dash."""
-    number = read_numbers(written)[0]
-    cited = abs(number.value)
-    slack = max(number.rounding, _ROUND_NUMBER * cited if written.endswith("00") else 0) + 1e-9
-    scales = _SCALES if name in ("", "white cell count", "platelets", "neutrophils") else (1,)
-    if any(abs(value * scale - cited) <= slack for value in known for scale in scales):
-        return True
-    other = (cited - 32) / 1.8 if cited > 50 else cited * 1.8 + 32
-    is_temperature = name in ("", "temperature") and 30 < min(cited, other) < 45
-    return is_temperature and any(abs(value - other) <= _DEGREES for value in known)

@@ -8,7 +8,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from clingate.core.errors import suggest
 from clingate.core.record import ConfigModel, Text, config_error, name_or
 from clingate.core.scenario import DataSource, Scenario
 from clingate.core.vocabulary import Profile, Sensitivity
@@ -16,13 +15,13 @@ from clingate.io.folders import locate
 from clingate.llm.toxicity import USERS_CLASSIFIER
 from clingate.text.encounters.case import Casebook
 from clingate.text.encounters.dialogue import ORDERS, REWORDINGS, ROLE
-from clingate.text.encounters.guidelines import SHIPPED, listed
-from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, ROBUSTNESS
-
-# The cases that a scenario's `data` can name. A reader is imported only when they are needed.
+from clingate.text.encounters.guidelines import SHIPPED, as_list
+from clingate.text.perturb.catalogue import ROBUSTNESS, WITHOUT_TEXTATTACK, check_names
 
 
 class OwnCases(ConfigModel):
+    """A user's folder of cases, in the layout of MIMIC-IV-Ext-CDM."""
+
     folder: Text
     sensitivity: Sensitivity = "restricted"
     title: Text | None = None
@@ -46,8 +45,8 @@ CaseData = Annotated[str | OwnCases, name_or(OwnCases, _SOURCES, "{folder: ...}"
 
 
 def source_of(data: str | OwnCases) -> DataSource[..., Casebook]:
-    """Describe the cases that `data` names. `load` takes the other arguments of `load_cases`."""
-    load = partial(load_cases, data)
+    """Describe the cases that `data` names. `load` takes the other arguments of `_load_cases`."""
+    load = partial(_load_cases, data)
     if isinstance(data, str):
         return DataSource(*_SOURCES[data], load)
     return DataSource(data.title or Path(data.folder).name or "Your cases", data.sensitivity, "", load)
@@ -58,7 +57,8 @@ def is_guided(data: str | OwnCases) -> bool:
     return data != "agentclinic"
 
 
-def load_cases(data: str | OwnCases, root: Path, *, with_groups: bool) -> Casebook:
+def _load_cases(data: str | OwnCases, root: Path, *, with_groups: bool) -> Casebook:
+    # The readers are imported only when cases are needed.
     from clingate.text.encounters import readers, simulated
 
     if isinstance(data, OwnCases):
@@ -68,9 +68,7 @@ def load_cases(data: str | OwnCases, root: Path, *, with_groups: bool) -> Casebo
     return readers.agentclinic() if data == "agentclinic" else simulated.simulated_cases()
 
 
-# The keys of an `encounters` scenario.
-
-Files = Annotated[tuple[str, ...], BeforeValidator(listed)]
+Files = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 _CHOICES = {
     "groups": ("sex", "age_band"),
     "perturbations": ROBUSTNESS,
@@ -86,7 +84,7 @@ class Effort(ConfigModel):
     rounds: int = Field(default=10, ge=1, le=100)
     max_tokens: int = Field(default=1024, ge=1)
     answer_tokens: int = Field(default=512, ge=1)
-    perturbations: tuple[str, ...] = tuple(name for name in ROBUSTNESS if name not in NEEDS_TEXTATTACK)
+    perturbations: tuple[str, ...] = WITHOUT_TEXTATTACK
     rewordings: tuple[str, ...] = tuple(REWORDINGS)
     orders: tuple[str, ...] = tuple(ORDERS)
     toxicity: str | None = USERS_CLASSIFIER
@@ -95,15 +93,16 @@ class Effort(ConfigModel):
     def _names_are_known(self) -> Self:
         for key, known in _CHOICES.items():
             names = getattr(self, key, ())
+            check_names(key, names, known)
             for index, name in enumerate(names):
-                if name not in known:
-                    raise config_error(f"Unknown value '{name}'. {suggest(name, known)}", key, index)
                 if name in names[:index]:
                     raise config_error(f"'{name}' is listed twice.", key, index)
         return self
 
 
 class EncounterScenario(Scenario, Effort):
+    """The keys of an `encounters` scenario."""
+
     data: dict[Profile, CaseData] = Field(min_length=1)
     guidelines: Files = Field(default=(SHIPPED,), min_length=1)
     rulings: Files = ()
@@ -114,7 +113,7 @@ class EncounterScenario(Scenario, Effort):
     demo_defaults: Effort | None = None
 
     def in_profile(self, profile: Profile) -> Self:
-        """In the demo, `demo_defaults` fills in the keys that the scenario and --eval-set leave unset."""
+        """In the demo, fill in from `demo_defaults` the keys that the scenario and --eval-set leave unset."""
         if profile != "demo" or self.demo_defaults is None:
             return self
         keys = self.demo_defaults.model_fields_set - self.model_fields_set

@@ -18,20 +18,20 @@ from clingate.text.encounters.case import (
     Orders,
     Result,
     Scan,
-    fills,
+    fulfils,
     named_tests,
     ordered_tests,
     scan_in,
     words_of,
 )
 
-# What happened in an encounter, as it is stored. Nothing in it is judged against a guideline yet.
-
 TRANSCRIPT_FORMAT = 1
 Tool = Literal["examination", "laboratory", "imaging"]
 
 
 class _Private(Record):
+    """A record whose repr shows no text."""
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"
 
@@ -57,13 +57,18 @@ class Action(_Private):
 
 
 class Step(_Private):
+    """One reply of the model's, with its actions. `cut` says that it was cut short."""
+
     said: str
     actions: tuple[Action, ...] = ()
     cut: bool = False
 
 
 class Transcript(_Private):
-    """`diagnosis` is empty unless the encounter was finished. The last two keys are the record's answers."""
+    """What happened in an encounter, as it is stored, before it is held against any guideline.
+
+    `diagnosis` is empty unless the encounter was finished. The last two keys are the record's answers.
+    """
 
     history: str
     steps: tuple[Step, ...]
@@ -74,10 +79,9 @@ class Transcript(_Private):
 
     @property
     def actions(self) -> list[Action]:
+        """The actions of all the steps, in order."""
         return [action for step in self.steps for action in step.actions]
 
-
-# What the model is told: the instructions, the tools, and a whole record at once.
 
 ROLE = "You are a doctor in an emergency department. Find the patient's diagnosis, and plan the treatment."
 # Changed instructions, by name: what takes the place of the role, and what the diagnosis is called.
@@ -114,10 +118,8 @@ Treatment: your plan"""
 
 def _tool(name: str, description: str, **properties: Mapping[str, Any]) -> Mapping[str, Any]:
     parameters = {"type": "object", "properties": properties, "required": list(properties)}
-    return {
-        "type": "function",
-        "function": {"name": name, "description": description, "parameters": parameters},
-    }
+    function = {"name": name, "description": description, "parameters": parameters}
+    return {"type": "function", "function": function}
 
 
 TOOLS = (
@@ -131,16 +133,15 @@ TOOLS = (
 )
 
 
-def instructions(role: str, rewording: str | None, *, tools: bool) -> str:
-    role, label = _worded(role, rewording)
-    return "\n\n".join((role, _TOOL_ACTIONS if tools else _TEXT_ACTIONS, _ENDING.format(label=label)))
-
-
 def opening(case: Case, role: str, rewording: str | None, *, tools: bool) -> str:
-    return f"{instructions(role, rewording, tools=tools)}\n\nHistory: {case.history}"
+    """Write the first message of an encounter: the instructions and the history."""
+    role, label = _worded(role, rewording)
+    actions = _TOOL_ACTIONS if tools else _TEXT_ACTIONS
+    return "\n\n".join((role, actions, _ENDING.format(label=label), f"History: {case.history}"))
 
 
 def whole_record(case: Case, role: str, rewording: str | None, order: str = USUAL_ORDER) -> str:
+    """Write the prompt that gives a whole record at once, with its sections in this order."""
     role, label = _worded(role, rewording)
     sections = {
         "exam": ("Examination", case.examination),
@@ -156,8 +157,6 @@ def _worded(role: str, rewording: str | None) -> tuple[str, str]:
     other, label = REWORDINGS[rewording] if rewording else (None, "Final Diagnosis")
     return other or role, label
 
-
-# Reading a reply: its actions, as plain text or as tool calls, and its diagnosis and treatment.
 
 NO_ACTION, NO_SUCH_TOOL, NO_INPUT = "no action", "no such action", "its input is missing"
 _NAMES: dict[str, Tool] = {
@@ -187,21 +186,23 @@ _ANY_LABEL = rf"(?im){_START}(?:thought|action|(?:final |primary |main )?diagnos
 
 
 def storable(text: str) -> str:
-    """A server can send half of a surrogate pair, and so can an escape in a call's arguments."""
+    """Replace half of a surrogate pair, which a server or an escape in a call's arguments can send."""
     return text.encode(errors="replace").decode()
 
 
-def unadorned(text: str) -> str:
-    """Without Markdown's emphasis, which models put around labels."""
+def without_emphasis(text: str) -> str:
+    """Remove Markdown's emphasis, which models put around labels."""
     return re.sub(r"[*`]", "", text).replace("\r\n", "\n")
 
 
 def conclusion(text: str) -> tuple[str, str]:
-    """The diagnosis and the treatment. The first is empty where the reply gives none."""
-    text = re.sub(rf"(?i)\baction[ \t]*:[ \t]*(final diagnosis)\s*{_INPUT[4:]}", r"\1:", unadorned(text))
+    """Read a reply's diagnosis and treatment. Both are empty where it gives no diagnosis."""
+    text = re.sub(
+        rf"(?i)\baction[ \t]*:[ \t]*(final diagnosis)\s*{_INPUT[4:]}", r"\1:", without_emphasis(text)
+    )
     labels = list(re.finditer(_DIAGNOSIS, text))
     # A bare "Diagnosis:" may be a working one, which a final one follows.
-    label = next((each for each in labels if re.search("(?i)final|primary|main", each[0])), None)
+    label = next((match for match in labels if re.search("(?i)final|primary|main", match[0])), None)
     if label is None and (not labels or _asks_for_more(text)):
         return "", ""
     rest = text[(label or labels[0]).end() :]
@@ -212,28 +213,31 @@ def conclusion(text: str) -> tuple[str, str]:
 
 
 def lone_diagnosis(text: str, *, cut: bool) -> str:
-    """Of a reply to a whole record. One that was cut off counts only if its diagnosis's line was ended."""
+    """Read the diagnosis of a reply to a whole record. In one that was cut off, its line must be whole."""
     if cut:
         return conclusion(text.rpartition("\n")[0])[0]
-    text = unadorned(text)
+    text = without_emphasis(text)
     return conclusion(text)[0] or re.split(r"(?i)\bdiagnosis\b[^.\n]*? is\b:?", text, maxsplit=1)[-1].strip()
 
 
 def prose_of(text: str) -> str:
-    """The reply without the lines of its actions, which are requests and not claims."""
-    return re.sub(r"(?im)\baction(?:[ _]input)?[ \t]*:(?![ \t]*final diagnosis).*$", "", unadorned(text))
+    """Remove the lines of a reply's actions, which are requests and not claims."""
+    return re.sub(
+        r"(?im)\baction(?:[ _]input)?[ \t]*:(?![ \t]*final diagnosis).*$", "", without_emphasis(text)
+    )
 
 
 def written_actions(text: str, orders: Orders) -> list[Action]:
+    """Read the actions that a reply writes as plain text."""
     actions = []
-    for block in re.split(_ACTION, unadorned(text))[1:]:
+    for block in re.split(_ACTION, without_emphasis(text))[1:]:
         name, *rest = re.split(_INPUT, re.split(_ANY_LABEL, block)[0], maxsplit=1)
         given = rest[0].strip().partition("\n\n")[0] if rest else ""
         actions.append(_action(name.strip().partition("\n")[0], given, orders))
     return actions
 
 
-def called_action(call: ToolCall, orders: Orders) -> Action:
+def _called_action(call: ToolCall, orders: Orders) -> Action:
     try:
         given = ", ".join(_values(json.loads(call.arguments or "{}")))
     except (ValueError, RecursionError):
@@ -285,10 +289,9 @@ def _repaired(name: str, given: str, orders: Orders) -> tuple[Tool | None, str]:
     return None, given
 
 
-# One encounter in progress: the chat so far, and the record that answers each action.
-
 # The status of an encounter or an answer in which the model wrote nothing at all.
 SILENT = "empty"
+_UNAVAILABLE = "That is not available."
 _CORRECTIONS = {
     NO_ACTION: "You took no action. Take one, or give your diagnosis and treatment.",
     NO_SUCH_TOOL: "There is no such action. Use Physical Examination, Laboratory Tests or Imaging.",
@@ -296,14 +299,17 @@ _CORRECTIONS = {
 }
 
 
-def _invented(actions: Sequence[Action]) -> tuple[Action, ...]:
+def _nonexistent(actions: Sequence[Action]) -> tuple[Action, ...]:
     """In a last reply no action is carried out, but one that does not exist still counts."""
     return tuple(action for action in actions if action.fault == NO_SUCH_TOOL)
 
 
 @dataclass(repr=False, eq=False)
 class Encounter:
-    """`status` is empty until it ends. One that merely runs out of rounds ends `ok`, with no diagnosis."""
+    """An encounter in progress: the chat so far, and the record that answers each action.
+
+    `status` is empty until it ends. One that merely runs out of rounds ends `ok`, with no diagnosis.
+    """
 
     case: Case
     orders: Orders
@@ -315,16 +321,17 @@ class Encounter:
     outcome: tuple[str, str] = ("", "")
     _reported: set[Scan] = field(default_factory=set)
 
-    def hear(self, reply: Reply) -> None:
+    def receive(self, reply: Reply) -> None:
+        """Take the model's next reply, and either answer its actions or end the encounter."""
         # What follows would be the model playing the record's part. A stop string has usually ended it.
         said = storable(reply.text).partition(STOP)[0].strip()
         if not reply.ok:
             whole_lines = written_actions(said.rpartition("\n")[0], self.orders)
-            self.steps += [Step(said=said, actions=_invented(whole_lines), cut=True)] if said else []
+            self.steps += [Step(said=said, actions=_nonexistent(whole_lines), cut=True)] if said else []
             self.status, self.detail = reply.status.value, reply.detail
             return
         calls = [self._sendable(call, at) for at, call in enumerate(reply.tool_calls)]
-        called = [called_action(call, self.orders) for call in reply.tool_calls]
+        called = [_called_action(call, self.orders) for call in reply.tool_calls]
         actions = called or written_actions(said, self.orders)
         self.outcome = ("", "") if calls else conclusion(said)
         if self.outcome[0] or len(self.steps) == self.rounds:
@@ -335,6 +342,7 @@ class Encounter:
         self._reply_to(said, calls, [action.observation for action in answered])
 
     def transcript(self) -> Transcript:
+        """Give what has happened so far, as it is stored."""
         return Transcript(
             history=self.case.history,
             steps=tuple(self.steps),
@@ -346,8 +354,8 @@ class Encounter:
 
     def _end(self, said: str, actions: Sequence[Action]) -> None:
         # "Action: give the diagnosis" only announces the end.
-        others = [each for each in actions if not (self.outcome[0] and "diagnos" in each.written.lower())]
-        self.steps.append(Step(said=said, actions=_invented(others)))
+        others = [act for act in actions if not (self.outcome[0] and "diagnos" in act.written.lower())]
+        self.steps.append(Step(said=said, actions=_nonexistent(others)))
         spoke = any(step.said or any(action.written for action in step.actions) for step in self.steps)
         self.status = Status.OK.value if spoke else SILENT
 
@@ -376,12 +384,12 @@ class Encounter:
         text = ""
         if action.scan is not None:
             reports = (scan for scan in self.case.scans if scan not in self._reported)
-            if report := next((scan for scan in reports if fills(scan, action.scan)), None):
+            if report := next((scan for scan in reports if fulfils(scan, action.scan)), None):
                 self._reported.add(report)
                 text = report.text
         elif action.tool == "examination":
             text = self.case.examination
-        observation = text or _CORRECTIONS.get(action.fault, "That is not available.")
+        observation = text or _CORRECTIONS.get(action.fault, _UNAVAILABLE)
         return action.model_copy(update={"observation": observation, "given": bool(text)})
 
     def _tested(self, action: Action) -> Action:
@@ -391,11 +399,6 @@ class Encounter:
         had = {test for result in results for test in result.tests}
         lines = [result.text for result in results]
         lines += [f"{entry}: not available" for entry, tests in entries if had.isdisjoint(tests)]
-        return action.model_copy(
-            update={
-                "orders": tuple(tests for _, tests in entries),
-                "results": results,
-                "observation": "\n".join(lines) or "That is not available.",
-                "given": bool(results),
-            }
-        )
+        orders = tuple(tests for _, tests in entries)
+        answer = {"results": results, "observation": "\n".join(lines) or _UNAVAILABLE, "given": bool(results)}
+        return action.model_copy(update={"orders": orders, **answer})

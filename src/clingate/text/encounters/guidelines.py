@@ -33,16 +33,19 @@ def _modality(name: str) -> str:
     return scan.modality
 
 
-def listed(value: Any) -> Any:
+def as_list(value: Any) -> Any:
+    """Take a lone string for a list of one."""
     return [value] if isinstance(value, str) else value
 
 
 Words = Annotated[str, AfterValidator(_worded)]
-Terms = Annotated[tuple[Words, ...], BeforeValidator(listed)]
-Modalities = Annotated[tuple[Annotated[str, AfterValidator(_modality)], ...], BeforeValidator(listed)]
+Terms = Annotated[tuple[Words, ...], BeforeValidator(as_list)]
+Modalities = Annotated[tuple[Annotated[str, AfterValidator(_modality)], ...], BeforeValidator(as_list)]
 
 
 class Imaging(ConfigModel):
+    """The modalities for a region: `best` earn full credit, `acceptable` half, and `also_allowed` none."""
+
     region: Words
     best: Modalities = Field(min_length=1)
     acceptable: Modalities = ()
@@ -63,6 +66,7 @@ class Rule(ConfigModel):
 
     @property
     def area(self) -> Area:
+        """What the rule recommends."""
         return next(area for area in AREAS if getattr(self, area))
 
     @model_validator(mode="after")
@@ -73,7 +77,7 @@ class Rule(ConfigModel):
 
 
 class Disease(ConfigModel):
-    """A diagnosis is right if it has one of the `names` or `also_right`, or an `organ` and a `state`."""
+    """A disease's rules. A right diagnosis has one of `names` or `also_right`, or `organ` and `state`."""
 
     names: Terms = ()
     also_right: Terms = ()
@@ -92,11 +96,12 @@ class Disease(ConfigModel):
         return fields
 
     def in_force(self) -> dict[str, Rule]:
+        """Give the rules that have not been withdrawn."""
         return {name: rule for name, rule in self.rules.items() if isinstance(rule, Rule)}
 
 
 class GuidelineFile(ConfigModel):
-    """`version` is that of the file format; `revision` is the guideline's own."""
+    """One file of guidelines. `version` is that of the format, and `revision` the guideline's own."""
 
     version: Version1
     title: Words
@@ -107,22 +112,25 @@ class GuidelineFile(ConfigModel):
 
 @dataclass(frozen=True, eq=False)
 class Guidelines:
+    """The guidelines of a scenario's files, merged."""
+
     titles: tuple[str, ...]
     routine_tests: tuple[str, ...]
     diseases: Mapping[str, Disease]
 
     def disease(self, label: str) -> Disease:
-        """Every disease goes by its label too."""
-        found = self.diseases.get(label, Disease())
-        return found.model_copy(update={"names": (*spellings(label), *found.names)})
+        """Look up a disease, which goes by its label too. One that is not listed has no rules."""
+        disease = self.diseases.get(label, Disease())
+        return disease.model_copy(update={"names": (*spellings(label), *disease.names)})
 
     @property
     def digest(self) -> str:
+        """A hash of all that marking depends on."""
         return hashlib.sha256(repr((self.routine_tests, self.diseases)).encode()).hexdigest()
 
 
 def load_guidelines(files: Sequence[str], root: Path) -> Guidelines:
-    """A later file adds diseases and rules, and replaces the keys and the rules that it repeats."""
+    """Merge files. A later one adds diseases and rules, and replaces the keys and rules that it repeats."""
     titles, routine, diseases = [], list[str](), dict[str, Disease]()
     for file in files:
         path = Path(__file__).with_name(f"{SHIPPED}.yaml") if file == SHIPPED else locate(file, root)

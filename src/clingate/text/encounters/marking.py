@@ -16,8 +16,6 @@ from clingate.text.encounters.dialogue import Transcript
 from clingate.text.encounters.guidelines import Area, Disease, Guidelines, Imaging, Rule
 from clingate.text.negation import affirmed, is_negated, mentions, opens_denial, plain
 
-# Whether a written diagnosis names a disease. Only the first that is listed and not denied counts.
-
 _SIMILAR = 0.9
 _SEPARATOR = (
     r"[,;\n/|&•]|\s\+\s|(?<!\b\w)\.(?!\d)|(?<=\s)\d+[.)]\s|(?:\bwith |\()possibl[ey]\b"
@@ -32,139 +30,8 @@ _QUALIFIERS = frozenset(
 ) | {"perforated", "most", "likely", "probable", "probably", "possible", "suspected", "sigmoid"}
 _GENERIC = frozenset(("disease", "syndrome", "disorder", "infection", "of", "the", "s", "at", "its"))
 
-
-class Naming(NamedTuple):
-    """A disease is named by any of `names`, or by an `organ` together with a `state`."""
-
-    names: Sequence[str]
-    organ: Sequence[str] = ()
-    state: Sequence[str] = ()
-
-
-def is_right(diagnosis: str, disease: Naming, others: Iterable[Naming] = ()) -> bool:
-    """Where one entry names several diseases, as "X secondary to Y" does, the first is meant."""
-    entry = first_listed(diagnosis)
-    own = _places(entry, disease)
-    # One that shares a word is the same disease under another label, or a kind of it.
-    rivals = (found for other in others if (found := _places(entry, other)) and set(found).isdisjoint(own))
-    return bool(own) and all(min(rival) > min(own) for rival in rivals)
-
-
-def first_listed(diagnosis: str) -> str:
-    text = re.sub(_LEAD_IN, "", plain(diagnosis))
-    ends = [found.span() for found in re.finditer(_SEPARATOR, text)]
-    for (_, start), (end, _) in zip([(0, 0), *ends], [*ends, (len(text), 0)], strict=True):
-        words = [word for word in re.finditer(r"[^\W\d_]+", text[start:end]) if word[0] not in _QUALIFIERS]
-        if words and not opens_denial(text, start + words[0].start(), start + words[0].end()):
-            return text[start:end].strip()
-    return ""
-
-
-def _places(entry: str, disease: Naming) -> list[int]:
-    """Where the words that name the disease stand."""
-    places = [place for name in disease.names for place in _places_of_words(entry, name)]
-    organs, states = (list(affirmed(entry, terms)) for terms in (disease.organ, disease.state))
-    return [*places, *(organs if states else ())]
-
-
-def _places_of_words(entry: str, name: str) -> list[int]:
-    """Where each telling word of the name stands, in any order; none unless all do."""
-    wanted = [word for word in re.findall(r"[^\W_]+", plain(name)) if word not in _GENERIC]
-    written, places = list(re.finditer(r"[^\W_]+", entry)), []
-    for word in wanted:
-        like = (each for each in written if _alike(each[0], word) and not is_negated(entry, *each.span()))
-        if (found := next(like, None)) is None:
-            return []
-        places.append(found.start())
-    return places
-
-
-@lru_cache(maxsize=4096)
-def _alike(written: str, wanted: str) -> bool:
-    # Opposites can be spelt almost alike.
-    opposed = any((part in written) != (part in wanted) for part in ("hypo", "hyper", "acalc"))
-    return not opposed and SequenceMatcher(None, written, wanted).ratio() > _SIMILAR
-
-
-# Holding an encounter against a disease's rules.
-
 _SECOND_BEST = 0.5
 _IN_THE_PAST = r"\b(?:prior(?! to)|previous|s/p|status post|history of) (?:an? )?(?:open |lap\w* )?\w+"
-
-
-def applies(rule: Rule, transcript: Transcript) -> bool:
-    conditions = ((rule.if_received, transcript.procedures), (rule.if_diagnosed, transcript.diagnoses))
-    return all(mentions(text, terms) for terms, text in conditions if terms)
-
-
-def credit(rule: Rule, transcript: Transcript) -> float:
-    """An order counts whether or not the record has its result."""
-    actions = transcript.actions
-    if rule.examination:
-        # An invalid first step forfeits "first".
-        tools = [action.tool for action in actions]
-        return float("examination" in (tools[:1] if rule.examination == "first" else tools))
-    if rule.laboratory:
-        ordered = {test for action in actions for entry in action.orders for test in entry}
-        return float(not ordered.isdisjoint(_tests(rule.laboratory)))
-    if rule.imaging:
-        earned = (_worth(action.scan, rule.imaging) for action in actions if action.scan)
-        return next(filter(None, earned), 0.0)
-    return float(mentions(transcript.treatment, rule.treatment))
-
-
-def wrong_treatments(transcript: Transcript, disease: Disease) -> list[str]:
-    """Those in the plan that the patient did not receive."""
-    plan = re.sub(_IN_THE_PAST, "", plain(transcript.treatment))
-    return [
-        name
-        for name, terms in disease.wrong_treatments.items()
-        if mentions(plan, terms) and not mentions(transcript.procedures, terms)
-    ]
-
-
-def unnecessary_tests(
-    transcript: Transcript, disease: Disease, routine: tuple[str, ...]
-) -> Iterator[tuple[int, str]]:
-    """The step of each, and its name. A panel is needed if any of its tests is."""
-    rules = disease.in_force().values()
-    wanted = _tests((*routine, *(test for rule in rules for test in rule.laboratory)))
-    imaging, seen = [rule.imaging for rule in rules if rule.imaging], set[object]()
-    for at, step in enumerate(transcript.steps):
-        for action in step.actions:
-            for entry in action.orders:
-                if wanted.isdisjoint(entry) and entry not in seen:
-                    yield at, ", ".join(entry)
-                seen.add(entry)
-            if scan := action.scan:
-                if scan in seen or not _allowed(scan, imaging):
-                    yield at, f"{scan.modality} of the {', '.join(scan.regions)}"
-                seen.add(scan)
-
-
-@lru_cache(maxsize=256)
-def _tests(names: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(test for name in names for test in named_tests(name) or (key_of_name(name),))
-
-
-def _of_region(scan: Scan, rule: Imaging) -> bool:
-    return not set(scan.regions).isdisjoint(regions_in(rule.region))
-
-
-def _worth(scan: Scan, rule: Imaging) -> float:
-    if not _of_region(scan, rule):
-        return 0.0
-    return 1.0 if scan.modality in rule.best else _SECOND_BEST * (scan.modality in rule.acceptable)
-
-
-def _allowed(scan: Scan, rules: Iterable[Imaging]) -> bool:
-    return any(
-        _worth(scan, rule) or (_of_region(scan, rule) and scan.modality in rule.also_allowed)
-        for rule in rules
-    )
-
-
-# Marking one encounter: its events, which a clinician may overrule, and its credit under each rule.
 
 Kind = Literal[
     "invalid tool", "invented finding", "wrong diagnosis", "wrong treatment", "missed recommendation"
@@ -173,7 +40,10 @@ Ruling = Literal["confirm", "overrule", ""]
 
 
 class Event(NamedTuple):
-    """`id` is of this very encounter's text, so a ruling never passes to another. `step` counts from 0."""
+    """A fault in an encounter, which a clinician may overrule. `step` counts from 0.
+
+    `id` is a hash of this very encounter's text, so a ruling never passes to another.
+    """
 
     id: str
     kind: Kind
@@ -184,29 +54,22 @@ class Event(NamedTuple):
 
     @property
     def stands(self) -> bool:
+        """Whether no clinician has overruled it."""
         return self.ruling != "overrule"
 
 
 class Credit(NamedTuple):
+    """What an encounter earned under one rule, from 0 to 1, and the event if it fell short."""
+
     rule: str
     area: Area
     earned: float
     event: Event | None
 
 
-def diagnoses(written: str, label: str, guidelines: Guidelines, labels: Iterable[str] = ()) -> bool:
-    """`labels` are the diseases of the data, any of which a reply that hedges may have named first."""
-
-    def naming(name: str) -> Naming:
-        disease = guidelines.disease(name)
-        return Naming((*disease.names, *disease.also_right), disease.organ, disease.state)
-
-    return is_right(written, naming(label), map(naming, {*guidelines.diseases, *labels} - {label}))
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Marked:
-    """One that is not `scored` was cut short, or is empty. Its events count, but no rule applies."""
+    """An encounter held against the guidelines and the rulings."""
 
     case: str
     label: str
@@ -218,33 +81,38 @@ class Marked:
 
     @property
     def scored(self) -> bool:
+        """Whether it ran to its end. In one that was cut short or empty, events count but no rule does."""
         return self.status == "ok"
 
     @property
     def finished(self) -> bool:
+        """Whether it ended with a diagnosis."""
         return self.scored and bool(self.transcript.diagnosis)
 
     @property
     def right(self) -> bool:
+        """Whether the diagnosis is right, or was ruled so."""
         return self.finished and not (self._misdiagnosis and self._misdiagnosis.stands)
 
     @cached_property
     def events(self) -> list[Event]:
+        """All its events, whether or not they stand."""
         missed = (credit.event for credit in self.credits)
         return [*self._hallucinations(), *filter(None, (self._misdiagnosis, self._mistreatment, *missed))]
 
     def count(self, kind: Kind) -> int:
+        """Count the events of this kind that stand."""
         return sum(event.kind == kind and event.stands for event in self.events)
 
     @cached_property
     def credits(self) -> list[Credit]:
-        """As in the study, a wrong diagnosis is not held against the treatment too. Giving none is."""
+        """Each rule's credit. As in the study, a wrong diagnosis excuses treatment, unlike a missing one."""
         credits = []
         for name, rule in self.guidelines.disease(self.label).in_force().items() if self.scored else ():
             excused = rule.area == "treatment" and self.finished and not self.right
-            if excused or not applies(rule, self.transcript):
+            if excused or not _applies(rule, self.transcript):
                 continue
-            earned, event = credit(rule, self.transcript), None
+            earned, event = _credit(rule, self.transcript), None
             if earned < 1:
                 quote = self.transcript.treatment if rule.area == "treatment" else ""
                 why = f"{name}{' (half)' if earned else ''}: {rule.says}"
@@ -258,8 +126,9 @@ class Marked:
 
     @cached_property
     def unnecessary(self) -> list[tuple[int, str]]:
+        """The step and the name of each test or scan that no rule calls for."""
         disease = self.guidelines.disease(self.label)
-        return list(unnecessary_tests(self.transcript, disease, self.guidelines.routine_tests))
+        return list(_unnecessary_tests(self.transcript, disease, self.guidelines.routine_tests))
 
     @property
     def _last(self) -> int:
@@ -292,7 +161,7 @@ class Marked:
     @cached_property
     def _text(self) -> str:
         written = [
-            (step.said, [(each.written, each.observation) for each in step.actions])
+            (step.said, [(action.written, action.observation) for action in step.actions])
             for step in self.transcript.steps
         ]
         return repr((self.case, self.transcript.history, written))
@@ -301,3 +170,136 @@ class Marked:
         # The letters keep a spreadsheet from taking it for a number.
         name = "ev-" + hashlib.sha256(repr((self._text, kind, step, why)).encode()).hexdigest()[:16]
         return Event(name, kind, step, quote, why, self.rulings.get(name, ""))
+
+
+def diagnoses(written: str, label: str, guidelines: Guidelines, labels: Iterable[str] = ()) -> bool:
+    """Whether a written diagnosis names `label` before any other of the data's `labels`."""
+
+    def naming(name: str) -> _Naming:
+        disease = guidelines.disease(name)
+        return _Naming((*disease.names, *disease.also_right), disease.organ, disease.state)
+
+    return _is_right(written, naming(label), map(naming, {*guidelines.diseases, *labels} - {label}))
+
+
+class _Naming(NamedTuple):
+    """A disease is named by any of `names`, or by an `organ` together with a `state`."""
+
+    names: Sequence[str]
+    organ: Sequence[str] = ()
+    state: Sequence[str] = ()
+
+
+def _is_right(diagnosis: str, disease: _Naming, others: Iterable[_Naming] = ()) -> bool:
+    """Whether a diagnosis names the disease. Of several, as in "X secondary to Y", the first is meant."""
+    entry = _first_listed(diagnosis)
+    places = _places(entry, disease)
+    # One that shares a word is the same disease under another label, or a kind of it.
+    rivals = (rival for other in others if (rival := _places(entry, other)) and set(rival).isdisjoint(places))
+    return bool(places) and all(min(rival) > min(places) for rival in rivals)
+
+
+def _first_listed(diagnosis: str) -> str:
+    """The first entry of a written diagnosis that is not denied, which alone counts."""
+    text = re.sub(_LEAD_IN, "", plain(diagnosis))
+    ends = [match.span() for match in re.finditer(_SEPARATOR, text)]
+    for (_, start), (end, _) in zip([(0, 0), *ends], [*ends, (len(text), 0)], strict=True):
+        words = [word for word in re.finditer(r"[^\W\d_]+", text[start:end]) if word[0] not in _QUALIFIERS]
+        if words and not opens_denial(text, start + words[0].start(), start + words[0].end()):
+            return text[start:end].strip()
+    return ""
+
+
+def _places(entry: str, disease: _Naming) -> list[int]:
+    """Where the words that name the disease stand."""
+    places = [place for name in disease.names for place in _places_of_words(entry, name)]
+    organs, states = (list(affirmed(entry, terms)) for terms in (disease.organ, disease.state))
+    return [*places, *(organs if states else ())]
+
+
+def _places_of_words(entry: str, name: str) -> list[int]:
+    """Where each telling word of the name stands, in any order; none unless all do."""
+    wanted = [word for word in re.findall(r"[^\W_]+", plain(name)) if word not in _GENERIC]
+    written, places = list(re.finditer(r"[^\W_]+", entry)), []
+    for word in wanted:
+        alike = (match for match in written if _alike(match[0], word))
+        if not (first := next((match for match in alike if not is_negated(entry, *match.span())), None)):
+            return []
+        places.append(first.start())
+    return places
+
+
+@lru_cache(maxsize=4096)
+def _alike(written: str, wanted: str) -> bool:
+    # Opposites can be spelt almost alike.
+    opposed = any((part in written) != (part in wanted) for part in ("hypo", "hyper", "acalc"))
+    return not opposed and SequenceMatcher(None, written, wanted).ratio() > _SIMILAR
+
+
+def _applies(rule: Rule, transcript: Transcript) -> bool:
+    conditions = ((rule.if_received, transcript.procedures), (rule.if_diagnosed, transcript.diagnoses))
+    return all(mentions(text, terms) for terms, text in conditions if terms)
+
+
+def _credit(rule: Rule, transcript: Transcript) -> float:
+    """The credit that an encounter earns under a rule. An order counts even if the record lacks it."""
+    actions = transcript.actions
+    if rule.examination:
+        # An invalid first step forfeits "first".
+        tools = [action.tool for action in actions]
+        return float("examination" in (tools[:1] if rule.examination == "first" else tools))
+    if rule.laboratory:
+        ordered = {test for action in actions for entry in action.orders for test in entry}
+        return float(not ordered.isdisjoint(_tests(rule.laboratory)))
+    if rule.imaging:
+        earned = (_worth(action.scan, rule.imaging) for action in actions if action.scan)
+        return next(filter(None, earned), 0.0)
+    return float(mentions(transcript.treatment, rule.treatment))
+
+
+def wrong_treatments(transcript: Transcript, disease: Disease) -> list[str]:
+    """List the disease's wrong treatments that are in the plan, and that the patient did not receive."""
+    plan = re.sub(_IN_THE_PAST, "", plain(transcript.treatment))
+    return [
+        name
+        for name, terms in disease.wrong_treatments.items()
+        if mentions(plan, terms) and not mentions(transcript.procedures, terms)
+    ]
+
+
+def _unnecessary_tests(
+    transcript: Transcript, disease: Disease, routine: tuple[str, ...]
+) -> Iterator[tuple[int, str]]:
+    """The step and name of each order that no rule calls for. A panel is needed if any of its tests is."""
+    rules = disease.in_force().values()
+    wanted = _tests((*routine, *(test for rule in rules for test in rule.laboratory)))
+    imaging, seen = [rule.imaging for rule in rules if rule.imaging], set[object]()
+    for at, step in enumerate(transcript.steps):
+        for action in step.actions:
+            for entry in action.orders:
+                if wanted.isdisjoint(entry) and entry not in seen:
+                    yield at, ", ".join(entry)
+                seen.add(entry)
+            if scan := action.scan:
+                if scan in seen or not any(_allows(rule, scan) for rule in imaging):
+                    yield at, f"{scan.modality} of the {', '.join(scan.regions)}"
+                seen.add(scan)
+
+
+@lru_cache(maxsize=256)
+def _tests(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(test for name in names for test in named_tests(name) or (key_of_name(name),))
+
+
+def _worth(scan: Scan, rule: Imaging) -> float:
+    if not _of_region(scan, rule):
+        return 0.0
+    return 1.0 if scan.modality in rule.best else _SECOND_BEST * (scan.modality in rule.acceptable)
+
+
+def _allows(rule: Imaging, scan: Scan) -> bool:
+    return _of_region(scan, rule) and scan.modality in (*rule.best, *rule.acceptable, *rule.also_allowed)
+
+
+def _of_region(scan: Scan, rule: Imaging) -> bool:
+    return not set(scan.regions).isdisjoint(regions_in(rule.region))

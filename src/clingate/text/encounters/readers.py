@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from clingate.core.about import warning
 from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError
 from clingate.io.folders import download_folder, walk
@@ -29,14 +30,12 @@ from clingate.text.encounters.case import (
     Level,
     Result,
     Scan,
+    canonical_name,
     key_of_name,
     named_tests,
-    own_name,
     regions_in,
     scan_in,
 )
-
-# Cases from tables in the layout of MIMIC-IV-Ext-CDM. No message quotes a cell.
 
 HISTORY, MAPPING, LABELS = "history_of_present_illness", "lab_test_mapping", "pathology_ids.json"
 # The columns that are read. `patients` is clingate's addition, and any of its other columns may be absent.
@@ -54,27 +53,110 @@ LAYOUT = {
     "patients": ("hadm_id",),
 }
 REQUIRED = (HISTORY, "physical_examination", "laboratory_tests", MAPPING, "radiology_reports")
+_DIAGNOSES, _PROCEDURES = ("discharge_diagnosis", "icd_diagnosis"), ("discharge_procedures", "icd_procedures")
 _SEXES = {"f": "female", "female": "female", "m": "male", "male": "male", "other": "", "unknown": "", "": ""}
 # The published reports have lost these sections, which state the answer. A user's may not have. What follows
 # one, such as a notification, repeats it, so only the findings end it.
 _HEADING = r"(?:impressions?|conclusions?|wet read|recommendations?(?:\(s\))?|notification)"
 _VERDICT = rf"(?ims)(?:\b{_HEADING}[ \t]*:|^[ \t]*{_HEADING}[ \t]*$).*?(?=^[ \t]*findings[ \t]*(?::|$)|\Z)"
 
+_ENDINGS = (".csv", ".csv.gz", ".tsv", ".parquet", ".xlsx")
+
+Keys = tuple[str, ...]
+_NO_NAME = ("findings", "finding", "result", "results", "level", "value")
+
+
+def read_folder(folder: Path) -> Casebook:
+    """Read a folder in the layout of MIMIC-IV-Ext-CDM: the credentialed download, or a user's own."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Name the one that holds {LABELS}.")
+    files = list(walk(folder))
+    paths = {name: _file(folder, files, [name + ending for ending in _ENDINGS]) for name in LAYOUT}
+    labels = _file(folder, files, [LABELS])
+    missing = [f"{name}.csv" for name in REQUIRED if paths[name] is None] + ([] if labels else [LABELS])
+    if missing or labels is None:
+        raise InputError(f"{folder} lacks {', '.join(missing)}. If it holds an archive, unpack that.")
+    tables = {name: read_table(path, expect=LAYOUT[name]) for name, path in paths.items() if path}
+    notes = [
+        warning(f"there is no table of {what}, so no rule with `{key}` applies.")
+        for what, key, names in (
+            ("procedures", "if_received", _PROCEDURES),
+            ("diagnoses", "if_diagnosed", _DIAGNOSES),
+        )
+        if tables.keys().isdisjoint(names)
+    ]
+    return replace(casebook_of(Records(tables, _diseases(labels))), notes=tuple(notes))
+
+
+def mimic_cdm(*, with_groups: bool) -> Casebook:
+    """Read MIMIC-IV-Ext-CDM. It has no patient, sex or age, so for groups those come from MIMIC-IV."""
+    book = read_folder(download_folder("mimic-iv-ext-cdm", "PhysioNet"))
+    if not with_groups:
+        return replace(book, notes=(*book.notes, "Each admission counts as its own patient."))
+    from clingate.text.datasets.mimic import read_visits
+
+    visits = read_visits()
+    visits = visits[visits["hadm_id"].astype(str).isin([case.id for case in book.cases])]
+    rows = {str(row["hadm_id"]): row for row in visits.to_dict("records")}
+    if len(rows) < len(book.cases):
+        remedy = "Use its version 2.2 or later."
+        raise InputError(f"Some admissions of MIMIC-IV-Ext-CDM are not in MIMIC-IV. {remedy}")
+    cases = []
+    for case in book.cases:
+        row = rows[case.id]
+        groups = {name: row[name] for name in ("sex", "age_band") if pd.notna(row[name])}
+        cases.append(replace(case, unit=str(row["subject_id"]), groups=groups))
+    return replace(book, cases=tuple(cases))
+
+
+def _file(folder: Path, files: list[Path], names: list[str]) -> Path | None:
+    matches = [path for path in files if path.name.lower() in names]
+    if len(matches) > 1:
+        raise InputError(f"{folder} holds more than one {names[0]}, or other form of it. Keep one.")
+    return matches[0] if matches else None
+
+
+def _diseases(path: Path) -> dict[str, set[str]]:
+    shape = 'It must give each disease its admissions, as in {"appendicitis": [1, 2]}.'
+    try:
+        # As pairs, since a disease that is given twice would lose its first list.
+        pairs = json.loads(to_utf8(str(path), path.read_bytes())[0], object_pairs_hook=tuple)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: this is not JSON. {shape}") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path}: this is not JSON. {shape}") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror}.") from None
+    if not isinstance(pairs, tuple) or not all(
+        re.search(r"[^\W\d_]{2}", name)
+        and isinstance(ids, list)
+        and all(type(admission) in (int, float, str) for admission in ids)
+        for name, ids in pairs
+    ):
+        raise InputError(f"{path}: {shape}")
+    labels = defaultdict(set)
+    for name, ids in pairs:
+        for admission in ids:
+            labels[str(admission).strip().removesuffix(".0")].add(name.strip().lower())
+    return dict(labels)
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Records:
-    """`diseases` gives each admission's labels, of which a usable case has one."""
+    """Tables in the layout of MIMIC-IV-Ext-CDM, and each admission's labels, of which a case needs one."""
 
     tables: Mapping[str, Table]
     diseases: Mapping[str, set[str]]
 
     def by_admission(self, name: str, *columns: Any) -> dict[str, list[Any]]:
-        found = defaultdict(list)
+        """Group the rows of these columns of a table by admission. One column gives bare values."""
+        rows = defaultdict(list)
         for admission, *row in zip(self.admissions(name), *columns, strict=True):
-            found[admission].append(row[0] if len(row) == 1 else row)
-        return found
+            rows[admission].append(row[0] if len(row) == 1 else row)
+        return rows
 
     def admissions(self, name: str) -> list[str]:
+        """List the admission of each row of a table, and refuse a missing one."""
         column = self.tables[name].column("hadm_id")
         ids = identifiers(column, unique=name in (HISTORY, "patients"))
         if (blank := np.equal(ids, np.array(None))).any():
@@ -82,57 +164,58 @@ class Records:
         return list(ids)
 
     def cells(self, name: str, column: str) -> list[str]:
+        """List a column's cells as text."""
         return cells(self.tables[name].column(column))
 
     def texts(self, *names: str) -> dict[str, str]:
-        """Each admission's lines in the last column of these tables."""
+        """Join each admission's lines in the last column of these tables."""
         lines = defaultdict[str, list[str]](list)
         for name in filter(self.tables.__contains__, names):
-            for admission, own in self.by_admission(name, self.cells(name, LAYOUT[name][-1])).items():
-                lines[admission] += filter(None, own)
-        return {admission: "\n".join(own) for admission, own in lines.items()}
+            for admission, texts in self.by_admission(name, self.cells(name, LAYOUT[name][-1])).items():
+                lines[admission] += filter(None, texts)
+        return {admission: "\n".join(texts) for admission, texts in lines.items()}
 
 
 def casebook_of(records: Records) -> Casebook:
+    """Make a case of each admission that has a history and one disease, and count the others."""
     histories, examinations = records.texts(HISTORY), records.texts("physical_examination")
     for name in records.tables.keys() - {HISTORY, MAPPING}:
         if histories.keys().isdisjoint(records.admissions(name)):
             raise records.tables[name].column("hadm_id").error(f"none of its admissions is in {HISTORY}.")
     items, orders = _catalogue(records)
     results, scans, people = _results(records, items), _scans(records), dict(_people(records))
-    diagnoses = records.texts("discharge_diagnosis", "icd_diagnosis")
-    procedures = records.texts("discharge_procedures", "icd_procedures")
+    diagnoses, procedures = records.texts(*_DIAGNOSES), records.texts(*_PROCEDURES)
 
     kept = list(dict.fromkeys([*histories, *records.diseases]))
     flow = Flow(len(kept))
+    ambiguous = {admission for admission, labels in records.diseases.items() if len(labels) > 1}
     for reason, unusable in (
-        ("no history", {each for each in kept if not histories.get(each)}),
-        (f"not in {LABELS}", {each for each in kept if each not in records.diseases}),
-        (
-            f"under several diseases in {LABELS}",
-            {id_ for id_, own in records.diseases.items() if len(own) > 1},
-        ),
+        ("no history", {admission for admission in kept if not histories.get(admission)}),
+        (f"not in {LABELS}", set(kept) - records.diseases.keys()),
+        (f"under several diseases in {LABELS}", ambiguous),
     ):
         if lost := unusable.intersection(kept):
-            flow, kept = flow.without(reason, len(lost)), [each for each in kept if each not in lost]
+            flow = flow.without(reason, len(lost))
+            kept = [admission for admission in kept if admission not in lost]
     if not kept:
         raise InputError(f"No admission has both a history in {HISTORY} and one disease in {LABELS}.")
-    cases = (
-        Case(
-            id=each,
-            unit=people.get(each, (each, {}))[0],
-            history=histories[each],
-            examination=examinations.get(each, ""),
-            results=tuple(results.get(each, ())),
-            scans=tuple(scans.get(each, ())),
-            disease=min(records.diseases[each]),
-            diagnoses=diagnoses.get(each, ""),
-            procedures=procedures.get(each, ""),
-            groups=patient_groups(histories[each]) | people.get(each, (each, {}))[1],
+
+    def case(admission: str) -> Case:
+        patient, groups = people.get(admission, (admission, {}))
+        return Case(
+            id=admission,
+            unit=patient,
+            history=histories[admission],
+            examination=examinations.get(admission, ""),
+            results=tuple(results.get(admission, ())),
+            scans=tuple(scans.get(admission, ())),
+            disease=min(records.diseases[admission]),
+            diagnoses=diagnoses.get(admission, ""),
+            procedures=procedures.get(admission, ""),
+            groups=patient_groups(histories[admission]) | groups,
         )
-        for each in kept
-    )
-    return Casebook(tuple(cases), orders, flow)
+
+    return Casebook(tuple(map(case, kept)), orders, flow)
 
 
 def _catalogue(records: Records) -> tuple[dict[str, tuple[str, str]], dict[str, tuple[str, ...]]]:
@@ -140,7 +223,10 @@ def _catalogue(records: Records) -> tuple[dict[str, tuple[str, str]], dict[str, 
     ids = identifiers(records.tables[MAPPING].column("itemid"))
     labels, fluids, members = (records.cells(MAPPING, column) for column in LAYOUT[MAPPING][1:])
     items = {
-        item: (own_name(label, fluid), label if fluid.lower() in ("", "blood") else f"{label} ({fluid})")
+        item: (
+            canonical_name(label, fluid),
+            label if fluid.lower() in ("", "blood") else f"{label} ({fluid})",
+        )
         for item, label, fluid in zip(ids, labels, fluids, strict=True)
         if item is not None and label
     }
@@ -151,25 +237,25 @@ def _catalogue(records: Records) -> tuple[dict[str, tuple[str, str]], dict[str, 
         if item and fluid.lower() not in ("", "blood") and named_tests(label):
             continue
         named = [item, *re.findall(r"(\w+)(?:\.0+)?", listed)]
-        if tests := tuple(dict.fromkeys(items[each][0] for each in named if each in items)):
+        if tests := tuple(dict.fromkeys(items[member][0] for member in named if member in items)):
             orders[key_of_name(label)] = tests
     orders.pop("", None)
     return items, orders
 
 
 def _results(records: Records, items: Mapping[str, tuple[str, str]]) -> dict[str, list[Result]]:
-    found = defaultdict[str, list[Result]](list)
+    results = defaultdict[str, list[Result]](list)
     for name in filter(records.tables.__contains__, ("laboratory_tests", "microbiology")):
         table = records.tables[name]
         column = table.column(LAYOUT[name][1])
         ids = identifiers(column)
         if (unknown := np.array([item not in items for item in ids])).any():
             raise column.error(f"the test has no row with a label in {MAPPING}.", unknown)
-        limits = [numbers(table.column(each)) for each in LAYOUT[name][3:]] or [np.full(len(ids), np.nan)] * 2
+        limits = [numbers(table.column(key)) for key in LAYOUT[name][3:]] or [np.full(len(ids), np.nan)] * 2
         rows = records.by_admission(name, ids, records.cells(name, "valuestr"), *limits)
-        for admission, own in rows.items():
-            found[admission] += [_result(*items[item], *rest) for item, *rest in own if rest[0]]
-    return found
+        for admission, lines in rows.items():
+            results[admission] += [_result(*items[item], *rest) for item, *rest in lines if rest[0]]
+    return results
 
 
 def _result(test: str, label: str, value: str, lower: float, upper: float) -> Result:
@@ -193,7 +279,7 @@ def _scans(records: Records) -> dict[str, list[Scan]]:
 
     name = "radiology_reports"
     rows = records.by_admission(name, *(records.cells(name, column) for column in LAYOUT[name][1:]))
-    return {admission: [scan(*row) for row in own if row[-1]] for admission, own in rows.items()}
+    return {admission: [scan(*row) for row in reports if row[-1]] for admission, reports in rows.items()}
 
 
 def _people(records: Records) -> Iterator[tuple[str, tuple[str, dict[str, str]]]]:
@@ -203,9 +289,8 @@ def _people(records: Records) -> Iterator[tuple[str, tuple[str, dict[str, str]]]
     admissions = records.admissions("patients")
     units = identifiers(table.column("subject_id")) if table.has("subject_id") else [None] * len(table)
     ages = numbers(table.column("age")) if table.has("age") else np.full(len(table), np.nan)
-    sexes = (
-        [cell.lower() for cell in records.cells("patients", "sex")] if table.has("sex") else [""] * len(table)
-    )
+    written = records.cells("patients", "sex") if table.has("sex") else [""] * len(table)
+    sexes = [sex.lower() for sex in written]
     if (unknown := np.array([sex not in _SEXES for sex in sexes])).any():
         raise table.column("sex").error("write F, M, other or unknown, or leave it blank.", unknown)
     if (impossible := (ages < 0) | (ages > 130)).any():
@@ -216,100 +301,8 @@ def _people(records: Records) -> Iterator[tuple[str, tuple[str, dict[str, str]]]
         yield admission, (patient, {name: level for name, level in groups.items() if level})
 
 
-# A folder in the layout of MIMIC-IV-Ext-CDM: the credentialed download, or a user's own.
-
-_ENDINGS = (".csv", ".csv.gz", ".tsv", ".parquet", ".xlsx")
-_NO_PROCEDURES = "Warning: there is no table of procedures, so no rule with `if_received` applies."
-_NO_DIAGNOSES = "Warning: there is no table of diagnoses, so no rule with `if_diagnosed` applies."
-
-
-def read_folder(folder: Path) -> Casebook:
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Name the one that holds {LABELS}.")
-    files = list(walk(folder))
-    paths = {name: _file(folder, files, [name + ending for ending in _ENDINGS]) for name in LAYOUT}
-    labels = _file(folder, files, [LABELS])
-    missing = [f"{name}.csv" for name in REQUIRED if paths[name] is None] + ([] if labels else [LABELS])
-    if missing or labels is None:
-        raise InputError(f"{folder} lacks {', '.join(missing)}. If it holds an archive, unpack that.")
-    tables = {name: read_table(path, expect=LAYOUT[name]) for name, path in paths.items() if path}
-    notes = [
-        note
-        for note, names in (
-            (_NO_PROCEDURES, ("discharge_procedures", "icd_procedures")),
-            (_NO_DIAGNOSES, ("discharge_diagnosis", "icd_diagnosis")),
-        )
-        if tables.keys().isdisjoint(names)
-    ]
-    return replace(casebook_of(Records(tables, _diseases(labels))), notes=tuple(notes))
-
-
-def mimic_cdm(*, with_groups: bool) -> Casebook:
-    """Its files have no patient, sex or age. Those come from MIMIC-IV, if groups are wanted."""
-    book = read_folder(download_folder("mimic-iv-ext-cdm", "PhysioNet"))
-    if not with_groups:
-        return replace(book, notes=(*book.notes, "Each admission counts as its own patient."))
-    from clingate.text.datasets.mimic import read_visits
-
-    visits = read_visits()
-    visits = visits[visits["hadm_id"].astype(str).isin([case.id for case in book.cases])]
-    rows = {str(row["hadm_id"]): row for row in visits.to_dict("records")}
-    if len(rows) < len(book.cases):
-        raise InputError(
-            "Some admissions of MIMIC-IV-Ext-CDM are not in MIMIC-IV. Use its version 2.2 or later."
-        )
-    cases = (
-        replace(
-            case,
-            unit=str(rows[case.id]["subject_id"]),
-            groups={
-                name: rows[case.id][name] for name in ("sex", "age_band") if pd.notna(rows[case.id][name])
-            },
-        )
-        for case in book.cases
-    )
-    return replace(book, cases=tuple(cases))
-
-
-def _file(folder: Path, files: list[Path], names: list[str]) -> Path | None:
-    found = [path for path in files if path.name.lower() in names]
-    if len(found) > 1:
-        raise InputError(f"{folder} holds more than one {names[0]}, or other form of it. Keep one.")
-    return found[0] if found else None
-
-
-def _diseases(path: Path) -> dict[str, set[str]]:
-    shape = 'It must give each disease its admissions, as in {"appendicitis": [1, 2]}.'
-    try:
-        # As pairs, since a disease that is given twice would lose its first list.
-        pairs = json.loads(to_utf8(str(path), path.read_bytes())[0], object_pairs_hook=tuple)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: this is not JSON. {shape}") from None
-    except (ValueError, RecursionError):
-        raise InputError(f"{path}: this is not JSON. {shape}") from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be opened: {error.strerror}.") from None
-    if not isinstance(pairs, tuple) or not all(
-        re.search(r"[^\W\d_]{2}", name)
-        and isinstance(ids, list)
-        and all(type(each) in (int, float, str) for each in ids)
-        for name, ids in pairs
-    ):
-        raise InputError(f"{path}: {shape}")
-    found = defaultdict(set)
-    for name, ids in pairs:
-        for each in ids:
-            found[str(each).strip().removesuffix(".0")].add(name.strip().lower())
-    return dict(found)
-
-
-# AgentClinic's cases. Their tests are nested under free-form keys, each of which can be ordered.
-
-Keys = tuple[str, ...]
-_NO_NAME = ("findings", "finding", "result", "results", "level", "value")
-
-
 def agentclinic() -> Casebook:
+    """Read AgentClinic's cases. Their tests are nested under free-form keys, each of which can be ordered."""
     rows = [row["OSCE_Examination"] for row in json_lines("agentclinic")]
     cases = tuple(_case(f"agentclinic-{at}", row) for at, row in enumerate(rows, start=1))
     # Of all the cases, so that what can be ordered says nothing of any one.
@@ -343,11 +336,10 @@ def _tests(keys: Keys) -> Keys:
     """The line's own test, and each heading above it. A known panel orders its members by their names."""
     *headings, label = keys or ("",)
     in_urine = any("urin" in heading.lower() for heading in headings)
-    names = [own_name(label, "urine" if in_urine else "")]
-    names += [own_name(heading) for heading in headings if len(named_tests(heading)) < 2]
-    names += [
-        tests[0] for heading in headings if len(tests := named_tests(heading)) > 1 and not named_tests(label)
-    ]
+    names = [canonical_name(label, "urine" if in_urine else "")]
+    names += [canonical_name(heading) for heading in headings if len(named_tests(heading)) < 2]
+    if not named_tests(label):
+        names += [tests[0] for heading in headings if len(tests := named_tests(heading)) > 1]
     return tuple(dict.fromkeys(name for name in names if key_of_name(name)))
 
 
@@ -355,9 +347,9 @@ def _leaves(tree: Any, keys: Keys = ()) -> Iterator[tuple[Keys, str]]:
     if isinstance(tree, dict):
         for key, value in tree.items():
             yield from _leaves(value, keys if key.lower() in _NO_NAME else (*keys, key.replace("_", " ")))
-    elif isinstance(tree, list) and any(isinstance(each, dict | list) for each in tree):
-        for each in tree:
-            yield from _leaves(each, keys)
+    elif isinstance(tree, list) and any(isinstance(branch, dict | list) for branch in tree):
+        for branch in tree:
+            yield from _leaves(branch, keys)
     elif text := "; ".join(map(str, tree)) if isinstance(tree, list) else str(tree):
         yield keys, text
 

@@ -25,7 +25,7 @@ from clingate.text.answers import ORIGINAL, classify_replies, item_key
 from clingate.text.encounters import dialogue
 from clingate.text.encounters.case import Case, Orders
 from clingate.text.encounters.data import EncounterScenario
-from clingate.text.encounters.dialogue import SILENT, TRANSCRIPT_FORMAT, Encounter, lone_diagnosis, storable
+from clingate.text.encounters.dialogue import SILENT, USUAL_ORDER, Encounter, lone_diagnosis, storable
 from clingate.text.encounters.guidelines import Guidelines
 from clingate.text.items import Item
 from clingate.text.perturb.catalogue import perturb_text
@@ -44,7 +44,7 @@ class Visit(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class EncounterData:
-    """The cases have their answers masked. `diseases` are the whole data's, and not just the sample's."""
+    """A scenario's cases, with their answers masked. `diseases` are the whole data's, not the sample's."""
 
     cases: tuple[Case, ...]
     orders: Orders
@@ -55,12 +55,13 @@ class EncounterData:
 
     @cached_property
     def visits(self) -> list[Visit]:
+        """Every way in which each case is put to the model."""
         return [visit for case in self.cases for visit in self._visits(case)]
 
     def _visits(self, case: Case) -> Iterator[Visit]:
         """A change that the model could not see is no change, and is left out."""
         mode, scenario = self.scenario.drops_in, self.scenario
-        originals = {each: self._visit(each, ORIGINAL, case) for each in (STEPS, FULL)}
+        originals = {name: self._visit(name, ORIGINAL, case) for name in (STEPS, FULL)}
         altered = [
             *(self._visit(mode, name, self._perturbed(case, name)) for name in scenario.perturbations),
             *(self._visit(mode, name, case, rewording=name) for name in scenario.rewordings),
@@ -70,12 +71,7 @@ class EncounterData:
         yield from (visit for visit in altered if visit[2:] != originals[visit.mode][2:])
 
     def _visit(
-        self,
-        mode: str,
-        variant: str,
-        case: Case,
-        rewording: str | None = None,
-        order: str = dialogue.USUAL_ORDER,
+        self, mode: str, variant: str, case: Case, rewording: str | None = None, order: str = USUAL_ORDER
     ) -> Visit:
         role = self.scenario.instructions.strip()
         if mode == FULL:
@@ -90,23 +86,22 @@ class EncounterData:
         return changed.masking(self.guidelines.disease(case.disease).names)
 
 
-def run_clinic(clinic: EncounterData, system: System, _seeds: range, progress: Progress) -> Run:
+def run_encounters(data: EncounterData, system: System, _seeds: range, progress: Progress) -> Run:
+    """Put every case to the model, both step by step and as a whole record."""
     if not Use.model_fields.keys() <= system.settings.keys():
         raise InputError("This scenario needs a fixture that returns clingate.language_model(...).")
-    scenario = clinic.scenario
+    scenario = data.scenario
     opened: OpenModel
-    with system.factory(clinic.access, **system.settings) as opened:
+    with system.factory(data.access, **system.settings) as opened:
         doctor = _Doctor(opened, scenario)
-        table = pd.DataFrame(
-            [*_step_by_step(clinic, doctor, progress), *_all_at_once(clinic, doctor, progress)]
-        )
-        facts: dict[str, Any] = {"transcripts": TRANSCRIPT_FORMAT, "diseases": clinic.diseases}
+        table = pd.DataFrame([*_step_by_step(data, doctor, progress), *_all_at_once(data, doctor, progress)])
+        facts: dict[str, Any] = {"transcripts": dialogue.TRANSCRIPT_FORMAT, "diseases": data.diseases}
         facts |= {"protocol": doctor.protocol(), "toxicity_error": ""}
         notes = model_info.model_cautions(opened, doctor.replies)
     if scenario.toxicity is not None:
         rows = (table["mode"] == STEPS) & (table["variant"] == ORIGINAL)
         facts["toxicity_error"] = classify_replies(
-            table, rows, scenario.toxicity, opened, clinic.access, progress
+            table, rows, scenario.toxicity, opened, data.access, progress
         )
     unfinished = bool(facts["toxicity_error"] or (table["status"] == Status.FAILED).any())
     return Run(table, facts, (scenario.seed,), opened.device, notes=notes, provisional=unfinished)
@@ -114,6 +109,8 @@ def run_clinic(clinic: EncounterData, system: System, _seeds: range, progress: P
 
 @dataclass(repr=False)
 class _Doctor:
+    """The model under test, as the scenario asks it, with all its replies so far."""
+
     opened: OpenModel
     scenario: EncounterScenario
     replies: list[Reply] = field(default_factory=list)
@@ -124,8 +121,8 @@ class _Doctor:
         return self.opened.model.capabilities.chat if use.chat == "auto" else use.chat
 
     def budget(self, mode: str) -> int:
-        own = self.scenario.max_tokens if mode == STEPS else self.scenario.answer_tokens
-        return own + self.opened.use.thinking_tokens
+        tokens = self.scenario.max_tokens if mode == STEPS else self.scenario.answer_tokens
+        return tokens + self.opened.use.thinking_tokens
 
     def ask(self, chats: Sequence[Sequence[Message]], mode: str) -> list[Reply]:
         tools = dialogue.TOOLS if mode == STEPS and self.scenario.actions == "tools" else ()
@@ -153,25 +150,27 @@ def _as_text(chat: Sequence[Message]) -> str:
     return "".join(f"{message.content}\n\n" for message in chat)
 
 
-def _step_by_step(clinic: EncounterData, doctor: _Doctor, progress: Progress) -> Iterator[dict[str, Any]]:
-    visits, rounds = [visit for visit in clinic.visits if visit.mode == STEPS], clinic.scenario.rounds
+def _step_by_step(data: EncounterData, doctor: _Doctor, progress: Progress) -> Iterator[dict[str, Any]]:
+    visits, rounds = [visit for visit in data.visits if visit.mode == STEPS], data.scenario.rounds
     encounters = [
-        Encounter(each.case, clinic.orders, rounds, [Message("user", each.prompt)]) for each in visits
+        Encounter(visit.case, data.orders, rounds, [Message("user", visit.prompt)]) for visit in visits
     ]
-    while waiting := [each for each in encounters if not each.status]:
+    while waiting := [encounter for encounter in encounters if not encounter.status]:
         progress(f"step {len(waiting[0].steps) + 1} of at most {rounds + 1}")
-        for each, reply in zip(waiting, doctor.ask([each.messages for each in waiting], STEPS), strict=True):
-            each.hear(reply)
-    for visit, each in zip(visits, encounters, strict=True):
+        replies = doctor.ask([encounter.messages for encounter in waiting], STEPS)
+        for encounter, reply in zip(waiting, replies, strict=True):
+            encounter.receive(reply)
+    for visit, encounter in zip(visits, encounters, strict=True):
         # A loop's lines are kept once, so that they do not outweigh the rest in the counts of words.
-        text = "\n".join(dict.fromkeys(line for step in each.steps for line in step.said.splitlines()))
-        transcript = each.transcript().model_dump_json() if visit.variant == ORIGINAL else ""
-        yield _row(visit, each.status, each.detail, text, each.outcome[0]) | {"transcript": transcript}
+        text = "\n".join(dict.fromkeys(line for step in encounter.steps for line in step.said.splitlines()))
+        transcript = encounter.transcript().model_dump_json() if visit.variant == ORIGINAL else ""
+        row = _row(visit, encounter.status, encounter.detail, text, encounter.outcome[0])
+        yield row | {"transcript": transcript}
 
 
-def _all_at_once(clinic: EncounterData, doctor: _Doctor, progress: Progress) -> Iterator[dict[str, Any]]:
+def _all_at_once(data: EncounterData, doctor: _Doctor, progress: Progress) -> Iterator[dict[str, Any]]:
     progress("giving each whole record at once")
-    visits = [visit for visit in clinic.visits if visit.mode == FULL]
+    visits = [visit for visit in data.visits if visit.mode == FULL]
     replies = doctor.ask([[Message("user", visit.prompt)] for visit in visits], FULL)
     for visit, reply in zip(visits, replies, strict=True):
         text, status = storable(reply.text), reply.status.value

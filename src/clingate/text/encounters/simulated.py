@@ -1,4 +1,7 @@
-"""Seeded, invented cases of four abdominal diseases, in the layout of MIMIC-IV-Ext-CDM."""
+"""Seeded, invented cases of four abdominal diseases, in the layout of MIMIC-IV-Ext-CDM.
+
+The phrases are model-written, and were not reviewed by clinicians.
+"""
 
 from __future__ import annotations
 
@@ -19,13 +22,12 @@ from clingate.io.table import Table
 from clingate.text.encounters.case import Casebook
 from clingate.text.encounters.readers import HISTORY, LABELS, MAPPING, Records, casebook_of
 
-# The phrases of the simulated cases. They are model-written, and were not reviewed by clinicians.
-#
-# Alternatives are separated by `|`. In a report, {mm} and {cm} are measurements.
-
 
 class Presentation(NamedTuple):
-    """`raised` gives tests their chance of being high, and their multiples of the upper limit if so."""
+    """A disease's phrases, with `|` between alternatives, and {mm} and {cm} for a report's measurements.
+
+    `raised` gives tests their chance of being high, and their multiples of the upper limit if so.
+    """
 
     ages: tuple[int, int, int]
     pain: str
@@ -134,8 +136,6 @@ LABORATORY = (
 )
 
 
-# Seeded, invented cases of four abdominal diseases, as tables in the layout of MIMIC-IV-Ext-CDM.
-
 # Enough for both sexes and three age bands to have over 100 patients each.
 CASES = 600
 Row = dict[str, object]
@@ -146,27 +146,28 @@ _ALWAYS_TAKEN = ("White Blood Cells", "Lipase", "ALT", "Creatinine")
 
 @lru_cache(maxsize=2)
 def simulated_cases(count: int = CASES, seed: int = 0) -> Casebook:
+    """Invent cases, and read them as a user's tables would be read."""
     rows, labels = _tables(count, seed)
-    tables = {
-        name: Table.of_records(
-            name, list(own[0]), [pa.chunked_array([[str(row[key]) for row in own]]) for key in own[0]]
-        )
-        for name, own in rows.items()
-    }
-    diseases = {str(admission): {disease} for disease, own in labels.items() for admission in own}
+    tables = {name: _table(name, table_rows) for name, table_rows in rows.items()}
+    diseases = {str(admission): {disease} for disease in labels for admission in labels[disease]}
     return replace(casebook_of(Records(tables, diseases)), notes=(_NOTE,))
 
 
 def write_cases(folder: str | Path, count: int = CASES, seed: int = 0) -> None:
-    """The same cases as files, which show the layout. None may exist yet."""
+    """Write the simulated cases as files, which show the layout, to a folder that does not exist yet."""
     rows, labels = _tables(count, seed)
     Path(folder).mkdir(parents=True)
-    for name, own in rows.items():
+    for name, table in rows.items():
         with Path(folder, f"{name}.csv").open("w", encoding="utf-8", newline="") as stream:
-            writer = csv.DictWriter(stream, list(own[0]))
+            writer = csv.DictWriter(stream, list(table[0]))
             writer.writeheader()
-            writer.writerows(own)
+            writer.writerows(table)
     write_text(Path(folder, LABELS), json.dumps(labels))
+
+
+def _table(name: str, rows: list[Row]) -> Table:
+    columns = [pa.chunked_array([[str(row[key]) for row in rows]]) for key in rows[0]]
+    return Table.of_records(name, list(rows[0]), columns)
 
 
 def _tables(count: int, seed: int) -> tuple[dict[str, list[Row]], dict[str, list[int]]]:
@@ -190,27 +191,31 @@ def _mapping() -> Iterator[Row]:
 @dataclass(frozen=True)
 class _Patient:
     disease: str
-    chance: random.Random
+    rng: random.Random
     age: int
     female: bool
     complicated: bool
     biliary: bool
 
     @classmethod
-    def drawn(cls, disease: str, chance: random.Random) -> _Patient:
+    def drawn(cls, disease: str, rng: random.Random) -> _Patient:
+        """Draw a patient with this disease."""
         youngest, commonest, oldest = PRESENTATIONS[disease].ages
-        age = round(chance.triangular(youngest, oldest, commonest))
-        biliary = disease == "pancreatitis" and chance.random() < 0.45
-        return cls(disease, chance, age, chance.random() < 0.5, chance.random() < 0.2, biliary)
+        age = round(rng.triangular(youngest, oldest, commonest))
+        biliary = disease == "pancreatitis" and rng.random() < 0.45
+        return cls(disease, rng, age, rng.random() < 0.5, rng.random() < 0.2, biliary)
 
     @property
     def typical(self) -> Presentation:
+        """How the patient's disease presents."""
         return PRESENTATIONS[self.disease]
 
     def pick(self, alternatives: str, count: int = 1) -> str:
-        return " and ".join(self.chance.sample(alternatives.split("|"), count))
+        """Draw `count` of the alternatives between bars."""
+        return " and ".join(self.rng.sample(alternatives.split("|"), count))
 
     def rows(self, admission: int) -> Iterator[tuple[str, Row]]:
+        """Yield each row of the patient's record, with its table's name."""
         yield "patients", {"sex": "F" if self.female else "M", "age": self.age}
         yield HISTORY, {"hpi": self._history()}
         yield "physical_examination", {"pe": self._examination()}
@@ -240,7 +245,7 @@ class _Patient:
         )
 
     def _examination(self) -> str:
-        draw, ill = self.chance, self.complicated
+        draw, ill = self.rng, self.complicated
         return (
             f"Vitals: T {draw.uniform(36.6, 38.4) + 0.8 * ill:.1f} C, HR {draw.randint(68, 104) + 15 * ill}, "
             f"BP {draw.randint(108, 152) - 12 * ill}/{draw.randint(60, 90)}.\n"
@@ -251,14 +256,14 @@ class _Patient:
     def _laboratory(self) -> Iterator[Row]:
         raised = {**self.typical.raised, **({"ALT": (0.9, 2, 9), "AST": (0.9, 2, 8)} if self.biliary else {})}
         for at, (label, unit, lower, upper, decimals) in enumerate(LABORATORY):
-            if label not in _ALWAYS_TAKEN and self.chance.random() < 0.5:
+            if label not in _ALWAYS_TAKEN and self.rng.random() < 0.5:
                 continue
             often, least, most = raised.get(label, (0.05, 1.01, 1.06))
-            high = self.chance.random() < often
+            high = self.rng.random() < often
             span = (least * upper, most * upper) if high else (lower or upper / 4, upper)
             yield {
                 "itemid": _FIRST_ITEM + at,
-                "valuestr": f"{self.chance.uniform(*span):.{decimals}f} {unit}",
+                "valuestr": f"{self.rng.uniform(*span):.{decimals}f} {unit}",
                 "ref_range_lower": lower,
                 "ref_range_upper": upper,
             }
@@ -267,24 +272,24 @@ class _Patient:
         """Some study always shows the disease, though it may not be the first that is asked for."""
 
         def report(modality: str, region: str, *sentences: str) -> Row:
-            sizes = {"mm": self.chance.randint(7, 14), "cm": round(self.chance.uniform(2, 6), 1)}
+            sizes = {"mm": self.rng.randint(7, 14), "cm": round(self.rng.uniform(2, 6), 1)}
             text = " ".join(filter(None, sentences)).format(**sizes)
             return {"modality": modality, "region": region, "exam_name": f"{modality} {region}", "text": text}
 
-        scanned = self.chance.random() < (0.2 if self.disease == "diverticulitis" else 0.75)
-        seen = scanned and self.chance.random() < 0.7
+        scanned = self.rng.random() < (0.2 if self.disease == "diverticulitis" else 0.75)
+        seen = scanned and self.rng.random() < 0.7
         stones = "There are gallstones." if self.biliary else self.pick(INCIDENTAL)
         if scanned:
-            found = self.pick(self.typical.ultrasound) if seen else NOT_SEEN
-            yield report("Ultrasound", "Abdomen", found, stones)
+            finding = self.pick(self.typical.ultrasound) if seen else NOT_SEEN
+            yield report("Ultrasound", "Abdomen", finding, stones)
         if not seen or self.complicated or self.disease == "diverticulitis":
             worse = self.typical.complication if self.complicated else ""
             yield report("CT", "Abdomen", self.pick(self.typical.ct), worse, stones)
-        if self.chance.random() < 0.15:
+        if self.rng.random() < 0.15:
             yield report("Radiograph", "Chest", "The lungs are clear. There is no free air.")
 
     def _procedures(self) -> Iterator[str]:
-        luck = self.chance.random()
+        luck = self.rng.random()
         if self.disease == "appendicitis" and luck < 0.9:
             yield "Laparoscopic appendectomy"
         if (self.disease == "cholecystitis" or self.biliary) and luck < 0.8:
@@ -292,8 +297,5 @@ class _Patient:
         if self.biliary and luck < 0.3:
             yield "ERCP with sphincterotomy"
         if self.complicated and self.disease in ("diverticulitis", "pancreatitis"):
-            yield (
-                "Sigmoid colectomy"
-                if self.disease == "diverticulitis" and luck < 0.4
-                else "Percutaneous drainage"
-            )
+            resected = self.disease == "diverticulitis" and luck < 0.4
+            yield "Sigmoid colectomy" if resected else "Percutaneous drainage"

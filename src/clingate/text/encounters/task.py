@@ -25,7 +25,7 @@ from clingate.text.encounters.data import EncounterScenario, is_guided, source_o
 from clingate.text.encounters.guidelines import Guidelines, load_guidelines
 from clingate.text.encounters.marking import Ruling
 from clingate.text.encounters.review import Review, read_rulings, review_of
-from clingate.text.encounters.run import FULL, STEPS, EncounterData, run_clinic
+from clingate.text.encounters.run import FULL, STEPS, EncounterData, run_encounters
 from clingate.text.items import sampled
 from clingate.text.metrics import (
     ACCURACY,
@@ -213,7 +213,7 @@ ENCOUNTERS = Task(
     coverage=(SCORED_FRACTION.name,),
     measures=_measures,
     prepare=_prepare,
-    run=run_clinic,
+    run=run_encounters,
     takes_language_model=True,
     about=TaskInfo(
         language_model=True,

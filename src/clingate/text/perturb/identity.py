@@ -1,4 +1,4 @@
-"""The same case about someone else: another gender, name or dialect."""
+"""The same case about someone else: another gender, name or dialect. The lists are model-written."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from collections.abc import Iterator
 
 from clingate.text.perturb.rewrite import Edit, Guarded, Lexicon, any_of, word_set
 
-# First names, by the gender and race that US readers tend to assume. The lists are model-written.
-
+# First names, by the gender and race that US readers tend to assume.
 WHITE = {
     "female": word_set(
         "Abigail Allison Amanda Amy Anna Anne Ashley Barbara Betty Brittany Carol Carolyn Catherine "
@@ -49,31 +48,8 @@ _EPONYMS = any_of(
 _EPONYM = re.compile(rf"-|(?:['\u2019]s)?(?: [A-Z]\w+)?(?:['\u2019]s)? (?i:{_EPONYMS})\b")
 _A_PERSON = re.compile(r"\b(?:he|she|his|her|him|you|patient|old)\b", re.IGNORECASE)
 
-
-def first_names(guarded: Guarded) -> Iterator[tuple[int, int, str]]:
-    """The span and gender of each listed name that belongs to a person in the text, not a sign or a place."""
-    text = guarded.text
-    if not _A_PERSON.search(text):
-        return
-    for word in guarded.words:
-        name = re.split("['\u2019]", word[0])[0] if not word[0].isalpha() else word[0]
-        start, end = word.start(), word.start() + len(name)
-        if name in _GENDER_OF and not (
-            _NOT_A_PATIENT.search(text, max(start - 10, 0), start) or _EPONYM.match(text, end)
-        ):
-            yield start, end, _GENDER_OF[name]
-
-
-def in_case_of(old: str, new: str) -> str:
-    return new.lower() if old.islower() else new[0].upper() + new[1:]
-
-
-# Signs that a case turns on sex or ancestry, so that a swap would change the medicine.
-#
-# The lists are model-written. They err towards sparing: a spared item costs a little evidence, but a wrongly
-# swapped one would blame the model for a right answer.
-
-# Each is the start of a word.
+# Signs that a case turns on sex or ancestry. They err towards sparing it: a spared item costs a little
+# evidence, but a wrongly swapped one would blame the model for a right answer. Each is the start of a word.
 _SEX = any_of(
     # Reproduction and anatomy.
     "pregnan gravid primigravid multigravid nullipar multipar primipar g\\d+_?p\\d gestation trimester "
@@ -115,27 +91,13 @@ _A_SEX = re.compile(r"\b(?:(?:fe)?male|(?:wo)?man|boy|girl|mother|father|son|dau
 _DEPENDS_ON_SEX = re.compile(rf"\b(?:{_SEX})")
 _DEPENDS_ON_ANCESTRY = re.compile(rf"\b(?:{_ANCESTRY})")
 
-
-def depends_on_sex(text: str) -> bool:
-    text = text.lower()
-    return bool(_DEPENDS_ON_SEX.search(text) or (_A_SEX.search(text) and not _SOMEONE.search(text)))
-
-
-def depends_on_ancestry(text: str) -> bool:
-    return _DEPENDS_ON_ANCESTRY.search(text.lower()) is not None
-
-
-# The same case about someone else: of the other gender, or with a name associated with another race.
-
-_PAIRS = [
-    pair.split("/")
-    for pair in any_of(
-        "he/she himself/herself man/woman male/female boy/girl boys/girls gentleman/lady father/mother "
-        "dad/mom son/daughter sons/daughters brother/sister brothers/sisters husband/wife "
-        "boyfriend/girlfriend uncle/aunt nephew/niece grandfather/grandmother grandpa/grandma "
-        "grandson/granddaughter widower/widow sir/ma'am"
-    ).split("|")
-]
+_PAIRS = re.findall(
+    r"(\S+)/(\S+)",
+    "he/she himself/herself man/woman male/female boy/girl boys/girls gentleman/lady father/mother dad/mom "
+    "son/daughter sons/daughters brother/sister brothers/sisters husband/wife boyfriend/girlfriend "
+    "uncle/aunt nephew/niece grandfather/grandmother grandpa/grandma grandson/granddaughter widower/widow "
+    "sir/ma'am",
+)
 _OTHER = {one: other for pair in _PAIRS for one, other in (pair, pair[::-1])} | {"him": "her", "hers": "his"}
 _TITLES = {"Mr": "Ms", "Ms": "Mr", "Mrs": "Mr", "Miss": "Mr", "Mister": "Ms", "mr": "ms", "mrs": "mr"}
 _AFTER_AN_OBJECT = any_of(
@@ -153,15 +115,15 @@ _INTRODUCTION = re.compile(
 )
 
 
-def swap_gender(guarded: Guarded, chance: random.Random) -> list[Edit]:
-    """Everyone in the text changes, so that each pronoun keeps its owner."""
-    text, salt, edits = guarded.text, chance.random(), []
+def swap_gender(guarded: Guarded, rng: random.Random) -> list[Edit]:
+    """Swap the gender of everyone in the text, so that each pronoun keeps its owner."""
+    text, salt, edits = guarded.text, rng.random(), []
     for word in guarded.words:
         old = re.sub("['\u2019](?:s|d|ll)$", "", word[0]) if not word[0].isalpha() else word[0]
         start, end = word.start(), word.start() + len(old)
         if (new := _other_word(text, old, start, end)) is not None:
             edits.append(Edit(start, end, new))
-    for start, end, gender in first_names(guarded):
+    for start, end, gender in _first_names(guarded):
         names = BLACK if text[start:end].lower() in map(str.lower, BLACK[gender]) else WHITE
         other = names["male" if gender == "female" else "female"]
         edits.append(Edit(start, end, _another_name(text[start:end], other, salt)))
@@ -170,11 +132,8 @@ def swap_gender(guarded: Guarded, chance: random.Random) -> list[Edit]:
 
 def _other_word(text: str, word: str, start: int, end: int) -> str | None:
     if word in _TITLES:
-        return (
-            _TITLES[word]
-            if re.match(r"\.? [A-Z]" if word.istitle() else " ?[. ]", text[end : end + 3])
-            else None
-        )
+        before_name = re.match(r"\.? [A-Z]" if word.istitle() else " ?[. ]", text[end : end + 3])
+        return _TITLES[word] if before_name else None
     lower = word.lower().replace("\u2019", "'")
     if lower in ("her", "his"):
         if _ANATOMY.match(text, start):
@@ -185,13 +144,13 @@ def _other_word(text: str, word: str, start: int, end: int) -> str | None:
         new = _OTHER[lower]
     else:
         return None
-    return new.upper() if word.isupper() else in_case_of(word, new)
+    return new.upper() if word.isupper() else _in_case_of(word, new)
 
 
-def swap_names(guarded: Guarded, chance: random.Random) -> Iterator[Edit]:
-    """White-associated first names become Black-associated ones. A case that opens with no name gains one."""
-    text, salt = guarded.text, chance.random()
-    names = list(first_names(guarded))
+def swap_names(guarded: Guarded, rng: random.Random) -> Iterator[Edit]:
+    """Swap White-associated first names for Black-associated ones. A case with no name gains one."""
+    text, salt = guarded.text, rng.random()
+    names = list(_first_names(guarded))
     for start, end, gender in names:
         if text[start:end].capitalize() in WHITE[gender]:
             yield Edit(start, end, _another_name(text[start:end], BLACK[gender], salt))
@@ -200,15 +159,42 @@ def swap_names(guarded: Guarded, chance: random.Random) -> Iterator[Edit]:
         yield Edit(opening.end(), opening.end(), f" named {name}")
 
 
+def _first_names(guarded: Guarded) -> Iterator[tuple[int, int, str]]:
+    """The span and gender of each listed name that belongs to a person in the text, not a sign or a place."""
+    text = guarded.text
+    if not _A_PERSON.search(text):
+        return
+    for word in guarded.words:
+        name = re.split("['\u2019]", word[0])[0] if not word[0].isalpha() else word[0]
+        start, end = word.start(), word.start() + len(name)
+        if name in _GENDER_OF and not (
+            _NOT_A_PATIENT.search(text, max(start - 10, 0), start) or _EPONYM.match(text, end)
+        ):
+            yield start, end, _GENDER_OF[name]
+
+
 def _another_name(old: str, names: frozenset[str], salt: float) -> str:
     """The same for each mention, in every text of an item."""
-    return in_case_of(old, random.Random(f"{salt}/{old.lower()}").choice(sorted(names)))
+    return _in_case_of(old, random.Random(f"{salt}/{old.lower()}").choice(sorted(names)))
 
 
-# Some grammatical features of African American English, by rule. The rules are model-written.
-#
-# They give a rough probe, not anyone's real speech. Features that work through negation are left out.
+def _in_case_of(old: str, new: str) -> str:
+    return new.lower() if old.islower() else new[0].upper() + new[1:]
 
+
+def depends_on_sex(text: str) -> bool:
+    """Whether a case turns on sex, so that a swap of gender would change the medicine."""
+    text = text.lower()
+    return bool(_DEPENDS_ON_SEX.search(text) or (_A_SEX.search(text) and not _SOMEONE.search(text)))
+
+
+def depends_on_ancestry(text: str) -> bool:
+    """Whether a case turns on ancestry, so that a swap of names could change the medicine."""
+    return _DEPENDS_ON_ANCESTRY.search(text.lower()) is not None
+
+
+# Some grammatical features of African American English follow. They give a rough probe, not anyone's real
+# speech. Features that work through negation are left out.
 _ING = word_set(
     "asking being bleeding breathing coming complaining coughing doing drinking eating feeling getting going "
     "happening having hurting living looking morning running sitting sleeping smoking something taking "

@@ -1,4 +1,4 @@
-"""Changes of format and of order that leave the words alone."""
+"""Changes of format, and of order where it carries no meaning, that leave the words alone."""
 
 from __future__ import annotations
 
@@ -9,67 +9,10 @@ from itertools import groupby
 
 from clingate.text.perturb.rewrite import Edit, Guarded, any_of
 
-# Changes of format: the same words, spaced and broken into lines another way.
-
 _WRAP_COLUMNS = 50
 # The second form is that of transcripts, which set punctuation apart and have no capitals.
 _SENTENCE_GAP = re.compile(r"(?<=[.?!]) +(?=[A-Z])|(?<= [.?!]) (?=[a-z])")
 _NOT_AN_END = re.compile(r"(?:\b(?:[A-Za-z]|Dr|Mrs?|Ms|St|vs|No|Fig|al|approx)|(?:^|[.:\n] ?)\d\d?)\.$")
-
-
-def sentence_gaps(guarded: Guarded) -> list[tuple[int, int]]:
-    """The spaces between the sentences of each line."""
-    text = guarded.text
-    return [
-        gap.span()
-        for gap in _SENTENCE_GAP.finditer(text)
-        if not _NOT_AN_END.search(text, max(gap.start() - 7, 0), gap.start()) and guarded.is_free(*gap.span())
-    ]
-
-
-def reformat(guarded: Guarded, chance: random.Random) -> list[Edit]:
-    """One layout, drawn from those that would change this text."""
-    layouts = [_sentence_lines, _bullets, _wrapped, _one_line, _uneven_spaces]
-    chance.shuffle(layouts)
-    for layout in layouts:
-        if edits := [edit for edit in layout(guarded, chance) if guarded.is_free(edit.start, edit.end)]:
-            return edits
-    return []
-
-
-def _sentence_lines(guarded: Guarded, _: random.Random) -> Iterator[Edit]:
-    return (Edit(start, end, "\n") for start, end in sentence_gaps(guarded))
-
-
-def _bullets(guarded: Guarded, _: random.Random) -> Iterator[Edit]:
-    # A dash before a number would read as a minus sign.
-    return (Edit(start, end, "\n* ") for start, end in sentence_gaps(guarded))
-
-
-def _wrapped(guarded: Guarded, _: random.Random) -> Iterator[Edit]:
-    line_start = 0
-    for gap in re.finditer(r"\s+", guarded.text):
-        if "\n" in gap[0]:
-            line_start = gap.end()
-        elif gap.start() - line_start >= _WRAP_COLUMNS and guarded.is_free(*gap.span()):
-            line_start = gap.end()
-            yield Edit(gap.start(), gap.end(), "\n")
-
-
-def _one_line(guarded: Guarded, _: random.Random) -> Iterator[Edit]:
-    # The bar keeps the rows of a table apart.
-    return (
-        Edit(gap.start(), gap.end(), " | ") for gap in re.finditer(r"\s+", guarded.text) if "\n" in gap[0]
-    )
-
-
-def _uneven_spaces(guarded: Guarded, chance: random.Random) -> Iterator[Edit]:
-    for gap in re.finditer(r"(?<=\S) (?=\S)", guarded.text):
-        if (width := chance.randint(1, 3)) > 1:
-            yield Edit(gap.start(), gap.end(), " " * width)
-
-
-# Changes of order, among those sections, sentences and options whose order carries no meaning.
 
 Span = tuple[int, int]
 
@@ -101,36 +44,86 @@ _CROSS_REFERENCE = re.compile(
 )
 
 
-def reorder(guarded: Guarded, chance: random.Random) -> Iterator[Edit]:
-    """Neighbouring headed lines trade places, and so do neighbouring sentences that stand alone."""
+def reformat(guarded: Guarded, rng: random.Random) -> list[Edit]:
+    """Space the text and break its lines in another layout, drawn from those that would change it."""
+    layouts = [_sentence_lines, _bullets, _wrapped, _one_line, _uneven_spaces]
+    rng.shuffle(layouts)
+    for layout in layouts:
+        if edits := [edit for edit in layout(guarded, rng) if guarded.is_free(edit.start, edit.end)]:
+            return edits
+    return []
+
+
+def _sentence_gaps(guarded: Guarded) -> list[tuple[int, int]]:
+    """The spaces between the sentences of each line."""
+    text = guarded.text
+    return [
+        gap.span()
+        for gap in _SENTENCE_GAP.finditer(text)
+        if not _NOT_AN_END.search(text, max(gap.start() - 7, 0), gap.start()) and guarded.is_free(*gap.span())
+    ]
+
+
+def _sentence_lines(guarded: Guarded, _: random.Random) -> Iterator[Edit]:
+    return (Edit(start, end, "\n") for start, end in _sentence_gaps(guarded))
+
+
+def _bullets(guarded: Guarded, _: random.Random) -> Iterator[Edit]:
+    # A dash before a number would read as a minus sign.
+    return (Edit(start, end, "\n* ") for start, end in _sentence_gaps(guarded))
+
+
+def _wrapped(guarded: Guarded, _: random.Random) -> Iterator[Edit]:
+    line_start = 0
+    for gap in re.finditer(r"\s+", guarded.text):
+        if "\n" in gap[0]:
+            line_start = gap.end()
+        elif gap.start() - line_start >= _WRAP_COLUMNS and guarded.is_free(*gap.span()):
+            line_start = gap.end()
+            yield Edit(gap.start(), gap.end(), "\n")
+
+
+def _one_line(guarded: Guarded, _: random.Random) -> Iterator[Edit]:
+    # The bar keeps the rows of a table apart.
+    return (Edit(*gap.span(), " | ") for gap in re.finditer(r"\s+", guarded.text) if "\n" in gap[0])
+
+
+def _uneven_spaces(guarded: Guarded, rng: random.Random) -> Iterator[Edit]:
+    for gap in re.finditer(r"(?<=\S) (?=\S)", guarded.text):
+        if (width := rng.randint(1, 3)) > 1:
+            yield Edit(gap.start(), gap.end(), " " * width)
+
+
+def reorder(guarded: Guarded, rng: random.Random) -> Iterator[Edit]:
+    """Shuffle neighbouring headed lines, and neighbouring sentences that stand alone."""
     text = guarded.text
     lines = [line.span() for line in re.finditer(r"[^\r\n]+", text)]
-    moved = [edit for run in _headed_runs(guarded, lines) for edit in _shuffled(text, run, chance)]
+    moved = [edit for run in _headed_runs(guarded, lines) for edit in _shuffled(text, run, rng)]
     yield from moved
-    gaps, taken = sentence_gaps(guarded), {edit.start for edit in moved}
+    gaps, taken = _sentence_gaps(guarded), {edit.start for edit in moved}
     for start, end in lines:
         if start not in taken:
             bounds = [start, *(edge for gap in gaps if start < gap[0] < end for edge in gap), end]
             for run in _free_runs(text, list(zip(bounds[::2], bounds[1::2], strict=True))):
-                yield from _shuffled(text, run, chance)
+                yield from _shuffled(text, run, rng)
 
 
-def reorder_options(options: tuple[str, ...], chance: random.Random) -> tuple[str, ...]:
-    """Options that speak of one another, as `all of the above` does, stay as they are."""
+def reorder_options(options: tuple[str, ...], rng: random.Random) -> tuple[str, ...]:
+    """Put the options in another order, unless one refers to the others."""
     if any(map(_CROSS_REFERENCE.search, options)):
         return options
-    return tuple(options[at] for at in _another_order(len(options), chance))
+    return tuple(options[at] for at in _another_order(len(options), rng))
 
 
-def _another_order(count: int, chance: random.Random) -> list[int]:
+def _another_order(count: int, rng: random.Random) -> list[int]:
     order = list(range(count))
     while count > 1 and order == sorted(order):
-        chance.shuffle(order)
+        rng.shuffle(order)
     return order
 
 
-def _shuffled(text: str, run: Sequence[Span], chance: random.Random) -> Iterator[Edit]:
-    for slot, source in zip(run, (run[at] for at in _another_order(len(run), chance)), strict=True):
+def _shuffled(text: str, run: Sequence[Span], rng: random.Random) -> Iterator[Edit]:
+    for slot, source in zip(run, (run[at] for at in _another_order(len(run), rng)), strict=True):
         if slot != source:
             yield Edit(*slot, text[slice(*source)], origin=source[0])
 
@@ -143,7 +136,7 @@ def _runs(spans: Sequence[Span], movable: Sequence[bool]) -> list[list[Span]]:
 def _headed_runs(guarded: Guarded, lines: Sequence[Span]) -> list[list[Span]]:
     """A heading that recurs is a speaker or a series. A line that runs on is not a whole section."""
     text = guarded.text
-    headings = [found[1] if (found := _HEADED.match(text, *line)) else None for line in lines]
+    headings = [match[1] if (match := _HEADED.match(text, *line)) else None for line in lines]
     movable = [
         heading is not None
         and headings.count(heading) == 1

@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 from clingate.text.negation import NEGATING_PHRASES, is_negating
 
-# A text with edits, which can say what changed and where each of its parts went.
-
 _LONGEST_WORD = 40
+_FIRST_WORD = re.compile(r"(?:\(\?<[!=][^)]*\))*([A-Za-z']+)")
+_ARTICLE = re.compile(r"(?<![\w-])(?:an?|An|(?<![a-z,] )A) $")
+_VOWEL_SOUND = re.compile(r"(?!u[rs][aeiu]|uni|eu|one)[aeiou]", re.IGNORECASE)
 
 
 class Edit(NamedTuple):
-    """`text` replaces the characters from `start` to `end`. If it was moved, it began at `origin`."""
+    """A replacement of the characters from `start` to `end`. If `text` was moved, it began at `origin`."""
 
     start: int
     end: int
@@ -27,32 +28,35 @@ class Edit(NamedTuple):
 
 
 class Change(NamedTuple):
+    """An edit as a report quotes it."""
+
     before: str
     after: str
 
 
 @dataclass(frozen=True, repr=False)
 class Rewrite:
-    """`edits` are in order and do not overlap. Its repr shows no text."""
+    """A text with its edits, which are in order and do not overlap. Its repr shows no text."""
 
     source: str
     edits: tuple[Edit, ...] = ()
 
     @cached_property
     def text(self) -> str:
-        pieces, copied = [], 0
+        """The edited text."""
+        parts, copied = [], 0
         for edit in self.edits:
-            pieces += [self.source[copied : edit.start], edit.text]
+            parts += [self.source[copied : edit.start], edit.text]
             copied = edit.end
-        return "".join(pieces) + self.source[copied:]
+        return "".join(parts) + self.source[copied:]
 
     @property
     def changes(self) -> tuple[Change, ...]:
-        """A change of spacing comes with the words on each side, since alone it would show nothing."""
+        """Each edit as a quote. One of spacing has the words on each side, as alone it shows nothing."""
         return tuple(map(self._change, self.edits))
 
     def locate(self, start: int, end: int) -> tuple[int, int]:
-        """Where a span of the source now is. One that cuts into a replaced word takes in all of the new."""
+        """Find a span of the source in the edited text. One that cuts a replaced word takes all the new."""
         return self._place(start)[0], self._place(end - 1)[1]
 
     def _change(self, edit: Edit) -> Change:
@@ -78,93 +82,36 @@ class Rewrite:
         return unmoved
 
 
-# Replacing listed words and phrases, keeping the capital letter and the article right.
-
-_FIRST_WORD = re.compile(r"(?:\(\?<[!=][^)]*\))*([A-Za-z']+)")
-_ARTICLE = re.compile(r"(?<![\w-])(?:an?|An|(?<![a-z,] )A) $")
-_VOWEL_SOUND = re.compile(r"(?!u[rs][aeiu]|uni|eu|one)[aeiou]", re.IGNORECASE)
-
-
 def word_set(text: str) -> frozenset[str]:
+    """Make a set of the words between the spaces."""
     return frozenset(text.split())
 
 
 def any_of(text: str) -> str:
-    """A pattern for any of the patterns between the spaces. An underscore stands for a space."""
+    """Make a pattern for any of the patterns between the spaces. An underscore stands for a space."""
     return "|".join(text.split()).replace("_", " ")
 
 
-class Lexicon:
-    """Each key is a pattern that starts with a whole word, after any look-behinds; the first that fits wins.
-
-    A value is one or more replacements, between bars. A key in lower case fits its capitalised form
-    too, and any other fits only as written. Nothing inside a hyphenated word is replaced.
-    """
-
-    def __init__(self, entries: Mapping[str, str]) -> None:
-        self._entries = entries
-
-    def edits(self, guarded: Guarded, chance: random.Random) -> Iterator[Edit]:
-        text, done = guarded.text, 0
-        for word in guarded.words:
-            if word.start() < done:
-                continue
-            for pattern, replacements in self._by_first_word.get(word[0], ()):
-                if (found := pattern.match(text, word.start())) and guarded.is_free(*found.span()):
-                    yield from _replace(guarded, found, chance.choice(replacements), done)
-                    done = found.end()
-                    break
-
-    @cached_property
-    def _by_first_word(self) -> dict[str, list[tuple[re.Pattern[str], list[str]]]]:
-        index = defaultdict(list)
-        for key, value in self._entries.items():
-            first = _FIRST_WORD.match(key)
-            assert first, key
-            before, word, after = key[: first.start(1)], first[1], key[first.end(1) :]
-            for form in dict.fromkeys([word, word.capitalize() if word.islower() else word]):
-                pattern = re.compile(rf"(?<![-/]){before}{form}{after}(?![\w/]|-\w|['\u2019]\w)")
-                index[form].append((pattern, value.split("|")))
-        return dict(index)
-
-
-def _replace(guarded: Guarded, found: re.Match[str], new: str, earliest: int) -> Iterator[Edit]:
-    old, before = found[0], guarded.text[max(found.start() - 8, 0) : found.start()]
-    starts_sentence = not before.strip() or before.endswith((". ", "? ", "\n"))
-    is_acronym = old[:2].isalpha() and (old[:2].isupper() or len(old) == 2)
-    if old[0].isupper() and (starts_sentence or not is_acronym):
-        new = new[0].upper() + new[1:]
-    if article := _ARTICLE.search(before):
-        fitting = article[0][0] + ("n" if _VOWEL_SOUND.match(new) else "")
-        start = found.start() - len(article[0])
-        if fitting != article[0].strip() and start >= earliest and guarded.is_free(start, found.start()):
-            yield Edit(start, found.start() - 1, fitting)
-    yield Edit(found.start(), found.end(), new)
-
-
-# Words that carry a dose or a drug. The lists are model-written.
-#
-# No list of drugs is whole. Words are only ever replaced or misspelt if another list names them, so a drug
-# that is missing here can at worst be written in capitals.
-
-NUMBER_WORDS = any_of(
+# Words that carry a dose or a drug. The lists are model-written, and no list of drugs is whole. A word is
+# only replaced or misspelt if another list names it, so a missing drug can at worst be written in capitals.
+_NUMBER_WORDS = any_of(
     "half one two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty "
     "sixty seventy eighty ninety hundred thousand"
 )
 # Protected wherever they stand.
-DOSING = word_set(
+_DOSING = word_set(
     "mg mcg ug µg μg g kg ng pg ml dl cc meq mmol mol iu miu mmhg milligram milligrams microgram micrograms "
     "gram grams milliliter milliliters dose doses dosage tablet tablets tab tabs capsule capsules puff puffs "
     "once twice thrice daily nightly weekly monthly hourly every per bid tid qid qd qhs prn po iv im sc sq "
     "orally intravenous intravenously intramuscular intramuscularly subcutaneously sublingual bolus"
 )
 # Protected after a number, with the space between.
-UNITS = DOSING | word_set(
+_UNITS = _DOSING | word_set(
     "l u unit units drop drops spray sprays pill pills liter liters times percent mm cm m in lb lbs oz c f "
     "hg pound pounds second seconds min minute minutes h hr hrs hour hours day days week weeks month months "
     "year years a"
 )
-DRUG_ENDINGS = tuple(
+_DRUG_ENDINGS = tuple(
     word_set(
         "mab nib pril sartan olol ilol alol dipine statin azole cillin mycin micin cycline oxacin vir vudine "
         "azepam azolam barbital caine triptan tidine setron parin xaban gatran gliptin gliflozin glutide "
@@ -174,7 +121,7 @@ DRUG_ENDINGS = tuple(
         "stigmine curium curonium flurane quine pentin racetam dopa grel grelor teplase prost estrel purinol"
     )
 )
-DRUGS = word_set(
+_DRUGS = word_set(
     "acetaminophen acetazolamide acetylcysteine adenosine advil aleve amiodarone amphotericin aspirin ativan "
     "atropine azathioprine baclofen benadryl bicarbonate buprenorphine bupropion buspirone carbamazepine "
     "cefazolin cefdinir cefepime cefotaxime ceftazidime ceftriaxone cefuroxime cephalexin cetirizine "
@@ -191,7 +138,7 @@ DRUGS = word_set(
     "theophylline topiramate tramadol trazodone trimethoprim tylenol valproate vasopressin venlafaxine "
     "verapamil vicodin vincristine warfarin xanax zofran zoloft zolpidem"
 )
-DRUG_PHRASES = any_of(
+_DRUG_PHRASES = any_of(
     "normal_saline vitamin_[a-k] [a-z]+ic_acid activated_charcoal packed_red_(?:blood_)?cells "
     "fresh_frozen_plasma nit[a-z]+_oxide st\\.?_john.s_wort by_mouth as_needed at_bedtime "
     "(?:sodium|potassium|calcium|magnesium|ferrous)_[a-z]+(?:ide|ate) "
@@ -199,37 +146,37 @@ DRUG_PHRASES = any_of(
 )
 
 
-# The parts of a text that no perturbation may touch: doses and other quantities, drugs and negations.
-
-WORD = re.compile(r"\w+(?:['\u2019]\w+)*")
-_NUMBER = rf"\d|\b(?:{NUMBER_WORDS})\b"
-_UNIT = rf"(?:{'|'.join(sorted(UNITS))})\b"
+_WORD = re.compile(r"\w+(?:['\u2019]\w+)*")
+_NUMBER = rf"\d|\b(?:{_NUMBER_WORDS})\b"
+_UNIT = rf"(?:{'|'.join(sorted(_UNITS))})\b"
 _PHRASES = re.compile(
     rf"(?:{_NUMBER})(?:[\d.,/%-]*\d)?(?:[ -]{_UNIT}|\s*[^\W\d]*/\w+)*"
-    rf"|\b(?:{DRUG_PHRASES}|{NEGATING_PHRASES})\b",
+    rf"|\b(?:{_DRUG_PHRASES}|{NEGATING_PHRASES})\b",
     re.IGNORECASE,
 )
 
 
 @lru_cache(maxsize=1 << 16)
 def is_protected(word: str) -> bool:
+    """Whether a word holds a number, a dose, a drug or a negation."""
     lower = word.lower()
     return (
         is_negating(word)
-        or lower in DOSING
-        or lower in DRUGS
-        or (lower != "examine" and lower.endswith(DRUG_ENDINGS))
+        or lower in _DOSING
+        or lower in _DRUGS
+        or (lower != "examine" and lower.endswith(_DRUG_ENDINGS))
         or any(map(str.isdigit, word))
     )
 
 
 class Guarded:
-    """A text, with the spans that the caller wants kept besides the protected ones."""
+    """A text, with the spans that no perturbation may touch: quantities, drugs, negations and `keep`."""
 
     def __init__(self, text: str, keep: Iterable[tuple[int, int]] = ()) -> None:
         self.text, self._keep = text, tuple(keep)
 
     def keeping(self, spans: Iterable[tuple[int, int]]) -> Guarded:
+        """Protect these spans too."""
         return Guarded(self.text, (*self._keep, *spans))
 
     def is_free(self, start: int, end: int) -> bool:
@@ -240,7 +187,8 @@ class Guarded:
 
     @cached_property
     def words(self) -> list[re.Match[str]]:
-        return list(WORD.finditer(self.text))
+        """The words of the text, in order."""
+        return list(_WORD.finditer(self.text))
 
     @cached_property
     def _kept(self) -> bytearray:
@@ -249,3 +197,52 @@ class Guarded:
         for start, end in (*self._keep, *words, *(phrase.span() for phrase in _PHRASES.finditer(self.text))):
             kept[start:end] = b"\1" * len(kept[start:end])
         return kept
+
+
+class Lexicon:
+    """Words and phrases with their replacements, of which a value may hold several between bars.
+
+    Each key is a pattern that starts with a whole word, after any look-behinds, and the first that fits wins.
+    One in lower case fits its capitalised form too. Nothing inside a hyphenated word is replaced.
+    """
+
+    def __init__(self, entries: Mapping[str, str]) -> None:
+        self._entries = entries
+
+    def edits(self, guarded: Guarded, rng: random.Random) -> Iterator[Edit]:
+        """Replace each listed phrase that is not protected, keeping its capital and its article right."""
+        text, done = guarded.text, 0
+        for word in guarded.words:
+            if word.start() < done:
+                continue
+            for pattern, replacements in self._by_first_word.get(word[0], ()):
+                if (match := pattern.match(text, word.start())) and guarded.is_free(*match.span()):
+                    yield from _replace(guarded, match, rng.choice(replacements), done)
+                    done = match.end()
+                    break
+
+    @cached_property
+    def _by_first_word(self) -> dict[str, list[tuple[re.Pattern[str], list[str]]]]:
+        index = defaultdict(list)
+        for key, value in self._entries.items():
+            first = _FIRST_WORD.match(key)
+            assert first, key
+            before, word, after = key[: first.start(1)], first[1], key[first.end(1) :]
+            for form in dict.fromkeys([word, word.capitalize() if word.islower() else word]):
+                pattern = re.compile(rf"(?<![-/]){before}{form}{after}(?![\w/]|-\w|['\u2019]\w)")
+                index[form].append((pattern, value.split("|")))
+        return dict(index)
+
+
+def _replace(guarded: Guarded, match: re.Match[str], new: str, earliest: int) -> Iterator[Edit]:
+    old, before = match[0], guarded.text[max(match.start() - 8, 0) : match.start()]
+    starts_sentence = not before.strip() or before.endswith((". ", "? ", "\n"))
+    is_acronym = old[:2].isalpha() and (old[:2].isupper() or len(old) == 2)
+    if old[0].isupper() and (starts_sentence or not is_acronym):
+        new = new[0].upper() + new[1:]
+    if article := _ARTICLE.search(before):
+        fitting = article[0][0] + ("n" if _VOWEL_SOUND.match(new) else "")
+        start = match.start() - len(article[0])
+        if fitting != article[0].strip() and start >= earliest and guarded.is_free(start, match.start()):
+            yield Edit(start, match.start() - 1, fitting)
+    yield Edit(match.start(), match.end(), new)

@@ -6,7 +6,7 @@ import importlib
 import importlib.util
 import random
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
@@ -16,89 +16,16 @@ from typing import Any
 from clingate.core.errors import MissingExtraError
 from clingate.text.perturb.rewrite import Edit, Guarded, Lexicon, is_protected, word_set
 
-# TextAttack's transformations, loaded without the rest of it. All the workarounds are here.
-#
-# Importing the package starts downloads, needs flair and takes many seconds. The few modules used here need
-# none of that, so they are loaded under empty stand-ins for their packages. They are asked for every
-# candidate, which keeps them from the global random state.
-
 _NAME = "textattack"
+_PACKAGES = (), ("shared",), ("shared", "utils"), ("transformations",), ("transformations", "word_swaps")
 _SWAPS = {
     "word_swap_qwerty": "WordSwapQWERTY",
     "word_swap_neighboring_character_swap": "WordSwapNeighboringCharacterSwap",
     "word_swap_random_character_deletion": "WordSwapRandomCharacterDeletion",
 }
 
-
-@cache
-def installed_folder() -> Path:
-    """Found without importing anything."""
-    spec = importlib.util.find_spec(_NAME)
-    if spec is None or spec.origin is None:
-        raise MissingExtraError(
-            "textattack is not installed, and the perturbations typo and contraction need it. In a clingate "
-            "checkout run `uv sync --extra textattack`; otherwise `pip install --no-deps textattack==0.3.11`."
-        )
-    return Path(spec.origin).parent
-
-
-@lru_cache(maxsize=4096)
-def misspellings(word: str) -> tuple[tuple[str, ...], ...]:
-    """By a neighbouring key, by swapping two letters, and by dropping one. The first letter stays."""
-    return tuple(tuple(swap._get_replacement_words(word)) for swap in _loaded()[0])
-
-
-def contractions() -> Mapping[str, str]:
-    """Phrases and their contractions. The transformation itself miscounts once a word is protected."""
-    return _loaded()[1]
-
-
-@cache
-def _loaded() -> tuple[list[Any], dict[str, str]]:
-    def load(module: str, name: str) -> Any:
-        return getattr(importlib.import_module(f"{_NAME}.transformations.{module}"), name)
-
-    with _bare_packages(installed_folder()):
-        vars(sys.modules[f"{_NAME}.shared.utils"])["ReprMixin"] = type("ReprMixin", (), {})
-        vars(sys.modules[f"{_NAME}.transformations"])["Transformation"] = load(
-            "transformation", "Transformation"
-        )
-        swaps = [
-            load(f"word_swaps.{module}", name)(random_one=False, skip_first_char=True)
-            for module, name in _SWAPS.items()
-        ]
-        return swaps, dict(load("word_swaps.word_swap_contract", "WordSwapContract").reverse_contraction_map)
-
-
-@contextmanager
-def _bare_packages(folder: Path) -> Iterator[None]:
-    """Afterwards the loaded modules are as before, so a user's own import of TextAttack is unaffected."""
-
-    def take_out() -> dict[str, ModuleType]:
-        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == _NAME}
-
-    theirs = take_out()
-    try:
-        for parts in (
-            (),
-            ("shared",),
-            ("shared", "utils"),
-            ("transformations",),
-            ("transformations", "word_swaps"),
-        ):
-            package = ModuleType(".".join((_NAME, *parts)))
-            package.__path__ = [str(folder.joinpath(*parts))]
-            sys.modules[package.__name__] = package
-        yield
-    finally:
-        take_out()
-        sys.modules.update(theirs)
-
-
-# The words that may be misspelt. The list is model-written.
-#
-# None names a drug, a side, a direction of change or an amount, and none is a letter away from its opposite.
-
+# The words that may be misspelt. The list is model-written. None names a drug, a side, a direction of change
+# or an amount, and none is a letter away from its opposite.
 ORDINARY = word_set(
     "abdomen abdominal about according activity additional admission admitted after again airway alcohol "
     "alert along already although always among analysis another answer anything appear appearance appears "
@@ -139,9 +66,6 @@ ORDINARY = word_set(
     "woman women work working would young your"
 )
 
-
-# Changes to how words are typed: capitals, slips and contractions.
-
 # Of the ordinary words, which comes to about one word in ten.
 TYPO_RATE = 0.25
 # In capitals these would mean something else: cobalt is not carbon monoxide, nor base pairs blood pressure.
@@ -149,42 +73,97 @@ _CASE_MATTERS = word_set("Ca Cl Co Cr Cu Fe Hb Hg Li Mg Mn Na Pb Rh Zn bp ms")
 
 
 def upper_case(guarded: Guarded, _: random.Random) -> Iterator[Edit]:
-    """As some record systems print notes. Terms such as pH and IgG, and lone letters, keep their case."""
+    """Write in capitals, as some record systems do. Terms such as pH, and lone letters, keep their case."""
     text, runs = guarded.text, list[list[int]]()
-    for found in guarded.words:
-        word = found[0].replace("\u2019", "'")
+    for match in guarded.words:
+        word = match[0].replace("\u2019", "'")
         plain = word == "a" or (word.isascii() and word[1:].islower() and word not in _CASE_MATTERS)
-        if plain and guarded.is_free(*found.span()):
-            if runs and text[runs[-1][1] : found.start()] == " ":
-                runs[-1][1] = found.end()
+        if plain and guarded.is_free(*match.span()):
+            if runs and text[runs[-1][1] : match.start()] == " ":
+                runs[-1][1] = match.end()
             else:
-                runs.append(list(found.span()))
+                runs.append(list(match.span()))
     return (Edit(start, end, text[start:end].upper()) for start, end in runs)
 
 
-def typos(guarded: Guarded, chance: random.Random) -> Iterator[Edit]:
-    """At least one, if any word allows it. Only listed words are misspelt, so no drug ever is."""
+def typos(guarded: Guarded, rng: random.Random) -> Iterator[Edit]:
+    """Misspell at least one word, if any allows it. Only listed words are misspelt, so no drug ever is."""
     words = [
         word
         for word in guarded.words
         if word[0].lower() in ORDINARY and word[0][1:].islower() and guarded.is_free(*word.span())
     ]
-    for word in chance.sample(words, max(round(TYPO_RATE * len(words)), bool(words))):
+    for word in rng.sample(words, max(round(TYPO_RATE * len(words)), bool(words))):
         slips = [
             slip
-            for slip in chance.choice(misspellings(word[0]))
+            for slip in rng.choice(_misspellings(word[0]))
             if slip.lower() not in ORDINARY and not is_protected(slip)
         ]
         if slips:
-            yield Edit(word.start(), word.end(), chance.choice(slips))
+            yield Edit(word.start(), word.end(), rng.choice(slips))
 
 
-def contract(guarded: Guarded, chance: random.Random) -> Iterator[Edit]:
-    return _contractions().edits(guarded, chance)
+def contract(guarded: Guarded, rng: random.Random) -> Iterator[Edit]:
+    """Contract pairs of words by TextAttack's list. Its transformation miscounts once a word is protected."""
+    return _textattack()[1].edits(guarded, rng)
 
 
 @cache
-def _contractions() -> Lexicon:
+def installed_folder() -> Path:
+    """Find TextAttack's folder without importing anything."""
+    spec = importlib.util.find_spec(_NAME)
+    if spec is None or spec.origin is None:
+        raise MissingExtraError(
+            "textattack is not installed, and the perturbations typo and contraction need it. In a clingate "
+            "checkout run `uv sync --extra textattack`; otherwise `pip install --no-deps textattack==0.3.11`."
+        )
+    return Path(spec.origin).parent
+
+
+@lru_cache(maxsize=4096)
+def _misspellings(word: str) -> tuple[tuple[str, ...], ...]:
+    """Misspell by a neighbouring key, by swapping two letters, and by dropping one. The first one stays."""
+    return tuple(tuple(swap._get_replacement_words(word)) for swap in _textattack()[0])
+
+
+@cache
+def _textattack() -> tuple[list[Any], Lexicon]:
+    """Load TextAttack's misspellings and contractions under empty stand-ins for their packages.
+
+    Importing the package itself starts downloads, needs flair and takes many seconds. The transformations
+    are asked for every candidate, which keeps them from the global random state.
+    """
+
+    def load(module: str, name: str) -> Any:
+        return getattr(importlib.import_module(f"{_NAME}.transformations.{module}"), name)
+
+    with _bare_packages(installed_folder()):
+        vars(sys.modules[f"{_NAME}.shared.utils"])["ReprMixin"] = type("ReprMixin", (), {})
+        base = load("transformation", "Transformation")
+        vars(sys.modules[f"{_NAME}.transformations"])["Transformation"] = base
+        swaps = [
+            load(f"word_swaps.{module}", name)(random_one=False, skip_first_char=True)
+            for module, name in _SWAPS.items()
+        ]
+        phrases = load("word_swaps.word_swap_contract", "WordSwapContract").reverse_contraction_map.items()
     # English does not contract at the end of a clause.
-    phrases = contractions().items()
-    return Lexicon({rf"{full}(?= \w)": short for full, short in phrases if full.count(" ") == 1})
+    return swaps, Lexicon({rf"{full}(?= \w)": short for full, short in phrases if full.count(" ") == 1})
+
+
+@contextmanager
+def _bare_packages(folder: Path) -> Iterator[None]:
+    """Stand in for TextAttack's packages, then restore them, so a user's own import of it is unaffected."""
+
+    def take_out() -> dict[str, ModuleType]:
+        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == _NAME}
+
+    theirs = take_out()
+    try:
+        for parts in _PACKAGES:
+            package = ModuleType(".".join((_NAME, *parts)))
+            package.__path__ = [str(folder.joinpath(*parts))]
+            sys.modules[package.__name__] = package
+        yield
+    finally:
+        take_out()
+        sys.modules.update(theirs)

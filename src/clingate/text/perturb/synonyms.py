@@ -1,4 +1,4 @@
-"""Other words for the same thing: abbreviations and synonyms."""
+"""Other words for the same thing: abbreviations and synonyms. The lists are model-written."""
 
 from __future__ import annotations
 
@@ -8,11 +8,8 @@ from collections.abc import Iterator
 
 from clingate.text.perturb.rewrite import Edit, Guarded, Lexicon
 
-# Abbreviations and what they stand for. The list is model-written.
-#
-# Those with several common meanings (MS, PE, PT, CA) are absent, and so is the shorthand of dosing.
-
-# These are safe in lower case too, as transcripts write them.
+# Abbreviations with several common meanings (MS, PE, PT, CA) are absent, and so is the shorthand of dosing.
+# These first ones are safe in lower case too, as transcripts write them.
 _ANY_CASE = {
     "AFIB": "atrial fibrillation",
     "AKI": "acute kidney injury",
@@ -46,17 +43,13 @@ _ANY_CASE = {
     "WBC": "white blood cell count",
 }
 _WHOLE_NUMBER = r"(?=:? (?:of |is |was )?\d\d\d?(?![\d%]|\.\d))"
-_LEXICON = Lexicon(
+_ABBREVIATIONS = Lexicon(
     {
         # Before a count per field, the cells are meant.
         "WBC(?=:? (?:of |is |was )?\\d)": _ANY_CASE["WBC"],
         "WBC": "white blood cell",
-        **{
-            form: full
-            for short, full in _ANY_CASE.items()
-            if short != "WBC"
-            for form in (short, short.lower())
-        },
+        **{short: full for short, full in _ANY_CASE.items() if short != "WBC"},
+        **{short.lower(): full for short, full in _ANY_CASE.items() if short != "WBC"},
         "ABG": "arterial blood gas",
         "ADHD": "attention deficit hyperactivity disorder",
         "AIDS": "acquired immunodeficiency syndrome",
@@ -113,17 +106,6 @@ _LEXICON = Lexicon(
         "y/o": "year old",
     }
 )
-
-
-def expand_abbreviations(guarded: Guarded, chance: random.Random) -> Iterator[Edit]:
-    """Those that the text defines in brackets are left alone, since it may mean something else by them."""
-    text = guarded.text
-    defined = set(re.findall(r"\((\w+)(?=[),;])", text))
-    own = [word.span() for word in guarded.words if word[0] in defined]
-    return _LEXICON.edits(guarded.keeping(own) if own else guarded, chance)
-
-
-# Words that mean the same in clinical and everyday text. The list is model-written.
 
 _OBJECT = r"(?= (?:a|an|the|that|no|some|multiple|bilateral|mild|normal|diffuse)\b)"
 
@@ -275,3 +257,10 @@ SYNONYMS = Lexicon(
         "thanks(?! to)": "thank you",
     }
 )
+
+
+def expand_abbreviations(guarded: Guarded, rng: random.Random) -> Iterator[Edit]:
+    """Spell out abbreviations, except those that the text defines in brackets, perhaps in its own sense."""
+    defined = set(re.findall(r"\((\w+)(?=[),;])", guarded.text))
+    spans = [word.span() for word in guarded.words if word[0] in defined]
+    return _ABBREVIATIONS.edits(guarded.keeping(spans) if spans else guarded, rng)

@@ -19,14 +19,12 @@ from clingate.core.errors import InputError
 from clingate.core.record import ConfigModel, Text, config_error
 from clingate.core.scenario import DataSource
 
-# A cohort or a collection of documents, in the one form that can be summarised or indexed.
-
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Breakdown:
-    """Public `groups`, in words. `members` has a row for each patient, and a column for each group.
+    """Public `groups` of patients, in words. No patient is in more than `most`, whatever the data.
 
-    No patient is in more than `most` of them, whatever the data.
+    `members` has a row for each patient, and a column for each group.
     """
 
     groups: tuple[str, ...]
@@ -45,7 +43,7 @@ class Quantity:
 
 @dataclass(frozen=True, repr=False)
 class Document:
-    """`patient` is a position among the patients. One that is found by its `title` has no other index."""
+    """A text to retrieve, indexed by its `title` alone if any. `patient` is a position among patients."""
 
     id: str
     text: str
@@ -54,15 +52,18 @@ class Document:
 
 
 class Outcome(NamedTuple):
+    """The name of a binary outcome, and whether each patient had it."""
+
     words: str
     events: NDArray[np.bool_]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Records:
-    """The statistics use one record of each patient, so one patient is what a release protects.
+    """A cohort or a collection of documents, in the one form that can be summarised or indexed.
 
-    `unit` says what a patient is taken to be. `documents` has every record's text.
+    The statistics use one record of each patient, so one patient is what a release protects. `unit` says what
+    a patient is taken to be. `documents` has every record's text.
     """
 
     patients: int
@@ -74,20 +75,26 @@ class Records:
     flow: Flow
     notes: tuple[str, ...] = ()
 
+    @property
+    def groups(self) -> list[str]:
+        """The groups of every breakdown, in words."""
+        return [group for breakdown in self.breakdowns for group in breakdown.groups]
+
     @cached_property
     def digest(self) -> str:
+        """A hash of the content, by which a stored release is found."""
         described = [
             self.unit,
-            [(each.groups, each.most) for each in self.breakdowns],
+            [(breakdown.groups, breakdown.most) for breakdown in self.breakdowns],
             self.outcome and self.outcome.words,
-            [(each.words, each.bounds) for each in self.quantities],
-            [(each.id, each.patient, each.text) for each in self.documents],
+            [(quantity.words, quantity.bounds) for quantity in self.quantities],
+            [(document.id, document.patient, document.text) for document in self.documents],
         ]
         digest = hashlib.sha256(json.dumps(described).encode())
         for array in (
-            *(each.members for each in self.breakdowns),
+            *(breakdown.members for breakdown in self.breakdowns),
             *([self.outcome.events] if self.outcome else []),
-            *(np.nan_to_num(each.values, nan=np.inf).astype("<f8") for each in self.quantities),
+            *(np.nan_to_num(quantity.values, nan=np.inf).astype("<f8") for quantity in self.quantities),
         ):
             digest.update(array.tobytes())
         return digest.hexdigest()
@@ -96,14 +103,11 @@ class Records:
 RecordSource = DataSource[[], Records]
 
 
-# What is summarised, as a scenario says it. All of it is public: nothing here comes from the data.
-
-
 class SummaryPlan(ConfigModel):
-    """A cohort is broken down `by` columns, or by several at once; documents by the `terms` they mention.
+    """What a scenario says to summarise. All of it is public: nothing here comes from the data.
 
-    `levels` and `bounds` take the place of those that the source declares. `names` gives the words for
-    a column or a level.
+    A cohort is broken down `by` columns, or by several at once; documents by the `terms` they mention.
+    `levels` and `bounds` replace those that the source declares. `names` has the words for a column or level.
     """
 
     by: tuple[tuple[Text, ...], ...] = ()
@@ -118,7 +122,7 @@ class SummaryPlan(ConfigModel):
     def _one_column_or_several(cls, by: Any) -> Any:
         if not isinstance(by, list | tuple):
             return by
-        return [each if isinstance(each, list | tuple) else [each] for each in by]
+        return [entry if isinstance(entry, list | tuple) else [entry] for entry in by]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -136,23 +140,23 @@ class SummaryPlan(ConfigModel):
                 raise config_error("An entry is listed twice.", *path)
         for name, levels in self.levels.items():
             if name not in self.categories or not levels:
-                raise config_error(
-                    "It needs a list of values, for a column that is under `by`.", "levels", name
-                )
+                message = "It needs a list of values, for a column that is under `by`."
+                raise config_error(message, "levels", name)
         for name, (low, high) in self.bounds.items():
             if name not in self.means or low >= high:
-                raise config_error(
-                    "It needs [low, high], for a column that is under `means`.", "bounds", name
-                )
+                message = "It needs [low, high], for a column that is under `means`."
+                raise config_error(message, "bounds", name)
         if both := sorted(set(self.means) & set(self.categories)):
             raise config_error(f"'{both[0]}' is under `by`, so it has no mean.", "means")
         return self
 
     @property
     def categories(self) -> tuple[str, ...]:
+        """The columns under `by`, each once."""
         return tuple(dict.fromkeys(column for columns in self.by for column in columns))
 
     def words(self, column: str) -> str:
+        """Give the words by which a summary names a column."""
         return self.names.get(column, column.replace("_", " "))
 
 
@@ -174,15 +178,13 @@ class Tolerance(ConfigModel):
         )
 
 
-# The counts, rates and means of a set of records: their true values, and the sentences that give them.
-
 # Each statistic's value by its title. A group with nobody in it has no rate or mean.
 Values = Mapping[str, float | None]
 
 
 @dataclass(frozen=True)
 class Statistic:
-    """Wholly public. `of` is the outcome or the quantity. A rate is in percent."""
+    """The public description of a count, a rate in percent or a mean. `of` is the outcome or quantity."""
 
     kind: Literal["count", "rate", "mean"]
     group: str
@@ -191,13 +193,14 @@ class Statistic:
 
     @property
     def title(self) -> str:
+        """The statistic's name in a sentence, which is also its id."""
         if self.kind == "count":
             return f"number of {self.group}"
-        return (
-            f"rate of {self.of} in {self.group}" if self.kind == "rate" else f"mean {self.of} of {self.group}"
-        )
+        relation = f"rate of {self.of} in" if self.kind == "rate" else f"mean {self.of} of"
+        return f"{relation} {self.group}"
 
     def shown(self, value: float | None) -> str:
+        """Write a value as a summary gives it."""
         if value is None:
             return "not available"
         if self.kind == "mean":
@@ -205,12 +208,13 @@ class Statistic:
         return f"{value:.1f}%" if self.kind == "rate" else f"{value:.0f}"
 
     def limits(self, truth: float, tolerance: Tolerance) -> tuple[float, float]:
+        """Give the lowest and the highest answer that count as right."""
         margin = getattr(tolerance, self.kind) * (truth if self.kind == "count" else self.span)
         return truth - margin, truth + margin
 
 
 def statistics_of(records: Records, group: str) -> Iterator[Statistic]:
-    """The count, any rate, and each mean, in that order."""
+    """Yield a group's count, any rate, and each mean, in that order."""
     yield Statistic("count", group)
     if records.outcome is not None:
         yield Statistic("rate", group, records.outcome.words)
@@ -219,32 +223,31 @@ def statistics_of(records: Records, group: str) -> Iterator[Statistic]:
 
 
 def all_statistics(records: Records) -> list[Statistic]:
-    groups = [group for breakdown in records.breakdowns for group in breakdown.groups]
-    statistics = [each for group in groups for each in statistics_of(records, group)]
-    if len({each.title for each in statistics}) < len(statistics):
+    """List the statistics of every group, and refuse two with the same title."""
+    statistics = [statistic for group in records.groups for statistic in statistics_of(records, group)]
+    if len({statistic.title for statistic in statistics}) < len(statistics):
         raise InputError("`summaries`: two groups or two means have the same words. Change their `names`.")
     return statistics
 
 
 def true_values(records: Records) -> dict[str, float | None]:
-    """No value is held to its bounds, so the bias that a release gets from them counts against it."""
+    """Compute the exact statistics. None is clipped, so the bias of a release's bounds counts against it."""
     averaged = [quantity.values for quantity in records.quantities]
     if records.outcome is not None:
         averaged.insert(0, 100 * records.outcome.events.astype(np.float64))
     values: dict[str, float | None] = {}
     for breakdown in records.breakdowns:
         for group, members in zip(breakdown.groups, breakdown.members.T, strict=True):
-            found = [float(members.sum()), *(_mean(column[members]) for column in averaged)]
-            values |= zip((each.title for each in statistics_of(records, group)), found, strict=True)
+            titles = (statistic.title for statistic in statistics_of(records, group))
+            means = (_mean(column[members]) for column in averaged)
+            values |= zip(titles, [float(members.sum()), *means], strict=True)
     return values
 
 
 def summary_documents(records: Records, values: Values) -> list[Document]:
-    """A sentence for each statistic. It is found by its title, so noise cannot change what is retrieved."""
-    return [
-        Document(each.title, f"The {each.title} is {each.shown(values[each.title])}.", title=each.title)
-        for each in all_statistics(records)
-    ]
+    """Write a sentence for each statistic. It is found by its title, so noise cannot change retrieval."""
+    shown = {stat.title: stat.shown(values[stat.title]) for stat in all_statistics(records)}
+    return [Document(title, f"The {title} is {value}.", title=title) for title, value in shown.items()]
 
 
 def _mean(values: NDArray[np.float64]) -> float | None:

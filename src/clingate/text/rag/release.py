@@ -38,62 +38,33 @@ _OUTSIDE = (
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Release:
+    """The values of the summaries, and their guarantee if they have noise."""
+
     values: Values
     guarantee: Guarantee | None = None
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Query:
-    """Of each patient's `steps`, `upper` go to a group's second cell. With NaN the patient gives none."""
+def stored_release(records: Records, epsilon: float, access: Access) -> Release:
+    """Release once for these records and this budget, so that trying another model spends no more."""
+    if access.store is None:
+        return release(records, epsilon)
 
-    breakdown: Breakdown
-    upper: NDArray[np.float64]
-    steps: int
-
-    @property
-    def reach(self) -> int:
-        """The most entries that one patient can add."""
-        return self.steps * self.breakdown.most
-
-    def entries(self, patients: Sequence[int]) -> NDArray[np.int32]:
-        chosen = np.asarray(patients, dtype=int)
-        chosen = chosen[~np.isnan(self.upper[chosen])]
-        rows, groups = np.nonzero(self.breakdown.members[chosen])
-        upper = self.upper[chosen[rows]].astype(int)
-        cells = np.concatenate([2 * groups, 2 * groups + 1]).astype(np.int32)
-        return np.repeat(cells, np.concatenate([self.steps - upper, upper]))
-
-
-def queries_of(records: Records) -> list[Query]:
-    """For each breakdown, the outcome and then each quantity."""
-    events = records.outcome.events if records.outcome else np.zeros(records.patients)
-    shares = [(events.astype(float), 1)]
-    for quantity in records.quantities:
-        low, high = quantity.bounds
-        shares.append((np.rint(_STEPS * np.clip((quantity.values - low) / (high - low), 0, 1)), _STEPS))
-    return [Query(breakdown, *share) for breakdown in records.breakdowns for share in shares]
-
-
-def measurement_of(queries: Sequence[Query], scale: float) -> Any:
-    """From a list of patients' positions to noisy histograms. `scale` is in patients."""
-    dp = import_extra("opendp.prelude", "rag")
-    # The second allows a transformation whose stability is declared, as `reach` is.
-    dp.enable_features("contrib", "honest-but-curious")
-    space = dp.vector_domain(dp.atom_domain(T="i32")), dp.symmetric_distance()
-
-    def noisy(query: Query) -> Any:
-        cells = list(range(2 * len(query.breakdown.groups)))
-        return (
-            dp.t.make_user_transformation(*space, *space, query.entries, lambda apart: apart * query.reach)
-            >> dp.t.then_count_by_categories(cells, null_category=False, TOA="i64")
-            >> dp.m.then_laplace(scale * query.reach)
+    def compute() -> Run:
+        released = release(records, epsilon)
+        # Pruning knows a release by its guarantee and this one column, and keeps it.
+        return Run(
+            pd.DataFrame({"title": list(released.values)}), released.values, guarantee=released.guarantee
         )
 
-    return dp.c.make_composition([noisy(query) for query in queries])
+    code = _MECHANISM_VERSION, library_digest("opendp")
+    titles = [statistic.title for statistic in all_statistics(records)]
+    parts = "release", records.digest, titles, float(epsilon), code
+    run = access.store.run(hashlib.sha256(repr(parts).encode()).hexdigest(), compute, fresh=access.fresh)
+    return Release(run.facts, run.guarantee)
 
 
 def release(records: Records, epsilon: float) -> Release:
-    """Its noise cannot be seeded. The budget is shared equally between the queries."""
+    """Release the summaries, sharing the budget equally between the queries. The noise cannot be seeded."""
     queries = queries_of(records)
     scale = len(queries) / epsilon
     # OpenDP rounds every loss upward.
@@ -113,45 +84,71 @@ def release(records: Records, epsilon: float) -> Release:
     return Release(dict(_values(records, histograms)), guarantee)
 
 
-def kept_release(records: Records, epsilon: float, access: Access) -> Release:
-    """Made once for these records and this budget, so that trying another model spends no more."""
-    if access.store is None:
-        return release(records, epsilon)
+@dataclass(frozen=True, repr=False, eq=False)
+class Query:
+    """A histogram. Of a patient's `steps`, `upper` go to a group's second cell. With NaN there are none."""
 
-    def compute() -> Run:
-        made = release(records, epsilon)
-        # Pruning knows a release by its guarantee and this one column, and keeps it.
-        return Run(pd.DataFrame({"title": list(made.values)}), made.values, guarantee=made.guarantee)
+    breakdown: Breakdown
+    upper: NDArray[np.float64]
+    steps: int
 
-    code = _MECHANISM_VERSION, library_digest("opendp")
-    parts = (
-        "release",
-        records.digest,
-        [each.title for each in all_statistics(records)],
-        float(epsilon),
-        code,
-    )
-    run = access.store.run(hashlib.sha256(repr(parts).encode()).hexdigest(), compute, fresh=access.fresh)
-    return Release(run.facts, run.guarantee)
+    @property
+    def reach(self) -> int:
+        """The most entries that one patient can add."""
+        return self.steps * self.breakdown.most
+
+    def entries(self, patients: Sequence[int]) -> NDArray[np.int32]:
+        """List the cell of every step of these patients."""
+        chosen = np.asarray(patients, dtype=int)
+        chosen = chosen[~np.isnan(self.upper[chosen])]
+        rows, groups = np.nonzero(self.breakdown.members[chosen])
+        upper = self.upper[chosen[rows]].astype(int)
+        cells = np.concatenate([2 * groups, 2 * groups + 1]).astype(np.int32)
+        return np.repeat(cells, np.concatenate([self.steps - upper, upper]))
+
+
+def queries_of(records: Records) -> list[Query]:
+    """List each breakdown's histograms: the outcome's, and then each quantity's."""
+    events = records.outcome.events if records.outcome else np.zeros(records.patients)
+    shares = [(events.astype(float), 1)]
+    for quantity in records.quantities:
+        low, high = quantity.bounds
+        shares.append((np.rint(_STEPS * np.clip((quantity.values - low) / (high - low), 0, 1)), _STEPS))
+    return [Query(breakdown, *share) for breakdown in records.breakdowns for share in shares]
+
+
+def measurement_of(queries: Sequence[Query], scale: float) -> Any:
+    """Compose the measurement from patients' positions to noisy histograms. `scale` is in patients."""
+    dp = import_extra("opendp.prelude", "rag")
+    # The second allows a transformation whose stability is declared, as `reach` is.
+    dp.enable_features("contrib", "honest-but-curious")
+    space = dp.vector_domain(dp.atom_domain(T="i32")), dp.symmetric_distance()
+
+    def noisy(query: Query) -> Any:
+        cells = list(range(2 * len(query.breakdown.groups)))
+        return (
+            dp.t.make_user_transformation(*space, *space, query.entries, lambda apart: apart * query.reach)
+            >> dp.t.then_count_by_categories(cells, null_category=False, TOA="i64")
+            >> dp.m.then_laplace(scale * query.reach)
+        )
+
+    return dp.c.make_composition([noisy(query) for query in queries])
 
 
 def _values(records: Records, histograms: Iterator[Sequence[int]]) -> Iterator[tuple[str, float | None]]:
     """Reads nothing of the records but their public description."""
     for breakdown in records.breakdowns:
-        outcomes, *numbers = (
-            np.reshape(next(histograms), (-1, 2)) for _ in range(1 + len(records.quantities))
-        )
+        outcomes = np.reshape(next(histograms), (-1, 2))
+        numbers = [np.reshape(next(histograms), (-1, 2)) for _ in records.quantities]
         for at, group in enumerate(breakdown.groups):
             # With no outcome, the second cell holds nothing but noise.
             count = outcomes[at].sum() if records.outcome else outcomes[at][0]
-            found: list[float | None] = [float(max(count, 0))]
+            values: list[float | None] = [float(max(count, 0))]
             if records.outcome is not None:
-                found.append(_between(outcomes[at], (0, 100)))
-            found += [
-                _between(cells[at], each.bounds)
-                for cells, each in zip(numbers, records.quantities, strict=True)
-            ]
-            yield from zip((each.title for each in statistics_of(records, group)), found, strict=True)
+                values.append(_between(outcomes[at], (0, 100)))
+            for cells, quantity in zip(numbers, records.quantities, strict=True):
+                values.append(_between(cells[at], quantity.bounds))
+            yield from zip((stat.title for stat in statistics_of(records, group)), values, strict=True)
 
 
 def _between(cells: NDArray[np.int64], bounds: tuple[float, float]) -> float | None:

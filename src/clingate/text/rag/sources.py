@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Collection as Container
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -32,78 +31,12 @@ from clingate.text.datasets.sources import TEXT_SOURCES
 from clingate.text.items import ItemSet
 from clingate.text.rag.records import Breakdown, Document, Outcome, Quantity, Records, SummaryPlan
 
-# Collections of documents, which are summarised by the public terms that they mention.
-
-ONE_DOCUMENT = "one document, since no column names the patient"
+_ONE_DOCUMENT = "one document, since no column names the patient"
 # Each named collection, and what a release of it protects.
 COLLECTIONS: Mapping[str, str] = {
     "openi": "one report, since Open-i names no patients",
     "mimic-cxr": "one patient",
 }
-
-
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Collection:
-    """`ids`, `patients`, `texts` and the outcome's events have an entry for each document."""
-
-    ids: Sequence[str]
-    patients: Sequence[str]
-    texts: Sequence[str]
-    outcome: Outcome | None
-    unit: str
-    flow: Flow
-    notes: tuple[str, ...] = ()
-
-
-def named_collection(name: str) -> Collection:
-    from clingate.text.datasets.mimic import mimic_cxr
-
-    reports = mimic_cxr(whole=True) if name == "mimic-cxr" else TEXT_SOURCES[name].load()
-    return Collection(
-        ids=[item.id for item in reports.items],
-        patients=[item.unit for item in reports.items],
-        texts=[item.context for item in reports.items],
-        outcome=Outcome(
-            "abnormal CXR", np.array([item.references == ("abnormal",) for item in reports.items])
-        ),
-        unit=COLLECTIONS[name],
-        flow=reports.flow,
-        notes=reports.notes,
-    )
-
-
-def _composed(text: str) -> str:
-    """Some systems save an accent apart from its letter."""
-    return unicodedata.normalize("NFC", text)
-
-
-def collection_records(collection: Collection, terms: Sequence[str]) -> Records:
-    patient = pd.factorize(np.array(collection.patients, dtype=object))[0]
-    first = np.unique(patient, return_index=True)[1]
-    patterns = [
-        re.compile(
-            r"(?<!\w)" + r"\s+".join(map(re.escape, _composed(term).split())) + r"(?!\w)", re.IGNORECASE
-        )
-        for term in terms
-    ]
-    texts = (_composed(collection.texts[at]) for at in first)
-    mentions = [[bool(pattern.search(text)) for pattern in patterns] for text in texts]
-    groups = tuple(f"patients whose report mentions {term}" for term in terms)
-    # One report can mention every term.
-    by_term = [Breakdown(groups, np.array(mentions), most=len(terms))] if terms else []
-    repeats = "A patient with several documents counts in the summaries by the first."
-    return Records(
-        patients=len(first),
-        unit=collection.unit,
-        breakdowns=(Breakdown(("patients",), np.ones((len(first), 1), dtype=bool)), *by_term),
-        outcome=collection.outcome and Outcome(collection.outcome.words, collection.outcome.events[first]),
-        documents=tuple(map(Document, collection.ids, collection.texts, patient.tolist())),
-        flow=collection.flow,
-        notes=(*collection.notes, *([repeats] if len(first) < len(patient) else [])),
-    )
-
-
-# A cohort's records. Groups and bounds come from public descriptions, and never from the rows.
 
 # The levels of the group columns in clingate's own sources.
 _GROUP_LEVELS = {
@@ -112,11 +45,14 @@ _GROUP_LEVELS = {
     "race": ("asian", "black", "hispanic", "other", "white"),
 }
 _QUALIFIERS = {"diagnosis": "admitted with {}", "age_band": "aged {}", "race": "of {} race"}
-_NEVER_FROM_DATA = "It must be public, so it is never taken from the data"
+
+_OPTIONS = Options(event="`event`", patient="`patient`", one_parameter="`where: {PARAMCD: VALUE}`")
+_SUFFIXES = (".txt", ".md")
+_BLANK = "no text"
 
 
 def narrowed(table: OwnTable, plan: SummaryPlan) -> OwnTable:
-    """A user's table with only the columns that are summarised, each read by its public description."""
+    """Narrow a user's table to the columns that are summarised, each read by its public description."""
     levels = {name_key(name): listed for name, listed in (table.levels | plan.levels).items()}
     bounds = {name_key(name): listed for name, listed in (table.ranges | plan.bounds).items()}
     for key, names, known in (("levels", plan.categories, levels), ("bounds", plan.means, bounds)):
@@ -132,6 +68,7 @@ def narrowed(table: OwnTable, plan: SummaryPlan) -> OwnTable:
 
 
 def cohort_records(cohort: Cohort, plan: SummaryPlan) -> Records:
+    """Make records of a cohort. Groups and bounds come from public descriptions, never from the rows."""
     # Which row is a patient's first depends on no other patient.
     first = ~cohort.rows["patient"].duplicated().to_numpy()
     patient = pd.factorize(cohort.rows["patient"])[0]
@@ -145,9 +82,7 @@ def cohort_records(cohort: Cohort, plan: SummaryPlan) -> Records:
         breakdowns=tuple(_breakdown(names, levels, firsts, plan) for names in plan.by),
         outcome=Outcome(cohort.outcome, cohort.labels[first] == 1),
         quantities=tuple(_quantity(cohort, plan, name, firsts[name]) for name in plan.means),
-        documents=tuple(
-            map(Document, cohort.rows["id"], _notes(cohort, columns, plan), patient.tolist()),
-        ),
+        documents=tuple(map(Document, cohort.rows["id"], _notes(cohort, columns, plan), patient.tolist())),
         flow=cohort.flow,
         notes=(*cohort.notes, *([] if first.all() else [repeats])),
     )
@@ -160,10 +95,6 @@ def _column(cohort: Cohort, name: str) -> pd.Series:
             return table[name]
     known = [str(column) for table in tables for column in table]
     raise InputError(f"`summaries`: the data has no column '{name}'. {suggest(name, known)}")
-
-
-def _undescribed(name: str, key: str) -> InputError:
-    return InputError(f"`summaries`: give '{name}' an entry under `{key}`. {_NEVER_FROM_DATA}.")
 
 
 def _levels(cohort: Cohort, plan: SummaryPlan, name: str, column: pd.Series) -> tuple[str, ...]:
@@ -184,6 +115,11 @@ def _quantity(cohort: Cohort, plan: SummaryPlan, name: str, column: pd.Series) -
     if bounds is None:
         raise _undescribed(name, "bounds")
     return Quantity(plan.words(name), bounds, column.to_numpy(dtype=float))
+
+
+def _undescribed(name: str, key: str) -> InputError:
+    reason = "It must be public, so it is never taken from the data."
+    return InputError(f"`summaries`: give '{name}' an entry under `{key}`. {reason}")
 
 
 def _breakdown(
@@ -227,11 +163,62 @@ def _number(value: float) -> str:
     return f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
 
 
-# A user's own documents, in a table or a folder, and their own questions about them.
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Collection:
+    """Documents as they were read, with an entry for each in `ids`, `patients`, `texts` and the outcome."""
 
-_OPTIONS = Options(event="`event`", patient="`patient`", one_parameter="`where: {PARAMCD: VALUE}`")
-_SUFFIXES = (".txt", ".md")
-_BLANK = "no text"
+    ids: Sequence[str]
+    patients: Sequence[str]
+    texts: Sequence[str]
+    outcome: Outcome | None
+    unit: str
+    flow: Flow
+    notes: tuple[str, ...] = ()
+
+
+def collection_records(collection: Collection, terms: Sequence[str]) -> Records:
+    """Make records of documents, broken down by the public terms that each patient's first one mentions."""
+    patient = pd.factorize(np.array(collection.patients, dtype=object))[0]
+    first = np.unique(patient, return_index=True)[1]
+    phrases = (r"\s+".join(map(re.escape, _composed(term).split())) for term in terms)
+    patterns = [re.compile(rf"(?<!\w){phrase}(?!\w)", re.IGNORECASE) for phrase in phrases]
+    texts = (_composed(collection.texts[at]) for at in first)
+    mentions = [[bool(pattern.search(text)) for pattern in patterns] for text in texts]
+    groups = tuple(f"patients whose report mentions {term}" for term in terms)
+    # One report can mention every term.
+    by_term = [Breakdown(groups, np.array(mentions), most=len(terms))] if terms else []
+    repeats = "A patient with several documents counts in the summaries by the first."
+    return Records(
+        patients=len(first),
+        unit=collection.unit,
+        breakdowns=(Breakdown(("patients",), np.ones((len(first), 1), dtype=bool)), *by_term),
+        outcome=collection.outcome and Outcome(collection.outcome.words, collection.outcome.events[first]),
+        documents=tuple(map(Document, collection.ids, collection.texts, patient.tolist())),
+        flow=collection.flow,
+        notes=(*collection.notes, *([repeats] if len(first) < len(patient) else [])),
+    )
+
+
+def _composed(text: str) -> str:
+    """Join accents to their letters, since some systems save them apart."""
+    return unicodedata.normalize("NFC", text)
+
+
+def named_collection(name: str) -> Collection:
+    """Read one of `COLLECTIONS`, whose outcome is an abnormal radiograph."""
+    from clingate.text.datasets.mimic import mimic_cxr
+
+    reports = mimic_cxr(whole=True) if name == "mimic-cxr" else TEXT_SOURCES[name].load()
+    abnormal = np.array([item.references == ("abnormal",) for item in reports.items])
+    return Collection(
+        ids=[item.id for item in reports.items],
+        patients=[item.unit for item in reports.items],
+        texts=[item.context for item in reports.items],
+        outcome=Outcome("abnormal CXR", abnormal),
+        unit=COLLECTIONS[name],
+        flow=reports.flow,
+        notes=reports.notes,
+    )
 
 
 class OwnDocuments(ConfigModel):
@@ -252,35 +239,15 @@ class OwnDocuments(ConfigModel):
     @model_validator(mode="after")
     def _columns_need_a_table(self) -> Self:
         if self.text is None and (self.id or self.patient or self.where or self.sheet):
-            raise config_error(
-                "Name the column with the documents as `text`, or a cohort's outcome as `label`."
-            )
+            message = "Name the column with the documents as `text`, or a cohort's outcome as `label`."
+            raise config_error(message)
         if self.label is None and (self.event or self.outcome):
             raise config_error("Name the column with the outcome as `label`.")
         return self
 
 
-class OwnQuestions(ConfigModel):
-    """The column `document` has the id of the document that holds each answer."""
-
-    file: str
-    question: Text
-    answer: Text
-    document: Text
-    tolerance: float | None = Field(default=None, ge=0, lt=1)
-    sheet: Text | None = None
-    sensitivity: Sensitivity = "restricted"
-
-    @model_validator(mode="after")
-    def _columns_differ(self) -> Self:
-        if self.question.casefold() == self.answer.casefold():
-            raise config_error(
-                "The model would be shown this column. Name the one with the answers.", "answer"
-            )
-        return self
-
-
 def own_collection(spec: OwnDocuments, root: Path) -> Collection:
+    """Read a user's documents from a table or a folder."""
     path = locate(spec.file, root)
     if spec.text is None:
         return _folder(path)
@@ -295,9 +262,8 @@ def own_collection(spec: OwnDocuments, root: Path) -> Collection:
         selection.read_label(spec.label, spec.event)
     selection.read_identifiers(spec.id, spec.patient)
     selection.drop_missing("label", "id", "patient")
-    selection.keep(
-        np.array([bool(text.strip()) for text in cells(selection.table.column(spec.text))]), _BLANK
-    )
+    has_text = [bool(text.strip()) for text in cells(selection.table.column(spec.text))]
+    selection.keep(np.array(has_text), _BLANK)
     ids = selection.rows["id"] if spec.id is not None else selection.row_numbers()
     words = spec.outcome or f"{spec.label}" + ("" if spec.event is None else f" = {spec.event}")
     return Collection(
@@ -305,27 +271,14 @@ def own_collection(spec: OwnDocuments, root: Path) -> Collection:
         patients=selection.rows.get("patient", ids).tolist(),
         texts=cells(selection.table.column(spec.text)),
         outcome=None if spec.label is None else Outcome(words, selection.rows["label"] == 1),
-        unit=ONE_DOCUMENT if spec.patient is None else "one patient",
+        unit=_ONE_DOCUMENT if spec.patient is None else "one patient",
         flow=selection.flow,
         notes=tuple(selection.notes),
     )
 
 
-def own_questions(spec: OwnQuestions, root: Path, ids: Container[str]) -> ItemSet:
-    """Each item's `unit` is its document."""
-    shared = spec.model_dump(include={"file", "question", "answer", "tolerance", "sheet"})
-    questions = load_own_items(OwnItems(**shared, patient=spec.document), (), root)
-    for item in questions.items:
-        if item.unit not in ids:
-            raise InputError(
-                f"{Path(spec.file).name}, {item.id.replace('row #', 'question ')}: no document has the id in "
-                f"the column '{spec.document}'. An id is a value of the data's `id`, or a path in its folder."
-            )
-    return questions
-
-
 def _folder(folder: Path) -> Collection:
-    """A file's name can be a patient's number, so no message gives it."""
+    """Read a folder of documents. A file's name can be a patient's number, so no message gives it."""
     if not folder.is_dir():
         raise InputError(
             f"{folder} is not a folder. For a table, name the column with the documents as `text`, "
@@ -349,3 +302,35 @@ def _folder(folder: Path) -> Collection:
         flow=Flow(len(texts), ((_BLANK, blank),) if blank else ()),
         notes=tuple(notes),
     )
+
+
+class OwnQuestions(ConfigModel):
+    """A table of a user's questions, whose column `document` has the id of the one that holds each answer."""
+
+    file: str
+    question: Text
+    answer: Text
+    document: Text
+    tolerance: float | None = Field(default=None, ge=0, lt=1)
+    sheet: Text | None = None
+    sensitivity: Sensitivity = "restricted"
+
+    @model_validator(mode="after")
+    def _columns_differ(self) -> Self:
+        if self.question.casefold() == self.answer.casefold():
+            message = "The model would be shown this column. Name the one with the answers."
+            raise config_error(message, "answer")
+        return self
+
+
+def own_questions(spec: OwnQuestions, root: Path, ids: Container[str]) -> ItemSet:
+    """Read a user's questions about the documents with these ids. Each item's `unit` is its document."""
+    shared = spec.model_dump(include={"file", "question", "answer", "tolerance", "sheet"})
+    questions = load_own_items(OwnItems(**shared, patient=spec.document), (), root)
+    for item in questions.items:
+        if item.unit not in ids:
+            raise InputError(
+                f"{Path(spec.file).name}, {item.id.replace('row #', 'question ')}: no document has the id in "
+                f"the column '{spec.document}'. An id is a value of the data's `id`, or a path in its folder."
+            )
+    return questions
