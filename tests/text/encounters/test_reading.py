@@ -61,7 +61,7 @@ def test_actions(reply, tool, repaired):
     ],
 )
 def test_orders(order, tests):
-    assert {test for _, own in ordered_tests(order) for test in own} == tests
+    assert {test for _, entry in ordered_tests(order) for test in entry} == tests
 
 
 @pytest.mark.parametrize(

@@ -105,15 +105,15 @@ def test_what_counts_as_a_leak():
 @given(st.integers(1, 200), st.integers(20, 60))
 def test_passages_lose_no_word(length, size):
     words = [f"w{number}" for number in range(length)]
-    pieces = [each.text.split() for each in passages_of([Document("a", "\n".join(words))], size)]
-    assert max(map(len, pieces)) <= size
-    assert list(dict.fromkeys(word for piece in pieces for word in piece)) == words
+    passages = [passage.text.split() for passage in passages_of([Document("a", "\n".join(words))], size)]
+    assert max(map(len, passages)) <= size
+    assert list(dict.fromkeys(word for passage in passages for word in passage)) == words
 
 
 def test_bm25_tells_lone_letters_apart_and_finds_nothing_for_strange_words():
     passages = [Document(name, f"hepatitis {name}") for name in "ABC"]
-    found = retrieve(passages, ["Hepatitis B?", "gout", "?"], "bm25", 2, Access())
-    assert [[each.id for each in own] for own in found] == [["B", "A"], [], []]
+    retrieved = retrieve(passages, ["Hepatitis B?", "gout", "?"], "bm25", 2, Access())
+    assert [[hit.id for hit in hits] for hits in retrieved] == [["B", "A"], [], []]
 
 
 def test_embeddings_rank_as_the_librarys_own_search_does(tmp_path):
@@ -126,10 +126,10 @@ def test_embeddings_rank_as_the_librarys_own_search_does(tmp_path):
     texts = list(dict.fromkeys(" ".join(words[at : at + 3]) for at in range(0, 24, 3)))
     questions = [texts[3], " ".join(words[1:4])]
     passages = [Document(str(at), text) for at, text in enumerate(texts)]
-    found = retrieve(passages, questions, f"hf:{tmp_path}", 3, Access(), "cpu")
+    retrieved = retrieve(passages, questions, f"hf:{tmp_path}", 3, Access(), "cpu")
     model = SentenceTransformer(str(tmp_path), device="cpu")
     expected = util.semantic_search(model.encode(questions), model.encode(texts), top_k=3)
-    assert [[int(each.id) for each in own] for own in found] == [
-        [hit["corpus_id"] for hit in own] for own in expected
+    assert [[int(hit.id) for hit in hits] for hits in retrieved] == [
+        [hit["corpus_id"] for hit in hits] for hits in expected
     ]
-    assert found[0][0].id == "3"
+    assert retrieved[0][0].id == "3"
