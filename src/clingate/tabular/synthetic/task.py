@@ -21,7 +21,7 @@ from clingate.measure.efficiency import TRAINING_SECONDS, measured
 from clingate.measure.shards import parallel_map
 from clingate.measure.task import Context, Dataset, Evidence, Measure, Progress, Task
 from clingate.stats.intervals import mean_of
-from clingate.store.code_identity import library_digest, own_source_digest
+from clingate.store.code_identity import library_digest
 from clingate.tabular.cohort import Cohort, held_out, limited, table_digest
 from clingate.tabular.datasets.sources import (
     CohortScenario,
@@ -105,14 +105,13 @@ def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
     libraries = [
         library_digest(name) for name in ("sklearn", "sdmetrics", "anonymeter") if is_installed(name)
     ]
-    code = (own_source_digest("io", "measure", "privacy", "tabular", "text"), libraries)
     shaping = (scenario.secret, scenario.threads, max_epochs, restricted)
     return Dataset(
         content=_Study(train, holdout, scenario, max_epochs, restricted),
         title=source.title,
         credit=source.credit,
         digest=table_digest(train.rows, train.inputs, holdout.rows, holdout.inputs),
-        key=repr((cohort.features, table_digest(cohort.groups), shaping, code)),
+        key=repr((cohort.features, table_digest(cohort.groups), shaping, libraries)),
         facts=(
             ("Outcome", cohort.outcome),
             *cohort.flow.lines(restricted=restricted),

@@ -8,7 +8,7 @@ from clingate.core.about import warning
 from clingate.core.disclosure import count_text, is_small
 from clingate.core.scenario import SystemPlan
 from clingate.measure.task import Context, Dataset, Measure, Task
-from clingate.store.code_identity import library_digest, own_source_digest
+from clingate.store.code_identity import library_digest
 from clingate.text.deid.data import DeidScenario, note_source
 from clingate.text.deid.metrics import ABOUT, METRICS, detector_measures, span_measures
 from clingate.text.deid.run import Corpus, DeidData, require_labels, run_detector
@@ -44,14 +44,13 @@ def _prepare(scenario: DeidScenario, context: Context) -> Dataset[DeidData]:
         size = "" if hidden else f"{count_text(len(perturbed), restricted=restricted)} "
         warnings.append(warning(f"the perturbations were tried on the notes of a sample of {size}patients."))
     textattack = set(perturbations) & set(NEEDS_TEXTATTACK) and library_digest("textattack")
-    code = own_source_digest("text/datasets", "text/deid")
     return Dataset(
         content=DeidData(corpus, perturbations, perturbed, scenario.seed, context.access),
         title=source.title,
         credit=source.credit,
         origin="semi-synthetic" if data == "mimic-iv-note" else None,
         digest=corpus.digest,
-        key=repr((perturbations, len(perturbed), scenario.seed, restricted, textattack, code)),
+        key=repr((perturbations, len(perturbed), scenario.seed, restricted, textattack)),
         facts=(*(flow.lines(restricted=restricted)[:-1] if flow.excluded else ()), *corpus.facts()),
         notes=(*whole.remarks, *warnings),
     )

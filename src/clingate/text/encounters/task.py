@@ -16,7 +16,7 @@ from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
 from clingate.measure.task import Context, Dataset, Evidence, Finding, Measure, Task
 from clingate.measure.wrappers import Read, by_group, overall
-from clingate.store.code_identity import library_digest, own_source_digest
+from clingate.store.code_identity import library_digest
 from clingate.text.answers import classifier_key
 from clingate.text.bias import word_measures
 from clingate.text.encounters import metrics
@@ -84,8 +84,6 @@ def _prepare(scenario: EncounterScenario, context: Context) -> Dataset[Encounter
 
 def _run_settings(scenario: EncounterScenario) -> Iterator[object]:
     yield [getattr(scenario, name) for name in _RUN_KEYS]
-    # The names of tests and scans decide what an order returns.
-    yield own_source_digest("text/encounters")
     require(scenario.perturbations)
     if set(scenario.perturbations) & set(NEEDS_TEXTATTACK):
         yield library_digest("textattack")

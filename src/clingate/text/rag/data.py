@@ -20,7 +20,7 @@ from clingate.core.scenario import ByProfile, Scenario, SystemPlan, by_profile
 from clingate.core.vocabulary import OWN_DATA, Profile, Sensitivity
 from clingate.llm.system import LanguageSettings
 from clingate.measure.task import Context, Dataset, source_name
-from clingate.store.code_identity import library_digest, own_source_digest
+from clingate.store.code_identity import library_digest
 from clingate.store.runs import Access
 from clingate.tabular.datasets.own_cohort import OwnTable
 from clingate.tabular.datasets.sources import SOURCES, source_of
@@ -221,8 +221,6 @@ def _key_parts(data: RagData) -> Iterator[object]:
     scenario = data.scenario
     yield data.sizes, list(map(vars, data.questions))
     yield scenario.perturbations, scenario.instructions, str(scenario.tolerance)
-    # The sentences, the probes and the reading of numbers, which the key of every run leaves out.
-    yield own_source_digest("measure", "privacy", "tabular", "text")
     if set(scenario.perturbations) & set(NEEDS_TEXTATTACK):
         yield library_digest("textattack")
 
