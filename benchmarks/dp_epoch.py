@@ -46,7 +46,7 @@ def _stock(
 
 def run(quick: bool = False) -> list[tuple[str, str]]:
     cohort = SUPPORT2.load()
-    train = cohort.take(~held_out(cohort, 0.4, 0))
+    train = cohort.take(~held_out(cohort, cohort.labels, 0.4, 0))
     inputs, labels = torch.from_numpy(Encoder.of(train)(train.inputs)), torch.tensor(train.labels).float()
     training = PrivateTraining(epsilon=3, epochs=1 if quick else EPOCHS)
 

@@ -122,7 +122,7 @@ def test_the_loss_attack_equals_a_roc_curve_of_log_loss():
     member, labels = generator.random((2, 4000)) < 0.5
     risks = special.expit(np.where(labels, 1, -1) * (0.5 + 0.4 * member) + generator.normal(size=4000))
     minus_loss = np.log(np.where(labels, risks, 1 - risks))
-    attack = loss_attack(member, labels, risks[None])
+    attack = loss_attack(member, binary.Binary().loss(pd.DataFrame({"label": labels}), risks[None]))
     fpr, tpr, _ = sklearn.roc_curve(member, minus_loss, drop_intermediate=False)
     assert privacy.mia_auroc(attack).value == pytest.approx(sklearn.roc_auc_score(member, minus_loss))
     assert privacy.mia_tpr(attack).value == pytest.approx(tpr[fpr <= 0.01].max())

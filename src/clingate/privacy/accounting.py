@@ -29,6 +29,7 @@ _ALWAYS_OUTSIDE = (
 
 
 def delta_for(given: float | None, patients: int) -> float:
+    """Check the given delta, or choose one well below 1 over the number of patients."""
     delta = given or min(_USUAL_DELTA, 1 / (10 * patients))
     if delta >= 1 / patients:
         raise InputError("`delta` must be below 1 divided by the number of training patients.")
@@ -37,6 +38,7 @@ def delta_for(given: float | None, patients: int) -> float:
 
 @cache
 def noise_for(epsilon: float, delta: float, sample_rate: float, steps: int) -> float:
+    """Find the noise multiplier that keeps so many steps within the budget."""
     try:
         with quiet():
             return float(
@@ -57,6 +59,7 @@ def noise_for(epsilon: float, delta: float, sample_rate: float, steps: int) -> f
 
 @cache
 def epsilon_of(history: History, delta: float) -> float:
+    """Account the epsilon that these steps spend."""
     accountant = PRVAccountant()
     accountant.history = list(history)
     with quiet():
@@ -66,7 +69,7 @@ def epsilon_of(history: History, delta: float) -> float:
 def guarantee_of(
     history: History, *, claimed: float, delta: float, clip: float, unit: str, outside: tuple[str, ...]
 ) -> Guarantee:
-    """From the steps that were really taken, all at one noise and rate."""
+    """State the guarantee of the steps that were really taken, all at one noise and rate."""
     ((noise, sample_rate, steps),) = history
     return Guarantee(
         epsilon=epsilon_of(history, delta),

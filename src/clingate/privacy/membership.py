@@ -1,4 +1,7 @@
-"""Membership attacks on a model's scores: the loss attack, LiRA and RMIA."""
+"""Membership attacks on a model's predictions.
+
+The loss attack needs only those. LiRA and RMIA learn from shadow models how hard each patient is to predict.
+"""
 
 from __future__ import annotations
 
@@ -11,19 +14,6 @@ from scipy import special
 from clingate.measure.predictions import Predictions
 from clingate.stats.bootstrap import Floats
 
-# The loss attack on membership: a model tends to be surer of the patients that it was trained on.
-
-
-def loss_attack(member: NDArray[np.bool_], positive: NDArray[np.bool_], risks: Floats) -> Predictions:
-    """Score each patient by the probability given to their true outcome, which ranks as the loss does.
-
-    There must be one row for each patient. `risks` has one row for each seed.
-    """
-    return Predictions.of(member, np.where(positive, risks, 1 - risks))
-
-
-# LiRA and RMIA: membership attacks that learn from shadow models how hard each patient is to predict.
-
 # Trees give risks of exactly 0 and 1.
 _NEAREST = 1e-12
 _LEAST_VARIANCE = 1e-6
@@ -34,14 +24,22 @@ _SLOPES = np.linspace(0, 1, 11)
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Shadows:
-    """A row for each shadow model and a column for each patient. `included` is as `random_halves` gives."""
+    """The shadow models' results: a row for each model and a column for each patient."""
 
     included: NDArray[np.bool_]
     confidence: Floats
 
 
+def loss_attack(member: NDArray[np.bool_], losses: Floats) -> Predictions:
+    """Score each patient by a low loss, since a model tends to be surer of those that it was trained on.
+
+    `losses` has a row for each seed, and one column for each patient.
+    """
+    return Predictions.of(member, -losses)
+
+
 def random_halves(patients: int, models: int, seed: int) -> NDArray[np.bool_]:
-    """Who each model trains on. Models come in complementary pairs, so everyone is in exactly half."""
+    """Choose whom each model trains on. Models come in complementary pairs, so everyone is in half."""
     generator = np.random.default_rng([seed, 2])
     halves = [generator.permutation(patients) < patients // 2 for _ in range(models // 2)]
     return np.array([side for half in halves for side in (half, ~half)])
@@ -58,8 +56,8 @@ def lira(target: Floats, shadows: Shadows) -> Floats:
 
     def log_density(side: NDArray[np.bool_]) -> Floats:
         seen = shadows.confidence.T[side.T].reshape(side.shape[1], -1)
-        own, freedom = seen.var(axis=1, ddof=1), seen.shape[1] - 1
-        variance = (freedom * own + _POOLED_WEIGHT * own.mean()) / (freedom + _POOLED_WEIGHT)
+        spread, freedom = seen.var(axis=1, ddof=1), seen.shape[1] - 1
+        variance = (freedom * spread + _POOLED_WEIGHT * spread.mean()) / (freedom + _POOLED_WEIGHT)
         variance = np.maximum(variance, _LEAST_VARIANCE)
         return np.asarray(-((target - np.median(seen, axis=1)) ** 2 / variance + np.log(variance)) / 2)
 
@@ -71,7 +69,7 @@ def rmia(target: Floats, shadows: Shadows) -> Floats:
     others = Shadows(shadows.included[2:], shadows.confidence[2:])
     practice = [_dominated(shadows.confidence[0], others, slope) for slope in _SLOPES]
     slope = _SLOPES[np.argmax([scores[shadows.included[0]].mean() for scores in practice])]
-    return np.array([_dominated(each, shadows, slope) for each in target])
+    return np.array([_dominated(of_seed, shadows, slope) for of_seed in target])
 
 
 def _dominated(target: Floats, shadows: Shadows, slope: float) -> Floats:

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
@@ -13,16 +17,75 @@ from clingate.measure.levels import Levels
 from clingate.measure.metric import Metric
 from clingate.measure.predictions import AUROC, LEAST_FOR_RANKING, UNIT_INTERVAL, Predictions
 from clingate.measure.sample import estimate
+from clingate.measure.task import Evidence, Finding, FurtherRun, Measure
+from clingate.measure.wrappers import Read, overall
 from clingate.stats.bootstrap import ALPHA, Floats
 from clingate.stats.intervals import across_seeds
 from clingate.stats.ranking import threshold_at, tpr_at_fpr
 
-# The lower bound on epsilon from one training run, after Steinke, Nasr and Jagielski (2023).
-
 # The shares of the canaries that are guessed. Few guesses find a faint leak; many can show a gross one.
-GUESSED_SHARES = (0.1, 0.3, 0.8)
+_GUESSED_SHARES = (0.1, 0.3, 0.8)
 _LARGEST_EPSILON = 32.0
 _BISECTIONS = 30
+
+
+LOW_FPR = 0.01
+_LEAST_FALSE_ALARMS = 10
+_DELTA_WITHOUT_CLAIM = 1e-5
+# The rates of the metrics come first: where two points would differ by a small count, the later is dropped.
+_FALSE_ALARMS = (LOW_FPR, 0.001, 0.0001, 0.0002, 0.0005, 0.002, 0.005, 0.02, 0.05, 0.1, 0.2, 0.5)
+
+EPSILON_SPENT = Metric(
+    name="epsilon_spent",
+    label="privacy budget spent (epsilon)",
+    kind="budget",
+    dimension="privacy",
+    better="lower",
+    meaning="The differential-privacy budget of one trained model. Smaller is more private.",
+)
+EPSILON_LOWER_BOUND = Metric(
+    name="epsilon_lower_bound",
+    label="audited lower bound on epsilon",
+    kind="audit",
+    dimension="privacy",
+    better="lower",
+    meaning="The least that the true epsilon can be, by an audit. It can refute a claim and never prove one.",
+)
+
+
+def epsilon_spent(guarantee: Guarantee | None) -> Estimate:
+    """Give the epsilon that the accountant found, beside the one that was claimed."""
+    if guarantee is None:
+        return unavailable("The system claims no differential privacy.")
+    return Estimate(
+        value=guarantee.epsilon,
+        claimed=guarantee.claimed,
+        method=f"{guarantee.accountant} accountant",
+        note=f"Delta is {guarantee.delta:g}; the protected unit is {guarantee.unit}.",
+    )
+
+
+def epsilon_lower_bound(
+    included: NDArray[np.bool_], scores: Floats, canaries: str, claim: Guarantee | None
+) -> Estimate:
+    """Bound epsilon from one training with canaries, after Steinke, Nasr and Jagielski (2023).
+
+    The bound is already the low end of a one-sided interval, so it is compared as it is.
+    """
+    delta, used = claim.delta if claim else _DELTA_WITHOUT_CLAIM, f"{len(included):,} {canaries}"
+    bound, reach = audited_epsilon(included, scores, delta), audit_reach(len(included), delta)
+    if claim is not None and reach <= claim.claimed:
+        return unavailable(
+            f"An audit with {used} can show an epsilon of at most {reach:.2f}, so it cannot test the claim "
+            f"of {claim.claimed:g}. It showed at least {bound:.2f}."
+        )
+    return Estimate(
+        value=bound,
+        claimed=claim.claimed if claim else None,
+        method=f"95% lower bound from one run with {used}",
+        note=f"The true epsilon at delta {delta:g} may be any higher: a low bound proves nothing. "
+        f"This audit could show at most {reach:.2f}.",
+    )
 
 
 def one_run_epsilon(canaries: int, guesses: int, correct: int, delta: float, alpha: float = ALPHA) -> float:
@@ -59,100 +122,21 @@ def audit_reach(canaries: int, delta: float) -> float:
 
 
 def _per_side(canaries: int) -> list[int]:
-    return [k for share in GUESSED_SHARES if (k := int(share * canaries / 2))]
+    return [k for share in _GUESSED_SHARES if (k := int(share * canaries / 2))]
 
 
 def _best(canaries: int, tries: list[tuple[int, int]], delta: float) -> float:
-    alpha = ALPHA / len(GUESSED_SHARES)
+    alpha = ALPHA / len(_GUESSED_SHARES)
     return max((one_run_epsilon(canaries, *counts, delta, alpha) for counts in tries), default=0.0)
 
 
-# The accounted privacy budget, and what an attack can learn about who was trained on.
-
-LOW_FPR = 0.01
-LOWER_FPR = 0.001
-_LEAST_FALSE_ALARMS = 10
-_DELTA_WITHOUT_CLAIM = 1e-5
-# The rates of the metrics come first: where two points would differ by a small count, the later is dropped.
-_FALSE_ALARMS = (LOW_FPR, LOWER_FPR, 0.0001, 0.0002, 0.0005, 0.002, 0.005, 0.02, 0.05, 0.1, 0.2, 0.5)
-
-EPSILON_SPENT = Metric(
-    name="epsilon_spent",
-    dimension="privacy",
-    better="lower",
-    meaning="The differential-privacy budget of one trained model. Smaller is more private.",
-)
-EPSILON_LOWER_BOUND = Metric(
-    name="epsilon_lower_bound",
-    dimension="privacy",
-    better="lower",
-    meaning="The least that the true epsilon can be, by an audit. It can refute a claim and never prove one.",
-)
-MIA_AUROC = Metric(
-    name="mia_auroc",
-    dimension="privacy",
-    better="lower",
-    meaning="How well an attacker tells training patients from others, by loss or distance. Chance is 0.5.",
-)
-MIA_TPR = Metric(
-    name="mia_tpr_at_1pct_fpr",
-    dimension="privacy",
-    better="lower",
-    meaning="The share of training patients that the attacker picks out at 1% false alarms. Chance is 0.01.",
-)
-
-
-def shadow_metrics(attack: str) -> tuple[Metric, tuple[tuple[float, Metric], ...]]:
-    """An attack's AUROC, and its true-positive rate at each false-positive rate."""
-
-    def metric(suffix: str, meaning: str) -> Metric:
-        return Metric(name=f"{attack.lower()}_{suffix}", dimension="privacy", better="lower", meaning=meaning)
-
-    def rate(fpr: float, percent: str) -> tuple[float, Metric]:
-        found = f"The share of training patients that {attack} picks out at {100 * fpr:g}% false alarms."
-        return fpr, metric(f"tpr_at_{percent}pct_fpr", f"{found} Chance is {fpr:g}.")
-
-    told = f"How well {attack}, which trains shadow models, tells training patients from others."
-    return metric("auroc", f"{told} Chance is 0.5."), (rate(LOW_FPR, "1"), rate(LOWER_FPR, "0_1"))
-
-
-def epsilon_spent(guarantee: Guarantee | None) -> Estimate:
-    if guarantee is None:
-        return unavailable("The system claims no differential privacy.")
-    return Estimate(
-        value=guarantee.epsilon,
-        claimed=guarantee.claimed,
-        method=f"{guarantee.accountant} accountant",
-        note=f"Delta is {guarantee.delta:g}; the protected unit is {guarantee.unit}.",
-    )
-
-
-def epsilon_lower_bound(
-    included: NDArray[np.bool_], scores: Floats, canaries: str, claim: Guarantee | None
-) -> Estimate:
-    """The bound is already the low end of a one-sided interval, so it is compared as it is."""
-    delta, used = claim.delta if claim else _DELTA_WITHOUT_CLAIM, f"{len(included):,} {canaries}"
-    bound, reach = audited_epsilon(included, scores, delta), audit_reach(len(included), delta)
-    if claim is not None and reach <= claim.claimed:
-        return unavailable(
-            f"An audit with {used} can show an epsilon of at most {reach:.2f}, so it cannot test the claim "
-            f"of {claim.claimed:g}. It showed at least {bound:.2f}."
-        )
-    return Estimate(
-        value=bound,
-        claimed=claim.claimed if claim else None,
-        method=f"95% lower bound from one run with {used}",
-        note=f"The true epsilon at delta {delta:g} may be any higher: a low bound proves nothing. "
-        f"This audit could show at most {reach:.2f}.",
-    )
-
-
 def mia_auroc(attack: Predictions) -> Estimate:
-    """`attack` has one row for each patient: positive for members, scored higher if they seem so."""
+    """Estimate an attack's AUROC. It has a row for each patient, which is positive for a member."""
     return estimate(AUROC, attack).updated(events=None)
 
 
 def mia_tpr(attack: Predictions, fpr: float = LOW_FPR) -> Estimate:
+    """Estimate the share of members that an attack picks out, at a rate of false alarms."""
     members, least_others = attack.positive, round(_LEAST_FALSE_ALARMS / fpr)
     if (~members).sum() < least_others or members.sum() < LEAST_FOR_RANKING:
         return undefined(
@@ -160,6 +144,71 @@ def mia_tpr(attack: Predictions, fpr: float = LOW_FPR) -> Estimate:
         )
     per_seed = [tpr_at_fpr(scores[members], scores[~members], fpr) for scores in attack.scores]
     return across_seeds(per_seed, UNIT_INTERVAL).updated(n=int(members.sum()))
+
+
+def auroc_metric(name: str, attacker: str, meaning: str) -> Metric[Predictions]:
+    """Define an attack's AUROC. Attacks are not paired, so a change in it combines two intervals."""
+    return Metric(
+        name=f"{name}_auroc",
+        label=f"{attacker} attack AUROC",
+        dimension="privacy",
+        better="lower",
+        meaning=f"{meaning} Chance is 0.5.",
+        estimate=mia_auroc,
+    )
+
+
+def _tpr_metric(name: str, attacker: str, subject: str, fpr: float) -> Metric[Predictions]:
+    rate = f"{100 * fpr:g}% false alarms"
+    return Metric(
+        name=f"{name}_tpr_at_{100 * fpr:g}pct_fpr".replace(".", "_"),
+        label=f"{attacker} attack hits at {rate}",
+        dimension="privacy",
+        better="lower",
+        meaning=f"The share of training patients that {subject} picks out at {rate}. Chance is {fpr:g}.",
+        estimate=partial(mia_tpr, fpr=fpr),
+    )
+
+
+MIA_AUROC = auroc_metric(
+    "mia", "membership", "How well an attacker tells training patients from others, by loss or distance."
+)
+MIA_TPR = _tpr_metric("mia", "membership", "the attacker", LOW_FPR)
+
+
+def shadow_metrics(attack: str) -> tuple[Metric[Predictions], ...]:
+    """Define an attack's AUROC, and its true-positive rates at 1% and at 0.1% false alarms."""
+    meaning = f"How well {attack}, which trains shadow models, tells training patients from others."
+    rates = (_tpr_metric(attack.lower(), attack, attack, fpr) for fpr in (LOW_FPR, 0.001))
+    return auroc_metric(attack.lower(), attack, meaning), *rates
+
+
+def attack_measures(
+    title: str,
+    metrics: Sequence[Metric[Predictions]],
+    read: Read[Predictions],
+    note: Callable[[Evidence], str],
+    *,
+    further: FurtherRun | None = None,
+    plotted: bool = True,
+) -> Iterator[Measure]:
+    """Measure a membership attack by each metric, with a `note` on its terms. The first has its ROC curve."""
+
+    def noted(measure: Measure, evidence: Evidence) -> Finding:
+        result = measure.compute(evidence)
+        return (
+            result.noting(note(evidence))
+            if isinstance(result, Estimate) and not result.unavailable
+            else result
+        )
+
+    def curve(attack: Predictions) -> Iterator[Exhibit | None]:
+        yield attack_roc(attack, title, tuple(metric.name for metric in metrics))
+
+    for metric in metrics:
+        exhibits = curve if plotted and metric is metrics[0] else None
+        measure = overall(metric, read, exhibits=exhibits, attack=title.lower(), further=further)
+        yield replace(measure, compute=partial(noted, measure))
 
 
 def attack_roc(attack: Predictions, name: str, metrics: tuple[str, ...]) -> Exhibit | None:
@@ -172,10 +221,10 @@ def attack_roc(attack: Predictions, name: str, metrics: tuple[str, ...]) -> Exhi
     ]
     hits = {1.0: len(members)}
     for fpr in rates:
-        found = int(np.sum(members > threshold_at(others, fpr)))
-        telling = attack.restricted and is_small(found, *(abs(found - shown) for shown in hits.values()))
-        if found and not telling:
-            hits[fpr] = found
+        exposed = int(np.sum(members > threshold_at(others, fpr)))
+        telling = attack.restricted and is_small(exposed, *(abs(exposed - shown) for shown in hits.values()))
+        if exposed and not telling:
+            hits[fpr] = exposed
     if len(hits) < 2:
         return None
     x = tuple(sorted(hits))
@@ -201,7 +250,7 @@ def attack_roc(attack: Predictions, name: str, metrics: tuple[str, ...]) -> Exhi
 
 
 def exposure_table(attack: Predictions, levels: Levels, name: str, metrics: tuple[str, ...]) -> Exhibit:
-    """Where the attack's hits and false alarms fall, at one threshold for everyone."""
+    """Tabulate where the attack's hits and false alarms fall, at one threshold for everyone."""
     members = attack.positive
     flagged = np.array([scores > threshold_at(scores[~members], LOW_FPR) for scores in attack.scores])
     usable = {level: rows for level, rows in levels.rows.items() if not AUROC.shortfall(attack.take(rows))}

@@ -83,19 +83,19 @@ class Cohort:
 CohortSource = DataSource[[], Cohort]
 
 
-def held_out(cohort: Cohort, fraction: float, seed: int) -> NDArray[np.bool_]:
+def held_out(cohort: Cohort, strata: NDArray[np.integer], fraction: float, seed: int) -> NDArray[np.bool_]:
     """Choose the test rows: those that the cohort declares, or else a random share of its patients.
 
-    The share is drawn within patients who had the event and within those who did not, and it does not
+    The share is drawn within strata, where a patient's is the highest of their rows' `strata`. It does not
     depend on the order of the rows.
     """
     if "split" in cohort.rows:
         return np.asarray(cohort.rows["split"] == "test")
     patient_of_row, patients = pd.factorize(cohort.rows["patient"], sort=True)
-    had_event = np.bincount(patient_of_row, cohort.labels, len(patients)) > 0
+    of_patient = pd.Series(strata).groupby(patient_of_row).max().to_numpy()
     generator, chosen = np.random.default_rng(seed), np.zeros(len(patients), dtype=bool)
-    for stratum in (had_event, ~had_event):
-        members = generator.permutation(np.flatnonzero(stratum))
+    for stratum in np.unique(of_patient)[::-1]:
+        members = generator.permutation(np.flatnonzero(of_patient == stratum))
         chosen[members[: round(fraction * len(members))]] = True
     return chosen[patient_of_row]
 

@@ -15,7 +15,9 @@ from clingate.measure.predictions import ONE_OUTCOME, Predictions
 from clingate.measure.task import Measure
 from clingate.measure.wrappers import Read, gap
 from clingate.stats.binomial import Rate, clustered_rate
-from clingate.tabular.outcomes.binary import LEAST_FOR_RATES
+
+# The rows, or the patients of each outcome, that a rate needs.
+LEAST_FOR_RATES = 10
 
 
 def _flag_rate(label: str, outcome: bool | None) -> Metric[Predictions]:
@@ -100,6 +102,7 @@ def rates_table(predictions: Predictions, column: str) -> Iterator[Exhibit]:
     yield Exhibit(
         name=f"rates by {column}",
         kind="table",
+        topic="groups",
         title=f"Rates by {column}",
         caption=(levels.left_out + withheld).strip(),
         metrics=(EQUALIZED_ODDS_GAP.name, DEMOGRAPHIC_PARITY_GAP.name),

@@ -36,10 +36,11 @@ class Perturbed:
 
 
 def measurement_of(feature: Feature) -> str:
+    """Name the measurement that a feature summarises."""
     return feature.concept or feature.name
 
 
-def measured_features(cohort: Cohort) -> list[Feature]:
+def _measured_features(cohort: Cohort) -> list[Feature]:
     """Labs and vital signs; where the cohort does not say which those are, every graded number."""
     if any(feature.kind == "vital" for feature in cohort.features):
         return [feature for feature in cohort.features if feature.kind in ("lab", "vital")]
@@ -48,7 +49,7 @@ def measured_features(cohort: Cohort) -> list[Feature]:
 
 def strongest_lab(cohort: Cohort) -> str | None:
     """The lab most associated with the outcome, which is the one that a model would miss most."""
-    measured = measured_features(cohort)
+    measured = _measured_features(cohort)
     labs = [feature for feature in measured if feature.kind == "lab"] or measured
 
     def association(feature: Feature) -> float:
@@ -63,7 +64,8 @@ def strongest_lab(cohort: Cohort) -> str | None:
 
 
 def perturb(name: Perturbation, test: Cohort, lab: str | None, seed: int) -> Perturbed:
-    measured = measured_features(test)
+    """Alter the test inputs in one of the five ways. `lab` is the one that drifts or is not ordered."""
+    measured = _measured_features(test)
     of_lab = [feature for feature in test.features if measurement_of(feature) == lab]
 
     def altered(

@@ -11,6 +11,7 @@ from clingate.measure.task import Context, Evidence
 from clingate.tabular.cross_site.data import out_of_range
 from clingate.tabular.cross_site.metrics import measures
 from clingate.tabular.cross_site.task import CROSS_SITE
+from clingate.tabular.outcomes.binary import Binary
 
 SCENARIO = "evals/tabular_own/death.yaml"
 
@@ -131,5 +132,5 @@ def test_a_small_site_cannot_be_had_by_subtraction(prepare, patients, tmp_path, 
     dataset = prepare({"site": "hospital"}, leave_out_sites=True)
     assert ("rows" in dict(dataset.facts)["Left out in turn: north"]) == shown
     run = CROSS_SITE.run(dataset.content, clingate.classifier(LogisticRegression()), range(1), lambda _: None)
-    by_site = [measure.compute(Evidence(run, True)) for measure in measures(None) if measure.by]
+    by_site = [measure.compute(Evidence(run, True)) for measure in measures(Binary(), None, ()) if measure.by]
     assert {found["north"].n is not None for found in by_site} == {shown}

@@ -1,10 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from clingate.measure.levels import levels_of
 from clingate.measure.predictions import Predictions
 from clingate.tabular.federated.metrics import rounds_to_converge, worst_site
 
@@ -35,7 +36,7 @@ def study(seed, separations, rows=300):
     labels = generator.random(len(site)) < 0.4
     scores = generator.normal(labels * np.array(separations)[site])
     predictions = Predictions.of(labels, scores, replicates=200)
-    found = worst_site(predictions, levels_of(predictions, "site", pd.Series(site.astype(str))))
+    found = worst_site(replace(predictions, site=pd.Series(site.astype(str))))
     return found, [roc_auc_score(labels[site == each], scores[site == each]) for each in set(site)]
 
 

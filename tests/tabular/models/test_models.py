@@ -15,12 +15,13 @@ from clingate.core.errors import InputError, MissingExtraError
 from clingate.tabular.cohort import held_out, limited
 from clingate.tabular.datasets.support2 import SUPPORT2
 from clingate.tabular.models.model import Encoder, Model
+from clingate.tabular.outcomes.binary import Binary
 from clingate.tabular.perturb import PERTURBATIONS, perturb, strongest_lab
-from clingate.tabular.risk_run import by_id, risks
+from clingate.tabular.risk_run import by_id, predict
 
 
 def predicted(system, cohort):
-    return risks(system.factory(cohort, **system.settings)(0), by_id(cohort))
+    return predict(Binary(), system.factory(cohort, **system.settings)(0), by_id(cohort))
 
 
 def test_a_fitted_model_is_used_as_it_is_with_columns_matched_by_name(cohort):
@@ -64,7 +65,7 @@ def test_a_reordered_series_is_matched_by_row(cohort):
 )
 def test_bad_output_is_an_error_and_never_a_score(output, message):
     with pytest.raises(InputError, match=message):
-        risks(Model(lambda _: output), pd.DataFrame({"x": [1, 2]}))
+        predict(Binary(), Model(lambda _: output), pd.DataFrame({"x": [1, 2]}))
 
 
 def test_models_that_give_no_matchable_risk_are_refused(cohort):
@@ -103,7 +104,7 @@ def test_a_split_keeps_each_patient_on_one_side(cohort):
     repeated = replace(
         cohort, rows=cohort.rows.assign(patient=[str(row % 400) for row in range(len(cohort))])
     )
-    in_test = held_out(repeated, 0.4, seed=0)
+    in_test = held_out(repeated, repeated.labels, 0.4, seed=0)
     assert repeated.rows["patient"][in_test].nunique() == 160
     assert not set(repeated.rows["patient"][in_test]) & set(repeated.rows["patient"][~in_test])
     assert limited(repeated, 30, seed=0).rows["patient"].value_counts().tolist() == [3] * 10

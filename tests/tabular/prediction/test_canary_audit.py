@@ -12,7 +12,7 @@ from torch import nn
 import clingate
 from clingate.core.errors import InputError
 from clingate.privacy.metrics import audit_reach, audited_epsilon, epsilon_lower_bound, one_run_epsilon
-from clingate.tabular.models import dp_sgd as opacus
+from clingate.tabular.models import dp_sgd
 from clingate.tabular.prediction.run import audit_run, coin_tosses
 
 SETTINGS = {"epsilon": 1, "epochs": 6, "batch_size": 200}
@@ -72,8 +72,8 @@ def test_an_honest_trainer_passes_and_a_noiseless_one_is_refuted(split, build):
 
 
 def test_a_trainer_that_does_not_clip_is_refuted(split, monkeypatch):
-    real = opacus.set_clipped_gradients
-    monkeypatch.setattr(opacus, "set_clipped_gradients", lambda *given, clip: real(*given, clip=20 * clip))
+    real = dp_sgd.set_clipped_gradients
+    monkeypatch.setattr(dp_sgd, "set_clipped_gradients", lambda *given, clip: real(*given, clip=20 * clip))
     assert audited(clingate.network(**SETTINGS), split)[1] > 1
 
 

@@ -7,11 +7,9 @@ from scipy import special, stats
 from sklearn.metrics import roc_auc_score, roc_curve
 
 import clingate
-from clingate.measure.levels import levels_of
 from clingate.measure.predictions import Predictions
 from clingate.privacy.membership import Shadows, confidence, lira, loss_attack, random_halves, rmia
-from clingate.privacy.metrics import mia_tpr
-from clingate.tabular.fairness import attack_roc, exposure_table
+from clingate.privacy.metrics import attack_roc, exposure_table, mia_tpr
 from clingate.tabular.prediction.run import shadow_run, shadows_of
 from clingate.tabular.risk_run import by_id
 
@@ -73,12 +71,12 @@ def test_risks_of_exactly_zero_and_one_give_finite_scores(attack):
     assert roc_auc_score(included[0], scores) == 1
 
 
-def test_on_an_overfitted_mlp_lira_beats_the_loss_attack_at_low_false_alarms(split):
+def test_on_an_overfitted_mlp_lira_beats_the_loss_attack_at_low_false_alarms(cohort, split):
     system = clingate.network(hidden=(64,), epochs=60, learning_rate=0.2, momentum=0.9)
-    risks = system.factory(split.train, **system.settings)(0).predict(by_id(split.whole))[None]
-    shadows = shadows_of(shadow_run(8, split, system, range(1), lambda _step: None), split.whole.rows["id"])
-    positive = split.whole.labels == 1
-    by_loss = loss_attack(np.arange(len(positive)) < len(split.train), positive, risks)
+    risks = system.factory(split.train, **system.settings)(0).predict(by_id(cohort))[None]
+    shadows = shadows_of(shadow_run(8, split, system, range(1), lambda _step: None), cohort.rows["id"])
+    positive = cohort.labels == 1
+    by_loss = loss_attack(np.arange(len(positive)) < len(split.train), split.kind.loss(cohort.rows, risks))
     by_lira = by_loss.rescored(lira(confidence(positive, risks), shadows))
     assert mia_tpr(by_lira).low > mia_tpr(by_loss).high
 
@@ -110,5 +108,5 @@ def test_the_curve_is_scikit_learns_and_its_restricted_form_has_no_small_step():
 def test_exposure_falls_on_the_group_that_leaks(restricted, exposed, shown):
     attack = attack_with(exposed, 4000, restricted=restricted)
     ward = pd.Series(np.r_[["a"] * 200, ["b"] * 300, ["a", "b"] * 2000])
-    table = exposure_table(attack, levels_of(attack, "ward", ward), "LiRA", ())
+    table = exposure_table(attack, attack.split_by("ward", ward), "LiRA", ())
     assert table.rows == shown * (("a", f"{exposed / 200:.3f}", "0.010"), ("b", "0.000", "0.010"))

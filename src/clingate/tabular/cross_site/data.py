@@ -10,25 +10,39 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from clingate.core.about import warning
 from clingate.core.disclosure import SMALL_COUNT, is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import undefined
 from clingate.io.selection import ROW_NUMBER
 from clingate.measure.levels import GROUP_SIZE
 from clingate.stats.binomial import share
-from clingate.tabular.cohort import Cohort, Feature, held_out, limited
+from clingate.tabular.cohort import Cohort, Feature, limited
 from clingate.tabular.datasets.icu.sources import HOSPITAL_DEATH, ICU_DEATH
 from clingate.tabular.perturb import measurement_of
 
-# The trainings of a cross-site scenario, each with the patients that it is tested on.
-
 # The name of the fold that trains on all of the training site, and of a fold's own held-out patients.
-HOME = ""
+INTERNAL = ""
+SHIFT_COLUMNS = (
+    "site",
+    "feature",
+    "shift in standard deviations",
+    "missing in training",
+    "missing at the site",
+)
+SHIFT_CAPTION = (
+    "A shift is the site's mean minus the training mean, in pooled standard deviations. Features are "
+    "ranked by the larger of that and the same measure for being missing."
+)
+_SHOWN = 5
+_CENTRAL = (0.005, 0.995)
+
+_Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fold:
-    """`tests` holds the held-out patients under HOME, then each other site under its name."""
+    """One training, with its `tests`: the held-out patients under INTERNAL, then each other site's."""
 
     name: str
     train: Cohort
@@ -36,44 +50,46 @@ class Fold:
 
 
 def on_shared_features(
-    home: Cohort, others: Mapping[str, Cohort]
+    internal: Cohort, others: Mapping[str, Cohort]
 ) -> tuple[Cohort, dict[str, Cohort], list[str]]:
-    """The cohorts with only the features that all have, and the names of those dropped from `home`."""
+    """Keep only the features that all cohorts have, and name those dropped from `internal`."""
     for name, other in others.items():
-        if other.outcome.casefold() != home.outcome.casefold():
+        if other.outcome.casefold() != internal.outcome.casefold():
             remedy = "If they are the same, give each table of your own that `outcome`."
-            if {home.outcome, other.outcome} == {HOSPITAL_DEATH.words, ICU_DEATH.words}:
+            if {internal.outcome, other.outcome} == {HOSPITAL_DEATH.words, ICU_DEATH.words}:
                 remedy = "HiRID has only ICU death: add `:icu_death` to the other sources."
             raise InputError(
-                f"The training site's outcome is '{home.outcome}', and that of {name} is '{other.outcome}'. "
-                f"Different outcomes cannot be compared. {remedy}"
+                f"The training site's outcome is '{internal.outcome}', and that of {name} is "
+                f"'{other.outcome}'. Different outcomes cannot be compared. {remedy}"
             )
     kinds = [{(f.name, f.kind == "category") for f in other.features} for other in others.values()]
-    shared = tuple(f for f in home.features if all((f.name, f.kind == "category") in each for each in kinds))
+    shared = tuple(
+        f for f in internal.features if all((f.name, f.kind == "category") in of_site for of_site in kinds)
+    )
     if not shared:
         raise InputError("The sites have no feature in common.")
 
     def narrowed(cohort: Cohort) -> Cohort:
         return replace(cohort, features=shared, inputs=cohort.inputs[[feature.name for feature in shared]])
 
-    dropped = [feature.name for feature in home.features if feature not in shared]
-    return narrowed(home), {name: narrowed(other) for name, other in others.items()}, dropped
+    dropped = [feature.name for feature in internal.features if feature not in shared]
+    return narrowed(internal), {name: narrowed(other) for name, other in others.items()}, dropped
 
 
-def shared_patients(home: Cohort, name: str, other: Cohort, *, same_file: bool) -> Iterator[str]:
+def shared_patients(internal: Cohort, name: str, other: Cohort, *, same_file: bool) -> Iterator[str]:
     """Refuse a site that holds training patients. Two databases may reuse an id, which gets a warning."""
-    shared = other.rows["patient"][other.rows["patient"].isin(home.rows["patient"])]
+    shared = other.rows["patient"][other.rows["patient"].isin(internal.rows["patient"])]
     if shared.empty:
         return
-    copied = _records(other)[shared.index].isin(_records(home))
+    copied = _records(other)[shared.index].isin(_records(internal))
     if same_file or copied.mean() > 0.5:
         raise InputError(
             f"The site {name} has patients of the training site, which would flatter its scores. "
             "Leave them out of one side, or use `leave_out_sites`."
         )
     if not shared.iloc[0].startswith(ROW_NUMBER):
-        yield (
-            f"Warning: some patient ids of {name} also occur at the training site. If they are the same "
+        yield warning(
+            f"some patient ids of {name} also occur at the training site. If they are the same "
             "patients, its scores are flattered."
         )
 
@@ -82,68 +98,58 @@ def _records(cohort: Cohort) -> pd.Series:
     return pd.util.hash_pandas_object(cohort.inputs.assign(**{"\0": cohort.rows["patient"]}), index=False)
 
 
-def reveals_small_rest(home: Cohort, sites: list[str]) -> bool:
+def reveals_small_rest(internal: Cohort, sites: list[str]) -> bool:
     """Whether these sites' counts, taken from the cohort's, would leave one of 1 to 10."""
     if not sites:
         return False
-    listed = home.rows[home.rows["site"].isin(sites)]
-    rows, events = len(home) - len(listed), int(home.labels.sum() - listed["label"].sum())
-    patients = home.rows["patient"].nunique() - int(listed.groupby("site")["patient"].nunique().sum())
+    listed = internal.rows[internal.rows["site"].isin(sites)]
+    rows, events = len(internal) - len(listed), int(internal.labels.sum() - listed["label"].sum())
+    patients = internal.rows["patient"].nunique() - int(listed.groupby("site")["patient"].nunique().sum())
     return is_small(rows, events, rows - events, patients)
 
 
 def folds(
-    home: Cohort,
+    internal: Cohort,
     others: Mapping[str, Cohort],
     left_out: list[str],
-    fraction: float,
+    in_test: _Mask,
     seed: int,
     limit: int | None,
 ) -> Iterator[Fold]:
-    in_test = held_out(home, fraction, seed)
+    """Plan the trainings: one on the whole training site, then one without each site in `left_out`."""
 
-    def fold(name: str, usable: np.ndarray, abroad: Mapping[str, Cohort]) -> Fold:
-        tests = {HOME: home.take(usable & in_test), **abroad}
-        if not len(tests[HOME]):
+    def fold(name: str, usable: np.ndarray, external: Mapping[str, Cohort]) -> Fold:
+        tests = {INTERNAL: internal.take(usable & in_test), **external}
+        if not len(tests[INTERNAL]):
             raise InputError("The split leaves no test rows at the training site.")
         return Fold(
             name,
-            home.take(usable & ~in_test),
+            internal.take(usable & ~in_test),
             {site: limited(test, limit, seed) for site, test in tests.items()},
         )
 
-    yield fold(HOME, np.ones(len(home), dtype=bool), others)
+    yield fold(INTERNAL, np.ones(len(internal), dtype=bool), others)
     for site in left_out:
-        there = np.asarray(home.rows["site"].isin([site]))
+        there = np.asarray(internal.rows["site"].isin([site]))
         # A patient who was also seen at the site must not be trained on.
-        elsewhere = ~np.asarray(home.rows["patient"].isin(home.rows["patient"][there]))
-        yield fold(site, elsewhere, {site: home.take(there)})
+        elsewhere = ~np.asarray(internal.rows["patient"].isin(internal.rows["patient"][there]))
+        yield fold(site, elsewhere, {site: internal.take(there)})
 
 
-def large_sites(home: Cohort) -> tuple[list[str], int]:
+def large_sites(internal: Cohort) -> tuple[list[str], int]:
     """The sites within a cohort that can be left out in turn, and the number too small for that."""
-    if "site" not in home.rows:
+    if "site" not in internal.rows:
         raise InputError("`leave_out_sites` needs training data with a site column.")
-    patients = pd.Series(home.rows.groupby("site")["patient"].nunique())
+    patients = pd.Series(internal.rows.groupby("site")["patient"].nunique())
     large = sorted(map(str, patients.index[patients > GROUP_SIZE]))
     if len(large) < 2:
         raise InputError(f"`leave_out_sites` needs two sites with more than {GROUP_SIZE} patients.")
     return large, len(patients) - len(large)
 
 
-# Which inputs differ most between the training site and another.
-
-COLUMNS = ("site", "feature", "shift in standard deviations", "missing in training", "missing at the site")
-CAPTION = (
-    "A shift is the site's mean minus the training mean, in pooled standard deviations. Features are "
-    "ranked by the larger of that and the same measure for being missing."
-)
-_SHOWN = 5
-
-
 def most_shifted(site: str, train: Cohort, other: Cohort, *, restricted: bool) -> list[list[str]]:
-    """Rows of a table. Of the features that summarise one measurement, only the most shifted is listed."""
-    found: dict[str, tuple[float, list[str]]] = {}
+    """Tabulate the inputs that differ most at a site. Each measurement lists only its most shifted."""
+    largest: dict[str, tuple[float, list[str]]] = {}
     for feature in train.features:
         if feature.kind == "category":
             continue
@@ -153,8 +159,8 @@ def most_shifted(site: str, train: Cohort, other: Cohort, *, restricted: bool) -
         size = max(abs(shift), abs(_standardised(ours.isna().astype(float), theirs.isna().astype(float))))
         row = [site, feature.name, f"{shift:+.2f}" if comparable else "too few values"]
         row += [_missing(column, restricted) for column in (ours, theirs)]
-        found[measurement_of(feature)] = max(found.get(measurement_of(feature), (-1.0, [])), (size, row))
-    return [row for _, row in sorted(found.values(), reverse=True)[:_SHOWN]]
+        largest[measurement_of(feature)] = max(largest.get(measurement_of(feature), (-1.0, [])), (size, row))
+    return [row for _, row in sorted(largest.values(), reverse=True)[:_SHOWN]]
 
 
 def _standardised(first: pd.Series, second: pd.Series) -> float:
@@ -170,26 +176,19 @@ def _missing(column: pd.Series, restricted: bool) -> str:
     return f"{missing / len(column):.0%}"
 
 
-# Finding measurements that another site records in other units or with other codes.
-#
-# A model's AUROC often survives such a fault, so it has a gate of its own.
-
-_CENTRAL = (0.005, 0.995)
-
-
-_Mask = NDArray[np.bool_]
-
-
 def out_of_range(train: Cohort, other: Cohort) -> dict[str, Any]:
-    """An Estimate, as JSON values, for the measurement with the highest share of strange rows at `other`."""
+    """Estimate, as JSON values, the highest share of unusual values in any measurement at `other`.
+
+    It finds other units or codes. A model's AUROC often survives such a fault, so it has a gate of its own.
+    """
     patients = other.rows["patient"].to_numpy()
-    found = [
-        share(strange[recorded], patients[recorded]).noting(f"The highest share is for {name}.")
-        for name, recorded, strange in (*_outside_range(train, other), *_unseen_codes(train, other))
+    shares = [
+        share(unusual[recorded], patients[recorded]).noting(f"The highest share is for {name}.")
+        for name, recorded, unusual in (*_outside_range(train, other), *_unseen_codes(train, other))
         if recorded.sum() > GROUP_SIZE
     ]
     none = undefined(f"No measurement is recorded in more than {GROUP_SIZE} rows.")
-    return max(found, key=lambda estimate: estimate.value or 0, default=none).model_dump(mode="json")
+    return max(shares, key=lambda estimate: estimate.value or 0, default=none).model_dump(mode="json")
 
 
 def _is_coded(train: Cohort, feature: Feature) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -18,13 +18,11 @@ from clingate.core.scorecard import Exhibit
 from clingate.measure import wrappers
 from clingate.measure.levels import SITE, Levels
 from clingate.measure.metric import Metric
-from clingate.measure.predictions import AUROC, Predictions
 from clingate.measure.task import Evidence, Finding, Measure
 from clingate.tabular import risk_measures
-from clingate.tabular.cross_site import data
-from clingate.tabular.cross_site.data import HOME
-from clingate.tabular.outcomes.binary import ECE, reliability_diagram
-from clingate.tabular.risk_run import held_out_rows, predictions_in
+from clingate.tabular.cross_site.data import INTERNAL, SHIFT_CAPTION, SHIFT_COLUMNS
+from clingate.tabular.outcomes import OutcomeKind, S
+from clingate.tabular.risk_run import held_out_rows, sample_of
 
 OUT_OF_RANGE_SHARE = Metric(
     name="out_of_range_share",
@@ -38,49 +36,51 @@ OUT_OF_RANGE_SHARE = Metric(
 METRICS = (*risk_measures.METRICS, OUT_OF_RANGE_SHARE)
 
 
-def measures(compare_to: str | None, own_metrics: Sequence[Metric]) -> Iterator[Measure]:
+def measures(
+    kind: OutcomeKind[S], compare_to: str | None, own_metrics: Sequence[Metric]
+) -> Iterator[Measure]:
     """Measure a model on held-out patients of its own site, and at each external one."""
-    yield from (risk_measures.whole(metric, _internal) for metric in (AUROC, ECE))
-    if compare_to is not None:
-        yield wrappers.versus(AUROC, _internal, compare_to)
-    yield replace(wrappers.site_gap(AUROC, _everywhere), exhibits=_shifts)
+
+    def internal(evidence: Evidence) -> S:
+        return sample_of(kind, internal_part(evidence.run), evidence.restricted)
+
+    def everywhere(evidence: Evidence) -> S:
+        return sample_of(kind, evidence.run, evidence.restricted, _external_sites(evidence.run))
+
+    for metric in (kind.primary, kind.calibration[0]):
+        yield wrappers.overall(metric, internal, exhibits=partial(kind.plots, metric))
+    yield from wrappers.breakdowns(kind.primary, internal, compare_to=compare_to)
+    yield replace(wrappers.site_gap(kind.primary, everywhere), exhibits=_shifts)
     yield Measure(metric=OUT_OF_RANGE_SHARE, by=SITE, compute=_out_of_range)
-    for metric in risk_measures.SITE_METRICS:
-        yield wrappers.by_site(metric, _everywhere, exhibits=_reliability if metric is ECE else None)
-    yield risk_measures.budget()
-    for metric, gating in risk_measures.risk_metrics(own_metrics).items():
-        yield wrappers.overall(metric, _internal, gating=gating)
-        yield from wrappers.breakdowns(metric, _internal, compare_to=compare_to, gating=gating)
-        yield from wrappers.breakdowns(metric, _everywhere, sites=True, gating=gating)
+    for metric in (kind.primary, *kind.calibration):
+        yield wrappers.by_site(metric, everywhere, exhibits=partial(_plots_by_site, kind, metric))
+    yield risk_measures.BUDGET
+    for metric, gating in kind.metrics(own_metrics).items():
+        yield wrappers.overall(metric, internal, gating=gating)
+        yield from wrappers.breakdowns(metric, internal, compare_to=compare_to, gating=gating)
+        yield from wrappers.breakdowns(metric, everywhere, sites=True, gating=gating)
 
 
 @lru_cache(maxsize=4)
 def internal_part(run: Run) -> Run:
     """Keep the rows of the model that was trained on every training site, and tested there."""
-    return replace(run, table=run.table[(run.table["fold"] == HOME) & (run.table[SITE] == HOME)])
-
-
-def _internal(evidence: Evidence) -> Predictions:
-    return predictions_in(internal_part(evidence.run), None, evidence.restricted)
-
-
-def _everywhere(evidence: Evidence) -> Predictions:
-    return _with_external_sites(evidence.run, evidence.restricted)
+    return replace(run, table=run.table[(run.table["fold"] == INTERNAL) & (run.table[SITE] == INTERNAL)])
 
 
 @lru_cache(maxsize=4)
-def _with_external_sites(run: Run, restricted: bool) -> Predictions:
-    """Read all the test rows. Each external site is held against the internal rows of the same fold."""
+def _external_sites(run: Run) -> Levels:
+    """Find each external site's test rows, which are held against the internal rows of the same fold."""
     test = held_out_rows(run)
     indices = test.groupby(["fold", SITE], sort=False).indices
-    pairs = [(fold, site) for fold, site in test[["fold", SITE]].drop_duplicates().to_numpy() if site != HOME]
-    sites = Levels(
+    pairs = [
+        (fold, site) for fold, site in test[["fold", SITE]].drop_duplicates().to_numpy() if site != INTERNAL
+    ]
+    return Levels(
         SITE,
         {site: np.asarray(indices[fold, site]) for fold, site in pairs},
         uncounted=run.facts["uncounted"],
-        references={site: np.asarray(indices[fold, HOME]) for fold, site in pairs},
+        references={site: np.asarray(indices[fold, INTERNAL]) for fold, site in pairs},
     )
-    return replace(predictions_in(run, None, restricted), site=sites)
 
 
 def _out_of_range(evidence: Evidence) -> Finding:
@@ -89,22 +89,22 @@ def _out_of_range(evidence: Evidence) -> Finding:
     return Levels(SITE, {}, uncounted=facts["uncounted"]).all_masked(shares)
 
 
-def _reliability(predictions: Predictions) -> Iterator[Exhibit]:
-    sites = predictions.sites()
+def _plots_by_site(kind: OutcomeKind[S], metric: Metric[S], sample: S) -> Iterator[Exhibit]:
+    sites = sample.sites()
     for site, rows in sites.rows.items() if isinstance(sites, Levels) else ():
-        if (diagram := reliability_diagram(predictions.take(rows))) is not None:
-            yield diagram.model_copy(
-                update={"name": f"reliability at {site}", "title": f"Reliability at {site}"}
-            )
+        for plot in filter(None, kind.plots(metric, sample.take(rows))):
+            names = {"name": f"{plot.name} at {site}", "title": f"{plot.name.capitalize()} at {site}"}
+            yield plot.model_copy(update=names)
 
 
 def _shifts(evidence: Evidence) -> Iterator[Exhibit]:
     yield Exhibit(
         name="shifted features",
         kind="table",
+        topic="shift",
         title="Features that shifted most",
-        caption=data.CAPTION,
+        caption=SHIFT_CAPTION,
         metrics=(wrappers.SITE_GAP.name,),
-        columns=data.COLUMNS,
+        columns=SHIFT_COLUMNS,
         rows=evidence.run.facts["shifted"],
     )

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-import pandas as pd
 from pydantic import Field, model_validator
 
+from clingate.core.about import extended
 from clingate.core.errors import InputError
 from clingate.core.record import ConfigModel, config_error
 from clingate.core.run import Run
@@ -20,10 +19,11 @@ from clingate.io.folders import locate
 from clingate.measure.levels import GROUP_SIZE
 from clingate.measure.task import Context, Dataset, Progress, Task, source_name
 from clingate.stats.bootstrap import Floats
-from clingate.tabular.cohort import Cohort, table_digest
+from clingate.tabular.about import RISK_MODEL
+from clingate.tabular.cohort import held_out, table_digest
 from clingate.tabular.cross_site import metrics
 from clingate.tabular.cross_site.data import (
-    HOME,
+    INTERNAL,
     Fold,
     folds,
     large_sites,
@@ -36,11 +36,14 @@ from clingate.tabular.cross_site.data import (
 from clingate.tabular.datasets.own_cohort import OwnTable
 from clingate.tabular.datasets.sources import CohortData, size_of, source_of
 from clingate.tabular.models.model import Model
-from clingate.tabular.risk_run import Trainings, by_id, risk_column, risk_rows, risks
+from clingate.tabular.outcomes.binary import Binary
+from clingate.tabular.risk_run import Split, by_id, predict, risk_columns, risk_rows, run_of, train_and_score
+
+_KIND = Binary()
 
 
 class Sites(ConfigModel):
-    """`test` names the other sites. `leave_out_sites` also leaves out each site within `train` in turn."""
+    """The training site and the `test` sites. `leave_out_sites` also leaves out each within `train`."""
 
     train: CohortData
     test: dict[str, CohortData] = Field(default_factory=dict)
@@ -58,10 +61,13 @@ class Sites(ConfigModel):
         return self
 
     def every_site(self) -> list[str | OwnTable]:
+        """List the data of the training site, then that of each other."""
         return [self.train, *self.test.values()]
 
 
 class CrossSiteScenario(Scenario):
+    """A scenario of `cross_site`."""
+
     data: dict[Profile, Sites] = Field(min_length=1)
     test_fraction: float = Field(default=0.4, gt=0, lt=1)
     threads: int = Field(default=1, ge=1)
@@ -77,8 +83,8 @@ class _Study:
 
 def _sensitivity(scenario: CrossSiteScenario, profile: Profile) -> Sensitivity:
     """Any restricted site makes the whole restricted, and any simulated one marks it as simulated."""
-    found = {source_of(data).sensitivity for data in scenario.data[profile].every_site()}
-    return "restricted" if "restricted" in found else "simulated" if "simulated" in found else "open"
+    declared = {source_of(data).sensitivity for data in scenario.data[profile].every_site()}
+    return "restricted" if "restricted" in declared else "simulated" if "simulated" in declared else "open"
 
 
 def _same_file(first: str | OwnTable, second: str | OwnTable, root: Path) -> bool:
@@ -88,93 +94,94 @@ def _same_file(first: str | OwnTable, second: str | OwnTable, root: Path) -> boo
 
 
 def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
-    sites, restricted = (
-        scenario.data[context.profile],
-        _sensitivity(scenario, context.profile) == "restricted",
-    )
+    sites = scenario.data[context.profile]
+    restricted = _sensitivity(scenario, context.profile) == "restricted"
     sources = {
-        name: source_of(data, root=context.root) for name, data in {HOME: sites.train, **sites.test}.items()
+        name: source_of(data, root=context.root)
+        for name, data in {INTERNAL: sites.train, **sites.test}.items()
     }
     cohorts = {name: source.load() for name, source in sources.items()}
-    home, others, dropped = on_shared_features(cohorts[HOME], {name: cohorts[name] for name in sites.test})
+    internal, others, dropped = on_shared_features(
+        cohorts[INTERNAL], {name: cohorts[name] for name in sites.test}
+    )
     warnings = [
         warning
         for name, data in sites.test.items()
         for warning in shared_patients(
-            home, name, others[name], same_file=_same_file(sites.train, data, context.root)
+            internal, name, others[name], same_file=_same_file(sites.train, data, context.root)
         )
     ]
-    left_out, too_small = large_sites(home) if sites.leave_out_sites else ([], 0)
+    left_out, too_small = large_sites(internal) if sites.leave_out_sites else ([], 0)
     if set(left_out) & set(others):
         raise InputError("A site under `test` has the name of a site within the training data. Rename it.")
-    planned = list(folds(home, others, left_out, scenario.test_fraction, scenario.seed, context.limit))
-    uncounted = left_out if restricted and reveals_small_rest(home, left_out) else []
+    in_test = held_out(internal, _KIND.strata(internal.rows), scenario.test_fraction, scenario.seed)
+    planned = list(folds(internal, others, left_out, in_test, scenario.seed, context.limit))
+    uncounted = left_out if restricted and reveals_small_rest(internal, left_out) else []
 
     def facts() -> Iterator[tuple[str, str]]:
-        yield "Outcome", home.outcome
+        yield "Outcome", internal.outcome
         for name, cohort in cohorts.items():
             for label, count in cohort.flow.lines(restricted=restricted):
                 yield f"{label} ({name or 'training site'})", count
         yield "Training set", size_of(planned[0].train, restricted=restricted)
-        yield "Held out at the training site", size_of(planned[0].tests[HOME], restricted=restricted)
+        yield "Held out at the training site", size_of(planned[0].tests[INTERNAL], restricted=restricted)
         for name in others:
-            yield (
-                f"Site {name}",
-                f"{sources[name].title}: {size_of(planned[0].tests[name], restricted=restricted)}",
-            )
+            size = size_of(planned[0].tests[name], restricted=restricted)
+            yield f"Site {name}", f"{sources[name].title}: {size}"
         for fold in planned[1:]:
             size = "size withheld" if uncounted else size_of(fold.tests[fold.name], restricted=restricted)
             yield f"Left out in turn: {fold.name}", size
 
-    notes = [f"{note} ({sources[name].title})" for name, cohort in cohorts.items() for note in cohort.notes]
+    notes = [
+        extended(note, f"({sources[name].title})")
+        for name, cohort in cohorts.items()
+        for note in cohort.notes
+    ]
     if dropped:
         notes.append(f"Not used, as some site lacks them: {', '.join(dropped)}.")
     if too_small:
         notes.append(f"Sites with {GROUP_SIZE} patients or fewer were not left out in turn.")
     parts = [part for fold in planned for part in (fold.train, *fold.tests.values())]
     screened = table_digest(*(part.implausible for part in parts if part.implausible is not None))
-    shaping = ([list(fold.tests) for fold in planned], scenario.threads, restricted)
+    settings = ([list(fold.tests) for fold in planned], scenario.threads, restricted)
     return Dataset(
         content=_Study(planned, scenario.threads, restricted, uncounted),
-        title=sources[HOME].title,
+        title=sources[INTERNAL].title,
         credit="; ".join(dict.fromkeys(source.credit for source in sources.values() if source.credit)),
         digest=table_digest(*(frame for part in parts for frame in (part.rows, part.inputs))),
-        key=repr((home.features, home.rows_are_patients, shaping, screened)),
+        key=repr((internal.features, internal.rows_are_patients, settings, screened)),
         facts=tuple(facts()),
         notes=(*notes, *warnings),
+        external_sites=tuple(others),
     )
 
 
 def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run:
-    def score(place: int, model: Model) -> dict[str, Floats]:
-        fold = study.folds[place]
-        if model.known_rows is not None or (fold.name != HOME and not model.trained):
+    def score(index: int, model: Model) -> dict[str, Floats]:
+        fold = study.folds[index]
+        if model.known_rows is not None or (fold.name != INTERNAL and not model.trained):
             raise InputError(
                 "Stored predictions cannot be tested across sites, and a ready-made model cannot be "
                 "retrained without a site."
             )
-        return {site: risks(model, by_id(test)) for site, test in fold.tests.items()}
+        return {site: predict(_KIND, model, by_id(test)) for site, test in fold.tests.items()}
 
-    trainings = Trainings(system, seeds, study.threads, progress)
-    by_fold = trainings.scored([(fold.train, fold.tests[HOME]) for fold in study.folds], score)
-    tables, shifted, strange = [], [], []
-    for fold, by_seed in zip(study.folds, by_fold, strict=True):
+    splits = [Split(fold.train, fold.tests[INTERNAL], _KIND, study.threads) for fold in study.folds]
+    trainings = train_and_score(system, splits, seeds, progress, score)
+    tables, shifted, unusual = [], [], []
+    for index, fold in enumerate(study.folds):
+        of_fold = trainings[index * len(seeds) : (index + 1) * len(seeds)]
         for site, test in fold.tests.items():
-            found = {risk_column(index): each[site] for index, each in enumerate(by_seed)}
-            tables.append(_site_rows(fold.name, site, test, found))
-            if site != HOME:
+            # Two databases may use the same number for different patients.
+            database = site if fold.name == INTERNAL else INTERNAL
+            rows = test.rows.assign(patient=f"{database}/" + test.rows["patient"], site=site)
+            risks = risk_columns(training.scores[site] for training in of_fold)
+            tables.append(risk_rows(_KIND, rows, test.groups[[]], risks).assign(fold=fold.name))
+            if site != INTERNAL:
                 shifted += most_shifted(site, fold.train, test, restricted=study.restricted)
-                strange.append([site, out_of_range(fold.train, test)])
-    event_rate = float(np.mean(study.folds[0].train.labels))
-    facts = {"shifted": shifted, "out_of_range": strange, "uncounted": study.uncounted}
-    return trainings.run(tables, {"event_rate": event_rate, **facts})
-
-
-def _site_rows(fold: str, site: str, test: Cohort, found: dict[str, Floats]) -> pd.DataFrame:
-    # Two databases may use the same number for different patients.
-    database = site if fold == HOME else HOME
-    rows = test.rows.assign(patient=f"{database}/" + test.rows["patient"], site=site)
-    return risk_rows(rows, test.groups[[]], found, held_out=True).assign(fold=fold)
+                unusual.append([site, out_of_range(fold.train, test)])
+    facts = {"shifted": shifted, "out_of_range": unusual, "uncounted": study.uncounted}
+    return run_of(trainings, seeds, tables, _KIND.facts(study.folds[0].train.rows) | facts)
 
 
 CROSS_SITE = Task(
@@ -183,7 +190,16 @@ CROSS_SITE = Task(
     metrics=metrics.METRICS,
     sensitivity=_sensitivity,
     source=lambda scenario, profile: source_name(*scenario.data[profile].every_site()),
-    measures=lambda _scenario, system, context: metrics.measures(system.entry.compare_to, context.metrics),
+    measures=lambda _scenario, system, context: metrics.measures(
+        _KIND, system.entry.compare_to, context.metrics
+    ),
     prepare=_prepare,
     run=_run,
+    about=RISK_MODEL.but(
+        facts={
+            **RISK_MODEL.facts,
+            "Rows read (training site)": "flow",
+            "Held out at the training site": "test_size",
+        }
+    ),
 )

@@ -1,4 +1,8 @@
-"""The metrics of federated learning, and the measures of its runs."""
+"""The metrics of federated learning, and the measures of its runs.
+
+The table is that of a risk run, with `site`. Where the system was federated, the facts `round_aurocs`,
+`round_bytes` and `round_seconds` have a list for each seed, with a number for each round.
+"""
 
 from __future__ import annotations
 
@@ -19,17 +23,17 @@ from clingate.measure.wrappers import versus, widest_gap
 from clingate.privacy.metrics import MIA_AUROC
 from clingate.stats.bootstrap import ALPHA, Floats, Z
 from clingate.tabular import fairness, risk_measures
-from clingate.tabular.outcomes.binary import BRIER, ECE
-from clingate.tabular.risk_run import attack_by_loss
+from clingate.tabular.outcomes.binary import BRIER, ECE, Binary
+from clingate.tabular.risk_run import attack_by_loss, reader
 
-# What training across sites costs, and how the sites fare.
-
-TOLERANCE = 0.01
-MEGABYTE = 1e6
+_TOLERANCE = 0.01
+_MEGABYTE = 1e6
+_NOT_FEDERATED = "The system was not trained in rounds."
 
 COMPARISON_GAP = Metric(
     name="comparison_gap",
     label="shortfall in {}",
+    kind="comparison",
     dimension="accuracy",
     better="lower",
     meaning="How much worse a score is than the comparison system's, on the same patients.",
@@ -37,12 +41,16 @@ COMPARISON_GAP = Metric(
 )
 ROUNDS_TO_CONVERGE = Metric(
     name="rounds_to_converge",
+    label="rounds to converge",
+    kind="repeatable",
     dimension="efficiency",
     better="lower",
-    meaning=f"The round from which AUROC stays within {TOLERANCE} of the comparison system's, or above it.",
+    meaning=f"The round from which AUROC stays within {_TOLERANCE} of the comparison system's, or above it.",
 )
 MEGABYTES_EXCHANGED = Metric(
     name="megabytes_exchanged",
+    label="megabytes exchanged",
+    kind="exact",
     dimension="efficiency",
     better="lower",
     meaning="The size of all the messages between the server and the sites, both ways, for one model.",
@@ -65,16 +73,15 @@ def worst_site(predictions: Predictions) -> Estimate:
     stretch = float(special.ndtri(1 - ALPHA / (2 * len(measured)))) / Z
     name = list(measured)[int(values.argmin())]
     thin = ", ".join(site for site in estimates if site not in measured)
-    notes = [f"It is lowest at {name}.", thin and f"Left out, with too few cases: {thin}.", sites.left_out]
-    return sites.masked(
-        estimates[name].updated(
-            low=float(lows.min()),
-            high=min(float((values + stretch * (highs - values)).min()), 1),
-            method=f"{estimates[name].method}, Bonferroni over {len(measured)} sites",
-            note=" ".join(filter(None, notes)),
-            outlook=(),
-        )
+    lowest = estimates[name].updated(
+        low=float(lows.min()),
+        high=min(float((values + stretch * (highs - values)).min()), 1),
+        method=f"{estimates[name].method}, Bonferroni over {len(measured)} sites",
+        note=f"It is lowest at {name}.",
+        outlook=(),
     )
+    too_few = thin and f"Left out, with too few cases: {thin}."
+    return sites.masked(lowest.omitting(too_few).omitting(sites.left_out))
 
 
 WORST_SITE = Metric(
@@ -86,63 +93,17 @@ WORST_SITE = Metric(
     wrapper=True,
     estimate=worst_site,
 )
-
-
-def rounds_to_converge(curves: Floats, target: float, sent: Floats, seconds: Floats) -> Estimate:
-    """Each array has a row for each seed and a column for each round. `sent` is in bytes.
-
-    A curve that only passes through the tolerance has not converged.
-    """
-    curve = curves.mean(axis=0)
-    short = np.flatnonzero(~(curve >= target - TOLERANCE - 1e-12))
-    rounds = int(short[-1]) + 2 if len(short) else 1
-    if rounds > len(curve):
-        return undefined(
-            f"It did not converge: after {len(curve)} rounds AUROC is {curve[-1]:.3f}, more than "
-            f"{TOLERANCE} below {target:.3f}."
-        )
-    megabytes, time = (float(cost.mean(axis=0)[:rounds].sum()) for cost in (sent / MEGABYTE, seconds))
-    return Estimate(
-        value=rounds,
-        method=f"mean curve of {len(curves)} seeds" if len(curves) > 1 else "curve of one seed",
-        note=f"The mark is AUROC {target:.3f}. By then {megabytes:,.2f} MB were exchanged, in {time:,.2f} s.",
-    )
-
-
-def convergence_curve(curves: Floats, marks: Sequence[tuple[str, float]]) -> Exhibit:
-    x = tuple(range(1, curves.shape[1] + 1))
-    guides = (Series(name=name, x=(x[0], x[-1]), y=(level, level), guide=True) for name, level in marks)
-    return Exhibit(
-        name="convergence",
-        kind="plot",
-        title="AUROC by round",
-        caption="The shared model on the test patients of all sites, as the mean over seeds. "
-        "The curve is only watched: no round is chosen by it.",
-        metrics=(ROUNDS_TO_CONVERGE.name, MEGABYTES_EXCHANGED.name),
-        x_label="Round",
-        y_label="AUROC",
-        series=(Series(x=x, y=tuple(curves.mean(axis=0))), *guides),
-    )
-
-
-# The measures of a federated run.
-#
-# Its table is that of a risk run, with `site`. Where the system was federated, the facts `round_aurocs`,
-# `round_bytes` and `round_seconds` have a list for each seed, with a number for each round.
-
 METRICS = (*risk_measures.METRICS, COMPARISON_GAP, WORST_SITE, ROUNDS_TO_CONVERGE, MEGABYTES_EXCHANGED)
-_NOT_FEDERATED = "The system was not trained in rounds."
 
 
-def comparisons(
-    read: Callable[[Evidence], Predictions], other: str, groups: Sequence[str]
-) -> Iterator[Measure]:
+def comparisons(kind: Binary, other: str, groups: Sequence[str]) -> Iterator[Measure]:
     """Measure the gaps to the system `other`: in calibration, by site, in fairness and under attack."""
+    read = reader(kind)
     for metric in (BRIER, ECE):
         yield versus(metric, read, other, name=COMPARISON_GAP, dimension="calibration")
     for metric in (AUROC, BRIER):
         yield versus(metric, read, other, name=COMPARISON_GAP, by_site=True, dimension="robustness")
-    for group in groups:
+    for group in dict.fromkeys(groups):
         odds = replace(
             fairness.EQUALIZED_ODDS_GAP,
             shortfall=lambda _predictions: None,
@@ -150,10 +111,13 @@ def comparisons(
         )
         yield replace(versus(odds, read, other, name=COMPARISON_GAP, dimension="fairness"), slice=group)
     membership = replace(MIA_AUROC, difference=lambda *sides: difference(AUROC, *sides).updated(events=None))
-    yield versus(membership, attack_by_loss, other, name=COMPARISON_GAP, dimension="privacy", attack="loss")
+    attack = partial(attack_by_loss, kind)
+    yield versus(membership, attack, other, name=COMPARISON_GAP, dimension="privacy", attack="loss")
 
 
 def convergence(read: Callable[[Evidence], Predictions], other: str | None) -> Iterator[Measure]:
+    """Measure the traffic and, if there is a system `other`, the rounds that it takes to match it."""
+
     def target(evidence: Evidence) -> float:
         assert evidence.comparison is not None
         theirs = read(evidence).paired_with(read(replace(evidence, run=evidence.comparison)))
@@ -170,11 +134,48 @@ def convergence(read: Callable[[Evidence], Predictions], other: str | None) -> I
     def curve(evidence: Evidence) -> Iterator[Exhibit]:
         if evidence.run.facts["round_aurocs"]:
             marks = [] if other is None else [(other, target(evidence))]
-            yield convergence_curve(_by_round(evidence, "aurocs"), marks)
+            yield _convergence_curve(_by_round(evidence, "aurocs"), marks)
 
     if other is not None:
         yield Measure(metric=ROUNDS_TO_CONVERGE, compute=rounds, compares=True, exhibits=curve)
     yield Measure(metric=MEGABYTES_EXCHANGED, compute=_traffic, exhibits=curve if other is None else None)
+
+
+def rounds_to_converge(curves: Floats, target: float, sent: Floats, seconds: Floats) -> Estimate:
+    """Find the round from which the mean curve stays near the target, and does not only pass through.
+
+    Each array has a row for each seed and a column for each round. `sent` is in bytes.
+    """
+    curve = curves.mean(axis=0)
+    short = np.flatnonzero(~(curve >= target - _TOLERANCE - 1e-12))
+    rounds = int(short[-1]) + 2 if len(short) else 1
+    if rounds > len(curve):
+        return undefined(
+            f"It did not converge: after {len(curve)} rounds AUROC is {curve[-1]:.3f}, more than "
+            f"{_TOLERANCE} below {target:.3f}."
+        )
+    megabytes, time = (float(cost.mean(axis=0)[:rounds].sum()) for cost in (sent / _MEGABYTE, seconds))
+    return Estimate(
+        value=rounds,
+        method=f"mean curve of {len(curves)} seeds" if len(curves) > 1 else "curve of one seed",
+        note=f"The mark is AUROC {target:.3f}. By then {megabytes:,.2f} MB were exchanged, in {time:,.2f} s.",
+    )
+
+
+def _convergence_curve(curves: Floats, marks: Sequence[tuple[str, float]]) -> Exhibit:
+    x = tuple(range(1, curves.shape[1] + 1))
+    guides = (Series(name=name, x=(x[0], x[-1]), y=(level, level), guide=True) for name, level in marks)
+    return Exhibit(
+        name="convergence",
+        kind="plot",
+        title="AUROC by round",
+        caption="The shared model on the test patients of all sites, as the mean over seeds. "
+        "The curve is only watched: no round is chosen by it.",
+        metrics=(ROUNDS_TO_CONVERGE.name, MEGABYTES_EXCHANGED.name),
+        x_label="Round",
+        y_label="AUROC",
+        series=(Series(x=x, y=tuple(curves.mean(axis=0))), *guides),
+    )
 
 
 def _traffic(evidence: Evidence) -> Estimate:
@@ -182,7 +183,7 @@ def _traffic(evidence: Evidence) -> Estimate:
         return unavailable(_NOT_FEDERATED)
     sent = _by_round(evidence, "bytes")
     return Estimate(
-        value=float(sent.sum(axis=1).mean()) / MEGABYTE,
+        value=float(sent.sum(axis=1).mean()) / _MEGABYTE,
         method="serialized messages",
         note=f"Over {sent.shape[1]} rounds, without the transport's own headers.",
     )

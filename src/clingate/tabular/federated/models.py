@@ -15,7 +15,7 @@ from clingate.tabular.models.model import Model
 
 
 class Federation(ConfigModel):
-    """`drop_out` gives, for a site that is to leave early, the last round that it answers."""
+    """How sites train together. `drop_out` gives a site that leaves early the last round that it answers."""
 
     strategy: Literal["fedavg", "fedprox", "centralized", "alone"] = "fedavg"
     rounds: PositiveInt = 20
@@ -35,13 +35,15 @@ class Federation(ConfigModel):
 
 
 class RoundCost(NamedTuple):
+    """The traffic and the time of one round."""
+
     bytes: int
     seconds: float
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class FederatedModel(Model):
-    """`after_each_round` gives a row of risks for each round, from the shared model as it then was."""
+    """A shared model. `after_each_round` gives a row of risks for each round, as the model then was."""
 
     costs: tuple[RoundCost, ...]
     after_each_round: Callable[[pd.DataFrame], Floats]

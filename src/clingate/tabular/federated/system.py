@@ -15,18 +15,26 @@ from clingate.tabular.models.network import network
 
 
 def federated(build: Build | None = None, *, seeds: int = 5, **settings: Any) -> System:
-    """A PyTorch network trained across the cohort's sites by Flower; with `epsilon`, by DP-SGD at each.
+    """Make a system of a network that Flower trains across the cohort's sites, by DP-SGD given `epsilon`.
 
-    `build` and the settings are those of `network`, but `rounds` of `local_epochs` replace `epochs`.
-    `strategy` is `fedavg` or `fedprox` (with `proximal_mu`). For comparison, `centralized` trains the
-    same network on the pooled rows, and `alone` trains one at each site. `drop_out` maps a site to
-    the last round that it answers.
+    Parameters
+    ----------
+    build, seeds
+        As for `network`.
+    **settings
+        Those of `network`, but `rounds` of `local_epochs` replace `epochs`. `strategy` is "fedavg", or
+        "fedprox" with `proximal_mu`. For comparison, "centralized" trains the same network on the pooled
+        rows, and "alone" trains one at each site. `drop_out` maps a site to the last round that it answers.
+
+    Examples
+    --------
+    >>> system = clingate.federated(strategy="fedprox", proximal_mu=0.1, rounds=30)
     """
     if "epochs" in settings:
         raise InputError("A federation has `rounds` of `local_epochs`, in place of `epochs`.")
-    own, shared = _apart(settings)
+    of_federation, shared = _apart(settings)
     pooled = network(build, **shared)
-    defaults = {**validated_settings(Federation, own), **_without_epochs(pooled.settings)}
+    defaults = {**validated_settings(Federation, of_federation), **_without_epochs(pooled.settings)}
     kind = PrivateTraining if "epsilon" in settings else Training
     factory = partial(_train, build, kind, pooled.factory)
     return System(factory, defaults, seeds, partial(_checked, kind), (*pooled.libraries, "flwr"))
@@ -34,8 +42,8 @@ def federated(build: Build | None = None, *, seeds: int = 5, **settings: Any) ->
 
 def _apart(settings: Settings) -> tuple[Settings, Settings]:
     """The federation's own settings, and those of the network."""
-    own = {name: value for name, value in settings.items() if name in Federation.model_fields}
-    return own, {name: value for name, value in settings.items() if name not in own}
+    of_federation = {name: value for name, value in settings.items() if name in Federation.model_fields}
+    return of_federation, {name: value for name, value in settings.items() if name not in of_federation}
 
 
 def _without_epochs(settings: Settings) -> Settings:
@@ -43,8 +51,11 @@ def _without_epochs(settings: Settings) -> Settings:
 
 
 def _checked(kind: type[Training], settings: Settings) -> Settings:
-    own, shared = _apart(settings)
-    return {**validated_settings(Federation, own), **_without_epochs(validated_settings(kind, shared))}
+    of_federation, shared = _apart(settings)
+    return {
+        **validated_settings(Federation, of_federation),
+        **_without_epochs(validated_settings(kind, shared)),
+    }
 
 
 def _train(
@@ -55,8 +66,8 @@ def _train(
     /,
     **settings: Any,
 ) -> Trainer:
-    own, shared = _apart(settings)
-    federation = Federation(**own)
+    of_federation, shared = _apart(settings)
+    federation = Federation(**of_federation)
     if federation.strategy == "centralized":
         return pooled(train, epochs=federation.rounds * federation.local_epochs, **shared)
     import_extra("torch", "flower")

@@ -44,130 +44,14 @@ from clingate.tabular.models.model import (
 )
 from clingate.tabular.models.torch import batches, flat_logits, logits, network_trainer, sgd
 
-# Ghost clipping in one backward pass, for a plain stack of linear layers.
-#
-# Opacus's general version takes two passes and a hook on every layer, which is most of the time of a step for
-# a small network. The result is the same, and the tests hold it to that.
-
 _ROW_WISE = (nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Tanh, nn.Sigmoid, nn.Dropout, nn.Identity)
 # Opacus adds the same, to keep a zero norm from being divided by.
 _TINY = 1e-6
-
-
-def is_linear_stack(module: nn.Module) -> bool:
-    """Whether each layer is a trainable Linear of its own, or acts on each value alone."""
-    if type(module) is not nn.Sequential:
-        return False
-    weights = [weight for layer in module for weight in layer.parameters()]
-    return (
-        all(
-            type(layer) in (nn.Linear, *_ROW_WISE) and not getattr(layer, "inplace", False)
-            for layer in module
-        )
-        and not any(part._forward_hooks or part._forward_pre_hooks for part in module.modules())
-        and all(weight.requires_grad for weight in weights)
-        and len(set(map(id, weights))) == len(weights)
-    )
-
-
-def set_clipped_gradients(stack: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, clip: float) -> None:
-    """Set each weight's `grad` to the sum over rows of the row's gradient, clipped to norm `clip`."""
-    assert isinstance(stack, nn.Sequential)
-    layers, before, after = [], [], []
-    values = inputs
-    for layer in stack:
-        entering, values = values, layer(values)
-        if isinstance(layer, nn.Linear):
-            layers.append(layer)
-            before.append(entering)
-            after.append(values)
-    loss = nn.functional.binary_cross_entropy_with_logits(
-        flat_logits(values, len(labels)), labels, reduction="sum"
-    )
-    backprops = torch.autograd.grad(loss, after)
-
-    with torch.no_grad():
-        # A row's weight gradient is an outer product, so its norm is a product of two norms.
-        squared = torch.zeros_like(labels)
-        for layer, entering, backprop in zip(layers, before, backprops, strict=True):
-            squared += backprop.square().sum(1) * (entering.square().sum(1) + (layer.bias is not None))
-        scale = (clip / (squared.sqrt() + _TINY)).clamp(max=1).unsqueeze(1)
-        for layer, entering, backprop in zip(layers, before, backprops, strict=True):
-            clipped = backprop * scale
-            layer.weight.grad = clipped.T @ entering
-            if layer.bias is not None:
-                layer.bias.grad = clipped.sum(0)
-
-
-# Gradient canaries: training rows whose whole gradient lands on weights that no other row touches.
-#
-# A linear layer is put in front of the network. It passes the real inputs on unchanged, and has a column of
-# zeros for each canary. A canary is a row with a huge value in its own column, so the trainer samples it,
-# clips it and adds noise to it like any other row. The auditor sees the weights after every step, as DP-SGD's
-# analysis allows, notes how far each column moved, and puts the layer back.
-
 # Far above any clipping norm, and far below where its square would overflow.
 _LOUDNESS = 1e7
 
 # Trains a module in place on inputs and labels, and calls its `after_step` after each step.
 Train = Callable[..., object]
-
-
-def canary_scores(
-    module: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, included: NDArray[np.bool_], train: Train
-) -> Floats | None:
-    """How far training moved each canary's weights its way. None if no gradient reaches the inputs."""
-    count, width = len(included), inputs.shape[1]
-    pull = _pull_of_a_canary(module, inputs.new_zeros(1, width))
-    if (direction := pull()) is None:
-        return None
-    # Canaries take the place of rows, so the sampling rate and the steps are those that were accounted.
-    # An excluded one points at a last column, which is never read.
-    marked, labels = nn.functional.pad(inputs, (0, count + 1)), labels.clone()
-    marked[:count], labels[:count] = 0, 1
-    own = np.arange(count)
-    marked[own, width + np.where(included, own, count)] = _LOUDNESS
-
-    front = nn.Linear(marked.shape[1], width, bias=False, device=inputs.device)
-    passing = nn.init.eye_(front.weight).detach().clone()
-    scores = inputs.new_zeros(count)
-
-    def after_step() -> None:
-        nonlocal direction
-        weights = front.weight.detach()
-        if direction is not None:
-            scores.add_(direction @ weights[:, width:-1])
-        weights.copy_(passing)
-        direction = pull()
-
-    # A plain stack stays one, so that the audit meets the same clipping code as the real model.
-    layers = list(module) if isinstance(module, nn.Sequential) and is_linear_stack(module) else [module]
-    train(nn.Sequential(front, *layers), marked, labels, after_step=after_step)
-    return scores.double().cpu().numpy()
-
-
-def _pull_of_a_canary(module: nn.Module, blank: torch.Tensor) -> Callable[[], torch.Tensor | None]:
-    """Gives the direction in which a canary would now move its column."""
-    # A twin with the same storage follows the training, without setting off the trainer's hooks.
-    twin = copy.deepcopy(module).eval().requires_grad_(False)
-    for mirror, weight in zip(twin.parameters(), module.parameters(), strict=True):
-        mirror.data = weight.data
-    blank.requires_grad_()
-
-    def pull() -> torch.Tensor | None:
-        logit = logits(twin, blank.clone())
-        if not logit.requires_grad:
-            return None
-        return nn.functional.normalize(torch.autograd.grad(logit.sum(), blank)[0])[0]
-
-    return pull
-
-
-# A trial of the bound that DP-SGD rests on: one more row moves the clipped sum by at most the clip.
-#
-# Opacus's ghost clipping misses a weight that is used outside its own layer, and rows that affect each other,
-# and says nothing.
-
 _ROWS = 8
 _TRIALS = 16
 # So small that every row is clipped, whatever the size of its gradient.
@@ -178,48 +62,8 @@ SetGradients = Callable[[torch.Tensor, torch.Tensor], None]
 Clipping = Callable[[nn.Module, float], AbstractContextManager[SetGradients]]
 
 
-def require_bounded_rows(module: nn.Module, width: int, clip: float, clipping: Clipping) -> None:
-    """Tries a copy on invented rows, and leaves the module and the random state as they were."""
-    trial, clip = copy.deepcopy(module).cpu(), min(clip, _TIGHT_CLIP)
-    generator = torch.Generator().manual_seed(0)
-    weights = [weight for weight in trial.parameters() if weight.requires_grad]
-    for weight in weights:
-        # A layer that starts at zero would hide the gradients behind it.
-        weight.data += 0.05 * torch.randn(weight.shape, generator=generator)
-
-    @torch.no_grad()
-    def predicted(inputs: torch.Tensor, seed: int = 0) -> torch.Tensor:
-        torch.default_generator.manual_seed(seed)
-        return logits(trial, inputs.clone()).sigmoid()
-
-    with torch.random.fork_rng(devices=[]), clipping(trial, clip) as set_gradients:
-
-        def clipped_sum(inputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-            torch.default_generator.manual_seed(0)
-            set_gradients(inputs.clone(), labels)
-            return torch.cat([weight.grad.reshape(-1) for weight in weights if weight.grad is not None])
-
-        for _ in range(_TRIALS):
-            inputs = torch.rand(_ROWS, width, generator=generator)
-            labels = torch.randint(2, (_ROWS,), generator=generator).float()
-            fewer = inputs[:-1], labels[:-1]
-            if not torch.equal(predicted(inputs), predicted(inputs, seed=1)):
-                # Dropout repeats only in a batch of the same size, so a row with no gradient fills the gap.
-                blanked = nn.functional.pad(inputs[:-1], (0, 0, 0, 1))
-                fewer = blanked, torch.cat([labels[:-1], predicted(blanked)[-1:]])
-            moved = (clipped_sum(inputs, labels) - clipped_sum(*fewer)).norm() / clip
-            if not moved <= _ROUNDING:
-                raise InputError(
-                    f"This module cannot be trained privately: on invented rows, one more row moved the "
-                    f"clipped gradient by {moved:.3g} times `clip`. Use each weight only by calling its own "
-                    "layer, and do not let the rows of a batch affect each other."
-                )
-
-
-# DP-SGD by Opacus, with ghost clipping and Poisson batches indexed straight from a tensor.
-
-
 def private_trainer(build: Build | None, training: PrivateTraining, train: Cohort) -> Trainer:
+    """Make the trainer of a network under DP-SGD, with the noise that its budget needs."""
     # With k rows for a patient the guarantee would weaken to k times epsilon.
     repeats = not train.rows["patient"].is_unique
     unit = "one patient (only each patient's first row is used)" if repeats else "one patient"
@@ -257,7 +101,7 @@ def private_trainer(build: Build | None, training: PrivateTraining, train: Cohor
 
         def watched(module: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, seed: int) -> None:
             nonlocal scores
-            scores = canary_scores(module, inputs, labels, included, partial(loop, seed=seed))
+            scores = _canary_scores(module, inputs, labels, included, partial(loop, seed=seed))
 
         return network_trainer(build, training, train, encoder, watched)(seed), scores
 
@@ -273,7 +117,7 @@ def dp_sgd(
     noise: float,
     after_step: Callable[[], None] | None = None,
 ) -> History:
-    """Train in place. Returns the noise, sampling rate and number of the steps that were really taken."""
+    """Train in place on Poisson batches, and give the noise, rate and number of the steps really taken."""
     _require_private(module, inputs.shape[1], training)
     per_epoch = batches(len(labels), training)
     optimizer = (_Noiseless if isinstance(training, NoiselessTraining) else _Optimizer)(
@@ -310,7 +154,7 @@ def _require_private(module: nn.Module, width: int, training: PrivateTraining) -
 
     if not is_linear_stack(module):
         with quiet():
-            require_bounded_rows(module, width, training.clip, clipping)
+            _require_bounded_rows(module, width, training.clip, clipping)
 
 
 class _Optimizer(DPOptimizerFastGradientClipping):  # type: ignore[misc]
@@ -341,3 +185,151 @@ def _clipping(module: nn.Module, optimizer: _Optimizer, clip: float) -> Iterator
 
     yield by_opacus
     wrapped.remove_hooks()
+
+
+def is_linear_stack(module: nn.Module) -> bool:
+    """Whether each layer is a trainable Linear of its own, or acts on each value alone."""
+    if type(module) is not nn.Sequential:
+        return False
+    weights = [weight for layer in module for weight in layer.parameters()]
+    return (
+        all(
+            type(layer) in (nn.Linear, *_ROW_WISE) and not getattr(layer, "inplace", False)
+            for layer in module
+        )
+        and not any(part._forward_hooks or part._forward_pre_hooks for part in module.modules())
+        and all(weight.requires_grad for weight in weights)
+        and len(set(map(id, weights))) == len(weights)
+    )
+
+
+def set_clipped_gradients(stack: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, clip: float) -> None:
+    """Set each weight's `grad` to the sum over rows of the row's gradient, clipped to norm `clip`.
+
+    This is ghost clipping in one backward pass. Opacus's general version takes two and a hook on every layer,
+    which is most of a small network's step. The result is the same, and the tests hold it to that.
+    """
+    assert isinstance(stack, nn.Sequential)
+    layers, before, after = [], [], []
+    values = inputs
+    for layer in stack:
+        entering, values = values, layer(values)
+        if isinstance(layer, nn.Linear):
+            layers.append(layer)
+            before.append(entering)
+            after.append(values)
+    loss = nn.functional.binary_cross_entropy_with_logits(
+        flat_logits(values, len(labels)), labels, reduction="sum"
+    )
+    backprops = torch.autograd.grad(loss, after)
+
+    with torch.no_grad():
+        # A row's weight gradient is an outer product, so its norm is a product of two norms.
+        squared = torch.zeros_like(labels)
+        for layer, entering, backprop in zip(layers, before, backprops, strict=True):
+            squared += backprop.square().sum(1) * (entering.square().sum(1) + (layer.bias is not None))
+        scale = (clip / (squared.sqrt() + _TINY)).clamp(max=1).unsqueeze(1)
+        for layer, entering, backprop in zip(layers, before, backprops, strict=True):
+            clipped = backprop * scale
+            layer.weight.grad = clipped.T @ entering
+            if layer.bias is not None:
+                layer.bias.grad = clipped.sum(0)
+
+
+def _require_bounded_rows(module: nn.Module, width: int, clip: float, clipping: Clipping) -> None:
+    """Try the bound that DP-SGD rests on: one more row moves the clipped sum by at most the clip.
+
+    Opacus's ghost clipping misses a weight that is used outside its own layer, and rows that affect each
+    other, and says nothing. This tries a copy on invented rows, and leaves the random state as it was.
+    """
+    trial, clip = copy.deepcopy(module).cpu(), min(clip, _TIGHT_CLIP)
+    generator = torch.Generator().manual_seed(0)
+    weights = [weight for weight in trial.parameters() if weight.requires_grad]
+    for weight in weights:
+        # A layer that starts at zero would hide the gradients behind it.
+        weight.data += 0.05 * torch.randn(weight.shape, generator=generator)
+
+    @torch.no_grad()
+    def predicted(inputs: torch.Tensor, seed: int = 0) -> torch.Tensor:
+        torch.default_generator.manual_seed(seed)
+        return logits(trial, inputs.clone()).sigmoid()
+
+    with torch.random.fork_rng(devices=[]), clipping(trial, clip) as set_gradients:
+
+        def clipped_sum(inputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+            torch.default_generator.manual_seed(0)
+            set_gradients(inputs.clone(), labels)
+            return torch.cat([weight.grad.reshape(-1) for weight in weights if weight.grad is not None])
+
+        for _ in range(_TRIALS):
+            inputs = torch.rand(_ROWS, width, generator=generator)
+            labels = torch.randint(2, (_ROWS,), generator=generator).float()
+            fewer = inputs[:-1], labels[:-1]
+            if not torch.equal(predicted(inputs), predicted(inputs, seed=1)):
+                # Dropout repeats only in a batch of the same size, so a row with no gradient fills the gap.
+                blanked = nn.functional.pad(inputs[:-1], (0, 0, 0, 1))
+                fewer = blanked, torch.cat([labels[:-1], predicted(blanked)[-1:]])
+            moved = (clipped_sum(inputs, labels) - clipped_sum(*fewer)).norm() / clip
+            if not moved <= _ROUNDING:
+                raise InputError(
+                    f"This module cannot be trained privately: on invented rows, one more row moved the "
+                    f"clipped gradient by {moved:.3g} times `clip`. Use each weight only by calling its own "
+                    "layer, and do not let the rows of a batch affect each other."
+                )
+
+
+def _canary_scores(
+    module: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, included: NDArray[np.bool_], train: Train
+) -> Floats | None:
+    """Score how far training moved each canary's weights its way. None if no gradient reaches the inputs.
+
+    A linear layer is put in front of the network. It passes the real inputs on unchanged, and has a column of
+    zeros for each canary. A canary is a row with a huge value in its own column, so its whole gradient lands
+    on weights that no other row touches, and the trainer samples it, clips it and adds noise like any other.
+    The auditor sees the weights after every step, as DP-SGD's analysis allows, notes how far each column
+    moved, and puts the layer back.
+    """
+    count, width = len(included), inputs.shape[1]
+    pull = _pull_of_a_canary(module, inputs.new_zeros(1, width))
+    if (direction := pull()) is None:
+        return None
+    # Canaries take the place of rows, so the sampling rate and the steps are those that were accounted.
+    # An excluded one points at a last column, which is never read.
+    marked, labels = nn.functional.pad(inputs, (0, count + 1)), labels.clone()
+    marked[:count], labels[:count] = 0, 1
+    canary = np.arange(count)
+    marked[canary, width + np.where(included, canary, count)] = _LOUDNESS
+
+    front = nn.Linear(marked.shape[1], width, bias=False, device=inputs.device)
+    passing = nn.init.eye_(front.weight).detach().clone()
+    scores = inputs.new_zeros(count)
+
+    def after_step() -> None:
+        nonlocal direction
+        weights = front.weight.detach()
+        if direction is not None:
+            scores.add_(direction @ weights[:, width:-1])
+        weights.copy_(passing)
+        direction = pull()
+
+    # A plain stack stays one, so that the audit meets the same clipping code as the real model.
+    layers = list(module) if isinstance(module, nn.Sequential) and is_linear_stack(module) else [module]
+    train(nn.Sequential(front, *layers), marked, labels, after_step=after_step)
+    return scores.double().cpu().numpy()
+
+
+def _pull_of_a_canary(module: nn.Module, blank: torch.Tensor) -> Callable[[], torch.Tensor | None]:
+    """Gives the direction in which a canary would now move its column."""
+    # A twin with the same storage follows the training, without setting off the trainer's hooks.
+    twin = copy.deepcopy(module).eval().requires_grad_(False)
+    for mirror, weight in zip(twin.parameters(), module.parameters(), strict=True):
+        mirror.data = weight.data
+    blank.requires_grad_()
+
+    def pull() -> torch.Tensor | None:
+        logit = logits(twin, blank.clone())
+        if not logit.requires_grad:
+            return None
+        return nn.functional.normalize(torch.autograd.grad(logit.sum(), blank)[0])[0]
+
+    return pull

@@ -19,16 +19,20 @@ from clingate.core.scorecard import Guarantee
 from clingate.stats.bootstrap import Floats
 from clingate.tabular.cohort import Cohort, Feature
 
-# What a tabular system's factory gives a task.
+# The usual range maps to -2..2, about where a standardised normal variable lies.
+_HALF_RANGE = 2.0
+_CLIP = 4.0
+_USUAL_QUANTILES = (0.025, 0.975)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Model:
-    """`predict` takes inputs indexed by row id, and gives each row's risk of the event.
+    """A model that is ready to predict.
 
-    `trained` is false for a model that came ready-made. A model that only looks up stored
-    predictions lists the ids that it has in `known_rows`. `gpu_bytes` is the peak during training.
-    `notes` go into reports, so they must hold no patient data.
+    `predict` takes inputs indexed by row id, and gives each row's risk of the event. `trained` is false for a
+    model that came ready-made. A model that only looks up stored predictions lists the ids that it has in
+    `known_rows`. `gpu_bytes` is the peak during training. `notes` go into reports, so they must hold no
+    patient data.
     """
 
     predict: Callable[[pd.DataFrame], ArrayLike]
@@ -65,22 +69,16 @@ def first_rows(cohort: Cohort) -> Cohort:
 
 
 def require_both_outcomes(train: Cohort) -> None:
+    """Refuse training rows from which no risk could be learnt."""
     if len(set(train.labels.tolist())) < 2:
         raise InputError("The training rows do not have both outcomes. Check `test_fraction` and `split`.")
 
 
-# Turning a cohort's inputs into a matrix of numbers on a common scale.
-
-# The usual range maps to -2..2, about where a standardised normal variable lies.
-_HALF_RANGE = 2.0
-_CLIP = 4.0
-_USUAL_QUANTILES = (0.025, 0.975)
-
-
 @dataclass(frozen=True, repr=False)
 class Encoder:
-    """A number becomes its scaled value (0 if missing) and a flag for missing; a category, one-hot.
+    """Turns inputs into a matrix of numbers on a common scale.
 
+    A number becomes its scaled value (0 if missing) and a flag for missing, and a category becomes one-hot.
     `learnt` names the features whose range or levels had to be taken from the training rows.
     """
 
@@ -89,6 +87,7 @@ class Encoder:
 
     @classmethod
     def of(cls, train: Cohort) -> Encoder:
+        """Make the encoder of a training set's features."""
         learnt = tuple(f.name for f in train.features if f.usual is None and f.levels is None)
         features = (_learn(f, train.inputs[f.name]) if f.name in learnt else f for f in train.features)
         return cls(tuple(features), learnt)
@@ -125,11 +124,18 @@ def _learn(feature: Feature, column: pd.Series) -> Feature:
     return replace(feature, usual=(low, high) if low < high else (low - 1, low + 1))
 
 
-# Planted faults, for checking that a gate can fail.
-
-
 def with_shuffled_labels(system: System) -> System:
-    """The same system, trained on outcomes that were shuffled among the patients."""
+    """Plant a fault for a control: train a system on outcomes that were shuffled among the patients.
+
+    Parameters
+    ----------
+    system
+        A recipe that clingate trains, such as `classifier` or `network` gives.
+
+    Examples
+    --------
+    >>> control = clingate.with_shuffled_labels(clingate.network())
+    """
     return replace(system, factory=partial(_on_shuffled_labels, system.factory))
 
 
@@ -142,6 +148,8 @@ Build = Callable[[int], Any]
 
 
 class Training(ConfigModel):
+    """The settings of a network and of its SGD."""
+
     device: str = "cpu"
     epochs: PositiveInt = 20
     batch_size: PositiveInt = 256
@@ -152,6 +160,8 @@ class Training(ConfigModel):
 
 
 class PrivateTraining(Training):
+    """Those of DP-SGD too."""
+
     epsilon: PositiveFloat
     clip: PositiveFloat = 6.0
     delta: float | None = Field(default=None, gt=0, lt=1)

@@ -13,12 +13,22 @@ from clingate.tabular.models.model import Build, NoiselessTraining, PrivateTrain
 
 
 def network(build: Build | None = None, *, seeds: int = 5, **settings: Any) -> System:
-    """A PyTorch network trained by SGD or, if `epsilon` is given, by Opacus's DP-SGD.
+    """Make a system of a PyTorch network, trained by SGD or, given `epsilon`, by Opacus's DP-SGD.
 
-    `build` takes the number of inputs and returns a new module that gives one logit for each row.
-    Without it, the network is a multilayer perceptron with `hidden` units. The settings, which a
-    scenario can override, are `device`, `epochs`, `batch_size`, `learning_rate`, `momentum` and
-    `weight_decay`, and with `epsilon` also `clip` and `delta`.
+    Parameters
+    ----------
+    build
+        Takes the number of inputs and returns a new module that gives one logit for each row. Without it,
+        the network is a multilayer perceptron with `hidden` units.
+    seeds
+        How many times to train it.
+    **settings
+        `device`, `epochs`, `batch_size`, `learning_rate`, `momentum`, `weight_decay` and `hidden`, and with
+        `epsilon` also `clip` and `delta`. A scenario can override them.
+
+    Examples
+    --------
+    >>> system = clingate.network(epsilon=3, hidden=(64,))
     """
     if build is not None and not isinstance(build, type) and hasattr(build, "named_parameters"):
         raise InputError(
@@ -36,7 +46,17 @@ def network(build: Build | None = None, *, seeds: int = 5, **settings: Any) -> S
 
 
 def without_noise(system: System) -> System:
-    """A planted fault: the same DP-SGD network, which claims its epsilon while its noise is switched off."""
+    """Plant a fault for a control: switch off the noise of DP-SGD, and still claim its epsilon.
+
+    Parameters
+    ----------
+    system
+        A `network` with an `epsilon`.
+
+    Examples
+    --------
+    >>> control = clingate.without_noise(clingate.network(epsilon=1))
+    """
     factory = system.factory
     if not (isinstance(factory, partial) and factory.func is _train and "epsilon" in system.settings):
         raise InputError("Only the noise of a clingate.network with an `epsilon` can be switched off.")

@@ -18,21 +18,12 @@ from clingate.core.scenario import System, validated_settings
 from clingate.io.formats import Source, read_table
 from clingate.io.selection import ColumnGuess, Options, Selection, frame_of, guess_columns
 from clingate.io.table import Mask, Places
-from clingate.io.values import has_percent_signs, probabilities
 from clingate.tabular.cohort import Cohort
 from clingate.tabular.models.model import Model, Trainer
+from clingate.tabular.outcomes import OutcomeKind
+from clingate.tabular.outcomes.binary import Binary
 
-# A user's file of predictions: one score, and usually one outcome, per row.
-
-__all__ = [
-    "ColumnGuess",
-    "PredictionColumns",
-    "PredictionFile",
-    "describe_columns",
-    "pair_with_baseline",
-    "read_predictions",
-    "row_filter",
-]
+_BINARY = Binary()
 
 
 @dataclass(frozen=True)
@@ -50,6 +41,7 @@ class PredictionColumns:
     sheet: str | None = None
 
     def names(self) -> list[str]:
+        """List every column that is named."""
         named = (self.score, self.label, self.id, self.patient, self.site, *self.groups)
         return [name for name in named if name is not None] + [name for name, _ in self.where]
 
@@ -72,10 +64,13 @@ class PredictionFile:
     ids_set_aside: frozenset[str] = frozenset()
 
 
-def read_predictions(path: Source, columns: PredictionColumns) -> PredictionFile:
+def read_predictions(
+    path: Source, columns: PredictionColumns, kind: OutcomeKind[Any] = _BINARY
+) -> PredictionFile:
+    """Read a file's usable rows: one score, and usually one outcome, for each."""
     table = read_table(path, expect=columns.names(), sheet=columns.sheet)
-    found = {name: table.find(name) for name in columns.names()}
-    if columns.label is not None and found[columns.label] == found[columns.score]:
+    headers = {name: table.find(name) for name in columns.names()}
+    if columns.label is not None and headers[columns.label] == headers[columns.score]:
         raise InputError(
             f"{path}: {option('--label')} and {option('--score')} name the same column. "
             "Give the outcome and the prediction."
@@ -85,14 +80,9 @@ def read_predictions(path: Source, columns: PredictionColumns) -> PredictionFile
         table, Options(option("--event"), option("--patient"), option("--where", "PARAMCD=VALUE"))
     )
     selection.filter(columns.where)
-    if columns.label is not None:
-        selection.read_label(columns.label, columns.event, score=columns.score)
-    scores = selection.table.column(columns.score)
-    selection.rows["score"] = probabilities(scores)
-    if has_percent_signs(scores):
-        selection.notes.append(f"The scores in '{columns.score}' are percentages, and were divided by 100.")
+    kind.read(selection, columns.label, columns.event, columns.score)
     selection.read_identifiers(columns.id, columns.patient)
-    selection.drop_missing("label")
+    selection.drop_missing(*kind.columns)
     set_aside: frozenset[str] = frozenset()
     if columns.id is not None and len(selection.table) < len(table):
         dropped = ~np.isin(table.places.numbers, selection.table.places.numbers)
@@ -102,8 +92,7 @@ def read_predictions(path: Source, columns: PredictionColumns) -> PredictionFile
     selection.drop_missing("score", "id", "patient")
 
     rows = {role: values for role, values in selection.rows.items() if role != "number"}
-    if "label" in rows:
-        rows["label"] = rows["label"].astype(np.int8)
+    rows |= {role: pd.to_numeric(rows[role], downcast="integer") for role in kind.columns if role in rows}
     if "patient" not in rows:
         rows["patient"] = rows["id"] if "id" in rows else selection.row_numbers()
     identifying = (columns.id, columns.patient)
@@ -182,9 +171,6 @@ def _unmatched(file: PredictionFile, other: PredictionFile, rows: Mask) -> Input
     )
 
 
-# A system that is a file of predictions made elsewhere, such as in SAS or R.
-
-
 class _Columns(ConfigModel):
     file: str
     id: str
@@ -196,9 +182,22 @@ class _Columns(ConfigModel):
 def predictions(
     file: str | Path = "", *, id: str = "id", score: str = "score", root: str | Path = Path()
 ) -> System:
-    """Stored risks, joined to the cohort's rows by `id`. A relative `file` starts from `root`.
+    """Make a system of risks that were predicted elsewhere, such as in SAS or R.
 
     A scenario can set `file`, `id`, `score`, `where` and `sheet`. The file is read in every evaluation.
+
+    Parameters
+    ----------
+    file
+        The table of predictions. A relative path starts from `root`.
+    id, score
+        Its column that matches the cohort's `id`, and its column of risks.
+    root
+        The folder of the suite.
+
+    Examples
+    --------
+    >>> system = clingate.predictions("risks.csv", id="mrn", score="risk")
     """
     settings: dict[str, Any] = {"file": str(file), "id": id, "score": score, "where": {}, "sheet": None}
     return System(

@@ -17,15 +17,26 @@ from clingate.tabular.models.model import Encoder, Model, Trainer, require_both_
 
 
 def classifier(model: Any, *, seeds: int = 1, encode: bool = True, version: str | None = None) -> System:
-    """A risk model under test.
+    """Make a system of a scikit-learn estimator, a fitted model or a function.
 
-    An unfitted scikit-learn estimator is trained on the scenario's training rows, once for each of
-    `seeds`, and a scenario can override its parameters. It gets a scaled matrix with no missing
-    values or, with `encode=False`, the cohort's own columns as a DataFrame.
+    Parameters
+    ----------
+    model
+        An unfitted estimator is trained on the scenario's training rows, and a scenario can override its
+        parameters. A fitted model, or a function from a DataFrame to risks, is evaluated as it is on the
+        cohort's own columns.
+    seeds
+        How many times to train an unfitted estimator.
+    encode
+        Whether it gets a scaled matrix with no missing values, or else the cohort's own columns.
+    version
+        A function, or an object that is not an estimator, may depend on anything. It is run afresh every
+        time unless you give it a version, and change that when its behaviour changes.
 
-    A fitted model, or a function from a DataFrame to risks, is evaluated as it is on the cohort's own
-    columns. A function, or an object that is not an estimator, may depend on anything. It is run afresh
-    every time unless you give it a `version` and change that when its behaviour changes.
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> system = clingate.classifier(LogisticRegression(C=0.1))
     """
     if hasattr(model, "named_parameters"):
         raise InputError("For a torch module use clingate.network, or wrap it in a function of a DataFrame.")

@@ -25,12 +25,14 @@ Loop = Callable[[nn.Module, torch.Tensor, torch.Tensor, int], Guarantee | None]
 
 
 def plain_trainer(build: Build | None, training: Training, train: Cohort) -> Trainer:
+    """Make the trainer of a network without privacy."""
     return network_trainer(build, training, train, Encoder.of(train), partial(plain_sgd, training=training))
 
 
 def plain_sgd(
     module: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, seed: int, training: Training
 ) -> None:
+    """Train a module in place, on shuffled batches."""
     optimizer, order = sgd(module, training), np.random.default_rng(seed)
     loss = nn.BCEWithLogitsLoss()
     for _ in range(training.epochs):
@@ -44,6 +46,7 @@ def plain_sgd(
 def network_trainer(
     build: Build | None, training: Training, train: Cohort, encoder: Encoder, loop: Loop
 ) -> Trainer:
+    """Make a trainer that builds a new module for each seed, and trains it with `loop`."""
     require_both_outcomes(train)
     device = _usable(training.device)
     # The first optimizer imports much of torch, which is no part of any model's training time.
@@ -76,27 +79,31 @@ def network_trainer(
 
 
 def perceptron(inputs: int, hidden: tuple[int, ...]) -> nn.Module:
+    """Build a multilayer perceptron with one logit."""
     widths = (inputs, *hidden)
     layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
     return nn.Sequential(*layers, nn.Linear(widths[-1], 1))
 
 
 def sgd(module: nn.Module, training: Training) -> torch.optim.Optimizer:
+    """Make the optimizer of a module's weights."""
     return torch.optim.SGD(
         module.parameters(), training.learning_rate, training.momentum, weight_decay=training.weight_decay
     )
 
 
 def batches(rows: int, training: Training) -> int:
+    """Count the batches in an epoch."""
     return math.ceil(rows / training.batch_size)
 
 
 def logits(module: nn.Module, inputs: torch.Tensor) -> torch.Tensor:
+    """Run a module, for one logit for each row."""
     return flat_logits(module(inputs), len(inputs))
 
 
 def flat_logits(outputs: torch.Tensor, rows: int) -> torch.Tensor:
-    """A column of logits would broadcast against the rows' clipping factors, and void the guarantee."""
+    """Flatten logits. A column would broadcast against the clipping factors, and void the guarantee."""
     if outputs.numel() != rows:
         raise InputError("The module must return one logit for each row.")
     return outputs.reshape(rows)

@@ -1,20 +1,26 @@
-"""The metrics of predicted risks of a binary outcome, and their plots.
+"""A binary outcome: the metrics of its predicted risks, their plots, and its OutcomeKind.
 
 Each metric that is defined at the top level of this module is measured in every scenario with such risks.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from clingate.core.disclosure import is_small
+from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate
 from clingate.core.scorecard import Exhibit, Series
 from clingate.core.vocabulary import Better, Dimension
+from clingate.io.selection import Selection
+from clingate.io.values import has_percent_signs, probabilities
+from clingate.measure.metric import Metric
 from clingate.measure.predictions import AUROC as AUROC
 from clingate.measure.predictions import (
     LEAST_FOR_RANKING,
@@ -24,12 +30,15 @@ from clingate.measure.predictions import (
     binary_metric,
 )
 from clingate.measure.sample import estimate, paired_draws
+from clingate.measure.task import Gating, Measure
+from clingate.measure.wrappers import Read
+from clingate.privacy.membership import confidence
 from clingate.stats import calibration, ranking
 from clingate.stats.binomial import clopper_pearson, clustered_rate, paired_proportion_change, proportion
 from clingate.stats.bootstrap import Draws, Floats, as_draws, ratio
 from clingate.stats.intervals import unpaired_difference
+from clingate.tabular.fairness import LEAST_FOR_RATES, parity_and_odds
 
-LEAST_FOR_RATES = 10
 _THRESHOLDS = np.arange(1, 41) / 50
 _LEAST_POINTS = 2
 
@@ -245,6 +254,84 @@ CALIBRATION_INTERCEPT = binary_metric(
 )
 
 
+# Every breakdown of each of these would crowd the matrix, so they get only those that a gate asks for.
+_ON_REQUEST = (
+    *(AUROC, AUPRC, F1, SENSITIVITY, SPECIFICITY, NET_BENEFIT),
+    *(BRIER, ECE, CALIBRATION_SLOPE, CALIBRATION_INTERCEPT),
+)
+
+
+def metrics() -> tuple[RiskMetric, ...]:
+    """List the metrics of this module, in the order of their definitions."""
+    return tuple(value for value in globals().values() if isinstance(value, RiskMetric))
+
+
+@dataclass(frozen=True)
+class Binary:
+    """The OutcomeKind of a yes-or-no event. Risks are flagged from `cutoff`, or else the event rate."""
+
+    cutoff: float | None = None
+
+    columns = ("label",)
+    primary = AUROC
+    calibration = (ECE, CALIBRATION_SLOPE, CALIBRATION_INTERCEPT)
+
+    def metrics(self, own_metrics: Iterable[Metric]) -> Mapping[Metric[Predictions], Gating]:
+        """List this module's metrics and the suite's own risk metrics."""
+        every = (*metrics(), *(metric for metric in own_metrics if isinstance(metric, RiskMetric)))
+        return {metric: "on request" if metric in _ON_REQUEST else "explicit" for metric in every}
+
+    def plots(self, metric: Metric[Predictions], sample: Predictions) -> list[Exhibit | None]:
+        """Draw the reliability diagram for the calibration error, and the decision curve for net benefit."""
+        plots = ((ECE, reliability_diagram), (NET_BENEFIT, decision_curve))
+        return [draw(sample) for plotted, draw in plots if plotted == metric]
+
+    def fairness(self, read: Read[Predictions], column: str) -> Iterable[Measure]:
+        """Measure demographic parity and equalized odds."""
+        return parity_and_odds(read, column)
+
+    def read(self, selection: Selection, label: str | None, event: str | None, score: str) -> None:
+        """Read the outcome as 0 or 1, and the scores as probabilities."""
+        if label is not None:
+            selection.read_label(label, event, score=score)
+        scores = selection.table.column(score)
+        selection.rows["score"] = probabilities(scores)
+        if has_percent_signs(scores):
+            selection.notes.append(f"The scores in '{score}' are percentages, and were divided by 100.")
+
+    def strata(self, rows: pd.DataFrame) -> NDArray[np.int8]:
+        """Keep the patients who had the event apart from those who did not."""
+        return rows["label"].to_numpy(dtype=np.int8)
+
+    def predict(self, output: Floats, rows: int) -> Floats:
+        """Require one probability for each row."""
+        if output.shape not in ((rows,), (rows, 1)):
+            raise InputError("The system must return one risk for each row: the probability of the event.")
+        if ((output < 0) | (output > 1)).any():
+            raise InputError("The system returned values outside 0 to 1. It must give probabilities.")
+        return output.reshape(-1)
+
+    def facts(self, rows: pd.DataFrame) -> dict[str, Any]:
+        """Give the event rate."""
+        return {"event_rate": float(rows["label"].mean())}
+
+    def sample(
+        self, rows: pd.DataFrame, predicted: Floats, facts: Mapping[str, Any], **fields: Any
+    ) -> Predictions:
+        """Make the Predictions of these rows, flagged at the cut-off."""
+        cutoff = facts["event_rate"] if self.cutoff is None else self.cutoff
+        sample = Predictions.of(rows["label"], predicted, rows["patient"], cutoff=cutoff)
+        return replace(sample, ids=rows["id"].to_numpy(), **fields)
+
+    def loss(self, rows: pd.DataFrame, predicted: Floats) -> Floats:
+        """Give minus the probability of the true outcome, which ranks as the log loss does."""
+        return -np.where(rows["label"] == 1, predicted, 1 - predicted)
+
+    def confidence(self, rows: pd.DataFrame, predicted: Floats) -> Floats:
+        """Give the log odds of the true outcome."""
+        return confidence(rows["label"].to_numpy() == 1, predicted)
+
+
 def reliability_diagram(predictions: Predictions) -> Exhibit | None:
     """Plot observed against predicted risk for the first seed, in the bins of the calibration error."""
     scores = predictions.scores[0]
@@ -261,6 +348,7 @@ def reliability_diagram(predictions: Predictions) -> Exhibit | None:
     return Exhibit(
         name="reliability",
         kind="plot",
+        topic="calibration",
         title="Reliability diagram",
         caption="Patients in equal groups by predicted risk, with 95% intervals, for the first seed. "
         f"Points off the diagonal are risks that cannot be taken at face value.{merged}",
@@ -312,11 +400,11 @@ def decision_curve(predictions: Predictions) -> Exhibit | None:
 
 
 def _shareable_bins(predictions: Predictions) -> NDArray[np.intp] | None:
-    """Equal-mass bins, merged for restricted data until no count is small; None if that cannot be."""
+    """Give equal-mass bins, merged for restricted data until no count is small, or None if that fails."""
     if predictions.rarer_outcome == 0:
         return None
-    bin_of_row = calibration.equal_mass_bins(predictions.scores[0])
     scores = predictions.scores[0]
+    bin_of_row = calibration.equal_mass_bins(scores)
     # The counts at the cut-off split the bin that holds it, unless they are themselves withheld.
     flagged = (scores >= predictions.cutoff) & (not is_small(*predictions.confusion(scores)))
     while predictions.restricted:
@@ -332,8 +420,3 @@ def _shareable_bins(predictions: Predictions) -> NDArray[np.intp] | None:
         downward = index == last or (not is_flagged and flagged[bin_of_row == index].any())
         bin_of_row = bin_of_row - (bin_of_row > index - downward)
     return bin_of_row
-
-
-def metrics() -> tuple[RiskMetric, ...]:
-    """List the metrics of this module, in the order of their definitions."""
-    return tuple(value for value in globals().values() if isinstance(value, RiskMetric))

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from clingate.core.about import extended, warning, warnings_in
 from clingate.core.errors import InputError, option
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
@@ -17,6 +19,7 @@ from clingate.io.formats import Source, read_table, same_source, source_digest
 from clingate.io.selection import rows_with
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, check_task, given, given_run
 from clingate.tabular import risk_measures
+from clingate.tabular.about import RISK_MODEL
 from clingate.tabular.datasets.sources import cutoff_text, size_text
 from clingate.tabular.models.prediction_file import (
     PredictionColumns,
@@ -24,7 +27,9 @@ from clingate.tabular.models.prediction_file import (
     pair_with_baseline,
     read_predictions,
 )
-from clingate.tabular.risk_run import predictions_at, risk_column, risk_rows
+from clingate.tabular.outcomes import OutcomeKind
+from clingate.tabular.outcomes.binary import Binary
+from clingate.tabular.risk_run import reader, risk_column, risk_rows
 
 _SYSTEM = "model"
 _MATCHED = "The attack is fair only if training and test patients are a random split of one population."
@@ -32,11 +37,18 @@ _MATCHED = "The attack is fair only if training and test patients are a random s
 
 @dataclass(frozen=True)
 class PredictionInputs:
+    """The predictions for test rows, and perhaps an earlier model's, and those for training rows."""
+
     file: Source
     columns: PredictionColumns
     cutoff: float | None = None
     baseline: Source | None = None
     train: Source | None = None
+
+    @property
+    def kind(self) -> OutcomeKind[Any]:
+        """The kind of outcome that the files hold."""
+        return Binary(self.cutoff)
 
 
 def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Check:
@@ -47,10 +59,11 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
     if inputs.baseline is not None and columns.id is None:
         needs = f"{option('--baseline')} needs {option('--id')}"
         raise InputError(f"{needs}, the column that names each row in both tables.")
-    test = read_predictions(inputs.file, columns)
-    table = _rows(test, held_out=True)
+    kind = inputs.kind
+    test = read_predictions(inputs.file, columns, kind)
+    table = _rows(kind, test, held_out=True)
     rows, events = len(table), int(table["label"].sum())
-    run_facts = {"event_rate": events / rows, "membership_note": _MATCHED}
+    run_facts = {**kind.facts(table), "membership_note": _MATCHED}
     facts = [
         *test.flow.lines(restricted=restricted),
         ("Evaluated", _size(test, restricted)),
@@ -58,18 +71,18 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
     ]
     notes, baseline = list(test.notes), {}
     if inputs.baseline is not None:
-        old = read_predictions(inputs.baseline, _baseline_columns(inputs.baseline, columns))
+        old = read_predictions(inputs.baseline, _baseline_columns(inputs.baseline, columns), kind)
         baseline[_SYSTEM] = Run(table.assign(**{risk_column(0): pair_with_baseline(test, old)}), run_facts)
     if inputs.train is not None:
-        train = read_predictions(inputs.train, _train_columns(inputs.train, columns))
-        notes += [f"{note} (The training file.)" for note in train.notes if note.startswith("Warning")]
+        train = read_predictions(inputs.train, _train_columns(inputs.train, columns), kind)
+        notes += [extended(note, "(The training file.)") for note in warnings_in(train.notes)]
         notes += _overlap(test, train, columns)
         facts += [
             (f"Training file: {label.lower()}", text)
             for label, text in train.flow.lines(restricted=restricted)
         ]
         facts.append(("Training set", _size(train, restricted)))
-        table = pd.concat([table, _rows(train, held_out=False)], ignore_index=True)
+        table = pd.concat([table, _rows(kind, train, held_out=False)], ignore_index=True)
     return Check(
         id="tabular_user/predictions",
         title="A file of predictions",
@@ -87,22 +100,16 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
 
 def _measures(check: Check, _system: SystemPlan, context: Context) -> Iterator[Measure]:
     inputs: PredictionInputs = check.dataset.content
-    read, groups, sites = (
-        predictions_at(inputs.cutoff),
-        inputs.columns.groups,
-        inputs.columns.site is not None,
-    )
-    yield from risk_measures.overall(read, context.metrics)
-    if sites:
-        yield from risk_measures.by_site(read)
-    yield from risk_measures.by_groups(read, groups)
-    yield from risk_measures.breakdowns(read, context.metrics, groups=groups, sites=sites)
+    kind, groups, sites = inputs.kind, inputs.columns.groups, inputs.columns.site is not None
+    yield from risk_measures.overall(kind, reader(kind), context.metrics)
+    yield from risk_measures.breakdowns(kind, reader(kind), context.metrics, groups=groups, sites=sites)
     if inputs.train is not None:
         # The baseline's predictions for training rows are not known.
-        yield from (replace(measure, has_change=False) for measure in risk_measures.membership())
+        yield from (replace(measure, has_change=False) for measure in risk_measures.membership(kind))
 
 
-PREDICTION_CHECK = check_task("prediction_check", measures=_measures, run=given_run)
+_ABOUT = RISK_MODEL.but(facts={**RISK_MODEL.facts, "Evaluated": "test_size"})
+PREDICTION_CHECK = check_task("prediction_check", measures=_measures, run=given_run, about=_ABOUT)
 
 
 def _still_locked(inputs: PredictionInputs) -> Iterator[str]:
@@ -122,9 +129,10 @@ def _still_locked(inputs: PredictionInputs) -> Iterator[str]:
     yield f"More input would unlock more: {'; '.join(text for text, lacking in wanted.items() if lacking)}."
 
 
-def _rows(file: PredictionFile, *, held_out: bool) -> pd.DataFrame:
+def _rows(kind: OutcomeKind[Any], file: PredictionFile, *, held_out: bool) -> pd.DataFrame:
     rows = file.rows if "id" in file.rows else file.rows.assign(id=file.rows.index)
-    return risk_rows(rows, file.groups, {risk_column(0): file.rows["score"].to_numpy()}, held_out=held_out)
+    risks = {risk_column(0): file.rows["score"].to_numpy()}
+    return risk_rows(kind, rows, file.groups, risks, held_out=held_out)
 
 
 def _size(file: PredictionFile, restricted: bool) -> str:
@@ -178,4 +186,4 @@ def _overlap(test: PredictionFile, train: PredictionFile, columns: PredictionCol
             f"{train.path}: Some of its patients are also in {test.path}, which flatters every score. "
             "Split training and test rows by patient."
         )
-    return ["Warning: Some ids are in both tables. If they are the same rows, every score is flattered."]
+    return [warning("Some ids are in both tables. If they are the same rows, every score is flattered.")]

@@ -107,7 +107,7 @@ def _risk(results: Any, guessing: float, scale: float = 1.0) -> Estimate:
         return undefined("The attack always succeeds on the holdout too, so it is uninformative.")
     risk, error = residual_success(results.attack_rate, results.control_rate)
     ends = (risk, risk - error, max(risk, 0) + error)
-    value, low, high = (min(max(float(each) * scale, 0.0), 1.0) for each in ends)
+    value, low, high = (min(max(float(end) * scale, 0.0), 1.0) for end in ends)
     return Estimate(
         value=value,
         low=low,

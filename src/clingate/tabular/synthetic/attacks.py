@@ -1,4 +1,7 @@
-"""Attacks on synthetic rows by their distance to real ones: copies and membership."""
+"""Attacks on synthetic rows by their distance to real ones: copies and membership.
+
+Chance is always the holdout, at equal size: a larger table has nearer rows and more accidental matches.
+"""
 
 from __future__ import annotations
 
@@ -24,11 +27,6 @@ from clingate.tabular.synthetic.schema import (
     treated_like,
 )
 
-# Gower's distance between rows of mixed types, in chunks that stay in the processor's cache.
-#
-# It is the mean over columns of the absolute difference, as a share of the real range and at most 1.
-# Different levels count 1, and so does a value against a gap.
-
 Points = NDArray[np.float32]
 
 # Each attack draws at most this many rows to look up. They are looked up among all the others.
@@ -36,21 +34,38 @@ MOST_LOOKUPS = 4000
 _CHUNK_CELLS = 2**16
 # Real values lie in 0..1 and levels at whole numbers, so one capped difference serves every kind of cell.
 _FURTHEST, _GAP = 3.0, -8.0
+# A near copy is this many times nearer to one part of the real rows than to any other.
+NEARER = 3
+# With these added, finding nothing gives about the exact binomial bound.
+_UNSEEN_ROWS = 4
+# A synthesizer that favours common rows may match the holdout somewhat more often than real rows do.
+_MOST_TIMES_CHANCE = 3
+_SAW_THE_HOLDOUT = (
+    "The synthetic rows resemble the holdout more than chance allows, so it is no measure of chance. The "
+    "synthesizer may have seen it, or the two real tables may be swapped."
+)
+# The kernel's width, as a share of the usual distance between neighbouring real patients.
+_BANDWIDTH = 0.25
+_NARROWEST = 1e-4
 
 
 class Space(NamedTuple):
+    """The three tables as points, between which `distances` are measured."""
+
     train: Points
     holdout: Points
     synthetic: Points
 
 
 class Nearest(NamedTuple):
+    """For each query, the distance to the nearest row, and that row's number."""
+
     distance: Floats
     row: NDArray[np.intp]
 
 
 def space_of(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.DataFrame) -> Space:
-    """Ranges are those of both real tables together, so that neither is favoured."""
+    """Scale the tables by the ranges of both real ones together, so that neither is favoured."""
     real = treated_like(pd.concat([train, holdout], ignore_index=True), synthetic)
     columns = []
     for name, column in real.items():
@@ -64,7 +79,11 @@ def space_of(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.DataFrame
 
 
 def distances(queries: Points, rows: Points) -> Iterator[Points]:
-    """The query-by-row distances, a few queries at a time."""
+    """Give Gower's distance from queries to rows, in chunks that stay in the processor's cache.
+
+    It is the mean over columns of the absolute difference, as a share of the real range and at most 1.
+    Different levels count 1, and so does a value against a gap.
+    """
     columns, step = np.ascontiguousarray(rows.T), max(1, _CHUNK_CELLS // len(rows))
     # numpy takes the minimum of two arrays several times faster than of an array and a number.
     cap = np.ones(len(rows), dtype=np.float32)
@@ -80,52 +99,43 @@ def distances(queries: Points, rows: Points) -> Iterator[Points]:
 
 
 def nearest(queries: Points, rows: Points) -> Nearest:
-    found = [(chunk.min(axis=1), chunk.argmin(axis=1)) for chunk in distances(queries, rows)]
-    distance, index = map(np.concatenate, zip(*found, strict=True))
+    """Find each query's nearest row."""
+    by_chunk = [(chunk.min(axis=1), chunk.argmin(axis=1)) for chunk in distances(queries, rows)]
+    distance, index = map(np.concatenate, zip(*by_chunk, strict=True))
     return Nearest(distance.astype(float), index)
 
 
-# Synthetic rows that repeat a training row, or lie nearer to one than chance explains.
-#
-# Chance is always the holdout, at equal size: a larger table has nearer rows and more accidental matches.
-
-# A near copy is this many times nearer to one part of the real rows than to any other.
-NEARER = 3
-# With these added, finding nothing gives about the exact binomial bound.
-_UNSEEN_ROWS = 4
-# A synthesizer that favours common rows may match the holdout somewhat more often than real rows do.
-_MOST_TIMES_CHANCE = 3
-_SAW_THE_HOLDOUT = (
-    "The synthetic rows resemble the holdout more than chance allows, so it is no measure of chance. The "
-    "synthesizer may have seen it, or the two real tables may be swapped."
-)
-
-
 def exact_copy_rate(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.DataFrame) -> Estimate:
-    """Over all rows. `events` is set where chance does not explain the matches."""
-    ours, theirs, made = patterns(
+    """Estimate the share of all rows that are copies. It has `events` if chance does not explain them."""
+    seen, unseen, generated = patterns(
         [treated_like(train, synthetic), treated_like(holdout, synthetic), synthetic]
     )
-    kinds = len(ours) + len(theirs) + len(made)
-    in_train, in_holdout, in_synthetic = (np.bincount(each, minlength=kinds) for each in (ours, theirs, made))
-    copied = in_train[made] > 0
-    if not in_holdout[made].any() and not in_holdout[ours].any():
-        return share(copied, made).updated(events=int(copied.sum()))
-    made_matches, real_matches = (in_holdout[each > 0] > 0 for each in (in_synthetic, in_train))
+    kinds = len(seen) + len(unseen) + len(generated)
+    in_train, in_holdout, in_synthetic = (
+        np.bincount(table, minlength=kinds) for table in (seen, unseen, generated)
+    )
+    copied = in_train[generated] > 0
+    if not in_holdout[generated].any() and not in_holdout[seen].any():
+        return share(copied, generated).updated(events=int(copied.sum()))
+    made_matches, real_matches = (in_holdout[table > 0] > 0 for table in (in_synthetic, in_train))
     least = clopper_pearson(made_matches.sum(), len(made_matches))[0]
     if least > _MOST_TIMES_CHANCE * clopper_pearson(real_matches.sum(), len(real_matches))[1]:
         return undefined(_SAW_THE_HOLDOUT)
 
-    size = min(len(ours), len(theirs))
+    size = min(len(seen), len(unseen))
     excess = _in_sample(in_train, size) - _in_sample(in_holdout, size)
     # Each distinct row falls in one real table or the other by chance, and takes its repeats along.
-    terms = excess * (len(ours) / size) * in_synthetic / len(made)
-    estimate = _normal(float(terms.sum()), float(np.sum(terms**2)), len(made))
-    counts = (int(copied.sum()), int(np.count_nonzero(in_holdout[made])), int(np.count_nonzero(excess[made])))
+    terms = excess * (len(seen) / size) * in_synthetic / len(generated)
+    estimate = _normal(float(terms.sum()), float(np.sum(terms**2)), len(generated))
+    counts = (
+        int(copied.sum()),
+        int(np.count_nonzero(in_holdout[generated])),
+        int(np.count_nonzero(excess[generated])),
+    )
     only = (in_synthetic > 0) & ((in_train > 0) != (in_holdout > 0))
-    ours_only, theirs_only = (int(np.count_nonzero(each[only])) for each in (in_train, in_holdout))
-    beyond = more_than_chance(ours_only, theirs_only, len(ours), len(theirs), 0.05)
-    return estimate.updated(withheld=is_small(*counts), events=ours_only if beyond else None).noting(
+    train_only, holdout_only = (int(np.count_nonzero(table[only])) for table in (in_train, in_holdout))
+    beyond = more_than_chance(train_only, holdout_only, len(seen), len(unseen), 0.05)
+    return estimate.updated(withheld=is_small(*counts), events=train_only if beyond else None).noting(
         "Real rows repeat by chance in these columns, so matches with the holdout are subtracted."
     )
 
@@ -138,16 +148,21 @@ def with_altered_copies(
     One changed level is as far as an ordinary neighbour, so distances miss them.
     """
     train, holdout = treated_like(train, synthetic), treated_like(holdout, synthetic)
-    ours, theirs = matches_but_for_a_column(train, holdout, synthetic)
-    if near.value is None or not ours.any():
+    like_train, like_holdout = matches_but_for_a_column(train, holdout, synthetic)
+    if near.value is None or not like_train.any():
         return near
     (rows,) = patterns([synthetic])
-    altered = _mean(ours - theirs * (len(train) / len(holdout)), (rows, rows))
+    altered = _mean(like_train - like_holdout * (len(train) / len(holdout)), (rows, rows))
     if altered.value is None:
         return altered
     if altered.value <= near.value:
         return near
-    counts = (int(ours.sum()), int(theirs.sum()), int((~ours).sum()), round(altered.value * len(rows)))
+    counts = (
+        int(like_train.sum()),
+        int(like_holdout.sum()),
+        int((~like_train).sum()),
+        round(altered.value * len(rows)),
+    )
     altered = altered.updated(high=max(altered.high or 0, near.high or 0), withheld=is_small(*counts))
     return altered.noting("These equal a training row in all columns but one.")
 
@@ -164,8 +179,8 @@ def closest_records(space: Space, generator: np.random.Generator) -> tuple[Estim
         *np.split(generator.permutation(space.train)[: parts * size], parts),
     ]
     queries = generator.permutation(space.synthetic)[:MOST_LOOKUPS]
-    found = [nearest(queries, table) for table in tables]
-    distance = np.stack([each.distance for each in found])
+    closest = [nearest(queries, table) for table in tables]
+    distance = np.stack([part.distance for part in closest])
     least, second = np.sort(distance, axis=0)[:2]
     # Tied parts share the row.
     holdout_wins = (distance[0] == least) / (distance == least).sum(axis=0)
@@ -175,8 +190,8 @@ def closest_records(space: Space, generator: np.random.Generator) -> tuple[Estim
     near = NEARER * least < second
 
     closest_part = distance[1:].argmin(axis=0)
-    closest_row = np.stack([each.row for each in found[1:]])[closest_part, np.arange(len(queries))]
-    neighbours = (found[0].row, closest_part * size + closest_row)
+    closest_row = np.stack([part.row for part in closest[1:]])[closest_part, np.arange(len(queries))]
+    neighbours = (closest[0].row, closest_part * size + closest_row)
     note = f"On a sample of {len(queries):,} synthetic rows." if len(queries) < len(space.synthetic) else ""
     nearer = _mean(0.5 + excess / 2, neighbours, chance=0.5).noting(note)
     copies = _mean(excess * near, neighbours).noting(note)
@@ -198,7 +213,7 @@ def _mean(values: Floats, neighbours: Sequence[NDArray[np.intp]], chance: float 
     """Rows that share a real neighbour are not independent, so the variance is clustered by both."""
     residual = (values - values.mean()) / len(values)
     alone = float(np.sum(residual**2))
-    first, second = (float(np.sum(np.bincount(each, residual) ** 2)) for each in neighbours)
+    first, second = (float(np.sum(np.bincount(cluster, residual) ** 2)) for cluster in neighbours)
     variance = max(first + second - alone, first, second, alone)
     # Rows that all repeat one another are a single observation, though they show no spread.
     distinct = len(np.unique(np.stack(neighbours), axis=1).T)
@@ -209,18 +224,11 @@ def _normal(value: float, variance: float, rows: int, chance: float = 0.0) -> Es
     half = Z * math.sqrt(variance + _UNSEEN_ROWS / rows**2)
     if value + 2 * half < chance:
         return undefined(_SAW_THE_HOLDOUT)
-    value, low, high = (min(max(each, 0.0), 1.0) for each in (value, value - half, max(value, 0) + half))
+    value, low, high = (min(max(end, 0.0), 1.0) for end in (value, value - half, max(value, 0) + half))
     method = "against the holdout at equal size, normal interval"
     return Estimate(
         value=value, low=low, high=high, method=method, n=rows, outlook=shrinking(value, low, high)
     )
-
-
-# Two attacks that tell who a synthesizer was trained on, from its output alone.
-
-# The kernel's width, as a share of the usual distance between neighbouring real patients.
-_BANDWIDTH = 0.25
-_NARROWEST = 1e-4
 
 
 def membership_scores(members: Points, others: Points, synthetic: Points) -> tuple[Floats, Floats]:
@@ -234,9 +242,9 @@ def membership_scores(members: Points, others: Points, synthetic: Points) -> tup
     spacing = float(np.median(nearest(others[::2], others[1::2]).distance))
     bandwidth = max(_BANDWIDTH * spacing, _NARROWEST)
     distance, log_ratio = closest_and_density(targets, synthetic, bandwidth)
-    for own in (0, 1):
-        _, population = closest_and_density(targets[half == own], others[1 - own :: 2], bandwidth)
-        log_ratio[half == own] -= population
+    for fold in (0, 1):
+        _, population = closest_and_density(targets[half == fold], others[1 - fold :: 2], bandwidth)
+        log_ratio[half == fold] -= population
     return -distance, log_ratio
 
 

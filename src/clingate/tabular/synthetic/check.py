@@ -91,7 +91,7 @@ def _run(content: _Content, system: System, seeds: range, progress: Progress) ->
     return content.planted[output]
 
 
-SYNTHETIC_CHECK = check_task("synthetic_check", measures=_measures, run=_run)
+SYNTHETIC_CHECK = check_task("synthetic_check", measures=_measures, run=_run, about=metrics.ABOUT)
 
 
 def _facts(real: RealRows, synthetic: pd.DataFrame) -> Iterator[tuple[str, str]]:
@@ -108,7 +108,7 @@ def _facts(real: RealRows, synthetic: pd.DataFrame) -> Iterator[tuple[str, str]]
             yield name, size_text(len(rows), patients.nunique(), events, restricted=restricted)
     yield "Synthetic", f"{len(synthetic):,} rows"
     for kind in ("number", "date", "category"):
-        if names := [name for name, found in real.schema.kinds.items() if found == kind]:
+        if names := [name for name in real.schema.kinds if real.schema.kinds[name] == kind]:
             yield f"Compared as a {kind}", ", ".join(names)
     if label is not None:
         known = real.train[label].dropna()

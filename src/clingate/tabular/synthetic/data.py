@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from clingate.core.about import extended, warning
 from clingate.core.errors import InputError, option
 from clingate.io.formats import Source, read_table
 from clingate.io.selection import Options, Selection, frame_of
@@ -26,18 +27,28 @@ from clingate.tabular.synthetic.schema import (
     table_of,
 )
 
-# The real rows that synthetic ones are judged against.
-
-LEAST_ROWS = 50
+_LEAST_ROWS = 50
 _MOST_LEVELS_NAMED = 20
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# Names are matched by their last word, so that `iv_fluid` and `uric_acid` are measurements.
+_AN_ID = re.compile(r"id|mrn|patient|subject|\w*(?:patient|subj|subject|stay|visit|encounter|record|adm)id")
+_PERHAPS_AN_ID = re.compile(r"nbr|number|key")
+_FEW_VALUES = 20
+_ROWS_FOR_EACH_ID = 10
+_BY_CHANCE = 0.001
+_NUMBERED = re.compile(r"(.*?)(\d{1,12})(?:\.0)?")
+
+
+_IDENTIFIERS = warning("not compared, as they look like identifiers or free text")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RealRows:
-    """`train` is what the synthesizer saw and `holdout` what it did not, both as `schema` reads them.
+    """The real rows that synthetic ones are judged against.
 
-    `groups` is aligned with `holdout`. `features` are the inputs of the model that measures utility, and
-    `secret` is the column that the inference attack guesses.
+    `train` is what the synthesizer saw and `holdout` what it did not, both as `schema` reads them. `groups`
+    is aligned with `holdout`. `features` are the inputs of the model that measures utility, and `secret` is
+    the column that the inference attack guesses.
     """
 
     schema: Schema
@@ -56,14 +67,15 @@ class RealRows:
         return self.train[~self.train_patients.duplicated()]
 
     def may_show_values(self, name: str) -> bool:
-        """A category of many levels may be an identifier that repeats, and was not declared."""
+        """Whether a column's values may be shown. One of many levels may be an undeclared identifier."""
         column = self.train[name]
         return not (self.restricted and is_discrete(column) and column.nunique() > _MOST_LEVELS_NAMED)
 
 
 def require_rows(rows: int, source: str) -> None:
-    if rows < LEAST_ROWS:
-        raise InputError(f"{source} has fewer than {LEAST_ROWS} rows, too few to compare.")
+    """Refuse a table that is too small to compare."""
+    if rows < _LEAST_ROWS:
+        raise InputError(f"{source} has fewer than {_LEAST_ROWS} rows, too few to compare.")
 
 
 def as_one_table(cohort: Cohort) -> pd.DataFrame:
@@ -75,6 +87,7 @@ def as_one_table(cohort: Cohort) -> pd.DataFrame:
 
 
 def real_rows_of(train: Cohort, holdout: Cohort, secret: str | None, *, restricted: bool) -> RealRows:
+    """Read a cohort's two sides as tables, without the features that are constant in training."""
     frame = as_one_table(train)
     label = frame.columns[-1]
     features = [feature for feature in train.features if frame[feature.name].nunique(dropna=False) > 1]
@@ -96,60 +109,6 @@ def real_rows_of(train: Cohort, holdout: Cohort, secret: str | None, *, restrict
     )
 
 
-# Columns of identifiers, which are not compared, and whether a synthetic file repeats the real ones.
-
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-# Names are matched by their last word, so that `iv_fluid` and `uric_acid` are measurements.
-_AN_ID = re.compile(r"id|mrn|patient|subject|\w*(?:patient|subj|subject|stay|visit|encounter|record|adm)id")
-_PERHAPS_AN_ID = re.compile(r"nbr|number|key")
-_FEW_VALUES = 20
-_ROWS_FOR_EACH_ID = 10
-_BY_CHANCE = 0.001
-_NUMBERED = re.compile(r"(.*?)(\d{1,12})(?:\.0)?")
-
-
-def is_identifier(column: Column) -> bool:
-    distinct, rows = len(column.values), len(column.codes)
-    numeric, last = is_mostly_numeric(column), ["", *_WORD.findall(column.name)][-1].lower()
-    if distinct <= _FEW_VALUES or (numeric and (numbers(column) % 1 > 0).any()):
-        return False
-    perhaps = _PERHAPS_AN_ID.fullmatch(last) and distinct > rows / _ROWS_FOR_EACH_ID
-    return bool(_AN_ID.fullmatch(last) or perhaps or (numeric and distinct == rows))
-
-
-def reused(
-    name: str, train: Table, holdout: Table, synthetic: Table
-) -> Literal["none", "some", "beyond chance"]:
-    """Invented values meet the holdout's as often as the training file's, and row numbers reveal nothing."""
-    ours, theirs, made = (_values(table, name) for table in (train, holdout, synthetic))
-    if ours.isdisjoint(made):
-        return "none"
-    only = (len(made & (ours - theirs)), len(made & (theirs - ours)))
-    beyond = more_than_chance(*only, len(train), len(holdout), _BY_CHANCE)
-    return "beyond chance" if beyond and not _numbers_the_rows(made) else "some"
-
-
-def _values(table: Table, name: str) -> set[str]:
-    if not table.has(name):
-        return set()
-    values = table.column(name).values
-    return set(np.array(values.to_pylist(), dtype=object)[~Reading.of(values).missing])
-
-
-def _numbers_the_rows(values: set[str]) -> bool:
-    """As 0, 1, 2 do, or P001, P002, P003."""
-    parts = [found for value in values if (found := _NUMBERED.fullmatch(value))]
-    if len(parts) < len(values) or len({found[1] for found in parts}) > 1:
-        return False
-    counted = {int(found[2]) for found in parts}
-    return min(counted) <= 1 and max(counted) - min(counted) < len(counted)
-
-
-# A user's training, holdout and synthetic files.
-
-_IDENTIFIERS = "Warning: not compared, as they look like identifiers or free text"
-
-
 @dataclass(frozen=True)
 class SyntheticFiles:
     """The three files, and which column holds what."""
@@ -166,7 +125,7 @@ class SyntheticFiles:
 
 
 class ReadFiles(NamedTuple):
-    """`notes` say how the files were understood. `leaks` are found in reading them, and block."""
+    """What the files hold. `notes` say how they were understood, and `leaks` found in them block."""
 
     real: RealRows
     synthetic: pd.DataFrame
@@ -175,23 +134,24 @@ class ReadFiles(NamedTuple):
 
 
 def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
+    """Read the three tables, choose the columns to compare, and refuse a holdout that is not one."""
     train = read_table(files.train, expect=list(filter(None, [files.label, files.patient, *files.groups])))
     holdout, synthetic = (read_table(path, expect=train.columns) for path in (files.holdout, files.synthetic))
     notes = []
     for path, table in ((files.train, train), (files.holdout, holdout), (files.synthetic, synthetic)):
         require_rows(len(table), str(path))
-        notes += [f"{note} ({path.name})" for note in table.notes]
+        notes += [extended(note, f"({path.name})") for note in table.notes]
 
     kinds, left_out = _columns(files, train, synthetic)
-    notes += [f"{reason}: {', '.join(names)}." for reason, names in left_out.items()]
+    notes += [type(reason)(f"{reason}: {', '.join(names)}.") for reason, names in left_out.items()]
     leaks = []
     for name in left_out.get(_IDENTIFIERS, ()):
         sharing = f"synthetic file's '{name}' holds values of the training file"
-        match reused(name, train, holdout, synthetic):
+        match _reused(name, train, holdout, synthetic):
             case "beyond chance":
                 leaks.append(f"The {sharing}, more than chance explains. Remove the column, or replace them.")
             case "some":
-                notes.append(f"Warning: the {sharing}. Unless they only number the rows, remove the column.")
+                notes.append(warning(f"the {sharing}. Unless they only number the rows, remove the column."))
     schema = Schema.of(train, kinds, files.event)
     seen, unseen = schema.read(train), schema.read(holdout)
     if schema.label is not None and seen[schema.label].nunique() < 2:
@@ -237,7 +197,7 @@ def _columns(
             kinds[name] = "outcome"
             continue
         if name_key(name) in excluded:
-            reason = "Warning: not checked, as they were excluded"
+            reason: str = warning("not checked, as they were excluded")
         elif not synthetic.has(name):
             reason = "Not compared, as the synthetic file lacks them"
         elif _is_constant(column := train.column(name)):
@@ -254,7 +214,7 @@ def _columns(
             "Check that their headers match."
         )
     if extra := [name for name in synthetic.columns if not train.has(name)]:
-        left_out["Warning: not checked, as only the synthetic file has them"] = extra
+        left_out[warning("not checked, as only the synthetic file has them")] = extra
     return kinds, left_out
 
 
@@ -266,7 +226,7 @@ def _kind(column: Column) -> Kind | None:
     """None for an identifier or free text."""
     if holds_dates(column):
         return "date"
-    if is_identifier(column):
+    if _is_identifier(column):
         return None
     if is_mostly_numeric(column):
         return "number"
@@ -276,7 +236,47 @@ def _kind(column: Column) -> Kind | None:
 def _patients(table: Table, name: str | None) -> pd.Series:
     if name is None:
         return pd.Series(np.arange(len(table)).astype(str), dtype=object)
-    found = identifiers(table.column(name))
-    if (missing := pd.isna(found)).any():
+    patients = identifiers(table.column(name))
+    if (missing := pd.isna(patients)).any():
         raise table.column(name).error("the patient is missing. Fill it in, or remove the row.", missing)
-    return pd.Series(found, dtype=object)
+    return pd.Series(patients, dtype=object)
+
+
+def _is_identifier(column: Column) -> bool:
+    distinct, rows = len(column.values), len(column.codes)
+    numeric, last = is_mostly_numeric(column), ["", *_WORD.findall(column.name)][-1].lower()
+    if distinct <= _FEW_VALUES or (numeric and (numbers(column) % 1 > 0).any()):
+        return False
+    perhaps = _PERHAPS_AN_ID.fullmatch(last) and distinct > rows / _ROWS_FOR_EACH_ID
+    return bool(_AN_ID.fullmatch(last) or perhaps or (numeric and distinct == rows))
+
+
+def _reused(
+    name: str, train: Table, holdout: Table, synthetic: Table
+) -> Literal["none", "some", "beyond chance"]:
+    """Say how far a synthetic column of identifiers repeats the training file's.
+
+    Invented values meet the holdout's as often as the training file's, and row numbers reveal nothing.
+    """
+    seen, unseen, invented = (_values(table, name) for table in (train, holdout, synthetic))
+    if seen.isdisjoint(invented):
+        return "none"
+    only = (len(invented & (seen - unseen)), len(invented & (unseen - seen)))
+    beyond = more_than_chance(*only, len(train), len(holdout), _BY_CHANCE)
+    return "beyond chance" if beyond and not _numbers_the_rows(invented) else "some"
+
+
+def _values(table: Table, name: str) -> set[str]:
+    if not table.has(name):
+        return set()
+    values = table.column(name).values
+    return set(np.array(values.to_pylist(), dtype=object)[~Reading.of(values).missing])
+
+
+def _numbers_the_rows(values: set[str]) -> bool:
+    """As 0, 1, 2 do, or P001, P002, P003."""
+    parts = [match for value in values if (match := _NUMBERED.fullmatch(value))]
+    if len(parts) < len(values) or len({match[1] for match in parts}) > 1:
+        return False
+    counted = {int(match[2]) for match in parts}
+    return min(counted) <= 1 and max(counted) - min(counted) < len(counted)

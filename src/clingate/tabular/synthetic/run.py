@@ -1,10 +1,15 @@
-"""From real and synthetic tables to a Run. The tables themselves are not kept."""
+"""From real and synthetic tables to a Run. The tables themselves are not kept.
+
+Its table has two parts. The rows of `utility` are those of a risk run, with `real` for the model trained on
+real rows. The rows of `membership` have `held_out`, and `distance:K` and `domias:K` for the K-th seed.
+`facts["estimates"]` has, for each other metric, an Estimate for each seed.
+"""
 
 from __future__ import annotations
 
 import importlib.util
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,12 +22,13 @@ from clingate.core.errors import missing_extra
 from clingate.core.estimate import Estimate, unavailable
 from clingate.core.run import Run
 from clingate.core.scorecard import Exhibit, Series
-from clingate.measure.metric import Metric
 from clingate.measure.task import Progress
-from clingate.stats.bootstrap import Floats
 from clingate.tabular.cohort import Cohort
+from clingate.tabular.models.model import Model
 from clingate.tabular.models.sklearn import classifier
-from clingate.tabular.risk_run import risk_column, risk_rows, risks
+from clingate.tabular.outcomes.binary import Binary
+from clingate.tabular.risk_run import predict, risk_column, risk_rows
+from clingate.tabular.synthetic import metrics
 from clingate.tabular.synthetic.attacks import (
     MOST_LOOKUPS,
     Space,
@@ -35,151 +41,12 @@ from clingate.tabular.synthetic.attacks import (
 from clingate.tabular.synthetic.data import RealRows
 from clingate.tabular.synthetic.schema import is_discrete
 
-# The metrics of synthetic data that other kinds of system do not have.
-
-
-def _privacy(name: str, meaning: str) -> Metric:
-    return Metric(name=name, dimension="privacy", better="lower", meaning=meaning)
-
-
-def _similarity(name: str, meaning: str) -> Metric:
-    return Metric(name=name, dimension="accuracy", better="higher", meaning=meaning)
-
-
-COLUMN_SHAPES = _similarity(
-    "column_shapes", "How alike each column's real and synthetic values are, on average. Identical is 1."
-)
-PAIR_TRENDS = _similarity(
-    "pair_trends", "How well the relations between strongly related columns are kept. Identical is 1."
-)
-EXACT_COPY_RATE = _privacy(
-    "exact_copy_rate", "The share of synthetic rows that equal a training row, beyond what chance explains."
-)
-NEAR_COPY_RATE = _privacy(
-    "near_copy_rate",
-    "The share of synthetic rows that lie much nearer to a training row than to any other, beyond chance.",
-)
-DCR_SHARE = _privacy(
-    "dcr_share",
-    "The share of synthetic rows whose closest real record is a training row, at equal sizes. Chance is 0.5.",
-)
-DOMIAS_AUROC = _privacy(
-    "domias_auroc",
-    "How well an attacker tells training patients by the excess of synthetic rows near them. Chance is 0.5.",
-)
-SINGLING_OUT_RISK = _privacy(
-    "singling_out_risk", "How often a description of one synthetic row fits just one patient, beyond chance."
-)
-LINKABILITY_RISK = _privacy(
-    "linkability_risk", "How often synthetic rows join two halves of a patient's record, beyond chance."
-)
-INFERENCE_RISK = _privacy(
-    "inference_risk", "How often synthetic rows give away a training patient's secret column, beyond chance."
-)
-
-
-# A real column beside its synthetic one, drawn so that no patient's value or small count shows.
-
 _QUANTILES = np.linspace(0.05, 0.95, 19)
 _MOST_LEVELS = 12
 _LEAST_POINTS = 2
 _DAYS_IN_A_YEAR = 365.2425
-
-
-def column_plot(real: pd.Series, synthetic: pd.Series, *, is_date: bool, restricted: bool) -> Exhibit | None:
-    """Cumulative shares of the rows that have a value. None if too little could be shown."""
-    name, sides = str(real.name), [real.dropna(), synthetic.dropna()]
-    if min(map(len, sides)) <= SMALL_COUNT:
-        return None
-    if pd.api.types.is_float_dtype(real):
-        values = [1970 + side / _DAYS_IN_A_YEAR if is_date else side for side in sides]
-        edges, label = _round_edges(values[0]), f"{name} (year)" if is_date else name
-        caption = "The share of values up to each point."
-    else:
-        counts = sides[0].value_counts()
-        levels = list(counts.index[counts > (SMALL_COUNT if restricted else 0)][:_MOST_LEVELS])
-        rank = {level: position for position, level in enumerate(levels, start=1)}
-        values = [side.map(rank).astype(float).fillna(len(levels) + 1) for side in sides]
-        edges, label = np.arange(len(levels) + 1, dtype=np.float64), "Levels, the commonest first"
-        caption = f"The share of values in the first so many of these levels: {', '.join(levels)}."
-    below = np.array([np.searchsorted(np.sort(side), edges, side="right") for side in values])
-    totals = np.array([len(side) for side in sides])
-    shown = _shareable(below, totals) if restricted else list(range(len(edges)))
-    if len(shown) < _LEAST_POINTS:
-        return None
-    x, shares = tuple(edges[shown]), (below[:, shown] / totals[:, None]).round(2)
-    return Exhibit(
-        name=f"column {name}",
-        kind="plot",
-        title=f"Among the least faithful columns: {name}",
-        caption=caption,
-        metrics=(COLUMN_SHAPES.name,),
-        x_label=label,
-        y_label="Cumulative share",
-        y_min=0,
-        series=(Series(name="real", x=x, y=tuple(shares[0]), guide=True), Series(x=x, y=tuple(shares[1]))),
-    )
-
-
-def _round_edges(values: pd.Series) -> NDArray[np.float64]:
-    """Quantiles, rounded: an exact one is some patient's value."""
-    quantiles = np.quantile(values, _QUANTILES)
-    spread = float(np.ptp(quantiles)) or abs(float(quantiles[0])) or 1.0
-    return np.unique(quantiles.round(-math.floor(math.log10(spread / 5))))
-
-
-def _shareable(below: NDArray[np.intp], totals: NDArray[np.intp]) -> list[int]:
-    """The edges to keep, so that no count between two of them, or beyond the last, is small."""
-    kept, before = [], np.zeros_like(totals)
-    for position, counts in enumerate(below.T):
-        if not is_small(*(counts - before), *(totals - counts)):
-            kept.append(position)
-            before = counts
-    return kept
-
-
-# Train on synthetic rows, test on real ones: the model, and its rows of the run's table.
-
 _MOST_MODEL_LEVELS = 50
-
-
-def holdout_risks(real: RealRows, table: pd.DataFrame) -> Floats | None:
-    """A logistic regression's risks for the labelled holdout rows. None if `table` lacks an outcome."""
-    from sklearn.linear_model import LogisticRegression
-
-    table = table[table[real.schema.label].notna()]
-    labels = (table[real.schema.label] == "1").astype(np.int8)
-    if labels.nunique() < 2:
-        return None
-    features = tuple(
-        replace(feature, levels=tuple(table[feature.name].value_counts().index[:_MOST_MODEL_LEVELS]) or ("",))
-        if feature.kind == "category"
-        else feature
-        for feature in real.features
-    )
-    train = Cohort("", features, labels.to_frame("label"), table, table[[]], Flow(len(table)))
-    recipe = classifier(LogisticRegression(max_iter=1000))
-    return risks(recipe.factory(train, **recipe.settings)(0), real.holdout[_labelled(real)])
-
-
-def utility_rows(real: RealRows, found: Mapping[str, Floats]) -> pd.DataFrame:
-    labels = (real.holdout[real.schema.label] == "1").astype(np.int8)
-    rows = pd.DataFrame({"id": labels.index.astype(str), "patient": real.holdout_patients, "label": labels})
-    return risk_rows(rows[_labelled(real)], real.groups[_labelled(real)], found, held_out=True)
-
-
-def _labelled(real: RealRows) -> pd.Series:
-    return real.holdout[real.schema.label].notna()
-
-
-# From real and synthetic tables to a Run. The tables themselves are not kept.
-#
-# Its table has two parts. The rows of `utility` are those of a risk run, with `real` for the model trained on
-# real rows. The rows of `membership` have `held_out`, and `distance:K` and `domias:K` for the K-th seed.
-# `facts["estimates"]` has, for each other metric, an Estimate for each seed.
-
-STEPS = ("utility", "similarity", "copies", "distances", "anonymeter")
-LOST_OUTCOME = "The synthetic rows do not have both outcomes, so no model can be trained on them."
+_STEPS = ("utility", "similarity", "copies", "distances", "anonymeter")
 UTILITY_METHOD = (
     "Accuracy, calibration and fairness are those of a logistic regression that is trained on the synthetic "
     "rows and tested on the holdout."
@@ -193,6 +60,7 @@ _PLOTTED, _LISTED = 3, 10
 
 
 def is_installed(library: str) -> bool:
+    """Whether an optional library can be imported."""
     return importlib.util.find_spec(library) is not None
 
 
@@ -201,62 +69,97 @@ def assess(
     synthetic: Sequence[pd.DataFrame],
     seeds: range,
     progress: Progress,
-    steps: Collection[str] = STEPS,
+    steps: Collection[str] = _STEPS,
 ) -> Run:
-    """`synthetic` has a table for each seed."""
+    """Compare each seed's synthetic table with the real rows, attack it, and train a model on it."""
     members, others = _targets(real)
     targets = pd.DataFrame({"part": "membership", "held_out": np.repeat([False, True], len(members))})
     estimates: list[dict[str, Estimate]] = []
     exhibits: list[Exhibit] = []
     for index, (seed, table) in enumerate(zip(seeds, synthetic, strict=True)):
-        found: dict[str, Estimate] = {}
+        by_metric: dict[str, Estimate] = {}
         space = space_of(real.train, real.holdout, table)
         if "similarity" in steps:
             progress("comparing columns")
-            found, drawn = _measure_similarity(real, table)
+            by_metric, drawn = _measure_similarity(real, table)
             exhibits = exhibits or drawn
         if "copies" in steps:
-            found[EXACT_COPY_RATE.name] = exact_copy_rate(real.train, real.holdout, table)
+            by_metric[metrics.EXACT_COPY_RATE.name] = exact_copy_rate(real.train, real.holdout, table)
         if "distances" in steps:
             progress("measuring distances")
-            found[DCR_SHARE.name], near = closest_records(space, np.random.default_rng(seed))
-            found[NEAR_COPY_RATE.name] = with_altered_copies(near, real.train, real.holdout, table)
+            by_metric[metrics.DCR_SHARE.name], near = closest_records(space, np.random.default_rng(seed))
+            by_metric[metrics.NEAR_COPY_RATE.name] = with_altered_copies(
+                near, real.train, real.holdout, table
+            )
             scores = membership_scores(space.train[members], space.holdout[others], space.synthetic)
             targets[f"distance:{index}"], targets[f"domias:{index}"] = scores
         if "anonymeter" in steps:
-            found |= _anonymeter(real, table, space, seed, progress)
-        estimates.append(found)
+            by_metric |= _anonymeter(real, table, space, seed, progress)
+        estimates.append(by_metric)
 
     facts: dict[str, Any] = {
         "estimates": {
-            name: [each[name].model_dump(mode="json") for each in estimates] for name in estimates[0]
+            name: [of_seed[name].model_dump(mode="json") for of_seed in estimates] for name in estimates[0]
         },
         "exhibits": [exhibit.model_dump(mode="json") for exhibit in exhibits],
     }
     notes, tables = list(_lost_levels(real, synthetic[0])), [targets]
-    if any(each.get(EXACT_COPY_RATE.name, Estimate()).events for each in estimates):
+    if any(of_seed.get(metrics.EXACT_COPY_RATE.name, Estimate()).events for of_seed in estimates):
         notes.append(_COPIES_FOUND)
     if "utility" in steps and real.schema.label is not None:
-        trained = {risk_column(index): table for index, table in enumerate(synthetic)} | {"real": real.train}
-        risks: dict[str, Floats] = {
-            name: risk for name, table in trained.items() if (risk := holdout_risks(real, table)) is not None
-        }
-        facts["event_rate"] = float((real.train[real.schema.label].dropna() == "1").mean())
-        facts["lost_outcome"] = len(risks) < len(trained)
-        notes += [LOST_OUTCOME] * facts["lost_outcome"]
-        tables.append(utility_rows(real, risks).assign(part="utility"))
+        rows, utility_facts = _utility(real, synthetic)
+        facts |= utility_facts
+        notes += [metrics.LOST_OUTCOME] * facts["lost_outcome"]
+        tables.append(rows)
     return Run(pd.concat(tables, ignore_index=True), facts, tuple(seeds), notes=tuple(notes))
 
 
 def _targets(real: RealRows) -> list[np.ndarray]:
     """Equal numbers of training and holdout rows, one for each patient."""
-    firsts = [np.flatnonzero(~each.duplicated()) for each in (real.train_patients, real.holdout_patients)]
+    firsts = [np.flatnonzero(~ids.duplicated()) for ids in (real.train_patients, real.holdout_patients)]
     size, generator = min(*map(len, firsts), MOST_LOOKUPS), np.random.default_rng(0)
     return [generator.permutation(rows)[:size] for rows in firsts]
 
 
+def _utility(real: RealRows, synthetic: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Train on each synthetic table and on the real one, and give the rows and facts of a risk run."""
+    labelled, outcomes = real.holdout[real.schema.label].notna(), _labels(real, real.holdout)
+    tables = {risk_column(index): table for index, table in enumerate(synthetic)} | {"real": real.train}
+    models = {name: _logistic_regression(real, table) for name, table in tables.items()}
+    risks = {
+        name: predict(Binary(), model, real.holdout[labelled]) for name, model in models.items() if model
+    }
+    rows = outcomes.assign(id=outcomes.index.astype(str), patient=real.holdout_patients)
+    facts = {**Binary().facts(_labels(real, real.train)), "lost_outcome": len(risks) < len(tables)}
+    return risk_rows(Binary(), rows, real.groups[labelled], risks).assign(part="utility"), facts
+
+
+def _labels(real: RealRows, table: pd.DataFrame) -> pd.DataFrame:
+    """Give the outcome as 0 or 1, for the rows that have one."""
+    return (table[real.schema.label].dropna() == "1").astype(np.int8).to_frame("label")
+
+
+def _logistic_regression(real: RealRows, table: pd.DataFrame) -> Model | None:
+    """Train the model that measures utility, unless the table lacks an outcome."""
+    from sklearn.linear_model import LogisticRegression
+
+    table, rows = table[table[real.schema.label].notna()], _labels(real, table)
+    if rows["label"].nunique() < 2:
+        return None
+    features = tuple(
+        replace(feature, levels=tuple(table[feature.name].value_counts().index[:_MOST_MODEL_LEVELS]) or ("",))
+        if feature.kind == "category"
+        else feature
+        for feature in real.features
+    )
+    train = Cohort("", features, rows, table, table[[]], Flow(len(table)))
+    recipe = classifier(LogisticRegression(max_iter=1000))
+    model: Model = recipe.factory(train, **recipe.settings)(0)
+    return model
+
+
 def _measure_similarity(real: RealRows, table: pd.DataFrame) -> tuple[dict[str, Estimate], list[Exhibit]]:
-    names = (COLUMN_SHAPES.name, PAIR_TRENDS.name)
+    names = (metrics.COLUMN_SHAPES.name, metrics.PAIR_TRENDS.name)
     if not is_installed("sdmetrics"):
         return dict.fromkeys(names, unavailable(str(missing_extra("SDMetrics", "sdv")))), []
     from clingate.tabular.synthetic.similarity import column_shapes, pair_trends
@@ -291,14 +194,71 @@ def _measure_similarity(real: RealRows, table: pd.DataFrame) -> tuple[dict[str, 
         columns=("column or pair", "score"),
         rows=tuple((name, f"{score:.2f}") for name, score in lowest),
     )
-    found = {names[0]: mean(shapes, "columns"), names[1]: mean(trends, "pairs")}
-    return found, [*filter(None, plots), listing]
+    return {names[0]: mean(shapes, "columns"), names[1]: mean(trends, "pairs")}, [
+        *filter(None, plots),
+        listing,
+    ]
+
+
+def column_plot(real: pd.Series, synthetic: pd.Series, *, is_date: bool, restricted: bool) -> Exhibit | None:
+    """Plot a real column's cumulative shares beside its synthetic one's, or give None if too few remain.
+
+    It counts the rows that have a value, and shows no patient's value and no small count.
+    """
+    name, sides = str(real.name), [real.dropna(), synthetic.dropna()]
+    if min(map(len, sides)) <= SMALL_COUNT:
+        return None
+    if pd.api.types.is_float_dtype(real):
+        values = [1970 + side / _DAYS_IN_A_YEAR if is_date else side for side in sides]
+        edges, label = _round_edges(values[0]), f"{name} (year)" if is_date else name
+        caption = "The share of values up to each point."
+    else:
+        counts = sides[0].value_counts()
+        levels = list(counts.index[counts > (SMALL_COUNT if restricted else 0)][:_MOST_LEVELS])
+        rank = {level: position for position, level in enumerate(levels, start=1)}
+        values = [side.map(rank).astype(float).fillna(len(levels) + 1) for side in sides]
+        edges, label = np.arange(len(levels) + 1, dtype=np.float64), "Levels, the commonest first"
+        caption = f"The share of values in the first so many of these levels: {', '.join(levels)}."
+    below = np.array([np.searchsorted(np.sort(side), edges, side="right") for side in values])
+    totals = np.array([len(side) for side in sides])
+    shown = _shareable(below, totals) if restricted else list(range(len(edges)))
+    if len(shown) < _LEAST_POINTS:
+        return None
+    x, shares = tuple(edges[shown]), (below[:, shown] / totals[:, None]).round(2)
+    return Exhibit(
+        name=f"column {name}",
+        kind="plot",
+        title=f"Among the least faithful columns: {name}",
+        caption=caption,
+        metrics=(metrics.COLUMN_SHAPES.name,),
+        x_label=label,
+        y_label="Cumulative share",
+        y_min=0,
+        series=(Series(name="real", x=x, y=tuple(shares[0]), guide=True), Series(x=x, y=tuple(shares[1]))),
+    )
+
+
+def _round_edges(values: pd.Series) -> NDArray[np.float64]:
+    """Quantiles, rounded: an exact one is some patient's value."""
+    quantiles = np.quantile(values, _QUANTILES)
+    spread = float(np.ptp(quantiles)) or abs(float(quantiles[0])) or 1.0
+    return np.unique(quantiles.round(-math.floor(math.log10(spread / 5))))
+
+
+def _shareable(below: NDArray[np.intp], totals: NDArray[np.intp]) -> list[int]:
+    """The edges to keep, so that no count between two of them, or beyond the last, is small."""
+    kept, before = [], np.zeros_like(totals)
+    for position, counts in enumerate(below.T):
+        if not is_small(*(counts - before), *(totals - counts)):
+            kept.append(position)
+            before = counts
+    return kept
 
 
 def _anonymeter(
     real: RealRows, table: pd.DataFrame, space: Space, seed: int, progress: Progress
 ) -> dict[str, Estimate]:
-    names = [each.name for each in (SINGLING_OUT_RISK, LINKABILITY_RISK, INFERENCE_RISK)]
+    names = (metrics.SINGLING_OUT_RISK.name, metrics.LINKABILITY_RISK.name, metrics.INFERENCE_RISK.name)
     if not is_installed("anonymeter"):
         reason = "anonymeter is not installed. Only uv can install it: `uv sync --extra anonymeter`."
         return dict.fromkeys(names, unavailable(reason))
@@ -315,7 +275,10 @@ def _anonymeter(
 
 
 def _lost_levels(real: RealRows, table: pd.DataFrame) -> Iterator[str]:
-    """Only common levels: a rare one may be absent by chance, and its name could identify its patients."""
+    """Name the common levels that no synthetic row has.
+
+    A rare one may be absent by chance, and its name could identify its patients.
+    """
     least = SMALL_COUNT * max(1, len(real.train) / len(table))
     for name, column in real.first_rows.items():
         if is_discrete(column) and name != real.schema.label:

@@ -17,8 +17,6 @@ from clingate.io.selection import binary_outcome, frame_of
 from clingate.io.table import MISSING_WORDS, Column, Table, matches, value_key
 from clingate.io.values import Reading, Texts, categories, numbers
 
-# Columns of dates, as whole days since 1970.
-
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _LIKE_A_DATE = (
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
@@ -37,46 +35,11 @@ _DAYS = (
 _TIMES = ("", " %H:%M", " %H:%M:%S", ":%H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _FORMATS = ("ISO8601", *(day + time for time in _TIMES for day in _DAYS))
 _ISO = "Write dates as YYYY-MM-DD."
-
-
-def holds_dates(column: Column) -> bool:
-    reading = Reading.of(column.values)
-    return bool(2 * matches(reading.text, _LIKE_A_DATE).sum() > (~reading.missing).sum())
-
-
-def dates(column: Column) -> NDArray[np.float64]:
-    """NaN where missing. One format must fit the whole column, and day and month are never guessed."""
-    reading = Reading.of(column.values)
-    days = np.full(len(column.values), np.nan)
-    if (unlike := ~reading.missing & ~matches(reading.text, _LIKE_A_DATE)).any():
-        raise column.error(f"the cell is not a date. {_ISO}", unlike[column.codes])
-    if reading.missing.all():
-        return days[column.codes]
-    texts = pd.Series(column.values.to_pylist(), dtype=object)[~reading.missing]
-    tried = [_days(texts, form) for form in _FORMATS if _fits(texts[:1], form)]
-    whole = [found for found in tried if not np.isnan(found).any()]
-    if not whole:
-        unread = ~reading.missing
-        unread[~reading.missing] = min(map(np.isnan, tried), key=np.count_nonzero, default=True)
-        raise column.error(f"the date is impossible, or unlike the others. {_ISO}", unread[column.codes])
-    if any((found != whole[0]).any() for found in whole):
-        raise column.error(f"it is not clear whether the day or the month comes first. {_ISO}")
-    days[~reading.missing] = np.floor(whole[0])
-    return days[column.codes]
-
-
-def _fits(first: pd.Series, form: str) -> bool:
-    """Parsing is slow, and most formats have a mark that the text lacks."""
-    marks = set(form).intersection("/.-:,")
-    return marks <= set(first.iloc[0]) and not np.isnan(_days(first, form)).any()
-
-
-def _days(texts: pd.Series, form: str) -> NDArray[np.float64]:
-    moments = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
-    return np.asarray((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), dtype=float)
-
-
-# What each column of the training table is, and reading other tables in its terms.
+_MOST_DECIMALS = 7
+_BY_CHANCE = 1e-4
+_UNMISTAKABLE = 1e-6
+# The expected number of real rows with such values, were the columns independent.
+_RARE = 0.05
 
 Kind = Literal["number", "date", "category", "outcome"]
 
@@ -87,7 +50,7 @@ _FEW_LEVELS = 50
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Schema:
-    """`spellings` gives, for each category, the training table's spelling of each level."""
+    """The kind of each column, and for a category the training table's `spellings` of its levels."""
 
     kinds: Mapping[str, Kind]
     spellings: Mapping[str, Mapping[str | None, str]]
@@ -95,6 +58,8 @@ class Schema:
 
     @classmethod
     def of(cls, train: Table, kinds: Mapping[str, Kind], event: str | None = None) -> Schema:
+        """Take the spellings from the training table."""
+
         def spellings(name: str) -> dict[str | None, str]:
             levels = sorted(set(categories(train.column(name))) - {None})
             return {key: level for level in levels if (key := _level_key(level)) is not None}
@@ -103,6 +68,7 @@ class Schema:
 
     @property
     def label(self) -> str | None:
+        """The outcome's column, if there is one."""
         return next((name for name, kind in self.kinds.items() if kind == "outcome"), None)
 
     def read(self, table: Table) -> pd.DataFrame:
@@ -128,13 +94,16 @@ def table_of(frame: pd.DataFrame, source: str) -> Table:
     def cells(column: pd.Series) -> pa.ChunkedArray:
         if column.dtype == object:
             column = column.astype(str).astype(object).where(column.notna(), None)
-        found = pa.array(column, from_pandas=True)
-        return found if isinstance(found, pa.ChunkedArray) else pa.chunked_array([found])
+        array = pa.array(column, from_pandas=True)
+        return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
-    return Table.of_records(source, list(map(str, frame.columns)), [cells(each) for _, each in frame.items()])
+    return Table.of_records(
+        source, list(map(str, frame.columns)), [cells(column) for _, column in frame.items()]
+    )
 
 
 def is_discrete(column: pd.Series) -> bool:
+    """Whether a column that a Schema has read holds levels."""
     return not pd.api.types.is_float_dtype(column)
 
 
@@ -167,13 +136,45 @@ def _numbers_or_flags(column: Column) -> NDArray[np.float64]:
     return numbers(column)
 
 
-# Which rows of several tables are the same.
+def holds_dates(column: Column) -> bool:
+    """Whether most of a column's values look like dates."""
+    reading = Reading.of(column.values)
+    return bool(2 * matches(reading.text, _LIKE_A_DATE).sum() > (~reading.missing).sum())
 
-_MOST_DECIMALS = 7
-_BY_CHANCE = 1e-4
-_UNMISTAKABLE = 1e-6
-# The expected number of real rows with such values, were the columns independent.
-_RARE = 0.05
+
+def dates(column: Column) -> NDArray[np.float64]:
+    """Read dates as whole days since 1970, or NaN where missing.
+
+    One format must fit the whole column, and day and month are never guessed.
+    """
+    reading = Reading.of(column.values)
+    days = np.full(len(column.values), np.nan)
+    if (unlike := ~reading.missing & ~matches(reading.text, _LIKE_A_DATE)).any():
+        raise column.error(f"the cell is not a date. {_ISO}", unlike[column.codes])
+    if reading.missing.all():
+        return days[column.codes]
+    texts = pd.Series(column.values.to_pylist(), dtype=object)[~reading.missing]
+    tried = [_days(texts, form) for form in _FORMATS if _fits(texts[:1], form)]
+    whole = [parsed for parsed in tried if not np.isnan(parsed).any()]
+    if not whole:
+        unread = ~reading.missing
+        unread[~reading.missing] = min(map(np.isnan, tried), key=np.count_nonzero, default=True)
+        raise column.error(f"the date is impossible, or unlike the others. {_ISO}", unread[column.codes])
+    if any((parsed != whole[0]).any() for parsed in whole):
+        raise column.error(f"it is not clear whether the day or the month comes first. {_ISO}")
+    days[~reading.missing] = np.floor(whole[0])
+    return days[column.codes]
+
+
+def _fits(first: pd.Series, form: str) -> bool:
+    """Parsing is slow, and most formats have a mark that the text lacks."""
+    marks = set(form).intersection("/.-:,")
+    return marks <= set(first.iloc[0]) and not np.isnan(_days(first, form)).any()
+
+
+def _days(texts: pd.Series, form: str) -> NDArray[np.float64]:
+    moments = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
+    return np.asarray((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), dtype=float)
 
 
 def patterns(tables: Sequence[pd.DataFrame]) -> list[NDArray[np.intp]]:
@@ -182,7 +183,7 @@ def patterns(tables: Sequence[pd.DataFrame]) -> list[NDArray[np.intp]]:
     Numbers are compared to the decimals that the last table has, and in single precision, since
     a copy may have been saved in either way.
     """
-    return np.split(_pattern_of_row(_cell_codes(tables)), np.cumsum([len(each) for each in tables[:-1]]))
+    return np.split(_pattern_of_row(_cell_codes(tables)), np.cumsum([len(table) for table in tables[:-1]]))
 
 
 def treated_like(real: pd.DataFrame, synthetic: pd.DataFrame) -> pd.DataFrame:
@@ -212,30 +213,32 @@ def matches_but_for_a_column(
     counts = [np.bincount(codes[:real], minlength=codes.max() + 1)[codes[real:]] for codes in cells]
     log_shares = [np.log(np.maximum(count, 1) / real) for count in counts]
     whole, log_chance = np.sum(hashes, axis=0), np.sum(log_shares, axis=0) + np.log(real)
-    found = np.zeros((2, len(synthetic)), dtype=bool)
-    for own, log_share in zip(hashes, log_shares, strict=True):
-        *tables, made = np.split(whole - own, [len(train), real])
-        found |= np.array([np.isin(made, table) for table in tables]) & (
+    matched = np.zeros((2, len(synthetic)), dtype=bool)
+    for of_column, log_share in zip(hashes, log_shares, strict=True):
+        *tables, generated = np.split(whole - of_column, [len(train), real])
+        matched |= np.array([np.isin(generated, table) for table in tables]) & (
             log_chance - log_share < np.log(_RARE)
         )
-    return found[0], found[1]
+    return matched[0], matched[1]
 
 
-def more_than_chance(ours: int, theirs: int, train: int, holdout: int, alpha: float) -> bool:
+def more_than_chance(in_train: int, in_holdout: int, train: int, holdout: int, alpha: float) -> bool:
     """Whether so many matches with the training rows are too many, beside those with the holdout."""
-    return ours > 0 and bool(special.bdtrc(ours - 1, ours + theirs, train / (train + holdout)) < alpha)
+    return in_train > 0 and bool(
+        special.bdtrc(in_train - 1, in_train + in_holdout, train / (train + holdout)) < alpha
+    )
 
 
 def overlaps(train: pd.DataFrame, holdout: pd.DataFrame) -> bool:
     """Whether the tables share more rows than two samples of different patients would."""
     cells = _cell_codes([train, holdout])
     pattern, rows = _pattern_of_row(cells), len(train) + len(holdout)
-    ours, theirs = (np.bincount(part, minlength=rows) for part in np.split(pattern, [len(train)]))
-    if np.array_equal(ours, theirs):
+    in_train, in_holdout = (np.bincount(part, minlength=rows) for part in np.split(pattern, [len(train)]))
+    if np.array_equal(in_train, in_holdout):
         return True
 
     # Of the rows that occur just twice, chance would put a known share one in each table.
-    twice, split = int(np.sum(ours + theirs == 2)), int(np.sum((ours == 1) & (theirs == 1)))
+    twice, split = int(np.sum(in_train + in_holdout == 2)), int(np.sum((in_train == 1) & (in_holdout == 1)))
     expected = 2 * len(train) * len(holdout) / (rows * (rows - 1))
     if split and special.bdtrc(split - 1, twice, expected) < _BY_CHANCE:
         return True
@@ -243,7 +246,7 @@ def overlaps(train: pd.DataFrame, holdout: pd.DataFrame) -> bool:
     # A single shared row is proof if its values are rare enough, and no such row repeats in the holdout.
     log_chance = sum(np.where(codes > 0, np.log(np.bincount(codes)[codes] / rows), 0) for codes in cells)
     rare = pattern[log_chance + np.log(len(train) * len(holdout)) < np.log(_UNMISTAKABLE)]
-    return bool(((ours[rare] > 0) & (theirs[rare] > 0)).any() and (theirs[rare] <= 1).all())
+    return bool(((in_train[rare] > 0) & (in_holdout[rare] > 0)).any() and (in_holdout[rare] <= 1).all())
 
 
 def _cell_codes(tables: Sequence[pd.DataFrame]) -> list[NDArray[np.intp]]:

@@ -18,6 +18,7 @@ _TABLE = "patients"
 
 
 def fit_by_name(name: str, train: pd.DataFrame, rows: int, seed: int, /, **settings: Any) -> Any:
+    """Train the synthesizer of this class name, and sample rows from it."""
     device = torch.device(chosen) if (chosen := settings.pop("device", None)) else None
     if device is not None:
         if device.type != "cpu" and not getattr(torch, device.type).is_available():
@@ -39,7 +40,7 @@ def fit_by_name(name: str, train: pd.DataFrame, rows: int, seed: int, /, **setti
 
 
 def fit_and_sample(model: Any, train: pd.DataFrame, rows: int, seed: int) -> Any:
-    """Training draws from the global generators, which the task seeds. Sampling ignores them."""
+    """Train a synthesizer and sample from it. The task seeds the global generators for training."""
     (table,) = model.get_metadata().tables
     # CTGAN would otherwise start a process for each core, and send it the rows.
     with joblib.parallel_config(backend="sequential"), warnings.catch_warnings():

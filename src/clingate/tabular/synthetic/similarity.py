@@ -24,6 +24,8 @@ _FEWEST_ROWS = 10
 
 
 def column_shapes(real: pd.DataFrame, synthetic: pd.DataFrame) -> dict[str, float]:
+    """Score each column's values and gaps, from 0 to 1 for identical."""
+
     def shape(name: str) -> float:
         if not synthetic[name].count():
             return 0.0
@@ -49,11 +51,13 @@ def pair_trends(real: pd.DataFrame, synthetic: pd.DataFrame) -> dict[tuple[str, 
         return _cramer(levels[pair[0]], levels[pair[1]]) / _LEAST_ASSOCIATION
 
     def trend(pair: tuple[str, str]) -> float:
-        ours, theirs = real[list(pair)], synthetic[list(pair)]
+        real_pair, synthetic_pair = real[list(pair)], synthetic[list(pair)]
         continuous = [name for name in pair if name in numbers]
         if len(continuous) == 2:
-            return _correlation_similarity(ours, theirs)
-        return float(ContingencySimilarity.compute(ours, theirs, continuous_column_names=continuous))
+            return _correlation_similarity(real_pair, synthetic_pair)
+        return float(
+            ContingencySimilarity.compute(real_pair, synthetic_pair, continuous_column_names=continuous)
+        )
 
     strengths = {pair: strength(pair) for pair in combinations(real.columns, 2)}
     strongest = sorted(strengths, key=strengths.__getitem__, reverse=True)[:_MOST_PAIRS]

@@ -16,40 +16,36 @@ from clingate.core.errors import InputError, import_extra, suggest
 from clingate.core.record import ConfigModel
 from clingate.core.scenario import System, validated_settings
 
-# Synthesizers with a known fault, for checking that a gate can fail.
-
 # In standard deviations of each column.
 _SLIGHT_NOISE = 0.02
 
 
 def copier(train: pd.DataFrame, rows: int, seed: int) -> pd.DataFrame:
+    """Return training rows as they are: a planted fault, like the next two, that a gate must catch."""
     return train.sample(rows, replace=rows > len(train), random_state=seed).reset_index(drop=True)
 
 
 def noisy_copier(train: pd.DataFrame, rows: int, seed: int) -> pd.DataFrame:
-    """No row is an exact copy, and every row is a patient."""
-    copy, generator = copier(train, rows, seed), np.random.default_rng(seed)
-    for name, column in copy.select_dtypes(float).items():
+    """Return training rows with slight noise, so that none is an exact copy and each is a patient."""
+    table, generator = copier(train, rows, seed), np.random.default_rng(seed)
+    for name, column in table.select_dtypes(float).items():
         if column.nunique() > 2:
-            copy[name] = column + generator.normal(0, _SLIGHT_NOISE * column.std(), rows)
-    return copy
+            table[name] = column + generator.normal(0, _SLIGHT_NOISE * column.std(), rows)
+    return table
 
 
 def shuffler(train: pd.DataFrame, rows: int, seed: int) -> pd.DataFrame:
-    """Each column is right on its own, and unrelated to the others."""
-    copy, generator = copier(train, rows, seed), np.random.default_rng([seed, 1])
-    return pd.DataFrame({name: generator.permutation(column.to_numpy()) for name, column in copy.items()})
+    """Return columns that are each right on their own, and unrelated to one another."""
+    table, generator = copier(train, rows, seed), np.random.default_rng([seed, 1])
+    return pd.DataFrame({name: generator.permutation(column.to_numpy()) for name, column in table.items()})
 
 
 PLANTED = {function.__name__: function for function in (copier, noisy_copier, shuffler)}
 
 
-# The recipe for a generator of synthetic rows. SDV is imported only to train one.
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Synthesizer:
-    """`make` takes the training table, a number of rows and a seed; it trains, and returns the rows."""
+    """A generator. `make` takes the training table, a number of rows and a seed, and returns the rows."""
 
     make: Callable[[pd.DataFrame, int, int], Any]
     device: str = "cpu"
@@ -77,16 +73,27 @@ _SDV: dict[str, tuple[str, type[ConfigModel]]] = {
 
 
 def synthesizer(source: Any, *, seeds: int = 1, version: str | None = None, **settings: Any) -> System:
-    """A generator of synthetic rows under test. `source` is one of:
+    """Make a system of a generator of synthetic rows.
 
-    - `"ctgan"` or `"tvae"`, with the settings `device`, `epochs`, `batch_size` and `embedding_dim`, or
-      `"gaussian_copula"`, with `default_distribution`: SDV's synthesizers.
-    - `"copier"`, `"noisy_copier"` or `"shuffler"`: planted faults, for controls.
-    - An untrained object with `fit(table)` and `sample(rows)`, or one of SDV's. Each seed trains a copy.
-    - A function `(table, rows, seed, **settings)` that returns a DataFrame. It may depend on anything,
-      so it is run afresh every time unless you give it a `version`.
+    The table that it learns from has the cohort's features and, last, the outcome as 0 or 1 in `label`.
 
-    The table has the cohort's features and, last, the outcome as 0 or 1 in the column `label`.
+    Parameters
+    ----------
+    source
+        SDV's "ctgan", "tvae" or "gaussian_copula"; the planted fault "copier", "noisy_copier" or "shuffler",
+        for a control; an untrained object with `fit(table)` and `sample(rows)`, or one of SDV's, of which
+        each seed trains a copy; or a function `(table, rows, seed, **settings)` that returns a DataFrame.
+    seeds
+        How many times to train it.
+    version
+        A function may depend on anything, so it is run afresh every time unless it has a version.
+    **settings
+        `device`, `epochs`, `batch_size` and `embedding_dim` for "ctgan" and "tvae", `default_distribution`
+        for "gaussian_copula", or the function's own.
+
+    Examples
+    --------
+    >>> system = clingate.synthesizer("ctgan", epochs=100)
     """
     if isinstance(source, str) and source in _SDV:
         name, declaration = _SDV[source]
@@ -108,6 +115,7 @@ def synthesizer(source: Any, *, seeds: int = 1, version: str | None = None, **se
 
 
 def is_synthesizer(system: System) -> bool:
+    """Whether a recipe came from `synthesizer`."""
     return isinstance(system.factory, partial) and system.factory.func in (_of_function, _of_sdv)
 
 

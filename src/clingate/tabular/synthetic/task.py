@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import Field, PositiveInt, model_validator
 from threadpoolctl import threadpool_limits
 
+from clingate.core.about import warning
 from clingate.core.errors import InputError, suggest
 from clingate.core.estimate import Estimate
 from clingate.core.libraries import seeded_globals
@@ -22,16 +23,11 @@ from clingate.measure.shards import parallel_map
 from clingate.measure.task import Context, Dataset, Evidence, Measure, Progress, Task
 from clingate.stats.intervals import mean_of
 from clingate.store.code_identity import library_digest
-from clingate.tabular.cohort import Cohort, held_out, limited, table_digest
-from clingate.tabular.datasets.sources import (
-    CohortScenario,
-    cohort_sensitivity,
-    cutoff_of,
-    drift_warning,
-    size_of,
-    source_of,
-)
+from clingate.tabular.cohort import held_out, limited
+from clingate.tabular.datasets.sources import CohortScenario, cohort_sensitivity, drift_warning, source_of
 from clingate.tabular.models.model import require_both_outcomes
+from clingate.tabular.outcomes.binary import Binary
+from clingate.tabular.risk_run import Split
 from clingate.tabular.synthetic import metrics
 from clingate.tabular.synthetic.data import RealRows, as_one_table, real_rows_of, require_rows
 from clingate.tabular.synthetic.run import ATTACK_METHOD, UTILITY_METHOD, assess, is_installed
@@ -42,7 +38,7 @@ _OUTPUT = "The synthesizer's output"
 
 
 class SyntheticScenario(CohortScenario):
-    """`max_epochs` cuts the `epochs` setting of every system, in the profiles that it names."""
+    """A scenario of `synthetic_data`. `max_epochs` cuts every system's `epochs`, by profile."""
 
     secret: str | None = None
     max_epochs: ByProfile[PositiveInt] = Field(default_factory=dict)
@@ -57,16 +53,14 @@ class SyntheticScenario(CohortScenario):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class _Study:
-    train: Cohort
-    holdout: Cohort
-    scenario: SyntheticScenario
+class _Study(Split):
+    secret: str | None
     max_epochs: int | None
     restricted: bool
 
     @cached_property
     def real(self) -> RealRows:
-        return real_rows_of(self.train, self.holdout, self.scenario.secret, restricted=self.restricted)
+        return real_rows_of(self.train, self.test, self.secret, restricted=self.restricted)
 
 
 def _measures(scenario: SyntheticScenario, _system: SystemPlan, context: Context) -> Iterator[Measure]:
@@ -81,7 +75,7 @@ def _measures(scenario: SyntheticScenario, _system: SystemPlan, context: Context
 def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
     source = source_of(scenario.data[context.profile], scenario.groups, context.root)
     cohort, restricted = source.load(), source.sensitivity == "restricted"
-    in_holdout = held_out(cohort, scenario.test_fraction, scenario.seed)
+    in_holdout = held_out(cohort, Binary().strata(cohort.rows), scenario.test_fraction, scenario.seed)
     train, holdout = cohort.take(~in_holdout), limited(cohort.take(in_holdout), context.limit, scenario.seed)
     require_rows(len(train), "The training set")
     require_rows(len(holdout), "The holdout")
@@ -96,31 +90,20 @@ def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
     notes = [*cohort.notes, UTILITY_METHOD, ATTACK_METHOD]
     if max_epochs is not None:
         notes.append(
-            f"Warning: training is cut to at most {max_epochs} epochs in the {context.profile} profile, "
-            "whatever a system's settings say. A network's scores do not show what it does fully trained."
+            warning(
+                f"training is cut to at most {max_epochs} epochs in the {context.profile} profile, "
+                "whatever a system's settings say. A network's scores do not show what it does fully trained."
+            )
         )
     if drift := drift_warning(cohort):
-        notes.append(f"Warning: {drift}")
+        notes.append(warning(drift))
     # The run does the costly attacks and comparisons, so it depends on their code.
     libraries = [
         library_digest(name) for name in ("sklearn", "sdmetrics", "anonymeter") if is_installed(name)
     ]
-    shaping = (scenario.secret, scenario.threads, max_epochs, restricted)
-    return Dataset(
-        content=_Study(train, holdout, scenario, max_epochs, restricted),
-        title=source.title,
-        credit=source.credit,
-        digest=table_digest(train.rows, train.inputs, holdout.rows, holdout.inputs),
-        key=repr((cohort.features, table_digest(cohort.groups), shaping, libraries)),
-        facts=(
-            ("Outcome", cohort.outcome),
-            *cohort.flow.lines(restricted=restricted),
-            ("Training set", size_of(train, restricted=restricted)),
-            ("Holdout", size_of(holdout, restricted=restricted)),
-            ("Cut-off", cutoff_of(None, train, holdout, restricted=restricted)),
-        ),
-        notes=tuple(notes),
-    )
+    study = _Study(train, holdout, Binary(), scenario.threads, scenario.secret, max_epochs, restricted)
+    settings = (scenario.secret, max_epochs, restricted, libraries)
+    return study.dataset(source, settings, names=("Training set", "Holdout"), notes=notes)
 
 
 def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run:
@@ -134,13 +117,13 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
     def sample(seed: int) -> tuple[pd.DataFrame, float]:
         progress(f"seed {seeds.index(seed) + 1} of {len(seeds)}")
         with seeded_globals(seed), measured() as cost:
-            made = synthesizer.make(as_one_table(study.train).copy(), len(study.train), seed)
-        if not isinstance(made, pd.DataFrame):
-            raise InputError(f"{_OUTPUT} is a {type(made).__name__}. It must be a DataFrame.")
-        require_rows(len(made), _OUTPUT)
-        return study.real.schema.read(table_of(made, _OUTPUT)), cost.seconds
+            output = synthesizer.make(as_one_table(study.train).copy(), len(study.train), seed)
+        if not isinstance(output, pd.DataFrame):
+            raise InputError(f"{_OUTPUT} is a {type(output).__name__}. It must be a DataFrame.")
+        require_rows(len(output), _OUTPUT)
+        return study.real.schema.read(table_of(output, _OUTPUT)), cost.seconds
 
-    with threadpool_limits(study.scenario.threads):
+    with threadpool_limits(study.threads):
         tables, seconds = zip(*parallel_map(sample, seeds), strict=True)
         run = assess(study.real, tables, seeds, progress)
     return replace(run, facts={**run.facts, "seconds": seconds}, device=synthesizer.device)
@@ -154,4 +137,5 @@ SYNTHETIC_DATA = Task(
     measures=_measures,
     prepare=_prepare,
     run=_run,
+    about=metrics.ABOUT,
 )

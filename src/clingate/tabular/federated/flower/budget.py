@@ -48,12 +48,12 @@ class Budget:
         return noise
 
     def spent(self, rounds: Sequence[Round]) -> Guarantee:
-        """The worst site's, from the steps that each reported. Sites share no patient, so they do not add."""
+        """Account the worst site's reported steps. Sites share no patient, so their budgets do not add."""
         return max(self._by_site(rounds), key=lambda guarantee: guarantee.epsilon)
 
     def _by_site(self, rounds: Sequence[Round]) -> Iterator[Guarantee]:
-        for site in sorted({site for each in rounds for site in each.reports}):
-            reports = [cast(dict[str, float], each.reports[site]) for each in rounds if site in each.reports]
+        for site in sorted({site for turn in rounds for site in turn.reports}):
+            reports = [cast(dict[str, float], turn.reports[site]) for turn in rounds if site in turn.reports]
             ((noise, rate),) = {(report["noise"], report["sample-rate"]) for report in reports}
             steps = sum(int(report["steps"]) for report in reports)
             yield guarantee_of(

@@ -20,16 +20,15 @@ from flwr.supercore.task_identity import TaskIdentity
 from clingate.core.errors import InputError
 from clingate.core.libraries import errors_only
 
-# A Flower grid whose nodes run in this process, one after another, with no Ray and no sockets.
-
 _RUN_ID = 1
 
 
 class LocalGrid(Grid):
-    """Each node has its site's number as `site` in its configuration.
+    """A Flower grid whose nodes run in this process, one after another, with no Ray and no sockets.
 
-    A site in `last_answers` answers that many messages, and then goes offline without a reply. An
-    exception in the app is raised, since a bug must not pass for a site that dropped out.
+    Each node has its site's number as `site` in its configuration. A site in `last_answers` answers that many
+    messages, and then goes offline without a reply. An exception in the app is raised, since a bug must not
+    pass for a site that dropped out.
     """
 
     def __init__(self, app: ClientApp, sites: Iterable[int], last_answers: Mapping[int, int]) -> None:
@@ -44,10 +43,12 @@ class LocalGrid(Grid):
         self._replies: dict[str, Message] = {}
 
     def set_run(self, run: Run) -> None:
+        """Set Flower's run."""
         self._run = run
 
     @property
     def run(self) -> Run:
+        """Flower's run."""
         return self._run
 
     def create_message(
@@ -58,12 +59,15 @@ class LocalGrid(Grid):
         group_id: str,
         ttl: float | None = None,
     ) -> Message:
+        """Address a message to a node."""
         return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
 
     def get_node_ids(self) -> Iterable[int]:
+        """List the nodes that are online."""
         return list(self._online)
 
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
+        """Have each node answer its message at once."""
         ids = []
         for message in messages:
             node = message.metadata.dst_node_id
@@ -77,20 +81,19 @@ class LocalGrid(Grid):
         return ids
 
     def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
-        return [self._replies.pop(each) for each in message_ids if each in self._replies]
+        """Hand over the replies to these messages."""
+        return [self._replies.pop(sent) for sent in message_ids if sent in self._replies]
 
     def send_and_receive(
         self, messages: Iterable[Message], *, timeout: float | None = None
     ) -> Iterable[Message]:
+        """Push messages and pull their replies."""
         return self.pull_messages(self.push_messages(messages))
-
-
-# Flower's FedAvg and FedProx on any grid, with a record of each round.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Round:
-    """`reports` has what each site that answered said of its work, under the site's number."""
+    """The record of a round. `reports` has what each site that answered said, under the site's number."""
 
     weights: ArrayRecord
     reports: Mapping[int, MetricRecord]

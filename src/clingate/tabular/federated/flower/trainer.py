@@ -37,10 +37,13 @@ if TYPE_CHECKING:
     from clingate.core.scorecard import Guarantee
     from clingate.tabular.federated.flower.budget import Budget
 
-# The ClientApp: one round of training on one site's rows. It is the same in process and on a SuperNode.
-
 # torch keeps 32 bits of a seed. An odd stride visits each value once, so no two turns share noise.
 _SEEDS, _STRIDE = 2**32, 0x9E3779B1
+_UNPROTECTED = (
+    "Rows stay at their sites, but the server sees each site's weights in every round, without noise or "
+    "secure aggregation. The membership attack sees only the final model, and so less than the server."
+)
+_BATCH = 65_536
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,7 +60,10 @@ class Site:
 
 
 def client_app(site_of: Callable[[Context], Site]) -> ClientApp:
-    """`site_of` finds a node's own rows. Only weights and a few counts are sent back."""
+    """Make the app that does one round at a site, the same in this process and on a SuperNode.
+
+    `site_of` finds a node's own rows. Only weights and a few counts are sent back.
+    """
     app = ClientApp()
 
     @app.train()
@@ -110,18 +116,10 @@ def _proximal(module: nn.Module, mu: float) -> Iterator[None]:
         yield
 
 
-# Dealing a cohort out to its sites, and training across them in this process.
-
-_UNPROTECTED = (
-    "Rows stay at their sites, but the server sees each site's weights in every round, without noise or "
-    "secure aggregation. The membership attack sees only the final model, and so less than the server."
-)
-_BATCH = 65_536
-
-
 def federated_trainer(
     build: Build | None, training: Training, federation: Federation, train: Cohort
 ) -> Trainer:
+    """Deal a cohort out to its sites, and make the trainer that federates them in this process."""
     if "site" not in train.rows or train.rows["site"].isna().any():
         raise InputError("Federated training needs a site for every training row. Set `site` under `data`.")
     if isinstance(training, PrivateTraining):
@@ -173,7 +171,7 @@ class _Consortium:
             module, rounds = finished.pop()
             return FederatedModel(
                 **{**vars(model), "notes": (*self._pooling, *self._disclosures(rounds))},
-                costs=tuple(RoundCost(each.bytes, each.seconds) for each in rounds),
+                costs=tuple(RoundCost(turn.bytes, turn.seconds) for turn in rounds),
                 after_each_round=partial(self._risks_by_round, module, rounds),
             )
 
@@ -196,7 +194,7 @@ class _Consortium:
         if not self._together:
             return
         for number, name in enumerate(self.names):
-            if missed := [index for index, each in enumerate(rounds, 1) if number not in each.reports]:
+            if missed := [index for index, turn in enumerate(rounds, 1) if number not in turn.reports]:
                 yield (
                     f"The site {name} dropped out in round {missed[0]}, and missed {len(missed)} of "
                     f"{len(rounds)} rounds. Its patients are still among those tested."
@@ -208,8 +206,8 @@ class _Consortium:
     def _risks_by_round(self, module: nn.Module, rounds: Sequence[Round], rows: pd.DataFrame) -> Floats:
         parts = torch.split(torch.from_numpy(self._encoder(rows)).to(self._training.device), _BATCH)
         earlier, scores = copy.deepcopy(module), []
-        for each in rounds:
-            earlier.load_state_dict(each.weights.to_torch_state_dict())
+        for turn in rounds:
+            earlier.load_state_dict(turn.weights.to_torch_state_dict())
             scores.append(torch.cat([logits(earlier, part).cpu() for part in parts]))
         return torch.sigmoid(torch.stack(scores).double()).numpy()
 
