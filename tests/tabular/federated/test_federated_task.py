@@ -1,23 +1,18 @@
 """The task, from a scenario file to cells, in this process so that torch is imported once."""
 
-import json
-import shutil
+import copy
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import clingate
 from clingate.core.errors import InputError
-from clingate.engine.options import Options
-from clingate.engine.plan import context_of, plan
-from clingate.engine.planner import Fixture
-from clingate.engine.runner import Runner
-from clingate.engine.scores import judged
-from clingate.engine.suite import load_suite
 from clingate.store.runs import Store
 
 ROOT = Path(__file__).parents[3]
@@ -41,51 +36,63 @@ SCENARIO = {
 FIXTURES = {
     "net": clingate.federated(seeds=1, rounds=10, learning_rate=0.5),
     "trees": clingate.classifier(ExtraTreesClassifier(20)),
-    "federated_mlp": clingate.federated(seeds=1),
 }
 
 
+@dataclass
 class Evaluated:
-    def __init__(self, root, store, **options):
-        self.suite = load_suite(root, root / "evals", Options(**options))
-        self.cases = [case for case in plan(self.suite) if case.scenario == self.suite.selected[0].id]
-        self.runner = Runner(self.suite, self.cases, Store(store), lambda _step: None)
+    card: clingate.Scorecard
+    store: Store
 
-    def outcomes(self, system, metric=None):
-        cases = (c for c in self.cases if c.system.name == system and metric in (None, c.metric.name))
-        scores = (self.runner.score(c, lambda _, p: Fixture(FIXTURES[p.entry.fixture])) for c in cases)
-        return [judged(score, self.suite.rules.thresholds) for score in scores]
+    @property
+    def data(self):
+        return self.card.scenarios[0].data
+
+    def system(self, name):
+        return next(system for system in self.card.scenarios[0].systems if system.name == name)
 
     def cell(self, system, metric, slice=None, of=None):
-        cells = [cell for outcome in self.outcomes(system, metric) for cell in outcome.cells]
-        (found,) = (cell for cell in cells if cell.slice == slice and of in (None, cell.of))
-        return found
+        wanted = (system, metric, slice)
+        (cell,) = (
+            c for c in self.card.cells if (c.system, c.metric, c.slice) == wanted and of in (None, c.of)
+        )
+        return cell
 
     def table(self, system):
-        return self.runner.store.find(self.outcomes(system, "auroc")[0].system.run).table
-
-    def dataset(self):
-        scenario = self.suite.selected[0]
-        return scenario.task.prepare(scenario.spec, context_of(self.suite))
+        return self.store.find(self.system(system).run).table
 
 
 @pytest.fixture
-def evaluate(tmp_path):
-    def run(table, data=(), **settings):
-        scenario = json.loads(json.dumps(SCENARIO))
+def own(evaluate, tmp_path):
+    """Evaluates SCENARIO on a table, with these settings for the model."""
+
+    def run(table, data=(), only=None, **settings):
+        scenario = copy.deepcopy(SCENARIO)
         scenario["data"].update(data)
         scenario["systems"]["model"].update(settings)
-        (tmp_path / "evals/fl_own").mkdir(parents=True)
-        (tmp_path / "evals/fl_own/death.yaml").write_text(json.dumps(scenario))
-        shutil.copy(ROOT / "thresholds.yaml", tmp_path)
         table.to_csv(tmp_path / "cohort.csv", index=False)
-        return Evaluated(tmp_path, tmp_path / "store")
+        return Evaluated(
+            evaluate(scenario, FIXTURES, id="fl_own/death", only=only), Store(tmp_path / "store")
+        )
 
     return run
 
 
-def test_an_own_table_is_compared_with_pooled_training_and_with_sites_alone(evaluate, patients):
-    result = evaluate(patients())
+@pytest.fixture
+def shipped(evaluate, tmp_path):
+    """Evaluates FedAvg and centralized training in a shipped scenario."""
+
+    def run(name, system, only, **options):
+        scenario = yaml.safe_load((ROOT / f"evals/fl_icupred/{name}.yaml").read_text())
+        scenario["systems"] = {key: scenario["systems"][key] for key in ("fedavg", "centralized")}
+        card = evaluate(scenario, system, id=f"fl_icupred/{name}", only=only, **options)
+        return Evaluated(card, Store(tmp_path / "store"))
+
+    return run
+
+
+def test_an_own_table_is_compared_with_pooled_training_and_with_sites_alone(own, patients):
+    result = own(patients())
     verdicts = [result.cell("model", name).verdict for name in ("auroc", "utility_loss", "mia_auroc")]
     assert verdicts == ["pass"] * 3
     assert result.cell("memoriser", "mia_auroc").control == "caught"
@@ -111,74 +118,88 @@ def test_an_own_table_is_compared_with_pooled_training_and_with_sites_alone(eval
     for (system, part, of), expected in gaps.items():
         assert result.cell(system, "comparison_gap", part, of).value == pytest.approx(expected, abs=1e-7)
 
-    (outcome,) = result.outcomes("model", "rounds_to_converge")
-    curve, mark = outcome.exhibits[0].series
+    ((curve, mark),) = (
+        e.series for e in result.card.exhibits if (e.name, e.system) == ("convergence", "model")
+    )
     assert (curve.y[-1], mark.y[0]) == pytest.approx([score(roc_auc_score, t, test) for t in (model, pooled)])
-    assert min(curve.y[int(outcome.cells[0].value) - 1 :]) >= mark.y[0] - 0.01
+    assert min(curve.y[int(result.cell("model", "rounds_to_converge").value) - 1 :]) >= mark.y[0] - 0.01
     assert result.cell("pooled", "megabytes_exchanged").unavailable
-    assert "pooled rows" in outcome.system.notes[0]
+    assert "pooled rows" in result.system("model").notes[0]
 
 
-def test_a_stalled_federation_fails_and_gets_no_round_count(evaluate, patients):
-    result = evaluate(patients(), learning_rate=1e-4, drop_out={"south": 1})
+def test_a_stalled_federation_fails_and_gets_no_round_count(own, patients):
+    result = own(
+        patients(),
+        only={"auroc", "utility_loss", "rounds_to_converge"},
+        learning_rate=1e-4,
+        drop_out={"south": 1},
+    )
     assert [result.cell("model", name).verdict for name in ("auroc", "utility_loss")] == ["fail"] * 2
-    (outcome,) = result.outcomes("model", "rounds_to_converge")
-    assert outcome.cells[0].value is None
-    assert "did not converge" in outcome.cells[0].reason
-    assert any("south dropped out" in note for note in outcome.system.notes)
+    assert result.cell("model", "rounds_to_converge").value is None
+    assert "did not converge" in result.cell("model", "rounds_to_converge").reason
+    assert any("south dropped out" in note for note in result.system("model").notes)
 
 
-def test_a_site_that_codes_the_outcome_backwards_is_caught(evaluate, patients):
+def test_a_site_that_codes_the_outcome_backwards_is_caught(own, patients):
     table = patients(5000)
     table.loc[:799, "hospital"], table.loc[:799, "died"] = "east", 1 - table["died"][:800]
-    result = evaluate(table)
+    result = own(table, only={"auroc", "site_gap", "worst_site"})
     assert result.cell("model", "site_gap", "east").verdict == "fail"
     assert result.cell("model", "worst_site").high < 0.5
     assert result.cell("alone", "auroc", "east").value > 0.7
 
 
-def test_a_patient_at_two_sites_is_on_one_side_of_the_split(evaluate, patients):
+def test_a_patient_at_two_sites_is_on_one_side_of_the_split(own, patients):
     table = patients(500)
-    study = evaluate(pd.concat([table.assign(hospital=name) for name in ("a", "b")])).dataset().content
-    assert set(study.train.rows["patient"]).isdisjoint(study.test.rows["patient"])
-    assert (len(study.train), len(study.test)) == (600, 400)
+    twice = pd.concat([table.assign(hospital=name) for name in ("a", "b")])
+    result = own(twice, only={"auroc"})
+    rows, facts = result.table("model"), dict(result.data.facts)
+    assert set(rows["patient"][rows["held_out"]]).isdisjoint(rows["patient"][~rows["held_out"]])
+    assert facts["Training set, at all sites"].startswith("600 rows, 300 patients")
+    assert facts["Test set, at all sites"].startswith("400 rows, 200 patients")
 
 
-def test_a_tiny_site_is_counted_out_and_never_named(evaluate, patients):
+def test_a_tiny_site_is_counted_out_and_never_named(own, patients):
     table = patients(1000)
     table.loc[:7, "hospital"], table.loc[8:30, "hospital"] = "St Rarity", None
-    result = evaluate(table)
-    facts = dict(result.dataset().facts)
+    result = own(table)
+    facts = dict(result.data.facts)
     assert facts["Excluded: at a site with 10 training patients or fewer"] == "1 to 10"
     assert (facts["Excluded: no site"], facts["Sites"]) == ("23", "2: north, south")
-    shared = "".join(outcome.model_dump_json() for outcome in result.outcomes("model"))
+    shared = result.card.model_dump_json()
     assert "north" in shared
     assert "Rarity" not in shared
     assert "P000" not in shared
 
 
-@pytest.mark.parametrize(("data", "message"), [({"site": None}, "needs `site`"), ({}, "needs two sites")])
-def test_a_table_without_sites_is_refused(evaluate, patients, data, message):
-    with pytest.raises(InputError, match=message):
-        evaluate(patients(200).assign(hospital="north"), data).dataset()
+def test_a_table_without_sites_is_refused(own, patients):
+    table = patients(200).assign(hospital="north")
+    with pytest.raises(InputError, match="needs `site`"):
+        own(table, {"site": None})
+    cell = own(table, only={"auroc"}).cell("model", "auroc")
+    assert (cell.verdict, "needs two sites" in cell.reason) == ("error", True)
 
 
-def test_on_diabetes_130_fedavg_is_near_centralized(real_data, tmp_path):
-    result = Evaluated(ROOT, tmp_path, profile="open", scenarios=("fl_icupred/readmission",))
+def test_on_diabetes_130_fedavg_is_near_centralized(real_data, shipped):
+    result = shipped("readmission", clingate.federated(seeds=1), {"auroc", "utility_loss"}, profile="open")
     assert result.cell("centralized", "auroc").value == pytest.approx(0.64, abs=0.01)
     assert result.cell("fedavg", "utility_loss").high < 0.02
-    assert "artificial" in result.dataset().notes[0]
+    assert "artificial" in result.data.notes[0]
 
 
 @pytest.mark.parametrize(("name", "source"), [("readmission", "eicu"), ("readmission_mimic", "mimic-iv")])
-def test_the_credentialed_scenarios_run_on_the_public_demos(real_data, tmp_path, monkeypatch, name, source):
+def test_the_credentialed_scenarios_run_on_the_public_demos(
+    real_data, shipped, tmp_path, monkeypatch, name, source
+):
     (tmp_path / source).symlink_to(real_data / f"{source}-demo")
     monkeypatch.setenv("CLINGATE_DATA", str(tmp_path))
-    monkeypatch.setitem(FIXTURES, "federated_mlp", clingate.federated(seeds=1, rounds=2))
     # MIMIC-IV's demo has seven readmissions, and training needs some of them.
     overrides = ("test_fraction=0.2", "systems.fedavg.rounds=2")
-    options = {"scenarios": (f"fl_icupred/{name}",), "overrides": overrides}
-    result = Evaluated(ROOT, tmp_path / "store", profile="credentialed", **options)
+    system, only = (
+        clingate.federated(seeds=1, rounds=2),
+        {"auroc", "megabytes_exchanged", "rounds_to_converge"},
+    )
+    result = shipped(name, system, only, profile="credentialed", overrides=overrides)
     assert result.cell("fedavg", "megabytes_exchanged").value > 0
     # Both demos have too few readmissions for an AUROC, and no waiver reaches this profile.
     auroc = result.cell("fedavg", "auroc")

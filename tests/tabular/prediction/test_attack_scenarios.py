@@ -11,11 +11,8 @@ from sklearn.linear_model import LogisticRegression
 import clingate
 from clingate.core.errors import InputError
 from clingate.core.scorecard import REFUTES_ONLY
+from clingate.engine.in_process import evaluate_suite
 from clingate.engine.options import Options
-from clingate.engine.plan import plan
-from clingate.engine.planner import Fixture
-from clingate.engine.runner import Runner
-from clingate.engine.scores import judged
 from clingate.engine.suite import load_suite
 from clingate.store.runs import Store
 
@@ -45,18 +42,18 @@ def gated(project):
 
 
 @pytest.fixture
-def outcomes(gated, tmp_path):
-    """Judges the cases `SYSTEM-METRIC` in this process. `steps` gathers the lines of progress."""
+def cells(gated, tmp_path):
+    """Evaluates the suite in this process, for the cells `SYSTEM-METRIC`. `steps` gathers its progress."""
 
-    def evaluate(*names):
+    def run(*names):
         suite = load_suite(gated.root, gated.root / "evals", Options())
-        cases = {case.id.partition("-")[2]: case for case in plan(suite)}
-        runner = Runner(suite, list(cases.values()), Store(tmp_path), evaluate.steps.append)
-        scores = (runner.score(cases[name], lambda _, s: Fixture(SYSTEMS[s.entry.fixture])) for name in names)
-        return [judged(score, suite.rules.thresholds) for score in scores]
+        only = {name.partition("-")[2] for name in names}
+        card = evaluate_suite(suite, SYSTEMS, Store(tmp_path), only=only, progress=run.steps.append)
+        by_name = {f"{cell.system}-{cell.metric}": cell for cell in card.cells if cell.slice is None}
+        return [by_name[name] for name in names]
 
-    evaluate.steps = []
-    return evaluate
+    run.steps = []
+    return run
 
 
 def test_shadow_models_are_stored_reported_and_kept_in_a_baseline(project, tmp_path):
@@ -104,50 +101,51 @@ def test_a_missed_control_blocks_even_when_it_is_not_selected(project):
     assert all("missed its control" in exhibit["caption"] for exhibit in result.card["exhibits"])
 
 
-def test_nothing_more_is_trained_unless_asked_and_possible(gated, outcomes):
-    unasked = outcomes("model-lira_auroc", "model-epsilon_lower_bound")
-    add(gated, "  rule: {fixture: rule}\nshadow_models: 4\ncanaries: 100\n")
-    ready_made = outcomes("rule-rmia_auroc", "rule-epsilon_lower_bound", "model-auroc")[:2]
-    cells = [outcome.cells[0] for outcome in (*unasked, *ready_made)]
+def test_nothing_more_is_trained_unless_asked_and_possible(gated, cells):
+    unasked = cells("model-lira_auroc", "model-epsilon_lower_bound")
+    add(gated, "shadow_models: 4\ncanaries: 100\n")
+    cells("model-auroc")
+    gated.replace(SCENARIO, "fixture: logistic, C: 1", "fixture: rule")
+    ready_made = cells("model-rmia_auroc", "model-epsilon_lower_bound")
     for cell, hint in zip(
-        cells, ("`shadow_models", "`canaries", "cannot train", "cannot train"), strict=True
+        unasked + ready_made, ("`shadow_models", "`canaries", "cannot train", "cannot train"), strict=True
     ):
         assert (cell.unavailable, cell.blocking, hint in cell.note) == (True, False, True)
-    assert sum("starting" in step for step in outcomes.steps) == 2
+    assert sum("starting" in step for step in cells.steps) == 2
 
 
-def test_the_shipped_gate_fails_a_false_claim_and_no_other_system(gated, outcomes):
+def test_the_shipped_gate_fails_a_false_claim_and_no_other_system(gated, cells):
     add(gated, "  dp: {fixture: dp}\n  liar: {fixture: noiseless}\n")
     add(gated, control("noiseless", "epsilon_lower_bound") + "canaries: 300\n")
-    found = outcomes(*(f"{name}-epsilon_lower_bound" for name in ("dp", "liar", "planted", "model")))
-    honest, liar, planted, unclaimed = (outcome.cells[0] for outcome in found)
+    found = cells(*(f"{name}-epsilon_lower_bound" for name in ("dp", "liar", "planted", "model")))
+    honest, liar, planted, unclaimed = found
     assert (honest.verdict, liar.verdict, liar.gate.max, planted.control) == ("pass", "fail", 1, "caught")
     assert (unclaimed.verdict, unclaimed.value is None) == ("reported", False)
     # The control met gradient canaries, so it does not vouch for input canaries.
     assert ["No control shows" in cell.note for cell in (honest, unclaimed)] == [False, True]
 
     gated.replace(SCENARIO, "planted: {fixture: noiseless", "planted: {fixture: dp")
-    found = outcomes(*(f"{name}-epsilon_lower_bound" for name in ("dp", "liar", "model")))
-    assert [outcome.cells[0].verdict for outcome in found] == ["not_estimable", "fail", "reported"]
-    assert "missed its control" in found[0].cells[0].reason
+    found = cells(*(f"{name}-epsilon_lower_bound" for name in ("dp", "liar", "model")))
+    assert [cell.verdict for cell in found] == ["not_estimable", "fail", "reported"]
+    assert "missed its control" in found[0].reason
 
 
-def test_a_control_that_cannot_run_vouches_for_nothing(gated, outcomes):
+def test_a_control_that_cannot_run_vouches_for_nothing(gated, cells):
     add(gated, control("broken", "mia_auroc"))
-    assert outcomes("model-mia_auroc")[0].cells[0].verdict == "not_estimable"
+    assert cells("model-mia_auroc")[0].verdict == "not_estimable"
 
 
-def test_a_missed_control_does_not_bring_a_cell_within_a_waiver(gated, outcomes):
+def test_a_missed_control_does_not_bring_a_cell_within_a_waiver(gated, cells):
     add(gated, control("logistic", "mia_auroc"))
     gates = "gates: [{metric: mia_auroc, max: 0.5}]\n"
     gated.write("thresholds.yaml", gates + "waivers: [{metric: mia_auroc, up_to: 0.4, why: Tight.}]\n")
-    assert outcomes("model-mia_auroc")[0].blocks
+    assert cells("model-mia_auroc")[0].blocking
 
 
 @pytest.mark.parametrize(
     "line", ["shadow_models: 5", "shadow_models: {demo: 2}", "canaries: true", "canaries: {dmo: 100}"]
 )
-def test_a_bad_size_is_refused_with_its_line(gated, outcomes, line):
+def test_a_bad_size_is_refused_with_its_line(gated, cells, line):
     add(gated, line + "\n")
     with pytest.raises(InputError, match=r"death\.yaml:8"):
-        outcomes()
+        cells()

@@ -5,9 +5,16 @@ from sklearn.linear_model import LogisticRegression
 
 import clingate
 from clingate.core.errors import InputError
-from clingate.measure.task import Context, Evidence
+from clingate.measure.task import Context
 from clingate.tabular.synthetic import run as synthetic_run
 from clingate.tabular.synthetic.task import SYNTHETIC_DATA, SyntheticScenario
+
+SCENARIO = {
+    "task": "synthetic_data",
+    "data": {"file": "cohort.csv", "label": "died", "sensitivity": "open"},
+    "max_epochs": {"demo": 1},
+    "systems": {"own": {"fixture": "own"}},
+}
 
 
 @pytest.fixture
@@ -16,18 +23,12 @@ def run(tmp_path, patients, monkeypatch):
     table = patients(300)[["creatinine", "sex", "died"]].assign(ward="icu")
     table.loc[:30, ["creatinine", "sex"]] = None
     table.to_csv(tmp_path / "cohort.csv", index=False)
-    scenario = SyntheticScenario(
-        task="synthetic_data",
-        data={"file": "cohort.csv", "label": "died"},
-        max_epochs={"demo": 1},
-        systems={"own": {"fixture": "own"}},
-    )
+    scenario = SyntheticScenario(**SCENARIO)
 
     def computed(system, seeds=range(1), profile="demo"):
         dataset = SYNTHETIC_DATA.prepare(scenario, Context(profile, tmp_path))
         return SYNTHETIC_DATA.run(dataset.content, system, seeds, lambda _step: None)
 
-    computed.measures = list(SYNTHETIC_DATA.measures(scenario, None, Context("demo", tmp_path)))
     return computed
 
 
@@ -50,7 +51,7 @@ def test_an_sdv_object_is_copied_and_never_trained_itself(run):
     assert not model.get_info()["is_fit"]
 
 
-def test_every_measure_takes_several_seeds_of_an_object(run):
+def test_every_measure_takes_several_seeds_of_an_object(run, evaluate):
     class Resampler:
         def fit(self, table):
             self.table = table
@@ -58,8 +59,9 @@ def test_every_measure_takes_several_seeds_of_an_object(run):
         def sample(self, rows):
             return self.table.sample(rows, replace=True)
 
-    evidence = Evidence(run(clingate.synthesizer(Resampler()), range(3)), restricted=False)
-    found = {measure.metric.name: measure.compute(evidence) for measure in run.measures}
+    card = evaluate(SCENARIO, clingate.synthesizer(Resampler(), seeds=3))
+    found = {cell.metric: cell for cell in card.cells}
+    assert "error" not in {cell.verdict for cell in card.cells}
     assert all("3 seeds" in found[name].method for name in ("brier", "mia_auroc", "exact_copy_rate"))
     assert found["exact_copy_rate"].low > 0.2
 
