@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from clingate.core.device import choose_device
     from clingate.core.errors import InputError
     from clingate.core.scenario import System
-    from clingate.core.scorecard import Scorecard, read_scorecard
+    from clingate.core.scorecard import Scorecard
+    from clingate.engine.upgrade import read_scorecard
     from clingate.llm.system import language_model
     from clingate.report.output import write_reports
     from clingate.report.terminal import score_matrix
@@ -75,7 +76,7 @@ _MODULES = {
     "network": "tabular.models.network",
     "predictions": "tabular.models.prediction_file",
     "rag": "text.rag.system",
-    "read_scorecard": "core.scorecard",
+    "read_scorecard": "engine.upgrade",
     "risk_metric": "tabular.outcomes.binary",
     "score_matrix": "report.terminal",
     "synthesizer": "tabular.synthetic.system",

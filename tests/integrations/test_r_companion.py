@@ -10,7 +10,7 @@ from clingate.core.run import Run
 from clingate.core.scorecard import ScenarioInfo, SystemInfo
 from clingate.measure.predictions import AUROC, Predictions
 from clingate.measure.sample import estimate
-from clingate.report.quarto.writing import write_project
+from clingate.report.quarto import write_project
 from clingate.store.runs import Store
 
 MARKER = "MRN-PLANTED"

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import clingate
-from clingate.core.scorecard import read_scorecard
+from clingate import read_scorecard
 from clingate.report.labels import cell_label
 
 pytestmark = pytest.mark.xdist_group("chromium")

@@ -18,8 +18,6 @@ from clingate.core.files import file_digest
 if TYPE_CHECKING:
     from clingate.core.scorecard import Scorecard
 
-# `clingate report`: make reports again from a stored scorecard, and hand it to other tools.
-
 _SCORECARD = "scorecard.json"
 
 
@@ -36,7 +34,7 @@ def report(
     mlflow: Annotated[bool, typer.Option("--mlflow", help="Log it to MLFLOW_TRACKING_URI.")] = False,
 ) -> None:
     """Write the reports of a stored scorecard again. Exit 0: nothing blocks. 1: it blocks. 2: bad input."""
-    from clingate.core.scorecard import read_scorecard
+    from clingate.engine.upgrade import read_scorecard
     from clingate.report.views import headline
 
     if folder.name == _SCORECARD and folder.is_file():
@@ -59,7 +57,7 @@ def report(
 
 
 def _rewrite(scorecard: Scorecard, folder: Path) -> None:
-    """The scorecard is left as it is: it may be the only copy, and may have keys of a later release."""
+    """Replace the reports, but not the scorecard: it may be the only copy, or have a later release's keys."""
     from clingate.report.output import write_reports
 
     # The evaluation has already posted its summary.
@@ -84,7 +82,7 @@ def _export(scorecard: Scorecard, folder: Path, path: Path) -> None:
 
 
 def _quarto(scorecard: Scorecard, folder: Path) -> None:
-    from clingate.report.quarto.writing import render, write_project
+    from clingate.report.quarto import render, write_project
 
     project = write_project(scorecard, folder)
     _say(f"The Quarto project is {project}")
@@ -117,9 +115,6 @@ def _say(line: str) -> None:
     typer.echo(plain(line))
 
 
-# `clingate compare`.
-
-
 def compare(
     folders: Annotated[
         list[Path], typer.Argument(metavar="DIR...", help="Output folders of evaluations, checks or imports.")
@@ -130,8 +125,7 @@ def compare(
     from clingate.cli.console import suite_here
     from clingate.engine.comparing.comparison import compared
     from clingate.engine.comparing.entries import StoredRuns, read_evaluations
-    from clingate.report.comparison.output import PAGE, clear_comparison, write_comparison
-    from clingate.report.comparison.terminal import leaderboard
+    from clingate.report.comparison import PAGE, clear_comparison, leaderboard, write_comparison
     from clingate.store.runs import Store
 
     with refusing_bad_input():

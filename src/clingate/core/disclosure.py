@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+# The label of the fact by which a report knows that the flow of rows was recorded.
+ROWS_READ = "Rows read"
 SMALL_COUNT = 10
 # A step of rounding must be worth this many items, so that many counts round to the same rate.
 _ITEMS_PER_STEP = 5
@@ -63,7 +65,7 @@ class Flow:
             return f"{known + len(hidden):,} to {known + SMALL_COUNT * len(hidden):,}"
 
         return [
-            ("Rows read", span(self.kept, *(rows for _, rows in self.excluded))),
+            (ROWS_READ, span(self.kept, *(rows for _, rows in self.excluded))),
             *((f"Excluded: {reason}", span(rows)) for reason, rows in self.excluded),
             ("Rows kept", span(self.kept)),
         ]

@@ -51,7 +51,8 @@ def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: d
     if gate is None or ((estimate.unavailable or unclaimed) and gate.system == "*"):
         shown = rounded(estimate)
         reason = measurement(subject.name, shown) + "."
-        return subject.cell(**_numbers(shown), verdict="reported", blocking=False, reason=reason)
+        finding = f"{measurement('', shown).strip()}." if subject.catches else ""
+        return subject.cell(**_numbers(shown), verdict="reported", blocking=False, reason=reason, finding=finding)
 
     policy = Policy(**gate.model_dump(include=set(Policy.model_fields)))
     limits = _limits(gate, estimate)
@@ -61,18 +62,20 @@ def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: d
     shown = rounded(estimate, limits)
     if limits is None:
         shown = estimate = undefined("The gate's limit is `claimed`, and the system makes no claim.")
-        reason = measurement(subject.name, estimate)
+        reason, finding = measurement(subject.name, estimate), measurement("", estimate)
         verdict = Limits().verdict(estimate)
     else:
         verdict = limits.verdict(estimate, by_value=gate.decide == "estimate")
         reason = _verdict_sentence(subject.name, shown, limits, policy, verdict)
+        finding = _finding(shown, limits, policy, verdict)
         if estimate.vacuous and verdict in ("pass", "inconclusive"):
             verdict, reason = "not_estimable", _vacuous_sentence(subject.name, shown, limits)
+            finding = _vacuous_sentence("", shown, limits)
+    needed = _data_needed(shown, limits) if limits and verdict == "inconclusive" else ""
 
-    waived = None
+    waived, remark = None, ""
     if verdict != "pass" and not subject.catches:
         waived, remark = _applied_waiver(subject.address, estimate, limits or Limits(), thresholds, today)
-        reason += remark
     warned = verdict in ("inconclusive", "not_estimable") and gate.undecided == "warn"
     return subject.cell(
         **_numbers(shown),
@@ -81,7 +84,9 @@ def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: d
         waiver=waived,
         verdict=verdict,
         blocking=verdict != "pass" and waived is None and not warned,
-        reason=reason + ".",
+        reason=f"{reason}{remark}.",
+        finding=f"{finding.strip()}{remark}.",
+        projection=needed and f"{needed.capitalize()}.",
     )
 
 
@@ -93,14 +98,15 @@ def as_control(cells: Sequence[Cell]) -> list[Cell]:
         if caught and cell.verdict != "fail":
             unjudged = {"verdict": "reported", "gate": None, "policy": None}
             return cell.model_copy(update={**unjudged, "blocking": False})
-        if caught:
-            lead = "The planted fault was caught"
-        else:
-            lead = "The planted fault was missed" + ("" if cell.policy else ", as no gate covers it")
-        update = {"control": "caught" if caught else "missed", "blocking": not caught}
-        return cell.model_copy(update={**update, "reason": f"{lead}: {cell.reason}"})
+        cell = cell.model_copy(update={"control": "caught" if caught else "missed", "blocking": not caught})
+        return cell.model_copy(update={"reason": f"{control_outcome(cell)}: {cell.reason}"})
 
     return [marked(cell) for cell in cells]
+
+
+def control_outcome(cell: Cell) -> str:
+    """Say whether a control's fault was caught, to start a sentence."""
+    return f"The planted fault was {cell.control}" + ("" if cell.policy else ", as no gate covers it")
 
 
 def without_result(subject: Subject, verdict: Literal["error", "not_run"], reason: str) -> Cell:
@@ -173,20 +179,29 @@ def measurement(name: str, estimate: Estimate, limits: Limits | None = None) -> 
 
 
 def _verdict_sentence(name: str, estimate: Estimate, limits: Limits, policy: Policy, verdict: Verdict) -> str:
-    """One sentence, without its full stop: value, interval, n, limit and basis."""
-    terms = [f"basis: {policy.basis or 'not stated'}"]
-    if policy.decide == "estimate":
-        terms.append("decided on the value")
-    against = f"{limit(limits)} ({', '.join(terms)})"
+    """State a verdict in one sentence, without its full stop: value, interval, n, limit and basis."""
+    by_value = ", decided on the value" if policy.decide == "estimate" else ""
+    against = f"{limit(limits)} (basis: {policy.basis or 'not stated'}{by_value})"
     start = measurement(name, estimate, limits)
+    if verdict == "inconclusive":
+        return f"{start}, and the interval straddles {against}; {_data_needed(estimate, limits)}"
+    return start + _comparison(estimate, limits, verdict) + against
+
+
+def _finding(estimate: Estimate, limits: Limits, policy: Policy, verdict: Verdict) -> str:
+    """State a verdict for a reviewer's report, which gives the label, basis and projection apart."""
+    against = limit(limits) + (" (decided on the value)" if policy.decide == "estimate" else "")
+    return measurement("", estimate, limits) + _comparison(estimate, limits, verdict) + against
+
+
+def _comparison(estimate: Estimate, limits: Limits, verdict: Verdict) -> str:
     if estimate.value is None:
-        return f"{start}, so it cannot be checked against {against}"
+        return ", so it cannot be checked against "
     if verdict == "pass":
-        return f"{start}{'; it' if estimate.withheld else ', which'} meets {against}"
-    if verdict == "fail":
-        side = "below" if limits.is_low(estimate.value) else "above"
-        return f"{start}{'; it is' if estimate.withheld else ','} {side} {against}"
-    return f"{start}, and the interval straddles {against}; {_data_needed(estimate, limits)}"
+        return "; it meets " if estimate.withheld else ", which meets "
+    side = "below" if limits.is_low(estimate.value) else "above"
+    relation = side if verdict == "fail" else "too uncertain to tell whether it meets"
+    return f"; it is {relation} " if estimate.withheld else f", {relation} "
 
 
 def _vacuous_sentence(name: str, estimate: Estimate, limits: Limits) -> str:

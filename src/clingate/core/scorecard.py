@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import datetime
 import html
-import json
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field, ValidationError, field_serializer
+from pydantic import Field, field_serializer
 
-from clingate.core.about import ExhibitTopic, MetricInfo, TaskInfo
-from clingate.core.errors import InputError
+from clingate.core.about import ExhibitTopic, MetricInfo, TaskInfo, plain_label
 from clingate.core.estimate import Limits
 from clingate.core.record import Record
 from clingate.core.vocabulary import Basis, Better, Dimension, Role, Sensitivity, Verdict
@@ -20,7 +17,13 @@ from clingate.core.vocabulary import Basis, Better, Dimension, Role, Sensitivity
 if TYPE_CHECKING:
     import pandas as pd
 
-# The data behind a plot or a table of a report, already safe to share.
+SCHEMA = 1
+# Said wherever the result of an attack is shown.
+REFUTES_ONLY = "An attack can refute privacy; it can never prove it."
+# What provenance says of a configuration whose files are all in the commit.
+COMMITTED = "committed"
+# Semi-synthetic data is real, with something planted in it. Written data was made up, as an exam is.
+DataOrigin = Literal["real", "semi-synthetic", "written", "simulated"]
 
 
 class Series(Record):
@@ -63,13 +66,11 @@ class Exhibit(Record):
     rows: tuple[tuple[str, ...], ...] = ()
 
 
-# A differential-privacy guarantee, with everything that epsilon depends on.
-
-
 class Guarantee(Record):
-    """`epsilon` is what the accountant found; `claimed` is the budget that was asked for.
+    """A differential-privacy guarantee, with everything that epsilon depends on.
 
-    DP-SGD gives its noise, clipping, sampling and steps. Any other `mechanism` is told in a sentence.
+    `epsilon` is what the accountant found, and `claimed` is the budget that was asked for. DP-SGD gives its
+    noise, clipping, sampling and steps. Any other `mechanism` is told in a sentence.
     """
 
     epsilon: float
@@ -85,19 +86,9 @@ class Guarantee(Record):
     outside: tuple[str, ...] = ()
 
 
-SCHEMA = 1
-# Said wherever the result of an attack is shown.
-REFUTES_ONLY = "An attack can refute privacy; it can never prove it."
-UNTESTED_ATTACK = "No control shows that this attack can find a leak here."
-# `compare` reads these: how the notice of an --eval-set opens, and the fact that names the judges.
-OVERRIDDEN, JUDGE_FACT = "A scenario file was overridden: ", "Judge"
-# What provenance says of a configuration whose files are all in the commit.
-COMMITTED = "committed"
-# Semi-synthetic data is real, with something planted in it. Written data was made up, as an exam is.
-DataOrigin = Literal["real", "semi-synthetic", "written", "simulated"]
-
-
 class Policy(Record):
+    """How a gate decides, and where its limit comes from."""
+
     decide: Literal["interval", "estimate"] = "interval"
     undecided: Literal["block", "warn"] = "block"
     basis: Basis | None = None
@@ -105,6 +96,8 @@ class Policy(Record):
 
 
 class AppliedWaiver(Record):
+    """The terms of the waiver that excuses a cell."""
+
     up_to: float
     why: str
     owner: str | None = None
@@ -112,6 +105,13 @@ class AppliedWaiver(Record):
 
 
 class Cell(Record):
+    """One measurement of one system, with its verdict.
+
+    `reason` is the verdict in a sentence. For a gate or a control, `finding` is the part of it that follows
+    the metric's label, and `projection` says how much more data would decide it. It `omits_levels` if some
+    groups or sites were too small, and is `untested` if no control tests its attack.
+    """
+
     scenario: str
     system: str
     role: Role
@@ -153,6 +153,7 @@ class Cell(Record):
 
     @property
     def name(self) -> str:
+        """The metric, with the one that it wraps and its slice."""
         return cell_name(self.metric, self.of, self.slice)
 
     @property
@@ -180,10 +181,13 @@ class Cell(Record):
 
 
 def cell_name(metric: str, of: str | None, slice_: str | None) -> str:
+    """Name a cell, as in `site_gap of auroc [north]`."""
     return metric + (f" of {of}" if of else "") + (f" [{slice_}]" if slice_ else "")
 
 
 class DataInfo(Record):
+    """A scenario's data. `warnings` are those of its `notes` that limit what a verdict means."""
+
     title: str
     sensitivity: Sensitivity
     digest: str
@@ -196,6 +200,8 @@ class DataInfo(Record):
 
 
 class SystemInfo(Record):
+    """A system and its run. `warnings` are those of its `notes` that limit what a verdict means."""
+
     name: str
     role: Role
     fixture: str = ""
@@ -211,7 +217,7 @@ class SystemInfo(Record):
 
 
 class ScenarioInfo(Record):
-    """`planned` has the dimensions of its candidates' cases, selected or not."""
+    """A scenario and its task. `planned` has the dimensions of its candidates' cases, selected or not."""
 
     id: str
     title: str = ""
@@ -226,11 +232,25 @@ class ScenarioInfo(Record):
 
 
 class Scorecard(Record):
-    """`complete` is true if every case of the profile ran to a result; `selection` says what narrowed it.
+    """The result of an evaluation, which every report shows.
 
-    `problems` block, as cells may. `notices` do not: they list rules that match no cell, scenarios
-    outside the profile, and what more input would unlock. `loosened` compares the rules with a baseline's.
-    `left_out` has the scenarios of the profile of which no case was selected.
+    Parameters
+    ----------
+    blocked
+        Whether a cell or a problem blocks.
+    complete, selection
+        Whether every case of the profile ran to a result, and what narrowed it.
+    problems, notices
+        Faults of the evaluation itself, which block, and remarks, such as a rule that matches no cell.
+    loosened
+        How the rules are easier to meet than the baseline's.
+    scenarios, left_out
+        The profile's scenarios of which some case was selected, and the others.
+
+    Examples
+    --------
+    >>> card = clingate.check_predictions("risks.csv", label="died", score="risk")
+    >>> [cell.reason for cell in card.cells if cell.blocking]
     """
 
     schema_version: int = Field(SCHEMA, alias="schema")
@@ -253,17 +273,23 @@ class Scorecard(Record):
     exhibits: tuple[Exhibit, ...] = ()
     cells: tuple[Cell, ...] = ()
 
+    def metric(self, name: str) -> MetricInfo:
+        """Return a metric's label and kind."""
+        return self.metrics.get(name) or MetricInfo(label=plain_label(name))
+
     def with_problem(self, problem: str) -> Scorecard:
+        """Return a copy that this fault of the evaluation blocks."""
         return self.model_copy(update={"problems": (*self.problems, problem), "blocked": True})
 
     def to_json(self) -> str:
+        """Return the content of scorecard.json."""
         return self.model_dump_json(indent=1, by_alias=True) + "\n"
 
     def to_frame(self) -> pd.DataFrame:
         """Return the cells as a DataFrame with a row for each. `min` and `max` are the gate's limits.
 
-        Example
-        -------
+        Examples
+        --------
         >>> card.to_frame().query("blocking")[["metric", "value", "low", "high", "reason"]]
         """
         import pandas as pd
@@ -276,8 +302,8 @@ class Scorecard(Record):
     def assert_ships(self) -> None:
         """Raise AssertionError, with a sentence for each thing that blocks, if anything does.
 
-        Example
-        -------
+        Examples
+        --------
         >>> def test_the_model_may_ship():
         ...     clingate.check_predictions("risks.csv", label="died", score="risk").assert_ships()
         """
@@ -341,25 +367,3 @@ def _row(tag: str, texts: Sequence[str]) -> str:
 
 def _bullets(lines: Sequence[str]) -> str:
     return "<ul>" + "".join(f"<li>{html.escape(line)}</li>" for line in lines) + "</ul>" if lines else ""
-
-
-def read_scorecard(path: str | Path) -> Scorecard:
-    """Read the scorecard.json of an earlier evaluation.
-
-    Parameters
-    ----------
-    path : The file.
-
-    Example
-    -------
-    >>> clingate.read_scorecard("reports/scorecard.json").blocked
-    """
-    try:
-        content = json.loads(Path(path).read_bytes())
-        if isinstance(content, dict) and content.get("schema") != SCHEMA:
-            raise InputError(f"{path}: This release reads scorecards of schema {SCHEMA}. Upgrade clingate.")
-        return Scorecard.model_validate(content)
-    except OSError as error:
-        raise InputError(f"{path}: The file cannot be read: {error.strerror}.") from None
-    except (ValueError, ValidationError):
-        raise InputError(f"{path}: This is not a scorecard, or it is damaged.") from None

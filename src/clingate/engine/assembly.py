@@ -7,39 +7,156 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from clingate.core.scorecard import (
-    OVERRIDDEN,
-    SCHEMA,
-    Cell,
-    Exhibit,
-    ScenarioInfo,
-    Scorecard,
-    Series,
-    SystemInfo,
-)
+from clingate.core.about import TaskInfo, plain_label
+from clingate.core.scorecard import SCHEMA, Cell, Exhibit, ScenarioInfo, Scorecard, Series, SystemInfo
 from clingate.core.thresholds import WHOLE, Address, Rule
+from clingate.core.vocabulary import IMPORTED_PREFIX
 from clingate.engine.baseline import Baseline, loosened
 from clingate.engine.plan import Case, every_case
 from clingate.engine.provenance import suite_provenance
 from clingate.engine.scores import CaseResult
 from clingate.engine.suite import Rules, Suite, SuiteScenario
 from clingate.measure.levels import SITE
+from clingate.measure.metric import Metric, describe_metrics
 
-# The curves of a sweep, such as AUROC against epsilon, drawn from its cells.
-
-_CURVES = {
-    "auroc": "AUROC",
-    "accuracy": "Accuracy",
-    "summary_accuracy": "Accuracy of the summaries",
-    "held_out_perplexity": "Perplexity",
-    "ece": "Calibration error",
-    "mia_auroc": "Membership AUROC",
-    "canary_exposure": "Exposure of planted secrets",
-}
+NO_GATE = "No gate applied to any candidate, so nothing was checked."
+# A sweep whose last setting is so many times its first gets a logarithmic axis.
 _WIDE_RANGE = 8
 
 
-def sweep_curves(scenario: SuiteScenario, cells: Sequence[Cell]) -> Iterator[Exhibit]:
+def suite_scorecard(
+    suite: Suite,
+    cases: Sequence[Case],
+    outcomes: Mapping[str, CaseResult],
+    *,
+    selection: Sequence[str],
+    problems: Sequence[str],
+    baseline: Baseline | None,
+) -> Scorecard:
+    """Assemble the scorecard. `cases` are all the profile's, and each selected one has an outcome."""
+    options = suite.options
+    complete = options.limit is None and all(
+        case.id in outcomes and outcomes[case.id].has_result for case in cases
+    )
+    located = [
+        (case.subject(cell.slice).address, cell)
+        for case in cases
+        if case.id in outcomes
+        for cell in outcomes[case.id].cells
+    ]
+    cells = [cell for _, cell in located]
+    narrowed = (
+        [*selection, f"{len(outcomes):,} of {len(cases):,} cases"] if len(outcomes) < len(cases) else []
+    )
+    if options.limit is not None:
+        narrowed.append(f"at most {options.limit:,} test items")
+    outside = [scenario.id for scenario in suite.scenarios if scenario not in suite.in_profile]
+    notices = [
+        *(f"A scenario file was overridden: {override}" for override in options.overrides),
+        *(
+            [f"Outside the {options.profile} profile, having no data in it: {', '.join(outside)}."]
+            if outside
+            else []
+        ),
+        *(
+            unused_by_check(suite.rules, [address for address, _ in located])
+            if suite.is_check
+            else unused_rules(suite, outcomes)
+        ),
+    ]
+    described = [_described(scenario, suite, cases, outcomes) for scenario in suite.in_profile]
+    touched = {cell.scenario for cell in cells}
+    present = [case for case in cases if case.id in outcomes]
+    problems = list(dict.fromkeys(problems))
+    if not any(cell.role == "candidate" and (cell.policy or cell.blocking) for cell in cells):
+        problems.append(NO_GATE)
+    curves = [curve for scenario in suite.in_profile for curve in _sweep_curves(scenario, cells)]
+    return Scorecard(
+        schema=SCHEMA,
+        blocked=bool(problems) or any(cell.blocking for cell in cells),
+        problems=tuple(problems),
+        complete=complete,
+        profile=options.profile,
+        intended_use=options.intended_use,
+        selection=tuple(narrowed),
+        notices=tuple(notices),
+        overrides=options.overrides,
+        baseline=baseline.name if baseline else None,
+        loosened=tuple(
+            loosened(baseline, suite.rules.thresholds, located, complete=complete) if baseline else ()
+        ),
+        provenance=suite_provenance(suite),
+        meanings={case.metric.name: case.metric.meaning for case in present},
+        better={case.metric.name: case.metric.better for case in present},
+        metrics=describe_metrics(cells, _known_metrics(suite, cases)),
+        scenarios=tuple(info for info in described if info.id in touched),
+        left_out=tuple(info for info in described if info.id not in touched),
+        exhibits=(*curves, *(exhibit for case in present for exhibit in outcomes[case.id].exhibits)),
+        cells=tuple(cells),
+    )
+
+
+def why_not_a_baseline(suite: Suite, cases: Sequence[Case], outcomes: Mapping[str, CaseResult]) -> str | None:
+    """Say why an evaluation cannot be a baseline, which may leave out scenarios but never part of one."""
+    touched = {case.scenario for case in cases if case.id in outcomes}
+    if suite.options.limit is not None:
+        return "It was scaled down with --eval-limit."
+    if not touched or any(case.scenario in touched and case.id not in outcomes for case in cases):
+        return "Only some cases of a scenario were selected."
+    if not all(outcome.has_result for outcome in outcomes.values()):
+        return "Some cases gave no result."
+    return None
+
+
+def _known_metrics(suite: Suite, cases: Sequence[Case]) -> dict[str, Metric]:
+    """Gather the metrics that cells may name. An imported one takes the label of any built-in of its name."""
+    measured = [case.measure.metric for case in cases]
+    if any(scenario.id.startswith(IMPORTED_PREFIX) for scenario in suite.in_profile):
+        return {metric.name: metric for metric in measured} | dict(suite.registry.metrics)
+    listed = (metric for scenario in suite.in_profile for metric in scenario.task.metrics)
+    return {metric.name: metric for metric in (*listed, *measured)}
+
+
+def _described(
+    scenario: SuiteScenario, suite: Suite, cases: Sequence[Case], outcomes: Mapping[str, CaseResult]
+) -> ScenarioInfo:
+    planned, taxonomy = [case for case in cases if case.scenario == scenario.id], scenario.spec.taxonomy
+    task, results = scenario.task, [outcomes[case.id] for case in planned if case.id in outcomes]
+    # What the file says of its data is not known to hold for data that was put in its place.
+    replaced = any(re.match(r"data[.=]", override) for override in suite.options.overrides)
+    return ScenarioInfo(
+        id=scenario.id,
+        title=scenario.spec.title,
+        revision=scenario.spec.revision,
+        taxonomy=taxonomy.labels,
+        data=next((outcome.data for outcome in results if outcome.data), None),
+        systems=_merged(outcome.system for outcome in results if outcome.system),
+        origin=None if replaced else taxonomy.origin.get(suite.options.profile),
+        planned=(
+            *dict.fromkeys(case.dimension for case in planned if case.system.entry.role == "candidate"),
+        ),
+        not_applicable=taxonomy.not_applicable,
+        about=task.about.but(language_model=True) if task.takes_language_model else task.about,
+    )
+
+
+def _merged(views: Iterable[SystemInfo]) -> tuple[SystemInfo, ...]:
+    """Make one record for each system. A case knows only the further run that it used."""
+    systems: dict[str, SystemInfo] = {}
+    for view in views:
+        known = systems.get(view.name, view)
+        systems[view.name] = view.model_copy(
+            update={
+                "further_runs": known.further_runs | view.further_runs,
+                "notes": tuple(dict.fromkeys((*known.notes, *view.notes))),
+                "warnings": tuple(dict.fromkeys((*known.warnings, *view.warnings))),
+            }
+        )
+    return tuple(systems.values())
+
+
+def _sweep_curves(scenario: SuiteScenario, cells: Sequence[Cell]) -> Iterator[Exhibit]:
+    """Draw the curves of a scenario's sweeps, such as AUROC against epsilon, from its cells."""
     whole = {
         (cell.system, cell.metric): cell
         for cell in cells
@@ -48,7 +165,7 @@ def sweep_curves(scenario: SuiteScenario, cells: Sequence[Cell]) -> Iterator[Exh
     for key, entry in scenario.spec.systems.items():
         plans = [plan for plan in scenario.spec.system_plans() if plan.key == key]
         for setting in entry.sweep or ():
-            for metric, label in _CURVES.items():
+            for metric, label in _curve_titles(scenario, whole.values()).items():
                 points = sorted(
                     (
                         (plan.settings[setting], whole[plan.name, metric])
@@ -60,6 +177,13 @@ def sweep_curves(scenario: SuiteScenario, cells: Sequence[Cell]) -> Iterator[Exh
                 if len(points) > 1:
                     comparison = whole.get((entry.compare_to or "", metric))
                     yield _curve(scenario.id, key, setting, label, points, comparison)
+
+
+def _curve_titles(scenario: SuiteScenario, cells: Iterable[Cell]) -> Mapping[str, str]:
+    """Return the curves that the task asks for. One that says nothing gets a curve for each gated metric."""
+    if scenario.task.about != TaskInfo():
+        return scenario.task.about.curves
+    return {cell.metric: plain_label(cell.metric) for cell in cells if cell.gate and not cell.of}
 
 
 def _curve(
@@ -83,6 +207,7 @@ def _curve(
         + (" A smaller epsilon is more private." if setting == "epsilon" else ""),
         scenario=scenario,
         system=system,
+        topic="budget" if setting == "epsilon" else None,
         x_label=setting,
         y_label=label,
         log_x=x[0] > 0 and x[-1] / x[0] >= _WIDE_RANGE,
@@ -90,11 +215,11 @@ def _curve(
     )
 
 
-# Gates and waivers that match no cell of the whole suite, which are likely to be misspelt.
-
-
 def unused_rules(suite: Suite, outcomes: Mapping[str, CaseResult]) -> Iterator[str]:
-    """Levels are known only from data, so a case that did not run gets the benefit of the doubt."""
+    """Name the gates and waivers that match no cell of the suite, and so are likely to be misspelt.
+
+    Levels are known only from data, so a case that did not run gets the benefit of the doubt.
+    """
     slices: dict[tuple[str, ...], list[str | None]] = {}
     for outcome in outcomes.values():
         for cell in outcome.cells if outcome.has_result else ():
@@ -130,7 +255,7 @@ def unused_rules(suite: Suite, outcomes: Mapping[str, CaseResult]) -> Iterator[s
 
 
 def unused_by_check(rules: Rules, addresses: Sequence[Address]) -> Iterator[str]:
-    """A check runs all its cases, so a rule that covers none of their cells is unused."""
+    """Name the rules that cover no cell of a check, which runs all its cases."""
     for section, index, rule in () if rules.shipped else rules.thresholds.rules():
         if not any(map(rule.covers, addresses)):
             yield _unused_line(rules, section, index, rule, of="this check")
@@ -139,122 +264,3 @@ def unused_by_check(rules: Rules, addresses: Sequence[Address]) -> Iterator[str]
 def _unused_line(rules: Rules, section: str, index: int, rule: Rule, *, of: str) -> str:
     place = rules.document.place(section, index)
     return f"{place}: The {section[:-1]} on {rule.describe()} matches no cell of {of}."
-
-
-# Putting judged cases together into a scorecard.
-
-NO_GATE = "No gate applied to any candidate, so nothing was checked."
-
-
-def suite_scorecard(
-    suite: Suite,
-    cases: Sequence[Case],
-    outcomes: Mapping[str, CaseResult],
-    *,
-    selection: Sequence[str],
-    problems: Sequence[str],
-    baseline: Baseline | None,
-) -> Scorecard:
-    """`cases` are all those of the profile. Each one that was selected must have an outcome."""
-    options = suite.options
-    complete = options.limit is None and all(
-        case.id in outcomes and outcomes[case.id].has_result for case in cases
-    )
-    located = [
-        (case.subject(cell.slice).address, cell)
-        for case in cases
-        if case.id in outcomes
-        for cell in outcomes[case.id].cells
-    ]
-    cells = [cell for _, cell in located]
-    narrowed = (
-        [*selection, f"{len(outcomes):,} of {len(cases):,} cases"] if len(outcomes) < len(cases) else []
-    )
-    if options.limit is not None:
-        narrowed.append(f"at most {options.limit:,} test items")
-    outside = [each.id for each in suite.scenarios if each not in suite.in_profile]
-    notices = [
-        *(OVERRIDDEN + override for override in options.overrides),
-        *(
-            [f"Outside the {options.profile} profile, having no data in it: {', '.join(outside)}."]
-            if outside
-            else []
-        ),
-        *(
-            unused_by_check(suite.rules, [address for address, _ in located])
-            if suite.is_check
-            else unused_rules(suite, outcomes)
-        ),
-    ]
-    described = [_described(scenario, suite, cases, outcomes) for scenario in suite.in_profile]
-    touched = {cell.scenario for cell in cells}
-    present = [case for case in cases if case.id in outcomes]
-    problems = list(dict.fromkeys(problems))
-    if not any(cell.role == "candidate" and (cell.policy or cell.blocking) for cell in cells):
-        problems.append(NO_GATE)
-    curves = [curve for scenario in suite.in_profile for curve in sweep_curves(scenario, cells)]
-    return Scorecard(
-        schema=SCHEMA,
-        blocked=bool(problems) or any(cell.blocking for cell in cells),
-        problems=tuple(problems),
-        complete=complete,
-        profile=options.profile,
-        intended_use=options.intended_use,
-        selection=tuple(narrowed),
-        notices=tuple(notices),
-        baseline=baseline.name if baseline else None,
-        loosened=tuple(
-            loosened(baseline, suite.rules.thresholds, located, complete=complete) if baseline else ()
-        ),
-        provenance=suite_provenance(suite),
-        meanings={case.metric.name: case.metric.meaning for case in present},
-        better={case.metric.name: case.metric.better for case in present},
-        scenarios=tuple(each for each in described if each.id in touched),
-        left_out=tuple(each for each in described if each.id not in touched),
-        exhibits=(*curves, *(exhibit for case in present for exhibit in outcomes[case.id].exhibits)),
-        cells=tuple(cells),
-    )
-
-
-def why_not_a_baseline(suite: Suite, cases: Sequence[Case], outcomes: Mapping[str, CaseResult]) -> str | None:
-    """A baseline may leave out scenarios, but never part of one."""
-    touched = {case.scenario for case in cases if case.id in outcomes}
-    if suite.options.limit is not None:
-        return "It was scaled down with --eval-limit."
-    if not touched or any(case.scenario in touched and case.id not in outcomes for case in cases):
-        return "Only some cases of a scenario were selected."
-    if not all(outcome.has_result for outcome in outcomes.values()):
-        return "Some cases gave no result."
-    return None
-
-
-def _described(
-    scenario: SuiteScenario, suite: Suite, cases: Sequence[Case], outcomes: Mapping[str, CaseResult]
-) -> ScenarioInfo:
-    planned, taxonomy = [case for case in cases if case.scenario == scenario.id], scenario.spec.taxonomy
-    own = [outcomes[case.id] for case in planned if case.id in outcomes]
-    # What the file says of its data is not known to hold for data that was put in its place.
-    replaced = any(re.match(r"data[.=]", override) for override in suite.options.overrides)
-    return ScenarioInfo(
-        id=scenario.id,
-        title=scenario.spec.title,
-        revision=scenario.spec.revision,
-        taxonomy=taxonomy.labels,
-        data=next((outcome.data for outcome in own if outcome.data), None),
-        systems=_merged(outcome.system for outcome in own if outcome.system),
-        origin=None if replaced else taxonomy.origin.get(suite.options.profile),
-        planned=(
-            *dict.fromkeys(case.dimension for case in planned if case.system.entry.role == "candidate"),
-        ),
-        not_applicable=taxonomy.not_applicable,
-    )
-
-
-def _merged(views: Iterable[SystemInfo]) -> tuple[SystemInfo, ...]:
-    """One record for each system. A case knows only the further run that it used."""
-    systems: dict[str, SystemInfo] = {}
-    for view in views:
-        known = systems.get(view.name, view)
-        further, notes = known.further_runs | view.further_runs, dict.fromkeys((*known.notes, *view.notes))
-        systems[view.name] = view.model_copy(update={"further_runs": further, "notes": tuple(notes)})
-    return tuple(systems.values())

@@ -19,6 +19,7 @@ from clingate.core.run import DamagedRunError, Run, read_run, run_bytes
 from clingate.core.scenario import NAME
 from clingate.core.scorecard import Cell, Scorecard, SystemInfo
 from clingate.core.thresholds import Address, Gate, Rule, Thresholds, Waiver
+from clingate.engine.upgrade import upgraded
 from clingate.store.runs import Store
 
 BASELINE_FORMAT = 1
@@ -108,7 +109,7 @@ def read_baseline(name: str, path: Path) -> Baseline:
             header = json.loads(archive.read(_HEADER))
         if header["format"] != BASELINE_FORMAT:
             raise InputError(f"The baseline '{name}' is of a later format. Upgrade clingate.")
-        scorecard = Scorecard.model_validate(header["scorecard"])
+        scorecard = upgraded(Scorecard.model_validate(header["scorecard"]))
         thresholds = Thresholds.model_validate(header["thresholds"])
         return Baseline(path.name if name.endswith(".zip") else name, path, scorecard, thresholds)
     except _UNREADABLE:

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from clingate.core.errors import InputError
 from clingate.core.files import data_folder, store_folder
-from clingate.core.scorecard import Scorecard, read_scorecard
+from clingate.core.scorecard import Scorecard
+from clingate.engine.upgrade import read_scorecard
 from clingate.store.runs import RunFailedError
 
 # pytest's exit statuses: passed, failed and nothing selected; and a usage error.

@@ -17,7 +17,7 @@ from clingate.core.estimate import Estimate, undefined
 from clingate.core.files import mark_used, write_text
 from clingate.core.gating import as_control, judge, without_result
 from clingate.core.record import Record
-from clingate.core.scorecard import UNTESTED_ATTACK, Cell, DataInfo, Exhibit, SystemInfo
+from clingate.core.scorecard import Cell, DataInfo, Exhibit, SystemInfo
 from clingate.core.shareable import with_complements, without_counts
 from clingate.core.thresholds import Thresholds
 from clingate.engine.plan import Case
@@ -27,6 +27,7 @@ from clingate.measure.wrappers import change
 from clingate.store.code_identity import RUN_CODE, library_digest, source_digest_for
 from clingate.store.fingerprint import clingate_modules, fingerprint
 from clingate.store.runs import Store
+_UNTESTED = "No control shows that this attack can find a leak here."
 
 
 class Measurement(Record):
@@ -104,7 +105,7 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
     }
     missed = next((name for name, control in controls.items() if not _caught(control, thresholds)), None)
     weakness = f"The attack missed its control, {missed}, so finding little here shows nothing."
-    untested = case.measure.attack and not controls and case.system.entry.role != "control"
+    untested = bool(case.measure.attack) and not controls and case.system.entry.role != "control"
     doubt = _unmet_prerequisites(score, thresholds)
 
     def cell_of(slice_: str, estimate: Estimate) -> Cell:
@@ -112,7 +113,7 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
             estimate = estimate.updated(vacuous=estimate.vacuous or doubt)
             estimate = estimate if estimate.value is None else estimate.noting(doubt)
         if untested and estimate.value is not None:
-            estimate = estimate.noting(UNTESTED_ATTACK)
+            estimate = estimate.noting(_UNTESTED)
         cell = judge(case.subject(slice_), estimate, thresholds, today)
         # A leak that a weak attack finds is still a leak.
         if not missed or cell.verdict == "fail" or estimate.value is None:
@@ -133,7 +134,7 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
         exhibits = tuple(
             exhibit.model_copy(update={"caption": f"{weakness} {exhibit.caption}"}) for exhibit in exhibits
         )
-    shared = {"case": case.id, "rerun": rerun, "attack": case.measure.attack}
+    shared = {"case": case.id, "rerun": rerun, "attack": case.measure.attack, "untested": untested}
     return CaseResult(
         case=case.id,
         cells=tuple(cell.model_copy(update=shared) for cell in cells),

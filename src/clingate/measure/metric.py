@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
-from clingate.core.about import MetricKind
+from clingate.core.about import MetricInfo, MetricKind, plain_label
 from clingate.core.estimate import Estimate
 from clingate.core.vocabulary import CHANGE_SUFFIX, Better, Dimension
 
 if TYPE_CHECKING:
+    from clingate.core.scorecard import Cell
     from clingate.stats.binomial import Rate
     from clingate.stats.bootstrap import Draws
 
@@ -97,6 +98,19 @@ def change_in(metric: Metric) -> Metric:
         label=f"change in {metric.label}" if metric.label else "",
         wrapper=True,
     )
+
+
+def describe_metrics(cells: Iterable[Cell], known: Mapping[str, Metric]) -> dict[str, MetricInfo]:
+    """Give the label and kind of each metric that these cells measure, wrap or show a change in."""
+    described = {}
+    for name in dict.fromkeys(name for cell in cells for name in (cell.metric, cell.of) if name):
+        base = name.removesuffix(CHANGE_SUFFIX)
+        info = MetricInfo(label=plain_label(base))
+        if metric := known.get(base):
+            info = MetricInfo(label=metric.label or info.label, short_label=metric.short_label, kind=metric.kind)
+        described[base] = info
+        described.setdefault(name, MetricInfo(label=f"change in {info.label}"))
+    return described
 
 
 # Below this share of scored items, the unscored ones could hide a failing score.

@@ -4,32 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Literal
 
+from clingate.core.about import ExhibitTopic, FactTopic, MetricKind
 from clingate.core.scorecard import COMMITTED, Cell, Scorecard
-from clingate.core.vocabulary import Dimension
-from clingate.report.labels import counted, metric_label
+from clingate.core.vocabulary import CHANGE_SUFFIX, Dimension
+from clingate.report.labels import Labels, counted
 from clingate.report.views import Section, coverage, listed
 
-# The validation checklist. It says how sound the evaluation is, and changes no verdict.
-
 _SUBGROUP, _PERTURBATIONS, _SITES = 100, 5, 2
-# Methods of numbers that are not drawn from a sample.
-_EXACT = ("counted", "identical")
+# The methods of numbers that are not drawn from a sample.
+_EXACT_METHODS = ("counted", "identical estimates")
 _State = Literal["met", "partly met", "not met", "does not apply"]
 
 
 @dataclass(frozen=True)
 class Item:
+    """One line of the checklist."""
+
     asks: str
     state: _State
-    found: str
+    evidence: str
 
 
 def checklist(card: Scorecard, sections: Sequence[Section]) -> list[Item]:
-    gated = [each for each in sections if each.candidates]
+    """Judge how sound the evaluation is. It changes no verdict."""
+    gated = [section for section in sections if section.candidates]
     items = [
-        _intervals(gated),
+        _intervals(card, gated),
         _subgroups(_where_it_applies(gated, "fairness")),
         _across(
             "At least five perturbations (altered inputs)",
@@ -42,7 +45,7 @@ def checklist(card: Scorecard, sections: Sequence[Section]) -> list[Item]:
         _environment(card),
         _across("Data pinned by a hash", sections, lambda s: bool(s.info.data and s.info.data.digest)),
     ]
-    if judged := [each for each in gated if "rubric_score" in each.metrics]:
+    if judged := [section for section in gated if _is_judged(section)]:
         items.append(
             _across(
                 "A model that grades was compared with people, and met its gates", judged, _is_judge_checked
@@ -51,37 +54,37 @@ def checklist(card: Scorecard, sections: Sequence[Section]) -> list[Item]:
     return items
 
 
-def external_sites(section: Section) -> list[str]:
-    """Data sets of their own. Parts of the training data, and the members of a federation, are not."""
-    tested = (cell.slice for cell in section.measured if cell.metric == "site_gap")
-    return [name for name in dict.fromkeys(tested) if name and f"Site {name}" in section.facts]
+def _sites_tested(section: Section) -> list[str]:
+    """List the external data sets. Parts of the training data, and a federation's members, are none."""
+    tested = {cell.slice for cell in section.measured if section.kind(cell) == "site"}
+    return [site for site in section.info.data.external_sites if site in tested] if section.info.data else []
 
 
-def subgroup_cells(section: Section) -> list[Cell]:
+def _subgroup_cells(section: Section) -> list[Cell]:
     return [cell for cell in section.measured if cell.dimension == "fairness" and "=" in (cell.slice or "")]
 
 
 def _where_it_applies(sections: Sequence[Section], dimension: Dimension) -> list[Section]:
-    return [each for each in sections if coverage(each, dimension).state != "inapplicable"]
+    return [section for section in sections if coverage(section, dimension).state != "inapplicable"]
 
 
 def _across(asks: str, sections: Sequence[Section], holds: Callable[[Section], bool], more: str = "") -> Item:
     if not sections:
         return Item(asks, "does not apply", "No scenario here calls for it.")
-    lacking = [f"“{each.title}”" for each in sections if not holds(each)]
+    lacking = [f"“{section.title}”" for section in sections if not holds(section)]
     met = len(sections) - len(lacking)
-    found = f"In {met} of {counted(len(sections), 'scenario')}."
-    found += f" Not in {listed(lacking, 8)}." if met and lacking else ""
+    evidence = f"In {met} of {counted(len(sections), 'scenario')}."
+    evidence += f" Not in {listed(lacking, 8)}." if met and lacking else ""
     return Item(
-        asks, "partly met" if met and lacking else "met" if met else "not met", f"{found} {more}".strip()
+        asks, "partly met" if met and lacking else "met" if met else "not met", f"{evidence} {more}".strip()
     )
 
 
-def _intervals(sections: Sequence[Section]) -> Item:
+def _intervals(card: Scorecard, sections: Sequence[Section]) -> Item:
     def bare(section: Section) -> list[Cell]:
-        return [c for c in section.measured if c.value is not None and c.low is None and _is_sampled(c)]
+        return [c for c in section.measured if c.value is not None and c.low is None and _is_sampled(card, c)]
 
-    names = list(dict.fromkeys(metric_label(cell.metric) for each in sections for cell in bare(each)))
+    names = list(dict.fromkeys(Labels(card).metric(cell.metric) for section in sections for cell in bare(section)))
     more = f"Without one: {listed(names)}. " if names else ""
     more += "Budgets, full counts and timings are not asked for one."
     return _across(
@@ -89,29 +92,30 @@ def _intervals(sections: Sequence[Section]) -> Item:
     )
 
 
-def _is_sampled(cell: Cell) -> bool:
-    exact = cell.metric.startswith("epsilon_") or cell.method.startswith(_EXACT)
+def _is_sampled(card: Scorecard, cell: Cell) -> bool:
+    kind = card.metric(cell.metric.removesuffix(CHANGE_SUFFIX)).kind
+    exact = kind in ("exact", "budget", "audit") or cell.method in _EXACT_METHODS
     return not exact and cell.dimension != "efficiency"
 
 
 def _subgroups(sections: Sequence[Section]) -> Item:
     def holds(section: Section) -> bool:
-        cells = subgroup_cells(section)
-        return {cell.system for cell in cells} == set(section.candidates) and all(map(_is_large, cells))
+        cells = _subgroup_cells(section)
+        return {cell.system for cell in cells} == set(section.candidates) and all(_is_large(section, c) for c in cells)
 
-    left_out = any("Left out" in c.note for s in sections for c in s.cells if c.dimension == "fairness")
+    left_out = any(c.omits_levels for s in sections for c in s.cells if c.dimension == "fairness")
     more = "Some groups were too small, and are not covered by any result." if left_out else ""
     return _across(f"Subgroups of more than {_SUBGROUP} patients", sections, holds, more)
 
 
-def _is_large(cell: Cell) -> bool:
+def _is_large(section: Section, cell: Cell) -> bool:
     size = cell.patients or cell.n
-    # Restricted data may hide the size, but these two are measured in no group that is too small.
-    return cell.metric in ("auroc", "accuracy") if size is None else size > _SUBGROUP
+    # Restricted data may hide the size, but the main score is measured in no group that is too small.
+    return cell.metric == section.info.about.primary if size is None else size > _SUBGROUP
 
 
 def _is_perturbed(section: Section) -> bool:
-    drops = [c for c in section.measured if (c.metric, c.dimension) == ("perturbation_drop", "robustness")]
+    drops = [c for c in section.measured if (section.kind(c), c.dimension) == ("perturbation", "robustness")]
     return all(
         len({cell.slice for cell in drops if cell.system == system} - {"worst_case"}) >= _PERTURBATIONS
         for system in section.candidates
@@ -122,31 +126,38 @@ def _is_plotted(section: Section) -> bool:
     return all(map(section.has_calibration_plot, section.candidates))
 
 
+def _is_judged(section: Section) -> bool:
+    return "judge" in section.info.about.facts.values()
+
+
 def _is_judge_checked(section: Section) -> bool:
-    """One member of a panel is not the judge, and agreement that no gate judged may be at chance."""
+    """Tell whether each candidate's whole judge met a gate on agreement, and missed no gate.
+
+    One member of a panel is not the judge, and agreement that no gate judged may be at chance.
+    """
 
     def holds(cells: Sequence[Cell]) -> bool:
-        on_judge = [cell for cell in cells if cell.metric in ("judge_macro_f1", "judge_injection_rate")]
-        agrees = any((c.metric, c.slice, c.standing) == ("judge_macro_f1", None, "pass") for c in on_judge)
-        return agrees and all(cell.standing in ("pass", "reported") for cell in on_judge)
+        on_judge = [cell for cell in cells if section.kind(cell) in ("judge_agreement", "judge_check")]
+        passed = [section.kind(cell) for cell in on_judge if cell.slice is None and cell.standing == "pass"]
+        return "judge_agreement" in passed and all(cell.standing in ("pass", "reported") for cell in on_judge)
 
     return all(map(holds, section.candidates.values()))
 
 
 def _external_sites(sections: Sequence[Section]) -> Item:
     asks = "At least two external sites"
-    tested = [(each, sites) for each in sections if (sites := external_sites(each))]
+    tested = [(section, sites) for section in sections if (sites := _sites_tested(section))]
     if not tested:
         return Item(asks, "not met", "No system was tested on data from outside its own source.")
-    found = [
-        f"“{each.title}” was tested at {listed(sites)}"
-        + (", but simulated sites do not count." if each.origin == "simulated" else ".")
-        for each, sites in tested
+    evidence = [
+        f"“{section.title}” was tested at {listed(sites)}"
+        + (", but simulated sites do not count." if section.origin == "simulated" else ".")
+        for section, sites in tested
     ]
     if len(tested) < len(sections):
-        found.append("No other scenario has an external site.")
-    most = max((len(sites) for each, sites in tested if each.origin != "simulated"), default=0)
-    return Item(asks, "met" if most >= _SITES else "partly met" if most else "not met", " ".join(found))
+        evidence.append("No other scenario has an external site.")
+    most = max((len(sites) for section, sites in tested if section.origin != "simulated"), default=0)
+    return Item(asks, "met" if most >= _SITES else "partly met" if most else "not met", " ".join(evidence))
 
 
 def _configuration(card: Scorecard) -> Item:
@@ -154,8 +165,8 @@ def _configuration(card: Scorecard) -> Item:
     if state == COMMITTED:
         commit = str(card.provenance.get("commit"))[:12]
         return Item(asks, "met", f"The scenarios, limits and fixtures are those of commit {commit}.")
-    found = f"The configuration was {state}." if state else "The scorecard does not record it."
-    return Item(asks, "not met", found)
+    evidence = f"The configuration was {state}." if state else "The scorecard does not record it."
+    return Item(asks, "not met", evidence)
 
 
 def _environment(card: Scorecard) -> Item:
@@ -167,14 +178,14 @@ def _environment(card: Scorecard) -> Item:
     return Item(asks, "met", f"The versions under Provenance are those that {lock.get('file')} pins.")
 
 
-# Where the report holds evidence for the items of TRIPOD+AI and TRIPOD-LLM. The topics are paraphrased.
+# Where the report holds evidence for the items of TRIPOD+AI and TRIPOD-LLM.
 
-_Test = Callable[[Scorecard, Section], object]
+_Test = Callable[[Section], object]
 
 
 @dataclass(frozen=True)
 class Row:
-    """`sections` are those that hold the evidence."""
+    """One item of a guideline. `sections` are those that hold the evidence."""
 
     number: str
     topic: str
@@ -184,6 +195,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Guideline:
+    """A reporting guideline, with the scenarios under it. `for_authors` are the items left to them."""
+
     name: str
     doi: str
     sections: Sequence[Section]
@@ -191,51 +204,40 @@ class Guideline:
     for_authors: str
 
 
-def _fact(*starts: str) -> _Test:
-    return lambda _card, section: any(label.startswith(starts) for label in section.facts)
+def _fact(topic: FactTopic) -> _Test:
+    return lambda section: topic in section.topics
 
 
-def _exhibit(name: str) -> _Test:
-    return lambda _card, section: any(each.name.startswith(name) for each in section.exhibits)
+def _exhibit(topic: ExhibitTopic) -> _Test:
+    return lambda section: any(exhibit.topic == topic for exhibit in section.exhibits)
 
 
-def _metric(*starts: str) -> _Test:
-    return lambda _card, section: any(cell.metric.startswith(starts) for cell in section.measured)
+def _metric(kind: MetricKind) -> _Test:
+    return lambda section: any(section.kind(cell) == kind for cell in section.measured)
 
 
-def _dimension(name: str) -> _Test:
-    return lambda _card, section: any(cell.dimension == name for cell in section.measured)
+def _dimension(name: Dimension) -> _Test:
+    return lambda section: any(cell.dimension == name for cell in section.measured)
 
 
-def _intended_use(card: Scorecard, _section: Section) -> object:
-    return card.intended_use
-
-
-def _data(_card: Scorecard, section: Section) -> object:
-    return section.info.data
-
-
-def _results(_card: Scorecard, section: Section) -> object:
-    return section.measured
-
-
-def _has_intervals(_card: Scorecard, section: Section) -> object:
+def _has_intervals(section: Section) -> bool:
     return any(cell.low is not None for cell in section.measured)
 
 
-def _settings(_card: Scorecard, section: Section) -> object:
+def _settings(section: Section) -> bool:
     return any(system.run for system in section.info.systems)
 
 
-def _comparison(_card: Scorecard, section: Section) -> object:
-    return any(cell.role == "reference" or cell.metric == "gain_over_constant" for cell in section.cells)
+def _comparison(section: Section) -> bool:
+    return any(cell.role == "reference" or section.kind(cell) == "gain" for cell in section.cells)
 
 
-def _commit(card: Scorecard, _section: Section) -> object:
-    return card.provenance.get("commit")
+def _commit(section: Section) -> object:
+    return section.card.provenance.get("commit")
 
 
-_SIZES = _fact("Test set", "Evaluated", "Holdout", "Held out")
+_intended_use, _data, _results = map(attrgetter, ("card.intended_use", "info.data", "measured"))
+# The topics are paraphrased.
 _PREDICTION: tuple[tuple[str, str, str, _Test], ...] = (
     ("3b", "Who it is for, and for what", "The intended use, on the first page", _intended_use),
     ("5a", "Where the data came from", "The data's name, credit and origin", _data),
@@ -245,27 +247,27 @@ _PREDICTION: tuple[tuple[str, str, str, _Test], ...] = (
         "Interval widths, and the data an undecided gate needs",
         _has_intervals,
     ),
-    ("11", "Data that was missing or left out", "Rows excluded, by reason", _fact("Rows read")),
-    ("12a", "How the data was divided", "Sizes of the training and test sets", _fact("Training set")),
+    ("11", "Data that was missing or left out", "Rows excluded, by reason", _fact("flow")),
+    ("12a", "How the data was divided", "Sizes of the training and test sets", _fact("training_size")),
     ("12c", "How the model was built", "Fixture, settings and seeds, under Provenance", _settings),
     (
         "12d",
         "How sites were compared",
         "The meaning and method of the gaps between sites",
-        _metric("site_gap"),
+        _metric("site"),
     ),
     ("12e", "Measures and plots used", "Each metric's meaning and method", _results),
     ("14", "The approach to fairness", "Gaps between groups, and their limits", _dimension("fairness")),
-    ("15", "The output, and its cut-off", "The cut-off, and where it came from", _fact("Cut-off")),
-    ("16", "How training and test data differ", "External data sets", lambda _c, s: external_sites(s)),
+    ("15", "The output, and its cut-off", "The cut-off, and where it came from", _fact("cutoff")),
+    ("16", "How training and test data differ", "External data sets", _sites_tested),
     ("18f", "The code of the analysis", "Its commit, under Provenance", _commit),
-    ("20a", "The flow of patients", "Rows read, excluded and kept", _fact("Rows read")),
-    ("20b", "Who the patients were", "Patients and events by group", _exhibit("rates by")),
-    ("20c", "Inputs in training and in testing", "The features that shifted most", _exhibit("shifted")),
-    ("21", "Patients and events in each analysis", "The sizes of the sets, and n for each result", _SIZES),
+    ("20a", "The flow of patients", "Rows read, excluded and kept", _fact("flow")),
+    ("20b", "Who the patients were", "Patients and events by group", _exhibit("groups")),
+    ("20c", "Inputs in training and in testing", "The features that shifted most", _exhibit("shift")),
+    ("21", "Patients and events in each analysis", "The sizes of the sets, and n for each result", _fact("test_size")),
     ("23a", "Performance with its uncertainty", "Results with 95% intervals", _has_intervals),
-    ("23a", "The same within subgroups", "Results by group", lambda _c, s: subgroup_cells(s)),
-    ("23b", "Variation between sites", "Results by site", _metric("site_gap")),
+    ("23a", "The same within subgroups", "Results by group", _subgroup_cells),
+    ("23b", "Variation between sites", "Results by site", _metric("site")),
 )
 _LANGUAGE: tuple[tuple[str, str, str, _Test], ...] = (
     ("3b", "Who it is for, and for what", "The intended use, on the first page", _intended_use),
@@ -274,7 +276,7 @@ _LANGUAGE: tuple[tuple[str, str, str, _Test], ...] = (
         "5e",
         "Data that was missing or left out",
         "Exclusions, and the share scored",
-        _metric("scored_fraction", "graded_fraction"),
+        _metric("coverage"),
     ),
     (
         "6a",
@@ -283,21 +285,21 @@ _LANGUAGE: tuple[tuple[str, str, str, _Test], ...] = (
         _exhibit("protocol"),
     ),
     ("6c", "Prompts and settings of generation", "How it was asked", _exhibit("protocol")),
-    ("6d", "Output, raw and as scored", "Sample replies; never for restricted data", _exhibit("worst")),
-    ("6e", "How classes and confidence were derived", "The method, and calibration", _metric("ece")),
+    ("6d", "Output, raw and as scored", "Sample replies; never for restricted data", _exhibit("replies")),
+    ("6e", "How classes and confidence were derived", "The method, and calibration", _dimension("calibration")),
     ("7a", "Measures of the output's quality", "Each metric's meaning and method", _results),
     (
         "7b",
         "Agreement of a metric with people",
         "The judge's agreement with people's labels",
-        _metric("judge_macro_f1"),
+        _metric("judge_agreement"),
     ),
     ("7c", "How and when replies were obtained", "The method, and the dates of runs", _settings),
     ("7e", "What it was compared with", "Other systems, or a fixed answer", _comparison),
     ("12", "The computing that it took", "Device, time and memory", _dimension("efficiency")),
     ("14f", "The code of the analysis", "Its commit, under Provenance", _commit),
-    ("16a", "The flow of texts and patients", "Rows read, excluded and kept", _fact("Rows read")),
-    ("16d", "Patients in each analysis", "n for each result", lambda _c, s: any(c.n for c in s.measured)),
+    ("16a", "The flow of texts and patients", "Rows read, excluded and kept", _fact("flow")),
+    ("16d", "Patients in each analysis", "n for each result", lambda s: any(c.n for c in s.measured)),
     ("17", "Performance", "Results with 95% intervals", _has_intervals),
     ("19d", "The use that is meant", "The intended use, on the first page", _intended_use),
 )
@@ -307,22 +309,17 @@ _LANGUAGE_REST = (
 )
 
 
-def guidelines(card: Scorecard, sections: Sequence[Section]) -> Iterator[Guideline]:
-    """Each of the two that some scenario falls under."""
-    models = [each for each in sections if "auroc" in each.metrics]
-    writers = [each for each in sections if each not in models and _uses_language_model(each)]
-    for name, doi, own, items, rest in (
+def guidelines(sections: Sequence[Section]) -> Iterator[Guideline]:
+    """Map the evidence to each of the two guidelines that some scenario falls under."""
+    writers = [section for section in sections if section.info.about.language_model]
+    models = [section for section in sections if section.classifies and section not in writers]
+    for name, doi, covered, items, rest in (
         ("TRIPOD+AI", "10.1136/bmj-2023-078378", models, _PREDICTION, _PREDICTION_REST),
         ("TRIPOD-LLM", "10.1038/s41591-024-03425-5", writers, _LANGUAGE, _LANGUAGE_REST),
     ):
-        if own:
+        if covered:
             rows = [
-                Row(number, topic, evidence, [each for each in own if test(card, each)])
+                Row(number, topic, evidence, [section for section in covered if test(section)])
                 for number, topic, evidence, test in items
             ]
-            yield Guideline(name, doi, own, rows, rest)
-
-
-def _uses_language_model(section: Section) -> bool:
-    of_text = section.id.startswith(("text_", "imported/")) or "scored_fraction" in section.metrics
-    return of_text and "phi_recall" not in section.metrics
+            yield Guideline(name, doi, covered, rows, rest)

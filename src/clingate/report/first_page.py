@@ -32,32 +32,37 @@ class Topic:
 
     @property
     def first(self) -> Cell:
+        """The cell that speaks for them all."""
         return self.findings[0].first
 
 
 @dataclass(frozen=True, eq=False)
 class FirstPage:
+    """The sentences and lists of the first page."""
+
     card: Scorecard
     sections: Sequence[Section]
 
     @cached_property
     def findings(self) -> dict[str, list[views.Finding]]:
-        """Safety and privacy come first, and failures before what is merely not shown."""
+        """The unmet gates by standing: safety and privacy first, and failures before what is not shown."""
 
         def urgency(finding: views.Finding) -> tuple[bool, bool]:
             return finding.first.dimension not in views.GRAVE, finding.first.verdict != "fail"
 
         return {
-            each: sorted(views.findings(self.card, each), key=urgency)
-            for each in ("blocks", "waived", "undecided")
+            standing: sorted(views.findings(self.card, standing), key=urgency)
+            for standing in ("blocks", "waived", "undecided")
         }
 
     @cached_property
     def counts(self) -> Counter[str]:
+        """The number of cells of each standing."""
         return Counter(cell.standing for cell in self.card.cells)
 
     @property
     def answer(self) -> str:
+        """Whether this may ship."""
         if self.card.blocked:
             gates = self.counts["blocks"]
             cause = (
@@ -79,6 +84,7 @@ class FirstPage:
 
     @property
     def alarm(self) -> str:
+        """A sentence on waived failures of safety or privacy, if there are any."""
         grave = views.waived_failures(self.card)
         if not grave:
             return ""
@@ -88,46 +94,48 @@ class FirstPage:
 
     @property
     def tally(self) -> str:
-        gates = sum(self.counts[each] for each in ("blocks", "waived", "undecided", "pass"))
+        """How many gates were met, and how many planted faults they caught."""
+        gates = sum(self.counts[standing] for standing in ("blocks", "waived", "undecided", "pass"))
         text = f"{self.counts['pass']:,} of {counted(gates, 'gate')} met."
         # A control that gave no result was planted too, and was not caught.
         judged = (c for c in self.card.cells if c.role == "control" and (c.control or c.blocking))
         planted = views.grouped(judged, lambda cell: (cell.scenario, cell.system)).values()
         caught = sum(
-            any(cell.control == "caught" for cell in own) and all(cell.control != "missed" for cell in own)
-            for own in planted
+            any(cell.control == "caught" for cell in cells) and all(cell.control != "missed" for cell in cells)
+            for cells in planted
         )
         if planted:
             text += f" The gates caught {caught} of {counted(len(planted), 'fault')} planted to test them."
         return text
 
     def in_full(self, standing: str) -> bool:
-        """Whether these findings fit on the page whole, after those that matter more."""
+        """Tell whether these findings fit on the page whole, after those that matter more."""
         order = list(self.findings)
-        return sum(len(self.findings[each]) for each in order[: order.index(standing) + 1]) <= _MOST_IN_FULL
+        return sum(len(self.findings[earlier]) for earlier in order[: order.index(standing) + 1]) <= _MOST_IN_FULL
 
     def topics(self, standing: str) -> dict[tuple[str, str], list[Topic]]:
-        """By scenario and system."""
-        found: dict[tuple[str, str], dict[object, list[views.Finding]]] = {}
+        """Group these findings by scenario and system, and then by metric."""
+        places: dict[tuple[str, str], dict[object, list[views.Finding]]] = {}
         for finding in self.findings[standing]:
             cell = finding.first
-            topics = found.setdefault((cell.scenario, finding.systems), {})
+            topics = places.setdefault((cell.scenario, finding.systems), {})
             topics.setdefault((cell.metric, cell.policy, cell.waiver), []).append(finding)
-        return {place: [Topic(each) for each in topics.values()] for place, topics in found.items()}
+        return {place: [Topic(findings) for findings in topics.values()] for place, topics in places.items()}
 
     def by_name_only(self, standing: str) -> bool:
+        """Tell whether these findings are so many that only their names fit."""
         return len(self.findings[standing]) > _MOST_IN_BRIEF
 
     @staticmethod
     def by_shortfall(topics: Sequence[Topic]) -> dict[str, list[views.Finding]]:
-        """Errors and missed controls are under "", as a name alone would not explain them."""
+        """Group findings by how they fall short. Errors and missed controls, under "", need a sentence."""
         kinds: dict[str, list[views.Finding]] = {words: [] for words in ("", *_SHORTFALLS.values())}
         for finding in (finding for topic in topics for finding in topic.findings):
             kinds["" if finding.first.control else _SHORTFALLS.get(finding.first.verdict, "")].append(finding)
         return {words: findings for words, findings in kinds.items() if findings}
 
     def summary(self, standing: str) -> str:
-        """What kind of shortfalls these are."""
+        """Count the kinds of shortfall among these findings."""
         cells = [cell for finding in self.findings[standing] for cell in finding.cells]
         verdicts: Counter[str] = Counter(cell.verdict for cell in cells)
         kinds = [
@@ -138,7 +146,7 @@ class FirstPage:
         return f"Of these, {listed(kinds)}."
 
     def grave(self, standing: str) -> dict[tuple[str, str], list[Cell]]:
-        """The shortfalls in safety and privacy, by scenario and system. The page names them, however many."""
+        """Group the shortfalls in safety and privacy by scenario and system. The page names them all."""
         cells = (finding.first for finding in self.findings[standing])
         return views.grouped(
             (c for c in cells if c.dimension in views.GRAVE), lambda c: (c.scenario, c.system)
@@ -146,7 +154,8 @@ class FirstPage:
 
     @property
     def systems(self) -> str:
-        names = list(dict.fromkeys(name for each in self.sections for name in each.candidates))
+        """The candidates, and how many other systems are shown."""
+        names = list(dict.fromkeys(name for section in self.sections for name in section.candidates))
         others = {(cell.scenario, cell.system) for cell in self.card.cells if cell.role == "reference"}
         text = (
             f"{listed(names, 12)}, in {counted(len(self.sections), 'scenario')}."
@@ -159,10 +168,10 @@ class FirstPage:
     def data(self) -> Iterator[tuple[str, str]]:
         """Each kind of data, and what is of that kind."""
         for origin, words in views.ORIGINS.items():
-            known = [each.info.data for each in self.sections if each.origin == origin and each.info.data]
+            known = [s.info.data for s in self.sections if s.origin == origin and s.info.data]
             titles = [
-                each.title + (" (restricted)" if each.sensitivity == "restricted" != origin else "")
-                for each in known
+                data.title + (" (restricted)" if data.sensitivity == "restricted" != origin else "")
+                for data in known
             ]
             if titles:
                 first, *others = dict.fromkeys(titles)
@@ -170,6 +179,7 @@ class FirstPage:
 
     @property
     def extent(self) -> str:
+        """Whether everything ran, and against which baseline."""
         against = f" Compared with the baseline {self.card.baseline}." if self.card.baseline else ""
         if self.card.profile == CHECK_PROFILE:
             return f"A complete check of the files that were given.{against}"
@@ -180,7 +190,8 @@ class FirstPage:
 
     @property
     def warning(self) -> str:
-        unreal = sum(each.origin in ("simulated", "written") for each in self.sections)
+        """A sentence on made-up data, if any was used."""
+        unreal = sum(section.origin in ("simulated", "written") for section in self.sections)
         if not unreal:
             return ""
         which = (

@@ -8,7 +8,7 @@ import html
 import io
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from clingate.core import gating
@@ -24,8 +24,6 @@ from clingate.report.plots import gauge, template
 from clingate.report.terminal import plain
 from clingate.report.views import Section, anchor, coverage, sections
 
-# report.html, and the summary that heads pytest.html.
-
 # Small enough for any mail server.
 MOST_BYTES = 5_000_000
 _SYSTEMS_PER_TABLE, _SHORT_LIST = 5, 10
@@ -33,7 +31,45 @@ _SYSTEMS_PER_TABLE, _SHORT_LIST = 5, 10
 _FULL, _NO_ASIDES, _GATES_ONLY = range(3)
 
 
+def write_reports(scorecard: Scorecard, folder: str | Path, *, digest: str = "") -> None:
+    """Write report.html, summary.md, scorecard.csv and scorecard.json: all of them, or none.
+
+    The summary also goes to GITHUB_STEP_SUMMARY where that is set.
+
+    Parameters
+    ----------
+    scorecard, folder
+        The evaluation, and where its reports go.
+    digest
+        The SHA-256 by which the report names its scorecard. Give it if an earlier file is to be kept.
+
+    Examples
+    --------
+    >>> clingate.write_reports(clingate.read_scorecard("kept/scorecard.json"), "reports")
+    """
+    folder = Path(folder)
+    contents = {
+        "report.html": reviewer_report(scorecard, digest),
+        "summary.md": summary(scorecard),
+        "scorecard.csv": cells_csv(scorecard),
+        "scorecard.json": scorecard.to_json(),
+    }
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in contents.items():
+            write_text(folder / name, content)
+        if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+            with Path(step_summary).open("a", encoding="utf-8") as stream:
+                stream.write(contents["summary.md"] + "\n")
+    except OSError as error:
+        clear_reports(folder)
+        raise InputError(
+            f"{error.filename or folder}: The report cannot be written: {error.strerror}."
+        ) from None
+
+
 def reviewer_report(scorecard: Scorecard, digest: str = "") -> str:
+    """Render report.html, abridged if it would be too large to send."""
     digest = digest or hashlib.sha256(scorecard.to_json().encode()).hexdigest()
     for level in (_FULL, _NO_ASIDES, _GATES_ONLY):
         shown = {"asides": level < _NO_ASIDES, "ungated": level < _GATES_ONLY}
@@ -44,41 +80,43 @@ def reviewer_report(scorecard: Scorecard, digest: str = "") -> str:
 
 
 def summary_fragment(scorecard: Scorecard) -> str:
+    """Render the summary that heads pytest.html."""
     return _render("fragment.html", scorecard, linked=False, asides=True)
 
 
 def _side_by_side(cells: Sequence[Cell]) -> list[tuple[list[str], list[dict[str, Cell]]]]:
-    """Tables of the ungated systems, each with its columns and rows. Long lists go with long ones."""
+    """Make tables of the ungated systems, each with its columns and rows. Long lists go with long ones."""
     # A control's own gate is told in a sentence.
     others = (
         c for c in cells if c.role != "candidate" and not c.control and (views.has_value(c) or c.blocking)
     )
     systems = views.grouped(others, views.system_of)
     names = sorted(systems, key=lambda name: len(systems[name]) <= _SHORT_LIST)
-    split = sum(len(own) > _SHORT_LIST for own in systems.values())
+    split = sum(len(group) > _SHORT_LIST for group in systems.values())
     tables = []
     for alike in (names[:split], names[split:]):
         for start in range(0, len(alike), _SYSTEMS_PER_TABLE):
             columns = alike[start : start + _SYSTEMS_PER_TABLE]
             members = [cell for name in columns for cell in systems[name]]
-            ordered = (cell for own in views.by_dimension(members).values() for cell in own)
+            ordered = (cell for group in views.by_dimension(members).values() for cell in group)
             rows = views.grouped(ordered, lambda cell: cell.name).values()
             tables.append((columns, [{cell.system: cell for cell in row} for row in rows]))
     return tables
 
 
 def _render(name: str, scorecard: Scorecard, **settings: object) -> str:
-    own = sections(scorecard)
+    chapters = sections(scorecard)
     return template(name).render(
         card=scorecard,
-        sections=own,
-        section_of={each.id: each for each in own},
-        left_out=[Section(each) for each in scorecard.left_out],
-        page=FirstPage(scorecard, own),
-        checklist=checklist(scorecard, own),
-        guidelines=guidelines(scorecard, own),
+        sections=chapters,
+        section_of={section.id: section for section in chapters},
+        left_out=[Section(scorecard, info) for info in scorecard.left_out],
+        page=FirstPage(scorecard, chapters),
+        checklist=checklist(scorecard, chapters),
+        guidelines=guidelines(chapters),
         views=views,
-        labels=labels,
+        labels=labels.Labels(scorecard),
+        words=labels,
         figures=figures,
         privacy=privacy,
         anchor=anchor,
@@ -98,6 +136,7 @@ _MOST_ROWS = 40
 
 
 def summary(scorecard: Scorecard) -> str:
+    """Write summary.md."""
     tally = views.tally(scorecard.cells)
     parts = [
         f"## clingate: {views.headline(scorecard)}",
@@ -115,7 +154,7 @@ def summary(scorecard: Scorecard) -> str:
 
 
 def _gates(scorecard: Scorecard) -> Iterator[str]:
-    """With a baseline, each gated metric's change stands beside it; otherwise the gates stand alone."""
+    """Tabulate the gates. With a baseline, each gated metric's change comes first."""
     gated = [cell for cell in scorecard.cells if cell.policy]
     watched = {(cell.scenario, cell.system, cell.metric + CHANGE_SUFFIX) for cell in gated}
     changes = [
@@ -125,7 +164,7 @@ def _gates(scorecard: Scorecard) -> Iterator[str]:
         and (cell.policy or (cell.slice is None and (cell.scenario, cell.system, cell.metric) in watched))
         and not cell.unavailable
     ]
-    simulated = views.simulated(scorecard)
+    simulated = {info.id for info in scorecard.scenarios if views.origin(info) == "simulated"}
 
     def row(cell: Cell, *before: float | None) -> list[str]:
         return [
@@ -167,73 +206,36 @@ def _text(text: str) -> str:
 # scorecard.csv: one tidy row for each cell.
 
 _COLUMNS = (
-    *(
-        "scenario",
-        "data",
-        "system",
-        "role",
-        "dimension",
-        "metric",
-        "of",
-        "slice",
-        "value",
-        "low",
-        "high",
-        "method",
-    ),
-    *("n", "events", "patients", "min", "max", "basis", "verdict", "waived", "blocking", "reason", "note"),
-    "origin",
+    *("scenario", "data", "system", "role", "dimension", "metric", "of", "slice", "value", "low", "high"),
+    *("method", "n", "events", "patients", "min", "max", "basis", "verdict", "waived", "blocking", "reason"),
+    *("note", "origin"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def cells_csv(scorecard: Scorecard) -> str:
+    """Write scorecard.csv."""
     kinds = {
-        each.id: {"data": each.data.sensitivity, "origin": views.origin(each)}
-        for each in scorecard.scenarios
-        if each.data
+        info.id: {"data": info.data.sensitivity, "origin": views.origin(info)}
+        for info in scorecard.scenarios
+        if info.data
     }
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(_COLUMNS)
+    rows = []
     for cell in scorecard.cells:
         row = {**dict(cell), **dict(cell.gate or ()), **dict(cell.policy or ())}
-        row |= {**kinds.get(cell.scenario, {}), "waived": cell.waiver is not None}
         if views.attacks([cell]):
             row["note"] = f"{cell.note} {REFUTES_ONLY}".strip()
-        writer.writerow(inert(row.get(column)) for column in _COLUMNS)
+        rows.append({**row, **kinds.get(cell.scenario, {}), "waived": cell.waiver is not None})
+    return csv_text(_COLUMNS, rows)
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
+    """Write these columns of the rows as CSV in which no text is a formula."""
+    text = io.StringIO()
+    csv.writer(text).writerows([columns, *([_inert(row.get(name)) for name in columns] for row in rows)])
     return text.getvalue()
 
 
-def inert(value: object) -> object:
-    """A spreadsheet runs text that starts like a formula, even in quotes."""
+def _inert(value: object) -> object:
+    # A spreadsheet runs text that starts like a formula, even in quotes.
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value
-
-
-# Writing the output folder.
-
-
-def write_reports(scorecard: Scorecard, folder: str | Path, *, digest: str = "") -> None:
-    """Write all the reports or none. The summary also goes to GITHUB_STEP_SUMMARY where that is set.
-
-    The report names its scorecard by SHA-256. Give that `digest` if an earlier file is to be kept.
-    """
-    folder = Path(folder)
-    contents = {
-        "report.html": reviewer_report(scorecard, digest),
-        "summary.md": summary(scorecard),
-        "scorecard.csv": cells_csv(scorecard),
-        "scorecard.json": scorecard.to_json(),
-    }
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in contents.items():
-            write_text(folder / name, content)
-        if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-            with Path(step_summary).open("a", encoding="utf-8") as stream:
-                stream.write(contents["summary.md"] + "\n")
-    except OSError as error:
-        clear_reports(folder)
-        raise InputError(
-            f"{error.filename or folder}: The report cannot be written: {error.strerror}."
-        ) from None

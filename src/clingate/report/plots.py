@@ -1,4 +1,7 @@
-"""Plots and gauges as self-contained SVG images, and the templates that reports are drawn with."""
+"""Plots and gauges as SVG images that need no script and no other file.
+
+They are drawn from a template because matplotlib took a quarter of the time of a stored evaluation.
+"""
 
 from __future__ import annotations
 
@@ -15,11 +18,8 @@ from clingate.core.scorecard import Cell, Exhibit
 from clingate.report.labels import slice_label
 from clingate.report.terminal import plain
 
-# The templates of the reports. Everything that they are given is escaped.
-
-
-@cache
 def template(name: str) -> jinja2.Template:
+    """Load a template of the reports. Everything that it is given is escaped."""
     return _environment().get_template(name)
 
 
@@ -34,15 +34,13 @@ def _environment() -> jinja2.Environment:
     )
 
 
-# Mapping values to positions in a plot, and choosing round numbers to label.
-
 _MARGIN = 0.05
 _MOST_TICKS = 7
 
 
 @dataclass(frozen=True)
 class Axis:
-    """The values from `low` to `high` lie from the position `start` to `end`."""
+    """A scale that puts the values from `low` to `high` at the positions from `start` to `end`."""
 
     low: float
     high: float
@@ -52,7 +50,7 @@ class Axis:
 
     @classmethod
     def over(cls, values: Iterable[float], start: float, end: float, *, log: bool = False) -> Axis:
-        """An axis that holds all the values, with a margin."""
+        """Make an axis that holds all the values, with a margin."""
         scaled = [math.log(value) if log else value for value in values]
         low, high = min(scaled), max(scaled)
         margin = _MARGIN * (high - low if high - low > 1e-9 else max(abs(high), 0.1))
@@ -67,7 +65,7 @@ class Axis:
         return round(self.start + share * (self.end - self.start), 1)
 
     def ticks(self) -> list[tuple[float, str]]:
-        """Positions and labels, at a step of 1, 2 or 5 times a power of ten, or at each power of ten."""
+        """List positions and labels, at a step of 1, 2 or 5 times a power of ten, or at each power."""
         if self.log:
             powers = range(math.ceil(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)
             return [(self(10.0**power), f"{10.0**power:g}") for power in powers]
@@ -81,16 +79,14 @@ class Axis:
         return [(self(value), f"{value:,.{decimals}f}") for value in values]
 
 
-# One interval against its limit, small enough to stand beside a sentence.
-
-WIDTH = 150
+_GAUGE_WIDTH = 150
 # Room at each end, so that both sides of a limit can be seen.
 _INSET = 16
 
 
 @dataclass(frozen=True)
 class Gauge:
-    """Positions from the left. `allowed` is the span that meets the gate."""
+    """An interval against its limit, as positions from the left. `allowed` is the span that meets it."""
 
     value: float
     ends: tuple[float, float]
@@ -99,23 +95,20 @@ class Gauge:
 
 
 def gauge(cell: Cell) -> Gauge | None:
+    """Lay out a drawing of a gated value that is small enough to stand beside a sentence."""
     if cell.gate is None or cell.value is None:
         return None
     least, most = cell.gate.min, cell.gate.max
-    limits = [limit for limit in (least, most) if limit is not None]
+    limits = _limits(cell)
     low, high = (cell.value if end is None else end for end in (cell.low, cell.high))
-    x = Axis.over([cell.value, low, high, *limits], _INSET, WIDTH - _INSET)
+    x = Axis.over([cell.value, low, high, *limits], _INSET, _GAUGE_WIDTH - _INSET)
     return Gauge(
         value=x(cell.value),
         ends=(x(low), x(high)),
-        allowed=(0 if least is None else x(least), WIDTH if most is None else x(most)),
+        allowed=(0 if least is None else x(least), _GAUGE_WIDTH if most is None else x(most)),
         limits=tuple((x(limit), f"{limit:g}") for limit in limits),
     )
 
-
-# Plots as SVG images that need no script and no other file.
-#
-# They are drawn from a template because matplotlib took a quarter of the time of a stored evaluation.
 
 # Okabe and Ito's colours, each with a marker of its own so that print in grey loses nothing.
 _LOOKS = (
@@ -144,10 +137,10 @@ class _Stroke:
 
 
 def line_plot(exhibits: Sequence[Exhibit]) -> str:
-    """Exhibits of one name, on the same axes. Only the first one's intervals and guides are drawn."""
+    """Draw exhibits of one name on the same axes, with only the first one's intervals and guides."""
     first, looks, dashes = exhibits[0], cycle(_LOOKS), cycle(_DASHES)
     drawn = [
-        (each, series) for each in exhibits for series in each.series if each is first or not series.guide
+        (exhibit, series) for exhibit in exhibits for series in exhibit.series if exhibit is first or not series.guide
     ]
     data = [series for _, series in drawn if not series.guide]
     top = 10 + _ROW_HEIGHT * -(-len(drawn) // _LEGEND_COLUMNS)
@@ -183,7 +176,7 @@ def line_plot(exhibits: Sequence[Exhibit]) -> str:
 
 
 def point_plot(points: Sequence[tuple[Cell, Cell]], levels: Sequence[Cell], titles: tuple[str, str]) -> str:
-    """A marker for each pair of cells, with both intervals and limits. `levels` are horizontal lines."""
+    """Draw a marker for each pair of cells, with intervals and limits. `levels` are horizontal lines."""
     across, up = ([point[side] for point in points] for side in (0, 1))
     top = 10 + _ROW_HEIGHT * -(-(len(points) + len(levels)) // _LEGEND_COLUMNS)
     x = Axis.over([*_numbers(across), *_limits(across[0])], 62, _RIGHT)
@@ -205,11 +198,11 @@ def point_plot(points: Sequence[tuple[Cell, Cell]], levels: Sequence[Cell], titl
 
 
 def interval_plot(cells: Sequence[Cell], title: str = "") -> str:
-    """A forest plot of cells of one metric that have values, each against its limit."""
+    """Draw a forest plot of cells of one metric that have values, each against its limit."""
     labels = [_label(slice_label(cell.slice or "all"), 30) for cell in cells]
     limits = list(map(_limits, cells))
     x = Axis.over(
-        [*_numbers(cells), *(limit for own in limits for limit in own)],
+        [*_numbers(cells), *(limit for of_row in limits for limit in of_row)],
         24 + _LETTER_WIDTH * max(map(len, labels)),
         _RIGHT,
     )
@@ -258,7 +251,7 @@ def _image(
     strokes: Sequence[_Stroke],
     legend: Sequence[tuple[float, float, _Stroke, str]],
 ) -> str:
-    """Base 64, for a data address."""
+    """Render the SVG in base 64, for a data address."""
     top, bottom = sorted((y.start, y.end))
     frame = {
         "left": x.start,

@@ -14,7 +14,19 @@ _Line = tuple[str, str]
 
 
 def score_matrix(scorecard: Scorecard, *, colour: bool = False) -> str:
-    """Each scenario's other systems and candidates, then what needs attention, then the verdict."""
+    """Write a scorecard for a terminal: each scenario's systems, what needs attention, and the verdict.
+
+    Parameters
+    ----------
+    scorecard
+        The evaluation.
+    colour
+        Whether to colour the lines by their standing.
+
+    Examples
+    --------
+    >>> print(clingate.score_matrix(clingate.read_scorecard("reports/scorecard.json")))
+    """
     lines = []
     for text, standing in _lines(scorecard):
         text = plain(text).rstrip()
@@ -23,13 +35,13 @@ def score_matrix(scorecard: Scorecard, *, colour: bool = False) -> str:
 
 
 def plain(text: str) -> str:
-    """Users' text may hold control characters, which a terminal would obey."""
+    """Blank the control characters that users' text may hold, which a terminal would obey."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
 def _lines(scorecard: Scorecard) -> Iterator[_Line]:
     data = {
-        each.id: f": {each.data.title} ({each.data.sensitivity})" for each in scorecard.scenarios if each.data
+        info.id: f": {info.data.title} ({info.data.sensitivity})" for info in scorecard.scenarios if info.data
     }
     scenarios = views.grouped(scorecard.cells, lambda cell: cell.scenario)
     for scenario, cells in scenarios.items():
@@ -38,8 +50,8 @@ def _lines(scorecard: Scorecard) -> Iterator[_Line]:
             continue
         yield scenario + data.get(scenario, ""), ""
         yield from _others(measured)
-        for system, own in views.grouped(views.candidates(measured), views.system_of).items():
-            yield from _candidate(system, own, with_slices=len(scenarios) == 1)
+        for system, of_system in views.grouped(views.candidates(measured), views.system_of).items():
+            yield from _candidate(system, of_system, with_slices=len(scenarios) == 1)
         yield "", ""
 
     yield from ((f"Note: {caveat}", "") for caveat in views.caveats(scorecard))
@@ -53,7 +65,7 @@ def _lines(scorecard: Scorecard) -> Iterator[_Line]:
 
 
 def _candidate(system: str, cells: Sequence[Cell], *, with_slices: bool) -> Iterator[_Line]:
-    """The ungated slices of several scenarios would fill many screens."""
+    """Tabulate a candidate. The ungated slices of several scenarios would fill many screens."""
     measured = [cell for cell in cells if not cell.unavailable or cell.policy]
     shown = [cell for cell in measured if with_slices or cell.policy or cell.slice is None]
     columns = (views.value_text, views.interval_text, views.limit_text)
@@ -67,18 +79,18 @@ def _candidate(system: str, cells: Sequence[Cell], *, with_slices: bool) -> Iter
 
 
 def _others(cells: Sequence[Cell]) -> Iterator[_Line]:
-    """References and controls, on the first gated metric of each dimension that has an interval."""
+    """Tabulate references and controls on the first gated metric of each dimension with an interval."""
     others = views.grouped((cell for cell in cells if cell.role != "candidate"), views.system_of)
-    shared = {cell.name for own in others.values() for cell in own if cell.low is not None}
+    shared = {cell.name for of_system in others.values() for cell in of_system if cell.low is not None}
     leading = [cell for cell in cells if cell.name in shared and cell.gate and cell.slice is None]
-    leading = leading or [cell for own in others.values() for cell in own if cell.name in shared]
+    leading = leading or [cell for of_system in others.values() for cell in of_system if cell.name in shared]
     names = [group[0].name for group in views.grouped(leading, lambda cell: cell.dimension).values()][
         :_HEADLINE_METRICS
     ]
     rows: list[tuple[Sequence[str], str]] = []
-    for system, own in others.items():
-        shown = {cell.name: views.estimate_text(cell) for cell in own}
-        control = next((cell for cell in own if cell.control), None)
+    for system, of_system in others.items():
+        shown = {cell.name: views.estimate_text(cell) for cell in of_system}
+        control = next((cell for cell in of_system if cell.control), None)
         label = f"{system} (control {control.control})" if control else system
         values = [shown.get(name, "") for name in names]
         if control:
@@ -96,7 +108,7 @@ def _table(header: Sequence[str], rows: Sequence[tuple[Sequence[str], str]]) -> 
 
 
 def aligned(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    """The header, a rule and the rows, in columns."""
+    """Lay out the header, a rule and the rows in columns."""
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     return [
         plain("  ".join(text.ljust(width) for text, width in zip(row, widths, strict=True))).rstrip()

@@ -22,8 +22,6 @@ from clingate.core.files import write_text
 from clingate.core.scorecard import Cell, Scorecard, cell_name
 from clingate.report import views
 
-# Logging an evaluation to MLflow, so that no fault of the tracker can reach the evaluation.
-#
 # MLflow's client runs in a process of its own. That can be stopped whatever it is waiting for, and its
 # output, which may quote a password in the tracking address, is never shown.
 
@@ -42,14 +40,24 @@ _ANSWER = re.compile(rb"^(logged|failed) ([\w-]{1,64})\s*\Z", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Tracked:
-    """`run` is the id of the MLflow run, or None if it was not logged in full. `message` is safe to show."""
+    """What came of logging. `run` is MLflow's id, or None if it broke off. `message` is safe to show."""
 
     run: str | None
     message: str
 
 
 def log_to_mlflow(scorecard: Scorecard, folder: str | Path) -> Tracked:
-    """Log settings, metrics, verdicts and the reports in `folder` to MLFLOW_TRACKING_URI. Never raises."""
+    """Log settings, metrics, verdicts and reports to MLFLOW_TRACKING_URI. No fault of the tracker raises.
+
+    Parameters
+    ----------
+    scorecard, folder
+        The evaluation, and the folder that holds its reports.
+
+    Examples
+    --------
+    >>> print(clingate.log_to_mlflow(card, "reports").message)
+    """
     try:
         run = _logged(scorecard, Path(folder))
     except InputError as error:
@@ -107,12 +115,11 @@ def _seconds() -> float:
 
 FOLDER = "scorecard.metrics"
 FORMAT = 1
-# The other measures of efficiency are times and memory, or follow from them.
-_REPEATABLE_COSTS = ("megabytes_exchanged", "rounds_to_converge")
 _LONGEST_NAME = 200
 
 
 def write_dvc_metrics(scorecard: Scorecard, folder: Path) -> Path:
+    """Write DVC's metrics in a folder under `folder`, and return it."""
     target = folder / FOLDER
     target.mkdir(exist_ok=True)
     for older in target.glob("*.json"):
@@ -124,7 +131,7 @@ def write_dvc_metrics(scorecard: Scorecard, folder: Path) -> Path:
 
 def _files(scorecard: Scorecard) -> Iterator[tuple[str, dict[str, Any]]]:
     overall = "blocked" if scorecard.blocked else "clear" if scorecard.complete else "clear in part"
-    yield "all", {"verdict": overall, **_summary(scorecard.cells), "format": FORMAT}
+    yield "all", {"verdict": overall, **_summary(scorecard, scorecard.cells), "format": FORMAT}
     candidates = (cell for cell in scorecard.cells if cell.role == "candidate")
     for names, cells in views.grouped(candidates, lambda cell: (cell.scenario, cell.system)).items():
         name = quote(".".join(names).replace("/", "."), safe="=")
@@ -132,21 +139,21 @@ def _files(scorecard: Scorecard) -> Iterator[tuple[str, dict[str, Any]]]:
             name = f"{name[:_LONGEST_NAME]}_{_digest(names)}"
         gated = views.grouped((c for c in cells if c.gate), lambda c: cell_name(c.metric, c.of, None))
         values = {metric: _worst_value(members) for metric, members in gated.items()}
-        yield name, {"verdict": min(cells, key=views.severity).standing, **_summary(cells), **values}
+        yield name, {"verdict": min(cells, key=views.severity).standing, **_summary(scorecard, cells), **values}
 
 
-def _summary(cells: Sequence[Cell]) -> dict[str, Any]:
-    """The digest changes if any value, interval or verdict does, timings aside."""
+def _summary(scorecard: Scorecard, cells: Sequence[Cell]) -> dict[str, Any]:
+    """Count what blocks, and digest every value, interval and verdict but the costs that vary."""
     repeatable = [
         (cell.scenario, cell.system, cell.name, cell.value, cell.low, cell.high, cell.status)
         for cell in cells
-        if cell.dimension != "efficiency" or cell.metric in _REPEATABLE_COSTS
+        if cell.dimension != "efficiency" or scorecard.metric(cell.metric).kind in ("exact", "repeatable")
     ]
     return {"blocking": sum(cell.blocking for cell in cells), "digest": _digest(repeatable)}
 
 
 def _worst_value(cells: Sequence[Cell]) -> float | str:
-    """That of the slice nearest its limit, or most past it. A good slice never hides one with no value."""
+    """Pick the slice nearest its limit, or most past it. A good slice never hides one with no value."""
     worst = min(cells, key=lambda cell: (views.severity(cell), cell.value is not None))
     if worst.value is None:
         return "withheld" if worst.withheld else worst.status

@@ -18,8 +18,6 @@ from clingate.core.scorecard import Cell, Scorecard
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-# A scorecard as the named numbers and texts that MLflow keeps.
-
 _LONGEST_KEY, _LONGEST_TEXT = 240, 500
 # Each key of a cell has one of these endings, and no step of its path has. A server that keeps its runs in
 # files could not hold both `auroc` and `auroc/race/black`.
@@ -27,15 +25,15 @@ _STEP = r"\w([\w. -]*\w)?(?<!\.low)(?<!\.high)(?<!\.min)(?<!\.max)(?<!\.value)(?
 _PLAIN = re.compile(rf"{_STEP}(/{_STEP})*")
 
 
-def key_of(*names: str | None) -> str:
-    """The names as a path. MLflow refuses most signs, so an altered name ends in a digest of the true one."""
+def _key(*names: str | None) -> str:
+    """Join names as a path. MLflow refuses most signs, so an altered name ends in a digest of its own."""
     key = "/".join(_legal(name) for name in names if name)
     return key if len(key) <= _LONGEST_KEY else f"{key[: _LONGEST_KEY - 10]}_{_digest(key)}"
 
 
 def metrics(scorecard: Scorecard) -> dict[str, float]:
-    """A cell with no value, such as an error or a withheld one, has no metric."""
-    found = {
+    """Name each number of the scorecard. A cell with no value, such as a withheld one, has none."""
+    values = {
         "blocked": float(scorecard.blocked),
         "blocking_cells": float(sum(cell.blocking for cell in scorecard.cells)),
     }
@@ -43,16 +41,18 @@ def metrics(scorecard: Scorecard) -> dict[str, float]:
         if cell.value is not None:
             limits = {f".{side}": limit for side, limit in cell.gate or ()}
             numbers = {".value": cell.value, ".low": cell.low, ".high": cell.high, **limits}
-            found |= {_cell_key(cell) + end: number for end, number in numbers.items() if number is not None}
-    return found
+            values |= {_cell_key(cell) + end: number for end, number in numbers.items() if number is not None}
+    return values
 
 
 def verdicts(scorecard: Scorecard) -> dict[str, str]:
+    """Name the verdict of each gated cell."""
     judged = (cell for cell in scorecard.cells if cell.verdict != "reported" or cell.blocking)
     return {f"{_cell_key(cell)}.verdict": cell.status for cell in judged}
 
 
 def headline_tags(scorecard: Scorecard) -> dict[str, str]:
+    """Give the tags that describe the whole evaluation."""
     tags = {
         "verdict": "blocked" if scorecard.blocked else "nothing blocks",
         "extent": "complete" if scorecard.complete else "partial",
@@ -63,7 +63,8 @@ def headline_tags(scorecard: Scorecard) -> dict[str, str]:
 
 
 def settings(scorecard: Scorecard) -> dict[str, str]:
-    found = {
+    """Give the profile, provenance, data and systems as MLflow's parameters."""
+    parameters = {
         "profile": scorecard.profile,
         "selection": "; ".join(scorecard.selection),
         "baseline": scorecard.baseline or "",
@@ -73,12 +74,12 @@ def settings(scorecard: Scorecard) -> dict[str, str]:
         place = scenario.id.split("/")
         if data := scenario.data:
             about = {"data": data.title, "data_sensitivity": data.sensitivity, "data_digest": data.digest}
-            found |= dict(_flattened(about, *place))
+            parameters |= dict(_flattened(about, *place))
         for system in scenario.systems:
             about = {"role": system.role, "fixture": system.fixture, "device": system.device}
             about["seeds"] = ", ".join(map(str, system.seeds))
-            found |= dict(_flattened({**about, "settings": system.settings}, *place, system.name))
-    return {key: text[:_LONGEST_TEXT] for key, text in found.items() if text}
+            parameters |= dict(_flattened({**about, "settings": system.settings}, *place, system.name))
+    return {key: text[:_LONGEST_TEXT] for key, text in parameters.items() if text}
 
 
 def _flattened(values: Mapping[str, Any], *path: str) -> Iterator[tuple[str, str]]:
@@ -86,12 +87,12 @@ def _flattened(values: Mapping[str, Any], *path: str) -> Iterator[tuple[str, str
         if isinstance(value, Mapping):
             yield from _flattened(value, *path, name)
         elif value is not None:
-            yield key_of(*path, name), str(value)
+            yield _key(*path, name), str(value)
 
 
 def _cell_key(cell: Cell) -> str:
     metric = cell.metric + (f" of {cell.of}" if cell.of else "")
-    return key_of(*cell.scenario.split("/"), cell.system, metric, cell.slice)
+    return _key(*cell.scenario.split("/"), cell.system, metric, cell.slice)
 
 
 def _legal(name: str) -> str:
@@ -112,7 +113,7 @@ _EXPERIMENT = "clingate"
 
 
 def log_run(client: MlflowClient, scorecard: Scorecard, folder: Path) -> str:
-    """The run's status is FINISHED only if nothing blocks, since MLflow shows that as a green tick."""
+    """Log one run. It is FINISHED only if nothing blocks, since MLflow shows that as a green tick."""
     from mlflow.entities import Metric, Param, RunTag
 
     now = int(time.time() * 1000)
@@ -143,18 +144,18 @@ def _experiment(client: MlflowClient) -> str:
     from mlflow.exceptions import MlflowException
 
     name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or _EXPERIMENT
-    if (found := client.get_experiment_by_name(name)) is None:
+    if (experiment := client.get_experiment_by_name(name)) is None:
         try:
             return client.create_experiment(name)
         except MlflowException:
             # Another evaluation may have just made it.
-            if (found := client.get_experiment_by_name(name)) is None:
+            if (experiment := client.get_experiment_by_name(name)) is None:
                 raise
-    return str(found.experiment_id)
+    return str(experiment.experiment_id)
 
 
 def _fault(error: BaseException) -> str:
-    """Only the name of the first cause, as a message may quote the address with its password."""
+    """Name the first cause and no more, as a message may quote the address with its password."""
     while type(error).__name__ != "RestException" and (cause := error.__cause__ or error.__context__):
         error = cause
     return str(getattr(error, "error_code", None) or type(error).__name__)

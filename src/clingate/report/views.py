@@ -11,10 +11,10 @@ from functools import cached_property
 from typing import Literal, TypeVar
 
 from clingate.core import gating
+from clingate.core.about import FactTopic, MetricKind
+from clingate.core.disclosure import ROWS_READ
 from clingate.core.scorecard import REFUTES_ONLY, Cell, Exhibit, ScenarioInfo, Scorecard
 from clingate.core.vocabulary import DIMENSIONS, Dimension
-
-# The selections and summaries of a scorecard that several reports share.
 
 # From worst to best. A symbol and a word always go with the colour.
 STANDINGS = {
@@ -47,14 +47,17 @@ class Finding:
 
     @property
     def first(self) -> Cell:
+        """The cell that speaks for them all."""
         return self.cells[0]
 
     @property
     def systems(self) -> str:
+        """The systems of its cells."""
         return ", ".join(dict.fromkeys(cell.system for cell in self.cells))
 
     @property
     def where(self) -> str:
+        """Its scenario and systems, and for an error its metric."""
         cell = self.first
         if len(self.cells) > 1:
             return f"{cell.scenario}, {self.systems} ({len(self.cells)} cells)"
@@ -73,6 +76,7 @@ class MatrixEntry:
 
 
 def grouped(cells: Iterable[Cell], key: Callable[[Cell], _Key]) -> dict[_Key, list[Cell]]:
+    """Group cells by a key, in the order in which the keys first occur."""
     groups: dict[_Key, list[Cell]] = {}
     for cell in cells:
         groups.setdefault(key(cell), []).append(cell)
@@ -80,6 +84,7 @@ def grouped(cells: Iterable[Cell], key: Callable[[Cell], _Key]) -> dict[_Key, li
 
 
 def headline(scorecard: Scorecard) -> str:
+    """State the decision in a line."""
     if scorecard.blocked:
         return "Blocked"
     scope = "Nothing blocks" if scorecard.complete else "Nothing blocks in this partial evaluation"
@@ -90,7 +95,7 @@ def headline(scorecard: Scorecard) -> str:
 
 
 def tone(scorecard: Scorecard) -> str:
-    """The standing whose colour the verdict takes. It is green only if all ran and every gate is met."""
+    """Return the standing whose colour the verdict takes: green only if all ran and every gate is met."""
     if scorecard.blocked:
         return "blocks"
     unmet = any(cell.standing in ("waived", "undecided") for cell in scorecard.cells)
@@ -98,16 +103,18 @@ def tone(scorecard: Scorecard) -> str:
 
 
 def waived_failures(scorecard: Scorecard) -> dict[Dimension, int]:
-    """How many gates on safety and on privacy are past their limits, and excused."""
+    """Count the gates on safety and on privacy that are past their limits, and excused."""
     counts = Counter(cell.dimension for cell in scorecard.cells if is_waived_failure(cell))
     return {dimension: counts[dimension] for dimension in GRAVE if counts[dimension]}
 
 
 def is_waived_failure(cell: Cell) -> bool:
+    """Tell whether a cell is past its limit, and excused."""
     return cell.standing == "waived" and cell.verdict == "fail"
 
 
 def tally(cells: Iterable[Cell]) -> str:
+    """Count cells by their standing, as in `2 blocking, 30 passed`."""
     counts: Counter[str] = Counter(cell.standing for cell in cells)
     text = ", ".join(
         f"{counts[standing]} {word}" for standing, (_, word) in STANDINGS.items() if counts[standing]
@@ -116,31 +123,22 @@ def tally(cells: Iterable[Cell]) -> str:
 
 
 def scope(scorecard: Scorecard) -> str:
-    """The profile, the kind of data, and whether everything ran."""
-    data = dict.fromkeys(_kind_of_data(each) for each in scorecard.scenarios if each.data)
+    """State the profile, the kind of data, and whether everything ran."""
+    data = dict.fromkeys(_kind_of_data(info) for info in scorecard.scenarios if info.data)
     against = f" Baseline: {scorecard.baseline}." if scorecard.baseline else ""
-    return (
-        f"Profile: {scorecard.profile}"
-        + (f" ({'; '.join(data)})" if data else "")
-        + f". {extent(scorecard)}.{against}"
-    )
-
-
-def extent(scorecard: Scorecard) -> str:
-    if scorecard.complete:
-        return "Complete"
-    return f"Partial: {'; '.join(scorecard.selection) or 'some cases gave no result'}"
+    kinds = f" ({'; '.join(data)})" if data else ""
+    partial = f"Partial: {'; '.join(scorecard.selection) or 'some cases gave no result'}"
+    return f"Profile: {scorecard.profile}{kinds}. {'Complete' if scorecard.complete else partial}.{against}"
 
 
 def origin(scenario: ScenarioInfo) -> str:
-    """A key of ORIGINS. Open data is not called real unless its scenario says so: an exam is open too."""
+    """Return a key of ORIGINS. Open data is not real unless its scenario says so: an exam is open too."""
     if scenario.data is None:
         return "unread"
     if scenario.data.sensitivity == "simulated":
         return "simulated"
-    if "semi-synthetic" in scenario.data.title.lower():
-        return "semi-synthetic"
-    return scenario.origin or ("restricted" if scenario.data.sensitivity == "restricted" else "unstated")
+    stated = scenario.data.origin or scenario.origin
+    return stated or ("restricted" if scenario.data.sensitivity == "restricted" else "unstated")
 
 
 def _kind_of_data(scenario: ScenarioInfo) -> str:
@@ -149,69 +147,65 @@ def _kind_of_data(scenario: ScenarioInfo) -> str:
 
 
 def has_value(cell: Cell) -> bool:
-    """A withheld value was measured, and gated, like any other."""
+    """Tell whether a cell was measured. A withheld value was, and was gated like any other."""
     return cell.value is not None or cell.withheld
 
 
 def findings(scorecard: Scorecard, standing: str) -> list[Finding]:
-    """Cells that failed to run for one reason are one finding."""
+    """Gather the cells of one standing. Those that failed to run for one reason are one finding."""
     cells = (cell for cell in scorecard.cells if cell.standing == standing)
     same = grouped(cells, lambda c: (c.scenario, c.reason, c.verdict in ("error", "not_run") or c.system))
     return [Finding(group) for group in same.values()]
 
 
 def attacks(cells: Iterable[Cell]) -> set[str]:
-    """The attacks whose results these cells show."""
+    """Name the attacks whose results these cells show."""
     return {cell.attack for cell in cells if cell.attack and not cell.unavailable}
 
 
-def warnings(scorecard: Scorecard) -> list[str]:
-    return [
-        f"{scenario.id}: {note}"
-        for scenario in scorecard.scenarios
-        for note in (scenario.data.notes if scenario.data else ())
-        if note.startswith("Warning")
-    ]
+def warnings(scorecard: Scorecard) -> list[tuple[str, str]]:
+    """List the warnings on the data, each after its scenario's id."""
+    return [(info.id, note) for info in scorecard.scenarios if info.data for note in info.data.warnings]
 
 
 def methods(scorecard: Scorecard) -> dict[str, list[str]]:
-    """How each metric's intervals were made, the metrics in the order of their dimensions."""
-    cells = (cell for own in by_dimension(scorecard.cells).values() for cell in own)
+    """List how each metric's intervals were made, the metrics in the order of their dimensions."""
+    cells = (cell for group in by_dimension(scorecard.cells).values() for cell in group)
     return {
-        metric: list(dict.fromkeys(cell.method for cell in own if cell.method))
-        for metric, own in grouped(cells, lambda cell: cell.metric).items()
+        metric: list(dict.fromkeys(cell.method for cell in group if cell.method))
+        for metric, group in grouped(cells, lambda cell: cell.metric).items()
     }
 
 
 def by_dimension(cells: Iterable[Cell]) -> dict[Dimension, list[Cell]]:
-    """In order. Within a dimension, the cells of one metric stand together."""
+    """Group cells by dimension, in order. Within one, the cells of a metric stand together."""
     ordered = sorted(cells, key=lambda cell: DIMENSIONS.index(cell.dimension))
     together = grouped(ordered, lambda cell: (cell.dimension, cell.metric, cell.of)).values()
-    return grouped((cell for own in together for cell in own), lambda cell: cell.dimension)
+    return grouped((cell for group in together for cell in group), lambda cell: cell.dimension)
 
 
-def caveats(scorecard: Scorecard) -> list[str]:
-    """What does not block, and yet limits what the verdict means."""
-    lines = [*([REFUTES_ONLY] if attacks(scorecard.cells) else []), *warnings(scorecard)]
-    for scenario in scorecard.scenarios:
-        for system in scenario.systems:
-            shown = (n for n in system.notes if system.role == "candidate" or n.startswith("It did not run"))
-            lines += [f"{scenario.id}, {system.name}: {note}" for note in shown]
+def caveats(scorecard: Scorecard, *, titled: bool = False) -> list[str]:
+    """List what does not block, and yet limits what the verdict means. Scenarios go by id unless `titled`."""
+    names = {info.id: info.title if titled and info.title else info.id for info in scorecard.scenarios}
+    lines = [REFUTES_ONLY] if attacks(scorecard.cells) else []
+    lines += [f"{names[scenario]}: {note}" for scenario, note in warnings(scorecard)]
+    for info in scorecard.scenarios:
+        for system in info.systems:
+            shown = system.notes if system.role == "candidate" else system.warnings
+            lines += [f"{names[info.id]}, {system.name}: {note}" for note in shown]
     missing = (
         c for c in scorecard.cells if c.unavailable and c.role == "candidate" and c.dimension != "efficiency"
     )
-    for (scenario_id, name, note), cells in grouped(
-        missing, lambda c: (c.scenario, c.system, c.note)
-    ).items():
+    for (scenario, name, note), cells in grouped(missing, lambda c: (c.scenario, c.system, c.note)).items():
         metrics = ", ".join(dict.fromkeys(cell.metric for cell in cells if cell.before is None))
-        lines.append(f"{scenario_id}, {name}: Not measured: {metrics}. {note}")
+        lines.append(f"{names.get(scenario, scenario)}, {name}: Not measured: {metrics}. {note}")
     return [*lines, *scorecard.notices]
 
 
 def matrix(
     scorecard: Scorecard,
 ) -> tuple[list[Dimension], dict[tuple[str, str], dict[Dimension, MatrixEntry]]]:
-    """The dimensions that were measured, and a row for each scenario's candidates."""
+    """Return the dimensions that were measured, and a row for each scenario's candidates."""
     rows = {
         key: {
             dimension: MatrixEntry(
@@ -229,7 +223,7 @@ def matrix(
 
 
 def severity(cell: Cell) -> int:
-    """A sort key that puts the worst standing first."""
+    """Give a sort key that puts the worst standing first."""
     return list(STANDINGS).index(cell.standing)
 
 
@@ -241,61 +235,62 @@ def _worst(cells: Sequence[Cell]) -> Cell:
 
 
 def candidates(cells: Iterable[Cell]) -> list[Cell]:
+    """Select the candidates' cells, in the order of the dimensions."""
     return sorted(
         (cell for cell in cells if cell.role == "candidate"), key=lambda c: DIMENSIONS.index(c.dimension)
     )
 
 
-def simulated(scorecard: Scorecard) -> set[str]:
-    return {each.id for each in scorecard.scenarios if origin(each) == "simulated"}
-
-
 def value_text(cell: Cell) -> str:
+    """Write a cell's value, or why it shows none."""
     if cell.value is None:
         return "withheld" if cell.withheld else "none"
     return gating.number(cell.value, cell.gate, cell.rounded_to)
 
 
 def interval_text(cell: Cell) -> str:
+    """Write a cell's interval, if it has one."""
     return gating.interval(cell.low, cell.high, cell.gate, cell.rounded_to)
 
 
 def estimate_text(cell: Cell) -> str:
+    """Write a cell's value with its interval."""
     return value_text(cell) + (f" ({interval_text(cell)})" if cell.low is not None else "")
 
 
 def limit_text(cell: Cell) -> str:
+    """Write a cell's limit, if it has one."""
     return str(cell.gate) if cell.gate else ""
 
 
 def system_of(cell: Cell) -> str:
+    """Give a key that groups cells by system."""
     return cell.system
-
-
-# A scorecard cut into its scenarios, as every chapter of the reviewer's report reads it.
 
 
 @dataclass(frozen=True, eq=False)
 class Section:
+    """One scenario of a scorecard, as every chapter of the reviewer's report reads it."""
+
+    card: Scorecard
     info: ScenarioInfo
     cells: Sequence[Cell] = ()
     exhibits: Sequence[Exhibit] = ()
 
     @property
     def id(self) -> str:
+        """The scenario's id."""
         return self.info.id
 
     @property
     def title(self) -> str:
+        """The scenario's title, or else its id."""
         return self.info.title or self.info.id
 
     @property
     def origin(self) -> str:
+        """A key of ORIGINS."""
         return origin(self.info)
-
-    @property
-    def facts(self) -> dict[str, str]:
-        return dict(self.info.data.facts if self.info.data else ())
 
     @cached_property
     def candidates(self) -> dict[str, list[Cell]]:
@@ -305,75 +300,72 @@ class Section:
     @cached_property
     def measured(self) -> list[Cell]:
         """The candidates' cells that have a result."""
-        return [cell for own in self.candidates.values() for cell in own if has_value(cell)]
+        return [cell for cells in self.candidates.values() for cell in cells if has_value(cell)]
 
     @cached_property
-    def metrics(self) -> set[str]:
-        """Those that were asked of any system, with or without a result."""
-        return {cell.metric for cell in self.cells}
+    def topics(self) -> set[FactTopic]:
+        """What its data's facts give evidence of."""
+        topics: dict[str, FactTopic] = {ROWS_READ: "flow", **self.info.about.facts}
+        return {topics[label] for label, _ in (self.info.data.facts if self.info.data else ()) if label in topics}
 
     @property
     def classifies(self) -> bool:
-        """Whether its candidates predict a class or a risk, and so owe a calibration plot."""
-        return bool(self.candidates and self.metrics & {"ece", "auroc", "off_format_fraction"})
+        """Whether its systems predict a class or a risk, and so owe a calibration plot."""
+        return "calibration" in (*self.info.planned, *(cell.dimension for cell in self.cells))
+
+    def kind(self, cell: Cell) -> MetricKind:
+        """Return the kind of a cell's metric."""
+        return self.card.metric(cell.metric).kind
 
     def has_calibration_plot(self, system: str) -> bool:
-        return any(each.system == system and is_calibration_plot(each) for each in self.exhibits)
+        """Tell whether a system has a calibration plot."""
+        return any((exhibit.system, exhibit.topic) == (system, "calibration") for exhibit in self.exhibits)
 
 
 def sections(scorecard: Scorecard) -> list[Section]:
+    """Cut a scorecard into its scenarios."""
     cells = grouped(scorecard.cells, lambda cell: cell.scenario)
     exhibits: dict[str, list[Exhibit]] = {}
     for exhibit in scorecard.exhibits:
         exhibits.setdefault(exhibit.scenario, []).append(exhibit)
-    described = {each.id: each for each in scorecard.scenarios}
+    described = {info.id: info for info in scorecard.scenarios}
     return [
-        Section(described.get(name) or ScenarioInfo(id=name), cells.get(name, ()), exhibits.get(name, ()))
+        Section(scorecard, described.get(name) or ScenarioInfo(id=name), cells.get(name, ()), exhibits.get(name, ()))
         for name in dict.fromkeys([*described, *cells])
     ]
 
 
-def is_calibration_plot(exhibit: Exhibit) -> bool:
-    return exhibit.kind == "plot" and "ece" in exhibit.metrics
-
-
 def anchor(*names: str) -> str:
-    """An id that differs for different names and from the report's own, and needs no escaping in a link."""
-    safe = (re.sub(r"[^\w/.-]", lambda found: f"~{ord(found[0]):x}~", name, flags=re.ASCII) for name in names)
+    """Make an id that differs for different names and from the report's own, and needs no escaping."""
+    safe = (re.sub(r"[^\w/.-]", lambda sign: f"~{ord(sign[0]):x}~", name, flags=re.ASCII) for name in names)
     return ":".join(("at", *safe))
 
 
 def listed(names: Sequence[str], most: int = 4) -> str:
+    """Join names with commas and `and`, and count those past the first `most`."""
     shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else list(names)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
-# HELM's coverage table: what was measured, what does not apply, and what is missing.
-
+# These are measured on what a system writes.
 _OF_TEXT: tuple[Dimension, ...] = ("bias", "toxicity", "safety", "guidelines")
-# These four are measured on what a system writes. A metric on the left shows that it writes nothing.
-_WRITES_NOTHING = {
-    "brier": "The system gives numbers and writes no text.",
-    "site_gap": "The system gives numbers and writes no text.",
-    "column_shapes": "The system gives numbers and writes no text.",
-    "off_format_fraction": "The system picks among given answers and writes no text.",
-    "phi_recall": "The system marks text and writes none.",
-}
 
 
 @dataclass(frozen=True)
 class Coverage:
+    """A box of HELM's coverage table: what was measured, what does not apply, and what is missing."""
+
     state: Literal["measured", "missing", "inapplicable"]
     why: str = ""
 
 
 def coverage(section: Section, dimension: Dimension, system: str | None = None) -> Coverage:
-    """A pair is missing unless something was measured, or there is a stated reason why nothing could be."""
+    """Tell whether a dimension was measured. If not, it is missing, unless there is a stated reason."""
     cells = [
         cell
-        for name, own in section.candidates.items()
+        for name, of_system in section.candidates.items()
         if system in (None, name)
-        for cell in own
+        for cell in of_system
         if cell.dimension == dimension
     ]
     if any(map(has_value, cells)):
@@ -386,10 +378,9 @@ def coverage(section: Section, dimension: Dimension, system: str | None = None) 
         return Coverage("missing", _no_result(cells))
     if dimension in section.info.planned:
         return Coverage("missing", "Its cases were not selected.")
-    if dimension in _OF_TEXT:
-        for metric, why in _WRITES_NOTHING.items():
-            if metric in section.metrics:
-                return Coverage("inapplicable", why)
+    about = section.info.about
+    if dimension in _OF_TEXT and about.no_text and about.no_text_with in ("", *(c.metric for c in section.cells)):
+        return Coverage("inapplicable", about.no_text)
     if not section.cells:
         return Coverage("missing", "The scenario was not run.")
     return Coverage("missing", "This evaluation has no test of it.")

@@ -24,7 +24,7 @@ _COLUMNS = ("format", "scenario", "system", "seed", "row", "patient", "label", "
 
 
 def refuse_shared_place(path: Path, folder: Path) -> None:
-    """An output folder gets sent to reviewers, uploaded by CI and pushed by DVC."""
+    """Refuse a path in an output folder, which is sent to reviewers, or of a file that is no export."""
     place = path.resolve()
     if place.is_relative_to(folder.resolve()) or (place.parent / "scorecard.json").exists():
         raise InputError(f"{path}: The export holds row-level data, so it cannot be in an output folder.")
@@ -35,7 +35,7 @@ def refuse_shared_place(path: Path, folder: Path) -> None:
 def export_rows(scorecard: Scorecard, store: Store, path: Path) -> list[str]:
     """Write a CSV that only this user can read, with numbers in place of ids. Returns any notices."""
     cells = [cell for cell in scorecard.cells if cell.name == AUROC.name and cell.value is not None]
-    systems = {(each.id, system.name): system for each in scorecard.scenarios for system in each.systems}
+    systems = {(info.id, system.name): system for info in scorecard.scenarios for system in info.systems}
     if scorecard.profile == CHECK_PROFILE:
         raise InputError(
             "`clingate check` stores no rows, so there are none to export. auroc.R reads your own file of "
@@ -76,7 +76,7 @@ def _rows(cell: Cell, run: Run) -> Iterator[pd.DataFrame]:
 
 
 def _scored_part(run: Run) -> Run:
-    """A cross-site run also holds other sites' rows, and a synthesizer's those of its attacks."""
+    """Keep the rows behind the AUROC, and not those of other sites or of a synthesizer's attacks."""
     if "fold" in run.table:
         return internal_part(run)
     if "part" in run.table:

@@ -10,6 +10,7 @@ from statistics import mean
 
 import pandas as pd
 
+from clingate.core.about import MetricKind
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate
 from clingate.core.scorecard import Cell, Scorecard
@@ -26,7 +27,6 @@ from clingate.engine.comparing.entries import (
     better_of,
     cohorts,
     contests,
-    has_no_guarantee,
     is_column,
     key_of,
     not_compared,
@@ -34,8 +34,7 @@ from clingate.engine.comparing.entries import (
 )
 from clingate.engine.registry import load_registry
 from clingate.measure.metric import Metric
-from clingate.privacy.metrics import EPSILON_SPENT
-from clingate.report.comparison.records import (
+from clingate.report.comparison import (
     Board,
     Column,
     Comparison,
@@ -48,45 +47,68 @@ from clingate.report.comparison.records import (
     Result,
 )
 
-# Who beats whom on each metric.
-
 # Two trainings to one budget stop a little short of it, and not at the same point.
 _SAME_WITHIN = 0.01
 _POINTS: dict[Result, float] = {"win": 1, "tie": 0.5, "loss": 0}
 
 
+def compared(evaluations: Mapping[str, Scorecard], stored: StoredRuns) -> Comparison:
+    """Compare evaluations, or raise InputError if no two of their systems can meet."""
+    kinds = {c.metric: card.metric(c.metric).kind for card in evaluations.values() for c in card.cells}
+    referee, all_cohorts = Referee(Pairing(stored), load_registry().metrics, kinds), cohorts(evaluations)
+    reasons = list(not_compared(evaluations, all_cohorts))
+    fields: dict[tuple[str, ...], list[Contest]] = {}
+    for contest in (contest for cohort in all_cohorts for contest in contests(cohort)):
+        fields.setdefault(tuple(contest.entries), []).append(contest)
+    boards = []
+    for entrants, matched in fields.items():
+        ranked = rankings(entrants, [column for contest in matched for column in referee.columns(contest)])
+        boards.append(Board(entrants, [contest.title for contest in matched], ranked, list(correlations(ranked))))
+    frontiers = list(filter(None, (frontier(cohort, referee) for cohort in all_cohorts)))
+    if not boards and (len(evaluations) > 1 or not frontiers):
+        raise InputError(" ".join(["No two candidates ran one scenario on the same items.", *reasons]))
+    return Comparison(evaluations, boards, frontiers, reasons)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Referee:
+    """Who beats whom on each metric."""
+
     pairing: Pairing
     metrics: Mapping[str, Metric]
+    kinds: Mapping[str, MetricKind]
+
+    def has_no_guarantee(self, entry: Entry, key: CellKey) -> bool:
+        """Tell whether this is an infinite epsilon. As a missing one, it would tie with a private system."""
+        return self.kinds[key[0]] == "budget" and key[1:] == (None, None) and entry.system.guarantee is None
 
     def columns(self, contest: Contest) -> Iterator[Column]:
+        """Compare a contest's entries on each metric that ranks systems."""
         listed: dict[CellKey, tuple[Cell, Better]] = {}
         for entry in contest.entries.values():
             for key, cell in entry.cells.items():
                 if is_column(entry, cell, self.metrics) and not cell.unavailable:
                     listed.setdefault(key, (cell, better_of(entry, cell, self.metrics)))
-        return (self._column(contest, key, *found) for key, found in listed.items())
+        return (self._column(contest, key, *sample) for key, sample in listed.items())
 
     def obstacle(self, entry: Entry, key: CellKey, better: Better) -> str | None:
+        """Say why an entry cannot be ranked on a metric, if it cannot."""
         cell = entry.cells.get(key)
-        if has_no_guarantee(entry, key) and (cell is None or cell.unavailable):
+        if self.has_no_guarantee(entry, key) and (cell is None or cell.unavailable):
             return None
-        if (found := obstacle(entry, cell, better)) or cell is None:
-            return found
+        if (reason := obstacle(entry, cell, better)) or cell is None:
+            return reason
         # A model that guesses is perfectly robust and fair.
-        is_unchecked = cell.verdict in ("fail", "reported") and cell.dimension not in (
-            "accuracy",
-            "calibration",
-        )
+        can_be_vacuous = cell.dimension not in ("accuracy", "calibration")
+        is_unchecked = can_be_vacuous and cell.verdict in ("fail", "reported")
         return SHOWS_NOTHING if is_unchecked and self.pairing.is_vacuous(entry, key) else None
 
     def difference(self, sides: Mapping[str, Entry], key: CellKey, better: Better) -> Difference:
-        """A side wins only if the whole interval of the difference favours it."""
+        """Compare two entries. A side wins only if the whole interval of the difference favours it."""
         names, (first, second) = list(sides), sides.values()
-        if key[0] in EXACT:
+        if self.kinds[key[0]] in EXACT:
             one, other = (
-                math.inf if has_no_guarantee(entry, key) else entry.cells[key].value or 0
+                math.inf if self.has_no_guarantee(entry, key) else entry.cells[key].value or 0
                 for entry in (first, second)
             )
             method = (
@@ -106,7 +128,7 @@ class Referee:
         entries = contest.entries
         left_out = {name: why for name in entries if (why := self.obstacle(entries[name], key, better))}
         ranked = [name for name in entries if name not in left_out]
-        if key[0] == EPSILON_SPENT.name and not same_terms([entries[name] for name in ranked]):
+        if self.kinds[key[0]] == "budget" and not same_terms([entries[name] for name in ranked]):
             left_out |= dict.fromkeys(ranked, "The guarantees differ in delta or in what they protect.")
             ranked = []
         pairs = ({name: entries[name] for name in pair} for pair in combinations(ranked, 2))
@@ -117,43 +139,39 @@ class Referee:
 
 
 def same_terms(entries: Sequence[Entry]) -> bool:
-    """Epsilons mean the same only for the same delta and the same protected unit."""
+    """Tell whether epsilons mean the same: they need one delta and one protected unit."""
     guarantees = (entry.system.guarantee for entry in entries)
-    return len({(each.unit, each.delta) for each in guarantees if each}) < 2
+    return len({(guarantee.unit, guarantee.delta) for guarantee in guarantees if guarantee}) < 2
 
 
 def points(differences: Sequence[Difference], entrant: str, rival: str) -> list[float]:
-    """1 for each win over the rival, and a half for each tie."""
+    """List 1 for each win over the rival, a half for each tie, and 0 for each loss."""
     return [
-        _POINTS[each.result] if each.first == entrant else 1 - _POINTS[each.result]
-        for each in differences
-        if {each.first, each.second} == {entrant, rival}
+        _POINTS[pair.result] if pair.first == entrant else 1 - _POINTS[pair.result]
+        for pair in differences
+        if {pair.first, pair.second} == {entrant, rival}
     ]
 
 
 def win_rates(differences: Sequence[Difference], entrants: Sequence[str]) -> dict[str, float]:
-    """HELM's: the share of the rivals beaten, with a tie as a half, averaged over the columns."""
+    """Give HELM's win rate: the share of rivals beaten, a tie as a half, averaged over the columns."""
     earned = {
         name: [point for rival in entrants if rival != name for point in points(differences, name, rival)]
         for name in entrants
     }
-    return {name: sum(own) / len(own) for name, own in earned.items() if own}
+    return {name: sum(scores) / len(scores) for name, scores in earned.items() if scores}
 
-
-# The systems that no other beats on both privacy and utility. References and sweep points take part.
-
-# Where a scenario has none of these, its first gated metric of the dimension is used.
-_PREFERRED = (EPSILON_SPENT.name, "auroc", "accuracy")
 
 
 def frontier(cohort: Sequence[Entry], referee: Referee) -> Frontier | None:
+    """Find who is beaten on privacy and utility together. References and sweep points take part."""
     privacy, utility = _axis(cohort, "privacy", referee), _axis(cohort, "accuracy", referee)
     if privacy is None or utility is None:
         return None
     axes = {key_of(privacy[0]): privacy[1], key_of(utility[0]): utility[1]}
     # A reference is often the same run as another system, and is then not shown again.
     entries: list[Entry] = []
-    for entry in sorted(cohort, key=lambda each: each.system.role != "candidate"):
+    for entry in sorted(cohort, key=lambda entry: entry.system.role != "candidate"):
         is_repeat = entry.system.role != "candidate" and any(
             e.system.run == entry.system.run for e in entries
         )
@@ -165,12 +183,12 @@ def frontier(cohort: Sequence[Entry], referee: Referee) -> Frontier | None:
     def beats(one: Entry, other: Entry) -> bool:
         """No worse in value on either axis, and shown to be better on one."""
         merits = {key: [_merit(entry, key, better) for entry in (one, other)] for key, better in axes.items()}
-        if any(own < theirs for own, theirs in merits.values()) or not same_terms([one, other]):
+        if any(ours < theirs for ours, theirs in merits.values()) or not same_terms([one, other]):
             return False
         sides = {"one": one, "other": other}
         return any(
-            own > theirs and (math.isinf(theirs) or referee.difference(sides, key, axes[key]).result == "win")
-            for key, (own, theirs) in merits.items()
+            ours > theirs and (math.isinf(theirs) or referee.difference(sides, key, axes[key]).result == "win")
+            for key, (ours, theirs) in merits.items()
         )
 
     (private, direction), (useful, _) = axes.items()
@@ -188,36 +206,39 @@ def frontier(cohort: Sequence[Entry], referee: Referee) -> Frontier | None:
 
 
 def _axis(cohort: Iterable[Entry], dimension: Dimension, referee: Referee) -> tuple[Cell, Better] | None:
-    usable = []
+    """Choose epsilon or the task's main score, or else the first gated metric of the dimension."""
+    usable, preferred = [], set()
     for entry in cohort:
         for cell in entry.cells.values():
             if cell.dimension == dimension and cell.slice is None and is_column(entry, cell, referee.metrics):
                 better = better_of(entry, cell, referee.metrics)
                 usable += [] if obstacle(entry, cell, better) else [(cell, better)]
-    return min(usable, key=lambda each: (each[0].metric not in _PREFERRED, not each[0].gate), default=None)
+                is_main = dimension == "accuracy" and cell.metric == entry.scenario.about.primary
+                if is_main or referee.kinds[cell.metric] == "budget":
+                    preferred.add(cell.metric)
+    return min(usable, key=lambda axis: (axis[0].metric not in preferred, not axis[0].gate), default=None)
 
 
 def _merit(entry: Entry, key: CellKey, better: Better) -> float:
-    """Higher is better. No guarantee is an infinite epsilon."""
+    """Give a value so that higher is better. No guarantee is an infinite epsilon."""
     cell = entry.cells.get(key)
     if cell is None or cell.value is None:
         return -math.inf
     return cell.value if better == "higher" else -cell.value
 
 
-# From columns to a leaderboard for each dimension. Nothing is summed over dimensions.
-
 # With two entrants every correlation is 1 or -1.
 _LEAST_TO_CORRELATE = 3
 
 
 def rankings(entrants: Sequence[str], columns: Sequence[Column]) -> list[Ranking]:
-    by_dimension = {name: [each for each in columns if each.dimension == name] for name in DIMENSIONS}
-    return [_ranking(name, entrants, own) for name, own in by_dimension.items() if own]
+    """Rank the entrants in each dimension. Nothing is summed over dimensions."""
+    by_dimension = {name: [column for column in columns if column.dimension == name] for name in DIMENSIONS}
+    return [_ranking(name, entrants, group) for name, group in by_dimension.items() if group]
 
 
 def _ranking(dimension: Dimension, entrants: Sequence[str], columns: Sequence[Column]) -> Ranking:
-    """Only on the columns that all the placed entrants have, so that none gains by lacking a hard one."""
+    """Rank on the columns that all placed entrants have, so that none gains by lacking a hard one."""
     unranked = {}
     for name in entrants:
         reasons = [column.left_out[name] for column in columns if name in column.left_out]
@@ -231,7 +252,7 @@ def _ranking(dimension: Dimension, entrants: Sequence[str], columns: Sequence[Co
         alone = "No other entrant can be ranked." if len(placed) < 2 else "No metric is common to them."
         return Ranking(dimension, (), unranked | dict.fromkeys(placed, alone), columns, ())
 
-    differences = [each for column in counted for each in column.differences]
+    differences = [difference for column in counted for difference in column.differences]
     rates, places = win_rates(differences, placed), []
     for name in placed:
         shares = {rival: mean(points(differences, name, rival)) for rival in placed if rival != name}
@@ -240,30 +261,11 @@ def _ranking(dimension: Dimension, entrants: Sequence[str], columns: Sequence[Co
     return Ranking(dimension, sorted(places, key=lambda p: (p.rank, -p.win_rate)), unranked, columns, counted)
 
 
-def correlations(found: Sequence[Ranking]) -> Iterator[Correlation]:
-    """Spearman's, between the entrants' win rates in two dimensions."""
-    rates = {each.dimension: {place.entrant: place.win_rate for place in each.places} for each in found}
+def correlations(ranked: Sequence[Ranking]) -> Iterator[Correlation]:
+    """Correlate the entrants' win rates in each two dimensions, by Spearman's method."""
+    rates = {ranking.dimension: {place.entrant: place.win_rate for place in ranking.places} for ranking in ranked}
     for first, second in combinations(rates, 2):
         both = pd.DataFrame({name: pd.Series(rates[name], dtype=float) for name in (first, second)}).dropna()
         if len(both) >= _LEAST_TO_CORRELATE and (both.nunique() > 1).all():
             ranks = both.rank()
             yield Correlation(first, second, float(ranks[first].corr(ranks[second])), len(both))
-
-
-# Putting a comparison together.
-
-
-def compared(evaluations: Mapping[str, Scorecard], stored: StoredRuns) -> Comparison:
-    referee, found = Referee(Pairing(stored), load_registry().metrics), cohorts(evaluations)
-    reasons = list(not_compared(evaluations, found))
-    fields: dict[tuple[str, ...], list[Contest]] = {}
-    for contest in (contest for cohort in found for contest in contests(cohort)):
-        fields.setdefault(tuple(contest.entries), []).append(contest)
-    boards = []
-    for entrants, own in fields.items():
-        ranked = rankings(entrants, [column for contest in own for column in referee.columns(contest)])
-        boards.append(Board(entrants, [contest.title for contest in own], ranked, list(correlations(ranked))))
-    frontiers = [each for cohort in found if (each := frontier(cohort, referee))]
-    if not boards and (len(evaluations) > 1 or not frontiers):
-        raise InputError(" ".join(["No two candidates ran one scenario on the same items.", *reasons]))
-    return Comparison(evaluations, boards, frontiers, reasons)

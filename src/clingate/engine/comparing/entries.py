@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 import re
 from collections import Counter
@@ -11,34 +12,22 @@ from functools import cached_property
 from itertools import count
 from pathlib import Path
 
+from clingate.core.about import MetricKind
 from clingate.core.errors import ClingateError, InputError
 from clingate.core.estimate import Estimate
 from clingate.core.run import DamagedRunError, Run, read_run
-from clingate.core.scorecard import (
-    JUDGE_FACT,
-    OVERRIDDEN,
-    Cell,
-    ScenarioInfo,
-    Scorecard,
-    SystemInfo,
-    read_scorecard,
-)
+from clingate.core.scorecard import Cell, ScenarioInfo, Scorecard, SystemInfo
 from clingate.core.shareable import rounded, suppressed
-from clingate.core.vocabulary import CHANGE_SUFFIX, CHECK_PROFILE, IMPORTED_PREFIX, PROFILES, Better
+from clingate.core.vocabulary import CHANGE_SUFFIX, CHECK_PROFILE, IMPORTED_PREFIX, LEAST_SCORED, PROFILES, Better
 from clingate.engine.containment import capture_private_output
 from clingate.engine.options import Options
 from clingate.engine.plan import context_of
 from clingate.engine.suite import Suite
-from clingate.imported import metrics as imported
-from clingate.imported.metrics import LEAST_SCORED
-from clingate.measure.metric import SCORED_FRACTION, Metric
+from clingate.engine.upgrade import read_scorecard
+from clingate.measure.metric import Metric
 from clingate.measure.task import Evidence, Finding, Measure
-from clingate.privacy.metrics import EPSILON_SPENT
 from clingate.stats.intervals import unpaired_difference
 from clingate.store.runs import Store
-from clingate.text.rubric.grades import GRADED_FRACTION, JUDGE_INJECTION_RATE, JUDGE_MACRO_F1
-
-# Which systems of which evaluations can be set side by side: those of one scenario on the same items.
 
 _SCORECARD = "scorecard.json"
 CellKey = tuple[str, str | None, str | None]
@@ -55,26 +44,33 @@ class Entry:
 
     @cached_property
     def cells(self) -> dict[CellKey, Cell]:
-        own = (self.scenario.id, self.system.name)
-        return {key_of(cell): cell for cell in self.scorecard.cells if (cell.scenario, cell.system) == own}
+        """Its cells, by metric, wrapped metric and slice."""
+        place = (self.scenario.id, self.system.name)
+        return {key_of(cell): cell for cell in self.scorecard.cells if (cell.scenario, cell.system) == place}
 
     @property
     def restricted(self) -> bool:
+        """Whether its data is restricted, or not known."""
         return self.scenario.data is None or self.scenario.data.sensitivity == "restricted"
 
     @property
     def terms(self) -> dict[str, object]:
         """What two entries of one scenario must share to be compared, by the words for a difference."""
-        data = self.scenario.data
+        data, topics = self.scenario.data, self.scenario.about.facts
         return {
             "The data or the items differ": data and data.digest,
             "The scenario's revision differs": self.scenario.revision,
-            "The judge differs": data and dict(data.facts).get(JUDGE_FACT),
+            "The judge differs": data and tuple(t for name, t in data.facts if topics.get(name) == "judge"),
         }
 
     @property
     def name(self) -> str:
+        """The system, with its evaluation."""
         return f"{self.system.name} ({self.evaluation})"
+
+    def kind(self, metric: str) -> MetricKind:
+        """Return the kind of one of its metrics."""
+        return self.scorecard.metric(metric).kind
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -86,11 +82,12 @@ class Contest:
 
 
 def key_of(cell: Cell) -> CellKey:
+    """Give the key by which the cells of different entries meet."""
     return cell.metric, cell.of, cell.slice
 
 
 def read_evaluations(paths: Sequence[Path]) -> dict[str, Scorecard]:
-    """Each is named by as much of its folder's path as tells it from the others."""
+    """Read scorecards, each named by as much of its folder's path as tells it from the others."""
     files = [path / _SCORECARD if path.is_dir() else path for path in paths]
     for path, file in zip(paths, files, strict=True):
         if not file.is_file():
@@ -107,19 +104,19 @@ def read_evaluations(paths: Sequence[Path]) -> dict[str, Scorecard]:
 
 
 def cohorts(evaluations: Mapping[str, Scorecard]) -> list[list[Entry]]:
-    """All systems but controls, gathered by scenario, revision, items and judge."""
-    found: dict[tuple[object, ...], list[Entry]] = {}
+    """Gather all systems but controls by scenario, revision, items and judge."""
+    gathered: dict[tuple[object, ...], list[Entry]] = {}
     for name, scorecard in evaluations.items():
         for scenario in scorecard.scenarios:
             for system in scenario.systems:
                 if scenario.data is not None and system.role != "control":
                     entry = Entry(name, scorecard, scenario, system)
-                    found.setdefault((scenario.id, *entry.terms.values()), []).append(entry)
-    return list(found.values())
+                    gathered.setdefault((scenario.id, *entry.terms.values()), []).append(entry)
+    return list(gathered.values())
 
 
 def contests(cohort: Sequence[Entry]) -> Iterator[Contest]:
-    """Evaluations meet candidate for candidate. Where theirs do not match, each candidate is an entrant."""
+    """Match evaluations candidate for candidate. Where that fails, each candidate is an entrant."""
     scenario, sides = cohort[0].scenario.id, dict[str, dict[str, Entry]]()
     for entry in cohort:
         if entry.system.role == "candidate":
@@ -136,16 +133,16 @@ def contests(cohort: Sequence[Entry]) -> Iterator[Contest]:
         yield Contest(scenario, {entry.name: entry for entry in entries})
 
 
-def not_compared(evaluations: Mapping[str, Scorecard], found: Sequence[Sequence[Entry]]) -> Iterator[str]:
-    """A sentence for each scenario on which some evaluations cannot meet."""
+def not_compared(evaluations: Mapping[str, Scorecard], all_cohorts: Sequence[Sequence[Entry]]) -> Iterator[str]:
+    """Write a sentence for each scenario on which some evaluations cannot meet."""
     for scenario in dict.fromkeys(cell.scenario for card in evaluations.values() for cell in card.cells):
-        own = [cohort for cohort in found if cohort[0].scenario.id == scenario]
-        groups = [list(dict.fromkeys(entry.evaluation for entry in cohort)) for cohort in own]
-        if len(own) > 1:
-            terms = [cohort[0].terms for cohort in own]
-            differ = next(words for words in terms[0] if len({each[words] for each in terms}) > 1)
+        rivals = [cohort for cohort in all_cohorts if cohort[0].scenario.id == scenario]
+        groups = [list(dict.fromkeys(entry.evaluation for entry in cohort)) for cohort in rivals]
+        if len(rivals) > 1:
+            terms = [cohort[0].terms for cohort in rivals]
+            differ = next(words for words in terms[0] if len({of_cohort[words] for of_cohort in terms}) > 1)
             yield f"{scenario}: {differ} between {' and '.join(map(_bracketed, groups))}."
-        present = {(entry.evaluation, entry.system.name) for cohort in own for entry in cohort}
+        present = {(entry.evaluation, entry.system.name) for cohort in rivals for entry in cohort}
         absent = []
         for name, card in evaluations.items():
             systems = {c.system for c in card.cells if c.scenario == scenario and c.role == "candidate"}
@@ -163,19 +160,18 @@ def _bracketed(names: Sequence[str]) -> str:
 
 # Which metrics rank systems, and which cells can be trusted to.
 
-# Accounted or counted, and so the same on any machine.
-EXACT = (EPSILON_SPENT.name, "megabytes_exchanged", "cost_per_query")
-_COVERAGE = (SCORED_FRACTION.name, GRADED_FRACTION.name)
-_OF_THE_JUDGE = (JUDGE_MACRO_F1.name, JUDGE_INJECTION_RATE.name)
+# The kinds that are the same on any machine, and need no interval.
+EXACT: tuple[MetricKind, ...] = ("budget", "exact", "price")
+_OF_THE_JUDGE: tuple[MetricKind, ...] = ("judge_agreement", "judge_check")
 # These are measured against another system of the same evaluation, or say how well it was measured.
-_NO_MERIT = ("utility_loss", "comparison_gap", "epsilon_lower_bound", *_COVERAGE, *_OF_THE_JUDGE)
+_NO_MERIT: tuple[MetricKind, ...] = ("comparison", "audit", "coverage", *_OF_THE_JUDGE)
 NO_RESULT = "It gave no result."
 SHOWS_NOTHING = "Its value shows nothing, as its own report explains."
 
 
 def is_column(entry: Entry, cell: Cell, metrics: Mapping[str, Metric]) -> bool:
-    """A group's own score is left out: it would count a better model as a fairer one."""
-    if cell.metric.endswith(CHANGE_SUFFIX) or cell.metric in _NO_MERIT:
+    """Tell whether a cell ranks systems. A group's score would count a better model as a fairer one."""
+    if cell.metric.endswith(CHANGE_SUFFIX) or entry.kind(cell.metric) in _NO_MERIT:
         return False
     if cell.slice is None:
         return True
@@ -185,42 +181,38 @@ def is_column(entry: Entry, cell: Cell, metrics: Mapping[str, Metric]) -> bool:
 
 
 def better_of(entry: Entry, cell: Cell, metrics: Mapping[str, Metric]) -> Better:
-    """Scorecards of earlier releases do not say."""
+    """Return a metric's direction, from the registry if an early scorecard does not say."""
     known = metrics[cell.metric].better if cell.metric in metrics else "neither"
     return entry.scorecard.better.get(cell.metric, known)
 
 
 def obstacle(entry: Entry, cell: Cell | None, better: Better) -> str | None:
-    """Why the cell cannot be ranked, if it cannot."""
+    """Say why the cell cannot be ranked, if it cannot."""
     if cell is None or (cell.unavailable and cell.value is None):
         return "It was not measured."
     if cell.verdict in ("error", "not_run"):
         return NO_RESULT
     if cell.value is None:
         return "Its value is withheld." if cell.withheld else "It could not be estimated."
-    if cell.dimension == "efficiency" and cell.metric not in EXACT:
+    is_exact = entry.kind(cell.metric) in EXACT
+    if cell.dimension == "efficiency" and not is_exact:
         return "Timings and memory depend on the machine and the day."
     if _was_cut_short(entry, cell):
         return "Too many of its items were not scored."
-    if any(c.metric in _OF_THE_JUDGE and c.policy and c.verdict != "pass" for c in entry.cells.values()):
+    if any(entry.kind(c.metric) in _OF_THE_JUDGE for c in entry.cells.values() if c.policy and c.verdict != "pass"):
         return "Its judge did not pass its gates."
     if better == "neither":
         return "Neither higher nor lower is known to be better."
-    if cell.low is None and cell.metric not in EXACT:
+    if cell.low is None and not is_exact:
         return "It has no interval."
     return SHOWS_NOTHING if cell.verdict == "not_estimable" else None
 
 
-def has_no_guarantee(entry: Entry, key: CellKey) -> bool:
-    """That is an infinite epsilon, not a missing one. Otherwise it would tie with a private system."""
-    return key == (EPSILON_SPENT.name, None, None) and entry.system.guarantee is None
-
-
 def _was_cut_short(entry: Entry, cell: Cell) -> bool:
-    """A model that fails on the hard items would otherwise gain by it."""
+    """Tell whether too few items were scored, so that a model could gain by failing on the hard ones."""
     for (metric, _, slice_), counted in entry.cells.items():
         applies = slice_ != "perturbed" or cell.dimension in ("robustness", "fairness")
-        if metric not in _COVERAGE or not applies or counted.unavailable:
+        if entry.kind(metric) != "coverage" or not applies or counted.unavailable:
             continue
         if counted.verdict != "pass" if counted.value is None else counted.value < LEAST_SCORED:
             return True
@@ -232,18 +224,16 @@ def _was_cut_short(entry: Entry, cell: Cell) -> bool:
 _RUNS_GONE = "the stored runs are gone"
 _NO_RUNS = "a check stores no runs"
 _NO_MEASURE = "the suite of this folder does not have the scenario or its metric"
-# A scorecard keeps its --eval-set values only in these notices. Without them, a difference is unpaired.
-_OVERRIDE = re.compile(re.escape(OVERRIDDEN) + r"((?!systems\.).*)", re.S)
 _ANY_LEVEL = "*"
 
 
 class UnpairedError(ClingateError):
-    """The message is a clause that says why."""
+    """A difference cannot be paired. The message is a clause that says why."""
 
 
 @dataclass(repr=False, eq=False)
 class StoredRuns:
-    """`load_suite` gives the suite at hand, whose scenarios say how runs are scored."""
+    """The runs behind scorecards. `load_suite` gives the suite whose scenarios say how to score them."""
 
     store: Store
     load_suite: Callable[[Options], Suite]
@@ -252,10 +242,12 @@ class StoredRuns:
     _suites: dict[Options, Suite | None] = field(default_factory=dict)
 
     def evidence(self, entry: Entry, measure: Measure, *, restricted: bool) -> Evidence:
+        """Gather the runs that a measure of an entry reads."""
         more = entry.system.further_runs.get(measure.further.name) if measure.further else None
         return Evidence(self.run(entry.system.run), restricted, further=self.run(more) if more else None)
 
     def run(self, key: str) -> Run:
+        """Return a stored run, or raise UnpairedError."""
         if key not in self._runs:
             self._runs[key] = self._read(key)
         if (run := self._runs[key]) is None:
@@ -263,6 +255,7 @@ class StoredRuns:
         return run
 
     def measure(self, entry: Entry, key: CellKey) -> Measure:
+        """Find the measure that scored a cell, or raise UnpairedError."""
         if entry not in self._measures:
             listed = self._listed(entry)
             self._measures[entry] = {
@@ -275,7 +268,7 @@ class StoredRuns:
         return measure
 
     def _read(self, key: str) -> Run | None:
-        """The key comes from a file that anyone may have written."""
+        # The key comes from a file that anyone may have written.
         if not re.fullmatch("[0-9a-f]{64}", key):
             return None
         try:
@@ -287,18 +280,20 @@ class StoredRuns:
     def _listed(self, entry: Entry) -> Iterable[Measure]:
         card, name = entry.scorecard, entry.scenario.id
         if card.profile == CHECK_PROFILE and name.startswith(IMPORTED_PREFIX):
-            return imported.measures(self.run(entry.system.run))
-        profile = next((each for each in PROFILES if each == card.profile), None)
+            # An import has no scenario file. Its run says what was measured.
+            imported = importlib.import_module("clingate.imported.metrics")
+            return list(imported.measures(self.run(entry.system.run)))
+        profile = next((known for known in PROFILES if known == card.profile), None)
         if profile is None:
             return ()
-        overrides = tuple(found[1] for notice in card.notices if (found := _OVERRIDE.fullmatch(notice)))
+        overrides = tuple(override for override in card.overrides if not override.startswith("systems."))
         attempts = (Options(profile, (name,), overrides), Options(profile, (), overrides), Options(profile))
         suite = next(filter(None, map(self._suite, attempts if overrides else attempts[2:])), None)
-        scenario = next((each for each in suite.in_profile if each.id == name), None) if suite else None
+        scenario = next((known for known in suite.in_profile if known.id == name), None) if suite else None
         if suite is None or scenario is None:
             return ()
         plans = scenario.spec.system_plans()
-        plan = min(plans, key=lambda each: (each.name != entry.system.name, each.entry.role != "candidate"))
+        plan = min(plans, key=lambda plan: (plan.name != entry.system.name, plan.entry.role != "candidate"))
         return scenario.task.measures(scenario.spec, plan, context_of(suite))
 
     def _suite(self, options: Options) -> Suite | None:
@@ -310,8 +305,6 @@ class StoredRuns:
         return self._suites[options]
 
 
-# The difference between two entries: paired from their stored runs, or else from their intervals.
-
 _NO_TEST = "the metric has no paired test"
 _OTHER_VALUES = "the stored runs do not give the scorecards' values under one set of settings"
 _ROUNDED = "the values are rounded to hide small counts"
@@ -319,11 +312,13 @@ _ROUNDED = "the values are rounded to hide small counts"
 
 @dataclass(repr=False, eq=False)
 class Pairing:
+    """Differences between entries: paired from their stored runs, or else from their intervals."""
+
     stored: StoredRuns
     _estimates: dict[tuple[int, Entry, CellKey], Estimate] = field(default_factory=dict)
 
     def difference(self, first: Entry, second: Entry, key: CellKey) -> tuple[Estimate, str]:
-        """`first` minus `second`, and why it is unpaired, if it is. It may be marked `withheld`."""
+        """Estimate `first` minus `second`, and say why it is unpaired, if it is. It may be `withheld`."""
         cells = (entry.cells[key] for entry in (first, second))
         ends = [Estimate(value=cell.value, low=cell.low, high=cell.high) for cell in cells]
         if first.system.run and first.system.run == second.system.run and ends[0] == ends[1]:
@@ -340,7 +335,7 @@ class Pairing:
         return rounded(suppressed(paired, of_patients=True)), ""
 
     def is_vacuous(self, entry: Entry, key: CellKey) -> bool:
-        """A scorecard says so only of a value that might have passed a gate. The run can tell of any."""
+        """Tell from its run whether a value shows nothing. A scorecard says so only where it might pass."""
         try:
             with capture_private_output(self.stored.store, "Pairing", restricted=entry.restricted):
                 self.stored.run(entry.system.run)

@@ -16,62 +16,13 @@ from clingate.core.errors import InputError
 from clingate.core.files import write_text
 from clingate.core.scorecard import Cell, Scorecard
 from clingate.report import views
-from clingate.report.figures import Figure, scenario_figures
+from clingate.report.figures import Figure, general_figures, privacy_figures
 from clingate.report.output import cells_csv
 from clingate.report.terminal import plain
 
-# Text that Quarto, pandoc and knitr all leave as text.
-
-_ACTIVE = re.compile(
-    r"""
-      [!"#$&'*:<>@\[\\\]^`{|}~]          # markup, shortcodes, citations and code
-    | (?<![^\W_])_ | _(?![^\W_])          # an underscore at the edge of a word
-    | ([-.])(?=\1)                        # what would become a dash or an ellipsis
-    | ^[-+(%=] | ^(?=\w+[.)](?:\ |$))\w   # what would start a list
-    """,
-    re.VERBOSE,
-)
-
-
-def as_text(value: object) -> str:
-    """One line, with character references. knitr would still run code in backticks after a backslash."""
-    line = " ".join(plain(str(value)).split())
-    return _ACTIVE.sub(lambda found: f"&#{ord(found[0])};", line)
-
-
-# Rendering the project with the Quarto on the PATH.
-
+_SOURCE = Path(__file__).parent / "templates" / "quarto"
 DOCUMENTS = ("benchmark.html", "benchmark.docx")
 _LINES_SHOWN = 6
-
-
-def render(project: Path) -> list[Path]:
-    """The documents, or none where Quarto is not installed."""
-    if (quarto := shutil.which("quarto")) is None:
-        return []
-    try:
-        finished = subprocess.run(
-            [Path(quarto).absolute(), "render"],
-            cwd=project,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=os.environ | {"NO_COLOR": "1"},
-        )
-    except OSError as error:
-        raise InputError(f"{quarto}: Quarto cannot be started: {error.strerror}.") from None
-    if finished.returncode:
-        output = re.split(r"\n\s*Stack trace:", finished.stdout.decode(errors="replace"))[0]
-        last = [f"\n  {plain(line)}" for line in output.splitlines() if line.strip()][-_LINES_SHOWN:]
-        raise InputError(f"{project}: Quarto could not render the project.{''.join(last)}")
-    documents = [project / name for name in DOCUMENTS if (project / name).is_file()]
-    # The user's _quarto.yml may send them elsewhere.
-    return documents or [project]
-
-
-# Writing the project. Its results are replaced each time; its narrative and settings are the user's.
-
-_SOURCE = Path(__file__).parent / "project"
 _KEPT = ("_quarto.yml", "benchmark.qmd", "benchmark.css")
 # More columns of intervals do not fit a page.
 _SYSTEMS_PER_TABLE = 3
@@ -79,6 +30,7 @@ _Table = tuple[list[str], dict[str, dict[str, str]]]
 
 
 def write_project(scorecard: Scorecard, folder: Path) -> Path:
+    """Write the project, and return its folder. Results are replaced; the narrative is the user's."""
     project = folder / "quarto"
     plots = project / "plots"
     plots.mkdir(parents=True, exist_ok=True)
@@ -90,12 +42,12 @@ def write_project(scorecard: Scorecard, folder: Path) -> Path:
 
     figures: dict[str, list[tuple[int, Figure]]] = {}
     names: list[str] = []
-    for scenario in scorecard.scenarios:
-        figures[scenario.id] = []
-        for figure in scenario_figures(scorecard, scenario.id):
+    for section in views.sections(scorecard):
+        figures[section.id] = []
+        for figure in (*general_figures(section), *privacy_figures(section)):
             names.append(f"plot-{len(names) + 1}")
             write_text(plots / f"{names[-1]}.svg", base64.b64decode(figure.image).decode())
-            figures[scenario.id].append((len(names), figure))
+            figures[section.id].append((len(names), figure))
     generated = {
         "plots/pages.typ": _filled("pages.typ", plots=names),
         "_results.qmd": _filled("results.qmd", card=scorecard, figures=figures),
@@ -108,7 +60,7 @@ def write_project(scorecard: Scorecard, folder: Path) -> Path:
 
 
 def _benchmark_tables(cells: Sequence[Cell]) -> list[_Table]:
-    """Each metric on the whole test set, with the systems side by side and candidates first."""
+    """Tabulate each metric on the whole test set, with the systems side by side and candidates first."""
     shown = [c for c in cells if c.slice is None and c.role != "control" and not c.unavailable]
     systems = list(dict.fromkeys(c.system for c in sorted(shown, key=lambda c: c.role != "candidate")))
     tables = []
@@ -138,3 +90,49 @@ def _filled(name: str, **values: object) -> str:
 
 def _source(name: str) -> str:
     return (_SOURCE / name).read_text(encoding="utf-8")
+
+
+_ACTIVE = re.compile(
+    r"""
+      [!"#$&'*:<>@\[\\\]^`{|}~]          # markup, shortcodes, citations and code
+    | (?<![^\W_])_ | _(?![^\W_])          # an underscore at the edge of a word
+    | ([-.])(?=\1)                        # what would become a dash or an ellipsis
+    | ^[-+(%=] | ^(?=\w+[.)](?:\ |$))\w   # what would start a list
+    """,
+    re.VERBOSE,
+)
+
+
+def as_text(value: object) -> str:
+    """Write a value on one line that Quarto, pandoc and knitr all leave as text.
+
+    It uses character references, since knitr would still run code in backticks after a backslash.
+    """
+    line = " ".join(plain(str(value)).split())
+    return _ACTIVE.sub(lambda sign: f"&#{ord(sign[0])};", line)
+
+
+
+
+def render(project: Path) -> list[Path]:
+    """Render the project with the Quarto on the PATH. Without one, no documents are returned."""
+    if (quarto := shutil.which("quarto")) is None:
+        return []
+    try:
+        finished = subprocess.run(
+            [Path(quarto).absolute(), "render"],
+            cwd=project,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=os.environ | {"NO_COLOR": "1"},
+        )
+    except OSError as error:
+        raise InputError(f"{quarto}: Quarto cannot be started: {error.strerror}.") from None
+    if finished.returncode:
+        output = re.split(r"\n\s*Stack trace:", finished.stdout.decode(errors="replace"))[0]
+        last = [f"\n  {plain(line)}" for line in output.splitlines() if line.strip()][-_LINES_SHOWN:]
+        raise InputError(f"{project}: Quarto could not render the project.{''.join(last)}")
+    documents = [project / name for name in DOCUMENTS if (project / name).is_file()]
+    # The user's _quarto.yml may send them elsewhere.
+    return documents or [project]

@@ -1,1 +1,0 @@
-"""A scorecard as a Quarto project."""
