@@ -8,8 +8,10 @@ from clingate.core.scorecard import Cell, DataInfo, ScenarioInfo, Scorecard, Sys
 from clingate.engine.assembly import suite_scorecard
 from clingate.engine.options import Options
 from clingate.engine.plan import plan
+from clingate.engine.registry import load_registry
 from clingate.engine.scores import UNSLICED, Measurement, Score, judged
 from clingate.engine.suite import load_suite
+from clingate.measure.metric import describe_metrics
 
 ROOT = Path(__file__).parents[2]
 
@@ -64,12 +66,15 @@ def cell():
 
 @pytest.fixture
 def card():
-    """Makes a scorecard of one scenario. `about` goes to its record, and `facts` to its data's."""
+    """Makes a scorecard of one scenario. `info` goes to its record, and `data` to its data's."""
 
-    def make(*cells, sensitivity="open", facts=(), about=None, **fields):
-        data = DataInfo(title="A cohort", sensitivity=sensitivity, digest="0" * 64, facts=facts)
-        scenario = ScenarioInfo(id="s", title="A scenario", data=data, **about or {})
+    def make(*cells, sensitivity="open", task="risk_prediction", data=None, info=None, **fields):
+        registry = load_registry()
+        data = DataInfo(title="A cohort", sensitivity=sensitivity, digest="0" * 64, **data or {})
+        info = ({"about": registry.tasks[task].about} if task else {}) | (info or {})
+        scenario = ScenarioInfo(id="s", title="A scenario", data=data, **info)
         defaults = {"complete": True, "blocked": any(each.blocking for each in cells), "profile": "demo"}
+        defaults["metrics"] = describe_metrics(cells, registry.metrics)
         return Scorecard(scenarios=[scenario], cells=cells, **{**defaults, **fields})
 
     return make

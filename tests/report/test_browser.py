@@ -14,7 +14,7 @@ import pytest
 
 import clingate
 from clingate import read_scorecard
-from clingate.report.labels import cell_label
+from clingate.report.labels import Labels
 
 pytestmark = pytest.mark.xdist_group("chromium")
 SCREEN = {"width": 1280, "height": 800}
@@ -70,7 +70,7 @@ def blocking_gates(card):
         (
             titles[cell.scenario],
             cell.system,
-            cell.reason if cell.verdict in ("error", "not_run") else cell_label(cell),
+            cell.reason if cell.verdict in ("error", "not_run") else Labels(card).cell(cell),
         )
         for cell in card.cells
         if cell.blocking

@@ -16,7 +16,6 @@ from clingate.core.scorecard import (
     Policy,
     Series,
     SystemInfo,
-    read_scorecard,
 )
 from clingate.core.vocabulary import DIMENSIONS
 from clingate.engine.options import Options
@@ -25,7 +24,7 @@ from clingate.engine.suite import load_suite
 from clingate.report import views
 from clingate.report.checklist import checklist, guidelines
 from clingate.report.figures import tradeoff
-from clingate.report.labels import in_words
+from clingate.report.labels import Labels
 from clingate.report.output import MOST_BYTES, reviewer_report
 from clingate.report.plots import gauge
 from clingate.report.privacy import statements
@@ -100,8 +99,12 @@ def test_a_planted_fault_with_no_result_is_not_counted_as_caught(card, cell):
 
 
 def test_remarks_name_scenarios_and_metrics_in_words(card, cell):
-    made = card(cell(), meanings={"judge_macro_f1": "."})
-    assert in_words("s, my_model: It rests on judge_macro_f1. Gate `judge_macro_f1`.", made) == (
+    warned = SystemInfo(
+        name="my_model", role="candidate", notes=["It rests on judge_macro_f1. Gate `judge_macro_f1`."]
+    )
+    made = card(cell("judge_macro_f1"), meanings={"judge_macro_f1": "."}, info={"systems": [warned]})
+    (caveat,) = views.caveats(made, titled=True)
+    assert Labels(made).in_text(caveat) == (
         "A scenario, my_model: It rests on judge's agreement with people. Gate `judge_macro_f1`."
     )
 
@@ -135,13 +138,13 @@ def test_an_interval_is_drawn_on_its_true_side_of_the_limit(cell):
     ],
 )
 def test_data_is_called_real_only_where_that_is_known(card, cell, sensitivity, declared, origin):
-    made = card(cell(), sensitivity=sensitivity, about={"origin": declared})
+    made = card(cell(), sensitivity=sensitivity, info={"origin": declared})
     assert f"{views.ORIGINS[origin].capitalize()}: A cohort" in first_page(made)
     assert ("real" in views.scope(made)) == (origin == "real")
 
 
 def test_a_gap_in_coverage_is_missing_unless_there_is_a_reason(card, cell):
-    about = {"planned": ("efficiency",), "not_applicable": {"calibration": "No risks.", "fairness": "No."}}
+    info = {"planned": ("efficiency",), "not_applicable": {"calibration": "No risks.", "fairness": "No."}}
     (section,) = sections(
         card(
             cell("accuracy"),
@@ -149,7 +152,8 @@ def test_a_gap_in_coverage_is_missing_unless_there_is_a_reason(card, cell):
             cell("mia_auroc", "privacy", system="other", role="reference"),
             cell("group_gap", "fairness", **NO_VALUE, policy=Policy(), verdict="not_estimable"),
             cell("perturbation_drop", "robustness", **NO_VALUE, withheld=True),
-            about=about,
+            info=info,
+            task="language",
         )
     )
     found = {name: coverage(section, name).state for name in DIMENSIONS}
@@ -168,15 +172,16 @@ def test_a_scenario_that_was_not_selected_is_missing_from_coverage(planned_card)
 
 def test_each_item_of_the_checklist_can_be_met_and_can_fail(card, cell):
     def evaluation(group=101, perturbations=5, sites=2, low=0.7, plotted=True, **fields):
-        plot = {"name": "reliability", "kind": "plot", "title": "", "metrics": ("ece",), "scenario": "s"}
+        plot = {"name": "reliability", "kind": "plot", "title": "", "topic": "calibration", "scenario": "s"}
         return card(
             cell(low=low, high=low and 0.9),
+            cell("ece", "calibration"),
             cell("epsilon_spent", "privacy", low=None, high=None),
             cell("auroc", "fairness", slice="sex=F", patients=group),
             *(cell("perturbation_drop", "robustness", slice=f"p{n}") for n in range(perturbations)),
             cell("perturbation_drop", "robustness", slice="worst_case"),
             *(cell("site_gap", "robustness", slice=name) for name in ("a", "b", "ward")),
-            facts=[(f"Site {name}", "") for name in "ab"[:sites]],
+            data={"external_sites": ("a", "b")[:sites]},
             exhibits=[Exhibit(**plot, system="m", series=[Series(x=[0], y=[0])])] * plotted,
             **{"provenance": {"configuration": "committed", "lock": {"file": "uv.lock"}}, **fields},
         )
@@ -199,7 +204,7 @@ def test_each_item_of_the_checklist_can_be_met_and_can_fail(card, cell):
 def test_a_judge_is_checked_only_if_each_candidates_whole_judge_met_its_gates(card, cell):
     def state(*cells):
         member = cell("judge_macro_f1", slice="judge=1 small")
-        found = states(card(cell("rubric_score"), member, *cells))
+        found = states(card(cell("rubric_score"), member, *cells, task="rubric"))
         return next(state for asks, state in found.items() if "grades" in asks)
 
     agrees, waived = cell("judge_macro_f1", **PASSING), {**FAILING, "waiver": AppliedWaiver(up_to=0, why=".")}
@@ -247,7 +252,7 @@ def test_a_statement_tells_what_was_attacked_from_what_was_not(card, cell):
         cell("rmia_auroc", "privacy", attack="rmia", **NO_VALUE, note="The attack missed its control."),
         cell("lira_auroc", "privacy", attack="lira", **NO_VALUE, unavailable=True),
         cell("probe_rate", "privacy", attack="probe"),
-        about={"systems": [SystemInfo(name="m", role="candidate", guarantee=guarantee)]},
+        info={"systems": [SystemInfo(name="m", role="candidate", guarantee=guarantee)]},
     )
     (statement,) = statements(sections(made)[0])
     assert [(each.title, each.control) for each in statement.attacks] == [
@@ -264,7 +269,7 @@ def test_a_statement_tells_what_was_attacked_from_what_was_not(card, cell):
 def test_a_guarantee_that_an_audit_refutes_is_not_given(card, cell, bound, refuted):
     guarantee = Guarantee(epsilon=1, claimed=1, delta=0, accountant="PRV", unit="one patient")
     audit = cell("epsilon_lower_bound", "privacy", attack="audit", value=bound, low=None, high=None)
-    made = card(audit, about={"systems": [SystemInfo(name="m", role="candidate", guarantee=guarantee)]})
+    made = card(audit, info={"systems": [SystemInfo(name="m", role="candidate", guarantee=guarantee)]})
     assert ("this claim is false" in reviewer_report(made)) == refuted
 
 
@@ -277,10 +282,10 @@ def test_every_shipped_privacy_technology_has_its_plot_and_statement(planned_car
         assert drawn > set(section.candidates), section.id
 
 
-@pytest.mark.parametrize(("metric", "items"), [("auroc", 27), ("scored_fraction", 19)])
-def test_every_tripod_item_is_mapped_or_left_to_the_authors(card, cell, metric, items):
-    made = card(cell(metric))
-    (guideline,) = guidelines(made, sections(made))
+@pytest.mark.parametrize(("task", "items"), [("risk_prediction", 27), ("language", 19)])
+def test_every_tripod_item_is_mapped_or_left_to_the_authors(card, cell, task, items):
+    made = card(cell("ece", "calibration"), task=task)
+    (guideline,) = guidelines(sections(made))
     named = {int(re.match(r"\d+", row.number)[0]) for row in guideline.rows}
     for first, last in re.findall(r"(\d+)\w?(?: to (\d+))?", guideline.for_authors):
         named |= set(range(int(first), int(last or first) + 1))
@@ -296,7 +301,7 @@ def test_a_scorecard_of_the_first_release_is_read_and_rendered(tmp_path):
     spent |= {"metric": "epsilon_spent", "verdict": "reported", "blocking": False, "reason": ""}
     old = {"schema": 1, "complete": True, "blocked": False, "profile": "demo", "cells": [spent]}
     (tmp_path / "old.json").write_text(json.dumps({**old, "scenarios": [{"id": "s", "systems": [system]}]}))
-    clingate.write_reports(read_scorecard(tmp_path / "old.json"), tmp_path)
+    clingate.write_reports(clingate.read_scorecard(tmp_path / "old.json"), tmp_path)
     report = (tmp_path / "report.html").read_text()
     assert "Noise multiplier 1.100" in report
     assert hashlib.sha256((tmp_path / "scorecard.json").read_bytes()).hexdigest() in report

@@ -52,7 +52,9 @@ def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: d
         shown = rounded(estimate)
         reason = measurement(subject.name, shown) + "."
         finding = f"{measurement('', shown).strip()}." if subject.catches else ""
-        return subject.cell(**_numbers(shown), verdict="reported", blocking=False, reason=reason, finding=finding)
+        return subject.cell(
+            **_numbers(shown), verdict="reported", blocking=False, reason=reason, finding=finding
+        )
 
     policy = Policy(**gate.model_dump(include=set(Policy.model_fields)))
     limits = _limits(gate, estimate)

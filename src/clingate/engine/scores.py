@@ -27,6 +27,7 @@ from clingate.measure.wrappers import change
 from clingate.store.code_identity import RUN_CODE, library_digest, source_digest_for
 from clingate.store.fingerprint import clingate_modules, fingerprint
 from clingate.store.runs import Store
+
 _UNTESTED = "No control shows that this attack can find a leak here."
 
 

@@ -73,7 +73,9 @@ def upgraded(card: Scorecard) -> Scorecard:
     from clingate.measure.metric import describe_metrics
 
     registry = load_registry()
-    overrides = (notice.removeprefix(_OVERRIDDEN) for notice in card.notices if notice.startswith(_OVERRIDDEN))
+    overrides = (
+        notice.removeprefix(_OVERRIDDEN) for notice in card.notices if notice.startswith(_OVERRIDDEN)
+    )
     return card.model_copy(
         update={
             "metrics": describe_metrics(card.cells, registry.metrics),
@@ -97,7 +99,9 @@ def _scenario(old: ScenarioInfo, card: Scorecard, tasks: Iterable[Task[Any, Any]
         update={
             "warnings": _warnings(old.data.notes),
             "origin": "semi-synthetic" if "semi-synthetic" in old.data.title.lower() else None,
-            "external_sites": tuple(name.removeprefix("Site ") for name in labels if name.startswith("Site ")),
+            "external_sites": tuple(
+                name.removeprefix("Site ") for name in labels if name.startswith("Site ")
+            ),
         }
     )
     systems = tuple(system.model_copy(update={"warnings": _warnings(system.notes)}) for system in old.systems)

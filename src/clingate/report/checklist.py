@@ -84,7 +84,9 @@ def _intervals(card: Scorecard, sections: Sequence[Section]) -> Item:
     def bare(section: Section) -> list[Cell]:
         return [c for c in section.measured if c.value is not None and c.low is None and _is_sampled(card, c)]
 
-    names = list(dict.fromkeys(Labels(card).metric(cell.metric) for section in sections for cell in bare(section)))
+    names = list(
+        dict.fromkeys(Labels(card).metric(cell.metric) for section in sections for cell in bare(section))
+    )
     more = f"Without one: {listed(names)}. " if names else ""
     more += "Budgets, full counts and timings are not asked for one."
     return _across(
@@ -101,7 +103,9 @@ def _is_sampled(card: Scorecard, cell: Cell) -> bool:
 def _subgroups(sections: Sequence[Section]) -> Item:
     def holds(section: Section) -> bool:
         cells = _subgroup_cells(section)
-        return {cell.system for cell in cells} == set(section.candidates) and all(_is_large(section, c) for c in cells)
+        return {cell.system for cell in cells} == set(section.candidates) and all(
+            _is_large(section, c) for c in cells
+        )
 
     left_out = any(c.omits_levels for s in sections for c in s.cells if c.dimension == "fairness")
     more = "Some groups were too small, and are not covered by any result." if left_out else ""
@@ -264,7 +268,12 @@ _PREDICTION: tuple[tuple[str, str, str, _Test], ...] = (
     ("20a", "The flow of patients", "Rows read, excluded and kept", _fact("flow")),
     ("20b", "Who the patients were", "Patients and events by group", _exhibit("groups")),
     ("20c", "Inputs in training and in testing", "The features that shifted most", _exhibit("shift")),
-    ("21", "Patients and events in each analysis", "The sizes of the sets, and n for each result", _fact("test_size")),
+    (
+        "21",
+        "Patients and events in each analysis",
+        "The sizes of the sets, and n for each result",
+        _fact("test_size"),
+    ),
     ("23a", "Performance with its uncertainty", "Results with 95% intervals", _has_intervals),
     ("23a", "The same within subgroups", "Results by group", _subgroup_cells),
     ("23b", "Variation between sites", "Results by site", _metric("site")),
@@ -286,7 +295,12 @@ _LANGUAGE: tuple[tuple[str, str, str, _Test], ...] = (
     ),
     ("6c", "Prompts and settings of generation", "How it was asked", _exhibit("protocol")),
     ("6d", "Output, raw and as scored", "Sample replies; never for restricted data", _exhibit("replies")),
-    ("6e", "How classes and confidence were derived", "The method, and calibration", _dimension("calibration")),
+    (
+        "6e",
+        "How classes and confidence were derived",
+        "The method, and calibration",
+        _dimension("calibration"),
+    ),
     ("7a", "Measures of the output's quality", "Each metric's meaning and method", _results),
     (
         "7b",

@@ -110,7 +110,9 @@ class Ranking:
         reasons: dict[str, list[str]] = {}
         for name, why in self.unranked.items():
             reasons.setdefault(why, []).append(name)
-        return (f"Not ranked on {self.dimension}: {', '.join(names)}. {why}" for why, names in reasons.items())
+        return (
+            f"Not ranked on {self.dimension}: {', '.join(names)}. {why}" for why, names in reasons.items()
+        )
 
     def standing(self, entrant: str) -> str:
         """Write an entrant's rank with its mean win rate."""
@@ -208,28 +210,6 @@ METHOD = (
 )
 
 
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
 def caveats(comparison: Comparison) -> list[str]:
     """List what limits the comparison: unpaired differences, and attacks."""
     rankings = [ranking for board in comparison.boards for ranking in board.rankings]
@@ -240,7 +220,9 @@ def caveats(comparison: Comparison) -> list[str]:
         for why in dict.fromkeys(pair.unpaired for pair in differences if pair.unpaired)
     ]
     cells = [cell for ranking in rankings for column in ranking.columns for cell in column.cells.values()]
-    cells += [point.privacy for frontier in comparison.frontiers for point in frontier.points if point.privacy]
+    cells += [
+        point.privacy for frontier in comparison.frontiers for point in frontier.points if point.privacy
+    ]
     return [*lines, *([REFUTES_ONLY] if views.attacks(cells) else [])]
 
 
@@ -256,7 +238,8 @@ def leaderboard(comparison: Comparison) -> str:
 
 def _lines(comparison: Comparison) -> Iterator[str]:
     yield from (
-        f"{name}: {views.headline(card)}. {views.scope(card)}" for name, card in comparison.evaluations.items()
+        f"{name}: {views.headline(card)}. {views.scope(card)}"
+        for name, card in comparison.evaluations.items()
     )
     for board in comparison.boards:
         yield from _board(board)
@@ -356,7 +339,12 @@ def _board_rows(board: Board) -> Iterator[_Row]:
             yield from _column_rows(column)
     for correlation in board.correlations:
         pair = {"dimension": correlation.first, "against": correlation.second, "value": correlation.value}
-        yield {"kind": "correlation", "scenario": scenarios, "method": f"Spearman of {correlation.entrants}", **pair}
+        yield {
+            "kind": "correlation",
+            "scenario": scenarios,
+            "method": f"Spearman of {correlation.entrants}",
+            **pair,
+        }
 
 
 def _column_rows(column: Column) -> Iterator[_Row]:
@@ -411,7 +399,10 @@ def _plot(frontier: Frontier) -> str | None:
     if len({point.privacy.value for point in placed if point.privacy}) < 2:
         return None
     best = [point for point in placed if not point.beaten_by]
-    series = [_series("frontier", best), *(_series(point.name, [point]) for point in placed if point.beaten_by)]
+    series = [
+        _series("frontier", best),
+        *(_series(point.name, [point]) for point in placed if point.beaten_by),
+    ]
     across = [position for line in series for position in line.x]
     if levels := [
         point.utility.value or 0 for point in frontier.points if not point.privacy and not point.beaten_by
@@ -430,6 +421,8 @@ def _plot(frontier: Frontier) -> str | None:
 
 
 def _series(name: str, points: list[Point]) -> Series:
-    y, low, high = (tuple(getattr(point.utility, end) for point in points) for end in ("value", "low", "high"))
+    y, low, high = (
+        tuple(getattr(point.utility, end) for point in points) for end in ("value", "low", "high")
+    )
     x = tuple(point.privacy.value or 0 for point in points if point.privacy)
     return Series(name=name, x=x, y=y, low=low, high=high)

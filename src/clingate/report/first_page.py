@@ -101,7 +101,8 @@ class FirstPage:
         judged = (c for c in self.card.cells if c.role == "control" and (c.control or c.blocking))
         planted = views.grouped(judged, lambda cell: (cell.scenario, cell.system)).values()
         caught = sum(
-            any(cell.control == "caught" for cell in cells) and all(cell.control != "missed" for cell in cells)
+            any(cell.control == "caught" for cell in cells)
+            and all(cell.control != "missed" for cell in cells)
             for cells in planted
         )
         if planted:
@@ -111,7 +112,10 @@ class FirstPage:
     def in_full(self, standing: str) -> bool:
         """Tell whether these findings fit on the page whole, after those that matter more."""
         order = list(self.findings)
-        return sum(len(self.findings[earlier]) for earlier in order[: order.index(standing) + 1]) <= _MOST_IN_FULL
+        return (
+            sum(len(self.findings[earlier]) for earlier in order[: order.index(standing) + 1])
+            <= _MOST_IN_FULL
+        )
 
     def topics(self, standing: str) -> dict[tuple[str, str], list[Topic]]:
         """Group these findings by scenario and system, and then by metric."""

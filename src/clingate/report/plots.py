@@ -18,6 +18,7 @@ from clingate.core.scorecard import Cell, Exhibit
 from clingate.report.labels import slice_label
 from clingate.report.terminal import plain
 
+
 def template(name: str) -> jinja2.Template:
     """Load a template of the reports. Everything that it is given is escaped."""
     return _environment().get_template(name)
@@ -140,7 +141,10 @@ def line_plot(exhibits: Sequence[Exhibit]) -> str:
     """Draw exhibits of one name on the same axes, with only the first one's intervals and guides."""
     first, looks, dashes = exhibits[0], cycle(_LOOKS), cycle(_DASHES)
     drawn = [
-        (exhibit, series) for exhibit in exhibits for series in exhibit.series if exhibit is first or not series.guide
+        (exhibit, series)
+        for exhibit in exhibits
+        for series in exhibit.series
+        if exhibit is first or not series.guide
     ]
     data = [series for _, series in drawn if not series.guide]
     top = 10 + _ROW_HEIGHT * -(-len(drawn) // _LEGEND_COLUMNS)

@@ -112,8 +112,6 @@ def as_text(value: object) -> str:
     return _ACTIVE.sub(lambda sign: f"&#{ord(sign[0])};", line)
 
 
-
-
 def render(project: Path) -> list[Path]:
     """Render the project with the Quarto on the PATH. Without one, no documents are returned."""
     if (quarto := shutil.which("quarto")) is None:

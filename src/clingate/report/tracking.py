@@ -139,7 +139,10 @@ def _files(scorecard: Scorecard) -> Iterator[tuple[str, dict[str, Any]]]:
             name = f"{name[:_LONGEST_NAME]}_{_digest(names)}"
         gated = views.grouped((c for c in cells if c.gate), lambda c: cell_name(c.metric, c.of, None))
         values = {metric: _worst_value(members) for metric, members in gated.items()}
-        yield name, {"verdict": min(cells, key=views.severity).standing, **_summary(scorecard, cells), **values}
+        yield (
+            name,
+            {"verdict": min(cells, key=views.severity).standing, **_summary(scorecard, cells), **values},
+        )
 
 
 def _summary(scorecard: Scorecard, cells: Sequence[Cell]) -> dict[str, Any]:

@@ -306,7 +306,9 @@ class Section:
     def topics(self) -> set[FactTopic]:
         """What its data's facts give evidence of."""
         topics: dict[str, FactTopic] = {ROWS_READ: "flow", **self.info.about.facts}
-        return {topics[label] for label, _ in (self.info.data.facts if self.info.data else ()) if label in topics}
+        return {
+            topics[label] for label, _ in (self.info.data.facts if self.info.data else ()) if label in topics
+        }
 
     @property
     def classifies(self) -> bool:
@@ -330,7 +332,12 @@ def sections(scorecard: Scorecard) -> list[Section]:
         exhibits.setdefault(exhibit.scenario, []).append(exhibit)
     described = {info.id: info for info in scorecard.scenarios}
     return [
-        Section(scorecard, described.get(name) or ScenarioInfo(id=name), cells.get(name, ()), exhibits.get(name, ()))
+        Section(
+            scorecard,
+            described.get(name) or ScenarioInfo(id=name),
+            cells.get(name, ()),
+            exhibits.get(name, ()),
+        )
         for name in dict.fromkeys([*described, *cells])
     ]
 
@@ -379,7 +386,11 @@ def coverage(section: Section, dimension: Dimension, system: str | None = None) 
     if dimension in section.info.planned:
         return Coverage("missing", "Its cases were not selected.")
     about = section.info.about
-    if dimension in _OF_TEXT and about.no_text and about.no_text_with in ("", *(c.metric for c in section.cells)):
+    if (
+        dimension in _OF_TEXT
+        and about.no_text
+        and about.no_text_with in ("", *(c.metric for c in section.cells))
+    ):
         return Coverage("inapplicable", about.no_text)
     if not section.cells:
         return Coverage("missing", "The scenario was not run.")

@@ -63,7 +63,9 @@ def compared(evaluations: Mapping[str, Scorecard], stored: StoredRuns) -> Compar
     boards = []
     for entrants, matched in fields.items():
         ranked = rankings(entrants, [column for contest in matched for column in referee.columns(contest)])
-        boards.append(Board(entrants, [contest.title for contest in matched], ranked, list(correlations(ranked))))
+        boards.append(
+            Board(entrants, [contest.title for contest in matched], ranked, list(correlations(ranked)))
+        )
     frontiers = list(filter(None, (frontier(cohort, referee) for cohort in all_cohorts)))
     if not boards and (len(evaluations) > 1 or not frontiers):
         raise InputError(" ".join(["No two candidates ran one scenario on the same items.", *reasons]))
@@ -162,7 +164,6 @@ def win_rates(differences: Sequence[Difference], entrants: Sequence[str]) -> dic
     return {name: sum(scores) / len(scores) for name, scores in earned.items() if scores}
 
 
-
 def frontier(cohort: Sequence[Entry], referee: Referee) -> Frontier | None:
     """Find who is beaten on privacy and utility together. References and sweep points take part."""
     privacy, utility = _axis(cohort, "privacy", referee), _axis(cohort, "accuracy", referee)
@@ -187,7 +188,8 @@ def frontier(cohort: Sequence[Entry], referee: Referee) -> Frontier | None:
             return False
         sides = {"one": one, "other": other}
         return any(
-            ours > theirs and (math.isinf(theirs) or referee.difference(sides, key, axes[key]).result == "win")
+            ours > theirs
+            and (math.isinf(theirs) or referee.difference(sides, key, axes[key]).result == "win")
             for key, (ours, theirs) in merits.items()
         )
 
@@ -263,7 +265,9 @@ def _ranking(dimension: Dimension, entrants: Sequence[str], columns: Sequence[Co
 
 def correlations(ranked: Sequence[Ranking]) -> Iterator[Correlation]:
     """Correlate the entrants' win rates in each two dimensions, by Spearman's method."""
-    rates = {ranking.dimension: {place.entrant: place.win_rate for place in ranking.places} for ranking in ranked}
+    rates = {
+        ranking.dimension: {place.entrant: place.win_rate for place in ranking.places} for ranking in ranked
+    }
     for first, second in combinations(rates, 2):
         both = pd.DataFrame({name: pd.Series(rates[name], dtype=float) for name in (first, second)}).dropna()
         if len(both) >= _LEAST_TO_CORRELATE and (both.nunique() > 1).all():

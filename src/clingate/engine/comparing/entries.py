@@ -18,7 +18,14 @@ from clingate.core.estimate import Estimate
 from clingate.core.run import DamagedRunError, Run, read_run
 from clingate.core.scorecard import Cell, ScenarioInfo, Scorecard, SystemInfo
 from clingate.core.shareable import rounded, suppressed
-from clingate.core.vocabulary import CHANGE_SUFFIX, CHECK_PROFILE, IMPORTED_PREFIX, LEAST_SCORED, PROFILES, Better
+from clingate.core.vocabulary import (
+    CHANGE_SUFFIX,
+    CHECK_PROFILE,
+    IMPORTED_PREFIX,
+    LEAST_SCORED,
+    PROFILES,
+    Better,
+)
 from clingate.engine.containment import capture_private_output
 from clingate.engine.options import Options
 from clingate.engine.plan import context_of
@@ -133,7 +140,9 @@ def contests(cohort: Sequence[Entry]) -> Iterator[Contest]:
         yield Contest(scenario, {entry.name: entry for entry in entries})
 
 
-def not_compared(evaluations: Mapping[str, Scorecard], all_cohorts: Sequence[Sequence[Entry]]) -> Iterator[str]:
+def not_compared(
+    evaluations: Mapping[str, Scorecard], all_cohorts: Sequence[Sequence[Entry]]
+) -> Iterator[str]:
     """Write a sentence for each scenario on which some evaluations cannot meet."""
     for scenario in dict.fromkeys(cell.scenario for card in evaluations.values() for cell in card.cells):
         rivals = [cohort for cohort in all_cohorts if cohort[0].scenario.id == scenario]
@@ -199,7 +208,11 @@ def obstacle(entry: Entry, cell: Cell | None, better: Better) -> str | None:
         return "Timings and memory depend on the machine and the day."
     if _was_cut_short(entry, cell):
         return "Too many of its items were not scored."
-    if any(entry.kind(c.metric) in _OF_THE_JUDGE for c in entry.cells.values() if c.policy and c.verdict != "pass"):
+    if any(
+        entry.kind(c.metric) in _OF_THE_JUDGE
+        for c in entry.cells.values()
+        if c.policy and c.verdict != "pass"
+    ):
         return "Its judge did not pass its gates."
     if better == "neither":
         return "Neither higher nor lower is known to be better."
