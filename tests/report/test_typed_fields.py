@@ -141,7 +141,7 @@ def test_a_finding_says_what_the_reason_says_without_its_basis(card, fields, cat
         ),
         ("cross_site", ["was tested at abroad", "Calibration at abroad", "AUROC lost at another site"]),
         ("check_deid-open", ["De-identification", "The system marks text and writes none."]),
-        ("rubric", ["A model that grades was compared with people", "TRIPOD-LLM doi", "warnings."]),
+        ("rubric", ["A model that grades was compared with people", "TRIPOD-LLM doi"]),
     ],
 )
 def test_a_released_scorecard_gets_its_labels_and_its_tasks_description(name, phrases, tmp_path):

@@ -109,10 +109,12 @@ def _scenario(old: ScenarioInfo, card: Scorecard, tasks: Iterable[Task[Any, Any]
 
 
 def _likeliest(tasks: Iterable[Task[Any, Any]], metrics: Collection[str]) -> TaskInfo:
-    """Describe the task that has most of these metrics. If none has half of them, it was a user's own."""
+    """Describe the task that has most of these metrics. If none has half of them, it was none of them."""
     shared = [(sum(metric.name in metrics for metric in task.metrics), task.about) for task in tasks]
     most, about = max(shared, key=lambda pair: pair[0])
-    return about if 2 * most >= len(metrics) > 0 else TaskInfo()
+    if 2 * most >= len(metrics) > 0:
+        return about
+    return TaskInfo(primary="auroc" if "auroc" in metrics else "accuracy")
 
 
 def _warnings(notes: Iterable[str]) -> tuple[str, ...]:
