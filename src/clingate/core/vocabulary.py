@@ -33,7 +33,5 @@ IMPORTED_PREFIX = "imported/"
 OWN_DATA = "own"
 # The pytest setting that lists the servers off this machine which may be sent restricted data.
 REMOTE_KEY = "clingate_remote_models"
-# Below this share of items scored, a system could gain by failing on the hard ones.
-LEAST_SCORED = 0.98
 # How the name of a metric's change from a baseline ends.
 CHANGE_SUFFIX = "_change"

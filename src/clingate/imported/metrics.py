@@ -20,10 +20,9 @@ from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.run import Run
 from clingate.core.shareable import suppressed
-from clingate.core.vocabulary import LEAST_SCORED
 from clingate.imported.data import Benchmark, Score
 from clingate.measure.items import Items
-from clingate.measure.metric import SCORED_FRACTION, Metric
+from clingate.measure.metric import LEAST_SCORED, SCORED_FRACTION, Metric
 from clingate.measure.sample import Counts, Perturbed
 from clingate.measure.task import Evidence, Measure
 from clingate.measure.wrappers import drop, overall

@@ -12,13 +12,13 @@ from clingate.core.errors import InputError
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import Scorecard
-from clingate.core.vocabulary import CHANGE_SUFFIX, IMPORTED_PREFIX, LEAST_SCORED, Sensitivity
+from clingate.core.vocabulary import CHANGE_SUFFIX, IMPORTED_PREFIX, Sensitivity
 from clingate.imported.data import Benchmark, Score, name_of
 from clingate.imported.helm import read_helm
 from clingate.imported.inspect_logs import read_inspect
 from clingate.imported.lm_eval import read_lm_eval
 from clingate.imported.metrics import content_key, imported_run, is_imported, items_digest, measures
-from clingate.measure.metric import SCORED_FRACTION, Metric
+from clingate.measure.metric import LEAST_SCORED, SCORED_FRACTION, Metric
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, check_task, given, given_run
 from clingate.measure.wrappers import PERTURBATION_DROP
 from clingate.store.runs import Store

@@ -18,20 +18,13 @@ from clingate.core.estimate import Estimate
 from clingate.core.run import DamagedRunError, Run, read_run
 from clingate.core.scorecard import Cell, ScenarioInfo, Scorecard, SystemInfo
 from clingate.core.shareable import rounded, suppressed
-from clingate.core.vocabulary import (
-    CHANGE_SUFFIX,
-    CHECK_PROFILE,
-    IMPORTED_PREFIX,
-    LEAST_SCORED,
-    PROFILES,
-    Better,
-)
+from clingate.core.vocabulary import CHANGE_SUFFIX, CHECK_PROFILE, IMPORTED_PREFIX, PROFILES, Better
 from clingate.engine.containment import capture_private_output
 from clingate.engine.options import Options
 from clingate.engine.plan import context_of
 from clingate.engine.suite import Suite
 from clingate.engine.upgrade import read_scorecard
-from clingate.measure.metric import Metric
+from clingate.measure.metric import LEAST_SCORED, Metric
 from clingate.measure.task import Evidence, Finding, Measure
 from clingate.stats.intervals import unpaired_difference
 from clingate.store.runs import Store
