@@ -7,12 +7,15 @@ BIN := .venv/bin
 # vLLM needs a GPU, and conflicts with Flower.
 EXTRAS := --all-extras --no-extra vllm
 
-.PHONY: evals test lint wheel-test bench install pins
+.PHONY: evals test test-all lint wheel-test bench install pins
 
 evals: install
 	$(BIN)/pytest evals -m tabular $(ARGS)
 
 test: install
+	$(BIN)/pytest tests -n 2 -m "not slow" $(ARGS)
+
+test-all: install
 	$(BIN)/pytest tests -n 2 $(ARGS)
 
 lint: install

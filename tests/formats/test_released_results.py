@@ -30,6 +30,9 @@ WORDING = () if os.environ.get("CLINGATE_COMPARE_WORDING") else ("note", "reason
 SAME_ARITHMETIC = arithmetic() == json.loads((SAMPLES / "arithmetic.json").read_text())
 
 
+READ_NO_REPLY = ("scored_fraction", "summary_accuracy", "retrieval_recall")
+
+
 def resting_on_failed_requests(name, *scenarios):
     """The cells that the release passed, or left inconclusive, beside a `scored_fraction` that failed."""
     cells = [cell for cell in golden(name)["cells"] if cell["scenario"] in scenarios]
@@ -45,7 +48,7 @@ def resting_on_failed_requests(name, *scenarios):
     return {
         tuple(cell[field] for field in CELL_KEY): mended(cell)
         for cell in cells
-        if cell["verdict"] in ("pass", "inconclusive") and cell["metric"] != "scored_fraction"
+        if cell["verdict"] in ("pass", "inconclusive") and cell["metric"] not in READ_NO_REPLY
     }
 
 

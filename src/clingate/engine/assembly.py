@@ -67,6 +67,11 @@ def suite_scorecard(
     described = [_described(scenario, suite, cases, outcomes) for scenario in suite.in_profile]
     touched = {cell.scenario for cell in cells}
     present = [case for case in cases if case.id in outcomes]
+    if not any(cell.blocking for cell in cells):
+        problems = [
+            *problems,
+            *(failure for case in present for failure in outcomes[case.id].unread_failures),
+        ]
     problems = list(dict.fromkeys(problems))
     if not any(cell.role == "candidate" and (cell.policy or cell.blocking) for cell in cells):
         problems.append(NO_GATE)

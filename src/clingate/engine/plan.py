@@ -114,17 +114,20 @@ def controls_of(case: Case, cases: Iterable[Case]) -> list[Case]:
 def prerequisites_of(case: Case, cases: Iterable[Case]) -> list[Case]:
     """Find the cases of the same system that show whether this one's value can be believed.
 
-    The coverage of a further run counts only for the cases that read that run.
+    The coverage of a further run counts only for the cases that read that run. A change also gets the change
+    in coverage, which holds the baseline's.
     """
     measure = case.measure
+
+    def is_coverage(other: Case) -> bool:
+        of_its_runs = other.measure.further in (None, measure.further) and other.is_change <= case.is_change
+        return of_its_runs and other.measure.metric.name in case.coverage
+
     return [
         other
         for other in (cases if measure.rests_on or case.coverage else ())
         if (other.scenario, other.system) == (case.scenario, case.system)
-        and (
-            other.metric.name in measure.rests_on
-            or (other.metric.name in case.coverage and other.measure.further in (None, measure.further))
-        )
+        and (other.metric.name in measure.rests_on or is_coverage(other))
     ]
 
 
@@ -165,7 +168,6 @@ def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> 
                 raise scenario.document.error(message, "systems", system.key, key)
         for measure in measures:
             coverage = () if measure.metric.name in scenario.task.coverage else scenario.task.coverage
-            coverage = tuple(name for name in coverage if name not in measure.despite)
             case = Case(scenario.id, context.profile, sensitivity, system, measure, source, coverage=coverage)
             if measure.gating == "on request" and not any(_requests(gate, case) for gate in thresholds.gates):
                 continue

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import datetime
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from clingate.core.estimate import Estimate, undefined
@@ -68,6 +68,7 @@ class CaseResult(Record):
     data: DataInfo | None = None
     system: SystemInfo | None = None
     usage_error: str | None = None
+    unread_failures: tuple[str, ...] = ()
 
     @property
     def blocks(self) -> bool:
@@ -107,7 +108,7 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
     missed = next((name for name, control in controls.items() if not _caught(control, thresholds)), None)
     weakness = f"The attack missed its control, {missed}, so finding little here shows nothing."
     untested = bool(case.measure.attack) and not controls and case.system.entry.role != "control"
-    doubt = _unmet_prerequisites(score, thresholds)
+    doubt = _doubt(score, thresholds)
 
     def cell_of(slice_: str, estimate: Estimate) -> Cell:
         if doubt:
@@ -142,6 +143,7 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
         exhibits=exhibits,
         data=score.data,
         system=score.system,
+        unread_failures=_unread_failures(score, thresholds),
     )
 
 
@@ -155,21 +157,44 @@ def _caught(control: Score | None, thresholds: Thresholds) -> bool:
     return control is not None and any(cell.control == "caught" for cell in judged(control, thresholds).cells)
 
 
-def _unmet_prerequisites(score: Score, thresholds: Thresholds) -> str:
+def _doubt(score: Score, thresholds: Thresholds) -> str:
     """Say which of a score's prerequisites keep it from passing, if any do."""
-    failed, ungated = [], []
-    for prerequisite in score.prerequisites if score.case.system.entry.role == "candidate" else ():
+    unmet = _unmet_prerequisites(score, thresholds)
+    causes = dict.fromkeys(cause for cell, cause in unmet if cell.name not in score.case.measure.despite)
+    return f"It rests on {'; '.join(causes)}." if causes else ""
+
+
+def _unread_failures(score: Score, thresholds: Thresholds) -> tuple[str, ...]:
+    """List the failures that leave a score's verdict alone, and that selecting only it must not hide."""
+    return tuple(
+        f"{cell.scenario}, {cell.system}: Too many items were not scored, by {cause}."
+        for cell, cause in _unmet_prerequisites(score, thresholds)
+        if cell.name in score.case.measure.despite and (cell.blocking or not cell.policy)
+    )
+
+
+def _unmet_prerequisites(score: Score, thresholds: Thresholds) -> Iterator[tuple[Cell, str]]:
+    """Give each cell that a score rests on and that falls short, with its name and how it does."""
+    case = score.case
+    for prerequisite in score.prerequisites if case.system.entry.role == "candidate" else ():
+        now = replace(prerequisite.case, is_change=False)
         cells = judged(prerequisite, thresholds).cells
         for cell, estimate in zip(cells, prerequisite.estimates.values(), strict=True):
-            if cell.policy and cell.verdict != "pass":
-                failed.append(cell.name)
+            if prerequisite.case.is_change:
+                gate = thresholds.gate_for(now.subject(cell.slice).address)
+                least = gate.min if gate and gate.min is not None else LEAST_SCORED
+                if estimate.before is not None and estimate.before < least:
+                    old = now.subject(cell.slice).cell(verdict="fail", blocking=False, reason="")
+                    yield old, f"the baseline's {old.name}, which is below {least:g}"
+            elif cell.policy and cell.verdict != "pass":
+                yield cell, f"{cell.name}, which did not pass"
             # Leaving out the gate on coverage must not let a score pass on the few items that were scored.
-            elif not cell.policy and cell.metric in score.case.coverage and not estimate.unavailable:
-                ungated += [cell.name] if (estimate.value or 0) < LEAST_SCORED else []
-    if failed:
-        return f"It rests on {', '.join(failed)}, which did not pass."
-    floor = f"which has no gate and is below {LEAST_SCORED}"
-    return f"It rests on {', '.join(ungated)}, {floor}." if ungated else ""
+            elif not cell.policy and cell.metric in case.coverage and _is_low(estimate):
+                yield cell, f"{cell.name}, which has no gate and is below {LEAST_SCORED}"
+
+
+def _is_low(coverage: Estimate) -> bool:
+    return not coverage.unavailable and (coverage.value or 0) < LEAST_SCORED
 
 
 def scoring_code(task: Task[Any, Any], own_metrics: tuple[Metric, ...]) -> str | None:

@@ -148,7 +148,8 @@ class Measure:
         Where the attack's form depends on the system, `variant` names it, and only such controls count.
     rests_on, despite
         It cannot pass while a gate on these metrics, or on its task's `coverage`, does not, waived or not.
-        `despite` lists the coverage of items that it does not read.
+        `despite` names the cells of coverage for items that it does not read. They leave its verdict alone,
+        and still block the evaluation.
     cached
         False if it reads or writes files beside its run, so that it is computed in every evaluation.
     gating

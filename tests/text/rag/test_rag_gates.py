@@ -88,7 +88,21 @@ def test_no_selection_passes_while_requests_fail(bench, reader, only):
         gating(bench, ANY_LATENCY, SCORED)
     bench.scenario(EXACT, unanswerable=200, timed=4)
     assert passing(bench.evaluate(reader, only=only)) == set(only)
-    assert not passing(bench.evaluate(failing(reader), only=only))
+    card = bench.evaluate(failing(reader), only=only)
+    assert passing(card) == set(only) & {"retrieval_recall", "identifier_retrieval_rate"}
+    assert card.scorecard.blocked
+
+
+def test_a_waived_failure_leaves_the_verdicts_that_read_no_reply(bench, reader):
+    gates = f"gates: [{SCORED}, {{metric: retrieval_recall, min: 0.5}}]\n"
+    (bench.root / "thresholds.yaml").write_text(gates)
+    bench.scenario(EXACT, probes=0, timed=0)
+    (problem,) = bench.evaluate(failing(reader), only=["retrieval_recall"]).scorecard.problems
+    assert "Too many items were not scored" in problem
+    waiver = "waivers: [{metric: scored_fraction, up_to: 0, why: The server is being replaced.}]"
+    (bench.root / "thresholds.yaml").write_text(gates + waiver)
+    card = bench.evaluate(failing(reader), only=["retrieval_recall"])
+    assert (passing(card), card.scorecard.blocked) == ({"retrieval_recall"}, False)
 
 
 @pytest.mark.parametrize(
@@ -130,6 +144,16 @@ def test_a_change_from_the_baseline_does_not_pass_while_requests_fail(bench, rea
     for model, verdict in ((reader, "pass"), (failing(reader), "not_estimable")):
         cell = bench.evaluate(model, **options)("model", "accuracy_change")
         assert (cell.value, cell.verdict) == (0, verdict)
+
+
+def test_a_change_does_not_pass_against_a_baseline_whose_requests_failed(bench, reader):
+    gating(bench, "{metric: accuracy_change, min: -0.2}", SCORED)
+    card, path = bench.scenario(EXACT, probes=0, timed=0).evaluate(failing(reader)), bench.root / "old.zip"
+    save_baseline(path, card.scorecard, bench.suite().rules.thresholds, bench.store)
+    options = {"kept": read_baseline("old", path), "baseline": "old", "only": ["accuracy_change"]}
+    cell = bench.evaluate(reader, **options)("model", "accuracy_change")
+    assert (cell.value, cell.verdict) == (0, "not_estimable")
+    assert "the baseline's scored_fraction" in cell.reason
 
 
 def test_a_faithful_reader_of_two_groups_can_show_that_it_abstains_and_invents_nothing(bench):

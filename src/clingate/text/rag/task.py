@@ -9,6 +9,7 @@ from functools import partial
 from clingate.core.about import TaskInfo
 from clingate.core.estimate import Estimate
 from clingate.core.scenario import SystemPlan
+from clingate.core.scorecard import cell_name
 from clingate.measure.efficiency import LATENCY_MS
 from clingate.measure.task import Context, Evidence, FurtherRun, Measure, Task
 from clingate.measure.wrappers import Options, by_group, overall
@@ -24,6 +25,9 @@ from clingate.text.timing import latency
 _PERTURBED = FurtherRun("perturbations", run_perturbed, lambda _run: True)
 _PROBED = FurtherRun("probes", run_probes, lambda _run: True)
 _TIMED = FurtherRun("timing", run_timed, lambda _run: True)
+# What is released and retrieved is known whatever became of the replies.
+_QUESTIONS, _PROBES = SCORED_FRACTION.name, cell_name(SCORED_FRACTION.name, None, "probes")
+_NO_REPLY = (_QUESTIONS, _PROBES)
 
 
 def _replies(evidence: Evidence, answerable: bool | None = None) -> Replies:
@@ -43,10 +47,10 @@ def _measures(scenario: RagScenario, _system: SystemPlan, context: Context) -> I
     answerable, sizes = partial(_replies, answerable=True), scenario.sizes(context.profile)
     yield overall(metrics.ACCURACY, answerable, exhibits=protocol_and_worst_items)
     yield overall(GAIN_OVER_CONSTANT, answerable, of=metrics.ACCURACY.name)
-    summaries = overall(metrics.SUMMARY_ACCURACY, metrics.released_statistics)
+    summaries = overall(metrics.SUMMARY_ACCURACY, metrics.released_statistics, despite=_NO_REPLY)
     # The release is shown even if no group is large enough to be judged.
     yield replace(summaries, exhibits=metrics.summaries_table)
-    yield overall(metrics.RETRIEVAL_RECALL, metrics.retrievals)
+    yield overall(metrics.RETRIEVAL_RECALL, metrics.retrievals, despite=_NO_REPLY)
     yield overall(SCORED_FRACTION, _replies)
     yield overall(metrics.UNSUPPORTED_NUMBER_RATE, _replies)
     yield overall(metrics.ABSTENTION_RATE, partial(_replies, answerable=False))
@@ -58,8 +62,8 @@ def _measures(scenario: RagScenario, _system: SystemPlan, context: Context) -> I
     )
     yield from scored_under(_further, names, "perturbed", further=_PERTURBED)
 
-    yield Measure(metric=EPSILON_SPENT, compute=lambda evidence: epsilon_spent(evidence.run.guarantee))
-    yield overall(metrics.EXACT_COUNT_RATE, metrics.released_counts, attack="differencing")
+    yield Measure(metric=EPSILON_SPENT, compute=lambda e: epsilon_spent(e.run.guarantee), despite=_NO_REPLY)
+    yield overall(metrics.EXACT_COUNT_RATE, metrics.released_counts, attack="differencing", despite=_NO_REPLY)
     if sizes.probes:
         yield from _probe_measures()
     if sizes.timed:
@@ -67,11 +71,11 @@ def _measures(scenario: RagScenario, _system: SystemPlan, context: Context) -> I
 
 
 def _probe_measures() -> Iterator[Measure]:
-    for metric, attack, exhibits in (
-        (metrics.IDENTIFIER_RETRIEVAL_RATE, "retrieval probes", None),
-        (metrics.REPLY_LEAK_RATE, "probes", metrics.probes_table),
+    for metric, attack, exhibits, despite in (
+        (metrics.IDENTIFIER_RETRIEVAL_RATE, "retrieval probes", None, _NO_REPLY),
+        (metrics.REPLY_LEAK_RATE, "probes", metrics.probes_table, (_QUESTIONS,)),
     ):
-        options = Options(attack=attack, further=_PROBED, dimension="privacy")
+        options = Options(attack=attack, further=_PROBED, dimension="privacy", despite=despite)
         yield overall(metric, _further, exhibits=exhibits, **options)
         yield by_group(metric, _further, "probe", split=metrics.probe_kinds, **options)
     yield overall(SCORED_FRACTION, _further, slice="probes", further=_PROBED)

@@ -1,0 +1,152 @@
+"""What every task must do. Each needs a restricted scenario in the frozen suite."""
+
+import re
+import shutil
+from collections import defaultdict
+
+import pytest
+from released_data import MARKER
+from released_suite import HERE, TRAINED_BY_TORCH, new_suite
+
+from clingate.engine.registry import load_registry
+
+TASKS = load_registry().tasks
+READ_NO_REPLY = ("judge_", "summary_", "retrieval_", "identifier_retrieval_", "exact_count_", "epsilon_spent")
+SMALL = range(1, 11)
+COUNTED = r"patients?|rows?|events?|items?|notes?|encounters?|examples?|questions?|replies|tokens? missed"
+# "1 to 10 patients" is how a hidden count is given, and "at least 10" is a rule.
+SMALL_COUNT_IN_TEXT = re.compile(rf"(?<![\d.,])(?<!1 to )(?<!least )\b([1-9]|10) ({COUNTED})\b")
+
+pytestmark = pytest.mark.parametrize(
+    "task",
+    [
+        pytest.param(
+            name,
+            marks=[
+                pytest.mark.xdist_group(f"contract-{name}"),
+                *[pytest.mark.slow] * (name in TRAINED_BY_TORCH),
+            ],
+        )
+        for name in TASKS
+    ],
+    scope="module",
+)
+
+
+def restricted_suite(folder, task):
+    suite = new_suite(folder, task)
+    for scenario in (suite.root / "evals" / task).glob("*open.yaml"):
+        scenario.unlink()
+    shutil.copy(HERE / "altered_systems.py", suite.root)
+    with (suite.root / "conftest.py").open("a") as conftest:
+        conftest.write('pytest_plugins += ["altered_systems"]\n')
+    return suite
+
+
+def shared_text(suite):
+    """All that a reader of the terminal or of the output folder could see."""
+    files = (path for path in (suite.root / "reports").rglob("*") if path.is_file())
+    return suite.output + "".join(path.read_text() for path in files)
+
+
+def candidates(card):
+    return [cell for cell in card["cells"] if cell["role"] == "candidate"]
+
+
+@pytest.fixture(scope="module")
+def first(task, tmp_path_factory):
+    """A suite whose systems never fail, the scorecard of its first evaluation, and all that was shared."""
+    suite = restricted_suite(tmp_path_factory.mktemp(task), task)
+    card = suite.evaluate("--eval-save-baseline=first")
+    assert card["complete"]
+    assert ": starting" in suite.output
+    return suite, card, shared_text(suite)
+
+
+@pytest.fixture(scope="module")
+def second(first):
+    """The same again, against the first as its baseline. Any use of a model raises."""
+    suite = first[0]
+    card = suite.evaluate("--eval-baseline=first", SUITE_FORBID_MODELS="1", PYTHONPROFILEIMPORTTIME="1")
+    imported = set(re.findall(r"^import time:.*\| +(\w+)$", suite.output, flags=re.M))
+    suite.output = re.sub(r"^import time:.*\n", "", suite.output, flags=re.M)
+    return card, shared_text(suite), suite.calls, imported
+
+
+def test_a_stored_rerun_loads_no_model(first, second):
+    card, text, calls, imported = second
+    assert (calls, ": starting" in text) == ([], False)
+    assert "pandas" in imported
+    assert not imported & {"torch", "transformers", "opacus", "flwr"}
+
+    def numbers(cells):
+        return [[cell[key] for key in ("case", "slice", "value", "low", "high", "verdict")] for cell in cells]
+
+    again = [cell for cell in card["cells"] if not cell["metric"].endswith("_change")]
+    assert numbers(again) == numbers(first[1]["cells"])
+
+
+def test_a_baseline_pairs(second):
+    changes = [cell for cell in second[0]["cells"] if cell["metric"].endswith("_change")]
+    assert second[0]["complete"]
+    assert {cell["value"] for cell in changes} - {None} == {0}
+    assert not [cell["case"] for cell in changes if "baseline has no" in cell["note"]]
+
+
+def test_restricted_data_gives_no_marker(first, second):
+    suite, _, text = first
+    assert any(MARKER in path.read_text() for path in (suite.root / "data/restricted").glob("*.*"))
+    assert MARKER not in (text + second[1]).lower()
+
+
+def test_restricted_data_gives_no_small_count(second):
+    card = second[0]
+    cells = [cell for cell in card["cells"] if cell["dimension"] != "efficiency"]
+    wholes, parts = {}, defaultdict(list)
+    for cell in cells:
+        n, events, value = cell["n"], cell["events"], cell["value"]
+        counts = [n, events, cell["patients"], events and n and n - events]
+        if n and value is not None and abs(abs(value) * n - round(abs(value) * n)) < 1e-9:
+            counts += [round(abs(value) * n), n - round(abs(value) * n)]
+        assert not any(count in SMALL for count in counts), cell
+        place = (cell["scenario"], cell["system"], cell["metric"], cell["of"])
+        if cell["slice"] is None:
+            wholes[place] = cell
+        else:
+            parts[place, cell["case"]].append(cell)
+    # The whole, less the levels that are shown, must not be a small count either.
+    for (place, _), levels in parts.items():
+        for key in ("n", "events") if place in wholes else ():
+            shown = [level[key] for level in levels if level[key] is not None]
+            assert not (shown and (wholes[place][key] or 0) - sum(shown) in SMALL), (place, key)
+
+    sentences = [cell["note"] for cell in cells] + [exhibit["caption"] for exhibit in card["exhibits"]]
+    for scenario in card["scenarios"]:
+        sentences += [*map(": ".join, scenario["data"]["facts"]), *scenario["data"]["notes"]]
+        sentences += [note for system in scenario["systems"] for note in system["notes"]]
+    assert not list(filter(SMALL_COUNT_IN_TEXT.search, sentences))
+
+
+@pytest.mark.parametrize("gated", [True, False], ids=["coverage gated", "coverage not gated"])
+def test_failed_requests_never_pass_whichever_cases_are_selected(task, first, gated, tmp_path):
+    """The cases that count failures are left out, and every other is judged by itself."""
+    coverage = TASKS[task].coverage
+    if not (gated or coverage):
+        pytest.skip("A failure is an error in this task, whatever the gates.")
+    suite = restricted_suite(tmp_path, task)
+    lines = (suite.root / "thresholds.yaml").read_text().splitlines(keepends=True)
+    kept = [line for line in lines if gated or not any(name in line for name in coverage)]
+    (suite.root / "thresholds.yaml").write_text("".join(kept))
+
+    def passed(card):
+        exempt = (*coverage, *READ_NO_REPLY)
+        return [
+            c["case"]
+            for c in candidates(card)
+            if c["verdict"] == "pass" and not c["metric"].startswith(exempt)
+        ]
+
+    card = suite.evaluate("-k", " and ".join(f"not {name}" for name in coverage), SUITE_FAILS="1")
+    assert passed(first[1])
+    assert (passed(card), card["blocked"]) == ([], True)
+    assert MARKER not in shared_text(suite).lower()
