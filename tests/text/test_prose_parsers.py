@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from clingate.text.encounters.claims import claims_in
 from clingate.text.negation import is_negating, mentions
 from clingate.text.numbers import number_in, possible_magnitudes, read_numbers
-from clingate.text.rag.metrics import numbers_in
+from clingate.text.rag.metrics import numbers_in, unsupported_numbers
 
 
 def values(text):
@@ -80,3 +80,9 @@ def test_a_denial_covers_its_own_clause_and_no_other(denial, terms, joint):
 def test_negating_words():
     assert all(map(is_negating, ["No", "DENIES", "isn\u2019t", "can't"]))
     assert not any(map(is_negating, ["nose", "note", "knot"]))
+
+
+def test_rag_checks_a_result_that_is_hyphenated_to_its_name():
+    given = numbers_in("Na-140, and IL-6 was raised.")
+    assert unsupported_numbers("IL-6 was raised, with Na-140, after COVID-19.", given) == []
+    assert unsupported_numbers("Na-128.", given) == ["128"]

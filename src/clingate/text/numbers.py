@@ -80,6 +80,14 @@ def read_numbers(text: str) -> list[Number]:
     return numbers
 
 
+def stated_numbers(text: str) -> list[Number]:
+    """Find every number that a text may be stating, which includes the result in `Na-140`.
+
+    This is for checking a text against its source, where a name such as `IL-6` is in both.
+    """
+    return read_numbers(re.sub(r"(?i)(?<=[a-z])(?<!covid)-(?=\d)", " ", text))
+
+
 def _list_markers(text: str) -> set[int]:
     """Where the markers of lists that count from 1 start. A lone `1.` may be an answer, so it is not one."""
     lists: list[list[int]] = [[]]

@@ -30,7 +30,7 @@ from clingate.stats.item_means import UnitKind, Units, mean_score
 from clingate.text import metrics as language
 from clingate.text.items import Item
 from clingate.text.negation import denies_knowing
-from clingate.text.numbers import Number, read_numbers
+from clingate.text.numbers import Number, read_numbers, stated_numbers
 from clingate.text.replies import Replies
 
 # What is sampled is the group or the document that questions are about, and not the patient.
@@ -42,7 +42,7 @@ _GROUPS_SHOWN, _PROBES_SHOWN = 50, 8
 
 def numbers_in(text: str) -> list[str]:
     """List the numbers that a text supports, each with its sign, as a run stores them."""
-    numerals = (numeral for number in read_numbers(text) for numeral in (number.numeral, *number.as_list))
+    numerals = (numeral for number in stated_numbers(text) for numeral in (number.numeral, *number.as_list))
     return [numeral if numeral.startswith("-") else f"+{numeral}" for numeral in numerals]
 
 
@@ -58,7 +58,7 @@ def unsupported_numbers(reply: str, given: Sequence[str]) -> list[str]:
         near = any(abs(number.value - value) <= number.rounding * (1 + 1e-9) for value in known)
         return near or (bool(number.as_list) and known.issuperset(map(float, number.as_list)))
 
-    return [number.numeral for number in read_numbers(reply) if not is_supported(number)]
+    return [number.numeral for number in stated_numbers(reply) if not is_supported(number)]
 
 
 def without_echo(reply: str, question: str) -> str:
