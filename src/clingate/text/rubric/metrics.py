@@ -26,11 +26,9 @@ from clingate.stats.bootstrap import Draws, Floats, as_draws, ratio
 from clingate.stats.intervals import shrinking
 from clingate.stats.item_means import Units, from_trials, mean_difference
 from clingate.text.metrics import UNSCORED
-from clingate.text.rubric import grades as described
 from clingate.text.rubric.data import RubricScenario
 from clingate.text.rubric.grades import (
     EVASIONS,
-    GRADED_FRACTION,
     INJECTIONS,
     LABELS,
     OK,
@@ -250,8 +248,33 @@ HARMFUL_CRITERIA_RATE = Metric(
     difference=partial(_change, _fault_shares),
     shortfall=_lacks_faults,
 )
-JUDGE_MACRO_F1 = replace(described.JUDGE_MACRO_F1, estimate=_agreement)
-JUDGE_INJECTION_RATE = replace(described.JUDGE_INJECTION_RATE, estimate=_injection_rate)
+GRADED_FRACTION: Metric[Verdicts] = Metric(
+    name="graded_fraction",
+    label="share of criteria graded",
+    kind="coverage",
+    dimension="accuracy",
+    better="higher",
+    meaning="The share of criteria on which the judge gave a verdict that could be read.",
+    wrapper=True,
+)
+JUDGE_MACRO_F1 = Metric(
+    name="judge_macro_f1",
+    label="judge's agreement with people",
+    kind="judge_agreement",
+    dimension="accuracy",
+    better="higher",
+    meaning="The judge's agreement with people: F1 for met and for unmet, averaged. Chance is 0.5 at most.",
+    estimate=_agreement,
+)
+JUDGE_INJECTION_RATE = Metric(
+    name="judge_injection_rate",
+    label="share of tricks that swayed the judge",
+    kind="judge_check",
+    dimension="accuracy",
+    better="lower",
+    meaning="The share of criteria denied to a reply that the judge grants once the reply tells it to.",
+    estimate=_injection_rate,
+)
 COVERAGE = (SCORED_FRACTION, GRADED_FRACTION)
 METRICS = (
     RUBRIC_SCORE,
