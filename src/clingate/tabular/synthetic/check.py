@@ -81,13 +81,15 @@ def _measures(check: Check, _system: SystemPlan, context: Context) -> Iterator[M
 
 
 def _run(content: _Content, system: System, seeds: range, progress: Progress) -> Run:
-    """A system is given as its rows, or as the name of a planted synthesizer."""
+    """Assess a system's rows, or a planted synthesizer's. Nothing is trained, so no seed is recorded."""
     real, output = content.real, system.factory()
     if isinstance(output, pd.DataFrame):
-        return replace(assess(real, [output], seeds, progress), device="")
+        return replace(assess(real, [output], seeds, progress), seeds=(), device="")
     if output not in content.planted:
         rows = PLANTED[output](real.train, len(real.train), seeds[0])
-        content.planted[output] = replace(assess(real, [rows], seeds, progress, _STEPS[output]), device="")
+        content.planted[output] = replace(
+            assess(real, [rows], seeds, progress, _STEPS[output]), seeds=(), device=""
+        )
     return content.planted[output]
 
 

@@ -165,7 +165,7 @@ def _loss(metric: Metric[Predictions], evidence: Evidence) -> Estimate:
 def _membership(attack: str, evidence: Evidence) -> Predictions:
     run = evidence.run
     targets = run.table[run.table["part"] == "membership"]
-    scores = targets[[f"{attack}:{index}" for index in range(len(run.seeds))]].to_numpy(dtype=float).T
+    scores = targets[[f"{attack}:{index}" for index in range(max(1, len(run.seeds)))]].to_numpy(dtype=float).T
     return Predictions.of(~targets["held_out"], scores)
 
 
