@@ -27,9 +27,20 @@ DataOrigin = Literal["real", "semi-synthetic", "written", "simulated"]
 
 
 class Series(Record):
-    """Points, with a 95% interval on `y` where `low` and `high` are given. A `guide` is a dashed line.
+    """The points of one line in a plot.
 
-    A series with no `name` takes that of the exhibit's system.
+    Parameters
+    ----------
+    x, y, low, high
+        The points, and perhaps a 95% interval on each `y`.
+    name
+        Its entry in the legend. The default is the name of the exhibit's system.
+    guide
+        True for a dashed line to compare with.
+
+    Examples
+    --------
+    >>> Series(name="chance", x=(0, 1), y=(0, 1), guide=True)
     """
 
     name: str = ""
@@ -41,10 +52,22 @@ class Series(Record):
 
 
 class Exhibit(Record):
-    """A plot (`series`) or a table (`columns` and `rows`).
+    """A plot or a table for the report. It is shown as it is, so it must be safe to share.
 
-    A report draws the plots of one scenario that share a `name` on the same axes. `metrics` lists
-    the metrics that the exhibit explains. The plots of controls are drawn only `with_controls`.
+    Parameters
+    ----------
+    name, kind, title, caption
+        `kind` is "plot" or "table". The plots of one scenario that share a `name` are drawn on the same axes.
+    series, x_label, y_label, log_x, log_y, y_min
+        A plot's lines and axes. Those of controls are drawn only `with_controls`.
+    columns, rows
+        A table's text.
+    metrics, topic
+        The metrics that it explains, and what it is evidence of in a reporting guideline.
+
+    Examples
+    --------
+    >>> Exhibit(name="doses", kind="table", title="Doses", rows=(("heparin", "5,000 units"),))
     """
 
     name: str
