@@ -175,3 +175,19 @@ def test_an_attack_no_better_than_guessing_is_not_safety():
     assert found.value is None
     assert not found.unavailable
     assert "no better than guessing" in found.note
+
+
+@pytest.mark.filterwarnings("ignore:Attack is as good or worse")
+def test_the_rate_of_guessing_is_anonymeters_and_is_the_same_each_time(patients):
+    from anonymeter.evaluators import SinglingOutEvaluator
+
+    from clingate.tabular.synthetic.anonymeter import _guessing_rate, _recoded
+
+    tables = [patients(60, seed).drop(columns="mrn") for seed in range(3)]
+    tables[0].loc[::7, "pulse"] = tables[2].loc[::7, "pulse"] = None
+    members, _, synthetic = _recoded(tables, ranked=True)
+    theirs = SinglingOutEvaluator(members, synthetic, 1000, 4, max_attempts=50, seed=0).evaluate().results()
+    ours = _guessing_rate(members, synthetic, 4, seed=0)
+    assert ours == _guessing_rate(members, synthetic, 4, seed=0) > 0.05
+    # Both are of 1,000 draws, so this is over five standard errors of their difference.
+    assert ours == pytest.approx(theirs.n_baseline / 1000, abs=0.08)

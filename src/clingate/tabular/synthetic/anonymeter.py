@@ -7,6 +7,7 @@ mishandle quotes, and its time grows with the number of distinct values.
 from __future__ import annotations
 
 import math
+import operator
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ _QUERIES = 1000
 _QUERY_COLUMNS = 6
 _ATTEMPTS = 5 * _QUERIES
 _RANKS = np.linspace(0, 1, 501)
+_COMPARISONS = (operator.eq, operator.ne, operator.gt, operator.lt, operator.ge, operator.le)
 _NEIGHBOURS = 10
 # Linking sorts every synthetic row for each target, so a large table gets fewer targets.
 _LINK_TARGETS, _FEWEST_LINK_TARGETS, _LINK_PAIRS = 1000, 200, 10_000_000
@@ -47,8 +49,26 @@ def singling_out(tables: Tables, seed: int) -> Estimate:
         attack = SinglingOutEvaluator(members, synthetic, _QUERIES, columns, others, _ATTEMPTS, seed)
         results = attack.evaluate(mode="multivariate").results()
     # Only the sampled share of the training rows could be singled out.
-    estimate = _risk(results, results.n_baseline / _QUERIES, scale=len(train) / size)
+    estimate = _risk(results, _guessing_rate(members, synthetic, columns, seed), scale=len(train) / size)
     return estimate.noting(f"Conditions on {columns} columns.")
+
+
+def _guessing_rate(members: pd.DataFrame, synthetic: pd.DataFrame, columns: int, seed: int) -> float:
+    """Give the share of random conditions that single out a member.
+
+    They are drawn as anonymeter draws its own, whose levels come in another order in each process.
+    """
+    generator, singled = np.random.default_rng(seed), 0
+    levels = {name: synthetic[name].unique() for name in synthetic.columns}
+    for _ in range(_QUERIES):
+        fits = np.ones(len(members), bool)
+        for name in generator.choice(synthetic.columns, columns, replace=False):
+            values, level = members[name].to_numpy(), generator.choice(levels[name])
+            compare = _COMPARISONS[generator.integers(2 if values.dtype == object else len(_COMPARISONS))]
+            known = pd.notna(values)
+            fits &= (known != (compare is operator.eq)) if pd.isna(level) else known & compare(values, level)
+        singled += int(fits.sum() == 1)
+    return singled / _QUERIES
 
 
 def linkability(tables: Tables, seed: int) -> Estimate:
