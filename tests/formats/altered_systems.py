@@ -1,6 +1,7 @@
 """A plugin for the frozen suite. With SUITE_FAILS its systems fail on some inputs, and otherwise on none."""
 
 import os
+import sys
 
 import numpy as np
 import systems
@@ -51,6 +52,10 @@ def diverging_network(n_inputs, build=systems.small_network):
 
 def resample(table, rows, seed, spread):
     raise RuntimeError(table.to_string())
+
+
+def pytest_unconfigure(config):
+    (config.rootpath / "imported.txt").write_text(" ".join(sys.modules))
 
 
 clingate.language_model, clingate.rag = answering(clingate.language_model), answering(clingate.rag)

@@ -67,9 +67,8 @@ def first(task, tmp_path_factory):
 def second(first):
     """The same again, against the first as its baseline. Any use of a model raises."""
     suite = first[0]
-    card = suite.evaluate("--eval-baseline=first", SUITE_FORBID_MODELS="1", PYTHONPROFILEIMPORTTIME="1")
-    imported = set(re.findall(r"^import time:.*\| +(\w+)$", suite.output, flags=re.M))
-    suite.output = re.sub(r"^import time:.*\n", "", suite.output, flags=re.M)
+    card = suite.evaluate("--eval-baseline=first", SUITE_FORBID_MODELS="1")
+    imported = set((suite.root / "imported.txt").read_text().split())
     return card, shared_text(suite), suite.calls, imported
 
 
