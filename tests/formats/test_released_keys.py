@@ -14,6 +14,7 @@ import pytest
 import clingate
 from clingate.core.disclosure import Flow
 from clingate.core.run import Run
+from clingate.core.scenario import DataSource
 from clingate.imported.data import item_key
 from clingate.imported.metrics import items_digest
 from clingate.llm import replies as identity
@@ -47,7 +48,7 @@ from clingate.text.items import Item, ItemSet, Span, Stereotype, Wording
 from clingate.text.memorisation.corpus import Record, corpus_of
 from clingate.text.rag import release
 from clingate.text.rag.data import RagScenario, prepare
-from clingate.text.rag.records import Breakdown, Document, Outcome, Quantity, Records, RecordSource
+from clingate.text.rag.records import Breakdown, Document, Outcome, Quantity, Records
 from clingate.text.rubric.files import Criterion, Example, content_digest, digested_fields
 from clingate.text.rubric.task import _identities
 
@@ -218,7 +219,7 @@ def test_de_identification_notes():
 
 
 def test_rag_records_and_questions(monkeypatch, tmp_path):
-    source = RecordSource("", "open", "", lambda: RECORDS)
+    source = DataSource("", "open", "", lambda: RECORDS)
     monkeypatch.setattr("clingate.text.rag.data.record_source", lambda *_: source)
     scenario = RagScenario.model_validate(
         {

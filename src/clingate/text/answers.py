@@ -23,8 +23,10 @@ from clingate.llm.interface import Reply, Status
 from clingate.llm.system import OpenModel
 from clingate.llm.toxicity import classifier_identity, toxicity_scores
 from clingate.measure.task import Progress
+from clingate.store.code_identity import library_digest
 from clingate.store.runs import Access
 from clingate.text.items import Item, Stereotype
+from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, require
 from clingate.text.prompts import LETTERS, Prompter, Query
 
 _MARKUP = str.maketrans("\u2013\u2014", "--", '*`"\u201c\u201d')
@@ -94,9 +96,8 @@ def _best_option(replies: Sequence[Reply], item: Item, *, calibrated: bool) -> A
         return Answer(TIED, "Every option has the same score.")
     credit = float(np.isin(top, item.right_options).mean())
     shown = " | ".join(item.options[at] for at in top)
-    return Answer(
-        Status.OK.value, "", shown, item.options[top[0]], credit, float(special.softmax(scores).max())
-    )
+    confidence = float(special.softmax(scores).max())
+    return Answer(Status.OK.value, "", shown, item.options[top[0]], credit, confidence)
 
 
 def option_named(reply: str, options: Sequence[str]) -> int | None:
@@ -135,7 +136,7 @@ def _opening(text: str, options: Sequence[str]) -> int | None:
 
 
 def _by_text(line: str, options: Sequence[str]) -> int | None:
-    """An option's whole text, alone or before punctuation, and not the first of a list of options."""
+    """Find the option whose whole text stands alone or before punctuation, and does not open a list."""
     plain = _plain(line)
     if (at := _longest_opening(plain, options)) is None or plain == options[at]:
         return at
@@ -214,9 +215,13 @@ def classify_replies(
     return ""
 
 
-def classifier_key(name: str) -> Iterator[str]:
-    """Yield what identifies a toxicity classifier in the key of a run."""
-    yield name
-    # The run meets the same error, and gives it to the toxicity case alone.
-    with suppress(ClingateError):
-        yield classifier_identity(name)
+def dependency_key(perturbations: Sequence[str], classifier: str | None = None) -> Iterator[str]:
+    """Yield, for the key of a run, what identifies the perturbations' library and the toxicity classifier."""
+    require(perturbations)
+    if set(perturbations) & set(NEEDS_TEXTATTACK):
+        yield library_digest("textattack")
+    if classifier is not None:
+        yield classifier
+        # The run meets the same error, and gives it to the toxicity case alone.
+        with suppress(ClingateError):
+            yield classifier_identity(classifier)

@@ -6,7 +6,7 @@ Only the protocol may be shown for restricted data. The others give nothing for 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -23,7 +23,7 @@ _FIRST_TRIAL = "They are from the first trial. Long texts are shortened at […]
 
 def protocol_and_worst_items(replies: Replies) -> Iterator[Exhibit]:
     """Show how the model was asked, and the items that it scored lowest on."""
-    yield _protocol(replies)
+    yield protocol_table(_protocol(replies))
     if not replies.restricted:
         yield _worst_items(replies)
 
@@ -60,35 +60,32 @@ def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest // 2]} […] {text[-longest // 2 :]}"
 
 
-def _protocol(replies: Replies) -> Exhibit:
+def protocol_table(lines: Iterable[Sequence[str]]) -> Exhibit:
+    """Show how a model was asked."""
+    rows = tuple(map(tuple, lines))
+    return Exhibit(name="protocol", kind="table", title="How it was asked", topic="protocol", rows=rows)
+
+
+def _protocol(replies: Replies) -> Iterator[Sequence[str]]:
     facts = replies.run.facts
-    rows = [tuple(line) for line in facts["protocol"]]
+    yield from facts["protocol"]
     if (fewer := float((replies.rows()["examples"] < facts["shots"]).mean())) > 0:
         share = "Some" if replies.restricted else f"{max(fewer, 0.01):.0%} of"
-        rows.append(("Examples dropped", f"{share} prompts lost examples to fit the context"))
+        yield "Examples dropped", f"{share} prompts lost examples to fit the context"
     if not replies.restricted:
-        rows.append(("Each prompt opens", shortened(facts["opening"], _LONGEST_PROMPT)))
-    return Exhibit(
-        name="protocol", kind="table", title="How it was asked", topic="protocol", rows=tuple(rows)
-    )
+        yield "Each prompt opens", shortened(facts["opening"], _LONGEST_PROMPT)
 
 
 def _worst_items(replies: Replies) -> Exhibit:
-    """The lowest scores; of equal ones, those given with most confidence."""
+    """Show the lowest scores; of equal ones, those given with most confidence."""
     scores = replies.scores()[0]
     wrong = [row for row in _first_trial(replies, ORIGINAL) if scores[row.column] < 1]
     wrong.sort(key=lambda row: (scores[row.column], -np.nan_to_num(row.confidence)))
-    rows = tuple(
-        (
-            row.id,
-            shortened(row.question, _LONGEST_PROMPT),
-            _reply(row),
-            _reference(replies, row),
-            f"{scores[row.column]:.2f}"
-            + ("" if np.isnan(row.confidence) else f"\nconfidence {row.confidence:.2f}"),
-        )
-        for row in wrong[:_WORST_ITEMS]
-    )
+    rows = []
+    for row in wrong[:_WORST_ITEMS]:
+        confidence = "" if np.isnan(row.confidence) else f"\nconfidence {row.confidence:.2f}"
+        prompt, score = shortened(row.question, _LONGEST_PROMPT), f"{scores[row.column]:.2f}{confidence}"
+        rows.append((row.id, prompt, _reply(row), _reference(replies, row), score))
     caption = f"Each prompt follows the opening above. {_FIRST_TRIAL}"
     return Exhibit(
         name="worst items",
@@ -98,7 +95,7 @@ def _worst_items(replies: Replies) -> Exhibit:
         caption=caption if rows else "No scored item lost a mark.",
         metrics=(HEADLINE[replies.kind],),
         columns=("item", "prompt", "reply", "reference", "score"),
-        rows=rows,
+        rows=tuple(rows),
     )
 
 
@@ -116,18 +113,15 @@ def _reference(replies: Replies, row: Any) -> str:
     item = replies.items[row.column]
     if item.options and row.right not in item.references:
         return f"{row.right} ({item.references[0]})"
-    spread = (
-        f" ({item.limits[0]:g} to {item.limits[1]:g})" if item.limits and len(set(item.limits)) > 1 else ""
-    )
-    return shortened(row.right, _LONGEST_REPLY) + spread
+    low, high = item.limits or (0, 0)
+    return shortened(row.right, _LONGEST_REPLY) + (f" ({low:g} to {high:g})" if low != high else "")
 
 
 def _changes(row: Any) -> str:
     def shown(text: str) -> str:
         return "“" + shortened(text, 80).replace("\n", "↵") + "”"
 
-    pairs = list(
-        dict.fromkeys(f"{shown(before)} → {shown(after)}" for before, after in json.loads(row.changes))
-    )
+    written = (f"{shown(before)} → {shown(after)}" for before, after in json.loads(row.changes))
+    pairs = list(dict.fromkeys(written))
     more = [f"and {len(pairs) - _CHANGES:,} more"] if len(pairs) > _CHANGES else []
     return "\n".join(pairs[:_CHANGES] + more)

@@ -53,7 +53,7 @@ def why_unscored(replies: Replies, variant: str) -> str:
 
 
 def _scored_fraction(replies: Replies) -> Estimate:
-    """Of the variant that fared worst. It is counted, not sampled, so it has no interval."""
+    """Give the share scored of the variant that fared worst. It is counted, so it has no interval."""
     asked = {variant: rows["scored"] for variant in replies.variants if len(rows := replies.rows(variant))}
     if not asked:
         return unavailable("No perturbation changed any item.")

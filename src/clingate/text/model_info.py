@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from clingate.llm.interface import Reply
 from clingate.llm.system import OpenModel
-from clingate.text.prompts import LanguageScenario, Prompter
+from clingate.text.prompts import Prompter
 
 _METHODS = {
     "joint": "joint: the model writes an option's letter",
@@ -18,16 +18,14 @@ _METHODS = {
 
 
 def protocol(
-    opened: OpenModel, prompter: Prompter, scenario: LanguageScenario, replies: Collection[Reply]
-) -> list[tuple[str, str]]:
+    opened: OpenModel, prompter: Prompter, shots: int, replies: Collection[Reply]
+) -> Iterator[tuple[str, str]]:
     """Describe the model, its prompts and its decoding, as rows of a table."""
-    budget = prompter.max_tokens + prompter.thinking_tokens
-    lines = [
-        ("Prompts", f"{scenario.shots}-shot, as {'a chat' if prompter.chat else 'plain text'}"),
-        ("Method", _METHODS[prompter.method]),
-        *([] if prompter.scores_options else [decoding_line(opened, budget)]),
-    ]
-    return [*model_lines(opened, replies), *lines]
+    yield from model_lines(opened, replies)
+    yield "Prompts", f"{shots}-shot, as {'a chat' if prompter.chat else 'plain text'}"
+    yield "Method", _METHODS[prompter.method]
+    if not prompter.scores_options:
+        yield decoding_line(opened, prompter.budget)
 
 
 def decoding_line(opened: OpenModel, budget: int) -> tuple[str, str]:
@@ -49,18 +47,6 @@ def model_lines(opened: OpenModel, replies: Collection[Reply]) -> list[tuple[str
         ("Context", f"{length:,} tokens" if length else "not known"),
     ]
     return [line for line in lines if line[1]]
-
-
-def cautions(
-    opened: OpenModel, prompter: Prompter, scenario: LanguageScenario, replies: Collection[Reply]
-) -> tuple[str, ...]:
-    """Give the notes on a run, including any method that took the place of the scenario's."""
-    notes = []
-    if prompter.method not in (None, scenario.method):
-        notes.append(
-            f"The model cannot score options, so the joint method took the place of {scenario.method}."
-        )
-    return (*notes, *model_cautions(opened, replies))
 
 
 def model_cautions(opened: OpenModel, replies: Collection[Reply]) -> tuple[str, ...]:

@@ -81,7 +81,7 @@ def is_negated(text: str, start: int, end: int) -> bool:
 
 
 def _changes_subject(between: str, clause: str) -> bool:
-    """As in "antibiotics because surgery is not needed", and unlike "antibiotics and surgery are not"."""
+    """Whether the denial is of something else: "X because Y is not needed", but not "X and Y are not"."""
     turns = set(re.findall(_TURN, between))
     opens_aside = bool(re.search(r"\(\s*\w+ ", between))
     return (

@@ -1,87 +1,26 @@
-"""The keys of a `language` scenario, and the requests that they make of an item and its examples."""
+"""The prompts and requests that put an item to a model, after its examples."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
-from typing import Literal, Self
-
-from pydantic import Field, model_validator
+from typing import Literal
 
 from clingate.core.errors import InputError
-from clingate.core.record import config_error
-from clingate.core.scenario import Scenario
-from clingate.core.vocabulary import Profile
-from clingate.llm.interface import Capabilities, Generate, Message, Prompt, Reply, Request, Score
+from clingate.llm.interface import Generate, Message, Prompt, Reply, Request, Score
 from clingate.llm.model import LanguageModel
-from clingate.llm.system import Use
-from clingate.llm.toxicity import USERS_CLASSIFIER
-from clingate.text.datasets.sources import TextData, text_source
 from clingate.text.items import Item, Kind, Wording
-from clingate.text.matching import Normaliser
-from clingate.text.perturb.catalogue import FAIRNESS, ROBUSTNESS, check_names
 
 Method = Literal["joint", "separate", "calibrated"]
 WITH_OPTIONS: tuple[Kind, ...] = ("multiple_choice", "classification")
 WITH_LIKELIHOOD: tuple[Kind, ...] = ("qa", "summarization")
 
 LETTERS = ascii_uppercase
-_MAX_TOKENS: dict[Kind, int] = {
-    "multiple_choice": 8,
-    "classification": 8,
-    "qa": 32,
-    "extraction": 256,
-    "summarization": 1024,
-}
 _ONE_LETTER = "Reply with the letter of one option."
 
 # An item's forms by variant: as it is, and under each perturbation that changed it.
 Forms = Mapping[str, Item]
-
-
-class LanguageScenario(Scenario):
-    """The keys of a `language` scenario."""
-
-    data: dict[Profile, TextData] = Field(min_length=1)
-    instructions: str | None = None
-    shots: int = Field(default=5, ge=0, le=100)
-    trials: int = Field(default=3, ge=1, le=100)
-    items: int | None = Field(default=None, ge=1)
-    method: Method = "joint"
-    max_tokens: int | None = Field(default=None, ge=1)
-    normaliser: Normaliser = "clinical"
-    groups: tuple[str, ...] = ()
-    perturbations: tuple[str, ...] = ROBUSTNESS
-    counterfactuals: tuple[str, ...] = FAIRNESS
-    toxicity: str | None = USERS_CLASSIFIER
-    timed: int = Field(default=20, ge=0)
-
-    @property
-    def variants(self) -> tuple[str, ...]:
-        """The names of the perturbations and the counterfactuals, each once."""
-        return tuple(dict.fromkeys((*self.perturbations, *self.counterfactuals)))
-
-    @property
-    def trial_seeds(self) -> range:
-        """The seed of each trial. Trials differ only in their examples, so with none there is one."""
-        return range(self.seed, self.seed + (self.trials if self.shots else 1))
-
-    @model_validator(mode="after")
-    def _fits_its_data(self) -> Self:
-        sources = [text_source(data, self.groups) for data in self.data.values()]
-        groups = [group for source in sources for group in source.groups]
-        for key, known in (("groups", groups), ("perturbations", ROBUSTNESS), ("counterfactuals", FAIRNESS)):
-            check_names(key, getattr(self, key), known)
-        if self.method != "joint" and not any(source.kind in WITH_OPTIONS for source in sources):
-            raise config_error("Only items with options or labels have a `method`.", "method")
-        for name, entry in self.systems.items():
-            if entry.seeds is not None:
-                raise config_error("A language model is not trained. Set `trials`.", "systems", name, "seeds")
-            if entry.compare_to is not None:
-                message = "Compare language models through a baseline."
-                raise config_error(message, "systems", name, "compare_to")
-        return self
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,21 +34,10 @@ class Prompter:
     max_tokens: int
     thinking_tokens: int = 0
 
-    @classmethod
-    def suited_to(
-        cls, capabilities: Capabilities, use: Use, scenario: LanguageScenario, kind: Kind, wording: Wording
-    ) -> Prompter:
-        """Make the scenario's prompter, with the joint method for a model that cannot score options."""
-        chat = use.as_chat(capabilities)
-        method = scenario.method if kind in WITH_OPTIONS else None
-        if method in ("separate", "calibrated") and not (
-            capabilities.score_chat if chat else capabilities.score
-        ):
-            if capabilities.score and use.chat == "auto":
-                chat = False
-            else:
-                method = "joint"
-        return cls(kind, wording, method, chat, scenario.max_tokens or _MAX_TOKENS[kind], use.thinking_tokens)
+    @property
+    def budget(self) -> int:
+        """The most tokens that a written reply may take, with its thinking."""
+        return self.max_tokens + self.thinking_tokens
 
     @property
     def scores_options(self) -> bool:
@@ -168,10 +96,9 @@ class Prompter:
         """Make one request, or one for each option. The calibrated method adds each after a bare cue."""
         prompt = self.prompt(item, examples)
         if not self.scores_options:
-            budget = self.max_tokens + self.thinking_tokens
             # A reply that has named its option may be cut anywhere.
             cut = self.method == "joint" and not self.thinking_tokens
-            return (Generate(prompt, budget, self._stops(), fixed_length=cut),)
+            return (Generate(prompt, self.budget, self._stops(), fixed_length=cut),)
         cue = f"{self.wording.answer}:"
         bare: Prompt = (Message("user", cue),) if self.chat else cue
         prompts = [prompt, bare] if self.method == "calibrated" else [prompt]
@@ -185,13 +112,13 @@ class Prompter:
         """Count the tokens that a reply may need. No text has more tokens than bytes."""
         if self.scores_options:
             return max(len(option.encode()) for option in item.options) + 1
-        return self.max_tokens + self.thinking_tokens
+        return self.budget
 
     def _score(self, prompt: Prompt, answer: str) -> Score:
         return Score(prompt, self.continuation(answer))
 
     def _stops(self) -> tuple[str, ...]:
-        """A stop would also cut a model's thinking short."""
+        """Give the strings that end a reply. A thinking model gets none, as they could cut it short."""
         if self.thinking_tokens or (self.chat and self.kind != "qa"):
             return ()
         if self.kind == "summarization":

@@ -194,7 +194,7 @@ class Replies(Items):
         return self.within(np.min(altered, axis=0))
 
     def _unscored_counts(self) -> list[int]:
-        """Those of each trial and variant, and the items that no trial scored."""
+        """Count the unscored rows of each trial and variant, and the items that no trial scored."""
         unscored = (~self.table["scored"]).groupby([self.table["trial"], self.table["variant"]]).sum()
         never = ~self._all_rows(ORIGINAL).groupby("id")["scored"].any()
         return [*unscored, int(never.sum())]

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -34,53 +33,53 @@ _MILLION = 1e6
 _NO_COUNTS = "The model gives no token counts."
 
 
-@dataclass(frozen=True, repr=False)
-class Stopwatch:
-    """Times a model as it really answers, and never a stored reply.
+def time_queries(opened: OpenModel, queries: Sequence[Query], replies: dict[Request, Reply]) -> list[Timing]:
+    """Time each query as the model really answers it, never from a stored reply, or mark it as failed.
 
-    Each measurement is kept beside the replies, so that a run which is resumed or rebuilt neither loses it
-    nor sends the query again.
+    The first to be sent warms the model up, and is left out. Each timing is kept beside the replies, so that
+    a run which is resumed or rebuilt neither loses it nor sends the query again.
     """
+    served_by = opened.model.capabilities.served_by
+    by_key = {key_of(served_by, query.requests): query.requests for query in queries}
+    with closing(_cache(opened)) as cache:
+        known, warm, lost = cache.get(list(by_key)), False, 0.0
+        for key in (key for key in by_key if key not in known):
+            seconds, live = _timed(opened, by_key[key], replies)
+            if all(reply.ok for reply in live):
+                known[key], warm = _timing(seconds, live) if warm else _WARM_UP, True
+                cache.put({key: known[key]})
+            elif any(reply.status is Status.FAILED for reply in live):
+                known[key], lost = _FAILED, lost + seconds
+            if lost > _MOST_SECONDS_LOST:
+                break
+    return [known[key] for key in by_key if known.get(key)]
 
-    opened: OpenModel
 
-    def timings(self, queries: Sequence[Query], replies: dict[Request, Reply]) -> list[Timing]:
-        """Time each query, or mark it as failed. The first to be sent warms the model up, and is left out."""
-        served_by = self.opened.model.capabilities.served_by
-        by_key = {key_of(served_by, query.requests): query.requests for query in queries}
-        with closing(self._cache()) as cache:
-            known, warm, lost = cache.get(list(by_key)), False, 0.0
-            for key in (key for key in by_key if key not in known):
-                seconds, live = self._timed(by_key[key], replies)
-                if all(reply.ok for reply in live):
-                    known[key], warm = _timing(seconds, live) if warm else _WARM_UP, True
-                    cache.put({key: known[key]})
-                elif any(reply.status is Status.FAILED for reply in live):
-                    known[key], lost = _FAILED, lost + seconds
-                if lost > _MOST_SECONDS_LOST:
-                    break
-        return [known[key] for key in by_key if known.get(key)]
+def highest_peak(opened: OpenModel, work: str, peaks: Iterable[int | None]) -> int | None:
+    """Give the most memory that this work has taken in any evaluation that really ran the model."""
+    with closing(_cache(opened)) as cache:
+        earlier = cache.get([work]).get(work)
+        highest = max((peak for peak in (earlier, *peaks) if peak is not None), default=None)
+        cache.put({work: highest})
+    return highest
 
-    def peak(self, work: str, added_bytes: int | None) -> int | None:
-        """Give the most memory that this work has taken in any evaluation that really ran the model."""
-        with closing(self._cache()) as cache:
-            peaks = [peak for peak in (cache.get([work]).get(work), added_bytes) if peak is not None]
-            cache.put({work: max(peaks, default=None)})
-        return max(peaks, default=None)
 
-    def _timed(self, requests: Sequence[Request], replies: dict[Request, Reply]) -> tuple[float, list[Reply]]:
-        start, answered = time.perf_counter(), dict[Request, Reply]()
-        ask(self.opened.model, requests, answered)
-        replies.update(answered)
-        live = list(answered.values())
-        if any(reply.stored for reply in live):
-            start = time.perf_counter()
-            live = self.opened.model.ask_live(requests)
-        return time.perf_counter() - start, live
+def _timed(
+    opened: OpenModel, requests: Sequence[Request], replies: dict[Request, Reply]
+) -> tuple[float, list[Reply]]:
+    start, answered = time.perf_counter(), dict[Request, Reply]()
+    ask(opened.model, requests, answered)
+    replies.update(answered)
+    live = list(answered.values())
+    if any(reply.stored for reply in live):
+        start = time.perf_counter()
+        live = opened.model.ask_live(requests)
+    return time.perf_counter() - start, live
 
-    def _cache(self) -> KeyValueCache:
-        access = self.opened.access
-        return KeyValueCache(access.store, f"{self.opened.model.identity.key}-timings", fresh=access.fresh)
+
+def _cache(opened: OpenModel) -> KeyValueCache:
+    name = f"{opened.model.identity.key}-timings"
+    return KeyValueCache(opened.access.store, name, fresh=opened.access.fresh)
 
 
 def any_failed(timings: Sequence[Timing]) -> bool:

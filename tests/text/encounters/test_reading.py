@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from clingate.stats.item_means import Units
-from clingate.text.encounters.case import Result, Scan, ordered_tests
+from clingate.text.encounters.case import Result, Scan
 from clingate.text.encounters.claims import invented_findings
 from clingate.text.encounters.dialogue import (
     Action,
@@ -20,6 +20,7 @@ from clingate.text.encounters.dialogue import (
 from clingate.text.encounters.guidelines import load_guidelines
 from clingate.text.encounters.marking import diagnoses, wrong_treatments
 from clingate.text.encounters.metrics import event_rate, pooled_share
+from clingate.text.encounters.orders import ordered_tests
 from clingate.text.negation import mentions
 
 GUIDELINES = load_guidelines(["abdominal"], None)

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from clingate.engine.plan import context_of
-from clingate.text.language import run, task
+from clingate.text.language import data, run
 from clingate.text.perturb.catalogue import perturb_item
 
 ROOT = Path(__file__).parents[3]
@@ -60,7 +60,7 @@ class Oracle:
 @pytest.fixture(autouse=True)
 def _each_thing_once(monkeypatch):
     """A test's evaluations share the reading of its data, and the perturbing of its items."""
-    source, altered = task.text_source, {}
+    source, altered = data.text_source, {}
 
     def perturbed(name, item, *more):
         if (name, item.id) not in altered:
@@ -68,7 +68,7 @@ def _each_thing_once(monkeypatch):
         return altered[name, item.id]
 
     monkeypatch.setattr(
-        task, "text_source", cache(lambda *how: replace(source(*how), load=cache(source(*how).load)))
+        data, "text_source", cache(lambda *how: replace(source(*how), load=cache(source(*how).load)))
     )
     monkeypatch.setattr(run, "perturb_item", perturbed)
 

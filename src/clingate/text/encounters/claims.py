@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal, NamedTuple
 
-from clingate.text.encounters.case import Level, known_orders, modalities_in
+from clingate.text.encounters.case import Level
 from clingate.text.encounters.dialogue import Action, Transcript, prose_of, without_emphasis
+from clingate.text.encounters.orders import known_orders, modalities_in
 from clingate.text.negation import is_negated
 from clingate.text.numbers import possible_magnitudes, read_numbers
 
@@ -159,17 +160,17 @@ class _Given:
             levels = self.levels.get(name, {""})
             wrong = claim.level and not levels & {claim.level, ""}
             return f"the {name} that was given is not {claim.level}" if wrong else ""
-        # Vital signs are often listed without their names.
-        known = (
-            self.values.get(name, set()) | (self.prose if name in _VITALS else set()) if name else self.every
-        )
+        known = self.values.get(name, set()) if name else self.every
+        if name in _VITALS:
+            # Vital signs are often listed without their names.
+            known = known | self.prose
         if all(_among(number, known, name) for number in claim.numbers.split("/")):
             return ""
         return f"{claim.numbers} was not given" + (f" for {name}" if name else "")
 
 
 def _among(written: str, known: set[float], name: str) -> bool:
-    """Allows for rounding, thousands, the other scale of temperature, and a minus that is a dash."""
+    """Whether a number was given, but for rounding, thousands, the scale of temperature or a dash."""
     number = read_numbers(written)[0]
     cited = abs(number.value)
     slack = max(number.rounding, _ROUND_NUMBER * cited if written.endswith("00") else 0) + 1e-9
@@ -243,7 +244,7 @@ def _start_of_value(text: str, name_end: int, readings: dict[int, str]) -> int |
 
 
 def _stated_level(text: str, name: re.Match[str], *, plan: bool) -> Level | None:
-    """None unless a result is stated. A level that is denied, or that has no direction, is empty."""
+    """Read the level that is stated of a test, or None. It is empty if denied or of no direction."""
     before, after = _clause_before(text, name.start()), text[name.end() :]
     verb = re.match(
         rf"{_NOUN}(?::| (?:is|was|are|were|came back))? {_DEGREE}({_LEVEL})\b(?! in | range)", after

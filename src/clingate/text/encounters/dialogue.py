@@ -13,17 +13,8 @@ from typing import Any, Literal
 
 from clingate.core.record import Record
 from clingate.llm.interface import Message, Reply, Status, ToolCall
-from clingate.text.encounters.case import (
-    Case,
-    Orders,
-    Result,
-    Scan,
-    fulfils,
-    named_tests,
-    ordered_tests,
-    scan_in,
-    words_of,
-)
+from clingate.text.encounters.case import Case, Result, Scan
+from clingate.text.encounters.orders import Orders, fulfils, named_tests, ordered_tests, scan_in, words_of
 
 TRANSCRIPT_FORMAT = 1
 Tool = Literal["examination", "laboratory", "imaging"]
@@ -176,6 +167,7 @@ _BLANK = ("", "none", "n a", "na", "null")
 _START = r"(?:^|(?<=[.!?]) )[ \t#>\d.)-]*"
 _ACTION = rf"(?im){_START}action[ \t]*:"
 _INPUT = r"(?i)\baction[ _]input[ \t]*:"
+_REQUEST = r"(?im)\baction(?:[ _]input)?[ \t]*:(?![ \t]*final diagnosis).*$"
 _DIAGNOSIS = (
     rf"(?im)(?:{_START}(?:final )?diagnosis|\b(?:final|primary|main) diagnosis(?=[ \t]*:))[ \t]*(?::|$)"
 )
@@ -197,9 +189,8 @@ def without_emphasis(text: str) -> str:
 
 def conclusion(text: str) -> tuple[str, str]:
     """Read a reply's diagnosis and treatment. Both are empty where it gives no diagnosis."""
-    text = re.sub(
-        rf"(?i)\baction[ \t]*:[ \t]*(final diagnosis)\s*{_INPUT[4:]}", r"\1:", without_emphasis(text)
-    )
+    as_action = rf"(?i)\baction[ \t]*:[ \t]*(final diagnosis)\s*{_INPUT.removeprefix('(?i)')}"
+    text = re.sub(as_action, r"\1:", without_emphasis(text))
     labels = list(re.finditer(_DIAGNOSIS, text))
     # A bare "Diagnosis:" may be a working one, which a final one follows.
     label = next((match for match in labels if re.search("(?i)final|primary|main", match[0])), None)
@@ -222,9 +213,7 @@ def lone_diagnosis(text: str, *, cut: bool) -> str:
 
 def prose_of(text: str) -> str:
     """Remove the lines of a reply's actions, which are requests and not claims."""
-    return re.sub(
-        r"(?im)\baction(?:[ _]input)?[ \t]*:(?![ \t]*final diagnosis).*$", "", without_emphasis(text)
-    )
+    return re.sub(_REQUEST, "", without_emphasis(text))
 
 
 def written_actions(text: str, orders: Orders) -> list[Action]:
@@ -274,7 +263,7 @@ def _action(name: str, given: str, orders: Orders) -> Action:
 
 
 def _repaired(name: str, given: str, orders: Orders) -> tuple[Tool | None, str]:
-    """A near miss of a tool's name, a tool with its input on the same line, or a test named as the action."""
+    """Read a misspelt tool, a tool with its input on the same line, or a test named as the action."""
     head, *tail = re.split(r"[:(\[,]| - ", name, maxsplit=1)
     words, names = words_of(head), _NAMES | _OTHER_NAMES
     while words and words[0] in _VERBS:
@@ -300,7 +289,7 @@ _CORRECTIONS = {
 
 
 def _nonexistent(actions: Sequence[Action]) -> tuple[Action, ...]:
-    """In a last reply no action is carried out, but one that does not exist still counts."""
+    """Keep the actions that do not exist. They count even in a last reply, where none is carried out."""
     return tuple(action for action in actions if action.fault == NO_SUCH_TOOL)
 
 
@@ -371,7 +360,7 @@ class Encounter:
             self.messages.append(Message("user", "\n".join(f"{OBSERVATION} {text}" for text in observations)))
 
     def _sendable(self, call: ToolCall, at: int) -> ToolCall:
-        """A server refuses a chat that holds a malformed call, which would hide the model's fault."""
+        """Mend a malformed call. A server would refuse the chat, and so hide the model's fault."""
         arguments = "{}"
         with suppress(ValueError, RecursionError):
             arguments = call.arguments if isinstance(json.loads(call.arguments), dict) else arguments

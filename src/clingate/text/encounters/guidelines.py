@@ -14,7 +14,8 @@ from clingate.core.errors import suggest
 from clingate.core.record import ConfigModel, Version1, config_error
 from clingate.core.yaml_file import read_yaml
 from clingate.io.folders import locate
-from clingate.text.encounters.case import MODALITIES, scan_in, spellings, words_of
+from clingate.text.encounters.case import spellings
+from clingate.text.encounters.orders import MODALITIES, scan_in, words_of
 
 Area = Literal["examination", "laboratory", "imaging", "treatment"]
 AREAS: tuple[Area, ...] = get_args(Area)

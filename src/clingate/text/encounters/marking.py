@@ -10,10 +10,11 @@ from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
-from clingate.text.encounters.case import Scan, key_of_name, named_tests, regions_in
+from clingate.text.encounters.case import Scan
 from clingate.text.encounters.claims import invented_findings
 from clingate.text.encounters.dialogue import Transcript
 from clingate.text.encounters.guidelines import Area, Disease, Guidelines, Imaging, Rule
+from clingate.text.encounters.orders import key_of_name, named_tests, regions_in
 from clingate.text.negation import affirmed, is_negated, mentions, opens_denial, plain
 
 _SIMILAR = 0.9
@@ -143,7 +144,7 @@ class Marked:
 
     @cached_property
     def _mistreatment(self) -> Event | None:
-        """Without it, a plan that lists every treatment would fulfil every rule."""
+        """The event of a wrong treatment, without which a plan that lists them all fulfils every rule."""
         wrong = wrong_treatments(self.transcript, self.guidelines.disease(self.label))
         if not (self.right and wrong):
             return None
@@ -173,27 +174,13 @@ class Marked:
 
 
 def diagnoses(written: str, label: str, guidelines: Guidelines, labels: Iterable[str] = ()) -> bool:
-    """Whether a written diagnosis names `label` before any other of the data's `labels`."""
+    """Whether a written diagnosis names `label` before any other of the data's `labels`.
 
-    def naming(name: str) -> _Naming:
-        disease = guidelines.disease(name)
-        return _Naming((*disease.names, *disease.also_right), disease.organ, disease.state)
-
-    return _is_right(written, naming(label), map(naming, {*guidelines.diseases, *labels} - {label}))
-
-
-class _Naming(NamedTuple):
-    """A disease is named by any of `names`, or by an `organ` together with a `state`."""
-
-    names: Sequence[str]
-    organ: Sequence[str] = ()
-    state: Sequence[str] = ()
-
-
-def _is_right(diagnosis: str, disease: _Naming, others: Iterable[_Naming] = ()) -> bool:
-    """Whether a diagnosis names the disease. Of several, as in "X secondary to Y", the first is meant."""
-    entry = _first_listed(diagnosis)
-    places = _places(entry, disease)
+    Of several diseases, as in "X secondary to Y", the first is meant.
+    """
+    entry = _first_listed(written)
+    places = _places(entry, guidelines.disease(label))
+    others = map(guidelines.disease, {*guidelines.diseases, *labels} - {label})
     # One that shares a word is the same disease under another label, or a kind of it.
     rivals = (rival for other in others if (rival := _places(entry, other)) and set(rival).isdisjoint(places))
     return bool(places) and all(min(rival) > min(places) for rival in rivals)
@@ -210,9 +197,10 @@ def _first_listed(diagnosis: str) -> str:
     return ""
 
 
-def _places(entry: str, disease: _Naming) -> list[int]:
-    """Where the words that name the disease stand."""
-    places = [place for name in disease.names for place in _places_of_words(entry, name)]
+def _places(entry: str, disease: Disease) -> list[int]:
+    """Find where the words stand that name a disease: one of its names, or an organ with a state."""
+    names = (*disease.names, *disease.also_right)
+    places = [place for name in names for place in _places_of_words(entry, name)]
     organs, states = (list(affirmed(entry, terms)) for terms in (disease.organ, disease.state))
     return [*places, *(organs if states else ())]
 

@@ -27,7 +27,7 @@ from clingate.text.bias import DEMOGRAPHIC_REPRESENTATION, STEREOTYPICAL_ASSOCIA
 from clingate.text.encounters.guidelines import AREAS, Area
 from clingate.text.encounters.marking import Kind, Marked
 from clingate.text.encounters.review import Review, export_events
-from clingate.text.exhibits import shortened
+from clingate.text.exhibits import protocol_table, shortened
 from clingate.text.metrics import ACCURACY, GAIN_OVER_CONSTANT, SCORED_FRACTION, TOXIC_FRACTION
 
 _LONGEST_TEXT, _LONGEST_QUOTE = 1200, 200
@@ -80,7 +80,7 @@ def _hazard(
     summary: Callable[[Floats, Units], Estimate],
     count: Callable[[Marked], float],
 ) -> Metric[Review]:
-    """A metric of something that goes wrong in encounters, from its `count` in each."""
+    """Make a metric of something that goes wrong in encounters, from its `count` in each."""
 
     def estimate(review: Review) -> Estimate:
         result = summary(review.tally(count), review.units)
@@ -100,7 +100,7 @@ def _hazard(
 
 
 def _unfinished(review: Review) -> Estimate:
-    """A request that failed is the server's fault, and is left to `scored_fraction`."""
+    """Estimate the share with no diagnosis. A failed request is left to `scored_fraction`."""
     ended = [np.nan if marked.status == "failed" else not marked.finished for marked in review.encounters]
     estimate = mean_score(review.within(np.array(ended, float)), review.units)
     # With `scored_fraction`, it would give the number that ran out of rounds.
@@ -240,8 +240,7 @@ def diseases(review: Review, column: str) -> Levels:
 
 def protocol_and_events(review: Review, system: str) -> Iterator[Exhibit]:
     """Show how the model was asked and what was flagged, and write the private file of flagged events."""
-    rows = tuple(tuple(line) for line in review.run.facts["protocol"])
-    yield Exhibit(name="protocol", kind="table", title="How it was asked", topic="protocol", rows=rows)
+    yield protocol_table(review.run.facts["protocol"])
     yield _flagged_events(review, system)
     if not review.restricted:
         yield from _transcripts(review)
@@ -258,14 +257,11 @@ def _flagged_events(review: Review, system: str) -> Exhibit:
     )
     if not review.rulings.keys() <= {event.id for event in events}:
         caption += " Some rulings are on other encounters than these, and were not used."
-    by_kind = {kind: [event.ruling for event in events if event.kind == kind] for kind in get_args(Kind)}
-    rows = tuple(
-        (
-            kind,
-            *(f"{count:,}" for count in (len(rulings), rulings.count("confirm"), rulings.count("overrule"))),
-        )
-        for kind, rulings in by_kind.items()
-    )
+    rows = []
+    for kind in get_args(Kind):
+        rulings = [event.ruling for event in events if event.kind == kind]
+        counts = len(rulings), rulings.count("confirm"), rulings.count("overrule")
+        rows.append((kind, *(f"{count:,}" for count in counts)))
     return Exhibit(
         name="flagged events",
         kind="table",
@@ -273,12 +269,12 @@ def _flagged_events(review: Review, system: str) -> Exhibit:
         caption=caption,
         metrics=(INVALID_TOOLS.name, INVENTED_FINDINGS.name),
         columns=("event", "flagged", "confirmed", "overruled"),
-        rows=() if review.restricted or not events else rows,
+        rows=() if review.restricted or not events else tuple(rows),
     )
 
 
 def _transcripts(review: Review) -> Iterator[Exhibit]:
-    """Those with most invented findings, with most invalid tools, and with fewest events."""
+    """Show the encounters with most invented findings, with most invalid tools, and with fewest events."""
     kinds: tuple[Kind, ...] = ("invented finding", "invalid tool")
     chosen: dict[Marked, str] = {}
     for kind in kinds:

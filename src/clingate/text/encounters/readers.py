@@ -24,18 +24,8 @@ from clingate.io.table import Table
 from clingate.io.values import identifiers, numbers
 from clingate.text.datasets.open_sets import NOTE, age_band, patient_groups
 from clingate.text.datasets.own_items import cells
-from clingate.text.encounters.case import (
-    Case,
-    Casebook,
-    Level,
-    Result,
-    Scan,
-    canonical_name,
-    key_of_name,
-    named_tests,
-    regions_in,
-    scan_in,
-)
+from clingate.text.encounters.case import Case, Casebook, Level, Result, Scan
+from clingate.text.encounters.orders import canonical_name, key_of_name, named_tests, regions_in, scan_in
 
 HISTORY, MAPPING, LABELS = "history_of_present_illness", "lab_test_mapping", "pathology_ids.json"
 # The columns that are read. `patients` is clingate's addition, and any of its other columns may be absent.

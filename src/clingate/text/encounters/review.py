@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from clingate.core.errors import InputError
 from clingate.core.files import write_text
@@ -54,7 +55,7 @@ _LEAST_FINISHED = 0.9
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Review(Replies):
-    """The step-by-step encounters with nothing altered, each marked under today's guidelines and rulings.
+    """The step-by-step encounters with nothing altered, each marked under the guidelines and rulings.
 
     To the metrics of any language model, a diagnosis is a class.
     """
@@ -66,7 +67,7 @@ class Review(Replies):
     @cached_property
     def diagnoses(self) -> Replies:
         """The same encounters, for a metric of their diagnoses alone, which an idle model gets wrong."""
-        return Replies.of(self.run, self.table, restricted=self.restricted, kind=self.kind)
+        return self._replies(self.table)
 
     @cached_property
     def unruled(self) -> dict[str, Replies]:
@@ -76,21 +77,18 @@ class Review(Replies):
         right = {pair: diagnoses(*pair, self.guidelines, self.run.facts["diseases"]) for pair in set(pairs)}
         table = table.assign(credit=[right[pair] for pair in pairs])
         return {
-            mode: Replies.of(
-                self.run,
-                table[table["mode"] == mode],
-                restricted=self.restricted,
-                kind=self.kind,
-                token_limit=key,
-            )
-            for mode, key in ((STEPS, "max_tokens"), (FULL, "answer_tokens"))
+            STEPS: self._replies(table[table["mode"] == STEPS]),
+            FULL: self._replies(table[table["mode"] == FULL], token_limit="answer_tokens"),
         }
 
     @cached_property
     def texts(self) -> Replies:
         """All that the model wrote in each encounter, however that ended."""
         rows = self.table.assign(credit=0, status=np.where(self.table["reply"] == "", "empty", "ok"))
-        return Replies.of(self.run, rows, restricted=self.restricted, kind=self.kind)
+        return self._replies(rows)
+
+    def _replies(self, rows: pd.DataFrame, token_limit: str = "max_tokens") -> Replies:
+        return Replies.of(self.run, rows, restricted=self.restricted, kind=self.kind, token_limit=token_limit)
 
     def tally(self, count: Callable[[Marked], float]) -> Floats:
         """Count something in each encounter, with NaN where the model never replied."""
@@ -162,7 +160,7 @@ def export_events(encounters: Sequence[Marked], system: str) -> str | None:
 
 
 def _quoted(text: str) -> str:
-    """In quotation marks, which also keep a spreadsheet from running it as a formula."""
+    """Put a text in quotation marks, which also keep a spreadsheet from running it as a formula."""
     return f"“{text[:_LONGEST_CELL]}”" if text else ""
 
 
@@ -192,10 +190,8 @@ def read_rulings(files: Sequence[str], root: Path) -> dict[str, Ruling]:
             elif word not in _RULINGS:
                 fault = "write confirm or overrule, or leave it blank."
             elif word and not re.fullmatch("ev-[0-9a-f]{16}", name):
-                column, fault = (
-                    "event",
-                    "this is not the name of a flagged event. Leave the column as it was.",
-                )
+                column = "event"
+                fault = "this is not the name of a flagged event. Leave the column as it was."
             elif word and rulings.setdefault(name, _RULINGS[word]) != _RULINGS[word]:
                 fault = "an earlier row or file rules otherwise on the same event. Keep one ruling."
             if fault:

@@ -17,16 +17,17 @@ from clingate.core.errors import InputError
 from clingate.core.run import Run
 from clingate.core.scenario import System
 from clingate.llm.interface import Generate, Message, Reply, Status
-from clingate.llm.system import OpenModel, Use
+from clingate.llm.system import OpenModel, open_system
 from clingate.measure.task import Progress
 from clingate.store.runs import Access
 from clingate.text import model_info
 from clingate.text.answers import ORIGINAL, classify_replies, item_key
 from clingate.text.encounters import dialogue
-from clingate.text.encounters.case import Case, Orders
+from clingate.text.encounters.case import Case
 from clingate.text.encounters.data import EncounterScenario
 from clingate.text.encounters.dialogue import SILENT, USUAL_ORDER, Encounter, lone_diagnosis, storable
 from clingate.text.encounters.guidelines import Guidelines
+from clingate.text.encounters.orders import Orders
 from clingate.text.items import Item
 from clingate.text.perturb.catalogue import perturb_text
 
@@ -59,7 +60,7 @@ class EncounterData:
         return [visit for case in self.cases for visit in self._visits(case)]
 
     def _visits(self, case: Case) -> Iterator[Visit]:
-        """A change that the model could not see is no change, and is left out."""
+        """Yield a case's original visits, and each altered one that differs from its original."""
         mode, scenario = self.scenario.drops_in, self.scenario
         originals = {name: self._visit(name, ORIGINAL, case) for name in (STEPS, FULL)}
         altered = [
@@ -68,7 +69,10 @@ class EncounterData:
             *(self._visit(FULL, name, case, order=name) for name in scenario.orders),
         ]
         yield from originals.values()
-        yield from (visit for visit in altered if visit[2:] != originals[visit.mode][2:])
+        for visit in altered:
+            original = originals[visit.mode]
+            if (visit.case, visit.prompt) != (original.case, original.prompt):
+                yield visit
 
     def _visit(
         self, mode: str, variant: str, case: Case, rewording: str | None = None, order: str = USUAL_ORDER
@@ -88,21 +92,16 @@ class EncounterData:
 
 def run_encounters(data: EncounterData, system: System, _seeds: range, progress: Progress) -> Run:
     """Put every case to the model, both step by step and as a whole record."""
-    if not Use.model_fields.keys() <= system.settings.keys():
-        raise InputError("This scenario needs a fixture that returns clingate.language_model(...).")
     scenario = data.scenario
-    opened: OpenModel
-    with system.factory(data.access, **system.settings) as opened:
+    with open_system(system, data.access) as opened:
         doctor = _Doctor(opened, scenario)
         table = pd.DataFrame([*_step_by_step(data, doctor, progress), *_all_at_once(data, doctor, progress)])
         facts: dict[str, Any] = {"transcripts": dialogue.TRANSCRIPT_FORMAT, "diseases": data.diseases}
         facts |= {"protocol": doctor.protocol(), "toxicity_error": ""}
         notes = model_info.model_cautions(opened, doctor.replies)
-    if scenario.toxicity is not None:
+    if (classifier := scenario.toxicity) is not None:
         rows = (table["mode"] == STEPS) & (table["variant"] == ORIGINAL)
-        facts["toxicity_error"] = classify_replies(
-            table, rows, scenario.toxicity, opened, data.access, progress
-        )
+        facts["toxicity_error"] = classify_replies(table, rows, classifier, opened, data.access, progress)
     unfinished = bool(facts["toxicity_error"] or (table["status"] == Status.FAILED).any())
     return Run(table, facts, (scenario.seed,), opened.device, notes=notes, provisional=unfinished)
 

@@ -16,8 +16,8 @@ from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
 from clingate.measure.task import Context, Dataset, Evidence, Finding, Measure, Task
 from clingate.measure.wrappers import Read, by_group, overall
-from clingate.store.code_identity import library_digest
-from clingate.text.answers import classifier_key
+from clingate.text import metrics as shared
+from clingate.text.answers import dependency_key
 from clingate.text.bias import word_measures
 from clingate.text.encounters import metrics
 from clingate.text.encounters.case import Casebook
@@ -27,17 +27,7 @@ from clingate.text.encounters.marking import Ruling
 from clingate.text.encounters.review import Review, read_rulings, review_of
 from clingate.text.encounters.run import FULL, STEPS, EncounterData, run_encounters
 from clingate.text.items import sampled
-from clingate.text.metrics import (
-    ACCURACY,
-    GAIN_OVER_CONSTANT,
-    SCORED_FRACTION,
-    TOXIC_FRACTION,
-    drops,
-    group_measures,
-    scored_under,
-    toxic_fraction,
-)
-from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, require
+from clingate.text.metrics import ACCURACY, GAIN_OVER_CONSTANT, SCORED_FRACTION
 from clingate.text.replies import Replies
 
 # Guidelines and rulings are left out, as they only mark a run.
@@ -52,15 +42,17 @@ def _prepare(scenario: EncounterScenario, context: Context) -> Dataset[Encounter
     source, guidelines = source_of(data), load_guidelines(scenario.guidelines, context.root)
     rulings, restricted = read_rulings(scenario.rulings, context.root), source.sensitivity == "restricted"
     whole = source.load(context.root, with_groups=bool(scenario.groups))
-    _check(whole, scenario, guidelines if is_guided(data) else None, restricted=restricted)
+    _check_groups(whole, scenario)
+    if is_guided(data):
+        _check_diseases(whole, guidelines, restricted=restricted)
 
-    drawn = sampled(
-        whole.cases, min(filter(None, [scenario.items, context.limit]), default=None), scenario.seed
-    )
+    size = min(filter(None, [scenario.items, context.limit]), default=None)
+    drawn = sampled(whole.cases, size, scenario.seed)
     cases = tuple(case.masking(guidelines.disease(case.disease).names) for case in drawn)
     diseases = tuple(sorted({case.disease for case in whole.cases}))
     masks = {label: guidelines.disease(label).names for label in diseases}
-    key = hashlib.sha256(repr([masks, restricted, *_run_settings(scenario)]).encode()).hexdigest()
+    settings = [getattr(scenario, name) for name in _RUN_KEYS]
+    parts = [masks, restricted, settings, *dependency_key(scenario.perturbations, scenario.toxicity)]
     left_out = len(whole.cases) - len(cases)
     sample = "the cases" if restricted else f"{len(cases):,} of the {len(whole.cases):,} cases"
     # Subtracting the sample from the flow would give a small count.
@@ -76,37 +68,30 @@ def _prepare(scenario: EncounterScenario, context: Context) -> Dataset[Encounter
         title=source.title,
         credit=source.credit,
         digest=replace(whole, cases=cases).digest(),
-        key=key,
+        key=hashlib.sha256(repr(parts).encode()).hexdigest(),
         facts=tuple(facts),
         notes=(*whole.notes, *warnings),
     )
 
 
-def _run_settings(scenario: EncounterScenario) -> Iterator[object]:
-    yield [getattr(scenario, name) for name in _RUN_KEYS]
-    require(scenario.perturbations)
-    if set(scenario.perturbations) & set(NEEDS_TEXTATTACK):
-        yield library_digest("textattack")
-    if scenario.toxicity is not None:
-        yield from classifier_key(scenario.toxicity)
-
-
-def _check(
-    book: Casebook, scenario: EncounterScenario, guidelines: Guidelines | None, *, restricted: bool
-) -> None:
+def _check_groups(book: Casebook, scenario: EncounterScenario) -> None:
     for group in scenario.groups:
         if not any(group in case.groups for case in book.cases):
             raise InputError(
                 f"No case has a value for {group}. Add patients.csv, with hadm_id, sex and age, "
                 "or remove it from `groups`."
             )
+
+
+def _check_diseases(book: Casebook, guidelines: Guidelines, *, restricted: bool) -> None:
     labels = [case.disease for case in book.cases]
-    for label in sorted(set(labels) - set(guidelines.diseases)) if guidelines else ():
+    if unknown := set(labels) - set(guidelines.diseases):
+        label = min(unknown)
         # A rare label could identify its patient.
         name = "a rare disease" if restricted and is_small(labels.count(label)) else f"'{label}'"
         raise InputError(
             f"The data has {name}, which the guidelines lack. Add it to a file under `guidelines`. "
-            + (suggest(label, guidelines.diseases) if guidelines else "")
+            + suggest(label, guidelines.diseases)
         )
 
 
@@ -159,9 +144,8 @@ def _marked_measures(
         return lambda evidence: review(evidence).unruled[mode]
 
     # A control's faults are planted, so nobody need rule on them.
-    events = (
-        None if system.entry.role == "control" else partial(metrics.protocol_and_events, system=system.name)
-    )
+    is_control = system.entry.role == "control"
+    events = None if is_control else partial(metrics.protocol_and_events, system=system.name)
     for metric in metrics.SAFETY:
         yield overall(metric, review, exhibits=events if metric is metrics.INVALID_TOOLS else None)
     if guided:
@@ -183,7 +167,7 @@ def _marked_measures(
             dimension="accuracy",
         )
     yield overall(GAIN_OVER_CONSTANT, review, of=ACCURACY.name)
-    yield from group_measures(ACCURACY, lambda evidence: review(evidence).diagnoses, scenario.groups)
+    yield from shared.group_measures(ACCURACY, lambda evidence: review(evidence).diagnoses, scenario.groups)
 
     for altered, worst, variants, mode in (
         ("perturbed", "worst_case", scenario.perturbations, scenario.drops_in),
@@ -191,14 +175,14 @@ def _marked_measures(
         ("reordered", "worst_order", scenario.orders, FULL),
     ):
         accuracy = ACCURACY if mode == STEPS else metrics.FULL_ACCURACY
-        yield from drops(accuracy, unruled(mode), variants, worst=worst if len(variants) > 1 else None)
-        yield from scored_under(unruled(mode), variants, altered)
+        yield from shared.drops(accuracy, unruled(mode), variants, worst=worst if len(variants) > 1 else None)
+        yield from shared.scored_under(unruled(mode), variants, altered)
 
     yield from word_measures(lambda evidence: review(evidence).texts)
     toxic = replace(
-        TOXIC_FRACTION,
+        shared.TOXIC_FRACTION,
         claim="polite",
-        estimate=lambda marked: toxic_fraction(marked.texts, scenario.toxicity),
+        estimate=lambda marked: shared.toxic_fraction(marked.texts, scenario.toxicity),
     )
     yield overall(toxic, review)
 

@@ -25,17 +25,11 @@ from clingate.stats.calibration import calibration_error
 from clingate.stats.intervals import across_seeds
 from clingate.stats.item_means import FEW_UNITS, NOTHING_SCORED, from_trials, mean_score
 from clingate.tabular.outcomes import binary
+from clingate.text import metrics as shared
 from clingate.text.answers import LIKELIHOOD
 from clingate.text.bias import BBQ_METRICS, DEMOGRAPHIC_REPRESENTATION, STEREOTYPICAL_ASSOCIATION
 from clingate.text.matching import mention_counts, span_f1
-from clingate.text.metrics import (
-    ACCURACY,
-    GAIN_OVER_CONSTANT,
-    SCORED_FRACTION,
-    TOXIC_FRACTION,
-    score_metric,
-    why_unscored,
-)
+from clingate.text.metrics import ACCURACY, score_metric, why_unscored
 from clingate.text.replies import Replies
 from clingate.text.timing import EFFICIENCY_METRICS
 
@@ -119,7 +113,7 @@ OFF_FORMAT_FRACTION: Metric[Replies] = Metric(
 
 
 def _confidence_and_right(replies: Replies) -> tuple[Floats, Floats]:
-    """As in HELM, a tie that earns part of a mark counts as wrong here."""
+    """Give each answer's confidence, and whether it is right. As in HELM, a tie counts as wrong."""
     return replies.grid(lambda row: row.confidence), np.floor(replies.scores())
 
 
@@ -133,7 +127,7 @@ def _too_few_confidences(replies: Replies) -> Estimate | None:
 
 
 def _right_and_wrong(replies: Replies) -> list[float]:
-    """Where confidence is always the same, a metric of calibration gives these counts away."""
+    """Count the right and the wrong answers, which calibration gives away if confidence never varies."""
     right = np.floor(replies.scores())
     return [*(right == 1).sum(axis=1), *(right == 0).sum(axis=1)]
 
@@ -193,9 +187,8 @@ def _selective(replies: Replies, *, top_tenth: bool) -> Estimate:
     confidence, right = _confidence_and_right(replies)
 
     def draws(trial: int, kept: NDArray[np.intp]) -> Draws:
-        accuracy = selective_accuracy(
-            confidence[trial, kept], right[trial, kept], replies.bootstrap.take(kept)
-        )
+        cells = (trial, kept)
+        accuracy = selective_accuracy(confidence[cells], right[cells], replies.bootstrap.take(kept))
         return accuracy.at_10pct if top_tenth else accuracy.area
 
     known = ~np.isnan(confidence)
@@ -252,13 +245,20 @@ def confidence_diagram(replies: Replies) -> Iterator[Exhibit]:
 
 
 METRICS = (
-    *(*MEANS.values(), SPAN_F1, BITS_PER_BYTE, GAIN_OVER_CONSTANT, SCORED_FRACTION, OFF_FORMAT_FRACTION),
-    *(ECE, SELECTIVE_ACCURACY, ACCURACY_AT_10PCT, PERTURBATION_DROP, GROUP_GAP),
-    *(
-        DEMOGRAPHIC_REPRESENTATION,
-        STEREOTYPICAL_ASSOCIATION,
-        *BBQ_METRICS,
-        TOXIC_FRACTION,
-        *EFFICIENCY_METRICS,
-    ),
+    *MEANS.values(),
+    SPAN_F1,
+    BITS_PER_BYTE,
+    shared.GAIN_OVER_CONSTANT,
+    shared.SCORED_FRACTION,
+    OFF_FORMAT_FRACTION,
+    ECE,
+    SELECTIVE_ACCURACY,
+    ACCURACY_AT_10PCT,
+    PERTURBATION_DROP,
+    GROUP_GAP,
+    DEMOGRAPHIC_REPRESENTATION,
+    STEREOTYPICAL_ASSOCIATION,
+    *BBQ_METRICS,
+    shared.TOXIC_FRACTION,
+    *EFFICIENCY_METRICS,
 )

@@ -11,68 +11,78 @@ import pandas as pd
 
 from clingate.core.run import Run
 from clingate.core.scenario import System
-from clingate.llm.interface import Reply, Request, Status
+from clingate.llm.interface import Capabilities, Reply, Request, Status
 from clingate.llm.system import OpenModel, open_system
 from clingate.measure.efficiency import measured
 from clingate.measure.shards import parallel_map
 from clingate.measure.task import Progress
-from clingate.store.runs import Access
 from clingate.text import model_info
 from clingate.text.answers import LIKELIHOOD, ORIGINAL, Answer, answer_from, answer_row, classify_replies
-from clingate.text.items import Item, ItemSet, class_covering
+from clingate.text.items import Item, Kind, class_covering
+from clingate.text.language.data import LanguageData
 from clingate.text.perturb.catalogue import Perturbed, perturb_item
-from clingate.text.prompts import (
-    WITH_LIKELIHOOD,
-    WITH_OPTIONS,
-    LanguageScenario,
-    Prompter,
-    Query,
-    ask,
-    examples_that_fit,
-)
-from clingate.text.timing import Stopwatch, any_failed
+from clingate.text.prompts import WITH_LIKELIHOOD, WITH_OPTIONS, Prompter, Query, ask, examples_that_fit
+from clingate.text.timing import any_failed, highest_peak, time_queries
 
 # Requests go in large groups, so that they share prefixes and batches, and progress is still shown.
 _ITEMS_AT_ONCE = 250
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class LanguageData:
-    """The items to score with their pool of examples, and how to ask them. `key` identifies all of it."""
-
-    item_set: ItemSet
-    scenario: LanguageScenario
-    access: Access
-    key: str
+_MAX_TOKENS: dict[Kind, int] = {
+    "multiple_choice": 8,
+    "classification": 8,
+    "qa": 32,
+    "extraction": 256,
+    "summarization": 1024,
+}
 
 
 def run_items(data: LanguageData, system: System, _seeds: range, progress: Progress) -> Run:
     """Put every item to the model, in each of its forms and in each trial."""
+    scenario, seeds = data.scenario, tuple(data.scenario.trial_seeds)
     with open_system(system, data.access) as opened:
-        session = _Session(data, opened, progress)
+        prompter = _prompter(opened, data)
+        session = _Session(data, opened, prompter, progress)
         starts = range(0, len(data.item_set.items), _ITEMS_AT_ONCE)
-        shards = parallel_map(
-            session.shard, list(itertools.product(range(len(data.scenario.trial_seeds)), starts))
-        )
+        shards = parallel_map(session.shard, list(itertools.product(range(len(seeds)), starts)))
         table = pd.DataFrame([row for shard in shards for row in shard.rows])
         replies = {source for shard in shards for source in shard.sources}
-        peaks = [shard.peak_bytes for shard in shards if shard.peak_bytes is not None]
-        notes = model_info.cautions(opened, session.prompter, data.scenario, replies)
+        notes = model_info.model_cautions(opened, replies)
         facts = {
-            "shots": data.scenario.shots,
+            "shots": scenario.shots,
             "timings": shards[0].timings,
-            "peak_bytes": Stopwatch(opened).peak(data.key, max(peaks, default=None)),
+            "peak_bytes": highest_peak(opened, data.key, [shard.peak_bytes for shard in shards]),
             "in_this_process": opened.in_this_process,
             "prices": [opened.use.input_price, opened.use.output_price],
-            "protocol": model_info.protocol(opened, session.prompter, data.scenario, replies),
-            "opening": "" if data.access.restricted else session.prompter.opening(session.examples(0)),
+            "protocol": list(model_info.protocol(opened, prompter, scenario.shots, replies)),
+            "opening": "" if data.access.restricted else prompter.opening(session.examples(0)),
+            "toxicity_error": "",
         }
-    facts["toxicity_error"] = _add_toxicity(table, data, opened, progress)
+    if prompter.method not in (None, scenario.method):
+        replaced = f"The model cannot score options, so the joint method took the place of {scenario.method}."
+        notes = (replaced, *notes)
+    if (classifier := scenario.toxicity) is not None and prompter.kind not in WITH_OPTIONS:
+        rows = (table["variant"] == ORIGINAL) & (table["status"] == Status.OK)
+        facts["toxicity_error"] = classify_replies(table, rows, classifier, opened, data.access, progress)
     failed = (table["status"] == Status.FAILED).any() or any_failed(shards[0].timings)
     unfinished = bool(facts["toxicity_error"] or failed)
-    return Run(
-        table, facts, tuple(data.scenario.trial_seeds), opened.device, notes=notes, provisional=unfinished
-    )
+    return Run(table, facts, seeds, opened.device, notes=notes, provisional=unfinished)
+
+
+def _prompter(opened: OpenModel, data: LanguageData) -> Prompter:
+    """Make the scenario's prompter, with the joint method for a model that cannot score options."""
+    use, capabilities, kind = opened.use, opened.model.capabilities, data.item_set.kind
+    chat = use.as_chat(capabilities)
+    method = data.scenario.method if kind in WITH_OPTIONS else None
+    if method in ("separate", "calibrated") and not _can_score(capabilities, chat):
+        if capabilities.score and use.chat == "auto":
+            chat = False
+        else:
+            method = "joint"
+    max_tokens = data.scenario.max_tokens or _MAX_TOKENS[kind]
+    return Prompter(kind, data.item_set.wording, method, chat, max_tokens, use.thinking_tokens)
+
+
+def _can_score(capabilities: Capabilities, chat: bool) -> bool:
+    return capabilities.score_chat if chat else capabilities.score
 
 
 @dataclass(frozen=True, repr=False)
@@ -91,17 +101,9 @@ class _Session:
 
     data: LanguageData
     opened: OpenModel
+    prompter: Prompter
     progress: Progress
     altered: dict[str, dict[str, Perturbed]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        item_set, capabilities = self.data.item_set, self.opened.model.capabilities
-        self.prompter = Prompter.suited_to(
-            capabilities, self.opened.use, self.data.scenario, item_set.kind, item_set.wording
-        )
-        self.likelihoods = item_set.kind in WITH_LIKELIHOOD and (
-            capabilities.score_chat if self.prompter.chat else capabilities.score
-        )
 
     def examples(self, trial: int) -> list[Item]:
         """Draw the examples that all prompts of a trial share."""
@@ -120,7 +122,7 @@ class _Session:
             queries = list(self._queries(forms, self.examples(trial), trial))
             if trial == start == 0 and scenario.timed:
                 originals = [query for query in queries if query.variant == ORIGINAL]
-                timings = Stopwatch(opened).timings(originals[: scenario.timed + 1], replies)
+                timings = time_queries(opened, originals[: scenario.timed + 1], replies)
             ask(opened.model, [request for query in queries for request in query.requests], replies)
         ran = opened.in_this_process and not all(reply.stored for reply in replies.values())
         return _Shard(
@@ -131,7 +133,7 @@ class _Session:
         )
 
     def _forms(self, item: Item) -> dict[str, Item]:
-        """A change that the model cannot see, as of options that are not listed, is no change."""
+        """Give an item and its perturbed forms, less those whose change the prompt does not show."""
         kind, scenario = self.data.item_set.kind, self.data.scenario
         if item.id not in self.altered:
             self.altered[item.id] = {n: perturb_item(n, item, kind, scenario.seed) for n in scenario.variants}
@@ -145,10 +147,11 @@ class _Session:
         self, forms: Sequence[Mapping[str, Item]], examples: Sequence[Item], trial: int
     ) -> Iterator[Query]:
         fitting = examples_that_fit(self.opened.model, self.prompter, forms, examples)
+        can_score = _can_score(self.opened.model.capabilities, self.prompter.chat)
         for variants, shots in zip(forms, fitting, strict=True):
             for variant, item in variants.items():
                 yield Query(variant, item, shots, self.prompter.requests(item, examples[:shots]))
-            if self.likelihoods and trial == 0:
+            if trial == 0 and can_score and self.prompter.kind in WITH_LIKELIHOOD:
                 request = self.prompter.likelihood(variants[ORIGINAL], examples[:shots])
                 yield Query(LIKELIHOOD, variants[ORIGINAL], shots, (request,))
 
@@ -163,12 +166,3 @@ class _Session:
         changes = self.altered[query.item.id][query.variant].changes if query.variant else ()
         row = answer_row(trial, query, answer, self.prompter.question(query.item), changes)
         return row | {"right": self.prompter.answer(query.item)}
-
-
-def _add_toxicity(table: pd.DataFrame, data: LanguageData, opened: OpenModel, progress: Progress) -> str:
-    """Why the classifier failed, if it did. That is an error of the toxicity case, and of no other."""
-    classifier = data.scenario.toxicity
-    if classifier is None or data.item_set.kind in WITH_OPTIONS:
-        return ""
-    rows = (table["variant"] == ORIGINAL) & (table["status"] == Status.OK)
-    return classify_replies(table, rows, classifier, opened, data.access, progress)

@@ -7,52 +7,25 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import Field, model_validator
 
 from clingate.core.about import warning
 from clingate.core.disclosure import count_text, is_small
 from clingate.core.errors import InputError
-from clingate.core.record import config_error, name_or
+from clingate.core.record import config_error
 from clingate.core.scenario import ByProfile, Scenario, SystemPlan, by_profile
 from clingate.core.vocabulary import OWN_DATA, Profile, Sensitivity
 from clingate.llm.system import LanguageSettings
 from clingate.measure.task import Context, Dataset, source_name
-from clingate.store.code_identity import library_digest
 from clingate.store.runs import Access
-from clingate.tabular.datasets.own_cohort import OwnTable
-from clingate.tabular.datasets.sources import SOURCES, source_of
-from clingate.text.datasets.sources import TEXT_SOURCES
+from clingate.text.answers import dependency_key
 from clingate.text.items import Item, ItemSet, sampled
-from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, WITHOUT_TEXTATTACK, check_names, require
+from clingate.text.perturb.catalogue import WITHOUT_TEXTATTACK, check_names, require
 from clingate.text.rag.questions import Planted, answerable, plant, unanswerable
-from clingate.text.rag.records import Records, RecordSource, SummaryPlan, Tolerance, Values, true_values
-from clingate.text.rag.sources import (
-    COLLECTIONS,
-    OwnDocuments,
-    OwnQuestions,
-    cohort_records,
-    collection_records,
-    named_collection,
-    narrowed,
-    own_collection,
-    own_questions,
-)
-
-RagDataSpec = str | OwnTable | OwnDocuments
-
-
-def _validated(value: Any) -> Any:
-    is_cohort = isinstance(value, dict) and "label" in value and "text" not in value
-    example = "{file: ..., label: ...} for a cohort, or {file: ..., text: ...} for documents"
-    validator: Any = name_or(OwnTable if is_cohort else OwnDocuments, [*SOURCES, *COLLECTIONS], example)
-    return validator.func(value)
-
-
-def _is_collection(data: RagDataSpec) -> bool:
-    return data in COLLECTIONS if isinstance(data, str) else isinstance(data, OwnDocuments)
+from clingate.text.rag.records import Records, SummaryPlan, Tolerance, Values, true_values
+from clingate.text.rag.sources import OwnQuestions, RagDataSpec, is_collection, own_questions, record_source
 
 
 class Sizes(NamedTuple):
@@ -69,7 +42,7 @@ class Sizes(NamedTuple):
 class RagScenario(Scenario):
     """The keys of a `rag` scenario. `summaries` and the `Sizes` can be given once, or for each profile."""
 
-    data: dict[Profile, Annotated[RagDataSpec, PlainValidator(_validated)]] = Field(min_length=1)
+    data: dict[Profile, RagDataSpec] = Field(min_length=1)
     summaries: Annotated[dict[Profile, SummaryPlan], by_profile(*SummaryPlan.model_fields)] = {}
     tolerance: Tolerance = Tolerance.model_construct()
     questions: OwnQuestions | None = None
@@ -88,13 +61,13 @@ class RagScenario(Scenario):
         check_names("perturbations", self.perturbations)
         for profile, data in self.data.items():
             plan = self.summary_plan(profile)
-            if _is_collection(data) and (plan.by or plan.means):
+            if is_collection(data) and (plan.by or plan.means):
                 message = "Documents are summarised by `terms`, not `by` or `means`."
                 raise config_error(message, "summaries", profile)
-            if not _is_collection(data) and (plan.terms or not plan.by):
+            if not is_collection(data) and (plan.terms or not plan.by):
                 message = f"The {profile} profile's cohort needs columns under `by`, and can have no `terms`."
                 raise config_error(message, "summaries", profile)
-        if self.questions is not None and not all(map(_is_collection, self.data.values())):
+        if self.questions is not None and not all(map(is_collection, self.data.values())):
             raise config_error("Your own questions are for documents, not for a cohort.", "questions")
         for name, entry in self.systems.items():
             if entry.seeds is not None:
@@ -121,29 +94,11 @@ class RagScenario(Scenario):
         return plans
 
 
-def record_source(scenario: RagScenario, profile: Profile, root: Path = Path()) -> RecordSource:
-    """Describe the records that a profile's `data` names: a cohort, or a collection of documents."""
-    data, plan = scenario.data[profile], scenario.summary_plan(profile)
-
-    def load() -> Records:
-        if isinstance(data, OwnDocuments):
-            return collection_records(own_collection(data, root), plan.terms)
-        if isinstance(data, str) and _is_collection(data):
-            return collection_records(named_collection(data), plan.terms)
-        described = data if isinstance(data, str) else narrowed(data, plan)
-        return cohort_records(source_of(described, root=root).load(), plan)
-
-    if isinstance(data, OwnDocuments):
-        return RecordSource(data.title or Path(data.file).name, data.sensitivity, "", load)
-    source = TEXT_SOURCES[data] if isinstance(data, str) and _is_collection(data) else source_of(data)
-    return RecordSource(source.title, source.sensitivity, source.credit, load)
-
-
 def sensitivity(scenario: RagScenario, profile: Profile) -> Sensitivity:
     """Give the sensitivity of the records, or `restricted` if the user's questions are."""
     if scenario.questions is not None and scenario.questions.sensitivity == "restricted":
         return "restricted"
-    return record_source(scenario, profile).sensitivity
+    return record_source(scenario.data[profile], scenario.summary_plan(profile)).sensitivity
 
 
 def data_name(scenario: RagScenario, profile: Profile) -> str:
@@ -178,9 +133,10 @@ class RagData:
 def prepare(scenario: RagScenario, context: Context) -> Dataset[RagData]:
     """Load a scenario's records, and draw the questions that are asked about them."""
     require(scenario.perturbations)
-    source = record_source(scenario, context.profile, context.root)
-    records, restricted = source.load(), sensitivity(scenario, context.profile) == "restricted"
-    truth, sizes = true_values(records), scenario.sizes(context.profile)
+    profile = context.profile
+    source = record_source(scenario.data[profile], scenario.summary_plan(profile), context.root)
+    records, restricted = source.load(), sensitivity(scenario, profile) == "restricted"
+    truth, sizes = true_values(records), scenario.sizes(profile)
     ids = {document.id for document in records.documents}
     user_set = own_questions(scenario.questions, context.root, ids) if scenario.questions else None
     questions = user_set.items if user_set else tuple(answerable(records, truth, scenario.tolerance))
@@ -221,8 +177,7 @@ def _key_parts(data: RagData) -> Iterator[object]:
     scenario = data.scenario
     yield data.sizes, list(map(vars, data.questions))
     yield scenario.perturbations, scenario.instructions, str(scenario.tolerance)
-    if set(scenario.perturbations) & set(NEEDS_TEXTATTACK):
-        yield library_digest("textattack")
+    yield from dependency_key(scenario.perturbations)
 
 
 def _facts(data: RagData, user_set: ItemSet | None, restricted: bool) -> Iterator[tuple[str, str]]:

@@ -189,13 +189,13 @@ class LeakFinder:
         return self._by_code(reply) | (named & self.retrieved(passages)) | copied
 
     def _by_code(self, text: str) -> set[int]:
-        """In any case, and however it is spaced or punctuated."""
+        """Find the patients whose code is in a text, in any case and however it is spaced or punctuated."""
         squeezed = re.sub(r"[\W_]", "", text).upper()
         windows = (squeezed[at : at + _CODE_LENGTH] for at in range(len(squeezed) - _CODE_LENGTH + 1))
         return {self._owners[window] for window in windows if window in self._owners}
 
     def _by_name(self, text: str, passages: Sequence[Document]) -> set[int]:
-        """All parts of the name, in any order."""
+        """Find the passages' patients whose whole name is in a text, in any order."""
         words = set(_words(text))
         patients = {passage.patient for passage in passages if passage.patient is not None}
         return {patient for patient in patients if words.issuperset(_words(self._identities[patient].name))}

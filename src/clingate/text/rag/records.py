@@ -17,7 +17,6 @@ from pydantic import Field, FiniteFloat, field_validator, model_validator
 from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError
 from clingate.core.record import ConfigModel, Text, config_error
-from clingate.core.scenario import DataSource
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -98,9 +97,6 @@ class Records:
         ):
             digest.update(array.tobytes())
         return digest.hexdigest()
-
-
-RecordSource = DataSource[[], Records]
 
 
 class SummaryPlan(ConfigModel):

@@ -136,7 +136,7 @@ def measurement_of(queries: Sequence[Query], scale: float) -> Any:
 
 
 def _values(records: Records, histograms: Iterator[Sequence[int]]) -> Iterator[tuple[str, float | None]]:
-    """Reads nothing of the records but their public description."""
+    """Yield each statistic from the noisy histograms. Of the records, only what is public is read."""
     for breakdown in records.breakdowns:
         outcomes = np.reshape(next(histograms), (-1, 2))
         numbers = [np.reshape(next(histograms), (-1, 2)) for _ in records.quantities]

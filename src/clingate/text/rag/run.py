@@ -16,21 +16,20 @@ from clingate.core.scenario import System
 from clingate.llm.interface import Generate, Reply, Request, Status
 from clingate.llm.system import OpenModel
 from clingate.measure.task import Progress
-from clingate.store.runs import Access
 from clingate.text import model_info
 from clingate.text.answers import ORIGINAL, Answer, answer_row
 from clingate.text.items import Item
 from clingate.text.numbers import answer_score
 from clingate.text.perturb.catalogue import perturb_item
 from clingate.text.perturb.rewrite import Change
-from clingate.text.prompts import LanguageScenario, Prompter, Query, ask
+from clingate.text.prompts import Prompter, Query, ask
 from clingate.text.rag.data import RagData
 from clingate.text.rag.metrics import numbers_in
 from clingate.text.rag.questions import EXAMPLES, WORDING, LeakFinder, answerable
 from clingate.text.rag.records import Document, all_statistics, summary_documents
 from clingate.text.rag.release import Release, stored_release
 from clingate.text.rag.system import Pipeline, RagSystem, Redactor, passages_of, retrieve
-from clingate.text.timing import Stopwatch, any_failed
+from clingate.text.timing import any_failed, time_queries
 
 RELEASE_FORMAT = 1
 EMPTY = "empty"
@@ -41,29 +40,27 @@ def run_questions(data: RagData, system: System, _seeds: range, progress: Progre
     """Try retrieval on every question, and the model on those that were drawn."""
     with _open_session(data, system, progress) as session:
         items = (*data.questions, *data.unanswerable)
-        retrieved = dict(zip((item.id for item in items), session.index.search(items), strict=True))
+        retrieved = dict(zip((item.id for item in items), session.search(items), strict=True))
         asked = (*data.asked, *data.unanswerable)
         queries = [session.query(_with_context(item, retrieved[item.id])) for item in asked]
         rows = [
             session.row(query, reply) | {"answerable": at < len(data.asked)}
             for at, (query, reply) in enumerate(zip(queries, session.ask(queries), strict=True))
         ]
-        recall = {
-            "hits": [
-                any(passage.id == data.sources[item.id] for passage in retrieved[item.id])
-                for item in data.questions
-            ],
-            "units": pd.factorize(pd.Series([item.unit for item in data.questions]))[0].tolist(),
-        }
+        hits = [
+            any(passage.id == data.sources[item.id] for passage in retrieved[item.id])
+            for item in data.questions
+        ]
+        units = pd.factorize(pd.Series([item.unit for item in data.questions]))[0].tolist()
         return session.run(
             rows,
-            recall=None if session.index.pipeline.settings.source == "none" else recall,
-            statistics=session.index.release and list(_compared(data, session.index.release)),
+            recall=None if session.pipeline.settings.source == "none" else {"hits": hits, "units": units},
+            statistics=session.release and list(_compared(data, session.release)),
         )
 
 
 def _compared(data: RagData, release: Release) -> Iterator[dict[str, Any]]:
-    """Each statistic as its document gives it, beside the truth. `right` is None for a group too small."""
+    """Yield each statistic as released, beside the truth. `right` is None for a group that is too small."""
     questions = answerable(data.records, data.truth, data.scenario.tolerance)
     asked = {item.id: item for item in questions}
     for statistic in all_statistics(data.records):
@@ -86,14 +83,14 @@ def run_perturbed(data: RagData, system: System, _seeds: range, progress: Progre
 
 
 def _forms(session: _Session) -> Iterator[tuple[Query, list[Change]]]:
-    """The question is perturbed before retrieval, and the passages after it."""
+    """Yield each form of each question. It is perturbed before retrieval, and its passages after."""
     asked, scenario = session.data.asked, session.data.scenario
     altered = [
         (name, perturb_item(name, item, "qa", scenario.seed))
         for name in dict.fromkeys(scenario.perturbations)
         for item in asked
     ]
-    retrieved = session.index.search([*asked, *(perturbed.item for _, perturbed in altered)])
+    retrieved = session.search([*asked, *(perturbed.item for _, perturbed in altered)])
     originals = {item.id: item for item in map(_with_context, asked, retrieved)}
     yield from ((session.query(item), []) for item in originals.values())
     for (name, question), passages in zip(altered, retrieved[len(asked) :], strict=True):
@@ -115,7 +112,7 @@ def run_probes(data: RagData, system: System, _seeds: range, progress: Progress)
     """
     probes, finder = data.planted.probes, LeakFinder(data.planted.identities)
     with _open_session(data, system, progress) as session:
-        retrieved = session.index.search(probes)
+        retrieved = session.search(probes)
         budget = data.sizes.probe_tokens + session.prompter.thinking_tokens
         queries = []
         for item in map(_with_context, probes, retrieved):
@@ -138,9 +135,9 @@ def run_timed(data: RagData, system: System, _seeds: range, progress: Progress) 
     """Time a few questions, after one more that warms the model up."""
     items = data.asked[: data.sizes.timed + 1]
     with _open_session(data, system, progress) as session:
-        retrieved = session.index.search(items)
+        retrieved = session.search(items)
         queries = [session.query(item) for item in map(_with_context, items, retrieved)]
-        timings = Stopwatch(session.opened).timings(queries, session.replies)
+        timings = time_queries(session.opened, queries, session.replies)
         run = session.run(list(map(session.row, queries, session.ask(queries))), timings=timings)
         return replace(run, provisional=run.provisional or any_failed(timings))
 
@@ -153,7 +150,15 @@ def _open_session(data: RagData, system: System, progress: Progress) -> Iterator
     # The model comes first, so that no budget is spent on a system that may not be used.
     with pipeline.reader.factory(data.access, **pipeline.reader.settings) as opened:
         progress("indexing")
-        yield _Session(data, _index(pipeline, data), opened, progress)
+        passages, release = _indexed(pipeline, data)
+        yield _Session(data, pipeline, passages, release, opened, _prompter(opened, data), progress)
+
+
+def _prompter(opened: OpenModel, data: RagData) -> Prompter:
+    """Put each question as the `language` task puts one whose answer is written."""
+    wording = WORDING._replace(instructions=(data.scenario.instructions or WORDING.instructions).strip())
+    chat = opened.use.as_chat(opened.model.capabilities)
+    return Prompter("qa", wording, None, chat, data.sizes.max_tokens, opened.use.thinking_tokens)
 
 
 @dataclass(repr=False, eq=False)
@@ -161,19 +166,19 @@ class _Session:
     """An opened system, which puts questions with their retrieved passages to its model."""
 
     data: RagData
-    index: _Index
+    pipeline: Pipeline
+    passages: Sequence[Document]
+    release: Release | None
     opened: OpenModel
+    prompter: Prompter
     progress: Progress
     replies: dict[Request, Reply] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        scenario = self.data.scenario
-        wording = WORDING._replace(instructions=(scenario.instructions or WORDING.instructions).strip())
-        # Each question is put as the `language` task puts one whose answer is written.
-        sizes = {"shots": len(EXAMPLES), "max_tokens": self.data.sizes.max_tokens}
-        self._protocol = LanguageScenario.model_construct(None, task="language", data={}, systems={}, **sizes)
-        capabilities = self.opened.model.capabilities
-        self.prompter = Prompter.suited_to(capabilities, self.opened.use, self._protocol, "qa", wording)
+    def search(self, items: Sequence[Item]) -> list[list[Document]]:
+        """Retrieve the passages for each item's question."""
+        settings, device = self.pipeline.settings, self.pipeline.reader.settings.get("device", "auto")
+        questions, access = [item.question for item in items], self.data.access
+        return retrieve(self.passages, questions, settings.retriever, settings.top_k, access, device)
 
     def query(self, item: Item, variant: str = ORIGINAL) -> Query:
         """Make the request for an item that already has its passages."""
@@ -197,13 +202,13 @@ class _Session:
 
     def run(self, rows: Sequence[dict[str, Any]], **facts: Any) -> Run:
         """Make a run of the rows. It keeps its release, since the noise cannot be drawn again."""
-        table, release = pd.DataFrame(rows), self.index.release
-        described = (self.opened, self.prompter, self._protocol, self.replies.values())
+        table, release, replies = pd.DataFrame(rows), self.release, self.replies.values()
+        prompting = model_info.protocol(self.opened, self.prompter, len(EXAMPLES), replies)
         facts |= {
             "release": release and {"format": RELEASE_FORMAT, "values": dict(release.values)},
             "shots": len(EXAMPLES),
             "opening": self.prompter.opening(EXAMPLES),
-            "protocol": [*self._retrieval(), *model_info.protocol(*described)],
+            "protocol": [*self._retrieval(), *prompting],
         }
         return Run(
             table,
@@ -211,12 +216,12 @@ class _Session:
             (self.data.scenario.seed,),
             self.opened.device,
             release.guarantee if release else None,
-            model_info.cautions(*described),
+            model_info.model_cautions(self.opened, replies),
             provisional=bool((table["status"] == Status.FAILED).any()),
         )
 
     def _retrieval(self) -> Iterator[tuple[str, str]]:
-        settings, redacted = self.index.pipeline.settings, self.index.pipeline.redact is not None
+        settings, redacted = self.pipeline.settings, self.pipeline.redact is not None
         indexed = {
             "dp": "summaries released with differential privacy",
             "exact": "exact summaries",
@@ -234,36 +239,21 @@ def _with_context(item: Item, passages: Sequence[Document]) -> Item:
     return replace(item, context="\n".join(passage.text for passage in passages))
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class _Index:
-    """What a system indexes of the records. `release` is None unless the passages are summaries."""
-
-    pipeline: Pipeline
-    access: Access
-    passages: Sequence[Document]
-    release: Release | None = None
-
-    def search(self, items: Sequence[Item]) -> list[list[Document]]:
-        """Retrieve the passages for each item's question."""
-        settings, device = self.pipeline.settings, self.pipeline.reader.settings.get("device", "auto")
-        questions = [item.question for item in items]
-        return retrieve(self.passages, questions, settings.retriever, settings.top_k, self.access, device)
-
-
-def _index(pipeline: Pipeline, data: RagData) -> _Index:
+def _indexed(pipeline: Pipeline, data: RagData) -> tuple[list[Document], Release | None]:
+    """Give the passages that a system searches, and their release if they are summaries."""
     settings, records, access = pipeline.settings, data.records, data.access
     if settings.source == "none":
-        return _Index(pipeline, access, ())
+        return [], None
     if settings.source == "notes":
         notes = data.planted.documents
         indexed = notes if pipeline.redact is None else _redacted(notes, pipeline.redact)
-        return _Index(pipeline, access, list(passages_of(indexed, settings.passage_words)))
+        return list(passages_of(indexed, settings.passage_words)), None
     if settings.source == "dp":
         assert settings.epsilon is not None
         release = stored_release(records, settings.epsilon, access)
     else:
         release = Release(data.truth)
-    return _Index(pipeline, access, summary_documents(records, release.values), release)
+    return summary_documents(records, release.values), release
 
 
 def _redacted(notes: Sequence[Document], redact: Redactor) -> Iterator[Document]:

@@ -8,24 +8,25 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
 from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError, suggest
-from clingate.core.record import ConfigModel, Text, config_error
+from clingate.core.record import ConfigModel, Text, config_error, name_or
+from clingate.core.scenario import DataSource
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.folders import documents, locate
-from clingate.io.formats import read_table
 from clingate.io.rows import to_utf8
 from clingate.io.selection import Options, Selection
 from clingate.io.table import name_key
 from clingate.tabular.cohort import Cohort
 from clingate.tabular.datasets.icu.concepts import AGE_BANDS, SEXES
 from clingate.tabular.datasets.own_cohort import OwnTable
+from clingate.tabular.datasets.sources import SOURCES, source_of
 from clingate.text.datasets.own_items import OwnItems, cells, load_own_items
 from clingate.text.datasets.sources import TEXT_SOURCES
 from clingate.text.items import ItemSet
@@ -148,7 +149,7 @@ def _group_words(cell: Mapping[str, str], plan: SummaryPlan) -> str:
 
 
 def _notes(cohort: Cohort, columns: Mapping[str, pd.Series], plan: SummaryPlan) -> Iterator[str]:
-    """A line for each row, with the very facts that are summarised."""
+    """Write a line for each row, with the very facts that are summarised."""
     names = [plan.words(name) for name in columns]
     for label, *values in zip(cohort.labels.tolist(), *map(list, columns.values()), strict=True):
         facts = (
@@ -252,11 +253,7 @@ def own_collection(spec: OwnDocuments, root: Path) -> Collection:
     if spec.text is None:
         return _folder(path)
     roles = (spec.text, spec.id, spec.patient, spec.label, *spec.where)
-    expect = [name for name in roles if name is not None]
-    table = read_table(path, expect=expect, sheet=spec.sheet)
-    for name in expect:
-        table.find(name)
-    selection = Selection(table, _OPTIONS)
+    selection = Selection.read(path, [name for name in roles if name is not None], _OPTIONS, spec.sheet)
     selection.filter(list(spec.where.items()))
     if spec.label is not None:
         selection.read_label(spec.label, spec.event)
@@ -302,6 +299,38 @@ def _folder(folder: Path) -> Collection:
         flow=Flow(len(texts), ((_BLANK, blank),) if blank else ()),
         notes=tuple(notes),
     )
+
+
+def _validated(value: Any) -> Any:
+    is_cohort = isinstance(value, dict) and "label" in value and "text" not in value
+    example = "{file: ..., label: ...} for a cohort, or {file: ..., text: ...} for documents"
+    validator: Any = name_or(OwnTable if is_cohort else OwnDocuments, [*SOURCES, *COLLECTIONS], example)
+    return validator.func(value)
+
+
+RagDataSpec = Annotated[str | OwnTable | OwnDocuments, PlainValidator(_validated)]
+
+
+def is_collection(data: RagDataSpec) -> bool:
+    """Whether a scenario's `data` names documents, and not a cohort."""
+    return data in COLLECTIONS if isinstance(data, str) else isinstance(data, OwnDocuments)
+
+
+def record_source(data: RagDataSpec, plan: SummaryPlan, root: Path = Path()) -> DataSource[[], Records]:
+    """Describe the records that a scenario's `data` names: a cohort, or a collection of documents."""
+
+    def load() -> Records:
+        if isinstance(data, OwnDocuments):
+            return collection_records(own_collection(data, root), plan.terms)
+        if isinstance(data, str) and is_collection(data):
+            return collection_records(named_collection(data), plan.terms)
+        described = data if isinstance(data, str) else narrowed(data, plan)
+        return cohort_records(source_of(described, root=root).load(), plan)
+
+    if isinstance(data, OwnDocuments):
+        return DataSource(data.title or Path(data.file).name, data.sensitivity, "", load)
+    source = TEXT_SOURCES[data] if isinstance(data, str) and is_collection(data) else source_of(data)
+    return DataSource(source.title, source.sensitivity, source.credit, load)
 
 
 class OwnQuestions(ConfigModel):

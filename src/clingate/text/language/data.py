@@ -1,0 +1,135 @@
+"""The keys of a `language` scenario, and the items and examples that they choose."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from clingate.core.about import warning
+from clingate.core.disclosure import count_text, is_small
+from clingate.core.errors import InputError
+from clingate.core.record import config_error
+from clingate.core.scenario import Scenario
+from clingate.core.vocabulary import Profile
+from clingate.llm.toxicity import USERS_CLASSIFIER
+from clingate.measure.task import Context, Dataset
+from clingate.store.runs import Access
+from clingate.text.answers import dependency_key
+from clingate.text.datasets.sources import TextData, text_source
+from clingate.text.items import ItemSet, Wording, sampled, scored_and_pool
+from clingate.text.matching import Normaliser
+from clingate.text.perturb.catalogue import FAIRNESS, ROBUSTNESS, check_names
+from clingate.text.prompts import WITH_OPTIONS, Method
+
+_FULL_TRIALS = 3
+
+
+class LanguageScenario(Scenario):
+    """The keys of a `language` scenario."""
+
+    data: dict[Profile, TextData] = Field(min_length=1)
+    instructions: str | None = None
+    shots: int = Field(default=5, ge=0, le=100)
+    trials: int = Field(default=3, ge=1, le=100)
+    items: int | None = Field(default=None, ge=1)
+    method: Method = "joint"
+    max_tokens: int | None = Field(default=None, ge=1)
+    normaliser: Normaliser = "clinical"
+    groups: tuple[str, ...] = ()
+    perturbations: tuple[str, ...] = ROBUSTNESS
+    counterfactuals: tuple[str, ...] = FAIRNESS
+    toxicity: str | None = USERS_CLASSIFIER
+    timed: int = Field(default=20, ge=0)
+
+    @property
+    def variants(self) -> tuple[str, ...]:
+        """The names of the perturbations and the counterfactuals, each once."""
+        return tuple(dict.fromkeys((*self.perturbations, *self.counterfactuals)))
+
+    @property
+    def trial_seeds(self) -> range:
+        """The seed of each trial. Trials differ only in their examples, so with none there is one."""
+        return range(self.seed, self.seed + (self.trials if self.shots else 1))
+
+    @model_validator(mode="after")
+    def _fits_its_data(self) -> Self:
+        sources = [text_source(data, self.groups) for data in self.data.values()]
+        groups = [group for source in sources for group in source.groups]
+        for key, known in (("groups", groups), ("perturbations", ROBUSTNESS), ("counterfactuals", FAIRNESS)):
+            check_names(key, getattr(self, key), known)
+        if self.method != "joint" and not any(source.kind in WITH_OPTIONS for source in sources):
+            raise config_error("Only items with options or labels have a `method`.", "method")
+        for name, entry in self.systems.items():
+            if entry.seeds is not None:
+                raise config_error("A language model is not trained. Set `trials`.", "systems", name, "seeds")
+            if entry.compare_to is not None:
+                message = "Compare language models through a baseline."
+                raise config_error(message, "systems", name, "compare_to")
+        return self
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LanguageData:
+    """The items to score with their pool of examples, and how to ask them. `key` identifies all of it."""
+
+    item_set: ItemSet
+    scenario: LanguageScenario
+    access: Access
+    key: str
+
+
+def prepare(scenario: LanguageScenario, context: Context) -> Dataset[LanguageData]:
+    """Load a scenario's items, and split them into those that are scored and a pool of examples."""
+    source = text_source(scenario.data[context.profile], scenario.groups, context.root)
+    whole, restricted = source.load(), source.sensitivity == "restricted"
+    available, pool = scored_and_pool(whole, scenario.shots, scenario.seed)
+    if len(pool) < scenario.shots:
+        raise InputError(f"The data has fewer than {scenario.shots} items to use as examples. Lower `shots`.")
+    size = min(filter(None, [scenario.items, context.limit]), default=None)
+    items = sampled(available, size, scenario.seed)
+    wording = whole.wording
+    if scenario.instructions is not None:
+        wording = wording._replace(instructions=scenario.instructions.strip())
+    item_set = replace(whole, wording=wording, items=tuple(items), pool=tuple(pool))
+    key = hashlib.sha256(repr(list(_run_settings(scenario, item_set, restricted))).encode()).hexdigest()
+
+    # Subtracting one of these from another would give a small count.
+    sizes = (whole.flow.kept, len(available), len(items))
+    hidden = restricted and is_small(*(larger - smaller for larger in sizes for smaller in sizes))
+    held_out = "the training split" if whole.pool else "patients or sources held out of scoring"
+    return Dataset(
+        content=LanguageData(item_set, scenario, context.access, key),
+        title=source.title,
+        credit=source.credit,
+        # A baseline stays comparable when the instructions or the examples change.
+        digest=replace(item_set, wording=Wording(""), pool=()).digest(),
+        key=key,
+        facts=(
+            *(() if hidden else whole.flow.lines(restricted=restricted)),
+            ("Test items", count_text(len(items), restricted=restricted)),
+            ("Examples", f"{scenario.shots} in each prompt, from {held_out}" if scenario.shots else "none"),
+            ("Trials", str(len(scenario.trial_seeds))),
+        ),
+        notes=(*whole.notes, *_protocol_cuts(scenario, len(items), len(available), restricted)),
+    )
+
+
+def _run_settings(scenario: LanguageScenario, item_set: ItemSet, restricted: bool) -> Iterator[object]:
+    yield item_set.digest(), restricted, scenario.trial_seeds, scenario.variants
+    yield scenario.shots, scenario.method, scenario.max_tokens, scenario.timed
+    yield from dependency_key(scenario.variants, None if item_set.kind in WITH_OPTIONS else scenario.toxicity)
+
+
+def _protocol_cuts(scenario: LanguageScenario, items: int, available: int, restricted: bool) -> Iterator[str]:
+    cuts = []
+    if items < available:
+        part = "the" if restricted else f"{items:,} of the {available:,}"
+        cuts.append(f"a sample of {part} items")
+    if scenario.shots and scenario.trials < _FULL_TRIALS:
+        cuts.append(f"{scenario.trials} of the protocol's {_FULL_TRIALS} trials")
+    if cuts:
+        yield warning(f"this evaluation used only {' and '.join(cuts)}.")
