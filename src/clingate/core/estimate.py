@@ -170,10 +170,10 @@ class Limits(Record):
 
     def data_needed(self, estimate: Estimate) -> float | None:
         """The smallest projected multiple of the data that would give a pass or a fail."""
-        decisive = (
-            step for step in estimate.outlook if self._for_range(step.low, step.high) != "inconclusive"
-        )
-        return next((step.factor for step in decisive), None)
+        for projection in estimate.outlook:
+            if self._for_range(projection.low, projection.high) != "inconclusive":
+                return projection.factor
+        return None
 
     def no_worse(self, value: float, than: float) -> bool:
         """Tell whether a value is no further past the limits than another, and not on their other side."""

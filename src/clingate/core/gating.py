@@ -158,9 +158,9 @@ def interval(
     low: float | None, high: float | None, limits: Limits | None = None, step: float | None = None
 ) -> str:
     """Write an interval, or nothing if there is none."""
-    return (
-        "" if low is None or high is None else f"{number(low, limits, step)} to {number(high, limits, step)}"
-    )
+    if low is None or high is None:
+        return ""
+    return f"{number(low, limits, step)} to {number(high, limits, step)}"
 
 
 def measurement(name: str, estimate: Estimate, limits: Limits | None = None) -> str:
@@ -171,11 +171,8 @@ def measurement(name: str, estimate: Estimate, limits: Limits | None = None) -> 
     if estimate.withheld:
         return f"{name} is withheld, since it would reveal a count of 1 to 10"
     ends = interval(estimate.low, estimate.high, limits, estimate.step)
-    details = [
-        f"95% interval {ends}" if ends else estimate.method,
-        f"n = {estimate.n:,}" if estimate.n else "",
-    ]
-    detail = ", ".join(filter(None, details))
+    basis = f"95% interval {ends}" if ends else estimate.method
+    detail = ", ".join(filter(None, [basis, f"n = {estimate.n:,}" if estimate.n else ""]))
     value = ("about " if estimate.step else "") + number(estimate.value, limits, estimate.step)
     return f"{name} is {value}" + (f" ({detail})" if detail else "")
 
@@ -214,9 +211,9 @@ def limit(limits: Limits) -> str:
     """Name a gate's limits in a sentence."""
     if limits.min is not None and limits.max is not None:
         return f"the range of {limits}"
-    return (
-        f"the minimum of {limits.min:g}" if limits.min is not None else f"the maximum of {limits.max or 0:g}"
-    )
+    if limits.min is not None:
+        return f"the minimum of {limits.min:g}"
+    return f"the maximum of {limits.max or 0:g}"
 
 
 def _data_needed(estimate: Estimate, limits: Limits) -> str:
@@ -226,9 +223,9 @@ def _data_needed(estimate: Estimate, limits: Limits) -> str:
         return f"by projection, about {factor:g} times the test data{size} would decide it"
     if not estimate.outlook:
         return "more test data is needed to decide it"
-    cause = "the value is too near the limit" + (
-        " or the seeds differ too much" if "seeds" in estimate.method else ""
-    )
+    cause = "the value is too near the limit"
+    if "seeds" in estimate.method:
+        cause += " or the seeds differ too much"
     most = estimate.outlook[-1].factor
     return f"by projection, even {most:g} times the test data may not decide it, as {cause}"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from clingate.core.errors import InputError
@@ -15,12 +16,12 @@ _DERIVED = (
 )
 
 
-def clear_reports(folder: Path) -> None:
-    """Done before anything can go wrong, so that an older green report never outlives a failure."""
+def clear_reports(folder: Path, patterns: Sequence[str] = (*REPORTS, *_DERIVED)) -> None:
+    """Remove older reports. It is done first, so that an older green report never outlives a failure."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: The output folder is a file.")
     try:
-        for path in [path for pattern in (*REPORTS, *_DERIVED) for path in folder.glob(pattern)]:
+        for path in [path for pattern in patterns for path in folder.glob(pattern)]:
             path.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{error.filename}: The older report cannot be removed: {error.strerror}.") from None

@@ -43,11 +43,7 @@ class ConfigModel(BaseModel):
                 raise config_error("Write decimals with a point, not a comma.", key)
             if known is None and cls.model_config.get("extra") == "forbid":
                 raise config_error(f"Unknown key '{key}'. {suggest(str(key), cls.model_fields)}", key)
-            if (
-                known is not None
-                and isinstance(value, bool)
-                and re.search("float|int", str(known.annotation))
-            ):
+            if known and isinstance(value, bool) and re.search("float|int", str(known.annotation)):
                 raise config_error("A number is needed, not true or false.", key)
         return fields
 
@@ -80,8 +76,8 @@ def name_or(declaration: type[ConfigModel], names: Collection[str], example: str
     def validated(value: Any) -> Any:
         if isinstance(value, str):
             if value not in names:
-                own = f"For a file of your own, write {example}."
-                raise config_error(f"Unknown data '{value}'. {suggest(value, names)} {own}")
+                remedy = f"For a file of your own, write {example}."
+                raise config_error(f"Unknown data '{value}'. {suggest(value, names)} {remedy}")
             return value
         try:
             return declaration.model_validate(value)

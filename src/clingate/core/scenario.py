@@ -9,15 +9,7 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Annotated, Any, Generic, Literal, ParamSpec, Self, TypeVar
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from clingate.core.errors import InputError, suggest
 from clingate.core.record import ConfigModel, Version1, config_error, first_mistake
@@ -91,10 +83,8 @@ class Taxonomy(ConfigModel):
         return self.model_dump(exclude_defaults=True, exclude={"origin", "not_applicable"})
 
 
-class SystemEntry(ConfigModel):
+class SystemEntry(ConfigModel, extra="allow"):
     """One entry under `systems`. Keys that are not listed here override the fixture's settings."""
-
-    model_config = ConfigDict(extra="allow")
 
     fixture: str
     role: Role = "candidate"
@@ -277,9 +267,8 @@ class System:
                 hint = suggest(setting, [*self.settings, *SystemEntry.model_fields])
                 raise SettingError(setting, f"The fixture has no such setting. {hint}")
         settings = {**self.settings, **overrides}
-        return replace(
-            self, settings=self.check(settings) if self.check else settings, seeds=seeds or self.seeds
-        )
+        checked = self.check(settings) if self.check else settings
+        return replace(self, settings=checked, seeds=seeds or self.seeds)
 
 
 def validated_settings(model: type[BaseModel], settings: Settings) -> Settings:

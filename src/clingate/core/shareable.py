@@ -33,11 +33,8 @@ def rounded(estimate: Estimate, limits: Limits | None = None) -> Estimate:
     def near(number: float | None, whole: Callable[[float], int] = round) -> float | None:
         return None if number is None else _on_grid(number, step, whole)
 
-    value, low, high = (
-        _on_grid(estimate.value, step),
-        near(estimate.low, math.floor),
-        near(estimate.high, math.ceil),
-    )
+    value = _on_grid(estimate.value, step)
+    low, high = near(estimate.low, math.floor), near(estimate.high, math.ceil)
     for edge in edges:
         # The verdict has already said on which side each of them is.
         if (estimate.value - edge) * (value - edge) <= 0:

@@ -12,7 +12,7 @@ from pydantic import Field, field_validator, model_validator
 
 from clingate.core.errors import suggest
 from clingate.core.record import ConfigModel, Version1, config_error
-from clingate.core.vocabulary import CHECK_PROFILE, OWN_DATA, PROFILES, Basis
+from clingate.core.vocabulary import CHECK_PROFILE, IMPORTED_PREFIX, OWN_DATA, PROFILES, Basis
 from clingate.core.yaml_file import YamlFile
 
 WHOLE = "whole"
@@ -58,7 +58,7 @@ class Rule(ConfigModel):
     @property
     def is_for_imports(self) -> bool:
         """Whether the rule is on imported scores, which keep names that no suite knows."""
-        return self.scenario.startswith("imported/")
+        return self.scenario.startswith(IMPORTED_PREFIX)
 
     def covers(self, cell: Address) -> bool:
         """Tell whether the rule is about a cell."""
@@ -83,9 +83,8 @@ class Rule(ConfigModel):
     def describe(self) -> str:
         """Name the rule's metric and its scope, for a message."""
         scope = self.model_dump(include=set(Rule.model_fields) - {"metric"}, exclude_defaults=True)
-        return self.metric + (
-            f" ({', '.join(f'{key} {glob}' for key, glob in scope.items())})" if scope else ""
-        )
+        globs = ", ".join(f"{key} {glob}" for key, glob in scope.items())
+        return f"{self.metric} ({globs})" if scope else self.metric
 
 
 class Gate(Rule):
@@ -171,7 +170,6 @@ def thresholds_in(document: YamlFile, metrics: Collection[str]) -> Thresholds:
             message = f"Unknown metric '{rule.metric}'. {suggest(rule.metric, metrics)}"
             raise document.error(message, section, index, "metric")
         if rule.of is not None and not any(fnmatchcase(name, rule.of) for name in metrics):
-            raise document.error(
-                f"Unknown metric '{rule.of}'. {suggest(rule.of, metrics)}", section, index, "of"
-            )
+            message = f"Unknown metric '{rule.of}'. {suggest(rule.of, metrics)}"
+            raise document.error(message, section, index, "of")
     return thresholds

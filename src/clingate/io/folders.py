@@ -197,6 +197,12 @@ def is_archive(path: Path) -> bool:
     return path.name.lower().endswith(_ARCHIVE_SUFFIXES)
 
 
+def is_gzip(path: Path) -> bool:
+    """Whether a file is gzipped, by its content, as some browsers unpack a download and keep its name."""
+    with path.open("rb") as stream:
+        return stream.read(2) == b"\x1f\x8b"
+
+
 def members(path: Path, wanted: Wanted, label: str) -> Iterator[tuple[PurePosixPath, bytes]]:
     """Each wanted file's path and content. Damage may show only at the end.
 

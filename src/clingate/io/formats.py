@@ -25,19 +25,8 @@ import pyarrow as pa
 
 from clingate.core.errors import InputError, option, suggest
 from clingate.core.files import file_digest
-from clingate.io.rows import (
-    MAX_COLUMNS,
-    MAX_ROWS,
-    ROWS_SAMPLED,
-    Row,
-    build_table,
-    check_bytes,
-    check_shape,
-    find_header,
-    no_header,
-    no_rows,
-    to_utf8,
-)
+from clingate.io import rows
+from clingate.io.rows import Row
 from clingate.io.table import Places, Table, column_names, name_key
 
 if TYPE_CHECKING:
@@ -99,7 +88,7 @@ class Frame:
     @cached_property
     def table(self) -> Table:
         """The table that the DataFrame would be if it were saved and read."""
-        check_shape(str(self), *self.data.shape)
+        rows.check_shape(str(self), *self.data.shape)
         columns = list(self.columns())
         names = [name for name, _ in columns]
         return Table.of_records(str(self), names, [_arrow_cells(column) for _, column in columns])
@@ -134,7 +123,7 @@ def read_table(path: Source, *, expect: Sequence[str] = (), sheet: str | None = 
             "copy or export it again."
         ) from None
     if not len(table):
-        raise no_rows(table.places.source)
+        raise rows.no_rows(table.places.source)
     return table
 
 
@@ -166,7 +155,7 @@ def _head(path: Path) -> bytes:
             raise InputError(f"{path} is a folder. Give the file that holds the table.")
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is a pipe or a device. Save the table to a file first.")
-        check_bytes(str(path), path.stat().st_size)
+        rows.check_bytes(str(path), path.stat().st_size)
         with path.open("rb") as stream:
             return stream.read(64)
     except FileNotFoundError:
@@ -202,7 +191,7 @@ def _gunzip(path: Path) -> bytes:
         size = 0
         while chunk := stream.read(_CHUNK_BYTES):
             size += len(chunk)
-            check_bytes(str(path), size, unpacked=True)
+            rows.check_bytes(str(path), size, unpacked=True)
         stream.rewind()
         data = stream.read()
     if data.startswith((_GZIP, _PARQUET + b"\x15", _XPT, _SAS7BDAT, *_WORKBOOKS)):
@@ -211,7 +200,7 @@ def _gunzip(path: Path) -> bytes:
 
 
 def _read_text(source: str, data: bytes, expect: Sequence[str]) -> Table:
-    data, notes = to_utf8(source, data)
+    data, notes = rows.to_utf8(source, data)
     is_json = b"".join(data[:256].split()).startswith((b'{"', b"[{", b'["', b"[["))
     is_json = is_json or source.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
     return (_read_json_lines if is_json else _read_delimited)(source, data, expect).noting(*notes)
@@ -224,31 +213,30 @@ def _read_delimited(source: str, text: bytes, expect: Sequence[str]) -> Table:
         text = text[declared.end() :]
     separators = declared[1].decode() if declared else _SEPARATORS
     separator = max(separators, key=lambda separator: _separator_fit(source, text, separator, expect))
-    rows = _delimited_rows(source, text, separator)
-    sample = list(islice(rows, ROWS_SAMPLED))
-    check_shape(source, 0, max((len(row) for _, row in sample), default=0))
-    header = find_header([row for _, row in sample], expect)
+    rest = _delimited_rows(source, text, separator)
+    sample = list(islice(rest, rows.ROWS_SAMPLED))
+    rows.check_shape(source, 0, max((len(row) for _, row in sample), default=0))
+    header = rows.find_header([row for _, row in sample], expect)
     if header is None:
-        raise no_header(source, len(sample))
-    table = build_table(source, "line", sample, header.index, rows)
-    return replace(
-        table, decimal_marks=table.decimal_marks or frozenset(_USUAL_DECIMAL_MARK.get(separator, ""))
-    )
+        raise rows.no_header(source, len(sample))
+    table = rows.build_table(source, "line", sample, header.index, rest)
+    usual_marks = frozenset(_USUAL_DECIMAL_MARK.get(separator, ""))
+    return replace(table, decimal_marks=table.decimal_marks or usual_marks)
 
 
 def _separator_fit(
     source: str, text: bytes, separator: str, expect: Sequence[str]
 ) -> tuple[int, bool, float, int]:
     """How well a separator splits the start of the file. Larger is better."""
-    rows: list[list[str]] = []
+    sample: list[list[str]] = []
     with suppress(InputError):
-        for _, row in islice(_delimited_rows(source, text[:_SAMPLE_BYTES], separator), ROWS_SAMPLED):
-            rows.append(row[:MAX_COLUMNS])
-    header = find_header(rows, expect)
-    if header is None or (len(rows[header.index]) == 1 and not header.expected):
+        for _, row in islice(_delimited_rows(source, text[:_SAMPLE_BYTES], separator), rows.ROWS_SAMPLED):
+            sample.append(row[: rows.MAX_COLUMNS])
+    header = rows.find_header(sample, expect)
+    if header is None or (len(sample[header.index]) == 1 and not header.expected):
         # Prefer the separator that splits the data, so that whole rows are not taken for one name.
-        return 0, False, 0.0, len(rows[len(rows) // 2]) if rows and separator != " " else 0
-    width, below = len(rows[header.index]), rows[header.index :]
+        return 0, False, 0.0, len(sample[len(sample) // 2]) if sample and separator != " " else 0
+    width, below = len(sample[header.index]), sample[header.index :]
     regular = sum(len(row) == width for row in below) / len(below)
     return header.expected, separator != " " or regular > 0.9, round(regular, 1), width * (separator != " ")
 
@@ -292,21 +280,21 @@ def _read_workbook(path: Path, expect: Sequence[str], sheet: str | None) -> Tabl
     sheets: dict[int, dict[str, tuple[list[Row], int, Iterator[Row]]]] = {}
     most_rows = 0
     for name in names:
-        rows = _sheet_rows(workbook.get_sheet_by_name(name))
-        sample = list(islice(rows, ROWS_SAMPLED))
+        rest = _sheet_rows(workbook.get_sheet_by_name(name))
+        sample = list(islice(rest, rows.ROWS_SAMPLED))
         most_rows = max(most_rows, len(sample))
-        if header := find_header([row for _, row in sample], expect):
-            sheets.setdefault(header.expected, {})[name] = sample, header.index, rows
+        if header := rows.find_header([row for _, row in sample], expect):
+            sheets.setdefault(header.expected, {})[name] = sample, header.index, rest
     if not sheets:
-        raise no_header(str(path), most_rows)
+        raise rows.no_header(str(path), most_rows)
     best = sheets[max(sheets)]
     if len(best) > 1:
         raise InputError(
             f"{path} has several sheets that could be the table: {', '.join(map(repr, best))}. "
             f"Choose one with {option('--sheet')}, or with `sheet` in a scenario."
         )
-    name, (sample, header_at, rows) = best.popitem()
-    table = build_table(f"{path}, sheet '{name}'", "row", sample, header_at, rows)
+    name, (sample, header_at, rest) = best.popitem()
+    table = rows.build_table(f"{path}, sheet '{name}'", "row", sample, header_at, rest)
     # Number cells have no decimal mark of their own, so they say nothing about a text such as 1,234.
     table = replace(table, decimal_marks=frozenset())
     return table.noting(f"Read the sheet '{name}'.") if len(workbook.sheet_names) > 1 else table
@@ -315,7 +303,7 @@ def _read_workbook(path: Path, expect: Sequence[str], sheet: str | None) -> Tabl
 def _check_unpacked_size(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
-        check_bytes(str(path), sum(member.file_size for member in members), unpacked=True)
+        rows.check_bytes(str(path), sum(member.file_size for member in members), unpacked=True)
         for member in members:
             if not member.filename.startswith("xl/worksheets/"):
                 continue
@@ -324,7 +312,7 @@ def _check_unpacked_size(path: Path) -> None:
                 last = _LAST_CELL.search(stream.read(4096))
             if last:
                 columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(last[1])))
-                check_shape(str(path), int(last[2]), columns)
+                rows.check_shape(str(path), int(last[2]), columns)
 
 
 def _visible_sheets(workbook: CalamineWorkbook) -> list[str]:
@@ -386,7 +374,7 @@ def _read_json_lines(source: str, text: bytes, expect: Sequence[str]) -> Table:
             raise InputError(
                 f"{source}, line {number}: this is not one JSON object with distinct keys. {_JSON_ADVICE}"
             )
-        check_shape(source, len(numbers) + 1, max(len(columns), len(record)))
+        rows.check_shape(source, len(numbers) + 1, max(len(columns), len(record)))
         for key, value in record.items():
             cells = columns.setdefault(key, [])
             if len(cells) < len(numbers):
@@ -414,11 +402,11 @@ def _json_text(value: object) -> str | None:
     return None if value is None or value != value else json.dumps(value)
 
 
-def _keys_are_names(columns: dict[str, list[str | None]], rows: int, expect: Sequence[str]) -> bool:
+def _keys_are_names(columns: dict[str, list[str | None]], lines: int, expect: Sequence[str]) -> bool:
     """False for a mapping from id to score, whose keys must not be shown as column names."""
     if set(map(name_key, expect)).intersection(map(name_key, columns)):
         return True
-    return rows > 1 and any(2 * (len(cells) - cells.count(None)) > rows for cells in columns.values())
+    return lines > 1 and any(2 * (len(cells) - cells.count(None)) > lines for cells in columns.values())
 
 
 def _read_parquet(path: Path) -> Table:
@@ -427,9 +415,9 @@ def _read_parquet(path: Path) -> Table:
     with path.open("rb") as stream:
         file = pq.ParquetFile(stream)
         metadata = file.metadata
-        check_shape(str(path), metadata.num_rows, metadata.num_columns)
+        rows.check_shape(str(path), metadata.num_rows, metadata.num_columns)
         unpacked = sum(metadata.row_group(at).total_byte_size for at in range(metadata.num_row_groups))
-        check_bytes(str(path), unpacked, unpacked=True)
+        rows.check_bytes(str(path), unpacked, unpacked=True)
         content = file.read()
     return Table.of_records(str(path), content.column_names, content.columns)
 
@@ -455,9 +443,9 @@ def _read_sas(path: Path, *, transport: bool = False) -> Table:
         # The library's warnings may quote the file.
         with warnings.catch_warnings(action="ignore"):
             _, metadata = reader(str(path), metadataonly=True, encoding=encoding)
-            check_shape(str(path), metadata.number_rows or 0, metadata.number_columns)
-            frame, _ = reader(str(path), encoding=encoding, row_limit=MAX_ROWS + 1)
-        check_shape(str(path), *frame.shape)
+            rows.check_shape(str(path), metadata.number_rows or 0, metadata.number_columns)
+            frame, _ = reader(str(path), encoding=encoding, row_limit=rows.MAX_ROWS + 1)
+        rows.check_shape(str(path), *frame.shape)
         content = pa.Table.from_pandas(frame, preserve_index=False)
         return Table.of_records(str(path), content.column_names, content.columns)
 

@@ -16,11 +16,12 @@ from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import StringConstraints
 
 from clingate.core.errors import InputError, suggest
 from clingate.core.files import data_folder, file_digest, replacing
-from clingate.io.folders import naming_file_errors
+from clingate.core.record import ConfigModel
+from clingate.io.folders import is_gzip, naming_file_errors
 
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
@@ -32,10 +33,8 @@ _LARGEST_PATIENT_TABLE = 32 << 20
 _TIMEOUT_SECONDS = 30
 
 
-class OpenFile(BaseModel):
+class OpenFile(ConfigModel):
     """One file. open_data.yaml explains the fields."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     path: str
     sha256: Digest
@@ -51,10 +50,8 @@ class OpenFile(BaseModel):
         return str(PurePosixPath(self.path).with_suffix(".parquet")) if self.parquet else self.path
 
 
-class DataSet(BaseModel):
+class DataSet(ConfigModel):
     """An open data set's entry in the registry."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str
     title: str
@@ -182,9 +179,8 @@ def is_published(path: Path) -> bool:
 
 def content_digest(path: Path) -> str | None:
     """A SHA-256 that repacking leaves unchanged, or None if the file cannot be unpacked."""
-    with path.open("rb") as stream:
-        if stream.read(2) != b"\x1f\x8b":
-            return file_digest(path)
+    if not is_gzip(path):
+        return file_digest(path)
     try:
         with gzip.open(path) as unpacked:
             if ".tar.gz" in path.name:

@@ -118,9 +118,8 @@ class _Body:
                 self.repeated_header = self.repeated_header or number
             elif len(row) != self.width:
                 self.misfits[number] = row
-                if len(self.misfits) > _FOOTER_ROWS or not (
-                    _is_remark(row) or _total_column(row) is not None
-                ):
+                is_footer = _is_remark(row) or _total_column(row) is not None
+                if len(self.misfits) > _FOOTER_ROWS or not is_footer:
                     raise self._ragged()
             elif self.misfits:
                 raise self._ragged()
@@ -366,9 +365,8 @@ def _guess_encoding(data: bytes) -> str:
 def _oddities(text: str) -> int:
     """Characters that do not belong where they are, such as a capital inside a word."""
     inside_words = re.findall(r"(?<=[A-Za-z])[^\x00-\x7f](?=[a-z])", text)
-    return text.count("\ufffd") + sum(
-        not (char.islower() or char in "\u2019\u2013\xa0") for char in inside_words
-    )
+    misplaced = sum(not (char.islower() or char in "\u2019\u2013\xa0") for char in inside_words)
+    return text.count("\ufffd") + misplaced
 
 
 def _transcode(data: bytes, encoding: str) -> bytes:

@@ -15,19 +15,10 @@ from numpy.typing import NDArray
 from clingate.core.about import warning
 from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError
+from clingate.io import values
 from clingate.io.formats import Source, read_table
 from clingate.io.table import MISSING_WORDS, Column, Mask, Table, name_key, value_key
-from clingate.io.values import (
-    Reading,
-    Texts,
-    categories,
-    common_levels,
-    has_look_alikes,
-    identifiers,
-    nearly_unique,
-    numbers,
-    sides,
-)
+from clingate.io.values import Reading, Texts, categories, common_levels
 
 _CENSORING_NAME = re.compile(r".*(cnsr|censor|censored|censoring)|cens")
 _MANY_VALUES = 5
@@ -94,10 +85,10 @@ class Selection:
             raise InputError(f"{self.table.places.source}: no row is left ({reason}). Check that column.")
         self.flow = self.flow.without(reason, int((~selected).sum()))
         self.table = self.table.take(selected)
-        self.rows = {role: values[selected] for role, values in self.rows.items()}
+        self.rows = {role: cells[selected] for role, cells in self.rows.items()}
 
     def filter(self, where: Sequence[tuple[str, str]]) -> None:
-        """Keep the rows in which each named column has its value."""
+        """Keep the rows in which each named column has its value, and refuse stacked ADaM endpoints."""
         for name, wanted in where:
             column = self.table.column(name)
             selected = rows_with(column, wanted)
@@ -105,7 +96,11 @@ class Selection:
                 raise column.error(f"no row has the value that the filter asks for.{common_levels(column)}")
             # The value stays out of the reason, since it could be an identifier.
             self.keep(selected, f"filter on {name}")
-        _refuse_several_endpoints(self.table, option=self.options.one_parameter)
+        if self.table.has("PARAMCD") and _level_count(endpoints := self.table.column("PARAMCD")) > 1:
+            raise endpoints.error(
+                "the table holds several parameters, so a patient would count once for each. "
+                f"Keep one with {self.options.one_parameter}.{common_levels(endpoints)}"
+            )
 
     def read_label(self, label: str, event: str | None, *, score: str | None = None) -> None:
         """Read the binary outcome, and refuse one that is really a time to an event."""
@@ -119,8 +114,8 @@ class Selection:
         for role, name in (("id", id_name), ("patient", patient)):
             if name is None:
                 continue
-            self.rows[role] = identifiers(self.table.column(name), unique=role == "id")
-            if role == "patient" and has_look_alikes(self.rows[role]):
+            self.rows[role] = values.identifiers(self.table.column(name), unique=role == "id")
+            if role == "patient" and values.has_look_alikes(self.rows[role]):
                 self._warn(
                     f"some values of '{name}' differ only by case or leading zeros. "
                     "They count as different patients."
@@ -131,7 +126,7 @@ class Selection:
     def read_split(self, name: str | None) -> None:
         """Read the column that says `train` or `test`, if one is named, and drop rows that say neither."""
         if name is not None:
-            self.rows["split"] = sides(self.table.column(name))
+            self.rows["split"] = values.sides(self.table.column(name))
             self.drop_missing("split")
 
     def drop_missing(self, *roles: str) -> None:
@@ -149,7 +144,8 @@ class Selection:
     def levels(self, name: str, *, identifying: Sequence[str | None]) -> Texts:
         """Read a group or site column. Its levels appear in reports, so it must not identify anyone."""
         column = self.table.column(name)
-        if column.name in (self.table.find(other) for other in identifying if other) or nearly_unique(column):
+        is_identifier = column.name in (self.table.find(other) for other in identifying if other)
+        if is_identifier or values.nearly_unique(column):
             raise column.error(
                 "it has too many different values to be a group or a site. "
                 "Use a column with a few levels, such as age bands in place of ages."
@@ -185,7 +181,7 @@ def rows_with(column: Column, wanted: str) -> Mask:
 
 def frame_of(columns: Mapping[str, NDArray[Any]], rows: int) -> pd.DataFrame:
     """A frame with the arrays' own types, whichever version of pandas is installed."""
-    series = {name: pd.Series(values, dtype=values.dtype) for name, values in columns.items()}
+    series = {name: pd.Series(cells, dtype=cells.dtype) for name, cells in columns.items()}
     return pd.DataFrame(series, index=pd.RangeIndex(rows))
 
 
@@ -236,12 +232,16 @@ def _outcome_counts(column: Column) -> Counter[str]:
     return outcomes
 
 
+def _level_count(column: Column) -> int:
+    return len(set(categories(column)) - {None})
+
+
 def _needs_event(column: Column) -> bool:
     return _is_censoring_flag(column.name) or not _outcome_counts(column).keys() <= {"0", "1"}
 
 
-def _not_binary(column: Column, values: int) -> str:
-    if values > _MANY_VALUES and not Reading.of(column.values).unreadable.any():
+def _not_binary(column: Column, distinct: int) -> str:
+    if distinct > _MANY_VALUES and not Reading.of(column.values).unreadable.any():
         return (
             "the column holds many numbers, like a time or a measurement. Time-to-event and continuous "
             "outcomes are not supported: derive a 0/1 outcome at a fixed horizon."
@@ -252,18 +252,6 @@ def _not_binary(column: Column, values: int) -> str:
     )
 
 
-def _refuse_several_endpoints(table: Table, *, option: str) -> None:
-    """Refuse stacked ADaM endpoints. `option` is how the user keeps the rows of one PARAMCD."""
-    if not table.has("PARAMCD"):
-        return
-    column = table.column("PARAMCD")
-    if len(set(categories(column)) - {None}) > 1:
-        raise column.error(
-            "the table holds several parameters, so a patient would count once for each. "
-            f"Keep one with {option}.{common_levels(column)}"
-        )
-
-
 def _check_follow_up(
     table: Table, label: str, outcome: NDArray[np.float64], score: str | None
 ) -> tuple[str, ...]:
@@ -271,11 +259,8 @@ def _check_follow_up(
     is_status = name_key(label) in ("event", "status")
     if not (is_status or _is_censoring_flag(label) or table.has("CNSR")):
         return ()
-    names = [
-        name
-        for name in _TIMES
-        if table.has(name) and name_key(name) not in map(name_key, (label, score or ""))
-    ]
+    taken = {name_key(label), name_key(score or "")}
+    names = [name for name in _TIMES if table.has(name) and name_key(name) not in taken]
     if not names or (times := _numbers_if_any(column := table.column(names[0]))) is None:
         return ()
     event_times = times[(outcome == 1) & ~np.isnan(times)]
@@ -303,7 +288,7 @@ def _check_follow_up(
 
 
 def _numbers_if_any(column: Column) -> NDArray[np.float64] | None:
-    return None if Reading.of(column.values).unreadable.any() else numbers(column)
+    return None if Reading.of(column.values).unreadable.any() else values.numbers(column)
 
 
 @dataclass(frozen=True)
@@ -359,18 +344,18 @@ def _kind_at(table: Table, position: int) -> str:
 
 def _kind(column: Column) -> str:
     reading = Reading.of(column.values)
-    few = len(column.values) <= 5 * _MOST_LEVELS and not nearly_unique(column)
+    few = len(column.values) <= 5 * _MOST_LEVELS and not values.nearly_unique(column)
     if reading.missing.all():
         return "empty"
-    if few and len(_outcome_counts(column)) == 2 and len(set(categories(column)) - {None}) == 2:
+    if few and len(_outcome_counts(column)) == 2 and _level_count(column) == 2:
         return _TWO_VALUES
     if few and _outcome_counts(column).keys() == {"0", "1"}:
         return _TWO_VALUES
-    values = _numbers_if_any(column)
-    if values is not None and (values % 1 > 0).any():
-        return _PROBABILITIES if np.nanmin(values) >= 0 and np.nanmax(values) <= 1 else _NUMBERS
+    parsed = _numbers_if_any(column)
+    if parsed is not None and (parsed % 1 > 0).any():
+        return _PROBABILITIES if np.nanmin(parsed) >= 0 and np.nanmax(parsed) <= 1 else _NUMBERS
     if len(column.values) == len(column.codes):
         return _UNIQUE
-    if few and (levels := len(set(categories(column)) - {None})) <= _MOST_LEVELS:
+    if few and (levels := _level_count(column)) <= _MOST_LEVELS:
         return _LEVELS if levels > 1 else "one value"
-    return _MANY if values is None else _NUMBERS
+    return _MANY if parsed is None else _NUMBERS

@@ -91,7 +91,8 @@ class Table:
             return self
         mask = pa.array(selected)
         cells = tuple(column.filter(mask) for column in self.cells)
-        return replace(self, cells=cells, places=self.places.take(selected))
+        places = replace(self.places, numbers=self.places.numbers[selected])
+        return replace(self, cells=cells, places=places)
 
     def noting(self, *notes: str) -> Table:
         """The same table, with these notes before its others."""
@@ -153,10 +154,6 @@ class Places:
     source: str
     unit: str
     numbers: NDArray[np.int64]
-
-    def take(self, selected: Mask) -> Places:
-        """The places of the selected rows."""
-        return replace(self, numbers=self.numbers[selected])
 
     def first(self, selected: Mask) -> str:
         """The first of the selected rows, as in "line 43"."""

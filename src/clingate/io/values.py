@@ -175,15 +175,11 @@ def common_levels(column: Column) -> str:
 
 def _without_zero_decimals(spellings: Sequence[str]) -> Sequence[str]:
     """Codes 1.0 and 2.0 as 1 and 2; but beside 250.1, the code 250.0 stays as it is."""
-    whole = {
-        spelling: _WHOLE_NUMBER.fullmatch(spelling)
-        for spelling in spellings
-        if spelling.casefold() not in MISSING_WORDS
-    }
-    digits = {spelling: match[1] for spelling, match in whole.items() if match}
-    return (
-        [digits.get(spelling, spelling) for spelling in spellings] if len(digits) == len(whole) else spellings
-    )
+    present = {spelling for spelling in spellings if spelling.casefold() not in MISSING_WORDS}
+    digits = {spelling: match[1] for spelling in present if (match := _WHOLE_NUMBER.fullmatch(spelling))}
+    if len(digits) < len(present):
+        return spellings
+    return [digits.get(spelling, spelling) for spelling in spellings]
 
 
 def identifiers(column: Column, *, unique: bool = False) -> Texts:

@@ -31,26 +31,20 @@ class Item:
 def checklist(card: Scorecard, sections: Sequence[Section]) -> list[Item]:
     """Judge how sound the evaluation is. It changes no verdict."""
     gated = [section for section in sections if section.candidates]
+    perturbable = _where_it_applies(gated, "robustness")
     items = [
         _intervals(card, gated),
         _subgroups(_where_it_applies(gated, "fairness")),
-        _across(
-            "At least five perturbations (altered inputs)",
-            _where_it_applies(gated, "robustness"),
-            _is_perturbed,
-        ),
+        _across("At least five perturbations (altered inputs)", perturbable, _is_perturbed),
         _external_sites(gated),
         _across("A calibration plot for each classifier", [s for s in gated if s.classifies], _is_plotted),
         _configuration(card),
         _environment(card),
         _across("Data pinned by a hash", sections, lambda s: bool(s.info.data and s.info.data.digest)),
     ]
-    if judged := [section for section in gated if _is_judged(section)]:
-        items.append(
-            _across(
-                "A model that grades was compared with people, and met its gates", judged, _is_judge_checked
-            )
-        )
+    if judged := [section for section in gated if "judge" in section.info.about.facts.values()]:
+        asks = "A model that grades was compared with people, and met its gates"
+        items.append(_across(asks, judged, _is_judge_checked))
     return items
 
 
@@ -74,24 +68,21 @@ def _across(asks: str, sections: Sequence[Section], holds: Callable[[Section], b
     lacking = [f"“{section.title}”" for section in sections if not holds(section)]
     met = len(sections) - len(lacking)
     evidence = f"In {met} of {counted(len(sections), 'scenario')}."
-    evidence += f" Not in {listed(lacking, 8)}." if met and lacking else ""
-    return Item(
-        asks, "partly met" if met and lacking else "met" if met else "not met", f"{evidence} {more}".strip()
-    )
+    if met and lacking:
+        return Item(asks, "partly met", f"{evidence} Not in {listed(lacking, 8)}. {more}".strip())
+    return Item(asks, "met" if met else "not met", f"{evidence} {more}".strip())
 
 
 def _intervals(card: Scorecard, sections: Sequence[Section]) -> Item:
     def bare(section: Section) -> list[Cell]:
         return [c for c in section.measured if c.value is not None and c.low is None and _is_sampled(card, c)]
 
-    names = list(
-        dict.fromkeys(Labels(card).metric(cell.metric) for section in sections for cell in bare(section))
-    )
+    labels = Labels(card)
+    names = list(dict.fromkeys(labels.metric(cell.metric) for section in sections for cell in bare(section)))
     more = f"Without one: {listed(names)}. " if names else ""
     more += "Budgets, full counts and timings are not asked for one."
-    return _across(
-        "An interval on every sampled metric", sections, lambda s: bool(s.measured) and not bare(s), more
-    )
+    asks = "An interval on every sampled metric"
+    return _across(asks, sections, lambda section: bool(section.measured) and not bare(section), more)
 
 
 def _is_sampled(card: Scorecard, cell: Cell) -> bool:
@@ -103,9 +94,8 @@ def _is_sampled(card: Scorecard, cell: Cell) -> bool:
 def _subgroups(sections: Sequence[Section]) -> Item:
     def holds(section: Section) -> bool:
         cells = _subgroup_cells(section)
-        return {cell.system for cell in cells} == set(section.candidates) and all(
-            _is_large(section, c) for c in cells
-        )
+        covers_all = {cell.system for cell in cells} == set(section.candidates)
+        return covers_all and all(_is_large(section, cell) for cell in cells)
 
     left_out = any(c.omits_levels for s in sections for c in s.cells if c.dimension == "fairness")
     more = "Some groups were too small, and are not covered by any result." if left_out else ""
@@ -128,10 +118,6 @@ def _is_perturbed(section: Section) -> bool:
 
 def _is_plotted(section: Section) -> bool:
     return all(map(section.has_calibration_plot, section.candidates))
-
-
-def _is_judged(section: Section) -> bool:
-    return "judge" in section.info.about.facts.values()
 
 
 def _is_judge_checked(section: Section) -> bool:
@@ -254,12 +240,7 @@ _PREDICTION: tuple[tuple[str, str, str, _Test], ...] = (
     ("11", "Data that was missing or left out", "Rows excluded, by reason", _fact("flow")),
     ("12a", "How the data was divided", "Sizes of the training and test sets", _fact("training_size")),
     ("12c", "How the model was built", "Fixture, settings and seeds, under Provenance", _settings),
-    (
-        "12d",
-        "How sites were compared",
-        "The meaning and method of the gaps between sites",
-        _metric("site"),
-    ),
+    ("12d", "How sites were compared", "The meaning and method of the gaps between sites", _metric("site")),
     ("12e", "Measures and plots used", "Each metric's meaning and method", _results),
     ("14", "The approach to fairness", "Gaps between groups, and their limits", _dimension("fairness")),
     ("15", "The output, and its cut-off", "The cut-off, and where it came from", _fact("cutoff")),
@@ -281,12 +262,7 @@ _PREDICTION: tuple[tuple[str, str, str, _Test], ...] = (
 _LANGUAGE: tuple[tuple[str, str, str, _Test], ...] = (
     ("3b", "Who it is for, and for what", "The intended use, on the first page", _intended_use),
     ("5a", "Where the data came from", "The test data's name, credit and origin", _data),
-    (
-        "5e",
-        "Data that was missing or left out",
-        "Exclusions, and the share scored",
-        _metric("coverage"),
-    ),
+    ("5e", "Data that was missing or left out", "Exclusions, and the share scored", _metric("coverage")),
     (
         "6a",
         "Which model, in which version",

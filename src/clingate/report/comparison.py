@@ -11,6 +11,7 @@ from clingate.core import gating
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, Limits
 from clingate.core.files import write_text
+from clingate.core.output_folder import clear_reports
 from clingate.core.scorecard import REFUTES_ONLY, Cell, Exhibit, Scorecard, Series
 from clingate.core.vocabulary import Better, Dimension
 from clingate.report import views
@@ -107,12 +108,8 @@ class Ranking:
     @property
     def unranked_lines(self) -> Iterator[str]:
         """A sentence for each reason that entrants have no rank."""
-        reasons: dict[str, list[str]] = {}
-        for name, why in self.unranked.items():
-            reasons.setdefault(why, []).append(name)
-        return (
-            f"Not ranked on {self.dimension}: {', '.join(names)}. {why}" for why, names in reasons.items()
-        )
+        for why, names in views.grouped(self.unranked, lambda name: self.unranked[name]).items():
+            yield f"Not ranked on {self.dimension}: {', '.join(names)}. {why}"
 
     def standing(self, entrant: str) -> str:
         """Write an entrant's rank with its mean win rate."""
@@ -237,10 +234,8 @@ def leaderboard(comparison: Comparison) -> str:
 
 
 def _lines(comparison: Comparison) -> Iterator[str]:
-    yield from (
-        f"{name}: {views.headline(card)}. {views.scope(card)}"
-        for name, card in comparison.evaluations.items()
-    )
+    for name, card in comparison.evaluations.items():
+        yield f"{name}: {views.headline(card)}. {views.scope(card)}"
     for board in comparison.boards:
         yield from _board(board)
     for frontier in comparison.frontiers:
@@ -290,12 +285,7 @@ def _board(board: Board) -> Iterator[str]:
 
 def _frontier(frontier: Frontier) -> Iterator[str]:
     rows = [
-        (
-            point.name,
-            point.privacy_text,
-            views.estimate_text(point.utility),
-            point.standing,
-        )
+        (point.name, point.privacy_text, views.estimate_text(point.utility), point.standing)
         for point in frontier.points
     ]
     yield from ("", f"{frontier.scenario}: privacy against utility", "")
@@ -339,12 +329,8 @@ def _board_rows(board: Board) -> Iterator[_Row]:
             yield from _column_rows(column)
     for correlation in board.correlations:
         pair = {"dimension": correlation.first, "against": correlation.second, "value": correlation.value}
-        yield {
-            "kind": "correlation",
-            "scenario": scenarios,
-            "method": f"Spearman of {correlation.entrants}",
-            **pair,
-        }
+        method = f"Spearman of {correlation.entrants}"
+        yield {"kind": "correlation", "scenario": scenarios, "method": method, **pair}
 
 
 def _column_rows(column: Column) -> Iterator[_Row]:
@@ -369,13 +355,7 @@ PAGE, TABLE = "comparison.html", "comparison.csv"
 
 def clear_comparison(folder: Path) -> None:
     """Remove an older comparison. It is done first, so that none outlives a failure."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: The output folder is a file.")
-    try:
-        for name in (PAGE, TABLE):
-            (folder / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{error.filename}: The older file cannot be removed: {error.strerror}.") from None
+    clear_reports(folder, (PAGE, TABLE))
 
 
 def write_comparison(comparison: Comparison, folder: Path) -> None:
@@ -399,24 +379,15 @@ def _plot(frontier: Frontier) -> str | None:
     if len({point.privacy.value for point in placed if point.privacy}) < 2:
         return None
     best = [point for point in placed if not point.beaten_by]
-    series = [
-        _series("frontier", best),
-        *(_series(point.name, [point]) for point in placed if point.beaten_by),
-    ]
+    series = [_series("frontier", best)]
+    series += [_series(point.name, [point]) for point in placed if point.beaten_by]
     across = [position for line in series for position in line.x]
-    if levels := [
-        point.utility.value or 0 for point in frontier.points if not point.privacy and not point.beaten_by
-    ]:
+    unguaranteed = [point for point in frontier.points if not point.privacy and not point.beaten_by]
+    if levels := [point.utility.value or 0 for point in unguaranteed]:
         ends = (min(across), max(across))
         series.append(Series(name="no guarantee", x=ends, y=(max(levels),) * 2, guide=True))
-    plot = Exhibit(
-        name="",
-        kind="plot",
-        title="",
-        series=tuple(series),
-        x_label=frontier.privacy,
-        y_label=frontier.utility,
-    )
+    x_label, y_label = frontier.privacy, frontier.utility
+    plot = Exhibit(name="", kind="plot", title="", series=tuple(series), x_label=x_label, y_label=y_label)
     return line_plot([plot])
 
 

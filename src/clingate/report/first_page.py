@@ -11,7 +11,7 @@ from clingate.core.scorecard import Cell, Scorecard
 from clingate.core.vocabulary import CHECK_PROFILE
 from clingate.report import views
 from clingate.report.labels import counted
-from clingate.report.views import Section, listed
+from clingate.report.views import Finding, Section, grouped, listed
 
 # So many sentences, each with its reasons, leave room on one screen for the matrix.
 _MOST_IN_FULL = 3
@@ -22,18 +22,8 @@ _SHORTFALLS = {
     "inconclusive": "too uncertain to decide",
     "not_estimable": "not established",
 }
-
-
-@dataclass(frozen=True)
-class Topic:
-    """Findings on one metric of one system, which share a limit and a waiver."""
-
-    findings: Sequence[views.Finding]
-
-    @property
-    def first(self) -> Cell:
-        """The cell that speaks for them all."""
-        return self.findings[0].first
+# Findings on one metric of one system, which share a limit and a waiver.
+Topic = list[Finding]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +34,10 @@ class FirstPage:
     sections: Sequence[Section]
 
     @cached_property
-    def findings(self) -> dict[str, list[views.Finding]]:
+    def findings(self) -> dict[str, list[Finding]]:
         """The unmet gates by standing: safety and privacy first, and failures before what is not shown."""
 
-        def urgency(finding: views.Finding) -> tuple[bool, bool]:
+        def urgency(finding: Finding) -> tuple[bool, bool]:
             return finding.first.dimension not in views.GRAVE, finding.first.verdict != "fail"
 
         return {
@@ -64,18 +54,13 @@ class FirstPage:
     def answer(self) -> str:
         """Whether this may ship."""
         if self.card.blocked:
-            gates = self.counts["blocks"]
-            cause = (
-                counted(gates, "gate blocks", "gates block") if gates else "the evaluation itself is at fault"
-            )
-            return f"No: {cause}."
+            if gates := self.counts["blocks"]:
+                return f"No: {counted(gates, 'gate blocks', 'gates block')}."
+            return "No: the evaluation itself is at fault."
         if not self.card.complete:
             return "Not known: nothing blocks, but this evaluation is partial."
-        waived, undecided = self.counts["waived"], self.counts["undecided"]
-        open_points = [
-            *([f"{counted(waived, 'waived gate')}"] if waived else []),
-            *([f"{counted(undecided, 'undecided gate')}"] if undecided else []),
-        ]
+        unmet = [standing for standing in ("waived", "undecided") if self.counts[standing]]
+        open_points = [counted(self.counts[standing], f"{standing} gate") for standing in unmet]
         if not open_points:
             return "Nothing blocks. Every gate is met."
         grave = views.waived_failures(self.card)
@@ -99,12 +84,8 @@ class FirstPage:
         text = f"{self.counts['pass']:,} of {counted(gates, 'gate')} met."
         # A control that gave no result was planted too, and was not caught.
         judged = (c for c in self.card.cells if c.role == "control" and (c.control or c.blocking))
-        planted = views.grouped(judged, lambda cell: (cell.scenario, cell.system)).values()
-        caught = sum(
-            any(cell.control == "caught" for cell in cells)
-            and all(cell.control != "missed" for cell in cells)
-            for cells in planted
-        )
+        planted = [{cell.control for cell in cells} for cells in grouped(judged, views.place_of).values()]
+        caught = sum("caught" in outcomes and "missed" not in outcomes for outcomes in planted)
         if planted:
             text += f" The gates caught {caught} of {counted(len(planted), 'fault')} planted to test them."
         return text
@@ -112,29 +93,26 @@ class FirstPage:
     def in_full(self, standing: str) -> bool:
         """Tell whether these findings fit on the page whole, after those that matter more."""
         order = list(self.findings)
-        return (
-            sum(len(self.findings[earlier]) for earlier in order[: order.index(standing) + 1])
-            <= _MOST_IN_FULL
-        )
+        shown = order[: order.index(standing) + 1]
+        return sum(len(self.findings[name]) for name in shown) <= _MOST_IN_FULL
 
     def topics(self, standing: str) -> dict[tuple[str, str], list[Topic]]:
         """Group these findings by scenario and system, and then by metric."""
-        places: dict[tuple[str, str], dict[object, list[views.Finding]]] = {}
-        for finding in self.findings[standing]:
-            cell = finding.first
-            topics = places.setdefault((cell.scenario, finding.systems), {})
-            topics.setdefault((cell.metric, cell.policy, cell.waiver), []).append(finding)
-        return {place: [Topic(findings) for findings in topics.values()] for place, topics in places.items()}
+        places = grouped(self.findings[standing], lambda finding: (finding.first.scenario, finding.systems))
+        return {
+            place: [*grouped(findings, lambda f: (f.first.metric, f.first.policy, f.first.waiver)).values()]
+            for place, findings in places.items()
+        }
 
     def by_name_only(self, standing: str) -> bool:
         """Tell whether these findings are so many that only their names fit."""
         return len(self.findings[standing]) > _MOST_IN_BRIEF
 
     @staticmethod
-    def by_shortfall(topics: Sequence[Topic]) -> dict[str, list[views.Finding]]:
+    def by_shortfall(topics: Sequence[Topic]) -> dict[str, list[Finding]]:
         """Group findings by how they fall short. Errors and missed controls, under "", need a sentence."""
-        kinds: dict[str, list[views.Finding]] = {words: [] for words in ("", *_SHORTFALLS.values())}
-        for finding in (finding for topic in topics for finding in topic.findings):
+        kinds: dict[str, list[Finding]] = {words: [] for words in ("", *_SHORTFALLS.values())}
+        for finding in (finding for topic in topics for finding in topic):
             kinds["" if finding.first.control else _SHORTFALLS.get(finding.first.verdict, "")].append(finding)
         return {words: findings for words, findings in kinds.items() if findings}
 
@@ -152,20 +130,15 @@ class FirstPage:
     def grave(self, standing: str) -> dict[tuple[str, str], list[Cell]]:
         """Group the shortfalls in safety and privacy by scenario and system. The page names them all."""
         cells = (finding.first for finding in self.findings[standing])
-        return views.grouped(
-            (c for c in cells if c.dimension in views.GRAVE), lambda c: (c.scenario, c.system)
-        )
+        return grouped((cell for cell in cells if cell.dimension in views.GRAVE), views.place_of)
 
     @property
     def systems(self) -> str:
         """The candidates, and how many other systems are shown."""
         names = list(dict.fromkeys(name for section in self.sections for name in section.candidates))
-        others = {(cell.scenario, cell.system) for cell in self.card.cells if cell.role == "reference"}
-        text = (
-            f"{listed(names, 12)}, in {counted(len(self.sections), 'scenario')}."
-            if names
-            else "No candidate."
-        )
+        others = {views.place_of(cell) for cell in self.card.cells if cell.role == "reference"}
+        scenarios = counted(len(self.sections), "scenario")
+        text = f"{listed(names, 12)}, in {scenarios}." if names else "No candidate."
         return text + (f" Shown for comparison, and not gated: {len(others):,} more." if others else "")
 
     @property
@@ -198,9 +171,6 @@ class FirstPage:
         unreal = sum(section.origin in ("simulated", "written") for section in self.sections)
         if not unreal:
             return ""
-        which = (
-            "This evaluation uses"
-            if unreal == len(self.sections)
-            else counted(unreal, "scenario uses", "scenarios use")
-        )
+        some = counted(unreal, "scenario uses", "scenarios use")
+        which = "This evaluation uses" if unreal == len(self.sections) else some
         return f"{which} made-up data, which cannot show how a system does on real patients."

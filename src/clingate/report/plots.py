@@ -8,31 +8,27 @@ from __future__ import annotations
 import base64
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cache
-from itertools import cycle
+from dataclasses import dataclass
+from itertools import chain, cycle
 
 import jinja2
 
-from clingate.core.scorecard import Cell, Exhibit
+from clingate.core.scorecard import Cell, Exhibit, cell_name
 from clingate.report.labels import slice_label
 from clingate.report.terminal import plain
+
+_ENVIRONMENT = jinja2.Environment(
+    loader=jinja2.PackageLoader("clingate.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
 def template(name: str) -> jinja2.Template:
     """Load a template of the reports. Everything that it is given is escaped."""
-    return _environment().get_template(name)
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    return jinja2.Environment(
-        loader=jinja2.PackageLoader("clingate.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    return _ENVIRONMENT.get_template(name)
 
 
 _MARGIN = 0.05
@@ -74,10 +70,8 @@ class Axis:
         decade = 10.0 ** math.floor(math.log10(least))
         step = next(decade * multiple for multiple in (1, 2, 5, 10) if decade * multiple >= least)
         decimals = max(0, -math.floor(math.log10(step) + 1e-9))
-        values = [
-            index * step for index in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
-        ]
-        return [(self(value), f"{value:,.{decimals}f}") for value in values]
+        multiples = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
+        return [(self(multiple * step), f"{multiple * step:,.{decimals}f}") for multiple in multiples]
 
 
 _GAUGE_WIDTH = 150
@@ -132,7 +126,7 @@ class _Stroke:
     points: Sequence[_Point]
     colour: str = _GREY
     marker: str = ""
-    marks: Sequence[_Point] = field(default_factory=list)
+    marks: Sequence[_Point] = ()
     dashes: str = "none"
     width: float = 1.2
 
@@ -147,7 +141,7 @@ def line_plot(exhibits: Sequence[Exhibit]) -> str:
         if exhibit is first or not series.guide
     ]
     data = [series for _, series in drawn if not series.guide]
-    top = 10 + _ROW_HEIGHT * -(-len(drawn) // _LEGEND_COLUMNS)
+    top = 10 + _ROW_HEIGHT * math.ceil(len(drawn) / _LEGEND_COLUMNS)
     levels = [series.y[0] for series in first.series if series.guide and len(set(series.y)) == 1]
     heights = [value for series in data for value in (*series.y, *series.low, *series.high)] + levels
     if first.y_min is not None:
@@ -167,7 +161,7 @@ def line_plot(exhibits: Sequence[Exhibit]) -> str:
         if series.guide:
             stroke = _Stroke(points, dashes=next(dashes))
         else:
-            marks = points[:: -(-len(points) // _MARKED_POINTS)]
+            marks = points[:: math.ceil(len(points) / _MARKED_POINTS)]
             stroke = _Stroke(points, *next(looks), marks, width=2.2 if exhibit is first else 1)
         strokes.append(stroke)
         if exhibit is first:
@@ -176,13 +170,13 @@ def line_plot(exhibits: Sequence[Exhibit]) -> str:
         named.append((stroke, series.name or exhibit.system or ""))
     at_points = first.log_x and not first.log_y
     x_ticks = [(x(value), f"{value:g}") for value in data[0].x] if at_points else x.ticks()
-    return _image(x, y, x_ticks, y.ticks(), (first.x_label, first.y_label), strokes[::-1], _legend(named))
+    return _image(x, y, x_ticks, y.ticks(), (first.x_label, first.y_label), strokes[::-1], named)
 
 
 def point_plot(points: Sequence[tuple[Cell, Cell]], levels: Sequence[Cell], titles: tuple[str, str]) -> str:
     """Draw a marker for each pair of cells, with intervals and limits. `levels` are horizontal lines."""
     across, up = ([point[side] for point in points] for side in (0, 1))
-    top = 10 + _ROW_HEIGHT * -(-(len(points) + len(levels)) // _LEGEND_COLUMNS)
+    top = 10 + _ROW_HEIGHT * math.ceil((len(points) + len(levels)) / _LEGEND_COLUMNS)
     x = Axis.over([*_numbers(across), *_limits(across[0])], 62, _RIGHT)
     y = Axis.over([*_numbers([*up, *levels]), *_limits(up[0])], top + _PLOT_HEIGHT, top)
     strokes = [_Stroke([(x(at), y.start), (x(at), y.end)], dashes=_DASHES[1]) for at in _limits(across[0])]
@@ -198,32 +192,27 @@ def point_plot(points: Sequence[tuple[Cell, Cell]], levels: Sequence[Cell], titl
     for cell, dashes in zip(levels, (_DASHES[0], _DASHES[2], "14 4"), strict=False):
         strokes.append(_Stroke([(end, y(cell.value or 0)) for end in (x.start, x.end)], dashes=dashes))
         named.append((strokes[-1], cell.system))
-    return _image(x, y, x.ticks(), y.ticks(), titles, strokes[::-1], _legend(named))
+    return _image(x, y, x.ticks(), y.ticks(), titles, strokes[::-1], named)
 
 
 def interval_plot(cells: Sequence[Cell], title: str = "") -> str:
     """Draw a forest plot of cells of one metric that have values, each against its limit."""
     labels = [_label(slice_label(cell.slice or "all"), 30) for cell in cells]
     limits = list(map(_limits, cells))
-    x = Axis.over(
-        [*_numbers(cells), *(limit for of_row in limits for limit in of_row)],
-        24 + _LETTER_WIDTH * max(map(len, labels)),
-        _RIGHT,
-    )
+    left = 24 + _LETTER_WIDTH * max(map(len, labels))
+    x = Axis.over([*_numbers(cells), *chain.from_iterable(limits)], left, _RIGHT)
     y = Axis(-0.5, len(cells) - 0.5, 6, 6 + _ROW_HEIGHT * max(len(cells), 2))
     strokes = []
     for row, cell in enumerate(cells):
         strokes += [
             _Stroke([(x(at), y(row - 0.5)), (x(at), y(row + 0.5))], dashes=_DASHES[0]) for at in limits[row]
         ]
-        ends, marks = (
-            [(x(n), y(row)) for n in part if n is not None] for part in ((cell.low, cell.high), (cell.value,))
-        )
+        ends = [(x(end), y(row)) for end in (cell.low, cell.high) if end is not None]
+        marks = [] if cell.value is None else [(x(cell.value), y(row))]
         strokes.append(_Stroke(ends, *(_FAILING if cell.verdict == "fail" else _LOOKS[0]), marks, width=2))
-    title = title or cells[0].metric + (f" of {cells[0].of}" if cells[0].of else "")
-    return _image(
-        x, y, x.ticks(), [(y(row), label) for row, label in enumerate(labels)], (title, ""), strokes, []
-    )
+    title = title or cell_name(cells[0].metric, cells[0].of, None)
+    y_ticks = [(y(row), label) for row, label in enumerate(labels)]
+    return _image(x, y, x.ticks(), y_ticks, (title, ""), strokes, [])
 
 
 def _numbers(cells: Sequence[Cell]) -> list[float]:
@@ -234,18 +223,6 @@ def _limits(cell: Cell) -> list[float]:
     return [limit for _, limit in cell.gate or () if limit is not None]
 
 
-def _legend(named: Sequence[tuple[_Stroke, str]]) -> list[tuple[float, float, _Stroke, str]]:
-    return [
-        (
-            12 + 148 * (at % _LEGEND_COLUMNS),
-            12 + _ROW_HEIGHT * (at // _LEGEND_COLUMNS),
-            stroke,
-            _label(name, 19),
-        )
-        for at, (stroke, name) in enumerate(named)
-    ]
-
-
 def _image(
     x: Axis,
     y: Axis,
@@ -253,20 +230,21 @@ def _image(
     y_ticks: Sequence[tuple[float, str]],
     titles: tuple[str, str],
     strokes: Sequence[_Stroke],
-    legend: Sequence[tuple[float, float, _Stroke, str]],
+    named: Sequence[tuple[_Stroke, str]],
 ) -> str:
-    """Render the SVG in base 64, for a data address."""
+    """Render the SVG in base 64, for a data address. The `named` strokes make the legend."""
     top, bottom = sorted((y.start, y.end))
-    frame = {
-        "left": x.start,
-        "right": x.end,
-        "top": top,
-        "bottom": bottom,
-        "width": _WIDTH,
-        "height": bottom + _BELOW,
-    }
+    legend = []
+    for position, (stroke, name) in enumerate(named):
+        row, column = divmod(position, _LEGEND_COLUMNS)
+        legend.append((12 + 148 * column, 12 + _ROW_HEIGHT * row, stroke, _label(name, 19)))
     svg = template("plot.svg").render(
-        **frame,
+        left=x.start,
+        right=x.end,
+        top=top,
+        bottom=bottom,
+        width=_WIDTH,
+        height=bottom + _BELOW,
         x_ticks=x_ticks,
         y_ticks=y_ticks,
         titles=[plain(title) for title in titles],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -78,6 +78,11 @@ def _statement(section: Section, system: SystemInfo, cells: Sequence[Cell]) -> S
     # Only a training by DP-SGD can be audited.
     if guarantee and guarantee.steps is not None and not audits:
         untried.append("An audit of the claimed epsilon.")
+    for name, tried in by_attack.items():
+        # An attack that could not be tried is among the threats already.
+        if name not in ran and not all(cell.unavailable for cell in tried):
+            title, _ = _described(section, name)
+            untried.append(f"{title} gave no result. {tried[0].note or tried[0].reason}")
     return Statement(
         system=system.name,
         technology=(about.technology or "A system") + (" with differential privacy" if guarantee else ""),
@@ -86,7 +91,7 @@ def _statement(section: Section, system: SystemInfo, cells: Sequence[Cell]) -> S
         refuted=guarantee is not None and any((cell.value or 0) > guarantee.claimed for cell in audits),
         attacks=[_attack(section, name, results) for name, results in ran.items()],
         others=[cell for cell in cells if not cell.attack and section.kind(cell) != "budget"],
-        untried=[*untried, *_without_result(section, {n: by_attack[n] for n in by_attack if n not in ran})],
+        untried=untried,
         notes=system.notes,
     )
 
@@ -104,10 +109,3 @@ def _attack(section: Section, name: str, results: Sequence[Cell]) -> Attack:
 def _described(section: Section, attack: str) -> tuple[str, str]:
     unknown = capitalised(attack), "What the attacker had is not recorded."
     return section.info.about.attacks.get(attack, unknown)
-
-
-def _without_result(section: Section, attacks: Mapping[str, Sequence[Cell]]) -> Iterator[str]:
-    """Say which attacks were tried in vain. One that could not be tried is among the threats already."""
-    for name, cells in attacks.items():
-        if not all(cell.unavailable for cell in cells):
-            yield f"{_described(section, name)[0]} gave no result. {cells[0].note or cells[0].reason}"

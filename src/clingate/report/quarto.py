@@ -72,7 +72,7 @@ def _benchmark_tables(cells: Sequence[Cell]) -> list[_Table]:
 
 
 def _entry(cell: Cell) -> str:
-    return cell.status if cell.verdict in ("error", "not_run") else views.estimate_text(cell)
+    return cell.status if cell.verdict in views.NO_RESULT else views.estimate_text(cell)
 
 
 def _filled(name: str, **values: object) -> str:

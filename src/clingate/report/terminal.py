@@ -45,7 +45,7 @@ def _lines(scorecard: Scorecard) -> Iterator[_Line]:
     }
     scenarios = views.grouped(scorecard.cells, lambda cell: cell.scenario)
     for scenario, cells in scenarios.items():
-        measured = [cell for cell in cells if cell.verdict not in ("error", "not_run")]
+        measured = [cell for cell in cells if cell.verdict not in views.NO_RESULT]
         if not measured:
             continue
         yield scenario + data.get(scenario, ""), ""
@@ -71,11 +71,8 @@ def _candidate(system: str, cells: Sequence[Cell], *, with_slices: bool) -> Iter
     columns = (views.value_text, views.interval_text, views.limit_text)
     rows = [((cell.name, *(text(cell) for text in columns), cell.status), cell.standing) for cell in shown]
     yield from _table((f"{system} (candidate)", "value", "95% interval", "limit", "verdict"), rows)
-    if len(shown) < len(measured):
-        yield (
-            f"The report has {len(measured) - len(shown)} more slices, such as groups, and none is gated.",
-            "",
-        )
+    if hidden := len(measured) - len(shown):
+        yield f"The report has {hidden} more slices, such as groups, and none is gated.", ""
 
 
 def _others(cells: Sequence[Cell]) -> Iterator[_Line]:
@@ -84,9 +81,8 @@ def _others(cells: Sequence[Cell]) -> Iterator[_Line]:
     shared = {cell.name for of_system in others.values() for cell in of_system if cell.low is not None}
     leading = [cell for cell in cells if cell.name in shared and cell.gate and cell.slice is None]
     leading = leading or [cell for of_system in others.values() for cell in of_system if cell.name in shared]
-    names = [group[0].name for group in views.grouped(leading, lambda cell: cell.dimension).values()][
-        :_HEADLINE_METRICS
-    ]
+    by_dimension = views.grouped(leading, lambda cell: cell.dimension)
+    names = [group[0].name for group in by_dimension.values()][:_HEADLINE_METRICS]
     rows: list[tuple[Sequence[str], str]] = []
     for system, of_system in others.items():
         shown = {cell.name: views.estimate_text(cell) for cell in of_system}

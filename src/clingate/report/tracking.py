@@ -62,9 +62,8 @@ def log_to_mlflow(scorecard: Scorecard, folder: str | Path) -> Tracked:
         run = _logged(scorecard, Path(folder))
     except InputError as error:
         again = shlex.join(["clingate", "report", str(folder), "--mlflow"])
-        return Tracked(
-            None, f"Not logged to MLflow. {error} The reports and the verdict stand. To try again: {again}"
-        )
+        advice = f"The reports and the verdict stand. To try again: {again}"
+        return Tracked(None, f"Not logged to MLflow. {error} {advice}")
     return Tracked(run, f"Logged to MLflow as run {run}.")
 
 
@@ -133,16 +132,14 @@ def _files(scorecard: Scorecard) -> Iterator[tuple[str, dict[str, Any]]]:
     overall = "blocked" if scorecard.blocked else "clear" if scorecard.complete else "clear in part"
     yield "all", {"verdict": overall, **_summary(scorecard, scorecard.cells), "format": FORMAT}
     candidates = (cell for cell in scorecard.cells if cell.role == "candidate")
-    for names, cells in views.grouped(candidates, lambda cell: (cell.scenario, cell.system)).items():
+    for names, cells in views.grouped(candidates, views.place_of).items():
         name = quote(".".join(names).replace("/", "."), safe="=")
         if len(name) > _LONGEST_NAME:
             name = f"{name[:_LONGEST_NAME]}_{_digest(names)}"
         gated = views.grouped((c for c in cells if c.gate), lambda c: cell_name(c.metric, c.of, None))
         values = {metric: _worst_value(members) for metric, members in gated.items()}
-        yield (
-            name,
-            {"verdict": min(cells, key=views.severity).standing, **_summary(scorecard, cells), **values},
-        )
+        verdict = min(cells, key=views.severity).standing
+        yield name, {"verdict": verdict, **_summary(scorecard, cells), **values}
 
 
 def _summary(scorecard: Scorecard, cells: Sequence[Cell]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from clingate.core.output_folder import REPORTS
-from clingate.core.scorecard import Cell, Scorecard
+from clingate.core.scorecard import Cell, Scorecard, cell_name
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -91,8 +91,7 @@ def _flattened(values: Mapping[str, Any], *path: str) -> Iterator[tuple[str, str
 
 
 def _cell_key(cell: Cell) -> str:
-    metric = cell.metric + (f" of {cell.of}" if cell.of else "")
-    return _key(*cell.scenario.split("/"), cell.system, metric, cell.slice)
+    return _key(*cell.scenario.split("/"), cell.system, cell_name(cell.metric, cell.of, None), cell.slice)
 
 
 def _legal(name: str) -> str:

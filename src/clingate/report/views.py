@@ -34,9 +34,12 @@ ORIGINS = {
     "unstated": "open, of unstated origin",
     "unread": "not read",
 }
+# The verdicts of cases that gave no estimate.
+NO_RESULT = ("error", "not_run")
 # A count of waivers must not hide a shortfall in these.
 GRAVE: tuple[Dimension, ...] = ("safety", "privacy")
 _Key = TypeVar("_Key", bound=Hashable)
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,8 @@ class Finding:
         cell = self.first
         if len(self.cells) > 1:
             return f"{cell.scenario}, {self.systems} ({len(self.cells)} cells)"
-        return f"{cell.scenario}, {cell.system}" + (
-            f", {cell.name}" if cell.verdict in ("error", "not_run") else ""
-        )
+        metric = f", {cell.name}" if cell.verdict in NO_RESULT else ""
+        return f"{cell.scenario}, {cell.system}{metric}"
 
 
 @dataclass(frozen=True)
@@ -75,11 +77,11 @@ class MatrixEntry:
     count: int
 
 
-def grouped(cells: Iterable[Cell], key: Callable[[Cell], _Key]) -> dict[_Key, list[Cell]]:
-    """Group cells by a key, in the order in which the keys first occur."""
-    groups: dict[_Key, list[Cell]] = {}
-    for cell in cells:
-        groups.setdefault(key(cell), []).append(cell)
+def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    """Group items by a key, in the order in which the keys first occur."""
+    groups: dict[_Key, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return groups
 
 
@@ -154,7 +156,7 @@ def has_value(cell: Cell) -> bool:
 def findings(scorecard: Scorecard, standing: str) -> list[Finding]:
     """Gather the cells of one standing. Those that failed to run for one reason are one finding."""
     cells = (cell for cell in scorecard.cells if cell.standing == standing)
-    same = grouped(cells, lambda c: (c.scenario, c.reason, c.verdict in ("error", "not_run") or c.system))
+    same = grouped(cells, lambda c: (c.scenario, c.reason, c.verdict in NO_RESULT or c.system))
     return [Finding(group) for group in same.values()]
 
 
@@ -202,24 +204,18 @@ def caveats(scorecard: Scorecard, *, titled: bool = False) -> list[str]:
     return [*lines, *scorecard.notices]
 
 
-def matrix(
-    scorecard: Scorecard,
-) -> tuple[list[Dimension], dict[tuple[str, str], dict[Dimension, MatrixEntry]]]:
-    """Return the dimensions that were measured, and a row for each scenario's candidates."""
-    rows = {
-        key: {
-            dimension: MatrixEntry(
-                _worst(members),
-                tally(cell for cell in members if cell.standing != "reported") or "no gate",
-                min(Counter(map(severity, members)).items())[1],
-            )
-            for dimension, members in by_dimension(cells).items()
-        }
-        for key, cells in grouped(
-            candidates(scorecard.cells), lambda cell: (cell.scenario, cell.system)
-        ).items()
+def matrix(scorecard: Scorecard) -> dict[tuple[str, str], dict[Dimension, MatrixEntry]]:
+    """Make a row for each candidate of each scenario, with an entry for each dimension that it has."""
+    return {
+        place: {dimension: _matrix_entry(members) for dimension, members in by_dimension(cells).items()}
+        for place, cells in grouped(candidates(scorecard.cells), place_of).items()
     }
-    return [dimension for dimension in DIMENSIONS if any(dimension in row for row in rows.values())], rows
+
+
+def _matrix_entry(cells: Sequence[Cell]) -> MatrixEntry:
+    worst_standing = min(cells, key=severity).standing
+    gates = tally(cell for cell in cells if cell.standing != "reported") or "no gate"
+    return MatrixEntry(_worst(cells), gates, count=sum(cell.standing == worst_standing for cell in cells))
 
 
 def severity(cell: Cell) -> int:
@@ -268,6 +264,11 @@ def system_of(cell: Cell) -> str:
     return cell.system
 
 
+def place_of(cell: Cell) -> tuple[str, str]:
+    """Give a key that groups cells by scenario and system."""
+    return cell.scenario, cell.system
+
+
 @dataclass(frozen=True, eq=False)
 class Section:
     """One scenario of a scorecard, as every chapter of the reviewer's report reads it."""
@@ -306,9 +307,8 @@ class Section:
     def topics(self) -> set[FactTopic]:
         """What its data's facts give evidence of."""
         topics: dict[str, FactTopic] = {ROWS_READ: "flow", **self.info.about.facts}
-        return {
-            topics[label] for label, _ in (self.info.data.facts if self.info.data else ()) if label in topics
-        }
+        facts = self.info.data.facts if self.info.data else ()
+        return {topics[label] for label, _ in facts if label in topics}
 
     @property
     def classifies(self) -> bool:
@@ -327,19 +327,10 @@ class Section:
 def sections(scorecard: Scorecard) -> list[Section]:
     """Cut a scorecard into its scenarios."""
     cells = grouped(scorecard.cells, lambda cell: cell.scenario)
-    exhibits: dict[str, list[Exhibit]] = {}
-    for exhibit in scorecard.exhibits:
-        exhibits.setdefault(exhibit.scenario, []).append(exhibit)
+    exhibits = grouped(scorecard.exhibits, lambda exhibit: exhibit.scenario)
     described = {info.id: info for info in scorecard.scenarios}
-    return [
-        Section(
-            scorecard,
-            described.get(name) or ScenarioInfo(id=name),
-            cells.get(name, ()),
-            exhibits.get(name, ()),
-        )
-        for name in dict.fromkeys([*described, *cells])
-    ]
+    infos = [described.get(name) or ScenarioInfo(id=name) for name in dict.fromkeys([*described, *cells])]
+    return [Section(scorecard, info, cells.get(info.id, ()), exhibits.get(info.id, ())) for info in infos]
 
 
 def anchor(*names: str) -> str:
@@ -381,23 +372,16 @@ def coverage(section: Section, dimension: Dimension, system: str | None = None) 
     gated = any(cell.policy or cell.blocking for cell in cells)
     if dimension in section.info.not_applicable and not gated:
         return Coverage("inapplicable", section.info.not_applicable[dimension])
+    if any(cell.verdict in NO_RESULT for cell in cells):
+        return Coverage("missing", "Its cases gave no result.")
     if cells:
-        return Coverage("missing", _no_result(cells))
+        return Coverage("missing", next((c.note for c in cells if c.note), "Nothing could be estimated."))
     if dimension in section.info.planned:
         return Coverage("missing", "Its cases were not selected.")
     about = section.info.about
-    if (
-        dimension in _OF_TEXT
-        and about.no_text
-        and about.no_text_with in ("", *(c.metric for c in section.cells))
-    ):
+    writes_no_text = about.no_text and about.no_text_with in ("", *(cell.metric for cell in section.cells))
+    if dimension in _OF_TEXT and writes_no_text:
         return Coverage("inapplicable", about.no_text)
     if not section.cells:
         return Coverage("missing", "The scenario was not run.")
     return Coverage("missing", "This evaluation has no test of it.")
-
-
-def _no_result(cells: list[Cell]) -> str:
-    if any(cell.verdict in ("error", "not_run") for cell in cells):
-        return "Its cases gave no result."
-    return next((cell.note for cell in cells if cell.note), "Nothing could be estimated.")

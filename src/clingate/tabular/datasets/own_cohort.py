@@ -104,17 +104,14 @@ def load_own_cohort(spec: OwnTable, groups: Sequence[str], root: Path) -> Cohort
 
     ids = selection.rows["id"] if spec.id is not None else selection.row_numbers()
     labels = selection.rows["label"].astype(np.int8)
-    rows: dict[str, NDArray[Any]] = {
-        "id": ids,
-        "patient": selection.rows.get("patient", ids),
-        "label": labels,
-    }
+    patients = selection.rows.get("patient", ids)
+    rows: dict[str, NDArray[Any]] = {"id": ids, "patient": patients, "label": labels}
     identifying = (spec.id, spec.patient)
     if spec.site is not None:
         rows["site"] = selection.levels(spec.site, identifying=identifying)
     if spec.split is not None:
         rows["split"] = selection.rows["split"]
-        refuse_shared_patients(selection.table.column(spec.split), rows["split"], rows["patient"])
+        refuse_shared_patients(selection.table.column(spec.split), rows["split"], patients)
     levels = {name: selection.levels(name, identifying=identifying) for name in groups}
     if spec.patient is None:
         selection.notes.append(_NO_PATIENT)

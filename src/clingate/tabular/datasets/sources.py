@@ -61,9 +61,8 @@ def source_of(data: str | OwnTable, groups: Sequence[str] = (), root: Path = Pat
 
 def size_of(cohort: Cohort, *, restricted: bool) -> str:
     """State a cohort's size, as `size_text` does."""
-    return size_text(
-        len(cohort), cohort.rows["patient"].nunique(), int(cohort.labels.sum()), restricted=restricted
-    )
+    patients, events = cohort.rows["patient"].nunique(), int(cohort.labels.sum())
+    return size_text(len(cohort), patients, events, restricted=restricted)
 
 
 def size_text(rows: int, patients: int, events: int, *, restricted: bool) -> str:

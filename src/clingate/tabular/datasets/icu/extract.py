@@ -377,9 +377,7 @@ def _encode(extract: Extract, key: str) -> bytes:
         "screened": [] if extract.implausible is None else list(extract.implausible),
     }
     frame = pd.concat([extract.table, extract.implausible], axis=1)
-    table = pa.BufferOutputStream()
-    pq.write_table(pa.Table.from_pandas(frame, preserve_index=False), table)
-    return b"\n".join([key.encode(), json.dumps(facts).encode(), table.getvalue().to_pybytes()])
+    return b"\n".join([key.encode(), json.dumps(facts).encode(), frame.to_parquet(index=False)])
 
 
 def _decode(content: bytes) -> Extract:

@@ -188,12 +188,9 @@ def _eicu_tables(block: Block, number: int) -> dict[str, pd.DataFrame]:
 
     def wide(table: str) -> pd.DataFrame:
         vitals = long(table, "observationoffset", "item", "value")
-        spread = vitals.pivot(
-            index=["patientunitstayid", "observationoffset"], columns="item", values="value"
-        )
-        return spread.reindex(
-            columns=[item.key for item in items_of("eicu") if item.table == table]
-        ).reset_index()
+        keys = [item.key for item in items_of("eicu") if item.table == table]
+        moment = ["patientunitstayid", "observationoffset"]
+        return vitals.pivot(index=moment, columns="item", values="value").reindex(columns=keys).reset_index()
 
     written = {
         "patient.csv.gz": patient,
@@ -230,12 +227,11 @@ def _hirid_tables(block: Block, number: int, form: str = "parquet") -> dict[str,
             "variableid": rows["item"],
         }
     )
+    folder = "raw_stage/observation_tables"
     return {
         "reference_data/general_table.csv": general,
-        "raw_stage/observation_tables/observation_tables_index.csv": general[["patientid"]].assign(
-            part=number
-        ),
-        f"raw_stage/observation_tables/{form}/part-{number}.{form}": observations,
+        f"{folder}/observation_tables_index.csv": general[["patientid"]].assign(part=number),
+        f"{folder}/{form}/part-{number}.{form}": observations,
     }
 
 

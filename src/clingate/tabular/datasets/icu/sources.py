@@ -160,9 +160,8 @@ _OPEN_READERS = {
 
 def _all_sources() -> Iterator[tuple[str, CohortSource]]:
     for name, (title, credit) in CREDENTIALED.items():
-        yield from _by_outcome(
-            name, title, "restricted", credit, _OUTCOMES[name], partial(_credentialed, name)
-        )
+        read = partial(_credentialed, name)
+        yield from _by_outcome(name, title, "restricted", credit, _OUTCOMES[name], read)
     for name, reader in _OPEN_READERS.items():
         title, credit = data_sets()[name].title, data_sets()[name].citation
         yield from _by_outcome(name, title, "open", credit, _OUTCOMES[reader], partial(_open, name))
@@ -173,10 +172,8 @@ def _all_sources() -> Iterator[tuple[str, CohortSource]]:
     for name, twin in TWINS.items():
         fault = ", with labs left in SI units" if twin.unit_error else ""
         title = f"Simulated patients in {CREDENTIALED[twin.database][0]}'s layout{fault}"
-        outcomes = _OUTCOMES[twin.database]
-        yield from _by_outcome(
-            name, title, "simulated", "Simulated by clingate", outcomes, partial(_twin, name)
-        )
+        outcomes, read = _OUTCOMES[twin.database], partial(_twin, name)
+        yield from _by_outcome(name, title, "simulated", "Simulated by clingate", outcomes, read)
 
 
 def _by_outcome(

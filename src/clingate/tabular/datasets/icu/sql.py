@@ -26,6 +26,7 @@ from isal import igzip, isal_zlib
 
 from clingate.core.errors import InputError
 from clingate.core.files import private_folder, store_folder
+from clingate.io.folders import is_gzip
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -189,8 +190,7 @@ def open_table(engine: Engine, parts: Sequence[Path]) -> Table:
     for part in parts[1:]:
         if _column_names(part) != names:
             raise InputError(f"{part} does not have the same columns as {parts[0].name}.")
-    lowered = [name.strip().lower() for name in names]
-    lowered = [name or f" {position}" for position, name in enumerate(lowered)]
+    lowered = [name.strip().lower() or f" {position}" for position, name in enumerate(names)]
     if len(set(lowered)) < len(lowered):
         raise InputError(f"{label}: the first line must be the header, and name each column once.")
     if parts[0].suffix.lower() == ".parquet":
@@ -204,7 +204,7 @@ def open_table(engine: Engine, parts: Sequence[Path]) -> Table:
 
 @contextmanager
 def _scan_csv(engine: Engine, parts: Sequence[Path], names: Sequence[str]) -> Iterator[str]:
-    if not _is_gzip(parts[0]):
+    if not is_gzip(parts[0]):
         yield _read_csv(parts, names, "none")
     elif len(parts) == 1 and pipes_have_paths():
         # DuckDB gives a lone file threads by its size, so a pipe gets one. Two files get them all.
@@ -235,14 +235,8 @@ def _sql_paths(paths: Sequence[Path | str]) -> str:
     return f"[{', '.join(sql_text(glob.escape(str(path))) for path in paths)}], hive_partitioning = false"
 
 
-def _is_gzip(path: Path) -> bool:
-    # By content, as some browsers unpack a download and keep its name.
-    with path.open("rb") as stream:
-        return stream.read(2) == b"\x1f\x8b"
-
-
 def _column_names(path: Path) -> list[str]:
-    opener = gzip.open if _is_gzip(path) else open
+    opener = gzip.open if is_gzip(path) else open
     try:
         if path.suffix.lower() == ".parquet":
             return list(pq.read_schema(path).names)
@@ -325,9 +319,8 @@ def _progress_bar(parts: Sequence[Path]) -> Iterator[None]:
     size = sum(part.stat().st_size for part in parts)
     finished = threading.Event()
     with Progress(console=console, transient=True) as bar:
-        task = bar.add_task(
-            escape(f"Reading {parts[0].name if len(parts) == 1 else 'the parts'}"), total=None
-        )
+        name = parts[0].name if len(parts) == 1 else "the parts"
+        task = bar.add_task(escape(f"Reading {name}"), total=None)
 
         def follow() -> None:
             while not finished.wait(_SECONDS_BETWEEN_UPDATES):
