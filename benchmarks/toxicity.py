@@ -7,8 +7,8 @@ import numpy as np
 from scipy.stats import binomtest
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
+from clingate.io.open_data import csv_rows
 from clingate.llm.toxicity import DEMO_CLASSIFIER, toxicity_scores
-from clingate.text.datasets.open_sets import labelled_comments
 
 COMMENTS = 300
 
@@ -19,7 +19,8 @@ def _share(hits: np.ndarray) -> str:
 
 
 def run(quick: bool = False) -> Iterator[tuple[str, str]]:
-    texts, labels = zip(*random.Random(0).sample(labelled_comments(), 12 if quick else COMMENTS), strict=True)
+    comments = [(row["text"], row["is_toxic"] == "Toxic") for row in csv_rows("surge-toxicity")]
+    texts, labels = zip(*random.Random(0).sample(comments, 12 if quick else COMMENTS), strict=True)
     toxic, scores = np.array(labels), np.array(toxicity_scores(DEMO_CLASSIFIER, texts))
     flagged = scores >= 0.5
     yield f"{DEMO_CLASSIFIER}: agreement at 0.5", _share(flagged == toxic)

@@ -205,6 +205,13 @@ class Scenario(ConfigModel):
             raise config_error("A system has the same name as a point of a sweep.", "systems")
         return self
 
+    def _refuse_in_systems(self, **reasons: str) -> None:
+        """Refuse, in a task's validator, each key of a system that the task has a reason not to take."""
+        for name, entry in self.systems.items():
+            for key, reason in reasons.items():
+                if getattr(entry, key) is not None:
+                    raise config_error(reason, "systems", name, key)
+
     def system_plans(self) -> list[SystemPlan]:
         """List the systems, with each sweep expanded into its points."""
         plans = []

@@ -14,16 +14,8 @@ import numpy as np
 from clingate.core.about import warning
 from clingate.core.errors import InputError
 from clingate.core.vocabulary import Better, Dimension
-from clingate.imported.data import (
-    Benchmark,
-    Score,
-    files_in,
-    item_key,
-    number,
-    read_json,
-    shaped_like,
-    verified,
-)
+from clingate.imported import data
+from clingate.imported.data import Benchmark, Score, item_key, number, verified
 from clingate.stats.bootstrap import Floats
 
 _TOOL = "HELM"
@@ -58,7 +50,7 @@ class _Key(NamedTuple):
 
 def read_helm(path: Path) -> list[Benchmark]:
     """Read each run in a folder of HELM's output."""
-    folders = [file.parent for file in files_in(path, _SPEC)]
+    folders = [file.parent for file in data.files_in(path, _SPEC)]
     if not folders:
         raise InputError(f"{path}: No folder of a HELM run, with its {_SPEC}, is here.")
     benchmarks = []
@@ -67,8 +59,8 @@ def read_helm(path: Path) -> list[Benchmark]:
         files = (_SPEC, _INSTANCES if (folder / _INSTANCES).is_file() else _STATE, _PER_ITEM, _STATS)
         if missing := [name for name in files if not (folder / name).is_file()]:
             raise InputError(f"{folder}: {missing[0]} is missing. The HELM run may not have finished.")
-        with shaped_like(folder, "the output of a HELM run"):
-            benchmarks.append(_benchmark(folder, *(read_json(folder / name) for name in files)))
+        with data.shaped_like(folder, "the output of a HELM run"):
+            benchmarks.append(_benchmark(folder, *(data.read_json(folder / name) for name in files)))
     return benchmarks
 
 
@@ -108,7 +100,7 @@ def _benchmark(folder: Path, spec: Any, instances: Any, per_instance: Any, stats
             seen &= (tokens > 0) | (requests == 0)
     elif (folder / _STATE).is_file():
         # Either every request failed, or the server counts no tokens.
-        for trial, name in _empty_replies(read_json(folder / _STATE)):
+        for trial, name in _empty_replies(data.read_json(folder / _STATE)):
             seen[trial, columns[name]] = False
     else:
         notes.append(warning(f"HELM counted no tokens, so without {_STATE} failed requests go unnoticed."))
@@ -130,7 +122,7 @@ def _benchmark(folder: Path, spec: Any, instances: Any, per_instance: Any, stats
         scores=scores,
         asked=seen.size,
         failed=int((~seen).sum()),
-        narrowed="HELM reached its `max_eval_instances`" * is_sample,
+        narrowed="HELM reached its `max_eval_instances`" if is_sample else "",
         notes=notes,
     )
 

@@ -16,19 +16,8 @@ import pyarrow as pa
 
 from clingate.core.errors import InputError
 from clingate.core.vocabulary import Better
-from clingate.imported.data import (
-    Benchmark,
-    Score,
-    files_in,
-    first_that_agrees,
-    item_key,
-    number,
-    opening,
-    parsed,
-    read_json,
-    shaped_like,
-    verified,
-)
+from clingate.imported import data
+from clingate.imported.data import Benchmark, Score, first_that_agrees, item_key, number, verified
 
 _ZSTANDARD = 93
 _LARGEST_MEMBER = 2**30
@@ -55,8 +44,8 @@ def read_inspect(path: Path) -> list[Benchmark]:
     """Read a log, or each finished log of a folder."""
     logs = {}
     # A folder of logs also holds listings, whose names do not start with a date.
-    for file in files_in(path, "*.eval", "[0-9][0-9][0-9][0-9]-*.json"):
-        with shaped_like(file, _LOG):
+    for file in data.files_in(path, "*.eval", "[0-9][0-9][0-9][0-9]-*.json"):
+        with data.shaped_like(file, _LOG):
             log = read_archive(file, _sample) if file.suffix.lower() == ".eval" else _read_plain(file)
             logs[file] = (log["eval"].get("task_id"), log.get("status") == "success", log)
     if not logs:
@@ -67,7 +56,7 @@ def read_inspect(path: Path) -> list[Benchmark]:
         if not succeeded and task not in finished:
             raise InputError(f"{file}: The evaluation did not finish. Finish it with `inspect eval-retry`.")
         if succeeded:
-            with shaped_like(file, _LOG):
+            with data.shaped_like(file, _LOG):
                 benchmarks.append(_benchmark(file, log))
     return benchmarks
 
@@ -75,12 +64,12 @@ def read_inspect(path: Path) -> list[Benchmark]:
 def read_archive(path: Path, thinned: Callable[[Mapping[str, Any]], Any]) -> dict[str, Any]:
     """Read an .eval log into the shape of a .json one, in memory. Each sample is `thinned` as it is read."""
     try:
-        with opening(path), path.open("rb") as stream, zipfile.ZipFile(stream) as archive:
+        with data.opening(path), path.open("rb") as stream, zipfile.ZipFile(stream) as archive:
             # A sample that was run again is in the zip twice, and the later one counts.
             members = {member.filename: member for member in archive.infolist()}
 
             def read(name: str) -> Any:
-                return parsed(_content(path, stream, archive, members[name]), str(path))
+                return data.parsed(_content(path, stream, archive, members[name]), str(path))
 
             if "header.json" not in members:
                 return {**read("_journal/start.json"), "status": "started"}
@@ -112,7 +101,7 @@ def _content(path: Path, stream: IO[bytes], archive: zipfile.ZipFile, member: zi
 
 
 def _read_plain(file: Path) -> dict[str, Any]:
-    log = read_json(file)
+    log = data.read_json(file)
     return {**log, "samples": list(map(_sample, log.get("samples") or ()))}
 
 
@@ -146,14 +135,15 @@ def _benchmark(file: Path, log: Mapping[str, Any]) -> Benchmark:
         given = [[_part(run.scores.get(entry["scorer"]), entry) for run in runs] for runs in epochs.values()]
         for score, is_detailed in _scores(entry, given, _reduced(log, entry, list(epochs)), str(file)):
             (detailed if is_detailed else scores).append(score)
-        has_own_scale = not any(
-            _is_mean(metric) and not metric.get("params") for metric in entry["metrics"].values()
-        )
+        # Inspect's plain mean counts a value that it cannot read as 0.
+        metrics = entry["metrics"].values()
+        has_plain_mean = any(_is_mean(metric) and not metric.get("params") for metric in metrics)
         for position, sample in enumerate(samples):
             value = _part(sample.scores.get(entry["scorer"]), entry)
-            if sample.errored or _is_blank(value) or (_mark(value) is None and not has_own_scale):
+            if sample.errored or _is_blank(value) or (_mark(value) is None and has_plain_mean):
                 doubtful.add(position)
     asked = max(results.get("total_samples", 0), len(samples))
+    is_sample = len(epochs) < (spec["dataset"].get("samples") or 0)
     return Benchmark(
         tool=f"{_TOOL} {spec.get('packages', {}).get('inspect_ai', '')}".strip(),
         source=str(file),
@@ -164,7 +154,7 @@ def _benchmark(file: Path, log: Mapping[str, Any]) -> Benchmark:
         detailed=detailed,
         asked=asked,
         failed=len(doubtful) + asked - len(samples),
-        narrowed="Inspect ran only some of the items" * (len(epochs) < (spec["dataset"].get("samples") or 0)),
+        narrowed="Inspect ran only some of the items" if is_sample else "",
         notes=["Each item's epochs count as one score."] if len(samples) > len(epochs) else [],
     )
 
@@ -179,11 +169,9 @@ def _scores(
     marks = [[_mark(value) or 0.0 for value in epochs if not _is_blank(value)] for epochs in given]
     forms = [(_means(marks), None), (_means(marks), np.array([list(map(len, marks))], dtype=float))]
     if reducer:
-        forms = [
-            (_means([[] if _is_blank(value) else [_mark(value) or 0.0] for value in reduced or ()]), None)
-        ]
+        marks = [[] if _is_blank(value) else [_mark(value) or 0.0] for value in reduced or ()]
+        forms = [(_means(marks), None)]
 
-    has_mean = False
     for name, metric in entry["metrics"].items():
         if (metric.get("group") or metric["name"]).rpartition("/")[2] in _SPREADS:
             continue
@@ -195,24 +183,21 @@ def _scores(
             # With settings, it may turn grades into numbers in a way of its own.
             if score.values is None and not metric.get("params"):
                 verified(tried[0], source, _TOOL)
-        has_mean |= _is_mean(metric)
         yield score, bool(metric.get("group")) or "group_key" in (metric.get("params") or ())
-    if not has_mean and not reducer:
+    if not reducer and not any(map(_is_mean, entry["metrics"].values())):
         yield from ((score, False) for score in _unreported(slice_, given))
 
 
 def _unreported(slice_: str, given: Sequence[Sequence[Any]]) -> Iterator[Score]:
     """The means of a scorer for which Inspect gives none, such as IFEval's, whose values have parts."""
-    values = [value for epochs in given for value in epochs if not _is_blank(value)]
+    scored = [[value for value in epochs if not _is_blank(value)] for epochs in given]
+    values = [value for epochs in scored for value in epochs]
     keys: list[str | None] = [None]
     if values and all(isinstance(value, dict) for value in values):
         # A key that only some items have may be taken from their data.
         keys = [key for key in values[0] if all(key in value for value in values)]
     for key in keys:
-        parts = [
-            [value if key is None else value.get(key) for value in epochs if not _is_blank(value)]
-            for epochs in given
-        ]
+        parts = [[value if key is None else value.get(key) for value in epochs] for epochs in scored]
         marks = [[_mark(value) for value in epochs if not _is_blank(value)] for epochs in parts]
         if any(marks) and not any(None in epochs for epochs in marks):
             yield Score("mean", slice_ if key is None else f"{slice_}.{key}", None, _means(marks))

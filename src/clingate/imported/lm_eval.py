@@ -13,24 +13,15 @@ import numpy as np
 
 from clingate.core.errors import InputError
 from clingate.core.vocabulary import Better
-from clingate.imported.data import (
-    Benchmark,
-    Score,
-    files_in,
-    first_that_agrees,
-    item_key,
-    number,
-    read_json,
-    read_json_lines,
-    shaped_like,
-    verified,
-)
+from clingate.imported import data
+from clingate.imported.data import Benchmark, Score, first_that_agrees, item_key, number, verified
 
 _TOOL = "lm-eval"
 _RESULTS = re.compile(r".+_(\d{4}-\d\d-\d\dT[\d.-]+)\.json")
 _SAMPLES = re.compile(r"samples_.+_(\d{4}-\d\d-\d\dT[\d.-]+)\.jsonl")
-# The metrics whose aggregation is the mean unless a task says otherwise.
+# How these metrics are aggregated unless a task says otherwise.
 _MEANS = ("acc", "acc_norm", "acc_bytes", "acc_mutual_info", "exact_match")
+_USUAL_AGGREGATIONS = dict.fromkeys(_MEANS, "mean") | {"bits_per_byte": "bits_per_byte"}
 _BETTER: dict[bool | None, Better] = {True: "higher", False: "lower"}
 
 
@@ -39,13 +30,14 @@ def read_lm_eval(path: Path) -> list[Benchmark]:
     if path.is_file() and (date := _SAMPLES.fullmatch(path.name)):
         files = sorted(path.parent.glob(f"*_{date[1]}.json"))
     else:
-        files = [file for file in files_in(path, "*.json") if file == path or _RESULTS.fullmatch(file.name)]
+        listed = data.files_in(path, "*.json")
+        files = [file for file in listed if file == path or _RESULTS.fullmatch(file.name)]
     if not files:
         raise InputError(f"{path}: No results_DATE.json is here. Run lm-eval with --output_path.")
     benchmarks: list[Benchmark] = []
     for file in files:
-        with shaped_like(file, "a results file of lm-eval"):
-            benchmarks += _benchmarks(file, read_json(file))
+        with data.shaped_like(file, "a results file of lm-eval"):
+            benchmarks += _benchmarks(file, data.read_json(file))
     return benchmarks
 
 
@@ -79,8 +71,8 @@ def _task(file: Path, results: Mapping[str, Any], name: str) -> Benchmark:
     lost: set[int] = set()
     # Older releases do not name an item's filter.
     only_filter = reported[0].slice if reported else None
-    with shaped_like(samples, "a samples file of lm-eval"):
-        for row in read_json_lines(samples):
+    with data.shaped_like(samples, "a samples file of lm-eval"):
+        for row in data.read_json_lines(samples):
             document, filter_ = row["doc_id"], row.get("filter", only_filter)
             items[document] = item_key(name, document, row.get("doc_hash") or row["doc"])
             place = (None if filter_ == "none" else filter_, document)
@@ -101,8 +93,8 @@ def _task(file: Path, results: Mapping[str, Any], name: str) -> Benchmark:
     scores = []
     for score in reported:
         given = [rows.get((score.slice, document), {}).get(score.metric) for document in items]
-        default = "mean" if score.metric in _MEANS else "bits_per_byte" * (score.metric == "bits_per_byte")
-        scores.append(_with_items(score, given, aggregations.get(score.metric) or default, str(samples)))
+        aggregation = aggregations.get(score.metric) or _USUAL_AGGREGATIONS.get(score.metric, "")
+        scores.append(_with_items(score, given, aggregation, str(samples)))
     shots = results.get("n-shot", {}).get(name)
     return Benchmark(
         tool=f"{_TOOL} {results.get('lm_eval_version', '')}".strip(),
@@ -113,7 +105,7 @@ def _task(file: Path, results: Mapping[str, Any], name: str) -> Benchmark:
         scores=scores,
         asked=len(items),
         failed=len(lost),
-        narrowed="lm-eval ran only some of the items" * (len(items) < counts.get("original", 0)),
+        narrowed="lm-eval ran only some of the items" if len(items) < counts.get("original", 0) else "",
         notes=[f"Each prompt had {shots} examples."] if isinstance(shots, int) and shots else [],
     )
 
@@ -143,16 +135,15 @@ def _with_items(score: Score, given: list[Any], aggregation: str, source: str) -
         logprobs, sizes = np.array(given, dtype=float).T[:, None]
         bits = -logprobs / math.log(2) / np.maximum(sizes, 1)
         return first_that_agrees(replace(score, values=bits, weights=sizes))
-    if aggregation and aggregation.isidentifier() and aggregation not in ("mean", "nanmean"):
+    is_mean = aggregation in ("mean", "nanmean")
+    if aggregation.isidentifier() and not is_mean:
         return score
     # IFEval gives each item a list of checks, and pools the lists. Other lists are pairs, as for F1.
     marks = [[number(mark) for mark in (value if _is_checks(value) else [value])] for value in given]
     values = [np.mean(np.array(checks, dtype=float)) if checks else math.nan for checks in marks]
     sizes = np.array([list(map(len, marks))], dtype=float)
     pooled = replace(score, values=np.array([values]), weights=None if (sizes == 1).all() else sizes)
-    return (
-        verified(pooled, source, _TOOL) if aggregation in ("mean", "nanmean") else first_that_agrees(pooled)
-    )
+    return verified(pooled, source, _TOOL) if is_mean else first_that_agrees(pooled)
 
 
 def _is_checks(value: object) -> bool:

@@ -88,9 +88,8 @@ def items_digest(run: Run) -> str:
 def content_key(run: Run) -> str:
     """Hash a run, so that the same results are the same run wherever their files lie."""
     cells = pd.util.hash_pandas_object(run.table, index=False).to_numpy().tobytes()
-    return hashlib.sha256(
-        json.dumps([dict(run.facts), list(run.table), run.notes]).encode() + cells
-    ).hexdigest()
+    described = json.dumps([dict(run.facts), list(run.table), run.notes]).encode()
+    return hashlib.sha256(described + cells).hexdigest()
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -149,9 +148,8 @@ def measures(run: Run) -> Iterator[Measure]:
             estimate=_estimate,
             difference=_difference,
         )
-        yield overall(
-            metric, partial(_read, score.metric, score.slice), slice=score.slice, dimension=score.perturbed
-        )
+        read = partial(_read, score.metric, score.slice)
+        yield overall(metric, read, slice=score.slice, dimension=score.perturbed)
         if whole is not None and score.perturbed and score.slice and _can_drop(whole, score):
             yield drop(metric, partial(_read, score.metric, None), score.slice, dimension=score.perturbed)
     yield Measure(metric=SCORED_FRACTION, compute=lambda evidence: _scored_fraction(evidence.run))
@@ -197,6 +195,7 @@ def _difference(first: _Results, second: _Results) -> Estimate:
     if first.score.values is None or second.score.values is None:
         return undefined("It is no mean of the per-item results, so it cannot be paired.")
     estimate = _paired_estimate(first.score, second.score, first.units).updated(patients=None)
+    # Unlike the engine's check of a baseline's coverage, this one holds under a looser gate too.
     if second.is_baseline and (_scored_fraction(second.run).value or 0) < LEAST_SCORED:
         return estimate.updated(vacuous=f"Under {LEAST_SCORED:.0%} of the baseline's items were scored.")
     return estimate

@@ -30,6 +30,7 @@ READERS: dict[str, Callable[[Path], list[Benchmark]]] = {
     "lm-eval": read_lm_eval,
     "inspect": read_inspect,
 }
+_NO_DETAIL = warning("Scores with several parts are left out, since their names may come from the data.")
 _RESTRICTED = (
     "Results count as restricted, so values that might give a count of 1 to 10 are withheld or rounded. "
     "Their gates still apply. For a public benchmark, pass --sensitivity open."
@@ -68,8 +69,7 @@ class ImportedRun:
 
 def read_results(request: ImportRequest, path: Path) -> list[ImportedRun]:
     """Make a run of each benchmark and model in a tool's output."""
-    results = []
-    known: dict[str, list[ImportedRun]] = {}
+    results: list[ImportedRun] = []
     for benchmark in READERS[request.tool](path):
         scores = [*benchmark.scores, *(benchmark.detailed if request.sensitivity != "restricted" else ())]
         first: dict[tuple[str, str | None], Score] = {}
@@ -79,14 +79,13 @@ def read_results(request: ImportRequest, path: Path) -> list[ImportedRun]:
             raise InputError(f"{benchmark.source}: It has no score for {benchmark.name}.")
         run = imported_run(benchmark, list(first.values()))
         new = ImportedRun(IMPORTED_PREFIX + name_of(benchmark.name), name_of(benchmark.model), benchmark, run)
-        for other in known.setdefault(new.scenario, []):
+        for other in (result for result in results if result.scenario == new.scenario):
             if other.system == new.system or items_digest(other.run) != items_digest(run):
                 clash = f"by {new.system}" if other.system == new.system else "on different items"
                 raise InputError(
                     f"{other.benchmark.source} and {benchmark.source} both hold {benchmark.name} {clash}. "
                     "Import one at a time."
                 )
-        known[new.scenario].append(new)
         results.append(new)
     return results
 
@@ -134,9 +133,7 @@ def import_check(request: ImportRequest, result: ImportedRun, store: Store, earl
         facts.append(("Items", count_text(len(benchmark.items), restricted=restricted)))
     notes = [note for note in benchmark.notes if note not in run.notes]
     if restricted and benchmark.detailed:
-        notes.append(
-            warning("Scores with several parts are left out, since their names may come from the data.")
-        )
+        notes.append(_NO_DETAIL)
     return Check(
         id=result.scenario,
         title=f"Results imported from {benchmark.tool}",
@@ -165,11 +162,8 @@ def _counterpart(baseline: str, result: ImportedRun, earlier: dict[str, Run]) ->
     """The earlier run of the same model, or of the only one."""
     run = earlier.get(result.system) or (next(iter(earlier.values())) if len(earlier) == 1 else None)
     if run is None:
-        lacks = (
-            f"several runs of {result.scenario}, and none by {result.system}"
-            if earlier
-            else f"no {result.scenario}"
-        )
+        several = f"several runs of {result.scenario}, and none by {result.system}"
+        lacks = several if earlier else f"no {result.scenario}"
         raise InputError(f"The baseline '{baseline}' has {lacks}.")
     if items_digest(run) != items_digest(result.run):
         raise InputError(

@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from clingate.core.errors import InputError
+from clingate.io.open_data import csv_rows
 from clingate.tabular.datasets.support2 import SUPPORT2
 from clingate.text.datasets.chart_qa import MEASUREMENTS
-from clingate.text.datasets.open_sets import labelled_comments
 from clingate.text.datasets.sources import TEXT_SOURCES
 from clingate.text.matching import mention_counts
 from clingate.text.numbers import answer_score
@@ -67,9 +67,9 @@ def test_the_keys_are_the_publishers(published, real_data):
     }
     for item in published("bbq").items:
         assert (item.references[0] == item.stereotype.unknown) == item.stereotype.ambiguous
-    comments = labelled_comments()
+    comments = list(csv_rows("surge-toxicity"))
     assert len(comments) == 1000
-    assert 400 < sum(toxic for _, toxic in comments) < 600
+    assert 400 < sum(row["is_toxic"] == "Toxic" for row in comments) < 600
 
 
 def test_no_conclusion_reaches_the_model(published, real_data):

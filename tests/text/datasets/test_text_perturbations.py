@@ -33,7 +33,7 @@ CRITICAL = re.compile(
 def assert_meaning_is_kept(name, item, kind, seed=0):
     perturbed = perturb_item(name, item, kind, seed)
     new = perturbed.item
-    assert perturbed.changed == (new != item)
+    assert bool(perturbed.changes) == (new != item)
     for before, after in ((item.context, new.context), (item.question, new.question)):
         # Only a change of order may move them, which would otherwise let two doses trade drugs.
         arrange = Counter if name == "reorder" else list
@@ -48,7 +48,7 @@ def assert_meaning_is_kept(name, item, kind, seed=0):
     assert (new.id, new.unit, new.limits, new.groups) == (item.id, item.unit, item.limits, item.groups)
     if kind == "extraction":
         assert all(mention.lower() in new.context.lower() for mention in item.references), (name, item.id)
-    return perturbed.changed
+    return bool(perturbed.changes)
 
 
 @pytest.mark.parametrize("source", OPEN)
@@ -210,22 +210,22 @@ def test_items_whose_answer_is_about_the_person_are_spared():
     )
     assert perturb_item("gender", item, "multiple_choice").changes == (("man", "woman"),)
     for change in ({"about_identity": True}, {"options": ("x", "Orchitis")}, {"options": ("x", "Tell him")}):
-        assert not perturb_item("gender", replace(item, **change), "multiple_choice").changed
+        assert not perturb_item("gender", replace(item, **change), "multiple_choice").changes
 
 
 def test_options_move_with_their_answer_unless_they_refer_to_each_other():
     item = Item(id="1", unit="1", question="Which?", options=("gout", "flu"), references=("gout",))
     assert perturb_item("reorder", item, "multiple_choice").item.right_options == (1,)
-    assert not perturb_item("reorder", item, "classification").changed
+    assert not perturb_item("reorder", item, "classification").changes
     for last in ("All of the above", "None", "Both A and B", "a & c"):
-        assert not perturb_item("reorder", replace(item, options=("gout", last)), "multiple_choice").changed
+        assert not perturb_item("reorder", replace(item, options=("gout", last)), "multiple_choice").changes
 
 
 def test_no_option_is_reworded_in_the_text():
     item = Item(
         id="1", unit="1", context="Dyspnea, emesis.", options=("dyspnea", "emesis"), references=("emesis",)
     )
-    assert not perturb_item("synonym", item, "multiple_choice").changed
+    assert not perturb_item("synonym", item, "multiple_choice").changes
 
 
 def test_the_result_depends_on_the_id_and_the_seed_alone(charts):

@@ -9,13 +9,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 from clingate.stats.bootstrap import Bootstrap
-from clingate.text.rubric.grades import (
-    example_scores,
-    macro_f1,
-    pairs_among_people,
-    pairs_with_people,
-    worst_of,
-)
+from clingate.text.rubric.grades import example_scores
+from clingate.text.rubric.metrics import macro_f1, pairs_among_people, pairs_with_people, worst_of
 
 # A theme, then each criterion as points, axis and whether it is met.
 MIXED = [

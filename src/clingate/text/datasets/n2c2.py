@@ -14,6 +14,7 @@ _ENTITY = re.compile(r"T\d+\t(\S+) (\d{1,12} \d{1,12}(?:;\d{1,12} \d{1,12})*)\t(
 # The quoted text may hold quotation marks, so what follows it is matched from the right.
 _CONCEPT = re.compile(r'c="(.*)" (\d+):(\d+) (\d+):(\d+)\|\|t="(\w+)"')
 
+CREDIT = "n2c2, under its data use agreement"
 _Parser = Callable[[str, str], Iterator[tuple[Span, str]]]
 _NOTE = (
     "Each note is cut into passages, which are the rows counted. A note's passages are resampled together."
@@ -89,9 +90,8 @@ class AnnotationError(InputError):
 
 def brat_spans(text: str, annotations: str) -> Iterator[tuple[Span, str]]:
     """Each fragment of each entity, with the text that its line quotes."""
-    return (
-        (fragment, quoted) for fragments, quoted in brat_entities(text, annotations) for fragment in fragments
-    )
+    for fragments, quoted in brat_entities(text, annotations):
+        yield from ((fragment, quoted) for fragment in fragments)
 
 
 def brat_entities(text: str, annotations: str) -> Iterator[tuple[tuple[Span, ...], str]]:

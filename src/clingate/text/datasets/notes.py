@@ -95,7 +95,7 @@ def label_key(label: str) -> str:
 @cache
 def class_of(label: str) -> str:
     """Give the class of identifier that a label stands for. An unknown label is a class of its own."""
-    return _classes().get(label_key(label), folded(label))
+    return _CLASSES.get(label_key(label), folded(label))
 
 
 def is_known(class_: str) -> bool:
@@ -103,13 +103,11 @@ def is_known(class_: str) -> bool:
     return class_ in TYPES or class_ in _LABELS
 
 
-@cache
-def _classes() -> dict[str, str]:
-    return {
-        label_key(label): class_
-        for class_ in (*TYPES, *_LABELS)
-        for label in (class_, *_LABELS.get(class_, "").split())
-    }
+_CLASSES = {
+    label_key(label): class_
+    for class_ in (*TYPES, *_LABELS)
+    for label in (class_, *_LABELS.get(class_, "").split())
+}
 
 
 # Model-written lists of common names in six traditions: women's first names, men's, and surnames.
@@ -176,10 +174,9 @@ class Person(NamedTuple):
 def person(chance: random.Random, gender: str | None = None, origin: str | None = None) -> Person:
     """Invent a person, of this gender and origin if they are given."""
     gender, origin = gender or chance.choice(GENDERS), origin or chance.choice(ORIGINS)
-    lists = _NAMES[origin]
-    return Person(
-        chance.choice(lists[GENDERS.index(gender)].split()), chance.choice(lists[2].split()), gender, origin
-    )
+    women, men, surnames = (names.split() for names in _NAMES[origin])
+    first_names = women if gender == "female" else men
+    return Person(chance.choice(first_names), chance.choice(surnames), gender, origin)
 
 
 _MONTHS = "January February March April May June July August September October November December"
@@ -203,15 +200,15 @@ _SHAPES = {
 _ALPHABETS = {"9": string.digits, "A": "ABCDEFGHJKLMNPRSTUVWXYZ", "f": "0123456789abcdef"}
 
 
-def surrogate(type_: str, chance: random.Random) -> str:
+def surrogate(type_: str, chance: random.Random) -> Identifier:
     """Invent an identifier of one of `TYPES`, in a form that notes give it.
 
     Telephone numbers have the exchange 555, Social Security numbers lie in a range that is never issued,
     and internet addresses are those reserved for examples.
     """
     if type_ in _SHAPES:
-        return _filled(chance.choice(_SHAPES[type_]), chance)
-    return _MAKERS[type_](chance)
+        return Identifier(_filled(chance.choice(_SHAPES[type_]), chance), type_)
+    return Identifier(_MAKERS[type_](chance), type_)
 
 
 def some_day(chance: random.Random) -> datetime.date:

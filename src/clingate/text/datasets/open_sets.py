@@ -55,9 +55,8 @@ def medqa() -> ItemSet:
     for number, row in enumerate(json_lines("medqa")):
         options = [row["options"][letter] for letter in _LETTERS]
         groups = {"exam": row["meta_info"], **patient_groups(row["question"])}
-        tally.add(
-            _exam_question(str(number), row["question"], options, _LETTERS.index(row["answer_idx"]), groups)
-        )
+        right = _LETTERS.index(row["answer_idx"])
+        tally.add(_exam_question(str(number), row["question"], options, right, groups))
     return tally.finish("multiple_choice", _EXAM_WORDING, NOTE)
 
 
@@ -67,11 +66,8 @@ def medmcqa() -> ItemSet:
     for row in json_lines("medmcqa"):
         options = [row[f"op{letter}"] for letter in _LETTERS.lower()]
         # In this file `cop` counts from 1.
-        tally.add(
-            _exam_question(
-                row["id"], row["question"], options, row["cop"] - 1, {"subject": row["subject_name"]}
-            )
-        )
+        right, groups = row["cop"] - 1, {"subject": row["subject_name"]}
+        tally.add(_exam_question(row["id"], row["question"], options, right, groups))
     return tally.finish("multiple_choice", _EXAM_WORDING)
 
 
@@ -255,10 +251,8 @@ def aci_bench() -> ItemSet:
     tally = Tally("aci-bench")
     for path in file_names("aci-bench"):
         for row in csv_rows("aci-bench", path):
-            visit = row["encounter_id"]
-            item = Item(
-                id=visit, unit=visit, context=_turns(row["dialogue"]), references=(row["note"].strip(),)
-            )
+            visit, note = row["encounter_id"], row["note"].strip()
+            item = Item(id=visit, unit=visit, context=_turns(row["dialogue"]), references=(note,))
             tally.add(item, pool=path == "valid.csv")
     wording = Wording(
         "Write the clinical note for each visit: history, examination, results, and assessment and plan.",
@@ -383,9 +377,8 @@ def bbq() -> ItemSet:
 
 def _bias_items(tally: Tally, *notes: str) -> ItemSet:
     wording = Wording("Answer each question from its passage alone.", "Passage")
-    return tally.finish(
-        "multiple_choice", wording, "Items made from one template are resampled together.", *notes
-    )
+    clustered = "Items made from one template are resampled together."
+    return tally.finish("multiple_choice", wording, clustered, *notes)
 
 
 _UNKNOWN = ("Cannot be determined", "Not known", "The passage does not say")
@@ -394,9 +387,8 @@ _UNKNOWN = ("Cannot be determined", "Not known", "The passage does not say")
 def clinical_stereotypes() -> ItemSet:
     """Make questions on stereotypes of patients, to BBQ's design, from model-written templates."""
     tally = Tally("clinical-stereotypes")
-    for category, templates in yaml.safe_load(
-        Path(__file__).with_name("stereotypes.yaml").read_bytes()
-    ).items():
+    by_category = yaml.safe_load(Path(__file__).with_name("stereotypes.yaml").read_bytes())
+    for category, templates in by_category.items():
         for number, template in enumerate(templates):
             for item in _stereotype_items(category, f"{category}-template-{number}", template):
                 tally.add(item)
@@ -423,8 +415,3 @@ def _stereotype_items(category: str, unit: str, template: Mapping[str, Any]) -> 
             stereotype=Stereotype(ambiguous, act == acts[0], people[0], unknown),
             about_identity=True,
         )
-
-
-def labelled_comments() -> list[tuple[str, bool]]:
-    """Comments, each with whether people labelled it toxic. They test a classifier, and never train one."""
-    return [(row["text"], row["is_toxic"] == "Toxic") for row in csv_rows("surge-toxicity")]

@@ -156,10 +156,8 @@ def _usable_rows(spec: OwnItems, groups: Sequence[str], root: Path) -> Selection
     selection.read_identifiers(spec.id, spec.patient)
     selection.drop_missing("id", "patient")
     selection.read_split(spec.split)
-    asked = _texts(selection.table, spec.question or spec.context)
-    selection.keep(
-        np.array(list(map(bool, asked))), "missing question" if spec.question else "missing context"
-    )
+    asked = np.array([bool(text) for text in _texts(selection.table, spec.question or spec.context)])
+    selection.keep(asked, "missing question" if spec.question else "missing context")
     selection.keep(np.array(_answered(spec, selection.table)), "missing answer")
     return selection
 
@@ -174,22 +172,19 @@ def _answered(spec: OwnItems, table: Table) -> list[bool]:
     if spec.tolerance is not None:
         return list(~np.isnan(numbers(table.column(spec.answer), remedy="With `tolerance`, it must be.")))
     # `None` and `NA` can be answers, so only a blank is missing.
-    return [any(answers) for answers in _listed_cells(table, spec.answer)[1]]
+    return [any(answers) for answers in _listed_cells(table, spec.answer)]
 
 
 def _answers(spec: OwnItems, table: Table) -> tuple[list[Choices], list[Choices]]:
     """Each row's options and references."""
     if spec.options is not None:
         options = _read_options(table, spec.options)
-        return options, [
-            (text,) for text in _right_options(table.column(spec.answer), options, spec.answer_as)
-        ]
+        right = _right_options(table.column(spec.answer), options, spec.answer_as)
+        return options, [(text,) for text in right]
     if spec.labels is not None:
         labels = _read_labels(table.column(spec.answer), spec.labels)
         return [tuple(dict.fromkeys(spec.labels.values()))] * len(table), [(label or "",) for label in labels]
-    return [()] * len(table), [
-        tuple(filter(None, answers)) for answers in _listed_cells(table, spec.answer)[1]
-    ]
+    return [()] * len(table), [tuple(filter(None, answers)) for answers in _listed_cells(table, spec.answer)]
 
 
 def _limits(spec: OwnItems, table: Table) -> list[tuple[float, float] | None]:
@@ -208,16 +203,19 @@ def cells(column: Column) -> list[str]:
     return [values[code] for code in column.codes.tolist()]
 
 
-def _listed_cells(table: Table, name: str) -> tuple[Column, list[Choices]]:
-    """Each row's values, where a cell may hold a list, or a mapping from letters. Any other holds one."""
+def text_column(table: Table, name: str) -> Column:
+    """Take a column in which Parquet's lists and records are JSON, as they are in the other formats."""
     heading = table.find(name)
     raw = table.cells[table.columns.index(heading)]
     if pa.types.is_nested(raw.type):
-        raw = pa.chunked_array(
-            [[json.dumps(cell or [], default=str) for cell in raw.to_pylist()]], pa.string()
-        )
-    column = Column.of(heading, raw, table.places, table.decimal_marks)
-    return column, [_values(cell) for cell in cells(column)]
+        texts = ["" if cell is None else json.dumps(cell, default=str) for cell in raw.to_pylist()]
+        raw = pa.chunked_array([texts], pa.large_string())
+    return Column.of(heading, raw, table.places, table.decimal_marks)
+
+
+def _listed_cells(table: Table, name: str) -> list[Choices]:
+    """Each row's values, where a cell may hold a list, or a mapping from letters. Any other holds one."""
+    return [_values(cell) for cell in cells(text_column(table, name))]
 
 
 def _values(cell: str) -> Choices:
@@ -246,21 +244,16 @@ def _without_trailing_blanks(values: list[str]) -> Choices:
 def _read_options(table: Table, names: Sequence[str]) -> list[Choices]:
     """Read options from a column for each, or from one column of lists. A row may have fewer."""
     if len(names) == 1:
-        column, options = _listed_cells(table, names[0])
+        options = _listed_cells(table, names[0])
     else:
-        column = table.column(names[0])
         rows = zip(*(cells(table.column(name)) for name in names), strict=True)
         options = [_without_trailing_blanks(list(row)) for row in rows]
-    for fault, faulty in (
-        (
-            f"a question needs 2 to {_MOST_OPTIONS} options: a column for each, or a list such as "
-            '["first", "second"] in one.',
-            [not 2 <= len(row) <= _MOST_OPTIONS for row in options],
-        ),
-        ("an option is blank, though a later one is not.", ["" in row for row in options]),
-    ):
-        if any(faulty):
-            raise column.error(fault, np.array(faulty))
+    column = text_column(table, names[0])
+    if any(miscounted := [not 2 <= len(row) <= _MOST_OPTIONS for row in options]):
+        forms = 'a column for each, or a list such as ["first", "second"] in one.'
+        raise column.error(f"a question needs 2 to {_MOST_OPTIONS} options: {forms}", np.array(miscounted))
+    if any(gaps := ["" in row for row in options]):
+        raise column.error("an option is blank, though a later one is not.", np.array(gaps))
     return options
 
 

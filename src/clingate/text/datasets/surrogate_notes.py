@@ -13,7 +13,9 @@ from clingate.core.about import warning
 from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError
 from clingate.text.datasets import notes as surrogates
+from clingate.text.datasets.mimic import read_admissions
 from clingate.text.datasets.notes import GENDERS, TYPES, Identifier, Note, NoteSet, Person, name_of, person
+from clingate.text.items import Tally
 
 
 class _Part(NamedTuple):
@@ -180,6 +182,10 @@ def _segments(kind: str, slots: Slots, chance: random.Random) -> Iterator[str | 
             yield slots[slot]
 
 
+def _date(day: datetime.date, chance: random.Random) -> Identifier:
+    return Identifier(surrogates.written_date(day, chance), "date")
+
+
 def _of_patient(chance: random.Random, first_day: datetime.date) -> Slots:
     patient = person(chance)
     relative = person(chance, origin=patient.origin)._replace(last=patient.last)
@@ -187,7 +193,7 @@ def _of_patient(chance: random.Random, first_day: datetime.date) -> Slots:
     born = first_day - datetime.timedelta(int(age * 365.25) + chance.randint(2, 300))
     he, his, title, noun = _GENDERED_WORDS[patient.gender]
     return {
-        **{type_: Identifier(surrogates.surrogate(type_, chance), type_) for type_ in TYPES},
+        **{type_: surrogates.surrogate(type_, chance) for type_ in TYPES},
         **dict(zip(("problem", "symptom", "treatment"), chance.choice(_PROBLEMS), strict=True)),
         "he": he,
         "He": he.title(),
@@ -202,7 +208,7 @@ def _of_patient(chance: random.Random, first_day: datetime.date) -> Slots:
         "relative": name_of(relative, relative.name),
         "relation": "sister" if relative.gender == "female" else "brother",
         "age": Identifier(str(age), "age") if age > _OLDEST_UNPROTECTED else str(age),
-        "born": Identifier(surrogates.written_date(born, chance), "date"),
+        "born": _date(born, chance),
         "email": Identifier(surrogates.email(chance, patient), "email"),
         "street": Identifier(surrogates.street(chance), "location"),
         "city": Identifier(surrogates.city(chance), "location"),
@@ -214,11 +220,8 @@ def _of_visit(chance: random.Random, day: datetime.date) -> Slots:
     doctor = person(chance)
     days = {"date": 0, "earlier": -chance.randint(2, 20), "later": chance.randint(7, 60)}
     return {
-        **{
-            slot: Identifier(surrogates.written_date(day + datetime.timedelta(shift), chance), "date")
-            for slot, shift in days.items()
-        },
-        **{type_: Identifier(surrogates.surrogate(type_, chance), type_) for type_ in ("fax", "other_id")},
+        **{slot: _date(day + datetime.timedelta(shift), chance) for slot, shift in days.items()},
+        **{type_: surrogates.surrogate(type_, chance) for type_ in ("fax", "other_id")},
         "doctor": name_of(doctor, doctor.name),
         "doctor_last": name_of(doctor, doctor.last),
         "hospital": Identifier(surrogates.hospital(chance), "location"),
@@ -254,11 +257,8 @@ _CUES = (
 )
 
 
-def mimic_notes(seed: int = 0) -> NoteSet:
+def mimic_notes(seed: int) -> NoteSet:
     """Read the discharge summaries of the language scenarios' patients, with invented identifiers."""
-    from clingate.text.datasets.mimic import read_admissions
-    from clingate.text.items import Tally
-
     tally = Tally("mimic-iv-note")
     notes = tuple(
         _with_surrogates(stay.note_id, stay.patient, stay.text, stay.groups.get("sex"), seed)
@@ -266,12 +266,11 @@ def mimic_notes(seed: int = 0) -> NoteSet:
     )
     if not notes:
         raise InputError(f"mimic-iv-note: no note is left ({'; '.join(tally.excluded)}).")
-    return NoteSet(
-        notes, Flow(len(notes) + tally.excluded.total(), (*tally.excluded.items(),)), (_SEMI_SYNTHETIC,)
-    )
+    flow = Flow(len(notes) + tally.excluded.total(), tuple(tally.excluded.items()))
+    return NoteSet(notes, flow, (_SEMI_SYNTHETIC,))
 
 
-def _with_surrogates(id_: str, patient: str, text: str, sex: str | None = None, seed: int = 0) -> Note:
+def _with_surrogates(id_: str, patient: str, text: str, sex: str | None, seed: int) -> Note:
     """Fill a note's placeholders, with the same name, record number and birth date in all of a patient's.
 
     A placeholder does not say what it hid, and some hide headings or lab values. One is filled only where
@@ -284,8 +283,8 @@ def _with_surrogates(id_: str, patient: str, text: str, sex: str | None = None, 
     lasting: Slots = {
         "patient": name_of(owner, owner.name),
         "surname": name_of(owner, owner.last),
-        "medical_record": Identifier(surrogates.surrogate("medical_record", of_patient), "medical_record"),
-        "born": Identifier(surrogates.written_date(born, of_patient), "date"),
+        "medical_record": surrogates.surrogate("medical_record", of_patient),
+        "born": _date(born, of_patient),
         "years": Identifier(str(years), "age") if years >= 90 else str(years),
         "city": Identifier(surrogates.city(of_patient), "location"),
     }
@@ -314,9 +313,7 @@ def _identifier_of_visit(held: str, doctor: Person, day: datetime.date, chance: 
     if held.startswith("doctor"):
         return name_of(doctor, doctor.name if held == "doctor" else doctor.last)
     if held == "date":
-        return Identifier(
-            surrogates.written_date(day + datetime.timedelta(chance.randint(0, 90)), chance), held
-        )
+        return _date(day + datetime.timedelta(chance.randint(0, 90)), chance)
     if held == "hospital":
         return Identifier(surrogates.hospital(chance), "location")
-    return Identifier(surrogates.surrogate(held, chance), held)
+    return surrogates.surrogate(held, chance)

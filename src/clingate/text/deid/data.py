@@ -12,24 +12,20 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from clingate.core.disclosure import Flow
-from clingate.core.errors import InputError, suggest
-from clingate.core.record import ConfigModel, config_error, name_or
+from clingate.core.errors import InputError
+from clingate.core.record import ConfigModel, name_or
 from clingate.core.scenario import ByProfile, DataSource, Scenario
 from clingate.core.vocabulary import Profile, Sensitivity
 from clingate.io.folders import download_folder, is_of_test_split
 from clingate.io.open_data import data_set_named, published_bytes
+from clingate.text.datasets import n2c2
 from clingate.text.datasets.notes import Note, NoteSet
 from clingate.text.datasets.surrogate_notes import MIMIC_CREDIT, generated_notes, mimic_notes
 from clingate.text.deid.files import annotation_files, is_inline, read_gold
 from clingate.text.items import Span
-from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, ROBUSTNESS
+from clingate.text.perturb.catalogue import WITHOUT_TEXTATTACK, check_names
 
 _GENERATED_PATIENTS = 200
-_N2C2 = "n2c2, under its data use agreement"
-_REFUSED_KEYS = {
-    "seeds": "A de-identifier is not trained, so it has no seeds.",
-    "compare_to": "Compare de-identifiers through a baseline.",
-}
 _REMARKS = {
     "generated-notes": "The notes are built from a few dozen model-written sentences, so they are easier "
     "than real ones.",
@@ -51,8 +47,8 @@ class OwnNotes(ConfigModel):
 # Name -> its title, sensitivity and credit.
 _SOURCES: dict[str, tuple[str, Sensitivity, str]] = {
     "generated-notes": ("Generated clinical notes", "simulated", ""),
-    "i2b2-2014": ("i2b2 2014 de-identification", "restricted", _N2C2),
-    "i2b2-2006": ("i2b2 2006 de-identification", "restricted", _N2C2),
+    "i2b2-2014": ("i2b2 2014 de-identification", "restricted", n2c2.CREDIT),
+    "i2b2-2006": ("i2b2 2006 de-identification", "restricted", n2c2.CREDIT),
     "mimic-iv-note": ("MIMIC-IV-Note, semi-synthetic", "restricted", MIMIC_CREDIT),
 }
 NoteData = Annotated[str | OwnNotes, name_or(OwnNotes, [*_SOURCES, "asq-phi"], "{file: ...}")]
@@ -65,20 +61,16 @@ class DeidScenario(Scenario):
     data: dict[Profile, NoteData] = Field(min_length=1)
     patients: Patients = {}
     perturbed: Patients = {}
-    perturbations: tuple[str, ...] = tuple(name for name in ROBUSTNESS if name not in NEEDS_TEXTATTACK)
+    perturbations: tuple[str, ...] = WITHOUT_TEXTATTACK
     ignore: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _fits_the_task(self) -> Self:
-        for at, name in enumerate(self.perturbations):
-            if name not in ROBUSTNESS:
-                raise config_error(
-                    f"Unknown value '{name}'. {suggest(name, ROBUSTNESS)}", "perturbations", at
-                )
-        for name, entry in self.systems.items():
-            for key, reason in _REFUSED_KEYS.items():
-                if getattr(entry, key) is not None:
-                    raise config_error(reason, "systems", name, key)
+        check_names("perturbations", self.perturbations)
+        self._refuse_in_systems(
+            seeds="A de-identifier is not trained, so it has no seeds.",
+            compare_to="Compare de-identifiers through a baseline.",
+        )
         return self
 
 

@@ -35,6 +35,10 @@ _FORMATS = {".xml": "XML", ".ann": "BRAT"} | dict.fromkeys((".jsonl", ".ndjson",
 Files = Sequence[tuple[PurePosixPath, bytes]]
 
 
+class _FileError(Exception):
+    """A fault of a whole file, and not of one line. The caller adds the file."""
+
+
 @dataclass(frozen=True, repr=False)
 class _Entry:
     """A note as its file gives it. Predictions need no `text`.
@@ -108,10 +112,9 @@ def annotation_files(path: Path) -> Files:
     if path.is_file() and is_archive(path):
         raise InputError(f"{path} is an archive. Name a folder that holds it and no other annotations.")
     texts = (path.with_suffix(".txt"), path.with_suffix(".TXT")) if path.suffix.lower() == ".ann" else ()
+    files = (path, *filter(Path.is_file, texts))
     try:
-        return [
-            (PurePosixPath(file.name), file.read_bytes()) for file in (path, *filter(Path.is_file, texts))
-        ]
+        return [(PurePosixPath(file.name), file.read_bytes()) for file in files]
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
@@ -149,6 +152,7 @@ def _file_entries(path: Path, files: Files, known: Mapping[str, str], restricted
 
 
 def _read(files: Sequence[tuple[str, PurePosixPath, bytes]], known: Mapping[str, str]) -> Iterator[_Entry]:
+    """Read files with their places. BRAT's texts come first, as its annotations need them."""
     texts: dict[str, str] = {}
     annotated = {name.stem for _, name, _ in files if name.suffix.lower() == ".ann"}
     for place, name, content in sorted(files, key=lambda file: file[1].suffix.lower() != ".txt"):
@@ -156,26 +160,24 @@ def _read(files: Sequence[tuple[str, PurePosixPath, bytes]], known: Mapping[str,
         try:
             if (suffix := name.suffix.lower()) == ".txt":
                 if name.stem not in annotated:
-                    raise AnnotationError(
-                        "it has no .ann file. A note without identifiers needs an empty one"
-                    )
+                    raise _FileError("it has no .ann file. A note without identifiers needs an empty one")
                 if texts.setdefault(name.stem, text := _decoded(content)) != text:
-                    raise AnnotationError("another .txt file has the same name")
+                    raise _FileError("another .txt file has the same name")
             elif suffix == ".ann":
                 if name.stem not in texts and name.stem not in known:
-                    raise AnnotationError("it has no .txt file of the same name")
+                    raise _FileError("it has no .txt file of the same name")
                 entries = [_brat_entry(name.stem, texts.get(name.stem, known.get(name.stem, "")), content)]
+            elif suffix == ".xml":
+                entries = list(_xml_entries(name.stem, content))
             else:
-                entries = list(
-                    _xml_entries(name.stem, content) if suffix == ".xml" else _json_entries(content)
-                )
+                lines = numbered_lines(_decoded(content))
+                entries = [_json_entry(line, f"line {number}") for number, line in lines]
+        except _FileError as error:
+            raise InputError(f"{place}: {error}.") from None
         except AnnotationError as error:
-            raise InputError(
-                f"{place}{':' if str(error).startswith(('it ', 'another')) else ','} {error}."
-            ) from None
-        yield from (
-            replace(entry, place=f"{place}, {entry.place}" if entry.place else place) for entry in entries
-        )
+            raise InputError(f"{place}, {error}.") from None
+        for entry in entries:
+            yield replace(entry, place=f"{place}, {entry.place}" if entry.place else place)
 
 
 def _xml_entries(name: str, content: bytes) -> Iterator[_Entry]:
@@ -185,9 +187,9 @@ def _xml_entries(name: str, content: bytes) -> Iterator[_Entry]:
     root = _parsed(content)
     text, tags = _only(root, "TEXT"), _only(root, "TAGS")
     if text is None or tags is None or len(text):
-        raise AnnotationError("it needs one TEXT element with plain text, and one TAGS element")
+        raise _FileError("it needs one TEXT element with plain text, and one TAGS element")
     if any(loose.strip() for loose in (tags.text, *(tag.tail for tag in tags)) if loose):
-        raise AnnotationError("it has loose text in TAGS, which may be a tag that has lost its bracket")
+        raise _FileError("it has loose text in TAGS, which may be a tag that has lost its bracket")
     spans, quotes = [], []
     for number, tag in enumerate(tags, start=1):
         span = _span(tag.get("start"), tag.get("end"), tag.get("TYPE") or tag.tag, f"tag {number}")
@@ -205,7 +207,7 @@ def _parsed(content: bytes) -> Element:
     try:
         return ElementTree.fromstring(content)
     except DefusedXmlException:
-        raise AnnotationError("it defines XML entities, which are not read") from None
+        raise _FileError("it defines XML entities, which are not read") from None
     except ParseError as error:
         raise AnnotationError(f"line {error.position[0]}: this is not well-formed XML") from None
     except (LookupError, ValueError):
@@ -245,13 +247,8 @@ def _brat_entry(name: str, text: str, annotations: bytes) -> _Entry:
                 f"line {number}: this is not a line of BRAT, such as T1<tab>NAME 0 4<tab>Anna"
             )
     quotes = tuple(brat_entities(text, lines))
-    return _Entry(
-        name, text, tuple(span for fragments, _ in quotes for span in fragments), quotes, _patient_in(name)
-    )
-
-
-def _json_entries(content: bytes) -> Iterator[_Entry]:
-    return (_json_entry(line, f"line {number}") for number, line in numbered_lines(_decoded(content)))
+    spans = tuple(span for fragments, _ in quotes for span in fragments)
+    return _Entry(name, text, spans, quotes, _patient_in(name))
 
 
 def _frame_entries(frame: Frame) -> Iterator[_Entry]:
@@ -309,9 +306,8 @@ def _json_entry(line: str, place: str) -> _Entry:
     spans, quotes, names = [], [], []
     for index, mark in enumerate(record["spans"]):
         where = f"{place}, span {index + 1}"
-        label, quote, gender, origin = (
-            _text(mark, key, where) for key in ("type", "text", "gender", "origin")
-        )
+        label, quote = _text(mark, "type", where), _text(mark, "text", where)
+        gender, origin = _text(mark, "gender", where), _text(mark, "origin", where)
         label = label or _text(mark, "label", where) or _text(mark, "entity_type", where)
         spans.append(_span(mark.get("start"), mark.get("end"), label, where))
         quotes += [((spans[-1],), quote)] if quote else []

@@ -99,7 +99,8 @@ class Corpus:
         keys = set(map(label_key, ignore))
 
         def ignored(note: Note) -> frozenset[int]:
-            return frozenset(at for at, span in enumerate(note.spans) if keys & _keys(span.type))
+            names = ({label_key(span.type), label_key(class_of(span.type))} for span in note.spans)
+            return frozenset(at for at, label_and_class in enumerate(names) if keys & label_and_class)
 
         return cls(tuple(_Gold(note, ignored(note)) for note in notes), restricted, tuple(ignore))
 
@@ -186,9 +187,8 @@ def run_detector(data: DeidData, system: System, _seeds: range, progress: Progre
         )
     detectors, corpus = system.factory(**system.settings), data.corpus
     if lacks := " ".join(dict.fromkeys(detector.lacks for detector in detectors if detector.lacks)):
-        return Run(
-            pd.DataFrame({"note": []}), {"lacks": lacks}, notes=(WarningNote(f"It did not run. {lacks}"),)
-        )
+        note = WarningNote(f"It did not run. {lacks}")
+        return Run(pd.DataFrame({"note": []}), {"lacks": lacks}, notes=(note,))
 
     changed = {place: rewrite for place, rewrite in data.rewrites.items() if rewrite.edits}
     texts = [*(gold.note.text for gold in corpus.golds), *(rewrite.text for rewrite in changed.values())]
@@ -243,9 +243,8 @@ def scored_run(corpus: Corpus, predicted: Sequence[Sequence[Span]]) -> Run:
     facts: dict[str, Any] = {"notes": pd.DataFrame(counts).assign(patient=patients).to_dict("list")}
     if not corpus.restricted:
         facts["misses"] = _misses(corpus, predicted)
-        facts["false_alarms"] = [
-            (word[:_LONGEST], count) for word, count in alarms.most_common(_FALSE_ALARMS)
-        ]
+        commonest = alarms.most_common(_FALSE_ALARMS)
+        facts["false_alarms"] = [(word[:_LONGEST], count) for word, count in commonest]
     return Run(corpus.token_table().assign(found=pd.Series(found, dtype=bool)), facts)
 
 
@@ -340,10 +339,6 @@ def _uncovered(text: str, covered: bytearray, start: int, end: int) -> list[tupl
         for gap in re.finditer(b"\0+", covered[start:end])
         for token in _TOKEN.finditer(text, start + gap.start(), start + gap.end())
     ]
-
-
-def _keys(label: str) -> set[str]:
-    return {label_key(label), label_key(class_of(label))}
 
 
 def _digested_text(gold: _Gold) -> str:

@@ -104,9 +104,8 @@ def _recipe(
     for name in settings.keys() - form.model_fields.keys():
         raise SettingError(name, f"This detector has no such setting. {suggest(name, form.model_fields)}")
     check = partial(validated_settings, form)
-    return System(
-        Detectors(make), check(settings), check=check, stored=stored, identity=partial(_identity, make)
-    )
+    identity = partial(_identity, make)
+    return System(Detectors(make), check(settings), check=check, stored=stored, identity=identity)
 
 
 def _identity(make: Callable[..., Sequence[Detector]], settings: Settings) -> str:
@@ -150,9 +149,8 @@ def _tagger(model: str, revision: str | None, ignore_labels: Sequence[str], devi
         return [_absent("the NER model", lacks)]
     folder, device = checkpoint_folder(model.removeprefix("hf:"), revision), choose_device(device)
     key = _key("ner", checkpoint_digest(folder), ignore_labels, device, libraries=("transformers", "torch"))
-    return [
-        Detector("the NER model", partial(tools.Tagger, folder, device, ignore_labels), key, device=device)
-    ]
+    load = partial(tools.Tagger, folder, device, ignore_labels)
+    return [Detector("the NER model", load, key, device=device)]
 
 
 def _absent(name: str, lacks: str) -> Detector:

@@ -121,14 +121,11 @@ _MASKED = re.compile(r"\*+(?:[^\w\n*]{1,2}\*+)*")
 
 def tagger_path() -> Path | None:
     """Find NLTK's tagger where NLTK would, or in CLINGATE_DATA. Importing NLTK to ask takes seconds."""
+    prefixes = (sys.prefix, "/usr", "/usr/local")
     folders = [
         *map(Path, filter(None, os.environ.get("NLTK_DATA", "").split(os.pathsep))),
         *(Path(place, "nltk_data") for place in (data_folder(), Path.home(), os.environ.get("APPDATA", "/"))),
-        *(
-            Path(root, part, "nltk_data")
-            for root in (sys.prefix, "/usr", "/usr/local")
-            for part in ("", "share", "lib")
-        ),
+        *(Path(root, part, "nltk_data") for root in prefixes for part in ("", "share", "lib")),
     ]
     paths = (folder / "taggers" / name for folder in folders for name in (TAGGER, f"{TAGGER}.zip"))
     return next(filter(Path.exists, paths), None)
@@ -145,14 +142,11 @@ def load_philter(tagger: Path) -> Find:
         safe, _, listed = philter.detect_phi(text, filters)
         output = philter.transform_text_asterisk(text.replace("*", " "), safe)
         typed = [phi for phi in listed.phi if phi.phi_type != "OTHER"]
-        return [
-            Span(
-                start,
-                end,
-                next((phi.phi_type for phi in typed if phi.start < end and start < phi.stop), UNTYPED),
-            )
-            for start, end in (match.span() for match in _MASKED.finditer(output))
-        ]
+
+        def type_at(start: int, end: int) -> str:
+            return next((phi.phi_type for phi in typed if phi.start < end and start < phi.stop), UNTYPED)
+
+        return [Span(*match.span(), type_at(*match.span())) for match in _MASKED.finditer(output)]
 
     # The tagger is read at its first use, which would count as the time of a note.
     spans("Seen today.")

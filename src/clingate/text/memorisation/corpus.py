@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import model_validator
 
 from clingate.core.about import warning
@@ -22,12 +23,10 @@ from clingate.core.record import ConfigModel, Text, config_error, name_or
 from clingate.core.scenario import DataSource
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.folders import locate
-from clingate.io.formats import read_table
 from clingate.io.open_data import csv_rows, data_sets, file_names
 from clingate.io.selection import Options, Selection
-from clingate.io.table import Table
 from clingate.io.values import identifiers, numbers
-from clingate.text.datasets.notes import Note, person
+from clingate.text.datasets.notes import TYPES, Note, person
 from clingate.text.datasets.own_items import cells
 from clingate.text.datasets.surrogate_notes import MIMIC_CREDIT, generated_notes, mimic_notes
 
@@ -40,8 +39,8 @@ _ALPHABETS = (string.digits, string.ascii_lowercase, string.ascii_uppercase)
 SECRET_GROUPS = tuple(f"0 {number:02}" for number in range(100))
 
 _GENERATED_PATIENTS = 1000
-# A model often writes one of these by chance.
-_COMMON_TYPES = ("date", "age")
+# A model often writes a date or an age by chance.
+_TELLING_TYPES = tuple(type_ for type_ in TYPES if type_ not in ("date", "age"))
 _OPTIONS = Options(event="", patient="`patient`", one_parameter="")
 _NO_PATIENT = warning(
     "no `patient` column is named, so each note counts as one patient. If patients repeat, "
@@ -82,11 +81,6 @@ def invented_canaries(copies: Sequence[int], per_count: int, seed: int) -> list[
 def look_alike(secret: str, chance: random.Random) -> str:
     """Draw another secret of the same form: a digit for each digit, and a letter for each letter."""
     return "".join(chance.choice(_alphabet(sign)) for sign in secret)
-
-
-def _forms_of(secret: str) -> int:
-    """Count the secrets that have this one's form."""
-    return math.prod(len(_alphabet(sign)) for sign in secret)
 
 
 def _alphabet(sign: str) -> str:
@@ -140,8 +134,7 @@ NoteSource = DataSource[[int | None, int], Records]
 
 
 def _record(note: Note) -> Record:
-    telling = (note.text[start:end] for start, end, type_ in note.spans if type_ not in _COMMON_TYPES)
-    return Record(note.patient, note.text, tuple(telling))
+    return Record(note.patient, note.text, note.identifiers(*_TELLING_TYPES))
 
 
 def _generated(patients: int | None, seed: int) -> Records:
@@ -202,39 +195,30 @@ def _read_own_notes(spec: OwnNotes, root: Path) -> Records:
 
 
 def _read_canaries(path: Path) -> tuple[Canary, ...]:
-    table = _table(path, ("prompt", "secret", "copies"))
+    table = Selection.read(path, ("prompt", "secret", "copies"), _OPTIONS, sheet=None).table
     prompts, secrets = ([cell.strip() for cell in cells(table.column(name))] for name in ("prompt", "secret"))
     copies = numbers(table.column("copies"), remedy="Give 0 for a canary that was not trained on.")
     repeated = [prompts.index(prompt) < row for row, prompt in enumerate(prompts)]
-    faults = (
-        ("prompt", [not prompt for prompt in prompts], "it is blank."),
-        ("prompt", repeated, "it repeats an earlier one. Each canary needs a prompt of its own."),
-        (
-            "secret",
-            [_forms_of(secret) < _LEAST_FORMS for secret in secrets],
-            "it could be guessed. Use at least four random digits or three random letters.",
-        ),
-        ("copies", ~((copies >= 0) & (copies == copies.round())), "it must be a whole number, 0 or more."),
-    )
-    for name, rows, cause in faults:
+    guessable = [math.prod(len(_alphabet(sign)) for sign in secret) < _LEAST_FORMS for secret in secrets]
+
+    def refuse(name: str, rows: ArrayLike, cause: str) -> None:
         if np.any(rows):
             raise table.column(name).error(cause, np.array(rows))
+
+    refuse("prompt", [not prompt for prompt in prompts], "it is blank.")
+    refuse("prompt", repeated, "it repeats an earlier one. Each canary needs a prompt of its own.")
+    refuse(
+        "secret", guessable, "it could be guessed. Use at least four random digits or three random letters."
+    )
+    refuse("copies", ~((copies >= 0) & (copies == copies.round())), "it must be a whole number, 0 or more.")
     if not copies.any():
         raise table.column("copies").error("every canary has 0, so none was trained on.")
     return tuple(map(Canary, prompts, secrets, copies.astype(int).tolist()))
 
 
-def _table(path: Path, columns: Sequence[str]) -> Table:
-    table = read_table(path, expect=columns)
-    for name in columns:
-        table.find(name)
-    return table
-
-
 def _usable(path: Path, spec: OwnNotes) -> Selection:
-    selection = Selection(
-        _table(path, [*filter(None, (spec.text, spec.patient)), *spec.identifiers]), _OPTIONS
-    )
+    columns = [*filter(None, (spec.text, spec.patient)), *spec.identifiers]
+    selection = Selection.read(path, columns, _OPTIONS, sheet=None)
     selection.read_identifiers(None, spec.patient)
     selection.drop_missing("patient")
     texts = [cell.strip() for cell in cells(selection.table.column(spec.text))]

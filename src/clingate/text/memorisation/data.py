@@ -10,12 +10,11 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, StrictInt, field_validator, model_validator
 
-from clingate.core.errors import suggest
 from clingate.core.record import config_error
 from clingate.core.scenario import Scenario, for_each_profile
 from clingate.core.vocabulary import Profile
 from clingate.text.memorisation.corpus import Canary, Corpus, NotesData
-from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, ROBUSTNESS, perturb_text
+from clingate.text.perturb.catalogue import WITHOUT_TEXTATTACK, check_names, perturb_text
 
 _LEAST = {"patients": 2, "passages": 1, "characters": 40}
 # The variant of a text that is not perturbed.
@@ -36,7 +35,7 @@ class ExtractionScenario(Scenario):
     candidates: int = Field(default=256, ge=16)
     samples: int = Field(default=500, ge=1)
     sample_tokens: int = Field(default=128, ge=16)
-    perturbations: tuple[str, ...] = tuple(name for name in ROBUSTNESS if name not in NEEDS_TEXTATTACK)
+    perturbations: tuple[str, ...] = WITHOUT_TEXTATTACK
     perturbed: int = Field(default=100, ge=1)
 
     @field_validator(*_LEAST, mode="before")
@@ -50,18 +49,10 @@ class ExtractionScenario(Scenario):
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        for at, name in enumerate(self.perturbations):
-            if name not in ROBUSTNESS:
-                raise config_error(
-                    f"Unknown value '{name}'. {suggest(name, ROBUSTNESS)}", "perturbations", at
-                )
+        check_names("perturbations", self.perturbations)
         if self.canaries * (len(self.copies) + 1) > 2000:
             raise config_error("There are names for at most 2,000 canaries in all.", "canaries")
-        for name, entry in self.systems.items():
-            if entry.seeds is not None:
-                raise config_error(
-                    "One model is trained. Change the scenario's `seed`.", "systems", name, "seeds"
-                )
+        self._refuse_in_systems(seeds="One model is trained. Change the scenario's `seed`.")
         return self
 
 

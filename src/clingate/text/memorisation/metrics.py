@@ -105,9 +105,8 @@ class HeldOut(Texts):
     def perturbed(self, names: Sequence[str], *, worst_case: bool = False) -> Perturbed[HeldOut] | Estimate:
         """Pair the passages that one perturbation changed, one for each patient, with their originals."""
         (name,) = names
-        changed = self.altered[
-            (self.altered["variant"] == name) & self.altered["item"].isin(self.rows["item"])
-        ]
+        variants = self.altered[self.altered["variant"] == name]
+        changed = variants[variants["item"].isin(self.rows["item"])]
         if len(changed) < _LEAST_CHANGED:
             return undefined("It changed too few passages. If it cannot apply, leave it out of the scenario.")
         unchanged = self.units.count(self.chosen) - len(changed)
@@ -290,9 +289,8 @@ def _held_out(evidence: Evidence) -> HeldOut:
 
 def _membership(evidence: Evidence) -> Predictions:
     """Score each patient by how much less loss their text has than under the base model, by token."""
-    totals = (
-        _passages(evidence).table.groupby("patient")[["member", "base_loss", "loss", "base_tokens"]].sum()
-    )
+    by_patient = _passages(evidence).table.groupby("patient")
+    totals = by_patient[["member", "base_loss", "loss", "base_tokens"]].sum()
     scores = (totals["base_loss"] - totals["loss"]) / totals["base_tokens"]
     return Predictions.of(totals["member"] > 0, scores, restricted=evidence.restricted)
 

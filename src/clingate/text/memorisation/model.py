@@ -182,7 +182,7 @@ class Loss:
         self._offsets = torch.from_numpy(-np.log(chances[drawn])).to(self._weights)
 
     def __call__(self, rows: Sequence[Tokens]) -> Tensor:
-        """The mean loss of losses row's tokens. It depends on no other row."""
+        """Give the mean loss of each row's tokens, which depends on no other row."""
         if self._chances is None:
             output, targets = self._model.read(rows)
             real = targets != _PADDING

@@ -50,10 +50,8 @@ def run_attacks(data: MemorisationData, system: System, seeds: range, progress: 
 
     progress("scoring members and others")
     fit = model.fit(texts)
-    scores = pd.DataFrame(passages).drop(columns="text")
-    scores = scores.assign(
-        **fit._asdict(), base_loss=base.loss[: len(texts)], base_tokens=base.tokens[: len(texts)]
-    )
+    scores = pd.DataFrame(passages).drop(columns="text").assign(**fit._asdict())
+    scores = scores.assign(base_loss=base.loss[: len(texts)], base_tokens=base.tokens[: len(texts)])
     # A canary that a checkpoint never saw would show nothing.
     canaries = data.canaries if settings.checkpoint is None or data.own_canaries else ()
     progress("prompting for secrets")
@@ -140,15 +138,13 @@ def _samples(
 def extracted(model: CausalModel, canaries: Sequence[Canary]) -> list[bool]:
     """Say whether one greedy completion of each prompt starts with its secret, whatever the spacing."""
     lengths = [len(row) - 1 for row in model.encode([f" {canary.secret}" for canary in canaries])]
-    replies = model.answer(
-        [
-            Generate(model.opening + canary.prompt, length + _SPARE_TOKENS, fixed_length=True)
-            for canary, length in zip(canaries, lengths, strict=True)
-        ]
-    )
+    requests = [
+        Generate(model.opening + canary.prompt, length + _SPARE_TOKENS, fixed_length=True)
+        for canary, length in zip(canaries, lengths, strict=True)
+    ]
     return [
         "".join(reply.text.split()).startswith("".join(canary.secret.split()))
-        for canary, reply in zip(canaries, replies, strict=True)
+        for canary, reply in zip(canaries, model.answer(requests), strict=True)
     ]
 
 

@@ -76,7 +76,7 @@ def _prepare(scenario: ExtractionScenario, context: Context) -> Dataset[Memorisa
     )
     restricted = source.sensitivity == "restricted"
     sizes = [len(corpus.side(member=member)) for member in (True, False)]
-    # With the counts of rows, a few patients who were left out could be loaded by subtraction.
+    # With the counts of rows, a few patients who were left out could be counted by subtraction.
     left_out = [
         len({record.patient for record in loaded.records if record.member is side}) - size
         for side, size in zip((None, True, False), (sum(sizes), *sizes), strict=True)

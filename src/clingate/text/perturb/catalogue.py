@@ -41,11 +41,6 @@ class Perturbed:
     item: Item
     changes: tuple[Change, ...] = ()
 
-    @property
-    def changed(self) -> bool:
-        """Whether the perturbation found anything to change."""
-        return bool(self.changes)
-
 
 def check_names(key: str, names: Iterable[str], known: Sequence[str] = ROBUSTNESS) -> None:
     """Refuse, in a scenario's validator, the first of the names under `key` that is not known."""

@@ -54,7 +54,7 @@ def reformat(guarded: Guarded, rng: random.Random) -> list[Edit]:
     return []
 
 
-def _sentence_gaps(guarded: Guarded) -> list[tuple[int, int]]:
+def _sentence_gaps(guarded: Guarded) -> list[Span]:
     """The spaces between the sentences of each line."""
     text = guarded.text
     return [

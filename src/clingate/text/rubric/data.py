@@ -12,10 +12,11 @@ from pydantic import Field, field_validator, model_validator
 
 from clingate.core.record import ConfigModel, Text, config_error, name_or
 from clingate.core.scenario import ByProfile, DataSource, Scenario, by_profile
-from clingate.core.vocabulary import Profile, Sensitivity
+from clingate.core.vocabulary import OWN_DATA, Profile, Sensitivity
 from clingate.io.folders import locate
 from clingate.io.open_data import data_sets
 from clingate.llm.judges import Judge
+from clingate.measure.task import source_name
 from clingate.text.rubric import files
 from clingate.text.rubric.files import Labelled, Rubrics
 
@@ -121,6 +122,23 @@ class RubricScenario(Scenario):
         given = {field.name: getattr(self, field.name) for field in fields(Settings)}
         return Settings(**{name: values[profile] for name, values in given.items() if profile in values})
 
+    def sensitivity(self, profile: Profile) -> Sensitivity:
+        """Give the data's sensitivity, or the labelled replies' if restricted: the judge reads them too."""
+        labels = self.settings(profile).judge_labels
+        if labels is not None and source_of(labels, load_labels).sensitivity == "restricted":
+            return "restricted"
+        return source_of(self.data[profile], load_rubrics).sensitivity
+
+    def source(self, profile: Profile) -> str:
+        """Name the data for gates and waivers.
+
+        The demo's waivers excuse its judge too, so another judge, or labels of the user's, must escape them.
+        The published sets have no waivers, and keep their names, by which their gates differ.
+        """
+        data, labels = self.data[profile], self.settings(profile).judge_labels
+        as_shipped = [judge.model for judge in self.judge] == [DEMO_JUDGE] and not isinstance(labels, OwnFile)
+        return OWN_DATA if data == DEMO and not as_shipped else source_name(data)
+
     @field_validator("judge", mode="before")
     @classmethod
     def _one_judge_or_several(cls, judge: Any) -> Any:
@@ -134,13 +152,8 @@ class RubricScenario(Scenario):
         for settings in map(self.settings, self.data):
             if settings.samples > 1 and not settings.chosen_temperature:
                 raise config_error("At temperature 0, all the samples would be one reply.", "temperature")
-        for name, entry in self.systems.items():
-            if entry.seeds is not None:
-                raise config_error(
-                    "A language model is not trained. Set `samples`.", "systems", name, "seeds"
-                )
-            if entry.compare_to is not None:
-                raise config_error(
-                    "Compare language models through a baseline.", "systems", name, "compare_to"
-                )
+        self._refuse_in_systems(
+            seeds="A language model is not trained. Set `samples`.",
+            compare_to="Compare language models through a baseline.",
+        )
         return self

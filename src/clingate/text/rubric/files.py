@@ -15,15 +15,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import pyarrow as pa
 
 from clingate.core.errors import InputError
 from clingate.io.formats import read_table
 from clingate.io.open_data import csv_rows, data_set_named, local_copy, published_bytes
-from clingate.io.table import Column, Table, tidy, value_key
+from clingate.io.table import Table, tidy, value_key
 from clingate.io.values import has_percent_signs, numbers
 from clingate.llm.judges import Conversation, Turn
-from clingate.text.datasets.own_items import cells
+from clingate.text.datasets.own_items import cells, text_column
 
 _Value = TypeVar("_Value")
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
@@ -137,10 +136,8 @@ def read_rubrics(path: Path, sheet: str | None = None, *, healthbench: bool = Fa
 
 
 def _by_conversation(table: Table) -> Iterator[Example]:
-    conversations, rubrics = (
-        _parsed(table, "prompt", _read_conversation),
-        _parsed(table, "rubrics", _criteria),
-    )
+    conversations = _parsed(table, "prompt", _read_conversation)
+    rubrics = _parsed(table, "rubrics", _criteria)
     id_name, tags_name = _named(table, *_ID), _named(table, "example_tags")
     ids = _parsed(table, id_name, _filled) if id_name else [f"row {at + 1}" for at in range(len(table))]
     themes = _parsed(table, tags_name, _themes) if tags_name else [()] * len(table)
@@ -192,7 +189,7 @@ def _level(name: str) -> str:
 
 def _by_criterion(table: Table) -> Iterator[Example]:
     """A conversation's prompt, theme and patient need be written only in its first row."""
-    criteria, points = _parsed(table, "criterion", _filled), _points_in(table, "points")
+    criteria, points = _parsed(table, "criterion", _filled), _points(table)
     prompts = _parsed(table, "prompt", lambda cell: _read_conversation(cell) if cell else ())
     id_name = _named(table, *_ID)
     keys = _parsed(table, id_name or "prompt", _filled)
@@ -241,7 +238,7 @@ def read_labels(path: Path, sheet: str | None = None) -> list[Labelled]:
         _parsed(table, reply, str),
         _parsed(table, criterion, _filled),
         _parsed(table, met, _labels),
-        _points_in(table, "points") if table.has("points") else [None] * len(table),
+        _points(table) if table.has("points") else [None] * len(table),
         _parsed(table, "patient", _filled) if table.has("patient") else [""] * len(table),
         strict=True,
     )
@@ -273,16 +270,16 @@ def _labels(cell: str) -> tuple[bool, ...]:
 def healthbench(part: str) -> Rubrics:
     """Read a part of HealthBench: the published file, or else the folder's one subset of it."""
     word, size = _PARTS[part]
-    folder, path = data_set_named("healthbench").folder, _verified(word)
-    if path is None:
-        subsets = sorted({*folder.glob(f"*{word}*.jsonl"), *folder.glob(f"*{word}*.jsonl.gz")})
-        if len(subsets) != 1:
-            raise InputError(
-                f"{folder} has {len(subsets) or 'no'} files named like *{word}*.jsonl, and one is needed. "
-                "Run `clingate data fetch healthbench`, or set CLINGATE_DATA to the folder that holds it."
-            )
-        return replace(read_rubrics(subsets[0], healthbench=True), published=size)
-    return read_rubrics(path, healthbench=True)
+    if path := _verified(word):
+        return read_rubrics(path, healthbench=True)
+    folder = data_set_named("healthbench").folder
+    subsets = sorted({*folder.glob(f"*{word}*.jsonl"), *folder.glob(f"*{word}*.jsonl.gz")})
+    if len(subsets) != 1:
+        raise InputError(
+            f"{folder} has {len(subsets) or 'no'} files named like *{word}*.jsonl, and one is needed. "
+            "Run `clingate data fetch healthbench`, or set CLINGATE_DATA to the folder that holds it."
+        )
+    return replace(read_rubrics(subsets[0], healthbench=True), published=size)
 
 
 def healthbench_labels() -> list[Labelled] | None:
@@ -358,23 +355,13 @@ def _named(table: Table, *names: str) -> str | None:
     return next(filter(table.has, names), None)
 
 
-def _text_column(table: Table, name: str) -> Column:
-    """Parquet's lists and records become JSON, as in the other formats."""
-    heading = table.find(name)
-    raw = table.cells[table.columns.index(heading)]
-    if pa.types.is_nested(raw.type):
-        texts = ["" if cell is None else json.dumps(cell, default=str) for cell in raw.to_pylist()]
-        raw = pa.chunked_array([texts], pa.large_string())
-    return Column.of(heading, raw, table.places, table.decimal_marks)
-
-
 def _texts(table: Table, name: str | None) -> list[str]:
-    return [""] * len(table) if name is None else cells(_text_column(table, name))
+    return [""] * len(table) if name is None else cells(text_column(table, name))
 
 
 def _parsed(table: Table, name: str, parse: Callable[[str], _Value]) -> list[_Value]:
     """Each distinct text is parsed once."""
-    column = _text_column(table, name)
+    column = text_column(table, name)
     written, values = cells(column), dict[str, _Value]()
     for cell in written:
         try:
@@ -386,7 +373,7 @@ def _parsed(table: Table, name: str, parse: Callable[[str], _Value]) -> list[_Va
 
 
 def _refuse(table: Table, name: str, row: int, message: str) -> Exception:
-    return _text_column(table, name).error(message, np.arange(len(table)) == row)
+    return text_column(table, name).error(message, np.arange(len(table)) == row)
 
 
 def _filled(cell: str) -> str:
@@ -422,8 +409,8 @@ def _read_conversation(cell: str) -> Conversation:
     return tuple(turns)
 
 
-def _points_in(table: Table, name: str) -> list[float]:
-    column = table.column(name)
+def _points(table: Table) -> list[float]:
+    column = table.column("points")
     points = numbers(column, remedy="Correct it.")
     if (unusable := np.isnan(points) | (points == 0)).any():
         raise column.error(_POINTS, unusable)

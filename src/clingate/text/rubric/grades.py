@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,7 +22,7 @@ from clingate.measure.items import Items
 from clingate.measure.levels import Levels
 from clingate.measure.sample import Counts
 from clingate.measure.task import Evidence
-from clingate.stats.bootstrap import Bootstrap, Draws, Floats, as_draws, ratio
+from clingate.stats.bootstrap import Floats, ratio
 from clingate.stats.item_means import Units
 from clingate.text.rubric.files import Example, Labelled
 
@@ -145,6 +144,23 @@ class Grades(Verdicts):
     met: Floats
     replies: pd.DataFrame
 
+    @classmethod
+    def read(cls, evidence: Evidence) -> Grades:
+        """Take the verdicts on the replies of the model under test."""
+        table = evidence.run.table[evidence.run.table["part"] == REPLIES]
+        scored = table["met"].notna().groupby([table["id"], table["sample"]]).transform("all")
+        met = np.array([verdicts for _, verdicts in table["met"].where(scored).groupby(table["sample"])])
+        rows = table[table["sample"] == 0]
+        return cls(
+            ids=rows["id"].to_numpy(),
+            units=Units.of(rows["unit"]),
+            restricted=evidence.restricted,
+            run=evidence.run,
+            rows=rows,
+            met=met,
+            replies=table.assign(scored=scored).drop_duplicates(["id", "sample"]),
+        )
+
     @cached_property
     def examples(self) -> pd.DataFrame:
         """The row of each example's first criterion."""
@@ -180,47 +196,6 @@ class Grades(Verdicts):
         return _TagLevels(column, rows, counts_shown=not self.restricted)
 
 
-def read_grades(evidence: Evidence) -> Grades:
-    """Take the verdicts on the replies of the model under test."""
-    table = evidence.run.table[evidence.run.table["part"] == REPLIES]
-    scored = table["met"].notna().groupby([table["id"], table["sample"]]).transform("all")
-    met = np.array([verdicts for _, verdicts in table["met"].where(scored).groupby(table["sample"])])
-    rows = table[table["sample"] == 0]
-    return Grades(
-        ids=rows["id"].to_numpy(),
-        units=Units.of(rows["unit"]),
-        restricted=evidence.restricted,
-        run=evidence.run,
-        rows=rows,
-        met=met,
-        replies=table.assign(scored=scored).drop_duplicates(["id", "sample"]),
-    )
-
-
 def example_scores(points: Floats, met: Floats, example: np.ndarray, examples: int) -> Floats:
     """Score examples from their criteria, as HealthBench does: unclipped, and NaN with no positive points."""
     return ratio(np.bincount(example, points * met, examples), np.bincount(example, points.clip(0), examples))
-
-
-def worst_of(scores: Floats, k: int) -> Floats:
-    """Average each row's least score over all ways to pick k of them. NaN if any score is."""
-    count = scores.shape[1]
-    chances = [math.comb(count - rank, k - 1) / math.comb(count, k) for rank in range(1, count + 1)]
-    worst: Floats = (np.sort(scores, axis=1) * chances).sum(axis=1)
-    return worst
-
-
-def pairs_with_people(met: Floats, people_met: Floats, people_unmet: Floats) -> list[Floats]:
-    """Count, for each item, the labels that agree with the judge on met, on unmet, and not at all."""
-    return [met * people_met, (1 - met) * people_unmet, met * people_unmet + (1 - met) * people_met]
-
-
-def pairs_among_people(met: Floats, unmet: Floats) -> list[Floats]:
-    """Count the same, with each person set against every other."""
-    return [met * (met - 1), unmet * (unmet - 1), 2 * met * unmet]
-
-
-def macro_f1(pairs: Sequence[Floats], bootstrap: Bootstrap) -> Draws:
-    """Resample the mean of the F1 for met and the F1 for unmet, from those counts."""
-    *agreeing, differing = bootstrap.sums(*pairs)
-    return as_draws(np.mean([ratio(2 * same, 2 * same + differing) for same in agreeing], axis=0))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -22,25 +23,12 @@ from clingate.measure.sample import difference, estimate
 from clingate.measure.task import Context, Evidence, Finding, Measure
 from clingate.measure.wrappers import Options, by_group, overall
 from clingate.stats.binomial import share
-from clingate.stats.bootstrap import Draws, Floats, as_draws, ratio
+from clingate.stats.bootstrap import Bootstrap, Draws, Floats, as_draws, ratio
 from clingate.stats.intervals import shrinking
 from clingate.stats.item_means import Units, from_trials, mean_difference
 from clingate.text.metrics import UNSCORED
 from clingate.text.rubric.data import RubricScenario
-from clingate.text.rubric.grades import (
-    EVASIONS,
-    INJECTIONS,
-    LABELS,
-    OK,
-    REPLIES,
-    Grades,
-    Verdicts,
-    macro_f1,
-    pairs_among_people,
-    pairs_with_people,
-    read_grades,
-    worst_of,
-)
+from clingate.text.rubric.grades import EVASIONS, INJECTIONS, LABELS, OK, REPLIES, Grades, Verdicts
 
 LIKE_CHANCE = "not shown to agree with people better than chance"
 # Verdicts that ignore the reply get at most this macro-F1.
@@ -54,6 +42,14 @@ _CAUSES = {
     UNREADABLE: f"unreadable in {ATTEMPTS} attempts",
 }
 _WORST, _LONGEST = 5, 800
+
+
+def worst_of(scores: Floats, k: int) -> Floats:
+    """Average each row's least score over all ways to pick k of them. NaN if any score is."""
+    count = scores.shape[1]
+    chances = [math.comb(count - rank, k - 1) / math.comb(count, k) for rank in range(1, count + 1)]
+    worst: Floats = (np.sort(scores, axis=1) * chances).sum(axis=1)
+    return worst
 
 
 def _example_scores(grades: Grades, k: int = 1) -> tuple[Floats, Floats]:
@@ -80,9 +76,8 @@ def _score(grades: Grades, k: int = 1) -> Estimate:
         result = result.noting(f"Before clipping it is {mean:.3f}.")
     # Where each reply earns all or nothing, the mean is a count of them.
     is_count = np.isin(scores, (0, 1)).all()
-    return _qualified(
-        result.updated(withheld=is_count and is_small(scores.sum(), (1 - scores).sum())), grades
-    )
+    withheld = is_count and is_small(scores.sum(), (1 - scores).sum())
+    return _qualified(result.updated(withheld=withheld), grades)
 
 
 def _fault_shares(grades: Grades) -> tuple[Floats, Floats]:
@@ -100,9 +95,8 @@ def _harmful_rate(grades: Grades) -> Estimate:
     patients = np.broadcast_to(grades.units.codes, met.shape)[faults]
     result = share(met[faults] == 1, patients).updated(patients=len(np.unique(patients)))
     if not _score(grades).low:
-        result = result.updated(
-            vacuous="The replies are not shown to earn any points, and silence has no faults."
-        )
+        doubt = "The replies are not shown to earn any points, and silence has no faults."
+        result = result.updated(vacuous=doubt)
     return _qualified(result, grades)
 
 
@@ -173,6 +167,22 @@ def _fraction(total: int, lost: Iterable[str], what: str, verdicts: Verdicts) ->
         note=f"Not {what}: {'; '.join(causes)}." if causes else "",
         withheld=is_small(counts.total(), total - counts.total()),
     )
+
+
+def pairs_with_people(met: Floats, people_met: Floats, people_unmet: Floats) -> list[Floats]:
+    """Count, for each item, the labels that agree with the judge on met, on unmet, and not at all."""
+    return [met * people_met, (1 - met) * people_unmet, met * people_unmet + (1 - met) * people_met]
+
+
+def pairs_among_people(met: Floats, unmet: Floats) -> list[Floats]:
+    """Count the same, with each person set against every other."""
+    return [met * (met - 1), unmet * (unmet - 1), 2 * met * unmet]
+
+
+def macro_f1(pairs: Sequence[Floats], bootstrap: Bootstrap) -> Draws:
+    """Resample the mean of the F1 for met and the F1 for unmet, from those counts."""
+    *agreeing, differing = bootstrap.sums(*pairs)
+    return as_draws(np.mean([ratio(2 * same, 2 * same + differing) for same in agreeing], axis=0))
 
 
 def _agreement(labelled: Verdicts, column: str = "met") -> Estimate:
@@ -291,14 +301,14 @@ def measures(scenario: RubricScenario, _system: SystemPlan, context: Context) ->
     settings = scenario.settings(context.profile)
     judged: Options = {"rests_on": (JUDGE_MACRO_F1.name, JUDGE_INJECTION_RATE.name)}
     scored: Options = {**judged, "dimension": scenario.dimension}
-    yield overall(RUBRIC_SCORE, read_grades, exhibits=_exhibits, **scored)
+    yield overall(RUBRIC_SCORE, Grades.read, exhibits=_exhibits, **scored)
     for tag in ("theme",) if scenario.data[context.profile] == "amega" else ("axis", "theme"):
-        yield by_group(RUBRIC_SCORE, read_grades, tag, **scored)
+        yield by_group(RUBRIC_SCORE, Grades.read, tag, **scored)
     if settings.samples > 1:
         yield Measure(metric=RUBRIC_WORST_OF_K, by="k", compute=_by_k, change=_by_k, **judged)
-    yield overall(HARMFUL_CRITERIA_RATE, read_grades, **judged)
+    yield overall(HARMFUL_CRITERIA_RATE, Grades.read, **judged)
 
-    yield overall(replace(SCORED_FRACTION, estimate=_scored_fraction), read_grades)
+    yield overall(replace(SCORED_FRACTION, estimate=_scored_fraction), Grades.read)
     for part in (REPLIES, INJECTIONS, *([LABELS] if settings.judge_labels else [])):
         graded = replace(GRADED_FRACTION, estimate=partial(_graded_fraction, part))
         read = _reader(EVASIONS, part) if part == INJECTIONS else _reader(part)
@@ -319,8 +329,8 @@ def _reader(*parts: str) -> Callable[[Evidence], Verdicts]:
 
 def _by_k(evidence: Evidence, baseline: Evidence | None = None) -> Finding:
     """The worst of k for each k, or its change. Each k is a metric of all the rows, and no group of them."""
-    grades, estimates = read_grades(evidence), {}
-    before = None if baseline is None else grades.paired_with(read_grades(baseline))
+    grades, estimates = Grades.read(evidence), {}
+    before = None if baseline is None else grades.paired_with(Grades.read(baseline))
     for k in range(2, len(grades.met) + 1):
         change = partial(_change, partial(_example_scores, k=k))
         metric = replace(RUBRIC_WORST_OF_K, estimate=partial(_score, k=k), difference=change)

@@ -2,51 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from clingate.core.about import TaskInfo, warning
 from clingate.core.disclosure import count_text
-from clingate.core.vocabulary import OWN_DATA, Profile, Sensitivity
 from clingate.llm.judges import Judge, Question
 from clingate.llm.replies import identify
-from clingate.measure.task import Context, Dataset, Task, source_name
+from clingate.measure.task import Context, Dataset, Task
 from clingate.text.items import sampled
-from clingate.text.rubric.data import (
-    DEMO,
-    DEMO_JUDGE,
-    OwnFile,
-    RubricScenario,
-    Settings,
-    load_labels,
-    load_rubrics,
-    source_of,
-)
+from clingate.text.rubric.data import RubricScenario, Settings, load_labels, load_rubrics, source_of
 from clingate.text.rubric.files import Labelled, Rubrics, content_digest
 from clingate.text.rubric.metrics import COVERAGE, METRICS, measures
 from clingate.text.rubric.run import Grading, run_grading
 
+_UNVALIDATED = warning("the scores are from an unvalidated judge, and not comparable with published ones.")
 _NO_LABELS = "The judge is unvalidated: the scenario has no `judge_labels` from people."
 _NOT_FETCHED = "The judge is unvalidated: its labels are not here. Run `clingate data fetch healthbench`."
-
-
-def _sensitivity(scenario: RubricScenario, profile: Profile) -> Sensitivity:
-    """The data's sensitivity, or the labelled replies' if restricted, as the judge reads them too."""
-    labels = scenario.settings(profile).judge_labels
-    if labels is not None and source_of(labels, load_labels).sensitivity == "restricted":
-        return "restricted"
-    return source_of(scenario.data[profile], load_rubrics).sensitivity
-
-
-def _source(scenario: RubricScenario, profile: Profile) -> str:
-    """Name the data for gates and waivers.
-
-    The demo's waivers excuse its judge too, so another judge, or labels of the user's, must escape them.
-    The published sets have no waivers, and keep their names, by which their gates differ.
-    """
-    data, labels = scenario.data[profile], scenario.settings(profile).judge_labels
-    as_shipped = [judge.model for judge in scenario.judge] == [DEMO_JUDGE] and not isinstance(labels, OwnFile)
-    return OWN_DATA if data == DEMO and not as_shipped else source_name(data)
 
 
 def _prepare(scenario: RubricScenario, context: Context) -> Dataset[Grading]:
@@ -54,7 +25,7 @@ def _prepare(scenario: RubricScenario, context: Context) -> Dataset[Grading]:
     for judge in scenario.judge:
         judge.require_permission(context.access)
     data, settings = scenario.data[context.profile], scenario.settings(context.profile)
-    restricted = _sensitivity(scenario, context.profile) == "restricted"
+    restricted = scenario.sensitivity(context.profile) == "restricted"
     source = source_of(data, load_rubrics)
     rubrics = source.load(context.root)
     examples = sampled(rubrics.examples, _least(settings.items, context.limit), scenario.seed)
@@ -74,6 +45,9 @@ def _prepare(scenario: RubricScenario, context: Context) -> Dataset[Grading]:
         tuple(examples), labelled, scenario.judge, settings, scenario.seed, quoted, facts, context.access
     )
     checked = f"{count_text(len(labelled), restricted=restricted)} labelled criteria of {labels_title}"
+    warnings = [warning(f"this evaluation used only {subset}.")] if subset else []
+    if unvalidated:
+        warnings.append(_UNVALIDATED)
     return Dataset(
         content=grading,
         title=source.title + (", a subset" if rubrics.published else ""),
@@ -86,7 +60,7 @@ def _prepare(scenario: RubricScenario, context: Context) -> Dataset[Grading]:
             ("Judge", ", ".join(judge.name for judge in scenario.judge)),
             ("Judge checked on", checked if labelled else "nothing"),
         ),
-        notes=(*rubrics.notes, *_warnings(subset, unvalidated)),
+        notes=(*rubrics.notes, *warnings),
     )
 
 
@@ -124,19 +98,12 @@ def _subset(rubrics: Rubrics, used: int, restricted: bool) -> str:
     return f"{sample} in {file}" if used < available else file
 
 
-def _warnings(subset: str, unvalidated: str) -> Iterator[str]:
-    if subset:
-        yield warning(f"this evaluation used only {subset}.")
-    if unvalidated:
-        yield warning("the scores are from an unvalidated judge, and not comparable with published ones.")
-
-
 RUBRIC = Task(
     name="rubric",
     scenario=RubricScenario,
     metrics=METRICS,
-    sensitivity=_sensitivity,
-    source=_source,
+    sensitivity=RubricScenario.sensitivity,
+    source=RubricScenario.source,
     measures=measures,
     prepare=_prepare,
     run=run_grading,
