@@ -4,6 +4,7 @@ import sys
 import types
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special
 
@@ -93,9 +94,10 @@ def test_a_users_metric_is_measured_by_group_by_site_and_under_perturbation(gate
         {"metric": "oe_ratio", "slice": "sex=*", "min": 0.8, "max": 1.25},
         {"metric": "group_gap", "of": "oe_ratio", "max": 0.3},
         {"metric": "ece", "slice": "sex=*", "max": 0.08},
+        {"metric": "sensitivity", "slice": "*", "min": 0.6},
         {"metric": "group_gap", "of": "calibration_intercept", "max": 0.6},
     ],
-    ids=["by group", "gap", "built in, by group", "built in, gap"],
+    ids=["by group", "gap", "built in, by group", "built in, every slice", "built in, gap"],
 )
 def test_a_gate_on_a_breakdown_stops_a_planted_fault_and_passes_a_sound_model(gate, rule):
     assert not gate(rule)[0].blocked
@@ -118,8 +120,28 @@ def test_gates_that_name_no_breakdown_cover_none(gate):
 
 def test_restricted_slices_of_a_users_metric_are_rounded(gate):
     _, cells = gate(sensitivity="restricted")
-    slices = [
-        cell for cell in cells.values() if "oe_ratio" in cell.name and cell.slice not in (None, "noise")
-    ]
-    assert len(slices) == 7
+    slices = [cell for cell in cells.values() if "oe_ratio" in cell.name and cell.slice]
+    assert len(slices) == 8
     assert all(cell.rounded_to for cell in slices)
+
+
+def test_a_small_count_at_one_site_cannot_be_had_from_the_gaps_of_the_others(tmp_path):
+    """Each site's missed events, found events, false flags and cleared patients."""
+    counts = {"north": (4, 176, 90, 400), "east": (45, 130, 80, 420), "south": (52, 141, 95, 380)}
+    generator = np.random.default_rng(0)
+    table = pd.concat(
+        pd.DataFrame(
+            {
+                "hospital": site,
+                "died": np.repeat([1, 1, 0, 0], cells),
+                "risk": np.repeat([0, 0.5, 0.5, 0], cells) + generator.uniform(0.01, 0.49, sum(cells)),
+            }
+        )
+        for site, cells in counts.items()
+    )
+    (tmp_path / "gates.yaml").write_text("gates: [{metric: site_gap, of: sensitivity, max: 0.5}]")
+    options = {"label": "died", "score": "risk", "site": "hospital", "cutoff": 0.5}
+    card = clingate.check_predictions(table, **options, thresholds=tmp_path / "gates.yaml")
+    gaps = {cell.slice: cell for cell in card.cells if cell.of == "sensitivity"}
+    assert gaps["north"].withheld
+    assert [(gaps[site].events, gaps[site].rounded_to) for site in ("east", "south")] == [(None, 0.05)] * 2

@@ -33,7 +33,9 @@ def test_repeating_each_patients_row_adds_no_certainty():
     assert (repeated.low, repeated.high) == pytest.approx((once.low, once.high), rel=1e-4)
 
 
-@pytest.mark.parametrize("values", [np.arange(29) * 1.5, np.full(500, 7.1)], ids=["few", "constant"])
+@pytest.mark.parametrize(
+    "values", [np.arange(29) * 1.5, np.full(500, 7.1), np.zeros(500)], ids=["few", "constant", "zero"]
+)
 def test_too_little_evidence_gives_no_interval(values):
     estimate = mean(values)
     assert (estimate.value, estimate.low, estimate.thin) == (pytest.approx(values.mean()), None, True)

@@ -87,6 +87,14 @@ class Estimate(Record):
         withheld = self.withheld or (self.value is not None and items < LEAST_TO_ROUND)
         return self.updated(step=max(self.step, rounding_step(items)), withheld=withheld)
 
+    def blurred_by_outcome(self) -> Estimate:
+        """Blur a value that may be a rate over the events alone, or over the other rows alone."""
+        return (
+            self
+            if self.n is None or self.events is None
+            else self.blurred(min(self.events, self.n - self.events))
+        )
+
     def hidden_like(self, *sources: Estimate) -> Estimate:
         """Hide it as much as any of its sources, since it gives away what they would."""
         parts = (self, *sources)

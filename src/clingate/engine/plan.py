@@ -166,10 +166,18 @@ def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> 
             if name is not None and name not in names:
                 message = f"The system has no metric '{name}'. {suggest(name, names)}"
                 raise scenario.document.error(message, "systems", system.key, key)
+        shares = {measure.metric.name for measure in measures if measure.metric.better == "higher"}
+        if lacking := [name for name in scenario.task.coverage if name not in shares]:
+            need = "a measure of the share of items that were scored, for which higher is better"
+            raise scenario.document.error(
+                f"The task's `coverage` names '{lacking[0]}'. It must be {need}.", "task"
+            )
         for measure in measures:
             coverage = () if measure.metric.name in scenario.task.coverage else scenario.task.coverage
             case = Case(scenario.id, context.profile, sensitivity, system, measure, source, coverage=coverage)
-            if measure.gating == "on request" and not any(_requests(gate, case) for gate in thresholds.gates):
+            if measure.gating in ("on request", "by name") and not any(
+                _requests(gate, case) for gate in thresholds.gates
+            ):
                 continue
             listed = measure.metric.name in (entry.metrics or ()) and (
                 measure.metric.wrapper or not measure.by
@@ -200,5 +208,10 @@ def _requests(gate: Gate, case: Case) -> bool:
     if by is None or gate.slice is None:
         return gate.covers(address)
     column, of_group, _ = gate.slice.partition("=")
-    names_a_level = fnmatchcase(by, column) if of_group else by == SITE and gate.slice != WHOLE
+    if of_group:
+        names_a_level = fnmatchcase(by, column)
+    elif by == SITE:
+        names_a_level = gate.slice != WHOLE
+    else:
+        names_a_level = case.measure.gating == "on request" and fnmatchcase(f"{by}=", gate.slice)
     return names_a_level and gate.covers(replace(address, slice=gate.slice))

@@ -189,12 +189,13 @@ def _unmet_prerequisites(score: Score, thresholds: Thresholds) -> Iterator[tuple
             elif cell.policy and cell.verdict != "pass":
                 yield cell, f"{cell.name}, which did not pass"
             # Leaving out the gate on coverage must not let a score pass on the few items that were scored.
-            elif not cell.policy and cell.metric in case.coverage and _is_low(estimate):
-                yield cell, f"{cell.name}, which has no gate and is below {LEAST_SCORED}"
+            elif not cell.policy and cell.metric in case.coverage and not _shows_enough(cell, estimate):
+                yield cell, f"{cell.name}, which has no gate and is not a share of {LEAST_SCORED} or more"
 
 
-def _is_low(coverage: Estimate) -> bool:
-    return not coverage.unavailable and (coverage.value or 0) < LEAST_SCORED
+def _shows_enough(cell: Cell, coverage: Estimate) -> bool:
+    """Whether enough was scored. A slice that does not apply, such as unused perturbations, lost nothing."""
+    return bool(coverage.unavailable and cell.slice) or LEAST_SCORED <= (coverage.value or 0) <= 1
 
 
 def scoring_code(task: Task[Any, Any], own_metrics: tuple[Metric, ...]) -> str | None:

@@ -11,7 +11,7 @@ from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, undefined
 from clingate.measure.levels import Levels
 from clingate.measure.metric import Metric
-from clingate.measure.sample import Sample, estimate, masked, undirected
+from clingate.measure.sample import Sample, estimate, masked, restates_counts, undirected
 from clingate.stats import intervals
 from clingate.stats.binomial import widest_gap
 from clingate.stats.bootstrap import Draws
@@ -52,6 +52,8 @@ def gap_between_levels(metrics: Sequence[Metric[S]], sample: S, levels: Levels) 
 
 def discloses_between(metrics: Sequence[Metric[S]], sample: S, levels: Levels) -> bool:
     """Whether the metrics by level give a small count, in a level or in the rows that were left out."""
+    if not any(restates_counts(metric, sample) for metric in metrics):
+        return False
     used = np.concatenate([np.zeros(0, np.intp), *levels.rows.values()])
     parts = map(sample.take, (*levels.rows.values(), np.setdiff1d(np.arange(len(sample)), used)))
     return any(m.discloses is None or is_small(*m.discloses(part)) for part in parts for m in metrics)
@@ -140,7 +142,10 @@ def _gap_in_estimates(usable: Mapping[Metric[S], Mapping[str, S]]) -> tuple[Esti
     values = {
         label: {n: part.value or 0 for n, part in family.items()} for label, family in estimates.items()
     }
-    return gap.hidden_like(*every), values, min(part.n or 0 for part in every)
+    sizes = (
+        part.n if part.events is None else min(part.events, (part.n or 0) - part.events) for part in every
+    )
+    return gap.hidden_like(*every), values, min(size or 0 for size in sizes)
 
 
 def _widest_pair(values: _Values) -> str:

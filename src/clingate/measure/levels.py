@@ -27,6 +27,7 @@ class Levels:
     `counts_shown` is false where a restricted level's counts, or subtracting them from the totals, would give
     a count of 1 to 10; `uncounted` names the levels of which that is true alone. Where the metric is a mean,
     the whole and the other levels would give a withheld one exactly, so they are `withheld_together`.
+    A metric that `restates_counts` of which one is small, in any level, is rounded in all of them.
     A site with `references` is compared with those rows, and not with the other sites.
     """
 
@@ -36,10 +37,13 @@ class Levels:
     counts_shown: bool = True
     uncounted: Collection[str] = ()
     withheld_together: bool = False
+    restates_counts: bool = False
     references: Mapping[str, NDArray[np.intp]] | None = None
 
     def masked(self, estimate: Estimate) -> Estimate:
         """Hide the counts of an estimate over these levels, if they may not be shown."""
+        if self.restates_counts:
+            return estimate.blurred_by_outcome().uncounted()
         return estimate if self.counts_shown else estimate.uncounted()
 
     def all_masked(self, estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
@@ -50,7 +54,7 @@ class Levels:
         )
         shown = {name: part.updated(withheld=True) if withheld else part for name, part in estimates.items()}
         return {
-            name: part.uncounted() if name in self.uncounted else self.masked(part)
+            name: self.masked(part).uncounted() if name in self.uncounted else self.masked(part)
             for name, part in shown.items()
         }
 

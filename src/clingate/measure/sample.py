@@ -119,7 +119,14 @@ def difference(metric: Metric[S], first: S, second: S) -> Estimate:
 def loss(metric: Metric[S], reference: S, other: S) -> Estimate:
     """Estimate how much worse a metric is on `other` than on `reference`, which share their rows."""
     first, second = (other, reference) if metric.better == "lower" else (reference, other)
-    return undirected(metric, difference(metric, first, second))
+    lost = undirected(metric, difference(metric, first, second))
+    # The exact difference would give the number of rows that changed sides.
+    return lost.blurred_by_outcome() if other.restricted and restates_counts(metric, other) else lost
+
+
+def restates_counts(metric: Metric[S], sample: S) -> bool:
+    """Whether a metric's exact value is, or may be, a ratio of counts beyond the sample's own."""
+    return metric.discloses is None or any(True for _ in metric.discloses(sample))
 
 
 def undirected(metric: Metric[S], shift: Estimate) -> Estimate:

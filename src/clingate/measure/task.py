@@ -22,7 +22,7 @@ Content = TypeVar("Content")
 # One estimate, or one for each slice that the data turned out to have.
 Finding = Estimate | Mapping[str, Estimate]
 Progress = Callable[[str], None]
-Gating = Literal["implicit", "explicit", "on request"]
+Gating = Literal["implicit", "explicit", "on request", "by name"]
 # The key of the estimate of a case that has no slices of its own.
 UNSLICED = ""
 
@@ -154,7 +154,8 @@ class Measure:
         False if it reads or writes files beside its run, so that it is computed in every evaluation.
     gating
         An "explicit" measure is gated only by a rule that names its `of`, or else a slice. One "on request"
-        is not even measured without such a gate. Only candidates get either.
+        is not even measured without such a gate, and one "by name" needs its group column named.
+        Only candidates get these.
 
     Examples
     --------
@@ -210,8 +211,8 @@ class Task(Generic[Spec, Content]):
     takes_language_model, takes_judge
         Whether --eval-model replaces its candidates, and --eval-judge its `judge`, with a list of SPECs.
     coverage
-        Its metrics that are shares of the items scored. Every other measure rests on them: it cannot pass
-        while their gates do not, or while one with no gate is below 0.98.
+        Its metrics that are shares, from 0 to 1, of the items scored. Every other measure rests on them: it
+        cannot pass while their gates do not, or while one with no gate is below 0.98.
     about
         What reports say of it.
 

@@ -16,7 +16,7 @@ from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.scorecard import Exhibit
 from clingate.core.shareable import suppressed
 from clingate.core.vocabulary import Dimension
-from clingate.measure.gaps import gap_between_levels, site_gaps
+from clingate.measure.gaps import discloses_between, gap_between_levels, site_gaps
 from clingate.measure.levels import SITE, Levels
 from clingate.measure.metric import Metric
 from clingate.measure.sample import Perturbed, Sample, claiming, difference, estimate, loss
@@ -367,8 +367,8 @@ def _on_pair(
 
 
 def _for_metric(metric: Metric[S], sample: S, levels: Levels) -> Levels:
-    """Hide the counts of restricted levels, and so round their values, if a metric may disclose any."""
-    return replace(levels, counts_shown=False) if sample.restricted and metric.discloses is None else levels
+    """Mark restricted levels whose values, with the whole's, could give a small count in any one of them."""
+    return replace(levels, restates_counts=sample.restricted and discloses_between([metric], sample, levels))
 
 
 def _pairs(metric: Metric[S]) -> bool:

@@ -77,8 +77,8 @@ def mean(values: ArrayLike, patients: ArrayLike | None = None) -> Estimate:
     """Estimate the mean of numbers on any scale, with an interval that allows for skew and repeat patients.
 
     The interval spans both Student's and the bootstrap-t. With fewer than 30 patients, or with values that do
-    not vary, there is none, and the mean passes only a gate that decides on the estimate. Values that are all
-    0 or 1 get the exact interval of `share`.
+    not vary, there is none, and the mean passes only a gate that decides on the estimate. Booleans, or a mix
+    of 0 and 1, get the exact interval of `share`.
 
     Parameters
     ----------
@@ -99,7 +99,7 @@ def mean(values: ArrayLike, patients: ArrayLike | None = None) -> Estimate:
     units = Units.of(np.arange(len(numbers)) if patients is None else patients)
     if len(units.codes) != len(numbers) or (units.codes < 0).any():
         raise InputError("A mean needs one patient for every row, with none missing.")
-    if _is_binary(numbers):
+    if _is_binary(numbers) and (np.ptp(numbers) or np.asarray(values).dtype == bool):
         return mean_score(numbers[None], units)
     # The mean of two values restates how many rows have each.
     counts = np.unique(numbers, return_counts=True)[1]

@@ -279,7 +279,11 @@ class Binary:
     def metrics(self, own_metrics: Iterable[Metric]) -> Mapping[Metric[Predictions], Gating]:
         """List this module's metrics and the suite's own risk metrics."""
         every = (*metrics(), *(metric for metric in own_metrics if isinstance(metric, RiskMetric)))
-        return {metric: "on request" if metric in _ON_REQUEST else "explicit" for metric in every}
+        gating: dict[Metric[Predictions], Gating] = dict.fromkeys(every, "explicit")
+        gating.update(dict.fromkeys(_ON_REQUEST, "on request"))
+        # These have always had slices by site, which is all that `slice: "*"` has meant for them.
+        gating.update(dict.fromkeys(self.calibration, "by name"))
+        return gating
 
     def plots(self, metric: Metric[Predictions], sample: Predictions) -> list[Exhibit | None]:
         """Draw the reliability diagram for the calibration error, and the decision curve for net benefit."""
