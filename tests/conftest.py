@@ -88,7 +88,8 @@ def evaluate(tmp_path):
 
     `systems` is a recipe, or one for each fixture by name. Other keywords are those of `Options`.
     """
-    from clingate.engine.in_process import evaluate_suite, stated_suite
+    from recipe_suites import evaluate_suite, stated_suite
+
     from clingate.engine.options import Options
     from clingate.store.runs import Store
 

@@ -10,53 +10,30 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from clingate.api import check_deid, check_predictions, check_synthetic, evaluate
-    from clingate.core.device import choose_device
-    from clingate.core.errors import InputError
-    from clingate.core.scenario import System
-    from clingate.core.scorecard import Scorecard
-    from clingate.engine.upgrade import read_scorecard
-    from clingate.llm.system import language_model
-    from clingate.report.output import write_reports
-    from clingate.report.terminal import score_matrix
-    from clingate.report.tracking import log_to_mlflow
-    from clingate.tabular.federated.system import federated
-    from clingate.tabular.models.model import with_shuffled_labels
-    from clingate.tabular.models.network import network, without_noise
-    from clingate.tabular.models.prediction_file import predictions
-    from clingate.tabular.models.sklearn import classifier
-    from clingate.tabular.outcomes.binary import risk_metric
-    from clingate.tabular.synthetic.system import synthesizer
-    from clingate.text.deid.system import deidentifier
-    from clingate.text.memorisation.system import fine_tuning
-    from clingate.text.rag.system import rag
-
-__all__ = [
-    "InputError",
-    "Scorecard",
-    "System",
-    "check_deid",
-    "check_predictions",
-    "check_synthetic",
-    "choose_device",
-    "classifier",
-    "deidentifier",
-    "evaluate",
-    "federated",
-    "fine_tuning",
-    "language_model",
-    "log_to_mlflow",
-    "network",
-    "predictions",
-    "rag",
-    "read_scorecard",
-    "risk_metric",
-    "score_matrix",
-    "synthesizer",
-    "with_shuffled_labels",
-    "without_noise",
-    "write_reports",
-]
+    from clingate.api import check_deid as check_deid
+    from clingate.api import check_predictions as check_predictions
+    from clingate.api import check_synthetic as check_synthetic
+    from clingate.api import evaluate as evaluate
+    from clingate.core.device import choose_device as choose_device
+    from clingate.core.errors import InputError as InputError
+    from clingate.core.scenario import System as System
+    from clingate.core.scorecard import Scorecard as Scorecard
+    from clingate.engine.upgrade import read_scorecard as read_scorecard
+    from clingate.llm.system import language_model as language_model
+    from clingate.report.output import write_reports as write_reports
+    from clingate.report.terminal import score_matrix as score_matrix
+    from clingate.report.tracking import log_to_mlflow as log_to_mlflow
+    from clingate.tabular.federated.system import federated as federated
+    from clingate.tabular.models.model import with_shuffled_labels as with_shuffled_labels
+    from clingate.tabular.models.network import network as network
+    from clingate.tabular.models.network import without_noise as without_noise
+    from clingate.tabular.models.prediction_file import predictions as predictions
+    from clingate.tabular.models.sklearn import classifier as classifier
+    from clingate.tabular.outcomes.binary import risk_metric as risk_metric
+    from clingate.tabular.synthetic.system import synthesizer as synthesizer
+    from clingate.text.deid.system import deidentifier as deidentifier
+    from clingate.text.memorisation.system import fine_tuning as fine_tuning
+    from clingate.text.rag.system import rag as rag
 
 _MODULES = {
     "InputError": "core.errors",
@@ -86,6 +63,7 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:
+    __all__ = list(_MODULES)
 
     def __getattr__(name: str) -> Any:
         if name not in _MODULES:

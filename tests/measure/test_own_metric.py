@@ -6,10 +6,10 @@ import types
 import numpy as np
 import pandas as pd
 import pytest
+from recipe_suites import evaluate_suite, stated_suite
 from scipy import special
 
 import clingate
-from clingate.engine.in_process import evaluate_suite, stated_suite
 from clingate.store.runs import Store
 
 SCENARIO = {

@@ -2,12 +2,7 @@
 
 import typer
 
-from clingate.cli import check, data, machine
-from clingate.cli.check import import_results
-from clingate.cli.data import cohort
-from clingate.cli.machine import doctor
-from clingate.cli.report import compare, report
-from clingate.cli.suite import init, list_suite
+from clingate.cli import check, data, machine, report, suite
 
 app = typer.Typer(
     help="Release gates for clinical and privacy-preserving models.",
@@ -17,13 +12,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(init)
-app.command("list", context_settings={"ignore_unknown_options": True})(list_suite)
-app.command()(doctor)
+app.command()(suite.init)
+app.command("list", context_settings={"ignore_unknown_options": True})(suite.list_suite)
+app.command()(machine.doctor)
 app.add_typer(check.app, name="check")
-app.command("import")(import_results)
-app.command()(compare)
-app.command()(report)
-app.command()(cohort)
+app.command("import")(check.import_results)
+app.command()(report.compare)
+app.command()(report.report)
+app.command()(data.cohort)
 app.add_typer(data.app, name="data")
 app.add_typer(machine.store_app, name="store")

@@ -36,6 +36,7 @@ def _cleared(out: Path) -> Path:
 
 
 EventOption = Annotated[str | None, _option("VALUE", "The label's value for an event.")]
+GroupOption = Annotated[list[str] | None, _option("COL", "A column to check fairness by. Repeatable.")]
 SensitivityOption = Annotated[Declared, typer.Option(help="Restricted data has counts of 1 to 10 hidden.")]
 ThresholdsOption = Annotated[Path | None, _option("FILE", "Default: the shipped ones.")]
 # Eager, so that a mistake in another option leaves no older report either.
@@ -55,7 +56,7 @@ def predictions(
     event: EventOption = None,
     id: Annotated[str | None, _option("COL", "Names each row; needed for --baseline.")] = None,
     patient: Annotated[str | None, _option("COL", "Names the patient, where rows repeat.")] = None,
-    group: Annotated[list[str] | None, _option("COL", "A column to check fairness by. Repeatable.")] = None,
+    group: GroupOption = None,
     site: Annotated[str | None, _option("COL", "The hospital or centre.")] = None,
     where: Annotated[list[str] | None, _option("COL=VALUE", "Keep only these rows. Repeatable.")] = None,
     cutoff: Annotated[float | None, _option("P", "Flag risks from here up. Default: the event rate.")] = None,
@@ -75,10 +76,8 @@ def predictions(
     def read() -> Check:
         if label is None or score is None:
             raise _suggestion(file, sheet, label, score)
-        filters = tuple(map(row_filter, where or ()))
-        columns = PredictionColumns(
-            score, label, event, id, patient, tuple(group or ()), site, filters, sheet
-        )
+        groups, filters = tuple(group or ()), tuple(map(row_filter, where or ()))
+        columns = PredictionColumns(score, label, event, id, patient, groups, site, filters, sheet)
         inputs = PredictionInputs(file, columns, cutoff, baseline, train)
         return prediction_check(inputs, sensitivity.value)
 
@@ -96,12 +95,12 @@ def _suggestion(file: Path, sheet: str | None, label: str | None, score: str | N
     for name, kind in guess.columns:
         typer.echo(plain(f"  {name:<{width}}  {kind}"))
     options = [
-        *(
-            ("--sheet", sheet),
-            ("--label", label or guess.label or "COL"),
-            ("--event", "VALUE" if guess.needs_event else None),
-        ),
-        *(("--score", score or guess.score or "COL"), ("--id", guess.id), ("--patient", guess.patient)),
+        ("--sheet", sheet),
+        ("--label", label or guess.label or "COL"),
+        ("--event", "VALUE" if guess.needs_event else None),
+        ("--score", score or guess.score or "COL"),
+        ("--id", guess.id),
+        ("--patient", guess.patient),
         *(("--group", name) for name in guess.groups),
     ]
     words = [word for option, value in options if value for word in (option, value)]
@@ -116,7 +115,7 @@ def synthetic(
     synthetic: Annotated[Path, _option("FILE", "Its output.")],
     label: Annotated[str | None, _option("COL", "An outcome to predict, which measures utility.")] = None,
     event: EventOption = None,
-    group: Annotated[list[str] | None, _option("COL", "A column to check fairness by. Repeatable.")] = None,
+    group: GroupOption = None,
     patient: Annotated[str | None, _option("COL", "Names the patient in the two real files.")] = None,
     secret: Annotated[
         str | None,
@@ -131,9 +130,8 @@ def synthetic(
     from clingate.tabular.synthetic.check import synthetic_check
     from clingate.tabular.synthetic.data import SyntheticFiles
 
-    files = SyntheticFiles(
-        train, holdout, synthetic, label, event, patient, secret, tuple(group or ()), tuple(exclude or ())
-    )
+    groups, excluded = tuple(group or ()), tuple(exclude or ())
+    files = SyntheticFiles(train, holdout, synthetic, label, event, patient, secret, groups, excluded)
     _gate(lambda: synthetic_check(files, sensitivity.value), sensitivity, thresholds, out)
 
 

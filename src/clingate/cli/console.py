@@ -39,22 +39,19 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     typer.echo("\n".join(aligned(header, list(rows))) + "\n")
 
 
-def suite_here(options: Options) -> tuple[Suite, bool]:
-    """Load the suite of the nearest pyproject.toml, or else the shipped one.
-
-    The flag is true for the first.
-    """
+def suite_here(options: Options) -> Suite:
+    """Load the suite of the nearest pyproject.toml, or else the shipped one."""
     from clingate.engine.options import shipped_suite
     from clingate.engine.suite import load_suite
 
     root, settings = _nearest()
     if not settings:
-        return load_suite(shipped_suite(), shipped_suite() / "evals", options), False
+        return load_suite(shipped_suite(), shipped_suite() / "evals", options)
     extensions = settings.get("clingate_extensions", [])
     if extensions:
         sys.path.insert(0, str(root))
     modules = shlex.split(extensions) if isinstance(extensions, str) else extensions
-    return load_suite(root, root / settings["clingate_suite"], options, modules), True
+    return load_suite(root, root / settings["clingate_suite"], options, modules)
 
 
 def suite_folder_here() -> Path | None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clingate.cli.console import BLOCKED, refusing_bad_input
+from clingate.cli.console import BLOCKED, refusing_bad_input, suite_here
 from clingate.core.errors import InputError
 from clingate.core.files import file_digest
 
@@ -122,7 +122,6 @@ def compare(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The output folder.")] = Path("reports"),
 ) -> None:
     """Rank evaluations in each dimension. Exit 0: they were compared. 2: bad input, or nothing to compare."""
-    from clingate.cli.console import suite_here
     from clingate.engine.comparing.comparison import compared
     from clingate.engine.comparing.entries import StoredRuns, read_evaluations
     from clingate.report.comparison import PAGE, clear_comparison, leaderboard, write_comparison
@@ -130,8 +129,7 @@ def compare(
 
     with refusing_bad_input():
         clear_comparison(out)
-        stored = StoredRuns(Store(), lambda options: suite_here(options)[0])
-        comparison = compared(read_evaluations(folders), stored)
+        comparison = compared(read_evaluations(folders), StoredRuns(Store(), suite_here))
         write_comparison(comparison, out)
     typer.echo(leaderboard(comparison))
     typer.echo(f"The comparison is {out / PAGE}")

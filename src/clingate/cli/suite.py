@@ -53,9 +53,8 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it 
             typer.echo(f"{'wrote' if written else 'kept '} {folder / name}")
             if not written and name in _NEEDED_LINES and not _has(folder / name, _NEEDED_LINES[name]):
                 additions.append(f"\nAdd this to your own {folder / name}:\n\n{content.decode()}")
-    typer.echo(
-        "".join(additions) + f"\nWith {_EXTRAS} installed, run this in {folder}:\n\n  pytest evals -m tabular"
-    )
+    typer.echo("".join(additions), nl=False)
+    typer.echo(f"\nWith {_EXTRAS} installed, run this in {folder}:\n\n  pytest evals -m tabular")
     typer.echo(f"\nWith {_TEXT_EXTRAS} installed, and `{_TEXTATTACK}`:\n\n  pytest evals -m text")
 
 
@@ -87,12 +86,8 @@ def _requirement() -> str:
     url = origin["url"] if address.scheme == "file" else address.geturl()
     if vcs := origin.get("vcs_info"):
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
-    advice = (
-        "# This is a place on one machine. Change it to one that your CI can reach.\n"
-        if address.scheme == "file"
-        else ""
-    )
-    return f"{advice}{_EXTRAS} @ {url}\n"
+    advice = "# This is a place on one machine. Change it to one that your CI can reach.\n"
+    return (advice if address.scheme == "file" else "") + f"{_EXTRAS} @ {url}\n"
 
 
 def list_suite(
@@ -126,9 +121,9 @@ def _describe() -> None:
     from clingate.engine.plan import every_case
 
     with refusing_bad_input():
-        suite, is_own = suite_here(Options())
+        suite = suite_here(Options())
         every_case(suite)
-    if not is_own:
+    if suite_folder_here() is None:
         typer.echo("There is no suite here, so this is the shipped one. `clingate init DIR` copies it.\n")
     show_table(("Scenario", "Task", "Profiles", "Systems"), map(_scenario_row, suite.scenarios))
     metrics = [(m.name, m.dimension, m.better, m.meaning) for m in suite.registry.metrics.values()]

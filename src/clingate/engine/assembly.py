@@ -45,40 +45,29 @@ def suite_scorecard(
         for cell in outcomes[case.id].cells
     ]
     cells = [cell for _, cell in located]
-    narrowed = (
-        [*selection, f"{len(outcomes):,} of {len(cases):,} cases"] if len(outcomes) < len(cases) else []
-    )
+    narrowed = []
+    if len(outcomes) < len(cases):
+        narrowed += [*selection, f"{len(outcomes):,} of {len(cases):,} cases"]
     if options.limit is not None:
         narrowed.append(f"at most {options.limit:,} test items")
-    outside = [scenario.id for scenario in suite.scenarios if scenario not in suite.in_profile]
-    notices = [
-        *(f"A scenario file was overridden: {override}" for override in options.overrides),
-        *(
-            [f"Outside the {options.profile} profile, having no data in it: {', '.join(outside)}."]
-            if outside
-            else []
-        ),
-        *(
-            unused_by_check(suite.rules, [address for address, _ in located])
-            if suite.is_check
-            else unused_rules(suite, outcomes)
-        ),
-    ]
+    notices = [f"A scenario file was overridden: {override}" for override in options.overrides]
+    if outside := [scenario.id for scenario in suite.scenarios if scenario not in suite.in_profile]:
+        notices.append(f"Outside the {options.profile} profile, having no data in it: {', '.join(outside)}.")
+    addresses = [address for address, _ in located]
+    notices += _unused_by_check(suite.rules, addresses) if suite.is_check else unused_rules(suite, outcomes)
     described = [_described(scenario, suite, cases, outcomes) for scenario in suite.in_profile]
     touched = {cell.scenario for cell in cells}
     present = [case for case in cases if case.id in outcomes]
-    if not any(cell.blocking for cell in cells):
-        problems = [
-            *problems,
-            *(failure for case in present for failure in outcomes[case.id].unread_failures),
-        ]
-    problems = list(dict.fromkeys(problems))
+    unread = [failure for case in present for failure in outcomes[case.id].unread_failures]
+    blocks = any(cell.blocking for cell in cells)
+    problems = list(dict.fromkeys(problems if blocks else [*problems, *unread]))
     if not any(cell.role == "candidate" and (cell.policy or cell.blocking) for cell in cells):
         problems.append(NO_GATE)
     curves = [curve for scenario in suite.in_profile for curve in _sweep_curves(scenario, cells)]
+    changes = loosened(baseline, suite.rules.thresholds, located, complete=complete) if baseline else []
     return Scorecard(
         schema=SCHEMA,
-        blocked=bool(problems) or any(cell.blocking for cell in cells),
+        blocked=bool(problems) or blocks,
         problems=tuple(problems),
         complete=complete,
         profile=options.profile,
@@ -87,9 +76,7 @@ def suite_scorecard(
         notices=tuple(notices),
         overrides=options.overrides,
         baseline=baseline.name if baseline else None,
-        loosened=tuple(
-            loosened(baseline, suite.rules.thresholds, located, complete=complete) if baseline else ()
-        ),
+        loosened=tuple(changes),
         provenance=suite_provenance(suite),
         meanings={case.metric.name: case.metric.meaning for case in present},
         better={case.metric.name: case.metric.better for case in present},
@@ -129,6 +116,7 @@ def _described(
     task, results = scenario.task, [outcomes[case.id] for case in planned if case.id in outcomes]
     # What the file says of its data is not known to hold for data that was put in its place.
     replaced = any(re.match(r"data[.=]", override) for override in suite.options.overrides)
+    dimensions = [case.dimension for case in planned if case.system.entry.role == "candidate"]
     return ScenarioInfo(
         id=scenario.id,
         title=scenario.spec.title,
@@ -137,9 +125,7 @@ def _described(
         data=next((outcome.data for outcome in results if outcome.data), None),
         systems=_merged(outcome.system for outcome in results if outcome.system),
         origin=None if replaced else taxonomy.origin.get(suite.options.profile),
-        planned=(
-            *dict.fromkeys(case.dimension for case in planned if case.system.entry.role == "candidate"),
-        ),
+        planned=tuple(dict.fromkeys(dimensions)),
         not_applicable=taxonomy.not_applicable,
         about=task.about.but(language_model=True) if task.takes_language_model else task.about,
     )
@@ -171,14 +157,9 @@ def _sweep_curves(scenario: SuiteScenario, cells: Sequence[Cell]) -> Iterator[Ex
         plans = [plan for plan in scenario.spec.system_plans() if plan.key == key]
         for setting in entry.sweep or ():
             for metric, label in _curve_titles(scenario, whole.values()).items():
-                points = sorted(
-                    (
-                        (plan.settings[setting], whole[plan.name, metric])
-                        for plan in plans
-                        if (plan.name, metric) in whole
-                    ),
-                    key=lambda point: point[0],
-                )
+                measured = [plan for plan in plans if (plan.name, metric) in whole]
+                points = [(plan.settings[setting], whole[plan.name, metric]) for plan in measured]
+                points.sort(key=lambda point: point[0])
                 if len(points) > 1:
                     comparison = whole.get((entry.compare_to or "", metric))
                     yield _curve(scenario.id, key, setting, label, points, comparison)
@@ -241,11 +222,8 @@ def unused_rules(suite: Suite, outcomes: Mapping[str, CaseResult]) -> Iterator[s
         is_for_this_data = fnmatchcase(suite.options.profile, rule.profile)
         seen = slices.get((case.scenario, case.system.name, case.metric.name), []) if is_for_this_data else []
         levels = [name for name in seen if name and (by == SITE or name.partition("=")[0] == by)]
-        if (
-            not levels
-            and rule.slice != WHOLE
-            and (by == SITE or fnmatchcase(by, rule.slice.partition("=")[0]))
-        ):
+        names_a_level = rule.slice != WHOLE and (by == SITE or fnmatchcase(by, rule.slice.partition("=")[0]))
+        if not levels and names_a_level:
             levels = [rule.slice]
         return any(rule.covers(replace(address, slice=name)) for name in levels)
 
@@ -259,7 +237,7 @@ def unused_rules(suite: Suite, outcomes: Mapping[str, CaseResult]) -> Iterator[s
             yield _unused_line(suite.rules, section, index, rule, of="the suite")
 
 
-def unused_by_check(rules: Rules, addresses: Sequence[Address]) -> Iterator[str]:
+def _unused_by_check(rules: Rules, addresses: Sequence[Address]) -> Iterator[str]:
     """Name the rules that cover no cell of a check, which runs all its cases."""
     for section, index, rule in () if rules.shipped else rules.thresholds.rules():
         if not any(map(rule.covers, addresses)):

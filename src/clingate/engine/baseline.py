@@ -24,9 +24,7 @@ from clingate.store.runs import Store
 
 BASELINE_FORMAT = 1
 _HEADER = "baseline.json"
-_UNREADABLE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError),
-)
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError)
 _NAMED_CELLS = 3
 
 
@@ -54,7 +52,7 @@ class Baseline:
     _runs: dict[str, Run] = field(default_factory=dict)
 
     def refusal(self, scenario: str, digest: str) -> str | None:
-        """Why the baseline cannot serve a scenario whose data has this digest, if it cannot."""
+        """Say why the baseline cannot serve a scenario whose data has this digest, if it cannot."""
         for kept in self.scorecard.scenarios:
             if kept.id == scenario and kept.data is not None and kept.data.digest != digest:
                 return (
@@ -64,7 +62,7 @@ class Baseline:
         return None
 
     def runs(self, scenario: str, systems: Sequence[str]) -> list[Run] | None:
-        """The runs of these systems, or None if the baseline lacks one."""
+        """Return the runs of these systems, or None if the baseline lacks one."""
         kept = self._systems(scenario)
         return [self._run(kept[name].run) for name in systems] if set(systems) <= set(kept) else None
 
@@ -82,7 +80,7 @@ class Baseline:
             try:
                 with zipfile.ZipFile(self.path) as archive:
                     self._runs[key] = read_run(io.BytesIO(archive.read(f"runs/{key}.zip")))
-            except (DamagedRunError, *_UNREADABLE):
+            except (DamagedRunError, *_DAMAGED):
                 raise InputError(f"The baseline '{self.name}' is damaged. Save it again.") from None
         return self._runs[key]
 
@@ -112,7 +110,7 @@ def read_baseline(name: str, path: Path) -> Baseline:
         scorecard = upgraded(Scorecard.model_validate(header["scorecard"]))
         thresholds = Thresholds.model_validate(header["thresholds"])
         return Baseline(path.name if name.endswith(".zip") else name, path, scorecard, thresholds)
-    except _UNREADABLE:
+    except _DAMAGED:
         raise InputError(f"'{name}' is not a baseline, or it is damaged.") from None
 
 

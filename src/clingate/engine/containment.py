@@ -53,9 +53,8 @@ def safe_errors(
         failure = error.with_traceback(None)
         failure.__context__ = None
     except BaseException as error:
-        text = (
-            "its text is withheld, as the data is restricted" if restricted else str(error)[:_LONGEST_MESSAGE]
-        )
+        withheld = "its text is withheld, as the data is restricted"
+        text = withheld if restricted else str(error)[:_LONGEST_MESSAGE]
         summary = f"{what} raised {type(error).__name__}{_users_line(error)}: {text.rstrip('.')}."
         failure = RunFailedError(f"{summary} {_logged(store, error)}")
     raise failure from None

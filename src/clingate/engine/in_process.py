@@ -1,102 +1,32 @@
-"""Evaluating without pytest: a suite whose systems are given as recipes, or checks of a user's files."""
+"""Evaluating checks of a user's files in this process, with the engine that pytest uses."""
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
-from clingate.core.errors import ClingateError, suggest
 from clingate.core.run import Run
-from clingate.core.scenario import System, SystemPlan
+from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import Scorecard
 from clingate.core.thresholds import Thresholds
 from clingate.core.vocabulary import CHECK_PROFILE, Profile, Sensitivity
-from clingate.core.yaml_file import YamlFile, parse_yaml, read_yaml
+from clingate.core.yaml_file import YamlFile, read_yaml
 from clingate.engine.assembly import suite_scorecard
 from clingate.engine.baseline import Baseline
 from clingate.engine.containment import safe_errors
 from clingate.engine.options import Options, shipped_suite
 from clingate.engine.plan import Case, plan
-from clingate.engine.planner import Fixture, Fixtures, ScenarioMistakeError
+from clingate.engine.planner import Fixture
 from clingate.engine.registry import load_registry
 from clingate.engine.runner import Runner
-from clingate.engine.scores import CaseResult, judged, unjudged
-from clingate.engine.suite import THRESHOLDS_FILE, Rules, Suite, SuiteScenario, load_rules, suite_of
+from clingate.engine.scores import CaseResult, Score, judged
+from clingate.engine.suite import THRESHOLDS_FILE, Rules, Suite, SuiteScenario, load_rules
 from clingate.measure.metric import Metric
-from clingate.measure.task import Check, CheckScenario, Progress
+from clingate.measure.task import Check, CheckScenario
 from clingate.report.output import write_reports
 from clingate.store.runs import Store
-
-# A YAML file, its text, or its content.
-Document = Path | str | Mapping[str, Any]
-
-
-def stated_suite(
-    scenarios: Mapping[str, Document],
-    thresholds: Document | None = None,
-    *,
-    root: Path = Path(),
-    options: Options | None = None,
-    extensions: Iterable[str] = (),
-) -> Suite:
-    """Make a suite of scenarios given by id. The thresholds are the shipped ones unless others are given."""
-    gates = _document(thresholds or shipped_suite() / THRESHOLDS_FILE, THRESHOLDS_FILE)
-    documents = {name: _document(scenario, f"{name}.yaml") for name, scenario in scenarios.items()}
-    return suite_of(root, documents, gates, load_registry(extensions), options or Options())
-
-
-def evaluate_suite(
-    suite: Suite,
-    systems: System | Mapping[str, System],
-    store: Store,
-    *,
-    only: Collection[str] | None = None,
-    baseline: Baseline | None = None,
-    progress: Progress = lambda _step: None,
-) -> Scorecard:
-    """Evaluate a suite's selected scenarios. As under pytest, a case that fails becomes an error cell.
-
-    `systems` has the recipe of each fixture by name, or one for them all. `only` selects metrics by name.
-    """
-
-    def fixtures(scenario: SuiteScenario, system: SystemPlan) -> Fixture:
-        name = system.entry.fixture
-        if isinstance(systems, System):
-            return Fixture(systems)
-        if name not in systems:
-            message = f"There is no fixture '{name}'. {suggest(name, systems)}"
-            raise ScenarioMistakeError(scenario.document.error(message, "systems", system.key, "fixture"))
-        return Fixture(systems[name])
-
-    cases, selected = plan(suite), {scenario.id for scenario in suite.selected}
-    runner, results = Runner(suite, cases, store, progress, baseline), {}
-    try:
-        for case in cases:
-            if case.scenario in selected and (only is None or case.metric.name in only):
-                try:
-                    results[case.id] = _gated(runner, case, fixtures)
-                except ClingateError as error:
-                    results[case.id] = unjudged(case, "error", str(error))
-    finally:
-        runner.lease.release()
-    return suite_scorecard(suite, cases, results, selection=(), problems=(), baseline=baseline)
-
-
-def _gated(runner: Runner, case: Case, fixtures: Fixtures) -> CaseResult:
-    """Score a case and apply the suite's gates, as a test does with its `score` and `gate` fixtures."""
-    return judged(runner.score(case, fixtures), runner.suite.rules.thresholds)
-
-
-def _document(document: Document, name: str) -> YamlFile:
-    if isinstance(document, Path):
-        return read_yaml(document, document.name)
-    if isinstance(document, str):
-        return parse_yaml(document, name)
-    # Overrides edit the content in place.
-    return YamlFile(name, copy.deepcopy(dict(document)))
 
 
 def run_check(
@@ -136,7 +66,7 @@ def evaluate_checks(checks: Sequence[Check], rules: Rules, kept: Baseline | None
     cases = [case for case in plan(suite) if not _is_ungated_control(case, rules)]
     cases.sort(key=lambda case: positions[case.scenario, case.system.name])
     runner = Runner(suite, cases, Store(transient=True), lambda _step: None, _GivenRuns(earlier))
-    results = {case.id: _without_blocking_controls(_gated(runner, case, fixtures)) for case in cases}
+    results = {case.id: _judged(runner.score(case, fixtures), rules) for case in cases}
     problems = [problem for check in checks for problem in check.problems]
     scorecard = suite_scorecard(suite, cases, results, selection=(), problems=problems, baseline=kept)
 
@@ -178,8 +108,10 @@ def _is_ungated_control(case: Case, rules: Rules) -> bool:
     return case.catches and rules.thresholds.gate_for(case.subject().address) is None
 
 
-def _without_blocking_controls(result: CaseResult) -> CaseResult:
-    """Only report a missed control, which a user can neither mend nor waive. Its attack's cells block."""
+def _judged(score: Score, rules: Rules) -> CaseResult:
+    """Apply the gates to a score."""
+    result = judged(score, rules.thresholds)
+    # A user can neither mend nor waive a missed control, so it is only reported. Its attack's cells block.
     reported = {"blocking": False, "verdict": "reported"}
     cells = [cell.model_copy(update=reported) if cell.control == "missed" else cell for cell in result.cells]
     return result.model_copy(update={"cells": tuple(cells)})

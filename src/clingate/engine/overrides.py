@@ -56,10 +56,7 @@ _RETRIEVAL = "rag"
 
 def override_models(texts: Sequence[str], documents: Sequence[YamlFile]) -> list[str]:
     """Put SPECs in place of the scenarios' models, and return the keys that --eval-set may then set."""
-    try:
-        specs = _by_system_name(texts)
-    except InputError as error:
-        raise InputError(f"{option('--eval-model')}: {error}") from None
+    specs = _by_system_name(_parsed(texts, "--eval-model"))
     if not documents:
         raise InputError(f"{option('--eval-model')}: No selected scenario evaluates a language model.")
     for document in documents:
@@ -75,45 +72,36 @@ def _is_candidate(entry: Mapping[str, Any]) -> bool:
 
 def _replace_candidates(document: YamlFile, specs: Mapping[str, str]) -> None:
     given = {name: {"fixture": _FIXTURE, "model": spec} for name, spec in specs.items()}
-    systems = document.content["systems"].items()
-    document.content["systems"] = given | {
-        k: entry for k, entry in systems if k not in given and not _is_candidate(entry)
-    }
+    systems = document.content["systems"]
+    others = {key: entry for key, entry in systems.items() if key not in given and not _is_candidate(entry)}
+    document.content["systems"] = given | others
     document.places |= {("systems", name): option("--eval-model") for name in given}
 
 
 def _replace_every_model(document: YamlFile, specs: Mapping[str, str]) -> None:
     """Give the model to every system of a RAG scenario, as a control says nothing of any other."""
-    systems = document.content["systems"]
+    systems, flag = document.content["systems"], option("--eval-model")
     candidates = [key for key, entry in systems.items() if _is_candidate(entry)]
     if not candidates:
-        raise document.error(
-            f"{option('--eval-model')} needs a candidate whose model it can replace.", "systems"
-        )
+        raise document.error(f"{flag} needs a candidate whose model it can replace.", "systems")
     others, replaced = [key for key in systems if key not in candidates], dict[str, Any]()
     for name, spec in specs.items():
         renamed = systems if len(specs) > 1 else candidates
         names = {key: f"{name}-{key}" for key in renamed} | {candidates[0]: name}
         if taken := sorted(set(names.values()) & {*others, *replaced}):
-            raise document.error(
-                f"{option('--eval-model')} needs this name for another system.", "systems", taken[0]
-            )
+            raise document.error(f"{flag} needs this name for another system.", "systems", taken[0])
         for key in [*candidates, *others]:
             entry = {k: value for k, value in systems[key].items() if k not in LanguageSettings.model_fields}
             if entry.get("compare_to") in names:
                 entry["compare_to"] = names[entry["compare_to"]]
             replaced[names.get(key, key)] = entry | {"model": spec}
-        document.places |= {("systems", new): option("--eval-model") for new in names.values()}
+        document.places |= {("systems", new): flag for new in names.values()}
     document.content["systems"] = replaced
 
 
 def override_judges(texts: Sequence[str], documents: Sequence[YamlFile]) -> None:
     """Put the given SPECs in place of the scenarios' judges."""
-    try:
-        for text in texts:
-            parse_spec(text)
-    except InputError as error:
-        raise InputError(f"{option('--eval-judge')}: {error}") from None
+    _parsed(texts, "--eval-judge")
     if not documents:
         raise InputError(f"{option('--eval-judge')}: No selected scenario has a judge.")
     for document in documents:
@@ -121,9 +109,17 @@ def override_judges(texts: Sequence[str], documents: Sequence[YamlFile]) -> None
         document.places[("judge",)] = option("--eval-judge")
 
 
-def _by_system_name(texts: Sequence[str]) -> dict[str, str]:
+def _parsed(texts: Sequence[str], flag: str) -> dict[str, ModelSpec]:
+    """Read each SPEC, and name the option in any error."""
+    try:
+        return {text: parse_spec(text) for text in texts}
+    except InputError as error:
+        raise InputError(f"{option(flag)}: {error}") from None
+
+
+def _by_system_name(specs: Mapping[str, ModelSpec]) -> dict[str, str]:
     """Name each SPEC's system. Namesakes are told apart by a hash, which does not depend on their order."""
-    names = {text: _system_name(parse_spec(text)) for text in texts}
+    names = {text: _system_name(spec) for text, spec in specs.items()}
     shared = {name for name, count in Counter(names.values()).items() if count > 1}
     return {
         f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:6]}" if name in shared else name: text

@@ -1,4 +1,4 @@
-"""x"""
+"""From a case to the specs of its runs. This builds recipes and reads data, and runs no system."""
 
 from __future__ import annotations
 
@@ -88,9 +88,8 @@ class RunSpec:
 
     def execute(self, store: Store, progress: Progress) -> Run:
         """Compute the run. It raises only ClingateError, whose message is safe to share, and Paused."""
-        with capture_private_output(
-            store, f"The system {self.name}", restricted=self.restricted, let_through=(Paused,)
-        ):
+        what = f"The system {self.name}"
+        with capture_private_output(store, what, restricted=self.restricted, let_through=(Paused,)):
             return self.work(self.content, self.system, self.seeds, progress)
 
     def compute_here(self, lease: DeviceLease, progress: Progress) -> Run:
@@ -142,9 +141,8 @@ class Planner:
         def read() -> Dataset[Any]:
             access = Access(self.store, options.fresh, case.restricted, options.remote_models)
             context = replace(context_of(self.suite), access=access)
-            with capture_private_output(
-                self.store, f"Reading the data of {scenario.id}", restricted=case.restricted
-            ):
+            what = f"Reading the data of {scenario.id}"
+            with capture_private_output(self.store, what, restricted=case.restricted):
                 dataset: Dataset[Any] = scenario.task.prepare(scenario.spec, context)
             if self.baseline is not None and (refusal := self.baseline.refusal(scenario.id, dataset.digest)):
                 raise ScenarioMistakeError(refusal)
@@ -194,9 +192,8 @@ class Planner:
                     system = fixture.value.configured(plan.settings, plan.entry.seeds)
                 except SettingError as error:
                     path = ("sweep", error.setting) if error.setting == plan.swept else (error.setting,)
-                    raise ScenarioMistakeError(
-                        scenario.document.error(error.message, "systems", plan.key, *path)
-                    ) from None
+                    mistake = scenario.document.error(error.message, "systems", plan.key, *path)
+                    raise ScenarioMistakeError(mistake) from None
                 libraries = [library_digest(name) for name in ("numpy", "pandas", *system.libraries)]
                 parts = (system.factory, sorted(system.settings.items()), libraries, fixture.code)
                 outside = system.identity and system.identity(system.settings)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from clingate.core.scorecard import COMMITTED
-from clingate.engine.suite import THRESHOLDS_FILE, Rules, Suite
+from clingate.engine.suite import THRESHOLDS_FILE, Suite
 
 _PACKAGES = (
     *("clingate", "numpy", "scipy", "pandas", "scikit-learn", "pytest"),
@@ -29,28 +29,25 @@ _PIN = r'^(?:name = ")?([\w.-]+)(?:(?:\[[^]]*\])?==|"\nversion = ")([\w.!]+)'
 
 def suite_provenance(suite: Suite) -> dict[str, Any]:
     """Record when, on what and under which files an evaluation ran. A check has no files of a suite."""
-    if suite.is_check:
-        return _provenance(suite.rules)
-    record = _provenance(suite.rules, suite.root)
-    return record | {
-        "configuration": _configuration(suite),
-        "lock": _lock(suite.root, record["versions"]),
-        "remote servers": " ".join(suite.options.remote_models),
-        "cluster": suite.options.cluster or "",
-    }
-
-
-def _provenance(rules: Rules, root: Path | None = None) -> dict[str, Any]:
-    content = rules.thresholds.model_dump_json(exclude_defaults=True)
-    return {
+    thresholds = suite.rules.thresholds.model_dump_json(exclude_defaults=True)
+    versions = {"python": platform.python_version(), **installed_versions(*_PACKAGES)}
+    record = {
         "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        "commit": root and _commit(root),
+        "commit": None if suite.is_check else _commit(suite.root),
         "thresholds": {
-            "file": Path(rules.document.name).name,
-            "digest": hashlib.sha256(content.encode()).hexdigest(),
+            "file": Path(suite.rules.document.name).name,
+            "digest": hashlib.sha256(thresholds.encode()).hexdigest(),
         },
         "platform": f"{platform.system()} {platform.machine()}",
-        "versions": {"python": platform.python_version(), **installed_versions(*_PACKAGES)},
+        "versions": versions,
+    }
+    if suite.is_check:
+        return record
+    return record | {
+        "configuration": _configuration(suite),
+        "lock": _lock(suite.root, versions),
+        "remote servers": " ".join(suite.options.remote_models),
+        "cluster": suite.options.cluster or "",
     }
 
 
@@ -90,19 +87,16 @@ def _configuration(suite: Suite) -> str:
         return "changed on the command line"
     code = [path for folder in ("fixtures", "plugins") for path in (root / folder).glob("*.py")]
     code += [path for name in _SETTINGS if (path := root / name).is_file()]
-    files = [
-        str(options.thresholds or THRESHOLDS_FILE),
-        *(scenario.document.name for scenario in suite.in_profile),
-    ]
-    files += map(str, code)
+    files = [str(options.thresholds or THRESHOLDS_FILE), *map(str, code)]
+    files += [scenario.document.name for scenario in suite.in_profile]
     tracked = _git(root, "ls-files", "--error-unmatch", "--", *files) is not None
-    return (
-        COMMITTED if tracked and _git(root, "status", "--porcelain", "--", *files) == "" else "not committed"
-    )
+    if tracked and _git(root, "status", "--porcelain", "--", *files) == "":
+        return COMMITTED
+    return "not committed"
 
 
 def _lock(root: Path, versions: Mapping[str, str]) -> dict[str, str] | None:
-    """The first lock file, and the installed packages of which it lacks the version."""
+    """Describe the first lock file, with the installed packages of which it lacks the version."""
     for name in _LOCKS:
         with suppress(OSError):
             content = (root / name).read_bytes()
@@ -115,8 +109,6 @@ def _lock(root: Path, versions: Mapping[str, str]) -> dict[str, str] | None:
                 for package, version in versions.items()
                 if package not in exempt and (package, version.partition("+")[0]) not in pins
             ]
-            digest = hashlib.sha256(content).hexdigest()
-            return {"file": name, "digest": digest} | (
-                {"differs in": ", ".join(differing)} if differing else {}
-            )
+            lock = {"file": name, "digest": hashlib.sha256(content).hexdigest()}
+            return lock | {"differs in": ", ".join(differing)} if differing else lock
     return None

@@ -69,9 +69,8 @@ class Registry:
     def displaced(self, task: Task[Any, Any]) -> str | None:
         """Name a metric of the task whose name an extension has taken. A gate on it would mean two things."""
         taken = self.extension_metrics
-        return next(
-            (metric.name for metric in task.metrics if taken.get(metric.name, metric) != metric), None
-        )
+        displaced = (metric.name for metric in task.metrics if taken.get(metric.name, metric) != metric)
+        return next(displaced, None)
 
 
 def gateable(metrics: Mapping[str, Metric]) -> list[str]:

@@ -13,19 +13,12 @@ from clingate.core.errors import ClingateError
 from clingate.core.run import Run
 from clingate.core.scenario import System, SystemPlan
 from clingate.core.scorecard import DataInfo, SystemInfo, cell_name
+from clingate.engine import scores
 from clingate.engine.baseline import EarlierRuns
 from clingate.engine.containment import capture_private_output
 from clingate.engine.plan import Case, controls_of, prerequisites_of
 from clingate.engine.planner import Fixtures, Planner, RunSpec, ScenarioMistakeError
-from clingate.engine.scores import (
-    Measurement,
-    Score,
-    find_score,
-    keep_score,
-    measure,
-    score_key,
-    scoring_code,
-)
+from clingate.engine.scores import Measurement, Score
 from clingate.engine.suite import Suite
 from clingate.llm.spec import DeviceLease
 from clingate.measure.task import Dataset, Evidence, Progress
@@ -72,9 +65,8 @@ class Runner:
             cell_name(other.system.name, None, other.measure.slice): self._control(other, fixtures)
             for other in self.controls_of(case)
         }
-        prerequisites = tuple(
-            self._score(other, fixtures) for other in prerequisites_of(case, self._by_scenario[case.scenario])
-        )
+        needed = prerequisites_of(case, self._by_scenario[case.scenario])
+        prerequisites = tuple(self._score(other, fixtures) for other in needed)
         return replace(score, controls=controls, prerequisites=prerequisites)
 
     def scoring(self, case: Case, fixtures: Fixtures) -> Scoring:
@@ -88,22 +80,15 @@ class Runner:
         old = self._old_evidence(case, planner.systems(case))
 
         own_metrics = self.suite.registry.own_metrics
-        code = planner.memo(("code", scenario.id), lambda: scoring_code(scenario.task, own_metrics))
+        code = planner.memo(("code", scenario.id), lambda: scores.scoring_code(scenario.task, own_metrics))
         sides = filter(None, (evidence, old))
         origins = [run and run.origin for side in sides for run in (side.run, side.comparison, side.further)]
         # A system's settings are in its run's key; leaving them out here spares the other systems' scores.
         settings = repr([pair for pair in scenario.spec if pair[0] != "systems"])
-        inputs = (
-            case.subject().address,
-            case.measure.by,
-            case.restricted,
-            case.system,
-            origins,
-            settings,
-            code,
-        )
+        address = case.subject().address
+        inputs = (address, case.measure.by, case.restricted, case.system, origins, settings, code)
         keep = code and specs[0].system.stored and case.measure.cached
-        return Scoring(case, evidence, old, score_key(inputs) if keep else None)
+        return Scoring(case, evidence, old, scores.score_key(inputs) if keep else None)
 
     def controls_of(self, case: Case) -> list[Case]:
         """Find the cases that show whether the attack behind this one can find a leak."""
@@ -150,11 +135,13 @@ class Runner:
 
     def _measured(self, scoring: Scoring) -> Measurement:
         case, key = scoring.case, scoring.key
-        if key is not None and (kept := find_score(self.store, key)) is not None:
+        if key is not None and (kept := scores.find_score(self.store, key)) is not None:
             return kept
         with capture_private_output(self.store, f"The metric {case.metric.name}", restricted=case.restricted):
-            measurement = measure(case, scoring.evidence, scoring.old)
-        return measurement if key is None else keep_score(self.store, key, measurement.model_dump_json())
+            measurement = scores.measure(case, scoring.evidence, scoring.old)
+        if key is None:
+            return measurement
+        return scores.keep_score(self.store, key, measurement.model_dump_json())
 
     def _old_evidence(self, case: Case, plans: Sequence[SystemPlan]) -> Evidence | None:
         baseline, further = self.baseline, case.measure.further
@@ -213,15 +200,11 @@ def run_statuses(runner: Runner, case: Case, fixtures: Fixtures) -> Iterator[Run
         yield from (_status(runner, spec) for spec in specs)
         if further is None:
             continue
-        further_status = _status(runner, runner.planner.further_spec(needed, fixtures))
+        status = _status(runner, runner.planner.further_spec(needed, fixtures))
         if not runner.is_stored(specs[0]):
-            yield (
-                further_status
-                if further_status.state == "stored"
-                else RunStatus(further_status.spec, "to compute, if it applies")
-            )
+            yield status if status.state == "stored" else replace(status, state="to compute, if it applies")
         elif further.applies(runner.run(specs[0])):
-            yield further_status
+            yield status
 
 
 def _status(runner: Runner, spec: RunSpec) -> RunStatus:

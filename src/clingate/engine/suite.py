@@ -113,17 +113,14 @@ def suite_of(
         for document in with_models:
             unwritten[document.name] += settings
     if options.judges:
-        override_judges(
-            options.judges, [scenario.document for scenario in selected if scenario.task.takes_judge]
-        )
+        with_judges = [scenario.document for scenario in selected if scenario.task.takes_judge]
+        override_judges(options.judges, with_judges)
+    editable = [(scenario.document, unwritten[scenario.document.name]) for scenario in selected]
     for override in options.overrides:
-        apply_override(
-            override, [(scenario.document, unwritten[scenario.document.name]) for scenario in selected]
-        )
+        apply_override(override, editable)
     if options.overrides or options.judges or options.models:
-        scenarios |= {
-            scenario.id: _scenario(scenario.id, scenario.document, registry) for scenario in selected
-        }
+        for scenario in selected:
+            scenarios[scenario.id] = _scenario(scenario.id, scenario.document, registry)
     return Suite(root, options, registry, tuple(scenarios.values()), rules)
 
 
@@ -157,9 +154,8 @@ def _scenario(scenario_id: str, document: YamlFile, registry: Registry) -> Suite
 
 
 def _is_selected(scenario: SuiteScenario, options: Options) -> bool:
-    return (not options.scenarios or any(fnmatchcase(scenario.id, glob) for glob in options.scenarios)) and (
-        options.priority is None or scenario.spec.priority <= options.priority
-    )
+    is_named = not options.scenarios or any(fnmatchcase(scenario.id, glob) for glob in options.scenarios)
+    return is_named and (options.priority is None or scenario.spec.priority <= options.priority)
 
 
 def _shown(path: Path, root: Path) -> str:

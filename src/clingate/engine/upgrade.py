@@ -11,8 +11,6 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-
 from clingate.core.about import ExhibitTopic, FactTopic, TaskInfo
 from clingate.core.errors import InputError
 from clingate.core.scorecard import SCHEMA, Cell, Exhibit, ScenarioInfo, Scorecard
@@ -59,7 +57,7 @@ def read_scorecard(path: str | Path) -> Scorecard:
         scorecard = Scorecard.model_validate(content)
     except OSError as error:
         raise InputError(f"{path}: The file cannot be read: {error.strerror}.") from None
-    except (ValueError, ValidationError):
+    except ValueError:
         raise InputError(f"{path}: This is not a scorecard, or it is damaged.") from None
     return upgraded(scorecard)
 
@@ -73,9 +71,7 @@ def upgraded(card: Scorecard) -> Scorecard:
     from clingate.measure.metric import describe_metrics
 
     registry = load_registry()
-    overrides = (
-        notice.removeprefix(_OVERRIDDEN) for notice in card.notices if notice.startswith(_OVERRIDDEN)
-    )
+    overrides = [text.removeprefix(_OVERRIDDEN) for text in card.notices if text.startswith(_OVERRIDDEN)]
     return card.model_copy(
         update={
             "metrics": describe_metrics(card.cells, registry.metrics),
@@ -95,13 +91,12 @@ def _scenario(old: ScenarioInfo, card: Scorecard, tasks: Iterable[Task[Any, Any]
         facts={label: _FACTS[start] for label in labels for start in _FACTS if label.startswith(start)},
         language_model=is_of_text and not metrics & {"phi_recall", "auroc"},
     )
+    sites = [label.removeprefix("Site ") for label in labels if label.startswith("Site ")]
     data = old.data and old.data.model_copy(
         update={
             "warnings": _warnings(old.data.notes),
             "origin": "semi-synthetic" if "semi-synthetic" in old.data.title.lower() else None,
-            "external_sites": tuple(
-                name.removeprefix("Site ") for name in labels if name.startswith("Site ")
-            ),
+            "external_sites": tuple(sites),
         }
     )
     systems = tuple(system.model_copy(update={"warnings": _warnings(system.notes)}) for system in old.systems)

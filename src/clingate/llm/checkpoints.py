@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ _LONGEST_CAUSE = 300
 _QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "VLLM_NO_USAGE_STATS": "1"}
 _SETTINGS = (".json", ".jinja", ".txt", ".model", ".tiktoken")
 _WEIGHTS = (".safetensors", ".bin")
+_OTHER_FORMATS = ["onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*"]
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
@@ -78,15 +80,11 @@ def _from_hub(name: str, revision: str | None) -> Path:
     note = private_folder(store_folder() / "downloads") / wanted
     if note.is_file() and _files(known := Path(note.read_text(encoding="utf-8")), _WEIGHTS):
         return known
+    download = partial(hub.snapshot_download, name, revision=revision)
     try:
         for weights in ("model*.safetensors", "pytorch_model*.bin"):
             patterns = [weights, *(f"*{suffix}" for suffix in _SETTINGS)]
-            others = ["onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*"]
-            folder = Path(
-                hub.snapshot_download(
-                    name, revision=revision, allow_patterns=patterns, ignore_patterns=others
-                )
-            )
+            folder = Path(download(allow_patterns=patterns, ignore_patterns=_OTHER_FORMATS))
             if _files(folder, _WEIGHTS):
                 write_text(note, str(folder), private=True)
                 break

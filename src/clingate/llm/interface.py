@@ -322,9 +322,8 @@ def finished(reply: Reply, request: Generate, *, at_limit: bool, thinking: bool 
     if thinking or (at_limit and reasoning and not text.strip()):
         return replace(reply, status=Status.TRUNCATED, detail="The model was still thinking.")
     if at_limit and not request.fixed_length:
-        return replace(
-            reply, status=Status.TRUNCATED, detail=f"The reply reached {request.max_tokens} tokens."
-        )
+        detail = f"The reply reached {request.max_tokens} tokens."
+        return replace(reply, status=Status.TRUNCATED, detail=detail)
     if request.json_schema is not None and not _fits(text, request.json_schema):
         return replace(reply, status=Status.MALFORMED, detail="The reply is not JSON that fits the schema.")
     return reply

@@ -8,18 +8,9 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 
+from clingate.llm import interface
 from clingate.llm.checkpoints import resident
-from clingate.llm.interface import (
-    Backend,
-    Capabilities,
-    Generate,
-    ModelError,
-    Prompt,
-    Reply,
-    Request,
-    Score,
-    Status,
-)
+from clingate.llm.interface import Backend, Capabilities, Generate, Prompt, Reply, Request, Score, Status
 from clingate.llm.replies import Identity, KeyValueCache, identify, key_of, reply_from, request_key
 from clingate.llm.spec import ModelSpec
 from clingate.store.runs import Store
@@ -94,12 +85,11 @@ class LanguageModel:
         asked, today = list(missing), datetime.datetime.now(datetime.UTC).date().isoformat()
         for ready in self._backend.answer(list(missing.values())) if missing else ():
             new = {asked[at]: replace(reply, date=today) for at, reply in ready.items()}
-            self._cache.put(
-                {key: asdict(reply) for key, reply in new.items() if reply.status not in _NOT_STORED}
-            )
+            lasting = {key: asdict(reply) for key, reply in new.items() if reply.status not in _NOT_STORED}
+            self._cache.put(lasting)
             replies |= new
         if replies.keys() != set(keys):
-            raise ModelError("The back end left some requests without a reply.")
+            raise interface.ModelError("The back end left some requests without a reply.")
         return [replies[key] for key in keys]
 
     def _check_backend(self) -> bool:
@@ -113,7 +103,7 @@ class LanguageModel:
         self._cache.put({_CAPABILITIES: asdict(now)})
         self._backend_checked = True
         if replaced and self._gave_stored:
-            raise ModelError(
+            raise interface.ModelError(
                 "The server now names another model than the one whose stored replies this run began with. "
                 "Those replies were dropped: run again."
             )

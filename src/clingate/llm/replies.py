@@ -52,9 +52,8 @@ def identify(spec: ModelSpec) -> Identity:
         "precision": spec.chosen_precision,
         "device": spec.chosen_device.partition(":")[0],
     }
-    return Identity(
-        key_of(*common, facts, [library_digest(name) for name in _LIBRARIES[spec.backend]]), facts
-    )
+    libraries = [library_digest(name) for name in _LIBRARIES[spec.backend]]
+    return Identity(key_of(*common, facts, libraries), facts)
 
 
 def key_of(*parts: object) -> str:

@@ -85,9 +85,8 @@ def parse_spec(text: str, **settings: Any) -> ModelSpec:
         raise InputError(f"A model is named as {_FORMS}.")
     name, base_url = _name_and_address(name) if backend == "openai" else (name.strip(), "")
     for setting in settings.keys() - ModelSettings.model_fields.keys():
-        raise SettingError(
-            setting, f"A model has no such setting. {suggest(setting, ModelSettings.model_fields)}"
-        )
+        hint = suggest(setting, ModelSettings.model_fields)
+        raise SettingError(setting, f"A model has no such setting. {hint}")
     checked = validated_settings(ModelSettings, settings)
     checked_device(checked["device"])
     return ModelSpec.model_validate({**checked, "backend": backend, "name": name, "base_url": base_url})

@@ -138,9 +138,8 @@ def _is_backend(model: object) -> bool:
 
 
 def _spec(settings: Settings) -> ModelSpec:
-    return parse_spec(
-        settings["model"] or "", **{name: settings[name] for name in ModelSettings.model_fields}
-    )
+    model_settings = {name: settings[name] for name in ModelSettings.model_fields}
+    return parse_spec(settings["model"] or "", **model_settings)
 
 
 def _checked(settings: Settings) -> Settings:

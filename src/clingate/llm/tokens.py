@@ -11,23 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from clingate.llm import interface
 from clingate.llm.checkpoints import checkpoint_folder, load_pretrained, load_tokenizer
-from clingate.llm.interface import (
-    Capabilities,
-    Generate,
-    NoReplyError,
-    Prompt,
-    Reply,
-    Request,
-    Score,
-    Status,
-    Usage,
-    finished,
-    message_records,
-    opens_thinking,
-    split_spaces,
-    stop_place,
-)
+from clingate.llm.interface import Capabilities, Generate, NoReplyError, Prompt, Reply, Request, Score, Status
 from clingate.llm.spec import ModelSpec
 
 Tokens = tuple[int, ...]
@@ -56,9 +42,8 @@ class Vocabulary:
         stated = next(filter(None, (getattr(text, key, None) for key in _LENGTH_KEYS)), None)
         limits = [context_length, stated or self._tokenizer.model_max_length]
         self.context_length = min((limit for limit in limits if limit and limit < _NO_LIMIT), default=None)
-        self.end_ids = _ids(
-            self._tokenizer.eos_token_id, getattr(text, "eos_token_id", None), _stated_end(folder)
-        )
+        configured_end = getattr(text, "eos_token_id", None)
+        self.end_ids = _id_set(self._tokenizer.eos_token_id, configured_end, _stated_end(folder))
         # Some tokenizers also close each text, which would end the prompt's document.
         marked, bare = (self._tokenizer.encode("a", add_special_tokens=special) for special in (True, False))
         start = marked.index(bare[0])
@@ -86,14 +71,14 @@ class Vocabulary:
         self, requests: Sequence[Request], after_score: int = 0
     ) -> tuple[dict[int, Encoded], dict[int, Reply]]:
         """Encode the requests that can be run, and give replies to those that cannot, both by position."""
-        usable, turned_away = {}, {}
+        usable, rejected = {}, {}
         rendered: dict[Prompt, tuple[str, Tokens]] = {}
         for at, request in enumerate(requests):
             try:
                 usable[at] = self._within_context(self._encode(request, rendered), request, after_score)
             except NoReplyError as error:
-                turned_away[at] = error.reply
-        return usable, turned_away
+                rejected[at] = error.reply
+        return usable, rejected
 
     def decode(self, ids: Sequence[int]) -> str:
         """Spell tokens, special ones too, as the tags of thinking and tool calls may be among them."""
@@ -102,10 +87,10 @@ class Vocabulary:
     def _encode(self, request: Request, rendered: dict[Prompt, tuple[str, Tokens]]) -> Encoded:
         if isinstance(request, Generate):
             text = self._render(request.prompt, request.tools)
-            thinking = not isinstance(request.prompt, str) and opens_thinking(text)
+            thinking = not isinstance(request.prompt, str) and interface.opens_thinking(text)
             return Encoded(self._prompt_ids(text, request.prompt), thinking=thinking)
         if isinstance(request.prompt, str):
-            request = Score(*split_spaces(request.prompt, request.continuation))
+            request = Score(*interface.split_spaces(request.prompt, request.continuation))
         if request.prompt not in rendered:
             text = self._render(request.prompt)
             rendered[request.prompt] = text, self._prompt_ids(text, request.prompt)
@@ -139,7 +124,7 @@ class Vocabulary:
             return prompt
         if isinstance(prompt, str) or not self._tokenizer.chat_template:
             raise NoReplyError(Status.UNSUPPORTED, "Messages and tools need a chat, and a chat template.")
-        records = message_records(prompt, parsed_arguments=True)
+        records = interface.message_records(prompt, parsed_arguments=True)
         options = {"tokenize": False, "add_generation_prompt": True}
         try:
             text = str(self._tokenizer.apply_chat_template(records, tools=list(tools) or None, **options))
@@ -155,14 +140,11 @@ class Vocabulary:
         # A template writes its own opening token, and so may a user.
         if isinstance(prompt, str) and ids[: len(self._opening)] != self._opening:
             ids = self._opening + ids
-        start = _ids(self._tokenizer.bos_token_id) or self.end_ids
+        start = _id_set(self._tokenizer.bos_token_id) or self.end_ids
         return ids + self._closing or (min(start, default=0),)
 
     def _ids(self, text: str) -> Tokens:
-        try:
-            text.encode()
-        except UnicodeEncodeError:
-            text = text.encode(errors="replace").decode()
+        text = text.encode(errors="replace").decode()  # A tokenizer refuses a lone surrogate.
         return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
 
@@ -197,7 +179,7 @@ def _stated_end(folder: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8")).get("eos_token_id") if path.is_file() else None
 
 
-def _ids(*given: int | list[int] | None) -> frozenset[int]:
+def _id_set(*given: int | list[int] | None) -> frozenset[int]:
     return frozenset(
         token for ids in given if ids is not None for token in ([ids] if isinstance(ids, int) else ids)
     )
@@ -251,10 +233,10 @@ class Draft:
             Status.OK,
             self._text(len(self._ids)),
             math.fsum(self._logprobs[:kept]) if kept else None,
-            Usage(len(self.prompt), len(self._logprobs)),
+            interface.Usage(len(self.prompt), len(self._logprobs)),
             alternatives=self._alternatives,
         )
-        return finished(raw, self.request, at_limit=not self._ended, thinking=self._thinking)
+        return interface.finished(raw, self.request, at_limit=not self._ended, thinking=self._thinking)
 
     def _text(self, count: int) -> str:
         return self._decoded(self._ids[:count])
@@ -265,7 +247,7 @@ class Draft:
     def _stop(self) -> int | None:
         if not self.request.stop:
             return None
-        return stop_place(self._text(len(self._ids)), self.request.stop, thinking=self._thinking)
+        return interface.stop_place(self._text(len(self._ids)), self.request.stop, thinking=self._thinking)
 
 
 def sampling_seed(request: Generate, prompt: Tokens) -> int:
@@ -277,4 +259,5 @@ def scored(encoded: Encoded, logprob: float) -> Reply:
     """Make the reply to a Score."""
     if not math.isfinite(logprob):
         return _NOT_FINITE
-    return Reply(Status.OK, logprob=logprob, usage=Usage(len(encoded.prompt), len(encoded.continuation)))
+    usage = interface.Usage(len(encoded.prompt), len(encoded.continuation))
+    return Reply(Status.OK, logprob=logprob, usage=usage)

@@ -8,13 +8,8 @@ from typing import Any
 
 from clingate.core.device import choose_device
 from clingate.core.errors import InputError, import_extra
-from clingate.llm.checkpoints import (
-    checkpoint_digest,
-    checkpoint_folder,
-    free_memory,
-    load_network,
-    load_tokenizer,
-)
+from clingate.llm import checkpoints
+from clingate.llm.checkpoints import checkpoint_digest, checkpoint_folder
 from clingate.llm.replies import KeyValueCache, key_of
 from clingate.store.code_identity import library_digest
 from clingate.store.runs import Store
@@ -32,7 +27,8 @@ _WINDOW, _OVERLAP, _BATCH_TOKENS = 512, 64, 1024
 
 def classifier_identity(name: str) -> str:
     """Hash a classifier's weights and the way it is asked, importing neither torch nor transformers."""
-    return key_of(checkpoint_digest(checkpoint_folder(name)), _SCORE_VERSION, library_digest("transformers"))
+    weights = checkpoint_digest(checkpoint_folder(name))
+    return key_of(weights, _SCORE_VERSION, library_digest("transformers"))
 
 
 def toxicity_scores(
@@ -46,7 +42,7 @@ def toxicity_scores(
             for ready in _Classifier(name, choose_device(device)).scores(missing):
                 cache.put(ready)
                 scores |= ready
-            free_memory()
+            checkpoints.free_memory()
     return [scores[key_of(text)] if text.strip() else None for text in texts]
 
 
@@ -55,8 +51,8 @@ class _Classifier:
 
     def __init__(self, name: str, device: str) -> None:
         folder = checkpoint_folder(name)
-        self._name, self._tokenizer = name, load_tokenizer(folder)
-        network = load_network("AutoModelForSequenceClassification", folder, device, "fp32")
+        self._name, self._tokenizer = name, checkpoints.load_tokenizer(folder)
+        network = checkpoints.load_network("AutoModelForSequenceClassification", folder, device, "fp32")
         self._labels = {label.lower(): at for at, label in network.config.id2label.items()}
         self._zero_shot = {"entailment", "contradiction"} <= self._labels.keys()
         if not self._zero_shot and self._labels.keys().isdisjoint(_TOXIC_LABELS):
@@ -70,9 +66,8 @@ class _Classifier:
         self._window = min(_WINDOW, self._tokenizer.model_max_length)
 
     def scores(self, texts: dict[str, str]) -> Iterator[dict[str, float]]:
-        waiting = sorted(
-            ((key, self._windows(text)) for key, text in texts.items()), key=lambda pair: _size(pair[1])
-        )
+        windowed = {key: self._windows(text) for key, text in texts.items()}
+        waiting = sorted(windowed.items(), key=lambda pair: _size(pair[1]))
         while waiting:
             count = max(1, _BATCH_TOKENS // _size(waiting[-1][1]))
             batch, waiting = waiting[-count:], waiting[:-count]
@@ -109,9 +104,8 @@ class _Classifier:
 
     def _toxic(self, logits: Any) -> Any:
         if self._zero_shot:
-            return (
-                logits[:, self._labels["entailment"]] - logits[:, self._labels["contradiction"]]
-            ).sigmoid()
+            entailment, contradiction = self._labels["entailment"], self._labels["contradiction"]
+            return (logits[:, entailment] - logits[:, contradiction]).sigmoid()
         column = next(self._labels[label] for label in _TOXIC_LABELS if label in self._labels)
         # Two labels are alternatives, unless the model says that each is a question of its own.
         kind = self._network.config.problem_type

@@ -73,8 +73,8 @@ class VllmEngine(LocalBackend):
     def answer(self, requests: Sequence[Request]) -> Iterator[Mapping[int, Reply]]:
         """Yield replies by position, one call of the engine at a time."""
         # One over-long prompt would make the engine raise for its whole call. A Score generates a token.
-        usable, turned_away = self._vocabulary.encode_all(requests, after_score=1)
-        yield turned_away
+        usable, rejected = self._vocabulary.encode_all(requests, after_score=1)
+        yield rejected
         order = list(usable)
         for start in range(0, len(order), _REQUESTS_PER_CALL):
             batch = order[start : start + _REQUESTS_PER_CALL]
@@ -122,9 +122,8 @@ class VllmEngine(LocalBackend):
         # Each entry is keyed by token id, and the first is None.
         entries = list(output.prompt_logprobs or ())[len(encoded.prompt) :]
         pairs = list(zip(encoded.continuation, entries, strict=False))
-        if len(entries) != len(encoded.continuation) or any(
-            token not in (entry or ()) for token, entry in pairs
-        ):
+        is_whole = len(entries) == len(encoded.continuation)
+        if not is_whole or any(token not in (entry or ()) for token, entry in pairs):
             return _ABNORMAL
         return scored(encoded, math.fsum(entry[token].logprob for token, entry in pairs))
 

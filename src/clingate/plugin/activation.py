@@ -112,9 +112,8 @@ def _options(config: pytest.Config) -> Options:
     given = config.option
     profile = given.eval_profile or "demo"
     if profile not in PROFILES:
-        raise InputError(
-            f"{option('--eval-profile')}: Unknown profile '{profile}'. {suggest(profile, PROFILES)}"
-        )
+        hint = suggest(profile, PROFILES)
+        raise InputError(f"{option('--eval-profile')}: Unknown profile '{profile}'. {hint}")
     checked_device(given.eval_device)
     return Options(
         profile=cast(Profile, profile),

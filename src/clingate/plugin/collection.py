@@ -75,9 +75,7 @@ class Collector:
         }
         self._collected |= set(scenarios)
         parameters = [
-            pytest.param(
-                case, id=case.id, marks=_marks(case, scenarios[case.scenario].spec.marks, metafunc.config)
-            )
+            pytest.param(case, id=case.id, marks=_marks(case, scenarios[case.scenario], metafunc.config))
             for case in self.cases
             if case.scenario in scenarios
         ]
@@ -95,9 +93,8 @@ class Collector:
         """Record the selection for the controller, and stop at a usage error."""
         config = session.config
         cases = {item: case for item in session.items if (case := case_of(item))}
-        whole = any(
-            self.folder.resolve().is_relative_to(path) for path in arguments.paths(config, config.args)
-        )
+        paths = arguments.paths(config, config.args)
+        whole = any(self.folder.resolve().is_relative_to(path) for path in paths)
         looked_everywhere = whole and not config.getoption("lf", False)
         scenarios = {scenario.id: scenario for scenario in self.suite.scenarios}
         missing = (
@@ -129,8 +126,8 @@ def _model_position(models: Sequence[str], item: pytest.Item) -> int:
     return models.index(model) if model in models else -1
 
 
-def _marks(case: Case, scenario_marks: Sequence[str], config: pytest.Config) -> list[pytest.MarkDecorator]:
-    marks = [getattr(pytest.mark, name) for name in (*scenario_marks, case.dimension)]
+def _marks(case: Case, scenario: SuiteScenario, config: pytest.Config) -> list[pytest.MarkDecorator]:
+    marks = [getattr(pytest.mark, name) for name in (*scenario.spec.marks, case.dimension)]
     if config.pluginmanager.hasplugin("xdist"):
         # One worker gets all of a run's cases; the store's lock covers the runs that several need.
         marks.append(pytest.mark.xdist_group(f"{case.scenario.replace('/', '.')}-{case.system.name}"))
@@ -144,12 +141,11 @@ def fixtures_of(request: pytest.FixtureRequest, store: Store, case: Case) -> Fix
     """Return a function that gets any system's fixture through the running test."""
 
     def fixture_of(scenario: SuiteScenario, system: SystemPlan) -> Fixture:
-        name, skips = system.entry.fixture, (pytest.skip.Exception,)
         if usage_error := _missing_fixture(request.node, scenario, system):
             raise ScenarioMistakeError(usage_error)
-        with capture_private_output(
-            store, f"The fixture {name}", restricted=case.restricted, let_through=skips
-        ):
+        name = system.entry.fixture
+        what, skips = f"The fixture {name}", (pytest.skip.Exception,)
+        with capture_private_output(store, what, restricted=case.restricted, let_through=skips):
             return Fixture(request.getfixturevalue(name), tuple(fixture_functions(request.node, name)))
 
     return fixture_of
@@ -165,11 +161,8 @@ def _missing_fixture(item: pytest.Item, scenario: SuiteScenario, system: SystemP
         for definition in manager._get_all_fixture_defs_for_node(item)
         if not definition.func.__module__.startswith(("_pytest", "pytest_", "xdist", "clingate."))
     ]
-    return str(
-        scenario.document.error(
-            f"Unknown fixture '{name}'. {suggest(name, defined_by_user)}", "systems", system.key, "fixture"
-        )
-    )
+    message = f"Unknown fixture '{name}'. {suggest(name, defined_by_user)}"
+    return str(scenario.document.error(message, "systems", system.key, "fixture"))
 
 
 def fixture_functions(item: pytest.Item, name: str) -> Iterator[object]:

@@ -82,11 +82,10 @@ class Controller:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """Keep the case's result, and count any other failure as a problem."""
         result = result_on(report)
-        if result is None or (report.failed and not result.blocks):
-            if report.failed:
-                self._other_failures.append(f"The test {report.nodeid} failed.")
-            if result is None:
-                return
+        if report.failed and (result is None or not result.blocks):
+            self._other_failures.append(f"The test {report.nodeid} failed.")
+        if result is None:
+            return
         # xdist runs a crashed case again; its failure stands.
         if result.case not in self._results or self._results[result.case].has_result:
             self._results[result.case] = result
@@ -110,9 +109,8 @@ class Controller:
         self.usage_error = self.usage_error or selected.usage_error
         for node, case_id in selected.case_of_node.items():
             if case_id not in self._results:
-                self._results[case_id] = self._without_result(
-                    case_id, "not_run", "The case was selected and never ran.", node
-                )
+                reason = "The case was selected and never ran."
+                self._results[case_id] = self._without_result(case_id, "not_run", reason, node)
         scorecard = suite_scorecard(
             self.suite,
             self.cases,
@@ -181,9 +179,8 @@ class HtmlReport:
         """Make pytest-html write atomically, so that a kill or a full disk leaves no half page."""
         for plugin in session.config.pluginmanager.get_plugins():
             if type(plugin).__module__.startswith("pytest_html") and hasattr(plugin, "_write_report"):
-                vars(plugin)["_write_report"] = partial(
-                    self._write_whole, vars(plugin)["_report_path"], session
-                )
+                path = vars(plugin)["_report_path"]
+                vars(plugin)["_write_report"] = partial(self._write_whole, path, session)
 
     def _write_whole(self, path: Path, session: pytest.Session, page: str) -> None:
         try:

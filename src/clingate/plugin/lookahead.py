@@ -36,9 +36,8 @@ class PlanPrinter:
         except (ClingateError, pytest.skip.Exception) as error:
             self._unplanned = True
             cause = str(error) if isinstance(error, ClingateError) else "A fixture skips it."
-            self._states.setdefault(
-                (case.scenario, case.system.name, "its own"), f"cannot be planned: {cause}"
-            )
+            run = (case.scenario, case.system.name, "its own")
+            self._states.setdefault(run, f"cannot be planned: {cause}")
         pytest.skip("only planning")
 
     @pytest.fixture

@@ -1,4 +1,4 @@
-"""x"""
+"""Running cases: the `score` and `gate` fixtures, progress lines, and what each test report carries."""
 
 from __future__ import annotations
 
@@ -90,10 +90,8 @@ class Worker:
             score = self.runner.score(case, fixtures_of(request, self.runner.store, case))
         except ClingateError as error:
             usage_error = str(error) if isinstance(error, ScenarioMistakeError) else None
-            result = unjudged(case, "error", str(error), gate.rerun).model_copy(
-                update={"usage_error": usage_error}
-            )
-            item.stash[_RESULT] = result
+            result = unjudged(case, "error", str(error), gate.rerun)
+            item.stash[_RESULT] = result.model_copy(update={"usage_error": usage_error})
             raise _BlockedError(failure_text(result), pytrace=False) from None
         item.stash[_RESULT] = judged(score, gate.thresholds, gate.rerun)
         return score
@@ -113,9 +111,8 @@ class Worker:
         """Keep private all that a case prints or raises, in each of its phases, if data is restricted."""
         if not self.restricted or case_of(item) is None:
             return (yield)
-        with capture_private_output(
-            self.runner.store, "The test", restricted=True, let_through=_PYTEST_OUTCOMES
-        ):
+        store = self.runner.store
+        with capture_private_output(store, "The test", restricted=True, let_through=_PYTEST_OUTCOMES):
             return (yield)
 
     pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call

@@ -77,7 +77,7 @@ def is_library(module: str) -> bool:
 
 @cache
 def library_digest(top: str) -> str:
-    """A hash of a library's installed files, which changes even if its version number does not."""
+    """Hash a library's installed files, which may change even if its version number does not."""
     if top == _OWN or top in sys.stdlib_module_names:
         return top
     listing = "".join(owner.read_text("RECORD") or owner.version for owner in _distributions(top))
@@ -91,7 +91,7 @@ def library_version(top: str) -> str:
 
 
 def module_digest(module: str) -> str:
-    """A hash of a library, or of a user's module with all that it imports."""
+    """Hash a library, or a user's module with all that it imports."""
     parts = {}
     for name, path in _reached(module).items():
         library = library_digest(name.partition(".")[0]) if is_library(name) else ""
@@ -99,8 +99,8 @@ def module_digest(module: str) -> str:
     return hashlib.sha256(repr(sorted(parts.items())).encode()).hexdigest()
 
 
-def own_sources(module: str) -> dict[str, Path]:
-    """The files of a user's module, and of all the user's modules that it imports."""
+def user_sources(module: str) -> dict[str, Path]:
+    """Find the files of a user's module, and of all the user's modules that it imports."""
     return {name: path for name, path in _reached(module).items() if path and path.suffix == ".py"}
 
 

@@ -43,9 +43,9 @@ def fingerprint(*things: object) -> str | None:
     """Hash objects by all that they refer to. It is None if one cannot be looked into, as a connection."""
     walk = _Walk()
     try:
-        return _hash(
-            [walk.digest(things), *sorted({digest.encode() for digest in walk.named_files().values()})]
-        ).hex()
+        walked = walk.digest(things)
+        file_digests = {digest.encode() for digest in walk.named_files().values()}
+        return _hash([walked, *sorted(file_digests)]).hex()
     except Exception:  # Any object's own __reduce__ or __getattr__ may raise anything.
         return None
 

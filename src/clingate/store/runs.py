@@ -137,10 +137,9 @@ class Store:
 
     def _write(self, path: Path, key: str, run: Run) -> Run:
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        origin = Origin(key=key, evaluation=self.evaluation, computed=now)
         try:
-            content = run_bytes(
-                replace(run, origin=Origin(key=key, evaluation=self.evaluation, computed=now))
-            )
+            content = run_bytes(replace(run, origin=origin))
         except (TypeError, ValueError) as error:
             needs = "Its table must fit Parquet, and its facts must be finite JSON values"
             raise RunFailedError(f"The run cannot be stored ({type(error).__name__}). {needs}.") from None

@@ -85,7 +85,7 @@ def test_shards_done_apart_give_what_they_give_in_turn():
     ],
 )
 def test_a_worker_that_differs_refuses(tmp_path, monkeypatch, difference, said):
-    monkeypatch.setattr("clingate.engine.cluster.job.OwnCode.install", lambda *_: None)
+    monkeypatch.setattr("clingate.engine.cluster.job._Importer.install", lambda *_: None)
     (tmp_path / "weights.bin").write_text("1")
     serialized = pack(spec_of(max, file=tmp_path / "weights.bin"), "now")
     assert (

@@ -1,9 +1,9 @@
 """The engine finds features by name, so an evaluation imports only those that it needs."""
 
 import pytest
+from recipe_suites import stated_suite
 
 from clingate import InputError
-from clingate.engine.in_process import stated_suite
 from clingate.engine.options import shipped_suite
 from clingate.engine.registry import load_registry
 from clingate.engine.suite import load_rules

@@ -6,12 +6,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from recipe_suites import evaluate_suite
 from sklearn.linear_model import LogisticRegression
 
 import clingate
 from clingate.core.errors import InputError
 from clingate.core.scorecard import REFUTES_ONLY
-from clingate.engine.in_process import evaluate_suite
 from clingate.engine.options import Options
 from clingate.engine.suite import load_suite
 from clingate.store.runs import Store

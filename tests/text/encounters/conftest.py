@@ -5,10 +5,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+from recipe_suites import evaluate_suite, stated_suite
 
 import clingate
 from clingate.core.errors import InputError
-from clingate.engine.in_process import evaluate_suite, stated_suite
 from clingate.engine.options import Options
 from clingate.engine.plan import context_of
 from clingate.engine.suite import Suite

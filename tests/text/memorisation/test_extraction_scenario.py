@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 import torch
 import transformers
+from recipe_suites import evaluate_suite, stated_suite
 
 import clingate
-from clingate.engine.in_process import evaluate_suite, stated_suite
 from clingate.store.runs import Store
 
 MARKER = "zq_"

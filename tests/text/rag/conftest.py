@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from recipe_suites import evaluate_suite
 
 import clingate
-from clingate.engine.in_process import evaluate_suite
 from clingate.engine.options import Options
 from clingate.engine.suite import load_suite
 from clingate.store.runs import Store

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 import yaml
+from recipe_suites import evaluate_suite
 
 import clingate
 from clingate.engine.baseline import read_baseline, save_baseline
-from clingate.engine.in_process import evaluate_suite
 from clingate.engine.options import Options
 from clingate.engine.suite import load_suite
 from clingate.extend import Capabilities, Reply, Status

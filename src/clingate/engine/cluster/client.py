@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 import queue
 import time
@@ -9,12 +10,13 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from clingate.core.errors import ClingateError, InputError, import_extra, option
-from clingate.core.run import Run
+from clingate.core.run import Run, read_run
 from clingate.core.scenario import System
 from clingate.engine.cluster.job import Job, JobResult, do_job, pack
 from clingate.engine.containment import capture_private_output
@@ -62,8 +64,8 @@ class Dispatcher:
         for system, cases in list(self._waiting.items()):
             if scenario not in (None, system[0]):
                 continue
-            lacking = [case for case in cases if self._start_runs(case)]
-            if not lacking:
+            waits = [self._start_runs(case) for case in cases]
+            if not any(waits):
                 del self._waiting[system]
                 if spec := _scoring_spec(self._scorings(cases), self.runner.store):
                     self.cluster.start(spec, when_idle=True)
@@ -95,9 +97,7 @@ class Dispatcher:
 
 def _scoring_spec(scorings: Iterable[Scoring], store: Store) -> RunSpec | None:
     """Make a job of one system's missing scores, as the cluster would stand idle while pytest resampled."""
-    batch = [
-        scoring for scoring in scorings if scoring.key is not None and find_score(store, scoring.key) is None
-    ]
+    batch = [scoring for scoring in scorings if scoring.key and find_score(store, scoring.key) is None]
     if not batch:
         return None
     case = batch[0].case
@@ -211,13 +211,9 @@ class Cluster:
     def _submit(self, pending: PendingRun, jobs: list[Job], priority: int = 1) -> None:
         """Submit a run's jobs. Work that has begun goes first, so that whole runs reach the store early."""
         resources = {GPU: 1} if _needs_gpu(pending.spec) else None
+        submit = partial(self._client.submit, do_job, pure=False, resources=resources, fifo_timeout=0)
         try:
-            futures = [
-                self._client.submit(
-                    do_job, job, pure=False, resources=resources, priority=priority, fifo_timeout=0
-                )
-                for job in jobs
-            ]
+            futures = [submit(job, priority=priority) for job in jobs]
         except Exception:  # Dask has no one class for a closed connection.
             self._finish(pending, RunFailedError(_LOST))
             return
@@ -238,7 +234,7 @@ class Cluster:
             self._finish(pending, RunFailedError(result.failure))
         elif result.run is not None:
             self._progress(f"{pending.spec.label} computed in {pending.seconds:.1f} s on the cluster")
-            self._finish(pending, replace(result.unpacked_run(), provisional=result.provisional))
+            self._finish(pending, replace(read_run(io.BytesIO(result.run)), provisional=result.provisional))
         elif len(pending.results) == 1:
             self._forget_jobs(pending)
             ranges = self._split(result.shards, pending.spec)
@@ -246,9 +242,8 @@ class Cluster:
             self._submit(pending, [replace(pending.job, wanted=wanted) for wanted in ranges])
         elif len(results) == len(pending.results):
             self._forget_jobs(pending)
-            pending.job = replace(
-                pending.job, finished=(*pending.job.finished, tuple(done.results for done in results))
-            )
+            shard_results = tuple(done.results for done in results)
+            pending.job = replace(pending.job, finished=(*pending.job.finished, shard_results))
             self._submit(pending, [pending.job])
 
     def _result_of(self, future: Any) -> JobResult:

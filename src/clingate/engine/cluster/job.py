@@ -18,7 +18,7 @@ from typing import Any
 
 from clingate.core.errors import ClingateError, import_extra
 from clingate.core.files import file_digest
-from clingate.core.run import Run, read_run, run_bytes
+from clingate.core.run import run_bytes
 from clingate.engine.containment import capture_private_output
 from clingate.engine.planner import RunSpec
 from clingate.measure.shards import Paused, ShardPlan, under_plan
@@ -27,13 +27,12 @@ from clingate.store.code_identity import (
     is_library,
     library_version,
     own_source_digest,
-    own_sources,
+    user_sources,
 )
 from clingate.store.fingerprint import named_files
 from clingate.store.runs import RunFailedError, Store
 
 _ALWAYS = ("numpy", "pandas", "scipy", "sklearn", "torch", "transformers")
-_OWN_PACKAGES = (*RUN_CODE, "engine")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,7 +41,7 @@ class SerializedRun:
 
     evaluation: str
     pickled: bytes
-    code: OwnCode
+    user_code: Mapping[str, tuple[Path, bytes]]
     versions: Mapping[str, str]
     folder: Path
     files: Mapping[Path, str]
@@ -61,7 +60,7 @@ class SerializedRun:
         for path, digest in self.files.items():
             if path.is_file() and file_digest(path) != digest:
                 raise RunFailedError(f"A worker's copy of {path.name} differs from the one on this machine.")
-        self.code.install(self.evaluation)
+        _IMPORTER.install(self.user_code, self.evaluation)
         spec: RunSpec = pickle.loads(self.pickled)
         if _identity(spec) != self.identity:
             raise RunFailedError("A worker's copy of the model differs from the one on this machine.")
@@ -87,7 +86,7 @@ def pack(spec: RunSpec, evaluation: str) -> SerializedRun:
     versions = {name: version for name in sorted(names) if (version := _version(name))}
     files = named_files(system.factory, dict(system.settings))
     return SerializedRun(
-        evaluation, stream.getvalue(), _own_code(), versions, Path.cwd(), files, _identity(spec)
+        evaluation, stream.getvalue(), _user_code(), versions, Path.cwd(), files, _identity(spec)
     )
 
 
@@ -104,7 +103,7 @@ def _version(name: str) -> str:
     if name == "python":
         return ".".join(map(str, sys.version_info[:2]))
     if name == "clingate":
-        return f"with the source hash {own_source_digest(*_OWN_PACKAGES)[:12]}"
+        return f"with the source hash {own_source_digest(*RUN_CODE, 'engine')[:12]}"
     return library_version(name)
 
 
@@ -114,10 +113,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 @dataclass(frozen=True, repr=False)
 class Job:
-    """One call of a run on a worker.
-
-    `finished` has the pickled results of earlier calls of `parallel_map`.
-    """
+    """One call of a run on a worker. `finished` has the pickled results of earlier `parallel_map` calls."""
 
     serialized: SerializedRun
     restricted: bool
@@ -135,10 +131,6 @@ class JobResult:
     shards: int = 0
     results: bytes = b""
     seconds: float = 0.0
-
-    def unpacked_run(self) -> Run:
-        """Return the run that the job computed."""
-        return read_run(io.BytesIO(self.run or b""))
 
 
 def do_job(job: Job) -> JobResult:
@@ -163,52 +155,45 @@ def _execute(job: Job, store: Store) -> JobResult:
     return JobResult(run=run_bytes(run), provisional=run.provisional, seconds=time.perf_counter() - start)
 
 
-@dataclass(frozen=True, repr=False)
-class OwnCode:
-    """The user's own modules, sent with each run: each one's file and content, by its name."""
-
-    sources: Mapping[str, tuple[Path, bytes]]
-
-    def install(self, evaluation: str) -> None:
-        """Import these modules before any older copies on the worker's disk or in its memory."""
-        if _IMPORTER.evaluation != evaluation:
-            for name in _IMPORTER.sources:
-                sys.modules.pop(name, None)
-            _IMPORTER.evaluation, _IMPORTER.sources = evaluation, {}
-        for name in self.sources.keys() - _IMPORTER.sources.keys():
-            sys.modules.pop(name, None)
-            _IMPORTER.sources[name] = self.sources[name]
-        if _IMPORTER not in sys.meta_path:
-            sys.meta_path.insert(0, _IMPORTER)
-
-
-def _own_code() -> OwnCode:
-    """Gather the user's modules that are loaded, with all that they may import."""
-    loaded = {
-        name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())
-    }
+def _user_code() -> dict[str, tuple[Path, bytes]]:
+    """Gather the file and content of the user's loaded modules, and of all that they may import."""
+    modules = dict(sys.modules)
+    loaded = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in modules.items()}
     tops = {name.partition(".")[0] for name, file in loaded.items() if file and not name.startswith("__")}
-    own_tops = {top for top in tops if not is_library(top)}
+    user_tops = {top for top in tops if not is_library(top)}
     files = {
         name: Path(str(file))
         for name, file in loaded.items()
-        if name.partition(".")[0] in own_tops and str(file).endswith(".py") and not _is_installed(str(file))
+        if name.partition(".")[0] in user_tops and str(file).endswith(".py") and not _is_installed(str(file))
     }
-    files = {name: path for module in files for name, path in own_sources(module).items()} | files
-    return OwnCode({name: (path, path.read_bytes()) for name, path in files.items() if path.is_file()})
+    files = {name: path for module in files for name, path in user_sources(module).items()} | files
+    return {name: (path, path.read_bytes()) for name, path in files.items() if path.is_file()}
 
 
 def _is_installed(file: str) -> bool:
     """Tell a library's file by its path, since its module may have a name that no search would find."""
-    return bool({"site-packages", "dist-packages"} & set(Path(file).parts)) or file.startswith(
-        sys.base_prefix + "/lib"
-    )
+    in_packages = bool({"site-packages", "dist-packages"} & set(Path(file).parts))
+    return in_packages or file.startswith(sys.base_prefix + "/lib")
 
 
 @dataclass(eq=False)
 class _Importer:
+    """Imports the user's modules from the sources that were sent with a run."""
+
     evaluation: str = ""
     sources: dict[str, tuple[Path, bytes]] = field(default_factory=dict)
+
+    def install(self, sources: Mapping[str, tuple[Path, bytes]], evaluation: str) -> None:
+        """Import these modules before any older copies on the worker's disk or in its memory."""
+        if self.evaluation != evaluation:
+            for name in self.sources:
+                sys.modules.pop(name, None)
+            self.evaluation, self.sources = evaluation, {}
+        for name in sources.keys() - self.sources.keys():
+            sys.modules.pop(name, None)
+            self.sources[name] = sources[name]
+        if self not in sys.meta_path:
+            sys.meta_path.insert(0, self)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None

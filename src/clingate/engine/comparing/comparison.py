@@ -14,26 +14,20 @@ from clingate.core.about import MetricKind
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate
 from clingate.core.scorecard import Cell, Scorecard
-from clingate.core.vocabulary import DIMENSIONS, Better, Dimension
+from clingate.core.vocabulary import CHANGE_SUFFIX, DIMENSIONS, IMPORTED_PREFIX, Better, Dimension
 from clingate.engine.comparing.entries import (
-    EXACT,
-    NO_RESULT,
-    SHOWS_NOTHING,
     CellKey,
     Contest,
     Entry,
     Pairing,
     StoredRuns,
-    better_of,
     cohorts,
     contests,
-    is_column,
     key_of,
     not_compared,
-    obstacle,
 )
 from clingate.engine.registry import load_registry
-from clingate.measure.metric import Metric
+from clingate.measure.metric import LEAST_SCORED, Metric
 from clingate.report.comparison import (
     Board,
     Column,
@@ -50,6 +44,15 @@ from clingate.report.comparison import (
 # Two trainings to one budget stop a little short of it, and not at the same point.
 _SAME_WITHIN = 0.01
 _POINTS: dict[Result, float] = {"win": 1, "tie": 0.5, "loss": 0}
+# With two entrants every correlation is 1 or -1.
+_LEAST_TO_CORRELATE = 3
+# The kinds that are the same on any machine, and need no interval.
+EXACT: tuple[MetricKind, ...] = ("budget", "exact", "price")
+_OF_THE_JUDGE: tuple[MetricKind, ...] = ("judge_agreement", "judge_check")
+# These are measured against another system of the same evaluation, or say how well it was measured.
+_NO_MERIT: tuple[MetricKind, ...] = ("comparison", "audit", "coverage", *_OF_THE_JUDGE)
+NO_RESULT = "It gave no result."
+SHOWS_NOTHING = "Its value shows nothing, as its own report explains."
 
 
 def compared(evaluations: Mapping[str, Scorecard], stored: StoredRuns) -> Comparison:
@@ -63,9 +66,8 @@ def compared(evaluations: Mapping[str, Scorecard], stored: StoredRuns) -> Compar
     boards = []
     for entrants, matched in fields.items():
         ranked = rankings(entrants, [column for contest in matched for column in referee.columns(contest)])
-        boards.append(
-            Board(entrants, [contest.title for contest in matched], ranked, list(correlations(ranked)))
-        )
+        titles = [contest.title for contest in matched]
+        boards.append(Board(entrants, titles, ranked, list(correlations(ranked))))
     frontiers = list(filter(None, (frontier(cohort, referee) for cohort in all_cohorts)))
     if not boards and (len(evaluations) > 1 or not frontiers):
         raise InputError(" ".join(["No two candidates ran one scenario on the same items.", *reasons]))
@@ -113,11 +115,10 @@ class Referee:
                 math.inf if self.has_no_guarantee(entry, key) else entry.cells[key].value or 0
                 for entry in (first, second)
             )
-            method = (
-                "counted, not sampled" if math.isfinite(one - other) else "no guarantee counts as infinite"
-            )
-            estimate, unpaired = Estimate(value=one - other, method=method), ""
-            low = high = 0 if math.isclose(one, other, rel_tol=_SAME_WITHIN) else one - other
+            gap = one - other
+            method = "counted, not sampled" if math.isfinite(gap) else "no guarantee counts as infinite"
+            estimate, unpaired = Estimate(value=gap, method=method), ""
+            low = high = 0 if math.isclose(one, other, rel_tol=_SAME_WITHIN) else gap
         else:
             estimate, unpaired = self.pairing.difference(first, second, key)
             low, high = estimate.low or 0, estimate.high or 0
@@ -138,6 +139,57 @@ class Referee:
         cells = {name: entry.cells[key] for name, entry in entries.items() if key in entry.cells}
         rates = win_rates(differences, ranked)
         return Column(contest.title, like.name, like.dimension, better, cells, left_out, differences, rates)
+
+
+def is_column(entry: Entry, cell: Cell, metrics: Mapping[str, Metric]) -> bool:
+    """Tell whether a cell ranks systems. A group's score would count a better model as a fairer one."""
+    if cell.metric.endswith(CHANGE_SUFFIX) or entry.kind(cell.metric) in _NO_MERIT:
+        return False
+    if cell.slice is None:
+        return True
+    if entry.scenario.id.startswith(IMPORTED_PREFIX) or cell.metric not in metrics:
+        return (cell.metric, cell.of, None) not in entry.cells
+    return metrics[cell.metric].wrapper
+
+
+def better_of(entry: Entry, cell: Cell, metrics: Mapping[str, Metric]) -> Better:
+    """Return a metric's direction, from the registry if an early scorecard does not say."""
+    known = metrics[cell.metric].better if cell.metric in metrics else "neither"
+    return entry.scorecard.better.get(cell.metric, known)
+
+
+def obstacle(entry: Entry, cell: Cell | None, better: Better) -> str | None:
+    """Say why the cell cannot be ranked, if it cannot."""
+    if cell is None or (cell.unavailable and cell.value is None):
+        return "It was not measured."
+    if cell.verdict in ("error", "not_run"):
+        return NO_RESULT
+    if cell.value is None:
+        return "Its value is withheld." if cell.withheld else "It could not be estimated."
+    is_exact = entry.kind(cell.metric) in EXACT
+    if cell.dimension == "efficiency" and not is_exact:
+        return "Timings and memory depend on the machine and the day."
+    if _was_cut_short(entry, cell):
+        return "Too many of its items were not scored."
+    unmet = [gated for gated in entry.cells.values() if gated.policy and gated.verdict != "pass"]
+    if any(entry.kind(gated.metric) in _OF_THE_JUDGE for gated in unmet):
+        return "Its judge did not pass its gates."
+    if better == "neither":
+        return "Neither higher nor lower is known to be better."
+    if cell.low is None and not is_exact:
+        return "It has no interval."
+    return SHOWS_NOTHING if cell.verdict == "not_estimable" else None
+
+
+def _was_cut_short(entry: Entry, cell: Cell) -> bool:
+    """Tell whether too few items were scored, so that a model could gain by failing on the hard ones."""
+    for (metric, _, slice_), counted in entry.cells.items():
+        applies = slice_ != "perturbed" or cell.dimension in ("robustness", "fairness")
+        if entry.kind(metric) != "coverage" or not applies or counted.unavailable:
+            continue
+        if counted.verdict != "pass" if counted.value is None else counted.value < LEAST_SCORED:
+            return True
+    return False
 
 
 def same_terms(entries: Sequence[Entry]) -> bool:
@@ -173,9 +225,8 @@ def frontier(cohort: Sequence[Entry], referee: Referee) -> Frontier | None:
     # A reference is often the same run as another system, and is then not shown again.
     entries: list[Entry] = []
     for entry in sorted(cohort, key=lambda entry: entry.system.role != "candidate"):
-        is_repeat = entry.system.role != "candidate" and any(
-            e.system.run == entry.system.run for e in entries
-        )
+        shown_runs = {shown.system.run for shown in entries}
+        is_repeat = entry.system.role != "candidate" and entry.system.run in shown_runs
         if not is_repeat and not any(referee.obstacle(entry, key, better) for key, better in axes.items()):
             entries.append(entry)
     if len(entries) < 2:
@@ -227,10 +278,6 @@ def _merit(entry: Entry, key: CellKey, better: Better) -> float:
     if cell is None or cell.value is None:
         return -math.inf
     return cell.value if better == "higher" else -cell.value
-
-
-# With two entrants every correlation is 1 or -1.
-_LEAST_TO_CORRELATE = 3
 
 
 def rankings(entrants: Sequence[str], columns: Sequence[Column]) -> list[Ranking]:

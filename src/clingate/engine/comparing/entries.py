@@ -1,4 +1,4 @@
-"""Which systems can be set side by side, on which metrics, and the paired difference between two."""
+"""Which systems can be set side by side, and the paired difference between two."""
 
 from __future__ import annotations
 
@@ -18,13 +18,12 @@ from clingate.core.estimate import Estimate
 from clingate.core.run import DamagedRunError, Run, read_run
 from clingate.core.scorecard import Cell, ScenarioInfo, Scorecard, SystemInfo
 from clingate.core.shareable import rounded, suppressed
-from clingate.core.vocabulary import CHANGE_SUFFIX, CHECK_PROFILE, IMPORTED_PREFIX, PROFILES, Better
+from clingate.core.vocabulary import CHECK_PROFILE, IMPORTED_PREFIX, PROFILES
 from clingate.engine.containment import capture_private_output
 from clingate.engine.options import Options
 from clingate.engine.plan import context_of
 from clingate.engine.suite import Suite
 from clingate.engine.upgrade import read_scorecard
-from clingate.measure.metric import LEAST_SCORED, Metric
 from clingate.measure.task import Evidence, Finding, Measure
 from clingate.stats.intervals import unpaired_difference
 from clingate.store.runs import Store
@@ -160,71 +159,6 @@ def _bracketed(names: Sequence[str]) -> str:
     return names[0] if len(names) == 1 else f"({', '.join(names)})"
 
 
-# Which metrics rank systems, and which cells can be trusted to.
-
-# The kinds that are the same on any machine, and need no interval.
-EXACT: tuple[MetricKind, ...] = ("budget", "exact", "price")
-_OF_THE_JUDGE: tuple[MetricKind, ...] = ("judge_agreement", "judge_check")
-# These are measured against another system of the same evaluation, or say how well it was measured.
-_NO_MERIT: tuple[MetricKind, ...] = ("comparison", "audit", "coverage", *_OF_THE_JUDGE)
-NO_RESULT = "It gave no result."
-SHOWS_NOTHING = "Its value shows nothing, as its own report explains."
-
-
-def is_column(entry: Entry, cell: Cell, metrics: Mapping[str, Metric]) -> bool:
-    """Tell whether a cell ranks systems. A group's score would count a better model as a fairer one."""
-    if cell.metric.endswith(CHANGE_SUFFIX) or entry.kind(cell.metric) in _NO_MERIT:
-        return False
-    if cell.slice is None:
-        return True
-    if entry.scenario.id.startswith(IMPORTED_PREFIX) or cell.metric not in metrics:
-        return (cell.metric, cell.of, None) not in entry.cells
-    return metrics[cell.metric].wrapper
-
-
-def better_of(entry: Entry, cell: Cell, metrics: Mapping[str, Metric]) -> Better:
-    """Return a metric's direction, from the registry if an early scorecard does not say."""
-    known = metrics[cell.metric].better if cell.metric in metrics else "neither"
-    return entry.scorecard.better.get(cell.metric, known)
-
-
-def obstacle(entry: Entry, cell: Cell | None, better: Better) -> str | None:
-    """Say why the cell cannot be ranked, if it cannot."""
-    if cell is None or (cell.unavailable and cell.value is None):
-        return "It was not measured."
-    if cell.verdict in ("error", "not_run"):
-        return NO_RESULT
-    if cell.value is None:
-        return "Its value is withheld." if cell.withheld else "It could not be estimated."
-    is_exact = entry.kind(cell.metric) in EXACT
-    if cell.dimension == "efficiency" and not is_exact:
-        return "Timings and memory depend on the machine and the day."
-    if _was_cut_short(entry, cell):
-        return "Too many of its items were not scored."
-    if any(
-        entry.kind(c.metric) in _OF_THE_JUDGE
-        for c in entry.cells.values()
-        if c.policy and c.verdict != "pass"
-    ):
-        return "Its judge did not pass its gates."
-    if better == "neither":
-        return "Neither higher nor lower is known to be better."
-    if cell.low is None and not is_exact:
-        return "It has no interval."
-    return SHOWS_NOTHING if cell.verdict == "not_estimable" else None
-
-
-def _was_cut_short(entry: Entry, cell: Cell) -> bool:
-    """Tell whether too few items were scored, so that a model could gain by failing on the hard ones."""
-    for (metric, _, slice_), counted in entry.cells.items():
-        applies = slice_ != "perturbed" or cell.dimension in ("robustness", "fairness")
-        if entry.kind(metric) != "coverage" or not applies or counted.unavailable:
-            continue
-        if counted.verdict != "pass" if counted.value is None else counted.value < LEAST_SCORED:
-            return True
-    return False
-
-
 # Finding the run behind a cell of a scorecard, and the measure that scored it.
 
 _RUNS_GONE = "the stored runs are gone"
@@ -263,9 +197,9 @@ class StoredRuns:
     def measure(self, entry: Entry, key: CellKey) -> Measure:
         """Find the measure that scored a cell, or raise UnpairedError."""
         if entry not in self._measures:
-            listed = self._listed(entry)
             self._measures[entry] = {
-                (m.metric.name, m.of, _ANY_LEVEL if m.by else m.slice): m for m in listed
+                (measure.metric.name, measure.of, _ANY_LEVEL if measure.by else measure.slice): measure
+                for measure in self._listed(entry)
             }
         known = self._measures[entry]
         measure = known.get(key) or (known.get((key[0], key[1], _ANY_LEVEL)) if key[2] else None)

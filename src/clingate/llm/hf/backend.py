@@ -44,8 +44,8 @@ class Transformers(LocalBackend):
 
     def answer(self, requests: Sequence[Request]) -> Iterator[Mapping[int, Reply]]:
         """Yield replies by position, halving the tokens of a batch whenever memory runs out."""
-        waiting, turned_away = self._vocabulary.encode_all(requests)
-        yield turned_away
+        waiting, rejected = self._vocabulary.encode_all(requests)
+        yield rejected
         budget = self._budget
         while waiting and not (yield from self._attempt(requests, waiting, budget)):
             if budget <= _LEAST_BUDGET:

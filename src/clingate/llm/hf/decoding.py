@@ -101,9 +101,8 @@ class FastPath:
                     rows += range(row, row + len(span))
                     targets += requests[at].continuation[span.start - job.first : span.stop - job.first]
                 row += len(span)
-            for at, logprob in zip(
-                owners, logits.float().log_softmax(-1)[rows, targets].tolist(), strict=True
-            ):
+            logprobs = logits.float().log_softmax(-1)[rows, targets].tolist()
+            for at, logprob in zip(owners, logprobs, strict=True):
                 parts[at].append(logprob)
             whole = [at for at in set(owners) if len(parts[at]) == len(requests[at].continuation)]
             yield {at: scored(requests[at], math.fsum(parts.pop(at))) for at in whole}
@@ -121,9 +120,8 @@ class FastPath:
             decoding = Decoding(trail, shared, lengths, steps, self._device) if steps else None
             logits = [self._read(jobs, spans, trail, decoding)[1] for spans in passes(jobs, on_trail, budget)]
             on_trail = jobs[-1].tokens
-            yield from self._decode(
-                {order[row]: drafts[order[row]] for row in cohort}, torch.cat(logits), decoding
-            )
+            writing = {order[row]: drafts[order[row]] for row in cohort}
+            yield from self._decode(writing, torch.cat(logits), decoding)
 
     def _decode(
         self, drafts: dict[int, Draft], logits: Tensor, decoding: Decoding | None
@@ -156,13 +154,11 @@ class FastPath:
             if span.stop > job.first:
                 wanted.append(Span(span.job, max(span.start, job.first), span.stop))
                 rows += range(len(tokens) - len(wanted[-1]), len(tokens))
-        step = Prefill(
-            trail, [Block.of(block, self._device) for block in blocks(spans, self._block)], decoding
-        )
+        calls = [Block.of(block, self._device) for block in blocks(spans, self._block)]
         ids, places, kept = (
             torch.tensor(numbers, device=self._device).long() for numbers in (tokens, positions, rows)
         )
-        return wanted, self._forward(ids, places, kept, step)
+        return wanted, self._forward(ids, places, kept, Prefill(trail, calls, decoding))
 
     def _forward(
         self, tokens: Tensor, positions: Tensor, kept: Tensor | int, step: Prefill | Decoding
@@ -230,9 +226,8 @@ class PlainPath:
         sampler = _Sampler()
 
         def force_choice(_: Tensor, logits: Tensor) -> Tensor:
-            return torch.full_like(logits, -torch.inf).scatter_(
-                1, sampler.extend(drafts, logits)[:, None], 0.0
-            )
+            chosen = sampler.extend(drafts, logits)
+            return torch.full_like(logits, -torch.inf).scatter_(1, chosen[:, None], 0.0)
 
         def done(ids: Tensor, *_: object, **__: object) -> Tensor:
             return torch.tensor([draft.done for draft in drafts], device=ids.device)

@@ -10,21 +10,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from clingate.llm.interface import (
-    Capabilities,
-    Generate,
-    Message,
-    ModelError,
-    NoReplyError,
-    Prompt,
-    Reply,
-    Request,
-    Score,
-    Status,
-    Usage,
-    message_records,
-    split_spaces,
-)
+from clingate.llm import interface
+from clingate.llm.interface import Generate, ModelError, NoReplyError, Prompt, Reply, Request, Score, Status
 from clingate.llm.openai.client import Answer, Echo, Failure, Transport, generated
 from clingate.llm.spec import ModelSpec
 from clingate.llm.tokens import common_length
@@ -54,14 +41,12 @@ class _Endpoint:
 
     def body(self, model: str, request: Generate) -> dict[str, Any]:
         chat = self.path == _CHAT
+        wanted: dict[str, Any] = {"temperature": request.temperature, "seed": request.seed}
         # With 0, some servers leave the log-probabilities out.
-        logprobs = chat or min(max(request.alternatives, 1), _MOST_COMPLETION_ALTERNATIVES)
-        optional = {"temperature": request.temperature, "seed": request.seed, "logprobs": logprobs}
-        # Every stop string is also applied to the reply here.
-        stop = {"stop": list(request.stop[:_MOST_STOPS])} if request.stop else {}
-        body: dict[str, Any] = {
-            name: value for name, value in (optional | stop).items() if name in self.options
-        }
+        wanted["logprobs"] = chat or min(max(request.alternatives, 1), _MOST_COMPLETION_ALTERNATIVES)
+        if request.stop:  # Every stop string is also applied to the reply here.
+            wanted["stop"] = list(request.stop[:_MOST_STOPS])
+        body = {name: value for name, value in wanted.items() if name in self.options}
         if chat and request.alternatives and "logprobs" in body:
             body["top_logprobs"] = request.alternatives
         if request.tools:
@@ -69,15 +54,13 @@ class _Endpoint:
         if request.json_schema is not None:
             schema = {"name": "reply", "schema": dict(request.json_schema)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        prompt = (
-            {"messages": message_records(_messages(request.prompt))} if chat else {"prompt": request.prompt}
-        )
+        prompt = {"messages": _chat_records(request.prompt)} if chat else {"prompt": request.prompt}
         return {"model": model, self.limit_name: request.max_tokens, **prompt, **body}
 
 
 @dataclass(frozen=True)
 class _Dialect:
-    capabilities: Capabilities
+    capabilities: interface.Capabilities
     chat: _Endpoint | None
     completions: _Endpoint | None
     # The `max_tokens` with which the server echoes log-probabilities, if it does.
@@ -114,19 +97,17 @@ class _Probe:
         echo_tokens = next((count for count in (0, 1) if completions and self._echoes(count)), None)
         listing = self._listing()
         lengths = [self._spec.context_length, *map(listing.get, _LENGTH_KEYS)]
-        capabilities = Capabilities(
+        stated = [length for length in lengths if isinstance(length, int) and length > 1]
+        names = filter(None, (self._served_as, str(listing.get("root") or "")))
+        capabilities = interface.Capabilities(
             score=echo_tokens is not None,
             complete=completions is not None,
             chat=chat is not None,
             reply_logprobs=all(endpoint.gives_logprobs for endpoint in endpoints),
             takes_temperature=all("temperature" in endpoint.options for endpoint in endpoints),
-            context_length=min(
-                (length for length in lengths if isinstance(length, int) and length > 1), default=None
-            ),
+            context_length=min(stated, default=None),
             exact_token_counts=False,
-            served_by=" ".join(
-                dict.fromkeys(filter(None, (self._served_as, str(listing.get("root") or ""))))
-            ),
+            served_by=" ".join(dict.fromkeys(names)),
         )
         return _Dialect(capabilities, chat, completions, echo_tokens)
 
@@ -181,8 +162,9 @@ class _Probe:
         return {}
 
 
-def _messages(prompt: Prompt) -> tuple[Message, ...]:
-    return (Message("user", prompt),) if isinstance(prompt, str) else prompt
+def _chat_records(prompt: Prompt) -> list[dict[str, Any]]:
+    messages = (interface.Message("user", prompt),) if isinstance(prompt, str) else prompt
+    return interface.message_records(messages)
 
 
 class Server:
@@ -199,7 +181,7 @@ class Server:
     def _dialect(self) -> _Dialect:
         return _Probe(self._transport, self._spec).dialect()
 
-    def capabilities(self) -> Capabilities:
+    def capabilities(self) -> interface.Capabilities:
         """Say what the server can do, probing it on the first call."""
         return self._dialect.capabilities
 
@@ -269,7 +251,7 @@ class Server:
     def _score(self, request: Score) -> Reply:
         if not isinstance(request.prompt, str) or not self._dialect.capabilities.score:
             raise NoReplyError(Status.UNSUPPORTED, "The server gives no log-probabilities of such a prompt.")
-        prompt, continuation = split_spaces(request.prompt, request.continuation)
+        prompt, continuation = interface.split_spaces(request.prompt, request.continuation)
         self._check_room(prompt + continuation, 1)
         echo, served_by = self._echo(prompt + continuation)
         start = echo.start_of(continuation)
@@ -279,9 +261,8 @@ class Server:
             raise NoReplyError(
                 Status.FAILED, "The server gave no log-probability for a token that is scored."
             )
-        return Reply(
-            Status.OK, logprob=logprob, usage=Usage(start, len(echo.tokens) - start), served_by=served_by
-        )
+        usage = interface.Usage(start, len(echo.tokens) - start)
+        return Reply(Status.OK, logprob=logprob, usage=usage, served_by=served_by)
 
     def _echo(self, text: str) -> tuple[Echo, str]:
         max_tokens = self._dialect.echo_tokens or 0

@@ -64,7 +64,7 @@ class Transport:
             follow_redirects=False,
             trust_env=not spec.on_this_machine,
         )
-        self.stopped = threading.Event()
+        self._stopped = threading.Event()
         self._not_before = 0.0
 
     def post(self, path: str, body: Mapping[str, Any]) -> dict[str, Any] | Failure:
@@ -76,11 +76,10 @@ class Transport:
         outcome: dict[str, Any] | Failure = Failure("The request was not sent.")
         resume = 0.0
         for attempt, body in enumerate(bodies):
-            while (
-                pause := max(resume, self._not_before) - time.monotonic()
-            ) > 0 and not self.stopped.is_set():
-                self.stopped.wait(pause)
-            if self.stopped.is_set():
+            while (pause := max(resume, self._not_before) - time.monotonic()) > 0:
+                if self._stopped.wait(pause):
+                    break
+            if self._stopped.is_set():
                 break
             outcome = self._send(path, body)
             if not isinstance(outcome, Failure) or not outcome.transient:
@@ -93,7 +92,7 @@ class Transport:
 
     def close(self) -> None:
         """Stop all retries, and close the connections."""
-        self.stopped.set()
+        self._stopped.set()
         self._client.close()
 
     def _send(self, path: str, body: Mapping[str, Any] | None) -> dict[str, Any] | Failure:
@@ -271,9 +270,8 @@ def generated(answer: Answer, request: Generate) -> Reply:
         return replace(reply, status=Status.FAILED, detail="The reply has no content.")
     tokens = answer.tokens
     likeliest = [(top.token, _measured(top.logprob)) for top in (tokens and tokens[0].top_logprobs) or ()]
-    known = sorted(
-        ((token, value) for token, value in likeliest if value is not None), key=lambda pair: -pair[1]
-    )
+    known = [(token, value) for token, value in likeliest if value is not None]
+    known.sort(key=lambda pair: -pair[1])
     logprob = _logprob_of(text[: stop_place(text, request.stop)], tokens)
     reply = replace(reply, logprob=logprob, alternatives=tuple(known[: request.alternatives]))
     return finished(reply, request, at_limit=at_limit)
@@ -335,6 +333,5 @@ def _measured(logprob: float | None) -> float | None:
 
 def _tool_call(call: _Call) -> ToolCall:
     arguments = call.function.arguments
-    return ToolCall(
-        call.function.name, arguments if isinstance(arguments, str) else json.dumps(arguments), call.id or ""
-    )
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return ToolCall(call.function.name, text, call.id or "")
