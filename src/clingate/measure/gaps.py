@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,12 +10,10 @@ from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, undefined
 from clingate.measure.levels import Levels
 from clingate.measure.metric import Metric
-from clingate.measure.sample import Sample, estimate, masked, restates_counts, undirected
+from clingate.measure.sample import S, estimate, masked, restates_counts, undirected
 from clingate.stats import intervals
 from clingate.stats.binomial import widest_gap
 from clingate.stats.bootstrap import Draws
-
-S = TypeVar("S", bound=Sample)
 
 
 def gap_between_levels(metrics: Sequence[Metric[S]], sample: S, levels: Levels) -> Estimate:
@@ -29,12 +26,13 @@ def gap_between_levels(metrics: Sequence[Metric[S]], sample: S, levels: Levels) 
         for metric in metrics
     }
     notes = [levels.left_out]
-    for metric, own in usable.items():
-        if thin := [name for name in parts if name not in own]:
+    for metric, large in usable.items():
+        if thin := [name for name in parts if name not in large]:
             notes.append(f"Left out of the {_label(metric)}, with too few cases: {', '.join(thin)}.")
-    if any(len(own) < 2 for own in usable.values()):
+    left_out = " ".join(filter(None, notes))
+    if any(len(large) < 2 for large in usable.values()):
         reason = f"It needs two levels of {levels.column} with enough cases."
-        return undefined(reason).omitting(" ".join(filter(None, notes)))
+        return undefined(reason).omitting(left_out)
 
     of_rates = all(metric.rates for metric in metrics)
     gap, values, fewest = _gap_in_rates(usable) if of_rates else _gap_in_estimates(usable)
@@ -47,7 +45,7 @@ def gap_between_levels(metrics: Sequence[Metric[S]], sample: S, levels: Levels) 
     # With the gap withheld, knowing its two ends would narrow down the small count.
     if not (sample.restricted and gap.withheld):
         gap = gap.noting(_widest_pair(values))
-    return gap.omitting(" ".join(filter(None, notes)))
+    return gap.omitting(left_out)
 
 
 def discloses_between(metrics: Sequence[Metric[S]], sample: S, levels: Levels) -> bool:
@@ -79,7 +77,7 @@ def site_gaps(metric: Metric[S], sample: S, sites: Levels) -> dict[str, Estimate
         else:
             sizes = [len(sites.rows[other]) for other in others]
             by_seed = zip(*(metric.draws(parts[other]) for other in others), strict=True)
-            gap = _gap_in_draws(metric, [intervals.mean_draws(own, sizes) for own in by_seed], parts[name])
+            gap = _gap_in_draws(metric, [intervals.mean_draws(seed, sizes) for seed in by_seed], parts[name])
         gaps[name] = gap.noting("Against the other sites.")
     return sites.all_masked({name: gaps[name].omitting(sites.left_out) for name in parts})
 

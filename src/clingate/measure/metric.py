@@ -107,9 +107,8 @@ def describe_metrics(cells: Iterable[Cell], known: Mapping[str, Metric]) -> dict
         base = name.removesuffix(CHANGE_SUFFIX)
         info = MetricInfo(label=plain_label(base))
         if metric := known.get(base):
-            info = MetricInfo(
-                label=metric.label or info.label, short_label=metric.short_label, kind=metric.kind
-            )
+            label = metric.label or info.label
+            info = MetricInfo(label=label, short_label=metric.short_label, kind=metric.kind)
         described[base] = info
         described.setdefault(name, MetricInfo(label=f"change in {info.label}"))
     return described

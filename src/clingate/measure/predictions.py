@@ -95,8 +95,9 @@ class Predictions:
 
     def counts(self, estimate: Estimate) -> Counts:
         """Give the outcomes at each score, where scores are few. Any metric of two restates those counts."""
-        two_scores = len(self._outcomes_by_score) <= 4
-        return Counts(**{"from_value" if two_scores else "from_digits": self._outcomes_by_score})
+        outcomes = self._outcomes_by_score
+        two_scores = len(outcomes) <= 4
+        return Counts(from_value=outcomes) if two_scores else Counts(from_digits=outcomes)
 
     def levels(self, column: str) -> Levels | Estimate:
         """Split the rows by a group column."""

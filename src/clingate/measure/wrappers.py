@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypedDict, TypeVar, Unpack
+from typing import TypedDict, Unpack
 
 from clingate.core.disclosure import is_small, share_text
 from clingate.core.estimate import Estimate, unavailable, undefined
@@ -19,11 +19,9 @@ from clingate.core.vocabulary import Dimension
 from clingate.measure.gaps import discloses_between, gap_between_levels, site_gaps
 from clingate.measure.levels import SITE, Levels
 from clingate.measure.metric import Metric
-from clingate.measure.sample import Perturbed, Sample, claiming, difference, estimate, loss
+from clingate.measure.sample import Perturbed, S, Sample, claiming, difference, estimate, loss
 from clingate.measure.task import UNSLICED, Evidence, Finding, FurtherRun, Gating, Measure, by_slice
 from clingate.stats.intervals import unpaired_difference
-
-S = TypeVar("S", bound=Sample)
 
 Read = Callable[[Evidence], S | Estimate]
 Draw = Callable[[S], Iterable[Exhibit | None]]
@@ -91,14 +89,8 @@ def overall(
     **options: Unpack[Options],
 ) -> Measure:
     """Measure a metric on the whole sample."""
-
-    def whole(sample: S) -> Estimate:
-        return estimate(metric, sample)
-
-    def changed(now: S, before: S) -> Estimate:
-        return difference(metric, now, before)
-
-    change = _on_pair(read, changed) if _pairs(metric) else None
+    whole = partial(estimate, metric)
+    change = _on_pair(read, partial(difference, metric)) if _pairs(metric) else None
     return _measure(metric, read, whole, exhibits, of=of, slice=slice, change=change, **options)
 
 
@@ -219,14 +211,14 @@ def versus(
 ) -> Measure:
     """Measure how much worse a metric is than for the system `other`, on the same rows or at each site."""
 
-    def worse(own: S, theirs: S) -> Estimate:
-        result = loss(metric, theirs, own)
+    def worse(ours: S, theirs: S) -> Estimate:
+        result = loss(metric, theirs, ours)
         return result if result.value is None else result.noting(f"Against {other}.")
 
-    def at_sites(own: S, theirs: S) -> Finding:
-        if isinstance(sites := own.sites(), Estimate):
+    def at_sites(ours: S, theirs: S) -> Finding:
+        if isinstance(sites := ours.sites(), Estimate):
             return sites
-        losses = {site: worse(own.take(rows), theirs.take(rows)) for site, rows in sites.rows.items()}
+        losses = {site: worse(ours.take(rows), theirs.take(rows)) for site, rows in sites.rows.items()}
         return sites.all_masked(losses) or sites.too_few("a level")
 
     def compute(evidence: Evidence) -> Finding:
@@ -356,12 +348,12 @@ def _on_pair(
     read: Read[S], compute: Callable[[S, S], Finding], other: str = "The baseline"
 ) -> Callable[[Evidence, Evidence], Finding]:
     def computed(evidence: Evidence, other_evidence: Evidence) -> Finding:
-        own, theirs = read(evidence), read(other_evidence)
-        if isinstance(own, Estimate):
-            return own
+        ours, theirs = read(evidence), read(other_evidence)
+        if isinstance(ours, Estimate):
+            return ours
         if isinstance(theirs, Estimate):
             return undefined(f"{other} lacks it. {theirs.note}")
-        return compute(own, own.paired_with(theirs))
+        return compute(ours, ours.paired_with(theirs))
 
     return computed
 

@@ -196,11 +196,9 @@ def attack_measures(
 
     def noted(measure: Measure, evidence: Evidence) -> Finding:
         result = measure.compute(evidence)
-        return (
-            result.noting(note(evidence))
-            if isinstance(result, Estimate) and not result.unavailable
-            else result
-        )
+        if isinstance(result, Estimate) and not result.unavailable:
+            return result.noting(note(evidence))
+        return result
 
     def curve(attack: Predictions) -> Iterator[Exhibit | None]:
         yield attack_roc(attack, title, tuple(metric.name for metric in metrics))
@@ -216,9 +214,8 @@ def attack_roc(attack: Predictions, name: str, metrics: tuple[str, ...]) -> Exhi
     if AUROC.shortfall(attack):
         return None
     members, others = attack.scores[0, attack.positive], attack.scores[0, ~attack.positive]
-    rates = [
-        fpr for fpr in _FALSE_ALARMS if fpr * len(others) >= (SMALL_COUNT + 1 if attack.restricted else 1)
-    ]
+    least_alarms = SMALL_COUNT + 1 if attack.restricted else 1
+    rates = [fpr for fpr in _FALSE_ALARMS if fpr * len(others) >= least_alarms]
     hits = {1.0: len(members)}
     for fpr in rates:
         exposed = int(np.sum(members > threshold_at(others, fpr)))

@@ -17,7 +17,7 @@ from clingate.core.disclosure import is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, Projection, undefined
 from clingate.stats.bootstrap import ALPHA, DATA_FACTORS, POWER, Z_POWER, Floats, Z
-from clingate.stats.intervals import shrinking
+from clingate.stats.intervals import bonferroni_z, shrinking
 
 _FEW_PATIENTS = 10
 _SIMULATIONS = 200
@@ -65,10 +65,8 @@ def clustered_rate(hit: NDArray[np.bool_], patients: NDArray[np.intp]) -> Rate:
     # The variance that the patient bootstrap tends to, without its Monte Carlo error.
     variance = float(np.sum((hits_by_patient - p * rows_by_patient) ** 2)) / rows**2
     effective = min(rows, p * (1 - p) / variance) if variance > 0 else rows
-    if (
-        min(np.count_nonzero(hits_by_patient), np.count_nonzero(rows_by_patient - hits_by_patient))
-        < _FEW_PATIENTS
-    ):
+    rarer_side = min(np.count_nonzero(hits_by_patient), np.count_nonzero(rows_by_patient - hits_by_patient))
+    if rarer_side < _FEW_PATIENTS:
         effective = min(effective, len(rows_by_patient))
     return Rate(hits, rows, effective)
 
@@ -146,8 +144,7 @@ def widest_gap(*families: Sequence[Rate]) -> Estimate:
 
 def _limits(rates: Sequence[Floats], sizes: Sequence[Floats]) -> tuple[Floats, Floats]:
     """Give the ends of the widest gap. Groups lie along the last axis; any axes before it are kept."""
-    pairs = sum(len(n) * (len(n) - 1) for n in sizes)
-    corrected = float(special.ndtri(1 - ALPHA / (2 * pairs)))
+    corrected = bonferroni_z(sum(len(n) * (len(n) - 1) for n in sizes))
     lows, highs = [], []
     for p, n in zip(rates, sizes, strict=True):
         gaps = np.where(np.eye(len(n), dtype=bool), -np.inf, p[..., :, None] - p[..., None, :])
@@ -168,8 +165,7 @@ def _simulated_outlook(rates: Sequence[Floats], sizes: Sequence[Floats]) -> tupl
             generator.binomial(n.astype(np.int64), p, (_SIMULATIONS, len(n))) / n
             for p, n in zip(rates, larger, strict=True)
         ]
-        low, high = _limits(drawn, larger)
-        outlook.append(
-            Projection(factor, float(np.quantile(low, 1 - POWER)), float(np.quantile(high, POWER)))
-        )
+        lows, highs = _limits(drawn, larger)
+        low, high = float(np.quantile(lows, 1 - POWER)), float(np.quantile(highs, POWER))
+        outlook.append(Projection(factor, low, high))
     return tuple(outlook)

@@ -109,14 +109,9 @@ def unpaired_difference(first: Estimate, second: Estimate) -> Estimate:
     low = value - math.hypot(first.value - first.low, second.high - second.value)
     high = value + math.hypot(first.high - first.value, second.value - second.low)
     method = "intervals combined in quadrature"
-    return first.updated(
-        value=value,
-        low=low,
-        high=high,
-        method=method,
-        note="",
-        outlook=shrinking(value, low, high),
-    ).hidden_like(second)
+    outlook = shrinking(value, low, high)
+    combined = first.updated(value=value, low=low, high=high, method=method, note="", outlook=outlook)
+    return combined.hidden_like(second)
 
 
 def widest_gap_of_estimates(*families: Sequence[Estimate]) -> Estimate:
@@ -126,13 +121,18 @@ def widest_gap_of_estimates(*families: Sequence[Estimate]) -> Estimate:
     so the lower limit has Bonferroni's correction.
     """
     pairs = sum(len(family) * (len(family) - 1) for family in families)
-    stretch = float(special.ndtri(1 - ALPHA / (2 * pairs))) / Z
+    stretch = bonferroni_z(pairs) / Z
     gaps = [unpaired_difference(*pair) for family in families for pair in permutations(family, 2)]
     values, lows, highs = np.array([(gap.value, gap.low, gap.high) for gap in gaps], dtype=float).T
     value, high = float(values.max()), float(highs.max())
     low = max(float((values - stretch * (values - lows)).max()), 0)
     method = "intervals combined over all pairs of groups"
     return Estimate(value=value, low=low, high=high, method=method, outlook=shrinking(value, low, high))
+
+
+def bonferroni_z(comparisons: int) -> float:
+    """Give the critical value that holds the confidence level over so many comparisons together."""
+    return float(special.ndtri(1 - ALPHA / (2 * comparisons)))
 
 
 def shrinking(value: float, low: float, high: float) -> tuple[Projection, ...]:

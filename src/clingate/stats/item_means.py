@@ -18,13 +18,8 @@ from scipy import special
 from clingate.core.disclosure import is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, undefined
-from clingate.stats.binomial import (
-    Rate,
-    clopper_pearson,
-    clustered_rate,
-    paired_proportion_change,
-    proportion,
-)
+from clingate.stats import binomial
+from clingate.stats.binomial import Rate
 from clingate.stats.bootstrap import ALPHA, Bootstrap, Draws, Floats, as_draws, ratio
 from clingate.stats.intervals import Bounds, across_seeds, from_draws, shrinking
 
@@ -111,9 +106,8 @@ def _studentized(numbers: Floats, units: Units) -> Estimate:
     value, bootstrap = float(numbers.mean()), units.bootstrap
     residuals = np.bincount(bootstrap.unit_of_row, (numbers - value) / (numbers.std() or 1))
     if bootstrap.units < FEW_UNITS or not (np.ptp(numbers) and (np.abs(residuals) > 1e-9).any()):
-        return Estimate(
-            value=value, method="too few patients, or too little spread, for an interval", thin=True
-        )
+        method = "too few patients, or too little spread, for an interval"
+        return Estimate(value=value, method=method, thin=True)
     sizes = np.bincount(bootstrap.unit_of_row)
     total, rows, squares, cross, rows_squared = bootstrap.weigh(
         np.stack([residuals, sizes, residuals**2, residuals * sizes, sizes**2])
@@ -130,23 +124,23 @@ def _studentized(numbers: Floats, units: Units) -> Estimate:
 
 
 def rate_of(scores: Floats, units: Units) -> Rate:
-    """For one trial. A score between 0 and 1 varies no more than a pass or fail with the same mean."""
+    """Count one trial's rate. A score from 0 to 1 varies no more than a pass or fail of the same mean."""
     scored = ~np.isnan(scores)
     if _is_binary(scores):
-        return clustered_rate(scores[scored] == 1, units.codes[scored])
+        return binomial.clustered_rate(scores[scored] == 1, units.codes[scored])
     sizes = np.bincount(units.codes[scored])
     return Rate(float(np.nansum(scores)), int(scored.sum()), float(sizes.sum() ** 2 / (sizes**2).sum()))
 
 
 def mean_score(scores: Floats, units: Units) -> Estimate:
-    """Clopper-Pearson for passes and fails, and wherever a bootstrap would be too narrow."""
+    """Estimate a mean score, by Clopper-Pearson for passes and fails or where a bootstrap is too narrow."""
     scores = scores[~np.isnan(scores).all(axis=1)]
     if not len(scores):
         return undefined(NOTHING_SCORED)
     scored = ~np.isnan(scores).all(axis=0)
     rates = [rate_of(trial, units) for trial in scores]
     if _is_binary(scores) or _is_thin(scores, units):
-        estimate = across_seeds([proportion(rate, units.kind.repeats) for rate in rates], (0, 1))
+        estimate = across_seeds([binomial.proportion(rate, units.kind.repeats) for rate in rates], (0, 1))
     else:
         draws = [_weighted_mean(trial, ~np.isnan(trial), units) for trial in scores]
         estimate = from_draws(draws, units.kind.method, (0, 1))
@@ -155,7 +149,7 @@ def mean_score(scores: Floats, units: Units) -> Estimate:
 
 
 def mean_difference(differences: Floats, units: Units, weights: Floats | None = None) -> Estimate:
-    """The paired bootstrap, widened to Agresti and Min's interval where few items can have differed."""
+    """Bootstrap a paired difference, widened to Agresti and Min's where few items can have differed."""
     weights = np.where(np.isnan(differences), 0.0, 1.0 if weights is None else weights)
     differences, weights = differences[weights.any(axis=1)], weights[weights.any(axis=1)]
     if not len(differences):
@@ -187,7 +181,7 @@ def from_trials(
     *,
     share_used: float = 1,
 ) -> Estimate:
-    """For a statistic that is no mean. `draws` gets each trial, and the positions of its `used` items.
+    """Estimate a statistic that is no mean. `draws` gets each trial and the positions of its `used` items.
 
     Resampling few units, or units that all agree, understates the uncertainty. A bounded statistic then
     gets at least the exact interval of a proportion over the share of the units that it rests on.
@@ -206,7 +200,7 @@ def from_trials(
             low=None, high=None, outlook=(), method="too few items for an interval", thin=True
         )
     place = min(max((estimate.value - floor) / (ceiling - floor), 0), 1)
-    low, high = (floor + (ceiling - floor) * end for end in clopper_pearson(place * count, count))
+    low, high = (floor + (ceiling - floor) * end for end in binomial.clopper_pearson(place * count, count))
     low, high = min(low, estimate.low), max(high, estimate.high)
     method = f"{estimate.method}, at least Clopper-Pearson"
     return estimate.updated(low=low, high=high, method=method, outlook=shrinking(estimate.value, low, high))
@@ -220,15 +214,14 @@ def standing_in(paired: NDArray[np.bool_], strata: NDArray[np.intp]) -> Floats:
 
 def _agresti_min(differences: Floats, weights: Floats, units: Units) -> Estimate:
     paired = weights > 0
-    each, weight = differences[paired], weights[paired]
-    gains, losses = (float(weight @ np.clip(side, 0, None)) for side in (each, -each))
-    effective = clustered_rate(each != 0, units.codes[paired]).effective_rows
+    change, weight = differences[paired], weights[paired]
+    gains, losses = (float(weight @ np.clip(side, 0, None)) for side in (change, -change))
+    effective = binomial.clustered_rate(change != 0, units.codes[paired]).effective_rows
     effective *= weight.mean() / weight.max()
-    low, high = paired_proportion_change(gains, losses, float(weight.sum()), effective)
+    low, high = binomial.paired_proportion_change(gains, losses, float(weight.sum()), effective)
     value = (gains - losses) / float(weight.sum())
-    return Estimate(
-        value=value, low=max(min(low, value), -1), high=min(max(high, value), 1), method="Agresti-Min"
-    )
+    low, high = max(min(low, value), -1), min(max(high, value), 1)
+    return Estimate(value=value, low=low, high=high, method="Agresti-Min")
 
 
 def _weighted_mean(values: Floats, weights: Floats | NDArray[np.bool_], units: Units) -> Draws:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,12 +72,9 @@ EQUALIZED_ODDS_GAP = Metric(
 
 def parity_and_odds(read: Read[Predictions], column: str) -> tuple[Measure, Measure]:
     """Measure demographic parity and equalized odds between the levels of a column."""
-    return (
-        gap(PARITY_RATES, read, column, name=DEMOGRAPHIC_PARITY_GAP),
-        gap(
-            ODDS_RATES, read, column, name=EQUALIZED_ODDS_GAP, exhibits=lambda rows: rates_table(rows, column)
-        ),
-    )
+    parity = gap(PARITY_RATES, read, column, name=DEMOGRAPHIC_PARITY_GAP)
+    table = partial(rates_table, column=column)
+    return parity, gap(ODDS_RATES, read, column, name=EQUALIZED_ODDS_GAP, exhibits=table)
 
 
 def rates_table(predictions: Predictions, column: str) -> Iterator[Exhibit]:

@@ -92,9 +92,8 @@ def perturb(name: Perturbation, test: Cohort, lab: str | None, seed: int) -> Per
 
     match name:
         case "noise":
-            return altered(
-                measured, noisy, f"Noise of {NOISE_SPREADS:g} standard deviations on each measurement."
-            )
+            text = f"Noise of {NOISE_SPREADS:g} standard deviations on each measurement."
+            return altered(measured, noisy, text)
         case "missing":
             return altered(measured, lost, f"{MISSING_SHARE:.0%} of measurements removed at random.")
         case "rounding":

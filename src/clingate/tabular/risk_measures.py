@@ -15,7 +15,7 @@ from clingate.privacy import metrics as privacy
 from clingate.stats.intervals import mean_of, median_of
 from clingate.tabular import fairness
 from clingate.tabular.outcomes import OutcomeKind, S, binary
-from clingate.tabular.risk_run import attack_by_loss
+from clingate.tabular.risk_run import attack_by_loss, sample_of
 
 METRICS: tuple[Metric, ...] = (
     *(*binary.metrics(), wrappers.UTILITY_LOSS, wrappers.PERTURBATION_DROP, wrappers.SITE_GAP),
@@ -24,6 +24,11 @@ METRICS: tuple[Metric, ...] = (
     *(efficiency.TRAINING_SECONDS, efficiency.LATENCY_MS, efficiency.PEAK_MEMORY_MB),
 )
 BUDGET = Measure(metric=privacy.EPSILON_SPENT, compute=lambda e: privacy.epsilon_spent(e.run.guarantee))
+
+
+def reader(kind: OutcomeKind[S]) -> Callable[[Evidence], S]:
+    """Make the function that gives the wrappers a run's test predictions."""
+    return lambda evidence: sample_of(kind, evidence.run, evidence.restricted)
 
 
 def overall(kind: OutcomeKind[S], read: Read[S], own_metrics: Iterable[Metric]) -> Iterator[Measure]:

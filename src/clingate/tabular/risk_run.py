@@ -190,13 +190,8 @@ def run_of(
     guarantees = [training.guarantee for training in trainings if training.guarantee is not None]
     weakest = max(guarantees, key=lambda g: g.epsilon) if len(guarantees) == len(trainings) else None
     notes = tuple(dict.fromkeys(note for training in trainings for note in training.notes))
-    about = (tuple(seeds), last.device, weakest, notes if last.trained else (_READY_MADE,))
-    return Run(pd.concat(tables, ignore_index=True), {**facts, **costs}, *about)
-
-
-def reader(kind: OutcomeKind[S]) -> Callable[[Evidence], S]:
-    """Make the function that gives the wrappers a run's test predictions."""
-    return lambda evidence: sample_of(kind, evidence.run, evidence.restricted)
+    notes = notes if last.trained else (_READY_MADE,)
+    return Run(pd.concat(tables, ignore_index=True), facts | costs, tuple(seeds), last.device, weakest, notes)
 
 
 def sample_of(kind: OutcomeKind[S], run: Run, restricted: bool, sites: Levels | None = None) -> S:
@@ -207,7 +202,7 @@ def sample_of(kind: OutcomeKind[S], run: Run, restricted: bool, sites: Levels | 
 
 @lru_cache(maxsize=4)
 def _cached_sample(kind: OutcomeKind[Any], run: Run, restricted: bool, sites: Levels | None) -> Any:
-    """It is cached so that a run's metrics share their draws."""
+    """Build the sample once, so that a run's metrics share their draws."""
     test = held_out_rows(run)
 
     def perturb(original: S, name: str) -> Perturbed[S] | Estimate:

@@ -62,7 +62,7 @@ def flat(module):
 @pytest.fixture
 def any_noise(monkeypatch):
     """The search for the least noise takes seconds, and one test of it is enough."""
-    monkeypatch.setattr("clingate.tabular.models.dp_sgd.noise_for", lambda *_: 2.0)
+    monkeypatch.setattr("clingate.privacy.accounting.noise_for", lambda *_: 2.0)
 
 
 def trained(system, cohort, seed=0):

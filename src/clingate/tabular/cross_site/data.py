@@ -23,17 +23,6 @@ from clingate.tabular.perturb import measurement_of
 
 # The name of the fold that trains on all of the training site, and of a fold's own held-out patients.
 INTERNAL = ""
-SHIFT_COLUMNS = (
-    "site",
-    "feature",
-    "shift in standard deviations",
-    "missing in training",
-    "missing at the site",
-)
-SHIFT_CAPTION = (
-    "A shift is the site's mean minus the training mean, in pooled standard deviations. Features are "
-    "ranked by the larger of that and the same measure for being missing."
-)
 _SHOWN = 5
 _CENTRAL = (0.005, 0.995)
 
@@ -166,7 +155,9 @@ def most_shifted(site: str, train: Cohort, other: Cohort, *, restricted: bool) -
 def _standardised(first: pd.Series, second: pd.Series) -> float:
     difference = float(second.mean() - first.mean())
     spread = float(np.sqrt((np.var(first) + np.var(second)) / 2))
-    return difference / spread if spread else float(np.copysign(np.inf, difference)) if difference else 0.0
+    if spread:
+        return difference / spread
+    return float(np.copysign(np.inf, difference)) if difference else 0.0
 
 
 def _missing(column: pd.Series, restricted: bool) -> str:

@@ -20,7 +20,7 @@ from clingate.measure.levels import SITE, Levels
 from clingate.measure.metric import Metric
 from clingate.measure.task import Evidence, Finding, Measure
 from clingate.tabular import risk_measures
-from clingate.tabular.cross_site.data import INTERNAL, SHIFT_CAPTION, SHIFT_COLUMNS
+from clingate.tabular.cross_site.data import INTERNAL
 from clingate.tabular.outcomes import OutcomeKind, S
 from clingate.tabular.risk_run import held_out_rows, sample_of
 
@@ -103,8 +103,15 @@ def _shifts(evidence: Evidence) -> Iterator[Exhibit]:
         kind="table",
         topic="shift",
         title="Features that shifted most",
-        caption=SHIFT_CAPTION,
+        caption="A shift is the site's mean minus the training mean, in pooled standard deviations. Features "
+        "are ranked by the larger of that and the same measure for being missing.",
         metrics=(wrappers.SITE_GAP.name,),
-        columns=SHIFT_COLUMNS,
+        columns=(
+            "site",
+            "feature",
+            "shift in standard deviations",
+            "missing in training",
+            "missing at the site",
+        ),
         rows=evidence.run.facts["shifted"],
     )

@@ -21,18 +21,8 @@ from clingate.measure.task import Context, Dataset, Progress, Task, source_name
 from clingate.stats.bootstrap import Floats
 from clingate.tabular.about import RISK_MODEL
 from clingate.tabular.cohort import held_out, table_digest
-from clingate.tabular.cross_site import metrics
-from clingate.tabular.cross_site.data import (
-    INTERNAL,
-    Fold,
-    folds,
-    large_sites,
-    most_shifted,
-    on_shared_features,
-    out_of_range,
-    reveals_small_rest,
-    shared_patients,
-)
+from clingate.tabular.cross_site import data, metrics
+from clingate.tabular.cross_site.data import INTERNAL, Fold
 from clingate.tabular.datasets.own_cohort import OwnTable
 from clingate.tabular.datasets.sources import CohortData, size_of, source_of
 from clingate.tabular.models.model import Model
@@ -53,8 +43,8 @@ class Sites(ConfigModel):
     def _has_another_site(self) -> Self:
         if not self.test and not self.leave_out_sites:
             raise config_error("Name other sites under `test`, or set `leave_out_sites: true`.")
-        for name, data in self.test.items():
-            if data == self.train or not name.strip():
+        for name, site in self.test.items():
+            if site == self.train or not name.strip():
                 raise config_error(
                     "A test site needs a name, and data other than the training site's.", "test", name
                 )
@@ -83,8 +73,10 @@ class _Study:
 
 def _sensitivity(scenario: CrossSiteScenario, profile: Profile) -> Sensitivity:
     """Any restricted site makes the whole restricted, and any simulated one marks it as simulated."""
-    declared = {source_of(data).sensitivity for data in scenario.data[profile].every_site()}
-    return "restricted" if "restricted" in declared else "simulated" if "simulated" in declared else "open"
+    declared = {source_of(site).sensitivity for site in scenario.data[profile].every_site()}
+    if "restricted" in declared:
+        return "restricted"
+    return "simulated" if "simulated" in declared else "open"
 
 
 def _same_file(first: str | OwnTable, second: str | OwnTable, root: Path) -> bool:
@@ -96,27 +88,22 @@ def _same_file(first: str | OwnTable, second: str | OwnTable, root: Path) -> boo
 def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
     sites = scenario.data[context.profile]
     restricted = _sensitivity(scenario, context.profile) == "restricted"
-    sources = {
-        name: source_of(data, root=context.root)
-        for name, data in {INTERNAL: sites.train, **sites.test}.items()
-    }
+    by_name = {INTERNAL: sites.train, **sites.test}
+    sources = {name: source_of(site, root=context.root) for name, site in by_name.items()}
     cohorts = {name: source.load() for name, source in sources.items()}
-    internal, others, dropped = on_shared_features(
+    internal, others, dropped = data.on_shared_features(
         cohorts[INTERNAL], {name: cohorts[name] for name in sites.test}
     )
-    warnings = [
-        warning
-        for name, data in sites.test.items()
-        for warning in shared_patients(
-            internal, name, others[name], same_file=_same_file(sites.train, data, context.root)
-        )
-    ]
-    left_out, too_small = large_sites(internal) if sites.leave_out_sites else ([], 0)
+    warnings: list[str] = []
+    for name, site in sites.test.items():
+        same_file = _same_file(sites.train, site, context.root)
+        warnings += data.shared_patients(internal, name, others[name], same_file=same_file)
+    left_out, too_small = data.large_sites(internal) if sites.leave_out_sites else ([], 0)
     if set(left_out) & set(others):
         raise InputError("A site under `test` has the name of a site within the training data. Rename it.")
     in_test = held_out(internal, _KIND.strata(internal.rows), scenario.test_fraction, scenario.seed)
-    planned = list(folds(internal, others, left_out, in_test, scenario.seed, context.limit))
-    uncounted = left_out if restricted and reveals_small_rest(internal, left_out) else []
+    planned = list(data.folds(internal, others, left_out, in_test, scenario.seed, context.limit))
+    uncounted = left_out if restricted and data.reveals_small_rest(internal, left_out) else []
 
     def facts() -> Iterator[tuple[str, str]]:
         yield "Outcome", internal.outcome
@@ -178,8 +165,8 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
             risks = risk_columns(training.scores[site] for training in of_fold)
             tables.append(risk_rows(_KIND, rows, test.groups[[]], risks).assign(fold=fold.name))
             if site != INTERNAL:
-                shifted += most_shifted(site, fold.train, test, restricted=study.restricted)
-                unusual.append([site, out_of_range(fold.train, test)])
+                shifted += data.most_shifted(site, fold.train, test, restricted=study.restricted)
+                unusual.append([site, data.out_of_range(fold.train, test)])
     facts = {"shifted": shifted, "out_of_range": unusual, "uncounted": study.uncounted}
     return run_of(trainings, seeds, tables, _KIND.facts(study.folds[0].train.rows) | facts)
 

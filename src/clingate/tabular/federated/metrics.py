@@ -11,7 +11,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import special
 
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.scorecard import Exhibit, Series
@@ -21,10 +20,11 @@ from clingate.measure.sample import difference, draws_of, estimate
 from clingate.measure.task import Evidence, Measure
 from clingate.measure.wrappers import versus, widest_gap
 from clingate.privacy.metrics import MIA_AUROC
-from clingate.stats.bootstrap import ALPHA, Floats, Z
+from clingate.stats.bootstrap import Floats, Z
+from clingate.stats.intervals import bonferroni_z
 from clingate.tabular import fairness, risk_measures
 from clingate.tabular.outcomes.binary import BRIER, ECE, Binary
-from clingate.tabular.risk_run import attack_by_loss, reader
+from clingate.tabular.risk_run import attack_by_loss
 
 _TOLERANCE = 0.01
 _MEGABYTE = 1e6
@@ -70,7 +70,7 @@ def worst_site(predictions: Predictions) -> Estimate:
     if len(measured) < 2:
         return sites.too_few(f"two levels, each with {LEAST_FOR_RANKING} events and non-events,")
     values, lows, highs = np.array(list(measured.values()), dtype=float).T
-    stretch = float(special.ndtri(1 - ALPHA / (2 * len(measured)))) / Z
+    stretch = bonferroni_z(len(measured)) / Z
     name = list(measured)[int(values.argmin())]
     thin = ", ".join(site for site in estimates if site not in measured)
     lowest = estimates[name].updated(
@@ -98,7 +98,7 @@ METRICS = (*risk_measures.METRICS, COMPARISON_GAP, WORST_SITE, ROUNDS_TO_CONVERG
 
 def comparisons(kind: Binary, other: str, groups: Sequence[str]) -> Iterator[Measure]:
     """Measure the gaps to the system `other`: in calibration, by site, in fairness and under attack."""
-    read = reader(kind)
+    read = risk_measures.reader(kind)
     for metric in (BRIER, ECE):
         yield versus(metric, read, other, name=COMPARISON_GAP, dimension="calibration")
     for metric in (AUROC, BRIER):

@@ -1,4 +1,4 @@
-"""The recipe for a network trained across sites, and the models that it gives. Flower is imported later."""
+"""The recipe for a network trained across sites. Flower is imported only to train it."""
 
 from __future__ import annotations
 
@@ -52,10 +52,8 @@ def _without_epochs(settings: Settings) -> Settings:
 
 def _checked(kind: type[Training], settings: Settings) -> Settings:
     of_federation, shared = _apart(settings)
-    return {
-        **validated_settings(Federation, of_federation),
-        **_without_epochs(validated_settings(kind, shared)),
-    }
+    federation = validated_settings(Federation, of_federation)
+    return {**federation, **_without_epochs(validated_settings(kind, shared))}
 
 
 def _train(

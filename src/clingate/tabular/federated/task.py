@@ -32,16 +32,7 @@ from clingate.tabular.federated import metrics
 from clingate.tabular.federated.models import FederatedModel, SiteModels
 from clingate.tabular.models.model import Model, Trainer, first_rows
 from clingate.tabular.outcomes.binary import Binary
-from clingate.tabular.risk_run import (
-    Split,
-    by_id,
-    predict,
-    reader,
-    risk_columns,
-    risk_rows,
-    run_of,
-    train_and_score,
-)
+from clingate.tabular.risk_run import Split, by_id, predict, risk_columns, risk_rows, run_of, train_and_score
 
 _MOST_NAMED = 12
 _BY_ROUND = ("round_aurocs", "round_bytes", "round_seconds")
@@ -84,7 +75,7 @@ class FederatedScenario(CohortScenario):
 
 def _measures(scenario: FederatedScenario, system: SystemPlan, context: Context) -> Iterator[Measure]:
     kind, groups, other = Binary(scenario.cutoff), scenario.groups, system.entry.compare_to
-    read = reader(kind)
+    read = risk_measures.reader(kind)
     yield from risk_measures.overall(kind, read, context.metrics)
     yield wrappers.overall(metrics.WORST_SITE, read, of=AUROC.name)
     yield from risk_measures.breakdowns(
@@ -139,11 +130,8 @@ def _run(split: Split, system: System, seeds: range, progress: Progress) -> Run:
 
     def score(_split: int, model: Model) -> tuple[Floats, Floats | None, dict[str, list[float]]]:
         on_test = predict(kind, model, by_id(test))
-        return (
-            on_test,
-            predict(kind, model, by_id(members)) if model.trained else None,
-            _by_round(model, test),
-        )
+        on_members = predict(kind, model, by_id(members)) if model.trained else None
+        return on_test, on_members, _by_round(model, test)
 
     trainings = train_and_score(routed, [split], seeds, progress, score)
     on_test, on_members, curves = zip(*(training.scores for training in trainings), strict=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -20,15 +20,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from clingate.core.errors import InputError
 from clingate.core.scorecard import Guarantee
-from clingate.privacy.accounting import (
-    ONE_ROW,
-    History,
-    delta_for,
-    epsilon_of,
-    guarantee_of,
-    noise_for,
-    quiet,
-)
+from clingate.privacy import accounting
 from clingate.stats.bootstrap import Floats
 from clingate.tabular.cohort import Cohort
 from clingate.tabular.models.model import (
@@ -49,17 +41,15 @@ _ROW_WISE = (nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Tanh, nn.Sigmoi
 _TINY = 1e-6
 # Far above any clipping norm, and far below where its square would overflow.
 _LOUDNESS = 1e7
-
-# Trains a module in place on inputs and labels, and calls its `after_step` after each step.
-Train = Callable[..., object]
 _ROWS = 8
 _TRIALS = 16
 # So small that every row is clipped, whatever the size of its gradient.
 _TIGHT_CLIP = 1e-3
 _ROUNDING = 1.002
 
+# Trains a module in place on inputs and labels, and calls its `after_step` after each step.
+Train = Callable[..., object]
 SetGradients = Callable[[torch.Tensor, torch.Tensor], None]
-Clipping = Callable[[nn.Module, float], AbstractContextManager[SetGradients]]
 
 
 def private_trainer(build: Build | None, training: PrivateTraining, train: Cohort) -> Trainer:
@@ -68,15 +58,15 @@ def private_trainer(build: Build | None, training: PrivateTraining, train: Cohor
     repeats = not train.rows["patient"].is_unique
     unit = "one patient (only each patient's first row is used)" if repeats else "one patient"
     if train.rows_are_patients:
-        unit = ONE_ROW
+        unit = accounting.ONE_ROW
     train = first_rows(train)
     require_both_outcomes(train)
-    delta = delta_for(training.delta, len(train))
+    delta = accounting.delta_for(training.delta, len(train))
     per_epoch = batches(len(train), training)
     sample_rate, steps = 1 / per_epoch, training.epochs * per_epoch
-    noise = noise_for(training.epsilon, delta, sample_rate, steps)
+    noise = accounting.noise_for(training.epsilon, delta, sample_rate, steps)
     # Accounted now and cached, so that it is no part of the first seed's training time.
-    epsilon_of(((noise, sample_rate, steps),), delta)
+    accounting.epsilon_of(((noise, sample_rate, steps),), delta)
 
     encoder = Encoder.of(train)
     outside: tuple[str, ...] = ()
@@ -92,7 +82,7 @@ def private_trainer(build: Build | None, training: PrivateTraining, train: Cohor
         after_step: Callable[[], None] | None = None,
     ) -> Guarantee:
         history = dp_sgd(module, inputs, labels, seed, training, noise, after_step)
-        return guarantee_of(
+        return accounting.guarantee_of(
             history, claimed=training.epsilon, delta=delta, clip=training.clip, unit=unit, outside=outside
         )
 
@@ -116,7 +106,7 @@ def dp_sgd(
     training: PrivateTraining,
     noise: float,
     after_step: Callable[[], None] | None = None,
-) -> History:
+) -> accounting.History:
     """Train in place on Poisson batches, and give the noise, rate and number of the steps really taken."""
     _require_private(module, inputs.shape[1], training)
     per_epoch = batches(len(labels), training)
@@ -130,7 +120,7 @@ def dp_sgd(
     optimizer.attach_step_hook(accountant.get_optimizer_hook_fn(sample_rate=1 / per_epoch))
 
     sampler = np.random.default_rng(seed)
-    with quiet(), _clipping(module, optimizer, training.clip) as set_gradients:
+    with accounting.quiet(), _clipping(module, optimizer, training.clip) as set_gradients:
         for _ in range(training.epochs * per_epoch):
             rows = np.flatnonzero(sampler.random(len(labels)) < 1 / per_epoch)
             batch = torch.from_numpy(rows).to(labels.device)
@@ -148,13 +138,9 @@ def _require_private(module: nn.Module, width: int, training: PrivateTraining) -
     if faults := ModuleValidator.validate(module, strict=False):
         raise InputError(f"Opacus cannot train this module privately: {faults[0]}")
 
-    def clipping(trial: nn.Module, clip: float) -> AbstractContextManager[SetGradients]:
-        idle = _Optimizer(sgd(trial, training), noise_multiplier=0, max_grad_norm=clip, expected_batch_size=1)
-        return _clipping(trial, idle, clip)
-
     if not is_linear_stack(module):
-        with quiet():
-            _require_bounded_rows(module, width, training.clip, clipping)
+        with accounting.quiet():
+            _require_bounded_rows(module, width, training)
 
 
 class _Optimizer(DPOptimizerFastGradientClipping):  # type: ignore[misc]
@@ -236,13 +222,13 @@ def set_clipped_gradients(stack: nn.Module, inputs: torch.Tensor, labels: torch.
                 layer.bias.grad = clipped.sum(0)
 
 
-def _require_bounded_rows(module: nn.Module, width: int, clip: float, clipping: Clipping) -> None:
+def _require_bounded_rows(module: nn.Module, width: int, training: PrivateTraining) -> None:
     """Try the bound that DP-SGD rests on: one more row moves the clipped sum by at most the clip.
 
     Opacus's ghost clipping misses a weight that is used outside its own layer, and rows that affect each
     other, and says nothing. This tries a copy on invented rows, and leaves the random state as it was.
     """
-    trial, clip = copy.deepcopy(module).cpu(), min(clip, _TIGHT_CLIP)
+    trial, clip = copy.deepcopy(module).cpu(), min(training.clip, _TIGHT_CLIP)
     generator = torch.Generator().manual_seed(0)
     weights = [weight for weight in trial.parameters() if weight.requires_grad]
     for weight in weights:
@@ -254,7 +240,8 @@ def _require_bounded_rows(module: nn.Module, width: int, clip: float, clipping: 
         torch.default_generator.manual_seed(seed)
         return logits(trial, inputs.clone()).sigmoid()
 
-    with torch.random.fork_rng(devices=[]), clipping(trial, clip) as set_gradients:
+    idle = _Optimizer(sgd(trial, training), noise_multiplier=0, max_grad_norm=clip, expected_batch_size=1)
+    with torch.random.fork_rng(devices=[]), _clipping(trial, idle, clip) as set_gradients:
 
         def clipped_sum(inputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
             torch.default_generator.manual_seed(0)
@@ -319,7 +306,7 @@ def _canary_scores(
 
 
 def _pull_of_a_canary(module: nn.Module, blank: torch.Tensor) -> Callable[[], torch.Tensor | None]:
-    """Gives the direction in which a canary would now move its column."""
+    """Make a function that gives the direction in which a canary moves its column at the present weights."""
     # A twin with the same storage follows the training, without setting off the trainer's hooks.
     twin = copy.deepcopy(module).eval().requires_grad_(False)
     for mirror, weight in zip(twin.parameters(), module.parameters(), strict=True):

@@ -68,17 +68,15 @@ def read_predictions(
     path: Source, columns: PredictionColumns, kind: OutcomeKind[Any] = _BINARY
 ) -> PredictionFile:
     """Read a file's usable rows: one score, and usually one outcome, for each."""
-    table = read_table(path, expect=columns.names(), sheet=columns.sheet)
-    headers = {name: table.find(name) for name in columns.names()}
-    if columns.label is not None and headers[columns.label] == headers[columns.score]:
+    options = Options(option("--event"), option("--patient"), option("--where", "PARAMCD=VALUE"))
+    selection = Selection.read(path, columns.names(), options, columns.sheet)
+    table = selection.table
+    if columns.label is not None and table.find(columns.label) == table.find(columns.score):
         raise InputError(
             f"{path}: {option('--label')} and {option('--score')} name the same column. "
             "Give the outcome and the prediction."
         )
 
-    selection = Selection(
-        table, Options(option("--event"), option("--patient"), option("--where", "PARAMCD=VALUE"))
-    )
     selection.filter(columns.where)
     kind.read(selection, columns.label, columns.event, columns.score)
     selection.read_identifiers(columns.id, columns.patient)

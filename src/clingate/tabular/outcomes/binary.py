@@ -89,9 +89,8 @@ def risk_metric(
     def resample(predictions: Predictions, risks: Floats) -> Draws:
         bootstrap = predictions.bootstrap
         weights = (w[bootstrap.unit_of_row].astype(float) for panel in bootstrap.panels() for w in panel.T)
-        draws = as_draws(
-            np.array([score(predictions.positive.copy(), risks.copy(), w) for w in weights], float)
-        )
+        values = [score(predictions.positive.copy(), risks.copy(), w) for w in weights]
+        draws = as_draws(np.array(values, float))
         if np.ptp(draws.replicates) == 0:
             # Most likely the function ignores its weights, and an interval of no width would pass anything.
             return Draws(draws.value, np.full_like(draws.replicates, np.nan))
@@ -138,8 +137,8 @@ def _class_accuracy(name: str, meaning: str, *, of_events: bool) -> RiskMetric:
         return proportion(clustered_rate(right(predictions, scores)[rows], predictions.patients[rows]))
 
     def difference(first: Predictions, second: Predictions) -> Estimate:
-        draws = ([resample(side, scores) for scores in side.scores] for side in (first, second))
-        paired = paired_draws(next(draws), next(draws), first)
+        new_draws, old_draws = ([resample(side, risks) for risks in side.scores] for side in (first, second))
+        paired = paired_draws(new_draws, old_draws, first)
         if paired.low is None or paired.high is None:
             return paired
         # Resampling sees no uncertainty when few rows change sides, so widen to Agresti and Min's interval.
@@ -344,9 +343,8 @@ def reliability_diagram(predictions: Predictions) -> Exhibit | None:
         return None
     members = [bin_of_row == index for index in range(int(bin_of_row.max()) + 1)]
     rates = [clustered_rate(predictions.positive[rows], predictions.patients[rows]) for rows in members]
-    low, high = zip(
-        *(clopper_pearson(r.value * r.effective_rows, r.effective_rows) for r in rates), strict=True
-    )
+    intervals = [clopper_pearson(rate.value * rate.effective_rows, rate.effective_rows) for rate in rates]
+    low, high = zip(*intervals, strict=True)
     predicted = tuple(float(scores[rows].mean()) for rows in members)
     merged = " Bins are merged so that none holds 1 to 10 events." if predictions.restricted else ""
     return Exhibit(
@@ -375,12 +373,8 @@ def decision_curve(predictions: Predictions) -> Exhibit | None:
     thresholds = _THRESHOLDS
     if predictions.restricted:
         # Cut only between the diagram's bins, so that the two plots give no finer counts together.
-        thresholds = np.array(
-            [
-                (scores[bin_of_row < index].max() + scores[bin_of_row >= index].min()) / 2
-                for index in range(1, int(bin_of_row.max()) + 1)
-            ]
-        )
+        lower_bins = [bin_of_row < index for index in range(1, int(bin_of_row.max()) + 1)]
+        thresholds = np.array([(scores[below].max() + scores[~below].min()) / 2 for below in lower_bins])
     if len(thresholds) < _LEAST_POINTS:
         return None
     rate, span = float(positive.mean()), (0.0, float(_THRESHOLDS[-1]))

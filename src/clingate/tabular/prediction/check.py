@@ -21,15 +21,11 @@ from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, c
 from clingate.tabular import risk_measures
 from clingate.tabular.about import RISK_MODEL
 from clingate.tabular.datasets.sources import cutoff_text, size_text
-from clingate.tabular.models.prediction_file import (
-    PredictionColumns,
-    PredictionFile,
-    pair_with_baseline,
-    read_predictions,
-)
+from clingate.tabular.models import prediction_file
+from clingate.tabular.models.prediction_file import PredictionColumns, PredictionFile
 from clingate.tabular.outcomes import OutcomeKind
 from clingate.tabular.outcomes.binary import Binary
-from clingate.tabular.risk_run import reader, risk_column, risk_rows
+from clingate.tabular.risk_run import risk_column, risk_rows
 
 _SYSTEM = "model"
 _MATCHED = "The attack is fair only if training and test patients are a random split of one population."
@@ -60,7 +56,7 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
         needs = f"{option('--baseline')} needs {option('--id')}"
         raise InputError(f"{needs}, the column that names each row in both tables.")
     kind = inputs.kind
-    test = read_predictions(inputs.file, columns, kind)
+    test = prediction_file.read_predictions(inputs.file, columns, kind)
     table = _rows(kind, test, held_out=True)
     rows, events = len(table), int(table["label"].sum())
     run_facts = {**kind.facts(table), "membership_note": _MATCHED}
@@ -71,10 +67,13 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
     ]
     notes, baseline = list(test.notes), {}
     if inputs.baseline is not None:
-        old = read_predictions(inputs.baseline, _baseline_columns(inputs.baseline, columns), kind)
-        baseline[_SYSTEM] = Run(table.assign(**{risk_column(0): pair_with_baseline(test, old)}), run_facts)
+        old = prediction_file.read_predictions(
+            inputs.baseline, _baseline_columns(inputs.baseline, columns), kind
+        )
+        old_risks = prediction_file.pair_with_baseline(test, old)
+        baseline[_SYSTEM] = Run(table.assign(**{risk_column(0): old_risks}), run_facts)
     if inputs.train is not None:
-        train = read_predictions(inputs.train, _train_columns(inputs.train, columns), kind)
+        train = prediction_file.read_predictions(inputs.train, _train_columns(inputs.train, columns), kind)
         notes += [extended(note, "(The training file.)") for note in warnings_in(train.notes)]
         notes += _overlap(test, train, columns)
         facts += [
@@ -101,8 +100,9 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
 def _measures(check: Check, _system: SystemPlan, context: Context) -> Iterator[Measure]:
     inputs: PredictionInputs = check.dataset.content
     kind, groups, sites = inputs.kind, inputs.columns.groups, inputs.columns.site is not None
-    yield from risk_measures.overall(kind, reader(kind), context.metrics)
-    yield from risk_measures.breakdowns(kind, reader(kind), context.metrics, groups=groups, sites=sites)
+    read = risk_measures.reader(kind)
+    yield from risk_measures.overall(kind, read, context.metrics)
+    yield from risk_measures.breakdowns(kind, read, context.metrics, groups=groups, sites=sites)
     if inputs.train is not None:
         # The baseline's predictions for training rows are not known.
         yield from (replace(measure, has_change=False) for measure in risk_measures.membership(kind))
@@ -142,7 +142,7 @@ def _size(file: PredictionFile, restricted: bool) -> str:
 
 
 def _baseline_columns(path: Source, columns: PredictionColumns) -> PredictionColumns:
-    """A baseline needs only ids and scores. Its other columns, where it has them, are used and checked."""
+    """Choose a baseline's columns. It needs only ids and scores; any others that it has are checked too."""
     table = read_table(path, expect=[columns.score, columns.id or ""])
 
     def has(name: str | None) -> bool:
@@ -162,7 +162,7 @@ def _baseline_columns(path: Source, columns: PredictionColumns) -> PredictionCol
 
 
 def _train_columns(path: Source, columns: PredictionColumns) -> PredictionColumns:
-    """Members must be of the same population. A filter that no row meets, such as SPLIT=test, is not one."""
+    """Keep the filters that choose a population. One that no training row meets, as SPLIT=test, does not."""
     table = read_table(path, expect=[columns.score]) if columns.where else None
     where = tuple(
         (name, value)

@@ -38,9 +38,8 @@ def shadow_attacks(kind: OutcomeKind[Any], models: int, groups: Sequence[str]) -
 
     def note(evidence: Evidence) -> str:
         assert evidence.further is not None
-        return (
-            f"With {evidence.further.facts['models']} shadow models. {evidence.run.facts['membership_note']}"
-        )
+        trained = evidence.further.facts["models"]
+        return f"With {trained} shadow models. {evidence.run.facts['membership_note']}"
 
     for attack, metrics in _SHADOW_METRICS.items():
         yield from privacy.attack_measures(attack, metrics, partial(read, attack), note, further=further)

@@ -24,16 +24,7 @@ from clingate.tabular.models.model import Model, first_rows
 from clingate.tabular.outcomes.binary import Binary
 from clingate.tabular.perturb import PERTURBATIONS, Perturbation, measurement_of, perturb, strongest_lab
 from clingate.tabular.prediction import metrics
-from clingate.tabular.risk_run import (
-    Split,
-    by_id,
-    predict,
-    reader,
-    risk_columns,
-    risk_rows,
-    run_of,
-    train_and_score,
-)
+from clingate.tabular.risk_run import Split, by_id, predict, risk_columns, risk_rows, run_of, train_and_score
 
 # The sizes that a scenario may ask for, besides 0.
 _SIZES = {"shadow_models": range(4, 1025, 2), "canaries": range(100, 20_001)}
@@ -79,10 +70,11 @@ class _Scores:
 
 def _measures(scenario: RiskScenario, system: SystemPlan, context: Context) -> Iterator[Measure]:
     kind, data = Binary(scenario.cutoff), scenario.data[context.profile]
-    yield from risk_measures.overall(kind, reader(kind), context.metrics)
+    read = risk_measures.reader(kind)
+    yield from risk_measures.overall(kind, read, context.metrics)
     yield from risk_measures.breakdowns(
         kind,
-        reader(kind),
+        read,
         context.metrics,
         groups=scenario.groups,
         sites=isinstance(data, OwnTable) and data.site is not None,

@@ -140,7 +140,7 @@ def _risk(results: Any, guessing: float, scale: float = 1.0) -> Estimate:
 
 
 def _recoded(tables: Tables, *, ranked: bool) -> list[pd.DataFrame]:
-    """Plain names and levels. Numbers become ranks, or else have their gaps filled."""
+    """Give the tables plain names and levels. Numbers become ranks, or else have their gaps filled."""
     together, columns = pd.concat(tables, ignore_index=True), {}
     for position, (_, column) in enumerate(together.items()):
         if is_discrete(column):
@@ -157,7 +157,6 @@ def _recoded(tables: Tables, *, ranked: bool) -> list[pd.DataFrame]:
 
 @contextmanager
 def _quietly(seed: int) -> Iterator[None]:
-    """What anonymeter warns of becomes an undefined estimate."""
-    with errors_only("anonymeter"), seeded_globals(seed), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    """Seed anonymeter and silence it. What it warns of becomes an undefined estimate."""
+    with errors_only("anonymeter"), seeded_globals(seed), warnings.catch_warnings(action="ignore"):
         yield

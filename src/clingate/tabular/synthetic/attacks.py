@@ -19,13 +19,7 @@ from clingate.core.estimate import Estimate, undefined
 from clingate.stats.binomial import clopper_pearson, share
 from clingate.stats.bootstrap import Floats, Z
 from clingate.stats.intervals import shrinking
-from clingate.tabular.synthetic.schema import (
-    is_discrete,
-    matches_but_for_a_column,
-    more_than_chance,
-    patterns,
-    treated_like,
-)
+from clingate.tabular.synthetic import schema
 
 Points = NDArray[np.float32]
 
@@ -66,11 +60,11 @@ class Nearest(NamedTuple):
 
 def space_of(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.DataFrame) -> Space:
     """Scale the tables by the ranges of both real ones together, so that neither is favoured."""
-    real = treated_like(pd.concat([train, holdout], ignore_index=True), synthetic)
+    real = schema.treated_like(pd.concat([train, holdout], ignore_index=True), synthetic)
     columns = []
     for name, column in real.items():
         values = np.concatenate([column.to_numpy(), synthetic[name].to_numpy()])
-        if is_discrete(column):
+        if schema.is_discrete(column):
             columns.append(pd.factorize(values)[0].astype(float))
         else:
             scaled = (values - column.min()) / (column.max() - column.min() or 1)
@@ -107,9 +101,8 @@ def nearest(queries: Points, rows: Points) -> Nearest:
 
 def exact_copy_rate(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.DataFrame) -> Estimate:
     """Estimate the share of all rows that are copies. It has `events` if chance does not explain them."""
-    seen, unseen, generated = patterns(
-        [treated_like(train, synthetic), treated_like(holdout, synthetic), synthetic]
-    )
+    train, holdout = schema.treated_like(train, synthetic), schema.treated_like(holdout, synthetic)
+    seen, unseen, generated = schema.patterns([train, holdout, synthetic])
     kinds = len(seen) + len(unseen) + len(generated)
     in_train, in_holdout, in_synthetic = (
         np.bincount(table, minlength=kinds) for table in (seen, unseen, generated)
@@ -127,14 +120,10 @@ def exact_copy_rate(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.Da
     # Each distinct row falls in one real table or the other by chance, and takes its repeats along.
     terms = excess * (len(seen) / size) * in_synthetic / len(generated)
     estimate = _normal(float(terms.sum()), float(np.sum(terms**2)), len(generated))
-    counts = (
-        int(copied.sum()),
-        int(np.count_nonzero(in_holdout[generated])),
-        int(np.count_nonzero(excess[generated])),
-    )
+    counts = [int(np.count_nonzero(rows)) for rows in (copied, in_holdout[generated], excess[generated])]
     only = (in_synthetic > 0) & ((in_train > 0) != (in_holdout > 0))
     train_only, holdout_only = (int(np.count_nonzero(table[only])) for table in (in_train, in_holdout))
-    beyond = more_than_chance(train_only, holdout_only, len(seen), len(unseen), 0.05)
+    beyond = schema.more_than_chance(train_only, holdout_only, len(seen), len(unseen), 0.05)
     return estimate.updated(withheld=is_small(*counts), events=train_only if beyond else None).noting(
         "Real rows repeat by chance in these columns, so matches with the holdout are subtracted."
     )
@@ -147,23 +136,19 @@ def with_altered_copies(
 
     One changed level is as far as an ordinary neighbour, so distances miss them.
     """
-    train, holdout = treated_like(train, synthetic), treated_like(holdout, synthetic)
-    like_train, like_holdout = matches_but_for_a_column(train, holdout, synthetic)
+    train, holdout = schema.treated_like(train, synthetic), schema.treated_like(holdout, synthetic)
+    like_train, like_holdout = schema.matches_but_for_a_column(train, holdout, synthetic)
     if near.value is None or not like_train.any():
         return near
-    (rows,) = patterns([synthetic])
+    (rows,) = schema.patterns([synthetic])
     altered = _mean(like_train - like_holdout * (len(train) / len(holdout)), (rows, rows))
     if altered.value is None:
         return altered
     if altered.value <= near.value:
         return near
-    counts = (
-        int(like_train.sum()),
-        int(like_holdout.sum()),
-        int((~like_train).sum()),
-        round(altered.value * len(rows)),
-    )
-    altered = altered.updated(high=max(altered.high or 0, near.high or 0), withheld=is_small(*counts))
+    beyond_chance = round(altered.value * len(rows))
+    small = is_small(int(like_train.sum()), int(like_holdout.sum()), int((~like_train).sum()), beyond_chance)
+    altered = altered.updated(high=max(altered.high or 0, near.high or 0), withheld=small)
     return altered.noting("These equal a training row in all columns but one.")
 
 
@@ -210,7 +195,7 @@ def _in_sample(counts: NDArray[np.intp], size: int) -> Floats:
 
 
 def _mean(values: Floats, neighbours: Sequence[NDArray[np.intp]], chance: float = 0.0) -> Estimate:
-    """Rows that share a real neighbour are not independent, so the variance is clustered by both."""
+    """Estimate a mean. Rows that share a real neighbour are not independent, so its variance is clustered."""
     residual = (values - values.mean()) / len(values)
     alone = float(np.sum(residual**2))
     first, second = (float(np.sum(np.bincount(cluster, residual) ** 2)) for cluster in neighbours)

@@ -171,11 +171,9 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
         for name, kind in kinds.items()
         if kind != "outcome"
     )
-    selection, identifying = (
-        Selection(holdout, Options(option("--event"), option("--patient"), "one table for each parameter")),
-        [files.patient],
-    )
-    levels = {name: selection.levels(name, identifying=identifying) for name in files.groups}
+    options = Options(option("--event"), option("--patient"), "one table for each parameter")
+    selection = Selection(holdout, options)
+    levels = {name: selection.levels(name, identifying=[files.patient]) for name in files.groups}
     groups = frame_of(levels, len(holdout))
     real = RealRows(schema, seen, unseen, patients[0], patients[1], groups, features, secret, restricted)
     return ReadFiles(real, schema.read(synthetic), notes, leaks)
@@ -223,7 +221,7 @@ def _is_constant(column: Column) -> bool:
 
 
 def _kind(column: Column) -> Kind | None:
-    """None for an identifier or free text."""
+    """Give the kind of a column, or None for an identifier or free text."""
     if holds_dates(column):
         return "date"
     if _is_identifier(column):
@@ -274,7 +272,7 @@ def _values(table: Table, name: str) -> set[str]:
 
 
 def _numbers_the_rows(values: set[str]) -> bool:
-    """As 0, 1, 2 do, or P001, P002, P003."""
+    """Whether the values only count the rows, as 0, 1, 2 do, or P001, P002, P003."""
     parts = [match for value in values if (match := _NUMBERED.fullmatch(value))]
     if len(parts) < len(values) or len({match[1] for match in parts}) > 1:
         return False

@@ -28,16 +28,8 @@ from clingate.tabular.models.model import Model
 from clingate.tabular.models.sklearn import classifier
 from clingate.tabular.outcomes.binary import Binary
 from clingate.tabular.risk_run import predict, risk_column, risk_rows
-from clingate.tabular.synthetic import metrics
-from clingate.tabular.synthetic.attacks import (
-    MOST_LOOKUPS,
-    Space,
-    closest_records,
-    exact_copy_rate,
-    membership_scores,
-    space_of,
-    with_altered_copies,
-)
+from clingate.tabular.synthetic import attacks, metrics
+from clingate.tabular.synthetic.attacks import MOST_LOOKUPS, Space
 from clingate.tabular.synthetic.data import RealRows
 from clingate.tabular.synthetic.schema import is_discrete
 
@@ -78,20 +70,21 @@ def assess(
     exhibits: list[Exhibit] = []
     for index, (seed, table) in enumerate(zip(seeds, synthetic, strict=True)):
         by_metric: dict[str, Estimate] = {}
-        space = space_of(real.train, real.holdout, table)
+        space = attacks.space_of(real.train, real.holdout, table)
         if "similarity" in steps:
             progress("comparing columns")
             by_metric, drawn = _measure_similarity(real, table)
             exhibits = exhibits or drawn
         if "copies" in steps:
-            by_metric[metrics.EXACT_COPY_RATE.name] = exact_copy_rate(real.train, real.holdout, table)
+            by_metric[metrics.EXACT_COPY_RATE.name] = attacks.exact_copy_rate(real.train, real.holdout, table)
         if "distances" in steps:
             progress("measuring distances")
-            by_metric[metrics.DCR_SHARE.name], near = closest_records(space, np.random.default_rng(seed))
-            by_metric[metrics.NEAR_COPY_RATE.name] = with_altered_copies(
-                near, real.train, real.holdout, table
+            by_metric[metrics.DCR_SHARE.name], near = attacks.closest_records(
+                space, np.random.default_rng(seed)
             )
-            scores = membership_scores(space.train[members], space.holdout[others], space.synthetic)
+            near = attacks.with_altered_copies(near, real.train, real.holdout, table)
+            by_metric[metrics.NEAR_COPY_RATE.name] = near
+            scores = attacks.membership_scores(space.train[members], space.holdout[others], space.synthetic)
             targets[f"distance:{index}"], targets[f"domias:{index}"] = scores
         if "anonymeter" in steps:
             by_metric |= _anonymeter(real, table, space, seed, progress)
@@ -109,7 +102,8 @@ def assess(
     if "utility" in steps and real.schema.label is not None:
         rows, utility_facts = _utility(real, synthetic)
         facts |= utility_facts
-        notes += [metrics.LOST_OUTCOME] * facts["lost_outcome"]
+        if facts["lost_outcome"]:
+            notes.append(metrics.LOST_OUTCOME)
         tables.append(rows)
     return Run(pd.concat(tables, ignore_index=True), facts, tuple(seeds), notes=tuple(notes))
 
@@ -194,10 +188,8 @@ def _measure_similarity(real: RealRows, table: pd.DataFrame) -> tuple[dict[str, 
         columns=("column or pair", "score"),
         rows=tuple((name, f"{score:.2f}") for name, score in lowest),
     )
-    return {names[0]: mean(shapes, "columns"), names[1]: mean(trends, "pairs")}, [
-        *filter(None, plots),
-        listing,
-    ]
+    estimates = {names[0]: mean(shapes, "columns"), names[1]: mean(trends, "pairs")}
+    return estimates, [*filter(None, plots), listing]
 
 
 def column_plot(real: pd.Series, synthetic: pd.Series, *, is_date: bool, restricted: bool) -> Exhibit | None:

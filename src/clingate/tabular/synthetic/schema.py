@@ -167,7 +167,7 @@ def dates(column: Column) -> NDArray[np.float64]:
 
 
 def _fits(first: pd.Series, form: str) -> bool:
-    """Parsing is slow, and most formats have a mark that the text lacks."""
+    """Whether the first text has this format. Parsing is slow, so its punctuation is looked for first."""
     marks = set(form).intersection("/.-:,")
     return marks <= set(first.iloc[0]) and not np.isnan(_days(first, form)).any()
 
@@ -216,9 +216,8 @@ def matches_but_for_a_column(
     matched = np.zeros((2, len(synthetic)), dtype=bool)
     for of_column, log_share in zip(hashes, log_shares, strict=True):
         *tables, generated = np.split(whole - of_column, [len(train), real])
-        matched |= np.array([np.isin(generated, table) for table in tables]) & (
-            log_chance - log_share < np.log(_RARE)
-        )
+        rare = log_chance - log_share < np.log(_RARE)
+        matched |= np.array([np.isin(generated, table) for table in tables]) & rare
     return matched[0], matched[1]
 
 

@@ -30,9 +30,8 @@ def fit_by_name(name: str, train: pd.DataFrame, rows: int, seed: int, /, **setti
     train = train.dropna(axis=1, how="all")
     # Declared, since SDV's own guess would take some columns for identifiers and invent them.
     columns = {column: {"sdtype": _type_of(values)} for column, values in train.items()}
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(action="ignore"):
         # SDV advises saving the metadata to a file.
-        warnings.simplefilter("ignore")
         metadata = Metadata.load_from_dict({"tables": {_TABLE: {"columns": columns}}})
         model = getattr(single_table, name)(metadata, **settings)
     with torch.cuda.device(device) if device is not None and device.type == "cuda" else nullcontext():
@@ -43,8 +42,7 @@ def fit_and_sample(model: Any, train: pd.DataFrame, rows: int, seed: int) -> Any
     """Train a synthesizer and sample from it. The task seeds the global generators for training."""
     (table,) = model.get_metadata().tables
     # CTGAN would otherwise start a process for each core, and send it the rows.
-    with joblib.parallel_config(backend="sequential"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with joblib.parallel_config(backend="sequential"), warnings.catch_warnings(action="ignore"):
         model.fit({table: train})
         model._set_random_state(seed)
         return model.sample(rows)[table]

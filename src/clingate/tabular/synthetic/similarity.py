@@ -34,8 +34,7 @@ def column_shapes(real: pd.DataFrame, synthetic: pd.DataFrame) -> dict[str, floa
         gaps = MissingValueSimilarity.compute(real[name], synthetic[name])
         return float(np.clip(min(metric.compute(real[name], synthetic[name]), gaps), 0, 1))
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"):
         return {name: shape(name) for name in real.columns}
 
 
@@ -61,8 +60,7 @@ def pair_trends(real: pd.DataFrame, synthetic: pd.DataFrame) -> dict[tuple[str, 
 
     strengths = {pair: strength(pair) for pair in combinations(real.columns, 2)}
     strongest = sorted(strengths, key=strengths.__getitem__, reverse=True)[:_MOST_PAIRS]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"):
         return {pair: trend(pair) for pair in strongest if strengths[pair] > 1}
 
 

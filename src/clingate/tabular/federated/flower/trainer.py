@@ -87,7 +87,7 @@ def client_app(site_of: Callable[[Context], Site]) -> ClientApp:
 
 
 def _train(module: nn.Module, site: Site, seed: int) -> dict[str, float]:
-    """Under DP-SGD, returns what the accountant needs. No loss is returned: it would not be private."""
+    """Train for a round, and report what the accountant needs. A loss is left out, as it is not private."""
     if not isinstance(site.training, PrivateTraining):
         plain_sgd(module, site.inputs, site.labels, seed, site.training)
         return {}
