@@ -66,8 +66,13 @@ MENDED = {
 # It compared the attack's 111 hits here with an unseeded number of guesses, so its verdict varied by chance.
 MENDED["check_synthetic-open"] = {
     ("tabular_user/synthetic", "synthetic", "singling_out_risk", None, None): {
-        "value": 0.0, "low": 0.0, "high": 0.032659759639803956, "n": 1000,
-        "verdict": "pass", "blocking": False, "method": "anonymeter, Wilson intervals",
+        "value": 0.0,
+        "low": 0.0,
+        "high": 0.032659759639803956,
+        "n": 1000,
+        "verdict": "pass",
+        "blocking": False,
+        "method": "anonymeter, Wilson intervals",
     }
 }
 

@@ -5,9 +5,9 @@ import types
 
 import pandas as pd
 import pytest
+from recipe_suites import evaluate_suite, stated_suite
 
 import clingate
-from clingate.engine.in_process import evaluate_suite, stated_suite
 from clingate.extend import Dataset, Estimate, Measure, Metric, Run, Scenario, Task, share, unavailable
 from clingate.store.runs import Store
 
