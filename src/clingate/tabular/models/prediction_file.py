@@ -112,7 +112,7 @@ def read_predictions(
 def pair_with_baseline(new: PredictionFile, baseline: PredictionFile) -> NDArray[np.float64]:
     """The baseline's scores in the order of `new.rows`, joined by id."""
     if "id" not in new.rows or "id" not in baseline.rows:
-        raise InputError("--baseline needs --id, the column that names each row in both tables.")
+        raise InputError(f"{option('--baseline')} needs {option('--id')}, to name each row in both tables.")
     ids, baseline_ids = pd.Index(new.rows["id"]), pd.Index(baseline.rows["id"])
     positions = baseline_ids.get_indexer(ids)
     if (positions < 0).any():

@@ -15,7 +15,6 @@ from clingate.core.about import warning
 from clingate.core.errors import InputError, suggest
 from clingate.core.estimate import Estimate
 from clingate.core.libraries import seeded_globals
-from clingate.core.record import config_error
 from clingate.core.run import Run
 from clingate.core.scenario import ByProfile, System, SystemPlan
 from clingate.measure.efficiency import TRAINING_SECONDS, measured
@@ -45,10 +44,8 @@ class SyntheticScenario(CohortScenario):
 
     @model_validator(mode="after")
     def _fits_the_task(self) -> Self:
-        for name, entry in self.systems.items():
-            if entry.compare_to is not None:
-                message = "Synthetic rows are always compared with the real ones. Remove this key."
-                raise config_error(message, "systems", name, "compare_to")
+        reason = "Synthetic rows are always compared with the real ones. Remove this key."
+        self._refuse_in_systems(compare_to=reason)
         return self
 
 

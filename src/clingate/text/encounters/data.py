@@ -121,8 +121,6 @@ class EncounterScenario(Scenario, Effort):
 
     @model_validator(mode="after")
     def _systems_are_not_trained(self) -> Self:
-        for name, entry in self.systems.items():
-            for key in ("seeds", "compare_to"):
-                if getattr(entry, key) is not None:
-                    raise config_error("A language model has no such key here.", "systems", name, key)
+        reason = "A language model has no such key here."
+        self._refuse_in_systems(seeds=reason, compare_to=reason)
         return self

@@ -63,12 +63,10 @@ class LanguageScenario(Scenario):
             check_names(key, getattr(self, key), known)
         if self.method != "joint" and not any(source.kind in WITH_OPTIONS for source in sources):
             raise config_error("Only items with options or labels have a `method`.", "method")
-        for name, entry in self.systems.items():
-            if entry.seeds is not None:
-                raise config_error("A language model is not trained. Set `trials`.", "systems", name, "seeds")
-            if entry.compare_to is not None:
-                message = "Compare language models through a baseline."
-                raise config_error(message, "systems", name, "compare_to")
+        self._refuse_in_systems(
+            seeds="A language model is not trained. Set `trials`.",
+            compare_to="Compare language models through a baseline.",
+        )
         return self
 
 

@@ -69,10 +69,7 @@ class RagScenario(Scenario):
                 raise config_error(message, "summaries", profile)
         if self.questions is not None and not all(map(is_collection, self.data.values())):
             raise config_error("Your own questions are for documents, not for a cohort.", "questions")
-        for name, entry in self.systems.items():
-            if entry.seeds is not None:
-                message = "OpenDP's noise has no seed, and nothing is trained."
-                raise config_error(message, "systems", name, "seeds")
+        self._refuse_in_systems(seeds="OpenDP's noise has no seed, and nothing is trained.")
         return self
 
     def summary_plan(self, profile: Profile) -> SummaryPlan:
