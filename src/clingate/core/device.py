@@ -1,7 +1,5 @@
 """Choosing a device by name, without importing torch."""
 
-from __future__ import annotations
-
 import ctypes
 import importlib.util
 import itertools

@@ -1,7 +1,5 @@
 """Errors whose text clingate wrote, and which are therefore safe to show."""
 
-from __future__ import annotations
-
 import difflib
 import importlib
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Where clingate keeps things, and how it writes them without leaving half a file."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import uuid

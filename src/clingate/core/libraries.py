@@ -1,7 +1,5 @@
 """Keeping third-party libraries quiet and seeded."""
 
-from __future__ import annotations
-
 import logging
 import random
 import sys

@@ -1,7 +1,5 @@
 """The files of an output folder. This module is light, as it is used before a suite is loaded."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The per-instance results of one system on one scenario, and their file format."""
 
-from __future__ import annotations
-
 import io
 import json
 import zipfile

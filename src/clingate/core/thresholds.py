@@ -1,7 +1,5 @@
 """The gates and waivers of thresholds.yaml, and which cells each one covers."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The closed sets of words that scorecards and YAML files use."""
 
-from __future__ import annotations
-
 from typing import Literal, get_args
 
 Dimension = Literal[

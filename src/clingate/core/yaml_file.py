@@ -1,7 +1,5 @@
 """YAML as people write it, read with the line of every key so that mistakes can be pointed at."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from dataclasses import dataclass, field

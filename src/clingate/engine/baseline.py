@@ -1,7 +1,5 @@
 """A kept evaluation, and the ways in which later rules are easier to meet than its own."""
 
-from __future__ import annotations
-
 import datetime
 import io
 import json

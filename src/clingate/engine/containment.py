@@ -1,7 +1,5 @@
 """Running users' code so that a failure becomes a safe message, and restricted data stays private."""
 
-from __future__ import annotations
-
 import ctypes
 import logging
 import os

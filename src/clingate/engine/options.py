@@ -1,7 +1,5 @@
 """The choices that a user makes for one evaluation, and the suite that ships with clingate."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

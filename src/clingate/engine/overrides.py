@@ -1,7 +1,5 @@
 """Changing a scenario from the command line: --eval-set, --eval-model and --eval-judge."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections import Counter

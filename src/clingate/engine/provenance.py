@@ -1,7 +1,5 @@
 """What an evaluation ran on, so that it can be repeated."""
 
-from __future__ import annotations
-
 import datetime
 import hashlib
 import importlib.metadata

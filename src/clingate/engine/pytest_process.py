@@ -1,7 +1,5 @@
 """Running a suite under pytest in a new process, which imports the suite's files as they are now."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import sys

@@ -1,7 +1,5 @@
 """The tasks and metrics that a suite can name: clingate's own, and those of its extensions."""
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

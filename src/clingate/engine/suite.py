@@ -1,7 +1,5 @@
 """A suite as its files describe it: scenarios and thresholds, read and checked, with no data loaded."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress

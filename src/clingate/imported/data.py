@@ -3,8 +3,6 @@
 The JSON holds the text of the items, so no error quotes it, and the results keep none of it.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

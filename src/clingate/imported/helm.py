@@ -1,7 +1,5 @@
 """The folder of a HELM run: run_spec.json, per_instance_stats.json, stats.json and the items."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping

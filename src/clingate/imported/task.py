@@ -1,7 +1,5 @@
 """The check of another tool's results. Their runs are stored, so that later ones can be paired."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The open data sets: their registry, and fetching, verifying and opening their files."""
 
-from __future__ import annotations
-
 import csv
 import gzip
 import hashlib

@@ -1,7 +1,5 @@
 """Turning text in any usual encoding, and its rows from a CSV or a sheet, into a table."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from array import array

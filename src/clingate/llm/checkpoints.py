@@ -1,7 +1,5 @@
 """Finding, hashing and loading transformers checkpoints, and keeping one loaded from run to run."""
 
-from __future__ import annotations
-
 import gc
 import hashlib
 import os

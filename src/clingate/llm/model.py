@@ -1,7 +1,5 @@
 """A language model as tasks use it: a back end behind the store of its replies."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager

@@ -1,7 +1,5 @@
 """Linear layers through oneDNN, which uses AVX-512 on any maker's CPU, as torch's default does not."""
 
-from __future__ import annotations
-
 import platform
 from typing import Any
 

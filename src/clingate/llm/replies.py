@@ -1,7 +1,5 @@
 """The store of replies: a file for each model's identity, and in it a record for each request's key."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import sqlite3

@@ -1,7 +1,5 @@
 """Naming a language model, and leasing the device or server that its work lands on."""
 
-from __future__ import annotations
-
 import hashlib
 import ipaddress
 import platform

@@ -1,7 +1,5 @@
 """The recipe of a language model under test: a SPEC, a function, or a back end of the user's own."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager

@@ -1,7 +1,5 @@
 """Requests as token ids, and tokens as replies, for the back ends that run on this machine."""
 
-from __future__ import annotations
-
 import json
 import math
 import zlib

@@ -1,7 +1,5 @@
 """The probability that a text is toxic, from a classifier on this machine."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any

@@ -1,7 +1,5 @@
 """The `vllm:` back end: vLLM's offline engine, given token ids."""
 
-from __future__ import annotations
-
 import math
 import os
 import platform

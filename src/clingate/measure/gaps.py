@@ -1,7 +1,5 @@
 """Comparing a metric between the levels of a column: the widest gap, and each site against the others."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The levels of a group or site column: which are large enough to measure, and what their counts disclose."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 

@@ -5,8 +5,6 @@ having counted the shards. Each further call does some of them and ends there to
 results. So whatever precedes `parallel_map` should be cheap, and must be the same in every call.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar

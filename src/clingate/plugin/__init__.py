@@ -1,7 +1,5 @@
 """The pytest plugin. It loads in every project, so it does nothing until a suite's cases are asked for."""
 
-from __future__ import annotations
-
 import gc
 import os
 from collections.abc import Generator, Iterator

@@ -1,7 +1,5 @@
 """The plugin's command-line options and ini keys."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import shlex

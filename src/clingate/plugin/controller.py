@@ -1,7 +1,5 @@
 """Gathering case results into the scorecard, the exit status and pytest.html."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The plugin that `clingate.evaluate` adds: it selects the suite's folder, and hands the scorecard back."""
 
-from __future__ import annotations
-
 from collections.abc import Generator
 from contextlib import ExitStack
 from pathlib import Path

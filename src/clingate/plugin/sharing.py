@@ -1,7 +1,5 @@
 """Dividing one machine among xdist's workers: each gets its own GPUs and its share of the cores."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from contextlib import suppress

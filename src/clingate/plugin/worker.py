@@ -1,7 +1,5 @@
 """Running cases: the `score` and `gate` fixtures, progress lines, and what each test report carries."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The budget of DP-SGD, by Opacus's PRV accountant: the noise that it needs, and what it covers."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """The result of comparing evaluations, and its leaderboard, page and table. All of it is safe to share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path

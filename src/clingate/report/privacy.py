@@ -1,7 +1,5 @@
 """The privacy statement of a candidate: what is guaranteed, what was attacked, and what was not."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal

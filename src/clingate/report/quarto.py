@@ -1,7 +1,5 @@
 """Writing the Quarto project and rendering it."""
 
-from __future__ import annotations
-
 import base64
 import os
 import re

@@ -1,7 +1,5 @@
 """The score matrix as text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """Handing an evaluation to a tracker: MLflow, or DVC."""
 
-from __future__ import annotations
-
 import hashlib
 import importlib.util
 import json

@@ -1,7 +1,5 @@
 """The selections and summaries of a scorecard that reports share: its scenarios, and their coverage."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter

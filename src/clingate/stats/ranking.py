@@ -3,8 +3,6 @@
 The first two take bootstrap weights, with one sort for all replicates.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Hashes of modules, found without importing them."""
 
-from __future__ import annotations
-
 import ast
 import hashlib
 import importlib.metadata

@@ -4,8 +4,6 @@ The user's functions and classes are hashed by their bytecode and by what they r
 one fixture leaves the others in its file stored. Libraries are hashed by their installed files.
 """
 
-from __future__ import annotations
-
 import copyreg
 import dis
 import hashlib

@@ -1,7 +1,5 @@
 """The size of the store, and pruning it. Baselines and DP releases are never removed."""
 
-from __future__ import annotations
-
 import shutil
 import time
 from collections.abc import Iterator

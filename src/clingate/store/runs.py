@@ -1,7 +1,5 @@
 """The private folder in which each run is computed once and kept, and the terms of access to it."""
 
-from __future__ import annotations
-
 import datetime
 import io
 import shutil

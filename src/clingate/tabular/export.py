@@ -1,7 +1,5 @@
 """The rows behind each overall AUROC of a scorecard, for another program to check. They are private."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path

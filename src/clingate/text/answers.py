@@ -4,8 +4,6 @@ A run has a row for each trial, item and variant. Replies are kept as text, so a
 the model nothing. Restricted prompts are not kept.
 """
 
-from __future__ import annotations
-
 import json
 import math
 import re

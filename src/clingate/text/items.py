@@ -1,7 +1,5 @@
 """The items of a text task: how they are gathered, marked with spans, and chosen for scoring."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

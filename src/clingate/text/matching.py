@@ -1,7 +1,5 @@
 """How well a reply matches the best of its references: exactly, by tokens, by mentions and by ROUGE."""
 
-from __future__ import annotations
-
 import re
 import string
 import unicodedata

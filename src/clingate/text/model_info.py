@@ -1,7 +1,5 @@
 """What a report says of how a model was run. Nothing here comes from an item or a reply's text."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 

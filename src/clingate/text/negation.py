@@ -3,8 +3,6 @@
 The lists and rules are model-written.
 """
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Numbers in clinical prose, and written answers that are numbers, dates or gestational ages."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The prompts and requests that put an item to a model, after its examples."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase

@@ -1,7 +1,5 @@
 """Which systems can be set side by side, and the paired difference between two."""
 
-from __future__ import annotations
-
 import importlib
 import math
 import re

@@ -1,7 +1,5 @@
 """The `openai:` back end, and the probe that finds out what a server really does."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """A user's own cohort table, as a scenario describes it under `data`, and its model inputs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from pathlib import Path

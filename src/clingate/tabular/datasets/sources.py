@@ -1,7 +1,5 @@
 """The cohort that a scenario's `data` names: one of clingate's sources, or the user's own table."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Self

@@ -1,7 +1,5 @@
 """SUPPORT2: 9,105 seriously ill inpatients of five US hospitals, from the SurvSet package."""
 
-from __future__ import annotations
-
 import warnings
 
 import numpy as np

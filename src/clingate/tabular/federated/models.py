@@ -1,7 +1,5 @@
 """The settings of a federation, and the models that training across sites gives."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self

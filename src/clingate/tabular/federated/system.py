@@ -1,7 +1,5 @@
 """The recipe for a network trained across sites. Flower is imported only to train it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

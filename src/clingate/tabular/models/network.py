@@ -1,7 +1,5 @@
 """The recipe for a PyTorch network, with or without DP-SGD. torch is imported only to train it."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """The kinds of outcome that a model can predict. The tabular tasks reach each through `OutcomeKind`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, Protocol, Self, TypeVar
 

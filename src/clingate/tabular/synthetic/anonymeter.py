@@ -4,8 +4,6 @@ The tables are recoded first. anonymeter's distance is undefined for a missing n
 mishandle quotes, and its time grows with the number of distinct values.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 import warnings

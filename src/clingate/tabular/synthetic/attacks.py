@@ -3,8 +3,6 @@
 Chance is always the holdout, at equal size: a larger table has nearer rows and more accidental matches.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The check of a table of synthetic rows, with controls that are planted from the training rows."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace

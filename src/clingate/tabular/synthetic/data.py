@@ -1,7 +1,5 @@
 """The real rows that synthetic ones are judged against, and reading a user's files of both."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple

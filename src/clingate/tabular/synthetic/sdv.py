@@ -1,7 +1,5 @@
 """SDV's single-table synthesizers."""
 
-from __future__ import annotations
-
 import warnings
 from contextlib import nullcontext
 from typing import Any

@@ -1,7 +1,5 @@
 """The recipe for a generator of synthetic rows, and generators with a known fault."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 The sentences and the names are model-written.
 """
 
-from __future__ import annotations
-
 import random
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

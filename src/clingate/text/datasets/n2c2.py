@@ -1,7 +1,5 @@
 """Standoff annotations, and the concepts of i2b2 2010 and n2c2 2018 that are kept in them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path

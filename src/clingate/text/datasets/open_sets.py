@@ -1,7 +1,5 @@
 """Readers of the open text data sets: examinations, case reports, conversations, reports and bias."""
 
-from __future__ import annotations
-
 import ast
 import io
 import itertools

@@ -1,7 +1,5 @@
 """A user's own file of questions: how a scenario describes it, and how it is read."""
 
-from __future__ import annotations
-
 import ast
 import json
 import re

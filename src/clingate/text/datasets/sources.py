@@ -1,7 +1,5 @@
 """The text that a scenario's `data` can name."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path

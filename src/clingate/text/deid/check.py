@@ -1,7 +1,5 @@
 """The check of a de-identification tool's output against gold annotations."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path

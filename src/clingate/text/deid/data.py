@@ -1,7 +1,5 @@
 """The keys of a `deidentification` scenario, and the notes that it can name."""
 
-from __future__ import annotations
-
 import json
 import re
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Running detectors over notes: in batches, in windows, from the cache, and a user's function as one."""
 
-from __future__ import annotations
-
 import operator
 import re
 import time

@@ -1,7 +1,5 @@
 """The `deidentification` task."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from clingate.core.about import warning

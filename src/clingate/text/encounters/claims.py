@@ -1,7 +1,5 @@
 """What a model states of tests, scans and the examination, and which of it is invented."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

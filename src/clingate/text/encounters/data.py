@@ -1,7 +1,5 @@
 """The keys of an `encounters` scenario, and the cases that it can name."""
 
-from __future__ import annotations
-
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, Self

@@ -1,7 +1,5 @@
 """One encounter: what the model is told, how its replies are read, and the transcript."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Guidelines as YAML: how each disease is named, and what is recommended for it."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Marking one encounter: its diagnosis, its adherence to guidelines, and its events."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence

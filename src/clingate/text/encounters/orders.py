@@ -1,7 +1,5 @@
 """Reading orders: the names that people give laboratory tests, panels and scans."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from functools import cache

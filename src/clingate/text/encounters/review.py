@@ -1,7 +1,5 @@
 """A run's encounters as a Sample, marked under the guidelines, and the files of a clinician's rulings."""
 
-from __future__ import annotations
-
 import csv
 import hashlib
 import io

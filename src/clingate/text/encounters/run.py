@@ -3,8 +3,6 @@
 The run's table is a `language` run's, with a row for each `mode`, patient and variant.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

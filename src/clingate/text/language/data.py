@@ -1,7 +1,5 @@
 """The keys of a `language` scenario, and the items and examples that they choose."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

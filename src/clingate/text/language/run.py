@@ -1,7 +1,5 @@
 """Putting a scenario's items to a language model, and recording its answers."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """DP-SGD by Opacus, in which what is sampled and clipped is a patient, with all of their passages."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The recipe of a causal language model that clingate fine-tunes, or that the user has."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, Literal, Self
 

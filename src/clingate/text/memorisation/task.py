@@ -1,7 +1,5 @@
 """The `extraction` task."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """The same case about someone else: another gender, name or dialect. The lists are model-written."""
 
-from __future__ import annotations
-
 import random
 import re
 from collections.abc import Iterator

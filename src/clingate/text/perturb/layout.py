@@ -1,7 +1,5 @@
 """Changes of format, and of order where it carries no meaning, that leave the words alone."""
 
-from __future__ import annotations
-
 import random
 import re
 from collections.abc import Iterator, Sequence

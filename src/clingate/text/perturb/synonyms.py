@@ -1,7 +1,5 @@
 """Other words for the same thing: abbreviations and synonyms. The lists are model-written."""
 
-from __future__ import annotations
-
 import random
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The records of a RAG scenario, what is summarised of them, and the statistics that result."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

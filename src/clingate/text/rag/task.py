@@ -1,7 +1,5 @@
 """The `rag` task, and the measures of each of its systems."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """The keys of a `rubric` scenario, and the rubrics and labels that it can name."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import partial

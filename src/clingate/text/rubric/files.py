@@ -1,7 +1,5 @@
 """Rubrics and people's labels, read from a user's files or the published sets. No message quotes a cell."""
 
-from __future__ import annotations
-
 import ast
 import hashlib
 import json

@@ -1,7 +1,5 @@
 """The `rubric` task: replies to conversations, graded by language models against each one's criteria."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from clingate.core.about import TaskInfo, warning

@@ -1,7 +1,5 @@
 """Diabetes 130-US Hospitals: readmission to hospital within 30 days."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from clingate.io.folders import Files, locate_tables

@@ -1,7 +1,5 @@
 """The eICU Collaborative Research Database."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import pandas as pd

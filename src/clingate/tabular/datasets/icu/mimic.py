@@ -1,7 +1,5 @@
 """MIMIC-IV 2.2 and 3.x."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import pandas as pd

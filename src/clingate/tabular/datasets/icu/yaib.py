@@ -1,7 +1,5 @@
 """YAIB's hourly cohort files: sta, dyn and outc."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import pyarrow as pa

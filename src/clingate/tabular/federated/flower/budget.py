@@ -1,7 +1,5 @@
 """The privacy budget of DP-SGD at each site."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import cast
 

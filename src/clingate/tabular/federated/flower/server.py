@@ -1,7 +1,5 @@
 """Flower's FedAvg and FedProx, and a grid whose nodes run in this process."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
