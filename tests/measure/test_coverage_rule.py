@@ -15,8 +15,8 @@ SAFE = Metric(name="safe_share", dimension="safety", better="higher", meaning=""
 
 
 @pytest.fixture
-def verdict(tmp_path, monkeypatch):
-    def evaluate(scored, better="higher"):
+def dosing(tmp_path, monkeypatch):
+    def evaluate(scored, better="higher", **gate):
         metric = Metric(name="scored", dimension="accuracy", better=better, meaning="")
         measures = [Measure(metric=SAFE, compute=lambda evidence: share(evidence.run.table["safe"]))]
         measures += [] if scored is None else [Measure(metric=metric, compute=lambda _: scored)]
@@ -25,16 +25,15 @@ def verdict(tmp_path, monkeypatch):
             scenario=Scenario,
             metrics=(SAFE, metric),
             coverage=("scored",),
-            prepare=lambda *_: Dataset(None, title="Doses", digest="1"),
+            prepare=lambda *_: Dataset(None, title="Doses", digest="1", notes=("Warning: few.", "Many.")),
             run=lambda *_: Run(pd.DataFrame({"safe": [True] * 200})),
             measures=lambda *_: measures,
         )
         monkeypatch.setitem(sys.modules, "own_task", types.SimpleNamespace(task=task, __spec__=None))
         scenario = {"task": "dosing", "data": "doses", "systems": {"rule": {"fixture": "rule"}}}
-        gates = {"gates": [{"metric": "safe_share", "min": 0.9}]}
+        gates = {"gates": [{"metric": "safe_share", "min": 0.9, **gate}]}
         suite = stated_suite({"own/doses": scenario}, gates, root=tmp_path, extensions=["own_task"])
-        card = evaluate_suite(suite, clingate.System(dict), Store(tmp_path / "store"), only=["safe_share"])
-        return card.cells[0].verdict
+        return evaluate_suite(suite, clingate.System(dict), Store(tmp_path / "store"), only=["safe_share"])
 
     return evaluate
 
@@ -49,11 +48,20 @@ def verdict(tmp_path, monkeypatch):
     ],
     ids=["nearly all", "too few", "a percentage", "unknown"],
 )
-def test_a_score_passes_only_where_enough_is_shown_to_be_scored(verdict, scored, expected):
-    assert verdict(scored) == expected
+def test_a_score_passes_only_where_enough_is_shown_to_be_scored(dosing, scored, expected):
+    assert dosing(scored).cells[0].verdict == expected
 
 
 @pytest.mark.parametrize(("scored", "better"), [(None, "higher"), (Estimate(value=0.99), "lower")])
-def test_coverage_that_is_not_measured_or_counts_failures_is_refused(verdict, scored, better):
+def test_coverage_that_is_not_measured_or_counts_failures_is_refused(dosing, scored, better):
     with pytest.raises(clingate.InputError, match="share of items that were scored"):
-        verdict(scored, better)
+        dosing(scored, better)
+
+
+def test_a_gate_that_only_warns_does_not_excuse_lost_items(dosing):
+    assert dosing(Estimate(value=0.8), undecided="warn").blocked
+    assert not dosing(Estimate(value=1), undecided="warn").blocked
+
+
+def test_a_plain_note_of_a_users_task_that_says_it_is_a_warning_is_one(dosing):
+    assert dosing(Estimate(value=1)).scenarios[0].data.warnings == ("Warning: few.",)

@@ -54,9 +54,8 @@ def cohort(patients, tmp_path):
 
 @pytest.fixture
 def gate(cohort, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "own_metrics", types.SimpleNamespace(OE_RATIO=OE_RATIO, __spec__=None))
-
-    def evaluate(*gates, women=1.0, sensitivity="open"):
+    def evaluate(*gates, women=1.0, sensitivity="open", metric=OE_RATIO):
+        monkeypatch.setitem(sys.modules, "own_metrics", types.SimpleNamespace(metric=metric, __spec__=None))
         scenario = SCENARIO | {"data": SCENARIO["data"] | {"sensitivity": sensitivity}}
         thresholds = {"gates": [{"metric": "auroc", "min": 0.6}, *gates]}
         suite = stated_suite({"own/risk": scenario}, thresholds, root=tmp_path, extensions=["own_metrics"])
@@ -123,6 +122,29 @@ def test_restricted_slices_of_a_users_metric_are_rounded(gate):
     slices = [cell for cell in cells.values() if "oe_ratio" in cell.name and cell.slice]
     assert len(slices) == 8
     assert all(cell.rounded_to for cell in slices)
+
+
+def test_restricted_slices_of_a_metric_that_is_a_count_are_withheld(gate):
+    def missed(labels, risks, weights):
+        return weights @ (labels & (risks < 0.05))
+
+    metric = clingate.risk_metric("missed", missed, dimension="safety", better="lower", meaning="")
+    _, cells = gate(sensitivity="restricted", metric=metric)
+    slices = [cell for cell in cells.values() if "missed" in cell.name and cell.slice]
+    assert len(slices) == 8
+    assert {cell.value for cell in slices} == {None}
+    assert cells["missed [sex=F]"].withheld
+
+
+def test_a_metric_that_raises_in_a_slice_blocks_only_where_slices_are_gated(gate):
+    def of_the_riskiest(labels, risks, weights):
+        riskiest = risks >= np.sort(risks)[-2000]
+        return np.average(labels[riskiest], weights=weights[riskiest])
+
+    metric = clingate.risk_metric("top", of_the_riskiest, dimension="accuracy", better="higher", meaning="")
+    assert not gate({"metric": "top", "min": 0.2}, metric=metric)[0].blocked
+    _, cells = gate({"metric": "top", "slice": "sex=*", "min": 0.2}, metric=metric)
+    assert (cells["top [sex]"].verdict, cells["top [site]"].verdict) == ("error", "reported")
 
 
 def test_a_small_count_at_one_site_cannot_be_had_from_the_gaps_of_the_others(tmp_path):

@@ -58,9 +58,9 @@ def suite_scorecard(
     described = [_described(scenario, suite, cases, outcomes) for scenario in suite.in_profile]
     touched = {cell.scenario for cell in cells}
     present = [case for case in cases if case.id in outcomes]
-    unread = [failure for case in present for failure in outcomes[case.id].unread_failures]
+    lost = [failure for case in present for failure in outcomes[case.id].lost_items]
     blocks = any(cell.blocking for cell in cells)
-    problems = list(dict.fromkeys(problems if blocks else [*problems, *unread]))
+    problems = list(dict.fromkeys(problems if blocks else [*problems, *lost]))
     if not any(cell.role == "candidate" and (cell.policy or cell.blocking) for cell in cells):
         problems.append(NO_GATE)
     curves = [curve for scenario in suite.in_profile for curve in _sweep_curves(scenario, cells)]

@@ -175,9 +175,7 @@ def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> 
         for measure in measures:
             coverage = () if measure.metric.name in scenario.task.coverage else scenario.task.coverage
             case = Case(scenario.id, context.profile, sensitivity, system, measure, source, coverage=coverage)
-            if measure.gating in ("on request", "by name") and not any(
-                _requests(gate, case) for gate in thresholds.gates
-            ):
+            if measure.gating in ("on request", "by name") and not is_requested(case, thresholds):
                 continue
             listed = measure.metric.name in (entry.metrics or ()) and (
                 measure.metric.wrapper or not measure.by
@@ -200,8 +198,12 @@ def _distinct(measures: Iterable[Measure], system: SystemPlan) -> list[Measure]:
     return standard + others if system.entry.role == "candidate" else standard
 
 
+def is_requested(case: Case, thresholds: Thresholds) -> bool:
+    """Whether a gate asks for a case's measure or for its change, whatever levels its column has."""
+    return any(_requests(gate, replace(case, is_change=False)) for gate in thresholds.gates)
+
+
 def _requests(gate: Gate, case: Case) -> bool:
-    """Whether a gate asks for a case or for its change. The levels of a column are not yet known."""
     address, by = replace(case.subject().address, metric=gate.metric), case.measure.by
     if gate.metric.removesuffix(CHANGE_SUFFIX) != case.metric.name:
         return False
@@ -213,5 +215,5 @@ def _requests(gate: Gate, case: Case) -> bool:
     elif by == SITE:
         names_a_level = gate.slice != WHOLE
     else:
-        names_a_level = case.measure.gating == "on request" and fnmatchcase(f"{by}=", gate.slice)
+        names_a_level = case.measure.gating != "by name" and fnmatchcase(f"{by}=", gate.slice)
     return names_a_level and gate.covers(replace(address, slice=gate.slice))

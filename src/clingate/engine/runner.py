@@ -10,18 +10,20 @@ from typing import Any, Literal
 
 from clingate.core.about import warnings_in
 from clingate.core.errors import ClingateError
+from clingate.core.estimate import undefined
 from clingate.core.run import Run
 from clingate.core.scenario import System, SystemPlan
 from clingate.core.scorecard import DataInfo, SystemInfo, cell_name
 from clingate.engine import scores
 from clingate.engine.baseline import EarlierRuns
 from clingate.engine.containment import capture_private_output
-from clingate.engine.plan import Case, controls_of, prerequisites_of
+from clingate.engine.plan import Case, controls_of, is_requested, prerequisites_of
 from clingate.engine.planner import Fixtures, Planner, RunSpec, ScenarioMistakeError
 from clingate.engine.scores import Measurement, Score
 from clingate.engine.suite import Suite
+from clingate.engine.upgrade import warnings_by_prose
 from clingate.llm.spec import DeviceLease
-from clingate.measure.task import Dataset, Evidence, Progress
+from clingate.measure.task import UNSLICED, Dataset, Evidence, Progress
 from clingate.store.runs import Store
 
 
@@ -130,15 +132,28 @@ class Runner:
 
     def _score(self, case: Case, fixtures: Fixtures) -> Score:
         scoring, system = self.scoring(case, fixtures), self.planner.run_specs(case, fixtures)[0].system
-        data = _data_info(case, self.planner.dataset(case))
-        return Score(case, self._measured(scoring), data, _system_info(case, system, scoring.evidence))
+        data, described = (
+            _data_info(case, self.planner.dataset(case)),
+            _system_info(case, system, scoring.evidence),
+        )
+        if self.planner.scenario(case).task.name in self.suite.registry.own_tasks:
+            data = data.model_copy(update={"warnings": warnings_by_prose(data.notes)})
+            described = described.model_copy(update={"warnings": warnings_by_prose(described.notes)})
+        return Score(case, self._measured(scoring), data, described)
 
     def _measured(self, scoring: Scoring) -> Measurement:
         case, key = scoring.case, scoring.key
         if key is not None and (kept := scores.find_score(self.store, key)) is not None:
             return kept
-        with capture_private_output(self.store, f"The metric {case.metric.name}", restricted=case.restricted):
-            measurement = scores.measure(case, scoring.evidence, scoring.old)
+        what = f"The metric {case.metric.name}"
+        try:
+            with capture_private_output(self.store, what, restricted=case.restricted):
+                measurement = scores.measure(case, scoring.evidence, scoring.old)
+        except ClingateError as error:
+            if case.measure.gating != "explicit" or is_requested(case, self.suite.rules.thresholds):
+                raise
+            # A user's metric may not be written for slices. That must block only where they are gated.
+            return Measurement(estimates={UNSLICED: undefined(str(error))})
         if key is None:
             return measurement
         return scores.keep_score(self.store, key, measurement.model_dump_json())

@@ -68,7 +68,7 @@ class CaseResult(Record):
     data: DataInfo | None = None
     system: SystemInfo | None = None
     usage_error: str | None = None
-    unread_failures: tuple[str, ...] = ()
+    lost_items: tuple[str, ...] = ()
 
     @property
     def blocks(self) -> bool:
@@ -143,7 +143,7 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
         exhibits=exhibits,
         data=score.data,
         system=score.system,
-        unread_failures=_unread_failures(score, thresholds),
+        lost_items=_lost_items(score, thresholds) if any(cell.policy for cell in cells) else (),
     )
 
 
@@ -164,12 +164,12 @@ def _doubt(score: Score, thresholds: Thresholds) -> str:
     return f"It rests on {'; '.join(causes)}." if causes else ""
 
 
-def _unread_failures(score: Score, thresholds: Thresholds) -> tuple[str, ...]:
-    """List the failures that leave a score's verdict alone, and that selecting only it must not hide."""
+def _lost_items(score: Score, thresholds: Thresholds) -> tuple[str, ...]:
+    """List the unwaived shortfalls of coverage, which block even if only this score is selected."""
     return tuple(
         f"{cell.scenario}, {cell.system}: Too many items were not scored, by {cause}."
         for cell, cause in _unmet_prerequisites(score, thresholds)
-        if cell.name in score.case.measure.despite and (cell.blocking or not cell.policy)
+        if cell.metric in score.case.coverage and (cell.blocking or cell.verdict == "reported")
     )
 
 

@@ -94,12 +94,14 @@ def _scenario(old: ScenarioInfo, card: Scorecard, tasks: Iterable[Task[Any, Any]
     sites = [label.removeprefix("Site ") for label in labels if label.startswith("Site ")]
     data = old.data and old.data.model_copy(
         update={
-            "warnings": _warnings(old.data.notes),
+            "warnings": warnings_by_prose(old.data.notes),
             "origin": "semi-synthetic" if "semi-synthetic" in old.data.title.lower() else None,
             "external_sites": tuple(sites),
         }
     )
-    systems = tuple(system.model_copy(update={"warnings": _warnings(system.notes)}) for system in old.systems)
+    systems = tuple(
+        system.model_copy(update={"warnings": warnings_by_prose(system.notes)}) for system in old.systems
+    )
     return old.model_copy(update={"about": about, "data": data, "systems": systems})
 
 
@@ -112,7 +114,8 @@ def _likeliest(tasks: Iterable[Task[Any, Any]], metrics: Collection[str]) -> Tas
     return TaskInfo(primary="auroc" if "auroc" in metrics else "accuracy")
 
 
-def _warnings(notes: Iterable[str]) -> tuple[str, ...]:
+def warnings_by_prose(notes: Iterable[str]) -> tuple[str, ...]:
+    """Pick out the warnings of an older scorecard, or of a user's task, by their first words."""
     return tuple(note for note in notes if note.startswith(_WARNINGS))
 
 

@@ -19,7 +19,7 @@ from clingate.core.vocabulary import Dimension
 from clingate.measure.gaps import discloses_between, gap_between_levels, site_gaps
 from clingate.measure.levels import SITE, Levels
 from clingate.measure.metric import Metric
-from clingate.measure.sample import Perturbed, S, Sample, claiming, difference, estimate, loss
+from clingate.measure.sample import Perturbed, S, Sample, claiming, difference, draws_of, estimate, loss
 from clingate.measure.task import UNSLICED, Evidence, Finding, FurtherRun, Gating, Measure, by_slice
 from clingate.stats.intervals import unpaired_difference
 
@@ -241,16 +241,27 @@ def breakdowns(
     **options: Unpack[Options],
 ) -> Iterator[Measure]:
     """Measure a metric through every wrapper that a scenario allows, besides `overall`."""
-    if compare_to is not None:
-        yield versus(metric, read, compare_to, **options)
-    for perturbation in dict.fromkeys(perturbations):
-        yield drop(metric, read, perturbation, **options)
-    if sites:
-        yield site_gap(metric, read, **options)
-        yield by_site(metric, read, **options)
+    measures = [] if compare_to is None else [versus(metric, read, compare_to, **options)]
+    measures += [drop(metric, read, name, **options) for name in dict.fromkeys(perturbations)]
+    measures += [site_gap(metric, read, **options), by_site(metric, read, **options)] if sites else []
     for column in dict.fromkeys(groups):
-        yield gap(metric, read, column, **options)
-        yield by_group(metric, read, column, **options)
+        measures += [gap(metric, read, column, **options), by_group(metric, read, column, **options)]
+    return (unless_a_count(metric, read, measure) for measure in measures)
+
+
+def unless_a_count(metric: Metric[S], read: Read[S], measure: Measure) -> Measure:
+    """Withhold a restricted breakdown of a user's metric that is a count, as rounding would not hide it."""
+
+    def compute(evidence: Evidence) -> Finding:
+        finding, sample = measure.compute(evidence), read(evidence)
+        if isinstance(sample, Estimate) or not sample.restricted or metric.shortfall(sample):
+            return finding
+        is_count = all(value % 1 == 0 for draws in draws_of(metric, sample) for value in draws.replicates)
+        return {
+            name: part.updated(withheld=part.withheld or is_count) for name, part in by_slice(finding).items()
+        }
+
+    return replace(measure, compute=compute) if metric.discloses is None else measure
 
 
 def change(measure: Measure, evidence: Evidence, baseline: Evidence | None) -> dict[str, Estimate]:
