@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from clingate.core.errors import suggest
 from clingate.core.gating import Subject
 from clingate.core.scenario import SystemPlan
-from clingate.core.thresholds import WHOLE, Address, Gate
+from clingate.core.thresholds import WHOLE, Address, Gate, Thresholds
 from clingate.core.vocabulary import CHANGE_SUFFIX, OWN_DATA, Dimension, Profile, Sensitivity
 from clingate.engine.registry import has_change
 from clingate.engine.suite import Suite, SuiteScenario
