@@ -176,6 +176,8 @@ def _lost_items(score: Score, thresholds: Thresholds) -> tuple[str, ...]:
 def _unmet_prerequisites(score: Score, thresholds: Thresholds) -> Iterator[tuple[Cell, str]]:
     """Give each cell that a score rests on and that falls short, with its name and how it does."""
     case = score.case
+    shares = (other for other in score.prerequisites if other.case.metric.name in case.coverage)
+    counted = any(share.value is not None for other in shares for share in other.estimates.values())
     for prerequisite in score.prerequisites if case.system.entry.role == "candidate" else ():
         now = replace(prerequisite.case, is_change=False)
         cells = judged(prerequisite, thresholds).cells
@@ -189,13 +191,13 @@ def _unmet_prerequisites(score: Score, thresholds: Thresholds) -> Iterator[tuple
             elif cell.policy and cell.verdict != "pass":
                 yield cell, f"{cell.name}, which did not pass"
             # Leaving out the gate on coverage must not let a score pass on the few items that were scored.
-            elif not cell.policy and cell.metric in case.coverage and not _shows_enough(cell, estimate):
+            elif not cell.policy and cell.metric in case.coverage and not _shows_enough(estimate, counted):
                 yield cell, f"{cell.name}, which has no gate and is not a share of {LEAST_SCORED} or more"
 
 
-def _shows_enough(cell: Cell, coverage: Estimate) -> bool:
-    """Whether enough was scored. A slice that does not apply, such as unused perturbations, lost nothing."""
-    return bool(coverage.unavailable and cell.slice) or LEAST_SCORED <= (coverage.value or 0) <= 1
+def _shows_enough(coverage: Estimate, counted: bool) -> bool:
+    """Whether enough was scored. A share that does not apply lost nothing, if another was `counted`."""
+    return (coverage.unavailable and counted) or LEAST_SCORED <= (coverage.value or 0) <= 1
 
 
 def scoring_code(task: Task[Any, Any], own_metrics: tuple[Metric, ...]) -> str | None:
