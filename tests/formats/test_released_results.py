@@ -63,6 +63,12 @@ MENDED = {
         "encounters.changed": ["encounters/restricted"],
     }.items()
 }
+# It also judged changes from a baseline whose own `scored_fraction` was below the gate.
+MENDED["encounters.changed"] |= {
+    tuple(cell[field] for field in CELL_KEY): {"verdict": "not_estimable"}
+    for cell in golden("encounters.changed")["cells"]
+    if cell["scenario"] == "encounters/open" and cell["metric"].endswith("_change") and cell["policy"]
+}
 # It compared the attack's 111 hits here with an unseeded number of guesses, so its verdict varied by chance.
 MENDED["check_synthetic-open"] = {
     ("tabular_user/synthetic", "synthetic", "singling_out_risk", None, None): {
