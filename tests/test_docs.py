@@ -45,6 +45,7 @@ EXPECTED = {
 
 
 @pytest.mark.parametrize("page", EXPECTED)
+@pytest.mark.slow
 def test_the_examples_run(project, patients, page):
     table, train = patients(), patients(seed=1).assign(mrn=lambda rows: "T" + rows["mrn"])
     for name, rows in {"risks": table, "old": table, "train": train, "synthetic": patients(seed=2)}.items():

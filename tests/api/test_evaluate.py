@@ -5,6 +5,8 @@ from sklearn.metrics import roc_auc_score
 import clingate
 from clingate.core.errors import ClingateError
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_suite_is_evaluated_again_after_an_edit_and_writes_only_when_asked(project, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

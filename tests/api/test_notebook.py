@@ -5,8 +5,11 @@ import sys
 from pathlib import Path
 
 import nbformat
+import pytest
 from jupyter_client import AsyncKernelManager
 from nbclient import NotebookClient
+
+pytestmark = pytest.mark.slow
 
 PAGE = Path(__file__).parents[2] / "docs/python.md"
 # What a check could spoil for the cells that follow it: a kernel owns the streams, the signals and a loop.

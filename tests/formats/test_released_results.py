@@ -18,6 +18,8 @@ from released_suite import COMMANDS, SAMPLES, TASKS, TRAINED_BY_TORCH, arithmeti
 
 import clingate
 
+pytestmark = pytest.mark.slow
+
 SCORECARDS = sorted(path.name.removesuffix(".json.gz") for path in SAMPLES.glob("*.json.gz"))
 SCORECARDS.remove("events")
 TIMINGS = ("training_seconds", "latency_ms", "latency_p95_ms", "peak_memory_mb")

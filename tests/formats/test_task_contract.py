@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pytest
 from released_data import MARKER
-from released_suite import HERE, TRAINED_BY_TORCH, new_suite
+from released_suite import HERE, new_suite
 
 from clingate.engine.registry import load_registry
 
@@ -20,13 +20,7 @@ SMALL_COUNT_IN_TEXT = re.compile(rf"(?<![\d.,])(?<!1 to )(?<!least )\b([1-9]|10)
 pytestmark = pytest.mark.parametrize(
     "task",
     [
-        pytest.param(
-            name,
-            marks=[
-                pytest.mark.xdist_group(f"contract-{name}"),
-                *[pytest.mark.slow] * (name in TRAINED_BY_TORCH),
-            ],
-        )
+        pytest.param(name, marks=[pytest.mark.slow, pytest.mark.xdist_group(f"contract-{name}")])
         for name in TASKS
     ],
     scope="module",

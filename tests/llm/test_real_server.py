@@ -13,6 +13,8 @@ from clingate.llm.interface import Generate, Message, Score, Status
 from clingate.llm.model import open_model
 from clingate.llm.spec import parse_spec
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def address(llama, tmp_path):

@@ -42,6 +42,7 @@ def test_a_classifier_of_something_else_is_refused(tmp_path):
         toxicity_scores(classifier(tmp_path, "negative", "positive"), TEXTS)
 
 
+@pytest.mark.slow
 def test_the_demos_classifier_tells_abuse_from_toxicology(monkeypatch):
     # Hashing and repacking 1.6 GB would take most of the time. The tests above do both.
     monkeypatch.setattr(toxicity, "classifier_identity", str)

@@ -15,7 +15,7 @@ from clingate.engine.planner import RunSpec
 from clingate.measure.shards import Paused, ShardPlan, parallel_map, under_plan
 from clingate.store.runs import Store
 
-pytestmark = pytest.mark.xdist_group("scale")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("scale")]
 
 GUESSER = """
 

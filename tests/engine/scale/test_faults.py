@@ -9,7 +9,7 @@ import pytest
 
 from clingate.core.files import file_digest
 
-pytestmark = pytest.mark.xdist_group("scale")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("scale")]
 
 KILL = "os.kill(os.getpid(), signal.SIGKILL)"
 # Every write of clingate's ends with fsync.

@@ -12,7 +12,7 @@ from clingate.llm.spec import DeviceLease
 from clingate.plugin.sharing import shares
 from clingate.store.runs import Store
 
-pytestmark = pytest.mark.xdist_group("scale")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("scale")]
 
 GPUS = ["GPU-aa", "GPU-bb", "GPU-cc", "GPU-dd"]
 RECORDER = """

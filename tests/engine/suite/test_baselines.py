@@ -2,6 +2,8 @@ import shutil
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SCENARIO = "evals/tabular_own/death.yaml"
 
 

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SCENARIO = "evals/tabular_own/death.yaml"
 TEST = "evals/test_tabular.py"
 

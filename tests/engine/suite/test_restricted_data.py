@@ -3,6 +3,8 @@
 import pandas as pd
 import pytest
 
+pytestmark = pytest.mark.slow
+
 MARKER = "ZQX-Jane-Roe"
 SCENARIO = "evals/tabular_own/death.yaml"
 INDISCREET = """

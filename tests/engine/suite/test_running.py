@@ -3,6 +3,10 @@
 import shlex
 import xml.etree.ElementTree as ET
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 SCENARIO = "evals/tabular_own/death.yaml"
 OTHERS = """\
   twin: {fixture: logistic, C: 1, role: reference}

@@ -11,6 +11,8 @@ from clingate.engine.options import Options, suite_files
 from clingate.engine.plan import every_case
 from clingate.engine.suite import load_suite
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[3]
 MORTALITY = ("--eval-scenario=tabular_dp/mortality", "--eval-set=systems.dp.seeds=2")
 

@@ -11,12 +11,15 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pytest
 import torch
 
 from clingate.tabular.federated.flower.server import LocalGrid, federate
 from clingate.tabular.federated.flower.trainer import Site, client_app
 from clingate.tabular.models.model import Training
 from clingate.tabular.models.torch import perceptron
+
+pytestmark = pytest.mark.slow
 
 HOST = "127.0.0.1"
 PLAN = {"sites": 2, "rounds": 1, "seed": 5, "proximal_mu": 0.5}

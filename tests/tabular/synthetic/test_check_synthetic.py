@@ -57,6 +57,7 @@ def rows(patients):
     return make
 
 
+@pytest.mark.slow
 def test_fresh_real_patients_pass_every_privacy_gate(check):
     table = as_one_table(SUPPORT2.load()).sample(frac=1, random_state=0)
     result = check(table[::3], table[1::3], table[2::3], "--label", "label", extras=True)

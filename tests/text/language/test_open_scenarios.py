@@ -74,6 +74,7 @@ def _each_thing_once(monkeypatch):
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.slow
 def test_gold_constant_and_brittle_models(scenario, bench, scripted, request):
     profile = SCENARIOS[scenario]
     if profile == "open":
