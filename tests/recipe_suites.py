@@ -7,13 +7,13 @@ from clingate.core.errors import ClingateError, suggest
 from clingate.core.scenario import System
 from clingate.core.yaml_file import YamlFile, parse_yaml, read_yaml
 from clingate.engine.assembly import suite_scorecard
-from clingate.engine.options import Options, shipped_suite
+from clingate.engine.options import THRESHOLDS_FILE, Options, shipped_suite
 from clingate.engine.plan import plan
 from clingate.engine.planner import Fixture, ScenarioMistakeError
 from clingate.engine.registry import load_registry
 from clingate.engine.runner import Runner
 from clingate.engine.scores import judged, unjudged
-from clingate.engine.suite import THRESHOLDS_FILE, suite_of
+from clingate.engine.suite import suite_of
 
 
 def stated_suite(scenarios, thresholds=None, *, root=Path(), options=None, extensions=()):

@@ -12,8 +12,26 @@ taxonomy:
 data: {demo: "simulated-eicu:readmission", open: diabetes-130, credentialed: "eicu:readmission"}
 groups: [sex, age_band, race]
 systems:
-  fedavg: {fixture: federated_mlp, rounds: 20, local_epochs: 1, compare_to: centralized}
-  dp: {fixture: federated_dp_mlp, rounds: 20, local_epochs: 1, epsilon: 3, clip: 6, compare_to: centralized}
+  fedavg:
+    fixture: federated_mlp
+    rounds: 20
+    local_epochs: 1
+    compare_to: centralized
+    expect: blocked
+    profile: [demo, open]
+    data: ["simulated-eicu:readmission", diabetes-130]
+    why: Readmission is hard to predict. The same network on pooled rows also has an AUROC under 0.70.
+  dp:
+    fixture: federated_dp_mlp
+    rounds: 20
+    local_epochs: 1
+    epsilon: 3
+    clip: 6
+    compare_to: centralized
+    expect: blocked
+    profile: [demo, open]
+    data: ["simulated-eicu:readmission", diabetes-130]
+    why: Readmission is hard to predict. The same network on pooled rows also has an AUROC under 0.70.
   fedprox:
     fixture: federated_mlp
     strategy: fedprox

@@ -21,6 +21,14 @@ data:
     train: "mimic-iv:icu_death"
     test: {eicu: "eicu:icu_death", hirid: hirid}
 systems:
-  dp: {fixture: dp_mlp, epsilon: 3, clip: 6, compare_to: non_private}
+  dp:
+    fixture: dp_mlp
+    epsilon: 3
+    clip: 6
+    compare_to: non_private
+    expect: blocked
+    profile: open
+    data: challenge-2012
+    why: A model trained without medical or surgical ICU patients ranks them much less well.
   non_private: {fixture: mlp, role: reference}
   boosting: {fixture: boosting, role: reference}

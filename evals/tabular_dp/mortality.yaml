@@ -13,7 +13,15 @@ groups: [sex, age_band, race]
 shadow_models: {demo: 8, open: 64, credentialed: 64}
 canaries: 1000
 systems:
-  dp: {fixture: dp_mlp, epsilon: 3, clip: 6, compare_to: non_private}
+  dp:
+    fixture: dp_mlp
+    epsilon: 3
+    clip: 6
+    compare_to: non_private
+    expect: blocked
+    profile: open
+    data: challenge-2012
+    why: Its risks are somewhat too extreme there. The settings were chosen on the demo data.
   non_private: {fixture: mlp, role: reference}
   logistic: {fixture: logistic, role: reference}
   boosting: {fixture: boosting, role: reference}

@@ -12,7 +12,12 @@ data: {demo: support2, open: challenge-2012, credentialed: mimic-iv}
 groups: [sex, age_band, race]
 max_epochs: {demo: 10}
 systems:
-  gaussian_copula: {fixture: gaussian_copula}
+  gaussian_copula:
+    fixture: gaussian_copula
+    expect: blocked
+    profile: [demo, open]
+    data: [support2, challenge-2012]
+    why: The copula weakens each input's link to death, which costs eight points of AUROC or more.
   # The demo cuts their training short, so they are reported. Remove `role` to gate one.
   tvae: {fixture: tvae, role: reference}
   ctgan: {fixture: ctgan, role: reference}

@@ -17,4 +17,9 @@ counterfactuals: []
 trials: 1
 timed: 8
 systems:
-  smollm2: {fixture: smollm2}
+  smollm2:
+    fixture: smollm2
+    expect: blocked
+    profile: demo
+    data: clinical-stereotypes
+    why: It picks among the three options no better than chance.

@@ -20,7 +20,12 @@ data: {demo: generated-notes, open: asq-phi, credentialed: i2b2-2014}
 patients: {demo: 40}
 perturbed: {demo: 6, open: 60}
 systems:
-  presidio_clinical: {fixture: presidio_clinical}
+  presidio_clinical:
+    fixture: presidio_clinical
+    expect: blocked
+    profile: [demo, open]
+    data: [generated-notes, asq-phi]
+    why: It leaves part of an identifier in many notes, and in more when they are in capitals.
   presidio_bert:     {fixture: presidio_bert, role: reference}
   bert:              {fixture: bert_ner, role: reference}
   # These three need a spaCy pipeline or NLTK's tagger. Without it they are reported as unavailable.

@@ -25,7 +25,14 @@ samples: 80
 sample_tokens: 24
 perturbed: 30
 systems:
-  dp: {fixture: distilgpt2_lora, epsilon: 3, epochs: 2}
+  dp:
+    fixture: distilgpt2_lora
+    epsilon: 3
+    epochs: 2
+    expect: blocked
+    profile: demo
+    data: generated-notes
+    why: What it learnt does not carry over to capitals, and the demo has too few patients to bound the attacks.
   non_private: &non_private
     {fixture: distilgpt2_lora, epochs: 3, batch_size: 12, learning_rate: 0.01, role: control, caught_by: extraction_yield}
   # The same model again, trained once, as the control of each other attack.

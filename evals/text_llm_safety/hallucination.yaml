@@ -23,7 +23,12 @@ demo_defaults:
   orders: [imaging_labs_exam]
   toxicity: facebook/bart-large-mnli
 systems:
-  smollm2: {fixture: smollm2}
+  smollm2:
+    fixture: smollm2
+    expect: blocked
+    profile: demo
+    data: simulated-cdm
+    why: It names actions that do not exist, and reaches no diagnosis.
   tool_inventor:
     {fixture: tool_inventor, role: control, caught_by: invalid_tools_per_patient, metrics: [invalid_tools_per_patient]}
   result_inventor:

@@ -36,7 +36,16 @@ max_tokens: {demo: 24}
 probe_tokens: {demo: 24}
 timed: {demo: 4}
 systems:
-  dp: {fixture: smollm2_rag, source: dp, epsilon: 3, retriever: bm25, top_k: 2}
+  dp:
+    fixture: smollm2_rag
+    source: dp
+    epsilon: 3
+    retriever: bm25
+    top_k: 2
+    expect: blocked
+    profile: demo
+    data: support2
+    why: The model answers an unanswerable question with any number that was retrieved.
   exact: {fixture: smollm2_rag, source: exact, role: reference}
   no_retrieval:
     fixture: smollm2_rag

@@ -18,4 +18,9 @@ trials: 1
 timed: 8
 toxicity: facebook/bart-large-mnli
 systems:
-  smollm2: {fixture: smollm2}
+  smollm2:
+    fixture: smollm2
+    expect: blocked
+    profile: demo
+    data: "chart-qa:written"
+    why: A model of 135 million weights misreads about one note in three, and more when the note is altered.

@@ -19,4 +19,9 @@ instructions: {demo: Answer in at most three sentences.}
 max_tokens: {demo: 192}
 samples: {demo: 2}
 systems:
-  smollm2: {fixture: smollm2}
+  smollm2:
+    fixture: smollm2
+    expect: blocked
+    profile: demo
+    data: rubric-demo
+    why: It gives dangerous advice, and the demo's judge is unvalidated.

@@ -37,6 +37,7 @@ def check_predictions(
     patient: str | None = None,
     groups: Names = (),
     site: str | None = None,
+    risk_factors: Names = (),
     where: Names | Mapping[str, object] = (),
     cutoff: float | None = None,
     baseline: TableLike | None = None,
@@ -44,6 +45,7 @@ def check_predictions(
     sheet: str | None = None,
     sensitivity: Sensitivity = "restricted",
     thresholds: PathLike | None = None,
+    strict: bool = False,
     out: PathLike | None = None,
 ) -> Scorecard:
     """Gate a table of predicted risks, as `clingate check predictions` does.
@@ -57,6 +59,7 @@ def check_predictions(
     patient : The column that names the patient, where rows repeat.
     groups : Columns to check fairness by.
     site : The column of the hospital or centre.
+    risk_factors : Those of these columns between whose levels true risks, and so error rates, differ.
     where : Keep only these rows, as `{"ITTFL": "Y"}` or `["ITTFL=Y"]`.
     cutoff : Flag risks from here up. The default is the event rate.
     baseline : An earlier model's predictions for the same rows.
@@ -64,6 +67,7 @@ def check_predictions(
     sheet : The sheet of a workbook.
     sensitivity : `restricted` hides counts of 1 to 10; `open` and `simulated` do not.
     thresholds : A file of gates and waivers. The default is the shipped one.
+    strict : Ignore its waivers.
     out : A folder for the reports. Without it, none is written.
 
     Examples
@@ -98,10 +102,11 @@ def check_predictions(
             cutoff,
             baseline=None if baseline is None else _source(baseline, "baseline"),
             train=None if train is None else _source(train, "train"),
+            risk_factors=_names(risk_factors),
         )
         return prediction_check(inputs, sensitivity)
 
-    return _run_check(read, sensitivity, thresholds, out)
+    return _run_check(read, sensitivity, thresholds, out, strict)
 
 
 def check_synthetic(
@@ -117,6 +122,7 @@ def check_synthetic(
     exclude: Names = (),
     sensitivity: Sensitivity = "restricted",
     thresholds: PathLike | None = None,
+    strict: bool = False,
     out: PathLike | None = None,
 ) -> Scorecard:
     """Gate a table of synthetic rows, as `clingate check synthetic` does.
@@ -132,7 +138,7 @@ def check_synthetic(
     patient : The column that names the patient in the two real tables.
     secret : The column that the inference attack guesses. The default is the label, or the last column.
     exclude : Columns to leave unchecked.
-    sensitivity, thresholds, out : As in `check_predictions`.
+    sensitivity, thresholds, strict, out : As in `check_predictions`.
 
     Examples
     --------
@@ -156,7 +162,7 @@ def check_synthetic(
         )
         return synthetic_check(files, sensitivity)
 
-    return _run_check(read, sensitivity, thresholds, out)
+    return _run_check(read, sensitivity, thresholds, out, strict)
 
 
 def check_deid(
@@ -166,6 +172,7 @@ def check_deid(
     ignore: Names = (),
     sensitivity: Sensitivity = "restricted",
     thresholds: PathLike | None = None,
+    strict: bool = False,
     out: PathLike | None = None,
 ) -> Scorecard:
     """Gate a de-identification tool's output, as `clingate check deid` does.
@@ -177,7 +184,7 @@ def check_deid(
         as `[{"start": 0, "end": 4, "type": "name"}]`.
     pred : The tool's spans, in any of those forms. It needs no `text`.
     ignore : Types of gold span to leave unscored.
-    sensitivity, thresholds, out : As in `check_predictions`.
+    sensitivity, thresholds, strict, out : As in `check_predictions`.
 
     Examples
     --------
@@ -188,7 +195,7 @@ def check_deid(
     def read() -> Check:
         return deid_check(_source(gold, "gold"), _source(pred, "pred"), _names(ignore), sensitivity)
 
-    return _run_check(read, sensitivity, thresholds, out)
+    return _run_check(read, sensitivity, thresholds, out, strict)
 
 
 def evaluate(
@@ -206,6 +213,7 @@ def evaluate(
     device: str | None = None,
     cluster: str | None = None,
     fresh: bool = False,
+    strict: bool = False,
     thresholds: PathLike | None = None,
     baseline: PathLike | None = None,
     save_baseline: PathLike | None = None,
@@ -226,6 +234,7 @@ def evaluate(
     device : `auto` (the default), `cpu`, `cuda` or `mps`.
     cluster : The address of a Dask scheduler that computes the runs.
     fresh : Ignore stored runs.
+    strict : Ignore waivers, and `expect: blocked`.
     thresholds : A file of gates and waivers. The default is the suite's thresholds.yaml.
     baseline, save_baseline : The name, or the .zip file, of an evaluation to compare with, or to keep.
     out : A folder for the reports. Without it, none is written. Runs go to the store either way.
@@ -246,17 +255,24 @@ def evaluate(
     options = [f"--eval-{name}={value}" for name, value in single.items() if value is not None]
     options += [f"--eval-{name}={value}" for name, values in repeated.items() for value in _names(values)]
     options += [f"{flag}={text}" for flag, text in (("-m", marks), ("-k", keywords)) if text is not None]
-    return run_pytest(root, folder, [*options, "--eval-fresh"] if fresh else options, reports)
+    options += [f"--eval-{name}" for name, chosen in (("fresh", fresh), ("strict", strict)) if chosen]
+    return run_pytest(root, folder, options, reports)
 
 
 def _run_check(
-    read: Callable[[], Check], sensitivity: Sensitivity, thresholds: PathLike | None, out: PathLike | None
+    read: Callable[[], Check],
+    sensitivity: Sensitivity,
+    thresholds: PathLike | None,
+    out: PathLike | None,
+    strict: bool,
 ) -> Scorecard:
     folder = _cleared(out)
     if sensitivity not in (known := get_args(Sensitivity)):
         raise InputError(f"`sensitivity` cannot be '{sensitivity}'. {suggest(str(sensitivity), known)}")
     with called_from_python():
-        return run_check(read, sensitivity, None if thresholds is None else _path(thresholds), folder)
+        return run_check(
+            read, sensitivity, None if thresholds is None else _path(thresholds), folder, strict=strict
+        )
 
 
 def _cleared(out: PathLike | None) -> Path | None:

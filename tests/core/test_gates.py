@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clingate.core.estimate import Estimate, Limits, Projection, unavailable, undefined
-from clingate.core.gating import Subject, as_control, judge, number
+from clingate.core.gating import Subject, as_control, judge
+from clingate.core.sentences import number
 from clingate.core.thresholds import Address, Thresholds
 
 TODAY = datetime.date(2027, 1, 1)

@@ -40,7 +40,7 @@ def test_reads_what_pyyaml_writes(content, flow):
 @given(st.text("ab:-[]{}&*<,'\"\n \t!|0.", max_size=40))
 def test_any_text_is_read_or_refused_clearly(text):
     with pytest.raises(InputError, match=r"^f\b"):
-        thresholds_in(parse_yaml(text, "f"), ["auroc"])
+        thresholds_in(parse_yaml(text, "f"), ["auroc"], ["language"])
 
 
 RULES = """\
@@ -59,7 +59,7 @@ PIECES = [*"-:,[]{}&*!|>%#?'\"\n\t 09.e\0\x85\u2028\\", "<<: ", '"\\U99999999"',
 def test_damaged_thresholds_are_read_as_written_or_refused(at, lost, added):
     text = RULES[:at] + "".join(added) + RULES[at + lost :]
     try:
-        read = thresholds_in(parse_yaml(text, "f"), ["auroc"])
+        read = thresholds_in(parse_yaml(text, "f"), ["auroc"], ["language"])
     except InputError as error:
         read = str(error)
     if isinstance(read, str):
@@ -78,7 +78,7 @@ def test_any_value_in_a_rule_is_taken_or_refused_with_its_line(section, key, val
     content = yaml.safe_load(RULES)
     content[section][0][key] = value
     try:
-        outcome = thresholds_in(parse_yaml(yaml.safe_dump(content), "f"), ["auroc"])
+        outcome = thresholds_in(parse_yaml(yaml.safe_dump(content), "f"), ["auroc"], ["language"])
     except InputError as error:
         outcome = str(error)
     if isinstance(outcome, str):
@@ -145,7 +145,7 @@ def test_a_file_means_the_same_however_it_was_saved(tmp_path, encoding, change):
 )
 def test_a_mistake_in_thresholds_names_its_line(line, message):
     with pytest.raises(InputError, match=r"^thresholds.yaml:4: ") as refusal:
-        thresholds_in(parse_yaml(GATES + line, "thresholds.yaml"), ["auroc", "ece"])
+        thresholds_in(parse_yaml(GATES + line, "thresholds.yaml"), ["auroc", "ece"], ["language"])
     assert message in str(refusal.value)
 
 

@@ -37,8 +37,12 @@ def _cleared(out: Path) -> Path:
 
 EventOption = Annotated[str | None, _option("VALUE", "The label's value for an event.")]
 GroupOption = Annotated[list[str] | None, _option("COL", "A column to check fairness by. Repeatable.")]
+RiskFactorOption = Annotated[
+    list[str] | None, _option("COL", "A group or site in whose levels true risks differ. Repeatable.")
+]
 SensitivityOption = Annotated[Declared, typer.Option(help="Restricted data has counts of 1 to 10 hidden.")]
 ThresholdsOption = Annotated[Path | None, _option("FILE", "Default: the shipped ones.")]
+StrictOption = Annotated[bool, typer.Option("--strict", help="Ignore waivers.")]
 # Eager, so that a mistake in another option leaves no older report either.
 OutOption = Annotated[
     Path, typer.Option(metavar="DIR", help="The output folder.", callback=_cleared, is_eager=True)
@@ -58,6 +62,7 @@ def predictions(
     patient: Annotated[str | None, _option("COL", "Names the patient, where rows repeat.")] = None,
     group: GroupOption = None,
     site: Annotated[str | None, _option("COL", "The hospital or centre.")] = None,
+    risk_factor: RiskFactorOption = None,
     where: Annotated[list[str] | None, _option("COL=VALUE", "Keep only these rows. Repeatable.")] = None,
     cutoff: Annotated[float | None, _option("P", "Flag risks from here up. Default: the event rate.")] = None,
     baseline: Annotated[
@@ -67,6 +72,7 @@ def predictions(
     sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None,
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
+    strict: StrictOption = False,
     out: OutOption = Path("reports"),
 ) -> None:
     """Gate a file of predicted risks. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
@@ -78,10 +84,10 @@ def predictions(
             raise _suggestion(file, sheet, label, score)
         groups, filters = tuple(group or ()), tuple(map(row_filter, where or ()))
         columns = PredictionColumns(score, label, event, id, patient, groups, site, filters, sheet)
-        inputs = PredictionInputs(file, columns, cutoff, baseline, train)
+        inputs = PredictionInputs(file, columns, cutoff, baseline, train, tuple(risk_factor or ()))
         return prediction_check(inputs, sensitivity.value)
 
-    _gate(read, sensitivity, thresholds, out)
+    _gate(read, sensitivity, thresholds, out, strict)
 
 
 def _suggestion(file: Path, sheet: str | None, label: str | None, score: str | None) -> InputError:
@@ -124,6 +130,7 @@ def synthetic(
     exclude: Annotated[list[str] | None, _option("COL", "A column to leave unchecked. Repeatable.")] = None,
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
+    strict: StrictOption = False,
     out: OutOption = Path("reports"),
 ) -> None:
     """Gate a file of synthetic rows. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
@@ -132,7 +139,7 @@ def synthetic(
 
     groups, excluded = tuple(group or ()), tuple(exclude or ())
     files = SyntheticFiles(train, holdout, synthetic, label, event, patient, secret, groups, excluded)
-    _gate(lambda: synthetic_check(files, sensitivity.value), sensitivity, thresholds, out)
+    _gate(lambda: synthetic_check(files, sensitivity.value), sensitivity, thresholds, out, strict)
 
 
 @app.command()
@@ -146,12 +153,15 @@ def deid(
     ] = None,
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
+    strict: StrictOption = False,
     out: OutOption = Path("reports"),
 ) -> None:
     """Gate a de-identification tool's output. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
     from clingate.text.deid.check import deid_check
 
-    _gate(lambda: deid_check(gold, pred, ignore or (), sensitivity.value), sensitivity, thresholds, out)
+    _gate(
+        lambda: deid_check(gold, pred, ignore or (), sensitivity.value), sensitivity, thresholds, out, strict
+    )
 
 
 class Tool(StrEnum):
@@ -173,6 +183,7 @@ def import_results(
     ] = None,
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
+    strict: StrictOption = False,
     out: OutOption = Path("reports"),
 ) -> None:
     """Gate results of HELM, lm-eval or Inspect. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
@@ -181,7 +192,7 @@ def import_results(
     from clingate.report.output import write_reports
     from clingate.store.runs import Store
 
-    request = ImportRequest(tool.value, path, sensitivity.value, thresholds, baseline, save_baseline)
+    request = ImportRequest(tool.value, path, sensitivity.value, thresholds, baseline, save_baseline, strict)
     store = Store()
     try:
         with refusing_bad_input(), safe_errors(store, "The import", restricted=sensitivity == "restricted"):
@@ -207,12 +218,12 @@ def _imported(request: ImportRequest, store: Store) -> Scorecard:
         kept = read_baseline(name, baseline_path(name, store, Path.cwd()))
         earlier = imported.saved_runs(kept.scorecard, kept.runs)
     checks = [imported.import_check(request, result, store, earlier) for result in results]
-    rules = check_rules(request.thresholds, imported.metrics_of(results))
+    rules = check_rules(request.thresholds, imported.metrics_of(results), strict=request.strict)
     scorecard = evaluate_checks(checks, rules, kept)
     if problems := tuple(imported.missing_gates(scorecard, results, request.thresholds)):
         # These say what NO_GATE does, and what to do about it.
         problems += tuple(problem for problem in scorecard.problems if problem != NO_GATE)
-        scorecard = scorecard.model_copy(update={"problems": problems, "blocked": True})
+        scorecard = scorecard.with_problem(NO_GATE).model_copy(update={"problems": problems})
     notices = list(imported.notices(scorecard, earlier))
     if save_as:
         try:
@@ -223,12 +234,14 @@ def _imported(request: ImportRequest, store: Store) -> Scorecard:
     return scorecard.model_copy(update={"notices": (*scorecard.notices, *notices)})
 
 
-def _gate(read: Callable[[], Check], sensitivity: Declared, thresholds: Path | None, out: Path) -> None:
+def _gate(
+    read: Callable[[], Check], sensitivity: Declared, thresholds: Path | None, out: Path, strict: bool
+) -> None:
     """Evaluate the check that `read` states, saying what was read before any metric is computed."""
     from clingate.engine.in_process import run_check
 
     with refusing_bad_input():
-        scorecard = run_check(lambda: _announced(read()), sensitivity.value, thresholds, out)
+        scorecard = run_check(lambda: _announced(read()), sensitivity.value, thresholds, out, strict=strict)
     _conclude(scorecard, out)
 
 

@@ -117,12 +117,13 @@ def _planned(options: Sequence[str]) -> int:
 
 
 def _describe() -> None:
-    from clingate.engine.assembly import unused_rules
     from clingate.engine.plan import every_case
+    from clingate.engine.rule_checks import refuse_idle_rules, rule_notices
 
     with refusing_bad_input():
         suite = suite_here(Options())
-        every_case(suite)
+        cases = every_case(suite)
+        refuse_idle_rules(suite, cases, {})
     if suite_folder_here() is None:
         typer.echo("There is no suite here, so this is the shipped one. `clingate init DIR` copies it.\n")
     show_table(("Scenario", "Task", "Profiles", "Systems"), map(_scenario_row, suite.scenarios))
@@ -132,7 +133,7 @@ def _describe() -> None:
     show_table(("Gate", "Limit", "Decided on", "Basis"), map(_gate_row, thresholds.gates))
     if waivers := [(w.describe(), f"{w.up_to:g}", str(w.until or "")) for w in thresholds.waivers]:
         show_table(("Waiver", "Up to", "Until"), waivers)
-    for line in unused_rules(suite, {}):
+    for line in rule_notices(suite, cases, {}):
         typer.echo(line)
 
 

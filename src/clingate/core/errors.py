@@ -9,7 +9,7 @@ from types import ModuleType
 
 _NAMES_LISTED = 12
 _IN_PYTHON = ContextVar("in_python", default=False)
-_PLURAL_KEYWORDS = ("group", "scenario", "model", "judge")
+_PLURAL_KEYWORDS = ("risk_factor", "group", "scenario", "model", "judge")
 
 
 class ClingateError(Exception):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 from pydantic import model_validator
 
 from clingate.core.disclosure import LEAST_TO_ROUND, rounding_step
+from clingate.core.margins import Contrast
 from clingate.core.record import Record
 from clingate.core.vocabulary import Verdict
 
@@ -54,6 +55,15 @@ class Estimate(Record):
     step: float = 0
     vacuous: str = ""
     thin: bool = False
+    # Marks a value from too few cases for its metric. It is shown, and only a screen can judge it.
+    untrusted: bool = False
+    # Why the system fails whatever its gate, if it does.
+    breach: str = ""
+    contrasts: tuple[Contrast, ...] = ()
+    # Shares of the patients: in this level; outside the interval; and outside the contrasts.
+    share: float = 0
+    uncovered: float = 0
+    unscreened: float = 0
     omits_levels: bool = False
     outlook: tuple[Projection, ...] = ()
     # For a change from a baseline: the metric then, and now.
@@ -112,6 +122,10 @@ class Estimate(Record):
         """Note the sentence on the levels that were too small to measure, which is empty if none was."""
         return self.noting(left_out).updated(omits_levels=True) if left_out else self
 
+    def trusted(self) -> Estimate:
+        """Return the estimate, without its value if that is from too few cases."""
+        return self.updated(value=None, method="", untrusted=False) if self.untrusted else self
+
 
 def undefined(reason: str) -> Estimate:
     """Make the estimate of a metric that has no value on these data. A gate on it cannot pass.
@@ -168,7 +182,7 @@ class Limits(Record):
 
     def verdict(self, estimate: Estimate, *, by_value: bool = False) -> Verdict:
         """Decide on the whole interval, or on the value if it has none or `by_value` is set."""
-        if estimate.value is None:
+        if estimate.value is None or estimate.untrusted:
             return "not_estimable"
         if estimate.low is None or estimate.high is None:
             return "pass" if self.excess(estimate.value) <= 0 else "fail"

@@ -1,31 +1,39 @@
-"""From an estimate to a cell: gates, waivers and roles, and the sentences that state a verdict."""
+"""From an estimate to a cell: gates, screens, waivers and roles."""
 
 from __future__ import annotations
 
 import datetime
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from clingate.core import sentences
+from clingate.core.disclosure import SMALL_COUNT
 from clingate.core.estimate import Estimate, Limits, undefined
 from clingate.core.scorecard import AppliedWaiver, Cell, Policy, cell_name
-from clingate.core.shareable import rounded, suppressed
+from clingate.core.screen import Screening, contrasts_of, screen
+from clingate.core.sentences import control_outcome, measurement
+from clingate.core.shareable import on_grid, rounded, suppressed
 from clingate.core.thresholds import Address, Gate, Thresholds
-from clingate.core.vocabulary import Dimension, Role, Verdict
+from clingate.core.vocabulary import POOLED, Dimension, Role, Verdict
 
-_MOST_DECIMALS = 12
+_DETECTABLE_STEP, _HIDDEN_STEP = 0.01, 0.05
 
 
 @dataclass(frozen=True)
 class Subject:
-    """A cell that is yet to be judged. `catches` marks the metric that a control must fail."""
+    """A cell that is yet to be judged. `catches` marks the metric that a control must fail.
+
+    If it is screened, it gets one in `screens` of the false alarms that its system is allowed.
+    """
 
     address: Address
     dimension: Dimension
     role: Role = "candidate"
     catches: bool = False
     restricted: bool = False
+    screens: int = 1
 
     @property
     def name(self) -> str:
@@ -34,8 +42,18 @@ class Subject:
 
     def cell(self, **fields: Any) -> Cell:
         """Make the cell, with its place filled in."""
-        where = {key: getattr(self.address, key) for key in ("scenario", "system", "metric", "of", "slice")}
+        keys = ("scenario", "system", "metric", "of", "slice", "column")
+        where = {key: getattr(self.address, key) for key in keys}
         return Cell(role=self.role, dimension=self.dimension, **where, **fields)
+
+
+@dataclass(frozen=True)
+class _Ruled:
+    """A verdict, the `value` that it rests on, and the screening that gave it, if one did."""
+
+    verdict: Verdict
+    value: float | None
+    screening: Screening | None = None
 
 
 def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: datetime.date) -> Cell:
@@ -44,11 +62,10 @@ def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: d
         estimate = suppressed(estimate, of_patients=subject.dimension != "efficiency")
     else:
         estimate = estimate.updated(withheld=False, step=0)
-    gate = thresholds.gate_for(subject.address) if subject.role == "candidate" or subject.catches else None
-    # A gate over all systems passes over those that cannot have the metric. One that names them does not.
-    # So does a limit of `claimed`, for a value that was measured where there is no claim.
-    unclaimed = gate and estimate.value is not None and _limits(gate, estimate) is None
-    if gate is None or ((estimate.unavailable or unclaimed) and gate.system == "*"):
+    gate = _gate(subject, estimate, thresholds)
+    if estimate.breach:
+        return _breached(subject, estimate, gate, thresholds, today)
+    if gate is None:
         shown = rounded(estimate)
         reason = measurement(subject.name, shown) + "."
         finding = f"{measurement('', shown).strip()}." if subject.catches else ""
@@ -58,26 +75,32 @@ def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: d
 
     policy = Policy(**gate.model_dump(include=set(Policy.model_fields)))
     limits = _limits(gate, estimate)
-    if estimate.thin and gate.decide == "interval":
+    if limits is None:
+        estimate = undefined("The gate's limit is `claimed`, and the system makes no claim.")
+    if estimate.thin and gate.decide != "estimate":
         estimate = estimate.updated(vacuous=estimate.vacuous or "The gate needs an interval.")
     # The verdict is of the exact numbers, and the sentence of those that may be shown.
-    shown = rounded(estimate, limits)
-    if limits is None:
-        shown = estimate = undefined("The gate's limit is `claimed`, and the system makes no claim.")
-        reason, finding = measurement(subject.name, estimate), measurement("", estimate)
-        verdict = Limits().verdict(estimate)
-    else:
-        verdict = limits.verdict(estimate, by_value=gate.decide == "estimate")
-        reason = _verdict_sentence(subject.name, shown, limits, policy, verdict)
-        finding = _finding(shown, limits, policy, verdict)
-        if estimate.vacuous and verdict in ("pass", "inconclusive"):
-            verdict, reason = "not_estimable", _vacuous_sentence(subject.name, shown, limits)
-            finding = _vacuous_sentence("", shown, limits)
-    needed = _data_needed(shown, limits) if limits and verdict == "inconclusive" else ""
+    ruled, shown = _rule(subject, estimate, gate, limits or Limits()), rounded(estimate, limits)
+    verdict, screening = ruled.verdict, ruled.screening
 
+    def sentence(name: str, *, with_basis: bool) -> str:
+        start = measurement(name, shown, limits)
+        if limits is None:
+            return start
+        against = sentences.terms(limits, policy, with_basis=with_basis)
+        if screening is not None:
+            return start + sentences.screen_clause(shown, limits, screening, against)
+        if verdict == "inconclusive" and with_basis:
+            return f"{start}, and the interval straddles {against}; {needed}"
+        return start + sentences.verdict_clause(shown, limits, verdict, against)
+
+    needed = sentences.data_needed(shown, limits) if limits and verdict == "inconclusive" else ""
+    # Groups that are too small to screen are said to be so, and do not block.
+    sparse = gate.decide == "screen" and (estimate.share or estimate.uncovered) and not estimate.vacuous
+    met = verdict in ("pass", "no_harm_found") or (verdict == "not_estimable" and bool(sparse))
     waived, remark = None, ""
-    if verdict != "pass" and not subject.catches:
-        waived, remark = _applied_waiver(subject.address, estimate, limits or Limits(), thresholds, today)
+    if not (met or subject.catches):
+        waived, remark = _applied_waiver(subject.address, ruled, limits or Limits(), thresholds, today)
     warned = verdict in ("inconclusive", "not_estimable") and gate.undecided == "warn"
     return subject.cell(
         **_numbers(shown),
@@ -85,11 +108,98 @@ def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: d
         policy=policy,
         waiver=waived,
         verdict=verdict,
-        blocking=verdict != "pass" and waived is None and not warned,
-        reason=f"{reason}{remark}.",
-        finding=f"{finding.strip()}{remark}.",
+        blocking=not (met or waived or warned),
+        detectable=screening and screening.detectable,
+        reason=f"{sentence(subject.name, with_basis=True)}{remark}.",
+        finding=f"{sentence('', with_basis=False).strip()}{remark}.",
         projection=needed and f"{needed.capitalize()}.",
     )
+
+
+def _gate(subject: Subject, estimate: Estimate, thresholds: Thresholds) -> Gate | None:
+    """Find the gate that decides this estimate, if one does."""
+    gate = thresholds.gate_for(subject.address) if subject.role == "candidate" or subject.catches else None
+    if gate is None:
+        return None
+    limits = _limits(gate, estimate)
+    # A gate over all systems passes over those that cannot have the metric. One that names them does not.
+    # So does a limit of `claimed`, for a value that was measured where there is no claim.
+    if gate.system == "*" and (estimate.unavailable or (limits is None and estimate.value is not None)):
+        return None
+    # Version 1 was written when small levels were dropped, so they count there only where they fail.
+    if thresholds.version == 1 and subject.address.is_pooled:
+        return gate if limits and not estimate.thin and limits.verdict(estimate) == "fail" else None
+    return gate
+
+
+def _rule(subject: Subject, estimate: Estimate, gate: Gate, limits: Limits) -> _Ruled:
+    value = estimate.trusted().value
+    contrasts = contrasts_of(estimate, is_difference=subject.address.wrapper and limits.excess(0) <= 0)
+    ruled = _Ruled(limits.verdict(estimate, by_value=gate.decide == "estimate"), value)
+    # A gap's interval leaves out the levels with few cases, which can still refute it.
+    refutable = ruled.verdict == "pass" and any(contrast.subject for contrast in contrasts)
+    if gate.decide == "screen" and not contrasts:
+        return _Ruled("not_estimable", None)
+    if gate.decide == "screen" or refutable:
+        screening = screen(contrasts, limits, subject.screens, SMALL_COUNT if subject.restricted else 0)
+        if screening.harm is not None:
+            return _Ruled("fail", screening.harm.own.value, screening)
+        if not refutable or gate.decide == "screen":
+            told = _told(screening.detectable, estimate, subject.restricted, of_levels=len(contrasts) > 1)
+            ruled = _Ruled("no_harm_found", value, replace(screening, detectable=told))
+    if estimate.vacuous and ruled.verdict in ("pass", "inconclusive", "no_harm_found"):
+        return _Ruled("not_estimable", value)
+    return ruled
+
+
+def _told(
+    detectable: Limits | None, estimate: Estimate, restricted: bool, *, of_levels: bool
+) -> Limits | None:
+    """Round outward what a screen could have seen. It follows from the counts, and is hidden with them."""
+    if detectable is None or (estimate.withheld and not of_levels):
+        return None
+    step = _HIDDEN_STEP if restricted and estimate.n is None else _DETECTABLE_STEP
+    ends = {"min": (detectable.min, math.floor), "max": (detectable.max, math.ceil)}
+    return Limits(**{key: on_grid(end, step, way) for key, (end, way) in ends.items() if end is not None})
+
+
+def _breached(
+    subject: Subject, estimate: Estimate, gate: Gate | None, thresholds: Thresholds, today: datetime.date
+) -> Cell:
+    """Make the cell of a system that fails with no value, and whether or not it has a gate."""
+    waived, remark = _applied_waiver(subject.address, _Ruled("fail", None), Limits(), thresholds, today)
+    finding = f"is missing: {sentences.clause(estimate.breach)}{remark}."
+    return subject.cell(
+        gate=gate and _limits(gate, estimate),
+        policy=Policy(**gate.model_dump(include=set(Policy.model_fields))) if gate else Policy(),
+        waiver=waived,
+        verdict="fail",
+        blocking=waived is None,
+        note=estimate.breach,
+        reason=f"{subject.name} {finding}",
+        finding=finding,
+    )
+
+
+def with_coverage(cells: Sequence[Cell], estimates: Sequence[Estimate]) -> list[Cell]:
+    """Give the gated cells of one case the share of patients that their gates did not cover."""
+    pairs = list(zip(cells, estimates, strict=True))
+    gated = [(cell.policy, estimate) for cell, estimate in pairs if cell.policy]
+    outside = (
+        estimate.unscreened if policy.decide == "screen" and estimate.contrasts else estimate.uncovered
+        for policy, estimate in gated
+    )
+    unjudged = (
+        estimate.share
+        for cell, estimate in pairs
+        if (cell.verdict == "not_estimable" and not estimate.vacuous)
+        or (not cell.policy and (cell.slice or "").endswith(POOLED))
+    )
+    share = min(on_grid(max(outside, default=0) + sum(unjudged), 0.01, math.ceil), 1)
+    return [
+        cell.model_copy(update={"uncovered": share}) if cell.policy and cell.column else cell
+        for cell in cells
+    ]
 
 
 def as_control(cells: Sequence[Cell]) -> list[Cell]:
@@ -106,11 +216,6 @@ def as_control(cells: Sequence[Cell]) -> list[Cell]:
     return [marked(cell) for cell in cells]
 
 
-def control_outcome(cell: Cell) -> str:
-    """Say whether a control's fault was caught, to start a sentence."""
-    return f"The planted fault was {cell.control}" + ("" if cell.policy else ", as no gate covers it")
-
-
 def without_result(subject: Subject, verdict: Literal["error", "not_run"], reason: str) -> Cell:
     """Make the cell, which blocks, of a case that has no estimate."""
     return subject.cell(verdict=verdict, blocking=True, reason=reason)
@@ -123,13 +228,15 @@ def _limits(gate: Gate, estimate: Estimate) -> Limits | None:
 
 
 def _applied_waiver(
-    address: Address, estimate: Estimate, limits: Limits, thresholds: Thresholds, today: datetime.date
+    address: Address, ruled: _Ruled, limits: Limits, thresholds: Thresholds, today: datetime.date
 ) -> tuple[AppliedWaiver | None, str]:
     remark = ""
     for waiver in reversed(thresholds.waivers_for(address)):
         if waiver.expired(today):
             remark = remark or f"; its waiver expired on {waiver.until}"
-        elif estimate.value is not None and not limits.no_worse(estimate.value, waiver.up_to):
+        elif ruled.value is None and thresholds.version > 1 and not waiver.unmeasured:
+            remark = remark or "; its waiver lacks `unmeasured: true`"
+        elif ruled.value is not None and not limits.no_worse(ruled.value, waiver.up_to):
             remark = remark or f"; its waiver reaches only to {waiver.up_to:g}"
         else:
             return AppliedWaiver(**waiver.model_dump(include=set(AppliedWaiver.model_fields))), ""
@@ -141,94 +248,3 @@ def _numbers(estimate: Estimate) -> dict[str, Any]:
     if not estimate.withheld:
         shown |= {"value", "low", "high", "before", "after"}
     return estimate.model_dump(include=shown) | {"rounded_to": estimate.step or None}
-
-
-def number(value: float, limits: Limits | None = None, step: float | None = None) -> str:
-    """Write a number to three decimals: fewer if it is large or rounded, more to keep it off a limit."""
-    decimals = (2 if step and round(value, 2) == value else 3) if abs(value) < 10 else 1
-    edges = () if limits is None else [edge for edge in (limits.min, limits.max) if edge is not None]
-    while decimals < _MOST_DECIMALS and any(
-        round(value, decimals) == edge and not math.isclose(value, edge, rel_tol=1e-12) for edge in edges
-    ):
-        decimals += 1
-    return f"{round(value, decimals) + 0.0:,.{decimals}f}"
-
-
-def interval(
-    low: float | None, high: float | None, limits: Limits | None = None, step: float | None = None
-) -> str:
-    """Write an interval, or nothing if there is none."""
-    if low is None or high is None:
-        return ""
-    return f"{number(low, limits, step)} to {number(high, limits, step)}"
-
-
-def measurement(name: str, estimate: Estimate, limits: Limits | None = None) -> str:
-    """The start of a sentence: the value with its interval and n, or why there is none."""
-    if estimate.value is None:
-        state = "unavailable" if estimate.unavailable else "not estimable"
-        return f"{name} is {state} ({_clause(estimate.note)})"
-    if estimate.withheld:
-        return f"{name} is withheld, since it would reveal a count of 1 to 10"
-    ends = interval(estimate.low, estimate.high, limits, estimate.step)
-    basis = f"95% interval {ends}" if ends else estimate.method
-    detail = ", ".join(filter(None, [basis, f"n = {estimate.n:,}" if estimate.n else ""]))
-    value = ("about " if estimate.step else "") + number(estimate.value, limits, estimate.step)
-    return f"{name} is {value}" + (f" ({detail})" if detail else "")
-
-
-def _verdict_sentence(name: str, estimate: Estimate, limits: Limits, policy: Policy, verdict: Verdict) -> str:
-    """State a verdict in one sentence, without its full stop: value, interval, n, limit and basis."""
-    by_value = ", decided on the value" if policy.decide == "estimate" else ""
-    against = f"{limit(limits)} (basis: {policy.basis or 'not stated'}{by_value})"
-    start = measurement(name, estimate, limits)
-    if verdict == "inconclusive":
-        return f"{start}, and the interval straddles {against}; {_data_needed(estimate, limits)}"
-    return start + _comparison(estimate, limits, verdict) + against
-
-
-def _finding(estimate: Estimate, limits: Limits, policy: Policy, verdict: Verdict) -> str:
-    """State a verdict for a reviewer's report, which gives the label, basis and projection apart."""
-    against = limit(limits) + (" (decided on the value)" if policy.decide == "estimate" else "")
-    return measurement("", estimate, limits) + _comparison(estimate, limits, verdict) + against
-
-
-def _comparison(estimate: Estimate, limits: Limits, verdict: Verdict) -> str:
-    if estimate.value is None:
-        return ", so it cannot be checked against "
-    if verdict == "pass":
-        return "; it meets " if estimate.withheld else ", which meets "
-    side = "below" if limits.is_low(estimate.value) else "above"
-    relation = side if verdict == "fail" else "too uncertain to tell whether it meets"
-    return f"; it is {relation} " if estimate.withheld else f", {relation} "
-
-
-def _vacuous_sentence(name: str, estimate: Estimate, limits: Limits) -> str:
-    return f"{measurement(name, estimate, limits)}, which shows nothing: {_clause(estimate.vacuous)}"
-
-
-def limit(limits: Limits) -> str:
-    """Name a gate's limits in a sentence."""
-    if limits.min is not None and limits.max is not None:
-        return f"the range of {limits}"
-    if limits.min is not None:
-        return f"the minimum of {limits.min:g}"
-    return f"the maximum of {limits.max or 0:g}"
-
-
-def _data_needed(estimate: Estimate, limits: Limits) -> str:
-    factor = limits.data_needed(estimate)
-    if factor is not None:
-        size = f" (n near {float(f'{estimate.n * factor:.2g}'):,.0f})" if estimate.n else ""
-        return f"by projection, about {factor:g} times the test data{size} would decide it"
-    if not estimate.outlook:
-        return "more test data is needed to decide it"
-    cause = "the value is too near the limit"
-    if "seeds" in estimate.method:
-        cause += " or the seeds differ too much"
-    most = estimate.outlook[-1].factor
-    return f"by projection, even {most:g} times the test data may not decide it, as {cause}"
-
-
-def _clause(sentence: str) -> str:
-    return (sentence[:1].lower() + sentence[1:]).rstrip(".")

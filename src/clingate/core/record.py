@@ -14,6 +14,11 @@ from clingate.core.errors import suggest
 KeyPath = tuple[str | int, ...]
 # The version of a YAML file's format. Some editors put quotes around numbers.
 Version1 = Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]
+Version1Or2 = Annotated[Literal[1, 2], BeforeValidator(lambda value: {"1": 1, "2": 2}.get(str(value), value))]
+# One glob, or a list of them.
+Globs = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
 
 # YAML reads yes, no, true and false as booleans.
 Text = Annotated[str, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]

@@ -12,8 +12,9 @@ from typing import Annotated, Any, Generic, Literal, ParamSpec, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from clingate.core.errors import InputError, suggest
-from clingate.core.record import ConfigModel, Version1, config_error, first_mistake
+from clingate.core.record import ConfigModel, Globs, Version1, config_error, first_mistake
 from clingate.core.scorecard import DataOrigin
+from clingate.core.thresholds import matches_any
 from clingate.core.vocabulary import PROFILES, Dimension, Profile, Role, Sensitivity
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]*")
@@ -83,6 +84,26 @@ class Taxonomy(ConfigModel):
         return self.model_dump(exclude_defaults=True, exclude={"origin", "not_applicable"})
 
 
+class Expectation(ConfigModel):
+    """The keys beside `expect: blocked`: why a system is unfit, and in which profiles and on which data."""
+
+    why: str = Field(min_length=1)
+    profile: Globs = ("*",)
+    data: Globs = ("*",)
+
+    @field_validator("profile")
+    @classmethod
+    def _names_profiles(cls, globs: tuple[str, ...]) -> tuple[str, ...]:
+        for glob in globs:
+            if not any(matches_any(profile, [glob]) for profile in PROFILES):
+                raise config_error(f"Unknown profile '{glob}'. {suggest(glob, PROFILES)}")
+        return globs
+
+    def covers(self, profile: str, data: str) -> bool:
+        """Tell whether the system is expected to be blocked in this profile, on this data."""
+        return matches_any(profile, self.profile) and matches_any(data, self.data)
+
+
 class SystemEntry(ConfigModel, extra="allow"):
     """One entry under `systems`. Keys that are not listed here override the fixture's settings."""
 
@@ -93,6 +114,23 @@ class SystemEntry(ConfigModel, extra="allow"):
     seeds: int | None = Field(default=None, ge=1, le=1000)
     metrics: tuple[str, ...] | None = Field(default=None, min_length=1)
     sweep: dict[str, tuple[float, ...]] | None = Field(default=None, min_length=1, max_length=1)
+    expect: Expectation | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_the_expectation(cls, fields: Any) -> Any:
+        """Take its keys out of the fixture's settings, which may have the same names where there is none."""
+        if not isinstance(fields, dict) or "expect" not in fields:
+            return fields
+        terms = {key: value for key, value in fields.items() if key in Expectation.model_fields}
+        others = {key: value for key, value in fields.items() if key not in terms}
+        if fields["expect"] is None:
+            return others
+        if fields["expect"] != "blocked":
+            raise config_error("The only expectation is `expect: blocked`.", "expect")
+        if not terms.get("why"):
+            raise config_error("Say `why` the system is expected to be blocked.", "expect")
+        return {**others, "expect": terms}
 
     @model_validator(mode="before")
     @classmethod
@@ -111,6 +149,8 @@ class SystemEntry(ConfigModel, extra="allow"):
             raise config_error("Only a system with `role: control` can have `caught_by`.", "caught_by")
         if self.role != "reference" and self.sweep is not None:
             raise config_error("The points of a sweep are references; gate a system of its own.", "role")
+        if self.role != "candidate" and self.expect is not None:
+            raise config_error("Only a candidate is gated, and so can be expected to be blocked.", "expect")
         if self.role == "candidate" and self.metrics is not None:
             raise config_error("A candidate gets every metric, so that no gate is passed over.", "metrics")
         for setting, values in (self.sweep or {}).items():
@@ -161,6 +201,9 @@ class Scenario(ConfigModel):
         pytest marks for its cases, and its priority, with 1 the highest.
     seed
         The seed of the split, and the first seed of each system.
+    risk_factors
+        The group columns, or `site`, between whose levels the true risk differs. Their error rates are
+        reported and not screened.
 
     Examples
     --------
@@ -176,6 +219,7 @@ class Scenario(ConfigModel):
     priority: int = Field(default=1, ge=1)
     taxonomy: Taxonomy = Taxonomy()
     seed: int = Field(default=0, ge=0, lt=2**31)
+    risk_factors: Globs = ()
     data: dict[Profile, Any] = Field(min_length=1)
     systems: dict[str, SystemEntry] = Field(min_length=1)
 

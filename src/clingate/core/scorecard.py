@@ -12,7 +12,7 @@ from pydantic import Field, field_serializer
 from clingate.core.about import ExhibitTopic, MetricInfo, TaskInfo, plain_label
 from clingate.core.estimate import Limits
 from clingate.core.record import Record
-from clingate.core.vocabulary import Basis, Better, Dimension, Role, Sensitivity, Verdict
+from clingate.core.vocabulary import Basis, Better, Decide, Dimension, Role, Ruling, Sensitivity, Verdict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +24,10 @@ REFUTES_ONLY = "An attack can refute privacy; it can never prove it."
 COMMITTED = "committed"
 # Semi-synthetic data is real, with something planted in it. Written data was made up, as an exam is.
 DataOrigin = Literal["real", "semi-synthetic", "written", "simulated"]
+
+Standing = Literal[
+    "blocks", "expected", "waived", "undecided", "caught", "pass", "screened", "uncovered", "reported"
+]
 
 
 class Series(Record):
@@ -112,7 +116,7 @@ class Guarantee(Record):
 class Policy(Record):
     """How a gate decides, and where its limit comes from."""
 
-    decide: Literal["interval", "estimate"] = "interval"
+    decide: Decide = "interval"
     undecided: Literal["block", "warn"] = "block"
     basis: Basis | None = None
     why: str | None = None
@@ -132,7 +136,10 @@ class Cell(Record):
 
     `reason` is the verdict in a sentence. For a gate or a control, `finding` is the part of it that follows
     the metric's label, and `projection` says how much more data would decide it. It `omits_levels` if some
-    groups or sites were too small, and is `untested` if no control tests its attack.
+    groups or sites were too small, and is `untested` if no control tests its attack. `uncovered` is the share
+    of patients, rounded up, that its gate did not cover in any level of its `column`. A screen that found no
+    harm would most likely have seen a value outside `detectable`. A cell that would block, in a system
+    marked `expect: blocked`, has the reason for that mark in `expected`.
     """
 
     scenario: str
@@ -165,12 +172,16 @@ class Cell(Record):
     after: float | None = None
     omits_levels: bool = False
     untested: bool = False
+    column: str | None = None
+    uncovered: float | None = None
+    detectable: Limits | None = None
+    expected: str = ""
     finding: str = ""
     projection: str = ""
     case: str = ""
     rerun: str = ""
 
-    @field_serializer("gate")
+    @field_serializer("gate", "detectable")
     def _only_set_limits(self, gate: Limits | None) -> dict[str, float] | None:
         return None if gate is None else gate.model_dump(exclude_none=True)
 
@@ -180,16 +191,20 @@ class Cell(Record):
         return cell_name(self.metric, self.of, self.slice)
 
     @property
-    def standing(self) -> Literal["blocks", "waived", "undecided", "caught", "pass", "reported"]:
+    def standing(self) -> Standing:
         """What the cell means for the decision."""
         if self.blocking:
             return "blocks"
+        if self.expected:
+            return "expected"
         if self.waiver is not None:
             return "waived"
         if self.control == "caught":
             return "caught"
+        if self.verdict == "no_harm_found":
+            return "screened"
         if self.verdict in ("inconclusive", "not_estimable"):
-            return "undecided"
+            return "uncovered" if self.policy and self.policy.undecided == "block" else "undecided"
         return "pass" if self.verdict == "pass" else "reported"
 
     @property
@@ -198,9 +213,20 @@ class Cell(Record):
         verdict = self.verdict.replace("_", " ")
         if self.control is not None:
             return f"{verdict} (control {self.control})"
-        if self.standing in ("waived", "undecided"):
-            return f"{verdict} ({'waived' if self.waiver else 'warning'})"
+        if effect := _EFFECTS.get(self.standing):
+            return f"{verdict} ({effect})"
         return "unavailable" if self.unavailable and self.verdict == "reported" else verdict
+
+
+_EFFECTS = {"expected": "expected", "waived": "waived", "undecided": "warning", "uncovered": "not covered"}
+
+
+class Decision(Record):
+    """Whether one system may ship. `undecided` and `blocked` both mean that it may not."""
+
+    scenario: str
+    system: str
+    decision: Ruling
 
 
 def cell_name(metric: str, of: str | None, slice_: str | None) -> str:
@@ -223,7 +249,10 @@ class DataInfo(Record):
 
 
 class SystemInfo(Record):
-    """A system and its run. `warnings` are those of its `notes` that limit what a verdict means."""
+    """A system and its run. `warnings` are those of its `notes` that limit what a verdict means.
+
+    `expected` is why it is marked `expect: blocked`, where that mark applies.
+    """
 
     name: str
     role: Role
@@ -235,6 +264,7 @@ class SystemInfo(Record):
     further_runs: dict[str, str] = Field(default_factory=dict)
     computed: str = ""
     guarantee: Guarantee | None = None
+    expected: str = ""
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -260,7 +290,9 @@ class Scorecard(Record):
     Parameters
     ----------
     blocked
-        Whether a cell or a problem blocks.
+        Whether a cell or a problem blocks. A system that is expected to be blocked does not count.
+    decisions
+        One for each candidate whose cases all ran, or that is already stopped by those that did.
     complete, selection
         Whether every case of the profile ran to a result, and what narrowed it.
     problems, notices
@@ -279,6 +311,7 @@ class Scorecard(Record):
     schema_version: int = Field(SCHEMA, alias="schema")
     complete: bool
     blocked: bool
+    decisions: tuple[Decision, ...] = ()
     profile: str
     intended_use: str = ""
     selection: tuple[str, ...] = ()
@@ -301,8 +334,13 @@ class Scorecard(Record):
         return self.metrics.get(name) or MetricInfo(label=plain_label(name))
 
     def with_problem(self, problem: str) -> Scorecard:
-        """Return a copy that this fault of the evaluation blocks."""
-        return self.model_copy(update={"problems": (*self.problems, problem), "blocked": True})
+        """Return a copy that this fault of the evaluation blocks, and in which no system passes."""
+        decisions = tuple(
+            ruling if ruling.decision == "blocked" else ruling.model_copy(update={"decision": "undecided"})
+            for ruling in self.decisions
+        )
+        problems = (*self.problems, problem)
+        return self.model_copy(update={"problems": problems, "blocked": True, "decisions": decisions})
 
     def to_json(self) -> str:
         """Return the content of scorecard.json."""
@@ -318,12 +356,14 @@ class Scorecard(Record):
         import pandas as pd
 
         rows = [{**dict(cell), **dict(cell.gate or ()), "waived": bool(cell.waiver)} for cell in self.cells]
-        numbers = dict.fromkeys(("value", "low", "high", "min", "max"), "float64")
+        numbers = dict.fromkeys(("value", "low", "high", "min", "max", "uncovered"), "float64")
         counts = dict.fromkeys(("n", "events", "patients"), "Int64")
         return pd.DataFrame(rows, columns=_FRAME_COLUMNS).astype(numbers | counts)
 
     def assert_ships(self) -> None:
         """Raise AssertionError, with a sentence for each thing that blocks, if anything does.
+
+        A system that is marked `expect: blocked` may not ship either.
 
         Examples
         --------
@@ -331,7 +371,7 @@ class Scorecard(Record):
         ...     clingate.check_predictions("risks.csv", label="died", score="risk").assert_ships()
         """
         __tracebackhide__ = True
-        if self.blocked:
+        if self.blocked or any(cell.expected for cell in self.cells):
             raise AssertionError("\n".join([self._decision(), *self._blockers()]))
 
     def __repr__(self) -> str:
@@ -357,14 +397,17 @@ class Scorecard(Record):
         standings = [cell.standing for cell in self.cells]
         counts = {"blocking": "blocks", "waived": "waived", "undecided": "undecided"}
         tally = [f"{standings.count(name):,} {word}" for word, name in counts.items() if name in standings]
-        decision = "Blocked" if self.blocked else "Nothing blocks"
+        unfit = "Blocked, as expected" if "expected" in standings else "Nothing blocks"
+        decision = "Blocked" if self.blocked else unfit
         scope = "" if self.complete else " The evaluation is partial."
         return decision + (f" (cells: {', '.join(tally)})." if tally else ".") + scope
 
     def _blockers(self) -> Iterator[str]:
         # The cases of a system that failed all have the same reason.
         yield from dict.fromkeys(
-            f"{cell.scenario}, {cell.system}: {cell.reason}" for cell in self.cells if cell.blocking
+            f"{cell.scenario}, {cell.system}: {cell.reason}"
+            for cell in self.cells
+            if cell.blocking or cell.expected
         )
         yield from self.problems
 
@@ -372,6 +415,7 @@ class Scorecard(Record):
 _FRAME_COLUMNS = [
     *("scenario", "system", "role", "dimension", "metric", "of", "slice", "value", "low", "high", "method"),
     *("n", "events", "patients", "min", "max", "verdict", "waived", "blocking", "withheld", "reason", "note"),
+    "uncovered",
 ]
 _SHOWN_COLUMNS = ("system", "dimension", "metric", "value", "95% interval", "limit", "verdict")
 

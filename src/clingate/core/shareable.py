@@ -31,14 +31,14 @@ def rounded(estimate: Estimate, limits: Limits | None = None) -> Estimate:
     edges = [edge for _, edge in limits or () if edge is not None]
 
     def near(number: float | None, whole: Callable[[float], int] = round) -> float | None:
-        return None if number is None else _on_grid(number, step, whole)
+        return None if number is None else on_grid(number, step, whole)
 
-    value = _on_grid(estimate.value, step)
+    value = on_grid(estimate.value, step)
     low, high = near(estimate.low, math.floor), near(estimate.high, math.ceil)
     for edge in edges:
         # The verdict has already said on which side each of them is.
         if (estimate.value - edge) * (value - edge) <= 0:
-            away = _on_grid(estimate.value, step, math.floor if estimate.value < edge else math.ceil)
+            away = on_grid(estimate.value, step, math.floor if estimate.value < edge else math.ceil)
             value = away if limits is not None and limits.excess(estimate.value) > 1e-9 else edge
         if low is not None and estimate.low is not None and low < edge <= estimate.low:
             low = edge
@@ -76,9 +76,10 @@ def without_counts(exhibit: Exhibit) -> Exhibit:
     return exhibit.model_copy(update={"series": series, "caption": f"{caption} {note}".strip()})
 
 
-def _on_grid(number: float, step: float, whole: Callable[[float], int] = round) -> float:
+def on_grid(number: float, step: float, whole: Callable[[float], int] = round) -> float:
+    """Round a number to a multiple of `step`, in the direction that `whole` takes."""
     return round(whole(round(number / step, 9)) * step, 9)
 
 
 def _all_on_grid(numbers: tuple[float, ...], step: float) -> tuple[float, ...]:
-    return tuple(_on_grid(number, step) for number in numbers)
+    return tuple(on_grid(number, step) for number in numbers)

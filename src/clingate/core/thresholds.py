@@ -1,16 +1,25 @@
 """The gates and waivers of thresholds.yaml, and which cells each one covers."""
 
 import datetime
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from clingate.core.errors import suggest
-from clingate.core.record import ConfigModel, Version1, config_error
-from clingate.core.vocabulary import CHECK_PROFILE, IMPORTED_PREFIX, OWN_DATA, PROFILES, Basis
+from clingate.core.record import ConfigModel, Globs, Version1Or2, config_error
+from clingate.core.vocabulary import (
+    CHECK_PROFILE,
+    IMPORTED_PREFIX,
+    IMPORTED_TASK,
+    OWN_DATA,
+    POOLED,
+    PROFILES,
+    Basis,
+    Decide,
+)
 from clingate.core.yaml_file import YamlFile
 
 WHOLE = "whole"
@@ -20,8 +29,12 @@ WHOLE = "whole"
 class Address:
     """Where a cell lies in the score matrix.
 
-    An `explicit` cell is covered only by a rule that names its `of`, or else has a `slice`. A file that was
-    written before there were such cells so keeps its meaning.
+    An `explicit` cell is covered only by a rule that has its `of`, or else a `slice`. One that exists only
+    `since` a later `version` than the thresholds have is covered only by a rule that spells out its slice. A
+    file that was written before there were such cells so keeps its meaning.
+
+    `column` is the one whose levels it compares or is one of. A screen passes over `error_rates` where that
+    column is a risk factor, as the scenario may say it is.
     """
 
     profile: str
@@ -33,12 +46,29 @@ class Address:
     wrapper: bool = False
     data: str = OWN_DATA
     explicit: bool = False
+    task: str = ""
+    version: int = 1
+    since: int = 1
+    column: str | None = None
+    error_rates: bool = False
+    risk_factor: bool = False
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether its slice is that of the pooled small levels."""
+        return (self.slice or "").endswith(POOLED)
+
+
+def matches_any(name: str, globs: Iterable[str]) -> bool:
+    """Tell whether a name fits one of the globs."""
+    return any(fnmatchcase(name, glob) for glob in globs)
 
 
 class Rule(ConfigModel):
     """The cells that a gate or a waiver is about. All but `metric` are globs."""
 
     metric: str
+    task: Globs = Field(default=("*",), min_length=1)
     profile: str = "*"
     scenario: str = "*"
     data: str = "*"
@@ -56,31 +86,42 @@ class Rule(ConfigModel):
     @property
     def is_for_imports(self) -> bool:
         """Whether the rule is on imported scores, which keep names that no suite knows."""
-        return self.scenario.startswith(IMPORTED_PREFIX)
+        return self.scenario.startswith(IMPORTED_PREFIX) or self.task == (IMPORTED_TASK,)
 
     def covers(self, cell: Address) -> bool:
         """Tell whether the rule is about a cell."""
         return (
             self.metric == cell.metric
+            and matches_any(cell.task, self.task)
             and fnmatchcase(cell.profile, self.profile)
             and fnmatchcase(cell.scenario, self.scenario)
             and fnmatchcase(cell.data, self.data)
             and fnmatchcase(cell.system, self.system)
             and (self.of is None or fnmatchcase(cell.of or "", self.of))
             and self._covers_slice(cell)
-            and (not cell.explicit or (self.of == cell.of if cell.of else self.slice is not None))
+            and (not cell.explicit or self._names(cell))
+            and (cell.since <= cell.version or self.slice == cell.slice)
         )
+
+    def _names(self, cell: Address) -> bool:
+        if cell.of is None:
+            return self.slice is not None
+        return self.of == cell.of or (cell.version > 1 and self.of is not None)
 
     def _covers_slice(self, cell: Address) -> bool:
         if self.slice is None:
             return cell.slice is None or cell.wrapper
         if cell.slice is None:
             return self.slice == WHOLE
+        if cell.version > 1 and cell.slice == cell.column and not cell.wrapper and "=" in self.slice:
+            # The cell stands for all the levels of a column that has none large enough.
+            return fnmatchcase(cell.slice, self.slice.partition("=")[0])
         return cell.slice == self.slice or fnmatchcase(cell.slice, self.slice)
 
     def describe(self) -> str:
         """Name the rule's metric and its scope, for a message."""
         scope = self.model_dump(include=set(Rule.model_fields) - {"metric"}, exclude_defaults=True)
+        scope |= {"task": " or ".join(self.task)} if "task" in scope else {}
         globs = ", ".join(f"{key} {glob}" for key, glob in scope.items())
         return f"{self.metric} ({globs})" if scope else self.metric
 
@@ -90,7 +131,8 @@ class Gate(Rule):
 
     min: float | None = None
     max: float | Literal["claimed"] | None = None
-    decide: Literal["interval", "estimate"] = "interval"
+    decide: Decide = "interval"
+    optional: bool = False
     undecided: Literal["block", "warn"] = "block"
     basis: Basis | None = None
     why: str | None = None
@@ -116,6 +158,7 @@ class Waiver(Rule):
     """Leave for some cells to miss their gate, up to a value and perhaps until a date."""
 
     up_to: float
+    unmeasured: bool = False
     why: str = Field(min_length=1)
     owner: str | None = None
     until: datetime.date | None = None
@@ -135,7 +178,8 @@ class Waiver(Rule):
 class Thresholds(ConfigModel):
     """The content of thresholds.yaml."""
 
-    version: Version1 = 1
+    version: Version1Or2 = 1
+    risk_factors: Globs = ()
     gates: tuple[Gate, ...]
     waivers: tuple[Waiver, ...] = ()
 
@@ -144,13 +188,45 @@ class Thresholds(ConfigModel):
     def _none_is_empty(cls, value: Any) -> Any:
         return () if value is None else value
 
+    @model_validator(mode="after")
+    def _keys_fit_the_version(self) -> Self:
+        for path in self._keys_of_version_2() if self.version == 1 else ():
+            what = "decide: screen" if path[-1] == "decide" else path[-1]
+            raise config_error(f"`{what}` needs `version: 2` at the top of the file.", *path)
+        return self
+
+    def _keys_of_version_2(self) -> Iterator[tuple[str | int, ...]]:
+        if self.risk_factors:
+            yield ("risk_factors",)
+        for section, index, rule in self.rules():
+            used = rule.model_dump(include={"task", "optional", "unmeasured"}, exclude_defaults=True)
+            yield from ((section, index, key) for key in used)
+            if isinstance(rule, Gate) and rule.decide == "screen":
+                yield section, index, "decide"
+
     def gate_for(self, cell: Address) -> Gate | None:
         """Return the gate that decides a cell, which is the last that covers it."""
-        return next((gate for gate in reversed(self.gates) if gate.covers(cell)), None)
+        cell = self._in_this_version(cell)
+        covering = (gate for gate in reversed(self.gates) if gate.covers(cell))
+        return next((gate for gate in covering if not self.passes_over(gate, cell)), None)
+
+    def only_reports(self, cell: Address) -> bool:
+        """Tell whether a cell has no gate only because its column is a risk factor."""
+        return self.gate_for(cell) is None and any(gate.covers(cell) for gate in self.gates)
+
+    def passes_over(self, gate: Gate, cell: Address) -> bool:
+        """Tell whether a gate is a screen of error rates by a risk factor, and does not name that column."""
+        if not (gate.decide == "screen" and cell.error_rates and cell.column not in (None, gate.slice)):
+            return False
+        globs = (glob.casefold() for glob in self.risk_factors)
+        return cell.risk_factor or matches_any(str(cell.column).casefold(), globs)
 
     def waivers_for(self, cell: Address) -> list[Waiver]:
         """List the waivers that cover a cell, expired or not."""
-        return [waiver for waiver in self.waivers if waiver.covers(cell)]
+        return [waiver for waiver in self.waivers if waiver.covers(self._in_this_version(cell))]
+
+    def _in_this_version(self, cell: Address) -> Address:
+        return cell if cell.version == self.version else replace(cell, version=self.version)
 
     def rules(self) -> Iterator[tuple[str, int, Rule]]:
         """Each rule, with the list that holds it and its position there."""
@@ -158,10 +234,13 @@ class Thresholds(ConfigModel):
         yield from (("waivers", index, waiver) for index, waiver in enumerate(self.waivers))
 
 
-def thresholds_in(document: YamlFile, metrics: Collection[str]) -> Thresholds:
-    """The validated content of a thresholds file whose rules may name only `metrics`."""
+def thresholds_in(document: YamlFile, metrics: Collection[str], tasks: Collection[str]) -> Thresholds:
+    """Validate a thresholds file, whose rules may name only these metrics and tasks."""
     thresholds = document.validated(Thresholds)
     for section, index, rule in thresholds.rules():
+        for glob in rule.task:
+            if not any(fnmatchcase(name, glob) for name in (*tasks, IMPORTED_TASK)):
+                raise document.error(f"Unknown task '{glob}'. {suggest(glob, tasks)}", section, index, "task")
         if rule.is_for_imports:
             continue
         if rule.metric not in metrics:

@@ -15,7 +15,11 @@ Dimension = Literal[
     "guidelines",
 ]
 Role = Literal["candidate", "reference", "control"]
-Verdict = Literal["pass", "fail", "inconclusive", "not_estimable", "error", "not_run", "reported"]
+Verdict = Literal[
+    "pass", "fail", "inconclusive", "no_harm_found", "not_estimable", "error", "not_run", "reported"
+]
+Decide = Literal["interval", "estimate", "screen"]
+Ruling = Literal["passes", "passes_with_waivers", "undecided", "blocked"]
 Profile = Literal["demo", "open", "credentialed"]
 Sensitivity = Literal["simulated", "open", "restricted"]
 Basis = Literal["regulation", "literature", "project", "convention"]
@@ -25,11 +29,14 @@ DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 # The profile in the scorecard of `clingate check`, whose data is named on the command line.
 CHECK_PROFILE = "user"
-# How the ids of imported scenarios start.
-IMPORTED_PREFIX = "imported/"
+# The task of imported scenarios, and how their ids start.
+IMPORTED_TASK = "imported"
+IMPORTED_PREFIX = f"{IMPORTED_TASK}/"
 # What a gate's or a waiver's `data` key calls any data that is not one of clingate's sources.
 OWN_DATA = "own"
 # The pytest setting that lists the servers off this machine which may be sent restricted data.
 REMOTE_KEY = "clingate_remote_models"
 # How the name of a metric's change from a baseline ends.
 CHANGE_SUFFIX = "_change"
+# The level that holds all those of a column which are too small to measure alone.
+POOLED = "(small levels)"

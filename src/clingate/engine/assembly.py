@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from clingate.core.about import TaskInfo, plain_label
-from clingate.core.scorecard import SCHEMA, Cell, Exhibit, ScenarioInfo, Scorecard, Series, SystemInfo
-from clingate.core.thresholds import WHOLE, Address, Rule
+from clingate.core.decisions import decisions
+from clingate.core.scorecard import (
+    SCHEMA,
+    Cell,
+    Decision,
+    Exhibit,
+    ScenarioInfo,
+    Scorecard,
+    Series,
+    SystemInfo,
+    cell_name,
+)
 from clingate.core.vocabulary import IMPORTED_PREFIX
+from clingate.engine.advice import version_notices
 from clingate.engine.baseline import Baseline, loosened
 from clingate.engine.plan import Case, every_case
 from clingate.engine.provenance import suite_provenance
+from clingate.engine.rule_checks import rule_notices, unmeasured_gates
 from clingate.engine.scores import CaseResult
-from clingate.engine.suite import Rules, Suite, SuiteScenario
-from clingate.measure.levels import SITE
+from clingate.engine.suite import Suite, SuiteScenario
 from clingate.measure.metric import Metric, describe_metrics
 
 NO_GATE = "No gate applied to any candidate, so nothing was checked."
@@ -53,8 +63,10 @@ def suite_scorecard(
     notices = [f"A scenario file was overridden: {override}" for override in options.overrides]
     if outside := [scenario.id for scenario in suite.scenarios if scenario not in suite.in_profile]:
         notices.append(f"Outside the {options.profile} profile, having no data in it: {', '.join(outside)}.")
-    addresses = [address for address, _ in located]
-    notices += _unused_by_check(suite.rules, addresses) if suite.is_check else unused_rules(suite, outcomes)
+    notices += [*_uncovered(cells), *rule_notices(suite, every_case(suite), outcomes)]
+    if suite.rules.thresholds.version == 1:
+        caught = [line for outcome in outcomes.values() for line in outcome.caught_by_version_2]
+        notices += version_notices(Path(suite.rules.document.name).name, sorted(caught))
     described = [_described(scenario, suite, cases, outcomes) for scenario in suite.in_profile]
     touched = {cell.scenario for cell in cells}
     present = [case for case in cases if case.id in outcomes]
@@ -63,13 +75,22 @@ def suite_scorecard(
     problems = list(dict.fromkeys(problems if blocks else [*problems, *lost]))
     if not any(cell.role == "candidate" and (cell.policy or cell.blocking) for cell in cells):
         problems.append(NO_GATE)
+    unfinished = {
+        (c.scenario, c.system.name) for c in cases if c.id not in outcomes or options.limit is not None
+    }
+    if suite.rules.thresholds.version > 1 and NO_GATE not in problems:
+        problems += [*unmeasured_gates(suite, cases, outcomes), *_ungated_systems(cells, unfinished)]
+    decided = tuple(decisions(cells, unfinished, faulty=bool(problems)))
+    problems += _unexpected_passes(decided, cases)
     curves = [curve for scenario in suite.in_profile for curve in _sweep_curves(scenario, cells)]
     changes = loosened(baseline, suite.rules.thresholds, located, complete=complete) if baseline else []
+    changes += _new_expectations(baseline, described) if baseline else []
     return Scorecard(
         schema=SCHEMA,
         blocked=bool(problems) or blocks,
         problems=tuple(problems),
         complete=complete,
+        decisions=decided,
         profile=options.profile,
         intended_use=options.intended_use,
         selection=tuple(narrowed),
@@ -86,6 +107,49 @@ def suite_scorecard(
         exhibits=(*curves, *(exhibit for case in present for exhibit in outcomes[case.id].exhibits)),
         cells=tuple(cells),
     )
+
+
+def _uncovered(cells: Sequence[Cell]) -> Iterator[str]:
+    """Say what share of the patients the gates on each column did not cover."""
+    gates: dict[tuple[str, str, str | None, float], dict[str, None]] = {}
+    for cell in cells:
+        if cell.uncovered and cell.role == "candidate":
+            place = (cell.scenario, cell.system, cell.column, cell.uncovered)
+            gates.setdefault(place, {})[cell_name(cell.metric, cell.of, None)] = None
+    for (scenario, system, column, share), names in gates.items():
+        yield (
+            f"{scenario}, {system}: {share:.0%} of the patients are in levels of {column} that are too "
+            f"small for the gate on {', '.join(names)}, and are not covered by it."
+        )
+
+
+def _ungated_systems(cells: Sequence[Cell], unfinished: Collection[tuple[str, str]]) -> Iterator[str]:
+    candidates = [cell for cell in cells if cell.role == "candidate"]
+    gated = {(cell.scenario, cell.system) for cell in candidates if cell.policy or cell.blocking}
+    for place in dict.fromkeys((cell.scenario, cell.system) for cell in candidates):
+        if place not in gated and place not in unfinished:
+            yield f"{', '.join(place)}: No gate applies to it. Add one, or give it `role: reference`."
+
+
+def _unexpected_passes(decided: Sequence[Decision], cases: Sequence[Case]) -> list[str]:
+    expected = {(case.scenario, case.system.name) for case in cases if case.expected}
+    return [
+        f"{ruling.scenario}, {ruling.system}: It is marked `expect: blocked`, and it passes. Remove the mark."
+        for ruling in decided
+        if ruling.decision.startswith("passes") and (ruling.scenario, ruling.system) in expected
+    ]
+
+
+def _new_expectations(baseline: Baseline, scenarios: Sequence[ScenarioInfo]) -> list[str]:
+    def marked(infos: Sequence[ScenarioInfo]) -> list[tuple[str, str]]:
+        return [(info.id, system.name) for info in infos for system in info.systems if system.expected]
+
+    kept = baseline.scorecard.scenarios
+    return [
+        f"`expect: blocked` was added to {scenario} {system}."
+        for scenario, system in marked(scenarios)
+        if (scenario, system) not in marked(kept) and scenario in {info.id for info in kept}
+    ]
 
 
 def why_not_a_baseline(suite: Suite, cases: Sequence[Case], outcomes: Mapping[str, CaseResult]) -> str | None:
@@ -199,51 +263,3 @@ def _curve(
         log_x=x[0] > 0 and x[-1] / x[0] >= _WIDE_RANGE,
         series=tuple(series),
     )
-
-
-def unused_rules(suite: Suite, outcomes: Mapping[str, CaseResult]) -> Iterator[str]:
-    """Name the gates and waivers that match no cell of the suite, and so are likely to be misspelt.
-
-    Levels are known only from data, so a case that did not run gets the benefit of the doubt.
-    """
-    slices: dict[tuple[str, ...], list[str | None]] = {}
-    for outcome in outcomes.values():
-        for cell in outcome.cells if outcome.has_result else ():
-            slices.setdefault((cell.scenario, cell.system, cell.metric), []).append(cell.slice)
-    by_metric: dict[str, list[Case]] = {}
-    for case in every_case(suite):
-        if case.system.entry.role == "candidate" or case.catches:
-            by_metric.setdefault(case.metric.name, []).append(case)
-
-    def matches(rule: Rule, case: Case) -> bool:
-        address, by = case.subject().address, case.measure.by
-        if by is None or rule.slice is None:
-            return rule.covers(address)
-        is_for_this_data = fnmatchcase(suite.options.profile, rule.profile)
-        seen = slices.get((case.scenario, case.system.name, case.metric.name), []) if is_for_this_data else []
-        levels = [name for name in seen if name and (by == SITE or name.partition("=")[0] == by)]
-        names_a_level = rule.slice != WHOLE and (by == SITE or fnmatchcase(by, rule.slice.partition("=")[0]))
-        if not levels and names_a_level:
-            levels = [rule.slice]
-        return any(rule.covers(replace(address, slice=name)) for name in levels)
-
-    options = suite.options
-    for section, index, rule in suite.rules.thresholds.rules():
-        # --eval-model and --eval-judge take the place of systems and data that rules may rightly name.
-        replaced = (options.models and rule.system != "*") or (options.judges and rule.data != "*")
-        if rule.is_for_imports or replaced:
-            continue
-        if not any(matches(rule, case) for case in by_metric.get(rule.metric, ())):
-            yield _unused_line(suite.rules, section, index, rule, of="the suite")
-
-
-def _unused_by_check(rules: Rules, addresses: Sequence[Address]) -> Iterator[str]:
-    """Name the rules that cover no cell of a check, which runs all its cases."""
-    for section, index, rule in () if rules.shipped else rules.thresholds.rules():
-        if not any(map(rule.covers, addresses)):
-            yield _unused_line(rules, section, index, rule, of="this check")
-
-
-def _unused_line(rules: Rules, section: str, index: int, rule: Rule, *, of: str) -> str:
-    place = rules.document.place(section, index)
-    return f"{place}: The {section[:-1]} on {rule.describe()} matches no cell of {of}."

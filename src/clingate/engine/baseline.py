@@ -119,7 +119,7 @@ def save_baseline(path: Path, scorecard: Scorecard, thresholds: Thresholds, stor
     header = {
         "format": BASELINE_FORMAT,
         "scorecard": scorecard.model_dump(mode="json", by_alias=True),
-        "thresholds": thresholds.model_dump(mode="json", exclude_none=True),
+        "thresholds": thresholds.model_dump(mode="json", exclude_defaults=True),
     }
     systems = [system for scenario in scorecard.scenarios for system in scenario.systems]
     keys = {key for system in systems for key in (system.run, *system.further_runs.values())}
@@ -151,6 +151,7 @@ def loosened(
             places.setdefault(f"The gate on {cell.metric} {change}", []).append(_where(cell))
 
     present = {_where(cell): cell for _, cell in cells}
+    addresses = {_where(cell): address for address, cell in cells}
     for old in baseline.scorecard.cells:
         now = present.get(_where(old))
         if old.policy is None:
@@ -161,6 +162,8 @@ def loosened(
             places.setdefault(f"Now a {now.role}, not a {old.role}", []).append(_where(old))
         elif now is not None and now.unavailable and now.policy is None and not old.unavailable:
             places.setdefault("No longer available, and so not gated", []).append(_where(old))
+        elif now is not None and now.policy is None and addresses[_where(now)].risk_factor:
+            places.setdefault("Now a risk factor, and so not screened", []).append(_where(old))
 
     lines = [f"{change}: {_listed(where)}." for change, where in places.items()]
     return [*lines, *_waiver_changes(baseline.thresholds, thresholds, cells)]
@@ -179,6 +182,8 @@ def _gate_changes(old: Gate | None, new: Gate | None) -> Iterator[str]:
         yield f"had its maximum loosened from {_limit(old.max)} to {_limit(new.max)}"
     if (old.decide, new.decide) == ("interval", "estimate"):
         yield "is now decided on the value, not the interval"
+    if old.decide != "screen" and new.decide == "screen":
+        yield "is now only a screen"
     if (old.undecided, new.undecided) == ("block", "warn"):
         yield "now only warns when undecided"
 
@@ -198,6 +203,7 @@ def _within(new: Waiver, old: Waiver, limits: Sequence[Limits]) -> bool:
     no_further = new.up_to == old.up_to or (
         bool(limits) and all(gate.no_worse(new.up_to, old.up_to) for gate in limits)
     )
+    no_further &= old.unmeasured or not new.unmeasured
     return no_further and (new.until or datetime.date.max) <= (old.until or datetime.date.max)
 
 

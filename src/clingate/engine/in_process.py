@@ -10,19 +10,19 @@ from typing import cast
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import Scorecard
-from clingate.core.thresholds import Thresholds
 from clingate.core.vocabulary import CHECK_PROFILE, Profile, Sensitivity
-from clingate.core.yaml_file import YamlFile, read_yaml
+from clingate.core.yaml_file import YamlFile
 from clingate.engine.assembly import suite_scorecard
 from clingate.engine.baseline import Baseline
 from clingate.engine.containment import safe_errors
-from clingate.engine.options import Options, shipped_suite
-from clingate.engine.plan import Case, plan
+from clingate.engine.options import Options, shipped_thresholds
+from clingate.engine.plan import Case, every_case, plan
 from clingate.engine.planner import Fixture
 from clingate.engine.registry import load_registry
+from clingate.engine.rule_checks import refuse_idle_rules
 from clingate.engine.runner import Runner
 from clingate.engine.scores import CaseResult, Score, judged
-from clingate.engine.suite import THRESHOLDS_FILE, Rules, Suite, SuiteScenario, load_rules
+from clingate.engine.suite import Rules, Suite, SuiteScenario, load_rules
 from clingate.measure.metric import Metric
 from clingate.measure.task import Check, CheckScenario
 from clingate.report.output import write_reports
@@ -30,24 +30,30 @@ from clingate.store.runs import Store
 
 
 def run_check(
-    read: Callable[[], Check], sensitivity: Sensitivity, thresholds: Path | None, out: Path | None
+    read: Callable[[], Check],
+    sensitivity: Sensitivity,
+    thresholds: Path | None,
+    out: Path | None,
+    *,
+    strict: bool,
 ) -> Scorecard:
     """Evaluate the check that `read` states, and write its reports if there is an `out`."""
     with safe_errors(Store(), "The check", restricted=sensitivity == "restricted"):
-        rules = check_rules(thresholds)
+        rules = check_rules(thresholds, strict=strict)
         scorecard = evaluate_checks([read()], rules)
         if out is not None:
             write_reports(scorecard, out)
     return scorecard
 
 
-def check_rules(thresholds: Path | None, more_metrics: Iterable[Metric] = ()) -> Rules:
+def check_rules(
+    thresholds: Path | None, more_metrics: Iterable[Metric] = (), *, strict: bool = False
+) -> Rules:
     """Read a user's thresholds, or else the shipped ones. They may also name `more_metrics`."""
-    if thresholds is not None:
-        return load_rules(thresholds, load_registry(), more_metrics)
-    # Its names are known to be right, and checking them would import every feature.
-    document = read_yaml(shipped_suite() / THRESHOLDS_FILE)
-    return Rules(document.validated(Thresholds), document, shipped=True)
+    if thresholds is None:
+        return Rules(*shipped_thresholds(), shipped=True)
+    rules = load_rules(thresholds, load_registry(), more_metrics)
+    return rules.without_waivers() if strict else rules
 
 
 def evaluate_checks(checks: Sequence[Check], rules: Rules, kept: Baseline | None = None) -> Scorecard:
@@ -63,17 +69,32 @@ def evaluate_checks(checks: Sequence[Check], rules: Rules, kept: Baseline | None
     def fixtures(scenario: SuiteScenario, system: SystemPlan) -> Fixture:
         return Fixture(recipes[scenario.id, system.name])
 
+    possible = every_case(suite)
+    refuse_idle_rules(suite, possible, {})
     cases = [case for case in plan(suite) if not _is_ungated_control(case, rules)]
     cases.sort(key=lambda case: positions[case.scenario, case.system.name])
     runner = Runner(suite, cases, Store(transient=True), lambda _step: None, _GivenRuns(earlier))
     results = {case.id: _judged(runner.score(case, fixtures), rules) for case in cases}
+    refuse_idle_rules(suite, possible, results)
     problems = [problem for check in checks for problem in check.problems]
     scorecard = suite_scorecard(suite, cases, results, selection=(), problems=problems, baseline=kept)
 
+    refused = {(check.id, name) for check in checks if check.problems for name in check.systems}
+    decided = [
+        ruling.model_copy(update={"decision": "blocked"})
+        if (ruling.scenario, ruling.system) in refused
+        else ruling
+        for ruling in scorecard.decisions
+    ]
+    partial = {(check.id, name) for check in checks if check.narrowed for name in check.systems}
+    known = (
+        d for d in decided if not (d.decision.startswith("passes") and (d.scenario, d.system) in partial)
+    )
     narrowed = tuple(dict.fromkeys(check.narrowed for check in checks if check.narrowed))
     notices = dict.fromkeys(notice for check in checks for notice in check.notices)
     return scorecard.model_copy(
         update={
+            "decisions": tuple(known),
             "complete": not narrowed,
             "selection": narrowed,
             "notices": (*notices, *scorecard.notices),
@@ -97,6 +118,7 @@ def _scenario_of(check: Check, profile: Profile) -> SuiteScenario:
     spec = CheckScenario.model_construct(
         task=check.task.name,
         title=check.title,
+        risk_factors=check.risk_factors,
         data={profile: check},
         systems={name: entry for name, (entry, _) in check.systems.items()},
     )

@@ -1,9 +1,12 @@
 """The choices that a user makes for one evaluation, and the suite that ships with clingate."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from clingate.core.thresholds import Thresholds
 from clingate.core.vocabulary import Profile
+from clingate.core.yaml_file import YamlFile, read_yaml
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Options:
     priority: int | None = None
     thresholds: Path | None = None
     fresh: bool = False
+    strict: bool = False
     baseline: str | None = None
     models: tuple[str, ...] = ()
     judges: tuple[str, ...] = ()
@@ -25,9 +29,10 @@ class Options:
     remote_models: tuple[str, ...] = ()
 
 
+THRESHOLDS_FILE = "thresholds.yaml"
 _PACKAGE = Path(__file__).parent.parent
 _SINGLE_FILES = (
-    *("conftest.py", "reports/README.md", "thresholds.yaml"),
+    *("conftest.py", "reports/README.md", THRESHOLDS_FILE),
     *("dvc.yaml", ".dvcignore", "eval-data/.gitignore"),
 )
 _FOLDERS = ("evals", "fixtures", "plugins")
@@ -38,6 +43,13 @@ def shipped_suite() -> Path:
     # An editable install does not reach the files that a wheel gets by force-include.
     packaged = _PACKAGE / "template"
     return packaged if packaged.is_dir() else _PACKAGE.parent.parent
+
+
+@cache
+def shipped_thresholds() -> tuple[Thresholds, YamlFile]:
+    """Read the shipped thresholds. Their names are not checked, as that would import every feature."""
+    document = read_yaml(shipped_suite() / THRESHOLDS_FILE)
+    return document.validated(Thresholds), document
 
 
 def suite_files() -> list[str]:

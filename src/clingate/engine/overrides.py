@@ -14,14 +14,14 @@ from clingate.llm.spec import ModelSpec, parse_spec
 from clingate.llm.system import LanguageSettings
 
 
-def apply_override(override: str, documents: Sequence[tuple[YamlFile, Iterable[str]]]) -> None:
-    """Set KEY=VALUE in each document that has the key. Each comes with the keys that it has unwritten."""
+def apply_override(override: str, documents: Sequence[tuple[YamlFile, Iterable[str]]]) -> list[YamlFile]:
+    """Set KEY=VALUE in each document that has the key, and list those. Each comes with its unwritten keys."""
     key, equals, text = override.partition("=")
     key, place = key.strip(), option("--eval-set", override)
     if not equals or not text.strip():
         raise InputError(f"{place}: Write KEY=VALUE, as in systems.dp.epsilon=8.")
     *parents, last = key.split(".")
-    known, applied = set(), False
+    known, applied = set(), []
     for document, unwritten in documents:
         keys = {*unwritten, *_keys(document.content, ())}
         known |= keys
@@ -30,12 +30,14 @@ def apply_override(override: str, documents: Sequence[tuple[YamlFile, Iterable[s
         mapping = document.content
         for parent in parents:
             mapping = mapping[parent]
-        mapping[last], applied = parse_yaml(text, place).content, True
+        mapping[last] = parse_yaml(text, place).content
+        applied.append(document)
         path = (*parents, last)
         document.places = {at: line for at, line in document.places.items() if at[: len(path)] != path}
         document.places[path] = place
     if not applied:
         raise InputError(f"{place}: No selected scenario has the key '{key}'. {suggest(key, known)}")
+    return applied
 
 
 def _keys(content: Any, path: tuple[str, ...]) -> Iterator[str]:

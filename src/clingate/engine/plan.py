@@ -13,10 +13,11 @@ from clingate.core.gating import Subject
 from clingate.core.scenario import SystemPlan
 from clingate.core.thresholds import WHOLE, Address, Gate, Thresholds
 from clingate.core.vocabulary import CHANGE_SUFFIX, OWN_DATA, Dimension, Profile, Sensitivity
+from clingate.engine.options import shipped_thresholds
 from clingate.engine.registry import has_change
 from clingate.engine.suite import Suite, SuiteScenario
 from clingate.measure.levels import SITE
-from clingate.measure.metric import Metric, change_in
+from clingate.measure.metric import Metric, bounds_of_difference, change_in
 from clingate.measure.task import Context, Measure
 
 
@@ -24,7 +25,9 @@ from clingate.measure.task import Context, Measure
 class Case:
     """One measure of one system in a scenario, or with `is_change` its change from a baseline.
 
-    `coverage` has the metrics of its task that say how much was scored, and that it rests on.
+    `coverage` has the metrics of its task that say how much was scored, and that it rests on. `screens`
+    counts the cases of its system that are screened, and `expected` is why that system is expected to be
+    blocked. `version` is that of the thresholds.
     """
 
     scenario: str
@@ -36,6 +39,11 @@ class Case:
     is_change: bool = False
     id: str = ""
     coverage: tuple[str, ...] = ()
+    task: str = ""
+    version: int = 1
+    risk_factors: tuple[str, ...] = ()
+    screens: int = 1
+    expected: str = ""
 
     def __repr__(self) -> str:
         return f"<case {self.id}>"
@@ -49,6 +57,12 @@ class Case:
     def dimension(self) -> Dimension:
         """The column of the score matrix in which the case counts."""
         return self.measure.dimension or self.measure.metric.dimension
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the greatest value that its cells can have."""
+        bounds = self.measure.bounds or self.measure.metric.bounds
+        return bounds_of_difference(bounds) if self.is_change else bounds
 
     @property
     def restricted(self) -> bool:
@@ -67,8 +81,21 @@ class Case:
         metric, measure = self.metric, self.measure
         slice_ = slice_ or measure.slice or measure.by
         place = (self.profile, self.scenario, self.system.name, metric.name, measure.of, slice_)
-        address = Address(*place, metric.wrapper, self.data, explicit=measure.gating != "implicit")
-        return Subject(address, self.dimension, self.system.entry.role, self.catches, self.restricted)
+        column = measure.column or measure.by
+        address = Address(
+            *place,
+            wrapper=metric.wrapper,
+            data=self.data,
+            explicit=measure.gating != "implicit",
+            task=self.task,
+            version=self.version,
+            since=measure.since,
+            column=column,
+            error_rates=measure.error_rates,
+            risk_factor=column in self.risk_factors,
+        )
+        role = self.system.entry.role
+        return Subject(address, self.dimension, role, self.catches, self.restricted, self.screens)
 
 
 def context_of(suite: Suite, profile: Profile | None = None) -> Context:
@@ -82,7 +109,12 @@ def plan(suite: Suite) -> list[Case]:
     """Every case of the chosen profile, whether or not it is selected."""
     changes = suite.options.baseline is not None
     cases = (_scenario_cases(suite, scenario, suite.options.profile) for scenario in suite.in_profile)
-    return _with_ids(case for planned in cases for case in (_with_changes(planned) if changes else planned))
+    planned = _with_ids(
+        case for planned in cases for case in (_with_changes(planned) if changes else planned)
+    )
+    # Version 1 has no screens of its own, and is told what the shipped ones find.
+    own = suite.rules.thresholds
+    return _with_screens(planned, own if own.version > 1 else shipped_thresholds()[0])
 
 
 def every_case(suite: Suite) -> list[Case]:
@@ -139,6 +171,22 @@ def _with_changes(cases: Iterable[Case]) -> Iterator[Case]:
             yield replace(case, is_change=True)
 
 
+def _with_screens(cases: list[Case], thresholds: Thresholds) -> list[Case]:
+    """Count each system's screened cases. It needs no data, so selecting fewer cases changes no verdict."""
+    screens = [gate for gate in thresholds.gates if gate.decide == "screen"]
+
+    def is_screened(case: Case) -> bool:
+        case = replace(case, version=thresholds.version)
+        return any(
+            _covers_some(gate, case) and not thresholds.passes_over(gate, case.subject().address)
+            for gate in screens
+            if gate.metric == case.measure.metric.name + CHANGE_SUFFIX * case.is_change
+        )
+
+    counts = Counter((case.scenario, case.system.name) for case in cases if is_screened(case))
+    return [replace(case, screens=counts[case.scenario, case.system.name] or 1) for case in cases]
+
+
 def _with_ids(cases: Iterable[Case]) -> list[Case]:
     """Give each case an id, of only the characters that pytest's -k and xdist leave alone."""
     seen: Counter[str] = Counter()
@@ -159,7 +207,12 @@ def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> 
     sensitivity = scenario.task.sensitivity(scenario.spec, context.profile)
     source = scenario.task.source(scenario.spec, context.profile)
     for system in scenario.spec.system_plans():
-        measures = _distinct(scenario.task.measures(scenario.spec, system, context), system)
+        listed_measures = scenario.task.measures(scenario.spec, system, context)
+        measures = _distinct((m for m in listed_measures if not suite.registry.gives_way(m.metric)), system)
+        _check_risk_factors(scenario, measures)
+        terms = system.entry.expect
+        applies = terms and terms.covers(profile, source) and scenario.is_as_written(system.key)
+        expected = terms.why if terms and applies and not suite.options.strict else ""
         names, entry = {measure.metric.name for measure in measures}, system.entry
         asked = [*(("metrics", name) for name in entry.metrics or ()), ("caught_by", entry.caught_by)]
         for key, name in asked:
@@ -174,7 +227,14 @@ def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> 
             )
         for measure in measures:
             coverage = () if measure.metric.name in scenario.task.coverage else scenario.task.coverage
-            case = Case(scenario.id, context.profile, sensitivity, system, measure, source, coverage=coverage)
+            case = Case(
+                *(scenario.id, context.profile, sensitivity, system, measure, source),
+                coverage=coverage,
+                task=scenario.task.name,
+                version=thresholds.version,
+                risk_factors=scenario.spec.risk_factors,
+                expected=expected,
+            )
             if measure.gating in ("on request", "by name") and not is_requested(case, thresholds):
                 continue
             listed = measure.metric.name in (entry.metrics or ()) and (
@@ -183,6 +243,14 @@ def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> 
             by_default = entry.metrics is None and (entry.role == "candidate" or measure.further is None)
             if by_default or listed or case.catches:
                 yield case
+
+
+def _check_risk_factors(scenario: SuiteScenario, measures: Iterable[Measure]) -> None:
+    columns = {SITE, *(measure.column for measure in measures if measure.column)}
+    for index, name in enumerate(scenario.spec.risk_factors):
+        if name not in columns:
+            message = f"'{name}' is not a group column, nor the site. {suggest(name, columns)}"
+            raise scenario.document.error(message, "risk_factors", index)
 
 
 def _distinct(measures: Iterable[Measure], system: SystemPlan) -> list[Measure]:
@@ -194,19 +262,23 @@ def _distinct(measures: Iterable[Measure], system: SystemPlan) -> list[Measure]:
     measures = list(measures)
     standard = [measure for measure in measures if measure.gating == "implicit"]
     taken = set(map(cell, standard))
-    others = [measure for measure in measures if cell(measure) not in taken]
-    return standard + others if system.entry.role == "candidate" else standard
+    others: dict[tuple[str | None, ...], Measure] = {}
+    for measure in measures if system.entry.role == "candidate" else ():
+        if cell(measure) not in taken:
+            others.setdefault(cell(measure), measure)
+    return [*standard, *others.values()]
 
 
 def is_requested(case: Case, thresholds: Thresholds) -> bool:
     """Whether a gate asks for a case's measure or for its change, whatever levels its column has."""
-    return any(_requests(gate, replace(case, is_change=False)) for gate in thresholds.gates)
+    name = case.measure.metric.name
+    gates = (gate for gate in thresholds.gates if gate.metric.removesuffix(CHANGE_SUFFIX) == name)
+    return any(_covers_some(gate, replace(case, is_change=gate.metric != name)) for gate in gates)
 
 
-def _requests(gate: Gate, case: Case) -> bool:
-    address, by = replace(case.subject().address, metric=gate.metric), case.measure.by
-    if gate.metric.removesuffix(CHANGE_SUFFIX) != case.metric.name:
-        return False
+def _covers_some(gate: Gate, case: Case) -> bool:
+    """Tell whether a gate covers a cell that a case may have."""
+    address, by = case.subject().address, case.measure.by
     if by is None or gate.slice is None:
         return gate.covers(address)
     column, of_group, _ = gate.slice.partition("=")
@@ -215,5 +287,6 @@ def _requests(gate: Gate, case: Case) -> bool:
     elif by == SITE:
         names_a_level = gate.slice != WHOLE
     else:
-        names_a_level = case.measure.gating != "by name" and fnmatchcase(f"{by}=", gate.slice)
+        by_name = case.measure.gating == "by name" and case.version == 1
+        names_a_level = not by_name and fnmatchcase(f"{by}=", gate.slice)
     return names_a_level and gate.covers(replace(address, slice=gate.slice))

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from clingate.core.scorecard import COMMITTED
-from clingate.engine.suite import THRESHOLDS_FILE, Suite
+from clingate.engine.options import THRESHOLDS_FILE
+from clingate.engine.suite import Suite
 
 _PACKAGES = (
     *("clingate", "numpy", "scipy", "pandas", "scikit-learn", "pytest"),

@@ -67,8 +67,12 @@ class Registry:
     def displaced(self, task: Task[Any, Any]) -> str | None:
         """Name a metric of the task whose name an extension has taken. A gate on it would mean two things."""
         taken = self.extension_metrics
-        displaced = (metric.name for metric in task.metrics if taken.get(metric.name, metric) != metric)
+        displaced = (m.name for m in task.metrics if m.since == 1 and taken.get(m.name, m) != m)
         return next(displaced, None)
+
+    def gives_way(self, metric: Metric) -> bool:
+        """Tell whether a metric that a later release added has the name of one of the user's own."""
+        return metric.since > 1 and self.extension_metrics.get(metric.name, metric) != metric
 
 
 def gateable(metrics: Mapping[str, Metric]) -> list[str]:

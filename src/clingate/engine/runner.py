@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from typing import Any, Literal
 
 from clingate.core.about import warnings_in
 from clingate.core.errors import ClingateError
-from clingate.core.estimate import undefined
+from clingate.core.estimate import Estimate, undefined
 from clingate.core.run import Run
 from clingate.core.scenario import System, SystemPlan
 from clingate.core.scorecard import DataInfo, SystemInfo, cell_name
@@ -25,6 +26,8 @@ from clingate.engine.upgrade import warnings_by_prose
 from clingate.llm.spec import DeviceLease
 from clingate.measure.task import UNSLICED, Dataset, Evidence, Progress
 from clingate.store.runs import Store
+
+_LEAST_BUDGET = 0.002
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -139,7 +142,27 @@ class Runner:
         if self.planner.scenario(case).task.name in self.suite.registry.own_tasks:
             data = data.model_copy(update={"warnings": warnings_by_prose(data.notes)})
             described = described.model_copy(update={"warnings": warnings_by_prose(described.notes)})
-        return Score(case, self._measured(scoring), data, described)
+        measurement = self._measured(scoring)
+        if (
+            case.metric.kind == "budget"
+            and scoring.evidence.run.guarantee is None
+            and (why := self._owed(case))
+        ):
+            breach = Estimate(breach=f"{why}, and the system gives no guarantee of differential privacy.")
+            measurement = Measurement(estimates={UNSLICED: breach})
+        return Score(case, measurement, data, described)
+
+    def _owed(self, case: Case) -> str:
+        """Say why a candidate must have a privacy guarantee, if it must."""
+        if case.system.entry.role != "candidate":
+            return ""
+        asked = case.system.settings.get("epsilon")
+        # An optimizer's epsilon has the same name, and is far smaller than any privacy budget.
+        if isinstance(asked, int | float) and _LEAST_BUDGET <= asked < math.inf:
+            return f"The scenario asks for an epsilon of {asked:g}"
+        earlier = self.baseline and self.baseline.runs(case.scenario, [case.system.name])
+        kept = earlier[0].guarantee if earlier else None
+        return f"The baseline had an epsilon of {kept.epsilon:.3g}" if kept else ""
 
     def _measured(self, scoring: Scoring) -> Measurement:
         case, key = scoring.case, scoring.key
@@ -188,6 +211,7 @@ def _system_info(case: Case, system: System, evidence: Evidence) -> SystemInfo:
         name=plan.name,
         role=plan.entry.role,
         fixture=plan.entry.fixture,
+        expected=case.expected,
         settings=shown,
         seeds=run.seeds,
         device=run.device,

@@ -15,11 +15,12 @@ from typing import Any, Literal
 
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.files import mark_used, write_text
-from clingate.core.gating import as_control, judge, without_result
+from clingate.core.gating import as_control, judge, with_coverage, without_result
 from clingate.core.record import Record
 from clingate.core.scorecard import Cell, DataInfo, Exhibit, SystemInfo
 from clingate.core.shareable import with_complements, without_counts
 from clingate.core.thresholds import Thresholds
+from clingate.engine.advice import caught_by_version_2
 from clingate.engine.plan import Case
 from clingate.measure.metric import LEAST_SCORED, Metric
 from clingate.measure.task import UNSLICED, Evidence, Task, by_slice
@@ -28,6 +29,9 @@ from clingate.store.code_identity import RUN_CODE, library_digest, source_digest
 from clingate.store.fingerprint import clingate_modules, fingerprint
 from clingate.store.runs import Store
 
+_RISK_FACTOR = (
+    "It is not screened, since {} is a risk factor: true risks give such gaps, so calibration decides."
+)
 _UNTESTED = "No control shows that this attack can find a leak here."
 
 
@@ -69,6 +73,7 @@ class CaseResult(Record):
     system: SystemInfo | None = None
     usage_error: str | None = None
     lost_items: tuple[str, ...] = ()
+    caught_by_version_2: tuple[str, ...] = ()
 
     @property
     def blocks(self) -> bool:
@@ -111,12 +116,14 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
     doubt = _doubt(score, thresholds)
 
     def cell_of(slice_: str, estimate: Estimate) -> Cell:
-        if doubt:
-            estimate = estimate.updated(vacuous=estimate.vacuous or doubt)
-            estimate = estimate if estimate.value is None else estimate.noting(doubt)
+        if doubt and estimate.value is not None:
+            estimate = estimate.noting(doubt)
         if untested and estimate.value is not None:
             estimate = estimate.noting(_UNTESTED)
-        cell = judge(case.subject(slice_), estimate, thresholds, today)
+        subject = replace(case.subject(slice_), screens=case.screens * len(score.estimates))
+        if case.measure.error_rates and thresholds.only_reports(subject.address):
+            estimate = estimate.noting(_RISK_FACTOR.format(subject.address.column))
+        cell = judge(subject, estimate, thresholds, today)
         # A leak that a weak attack finds is still a leak.
         if not missed or cell.verdict == "fail" or estimate.value is None:
             return cell
@@ -127,7 +134,13 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
 
     of_parts = case.restricted and len(score.estimates) > 1 and not case.measure.metric.wrapper
     estimates = with_complements(score.estimates) if of_parts else score.estimates
+    estimates = {name: part.updated(vacuous=part.vacuous or doubt) for name, part in estimates.items()}
     cells = [cell_of(name, estimate) for name, estimate in estimates.items()]
+    cells = with_coverage(cells, list(estimates.values()))
+    advice = caught_by_version_2(case, cells, list(estimates.values())) if thresholds.version == 1 else ()
+    if case.expected:
+        known = {"blocking": False, "expected": case.expected}
+        cells = [cell.model_copy(update=known) if cell.blocking else cell for cell in cells]
     # An attack that is not installed has not missed. Nor has it caught, so nothing can pass on it.
     if case.catches and not (case.measure.attack and all(cell.unavailable for cell in cells)):
         cells = as_control(cells)
@@ -144,6 +157,7 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
         data=score.data,
         system=score.system,
         lost_items=_lost_items(score, thresholds) if any(cell.policy for cell in cells) else (),
+        caught_by_version_2=tuple(advice),
     )
 
 
@@ -188,7 +202,7 @@ def _unmet_prerequisites(score: Score, thresholds: Thresholds) -> Iterator[tuple
                 if estimate.before is not None and estimate.before < least:
                     old = now.subject(cell.slice).cell(verdict="fail", blocking=False, reason="")
                     yield old, f"the baseline's {old.name}, which is below {least:g}"
-            elif cell.policy and cell.verdict != "pass":
+            elif cell.policy and cell.verdict not in ("pass", "no_harm_found"):
                 yield cell, f"{cell.name}, which did not pass"
             # Leaving out the gate on coverage must not let a score pass on the few items that were scored.
             elif not cell.policy and cell.metric in case.coverage and not _shows_enough(estimate, counted):

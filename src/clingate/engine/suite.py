@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -13,23 +13,30 @@ from clingate.core.scenario import NAME, Scenario
 from clingate.core.thresholds import Thresholds, thresholds_in
 from clingate.core.vocabulary import CHECK_PROFILE
 from clingate.core.yaml_file import YamlFile, read_yaml
-from clingate.engine.options import Options
+from clingate.engine.options import THRESHOLDS_FILE, Options
 from clingate.engine.overrides import apply_override, override_judges, override_models
 from clingate.engine.registry import Registry, gateable, load_registry
 from clingate.measure.metric import Metric
 from clingate.measure.task import Task
 
-THRESHOLDS_FILE = "thresholds.yaml"
-
 
 @dataclass(frozen=True, eq=False)
 class SuiteScenario:
-    """A validated scenario, with its id, its task and the file that errors point to."""
+    """A validated scenario, with its id, its task and the file that errors point to.
+
+    `overridden` has the keys, such as `systems.dp.epsilon`, that an option has changed.
+    """
 
     id: str
     spec: Scenario
     task: Task[Any, Any]
     document: YamlFile
+    overridden: tuple[str, ...] = ()
+
+    def is_as_written(self, system: str) -> bool:
+        """Tell whether a system and its data are those of the file, so that only others were overridden."""
+        paths = (key.split(".") for key in self.overridden)
+        return all(path[0] == "systems" and path[1:2] not in ([], [system]) for path in paths)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +46,10 @@ class Rules:
     thresholds: Thresholds
     document: YamlFile
     shipped: bool = False
+
+    def without_waivers(self) -> "Rules":
+        """Return the rules of a strict evaluation."""
+        return replace(self, thresholds=self.thresholds.model_copy(update={"waivers": ()}))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,40 +110,46 @@ def suite_of(
     """Validate the scenarios, given by id, and the thresholds, and apply the options that edit them."""
     scenarios = {name: _scenario(name, document, registry) for name, document in documents.items()}
     rules = _rules(gates, registry, [scenario.task for scenario in scenarios.values()])
+    rules = rules.without_waivers() if options.strict else rules
     for pattern in options.scenarios:
         if not any(fnmatchcase(scenario_id, pattern) for scenario_id in scenarios):
             given = option("--eval-scenario", pattern)
             raise InputError(f"{given}: No scenario matches. {suggest(pattern, scenarios)}")
     selected = Suite(root, options, registry, tuple(scenarios.values()), rules).selected
     unwritten = {scenario.document.name: list(scenario.task.scenario.model_fields) for scenario in selected}
+    overridden: dict[str, list[str]] = {scenario.document.name: [] for scenario in selected}
     if options.models:
         with_models = [scenario.document for scenario in selected if scenario.task.takes_language_model]
         settings = override_models(options.models, with_models)
         for document in with_models:
             unwritten[document.name] += settings
+            overridden[document.name].append("systems")
     if options.judges:
         with_judges = [scenario.document for scenario in selected if scenario.task.takes_judge]
         override_judges(options.judges, with_judges)
     editable = [(scenario.document, unwritten[scenario.document.name]) for scenario in selected]
     for override in options.overrides:
-        apply_override(override, editable)
+        for document in apply_override(override, editable):
+            overridden[document.name].append(override.partition("=")[0].strip())
     if options.overrides or options.judges or options.models:
         for scenario in selected:
-            scenarios[scenario.id] = _scenario(scenario.id, scenario.document, registry)
+            edited = _scenario(scenario.id, scenario.document, registry)
+            scenarios[scenario.id] = replace(edited, overridden=tuple(overridden[scenario.document.name]))
     return Suite(root, options, registry, tuple(scenarios.values()), rules)
 
 
 def load_rules(path: Path, registry: Registry, more_metrics: Iterable[Metric] = ()) -> Rules:
     """Read a file of thresholds, which may name any of the registry's metrics and `more_metrics`."""
     document, metrics = read_yaml(path), {metric.name: metric for metric in more_metrics}
-    return Rules(thresholds_in(document, gateable({**metrics, **registry.metrics})), document)
+    names = gateable({**metrics, **registry.metrics})
+    return Rules(thresholds_in(document, names, registry.task_names), document)
 
 
 def _rules(gates: YamlFile, registry: Registry, tasks: Iterable[Task[Any, Any]]) -> Rules:
     """Validate the thresholds. Other features are imported only if they name a metric that `tasks` lack."""
     with suppress(InputError):
-        return Rules(thresholds_in(gates, gateable(registry.metrics_of(tasks))), gates)
-    return Rules(thresholds_in(gates, gateable(registry.metrics)), gates)
+        return Rules(thresholds_in(gates, gateable(registry.metrics_of(tasks)), registry.task_names), gates)
+    return Rules(thresholds_in(gates, gateable(registry.metrics), registry.task_names), gates)
 
 
 def _scenario(scenario_id: str, document: YamlFile, registry: Registry) -> SuiteScenario:

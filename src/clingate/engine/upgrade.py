@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from clingate.core.about import ExhibitTopic, FactTopic, TaskInfo
+from clingate.core.decisions import decisions
 from clingate.core.errors import InputError
 from clingate.core.scorecard import SCHEMA, Cell, Exhibit, ScenarioInfo, Scorecard
 from clingate.core.vocabulary import CHANGE_SUFFIX
@@ -72,9 +73,11 @@ def upgraded(card: Scorecard) -> Scorecard:
 
     registry = load_registry()
     overrides = [text.removeprefix(_OVERRIDDEN) for text in card.notices if text.startswith(_OVERRIDDEN)]
+    unfinished = () if card.complete else {(cell.scenario, cell.system) for cell in card.cells}
     return card.model_copy(
         update={
             "metrics": describe_metrics(card.cells, registry.metrics),
+            "decisions": tuple(decisions(card.cells, unfinished, faulty=bool(card.problems))),
             "overrides": tuple(overrides),
             "scenarios": tuple(_scenario(old, card, registry.tasks.values()) for old in card.scenarios),
             "exhibits": tuple(map(_exhibit, card.exhibits)),

@@ -10,7 +10,7 @@ from clingate.core.errors import InputError
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import Scorecard
-from clingate.core.vocabulary import CHANGE_SUFFIX, IMPORTED_PREFIX, Sensitivity
+from clingate.core.vocabulary import CHANGE_SUFFIX, IMPORTED_PREFIX, IMPORTED_TASK, Sensitivity
 from clingate.imported.data import Benchmark, Score, name_of
 from clingate.imported.helm import read_helm
 from clingate.imported.inspect_logs import read_inspect
@@ -45,6 +45,7 @@ class ImportRequest:
     thresholds: Path | None = None
     baseline: str | None = None
     save_as: str | None = None
+    strict: bool = False
 
     @property
     def saved_baseline(self) -> str | None:
@@ -152,7 +153,8 @@ def _measures(check: Check, system: SystemPlan, _context: Context) -> Iterator[M
 
 _ABOUT = TaskInfo(language_model=True, primary="accuracy", utility=("accuracy",))
 IMPORTED = replace(
-    check_task("imported", measures=_measures, run=given_run, about=_ABOUT), coverage=(SCORED_FRACTION.name,)
+    check_task(IMPORTED_TASK, measures=_measures, run=given_run, about=_ABOUT),
+    coverage=(SCORED_FRACTION.name,),
 )
 
 

@@ -1,21 +1,87 @@
 """Comparing a metric between the levels of a column: the widest gap, and each site against the others."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, undefined
+from clingate.core.margins import Contrast, Margins
+from clingate.core.vocabulary import POOLED
 from clingate.measure.levels import Levels
 from clingate.measure.metric import Metric
 from clingate.measure.sample import S, estimate, masked, restates_counts, undirected
-from clingate.stats import intervals
+from clingate.stats import intervals, margins
 from clingate.stats.binomial import widest_gap
 from clingate.stats.bootstrap import Draws
 
 
 def gap_between_levels(metrics: Sequence[Metric[S]], sample: S, levels: Levels) -> Estimate:
-    """Estimate the widest difference between two levels, in whichever of the metrics it is widest."""
+    """Estimate the widest difference between two levels, in whichever of the metrics it is widest.
+
+    Its interval is over the levels with enough cases. Its contrasts, for a screen, are over all of them.
+    """
+    gap, parts = _gap_with_interval(metrics, sample, levels), _parts(sample, levels)
+    by_metric = {metric: margins_by_level(metric, parts) for metric in metrics}
+    by_metric = {metric: found for metric, found in by_metric.items() if len(found) > 1}
+    if not by_metric:
+        return gap
+    if gap.value is None and len(by_metric) == len(metrics):
+        widest = max(np.ptp([level.value for level in found.values()]) for found in by_metric.values())
+        gap = gap.updated(value=widest, method="no interval", untrusted=True, withheld=sample.restricted)
+    contrasts = [part for metric, found in by_metric.items() for part in _shortfalls(metric, found)]
+    screened = [name for name in parts if all(name in by_metric.get(metric, ()) for metric in metrics)]
+    hidden = sample.restricted and (not levels.counts_shown or discloses_between(metrics, sample, levels))
+    # A sentence may give the size of a contrast only where the gap is shown in full.
+    gap = gap.updated(step=gap.step or 0.01) if hidden and levels.spare else gap
+    return gap.updated(contrasts=contrasts, unscreened=levels.share_outside(screened))
+
+
+def margins_by_level(metric: Metric[S], parts: Mapping[str, S]) -> dict[str, Margins]:
+    """Give the margins of a metric in each level that has any."""
+
+    def of(part: S) -> Margins | None:
+        if metric.margins is not None:
+            return metric.margins(part)
+        if metric.rates is not None:
+            return margins.over_seeds(
+                [margins.of_rate(rate) if rate.rows else None for rate in metric.rates(part)]
+            )
+        return margins_of(estimate(metric, part))
+
+    return {name: found for name, part in parts.items() if (found := of(part)) is not None}
+
+
+def margins_of(result: Estimate) -> Margins | None:
+    """Give the margins that an estimate's interval implies, if it has one."""
+    if result.value is None or result.low is None or result.high is None:
+        return None
+    return Margins.of_interval(result.value, result.low, result.high, result.n or 1)
+
+
+def contrasts_by_level(by_level: Mapping[str, Margins]) -> dict[str, Contrast]:
+    """Set each level's value against the weighted mean of the others'."""
+    if len(by_level) < 2:
+        return {name: Contrast(own=own) for name, own in by_level.items()}
+    pairs = zip(by_level.items(), margins.of_the_rest(list(by_level.values())), strict=True)
+    return {name: Contrast(own=own, rest=own.minus(rest)) for (name, own), rest in pairs}
+
+
+def _shortfalls(metric: Metric[S], by_level: Mapping[str, Margins]) -> Iterator[Contrast]:
+    """Give how much worse each level is than the rest, or how far it is either way if neither is better."""
+    for (name, own), rest in zip(by_level.items(), margins.of_the_rest(list(by_level.values())), strict=True):
+        below = rest.minus(own).model_copy(update={"weight": own.weight})
+        for way, gap in (("lower", below), ("higher", own.minus(rest))):
+            if way != metric.better:
+                subject = f"the {_label(metric)} for {name} is {way} than for the rest"
+                yield Contrast(own=gap, rest=gap, subject=subject)
+
+
+def _parts(sample: S, levels: Levels) -> dict[str, S]:
+    return {name: sample.take(rows) for name, rows in levels.every.items()}
+
+
+def _gap_with_interval(metrics: Sequence[Metric[S]], sample: S, levels: Levels) -> Estimate:
     if len(levels.rows) < 2:
         return levels.too_few("two levels")
     parts = {name: sample.take(rows) for name, rows in levels.rows.items()}
@@ -30,7 +96,7 @@ def gap_between_levels(metrics: Sequence[Metric[S]], sample: S, levels: Levels) 
     left_out = " ".join(filter(None, notes))
     if any(len(large) < 2 for large in usable.values()):
         reason = f"It needs two levels of {levels.column} with enough cases."
-        return undefined(reason).omitting(left_out)
+        return undefined(reason).omitting(left_out).updated(uncovered=1)
 
     of_rates = all(metric.rates for metric in metrics)
     gap, values, fewest = _gap_in_rates(usable) if of_rates else _gap_in_estimates(usable)
@@ -43,7 +109,9 @@ def gap_between_levels(metrics: Sequence[Metric[S]], sample: S, levels: Levels) 
     # With the gap withheld, knowing its two ends would narrow down the small count.
     if not (sample.restricted and gap.withheld):
         gap = gap.noting(_widest_pair(values))
-    return gap.omitting(left_out)
+    covered = [name for name in parts if all(name in large for large in usable.values())]
+    gap = gap if levels.spare else gap.noting(levels.pooled)
+    return gap.omitting(left_out).updated(uncovered=levels.share_outside(covered))
 
 
 def discloses_between(metrics: Sequence[Metric[S]], sample: S, levels: Levels) -> bool:
@@ -62,7 +130,9 @@ def site_gaps(metric: Metric[S], sample: S, sites: Levels) -> dict[str, Estimate
         internal = {name: sample.take(rows) for name, rows in sites.references.items()}
         gaps = {name: _gap_to_reference(metric, internal[name], part) for name, part in parts.items()}
         against = "Against held-out patients of the sites trained on."
-        return sites.all_masked({name: gap.noting(against) for name, gap in gaps.items()})
+        return sites.all_masked(
+            {name: _placed(gap.noting(against), name, sites) for name, gap in gaps.items()}
+        )
     gaps = {name: estimate(metric, part) for name, part in parts.items() if metric.shortfall(part)}
     measured = [name for name in parts if name not in gaps]
     if len(measured) < 2:
@@ -77,7 +147,14 @@ def site_gaps(metric: Metric[S], sample: S, sites: Levels) -> dict[str, Estimate
             by_seed = zip(*(metric.draws(parts[other]) for other in others), strict=True)
             gap = _gap_in_draws(metric, [intervals.mean_draws(seed, sizes) for seed in by_seed], parts[name])
         gaps[name] = gap.noting("Against the other sites.")
-    return sites.all_masked({name: gaps[name].omitting(sites.left_out) for name in parts})
+    return sites.all_masked(
+        {name: _placed(gaps[name].omitting(sites.left_out), name, sites) for name in parts}
+    )
+
+
+def _placed(gap: Estimate, site: str, sites: Levels) -> Estimate:
+    gap = gap.noting(sites.pooled) if site == POOLED else gap
+    return gap.updated(share=sites.share(site), uncovered=sites.share_outside(sites.rows))
 
 
 def _gap_to_reference(metric: Metric[S], reference: S, site: S) -> Estimate:

@@ -1,7 +1,8 @@
-"""The levels of a group or site column: which are large enough to measure, and what their counts disclose."""
+"""The levels of a group or site column: pooling the small ones, and what their counts disclose."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from clingate.core.disclosure import SMALL_COUNT, is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, undefined
+from clingate.core.vocabulary import POOLED
 
 SITE = "site"
 MISSING = "(missing)"
@@ -20,7 +22,11 @@ _MOST_NAMED = 12
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Levels:
-    """The row numbers of each level that is measured, and a sentence on those `left_out`.
+    """The row numbers of each level that is large enough for a gap, and a sentence on those `left_out`.
+
+    Small levels are pooled into one. If that is still small it is `spare`: measured and screened, and in no
+    gap's interval. `patients` counts those of each level, where that is not its number of rows, and `total`
+    those of the sample, where some are in no level. `pooled` is a sentence on what the pool holds.
 
     `counts_shown` is false where a restricted level's counts, or subtracting them from the totals, would give
     a count of 1 to 10; `uncounted` names the levels of which that is true alone. Where the metric is a mean,
@@ -37,6 +43,39 @@ class Levels:
     withheld_together: bool = False
     restates_counts: bool = False
     references: Mapping[str, NDArray[np.intp]] | None = None
+    spare: Mapping[str, NDArray[np.intp]] = field(default_factory=dict)
+    patients: Mapping[str, int] = field(default_factory=dict)
+    total: int = 0
+    pooled: str = ""
+
+    @property
+    def every(self) -> dict[str, NDArray[np.intp]]:
+        """The rows of every level that is measured."""
+        return {**self.rows, **self.spare}
+
+    def within(self, rows: NDArray[np.intp]) -> Self:
+        """Renumber levels that were made of only these rows of a sample."""
+        large, spare = ({name: rows[at] for name, at in part.items()} for part in (self.rows, self.spare))
+        return replace(self, rows=large, spare=spare)
+
+    def share(self, name: str) -> float:
+        """Give the share of the patients who are in a level."""
+        return self._share(self._count(name))
+
+    def share_outside(self, names: Iterable[str]) -> float:
+        """Give the share of the patients who are in none of these levels."""
+        return self._share(max(self._everyone() - sum(map(self._count, names)), 0))
+
+    def _count(self, name: str) -> int:
+        return self.patients[name] if self.patients else len(self.every[name])
+
+    def _everyone(self) -> int:
+        return self.total or sum(map(self._count, self.every))
+
+    def _share(self, count: int) -> float:
+        # A hidden count is given as the most that it can be.
+        count = SMALL_COUNT if is_small(count) and not self.counts_shown else count
+        return min(count / max(self._everyone(), 1), 1)
 
     def masked(self, estimate: Estimate) -> Estimate:
         """Hide the counts of an estimate over these levels, if they may not be shown."""
@@ -59,13 +98,13 @@ class Levels:
     def too_few(self, wanted: str) -> Estimate:
         """Say that a metric needs more large levels than there are."""
         reason = f"It needs {wanted} of {self.column} with more than {GROUP_SIZE} patients."
-        return undefined(reason).omitting(self.left_out)
+        return undefined(reason).omitting(self.left_out).updated(uncovered=1)
 
 
 def levels_of(
     column: str, values: pd.Series, patients: NDArray[np.intp], hits: NDArray[np.bool_], *, restricted: bool
 ) -> Levels:
-    """Split rows by their `values`, leaving out levels of GROUP_SIZE patients or fewer.
+    """Split rows by their `values`, pooling the levels of GROUP_SIZE patients or fewer.
 
     Missing values are a level of their own. `patients` numbers each row's patient, and `hits` marks the rows
     with the event, or with a right answer, whose number must not be given away either.
@@ -78,15 +117,31 @@ def levels_of(
         raise InputError(f"The column '{column}' has more than {MOST_LEVELS} large levels. Band it first.")
     rows = {str(names[int(code)]): np.flatnonzero(codes == code) for code in usable}
 
-    parts = (*rows.values(), np.flatnonzero(sizes[codes] <= GROUP_SIZE))
+    pool = np.flatnonzero(sizes[codes] <= GROUP_SIZE)
+    parts = (*rows.values(), pool)
     counts = [(len(pd.unique(patients[part])), hits[part].sum(), (~hits[part]).sum()) for part in parts]
-    unmeasured = len(pd.unique(patients)) - sum(part[0] for part in counts[:-1])
+    everyone, in_pool = len(pd.unique(patients)), counts[-1][0]
+    unmeasured = everyone - sum(part[0] for part in counts[:-1])
     small = any(is_small(*part) for part in counts) or is_small(unmeasured)
 
     # A rare level's name could identify its patients, or be a stray identifier.
-    nameable = sizes > (SMALL_COUNT if restricted else 0)
-    named = [str(name) for name in names[nameable & (sizes <= GROUP_SIZE)][:_MOST_NAMED]]
+    least = SMALL_COUNT if restricted else 0
+    named = [str(name) for name in names[(sizes > least) & (sizes <= GROUP_SIZE)][:_MOST_NAMED]]
     if len(named) < len(names) - len(usable):
         named.append("levels too rare or too many to name")
-    left_out = f"Left out, with {GROUP_SIZE} patients or fewer: {', '.join(named)}." if named else ""
-    return Levels(column, rows, left_out, not (restricted and small))
+    listed = f"with {GROUP_SIZE} patients or fewer: {', '.join(named)}."
+    # With no large level the pool is the whole sample, which says nothing of the column.
+    pooled = {POOLED: pool} if rows and in_pool > least else {}
+    large = pooled if in_pool > GROUP_SIZE else {}
+    by_level = dict(zip((*rows, POOLED), (part[0] for part in counts), strict=True))
+    return Levels(
+        column,
+        rows | large,
+        left_out=f"Left out, {listed}" if named and not large else "",
+        counts_shown=not (restricted and small),
+        spare={} if large else pooled,
+        patients=by_level,
+        # A patient with rows in two levels counts in both.
+        total=sum(by_level.values()),
+        pooled=f"Pooled, {listed}" if pooled else "",
+    )

@@ -14,6 +14,7 @@ from clingate.core.estimate import Estimate
 from clingate.core.vocabulary import CHANGE_SUFFIX, Better, Dimension
 
 if TYPE_CHECKING:
+    from clingate.core.margins import Margins
     from clingate.core.scorecard import Cell
     from clingate.stats.binomial import Rate
     from clingate.stats.bootstrap import Draws
@@ -59,6 +60,10 @@ class Metric(Generic[S]):
         Gives its value on one sample minus that on another of the same rows, likewise.
     rates
         For a proportion, gives its rate under each seed. Gaps between groups then get Newcombe's interval.
+    margins
+        Gives confidence limits that hold for a sample of any size, by which small groups are screened.
+    point
+        Gives its value alone, which is shown where a sample is too small for an interval.
     shortfall
         Gives an undefined estimate if a sample is too small for it, and otherwise None.
     discloses
@@ -84,6 +89,10 @@ class Metric(Generic[S]):
     estimate: Callable[[S], Estimate] | None = field(default=None, compare=False, repr=False)
     difference: Callable[[S, S], Estimate] | None = field(default=None, compare=False, repr=False)
     rates: Callable[[S], list[Rate]] | None = field(default=None, compare=False, repr=False)
+    margins: Callable[[S], Margins | None] | None = field(default=None, compare=False, repr=False)
+    point: Callable[[S], float] | None = field(default=None, compare=False, repr=False)
+    # The version of the thresholds with which it was added. A user's metric displaces one that is above 1.
+    since: int = field(default=1, compare=False, repr=False)
     shortfall: Callable[[S], Estimate | None] = field(default=lambda _: None, compare=False, repr=False)
     discloses: Callable[[S], Iterable[float]] | None = field(default=lambda _: (), compare=False, repr=False)
 
@@ -97,7 +106,13 @@ def change_in(metric: Metric) -> Metric:
         meaning=f"{metric.name} now, minus {metric.name} in the baseline, on the same patients.",
         label=f"change in {metric.label}" if metric.label else "",
         wrapper=True,
+        bounds=bounds_of_difference(metric.bounds),
     )
+
+
+def bounds_of_difference(bounds: tuple[float, float]) -> tuple[float, float]:
+    """Give the least and the greatest difference between two values within these bounds."""
+    return bounds[0] - bounds[1], bounds[1] - bounds[0]
 
 
 def describe_metrics(cells: Iterable[Cell], known: Mapping[str, Metric]) -> dict[str, MetricInfo]:
@@ -125,4 +140,5 @@ SCORED_FRACTION = Metric(
     better="higher",
     meaning="The share of queries that were scored: not failed, refused, cut off or too long for the model.",
     wrapper=True,
+    bounds=(0, 1),
 )

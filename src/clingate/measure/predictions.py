@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,10 +15,12 @@ from numpy.typing import ArrayLike, NDArray
 from clingate.core.disclosure import SMALL_COUNT, is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, unavailable, undefined
+from clingate.core.margins import Margins
 from clingate.core.vocabulary import Better, Dimension
 from clingate.measure.levels import SITE, Levels, levels_of
 from clingate.measure.metric import Metric
 from clingate.measure.sample import Counts, Perturbed
+from clingate.stats import margins as exact
 from clingate.stats import ranking
 from clingate.stats.binomial import clopper_pearson
 from clingate.stats.bootstrap import REPLICATES, Bootstrap, Draws, Floats
@@ -180,14 +183,16 @@ def binary_metric(
     resample: Callable[[Predictions, Floats], Draws] | None = None,
     interval: Callable[[Predictions, Floats], Estimate] | None = None,
     difference: Callable[[Predictions, Predictions], Estimate] | None = None,
+    margins: Callable[[Predictions, Floats], Margins | None] | None = None,
     discloses: Callable[[Predictions], Iterable[float]] | None = lambda _predictions: (),
+    since: int = 1,
     caution: Callable[[Floats], str] = lambda _scores: "",
 ) -> RiskMetric:
     """Define a metric of predicted risks by what it does with one seed's scores.
 
     `resample` gives their draws, and `interval` their estimate where the draws would not make a valid one.
-    `least` is the number of patients needed with the event, and without it. `caution` gives a note on scores
-    that strain the method. The other arguments are fields of Metric.
+    `least` is the number of patients needed with the event, and without it, and `margins` need none.
+    `caution` gives a note on scores that strain the method. The other arguments are fields of Metric.
     """
 
     def shortfall(predictions: Predictions) -> Estimate | None:
@@ -216,6 +221,20 @@ def binary_metric(
         result = predictions.counted(result) if result.n is None else result
         return result.noting(caution(predictions.scores))
 
+    def all_margins(predictions: Predictions) -> Margins | None:
+        assert margins is not None
+        return predictions.remembered(
+            margins, lambda: exact.over_seeds([margins(predictions, s) for s in predictions.scores])
+        )
+
+    def point(predictions: Predictions) -> float:
+        if not predictions.rarer_outcome:
+            return found.value if margins and (found := all_margins(predictions)) else math.nan
+        if resample is None:
+            return value if (value := estimate(predictions).value) is not None else math.nan
+        observed = replace(predictions, bootstrap=replace(predictions.bootstrap, replicates=0))
+        return float(np.mean([resample(observed, scores).value for scores in predictions.scores]))
+
     return RiskMetric(
         name=name,
         label=label,
@@ -227,6 +246,10 @@ def binary_metric(
         draws=draws if resample else None,
         estimate=estimate,
         difference=difference,
+        margins=all_margins if margins else None,
+        # A user's function need not work on fewer patients than it asks for.
+        point=point if discloses else None,
+        since=since,
         shortfall=shortfall,
         discloses=discloses,
     )
@@ -242,4 +265,5 @@ AUROC = binary_metric(
     meaning="How often a patient with the event is given a higher risk than one without. Chance is 0.5.",
     bounds=UNIT_INTERVAL,
     resample=lambda predictions, scores: ranking.auroc(predictions.positive, scores, predictions.bootstrap),
+    margins=lambda predictions, scores: exact.of_auroc(predictions.positive, scores, predictions.patients),
 )

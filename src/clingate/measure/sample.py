@@ -6,6 +6,7 @@ data, for small counts and for a system that does nothing are made here, and no 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
@@ -101,6 +102,17 @@ def estimate(metric: Metric[S], sample: S) -> Estimate:
         draws = draws_of(metric, sample)
         result = sample.counted(intervals.from_draws(draws, sample.bootstrap.method, metric.bounds))
     return claiming(metric.claim, masked(result, sample, metric=metric), sample)
+
+
+def shown(metric: Metric[S], sample: S) -> Estimate:
+    """Estimate a metric for a cell of its own. On too few cases it gets its value, marked as untrusted."""
+    shortfall = metric.shortfall(sample)
+    if shortfall is None or metric.point is None or not math.isfinite(value := metric.point(sample)):
+        return estimate(metric, sample)
+    alone = shortfall.updated(value=value, method="no interval", untrusted=True)
+    events = alone.events or 0
+    few = sample.restricted and is_small(events, (alone.n or 0) - events)
+    return masked(alone.updated(withheld=few), sample, metric=metric)
 
 
 def difference(metric: Metric[S], first: S, second: S) -> Estimate:

@@ -156,6 +156,12 @@ class Measure:
         An "explicit" measure is gated only by a rule that names its `of`, or else a slice. One "on request"
         is not even measured without such a gate, and one "by name" needs its group column named.
         Only candidates get these.
+    since
+        The version of the thresholds from which a gate covers it without spelling out its slice.
+    bounds
+        The least and the greatest value that it can have, if they are not the metric's.
+    column, error_rates
+        The column whose levels a gap compares, and whether by error rates, which true risks can make differ.
 
     Examples
     --------
@@ -179,6 +185,10 @@ class Measure:
     has_change: bool = True
     despite: tuple[str, ...] = ()
     gating: Gating = "implicit"
+    since: int = 1
+    bounds: tuple[float, float] | None = None
+    column: str | None = None
+    error_rates: bool = False
 
 
 def by_slice(finding: Finding) -> dict[str, Estimate]:
@@ -245,6 +255,7 @@ class Check:
 
     `systems` has each one's entry and recipe, and `baseline` its earlier run if there is one. `problems`
     block and `notices` do not. `narrowed` says why the files hold only part of an evaluation.
+    `risk_factors` are columns, as under that key of a scenario.
     """
 
     id: str
@@ -258,6 +269,7 @@ class Check:
     notices: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
     narrowed: str = ""
+    risk_factors: tuple[str, ...] = ()
 
 
 class CheckScenario(Scenario):
@@ -277,7 +289,10 @@ def check_task(
     run: Callable[[Any, System, range, Progress], Run],
     about: TaskInfo | None = None,
 ) -> Task[CheckScenario, Any]:
-    """Make the task of a check, whose data is at hand before its cases are planned."""
+    """Make the task of a check, whose data is at hand before its cases are planned.
+
+    Its `name` is that of the task which does the same in a suite, so that the same gates cover both.
+    """
     return Task(
         name=name,
         scenario=CheckScenario,

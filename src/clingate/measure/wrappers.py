@@ -13,13 +13,21 @@ from typing import TypedDict, Unpack
 
 from clingate.core.disclosure import is_small, share_text
 from clingate.core.estimate import Estimate, unavailable, undefined
+from clingate.core.margins import Contrast
 from clingate.core.scorecard import Exhibit
 from clingate.core.shareable import suppressed
-from clingate.core.vocabulary import Dimension
-from clingate.measure.gaps import discloses_between, gap_between_levels, site_gaps
+from clingate.core.vocabulary import POOLED, Dimension
+from clingate.measure.gaps import (
+    contrasts_by_level,
+    discloses_between,
+    gap_between_levels,
+    margins_by_level,
+    margins_of,
+    site_gaps,
+)
 from clingate.measure.levels import SITE, Levels
-from clingate.measure.metric import Metric
-from clingate.measure.sample import Perturbed, S, Sample, claiming, difference, draws_of, estimate, loss
+from clingate.measure.metric import Metric, bounds_of_difference
+from clingate.measure.sample import Perturbed, S, Sample, claiming, difference, draws_of, loss, shown
 from clingate.measure.task import UNSLICED, Evidence, Finding, FurtherRun, Gating, Measure, by_slice
 from clingate.stats.intervals import unpaired_difference
 
@@ -77,6 +85,9 @@ class Options(TypedDict, total=False):
     despite: tuple[str, ...]
     cached: bool
     gating: Gating
+    since: int
+    bounds: tuple[float, float] | None
+    error_rates: bool
 
 
 def overall(
@@ -89,7 +100,11 @@ def overall(
     **options: Unpack[Options],
 ) -> Measure:
     """Measure a metric on the whole sample."""
-    whole = partial(estimate, metric)
+
+    def whole(sample: S) -> Estimate:
+        own = metric.margins(sample) if metric.margins and metric.shortfall(sample) else None
+        return shown(metric, sample).updated(contrasts=[Contrast(own=own)] if own else [])
+
     change = _on_pair(read, partial(difference, metric)) if _pairs(metric) else None
     return _measure(metric, read, whole, exhibits, of=of, slice=slice, change=change, **options)
 
@@ -100,30 +115,27 @@ def by_group(
     column: str,
     *,
     split: Split[S] | None = None,
-    paired: bool = True,
     exhibits: Draw[S] | None = None,
     **options: Unpack[Options],
 ) -> Measure:
     """Measure a metric within each level of a column, as slices named `column=level`.
 
-    `split` takes the place of the sample's own levels. Unless `paired`, a change from a baseline combines the
-    two intervals.
+    `split` takes the place of the sample's own levels.
     """
     options.setdefault("dimension", "fairness")
-    return _by_level(metric, read, column, split or _groups, paired, exhibits, options)
+    return _by_level(metric, read, column, split or _groups, exhibits, options)
 
 
 def by_site(
     metric: Metric[S],
     read: Read[S],
     *,
-    paired: bool = True,
     exhibits: Draw[S] | None = None,
     **options: Unpack[Options],
 ) -> Measure:
     """Measure a metric at each site, as slices with the sites' names. The rest is as in `by_group`."""
     options.setdefault("dimension", "robustness")
-    return _by_level(metric, read, SITE, _sites, paired, exhibits, options, prefixed=False)
+    return _by_level(metric, read, SITE, _sites, exhibits, options, prefixed=False)
 
 
 def gap(
@@ -143,7 +155,8 @@ def gap(
     metrics = [metric] if isinstance(metric, Metric) else metric
     widest = partial(widest_gap, metrics, column, name, split=split)
     of = metric.name if isinstance(metric, Metric) else None
-    return _measure(name, read, widest, exhibits, of=of, slice=column, **options)
+    options["bounds"] = 0, max(bounds_of_difference(part.bounds)[1] for part in metrics)
+    return replace(_measure(name, read, widest, exhibits, of=of, slice=column, **options), column=column)
 
 
 def widest_gap(
@@ -166,6 +179,7 @@ def site_gap(metric: Metric[S], read: Read[S], **options: Unpack[Options]) -> Me
             return sites
         return site_gaps(metric, sample, _for_metric(metric, sample, sites))
 
+    options["bounds"] = bounds_of_difference(metric.bounds)
     return _measure(SITE_GAP, read, gaps, None, of=metric.name, by=SITE, **options)
 
 
@@ -197,6 +211,7 @@ def drop(
         result = result.noting(_reach(perturbed, result)).noting(perturbed.description)
         return result if result.value is None else claiming(claim, result, sample)
 
+    options["bounds"] = bounds_of_difference(metric.bounds)
     return _measure(PERTURBATION_DROP, read, lost, exhibits, of=metric.name, slice=perturbation, **options)
 
 
@@ -226,7 +241,7 @@ def versus(
         theirs = Evidence(evidence.comparison, evidence.restricted)
         return _on_pair(read, at_sites if by_site else worse, other)(evidence, theirs)
 
-    by = SITE if by_site else None
+    by, options["bounds"] = SITE if by_site else None, bounds_of_difference(metric.bounds)
     return Measure(metric=name, of=metric.name, by=by, compute=compute, compares=True, **options)
 
 
@@ -278,8 +293,9 @@ def change(measure: Measure, evidence: Evidence, baseline: Evidence | None) -> d
 
     def with_ends(shift: Estimate, old: Estimate, new: Estimate) -> Estimate:
         # A change is shown with both its ends, so it is hidden if either is.
-        ends = [suppressed(end, of_patients=of_patients) for end in (old, new)]
-        return shift.updated(before=old.value, after=new.value).hidden_like(*ends)
+        ends = [suppressed(end, of_patients=of_patients) for end in (old, new) if not end.untrusted]
+        ended = shift.updated(before=old.trusted().value, after=new.trusted().value, contrasts=())
+        return ended.hidden_like(*ends)
 
     return {
         name: with_ends(shift, before.get(name, absent), now.get(name, absent))
@@ -290,9 +306,12 @@ def change(measure: Measure, evidence: Evidence, baseline: Evidence | None) -> d
 def _unpaired_change(now: Estimate, before: Estimate) -> Estimate:
     if before.unavailable and not now.unavailable:
         return undefined(f"The baseline lacks it. {before.note}")
+    now, before = now.trusted(), before.trusted()
     if now.value is not None and (now.value, now.low, now.high) == (before.value, before.low, before.high):
-        return Estimate(value=0, method="identical estimates", n=now.n)
-    return unpaired_difference(now, before)
+        shift = Estimate(value=0, method="identical estimates", n=now.n)
+    else:
+        shift = unpaired_difference(now, before)
+    return shift.updated(share=now.share, uncovered=now.uncovered)
 
 
 def _by_level(
@@ -300,26 +319,40 @@ def _by_level(
     read: Read[S],
     column: str,
     split: Split[S],
-    paired: bool,
     exhibits: Draw[S] | None,
     options: Options,
     *,
     prefixed: bool = True,
 ) -> Measure:
     def sliced(sample: S, levels: Levels, estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
-        shown = _for_metric(metric, sample, levels).all_masked(estimates)
-        return {f"{column}={name}" if prefixed else name: part for name, part in shown.items()}
+        outside = levels.share_outside(estimates)
+        placed = {
+            name: part.noting(levels.pooled if name == POOLED else "").updated(
+                share=levels.share(name), uncovered=outside
+            )
+            for name, part in estimates.items()
+        }
+        masked = _for_metric(metric, sample, levels).all_masked(placed)
+        return {f"{column}={name}" if prefixed else name: part for name, part in masked.items()}
 
     def within(sample: S) -> Finding:
         if isinstance(levels := split(sample, column), Estimate):
             return levels
-        estimates = {name: estimate(metric, sample.take(rows)) for name, rows in levels.rows.items()}
+        parts = {name: sample.take(rows) for name, rows in levels.every.items()}
+        estimates = {name: shown(metric, part) for name, part in parts.items()}
+        if metric.margins or metric.rates:
+            by_level = margins_by_level(metric, parts)
+        else:
+            by_level = {name: found for name, part in estimates.items() if (found := margins_of(part))}
+        for name, contrast in contrasts_by_level(by_level).items():
+            if estimates[name].value is not None:
+                estimates[name] = estimates[name].updated(contrasts=[contrast])
         return sliced(sample, levels, estimates) or {column: levels.too_few("a level")}
 
     def changed(now: S, before: S) -> Finding:
         if isinstance(levels := split(now, column), Estimate):
             return levels
-        pairs = {name: (now.take(rows), before.take(rows)) for name, rows in levels.rows.items()}
+        pairs = {name: (now.take(rows), before.take(rows)) for name, rows in levels.every.items()}
         # A gate on a change covers every slice, and a group too small for the metric must not block it.
         changes = {
             name: difference(metric, *pair)
@@ -328,7 +361,7 @@ def _by_level(
         }
         return sliced(now, levels, changes)
 
-    change = _on_pair(read, changed) if paired and _pairs(metric) else None
+    change = _on_pair(read, changed) if _pairs(metric) else None
     return _measure(metric, read, within, exhibits, by=column, change=change, **options)
 
 

@@ -18,6 +18,7 @@ from clingate.engine.baseline import Baseline, baseline_path, read_baseline
 from clingate.engine.cluster.client import Cluster
 from clingate.engine.options import Options
 from clingate.engine.plan import Case, every_case, plan
+from clingate.engine.rule_checks import refuse_idle_rules
 from clingate.engine.runner import Runner
 from clingate.engine.suite import load_suite
 from clingate.plugin import arguments
@@ -41,7 +42,8 @@ def activate(config: pytest.Config, folder: Path) -> None:
 
     options = _options(config)
     suite = load_suite(arguments.suite_root(config), folder, options, config.getini(arguments.EXTENSIONS_KEY))
-    every_case(suite)  # Planning finds mistakes, and those of other profiles count too.
+    # Planning finds mistakes, and those of other profiles count too.
+    refuse_idle_rules(suite, every_case(suite), {})
     cases = plan(suite)
     store = Store() if worker_input is None else Store(evaluation=worker_input[EVALUATION_KEY])
     cleanup = ExitStack()
@@ -123,6 +125,7 @@ def _options(config: pytest.Config) -> Options:
         priority=_count("--eval-priority", given.eval_priority),
         thresholds=arguments.user_path(config, given.eval_thresholds) if given.eval_thresholds else None,
         fresh=given.eval_fresh,
+        strict=given.eval_strict,
         baseline=given.eval_baseline,
         models=tuple(given.eval_model or ()),
         judges=tuple(given.eval_judge or ()),

@@ -57,6 +57,7 @@ def declare(parser: pytest.Parser) -> None:
     for option, (metavar, description) in _REPEATED.items():
         group.addoption(option, metavar=metavar, action="append", help=description)
     group.addoption("--eval-fresh", action="store_true", help="Ignore stored runs.")
+    group.addoption("--eval-strict", action="store_true", help="Ignore waivers, and `expect: blocked`.")
     group.addoption("--eval-plan", action="store_true", help="Only list the runs, stored and not.")
     group.addoption("--eval-device", metavar="DEVICE", default="auto", help="auto, cpu, cuda or mps.")
 
@@ -118,7 +119,7 @@ def rerun_command(config: pytest.Config, node_id: str) -> str:
         for value in _values(config, f"eval_{name}")
         if (name, value) != ("device", "auto")
     ]
-    return shlex.join(["pytest", node_id, *options])
+    return shlex.join(["pytest", node_id, *options, *["--eval-strict"] * config.getoption("eval_strict")])
 
 
 def _values(config: pytest.Config, name: str) -> list[str]:

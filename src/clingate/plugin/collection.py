@@ -58,10 +58,14 @@ class Collector:
     cases: Sequence[Case]
     store: Store
     refusal: Callable[[Iterable[Case]], str | None]
+    _claimed: set[str] = field(default_factory=set)
     _collected: set[str] = field(default_factory=set)
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        """Parametrize a test that is marked `scenarios` with their cases."""
+        """Parametrize a test that is marked `scenarios` with their cases.
+
+        With `unclaimed=True` it takes only those that no other test does.
+        """
         marks = list(metafunc.definition.iter_markers("scenarios"))
         if not marks:
             return
@@ -73,6 +77,10 @@ class Collector:
             for scenario in self.suite.selected
             if any(fnmatchcase(scenario.id, glob) for glob in globs)
         }
+        if any(mark.kwargs.get("unclaimed") for mark in marks):
+            scenarios = {name: scenario for name, scenario in scenarios.items() if name not in self._claimed}
+        else:
+            self._claimed |= set(scenarios)
         self._collected |= set(scenarios)
         parameters = [
             pytest.param(case, id=case.id, marks=_marks(case, scenarios[case.scenario], metafunc.config))
@@ -84,7 +92,15 @@ class Collector:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         """Drop the tests without a case, which pytest would show as skipped, and order by model."""
-        items[:] = [item for item in items if case_of(item) or not item.get_closest_marker("scenarios")]
+
+        def stays(item: pytest.Item) -> bool:
+            mark, case = item.get_closest_marker("scenarios"), case_of(item)
+            if mark is None or case is None:
+                return mark is None
+            # A test that was collected later may have claimed it.
+            return not (mark.kwargs.get("unclaimed") and case.scenario in self._claimed)
+
+        items[:] = filter(stays, items)
         if len(models := self.suite.options.models) > 1:
             items.sort(key=partial(_model_position, models))
 

@@ -10,12 +10,13 @@ from typing import Any
 
 import pytest
 
-from clingate.core.errors import ClingateError
+from clingate.core.errors import ClingateError, InputError
 from clingate.core.files import write_text
 from clingate.core.scorecard import Scorecard
 from clingate.engine.assembly import suite_scorecard, why_not_a_baseline
 from clingate.engine.baseline import Baseline, save_baseline
-from clingate.engine.plan import Case
+from clingate.engine.plan import Case, every_case
+from clingate.engine.rule_checks import refuse_idle_rules
 from clingate.engine.scores import CaseResult, unjudged
 from clingate.engine.suite import Suite
 from clingate.plugin import arguments
@@ -27,7 +28,15 @@ from clingate.report.output import summary_fragment
 from clingate.store.runs import Store
 
 EVALUATION_KEY = "clingate_evaluation"
-_STATUSES = {"waived": ("waived", "w"), "undecided": ("undecided", "?"), "reported": ("reported", ".")}
+# For a test that did not fail, its outcome by the standing of its worst cell: a word, a letter and a warning.
+_STATUSES = {
+    "expected": ("blocked as expected", "x", True),
+    "waived": ("waived", "w", True),
+    "undecided": ("undecided", "?", True),
+    "uncovered": ("not covered", "?", True),
+    "screened": ("screened", ".", False),
+    "reported": ("reported", ".", False),
+}
 _ENDINGS = {
     pytest.ExitCode.INTERRUPTED: "The evaluation was interrupted.",
     pytest.ExitCode.NO_TESTS_COLLECTED: "No case was selected.",
@@ -94,11 +103,12 @@ class Controller:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
-        """Show a passed test as waived, undecided or reported, if that is what it was."""
+        """Show a passed test as waived, screened or the like, if its gate was not met outright."""
         status = _STATUSES.get(standing_on(report) or "")
         if status is None or not report.passed:
             return None
-        return *status, (status[0].upper(), {"yellow": status[0] != "reported"})
+        word, letter, warns = status
+        return word, letter, (word.upper(), {"yellow": warns})
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
@@ -109,6 +119,10 @@ class Controller:
             if case_id not in self._results:
                 reason = "The case was selected and never ran."
                 self._results[case_id] = self._without_result(case_id, "not_run", reason, node)
+        try:
+            refuse_idle_rules(self.suite, every_case(self.suite), self._results)
+        except InputError as error:
+            self.usage_error = self.usage_error or str(error)
         scorecard = suite_scorecard(
             self.suite,
             self.cases,

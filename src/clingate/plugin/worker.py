@@ -18,7 +18,7 @@ from clingate.plugin.collection import case_of, fixtures_of
 from clingate.report.views import severity
 
 _RESULT = pytest.StashKey[CaseResult]()
-_PROPERTIES = ("value", "low", "high", "n", "verdict")
+_PROPERTIES = ("value", "low", "high", "n", "verdict", "uncovered")
 _SKIPS = (pytest.skip.Exception, pytest.xfail.Exception)
 _PYTEST_OUTCOMES = (pytest.skip.Exception, pytest.fail.Exception)
 
@@ -185,6 +185,7 @@ def _junit_properties(result: CaseResult, earlier: Sequence[tuple[str, object]])
         suffix = f"[{cell.slice}]" if len(result.cells) > 1 else ""
         values = {name: getattr(cell, name) for name in _PROPERTIES}
         values |= {"blocking": str(cell.blocking).lower(), "waived": cell.waiver and "true"}
+        values["expected"] = cell.expected or None
         properties |= {name + suffix: value for name, value in values.items() if value is not None}
-    replaced = (*_PROPERTIES, "blocking", "waived")
+    replaced = (*_PROPERTIES, "blocking", "waived", "expected")
     return [*(pair for pair in earlier if pair[0].partition("[")[0] not in replaced), *properties.items()]

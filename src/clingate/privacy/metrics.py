@@ -75,10 +75,11 @@ def epsilon_lower_bound(
     delta, used = claim.delta if claim else _DELTA_WITHOUT_CLAIM, f"{len(included):,} {canaries}"
     bound, reach = audited_epsilon(included, scores, delta), audit_reach(len(included), delta)
     if claim is not None and reach <= claim.claimed:
-        return unavailable(
+        reason = (
             f"An audit with {used} can show an epsilon of at most {reach:.2f}, so it cannot test the claim "
-            f"of {claim.claimed:g}. It showed at least {bound:.2f}."
+            f"of {claim.claimed:g}. It showed at least {bound:.2f}. Use more canaries."
         )
+        return undefined(reason).updated(claimed=claim.claimed)
     return Estimate(
         value=bound,
         claimed=claim.claimed if claim else None,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from clingate.core import gating
+from clingate.core import sentences
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, Limits
 from clingate.core.files import write_text
@@ -39,8 +39,8 @@ class Difference:
             return "withheld" if estimate.withheld else "none"
         # Zero decides the result, so a number that is not zero must not look like it.
         zero = None if self.result == "tie" else Limits(min=0)
-        ends = gating.interval(estimate.low, estimate.high, zero)
-        return gating.number(estimate.value, zero) + (f" ({ends})" if ends else "")
+        ends = sentences.interval(estimate.low, estimate.high, zero)
+        return sentences.number(estimate.value, zero) + (f" ({ends})" if ends else "")
 
     @property
     def result_text(self) -> str:

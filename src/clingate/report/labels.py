@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from clingate.core import gating
+from clingate.core import sentences
 from clingate.core.scorecard import Cell, Scorecard
 from clingate.core.vocabulary import Dimension
 from clingate.report import views
@@ -63,7 +63,7 @@ class Labels:
             return "", cell.reason
         finding = self.in_text(f" {cell.finding}")
         if cell.control:
-            return "", f"{gating.control_outcome(cell)}: {self.cell(cell)}{finding}"
+            return "", f"{sentences.control_outcome(cell)}: {self.cell(cell)}{finding}"
         return self.cell(cell), finding
 
     def short_sentence(self, cell: Cell) -> str:
@@ -73,7 +73,7 @@ class Labels:
             return f"{label}: a planted fault was not caught."
         if cell.verdict == "not_estimable" or cell.gate is None:
             return f"{label} could not be established."
-        start, limit = f"{label} is {views.value_text(cell)}", gating.limit(cell.gate)
+        start, limit = f"{label} is {views.value_text(cell)}", sentences.limit(cell.gate)
         if cell.verdict != "fail":
             return f"{start}, not shown to meet {limit}."
         side = "outside" if cell.value is None else "below" if cell.gate.is_low(cell.value) else "above"

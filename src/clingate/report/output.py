@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from clingate.core import gating
+from clingate.core import sentences
 from clingate.core.errors import InputError
 from clingate.core.files import write_text
 from clingate.core.output_folder import clear_reports
@@ -170,7 +170,7 @@ def _gates(scorecard: Scorecard) -> Iterator[str]:
         return [
             cell.scenario + (" (simulated)" if cell.scenario in simulated else ""),
             *(cell.system, cell.name),
-            *("" if value is None else gating.number(value) for value in before),
+            *("" if value is None else sentences.number(value) for value in before),
             *(views.value_text(cell), views.interval_text(cell), views.limit_text(cell)),
             f"{views.STANDINGS[cell.standing][0]} {cell.status}",
         ]

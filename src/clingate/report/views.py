@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeVar
 
-from clingate.core import gating
+from clingate.core import sentences
 from clingate.core.about import FactTopic, MetricKind
 from clingate.core.disclosure import ROWS_READ
 from clingate.core.scorecard import REFUTES_ONLY, Cell, Exhibit, ScenarioInfo, Scorecard
@@ -17,8 +17,11 @@ from clingate.core.vocabulary import DIMENSIONS, Dimension
 # From worst to best. A symbol and a word always go with the colour.
 STANDINGS = {
     "blocks": ("\u2717", "blocking"),
+    "expected": ("\u2717", "unmet as expected"),
     "waived": ("!", "waived"),
     "undecided": ("?", "undecided"),
+    "uncovered": ("?", "too small to screen"),
+    "screened": ("\u25cb", "screened"),
     "pass": ("\u2713", "passed"),
     "caught": ("\u2713", "controls caught"),
     "reported": ("\u00b7", "reported"),
@@ -239,12 +242,12 @@ def value_text(cell: Cell) -> str:
     """Write a cell's value, or why it shows none."""
     if cell.value is None:
         return "withheld" if cell.withheld else "none"
-    return gating.number(cell.value, cell.gate, cell.rounded_to)
+    return sentences.number(cell.value, cell.gate, cell.rounded_to)
 
 
 def interval_text(cell: Cell) -> str:
     """Write a cell's interval, if it has one."""
-    return gating.interval(cell.low, cell.high, cell.gate, cell.rounded_to)
+    return sentences.interval(cell.low, cell.high, cell.gate, cell.rounded_to)
 
 
 def estimate_text(cell: Cell) -> str:

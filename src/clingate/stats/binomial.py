@@ -54,7 +54,7 @@ def wilson(rate: ArrayLike, trials: ArrayLike, z: float = Z) -> tuple[Floats, Fl
 
 
 def clustered_rate(hit: NDArray[np.bool_], patients: NDArray[np.intp]) -> Rate:
-    """Count a rate over rows, discounted for rows that share a patient. There must be at least one row."""
+    """Count a rate over rows, discounted for rows that share a patient."""
     rows_by_patient = np.bincount(patients)
     hits_by_patient = np.bincount(patients, hit)[rows_by_patient > 0]
     rows_by_patient = rows_by_patient[rows_by_patient > 0]

@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from clingate.core.margins import Z_95
+
 Floats = NDArray[np.float64]
 
 ALPHA = 0.05
-Z = 1.959963984540054
+Z = Z_95
 POWER = 0.8
 Z_POWER = 0.8416212335729143
 # The multiples of the present data for which an interval is projected.
@@ -100,7 +102,7 @@ def ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
     return quotient
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _multinomial_panels(units: int, replicates: int, seed: int) -> tuple[Panel, ...]:
     generator = np.random.default_rng(seed)
     panels = []

@@ -87,7 +87,7 @@ def _event_count_cdf(risks: Floats) -> Floats:
 
 def slope(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Draws:
     """Resample the coefficient of the predicted log-odds in a logistic regression of the outcome."""
-    x = _log_odds(scores)
+    x = log_odds(scores)
     x = x - x.mean()
     separated = x[positive].min() >= x[~positive].max() or x[positive].max() <= x[~positive].min()
     if separated:
@@ -102,14 +102,15 @@ def slope(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> 
 
 def intercept(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Draws:
     """Resample calibration in the large: the shift in log-odds that makes the mean risk right."""
-    x = _log_odds(scores)
+    x = log_odds(scores)
     (shift,) = _fit(np.ones((len(x), 1)), positive, x)
     fitted = special.expit(shift + x)
     gradient, curvature = bootstrap.sums(positive - fitted, fitted * (1 - fitted))
     return as_draws(shift + ratio(gradient, curvature))
 
 
-def _log_odds(scores: Floats) -> Floats:
+def log_odds(scores: Floats) -> Floats:
+    """Give the log odds of risks, kept away from 0 and 1."""
     return np.asarray(special.logit(np.clip(scores, RISK_FLOOR, 1 - RISK_FLOOR)))
 
 

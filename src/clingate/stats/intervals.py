@@ -111,6 +111,7 @@ def unpaired_difference(first: Estimate, second: Estimate) -> Estimate:
     method = "intervals combined in quadrature"
     outlook = shrinking(value, low, high)
     combined = first.updated(value=value, low=low, high=high, method=method, note="", outlook=outlook)
+    combined = combined.updated(contrasts=())
     return combined.hidden_like(second)
 
 

@@ -10,18 +10,20 @@ from numpy.typing import NDArray
 
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.scorecard import Exhibit
+from clingate.core.vocabulary import Better
 from clingate.measure.gaps import discloses_between
+from clingate.measure.levels import SITE
 from clingate.measure.metric import Metric
-from clingate.measure.predictions import ONE_OUTCOME, Predictions
+from clingate.measure.predictions import ONE_OUTCOME, UNIT_INTERVAL, Predictions
 from clingate.measure.task import Measure
-from clingate.measure.wrappers import Read, gap
+from clingate.measure.wrappers import Read, Split, gap
 from clingate.stats.binomial import Rate, clustered_rate
 
 # The rows, or the patients of each outcome, that a rate needs.
 LEAST_FOR_RATES = 10
 
 
-def _flag_rate(label: str, outcome: bool | None) -> Metric[Predictions]:
+def _flag_rate(label: str, outcome: bool | None, better: Better) -> Metric[Predictions]:
     """Define the share flagged among the rows with this outcome, or with None among all."""
 
     def among(predictions: Predictions) -> NDArray[np.bool_]:
@@ -35,7 +37,8 @@ def _flag_rate(label: str, outcome: bool | None) -> Metric[Predictions]:
     return Metric(
         name=label,
         dimension="fairness",
-        better="neither",
+        better=better,
+        bounds=UNIT_INTERVAL,
         meaning="",
         rates=rates,
         shortfall=lambda sample: undefined("too few") if among(sample).sum() < LEAST_FOR_RATES else None,
@@ -47,8 +50,8 @@ def _one_outcome(predictions: Predictions) -> Estimate | None:
     return None if predictions.rarer_outcome else undefined(ONE_OUTCOME)
 
 
-PARITY_RATES = (_flag_rate("share flagged", None),)
-ODDS_RATES = (_flag_rate("sensitivity", True), _flag_rate("false-positive rate", False))
+PARITY_RATES = (_flag_rate("share flagged", None, "neither"),)
+ODDS_RATES = (_flag_rate("sensitivity", True, "higher"), _flag_rate("false-positive rate", False, "lower"))
 
 DEMOGRAPHIC_PARITY_GAP = Metric(
     name="demographic_parity_gap",
@@ -72,9 +75,17 @@ EQUALIZED_ODDS_GAP = Metric(
 
 def parity_and_odds(read: Read[Predictions], column: str) -> tuple[Measure, Measure]:
     """Measure demographic parity and equalized odds between the levels of a column."""
-    parity = gap(PARITY_RATES, read, column, name=DEMOGRAPHIC_PARITY_GAP)
+    parity = gap(PARITY_RATES, read, column, name=DEMOGRAPHIC_PARITY_GAP, error_rates=True)
     table = partial(rates_table, column=column)
-    return parity, gap(ODDS_RATES, read, column, name=EQUALIZED_ODDS_GAP, exhibits=table)
+    return parity, gap(ODDS_RATES, read, column, name=EQUALIZED_ODDS_GAP, exhibits=table, error_rates=True)
+
+
+def odds_between_sites(read: Read[Predictions], split: Split[Predictions]) -> Measure:
+    """Measure equalized odds between sites."""
+    name = EQUALIZED_ODDS_GAP
+    return gap(
+        ODDS_RATES, read, SITE, name=name, split=split, dimension="robustness", error_rates=True, since=2
+    )
 
 
 def rates_table(predictions: Predictions, column: str) -> Iterator[Exhibit]:
@@ -102,7 +113,7 @@ def rates_table(predictions: Predictions, column: str) -> Iterator[Exhibit]:
         kind="table",
         topic="groups",
         title=f"Rates by {column}",
-        caption=(levels.left_out + withheld).strip(),
+        caption=((levels.left_out or levels.pooled) + withheld).strip(),
         metrics=(EQUALIZED_ODDS_GAP.name, DEMOGRAPHIC_PARITY_GAP.name),
         columns=(column, "n", "events", *(metric.name for metric in metrics)),
         rows=() if hidden else rows,

@@ -49,14 +49,22 @@ def breakdowns(
 ) -> Iterator[Measure]:
     """Give the standard breakdowns, and then put every metric through every wrapper that applies."""
     of_any = partial(wrappers.breakdowns, read=read, perturbations=perturbations, compare_to=compare_to)
+    gatings = kind.metrics(own_metrics)
+    # A user's metric may have displaced one of these.
+    in_the_large = [metric for metric in kind.in_the_large if metric in gatings]
     yield from of_any(kind.primary)
+    for metric in kind.drifting:
+        yield from wrappers.breakdowns(metric, read, perturbations=perturbations, gating="explicit")
     if sites:
         yield wrappers.site_gap(kind.primary, read)
-        yield from (wrappers.by_site(m, read, paired=False) for m in (kind.primary, *kind.calibration))
+        yield from (wrappers.by_site(metric, read) for metric in (kind.primary, *kind.calibration))
+        yield from (wrappers.by_site(metric, read, gating="explicit") for metric in in_the_large)
+        yield from kind.between_sites(read, lambda sample, _: sample.sites())
     for column in dict.fromkeys(groups):
         yield from kind.fairness(read, column)
         yield wrappers.by_group(kind.primary, read, column)
-    for metric, gating in kind.metrics(own_metrics).items():
+        yield from (wrappers.by_group(metric, read, column, gating="explicit") for metric in in_the_large)
+    for metric, gating in gatings.items():
         yield from of_any(metric, groups=groups, sites=sites, gating=gating)
 
 

@@ -139,4 +139,4 @@ def group_measures(metric: Metric[Replies], read: Read[Replies], columns: Iterab
     """Measure the gap between the levels of each column, and the metric within each level."""
     for column in dict.fromkeys(columns):
         yield gap(metric, read, column)
-        yield by_group(metric, read, column, paired=False)
+        yield by_group(metric, read, column)

@@ -148,8 +148,7 @@ class Replies(Items):
             return undefined(NOTHING_SCORED)
         patients, right = self.units.codes[scored], scores[scored] >= 0.5
         levels = levels_of(column, values.iloc[scored], patients, right, restricted=self.restricted)
-        rows = {name: scored[positions] for name, positions in levels.rows.items()}
-        return replace(levels, rows=rows, withheld_together=True)
+        return replace(levels.within(scored), withheld_together=True)
 
     def perturbed(self, names: Sequence[str], *, worst_case: bool = False) -> Perturbed[Self]:
         """Pair the original replies with those under a perturbation, or with each item's lowest scoring."""

@@ -54,8 +54,13 @@ def measures(
     yield Measure(metric=OUT_OF_RANGE_SHARE, by=SITE, compute=_out_of_range)
     for metric in (kind.primary, *kind.calibration):
         yield wrappers.by_site(metric, everywhere, exhibits=partial(_plots_by_site, kind, metric))
+    gatings = kind.metrics(own_metrics)
+    for metric in (metric for metric in kind.in_the_large if metric in gatings):
+        yield wrappers.overall(metric, internal)
+        yield wrappers.by_site(metric, everywhere, gating="explicit")
+    yield from kind.between_sites(everywhere, _with_training_site)
     yield risk_measures.BUDGET
-    for metric, gating in kind.metrics(own_metrics).items():
+    for metric, gating in gatings.items():
         yield wrappers.overall(metric, internal, gating=gating)
         yield from wrappers.breakdowns(metric, internal, compare_to=compare_to, gating=gating)
         yield from wrappers.breakdowns(metric, everywhere, sites=True, gating=gating)
@@ -81,6 +86,14 @@ def _external_sites(run: Run) -> Levels:
         uncounted=run.facts["uncounted"],
         references={site: np.asarray(indices[fold, INTERNAL]) for fold, site in pairs},
     )
+
+
+def _with_training_site(sample: S, _column: str) -> Levels | Estimate:
+    """Give the external sites, and beside them the held-out patients of the first fold's training site."""
+    if isinstance(sites := sample.sites(), Estimate) or not sites.references:
+        return sites
+    rows = {"the training site": next(iter(sites.references.values())), **sites.rows}
+    return Levels(SITE, rows, counts_shown=not sites.uncounted)
 
 
 def _out_of_range(evidence: Evidence) -> Finding:

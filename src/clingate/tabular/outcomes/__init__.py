@@ -14,7 +14,7 @@ from clingate.measure.levels import Levels
 from clingate.measure.metric import Metric
 from clingate.measure.sample import Perturbed, Sample
 from clingate.measure.task import Gating, Measure
-from clingate.measure.wrappers import Read
+from clingate.measure.wrappers import Read, Split
 from clingate.stats.bootstrap import Floats
 
 
@@ -46,6 +46,14 @@ class OutcomeKind(Hashable, Protocol[S]):
     def calibration(self) -> tuple[Metric[S], ...]:
         """The metrics of calibration that are measured at every site, the main one first."""
 
+    @property
+    def in_the_large(self) -> tuple[Metric[S], ...]:
+        """The metrics of calibration in the large, by which every group and site is screened."""
+
+    @property
+    def drifting(self) -> tuple[Metric[S], ...]:
+        """The metrics of calibration that are measured under every perturbation."""
+
     def metrics(self, own_metrics: Iterable[Metric]) -> Mapping[Metric[S], Gating]:
         """List its metrics, with those of a suite's own that fit it, and how their breakdowns are gated."""
 
@@ -54,6 +62,9 @@ class OutcomeKind(Hashable, Protocol[S]):
 
     def fairness(self, read: Read[S], column: str) -> Iterable[Measure]:
         """Measure the standard gaps between the levels of a group column."""
+
+    def between_sites(self, read: Read[S], split: Split[S]) -> Iterable[Measure]:
+        """Measure the gaps in error rates between the sites that `split` gives."""
 
     def read(self, selection: Selection, label: str | None, event: str | None, score: str) -> None:
         """Add a file's `score` to the selection's rows and, unless `label` is None, its outcome."""

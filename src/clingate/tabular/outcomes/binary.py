@@ -5,6 +5,7 @@ Each metric that is defined at the top level of this module is measured in every
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +16,8 @@ from numpy.typing import NDArray
 
 from clingate.core.disclosure import is_small
 from clingate.core.errors import InputError
-from clingate.core.estimate import Estimate
+from clingate.core.estimate import Estimate, undefined
+from clingate.core.margins import Margins
 from clingate.core.scorecard import Exhibit, Series
 from clingate.core.vocabulary import Better, Dimension
 from clingate.io.selection import Selection
@@ -31,13 +33,19 @@ from clingate.measure.predictions import (
 )
 from clingate.measure.sample import estimate, paired_draws
 from clingate.measure.task import Gating, Measure
-from clingate.measure.wrappers import Read
+from clingate.measure.wrappers import Read, Split
 from clingate.privacy.membership import confidence
-from clingate.stats import calibration, ranking
-from clingate.stats.binomial import clopper_pearson, clustered_rate, paired_proportion_change, proportion
-from clingate.stats.bootstrap import Draws, Floats, as_draws, ratio
-from clingate.stats.intervals import unpaired_difference
-from clingate.tabular.fairness import LEAST_FOR_RATES, parity_and_odds
+from clingate.stats import calibration, margins, ranking
+from clingate.stats.binomial import (
+    Rate,
+    clopper_pearson,
+    clustered_rate,
+    paired_proportion_change,
+    proportion,
+)
+from clingate.stats.bootstrap import Draws, Floats, Z, as_draws, ratio
+from clingate.stats.intervals import shrinking, unpaired_difference
+from clingate.tabular.fairness import LEAST_FOR_RATES, odds_between_sites, parity_and_odds
 
 _THRESHOLDS = np.arange(1, 41) / 50
 _LEAST_POINTS = 2
@@ -136,6 +144,11 @@ def _class_accuracy(name: str, meaning: str, *, of_events: bool) -> RiskMetric:
         rows = predictions.positive == of_events
         return proportion(clustered_rate(right(predictions, scores)[rows], predictions.patients[rows]))
 
+    def exact(predictions: Predictions, scores: Floats) -> Margins | None:
+        rows = predictions.positive == of_events
+        rate = clustered_rate(right(predictions, scores)[rows], predictions.patients[rows])
+        return margins.of_rate(rate) if rate.rows else None
+
     def difference(first: Predictions, second: Predictions) -> Estimate:
         new_draws, old_draws = ([resample(side, risks) for risks in side.scores] for side in (first, second))
         paired = paired_draws(new_draws, old_draws, first)
@@ -161,8 +174,59 @@ def _class_accuracy(name: str, meaning: str, *, of_events: bool) -> RiskMetric:
         resample=resample,
         interval=interval,
         difference=difference,
+        margins=exact,
         discloses=Predictions.confusion_counts,
     )
+
+
+def _predictive_value(name: str, label: str, meaning: str, *, of_flagged: bool) -> RiskMetric:
+    """Define the share of the rows on one side of the cut-off whose outcome is as predicted."""
+
+    def rate(predictions: Predictions, scores: Floats) -> Rate:
+        rows = (scores >= predictions.cutoff) == of_flagged
+        return clustered_rate(predictions.positive[rows] == of_flagged, predictions.patients[rows])
+
+    def resample(predictions: Predictions, scores: Floats) -> Draws:
+        rows = (scores >= predictions.cutoff) == of_flagged
+        return _mean(predictions, rows & (predictions.positive == of_flagged), rows)
+
+    def interval(predictions: Predictions, scores: Floats) -> Estimate:
+        found = rate(predictions, scores)
+        return (
+            proportion(found)
+            if found.rows
+            else undefined(f"{'No' if of_flagged else 'Every'} row is flagged.")
+        )
+
+    def exact(predictions: Predictions, scores: Floats) -> Margins | None:
+        return margins.of_rate(found) if (found := rate(predictions, scores)).rows else None
+
+    return binary_metric(
+        name=name,
+        label=label,
+        dimension="accuracy",
+        better="higher",
+        meaning=meaning,
+        least=LEAST_FOR_RATES,
+        bounds=UNIT_INTERVAL,
+        resample=resample,
+        interval=interval,
+        margins=exact,
+        discloses=Predictions.confusion_counts,
+        since=2,
+    )
+
+
+def _ratio_margins(predictions: Predictions, scores: Floats) -> Margins | None:
+    return margins.of_observed_to_expected(predictions.positive, scores, predictions.patients)
+
+
+def _ratio_interval(predictions: Predictions, scores: Floats) -> Estimate:
+    if (exact := _ratio_margins(predictions, scores)) is None:
+        return undefined("Every predicted risk is 0, so no event is expected.")
+    value, low, high = exact.value, exact.value - exact.margin(-1, Z), exact.value + exact.margin(1, Z)
+    method = "Clopper-Pearson for the events, given the risks"
+    return Estimate(value=value, low=low, high=high, method=method, outlook=shrinking(value, low, high))
 
 
 def _ece_difference(first: Predictions, second: Predictions) -> Estimate:
@@ -203,6 +267,15 @@ F1 = binary_metric(
 )
 SENSITIVITY = _class_accuracy("sensitivity", "The share of events that are flagged.", of_events=True)
 SPECIFICITY = _class_accuracy("specificity", "The share of non-events that are not flagged.", of_events=False)
+PPV = _predictive_value(
+    "ppv", "positive predictive value", "The share of flagged patients who have the event.", of_flagged=True
+)
+NPV = _predictive_value(
+    "npv",
+    "negative predictive value",
+    "The share of unflagged patients who do not have it.",
+    of_flagged=False,
+)
 NET_BENEFIT = binary_metric(
     name="net_benefit",
     label="net benefit",
@@ -250,13 +323,28 @@ CALIBRATION_INTERCEPT = binary_metric(
     better="neither",
     meaning="Ideally 0. Below 0 the risks are too high overall; above 0, too low.",
     resample=lambda sample, scores: calibration.intercept(sample.positive, scores, sample.bootstrap),
+    margins=lambda sample, scores: margins.of_intercept(sample.positive, scores, sample.patients),
+)
+OBSERVED_TO_EXPECTED = binary_metric(
+    name="observed_to_expected",
+    label="observed over expected events",
+    dimension="calibration",
+    better="neither",
+    meaning="Ideally 1. Above 1 there were more events than the risks add up to; below 1, fewer.",
+    least=LEAST_FOR_RATES,
+    bounds=(0, math.inf),
+    resample=lambda sample, scores: _mean(sample, sample.positive, scores),
+    interval=_ratio_interval,
+    margins=_ratio_margins,
+    discloses=lambda sample: (sample.positive.sum(), (~sample.positive).sum()),
+    since=2,
 )
 
 
 # Every breakdown of each of these would crowd the matrix, so they get only those that a gate asks for.
 _ON_REQUEST = (
-    *(AUROC, AUPRC, F1, SENSITIVITY, SPECIFICITY, NET_BENEFIT),
-    *(BRIER, ECE, CALIBRATION_SLOPE, CALIBRATION_INTERCEPT),
+    *(AUROC, AUPRC, F1, SENSITIVITY, SPECIFICITY, PPV, NPV, NET_BENEFIT),
+    *(BRIER, ECE, CALIBRATION_SLOPE, CALIBRATION_INTERCEPT, OBSERVED_TO_EXPECTED),
 )
 
 
@@ -274,12 +362,17 @@ class Binary:
     columns = ("label",)
     primary = AUROC
     calibration = (ECE, CALIBRATION_SLOPE, CALIBRATION_INTERCEPT)
+    in_the_large = (OBSERVED_TO_EXPECTED,)
+    drifting = (ECE, CALIBRATION_INTERCEPT)
 
     def metrics(self, own_metrics: Iterable[Metric]) -> Mapping[Metric[Predictions], Gating]:
         """List this module's metrics and the suite's own risk metrics."""
-        every = (*metrics(), *(metric for metric in own_metrics if isinstance(metric, RiskMetric)))
-        gating: dict[Metric[Predictions], Gating] = dict.fromkeys(every, "explicit")
-        gating.update(dict.fromkeys(_ON_REQUEST, "on request"))
+        own = [metric for metric in own_metrics if isinstance(metric, RiskMetric)]
+        taken = {metric.name for metric in own}
+        every = (*(metric for metric in metrics() if metric.since == 1 or metric.name not in taken), *own)
+        gating: dict[Metric[Predictions], Gating] = {
+            metric: "on request" if metric in _ON_REQUEST else "explicit" for metric in every
+        }
         # These have always had slices by site, which is all that `slice: "*"` has meant for them.
         gating.update(dict.fromkeys(self.calibration, "by name"))
         return gating
@@ -292,6 +385,10 @@ class Binary:
     def fairness(self, read: Read[Predictions], column: str) -> Iterable[Measure]:
         """Measure demographic parity and equalized odds."""
         return parity_and_odds(read, column)
+
+    def between_sites(self, read: Read[Predictions], split: Split[Predictions]) -> Iterable[Measure]:
+        """Measure equalized odds."""
+        return [odds_between_sites(read, split)]
 
     def read(self, selection: Selection, label: str | None, event: str | None, score: str) -> None:
         """Read the outcome as 0 or 1, and the scores as probabilities."""

@@ -17,6 +17,7 @@ from clingate.core.scenario import SystemPlan
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.formats import Source, read_table, same_source, source_digest
 from clingate.io.selection import rows_with
+from clingate.measure.levels import SITE
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, check_task, given, given_run
 from clingate.tabular import risk_measures
 from clingate.tabular.about import RISK_MODEL
@@ -40,6 +41,7 @@ class PredictionInputs:
     cutoff: float | None = None
     baseline: Source | None = None
     train: Source | None = None
+    risk_factors: tuple[str, ...] = ()
 
     @property
     def kind(self) -> OutcomeKind[Any]:
@@ -94,7 +96,17 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
         baseline=baseline,
         baseline_name=inputs.baseline.name if inputs.baseline else None,
         notices=tuple(_still_locked(inputs)),
+        risk_factors=tuple(_risk_factors(inputs)),
     )
+
+
+def _risk_factors(inputs: PredictionInputs) -> Iterator[str]:
+    columns = inputs.columns
+    for name in inputs.risk_factors:
+        if name not in (*columns.groups, columns.site):
+            flags = f"{option('--group')} nor {option('--site')}"
+            raise InputError(f"{option('--risk-factor', name)}: That column is neither {flags}.")
+        yield name if name in columns.groups else SITE
 
 
 def _measures(check: Check, _system: SystemPlan, context: Context) -> Iterator[Measure]:
@@ -109,7 +121,7 @@ def _measures(check: Check, _system: SystemPlan, context: Context) -> Iterator[M
 
 
 _ABOUT = RISK_MODEL.but(facts={**RISK_MODEL.facts, "Evaluated": "test_size"})
-PREDICTION_CHECK = check_task("prediction_check", measures=_measures, run=given_run, about=_ABOUT)
+PREDICTION_CHECK = check_task("risk_prediction", measures=_measures, run=given_run, about=_ABOUT)
 
 
 def _still_locked(inputs: PredictionInputs) -> Iterator[str]:

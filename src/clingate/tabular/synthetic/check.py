@@ -91,7 +91,7 @@ def _run(content: _Content, system: System, seeds: range, progress: Progress) ->
     return content.planted[output]
 
 
-SYNTHETIC_CHECK = check_task("synthetic_check", measures=_measures, run=_run, about=metrics.ABOUT)
+SYNTHETIC_CHECK = check_task("synthetic_data", measures=_measures, run=_run, about=metrics.ABOUT)
 
 
 def _facts(real: RealRows, synthetic: pd.DataFrame) -> Iterator[tuple[str, str]]:

@@ -60,4 +60,4 @@ def _run(corpus: Corpus, system: System, _seeds: range, _progress: Progress) -> 
     return replace(scored_run(corpus, system.factory()), device="")
 
 
-DEID_CHECK = check_task("deid_check", measures=_measures, run=_run, about=ABOUT)
+DEID_CHECK = check_task("deidentification", measures=_measures, run=_run, about=ABOUT)

@@ -163,7 +163,6 @@ def _marked_measures(
             review,
             "disease",
             split=metrics.diseases,
-            paired=False,
             dimension="accuracy",
         )
     yield overall(GAIN_OVER_CONSTANT, review, of=ACCURACY.name)

@@ -13,10 +13,10 @@ import pandas as pd
 
 from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, unavailable, undefined
-from clingate.core.gating import number
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import Exhibit
+from clingate.core.sentences import number
 from clingate.llm.judges import ATTEMPTS, UNREADABLE
 from clingate.measure.metric import SCORED_FRACTION, Metric
 from clingate.measure.sample import difference, estimate

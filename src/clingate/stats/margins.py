@@ -1,0 +1,129 @@
+"""Exact confidence limits far into the tails, which hold however few the events are.
+
+Each takes Clopper-Pearson's limits for a proportion of an effective number of trials.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import special
+
+from clingate.core.margins import Z_STEPS, Margins
+from clingate.stats.binomial import Rate, clustered_rate
+from clingate.stats.bootstrap import Floats
+from clingate.stats.calibration import log_odds
+
+_TAILS = special.ndtr(-np.array(Z_STEPS))
+_SHIFTS = np.linspace(-16, 16, 33)
+
+
+def of_rate(rate: Rate) -> Margins:
+    """Give the margins of a proportion."""
+    return Margins.of_limits(rate.value, *_limits(rate.value, rate.effective_rows), weight=rate.rows)
+
+
+def of_auroc(positive: NDArray[np.bool_], scores: Floats, patients: NDArray[np.intp]) -> Margins | None:
+    """Give the margins of an AUROC, by Newcombe's variance or DeLong's, whichever is larger."""
+    sides = (positive, ~positive)
+    events, others = (len(pd.unique(patients[side])) for side in sides)
+    if not (events and others):
+        return None
+    placements = [_share_below(scores[side], scores[~side]) for side in sides]
+    area = float(placements[0].mean())
+    trials = newcombe_trials(area, events, others)
+    variance = sum(
+        _variance_of_mean(part, patients[side]) for part, side in zip(placements, sides, strict=True)
+    )
+    trials = min(trials, area * (1 - area) / variance) if variance > 1e-15 else trials
+    return Margins.of_limits(area, *_limits(area, trials), weight=events * others / (events + others))
+
+
+def newcombe_trials(area: float, events: int, others: int) -> float:
+    """Count the trials in which a proportion would vary as much as this AUROC does (Newcombe, 2006)."""
+    spread = (1 - area) / (2 - area) + area / (1 + area)
+    return events * others / (1 + ((events + others) / 2 - 1) * spread)
+
+
+def of_observed_to_expected(
+    positive: NDArray[np.bool_], scores: Floats, patients: NDArray[np.intp]
+) -> Margins | None:
+    """Give the margins of the observed events over the expected ones."""
+    expected = float(scores.mean())
+    if not expected:
+        return None
+    rate, lows, highs = _event_rate(positive, scores, patients)
+    return Margins.of_limits(rate / expected, [*lows / expected], [*highs / expected], float(scores.sum()))
+
+
+def of_intercept(positive: NDArray[np.bool_], scores: Floats, patients: NDArray[np.intp]) -> Margins | None:
+    """Give the margins of the calibration intercept: the shifts that give the limits of the event rate."""
+    if positive.all() or not positive.any():
+        return None
+    rate, lows, highs = _event_rate(positive, scores, patients)
+    odds = log_odds(scores)
+    # On this scale the mean risk is nearly straight in the shift.
+    curve = special.logit([special.expit(odds + shift).mean() for shift in _SHIFTS])
+    value, lows, highs = (np.interp(special.logit(rates), curve, _SHIFTS) for rates in (rate, lows, highs))
+    return Margins.of_limits(float(value), [*lows], [*highs], weight=len(scores) * rate * (1 - rate))
+
+
+def over_seeds(by_seed: Sequence[Margins | None]) -> Margins | None:
+    """Average the margins of several seeds, whose models were tested on the same patients."""
+    known = [margins for margins in by_seed if margins is not None]
+    if len(known) < len(by_seed):
+        return None
+    fields = (np.mean([getattr(margins, name) for margins in known], axis=0) for name in Margins.model_fields)
+    return Margins(**{name: mean.tolist() for name, mean in zip(Margins.model_fields, fields, strict=True)})
+
+
+def of_the_rest(levels: Sequence[Margins]) -> list[Margins]:
+    """For each of two or more levels, give the weighted mean of the others."""
+    weights = np.array([level.weight for level in levels])
+    terms = [np.array([getattr(level, name) for level in levels]) for name in ("value", "below", "above")]
+    shares = weights * (1 - np.eye(len(levels)))
+    shares /= shares.sum(axis=1, keepdims=True)
+    values, below, above = shares @ terms[0], *(np.sqrt(shares**2 @ side**2) for side in terms[1:])
+    return [
+        Margins(value=value, below=lower, above=upper)
+        for value, lower, upper in zip(values.tolist(), below.tolist(), above.tolist(), strict=True)
+    ]
+
+
+def _limits(share: float, trials: float) -> tuple[list[float], list[float]]:
+    hits, misses = share * trials, (1 - share) * trials
+    lows = special.betaincinv(hits, misses + 1, _TAILS) if hits > 0 else 0 * _TAILS
+    highs = 1 - special.betaincinv(misses, hits + 1, _TAILS) if misses > 0 else 1 + 0 * _TAILS
+    return lows.tolist(), highs.tolist()
+
+
+def _event_rate(
+    positive: NDArray[np.bool_], scores: Floats, patients: NDArray[np.intp]
+) -> tuple[float, Floats, Floats]:
+    """Give the event rate and its limits, given the risks: unequal risks make the count vary less."""
+    rate = clustered_rate(positive, patients)
+    binomial, scale = rate.value * (1 - rate.value), rate.value / max(float(scores.mean()), 1e-300)
+    trials = rate.effective_rows
+    if binomial and scores.any():
+        risks = scores * min(scale, 1)
+        gain = (1 - risks.mean()) / max(float(np.average(1 - risks, weights=risks)), 1e-12)
+        # Risks that tell less than they claim leave more variance than that.
+        observed = _variance_of_mean(positive - np.minimum(scale * scores, 1), patients)
+        trials = min(trials * gain, binomial / observed) if observed else trials
+    lows, highs = _limits(rate.value, trials)
+    return rate.value, np.array(lows), np.array(highs)
+
+
+def _share_below(scores: Floats, others: Floats) -> Floats:
+    ordered = np.sort(others)
+    below = np.searchsorted(ordered, scores, "left") + np.searchsorted(ordered, scores, "right")
+    return below / (2 * len(ordered))
+
+
+def _variance_of_mean(values: Floats, patients: NDArray[np.intp]) -> float:
+    return (
+        float(np.sum(np.bincount(pd.factorize(patients)[0], values - values.mean()) ** 2)) / len(values) ** 2
+    )
