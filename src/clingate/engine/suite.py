@@ -34,9 +34,9 @@ class SuiteScenario:
     overridden: tuple[str, ...] = ()
 
     def is_as_written(self, system: str) -> bool:
-        """Tell whether a system and its data are those of the file, so that only others were overridden."""
+        """Tell whether a system and its data are those of the file."""
         paths = (key.split(".") for key in self.overridden)
-        return all(path[0] == "systems" and path[1:2] not in ([], [system]) for path in paths)
+        return not any(path[0] == "data" or path[:2] in (["systems"], ["systems", system]) for path in paths)
 
 
 @dataclass(frozen=True, eq=False)

@@ -134,6 +134,7 @@ def test_a_control_that_is_missed_blocks(stale):
 
 
 def test_a_scenario_that_no_test_collects_blocks(stale):
+    (stale.root / "evals/test_unclaimed.py").unlink()
     stale.write("evals/other/death.yaml", (stale.root / SCENARIO).read_text())
     result = stale.pytest()
     assert result.status == 1

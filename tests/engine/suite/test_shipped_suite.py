@@ -1,7 +1,6 @@
 """The suite that ships, on its real data, with faults planted in the DP model."""
 
 import tomllib
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from clingate.core.vocabulary import OWN_DATA
 from clingate.engine.options import Options, suite_files
 from clingate.engine.plan import every_case
+from clingate.engine.rule_checks import refuse_idle_rules
 from clingate.engine.suite import load_suite
 
 pytestmark = pytest.mark.slow
@@ -25,17 +25,23 @@ def shipped(new_suite):
 def test_no_shipped_excuse_can_reach_a_users_data_or_model():
     suite = load_suite(ROOT, ROOT / "evals", Options())
     thresholds = suite.rules.thresholds
-    shipped = {(case.profile, case.scenario, case.data, case.system.name) for case in every_case(suite)}
-    assert thresholds.waivers
-    for rule in (*thresholds.waivers, *(gate for gate in thresholds.gates if gate.undecided == "warn")):
-        assert (rule.profile, rule.scenario, rule.data, rule.system) in shipped
-        assert rule.data != OWN_DATA
-        assert rule.profile in ("demo", "open")
-    assert all(gate.basis and gate.why for gate in thresholds.gates)
-    assert any(
-        gate.metric == "auroc" and fnmatchcase("tabular_user/predictions", gate.scenario)
-        for gate in thresholds.gates
-    )
+    assert not thresholds.waivers
+    assert all(gate.basis and gate.why and gate.undecided == "block" for gate in thresholds.gates)
+    assert all(gate.scenario == "*" for gate in thresholds.gates)
+    expected = {(case.profile, case.data) for case in every_case(suite) if case.expected}
+    assert {profile for profile, _ in expected} == {"demo", "open"}
+    for scenario in suite.scenarios:
+        for terms in filter(None, (entry.expect for entry in scenario.spec.systems.values())):
+            assert not any(terms.covers(profile, OWN_DATA) for profile in ("demo", "open", "credentialed"))
+            assert set(terms.data) <= {data for _, data in expected}
+
+
+def test_every_shipped_gate_matches_a_cell_and_can_fail(tmp_path):
+    required = tmp_path / "thresholds.yaml"
+    required.write_text((ROOT / "thresholds.yaml").read_text().replace("optional: true, ", ""))
+    suite = load_suite(ROOT, ROOT / "evals", Options(thresholds=required))
+    assert not any(gate.optional for gate in suite.rules.thresholds.gates)
+    refuse_idle_rules(suite, every_case(suite), {})
 
 
 def test_the_wheel_and_init_know_every_file_of_the_suite():
