@@ -61,7 +61,7 @@ def evaluate_checks(checks: Sequence[Check], rules: Rules, kept: Baseline | None
 
     Checks with one id must be of the same data. The rules are compared with those of `kept`.
     """
-    suite = _suite_of_checks(checks, rules)
+    suite = suite_of_checks(checks, rules)
     recipes = {(check.id, name): recipe for check in checks for name, (_, recipe) in check.systems.items()}
     earlier = {(check.id, name): run for check in checks for name, run in check.baseline.items()}
     positions = {system: position for position, system in enumerate(recipes)}
@@ -73,7 +73,7 @@ def evaluate_checks(checks: Sequence[Check], rules: Rules, kept: Baseline | None
     refuse_idle_rules(suite, possible, {})
     cases = [case for case in plan(suite) if not _is_ungated_control(case, rules)]
     cases.sort(key=lambda case: positions[case.scenario, case.system.name])
-    runner = Runner(suite, cases, Store(transient=True), lambda _step: None, _GivenRuns(earlier))
+    runner = Runner(suite, cases, Store(transient=True), lambda _step: None, GivenRuns(earlier))
     results = {case.id: _judged(runner.score(case, fixtures), rules) for case in cases}
     refuse_idle_rules(suite, possible, results)
     problems = [problem for check in checks for problem in check.problems]
@@ -103,7 +103,8 @@ def evaluate_checks(checks: Sequence[Check], rules: Rules, kept: Baseline | None
     )
 
 
-def _suite_of_checks(checks: Sequence[Check], rules: Rules) -> Suite:
+def suite_of_checks(checks: Sequence[Check], rules: Rules) -> Suite:
+    """State checks as a suite, whose cases can then be planned."""
     merged: dict[str, Check] = {}
     for check in checks:
         first = merged.get(check.id, check)
@@ -140,7 +141,7 @@ def _judged(score: Score, rules: Rules) -> CaseResult:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class _GivenRuns:
+class GivenRuns:
     """A baseline by scenario and system, which each check has already paired with its own items."""
 
     earlier: Mapping[tuple[str, str], Run]
