@@ -1,19 +1,31 @@
 """How often the 95% intervals hold the truth, over seeded simulations."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import integrate, special, stats
 
 from clingate.core.estimate import Estimate, Limits
 from clingate.extend import mean
 from clingate.measure.gaps import gap_between_levels
+from clingate.measure.metric import Metric
 from clingate.measure.predictions import AUROC, Predictions
-from clingate.measure.sample import estimate
+from clingate.measure.sample import difference, estimate
+from clingate.stats.item_means import Units, mean_score
 from clingate.stats.ranking import tpr_at_fpr
 from clingate.tabular.fairness import ODDS_RATES, PARITY_RATES
-from clingate.tabular.outcomes.binary import CALIBRATION_SLOPE, ECE, SENSITIVITY
+from clingate.tabular.outcomes.binary import (
+    BRIER,
+    CALIBRATION_SLOPE,
+    ECE,
+    NPV,
+    OBSERVED_TO_EXPECTED,
+    PPV,
+    SENSITIVITY,
+    SPECIFICITY,
+)
 
 Generator = np.random.Generator
 # One simulated data set gives an estimate and the true value.
@@ -96,6 +108,76 @@ def attack_at_low_fpr(generator: Generator) -> tuple[Estimate, float]:
     return rate, special.ndtr(1 + special.ndtri(0.01))
 
 
+def high_auroc(area: float, generator: Generator) -> tuple[Estimate, float]:
+    """50 events among 500 patients."""
+    labels = np.arange(500) < 50
+    scores = np.sqrt(2) * special.ndtri(area) * labels + generator.normal(size=500)
+    return estimate(AUROC, Predictions.of(labels, special.expit(scores))), area
+
+
+def plain(metric: Metric, truth: float, generator: Generator) -> tuple[Estimate, float]:
+    return estimate(metric, _calibrated(generator, 500)), truth
+
+
+def _mean_risk(low: float, high: float) -> float:
+    """The event rate of those whom `_calibrated` gives a risk in this range."""
+    return (
+        2
+        / 7
+        * np.diff(special.betainc(3, 5, [low, high]))[0]
+        / np.diff(special.betainc(2, 5, [low, high]))[0]
+    )
+
+
+def lognormal_patients(generator: Generator, count: int = 400) -> np.ndarray:
+    """Each row's patient. The median patient has one or two rows, and the largest a couple of hundred."""
+    return np.repeat(np.arange(count), np.ceil(generator.lognormal(0, 1.75, count)).astype(int))
+
+
+def _shared_noise(generator: Generator, patients: np.ndarray) -> np.ndarray:
+    """Standard normal noise, half of whose variance is the patient's."""
+    own = generator.normal(size=patients.max() + 1)[patients]
+    return (own + generator.normal(size=len(patients))) / np.sqrt(2)
+
+
+def _true_risk(marker: np.ndarray) -> np.ndarray:
+    return special.expit(marker - 0.5 + special.logit(0.3))
+
+
+def unequal_clusters(generator: Generator, count: int = 400) -> Predictions:
+    """True risks for patients with lognormal numbers of rows, 30% events, and classes 1 SD apart."""
+    patients = lognormal_patients(generator, count)
+    labels = (generator.random(count) < 0.3)[patients]
+    return Predictions.of(
+        labels, _true_risk(labels + _shared_noise(generator, patients)), patients, cutoff=0.3
+    )
+
+
+def unequal(metric: Metric, truth: float, generator: Generator) -> tuple[Estimate, float]:
+    return estimate(metric, unequal_clusters(generator)), truth
+
+
+def unequal_change(generator: Generator) -> tuple[Estimate, float]:
+    """Against a model that is as good, with noise of its own."""
+    new = unequal_clusters(generator)
+    old = new.rescored(_true_risk(new.positive + _shared_noise(generator, new.patients))[None])
+    return difference(AUROC, new, old), 0
+
+
+def unequal_gap(generator: Generator) -> tuple[Estimate, float]:
+    predictions = unequal_clusters(generator, 800)
+    levels = predictions.split_by("group", pd.Series(predictions.patients % 2))
+    return gap_between_levels(ODDS_RATES, predictions, levels), 0
+
+
+def unequal_scores(generator: Generator) -> tuple[Estimate, float]:
+    patients = lognormal_patients(generator, 200)
+    return mean_score(special.ndtr(_shared_noise(generator, patients))[None], Units.of(patients)), 0.5
+
+
+# The Brier score of true risks is the mean, over the events, of the event rate times one minus the risk.
+_BRIER = 0.3 * integrate.quad(lambda marker: (1 - _true_risk(marker)) * stats.norm.pdf(marker, 1), -9, 11)[0]
+
 STUDIES: dict[str, Study] = {
     "AUROC, five rows a patient": clustered_auroc,
     "AUROC, five seeds": auroc_over_seeds,
@@ -108,6 +190,20 @@ STUDIES: dict[str, Study] = {
     "Gap of 0 in AUROC, four groups": no_gap_in_auroc,
     "Mean of skewed values, three a patient": skewed_mean,
     "TPR at 1% FPR": attack_at_low_fpr,
+    "AUROC of 0.97, 50 events": partial(high_auroc, 0.97),
+    "AUROC of 0.99, 50 events": partial(high_auroc, 0.99),
+    "Observed over expected events": partial(plain, OBSERVED_TO_EXPECTED, 1),
+    "PPV": partial(plain, PPV, _mean_risk(0.5, 1)),
+    "NPV": partial(plain, NPV, 1 - _mean_risk(0, 0.5)),
+    "AUROC, lognormal rows": partial(unequal, AUROC, special.ndtr(1 / np.sqrt(2))),
+    "Sensitivity, lognormal rows": partial(unequal, SENSITIVITY, special.ndtr(0.5)),
+    "Specificity, lognormal rows": partial(unequal, SPECIFICITY, special.ndtr(0.5)),
+    "Brier score, lognormal rows": partial(unequal, BRIER, _BRIER),
+    "Slope, lognormal rows": partial(unequal, CALIBRATION_SLOPE, 1),
+    "Observed over expected events, lognormal rows": partial(unequal, OBSERVED_TO_EXPECTED, 1),
+    "Paired change of 0 in AUROC, lognormal rows": unequal_change,
+    "Equalized odds gap of 0, lognormal rows": unequal_gap,
+    "Mean score of items, lognormal rows": unequal_scores,
 }
 
 

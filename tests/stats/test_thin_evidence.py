@@ -109,16 +109,17 @@ def test_small_groups_are_left_out_by_name_and_missing_is_a_group():
 def test_one_usable_group_is_not_estimable():
     predictions = sample(1000)
     levels = predictions.split_by("kind", pd.Series(["a"] * 900 + ["b"] * 100))
-    assert gap_between_levels(fairness.PARITY_RATES, predictions, levels).value is None
+    gap = gap_between_levels(fairness.PARITY_RATES, predictions, levels)
+    assert (gap.low, Limits(max=1).verdict(gap)) == (None, "not_estimable")
 
 
-def test_a_group_with_few_events_has_no_sensitivity():
+def test_a_group_with_few_events_has_no_interval_for_sensitivity():
     labels = np.r_[np.arange(500) < 200, np.arange(500) < 9]
     predictions = Predictions.of(labels, np.random.default_rng(0).random(1000))
     result = gap_between_levels(
         fairness.ODDS_RATES, predictions, predictions.split_by("kind", pd.Series(np.repeat(["a", "b"], 500)))
     )
-    assert result.value is None
+    assert (result.low, Limits(max=1).verdict(result)) == (None, "not_estimable")
     assert "Left out of the sensitivity, with too few cases: b." in result.note
 
 

@@ -14,7 +14,10 @@ from clingate.core.vocabulary import Verdict
 
 
 class Projection(NamedTuple):
-    """The interval that four studies in five would stay within, given `factor` times the data."""
+    """The interval that four studies in five of `factor` times the size would stay within.
+
+    It takes the value that was measured for the true one.
+    """
 
     factor: float
     low: float

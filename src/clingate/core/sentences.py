@@ -101,13 +101,21 @@ def limit(limits: Limits) -> str:
 
 
 def data_needed(estimate: Estimate, limits: Limits) -> str:
-    """Project how much more data would decide an inconclusive gate."""
+    """Project how much more data would decide an inconclusive gate, were the value measured the true one.
+
+    A gap between groups has no projection, since the widest of several noisy differences overstates it.
+    """
     factor = limits.data_needed(estimate)
     if factor is not None:
         size = f" (n near {float(f'{estimate.n * factor:.2g}'):,.0f})" if estimate.n else ""
-        return f"by projection, about {factor:g} times the test data{size} would decide it"
+        return (
+            f"by projection, about {factor:g} times the test data{size} would decide it if the value "
+            "measured is the true one, and more is needed if the truth is nearer the limit"
+        )
     if not estimate.outlook:
-        return "more test data is needed to decide it"
+        is_gap = any(contrast.subject for contrast in estimate.contrasts)
+        planner = " (for a risk model, `clingate power` sizes a study)" if is_gap else ""
+        return f"more test data is needed to decide it{planner}"
     cause = "the value is too near the limit"
     if "seeds" in estimate.method:
         cause += " or the seeds differ too much"

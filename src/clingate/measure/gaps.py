@@ -139,13 +139,14 @@ def site_gaps(metric: Metric[S], sample: S, sites: Levels) -> dict[str, Estimate
         return {sites.column: sites.too_few("two levels, each with enough cases,")}
     for name in measured:
         others = [other for other in measured if other != name]
+        elsewhere = sample.take(np.concatenate([sites.rows[other] for other in others]))
         if metric.draws is None:
-            elsewhere = sample.take(np.concatenate([sites.rows[other] for other in others]))
             gap = _gap_to_reference(metric, elsewhere, parts[name])
         else:
             sizes = [len(sites.rows[other]) for other in others]
             by_seed = zip(*(metric.draws(parts[other]) for other in others), strict=True)
-            gap = _gap_in_draws(metric, [intervals.mean_draws(seed, sizes) for seed in by_seed], parts[name])
+            means = [intervals.mean_draws(seed, sizes) for seed in by_seed]
+            gap = _gap_in_draws(metric, means, elsewhere, parts[name])
         gaps[name] = gap.noting("Against the other sites.")
     return sites.all_masked(
         {name: _placed(gaps[name].omitting(sites.left_out), name, sites) for name in parts}
@@ -164,17 +165,18 @@ def _gap_to_reference(metric: Metric[S], reference: S, site: S) -> Estimate:
     if (shortfall := metric.shortfall(reference)) is not None:
         return undefined(f"The training site has too few test patients. {shortfall.note}")
     if metric.draws is not None:
-        return _gap_in_draws(metric, metric.draws(reference), site)
+        return _gap_in_draws(metric, metric.draws(reference), reference, site)
     ends = (estimate(metric, reference), estimate(metric, site))
     gap = intervals.unpaired_difference(*(ends[::-1] if metric.better == "lower" else ends))
     return masked(site.counted(undirected(metric, gap)), site, metric=metric)
 
 
-def _gap_in_draws(metric: Metric[S], reference: Sequence[Draws], site: S) -> Estimate:
+def _gap_in_draws(metric: Metric[S], reference_draws: Sequence[Draws], reference: S, site: S) -> Estimate:
     assert metric.draws is not None
-    ends = (reference, metric.draws(site))
+    ends = (reference_draws, metric.draws(site))
     draws = intervals.difference(*(ends[::-1] if metric.better == "lower" else ends))
-    gap = undirected(metric, intervals.from_draws(draws, site.bootstrap.method))
+    imbalance = min(reference.bootstrap.imbalance, site.bootstrap.imbalance)
+    gap = undirected(metric, intervals.from_draws(draws, site.bootstrap.method, imbalance=imbalance))
     return masked(site.counted(gap), site, metric=metric)
 
 

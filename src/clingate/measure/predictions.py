@@ -24,11 +24,13 @@ from clingate.stats import margins as exact
 from clingate.stats import ranking
 from clingate.stats.binomial import clopper_pearson
 from clingate.stats.bootstrap import REPLICATES, Bootstrap, Draws, Floats
-from clingate.stats.intervals import UNBOUNDED, Bounds, across_seeds, from_draws
+from clingate.stats.intervals import UNBOUNDED, Bounds, across_seeds, from_draws, shrinking
 
 UNIT_INTERVAL: Bounds = (0.0, 1.0)
 # With fewer patients of either outcome, percentile intervals for AUROC cover the truth too rarely.
 LEAST_FOR_RANKING = 50
+# So they do where the misranked pairs add up to fewer patients of the rarer outcome than this.
+_FEW_MISRANKED = 5
 # With so few different scores, as from a bedside rule, a few exact metrics give the outcomes at each.
 _FEW_SCORES = 20
 ONE_OUTCOME = "Only one outcome occurs."
@@ -70,7 +72,7 @@ class Predictions:
         """Make a sample from plain arrays. Without `patients`, each row is one."""
         positive = np.asarray(labels) == 1
         codes = np.arange(len(positive)) if patients is None else pd.factorize(pd.Series(patients))[0]
-        bootstrap = Bootstrap.of(codes, replicates=replicates)
+        bootstrap = Bootstrap.of(codes, replicates=replicates, strata=positive)
         return cls(positive, np.atleast_2d(np.asarray(scores, float)), codes, cutoff, restricted, bootstrap)
 
     def __len__(self) -> int:
@@ -147,9 +149,14 @@ class Predictions:
         return (count for scores in self.scores for count in self.confusion(scores))
 
     @cached_property
+    def patients_by_outcome(self) -> tuple[int, ...]:
+        """The number of patients with the event, and the number without it."""
+        return tuple(len(pd.unique(self.patients[side])) for side in (self.positive, ~self.positive))
+
+    @property
     def rarer_outcome(self) -> int:
-        """The number of patients with the event or without it, whichever is smaller."""
-        return min(len(pd.unique(self.patients[side])) for side in (self.positive, ~self.positive))
+        """The smaller of those two numbers."""
+        return min(self.patients_by_outcome)
 
     @cached_property
     def _patient_count(self) -> int:
@@ -187,12 +194,14 @@ def binary_metric(
     discloses: Callable[[Predictions], Iterable[float]] | None = lambda _predictions: (),
     since: int = 1,
     caution: Callable[[Floats], str] = lambda _scores: "",
+    widen: Callable[[Predictions, Estimate], Estimate] = lambda _predictions, result: result,
 ) -> RiskMetric:
     """Define a metric of predicted risks by what it does with one seed's scores.
 
     `resample` gives their draws, and `interval` their estimate where the draws would not make a valid one.
     `least` is the number of patients needed with the event, and without it, and `margins` need none.
-    `caution` gives a note on scores that strain the method. The other arguments are fields of Metric.
+    `caution` gives a note on scores that strain the method, and `widen` mends an interval that is too narrow
+    for these data. The other arguments are fields of Metric.
     """
 
     def shortfall(predictions: Predictions) -> Estimate | None:
@@ -213,13 +222,14 @@ def binary_metric(
         if interval is not None:
             result = across_seeds([interval(predictions, scores) for scores in predictions.scores], bounds)
         else:
-            result = from_draws(draws(predictions), predictions.bootstrap.method, bounds)
+            bootstrap = predictions.bootstrap
+            result = from_draws(draws(predictions), bootstrap.method, bounds, bootstrap.imbalance)
             if bounds == UNIT_INTERVAL and result.low == result.high and result.low in (0, 1):
                 # No resample of a faultless sample shows a fault, so bound the rate of unseen ones.
                 low, high = clopper_pearson(result.low * predictions.rarer_outcome, predictions.rarer_outcome)
                 result = result.updated(low=low, high=high, method="Clopper-Pearson", outlook=())
         result = predictions.counted(result) if result.n is None else result
-        return result.noting(caution(predictions.scores))
+        return widen(predictions, result).noting(caution(predictions.scores))
 
     def all_margins(predictions: Predictions) -> Margins | None:
         assert margins is not None
@@ -255,6 +265,20 @@ def binary_metric(
     )
 
 
+def _at_least_newcombe(predictions: Predictions, result: Estimate) -> Estimate:
+    """Join an AUROC's interval with Newcombe's if few pairs are misranked, as resamples then flatter it."""
+    area = result.value
+    if area is None or result.low is None or result.high is None:
+        return result
+    if min(area, 1 - area) * predictions.rarer_outcome >= _FEW_MISRANKED:
+        return result
+    low, high = exact.newcombe_interval(area, *predictions.patients_by_outcome)
+    if result.low <= low and high <= result.high:
+        return result
+    low, high, method = min(low, result.low), max(high, result.high), f"{result.method}, at least Newcombe's"
+    return result.updated(low=low, high=high, method=method, outlook=shrinking(area, low, high))
+
+
 # It is not with the other metrics of a binary outcome, because attacks are scored by it too.
 AUROC = binary_metric(
     name="auroc",
@@ -266,4 +290,5 @@ AUROC = binary_metric(
     bounds=UNIT_INTERVAL,
     resample=lambda predictions, scores: ranking.auroc(predictions.positive, scores, predictions.bootstrap),
     margins=lambda predictions, scores: exact.of_auroc(predictions.positive, scores, predictions.patients),
+    widen=_at_least_newcombe,
 )

@@ -99,8 +99,9 @@ def estimate(metric: Metric[S], sample: S) -> Estimate:
     if metric.estimate is not None:
         result = metric.estimate(sample)
     else:
-        draws = draws_of(metric, sample)
-        result = sample.counted(intervals.from_draws(draws, sample.bootstrap.method, metric.bounds))
+        draws, bootstrap = draws_of(metric, sample), sample.bootstrap
+        result = intervals.from_draws(draws, bootstrap.method, metric.bounds, bootstrap.imbalance)
+        result = sample.counted(result)
     return claiming(metric.claim, masked(result, sample, metric=metric), sample)
 
 
@@ -164,8 +165,8 @@ def draws_of(metric: Metric[S], sample: S) -> list[Draws]:
 
 def paired_draws(first: Sequence[Draws], second: Sequence[Draws], sample: Sample) -> Estimate:
     """Estimate the difference between two sets of draws on a sample's resamples."""
-    draws = intervals.difference(first, second)
-    return sample.counted(intervals.from_draws(draws, f"paired {sample.bootstrap.method}"))
+    draws, method = intervals.difference(first, second), f"paired {sample.bootstrap.method}"
+    return sample.counted(intervals.from_draws(draws, method, imbalance=sample.bootstrap.imbalance))
 
 
 def masked(result: Estimate, *samples: S, metric: Metric[S] | None = None) -> Estimate:

@@ -16,20 +16,20 @@ from scipy import special
 from clingate.core.disclosure import is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, Projection, undefined
-from clingate.stats.bootstrap import ALPHA, DATA_FACTORS, POWER, Z_POWER, Floats, Z
-from clingate.stats.intervals import bonferroni_z, shrinking
+from clingate.stats.bootstrap import ALPHA, DATA_FACTORS, Z_POWER, Floats, Z
+from clingate.stats.clusters import BALANCED, Imbalance
+from clingate.stats.intervals import bonferroni_z
 
 _FEW_PATIENTS = 10
-_SIMULATIONS = 200
-_MOST_GROUPS_SIMULATED = 30
 
 
 class Rate(NamedTuple):
-    """A share of rows, and the number of independent rows that it is worth."""
+    """A share of rows, and the number of independent rows that it is worth in a 95% interval."""
 
     hits: float
     rows: int
     effective_rows: float
+    imbalance: Imbalance = BALANCED
 
     @property
     def value(self) -> float:
@@ -68,7 +68,13 @@ def clustered_rate(hit: NDArray[np.bool_], patients: NDArray[np.intp]) -> Rate:
     rarer_side = min(np.count_nonzero(hits_by_patient), np.count_nonzero(rows_by_patient - hits_by_patient))
     if rarer_side < _FEW_PATIENTS:
         effective = min(effective, len(rows_by_patient))
-    return Rate(hits, rows, effective)
+    # With one result only, counting each patient once holds whatever their sizes.
+    imbalance = Imbalance.of(patients) if rarer_side else BALANCED
+    if effective <= imbalance.equal_patients:
+        return Rate(hits, rows, effective)
+    jackknife = imbalance.variance_of_mean(hit, patients)
+    effective = min(effective, p * (1 - p) / jackknife) if jackknife > 0 else effective
+    return Rate(hits, rows, max(imbalance.discounted(effective), imbalance.equal_patients), imbalance)
 
 
 def proportion(rate: Rate, repeats: str = "repeat patients") -> Estimate:
@@ -82,7 +88,7 @@ def proportion(rate: Rate, repeats: str = "repeat patients") -> Estimate:
         return Projection(factor, low - luck, high + luck)
 
     method = "Clopper-Pearson" if n == rate.rows else f"Clopper-Pearson, adjusted for {repeats}"
-    outlook = tuple(map(projected, DATA_FACTORS))
+    method, outlook = rate.imbalance.named(method), tuple(map(projected, DATA_FACTORS))
     return Estimate(value=p, low=low, high=high, method=method, n=rate.rows, outlook=outlook)
 
 
@@ -129,43 +135,26 @@ def widest_gap(*families: Sequence[Rate]) -> Estimate:
     rates = [np.array([rate.value for rate in family]) for family in families]
     sizes = [np.array([rate.effective_rows for rate in family]) for family in families]
     value = max(float(np.ptp(family)) for family in rates)
-    low, high = map(float, _limits(rates, sizes))
-    few = max(map(len, families)) <= _MOST_GROUPS_SIMULATED
+    low, high = _limits(rates, sizes)
+    imbalance = min(rate.imbalance for family in families for rate in family)
     return Estimate(
         value=value,
         low=low,
         high=high,
-        method="Newcombe intervals over all pairs of groups",
-        outlook=_simulated_outlook(rates, sizes) if few else shrinking(value, low, high),
+        method=imbalance.named("Newcombe intervals over all pairs of groups"),
         # With the rate over all groups, or with its own interval, a gap gives each group's count.
         withheld=any(is_small(rate.hits, rate.rows - rate.hits) for family in families for rate in family),
     )
 
 
-def _limits(rates: Sequence[Floats], sizes: Sequence[Floats]) -> tuple[Floats, Floats]:
-    """Give the ends of the widest gap. Groups lie along the last axis; any axes before it are kept."""
+def _limits(rates: Sequence[Floats], sizes: Sequence[Floats]) -> tuple[float, float]:
+    """Give the ends of the widest gap."""
     corrected = bonferroni_z(sum(len(n) * (len(n) - 1) for n in sizes))
     lows, highs = [], []
     for p, n in zip(rates, sizes, strict=True):
-        gaps = np.where(np.eye(len(n), dtype=bool), -np.inf, p[..., :, None] - p[..., None, :])
+        gaps = np.where(np.eye(len(n), dtype=bool), -np.inf, np.subtract.outer(p, p))
         below, above = wilson(p, n, corrected)
-        lows.append((gaps - np.hypot((p - below)[..., :, None], (above - p)[..., None, :])).max((-2, -1)))
+        lows.append((gaps - np.hypot.outer(p - below, above - p)).max())
         below, above = wilson(p, n)
-        highs.append((gaps + np.hypot((above - p)[..., :, None], (p - below)[..., None, :])).max((-2, -1)))
-    return np.clip(np.max(lows, axis=0), 0, 1), np.clip(np.max(highs, axis=0), 0, 1)
-
-
-def _simulated_outlook(rates: Sequence[Floats], sizes: Sequence[Floats]) -> tuple[Projection, ...]:
-    """Simulate larger studies from the observed rates, since the bias shrinks along with the width."""
-    generator = np.random.default_rng(0)
-    outlook = []
-    for factor in DATA_FACTORS:
-        larger = [np.ceil(n * factor) for n in sizes]
-        drawn = [
-            generator.binomial(n.astype(np.int64), p, (_SIMULATIONS, len(n))) / n
-            for p, n in zip(rates, larger, strict=True)
-        ]
-        lows, highs = _limits(drawn, larger)
-        low, high = float(np.quantile(lows, 1 - POWER)), float(np.quantile(highs, POWER))
-        outlook.append(Projection(factor, low, high))
-    return tuple(outlook)
+        highs.append((gaps + np.hypot.outer(above - p, p - below)).max())
+    return float(np.clip(max(lows), 0, 1)), float(np.clip(max(highs), 0, 1))

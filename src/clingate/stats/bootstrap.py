@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clingate.core.margins import Z_95
+from clingate.stats.clusters import Imbalance
 
 Floats = NDArray[np.float64]
 
@@ -40,13 +41,17 @@ class Draws(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Bootstrap:
-    """Resamples in which each row takes the multiplicity of its unit: a patient, or a block of them."""
+    """Resamples in which each row takes the multiplicity of its unit: a patient, or a block of them.
+
+    `strata` marks the rows with the event, where a metric rests on the patients of each outcome apart.
+    """
 
     unit_of_row: NDArray[np.intp]
     units: int
     pooled: bool
     replicates: int
     seed: int
+    strata: NDArray[np.bool_] | None = None
 
     @classmethod
     def of(
@@ -56,22 +61,30 @@ class Bootstrap:
         replicates: int = REPLICATES,
         seed: int = 0,
         max_units: int = MAX_UNITS,
+        strata: NDArray[np.bool_] | None = None,
     ) -> Bootstrap:
         """Plan the resamples of rows. `patients` numbers each row's patient from 0, with no gaps."""
         count = int(patients.max(initial=0)) + 1
         if count <= max_units:
-            return cls(patients, count, False, replicates, seed)
+            return cls(patients, count, False, replicates, seed, strata)
         block_of_patient = np.random.default_rng([seed, 1]).permutation(count) % max_units
-        return cls(block_of_patient[patients], max_units, True, replicates, seed)
+        return cls(block_of_patient[patients], max_units, True, replicates, seed, strata)
 
     @property
     def method(self) -> str:
         """Its name in a cell."""
         return f"patient bootstrap in {self.units:,} blocks" if self.pooled else "patient bootstrap"
 
+    @cached_property
+    def imbalance(self) -> Imbalance:
+        """How unequal the units' numbers of rows are, in the stratum where that is worst."""
+        strata = [slice(None)] if self.strata is None else [self.strata, ~self.strata]
+        return min(Imbalance.of(self.unit_of_row[rows]) for rows in strata)
+
     def take(self, rows: NDArray[np.intp]) -> Bootstrap:
         """Keep the same resamples for some of the rows, so that slices stay paired with the whole."""
-        return replace(self, unit_of_row=self.unit_of_row[rows])
+        strata = None if self.strata is None else self.strata[rows]
+        return replace(self, unit_of_row=self.unit_of_row[rows], strata=strata)
 
     def panels(self) -> Iterator[Panel]:
         """Give the weights of units by replicate. The first panel is the observed sample, in doubles."""

@@ -37,12 +37,13 @@ def calibration_error(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bo
     observed, resampled = excess[:, :1], excess[:, 1:]
     value = float(np.abs(observed).sum())
 
-    noise = resampled - observed
+    stretch = bootstrap.imbalance.stretch()
+    noise = (resampled - observed) * stretch
     by_chance = max(
         float(np.quantile(errors, 1 - ALPHA / 2))
         for errors in (np.abs(noise).sum(axis=0), _if_calibrated(scores, bin_of_row, bootstrap))
     )
-    margin = Z * float(np.std((np.where(observed < 0, -1, 1) * resampled).sum(axis=0), ddof=1))
+    margin = Z * stretch * float(np.std((np.where(observed < 0, -1, 1) * resampled).sum(axis=0), ddof=1))
 
     def projected(factor: float) -> Projection:
         shrink = 1 / math.sqrt(factor)
@@ -53,7 +54,7 @@ def calibration_error(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bo
         value=value,
         low=max(0.0, value - by_chance),
         high=min(1.0, value + margin),
-        method=f"{BINS} equal-mass bins, bias-aware {bootstrap.method}",
+        method=bootstrap.imbalance.named(f"{BINS} equal-mass bins, bias-aware {bootstrap.method}"),
         outlook=tuple(map(projected, DATA_FACTORS)),
     )
 

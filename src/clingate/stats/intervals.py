@@ -11,13 +11,16 @@ from scipy import special
 
 from clingate.core.estimate import Estimate, Projection, undefined
 from clingate.stats.bootstrap import ALPHA, DATA_FACTORS, Z_POWER, Draws, Z
+from clingate.stats.clusters import BALANCED, Imbalance
 
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-math.inf, math.inf)
 _MOST_UNDEFINED = 0.01
 
 
-def from_draws(per_seed: Sequence[Draws], method: str, bounds: Bounds = UNBOUNDED) -> Estimate:
+def from_draws(
+    per_seed: Sequence[Draws], method: str, bounds: Bounds = UNBOUNDED, imbalance: Imbalance = BALANCED
+) -> Estimate:
     """Make a percentile interval for one seed, or for several a t interval that adds their variance."""
     values = np.array([draws.value for draws in per_seed])
     if not np.isfinite(values).all():
@@ -30,6 +33,8 @@ def from_draws(per_seed: Sequence[Draws], method: str, bounds: Bounds = UNBOUNDE
         return undefined(note)
 
     value, seeds = float(values.mean()), len(values)
+    if imbalance.matters:
+        defined = value + (defined - value) * imbalance.stretch()
     sampling = float(defined.var(ddof=1))
     training = float(values.var(ddof=1)) / seeds if seeds > 1 else 0.0
 
@@ -49,7 +54,7 @@ def from_draws(per_seed: Sequence[Draws], method: str, bounds: Bounds = UNBOUNDE
         value=value,
         low=max(min(low, value), bounds[0]),
         high=min(max(high, value), bounds[1]),
-        method=_with_seeds(method, seeds),
+        method=_with_seeds(imbalance.named(method), seeds),
         note=note,
         outlook=tuple(Projection(factor, value - half, value + half) for factor, half in halves.items()),
     )
@@ -128,7 +133,7 @@ def widest_gap_of_estimates(*families: Sequence[Estimate]) -> Estimate:
     value, high = float(values.max()), float(highs.max())
     low = max(float((values - stretch * (values - lows)).max()), 0)
     method = "intervals combined over all pairs of groups"
-    return Estimate(value=value, low=low, high=high, method=method, outlook=shrinking(value, low, high))
+    return Estimate(value=value, low=low, high=high, method=method)
 
 
 def bonferroni_z(comparisons: int) -> float:

@@ -20,7 +20,8 @@ from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, undefined
 from clingate.stats import binomial
 from clingate.stats.binomial import Rate
-from clingate.stats.bootstrap import ALPHA, Bootstrap, Draws, Floats, as_draws, ratio
+from clingate.stats.bootstrap import ALPHA, Bootstrap, Draws, Floats, Z, as_draws, ratio
+from clingate.stats.clusters import Imbalance
 from clingate.stats.intervals import Bounds, across_seeds, from_draws, shrinking
 
 NOTHING_SCORED = "No item was scored."
@@ -61,6 +62,10 @@ class Units:
     def count(self, items: NDArray[np.bool_] | np.bool_) -> int:
         """Count the units of the marked items."""
         return len(np.unique(self.codes[items]))
+
+    def imbalance(self, items: NDArray[np.bool_] | np.bool_) -> Imbalance:
+        """Measure how unequally the marked items are spread over their units."""
+        return Imbalance.of(self.codes[items])
 
     def counted(self, estimate: Estimate, items: NDArray[np.bool_] | np.bool_) -> Estimate:
         """Add the numbers of the marked items and of their units to an estimate."""
@@ -116,10 +121,11 @@ def _studentized(numbers: Floats, units: Units) -> Estimate:
     errors = np.sqrt(np.maximum(squares - 2 * shift * cross + shift**2 * rows_squared, 1e-12)) / rows
     count = bootstrap.units
     student = float(special.stdtrit(count - 1, 1 - ALPHA / 2)) * math.sqrt(count / (count - 1))
+    student = max(student, Z * bootstrap.imbalance.stretch())
     lower, upper = np.quantile((shift / errors)[1:], [ALPHA / 2, 1 - ALPHA / 2])
     error = errors[0] * numbers.std()
     low, high = value - max(upper, student) * error, value + max(-lower, student) * error
-    method = "bootstrap-t by patient, at least Student's t"
+    method = bootstrap.imbalance.named("bootstrap-t by patient, at least Student's t")
     return Estimate(value=value, low=low, high=high, method=method, outlook=shrinking(value, low, high))
 
 
@@ -143,7 +149,7 @@ def mean_score(scores: Floats, units: Units) -> Estimate:
         estimate = across_seeds([binomial.proportion(rate, units.kind.repeats) for rate in rates], (0, 1))
     else:
         draws = [_weighted_mean(trial, ~np.isnan(trial), units) for trial in scores]
-        estimate = from_draws(draws, units.kind.method, (0, 1))
+        estimate = from_draws(draws, units.kind.method, (0, 1), units.imbalance(scored))
     small = _is_binary(scores) and any(is_small(rate.hits, rate.rows - rate.hits) for rate in rates)
     return units.counted(estimate, scored).updated(withheld=small)
 
@@ -155,9 +161,8 @@ def mean_difference(differences: Floats, units: Units, weights: Floats | None = 
     if not len(differences):
         return undefined("No item was scored on both sides.")
     paired, trials = weights.any(axis=0), list(zip(differences, weights, strict=True))
-    resampled = from_draws(
-        [_weighted_mean(*trial, units) for trial in trials], f"paired {units.kind.method}", (-1, 1)
-    )
+    draws = [_weighted_mean(*trial, units) for trial in trials]
+    resampled = from_draws(draws, f"paired {units.kind.method}", (-1, 1), units.imbalance(paired))
     differing = units.count(np.nan_to_num(differences).any(axis=0))
     binary = _is_binary(np.abs(differences))
     gains, losses = ((differences == side).sum(axis=1) for side in (1, -1))
@@ -189,8 +194,9 @@ def from_trials(
     trials = [draws(trial, np.flatnonzero(kept)) for trial, kept in enumerate(used) if kept.any()]
     if not trials:
         return undefined(NOTHING_SCORED)
-    estimate = units.counted(from_draws(trials, units.kind.method, bounds), used.any(axis=0))
-    count, (floor, ceiling) = units.count(used.any(axis=0)) * share_used, bounds
+    items = used.any(axis=0)
+    estimate = units.counted(from_draws(trials, units.kind.method, bounds, units.imbalance(items)), items)
+    count, (floor, ceiling) = units.count(items) * share_used, bounds
     if estimate.value is None or estimate.low is None or estimate.high is None:
         return estimate
     if count >= FEW_UNITS and estimate.low < estimate.high:

@@ -12,18 +12,21 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from clingate.core.margins import Z_STEPS, Margins
-from clingate.stats.binomial import Rate, clustered_rate
+from clingate.core.margins import Z_95, Z_STEPS, Margins
+from clingate.stats.binomial import Rate, clustered_rate, wilson
 from clingate.stats.bootstrap import Floats
 from clingate.stats.calibration import log_odds
+from clingate.stats.clusters import Imbalance
 
 _TAILS = special.ndtr(-np.array(Z_STEPS))
 _SHIFTS = np.linspace(-16, 16, 33)
+_WILSON_STEPS = 12
 
 
 def of_rate(rate: Rate) -> Margins:
     """Give the margins of a proportion."""
-    return Margins.of_limits(rate.value, *_limits(rate.value, rate.effective_rows), weight=rate.rows)
+    limits = _limits(rate.value, _in_the_tails(rate.effective_rows, rate.imbalance))
+    return Margins.of_limits(rate.value, *limits, weight=rate.rows)
 
 
 def of_auroc(positive: NDArray[np.bool_], scores: Floats, patients: NDArray[np.intp]) -> Margins | None:
@@ -34,18 +37,34 @@ def of_auroc(positive: NDArray[np.bool_], scores: Floats, patients: NDArray[np.i
         return None
     placements = [_share_below(scores[side], scores[~side]) for side in sides]
     area = float(placements[0].mean())
-    trials = newcombe_trials(area, events, others)
-    variance = sum(
-        _variance_of_mean(part, patients[side]) for part, side in zip(placements, sides, strict=True)
-    )
-    trials = min(trials, area * (1 - area) / variance) if variance > 1e-15 else trials
+    variance = np.zeros(len(Z_STEPS))
+    worth = []
+    for part, side, count in zip(placements, sides, (events, others), strict=True):
+        imbalance = Imbalance.of(patients[side])
+        variance += imbalance.variance_of_mean(part, patients[side]) * _stretches(imbalance) ** 2
+        worth.append(min(count, imbalance.equal_patients))
+    trials = np.full(len(Z_STEPS), newcombe_trials(area, events, others))
+    if variance[0] > 1e-15:
+        delong = area * (1 - area) / variance
+        # As for a rate, Student's tails go no further than if each patient's rows all agreed.
+        trials = np.minimum(trials, np.maximum(delong, min(delong[0], newcombe_trials(area, *worth))))
     return Margins.of_limits(area, *_limits(area, trials), weight=events * others / (events + others))
 
 
-def newcombe_trials(area: float, events: int, others: int) -> float:
+def newcombe_trials(area: float, events: float, others: float) -> float:
     """Count the trials in which a proportion would vary as much as this AUROC does (Newcombe, 2006)."""
     spread = (1 - area) / (2 - area) + area / (1 + area)
     return events * others / (1 + ((events + others) / 2 - 1) * spread)
+
+
+def newcombe_interval(area: float, events: int, others: int) -> tuple[float, float]:
+    """Give Newcombe's 95% score interval: the true AUROCs from which this one is within chance."""
+    low = high = area
+    # It is Wilson's interval, with the trials that each end implies. Those change little from step to step.
+    for _ in range(_WILSON_STEPS):
+        lows, highs = wilson(area, [newcombe_trials(end, events, others) for end in (low, high)])
+        low, high = float(lows[0]), float(highs[1])
+    return low, high
 
 
 def of_observed_to_expected(
@@ -93,10 +112,20 @@ def of_the_rest(levels: Sequence[Margins]) -> list[Margins]:
     ]
 
 
-def _limits(share: float, trials: float) -> tuple[list[float], list[float]]:
+def _stretches(imbalance: Imbalance) -> Floats:
+    return np.array([imbalance.stretch(max(z, Z_95)) for z in Z_STEPS])
+
+
+def _in_the_tails(trials: float, imbalance: Imbalance) -> Floats:
+    """Give the trials at each of Z_STEPS, from those of a 95% interval. Student's tails are longer."""
+    further = _stretches(imbalance) / imbalance.stretch()
+    return np.array([imbalance.discounted(trials, stretch) for stretch in further])
+
+
+def _limits(share: float, trials: Floats) -> tuple[list[float], list[float]]:
     hits, misses = share * trials, (1 - share) * trials
-    lows = special.betaincinv(hits, misses + 1, _TAILS) if hits > 0 else 0 * _TAILS
-    highs = 1 - special.betaincinv(misses, hits + 1, _TAILS) if misses > 0 else 1 + 0 * _TAILS
+    lows = special.betaincinv(hits, misses + 1, _TAILS) if share > 0 else 0 * _TAILS
+    highs = 1 - special.betaincinv(misses, hits + 1, _TAILS) if share < 1 else 1 + 0 * _TAILS
     return lows.tolist(), highs.tolist()
 
 
@@ -106,14 +135,14 @@ def _event_rate(
     """Give the event rate and its limits, given the risks: unequal risks make the count vary less."""
     rate = clustered_rate(positive, patients)
     binomial, scale = rate.value * (1 - rate.value), rate.value / max(float(scores.mean()), 1e-300)
-    trials = rate.effective_rows
+    trials, imbalance = rate.effective_rows, rate.imbalance
     if binomial and scores.any():
         risks = scores * min(scale, 1)
         gain = (1 - risks.mean()) / max(float(np.average(1 - risks, weights=risks)), 1e-12)
         # Risks that tell less than they claim leave more variance than that.
-        observed = _variance_of_mean(positive - np.minimum(scale * scores, 1), patients)
-        trials = min(trials * gain, binomial / observed) if observed else trials
-    lows, highs = _limits(rate.value, trials)
+        observed = imbalance.variance_of_mean(positive - np.minimum(scale * scores, 1), patients)
+        trials = min(trials * gain, imbalance.discounted(binomial / observed)) if observed else trials
+    lows, highs = _limits(rate.value, _in_the_tails(trials, imbalance))
     return rate.value, np.array(lows), np.array(highs)
 
 
@@ -121,9 +150,3 @@ def _share_below(scores: Floats, others: Floats) -> Floats:
     ordered = np.sort(others)
     below = np.searchsorted(ordered, scores, "left") + np.searchsorted(ordered, scores, "right")
     return below / (2 * len(ordered))
-
-
-def _variance_of_mean(values: Floats, patients: NDArray[np.intp]) -> float:
-    return (
-        float(np.sum(np.bincount(pd.factorize(patients)[0], values - values.mean()) ** 2)) / len(values) ** 2
-    )

@@ -151,11 +151,11 @@ def _class_accuracy(name: str, meaning: str, *, of_events: bool) -> RiskMetric:
 
     def difference(first: Predictions, second: Predictions) -> Estimate:
         new_draws, old_draws = ([resample(side, risks) for risks in side.scores] for side in (first, second))
-        paired = paired_draws(new_draws, old_draws, first)
+        rows = first.positive == of_events
+        paired = first.counted(paired_draws(new_draws, old_draws, first.take(np.flatnonzero(rows))))
         if paired.low is None or paired.high is None:
             return paired
         # Resampling sees no uncertainty when few rows change sides, so widen to Agresti and Min's interval.
-        rows = first.positive == of_events
         new, old = (right(side, side.scores[:, rows]).mean(axis=0) for side in (first, second))
         changed = clustered_rate(new != old, first.patients[rows])
         gains, losses = (round(float(np.clip(gain, 0, None).sum())) for gain in (new - old, old - new))
@@ -225,7 +225,8 @@ def _ratio_interval(predictions: Predictions, scores: Floats) -> Estimate:
     if (exact := _ratio_margins(predictions, scores)) is None:
         return undefined("Every predicted risk is 0, so no event is expected.")
     value, low, high = exact.value, exact.value - exact.margin(-1, Z), exact.value + exact.margin(1, Z)
-    method = "Clopper-Pearson for the events, given the risks"
+    imbalance = clustered_rate(predictions.positive, predictions.patients).imbalance
+    method = imbalance.named("Clopper-Pearson for the events, given the risks")
     return Estimate(value=value, low=low, high=high, method=method, outlook=shrinking(value, low, high))
 
 

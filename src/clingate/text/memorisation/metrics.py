@@ -181,7 +181,8 @@ def _perplexity(passages: HeldOut) -> Estimate:
 def _pooled(observed_then_resampled: Floats, passages: HeldOut) -> Estimate:
     if passages.units.count(passages.chosen) < FEW_UNITS:
         return undefined(f"It needs {FEW_UNITS} held-out patients.")
-    return passages.counted(from_draws([as_draws(observed_then_resampled)], passages.bootstrap.method))
+    draws, imbalance = [as_draws(observed_then_resampled)], passages.units.imbalance(passages.chosen)
+    return passages.counted(from_draws(draws, passages.bootstrap.method, imbalance=imbalance))
 
 
 def _gain_difference(first: HeldOut, second: HeldOut) -> Estimate:
