@@ -81,7 +81,7 @@ def test_a_second_clone_reproduces_the_values_and_fails_if_they_block(project, c
 
     assert values(second) == values(first) != []
     changes = json.loads(output.splitlines()[-2])[ROW]
-    assert set(changes) == {"verdict", "blocking", "digest"}
+    assert set(changes) == {"decision", "verdict", "blocking", "digest"}
     assert (changes["verdict"]["old"], changes["verdict"]["new"]) == ("pass", "blocks")
 
 

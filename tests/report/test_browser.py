@@ -92,7 +92,7 @@ def test_every_blocking_gate_is_on_the_first_screen_under_its_system(page):
     assert gates or os.environ.get("CLINGATE_REPORT")
     for title, system, name in gates:
         assert any(title in heading and system in heading and name in text for heading, text in listed), name
-    assert ("No: " in page.locator(".verdict").inner_text()) == page.card.blocked
+    assert (page.locator(".verdict.blocks").count() == 1) == page.card.blocked
 
 
 def test_every_blocking_gate_is_on_the_first_printed_page(page, tmp_path):
@@ -138,10 +138,9 @@ def test_it_fits_a_phone_and_claims_nothing_legal(page):
     assert not re.search("compliant|anonymous", own, re.IGNORECASE)
 
 
-def test_many_waivers_leave_the_matrix_on_the_first_screen(opened, planned_card, tmp_path):
+def test_every_decision_is_on_the_first_screen(opened, planned_card, tmp_path):
     card = planned_card(blocking=0)
     clingate.write_reports(card, tmp_path)
-    assert sum(cell.standing == "waived" for cell in card.cells) > 20
     page = opened(tmp_path)
-    assert bottom(page, "#first-page .matrix") <= SCREEN["height"]
-    assert page.locator("#waived ~ .topic .reason").count() > 15
+    assert page.locator("#first-page .decisions tr").count() == len(card.decisions) > 10
+    assert bottom(page, "#first-page .decisions") <= SCREEN["height"]

@@ -21,7 +21,7 @@ from clingate.core.vocabulary import DIMENSIONS
 from clingate.engine.options import Options
 from clingate.engine.provenance import suite_provenance
 from clingate.engine.suite import load_suite
-from clingate.report import views
+from clingate.report import decisions, views
 from clingate.report.checklist import checklist, guidelines
 from clingate.report.figures import tradeoff
 from clingate.report.labels import Labels
@@ -66,7 +66,7 @@ def test_a_count_of_waivers_does_not_hide_one_on_safety_or_privacy(card, cell):
     waiver = AppliedWaiver(up_to=0, why="A demo.")
     cells = [cell(**FAILING, waiver=waiver, slice=str(n), reason=str(n)) for n in range(9)]
     assert "None is on safety or privacy." in first_page(card(*cells))
-    assert "fail, and" not in views.headline(card(*cells))
+    assert "fail, and" not in decisions.headline(card(*cells))
     unsure = {**FAILING, "verdict": "inconclusive", "waiver": waiver, "reason": "Unsure."}
     cells += [
         cell("mia_auroc", "privacy", **unsure),

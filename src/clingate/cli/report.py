@@ -35,7 +35,7 @@ def report(
 ) -> None:
     """Write the reports of a stored scorecard again. Exit 0: nothing blocks. 1: it blocks. 2: bad input."""
     from clingate.engine.upgrade import read_scorecard
-    from clingate.report.views import headline
+    from clingate.report.decisions import headline
 
     if folder.name == _SCORECARD and folder.is_file():
         folder = folder.parent

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 SCHEMA = 1
 # Said wherever the result of an attack is shown.
 REFUTES_ONLY = "An attack can refute privacy; it can never prove it."
+# Said wherever a screen found no harm.
+SCREENS_PROVE_NOTHING = (
+    "A screen that found no harm proves nothing: a smaller harm than it could see may be there."
+)
+# The method of a value that rests on too few cases for its interval to be trusted.
+NO_INTERVAL = "no interval"
 # What provenance says of a configuration whose files are all in the commit.
 COMMITTED = "committed"
 # Semi-synthetic data is real, with something planted in it. Written data was made up, as an exam is.
@@ -229,6 +235,17 @@ class Decision(Record):
     decision: Ruling
 
 
+def expectation(cells: Sequence[Cell]) -> str:
+    """Give why a system is blocked as expected, from its cells. An error is never expected."""
+    reasons = (cell.expected for cell in cells if cell.expected)
+    return "" if any(cell.blocking for cell in cells) else next(reasons, "")
+
+
+def decision_words(ruling: Ruling | None, cells: Sequence[Cell]) -> str:
+    """Write the decision on a system that has these cells, as in `blocked, as expected`."""
+    return (ruling or "not known").replace("_", " ") + (", as expected" if expectation(cells) else "")
+
+
 def cell_name(metric: str, of: str | None, slice_: str | None) -> str:
     """Name a cell, as in `site_gap of auroc [north]`."""
     return metric + (f" of {of}" if of else "") + (f" [{slice_}]" if slice_ else "")
@@ -380,8 +397,9 @@ class Scorecard(Record):
     __str__ = __repr__
 
     def _repr_html_(self) -> str:
-        """Show the decision and the matrix in a notebook."""
-        parts = [f"<p><strong>{html.escape(self._decision())}</strong></p>", _bullets(list(self._blockers()))]
+        """Show the decisions and the matrix in a notebook."""
+        parts = [f"<p><strong>{html.escape(self._decision())}</strong></p>"]
+        parts += [_bullets(list(self._systems())), _bullets(list(self._blockers()))]
         for scenario in self.scenarios:
             data = scenario.data
             title = scenario.id + (f": {data.title} ({data.sensitivity})" if data else "")
@@ -390,17 +408,24 @@ class Scorecard(Record):
             notes = _bullets(data.notes if data else ())
             parts.append(f"<p><strong>{html.escape(title)}</strong></p>{table}{notes}")
         caveats = [REFUTES_ONLY] if any(cell.attack for cell in self.cells) else []
+        caveats += [SCREENS_PROVE_NOTHING] if any(cell.standing == "screened" for cell in self.cells) else []
         caveats += [f"Loosened since the baseline: {change}" for change in self.loosened]
         return f"<div>{''.join(parts)}{_bullets([*caveats, *self.notices])}</div>"
 
     def _decision(self) -> str:
         standings = [cell.standing for cell in self.cells]
-        counts = {"blocking": "blocks", "waived": "waived", "undecided": "undecided"}
-        tally = [f"{standings.count(name):,} {word}" for word, name in counts.items() if name in standings]
+        tally = [f"{standings.count(name):,} {word}" for name, word in _OPEN.items() if name in standings]
         unfit = "Blocked, as expected" if "expected" in standings else "Nothing blocks"
         decision = "Blocked" if self.blocked else unfit
         scope = "" if self.complete else " The evaluation is partial."
         return decision + (f" (cells: {', '.join(tally)})." if tally else ".") + scope
+
+    def _systems(self) -> Iterator[str]:
+        rulings = {(ruling.scenario, ruling.system): ruling.decision for ruling in self.decisions}
+        for place in dict.fromkeys((c.scenario, c.system) for c in self.cells if c.role == "candidate"):
+            cells = [cell for cell in self.cells if (cell.scenario, cell.system) == place]
+            words = decision_words(rulings.get(place), cells)
+            yield f"{', '.join(place)}: {words}. {expectation(cells)}".strip()
 
     def _blockers(self) -> Iterator[str]:
         # The cases of a system that failed all have the same reason.
@@ -417,6 +442,14 @@ _FRAME_COLUMNS = [
     *("n", "events", "patients", "min", "max", "verdict", "waived", "blocking", "withheld", "reason", "note"),
     "uncovered",
 ]
+_OPEN = {
+    "blocks": "blocking",
+    "expected": "unmet as expected",
+    "waived": "waived",
+    "undecided": "undecided",
+    "uncovered": "too small to screen",
+    "screened": "only screened",
+}
 _SHOWN_COLUMNS = ("system", "dimension", "metric", "value", "95% interval", "limit", "verdict")
 
 
@@ -424,8 +457,14 @@ def _shown(cell: Cell) -> tuple[str, ...]:
     system = cell.system + ("" if cell.role == "candidate" else f" ({cell.role})")
     value = "withheld" if cell.withheld else "" if cell.value is None else f"{cell.value:.4g}"
     interval = "" if cell.low is None or cell.high is None else f"{cell.low:.4g} to {cell.high:.4g}"
+    if cell.method == NO_INTERVAL and cell.value is not None:
+        interval = NO_INTERVAL
+    verdict = cell.status
+    if cell.detectable:
+        edges = zip(("below", "above"), (cell.detectable.min, cell.detectable.max), strict=True)
+        verdict += "; would see " + " or ".join(f"{side} {at:g}" for side, at in edges if at is not None)
     limit = ", ".join(f"{side} {edge:g}" for side, edge in cell.gate or () if edge is not None)
-    return system, cell.dimension, cell.name, value, interval, limit, cell.status
+    return system, cell.dimension, cell.name, value, interval, limit, verdict
 
 
 def _row(tag: str, texts: Sequence[str]) -> str:

@@ -9,9 +9,9 @@ from typing import Literal
 
 from clingate.core.about import ExhibitTopic, FactTopic, MetricKind
 from clingate.core.scorecard import COMMITTED, Cell, Scorecard
-from clingate.core.vocabulary import CHANGE_SUFFIX, Dimension
+from clingate.core.vocabulary import CHANGE_SUFFIX, POOLED, Dimension
 from clingate.report.labels import Labels, counted
-from clingate.report.views import Section, coverage, listed
+from clingate.report.views import Section, coverage, grouped, listed
 
 _SUBGROUP, _PERTURBATIONS, _SITES = 100, 5, 2
 # The methods of numbers that are not drawn from a sample.
@@ -55,7 +55,9 @@ def _sites_tested(section: Section) -> list[str]:
 
 
 def _subgroup_cells(section: Section) -> list[Cell]:
-    return [cell for cell in section.measured if cell.dimension == "fairness" and "=" in (cell.slice or "")]
+    """Select the results for single groups. The pool of small levels is no group."""
+    levels = (cell for cell in section.measured if cell.dimension == "fairness" and "=" in (cell.slice or ""))
+    return [cell for cell in levels if not (cell.slice or "").endswith(POOLED)]
 
 
 def _where_it_applies(sections: Sequence[Section], dimension: Dimension) -> list[Section]:
@@ -95,17 +97,23 @@ def _subgroups(sections: Sequence[Section]) -> Item:
     def holds(section: Section) -> bool:
         cells = _subgroup_cells(section)
         covers_all = {cell.system for cell in cells} == set(section.candidates)
-        return covers_all and all(_is_large(section, cell) for cell in cells)
+        groups = grouped(cells, lambda cell: (cell.system, cell.slice)).values()
+        return covers_all and all(_is_large(section, group) for group in groups)
 
-    left_out = any(c.omits_levels for s in sections for c in s.cells if c.dimension == "fairness")
-    more = "Some groups were too small, and are not covered by any result." if left_out else ""
-    return _across(f"Subgroups of more than {_SUBGROUP} patients", sections, holds, more)
+    fairness = [cell for section in sections for cell in section.cells if cell.dimension == "fairness"]
+    more = []
+    if any((cell.slice or "").endswith(POOLED) for cell in fairness):
+        more.append("Small groups were pooled, and have no result of their own.")
+    if any(cell.omits_levels or cell.uncovered for cell in fairness):
+        more.append("Some groups were too small, and are not covered by every result.")
+    return _across(f"Subgroups of more than {_SUBGROUP} patients", sections, holds, " ".join(more))
 
 
-def _is_large(section: Section, cell: Cell) -> bool:
-    size = cell.patients or cell.n
-    # Restricted data may hide the size, but the main score is measured in no group that is too small.
-    return cell.metric == section.info.about.primary if size is None else size > _SUBGROUP
+def _is_large(section: Section, cells: Sequence[Cell]) -> bool:
+    if sizes := [size for cell in cells if (size := cell.patients or cell.n)]:
+        return min(sizes) > _SUBGROUP
+    # Restricted data may hide the size, but the main score is measured alone in no group that is too small.
+    return any(cell.metric == section.info.about.primary for cell in cells)
 
 
 def _is_perturbed(section: Section) -> bool:
@@ -129,7 +137,8 @@ def _is_judge_checked(section: Section) -> bool:
     def holds(cells: Sequence[Cell]) -> bool:
         on_judge = [cell for cell in cells if section.kind(cell) in ("judge_agreement", "judge_check")]
         passed = [section.kind(cell) for cell in on_judge if cell.slice is None and cell.standing == "pass"]
-        return "judge_agreement" in passed and all(cell.standing in ("pass", "reported") for cell in on_judge)
+        unmet = {cell.standing for cell in on_judge} - {"pass", "screened", "reported"}
+        return "judge_agreement" in passed and not unmet
 
     return all(map(holds, section.candidates.values()))
 

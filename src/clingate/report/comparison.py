@@ -12,7 +12,7 @@ from clingate.core.files import write_text
 from clingate.core.output_folder import clear_reports
 from clingate.core.scorecard import REFUTES_ONLY, Cell, Exhibit, Scorecard, Series
 from clingate.core.vocabulary import Better, Dimension
-from clingate.report import views
+from clingate.report import decisions, views
 from clingate.report.output import csv_text
 from clingate.report.plots import line_plot, template
 from clingate.report.terminal import aligned, plain
@@ -233,7 +233,8 @@ def leaderboard(comparison: Comparison) -> str:
 
 def _lines(comparison: Comparison) -> Iterator[str]:
     for name, card in comparison.evaluations.items():
-        yield f"{name}: {views.headline(card)}. {views.scope(card)}"
+        yield f"{name}: {decisions.headline(card)}. {views.scope(card)}"
+        yield from (f"    {c.scenario}, {c.system}: {c.decision}." for c in decisions.candidates(card))
     for board in comparison.boards:
         yield from _board(board)
     for frontier in comparison.frontiers:
@@ -359,7 +360,12 @@ def clear_comparison(folder: Path) -> None:
 def write_comparison(comparison: Comparison, folder: Path) -> None:
     """Write comparison.html and comparison.csv."""
     page = template(PAGE).render(
-        comparison=comparison, caveats=caveats(comparison), views=views, plot=_plot, METHOD=METHOD
+        comparison=comparison,
+        caveats=caveats(comparison),
+        views=views,
+        decisions=decisions,
+        plot=_plot,
+        METHOD=METHOD,
     )
     rows = ({**row, "format": COMPARISON_FORMAT} for row in _rows(comparison))
     contents = {PAGE: page, TABLE: csv_text(_COLUMNS, rows)}

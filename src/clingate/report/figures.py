@@ -64,7 +64,7 @@ def privacy_figures(section: Section) -> Iterator[Figure]:
 
 def case_images(cells: Sequence[Cell], exhibits: Sequence[Exhibit]) -> Iterator[str]:
     """Draw a case's intervals against their limits, then any plot that explains its metric."""
-    if valued := [cell for cell in cells if cell.value is not None]:
+    if valued := [cell for cell in cells if cell.value is not None and not views.lacks_interval(cell)]:
         yield interval_plot(valued)
     for exhibit in exhibits:
         if exhibit.kind == "plot" and cells[0].metric in exhibit.metrics:
@@ -80,6 +80,7 @@ def is_on_privacy(exhibit: Exhibit, section: Section) -> bool:
 def tradeoff(section: Section) -> Tradeoff | None:
     """Choose a metric of privacy and one of utility that a candidate has, and if possible another system."""
     whole = [cell for cell in section.cells if cell.value is not None and not cell.slice and not cell.of]
+    whole = [cell for cell in whole if not views.lacks_interval(cell)]
     by_metric = {
         metric: {cell.system: cell for cell in cells}
         for metric, cells in views.grouped(whole, lambda cell: cell.metric).items()
@@ -138,6 +139,8 @@ def _by_slice(section: Section, cells: Sequence[Cell]) -> Iterator[Figure]:
         is_score = metric == section.info.about.primary or any(cell.attack for cell in sliced)
         if is_score and 1 < len(sliced) <= _MOST_SLICES:
             caption = "With 95% intervals."
+            if any(views.lacks_interval(c) for c in cells if (c.system, c.metric) == (system, metric)):
+                caption += " Those with too few cases for one are only in the table."
             caption += " A dashed line is the limit." if any(cell.gate for cell in rows) else ""
             caption += f" {REFUTES_ONLY}" if views.attacks(rows) else ""
             label = Labels(section.card).metric(metric)

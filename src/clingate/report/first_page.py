@@ -9,12 +9,16 @@ from functools import cached_property
 
 from clingate.core.scorecard import Cell, Scorecard
 from clingate.core.vocabulary import CHECK_PROFILE
-from clingate.report import views
+from clingate.report import decisions, screens, views
 from clingate.report.labels import counted
 from clingate.report.views import Finding, Section, grouped, listed
 
 # So many sentences, each with its reasons, leave room on one screen for the matrix.
 _MOST_IN_FULL = 3
+# Past so many, the decisions are given by name alone, so that the blocking gates stay on the first screen.
+_MOST_BESIDE_DECISIONS = 12
+# So many rows of screens fit on the first page.
+_MOST_SCREENS = 8
 # Past so many, one screen has room only for their names.
 _MOST_IN_BRIEF = 40
 _SHORTFALLS = {
@@ -22,6 +26,7 @@ _SHORTFALLS = {
     "inconclusive": "too uncertain to decide",
     "not_estimable": "not established",
 }
+_RISK_STAYS = "A waiver does not remove the risk."
 # Findings on one metric of one system, which share a limit and a waiver.
 Topic = list[Finding]
 
@@ -42,8 +47,34 @@ class FirstPage:
 
         return {
             standing: sorted(views.findings(self.card, standing), key=urgency)
-            for standing in ("blocks", "waived", "undecided")
+            for standing in ("blocks", "waived", "undecided", "expected")
         }
+
+    @cached_property
+    def candidates(self) -> list[decisions.Candidate]:
+        """The candidates with their decisions, the worst first."""
+        return decisions.candidates(self.card)
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether a row for each decision would push a blocking gate off the first screen."""
+        blocking, rows = len(self.findings["blocks"]), len(self.candidates)
+        return blocking > 0 and rows > 1 and blocking + 2 * rows > _MOST_BESIDE_DECISIONS
+
+    @property
+    def by_decision(self) -> list[list[decisions.Candidate]]:
+        """The candidates, grouped by their decision."""
+        return [*grouped(self.candidates, lambda candidate: (candidate.decision, candidate.tone)).values()]
+
+    @cached_property
+    def screened(self) -> list[screens.Screen]:
+        """The screens that found no harm."""
+        return screens.screens(self.card.cells)
+
+    @property
+    def screens_fit(self) -> bool:
+        """Whether the table of screens fits on the first page."""
+        return len(self.screened) <= _MOST_SCREENS
 
     @cached_property
     def counts(self) -> Counter[str]:
@@ -57,31 +88,43 @@ class FirstPage:
             if gates := self.counts["blocks"]:
                 return f"No: {counted(gates, 'gate blocks', 'gates block')}."
             return "No: the evaluation itself is at fault."
-        if not self.card.complete:
-            return "Not known: nothing blocks, but this evaluation is partial."
+        systems = counted(len(self.candidates), "system")
+        if unfit := sum(candidate.tone == "expected" for candidate in self.candidates):
+            if unfit == len(self.candidates):
+                return f"No: {counted(unfit, 'system is', 'systems are')} blocked, as expected."
+            return f"Not all: {unfit:,} of {systems} {'is' if unfit == 1 else 'are'} blocked, as expected."
+        unknown = sum(candidate.ruling is None for candidate in self.candidates)
+        if unknown or not self.candidates:
+            which = f" for {unknown:,} of {systems}" if unknown < len(self.candidates) else ""
+            return f"Not known{which}: nothing blocks, but this evaluation is partial."
         unmet = [standing for standing in ("waived", "undecided") if self.counts[standing]]
-        open_points = [counted(self.counts[standing], f"{standing} gate") for standing in unmet]
-        if not open_points:
-            return "Nothing blocks. Every gate is met."
-        grave = views.waived_failures(self.card)
-        end = f", with failures of {' and '.join(grave)}" if grave else ""
-        return f"Only if you accept {' and '.join(open_points)}{end}."
+        if open_points := [counted(self.counts[standing], f"{standing} gate") for standing in unmet]:
+            grave = decisions.grave_failures(self.card, "waived")
+            end = f", with failures of {' and '.join(grave)}" if grave else ""
+            return f"Only if you accept {' and '.join(open_points)}{end}."
+        start = "Nothing blocks." if self.card.complete else f"Nothing blocks the {systems} evaluated."
+        if self.counts["screened"] or self.counts["uncovered"]:
+            return f"{start} {'Some' if self.counts['pass'] else 'All'} gates were only screened."
+        return f"{start} Every gate is met." if self.card.complete else start
 
     @property
     def alarm(self) -> str:
-        """A sentence on waived failures of safety or privacy, if there are any."""
-        grave = views.waived_failures(self.card)
-        if not grave:
-            return ""
-        gates = " and ".join(counted(count, f"{dimension} gate") for dimension, count in grave.items())
-        end = "fails, and is waived" if sum(grave.values()) == 1 else "fail, and are waived"
-        return f"{gates} {end}. A waiver does not remove the risk."
+        """Sentences on the failures of safety or privacy that do not set the exit code."""
+        endings = {
+            "expected": ("fails, as expected.", "fail, as expected."),
+            "waived": (f"fails, and is waived. {_RISK_STAYS}", f"fail, and are waived. {_RISK_STAYS}"),
+        }
+        alarms = []
+        for standing, (one, many) in endings.items():
+            if grave := decisions.grave_failures(self.card, standing):
+                gates = " and ".join(counted(count, f"{name} gate") for name, count in grave.items())
+                alarms.append(f"{gates} {one if sum(grave.values()) == 1 else many}")
+        return " ".join(alarms)
 
     @property
     def tally(self) -> str:
-        """How many gates were met, and how many planted faults they caught."""
-        gates = sum(self.counts[standing] for standing in ("blocks", "waived", "undecided", "pass"))
-        text = f"{self.counts['pass']:,} of {counted(gates, 'gate')} met."
+        """How many gates were met or only screened, and how many planted faults they caught."""
+        text = decisions.evidence(self.card.cells)
         # A control that gave no result was planted too, and was not caught.
         judged = (c for c in self.card.cells if c.role == "control" and (c.control or c.blocking))
         planted = [{cell.control for cell in cells} for cells in grouped(judged, views.place_of).values()]
@@ -94,7 +137,7 @@ class FirstPage:
         """Tell whether these findings fit on the page whole, after those that matter more."""
         order = list(self.findings)
         shown = order[: order.index(standing) + 1]
-        return sum(len(self.findings[name]) for name in shown) <= _MOST_IN_FULL
+        return standing != "expected" and sum(len(self.findings[name]) for name in shown) <= _MOST_IN_FULL
 
     def topics(self, standing: str) -> dict[tuple[str, str], list[Topic]]:
         """Group these findings by scenario and system, and then by metric."""
@@ -110,10 +153,12 @@ class FirstPage:
 
     @staticmethod
     def by_shortfall(topics: Sequence[Topic]) -> dict[str, list[Finding]]:
-        """Group findings by how they fall short. Errors and missed controls, under "", need a sentence."""
+        """Group findings by how they fall short. Those under "", such as errors, need a sentence."""
         kinds: dict[str, list[Finding]] = {words: [] for words in ("", *_SHORTFALLS.values())}
         for finding in (finding for topic in topics for finding in topic):
-            kinds["" if finding.first.control else _SHORTFALLS.get(finding.first.verdict, "")].append(finding)
+            cell = finding.first
+            is_plain = not (cell.control or views.is_breach(cell))
+            kinds[_SHORTFALLS.get(cell.verdict, "") if is_plain else ""].append(finding)
         return {words: findings for words, findings in kinds.items() if findings}
 
     def summary(self, standing: str) -> str:

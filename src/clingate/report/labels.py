@@ -71,11 +71,16 @@ class Labels:
         label = self.cell(cell)
         if cell.control == "missed":
             return f"{label}: a planted fault was not caught."
+        if views.is_breach(cell):
+            return "".join(self.sentence(cell))
         if cell.verdict == "not_estimable" or cell.gate is None:
             return f"{label} could not be established."
         start, limit = f"{label} is {views.value_text(cell)}", sentences.limit(cell.gate)
         if cell.verdict != "fail":
             return f"{start}, not shown to meet {limit}."
+        # A gap's value leaves out the levels with few cases, which can still refute it.
+        if cell.value is not None and cell.gate.excess(cell.value) <= 0:
+            return f"{label} is past {limit} in one of its levels."
         side = "outside" if cell.value is None else "below" if cell.gate.is_low(cell.value) else "above"
         return f"{start}, {side} {limit}."
 

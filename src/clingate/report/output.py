@@ -15,9 +15,9 @@ from clingate.core import sentences
 from clingate.core.errors import InputError
 from clingate.core.files import write_text
 from clingate.core.output_folder import clear_reports
-from clingate.core.scorecard import REFUTES_ONLY, Cell, Scorecard
+from clingate.core.scorecard import REFUTES_ONLY, SCREENS_PROVE_NOTHING, Cell, Scorecard
 from clingate.core.vocabulary import CHANGE_SUFFIX, DIMENSIONS
-from clingate.report import figures, labels, privacy, views
+from clingate.report import decisions, figures, labels, privacy, screens, views
 from clingate.report.checklist import checklist, guidelines
 from clingate.report.first_page import FirstPage
 from clingate.report.plots import gauge, template
@@ -115,6 +115,8 @@ def _render(name: str, scorecard: Scorecard, **settings: object) -> str:
         checklist=checklist(scorecard, chapters),
         guidelines=guidelines(chapters),
         views=views,
+        decisions=decisions,
+        screens=screens,
         labels=labels.Labels(scorecard),
         words=labels,
         figures=figures,
@@ -125,6 +127,7 @@ def _render(name: str, scorecard: Scorecard, **settings: object) -> str:
         side_by_side=_side_by_side,
         DIMENSIONS=DIMENSIONS,
         REFUTES_ONLY=REFUTES_ONLY,
+        SCREENS_PROVE_NOTHING=SCREENS_PROVE_NOTHING,
         **settings,
     )
 
@@ -139,18 +142,27 @@ def summary(scorecard: Scorecard) -> str:
     """Write summary.md."""
     tally = views.tally(scorecard.cells)
     parts = [
-        f"## clingate: {views.headline(scorecard)}",
+        f"## clingate: {decisions.headline(scorecard)}",
         _text(f"{views.scope(scorecard)} Cells: {tally or 'none'}."),
     ]
+    parts += _section("Decisions", [*map(_decision, decisions.candidates(scorecard))], most=None)
     blocks = [f"{finding.where}: {finding.first.reason}" for finding in views.findings(scorecard, "blocks")]
     reruns = [cell.rerun for cell in scorecard.cells if cell.blocking and cell.rerun]
     parts += _section("What blocks", [*scorecard.problems, *blocks])
     if reruns:
         parts.append(f"To rerun the first:\n\n    {plain(reruns[0])}")
     parts += _section("Loosened since the baseline", scorecard.loosened)
+    parts += _section("Notices", scorecard.notices, most=None)
     parts += _gates(scorecard)
     parts += _section("Notes", views.caveats(scorecard))
     return "\n\n".join(parts) + "\n"
+
+
+def _decision(candidate: decisions.Candidate) -> str:
+    why = [f"Expected to be blocked: {candidate.why}"] if candidate.why else []
+    start = f"{views.STANDINGS[candidate.tone][0]} {candidate.scenario}, {candidate.system}"
+    shortfalls = (text for text, _ in candidate.shortfalls())
+    return " ".join([f"{start}: {candidate.decision}.", candidate.evidence, *shortfalls, *why])
 
 
 def _gates(scorecard: Scorecard) -> Iterator[str]:
@@ -166,21 +178,22 @@ def _gates(scorecard: Scorecard) -> Iterator[str]:
     ]
     simulated = {info.id for info in scorecard.scenarios if views.origin(info) == "simulated"}
 
-    def row(cell: Cell, *before: float | None) -> list[str]:
-        return [
-            cell.scenario + (" (simulated)" if cell.scenario in simulated else ""),
-            *(cell.system, cell.name),
-            *("" if value is None else sentences.number(value) for value in before),
-            *(views.value_text(cell), views.interval_text(cell), views.limit_text(cell)),
-            f"{views.STANDINGS[cell.standing][0]} {cell.status}",
-        ]
+    def rows(cells: Sequence[Cell], *, with_ends: bool) -> Iterator[list[str]]:
+        for cell, (name, value, interval, limit, verdict) in screens.rows(sorted(cells, key=views.severity)):
+            # A row of several slices has no one baseline.
+            ends = (cell.before, cell.after) if name == cell.name else (None, None)
+            yield [
+                cell.scenario + (" (simulated)" if cell.scenario in simulated else ""),
+                *(cell.system, name),
+                *("" if end is None else sentences.number(end) for end in ends if with_ends),
+                *(value, interval, limit, f"{views.STANDINGS[cell.standing][0]} {verdict}"),
+            ]
 
     start, end = ("Scenario", "System", "Metric"), ("95% interval", "Limit", "Verdict")
     if changes:
-        rows = [row(cell, cell.before, cell.after) for cell in sorted(changes, key=views.severity)]
-        yield _table((*start, "Baseline", "Candidate", "Change", *end), rows)
+        yield _table((*start, "Baseline", "Candidate", "Change", *end), [*rows(changes, with_ends=True)])
     if levels := [cell for cell in gated if not cell.metric.endswith(CHANGE_SUFFIX)]:
-        yield _table((*start, "Value", *end), [row(cell) for cell in sorted(levels, key=views.severity)])
+        yield _table((*start, "Value", *end), [*rows(levels, with_ends=False)])
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -189,10 +202,10 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {line} |" for line in lines) + more
 
 
-def _section(title: str, lines: Sequence[str]) -> list[str]:
-    shown = [f"- {_text(line)}" for line in lines[:_MOST_LINES]]
-    if len(lines) > _MOST_LINES:
-        shown.append(f"- {len(lines) - _MOST_LINES} more are in report.html.")
+def _section(title: str, lines: Sequence[str], most: int | None = _MOST_LINES) -> list[str]:
+    shown = [f"- {_text(line)}" for line in lines[:most]]
+    if len(lines) > len(shown):
+        shown.append(f"- {len(lines) - len(shown)} more are in report.html.")
     return [f"### {title}", "\n".join(shown)] if lines else []
 
 
@@ -208,7 +221,7 @@ def _text(text: str) -> str:
 _COLUMNS = (
     *("scenario", "data", "system", "role", "dimension", "metric", "of", "slice", "value", "low", "high"),
     *("method", "n", "events", "patients", "min", "max", "basis", "verdict", "waived", "blocking", "reason"),
-    *("note", "origin"),
+    *("note", "origin", "decide", "uncovered", "detectable_min", "detectable_max", "expected", "decision"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -220,9 +233,12 @@ def cells_csv(scorecard: Scorecard) -> str:
         for info in scorecard.scenarios
         if info.data
     }
+    rulings = {(system.scenario, system.system): system.ruling for system in decisions.candidates(scorecard)}
     rows = []
     for cell in scorecard.cells:
         row = {**dict(cell), **dict(cell.gate or ()), **dict(cell.policy or ())}
+        row |= {f"detectable_{side}": edge for side, edge in cell.detectable or ()}
+        row["decision"] = rulings.get(views.place_of(cell))
         if views.attacks([cell]):
             row["note"] = f"{cell.note} {REFUTES_ONLY}".strip()
         rows.append({**row, **kinds.get(cell.scenario, {}), "waived": cell.waiver is not None})

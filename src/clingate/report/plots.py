@@ -13,7 +13,7 @@ from itertools import chain, cycle
 
 import jinja2
 
-from clingate.core.scorecard import Cell, Exhibit, cell_name
+from clingate.core.scorecard import NO_INTERVAL, Cell, Exhibit, cell_name
 from clingate.report.labels import slice_label
 from clingate.report.terminal import plain
 
@@ -91,7 +91,8 @@ class Gauge:
 
 def gauge(cell: Cell) -> Gauge | None:
     """Lay out a drawing of a gated value that is small enough to stand beside a sentence."""
-    if cell.gate is None or cell.value is None:
+    # A dot alone would pass for an exact value.
+    if cell.gate is None or cell.value is None or cell.method == NO_INTERVAL:
         return None
     least, most = cell.gate.min, cell.gate.max
     limits = _limits(cell)

@@ -88,7 +88,11 @@ def _statement(section: Section, system: SystemInfo, cells: Sequence[Cell]) -> S
         guarantee=guarantee,
         refuted=guarantee is not None and any((cell.value or 0) > guarantee.claimed for cell in audits),
         attacks=[_attack(section, name, results) for name, results in ran.items()],
-        others=[cell for cell in cells if not cell.attack and section.kind(cell) != "budget"],
+        others=[
+            cell
+            for cell in cells
+            if not cell.attack and (section.kind(cell) != "budget" or views.is_breach(cell))
+        ],
         untried=untried,
         notes=system.notes,
     )

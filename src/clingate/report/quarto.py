@@ -13,7 +13,7 @@ import jinja2
 from clingate.core.errors import InputError
 from clingate.core.files import write_text
 from clingate.core.scorecard import Cell, Scorecard
-from clingate.report import views
+from clingate.report import decisions, screens, views
 from clingate.report.figures import Figure, general_figures, privacy_figures
 from clingate.report.output import cells_csv
 from clingate.report.terminal import plain
@@ -70,7 +70,9 @@ def _benchmark_tables(cells: Sequence[Cell]) -> list[_Table]:
 
 
 def _entry(cell: Cell) -> str:
-    return cell.status if cell.verdict in views.NO_RESULT else views.estimate_text(cell)
+    return (
+        cell.status if cell.verdict in views.NO_RESULT or views.is_breach(cell) else views.estimate_text(cell)
+    )
 
 
 def _filled(name: str, **values: object) -> str:
@@ -83,7 +85,9 @@ def _filled(name: str, **values: object) -> str:
         keep_trailing_newline=True,
     )
     template = environment.from_string(_source(f"{name}.jinja"))
-    return template.render(views=views, benchmark_tables=_benchmark_tables, **values)
+    return template.render(
+        views=views, decisions=decisions, screens=screens, benchmark_tables=_benchmark_tables, **values
+    )
 
 
 def _source(name: str) -> str:

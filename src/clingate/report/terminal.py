@@ -4,15 +4,23 @@ import re
 from collections.abc import Iterator, Sequence
 
 from clingate.core.scorecard import Cell, Scorecard
-from clingate.report import views
+from clingate.report import decisions, screens, views
 
-_COLOURS = {"blocks": "1;31", "waived": "33", "undecided": "33", "pass": "32", "caught": "32"}
+_COLOURS = {
+    "blocks": "1;31",
+    "expected": "31",
+    "uncovered": "33",
+    "waived": "33",
+    "undecided": "33",
+    "pass": "32",
+    "caught": "32",
+}
 _HEADLINE_METRICS = 3
 _Line = tuple[str, str]
 
 
 def score_matrix(scorecard: Scorecard, *, colour: bool = False) -> str:
-    """Write a scorecard for a terminal: each scenario's systems, what needs attention, and the verdict.
+    """Write a scorecard for a terminal: each scenario's systems, what needs attention, and the decisions.
 
     Parameters
     ----------
@@ -54,20 +62,37 @@ def _lines(scorecard: Scorecard) -> Iterator[_Line]:
 
     yield from ((f"Note: {caveat}", "") for caveat in views.caveats(scorecard))
     yield from ((f"Loosened since the baseline: {change}", "waived") for change in scorecard.loosened)
-    for standing in ("undecided", "waived", "blocks"):
-        for finding in views.findings(scorecard, standing):
-            yield f"{standing.upper()} {finding.where}: {finding.first.reason}", standing
+    yield from _findings(scorecard, "undecided")
+    yield from _findings(scorecard, "waived")
+    yield from ((f"Note: {notice}", "") for notice in scorecard.notices)
+    yield from _findings(scorecard, "blocks")
     yield from ((f"BLOCKS {problem}", "blocks") for problem in scorecard.problems)
     yield f"{views.scope(scorecard)} Cells: {views.tally(scorecard.cells) or 'none'}.", ""
-    yield f"{views.headline(scorecard)}.", views.tone(scorecard)
+    yield "", ""
+    # The worst come last, where a reader of the log looks first.
+    for candidate in reversed(decisions.candidates(scorecard)):
+        yield from _decision(candidate)
+    yield f"{decisions.headline(scorecard)}.", decisions.tone(scorecard)
+
+
+def _findings(scorecard: Scorecard, standing: str) -> Iterator[_Line]:
+    for finding in views.findings(scorecard, standing):
+        yield f"{standing.upper()} {finding.where}: {finding.first.reason}", standing
+
+
+def _decision(candidate: decisions.Candidate) -> Iterator[_Line]:
+    place = f"{candidate.scenario}, {candidate.system}"
+    yield f"{place}: {candidate.decision}. {candidate.evidence}", candidate.tone
+    if candidate.why:
+        yield f"    Expected to be blocked: {candidate.why}", ""
+    yield from ((f"    {text}", "expected" if grave else "") for text, grave in candidate.shortfalls())
 
 
 def _candidate(system: str, cells: Sequence[Cell], *, with_slices: bool) -> Iterator[_Line]:
     """Tabulate a candidate. The ungated slices of several scenarios would fill many screens."""
     measured = [cell for cell in cells if not cell.unavailable or cell.policy]
     shown = [cell for cell in measured if with_slices or cell.policy or cell.slice is None]
-    columns = (views.value_text, views.interval_text, views.limit_text)
-    rows = [((cell.name, *(text(cell) for text in columns), cell.status), cell.standing) for cell in shown]
+    rows = [(row, cell.standing) for cell, row in screens.rows(shown)]
     yield from _table((f"{system} (candidate)", "value", "95% interval", "limit", "verdict"), rows)
     if hidden := len(measured) - len(shown):
         yield f"The report has {hidden} more slices, such as groups, and none is gated.", ""

@@ -17,8 +17,8 @@ from urllib.parse import quote
 
 from clingate.core.errors import InputError, missing_extra
 from clingate.core.files import write_text
-from clingate.core.scorecard import Cell, Scorecard, cell_name
-from clingate.report import views
+from clingate.core.scorecard import NO_INTERVAL, Cell, Scorecard, cell_name
+from clingate.report import decisions, views
 
 # MLflow's client runs in a process of its own. That can be stopped whatever it is waiting for, and its
 # output, which may quote a password in the tracking address, is never shown.
@@ -127,17 +127,28 @@ def write_dvc_metrics(scorecard: Scorecard, folder: Path) -> Path:
 
 
 def _files(scorecard: Scorecard) -> Iterator[tuple[str, dict[str, Any]]]:
-    overall = "blocked" if scorecard.blocked else "clear" if scorecard.complete else "clear in part"
+    overall = "clear" if scorecard.complete else "clear in part"
+    if scorecard.blocked or any(cell.expected for cell in scorecard.cells):
+        overall = "blocked" if scorecard.blocked else "blocked as expected"
     yield "all", {"verdict": overall, **_summary(scorecard, scorecard.cells), "format": FORMAT}
-    candidates = (cell for cell in scorecard.cells if cell.role == "candidate")
-    for names, cells in views.grouped(candidates, views.place_of).items():
-        name = quote(".".join(names).replace("/", "."), safe="=")
+    of_system = views.grouped(scorecard.cells, views.place_of)
+    for candidate in decisions.candidates(scorecard):
+        names = candidate.scenario, candidate.system
+        name, cells = quote(".".join(names).replace("/", "."), safe="="), of_system[names]
         if len(name) > _LONGEST_NAME:
             name = f"{name[:_LONGEST_NAME]}_{_digest(names)}"
-        gated = views.grouped((c for c in cells if c.gate), lambda c: cell_name(c.metric, c.of, None))
+        gated = views.grouped((cell for cell in cells if cell.gate or views.is_breach(cell)), _column)
         values = {metric: _worst_value(members) for metric, members in gated.items()}
-        verdict = min(cells, key=views.severity).standing
-        yield name, {"verdict": verdict, **_summary(scorecard, cells), **values}
+        if uncovered := max(cell.uncovered or 0 for cell in cells):
+            values["uncovered"] = uncovered
+        verdicts = {"decision": candidate.decision, "verdict": min(cells, key=views.severity).standing}
+        yield name, {**verdicts, **_summary(scorecard, cells), **values}
+
+
+def _column(cell: Cell) -> str:
+    """Name a gated metric. Its screens stand apart, or a small group's value would pass for the whole's."""
+    is_screen = cell.policy and cell.policy.decide == "screen"
+    return cell_name(cell.metric, cell.of, None) + (" screened" if is_screen else "")
 
 
 def _summary(scorecard: Scorecard, cells: Sequence[Cell]) -> dict[str, Any]:
@@ -155,7 +166,9 @@ def _worst_value(cells: Sequence[Cell]) -> float | str:
     worst = min(cells, key=lambda cell: (views.severity(cell), cell.value is not None))
     if worst.value is None:
         return "withheld" if worst.withheld else worst.status
-    return max((c.gate.excess(c.value), c.value) for c in cells if c.gate and c.value is not None)[1]
+    ranked = [cell for cell in cells if cell.verdict == "fail" or not views.lacks_interval(cell)]
+    values = [(c.gate.excess(c.value), c.value) for c in ranked if c.gate and c.value is not None]
+    return max(values)[1] if values else NO_INTERVAL
 
 
 def _digest(values: object) -> str:

@@ -14,14 +14,17 @@ from typing import TYPE_CHECKING, Any
 
 from clingate.core.output_folder import REPORTS
 from clingate.core.scorecard import Cell, Scorecard, cell_name
+from clingate.report.decisions import candidates
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+_CLEAR = "nothing blocks"
 _LONGEST_KEY, _LONGEST_TEXT = 240, 500
 # Each key of a cell has one of these endings, and no step of its path has. A server that keeps its runs in
 # files could not hold both `auroc` and `auroc/race/black`.
-_STEP = r"\w([\w. -]*\w)?(?<!\.low)(?<!\.high)(?<!\.min)(?<!\.max)(?<!\.value)(?<!\.verdict)"
+_ENDINGS = ("low", "high", "min", "max", "value", "uncovered", "verdict", "decision")
+_STEP = r"\w([\w. -]*\w)?" + "".join(rf"(?<!\.{ending})" for ending in _ENDINGS)
 _PLAIN = re.compile(rf"{_STEP}(/{_STEP})*")
 
 
@@ -32,12 +35,14 @@ def _key(*names: str | None) -> str:
 
 
 def metrics(scorecard: Scorecard) -> dict[str, float]:
-    """Name each number of the scorecard. A cell with no value, such as a withheld one, has none."""
+    """Name each number of the scorecard. A withheld value has none."""
     values = {
         "blocked": float(scorecard.blocked),
         "blocking_cells": float(sum(cell.blocking for cell in scorecard.cells)),
     }
     for cell in scorecard.cells:
+        if cell.uncovered:
+            values[f"{_cell_key(cell)}.uncovered"] = cell.uncovered
         if cell.value is not None:
             limits = {f".{side}": limit for side, limit in cell.gate or ()}
             numbers = {".value": cell.value, ".low": cell.low, ".high": cell.high, **limits}
@@ -51,10 +56,21 @@ def verdicts(scorecard: Scorecard) -> dict[str, str]:
     return {f"{_cell_key(cell)}.verdict": cell.status for cell in judged}
 
 
+def decisions(scorecard: Scorecard) -> dict[str, str]:
+    """Name the decision on each candidate."""
+    return {f"{_key(*c.scenario.split('/'), c.system)}.decision": c.decision for c in candidates(scorecard)}
+
+
+def _verdict(scorecard: Scorecard) -> str:
+    if scorecard.blocked:
+        return "blocked"
+    return "blocked as expected" if any(cell.expected for cell in scorecard.cells) else _CLEAR
+
+
 def headline_tags(scorecard: Scorecard) -> dict[str, str]:
     """Give the tags that describe the whole evaluation."""
     tags = {
-        "verdict": "blocked" if scorecard.blocked else "nothing blocks",
+        "verdict": _verdict(scorecard),
         "extent": "complete" if scorecard.complete else "partial",
         "problems": " ".join(scorecard.problems),
         "mlflow.source.git.commit": str(scorecard.provenance.get("commit") or "").partition(" ")[0],
@@ -112,7 +128,7 @@ _EXPERIMENT = "clingate"
 
 
 def log_run(client: MlflowClient, scorecard: Scorecard, folder: Path) -> str:
-    """Log one run. It is FINISHED only if nothing blocks, since MLflow shows that as a green tick."""
+    """Log one run. It is FINISHED only if no system is blocked, since MLflow shows that as a green tick."""
     from mlflow.entities import Metric, Param, RunTag
 
     now = int(time.time() * 1000)
@@ -122,7 +138,7 @@ def log_run(client: MlflowClient, scorecard: Scorecard, folder: Path) -> str:
             run,
             metrics=[Metric(key, value, now, 0) for key, value in metrics(scorecard).items()],
             params=[Param(key, value) for key, value in settings(scorecard).items()],
-            tags=[RunTag(key, value) for key, value in verdicts(scorecard).items()],
+            tags=[RunTag(key, value) for key, value in (decisions(scorecard) | verdicts(scorecard)).items()],
             synchronous=True,
         )
         # By name: whatever else the user keeps in the folder may not be safe to share.
@@ -133,7 +149,7 @@ def log_run(client: MlflowClient, scorecard: Scorecard, folder: Path) -> str:
         with suppress(Exception):
             client.set_terminated(run, "KILLED")
         raise
-    client.set_terminated(run, "FAILED" if scorecard.blocked else "FINISHED")
+    client.set_terminated(run, "FINISHED" if _verdict(scorecard) == _CLEAR else "FAILED")
     return run
 
 

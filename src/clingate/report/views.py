@@ -11,7 +11,15 @@ from typing import Literal, TypeVar
 from clingate.core import sentences
 from clingate.core.about import FactTopic, MetricKind
 from clingate.core.disclosure import ROWS_READ
-from clingate.core.scorecard import REFUTES_ONLY, Cell, Exhibit, ScenarioInfo, Scorecard
+from clingate.core.scorecard import (
+    NO_INTERVAL,
+    REFUTES_ONLY,
+    SCREENS_PROVE_NOTHING,
+    Cell,
+    Exhibit,
+    ScenarioInfo,
+    Scorecard,
+)
 from clingate.core.vocabulary import DIMENSIONS, Dimension
 
 # From worst to best. A symbol and a word always go with the colour.
@@ -21,7 +29,7 @@ STANDINGS = {
     "waived": ("!", "waived"),
     "undecided": ("?", "undecided"),
     "uncovered": ("?", "too small to screen"),
-    "screened": ("\u25cb", "screened"),
+    "screened": ("\u25cb", "only screened"),
     "pass": ("\u2713", "passed"),
     "caught": ("\u2713", "controls caught"),
     "reported": ("\u00b7", "reported"),
@@ -71,11 +79,16 @@ class Finding:
 
 @dataclass(frozen=True)
 class MatrixEntry:
-    """One dimension of one candidate, shown by its worst cell. `count` is of those that stand as it does."""
+    """One dimension of one candidate, shown by its worst cell. `count` is of those that stand as it does.
+
+    A screen that found no harm does not displace a gate that is met. Where nothing is unmet, `others` counts
+    the cells of each other standing.
+    """
 
     worst: Cell
     tally: str
     count: int
+    others: dict[str, int]
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
@@ -84,31 +97,6 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, 
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
-
-
-def headline(scorecard: Scorecard) -> str:
-    """State the decision in a line."""
-    if scorecard.blocked:
-        return "Blocked"
-    scope = "Nothing blocks" if scorecard.complete else "Nothing blocks in this partial evaluation"
-    open_points = tally(cell for cell in scorecard.cells if cell.standing in ("waived", "undecided"))
-    if grave := waived_failures(scorecard):
-        open_points += f". Gates on {' and '.join(grave)} fail, and are waived"
-    return f"{scope}, with {open_points}" if open_points else scope
-
-
-def tone(scorecard: Scorecard) -> str:
-    """Return the standing whose colour the verdict takes: green only if all ran and every gate is met."""
-    if scorecard.blocked:
-        return "blocks"
-    unmet = any(cell.standing in ("waived", "undecided") for cell in scorecard.cells)
-    return "waived" if unmet or not scorecard.complete else "pass"
-
-
-def waived_failures(scorecard: Scorecard) -> dict[Dimension, int]:
-    """Count the gates on safety and on privacy that are past their limits, and excused."""
-    counts = Counter(cell.dimension for cell in scorecard.cells if is_waived_failure(cell))
-    return {dimension: counts[dimension] for dimension in GRAVE if counts[dimension]}
 
 
 def is_waived_failure(cell: Cell) -> bool:
@@ -154,6 +142,16 @@ def has_value(cell: Cell) -> bool:
     return cell.value is not None or cell.withheld
 
 
+def lacks_interval(cell: Cell) -> bool:
+    """Tell whether a cell shows a value that rests on too few cases for an interval."""
+    return cell.method == NO_INTERVAL and cell.value is not None
+
+
+def is_breach(cell: Cell) -> bool:
+    """Tell whether a cell fails with no value, as a missing guarantee does."""
+    return cell.verdict == "fail" and not has_value(cell)
+
+
 def findings(scorecard: Scorecard, standing: str) -> list[Finding]:
     """Gather the cells of one standing. Those that failed to run for one reason are one finding."""
     cells = (cell for cell in scorecard.cells if cell.standing == standing)
@@ -191,6 +189,7 @@ def caveats(scorecard: Scorecard, *, titled: bool = False) -> list[str]:
     """List what does not block, and yet limits what the verdict means. Scenarios go by id unless `titled`."""
     names = {info.id: info.title if titled and info.title else info.id for info in scorecard.scenarios}
     lines = [REFUTES_ONLY] if attacks(scorecard.cells) else []
+    lines += [SCREENS_PROVE_NOTHING] if any(cell.standing == "screened" for cell in scorecard.cells) else []
     lines += [f"{names[scenario]}: {note}" for scenario, note in warnings(scorecard)]
     for info in scorecard.scenarios:
         for system in info.systems:
@@ -202,7 +201,7 @@ def caveats(scorecard: Scorecard, *, titled: bool = False) -> list[str]:
     for (scenario, name, note), cells in grouped(missing, lambda c: (c.scenario, c.system, c.note)).items():
         metrics = ", ".join(dict.fromkeys(cell.metric for cell in cells if cell.before is None))
         lines.append(f"{names.get(scenario, scenario)}, {name}: Not measured: {metrics}. {note}")
-    return [*lines, *scorecard.notices]
+    return lines
 
 
 def matrix(scorecard: Scorecard) -> dict[tuple[str, str], dict[Dimension, MatrixEntry]]:
@@ -214,9 +213,12 @@ def matrix(scorecard: Scorecard) -> dict[tuple[str, str], dict[Dimension, Matrix
 
 
 def _matrix_entry(cells: Sequence[Cell]) -> MatrixEntry:
-    worst_standing = min(cells, key=severity).standing
+    counts: Counter[str] = Counter(cell.standing for cell in cells)
+    worst = _worst([cell for cell in cells if cell.standing != "screened" or not counts["pass"]])
+    clear = ("pass", "screened", "uncovered")
+    others = [name for name in clear if counts[name] and name != worst.standing and worst.standing in clear]
     gates = tally(cell for cell in cells if cell.standing != "reported") or "no gate"
-    return MatrixEntry(_worst(cells), gates, count=sum(cell.standing == worst_standing for cell in cells))
+    return MatrixEntry(worst, gates, counts[worst.standing], {name: counts[name] for name in others})
 
 
 def severity(cell: Cell) -> int:
@@ -246,13 +248,15 @@ def value_text(cell: Cell) -> str:
 
 
 def interval_text(cell: Cell) -> str:
-    """Write a cell's interval, if it has one."""
+    """Write a cell's interval. A value whose interval could not be trusted says that it has none."""
+    if lacks_interval(cell):
+        return NO_INTERVAL
     return sentences.interval(cell.low, cell.high, cell.gate, cell.rounded_to)
 
 
 def estimate_text(cell: Cell) -> str:
     """Write a cell's value with its interval."""
-    return value_text(cell) + (f" ({interval_text(cell)})" if cell.low is not None else "")
+    return value_text(cell) + (f" ({interval_text(cell)})" if interval_text(cell) else "")
 
 
 def limit_text(cell: Cell) -> str:

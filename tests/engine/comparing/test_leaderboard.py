@@ -3,6 +3,7 @@
 import pytest
 from scipy import stats
 
+from clingate import read_scorecard
 from clingate.core.scorecard import Cell, DataInfo, Guarantee, ScenarioInfo, Scorecard, SystemInfo
 from clingate.engine.registry import load_registry
 
@@ -145,3 +146,23 @@ def test_a_folder_without_a_scorecard(evaluation, compared, tmp_path):
     result = compared(evaluation("a", auroc=0.9), tmp_path)
     assert result.status == 2
     assert "No scorecard.json is here" in result.output
+
+
+def test_a_value_with_no_interval_is_not_ranked(evaluation, compared):
+    bare = {"value": 0.99, "low": None, "high": None, "method": "no interval"}
+    result = compared(evaluation("a", auroc=0.9), evaluation("b", auroc=0.8), evaluation("c", auroc=bare))
+    assert result.ranks() == {"a": (1, 1), "b": (2, 0), "c": "It has no interval."}
+    assert "0.990 (no interval)" in result.files["comparison.html"]
+
+
+def test_a_missing_guarantee_loses_on_privacy_and_each_decision_is_shown(evaluation, compared):
+    lost = evaluation("b", auroc=0.9, mia_auroc=0.5)
+    card = read_scorecard(lost / "scorecard.json")
+    breach = {"metric": "epsilon_spent", "value": None, "low": None, "high": None, "verdict": "fail"}
+    cells = (card.cells[0], card.cells[1].model_copy(update={**breach, "blocking": True}))
+    (lost / "scorecard.json").write_text(card.model_copy(update={"cells": cells, "metrics": {}}).to_json())
+    result = compared(evaluation("a", auroc=0.8, epsilon_spent=3), lost)
+    assert result.ranks("privacy") == {"a": (1, 1), "b": (2, 0)}
+    assert all(
+        "own/risk, model: blocked." in text for text in (result.output, result.files["comparison.html"])
+    )

@@ -40,6 +40,7 @@ from clingate.report.comparison import (
     Ranking,
     Result,
 )
+from clingate.report.views import is_breach, lacks_interval
 
 # Two trainings to one budget stop a little short of it, and not at the same point.
 _SAME_WITHIN = 0.01
@@ -98,7 +99,7 @@ class Referee:
     def obstacle(self, entry: Entry, key: CellKey, better: Better) -> str | None:
         """Say why an entry cannot be ranked on a metric, if it cannot."""
         cell = entry.cells.get(key)
-        if self.has_no_guarantee(entry, key) and (cell is None or cell.unavailable):
+        if self.has_no_guarantee(entry, key) and (cell is None or cell.unavailable or is_breach(cell)):
             return None
         if (reason := obstacle(entry, cell, better)) or cell is None:
             return reason
@@ -171,12 +172,12 @@ def obstacle(entry: Entry, cell: Cell | None, better: Better) -> str | None:
         return "Timings and memory depend on the machine and the day."
     if _was_cut_short(entry, cell):
         return "Too many of its items were not scored."
-    unmet = [gated for gated in entry.cells.values() if gated.policy and gated.verdict != "pass"]
+    unmet = [c for c in entry.cells.values() if c.policy and c.verdict not in ("pass", "no_harm_found")]
     if any(entry.kind(gated.metric) in _OF_THE_JUDGE for gated in unmet):
         return "Its judge did not pass its gates."
     if better == "neither":
         return "Neither higher nor lower is known to be better."
-    if cell.low is None and not is_exact:
+    if lacks_interval(cell) or (cell.low is None and not is_exact):
         return "It has no interval."
     return SHOWS_NOTHING if cell.verdict == "not_estimable" else None
 

@@ -1,0 +1,137 @@
+"""The decision on each candidate, and on the whole evaluation, in the words that every report shares."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from clingate.core.decisions import decisions
+from clingate.core.scorecard import Cell, Scorecard, cell_name, decision_words, expectation
+from clingate.core.vocabulary import Dimension, Ruling
+from clingate.report import screens, views
+from clingate.report.labels import counted
+
+# The standings of gates that had to be shown, or of screens that found harm.
+_JUDGED = ("blocks", "expected", "waived", "undecided", "pass")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A system that is up for release. Its `ruling` is None if too few of its cases ran to give one.
+
+    `why` is the reason for its mark of `expect: blocked`, if it has one.
+    """
+
+    scenario: str
+    system: str
+    ruling: Ruling | None
+    why: str
+    cells: Sequence[Cell]
+
+    @property
+    def decision(self) -> str:
+        """The decision in words, as in `blocked, as expected`."""
+        return decision_words(self.ruling, self.cells)
+
+    @property
+    def tone(self) -> str:
+        """The standing whose colour and symbol the decision takes."""
+        standings = {cell.standing for cell in self.cells}
+        if self.ruling is None:
+            return "undecided"
+        if self.ruling in ("blocked", "undecided"):
+            return "expected" if expectation(self.cells) else "blocks"
+        if standings & {"waived", "undecided"}:
+            return "waived"
+        return "pass" if "pass" in standings else "screened"
+
+    @property
+    def evidence(self) -> str:
+        """What was shown, what was only screened, and whom the gates did not cover."""
+        start = ""
+        if self.ruling is None:
+            start = "Only some of its cases or items ran. "
+        elif self.ruling == "undecided" and not any(cell.blocking or cell.expected for cell in self.cells):
+            start = "The evaluation is at fault, or a control or a reference blocks. "
+        return f"{start}{evidence(self.cells)} {screens.not_covered(self.cells)}".strip()
+
+    def shortfalls(self, name: Callable[[Cell], str] | None = None) -> Iterator[tuple[str, bool]]:
+        """Name the metrics that are unmet as expected, and tell which sentences are on safety or privacy.
+
+        Those name every metric. The others name the first few.
+        """
+
+        def names(cells: Sequence[Cell]) -> list[str]:
+            wholes = (cell.model_copy(update={"slice": None}) for cell in cells)
+            return [*dict.fromkeys(name(c) if name else cell_name(c.metric, c.of, None) for c in wholes)]
+
+        unmet = (cell for cell in self.cells if cell.standing == "expected")
+        kinds = views.grouped(
+            unmet, lambda c: (c.verdict == "fail", c.dimension * (c.dimension in views.GRAVE))
+        )
+        for fails, grave in sorted(kinds, key=lambda kind: (not kind[0], not kind[1])):
+            metrics = names(kinds[fails, grave])
+            start = ("Fails" if fails else "Not shown to be met") + (f" on {grave}" if grave else "")
+            yield f"{start}: {views.listed(metrics, len(metrics) if grave else 3)}.", fails and bool(grave)
+
+
+def candidates(scorecard: Scorecard) -> list[Candidate]:
+    """List the candidates with their decisions, the worst first."""
+    of_system = views.grouped(views.candidates(scorecard.cells), views.place_of)
+    # A scorecard from before there were decisions has the cells that they follow from.
+    decided = scorecard.decisions or decisions(
+        scorecard.cells, () if scorecard.complete else of_system, faulty=bool(scorecard.problems)
+    )
+    rulings = {(ruling.scenario, ruling.system): ruling.decision for ruling in decided}
+    marks = {(info.id, s.name): s.expected for info in scorecard.scenarios for s in info.systems}
+    listed = [
+        Candidate(*place, rulings.get(place), expectation(cells) or marks.get(place, ""), cells)
+        for place, cells in of_system.items()
+    ]
+    return sorted(listed, key=lambda candidate: list(views.STANDINGS).index(candidate.tone))
+
+
+def evidence(cells: Sequence[Cell]) -> str:
+    """Count the gates that were met, and apart from them the screens that found no harm."""
+    counts: Counter[str] = Counter(cell.standing for cell in cells)
+    gates = sum(counts[standing] for standing in _JUDGED)
+    parts = [f"{counts['pass']:,} of {counted(gates, 'gate')} met"]
+    if counts["screened"]:
+        parts.append(f"{counted(counts['screened'], 'screen')} found no harm")
+    if counts["uncovered"]:
+        parts.append(f"{counted(counts['uncovered'], 'screen')} had too few cases")
+    return "; ".join(parts) + "."
+
+
+def headline(scorecard: Scorecard) -> str:
+    """State the decision on the whole evaluation in a line."""
+    if scorecard.blocked:
+        return "Blocked"
+    systems = candidates(scorecard)
+    extent = "" if scorecard.complete else " in this partial evaluation"
+    if unfit := sum(system.tone == "expected" for system in systems):
+        line = f"Blocked as expected{extent}: {unfit:,} of {counted(len(systems), 'system')} may not ship"
+        if grave := grave_failures(scorecard, "expected"):
+            line += f", with failures of {' and '.join(grave)}"
+    else:
+        open_points = ("waived", "undecided", "uncovered", "screened")
+        tally = views.tally(cell for cell in scorecard.cells if cell.standing in open_points)
+        line = f"Nothing blocks{extent}" + (f", with {tally}" if tally else "")
+    if grave := grave_failures(scorecard, "waived"):
+        line += f". Gates on {' and '.join(grave)} fail, and are waived"
+    if unknown := sum(system.ruling is None for system in systems):
+        line += f". {counted(unknown, 'system has', 'systems have')} no decision"
+    return line
+
+
+def tone(scorecard: Scorecard) -> str:
+    """Return the standing whose colour the verdict takes: green only if all ran and every system passes."""
+    if scorecard.blocked:
+        return "blocks"
+    worst = next((system.tone for system in candidates(scorecard)), "undecided")
+    return "reported" if worst == "pass" and not scorecard.complete else worst
+
+
+def grave_failures(scorecard: Scorecard, standing: str) -> dict[Dimension, int]:
+    """Count the gates of one standing on safety and on privacy that fail."""
+    counts = Counter(c.dimension for c in scorecard.cells if c.verdict == "fail" and c.standing == standing)
+    return {dimension: counts[dimension] for dimension in views.GRAVE if counts[dimension]}
