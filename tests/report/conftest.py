@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +21,15 @@ ROOT = Path(__file__).parents[2]
 def planned_card():
     """Makes the scorecard of the shipped suite's real cases and gates, from invented estimates.
 
-    The first `blocking` gates that are drawn and have no waiver fail. So do all that have a waiver.
+    The first `blocking` gates that are drawn fail, and marks of `expect: blocked` are ignored. With none,
+    the systems that have such a mark fail their gates on accuracy and safety.
     """
     options = Options(intended_use="To show how the report looks. None of these systems is for patient care.")
     suite = load_suite(ROOT, ROOT / "evals", options)
-    cases, thresholds = plan(suite), suite.rules.thresholds
+    marked, thresholds = plan(suite), suite.rules.thresholds
 
     def make(blocking, only=None):
+        cases = [replace(case, expected="") for case in marked] if blocking else marked
         outcomes, generator = {}, np.random.default_rng(0)
         for case in cases:
             if only and case.scenario != only:
@@ -40,6 +43,7 @@ def planned_card():
                 gated = case.system.entry.role == "candidate"
                 fails = gated and not waivers and blocking > 0 and generator.random() < 0.4
                 blocking -= fails
+                fails |= bool(case.expected) and case.dimension in ("accuracy", "safety")
                 value = limit + (-inward if fails or case.catches else inward) * 0.004
                 value = waivers[-1].up_to if waivers and gated else value
             estimate = Estimate(

@@ -138,9 +138,10 @@ def test_it_fits_a_phone_and_claims_nothing_legal(page):
     assert not re.search("compliant|anonymous", own, re.IGNORECASE)
 
 
-def test_every_decision_is_on_the_first_screen(opened, planned_card, tmp_path):
+def test_every_decision_follows_the_answer(opened, planned_card, tmp_path):
     card = planned_card(blocking=0)
     clingate.write_reports(card, tmp_path)
     page = opened(tmp_path)
     assert page.locator("#first-page .decisions tr").count() == len(card.decisions) > 10
-    assert bottom(page, "#first-page .decisions") <= SCREEN["height"]
+    assert page.locator("#first-page .decisions .expected").count() > 5
+    assert page.locator(".verdict + .decisions").count() == 1

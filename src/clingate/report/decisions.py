@@ -12,6 +12,7 @@ from clingate.report.labels import counted
 
 # The standings of gates that had to be shown, or of screens that found harm.
 _JUDGED = ("blocks", "expected", "waived", "undecided", "pass")
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -55,23 +56,24 @@ class Candidate:
         return f"{start}{evidence(self.cells)} {screens.not_covered(self.cells)}".strip()
 
     def shortfalls(self, name: Callable[[Cell], str] | None = None) -> Iterator[tuple[str, bool]]:
-        """Name the metrics that are unmet as expected, and tell which sentences are on safety or privacy.
+        """Name the metrics that are unmet as expected: all on safety and privacy, and a few of the rest.
 
-        Those name every metric. The others name the first few.
+        Each sentence comes with whether it tells of a failure of safety or privacy.
         """
 
         def names(cells: Sequence[Cell]) -> list[str]:
             wholes = (cell.model_copy(update={"slice": None}) for cell in cells)
             return [*dict.fromkeys(name(c) if name else cell_name(c.metric, c.of, None) for c in wholes)]
 
-        unmet = (cell for cell in self.cells if cell.standing == "expected")
-        kinds = views.grouped(
-            unmet, lambda c: (c.verdict == "fail", c.dimension * (c.dimension in views.GRAVE))
-        )
-        for fails, grave in sorted(kinds, key=lambda kind: (not kind[0], not kind[1])):
-            metrics = names(kinds[fails, grave])
-            start = ("Fails" if fails else "Not shown to be met") + (f" on {grave}" if grave else "")
-            yield f"{start}: {views.listed(metrics, len(metrics) if grave else 3)}.", fails and bool(grave)
+        def kind(cell: Cell) -> tuple[bool, str]:
+            return cell.verdict == "fail", cell.dimension if cell.dimension in views.GRAVE else ""
+
+        kinds = views.grouped((cell for cell in self.cells if cell.standing == "expected"), kind)
+        for fails, dimension in sorted(kinds, reverse=True):
+            metrics = names(kinds[fails, dimension])
+            start = ("Fails" if fails else "Not shown to be met") + (f" on {dimension}" if dimension else "")
+            most = len(metrics) if dimension else _MOST_NAMED
+            yield f"{start}: {views.listed(metrics, most)}.", fails and bool(dimension)
 
 
 def candidates(scorecard: Scorecard) -> list[Candidate]:

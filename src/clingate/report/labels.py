@@ -75,7 +75,8 @@ class Labels:
             return "".join(self.sentence(cell))
         if cell.verdict == "not_estimable" or cell.gate is None:
             return f"{label} could not be established."
-        start, limit = f"{label} is {views.value_text(cell)}", sentences.limit(cell.gate)
+        value = views.estimate_text(cell) if views.lacks_interval(cell) else views.value_text(cell)
+        start, limit = f"{label} is {value}", sentences.limit(cell.gate)
         if cell.verdict != "fail":
             return f"{start}, not shown to meet {limit}."
         # A gap's value leaves out the levels with few cases, which can still refute it.
