@@ -34,6 +34,7 @@ class Subject:
     catches: bool = False
     restricted: bool = False
     screens: int = 1
+    bounds: tuple[float, float] = (-math.inf, math.inf)
 
     @property
     def name(self) -> str:
@@ -145,7 +146,7 @@ def _rule(subject: Subject, estimate: Estimate, gate: Gate, limits: Limits) -> _
         if screening.harm is not None:
             return _Ruled("fail", screening.harm.own.value, screening)
         if not refutable or gate.decide == "screen":
-            told = _told(screening.detectable, estimate, subject.restricted, of_levels=len(contrasts) > 1)
+            told = _told(screening.detectable, estimate, subject, of_levels=len(contrasts) > 1)
             ruled = _Ruled("no_harm_found", value, replace(screening, detectable=told))
     if estimate.vacuous and ruled.verdict in ("pass", "inconclusive", "no_harm_found"):
         return _Ruled("not_estimable", value)
@@ -153,14 +154,16 @@ def _rule(subject: Subject, estimate: Estimate, gate: Gate, limits: Limits) -> _
 
 
 def _told(
-    detectable: Limits | None, estimate: Estimate, restricted: bool, *, of_levels: bool
+    detectable: Limits | None, estimate: Estimate, subject: Subject, *, of_levels: bool
 ) -> Limits | None:
     """Round outward what a screen could have seen. It follows from the counts, and is hidden with them."""
     if detectable is None or (estimate.withheld and not of_levels):
         return None
-    step = _HIDDEN_STEP if restricted and estimate.n is None else _DETECTABLE_STEP
+    step = _HIDDEN_STEP if subject.restricted and estimate.n is None else _DETECTABLE_STEP
     ends = {"min": (detectable.min, math.floor), "max": (detectable.max, math.ceil)}
-    return Limits(**{key: on_grid(end, step, way) for key, (end, way) in ends.items() if end is not None})
+    told = {key: on_grid(end, step, way) for key, (end, way) in ends.items() if end is not None}
+    possible = {key: end for key, end in told.items() if subject.bounds[0] < end < subject.bounds[1]}
+    return Limits(**possible) if possible else None
 
 
 def _breached(

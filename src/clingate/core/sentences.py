@@ -63,6 +63,7 @@ def screen_clause(estimate: Estimate, limits: Limits, screening: Screening, agai
         edges = zip(("below", "above"), (edge for _, edge in detectable or Limits()), strict=True)
         reach = " or ".join(f"{side} {edge:g}" for side, edge in edges if edge is not None)
         seen = f"; a true value {reach} would most likely have been seen" if reach else ""
+        seen = seen or ("" if estimate.withheld else "; with so few cases even a gross harm could be missed")
         return f"; no harm past {against} was found, which does not show that there is none{seen}"
     side = "below" if limits.is_low(harm.own.value) else "above"
     if harm.subject:

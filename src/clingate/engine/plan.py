@@ -95,7 +95,9 @@ class Case:
             risk_factor=column in self.risk_factors,
         )
         role = self.system.entry.role
-        return Subject(address, self.dimension, role, self.catches, self.restricted, self.screens)
+        return Subject(
+            address, self.dimension, role, self.catches, self.restricted, self.screens, self.bounds
+        )
 
 
 def context_of(suite: Suite, profile: Profile | None = None) -> Context:

@@ -7,6 +7,7 @@ import numpy as np
 from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.margins import Contrast, Margins
+from clingate.core.scorecard import NO_INTERVAL
 from clingate.core.vocabulary import POOLED
 from clingate.measure.levels import Levels
 from clingate.measure.metric import Metric
@@ -28,7 +29,7 @@ def gap_between_levels(metrics: Sequence[Metric[S]], sample: S, levels: Levels) 
         return gap
     if gap.value is None and len(by_metric) == len(metrics):
         widest = max(np.ptp([level.value for level in found.values()]) for found in by_metric.values())
-        gap = gap.updated(value=widest, method="no interval", untrusted=True, withheld=sample.restricted)
+        gap = gap.updated(value=widest, method=NO_INTERVAL, untrusted=True, withheld=sample.restricted)
     contrasts = [part for metric, found in by_metric.items() for part in _shortfalls(metric, found)]
     screened = [name for name in parts if all(name in by_metric.get(metric, ()) for metric in metrics)]
     hidden = sample.restricted and (not levels.counts_shown or discloses_between(metrics, sample, levels))

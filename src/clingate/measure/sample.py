@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, Projection
+from clingate.core.scorecard import NO_INTERVAL
 from clingate.measure.levels import Levels
 from clingate.measure.metric import Metric
 from clingate.stats import intervals
@@ -110,7 +111,7 @@ def shown(metric: Metric[S], sample: S) -> Estimate:
     shortfall = metric.shortfall(sample)
     if shortfall is None or metric.point is None or not math.isfinite(value := metric.point(sample)):
         return estimate(metric, sample)
-    alone = shortfall.updated(value=value, method="no interval", untrusted=True)
+    alone = shortfall.updated(value=value, method=NO_INTERVAL, untrusted=True)
     events = alone.events or 0
     few = sample.restricted and is_small(events, (alone.n or 0) - events)
     return masked(alone.updated(withheld=few), sample, metric=metric)

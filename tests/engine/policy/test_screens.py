@@ -8,7 +8,9 @@ from clingate.core.estimate import Estimate, Limits
 from clingate.core.margins import Contrast, Margins
 from clingate.core.screen import contrasts_of, screen
 
-VERSION_1 = "gates: [{metric: auroc, min: 0.7}, {metric: equalized_odds_gap, max: 0.1}, {metric: site_gap, max: 0.05}]"
+VERSION_1 = """
+gates: [{metric: auroc, min: 0.7}, {metric: equalized_odds_gap, max: 0.1}, {metric: site_gap, max: 0.05}]
+"""
 
 
 def failed(card):
