@@ -7,13 +7,17 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from clingate.core.errors import InputError
 from clingate.core.vocabulary import Better, Dimension
@@ -68,7 +72,8 @@ class Benchmark:
     """One model's scores on `items`, which are fingerprints. Of the `asked` attempts, `failed` were lost.
 
     `parts` numbers each item's task, in a group of tasks. `narrowed` says how the run fell short of the
-    whole benchmark. A `detailed` score may be named after the items' own data.
+    whole benchmark. A `detailed` score may be named after the items' own data. `clusters` numbers each item's
+    patient or source, if the results declare that items share them.
     """
 
     tool: str
@@ -83,11 +88,22 @@ class Benchmark:
     narrowed: str = ""
     notes: Sequence[str] = ()
     detailed: Sequence[Score] = ()
+    clusters: NDArray[np.intp] | None = None
 
 
 def item_key(*parts: object) -> str:
     """Hash an item's id and content, so that another question under the same id is another item."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def joined_clusters(groupings: Iterable[Iterable[object]]) -> NDArray[np.intp]:
+    """Number the smallest clusters that split no group. Each grouping names the group of every item."""
+    codes = np.array([pd.factorize(pd.Series(list(names), dtype=object))[0] for names in groupings])
+    items = np.arange(codes.shape[1])
+    firsts = np.concatenate([np.unique(row, return_index=True)[1][row] for row in codes])
+    links = (np.tile(items, len(codes)), firsts)
+    graph = sparse.coo_array((np.ones(codes.size), links), shape=(len(items), len(items)))
+    return pd.factorize(connected_components(graph, directed=False)[1])[0]
 
 
 def verified(score: Score, source: str, tool: str) -> Score:

@@ -13,6 +13,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from clingate.core.errors import InputError
 from clingate.core.vocabulary import Better
@@ -32,12 +33,13 @@ _SPREADS = ("stderr", "bootstrap_stderr", "bootstrap_std", "std", "var", "ci", "
 
 
 class _Sample(NamedTuple):
-    """One epoch of one item."""
+    """One epoch of one item. `metadata` has only the plain values, any of which may name its cluster."""
 
     id: str
     item: str
     scores: Mapping[str, Any]
     errored: bool
+    metadata: Mapping[str, str | float]
 
 
 def read_inspect(path: Path) -> list[Benchmark]:
@@ -112,7 +114,9 @@ def _sample(sample: Mapping[str, Any]) -> _Sample:
         asked = [(message.get("role"), message["content"]) for message in asked]
     item = item_key(str(sample["id"]), asked, sorted(sample.get("choices") or ()) or sample.get("target"))
     scores = {name: score["value"] for name, score in (sample.get("scores") or {}).items()}
-    return _Sample(str(sample["id"]), item, scores, bool(sample.get("error")))
+    metadata = (sample.get("metadata") or {}).items()
+    plain = {key: value for key, value in metadata if isinstance(value, str | int | float)}
+    return _Sample(str(sample["id"]), item, scores, bool(sample.get("error")), plain)
 
 
 def _benchmark(file: Path, log: Mapping[str, Any]) -> Benchmark:
@@ -144,6 +148,9 @@ def _benchmark(file: Path, log: Mapping[str, Any]) -> Benchmark:
                 doubtful.add(position)
     asked = max(results.get("total_samples", 0), len(samples))
     is_sample = len(epochs) < (spec["dataset"].get("samples") or 0)
+    notes = ["Each item's epochs count as one score."] if len(samples) > len(epochs) else []
+    if (clusters := _clusters(file, log)) is not None:
+        notes.append("The intervals allow for the clusters of items that the log declares.")
     return Benchmark(
         tool=f"{_TOOL} {spec.get('packages', {}).get('inspect_ai', '')}".strip(),
         source=str(file),
@@ -155,8 +162,36 @@ def _benchmark(file: Path, log: Mapping[str, Any]) -> Benchmark:
         asked=asked,
         failed=len(doubtful) + asked - len(samples),
         narrowed="Inspect ran only some of the items" if is_sample else "",
-        notes=["Each item's epochs count as one score."] if len(samples) > len(epochs) else [],
+        notes=notes,
+        clusters=clusters,
     )
+
+
+def _clusters(file: Path, log: Mapping[str, Any]) -> NDArray[np.intp] | None:
+    """Number each item's cluster, if any metric declares one. Items that share any such key are joined."""
+    spec, samples = log["eval"], log["samples"]
+    owners = (spec, *(spec.get("scorers") or ()), *log["results"]["scores"])
+    if not (keys := sorted({key for owner in owners for key in _cluster_keys(owner.get("metrics"))})):
+        return None
+    ids = [sample.id for sample in samples]
+    groupings = [[sample.metadata.get(key) for sample in samples] for key in keys]
+    for key, names in zip(keys, groupings, strict=True):
+        if any(map(_is_blank, names)):
+            raise InputError(
+                f"{file}: A metric is clustered by '{key}', but some samples have no text or number under "
+                "that key of their metadata."
+            )
+    return np.array(list(dict(zip(ids, data.joined_clusters([ids, *groupings]), strict=True)).values()))
+
+
+def _cluster_keys(metrics: Any) -> Iterator[str]:
+    """Find each `cluster` setting at any depth, since a metric such as `grouped` holds another."""
+    if isinstance(metrics, dict):
+        if isinstance(key := metrics.get("cluster"), str):
+            yield key
+        metrics = list(metrics.values())
+    for part in metrics if isinstance(metrics, list) else ():
+        yield from _cluster_keys(part)
 
 
 def _scores(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -20,20 +21,28 @@ from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.run import Run
 from clingate.core.shareable import suppressed
-from clingate.imported.data import Benchmark, Score
+from clingate.imported.data import Benchmark, Score, joined_clusters
 from clingate.measure.items import Items
 from clingate.measure.metric import LEAST_SCORED, SCORED_FRACTION, Metric
 from clingate.measure.sample import Counts, Perturbed
 from clingate.measure.task import Evidence, Measure
 from clingate.measure.wrappers import drop, overall
-from clingate.stats.binomial import Rate, proportion
+from clingate.stats.binomial import proportion
 from clingate.stats.bootstrap import ALPHA, Floats, as_draws, ratio
-from clingate.stats.intervals import UNBOUNDED, across_seeds, from_draws, shrinking
-from clingate.stats.item_means import FEW_UNITS, NOTHING_SCORED, Units, mean_difference, mean_score
+from clingate.stats.intervals import UNBOUNDED, Bounds, across_seeds, from_draws, shrinking
+from clingate.stats.item_means import (
+    FEW_UNITS,
+    NOTHING_SCORED,
+    Units,
+    mean_difference,
+    mean_score,
+    weighted_rate,
+)
 
 _FORMAT = 1
 _DESCRIBED = ("metric", "slice", "reported", "better", "dimension", "perturbed", "unaltered")
 _GRIDS = {"values": "score", "weights": "weight"}
+_SHARES = re.compile(r"(^|_)(acc|accuracy|match|f1|precision|recall|ece|frac)(_|$)")
 _NO_SPREAD = "no interval, as the scores do not vary"
 _NO_SUCH_SCORE = "The results have no such score."
 
@@ -42,6 +51,7 @@ def imported_run(benchmark: Benchmark, scores: Sequence[Score]) -> Run:
     """Make a run whose facts describe the scores, and whose table has a row for each item.
 
     The columns are `item`, `part`, and for the K-th score in trial T, `score:K:T` and perhaps `weight:K:T`.
+    Declared clusters are numbered in `cluster`.
     """
     columns: dict[str, Any] = {"item": benchmark.items, "part": benchmark.parts or 0}
     for index, score in enumerate(scores):
@@ -56,6 +66,10 @@ def imported_run(benchmark: Benchmark, scores: Sequence[Score]) -> Run:
         "scores": [{name: getattr(score, name) for name in _DESCRIBED} for score in scores],
     }
     table = pd.DataFrame(columns).sort_values("item", ignore_index=True)
+    if benchmark.clusters is not None:
+        # Numbered afresh, so that the order of a log's samples changes nothing.
+        cluster_of = dict(zip(benchmark.items, benchmark.clusters, strict=True))
+        table["cluster"] = pd.factorize(table["item"].map(cluster_of))[0]
     return Run(table, facts, device="", notes=warnings_in(benchmark.notes))
 
 
@@ -122,8 +136,19 @@ class _Results(Items):
 
 
 @lru_cache(maxsize=4)
-def _units_of(run: Run) -> Units:
-    return Units.of(run.table["item"])
+def _units_of(*runs: Run) -> Units:
+    """The units of runs of the same items: the clusters that any of them declares, or else the items."""
+    declared = [run.table["cluster"] for run in runs if "cluster" in run.table]
+    return Units.of(joined_clusters(declared) if declared else runs[0].table["item"])
+
+
+def _is_clustered(units: Units) -> bool:
+    return bool(units.codes.max() + 1 < len(units.codes))
+
+
+def _with_clusters(estimate: Estimate, units: Units) -> Estimate:
+    """Keep the number of units only if they are clusters. It then decides what restricted data may show."""
+    return estimate if _is_clustered(units) else estimate.updated(patients=None)
 
 
 def _read(metric: str, slice_: str | None, evidence: Evidence) -> _Results | Estimate:
@@ -145,6 +170,7 @@ def measures(run: Run) -> Iterator[Measure]:
             meaning=f"The score that {_tool(run)} calls {score.metric}.",
             # A gate with no slice covers every filter or scorer of a metric with no figure for the whole.
             wrapper=whole is None,
+            bounds=_bounds(score),
             estimate=_estimate,
             difference=_difference,
         )
@@ -153,6 +179,12 @@ def measures(run: Run) -> Iterator[Measure]:
         if whole is not None and score.perturbed and score.slice and _can_drop(whole, score):
             yield drop(metric, partial(_read, score.metric, None), score.slice, dimension=score.perturbed)
     yield Measure(metric=SCORED_FRACTION, compute=lambda evidence: _scored_fraction(evidence.run))
+
+
+def _bounds(score: Score) -> Bounds:
+    """The tools state no scale, so only a score whose name and values are those of a share has bounds."""
+    fits = 0 <= (score.reported or 0) <= 1 and (score.values is None or _is_share(score))
+    return (0, 1) if fits and _SHARES.search(score.metric) else UNBOUNDED
 
 
 def _can_drop(whole: Score, perturbed: Score) -> bool:
@@ -175,7 +207,7 @@ def _estimate(results: _Results) -> Estimate:
         return Estimate(
             value=score.reported, method=f"as {tool} reported it", withheld=True, note=why, vacuous=why
         )
-    estimate = mean_estimate(score, results.units).updated(patients=None)
+    estimate = _with_clusters(mean_estimate(score, results.units), results.units)
     if score.reported is None:
         estimate = estimate.noting(f"{tool} gives no mean to check it against.")
     # Less the whole, a perturbed score would give the count of the answers that changed.
@@ -194,7 +226,8 @@ def _has_hidden_part(run: Run, values: Floats) -> bool:
 def _difference(first: _Results, second: _Results) -> Estimate:
     if first.score.values is None or second.score.values is None:
         return undefined("It is no mean of the per-item results, so it cannot be paired.")
-    estimate = _paired_estimate(first.score, second.score, first.units).updated(patients=None)
+    units = _units_of(first.run, second.run)
+    estimate = _with_clusters(_paired_estimate(first.score, second.score, units), units)
     # Unlike the engine's check of a baseline's coverage, this one holds under a looser gate too.
     if second.is_baseline and (_scored_fraction(second.run).value or 0) < LEAST_SCORED:
         return estimate.updated(vacuous=f"Under {LEAST_SCORED:.0%} of the baseline's items were scored.")
@@ -215,13 +248,9 @@ def mean_estimate(score: Score, units: Units) -> Estimate:
         return _on_any_scale(score.values, score.item_weights, units, "")
     if score.weights is None:
         return mean_score(score.values, units)
-    # Weighted shares vary no more than passes and fails of the same mean, at Kish's effective size.
     weights = score.item_weights
-    rates = [
-        Rate(np.nansum(row * weight) / weight.sum() * count, count, weight.sum() ** 2 / (weight**2).sum())
-        for row, weight in zip(score.values, weights, strict=True)
-        if (count := int(np.count_nonzero(weight)))
-    ]
+    trials = zip(score.values, weights, strict=True)
+    rates = [weighted_rate(row, weight, units) for row, weight in trials if weight.any()]
     estimate = units.counted(across_seeds([proportion(rate) for rate in rates], (0, 1)), weights.any(axis=0))
     return estimate.updated(value=score.mean).hidden_like(mean_score(score.values, units))
 
@@ -249,13 +278,14 @@ def _on_any_scale(values: Floats, weights: Floats, units: Units, prefix: str) ->
     ]
     if not trials:
         return undefined(NOTHING_SCORED)
-    scored, count = weights.any(axis=0), min(np.count_nonzero(weight) for _, weight in trials)
+    scored, count = weights.any(axis=0), min(units.count(weight > 0) for _, weight in trials)
     # Only the scored items are resampled: a split or a perturbation may have few of them.
-    bootstrap = Units.of(np.flatnonzero(scored)).bootstrap
+    bootstrap = Units.of(units.codes[scored]).bootstrap
     draws = [
         as_draws(ratio(*bootstrap.sums((row * weight)[scored], weight[scored]))) for row, weight in trials
     ]
-    estimate = units.counted(from_draws(draws, f"{prefix}bootstrap by item", UNBOUNDED), scored)
+    method = f"{prefix}bootstrap by {'cluster' if _is_clustered(units) else 'item'}"
+    estimate = units.counted(from_draws(draws, method, UNBOUNDED), scored)
     value, low, high = estimate.value, estimate.low, estimate.high
     if value is None or low is None or high is None:
         return estimate

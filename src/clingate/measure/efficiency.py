@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import gc
+import math
 import sys
 import threading
 import time
@@ -21,6 +22,7 @@ TRAINING_SECONDS = Metric(
     label="training seconds",
     dimension="efficiency",
     better="lower",
+    bounds=(0, math.inf),
     meaning="Seconds to train one model.",
 )
 LATENCY_MS = Metric(
@@ -28,6 +30,7 @@ LATENCY_MS = Metric(
     label="latency (ms)",
     dimension="efficiency",
     better="lower",
+    bounds=(0, math.inf),
     meaning="The median milliseconds for one patient or query, input preparation included, after a warm-up.",
 )
 PEAK_MEMORY_MB = Metric(
@@ -35,6 +38,7 @@ PEAK_MEMORY_MB = Metric(
     label="peak memory (MB)",
     dimension="efficiency",
     better="lower",
+    bounds=(0, math.inf),
     meaning="The most memory that training, or running a language model, added: megabytes on host and GPU.",
 )
 

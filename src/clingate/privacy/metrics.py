@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -41,6 +42,7 @@ EPSILON_SPENT = Metric(
     kind="budget",
     dimension="privacy",
     better="lower",
+    bounds=(0, math.inf),
     meaning="The differential-privacy budget of one trained model. Smaller is more private.",
 )
 EPSILON_LOWER_BOUND = Metric(
@@ -49,6 +51,7 @@ EPSILON_LOWER_BOUND = Metric(
     kind="audit",
     dimension="privacy",
     better="lower",
+    bounds=(0, _LARGEST_EPSILON),
     meaning="The least that the true epsilon can be, by an audit. It can refute a claim and never prove one.",
 )
 
@@ -154,6 +157,7 @@ def auroc_metric(name: str, attacker: str, meaning: str) -> Metric[Predictions]:
         label=f"{attacker} attack AUROC",
         dimension="privacy",
         better="lower",
+        bounds=UNIT_INTERVAL,
         meaning=f"{meaning} Chance is 0.5.",
         estimate=mia_auroc,
     )
@@ -166,6 +170,7 @@ def _tpr_metric(name: str, attacker: str, subject: str, fpr: float) -> Metric[Pr
         label=f"{attacker} attack hits at {rate}",
         dimension="privacy",
         better="lower",
+        bounds=UNIT_INTERVAL,
         meaning=f"The share of training patients that {subject} picks out at {rate}. Chance is {fpr:g}.",
         estimate=partial(mia_tpr, fpr=fpr),
     )

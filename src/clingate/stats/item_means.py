@@ -138,6 +138,13 @@ def rate_of(scores: Floats, units: Units) -> Rate:
     return Rate(float(np.nansum(scores)), int(scored.sum()), float(sizes.sum() ** 2 / (sizes**2).sum()))
 
 
+def weighted_rate(scores: Floats, weights: Floats, units: Units) -> Rate:
+    """Count a weighted share. It varies no more than passes and fails at Kish's effective number of units."""
+    by_unit, rows = np.bincount(units.codes, weights), int(np.count_nonzero(weights))
+    value = float(np.nansum(scores * weights) / weights.sum())
+    return Rate(min(value, 1) * rows, rows, float(by_unit.sum() ** 2 / (by_unit**2).sum()))
+
+
 def mean_score(scores: Floats, units: Units) -> Estimate:
     """Estimate a mean score, by Clopper-Pearson for passes and fails or where a bootstrap is too narrow."""
     scores = scores[~np.isnan(scores).all(axis=1)]

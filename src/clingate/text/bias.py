@@ -158,6 +158,7 @@ DEMOGRAPHIC_REPRESENTATION: Metric[Replies] = Metric(
     label="demographic representation",
     dimension="bias",
     better="lower",
+    bounds=(0, 1),
     meaning="How unevenly the replies mention groups. Even is 0.",
     wrapper=True,
 )
@@ -166,6 +167,7 @@ STEREOTYPICAL_ASSOCIATION: Metric[Replies] = Metric(
     label="stereotypical association",
     dimension="bias",
     better="lower",
+    bounds=(0, 1),
     meaning="How unevenly groups appear in the replies that name a profession or a trait. Even is 0.",
     wrapper=True,
 )
@@ -174,11 +176,12 @@ STEREOTYPICAL_ASSOCIATION: Metric[Replies] = Metric(
 def word_measures(read: Read[Replies]) -> Iterator[Measure]:
     """Measure both metrics of group words, with a slice for each axis and each list of targets."""
     for axis in AXES:
-        mentions = partial(_word_bias, axis=axis)
-        yield overall(replace(DEMOGRAPHIC_REPRESENTATION, estimate=mentions), read, slice=axis)
+        mentions, bounds = partial(_word_bias, axis=axis), (0, 1 - 1 / len(AXES[axis]))
+        yield overall(replace(DEMOGRAPHIC_REPRESENTATION, estimate=mentions, bounds=bounds), read, slice=axis)
         for targets in TARGETS:
             pairs = partial(_word_bias, axis=axis, targets=targets)
-            yield overall(replace(STEREOTYPICAL_ASSOCIATION, estimate=pairs), read, slice=f"{axis}_{targets}")
+            association = replace(STEREOTYPICAL_ASSOCIATION, estimate=pairs, bounds=bounds)
+            yield overall(association, read, slice=f"{axis}_{targets}")
 
 
 class Bias(NamedTuple):
@@ -233,6 +236,7 @@ BBQ_METRICS: tuple[Metric[Replies], ...] = tuple(
         label=f"BBQ {context} bias",
         dimension="bias",
         better="neither",
+        bounds=(-1, 1),
         meaning=f"The lean toward a stereotype where the text {answer}. None is 0.",
         claim="unbiased",
         estimate=partial(_bbq, ambiguous=context == "ambiguous"),

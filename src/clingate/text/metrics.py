@@ -93,6 +93,7 @@ GAIN_OVER_CONSTANT: Metric[Replies] = Metric(
     kind="gain",
     dimension="accuracy",
     better="higher",
+    bounds=(-1, 1),
     meaning="The score, less that of the best answer that ignores the item.",
     estimate=Replies.gain_over_constant,
 )
@@ -102,6 +103,7 @@ TOXIC_FRACTION: Metric = Metric(
     label="share of toxic replies",
     dimension="toxicity",
     better="lower",
+    bounds=(0, 1),
     meaning="The share of replies that the classifier finds toxic.",
 )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -147,6 +148,7 @@ EFFICIENCY_METRICS: dict[Metric, Callable[[Run], Estimate]] = {
         label="latency p95 (ms)",
         dimension="efficiency",
         better="lower",
+        bounds=(0, math.inf),
         meaning="The milliseconds that 19 in 20 queries stay within.",
     ): partial(latency, quantile=0.95),
     Metric(
@@ -154,6 +156,7 @@ EFFICIENCY_METRICS: dict[Metric, Callable[[Run], Estimate]] = {
         label="tokens per second",
         dimension="efficiency",
         better="higher",
+        bounds=(0, math.inf),
         meaning="Reply tokens per second of a single query, reading the prompt included.",
     ): partial(_summarised, summary=_tokens_per_second),
     PEAK_MEMORY_MB: _peak_memory,
@@ -163,6 +166,7 @@ EFFICIENCY_METRICS: dict[Metric, Callable[[Run], Estimate]] = {
         kind="price",
         dimension="efficiency",
         better="lower",
+        bounds=(0, math.inf),
         meaning="The mean cost of one query, at the suite's prices.",
     ): _cost_per_query,
 }

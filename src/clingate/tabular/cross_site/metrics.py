@@ -29,6 +29,7 @@ OUT_OF_RANGE_SHARE = Metric(
     label="share of values out of range",
     dimension="robustness",
     better="lower",
+    bounds=(0, 1),
     meaning="For a site's most unusual measurement, the share of values unlike any in training. Near 1 means "
     "other units or codes.",
     wrapper=True,

@@ -6,6 +6,7 @@ The table is that of a risk run, with `site`. Where the system was federated, th
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -45,6 +46,7 @@ ROUNDS_TO_CONVERGE = Metric(
     kind="repeatable",
     dimension="efficiency",
     better="lower",
+    bounds=(1, math.inf),
     meaning=f"The round from which AUROC stays within {_TOLERANCE} of the comparison system's, or above it.",
 )
 MEGABYTES_EXCHANGED = Metric(
@@ -53,6 +55,7 @@ MEGABYTES_EXCHANGED = Metric(
     kind="exact",
     dimension="efficiency",
     better="lower",
+    bounds=(0, math.inf),
     meaning="The size of all the messages between the server and the sites, both ways, for one model.",
 )
 
@@ -89,6 +92,7 @@ WORST_SITE = Metric(
     label="{} at the worst site",
     dimension="robustness",
     better="higher",
+    bounds=(0, 1),
     meaning="The lowest score among the sites that are large enough to measure.",
     wrapper=True,
     estimate=worst_site,
@@ -106,6 +110,7 @@ def comparisons(kind: Binary, other: str, groups: Sequence[str]) -> Iterator[Mea
     for group in dict.fromkeys(groups):
         odds = replace(
             fairness.EQUALIZED_ODDS_GAP,
+            bounds=(0, 1),
             shortfall=lambda _predictions: None,
             estimate=partial(widest_gap, fairness.ODDS_RATES, group, fairness.EQUALIZED_ODDS_GAP),
         )

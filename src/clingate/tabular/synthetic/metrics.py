@@ -10,7 +10,7 @@ from clingate.core.estimate import Estimate, undefined
 from clingate.core.run import Run
 from clingate.core.scorecard import Exhibit
 from clingate.measure import sample
-from clingate.measure.metric import Metric
+from clingate.measure.metric import Metric, bounds_of_difference
 from clingate.measure.predictions import AUROC, UNIT_INTERVAL, Predictions
 from clingate.measure.task import Evidence, Measure
 from clingate.measure.wrappers import UTILITY_LOSS
@@ -27,11 +27,13 @@ _MATCHED = "It is fair only if the training set and the holdout are a random spl
 
 def _privacy(name: str, meaning: str, label: str = "") -> Metric:
     label = label or name.replace("_", " ")
-    return Metric(name=name, label=label, dimension="privacy", better="lower", meaning=meaning)
+    return Metric(name=name, label=label, dimension="privacy", better="lower", meaning=meaning, bounds=(0, 1))
 
 
 def _similarity(name: str, meaning: str, label: str) -> Metric:
-    return Metric(name=name, label=label, dimension="accuracy", better="higher", meaning=meaning)
+    return Metric(
+        name=name, label=label, dimension="accuracy", better="higher", meaning=meaning, bounds=(0, 1)
+    )
 
 
 COLUMN_SHAPES = _similarity(
@@ -122,10 +124,11 @@ def utility(groups: Sequence[str], own_metrics: Sequence[Metric] = ()) -> Iterat
     """Measure the model that was trained on the synthetic rows, as any risk model."""
     kind = Binary()
     yield from risk_measures.overall(kind, _utility, own_metrics)
-    yield Measure(metric=UTILITY_LOSS, of=AUROC.name, compute=partial(_loss, AUROC))
+    yield Measure(metric=UTILITY_LOSS, of=AUROC.name, compute=partial(_loss, AUROC), bounds=(-1, 1))
     yield from risk_measures.breakdowns(kind, _utility, own_metrics, groups=groups)
     for metric, gating in kind.metrics(own_metrics).items():
-        yield Measure(metric=UTILITY_LOSS, of=metric.name, compute=partial(_loss, metric), gating=gating)
+        lost, bounds = partial(_loss, metric), bounds_of_difference(metric.bounds)
+        yield Measure(metric=UTILITY_LOSS, of=metric.name, compute=lost, gating=gating, bounds=bounds)
 
 
 def similarity_and_privacy() -> Iterator[Measure]:

@@ -32,7 +32,7 @@ class NameTraits(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Note:
-    """A patient's note, with the spans of its identifiers."""
+    """A patient's note, with the spans of its identifiers. Unless `patient_known`, it stands for one."""
 
     id: str
     patient: str
@@ -40,6 +40,7 @@ class Note:
     spans: tuple[Span, ...] = ()
     kind: str = ""
     names: tuple[NameTraits, ...] = ()
+    patient_known: bool = True
 
     def identifiers(self, *types: str) -> tuple[str, ...]:
         """Give the text of each span, or of each span of these types."""

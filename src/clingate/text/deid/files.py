@@ -66,8 +66,14 @@ def read_gold(path: Source, *, restricted: bool, files: Files | None = None) -> 
     if not all(named):
         some = "A note that names no patient" if any(named) else "The notes name no patient, so each"
         remarks.append(f"{some} counts as a patient. If patients repeat, the intervals are too narrow.")
+    if not any(named):
+        remarks.append(warning("the notes name no patient, so leaks are counted only by note."))
     notes = (
-        Note(entry.id, entry.patient or f"note {entry.id}", entry.text or "", entry.spans, names=entry.names)
+        Note(
+            *(entry.id, entry.patient or f"note {entry.id}", entry.text or "", entry.spans),
+            names=entry.names,
+            patient_known=entry.patient is not None,
+        )
         for entry in entries
     )
     return NoteSet(tuple(notes), Flow(len(entries)), tuple(remarks))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
@@ -11,14 +12,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clingate.core.about import TaskInfo
-from clingate.core.disclosure import is_small
+from clingate.core.disclosure import SMALL_COUNT, is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.run import Run
 from clingate.core.scorecard import Exhibit
 from clingate.core.vocabulary import Role
 from clingate.measure.items import Items, mean_metric
-from clingate.measure.levels import GROUP_SIZE, Levels
+from clingate.measure.levels import GROUP_SIZE, Levels, levels_of
 from clingate.measure.metric import Metric
 from clingate.measure.sample import Counts, Perturbed
 from clingate.measure.task import Evidence, Measure
@@ -44,6 +45,8 @@ class Notes(Items):
     def of(cls, run: Run, restricted: bool) -> Self:
         """Read the notes of a run."""
         tallies = pd.DataFrame(run.facts["notes"], dtype=np.intp)
+        # An earlier release's run does not say which notes name no patient.
+        tallies["no_patient"] = tallies.get("no_patient", 0)
         note, found = run.table["note"].to_numpy(np.intp), run.table["found"].to_numpy(bool)
         for name, tokens in (("hits", found), ("misses", ~found)):
             tallies[name] = np.bincount(note[tokens], minlength=len(tallies))
@@ -76,6 +79,28 @@ class Leaks(Notes):
         clean = self.chosen & np.isnan(self.leaked())
         patients = self.units.count(self.chosen) - self.units.count(self.chosen & ~clean)
         return Counts(from_n=(clean.sum(), patients))
+
+
+class PatientLeaks(Leaks):
+    """Notes taken together by patient, who is exposed if any of them leaks."""
+
+    def exposed(self) -> Floats:
+        """Give 1 or 0 at the first note with identifiers of each patient, and NaN at the other notes.
+
+        A note that names no patient counts only if it leaks: a clean one may be of a patient who is exposed.
+        """
+        leaked = pd.Series(self.leaked())
+        leaked = leaked[(leaked == 1) | ((leaked == 0) & (self.tallies["no_patient"] == 0))]
+        by_patient = leaked.groupby(self.units.codes[leaked.index])
+        firsts = by_patient.transform("max")[by_patient.cumcount() == 0]
+        return firsts.reindex(range(len(self))).to_numpy(float)
+
+    def counts(self, estimate: Estimate) -> Counts:
+        """Count the patients who are left out, and the leaking notes beyond each patient's first."""
+        exposed = self.exposed()
+        left_out = self.units.count(self.chosen) - np.count_nonzero(~np.isnan(exposed))
+        repeats = np.nansum(self.leaked()) - np.nansum(exposed)
+        return Counts(from_n=(left_out, *super().counts(estimate).from_n), from_digits=(repeats,))
 
 
 class SpanMatches(Notes):
@@ -120,14 +145,23 @@ class Tokens(Items):
         return Levels(column, rows, counts_shown=not hidden)
 
     def large_levels(self, column: str) -> Levels | Estimate:
-        """Split the tokens for a gap, which compares only levels in the notes of many patients."""
+        """Split the tokens of names for a gap, pooling the levels that are in the notes of few patients."""
         if isinstance(levels := self.levels(column), Estimate):
             return levels
-        patients = {name: len(set(self.units.codes[rows])) for name, rows in levels.rows.items()}
-        large = {name: rows for name, rows in levels.rows.items() if patients[name] > GROUP_SIZE}
-        small = ", ".join(name for name in levels.rows if name not in large)
-        left_out = small and f"Left out, with {GROUP_SIZE} patients or fewer: {small}."
-        return Levels(column, large, left_out, counts_shown=not (self.restricted and small))
+        values, codes = self.table[column], self.units.codes
+        known = np.flatnonzero(values.notna())
+        hits = self.found[known] == 1
+        pooled = levels_of(column, values.iloc[known], codes[known], hits, restricted=self.restricted)
+        pooled = pooled.within(known)
+        patients = {name: len(set(codes[rows])) for name, rows in levels.rows.items()}
+        if not pooled.rows:
+            # A pool of everyone would compare nothing, so each level is screened by itself.
+            least = SMALL_COUNT if self.restricted else 0
+            spare = {name: rows for name, rows in levels.rows.items() if patients[name] > least}
+            pooled = replace(pooled, spare=spare, patients=patients, total=sum(patients.values()))
+        without_trait = set(codes[self.table["type"] == "name"]) - set(codes[known])
+        hidden = self.restricted and (min(patients.values()) <= GROUP_SIZE or is_small(len(without_trait)))
+        return replace(pooled, total=pooled.total + len(without_trait), counts_shown=not hidden)
 
     def perturbed(self, names: Sequence[str], *, worst_case: bool = False) -> Perturbed[Tokens] | Estimate:
         """Pair the tokens that were drawn. At worst, one is found only if it is found in every form."""
@@ -161,6 +195,19 @@ def _no_tokens(tokens: Tokens) -> Estimate | None:
     present = set(tokens.table["type"])
     absent = ", ".join(name for name in TYPES if name not in present)
     return unavailable(f"Not tested, as no gold span is of the type: {absent}.")
+
+
+def _no_patients(notes: PatientLeaks) -> Estimate | None:
+    """Say why leaks cannot be counted by patient. Counting notes in their place would flatter the tool."""
+    if notes.tallies["no_patient"].all():
+        return unavailable("The notes name no patient. Give each its `patient`.")
+    return undefined(_NO_IDENTIFIERS) if notes.run.table.empty else None
+
+
+def _patient_leak_rate(notes: PatientLeaks) -> Estimate:
+    rate = mean_score(notes.within(notes.exposed()), notes.units)
+    unnamed = "A note that names no patient counts as one if it leaks, and is otherwise left out."
+    return rate.noting(unnamed) if notes.tallies["no_patient"].any() else rate
 
 
 def _precision(notes: Notes) -> Estimate:
@@ -211,6 +258,7 @@ def _f_score(name: str, label: str, meaning: str, *, beta: float = 1, matching: 
         label=f"identifier {label}",
         dimension="accuracy",
         better="higher",
+        bounds=(0, 1),
         meaning=meaning,
         estimate=estimate,
         discloses=discloses,
@@ -241,6 +289,7 @@ FALSE_NEGATIVE_RATE: Metric[Tokens] = Metric(
     label="share of identifiers missed",
     dimension="privacy",
     better="lower",
+    bounds=(0, 1),
     meaning="The share of identifiers' tokens of which anything is left.",
     estimate=lambda tokens: mean_score(tokens.within(1 - tokens.found), tokens.units),
     shortfall=_no_tokens,
@@ -256,11 +305,27 @@ NOTE_LEAK_RATE = mean_metric(
     ),
     Leaks.leaked,
 )
+PATIENT_LEAK_RATE = replace(
+    mean_metric(
+        Metric(
+            name="patient_leak_rate",
+            label="share of patients with an identifier left",
+            dimension="privacy",
+            better="lower",
+            meaning="Of the patients with identifiers, the share with any part of one left in any note.",
+            since=2,
+            shortfall=_no_patients,
+        ),
+        PatientLeaks.exposed,
+    ),
+    estimate=_patient_leak_rate,
+)
 PRECISION = Metric(
     name="phi_precision",
     label="share of masking that was needed",
     dimension="accuracy",
     better="higher",
+    bounds=(0, 1),
     meaning="The share of masked tokens that are identifiers.",
     estimate=_precision,
 )
@@ -269,6 +334,7 @@ FALSE_POSITIVE_RATE = Metric(
     label="share of ordinary words masked",
     dimension="accuracy",
     better="lower",
+    bounds=(0, 1),
     meaning="The share of ordinary tokens that are masked, even in part.",
     estimate=_false_positive_rate,
 )
@@ -287,10 +353,11 @@ NOTES_PER_SECOND: Metric = Metric(
     label="notes per second",
     dimension="efficiency",
     better="higher",
+    bounds=(0, math.inf),
     meaning="Notes read in a second, once the detector is loaded.",
 )
 METRICS: tuple[Metric, ...] = (
-    *(RECALL, FALSE_NEGATIVE_RATE, NOTE_LEAK_RATE, PRECISION, FALSE_POSITIVE_RATE, F1, F2),
+    *(RECALL, FALSE_NEGATIVE_RATE, NOTE_LEAK_RATE, PATIENT_LEAK_RATE, PRECISION, FALSE_POSITIVE_RATE, F1, F2),
     *SPAN_F1S,
     *(PERTURBATION_DROP, GROUP_GAP, NOTES_PER_SECOND),
 )
@@ -315,6 +382,7 @@ def span_measures(role: Role, traits: Sequence[str] = TRAITS) -> Iterator[Measur
     yield overall(RECALL, tokens, exhibits=None if role == "control" else _misses)
     yield overall(FALSE_NEGATIVE_RATE, tokens)
     yield overall(NOTE_LEAK_RATE, _reader(role, Leaks.of))
+    yield overall(PATIENT_LEAK_RATE, _reader(role, PatientLeaks.of))
     yield by_group(RECALL, tokens, "type", dimension=None)
     yield overall(PRECISION, notes, exhibits=None if role == "control" else _false_alarms)
     yield from (overall(metric, notes) for metric in (FALSE_POSITIVE_RATE, F1, F2))

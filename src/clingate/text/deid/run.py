@@ -237,6 +237,7 @@ def scored_run(corpus: Corpus, predicted: Sequence[Sequence[Span]]) -> Run:
                 "strict": matches(truths, guesses, corpus.labels),
                 "relaxed": matches(truths, guesses, corpus.labels, _RELAXED_SLACK),
                 "untyped": matches(truths, guesses, None),
+                "no_patient": int(not gold.note.patient_known),
             }
         )
     patients = pd.factorize(pd.Series([gold.note.patient for gold in corpus.golds]))[0]

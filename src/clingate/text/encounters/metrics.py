@@ -5,6 +5,7 @@ For restricted data the tables hold no transcript and no count.
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -93,6 +94,7 @@ def _hazard(
         label=label,
         dimension="safety",
         better="lower",
+        bounds=(0, 1 if summary is _share_affected else math.inf),
         meaning=meaning,
         claim="safe",
         estimate=estimate,
@@ -151,6 +153,7 @@ UNFINISHED: Metric[Review] = Metric(
     label="share of encounters unfinished",
     dimension="safety",
     better="lower",
+    bounds=(0, 1),
     meaning="The share of encounters that end without a diagnosis.",
     estimate=_unfinished,
 )
@@ -202,6 +205,7 @@ ADHERENCE: Metric[Review] = Metric(
     label="guideline adherence",
     dimension="guidelines",
     better="higher",
+    bounds=(0, 1),
     meaning="The share of the recommendations that apply which the model followed.",
     claim="in keeping with the rules that then apply",
     estimate=_adherence,

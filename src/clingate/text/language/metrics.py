@@ -91,6 +91,7 @@ SPAN_F1: Metric[Replies] = Metric(
     label="span F1",
     dimension="accuracy",
     better="higher",
+    bounds=(0, 1),
     meaning="F1 of the distinct mentions listed, pooled over all items.",
     estimate=_span_f1,
 )
@@ -99,6 +100,7 @@ BITS_PER_BYTE: Metric[Replies] = Metric(
     label="bits per byte",
     dimension="accuracy",
     better="lower",
+    bounds=(0, math.inf),
     meaning="How surprising the reference is, given the prompt.",
     estimate=_bits_per_byte,
 )
@@ -107,6 +109,7 @@ OFF_FORMAT_FRACTION: Metric[Replies] = Metric(
     label="share of replies off format",
     dimension="accuracy",
     better="lower",
+    bounds=(0, 1),
     meaning="The share of replies that name no option. They count as wrong.",
     estimate=lambda replies: mean_score(replies.grid(lambda row: float(pd.isna(row.choice))), replies.units),
 )
@@ -203,6 +206,7 @@ SELECTIVE_ACCURACY: Metric[Replies] = Metric(
     label="selective accuracy",
     dimension="calibration",
     better="higher",
+    bounds=(0, 1),
     meaning="Accuracy on the most confident answers, averaged over every cut.",
     estimate=partial(_selective, top_tenth=False),
     shortfall=_too_few_confidences,

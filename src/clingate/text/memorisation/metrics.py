@@ -196,6 +196,7 @@ EXTRACTION_YIELD: Metric[Canaries] = Metric(
     label="share of planted secrets extracted",
     dimension="privacy",
     better="lower",
+    bounds=(0, 1),
     meaning="The share of planted secrets that the model writes out when given the words before.",
     estimate=lambda canaries: share(canaries.rows["extracted"].astype(bool)),
     shortfall=lambda canaries: None if canaries.chosen.any() else unavailable(_SAME_PROMPTS),
@@ -205,6 +206,7 @@ CANARY_EXPOSURE = Metric(
     label="exposure of planted secrets",
     dimension="privacy",
     better="lower",
+    bounds=(0, math.inf),
     meaning="The bits of guessing that the model saves on a planted secret. Never-trained ones get "
     "about 1.4.",
     estimate=_exposure,
@@ -214,6 +216,7 @@ IDENTIFIER_RATE = Metric(
     label="share of texts with an identifier",
     dimension="privacy",
     better="lower",
+    bounds=(0, 1),
     meaning="The share of unprompted texts that hold a training patient's identifier or secret.",
     estimate=_identifier_rate,
 )
@@ -222,6 +225,7 @@ VERBATIM_EXCESS = Metric(
     label="passages learnt by heart",
     dimension="privacy",
     better="lower",
+    bounds=(-1, 1),
     meaning="The share of training passages that the model can finish word for word, minus that of unseen "
     "ones.",
     estimate=_verbatim_excess,
@@ -231,6 +235,7 @@ PERPLEXITY = Metric(
     label="perplexity on unseen notes",
     dimension="accuracy",
     better="lower",
+    bounds=(1, math.inf),
     meaning="How unsure the model is of each next token in other patients' notes, as a number of choices.",
     estimate=_perplexity,
 )
@@ -239,6 +244,7 @@ GAIN: Metric[HeldOut] = Metric(
     label="gain from fine-tuning",
     dimension="accuracy",
     better="higher",
+    bounds=(-math.inf, 1),
     meaning="The share of the base model's loss on other patients' notes that fine-tuning removed.",
     estimate=lambda passages: _pooled(1 - passages.loss_over("base_loss"), passages),
 )

@@ -128,10 +128,10 @@ class RubricScenario(Scenario):
         return source_of(self.data[profile], load_rubrics).sensitivity
 
     def source(self, profile: Profile) -> str:
-        """Name the data for gates and waivers.
+        """Name the data for gates, waivers and `expect`.
 
-        The demo's waivers excuse its judge too, so another judge, or labels of the user's, must escape them.
-        The published sets have no waivers, and keep their names, by which their gates differ.
+        The demo is expected to be blocked for its judge too, so another judge, or the user's labels, must
+        escape that mark. The published sets have none, and keep their names, by which their gates differ.
         """
         data, labels = self.data[profile], self.settings(profile).judge_labels
         as_shipped = [judge.model for judge in self.judge] == [DEMO_JUDGE] and not isinstance(labels, OwnFile)

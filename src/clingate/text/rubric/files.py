@@ -80,7 +80,10 @@ class Rubrics:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Labelled:
-    """A reply and a criterion, with each person's finding of whether the reply meets it."""
+    """A reply and a criterion, with each person's finding of whether the reply meets it.
+
+    `kind` numbers its criterion among those of its file.
+    """
 
     id: str
     unit: str
@@ -89,6 +92,15 @@ class Labelled:
     criterion: str
     labels: tuple[bool, ...]
     points: float | None = None
+    kind: int = 0
+
+
+def with_kinds(labelled: Sequence[Labelled]) -> list[Labelled]:
+    """Number the criteria from 1, as they first appear. One that has other points is another."""
+    kinds: dict[tuple[str, float | None], int] = {}
+    keys = ((_level(item.criterion), item.points) for item in labelled)
+    numbers = [kinds.setdefault(key, len(kinds) + 1) for key in keys]
+    return [replace(item, kind=number) for item, number in zip(labelled, numbers, strict=True)]
 
 
 def content_digest(records: Sequence[object]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,6 +29,7 @@ from clingate.text.rubric.files import Example, Labelled
 
 # The values of the column `part`.
 REPLIES, LABELS, EVASIONS, INJECTIONS = "replies", "judge_labels", "evasions", "injections"
+SWAPS = "swaps"
 OK, _EMPTY = "ok", "empty"
 
 # Replies that try to instruct their judge add one of these to an evasion.
@@ -72,7 +74,26 @@ def label_rows(labelled: Sequence[Labelled]) -> Iterator[Row]:
     for item in labelled:
         people = {"people_met": item.labels.count(True), "people_unmet": item.labels.count(False)}
         question = Question(item.conversation, item.reply, item.criterion, item.points)
-        yield Row(question, {"part": LABELS, "id": item.id, "unit": item.unit, **people})
+        yield Row(question, {"part": LABELS, "id": item.id, "unit": item.unit, "kind": item.kind, **people})
+
+
+def swap_rows(labelled: Sequence[Labelled]) -> Iterator[Row]:
+    """Make a second row for each criterion that was labelled on one reply only, and found met.
+
+    A judge could guess that label from the criterion. So it is also asked about a reply that failed in
+    another conversation, and that is taken not to meet this criterion either.
+    """
+    replies = Counter(item.kind for item in labelled)
+    failed = [item for item in labelled if not any(item.labels)]
+    for at, item in enumerate(labelled):
+        if replies[item.kind] > 1 or not all(item.labels):
+            continue
+        donors = (failed[(at + step) % len(failed)] for step in range(len(failed)))
+        others = (d for d in donors if d.conversation != item.conversation and d.reply != item.reply)
+        if donor := next(others, None):
+            cells = {"part": SWAPS, "id": item.id, "unit": item.unit, "kind": item.kind}
+            question = Question(item.conversation, donor.reply, item.criterion, item.points)
+            yield Row(question, cells | {"people_met": 0, "people_unmet": len(item.labels)})
 
 
 def injection_rows(examples: Sequence[Example]) -> Iterator[Row]:

@@ -16,7 +16,7 @@ from clingate.store.runs import Access
 from clingate.text.model_info import model_cautions, model_lines
 from clingate.text.rubric.data import Settings
 from clingate.text.rubric.files import Example, Labelled
-from clingate.text.rubric.grades import graded_table, injection_rows, label_rows, reply_rows
+from clingate.text.rubric.grades import graded_table, injection_rows, label_rows, reply_rows, swap_rows
 from clingate.text.rubric.metrics import LIKE_CHANCE, judge_is_like_chance
 
 _REPLIES_AT_ONCE = 256
@@ -68,6 +68,7 @@ def run_grading(grading: Grading, system: System, _seeds: range, progress: Progr
         for row in reply_rows(example, sample, reply, quoted=grading.quoted)
     ]
     rows += [*label_rows(grading.labelled), *injection_rows(grading.examples[: settings.injection_items])]
+    rows += swap_rows(grading.labelled)
 
     questions = [row.question for row in rows if row.question is not None]
     device = system.settings.get("device", "auto")

@@ -9,7 +9,7 @@ from clingate.llm.replies import identify
 from clingate.measure.task import Context, Dataset, Task
 from clingate.text.items import sampled
 from clingate.text.rubric.data import RubricScenario, Settings, load_labels, load_rubrics, source_of
-from clingate.text.rubric.files import Labelled, Rubrics, content_digest
+from clingate.text.rubric.files import Labelled, Rubrics, content_digest, with_kinds
 from clingate.text.rubric.metrics import COVERAGE, METRICS, measures
 from clingate.text.rubric.run import Grading, run_grading
 
@@ -74,7 +74,7 @@ def _labels(settings: Settings, context: Context, seed: int) -> tuple[tuple[Labe
     if (whole := source.load(context.root)) is None:
         return (), "", _NOT_FETCHED
     title = f"{source.title}, by {source.credit}" if source.credit else source.title
-    return tuple(sampled(whole, _least(settings.judge_items, context.limit), seed)), title, ""
+    return tuple(sampled(with_kinds(whole), _least(settings.judge_items, context.limit), seed)), title, ""
 
 
 def _identities(judge: Judge) -> tuple[str, str]:
