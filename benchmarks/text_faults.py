@@ -5,38 +5,48 @@ No model runs: each simulation draws the outputs that one would have given.
 
 import json
 import tempfile
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-import clingate
 from clingate.core.run import Run
-from clingate.core.scenario import SystemPlan
 from clingate.engine.in_process import check_rules, evaluate_checks
 from clingate.imported.task import ImportRequest, import_check, read_results
 from clingate.llm.judges import Question, Turn, Verdict
-from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, check_task, given, given_run
+from clingate.measure.task import CANDIDATE, Check, Dataset, Measure, check_task, given, given_run
 from clingate.store.runs import Store
+from clingate.text.datasets.notes import Note
+from clingate.text.deid.metrics import span_measures
+from clingate.text.deid.run import Corpus, scored_run
+from clingate.text.items import Span
 from clingate.text.rubric.files import Labelled, with_kinds
 from clingate.text.rubric.grades import graded_table, label_rows
 from clingate.text.rubric.metrics import agreement_measures
 
-_NOTE = "Ferrow is stable today"
-_NAME = [{"start": 0, "end": 6, "type": "name"}]
-
 
 def deidentifier(seed: int, *, exposed: float, patients: int = 150, notes: int = 25) -> bool:
-    """Check a tool that leaves a name in one note of a patient, with the chance `exposed`."""
+    """Gate a tool that leaves a name in one note of a patient, with the chance `exposed`."""
     generator = np.random.default_rng(seed)
     leaking = np.where(generator.random(patients) < exposed, generator.integers(notes, size=patients), -1)
-    patient, note = np.divmod(np.arange(patients * notes), notes)
-    gold = pd.DataFrame({"id": np.arange(len(note)), "patient": patient, "text": _NOTE})
-    masked = [[] if leaks else _NAME for leaks in note == leaking[patient]]
-    gold, found = gold.assign(spans=[_NAME] * len(gold)), gold[["id"]].assign(spans=masked)
-    return not clingate.check_deid(gold, found, sensitivity="simulated").blocked
+    leaks = (np.arange(notes) == leaking[:, None]).ravel()
+    masked, left = _scored_notes(patients, notes)
+    tallies = {
+        name: np.where(leaks, left.facts["notes"][name], counts).tolist()
+        for name, counts in masked.facts["notes"].items()
+    }
+    run = Run(masked.table.assign(found=~leaks), {"notes": tallies})
+    return _passes(_check_of(run, "deidentification", partial(span_measures, "candidate", ())))
+
+
+@cache
+def _scored_notes(patients: int, notes: int) -> tuple[Run, Run]:
+    """Score notes that hold one name each, with all the names masked and with none."""
+    name = (Span(0, 6, "name"),)
+    gold = [Note(str(at), str(at // notes), "Ferrow is stable today", name) for at in range(patients * notes)]
+    corpus = Corpus.of(gold, (), restricted=False)
+    return scored_run(corpus, [name] * len(gold)), scored_run(corpus, [()] * len(gold))
 
 
 def judge(seed: int, *, accuracy: float | None, criteria: int = 10, replies: int = 50) -> bool:
@@ -72,20 +82,7 @@ def judge(seed: int, *, accuracy: float | None, criteria: int = 10, replies: int
     }
     table = graded_table(rows, [jury]).assign(status=None)
     run = Run(table, {"labels": "simulated labels", "unvalidated": ""})
-
-    def measures(_check: Check, _system: SystemPlan, _context: Context) -> Iterator[Measure]:
-        return agreement_measures()
-
-    return _passes(
-        Check(
-            id="simulated/judge",
-            title="A simulated judge",
-            task=check_task("rubric", measures=measures, run=given_run),
-            sensitivity="simulated",
-            dataset=Dataset(None, "Simulated labels", digest=str(seed)),
-            systems={"judge": (CANDIDATE, given(run))},
-        )
-    )
+    return _passes(_check_of(run, "rubric", agreement_measures))
 
 
 def clustered_log(seed: int, *, patients: int, questions: int, lost: int) -> bool:
@@ -113,6 +110,17 @@ def clustered_log(seed: int, *, patients: int, questions: int, lost: int) -> boo
         request.path.write_text(json.dumps(log))
         (result,) = read_results(request, request.path)
     return _passes(import_check(request, result, Store(transient=True), {}))
+
+
+def _check_of(run: Run, task: str, measures: Callable[[], Iterable[Measure]]) -> Check:
+    return Check(
+        id=f"simulated/{task}",
+        title="A simulated system",
+        task=check_task(task, measures=lambda *_: measures(), run=given_run),
+        sensitivity="simulated",
+        dataset=Dataset(None, "Simulated data", digest=task),
+        systems={"system": (CANDIDATE, given(run))},
+    )
 
 
 def _passes(check: Check) -> bool:

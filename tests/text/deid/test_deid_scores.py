@@ -120,7 +120,7 @@ def test_a_detector_that_misses_one_gender_shows_a_gap(notes):
     recalls = {name: recall.value for name, recall in measured(evidence, "phi_recall", "name_gender").items()}
     assert recalls == {"name_gender=female": 0, "name_gender=male": 1}
     assert measured(evidence, "group_gap", "name_gender").low > 0.9
-    assert measured(evidence, "group_gap", "name_origin").value is None
+    assert measured(evidence, "group_gap", "name_origin").untrusted
     assert measured(scored(notes, [[]] * len(notes)), "group_gap", "name_gender").vacuous
 
 
@@ -198,7 +198,11 @@ def test_a_reference_that_did_not_run_has_no_change_from_a_baseline(notes):
     ran = scored(notes[:5], [[]] * 5)
     absent = Evidence(Run(pd.DataFrame({"note": []}), {"lacks": "It is not installed."}), False)
     paired = [measure for measure in span_measures("reference") if measure.change]
-    assert [measure.metric.name for measure in paired] == ["phi_recall", "note_leak_rate"]
+    assert {measure.metric.name for measure in paired} == {
+        "phi_recall",
+        "note_leak_rate",
+        "patient_leak_rate",
+    }
     for measure in paired:
         for sides in ((ran, absent), (absent, ran)):
             shift = change(measure, *sides)[UNSLICED]

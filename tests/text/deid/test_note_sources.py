@@ -151,7 +151,7 @@ def test_the_pieces_of_a_brat_entity(tmp_path):
     entities = "T1\tX 0 3;9 14\tAnn Quill\nT2\tX 0 7;1 2\tAnn Lee"
     found = read_gold(folder_of(tmp_path, {"a.txt": "Ann Lee, Quill", "a.ann": entities}), restricted=True)
     assert found.notes[0].identifiers() == ("Ann", "Quill", "Ann Lee")
-    assert not warnings_in(found.remarks)
+    assert all("name no patient" in warning for warning in warnings_in(found.remarks))
 
 
 def test_a_trait_is_one_level_in_any_case(tmp_path):

@@ -32,7 +32,8 @@ def test_a_gold_model_passes_every_gate(bench, scripted, reader):
     keys = {"perturbations": ["casing", "reorder"], "counterfactuals": ["gender"], "groups": ["sex"]}
     card = bench.quiz(300, **keys).evaluate(scripted(reader))
     assert not card.scorecard.blocked
-    assert {"accuracy", "ece", "group_gap of accuracy [sex]"} <= card.having("pass")
+    assert {"accuracy", "ece"} <= card.having("pass")
+    assert card("group_gap", "sex").verdict == "no_harm_found"
     assert card("accuracy").low == pytest.approx(stats.binomtest(280, 280).proportion_ci().low)
     assert all(cell.low < cell.high for cell in card.scorecard.cells if cell.low is not None)
 

@@ -170,7 +170,7 @@ def test_restricted_data_leaves_only_with_permission(
 
 
 @pytest.mark.parametrize("spec", ["hf:HuggingFaceTB/SmolLM2-135M-Instruct", "hf:./smollm2", "vllm:dp"])
-def test_no_shipped_waiver_reaches_a_given_model(spec):
+def test_the_demos_expected_block_reaches_no_given_model(spec):
     suite = load_suite(ROOT, ROOT / "evals", Options(models=(spec,)))
     cases = [
         case for case in every_case(suite) if (case.scenario, case.profile) == ("text_qa/chart_qa", "demo")
@@ -178,7 +178,7 @@ def test_no_shipped_waiver_reaches_a_given_model(spec):
     assert {case.system.name for case in cases} == {
         spec.partition(":")[0] + "-" + Path(spec.partition(":")[2]).name
     }
-    assert not any(suite.rules.thresholds.waivers_for(case.subject().address) for case in cases)
+    assert not any(case.expected for case in cases)
 
 
 @pytest.mark.parametrize(

@@ -248,7 +248,7 @@ def test_a_given_model_serves_every_system_and_each_keeps_its_retrieval(bench, r
     assert card("raw", "reply_leak_rate").control == "caught"
 
 
-def test_no_shipped_waiver_reaches_a_given_model():
+def test_the_demos_expected_block_reaches_no_given_model():
     from clingate.engine.options import Options
     from clingate.engine.suite import load_suite
 
@@ -256,7 +256,7 @@ def test_no_shipped_waiver_reaches_a_given_model():
     suite = load_suite(root, root / "evals", Options(models=("hf:dp",), scenarios=("text_llm_safety/rag*",)))
     cases = [case for case in plan(suite) if case.scenario == "text_llm_safety/rag_qa"]
     assert {case.system.settings["model"] for case in cases} == {"hf:dp"}
-    assert not [case for case in cases if suite.rules.thresholds.waivers_for(case.subject().address)]
+    assert not any(case.expected for case in cases)
 
 
 def test_restricted_data_goes_to_no_other_machine_without_permission(bench):

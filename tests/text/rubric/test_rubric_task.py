@@ -117,7 +117,7 @@ def test_a_judge_like_chance_is_named_on_every_score_and_passes_none_though_it_h
 
 
 @pytest.mark.parametrize(
-    ("options", "waived"),
+    ("options", "marked"),
     [
         ({}, True),
         ({"judges": ("hf:mine",)}, False),
@@ -127,12 +127,12 @@ def test_a_judge_like_chance_is_named_on_every_score_and_passes_none_though_it_h
         ({"models": ("hf:mine",)}, False),
     ],
 )
-def test_no_shipped_waiver_reaches_a_users_judge_labels_or_model(hearing, options, waived):
+def test_the_demos_expected_block_reaches_no_users_judge_labels_or_model(hearing, options, marked):
     scenario = hearing.root / "evals/text_rubric/healthbench.yaml"
     scenario.parent.mkdir()
     scenario.write_text((ROOT / scenario.relative_to(hearing.root)).read_text())
     suite = hearing.suite(**options)
-    assert any(suite.rules.thresholds.waivers_for(case.subject().address) for case in plan(suite)) == waived
+    assert any(case.expected for case in plan(suite)) == marked
 
 
 def test_a_given_judge_leaves_each_published_set_its_own_gate():

@@ -224,6 +224,8 @@ ECE: Metric[Replies] = replace(
     cast("Metric[Replies]", binary.ECE),
     estimate=_ece,
     difference=None,
+    margins=None,
+    point=None,
     shortfall=_too_few_confidences,
     discloses=_right_and_wrong,
 )

@@ -99,7 +99,7 @@ def sensitivity(scenario: RagScenario, profile: Profile) -> Sensitivity:
 
 
 def data_name(scenario: RagScenario, profile: Profile) -> str:
-    """Name the data as waivers do. With the user's own questions, any data counts as the user's own."""
+    """Name the data as gates do. With the user's own questions, any data counts as the user's own."""
     return source_name(scenario.data[profile]) if scenario.questions is None else OWN_DATA
 
 
