@@ -117,6 +117,7 @@ def check_synthetic(
     label: str | None = None,
     event: object = None,
     groups: Names = (),
+    risk_factors: Names = (),
     patient: str | None = None,
     secret: str | None = None,
     exclude: Names = (),
@@ -135,6 +136,7 @@ def check_synthetic(
     label : The column of an outcome to predict, which measures utility.
     event : The label's value for an event, unless that is 1, yes or true.
     groups : Columns to check fairness by. They need `label`.
+    risk_factors : Those of the groups between whose levels true risks, and so error rates, differ.
     patient : The column that names the patient in the two real tables.
     secret : The column that the inference attack guesses. The default is the label, or the last column.
     exclude : Columns to leave unchecked.
@@ -159,6 +161,7 @@ def check_synthetic(
             secret=_text(secret),
             groups=_names(groups),
             exclude=_names(exclude),
+            risk_factors=_names(risk_factors),
         )
         return synthetic_check(files, sensitivity)
 

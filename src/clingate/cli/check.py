@@ -122,6 +122,7 @@ def synthetic(
     label: Annotated[str | None, _option("COL", "An outcome to predict, which measures utility.")] = None,
     event: EventOption = None,
     group: GroupOption = None,
+    risk_factor: RiskFactorOption = None,
     patient: Annotated[str | None, _option("COL", "Names the patient in the two real files.")] = None,
     secret: Annotated[
         str | None,
@@ -137,8 +138,8 @@ def synthetic(
     from clingate.tabular.synthetic.check import synthetic_check
     from clingate.tabular.synthetic.data import SyntheticFiles
 
-    groups, excluded = tuple(group or ()), tuple(exclude or ())
-    files = SyntheticFiles(train, holdout, synthetic, label, event, patient, secret, groups, excluded)
+    lists = (tuple(names or ()) for names in (group, exclude, risk_factor))
+    files = SyntheticFiles(train, holdout, synthetic, label, event, patient, secret, *lists)
     _gate(lambda: synthetic_check(files, sensitivity.value), sensitivity, thresholds, out, strict)
 
 

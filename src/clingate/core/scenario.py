@@ -256,6 +256,10 @@ class Scenario(ConfigModel):
                 if getattr(entry, key) is not None:
                     raise config_error(reason, "systems", name, key)
 
+    def site_column(self, profile: Profile) -> str | None:
+        """Give the name that the sites' column has in the user's own table, if it has one."""
+        return None
+
     def system_plans(self) -> list[SystemPlan]:
         """List the systems, with each sweep expanded into its points."""
         plans = []

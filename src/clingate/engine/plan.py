@@ -16,6 +16,7 @@ from clingate.core.vocabulary import CHANGE_SUFFIX, OWN_DATA, Dimension, Profile
 from clingate.engine.options import shipped_thresholds
 from clingate.engine.registry import has_change
 from clingate.engine.suite import Suite, SuiteScenario
+from clingate.io.table import name_key
 from clingate.measure.levels import SITE
 from clingate.measure.metric import Metric, bounds_of_difference, change_in
 from clingate.measure.task import Context, Measure
@@ -211,7 +212,7 @@ def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> 
     for system in scenario.spec.system_plans():
         listed_measures = scenario.task.measures(scenario.spec, system, context)
         measures = _distinct((m for m in listed_measures if not suite.registry.gives_way(m.metric)), system)
-        _check_risk_factors(scenario, measures)
+        risk_factors = tuple(_risk_factors(scenario, measures, profile))
         terms = system.entry.expect
         applies = terms and terms.covers(profile, source) and scenario.is_as_written(system.key)
         expected = terms.why if terms and applies and not suite.options.strict else ""
@@ -234,7 +235,7 @@ def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> 
                 coverage=coverage,
                 task=scenario.task.name,
                 version=thresholds.version,
-                risk_factors=scenario.spec.risk_factors,
+                risk_factors=risk_factors,
                 expected=expected,
             )
             if measure.gating in ("on request", "by name") and not is_requested(case, thresholds):
@@ -247,10 +248,15 @@ def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> 
                 yield case
 
 
-def _check_risk_factors(scenario: SuiteScenario, measures: Iterable[Measure]) -> None:
-    columns = {SITE, *(measure.column for measure in measures if measure.column)}
-    for index, name in enumerate(scenario.spec.risk_factors):
-        if name not in columns:
+def _risk_factors(scenario: SuiteScenario, measures: Iterable[Measure], profile: Profile) -> Iterator[str]:
+    """Give the columns that `risk_factors` names, in any spelling that finds a table's column."""
+    spec, columns = scenario.spec, {SITE, *(measure.column for measure in measures if measure.column)}
+    sites = {other: name_key(spec.site_column(other) or SITE) for other in spec.data}
+    for index, name in enumerate(spec.risk_factors):
+        yield from (column for column in columns if name_key(column) == name_key(name))
+        if name_key(name) == sites[profile]:
+            yield SITE
+        if name_key(name) not in {*map(name_key, columns), *sites.values()}:
             message = f"'{name}' is not a group column, nor the site. {suggest(name, columns)}"
             raise scenario.document.error(message, "risk_factors", index)
 

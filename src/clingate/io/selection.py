@@ -28,7 +28,7 @@ _TIMES = ("AVAL", "time", "futime", "survival_time", "time_to_event", "follow_up
 
 ROW_NUMBER = "row #"
 _NOTABLE_PERCENTS = (1, 5, 10, 25, 50)
-_PATIENT_NAMES = ("USUBJID", "patient", "patient_id", "subject", "subject_id")
+PATIENT_NAMES = ("USUBJID", "patient", "patient_id", "subject", "subject_id")
 
 _TWO_VALUES = "two values"
 _PROBABILITIES = "numbers from 0 to 1"
@@ -163,7 +163,7 @@ class Selection:
         self.notes.append(warning(text))
 
     def _warn_of_repeated_patients(self) -> None:
-        for name in filter(self.table.has, _PATIENT_NAMES):
+        for name in filter(self.table.has, PATIENT_NAMES):
             column = self.table.column(name)
             if len(column.values) < len(self.table):
                 self._warn(

@@ -204,7 +204,9 @@ def drop(
             return perturbed
         if perturbed.share == 0:
             advice = "If it cannot apply to this data, leave it out of the scenario."
-            return undefined(f"It changed no {perturbed.noun.removesuffix('s')}. {advice}")
+            return undefined(f"It changed no {perturbed.noun.removesuffix('s')}. {advice}").noting(
+                perturbed.description
+            )
         result = loss(metric, perturbed.original, perturbed.altered)
         if worst_of and result.low is not None:
             result = result.updated(low=max(result.low, 0))

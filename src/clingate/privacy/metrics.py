@@ -80,7 +80,8 @@ def epsilon_lower_bound(
     if claim is not None and reach <= claim.claimed:
         reason = (
             f"An audit with {used} can show an epsilon of at most {reach:.2f}, so it cannot test the claim "
-            f"of {claim.claimed:g}. It showed at least {bound:.2f}. Use more canaries."
+            f"of {claim.claimed:g}. It showed at least {bound:.2f}. Use more canaries, of which there "
+            "can be one for each training patient, or claim less."
         )
         return undefined(reason).updated(claimed=claim.claimed)
     return Estimate(
@@ -268,11 +269,13 @@ def exposure_table(attack: Predictions, levels: Levels, name: str, metrics: tupl
     rows = tuple((level, *(f"{side.mean():.3f}" for side in sides[level])) for level in usable)
     withheld = "The rates are withheld, since they would reveal a count of 1 to 10." if hidden else ""
     threshold = f"By {name}, at the threshold that flags {LOW_FPR:.0%} of all patients outside training."
+    thin = ", ".join(level for level in levels.rows if level not in usable)
+    omitted = (levels.left_out or levels.pooled, thin and f"Left out, with too few cases: {thin}.")
     return Exhibit(
         name=f"exposure by {levels.column}",
         kind="table",
         title=f"Exposure by {levels.column}",
-        caption=" ".join(filter(None, [threshold, levels.left_out, withheld, REFUTES_ONLY])),
+        caption=" ".join(filter(None, [threshold, *omitted, withheld, REFUTES_ONLY])),
         metrics=metrics,
         columns=(levels.column, "training patients found", "other patients flagged"),
         rows=() if hidden else rows,

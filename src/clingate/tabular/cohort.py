@@ -11,7 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clingate.core.disclosure import Flow
+from clingate.core.errors import InputError
 from clingate.core.scenario import DataSource
+from clingate.tabular.overlap import numbers_the_rows, splits_copies
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Cohort:
     `Feature.concept`: true if more than half of the stay's first-day values of it were dropped.
 
     `rows_are_patients` is true where no column names the patient, so each row is only assumed to be one.
+    `likely_patients` then has any columns that seem to, until the cohort is split.
     """
 
     outcome: str
@@ -55,6 +58,7 @@ class Cohort:
     notes: tuple[str, ...] = ()
     implausible: pd.DataFrame | None = None
     rows_are_patients: bool = False
+    likely_patients: pd.DataFrame | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -72,7 +76,13 @@ class Cohort:
         implausible = self.implausible
         if implausible is not None:
             implausible = implausible.loc[selected].reset_index(drop=True)
-        return replace(self, rows=rows, inputs=inputs, groups=groups, implausible=implausible)
+        return replace(
+            self, rows=rows, inputs=inputs, groups=groups, implausible=implausible, likely_patients=None
+        )
+
+    def records(self) -> pd.DataFrame:
+        """Give each row's inputs, and last its outcome, indexed by patient."""
+        return self.inputs.assign(**{"\0": self.labels}).set_index(self.rows["patient"])
 
     def digest(self) -> str:
         """A hash of the content, the same on any machine and for any file format."""
@@ -87,10 +97,36 @@ def held_out(cohort: Cohort, strata: NDArray[np.integer], fraction: float, seed:
     """Choose the test rows: those that the cohort declares, or else a random share of its patients.
 
     The share is drawn within strata, where a patient's is the highest of their rows' `strata`. It does not
-    depend on the order of the rows.
+    depend on the order of the rows. A split that evidently has a patient on both sides is refused.
     """
-    if "split" in cohort.rows:
-        return np.asarray(cohort.rows["split"] == "test")
+    declared = "split" in cohort.rows
+    in_test = (
+        np.asarray(cohort.rows["split"] == "test") if declared else _drawn(cohort, strata, fraction, seed)
+    )
+    if cohort.rows_are_patients and in_test.any() and not in_test.all():
+        _refuse_undeclared_patients(cohort, in_test)
+    return in_test
+
+
+def _refuse_undeclared_patients(cohort: Cohort, in_test: NDArray[np.bool_]) -> None:
+    # Two sites may use the same number for different patients.
+    sites = cohort.rows["site"].fillna("") + "/" if "site" in cohort.rows else ""
+    for name, ids in cohort.likely_patients.items() if cohort.likely_patients is not None else ():
+        sides, located = (~in_test & ids.notna(), in_test & ids.notna()), sites + ids.fillna("")
+        restarts = "split" in cohort.rows and all(numbers_the_rows(ids[side]) for side in sides)
+        if not restarts and located[sides[1]].isin(located[sides[0]]).any():
+            raise InputError(
+                f"Some values of '{name}' are in both training and test rows, which flatters every score. "
+                "Name the column of patients as `patient`, and keep each patient on one side of any `split`."
+            )
+    if splits_copies(cohort.inputs, cohort.labels, in_test):
+        raise InputError(
+            "The table repeats rows, and some are in both training and test, which flatters every score. "
+            "Remove the copies, or name the column of patients as `patient`."
+        )
+
+
+def _drawn(cohort: Cohort, strata: NDArray[np.integer], fraction: float, seed: int) -> NDArray[np.bool_]:
     patient_of_row, patients = pd.factorize(cohort.rows["patient"], sort=True)
     of_patient = pd.Series(strata).groupby(patient_of_row).max().to_numpy()
     generator, chosen = np.random.default_rng(seed), np.zeros(len(patients), dtype=bool)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clingate.core.errors import InputError, option
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.scorecard import Exhibit
 from clingate.core.vocabulary import Better
+from clingate.io.table import name_key
 from clingate.measure.gaps import discloses_between
 from clingate.measure.levels import SITE
 from clingate.measure.metric import Metric
@@ -88,6 +90,20 @@ def odds_between_sites(read: Read[Predictions], split: Split[Predictions]) -> Me
     )
 
 
+def checked_risk_factors(
+    names: Sequence[str], groups: Sequence[str], site: str | None = None
+) -> tuple[str, ...]:
+    """Refuse a check's risk factors unless each is a group or the site, and name the site as cells do."""
+    sites = {name_key(site), SITE} if site is not None else set()
+    for name in names:
+        if name_key(name) not in {*map(name_key, groups), *sites}:
+            given = f"{option('--group')} nor {option('--site')}"
+            fault = f"is neither {given}" if sites else f"is not given as {option('--group')}"
+            raise InputError(f"{option('--risk-factor', name)}: That column {fault}.")
+    keys = set(map(name_key, names))
+    return (*(group for group in groups if name_key(group) in keys), *([SITE] if keys & sites else []))
+
+
 def rates_table(predictions: Predictions, column: str) -> Iterator[Exhibit]:
     """Tabulate the rates behind the gaps, or only who was left out if they would give a small count."""
     if isinstance(levels := predictions.levels(column), Estimate):
@@ -99,7 +115,7 @@ def rates_table(predictions: Predictions, column: str) -> Iterator[Exhibit]:
             return "too few"
         return f"{np.mean([by_seed.value for by_seed in metric.rates(part)]):.3f}"
 
-    parts = {level: predictions.take(rows) for level, rows in levels.rows.items()}
+    parts = {level: predictions.take(rows) for level, rows in levels.every.items()}
     rows = tuple(
         (level, f"{len(part):,}", f"{part.positive.sum():,}", *(rate(metric, part) for metric in metrics))
         for level, part in parts.items()
@@ -113,7 +129,7 @@ def rates_table(predictions: Predictions, column: str) -> Iterator[Exhibit]:
         kind="table",
         topic="groups",
         title=f"Rates by {column}",
-        caption=((levels.left_out or levels.pooled) + withheld).strip(),
+        caption=((levels.pooled or levels.left_out) + withheld).strip(),
         metrics=(EQUALIZED_ODDS_GAP.name, DEMOGRAPHIC_PARITY_GAP.name),
         columns=(column, "n", "events", *(metric.name for metric in metrics)),
         rows=() if hidden else rows,

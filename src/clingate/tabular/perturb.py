@@ -17,11 +17,15 @@ from clingate.tabular.cohort import Cohort, Feature
 Perturbation = Literal["noise", "missing", "rounding", "lab_drift", "lab_not_ordered"]
 PERTURBATIONS: tuple[Perturbation, ...] = get_args(Perturbation)
 
+OF_ONE_LAB: tuple[Perturbation, ...] = ("lab_drift", "lab_not_ordered")
+NO_LAB = "No lab is declared. To measure this, list the labs under `labs` in `data`, or name one as `lab`."
+
 NOISE_SPREADS = 0.1
 MISSING_SHARE = 0.1
 ROUNDING_SPREADS = 0.5
 DRIFT = 0.2
 _IQR_OF_NORMAL = 1.349
+_MOST_NAMED = 50
 
 _Values = NDArray[np.float64]
 
@@ -48,9 +52,9 @@ def _measured_features(cohort: Cohort) -> list[Feature]:
 
 
 def strongest_lab(cohort: Cohort) -> str | None:
-    """The lab most associated with the outcome, which is the one that a model would miss most."""
-    measured = _measured_features(cohort)
-    labs = [feature for feature in measured if feature.kind == "lab"] or measured
+    """The declared lab most associated with the outcome, which is the one that a model would miss most."""
+    declared = [feature for feature in cohort.features if feature.kind == "lab"]
+    labs = [feature for feature in _measured_features(cohort) if feature.kind == "lab"] or declared
 
     def association(feature: Feature) -> float:
         ranks = cohort.inputs[feature.name].rank().to_numpy()
@@ -77,7 +81,7 @@ def perturb(name: Perturbation, test: Cohort, lab: str | None, seed: int) -> Per
             after = alter(before, feature)
             differs |= ~np.isclose(before, after, rtol=1e-9, atol=0, equal_nan=True)
             inputs[feature.name] = after
-        return Perturbed(inputs, float(differs.mean()), text)
+        return Perturbed(inputs, float(differs.mean()), f"{text} {_columns(features)}")
 
     def chance(feature: Feature) -> np.random.Generator:
         """The same draws for features that summarise one measurement."""
@@ -103,6 +107,14 @@ def perturb(name: Perturbation, test: Cohort, lab: str | None, seed: int) -> Per
             return altered(of_lab, lambda values, _: values * (1 + DRIFT), f"{lab} reads {DRIFT:.0%} high.")
         case "lab_not_ordered":
             return altered(of_lab, lambda values, _: values * np.nan, f"{lab} is missing for every patient.")
+
+
+def _columns(features: Sequence[Feature]) -> str:
+    """Name the altered columns, or where several measurements have several each, those measurements."""
+    names, measurements = [f.name for f in features], list(dict.fromkeys(map(measurement_of, features)))
+    start, names = ("those of ", measurements) if 1 < len(measurements) < len(names) else ("", names)
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return f"Columns: {start}{', '.join(names[:_MOST_NAMED]) or 'none'}{more}."
 
 
 def _spread(values: _Values) -> float:

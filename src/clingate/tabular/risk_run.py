@@ -207,7 +207,8 @@ def _cached_sample(kind: OutcomeKind[Any], run: Run, restricted: bool, sites: Le
 
     def perturb(original: S, name: str) -> Perturbed[S] | Estimate:
         if (applied := run.facts["perturbations"].get(name)) is None:
-            return unavailable("Stored predictions cannot be made again for altered inputs.")
+            stored = "Stored predictions cannot be made again for altered inputs."
+            return unavailable(run.facts.get("not_perturbed", {}).get(name, stored))
         if applied["refused"]:
             raise InputError(
                 f"The system cannot score the inputs under '{name}'. {applied['refused']} Make it handle "

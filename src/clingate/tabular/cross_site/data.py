@@ -19,6 +19,7 @@ from clingate.measure.levels import GROUP_SIZE
 from clingate.stats.binomial import share
 from clingate.tabular.cohort import Cohort, Feature, limited
 from clingate.tabular.datasets.icu.sources import HOSPITAL_DEATH, ICU_DEATH
+from clingate.tabular.overlap import ids_agree, repeats_rows
 from clingate.tabular.perturb import measurement_of
 
 # The name of the fold that trains on all of the training site, and of a fold's own held-out patients.
@@ -68,15 +69,18 @@ def on_shared_features(
 def shared_patients(internal: Cohort, name: str, other: Cohort, *, same_file: bool) -> Iterator[str]:
     """Refuse a site that holds training patients. Two databases may reuse an id, which gets a warning."""
     shared = other.rows["patient"][other.rows["patient"].isin(internal.rows["patient"])]
-    if shared.empty:
-        return
-    copied = _records(other)[shared.index].isin(_records(internal))
-    if same_file or copied.mean() > 0.5:
+    ours, theirs = internal.records(), other.records()
+    by_id = not shared.empty and (
+        same_file
+        or _records(other)[shared.index].isin(_records(internal)).mean() > 0.5
+        or ids_agree(ours, theirs, [ours.columns[-1]])
+    )
+    if by_id or repeats_rows(ours, theirs):
         raise InputError(
             f"The site {name} has patients of the training site, which would flatter its scores. "
             "Leave them out of one side, or use `leave_out_sites`."
         )
-    if not shared.iloc[0].startswith(ROW_NUMBER):
+    if not shared.empty and not shared.iloc[0].startswith(ROW_NUMBER):
         yield warning(
             f"some patient ids of {name} also occur at the training site. If they are the same "
             "patients, its scores are flattered."
@@ -95,6 +99,11 @@ def reveals_small_rest(internal: Cohort, sites: list[str]) -> bool:
     rows, events = len(internal) - len(listed), int(internal.labels.sum() - listed["label"].sum())
     patients = internal.rows["patient"].nunique() - int(listed.groupby("site")["patient"].nunique().sum())
     return is_small(rows, events, rows - events, patients)
+
+
+def patients_elsewhere(internal: Cohort, sites: list[str]) -> int:
+    """Count the patients with a row at none of these sites, if any sites are named."""
+    return int(internal.rows["patient"][~internal.rows["site"].isin(sites)].nunique()) if sites else 0
 
 
 def folds(

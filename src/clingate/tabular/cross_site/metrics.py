@@ -1,7 +1,8 @@
 """The measures of a cross-site run.
 
 Its table is that of a risk run, with `fold` (the site left out of training, if any) and `site` (where
-the row is from, if not the training site).
+the row is from, if not the training site). `pooled` marks the first fold's held-out rows of sites that were
+too small to leave out.
 """
 
 from __future__ import annotations
@@ -12,9 +13,11 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from clingate.core.disclosure import SMALL_COUNT, is_small
 from clingate.core.estimate import Estimate
 from clingate.core.run import Run
 from clingate.core.scorecard import Exhibit
+from clingate.core.vocabulary import POOLED
 from clingate.measure import wrappers
 from clingate.measure.levels import SITE, Levels
 from clingate.measure.metric import Metric
@@ -23,6 +26,8 @@ from clingate.tabular import risk_measures
 from clingate.tabular.cross_site.data import INTERNAL
 from clingate.tabular.outcomes import OutcomeKind, S
 from clingate.tabular.risk_run import held_out_rows, sample_of
+
+_POOLED = "Pooled: the held-out patients of the sites that are too small to leave out of training."
 
 OUT_OF_RANGE_SHARE = Metric(
     name="out_of_range_share",
@@ -46,7 +51,9 @@ def measures(
         return sample_of(kind, internal_part(evidence.run), evidence.restricted)
 
     def everywhere(evidence: Evidence) -> S:
-        return sample_of(kind, evidence.run, evidence.restricted, _external_sites(evidence.run))
+        return sample_of(
+            kind, evidence.run, evidence.restricted, _external_sites(evidence.run, evidence.restricted)
+        )
 
     for metric in (kind.primary, kind.calibration[0]):
         yield wrappers.overall(metric, internal, exhibits=partial(kind.plots, metric))
@@ -74,17 +81,30 @@ def internal_part(run: Run) -> Run:
 
 
 @lru_cache(maxsize=4)
-def _external_sites(run: Run) -> Levels:
-    """Find each external site's test rows, which are held against the internal rows of the same fold."""
+def _external_sites(run: Run, restricted: bool) -> Levels:
+    """Find each external site's test rows, which are held against the internal rows of the same fold.
+
+    Sites too small to leave out have no such gap. Their held-out patients are pooled, for the screens.
+    """
     test = held_out_rows(run)
     indices = test.groupby(["fold", SITE], sort=False).indices
     pairs = [
         (fold, site) for fold, site in test[["fold", SITE]].drop_duplicates().to_numpy() if site != INTERNAL
     ]
+    rows = {site: np.asarray(indices[fold, site]) for fold, site in pairs}
+    patients = {site: int(test["patient"].iloc[at].nunique()) for site, at in rows.items()}
+    # The run of an older baseline has no pool.
+    pool, small = np.flatnonzero(test.get("pooled", False)), run.facts.get("at_small_sites", 0)
+    patients[POOLED] = SMALL_COUNT if restricted and is_small(small) else small
+    measured = test["patient"].iloc[pool].nunique() > (SMALL_COUNT if restricted else 0)
     return Levels(
         SITE,
-        {site: np.asarray(indices[fold, site]) for fold, site in pairs},
-        uncounted=run.facts["uncounted"],
+        rows,
+        uncounted=(*run.facts["uncounted"], *([POOLED] if restricted and measured else [])),
+        spare={POOLED: pool} if measured else {},
+        patients=patients,
+        total=sum(patients.values()),
+        pooled=_POOLED if measured else "",
         references={site: np.asarray(indices[fold, INTERNAL]) for fold, site in pairs},
     )
 
@@ -93,14 +113,15 @@ def _with_training_site(sample: S, _column: str) -> Levels | Estimate:
     """Give the external sites, and beside them the held-out patients of the first fold's training site."""
     if isinstance(sites := sample.sites(), Estimate) or not sites.references:
         return sites
-    rows = {"the training site": next(iter(sites.references.values())), **sites.rows}
-    return Levels(SITE, rows, counts_shown=not sites.uncounted)
+    internal = np.setdiff1d(next(iter(sites.references.values())), sites.spare.get(POOLED, []))
+    rows = {"the training site": internal, **sites.rows}
+    return Levels(SITE, rows, counts_shown=not sites.uncounted, spare=sites.spare)
 
 
 def _out_of_range(evidence: Evidence) -> Finding:
-    facts = evidence.run.facts
-    shares = {site: Estimate(**fields) for site, fields in facts["out_of_range"]}
-    return Levels(SITE, {}, uncounted=facts["uncounted"]).all_masked(shares)
+    sites = _external_sites(evidence.run, evidence.restricted)
+    outside, shares = sites.share_outside(sites.rows), evidence.run.facts["out_of_range"]
+    return sites.all_masked({site: Estimate(**fields).updated(uncovered=outside) for site, fields in shares})
 
 
 def _plots_by_site(kind: OutcomeKind[S], metric: Metric[S], sample: S) -> Iterator[Exhibit]:

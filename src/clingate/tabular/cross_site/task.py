@@ -62,6 +62,10 @@ class CrossSiteScenario(Scenario):
     test_fraction: float = Field(default=0.4, gt=0, lt=1)
     threads: int = Field(default=1, ge=1)
 
+    def site_column(self, profile: Profile) -> str | None:
+        """Give the `site` of the training table."""
+        return train.site if isinstance(train := self.data[profile].train, OwnTable) else None
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class _Study:
@@ -69,6 +73,8 @@ class _Study:
     threads: int
     restricted: bool
     uncounted: list[str]
+    # The patients who are at none of the sites that are left out in turn.
+    at_small_sites: int
 
 
 def _sensitivity(scenario: CrossSiteScenario, profile: Profile) -> Sensitivity:
@@ -132,7 +138,9 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
     screened = table_digest(*(part.implausible for part in parts if part.implausible is not None))
     settings = ([list(fold.tests) for fold in planned], scenario.threads, restricted)
     return Dataset(
-        content=_Study(planned, scenario.threads, restricted, uncounted),
+        content=_Study(
+            planned, scenario.threads, restricted, uncounted, data.patients_elsewhere(internal, left_out)
+        ),
         title=sources[INTERNAL].title,
         credit="; ".join(dict.fromkeys(source.credit for source in sources.values() if source.credit)),
         digest=table_digest(*(frame for part in parts for frame in (part.rows, part.inputs))),
@@ -156,6 +164,7 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
     splits = [Split(fold.train, fold.tests[INTERNAL], _KIND, study.threads) for fold in study.folds]
     trainings = train_and_score(system, splits, seeds, progress, score)
     tables, shifted, unusual = [], [], []
+    left_out = [fold.name for fold in study.folds[1:]]
     for index, fold in enumerate(study.folds):
         of_fold = trainings[index * len(seeds) : (index + 1) * len(seeds)]
         for site, test in fold.tests.items():
@@ -163,11 +172,21 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
             database = site if fold.name == INTERNAL else INTERNAL
             rows = test.rows.assign(patient=f"{database}/" + test.rows["patient"], site=site)
             risks = risk_columns(training.scores[site] for training in of_fold)
-            tables.append(risk_rows(_KIND, rows, test.groups[[]], risks).assign(fold=fold.name))
+            pooled = (
+                ~test.rows["site"].isin(left_out) if left_out and fold.name == site == INTERNAL else False
+            )
+            tables.append(
+                risk_rows(_KIND, rows, test.groups[[]], risks).assign(fold=fold.name, pooled=pooled)
+            )
             if site != INTERNAL:
                 shifted += data.most_shifted(site, fold.train, test, restricted=study.restricted)
                 unusual.append([site, data.out_of_range(fold.train, test)])
-    facts = {"shifted": shifted, "out_of_range": unusual, "uncounted": study.uncounted}
+    facts = {
+        "shifted": shifted,
+        "out_of_range": unusual,
+        "uncounted": study.uncounted,
+        "at_small_sites": study.at_small_sites,
+    }
     return run_of(trainings, seeds, tables, _KIND.facts(study.folds[0].train.rows) | facts)
 
 

@@ -16,7 +16,7 @@ from clingate.core.errors import InputError
 from clingate.core.record import ConfigModel, Text
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.folders import locate
-from clingate.io.selection import Options, Selection, frame_of
+from clingate.io.selection import PATIENT_NAMES, Options, Selection, frame_of
 from clingate.io.table import MISSING_WORDS, Column, Table, matches, tidy, value_key
 from clingate.io.values import (
     Reading,
@@ -28,6 +28,7 @@ from clingate.io.values import (
     refuse_shared_patients,
 )
 from clingate.tabular.cohort import Cohort, Feature
+from clingate.tabular.overlap import repeats_rows
 
 _FEW_CODES = 10
 _WITH_UNIT = r"[$€£] ?-?[\d.,]+|-?[\d.,]+(?: [^\d\s]+|[^\d\s.,%]{2,})"
@@ -115,7 +116,7 @@ def load_own_cohort(spec: OwnTable, groups: Sequence[str], root: Path) -> Cohort
         selection.notes.append(_NO_PATIENT)
     features, inputs = _read_features(spec, selection)
     warnings = filter(None, (_leakage_warning(name, values, labels) for name, values in inputs.items()))
-    return Cohort(
+    cohort = Cohort(
         outcome=spec.outcome or spec.label + ("" if spec.event is None else f" = {spec.event}"),
         features=features,
         rows=frame_of(rows, len(ids)),
@@ -124,7 +125,24 @@ def load_own_cohort(spec: OwnTable, groups: Sequence[str], root: Path) -> Cohort
         flow=selection.flow,
         notes=(*selection.notes, *warnings),
         rows_are_patients=spec.patient is None,
+        likely_patients=_likely_patients(selection.table) if spec.patient is None else None,
     )
+    if spec.split is not None:
+        records, in_test = cohort.records(), rows["split"] == "test"
+        if repeats_rows(records[~in_test], records[in_test]):
+            raise selection.table.column(spec.split).error(
+                "test rows repeat training rows, more than chance explains, which flatters every score. "
+                "Put all of a patient's rows on one side."
+            )
+    return cohort
+
+
+def _likely_patients(table: Table) -> pd.DataFrame:
+    """Read the columns that are named as patients are, and that have too many values to be categories."""
+    columns = [table.column(name) for name in PATIENT_NAMES if table.has(name)]
+    many = [column for column in columns if len(column.values) > _MOST_NUMERIC_CODES]
+    ids = {c.name: np.where(Reading.of(c.values).missing[c.codes], np.array(None), categories(c)) for c in many}
+    return frame_of(ids, len(table))
 
 
 def _feature_names(spec: OwnTable, table: Table) -> dict[str, str]:

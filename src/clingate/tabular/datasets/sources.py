@@ -43,6 +43,10 @@ class CohortScenario(Scenario):
                     )
         return self
 
+    def site_column(self, profile: Profile) -> str | None:
+        """Give the `site` of the user's own table."""
+        return data.site if isinstance(data := self.data[profile], OwnTable) else None
+
 
 def cohort_sensitivity(scenario: CohortScenario, profile: Profile) -> Sensitivity:
     """The sensitivity of the cohort that a scenario uses in a profile."""

@@ -15,6 +15,7 @@ import numpy as np
 
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.scorecard import Exhibit, Series
+from clingate.core.vocabulary import POOLED
 from clingate.measure.metric import Metric
 from clingate.measure.predictions import AUROC, LEAST_FOR_RANKING, Predictions
 from clingate.measure.sample import difference, draws_of, estimate
@@ -76,12 +77,17 @@ def worst_site(predictions: Predictions) -> Estimate:
     stretch = bonferroni_z(len(measured)) / Z
     name = list(measured)[int(values.argmin())]
     thin = ", ".join(site for site in estimates if site not in measured)
-    lowest = estimates[name].updated(
-        low=float(lows.min()),
-        high=min(float((values + stretch * (highs - values)).min()), 1),
-        method=f"{estimates[name].method}, Bonferroni over {len(measured)} sites",
-        note=f"It is lowest at {name}.",
-        outlook=(),
+    lowest = (
+        estimates[name]
+        .updated(
+            low=float(lows.min()),
+            high=min(float((values + stretch * (highs - values)).min()), 1),
+            method=f"{estimates[name].method}, Bonferroni over {len(measured)} sites",
+            note=f"It is lowest at {name}.",
+            outlook=(),
+            uncovered=sites.share_outside(measured),
+        )
+        .noting(sites.pooled if POOLED in measured else "")
     )
     too_few = thin and f"Left out, with too few cases: {thin}."
     return sites.masked(lowest.omitting(too_few).omitting(sites.left_out))

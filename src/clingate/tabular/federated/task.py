@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from clingate.core.about import warning
@@ -77,7 +79,7 @@ def _measures(scenario: FederatedScenario, system: SystemPlan, context: Context)
     kind, groups, other = Binary(scenario.cutoff), scenario.groups, system.entry.compare_to
     read = risk_measures.reader(kind)
     yield from risk_measures.overall(kind, read, context.metrics)
-    yield wrappers.overall(metrics.WORST_SITE, read, of=AUROC.name)
+    yield replace(wrappers.overall(metrics.WORST_SITE, read, of=AUROC.name), column=SITE)
     yield from risk_measures.breakdowns(
         kind, read, context.metrics, groups=groups, sites=True, compare_to=other
     )
@@ -118,8 +120,18 @@ def _split(cohort: Cohort, kind: Binary, scenario: FederatedScenario) -> tuple[C
     too_small = f"at a site with {SMALL_COUNT} training patients or fewer"
     for reason, rows in (("no site", unknown), (too_small, int((~kept).sum()) - unknown)):
         flow = flow.without(reason, rows) if rows else flow
-    cohort = replace(cohort, flow=flow)
+    cohort = replace(cohort, flow=flow, notes=(*cohort.notes, *_uncovered(cohort.rows["patient"], kept)))
     return cohort.take(kept & ~in_test), cohort.take(kept & in_test)
+
+
+def _uncovered(patients: pd.Series, kept: NDArray[np.bool_]) -> Iterator[str]:
+    if excluded := patients.nunique() - patients[kept].nunique():
+        # Rounded up from at least 10 patients, so that it gives no small count.
+        percent = math.ceil(100 * max(excluded, SMALL_COUNT) / patients.nunique())
+        yield warning(
+            f"up to {percent}% of the patients have no site, or one with too few training patients. "
+            "They were excluded, and no gate covers them."
+        )
 
 
 def _run(split: Split, system: System, seeds: range, progress: Progress) -> Run:

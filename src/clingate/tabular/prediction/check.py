@@ -17,18 +17,24 @@ from clingate.core.scenario import SystemPlan
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.formats import Source, read_table, same_source, source_digest
 from clingate.io.selection import rows_with
-from clingate.measure.levels import SITE
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, check_task, given, given_run
 from clingate.tabular import risk_measures
 from clingate.tabular.about import RISK_MODEL
 from clingate.tabular.datasets.sources import cutoff_text, size_text
+from clingate.tabular.fairness import checked_risk_factors
 from clingate.tabular.models import prediction_file
 from clingate.tabular.models.prediction_file import PredictionColumns, PredictionFile
 from clingate.tabular.outcomes import OutcomeKind
 from clingate.tabular.outcomes.binary import Binary
+from clingate.tabular.overlap import ids_agree, repeats_rows
 from clingate.tabular.risk_run import risk_column, risk_rows
 
 _SYSTEM = "model"
+_OVERLAP = (
+    "The training file repeats rows of the test file, more than chance explains. That flatters every score, "
+    "and hides a leak from the attack. Split training and test rows by patient, and train again."
+)
+_SHARED_IDS = warning("Some ids are in both tables. If they are the same rows, every score is flattered.")
 _MATCHED = "The attack is fair only if training and test patients are a random split of one population."
 
 
@@ -68,6 +74,7 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
         ("Cut-off", cutoff_text(inputs.cutoff, rows, events, of="these rows", restricted=restricted)),
     ]
     notes, baseline = list(test.notes), {}
+    problems: tuple[str, ...] = ()
     if inputs.baseline is not None:
         old = prediction_file.read_predictions(
             inputs.baseline, _baseline_columns(inputs.baseline, columns), kind
@@ -77,7 +84,11 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
     if inputs.train is not None:
         train = prediction_file.read_predictions(inputs.train, _train_columns(inputs.train, columns), kind)
         notes += [extended(note, "(The training file.)") for note in warnings_in(train.notes)]
-        notes += _overlap(test, train, columns)
+        _refuse_overlap(test, train, columns)
+        if _repeats_test_rows(kind, test, train):
+            problems = (_OVERLAP,)
+        elif columns.id is not None and test.rows["id"].isin(train.rows["id"]).any():
+            notes.append(_SHARED_IDS)
         facts += [
             (f"Training file: {label.lower()}", text)
             for label, text in train.flow.lines(restricted=restricted)
@@ -96,17 +107,9 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
         baseline=baseline,
         baseline_name=inputs.baseline.name if inputs.baseline else None,
         notices=tuple(_still_locked(inputs)),
-        risk_factors=tuple(_risk_factors(inputs)),
+        problems=problems,
+        risk_factors=checked_risk_factors(inputs.risk_factors, columns.groups, columns.site),
     )
-
-
-def _risk_factors(inputs: PredictionInputs) -> Iterator[str]:
-    columns = inputs.columns
-    for name in inputs.risk_factors:
-        if name not in (*columns.groups, columns.site):
-            flags = f"{option('--group')} nor {option('--site')}"
-            raise InputError(f"{option('--risk-factor', name)}: That column is neither {flags}.")
-        yield name if name in columns.groups else SITE
 
 
 def _measures(check: Check, _system: SystemPlan, context: Context) -> Iterator[Measure]:
@@ -184,18 +187,26 @@ def _train_columns(path: Source, columns: PredictionColumns) -> PredictionColumn
     return replace(columns, groups=(), site=None, where=where, sheet=None)
 
 
-def _overlap(test: PredictionFile, train: PredictionFile, columns: PredictionColumns) -> list[str]:
+def _refuse_overlap(test: PredictionFile, train: PredictionFile, columns: PredictionColumns) -> None:
     same_scores = np.array_equal(np.sort(test.rows["score"]), np.sort(train.rows["score"]))
     if same_scores or same_source(train.path, test.path):
         raise InputError(
             f"{train.path}: It holds the same predictions as {test.path}, so no attack could tell them "
             f"apart. {option('--train')} needs the predictions for the rows that the model was trained on."
         )
-    if (columns.patient or columns.id) is None or not test.rows["patient"].isin(train.rows["patient"]).any():
-        return []
-    if columns.patient is not None:
+    if columns.patient is not None and test.rows["patient"].isin(train.rows["patient"]).any():
         raise InputError(
             f"{train.path}: Some of its patients are also in {test.path}, which flatters every score. "
             "Split training and test rows by patient."
         )
-    return [warning("Some ids are in both tables. If they are the same rows, every score is flattered.")]
+
+
+def _repeats_test_rows(kind: OutcomeKind[Any], test: PredictionFile, train: PredictionFile) -> bool:
+    """Tell whether the training file has test rows, by their ids or by their scores and outcomes alone."""
+    seen, unseen = (file.rows[["score", *kind.columns]] for file in (train, test))
+    if "id" in test.rows:
+        seen, unseen = seen.set_index(train.rows["id"]), unseen.set_index(test.rows["id"])
+        if ids_agree(seen, unseen, kind.columns):
+            return True
+    # Either file may have been saved with fewer decimals.
+    return repeats_rows(seen, unseen) or repeats_rows(unseen, seen)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
-from clingate.core.estimate import Estimate, unavailable
+from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.run import Run
 from clingate.core.scorecard import Exhibit
 from clingate.measure import efficiency, wrappers
@@ -21,6 +21,7 @@ from clingate.tabular.prediction.run import FULL_SHADOW_MODELS, audit_run, shado
 from clingate.tabular.risk_run import attack_by_loss, attacked_rows, risks_in
 
 _LIRA = "LiRA"
+_NO_TRAINING = "clingate cannot train this system again."
 _SCORERS = {_LIRA: lira, "RMIA": rmia}
 _SHADOW_METRICS = {attack: privacy.shadow_metrics(attack) for attack in _SCORERS}
 METRICS = (*(metric for three in _SHADOW_METRICS.values() for metric in three), privacy.EPSILON_LOWER_BOUND)
@@ -83,6 +84,11 @@ def audit(canaries: int) -> Measure:
 
     def compute(evidence: Evidence) -> Estimate:
         run = evidence.further
+        if run is None and canaries and (untested := evidence.run.guarantee):
+            reason = (
+                f"An audit was asked for, and cannot test the claim of {untested.claimed:g}. {_NO_TRAINING}"
+            )
+            return undefined(reason).updated(claimed=untested.claimed)
         if run is None:
             return _locked(evidence, "Add `canaries: 1000` to the scenario, which trains once or twice more.")
         included, scores = run.table["included"].to_numpy(), run.table["score"].to_numpy()
@@ -107,4 +113,4 @@ def _was_trained(run: Run) -> bool:
 
 
 def _locked(evidence: Evidence, unlock: str) -> Estimate:
-    return unavailable(unlock if _was_trained(evidence.run) else "clingate cannot train this system again.")
+    return unavailable(unlock if _was_trained(evidence.run) else _NO_TRAINING)

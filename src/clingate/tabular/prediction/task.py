@@ -18,11 +18,18 @@ from clingate.stats.bootstrap import Floats
 from clingate.tabular import risk_measures
 from clingate.tabular.about import RISK_MODEL
 from clingate.tabular.cohort import held_out, limited
-from clingate.tabular.datasets.own_cohort import OwnTable
 from clingate.tabular.datasets.sources import CohortScenario, cohort_sensitivity, drift_warning, source_of
 from clingate.tabular.models.model import Model, first_rows
 from clingate.tabular.outcomes.binary import Binary
-from clingate.tabular.perturb import PERTURBATIONS, Perturbation, measurement_of, perturb, strongest_lab
+from clingate.tabular.perturb import (
+    NO_LAB,
+    OF_ONE_LAB,
+    PERTURBATIONS,
+    Perturbation,
+    measurement_of,
+    perturb,
+    strongest_lab,
+)
 from clingate.tabular.prediction import metrics
 from clingate.tabular.risk_run import Split, by_id, predict, risk_columns, risk_rows, run_of, train_and_score
 
@@ -69,7 +76,7 @@ class _Scores:
 
 
 def _measures(scenario: RiskScenario, system: SystemPlan, context: Context) -> Iterator[Measure]:
-    kind, data = Binary(scenario.cutoff), scenario.data[context.profile]
+    kind = Binary(scenario.cutoff)
     read = risk_measures.reader(kind)
     yield from risk_measures.overall(kind, read, context.metrics)
     yield from risk_measures.breakdowns(
@@ -77,7 +84,7 @@ def _measures(scenario: RiskScenario, system: SystemPlan, context: Context) -> I
         read,
         context.metrics,
         groups=scenario.groups,
-        sites=isinstance(data, OwnTable) and data.site is not None,
+        sites=scenario.site_column(context.profile) is not None,
         perturbations=scenario.perturbations,
         compare_to=system.entry.compare_to,
     )
@@ -110,7 +117,12 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
     train, test, kind, scenario = study.train, study.test, study.kind, study.scenario
     development = train if len(train) else test
     lab = scenario.lab or strongest_lab(development)
-    perturbed = {name: perturb(name, test, lab, scenario.seed) for name in scenario.perturbations}
+    skipped = dict.fromkeys(OF_ONE_LAB if lab is None else (), NO_LAB)
+    perturbed = {
+        name: perturb(name, test, lab, scenario.seed)
+        for name in scenario.perturbations
+        if name not in skipped
+    }
     # A private model trains on these same rows.
     members = first_rows(train)
 
@@ -143,7 +155,7 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
         for name, altered in perturbed.items()
         if name in refused or name in by_seed[0].test
     }
-    facts = {"membership_note": drift_warning(train), "perturbations": applied}
+    facts = {"membership_note": drift_warning(train), "perturbations": applied, "not_perturbed": skipped}
     return run_of(trainings, seeds, tables, kind.facts(development.rows) | facts)
 
 

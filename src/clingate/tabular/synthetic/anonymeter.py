@@ -21,8 +21,8 @@ from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.libraries import errors_only, seeded_globals
 from clingate.stats.intervals import shrinking
+from clingate.tabular.overlap import is_discrete
 from clingate.tabular.synthetic.attacks import MOST_LOOKUPS, Points, Space, nearest
-from clingate.tabular.synthetic.schema import is_discrete
 
 _QUERIES = 1000
 _QUERY_COLUMNS = 6

@@ -13,6 +13,7 @@ from clingate.core.vocabulary import Sensitivity
 from clingate.io.formats import source_digest
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, Progress, check_task, given
 from clingate.tabular.datasets.sources import cutoff_text, size_text
+from clingate.tabular.fairness import checked_risk_factors
 from clingate.tabular.synthetic import metrics
 from clingate.tabular.synthetic.data import RealRows, SyntheticFiles, read_files
 from clingate.tabular.synthetic.run import ATTACK_METHOD, UTILITY_METHOD, assess
@@ -46,6 +47,7 @@ def synthetic_check(files: SyntheticFiles, sensitivity: Sensitivity) -> Check:
     if files.label is None and (files.groups or files.event is not None):
         group, event, label = map(option, ("--group", "--event", "--label"))
         raise InputError(f"{group} and {event} need {label}, the outcome to predict.")
+    risk_factors = checked_risk_factors(files.risk_factors, files.groups)
     real, synthetic, notes, leaks = read_files(files, restricted=sensitivity == "restricted")
     digests = "".join(map(source_digest, (files.train, files.holdout, files.synthetic)))
     dataset = Dataset(
@@ -68,6 +70,7 @@ def synthetic_check(files: SyntheticFiles, sensitivity: Sensitivity) -> Check:
         systems={"synthetic": (CANDIDATE, given(synthetic)), **controls},
         notices=tuple(_still_locked(files)),
         problems=tuple(leaks),
+        risk_factors=risk_factors,
     )
 
 

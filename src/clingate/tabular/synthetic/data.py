@@ -15,11 +15,11 @@ from clingate.io.table import Column, Table, name_key
 from clingate.io.values import Reading, identifiers, nearly_unique, numbers
 from clingate.tabular.cohort import Cohort, Feature
 from clingate.tabular.datasets.own_cohort import is_mostly_numeric
+from clingate.tabular.overlap import is_discrete, numbers_the_rows
 from clingate.tabular.synthetic.schema import (
     Kind,
     Schema,
     holds_dates,
-    is_discrete,
     more_than_chance,
     overlaps,
     table_of,
@@ -34,7 +34,6 @@ _PERHAPS_AN_ID = re.compile(r"nbr|number|key")
 _FEW_VALUES = 20
 _ROWS_FOR_EACH_ID = 10
 _BY_CHANCE = 0.001
-_NUMBERED = re.compile(r"(.*?)(\d{1,12})(?:\.0)?")
 
 
 _IDENTIFIERS = warning("not compared, as they look like identifiers or free text")
@@ -45,8 +44,8 @@ class RealRows:
     """The real rows that synthetic ones are judged against.
 
     `train` is what the synthesizer saw and `holdout` what it did not, both as `schema` reads them. `groups`
-    is aligned with `holdout`. `features` are the inputs of the model that measures utility, and `secret` is
-    the column that the inference attack guesses.
+    and `sites` are aligned with `holdout`. `features` are the inputs of the model that measures utility, and
+    `secret` is the column that the inference attack guesses.
     """
 
     schema: Schema
@@ -58,6 +57,7 @@ class RealRows:
     features: tuple[Feature, ...]
     secret: str
     restricted: bool
+    sites: pd.Series | None = None
 
     @property
     def first_rows(self) -> pd.DataFrame:
@@ -104,6 +104,7 @@ def real_rows_of(train: Cohort, holdout: Cohort, secret: str | None, *, restrict
         tuple(replace(feature, levels=None) for feature in features),
         secret or label,
         restricted,
+        holdout.rows.get("site"),
     )
 
 
@@ -120,6 +121,7 @@ class SyntheticFiles:
     secret: str | None = None
     groups: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    risk_factors: tuple[str, ...] = ()
 
 
 class ReadFiles(NamedTuple):
@@ -259,7 +261,7 @@ def _reused(
         return "none"
     only = (len(invented & (seen - unseen)), len(invented & (unseen - seen)))
     beyond = more_than_chance(*only, len(train), len(holdout), _BY_CHANCE)
-    return "beyond chance" if beyond and not _numbers_the_rows(invented) else "some"
+    return "beyond chance" if beyond and not numbers_the_rows(invented) else "some"
 
 
 def _values(table: Table, name: str) -> set[str]:
@@ -267,12 +269,3 @@ def _values(table: Table, name: str) -> set[str]:
         return set()
     values = table.column(name).values
     return set(np.array(values.to_pylist(), dtype=object)[~Reading.of(values).missing])
-
-
-def _numbers_the_rows(values: set[str]) -> bool:
-    """Whether the values only count the rows, as 0, 1, 2 do, or P001, P002, P003."""
-    parts = [match for value in values if (match := _NUMBERED.fullmatch(value))]
-    if len(parts) < len(values) or len({match[1] for match in parts}) > 1:
-        return False
-    counted = {int(match[2]) for match in parts}
-    return min(counted) <= 1 and max(counted) - min(counted) < len(counted)

@@ -120,12 +120,17 @@ ABOUT = RISK_MODEL.but(
 )
 
 
-def utility(groups: Sequence[str], own_metrics: Sequence[Metric] = ()) -> Iterator[Measure]:
+def utility(
+    groups: Sequence[str], own_metrics: Sequence[Metric] = (), *, sites: bool = False
+) -> Iterator[Measure]:
     """Measure the model that was trained on the synthetic rows, as any risk model."""
     kind = Binary()
     yield from risk_measures.overall(kind, _utility, own_metrics)
     yield Measure(metric=UTILITY_LOSS, of=AUROC.name, compute=partial(_loss, AUROC), bounds=(-1, 1))
     yield from risk_measures.breakdowns(kind, _utility, own_metrics, groups=groups)
+    for measure in risk_measures.breakdowns(kind, _utility, own_metrics, sites=True) if sites else ():
+        # Thresholds of version 1 were written when this task measured no site.
+        yield replace(measure, since=2)
     for metric, gating in kind.metrics(own_metrics).items():
         lost, bounds = partial(_loss, metric), bounds_of_difference(metric.bounds)
         yield Measure(metric=UTILITY_LOSS, of=metric.name, compute=lost, gating=gating, bounds=bounds)

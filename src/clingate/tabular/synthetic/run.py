@@ -27,11 +27,11 @@ from clingate.tabular.cohort import Cohort
 from clingate.tabular.models.model import Model
 from clingate.tabular.models.sklearn import classifier
 from clingate.tabular.outcomes.binary import Binary
+from clingate.tabular.overlap import is_discrete
 from clingate.tabular.risk_run import predict, risk_column, risk_rows
 from clingate.tabular.synthetic import attacks, metrics
 from clingate.tabular.synthetic.attacks import MOST_LOOKUPS, Space
 from clingate.tabular.synthetic.data import RealRows
-from clingate.tabular.synthetic.schema import is_discrete
 
 _QUANTILES = np.linspace(0.05, 0.95, 19)
 _MOST_LEVELS = 12
@@ -124,6 +124,7 @@ def _utility(real: RealRows, synthetic: Sequence[pd.DataFrame]) -> tuple[pd.Data
         name: predict(Binary(), model, real.holdout[labelled]) for name, model in models.items() if model
     }
     rows = outcomes.assign(id=outcomes.index.astype(str), patient=real.holdout_patients)
+    rows = rows if real.sites is None else rows.assign(site=real.sites)
     facts = {**Binary().facts(_labels(real, real.train)), "lost_outcome": len(risks) < len(tables)}
     return risk_rows(Binary(), rows, real.groups[labelled], risks).assign(part="utility"), facts
 

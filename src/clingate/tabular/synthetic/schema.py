@@ -16,6 +16,7 @@ from scipy import special
 from clingate.io.selection import binary_outcome, frame_of
 from clingate.io.table import MISSING_WORDS, Column, Table, matches, value_key
 from clingate.io.values import Reading, Texts, categories, numbers
+from clingate.tabular.overlap import cell_codes, is_discrete, pattern_of_row, repeats_rows
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _LIKE_A_DATE = (
@@ -35,9 +36,6 @@ _DAYS = (
 _TIMES = ("", " %H:%M", " %H:%M:%S", ":%H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _FORMATS = ("ISO8601", *(day + time for time in _TIMES for day in _DAYS))
 _ISO = "Write dates as YYYY-MM-DD."
-_MOST_DECIMALS = 7
-_BY_CHANCE = 1e-4
-_UNMISTAKABLE = 1e-6
 # The expected number of real rows with such values, were the columns independent.
 _RARE = 0.05
 
@@ -100,11 +98,6 @@ def table_of(frame: pd.DataFrame, source: str) -> Table:
     return Table.of_records(
         source, list(map(str, frame.columns)), [cells(column) for _, column in frame.items()]
     )
-
-
-def is_discrete(column: pd.Series) -> bool:
-    """Whether a column that a Schema has read holds levels."""
-    return not pd.api.types.is_float_dtype(column)
 
 
 def _level_key(value: str) -> str | None:
@@ -183,7 +176,7 @@ def patterns(tables: Sequence[pd.DataFrame]) -> list[NDArray[np.intp]]:
     Numbers are compared to the decimals that the last table has, and in single precision, since
     a copy may have been saved in either way.
     """
-    return np.split(_pattern_of_row(_cell_codes(tables)), np.cumsum([len(table) for table in tables[:-1]]))
+    return np.split(pattern_of_row(cell_codes(tables)), np.cumsum([len(table) for table in tables[:-1]]))
 
 
 def treated_like(real: pd.DataFrame, synthetic: pd.DataFrame) -> pd.DataFrame:
@@ -206,7 +199,7 @@ def matches_but_for_a_column(
     train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.DataFrame
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Which synthetic rows equal a row of each real table in all columns but one, and in rare values."""
-    cells, real = _cell_codes([train, holdout, synthetic]), len(train) + len(holdout)
+    cells, real = cell_codes([train, holdout, synthetic]), len(train) + len(holdout)
     generator = np.random.default_rng(0)
     # Sums of random numbers, so that leaving a column out is a subtraction.
     hashes = [generator.integers(2**64, size=codes.max() + 1, dtype=np.uint64)[codes] for codes in cells]
@@ -229,46 +222,5 @@ def more_than_chance(in_train: int, in_holdout: int, train: int, holdout: int, a
 
 
 def overlaps(train: pd.DataFrame, holdout: pd.DataFrame) -> bool:
-    """Whether the tables share more rows than two samples of different patients would."""
-    cells = _cell_codes([train, holdout])
-    pattern, rows = _pattern_of_row(cells), len(train) + len(holdout)
-    in_train, in_holdout = (np.bincount(part, minlength=rows) for part in np.split(pattern, [len(train)]))
-    if np.array_equal(in_train, in_holdout):
-        return True
-
-    # Of the rows that occur just twice, chance would put a known share one in each table.
-    twice, split = int(np.sum(in_train + in_holdout == 2)), int(np.sum((in_train == 1) & (in_holdout == 1)))
-    expected = 2 * len(train) * len(holdout) / (rows * (rows - 1))
-    if split and special.bdtrc(split - 1, twice, expected) < _BY_CHANCE:
-        return True
-
-    # A single shared row is proof if its values are rare enough, and no such row repeats in the holdout.
-    log_chance = sum(np.where(codes > 0, np.log(np.bincount(codes)[codes] / rows), 0) for codes in cells)
-    rare = pattern[log_chance + np.log(len(train) * len(holdout)) < np.log(_UNMISTAKABLE)]
-    return bool(((in_train[rare] > 0) & (in_holdout[rare] > 0)).any() and (in_holdout[rare] <= 1).all())
-
-
-def _cell_codes(tables: Sequence[pd.DataFrame]) -> list[NDArray[np.intp]]:
-    """For each column, a code for each row's value. Missing is 0."""
-    codes = []
-    for name, last in tables[-1].items():
-        values = np.concatenate([table[name].to_numpy() for table in tables])
-        if not is_discrete(last):
-            with np.errstate(over="ignore"):
-                values = _rounded_like(values, last.dropna().to_numpy()).astype(np.float32) + np.float32(0)
-        codes.append(pd.factorize(values)[0] + 1)
-    return codes
-
-
-def _rounded_like(values: NDArray[np.float64], model: NDArray[np.float64]) -> NDArray[np.float64]:
-    for decimals in range(_MOST_DECIMALS):
-        if np.array_equal(model.round(decimals), model):
-            return values.round(decimals)
-    return values
-
-
-def _pattern_of_row(cells: Sequence[NDArray[np.intp]]) -> NDArray[np.intp]:
-    pattern = np.zeros(len(cells[0]), dtype=np.intp)
-    for codes in cells:
-        pattern = pd.factorize(pattern * (codes.max() + 1) + codes)[0]
-    return pattern
+    """Whether the tables are the same, or share more rows than two samples of different patients would."""
+    return np.array_equal(*map(np.sort, patterns([train, holdout]))) or repeats_rows(train, holdout)

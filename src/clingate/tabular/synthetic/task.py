@@ -64,7 +64,8 @@ def _measures(scenario: SyntheticScenario, _system: SystemPlan, context: Context
     def seconds(evidence: Evidence) -> Estimate:
         return mean_of(evidence.run.facts["seconds"], (0, float("inf"))).noting("Sampling is included.")
 
-    yield from metrics.utility(scenario.groups, context.metrics)
+    sites = scenario.site_column(context.profile) is not None
+    yield from metrics.utility(scenario.groups, context.metrics, sites=sites)
     yield from metrics.similarity_and_privacy()
     yield Measure(metric=TRAINING_SECONDS, compute=seconds)
 
