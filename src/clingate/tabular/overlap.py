@@ -72,7 +72,7 @@ def ids_agree(train: pd.DataFrame, test: pd.DataFrame, outcome: Sequence[str]) -
     records = [pattern_of_row(list(cells.values())), pattern_of_row([cells[name] for name in outcome])]
     if not (train.index[0].startswith(ROW_NUMBER) or numbers_the_rows(train.index)):
         records += [codes for name, codes in cells.items() if name not in outcome]
-    chances = (_chance_of_agreeing(*np.split(codes, [len(train)]), partner) for codes in records)
+    chances = (_chance_of_agreeing(codes[: len(train)], codes[len(train) :], partner) for codes in records)
     return min(chances) < _BY_CHANCE / len(records)
 
 

@@ -141,7 +141,9 @@ def _likely_patients(table: Table) -> pd.DataFrame:
     """Read the columns that are named as patients are, and that have too many values to be categories."""
     columns = [table.column(name) for name in PATIENT_NAMES if table.has(name)]
     many = [column for column in columns if len(column.values) > _MOST_NUMERIC_CODES]
-    ids = {c.name: np.where(Reading.of(c.values).missing[c.codes], np.array(None), categories(c)) for c in many}
+    ids = {
+        c.name: np.where(Reading.of(c.values).missing[c.codes], np.array(None), categories(c)) for c in many
+    }
     return frame_of(ids, len(table))
 
 

@@ -223,4 +223,5 @@ def more_than_chance(in_train: int, in_holdout: int, train: int, holdout: int, a
 
 def overlaps(train: pd.DataFrame, holdout: pd.DataFrame) -> bool:
     """Whether the tables are the same, or share more rows than two samples of different patients would."""
-    return np.array_equal(*map(np.sort, patterns([train, holdout]))) or repeats_rows(train, holdout)
+    seen, unseen = patterns([train, holdout])
+    return np.array_equal(np.sort(seen), np.sort(unseen)) or repeats_rows(train, holdout)
