@@ -17,6 +17,7 @@ from clingate.core.estimate import Estimate, undefined
 from clingate.stats.binomial import clopper_pearson, share
 from clingate.stats.bootstrap import Floats, Z
 from clingate.stats.intervals import shrinking
+from clingate.tabular.overlap import is_discrete
 from clingate.tabular.synthetic import schema
 
 Points = NDArray[np.float32]
@@ -62,7 +63,7 @@ def space_of(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.DataFrame
     columns = []
     for name, column in real.items():
         values = np.concatenate([column.to_numpy(), synthetic[name].to_numpy()])
-        if schema.is_discrete(column):
+        if is_discrete(column):
             columns.append(pd.factorize(values)[0].astype(float))
         else:
             scaled = (values - column.min()) / (column.max() - column.min() or 1)
