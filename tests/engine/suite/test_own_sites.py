@@ -67,7 +67,7 @@ def test_a_file_of_predictions_is_a_system(project, patients):
     assert result.status == 0, result.output
     assert result.cell("auroc")["value"] == pytest.approx(roc_auc_score(test["died"], test["risk"]))
     assert result.cell("mia_auroc")["value"] == pytest.approx(0.5, abs=0.04)
-    assert result.cell("perturbation_drop", slice="noise")["unavailable"]
+    assert result.cell("perturbation_drop", slice="noise", of="auroc")["unavailable"]
     assert [cell["slice"] for cell in result.cells(metric="site_gap")] == ["north", "south"]
     assert "Warning" in next(line for line in result.output.splitlines() if "'leak'" in line)
 
