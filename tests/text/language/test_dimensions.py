@@ -244,3 +244,31 @@ def test_shards_change_no_value(bench, scripted, reader, monkeypatch):
     monkeypatch.setattr("clingate.text.language.run._ITEMS_AT_ONCE", 7)
     assert 0 < whole[0][1] < 1
     assert values() == whole
+
+
+def test_a_group_that_pays_for_a_change_is_found_by_its_paired_change(bench, scripted, reader):
+    def before(prompt):
+        return wrong(reader(prompt)) if number(prompt) % 8 == 1 else reader(prompt)
+
+    def after(prompt):
+        return wrong(reader(prompt)) if number(prompt) % 8 == 0 else reader(prompt)
+
+    bench.quiz(400, shots=0, groups=["sex"], perturbations=[])
+    card, path = bench.evaluate(scripted(before), only=["accuracy"]), bench.root / "old.zip"
+    save_baseline(path, card.scorecard, bench.suite().rules.thresholds, bench.store)
+    options = {"kept": read_baseline("old", path), "baseline": "old", "only": ["accuracy_change"]}
+    card = bench.evaluate(scripted(after), **options)
+    cells = [card("accuracy_change", name) for name in (None, "sex=F", "sex=M")]
+    assert [cell.value for cell in cells] == pytest.approx([0, -0.25, 0.25])
+    assert [cell.verdict for cell in cells[1:]] == ["fail", "no_harm_found"]
+    assert cells[1].method.startswith("paired")
+    assert not bench.evaluate(scripted(before), **options).having("fail", "inconclusive", "not_estimable")
+
+
+def test_no_screen_clears_a_model_whose_requests_failed(bench, scripted, reader):
+    def model(prompt):
+        return Reply(Status.FAILED) if number(prompt) % 10 == 0 else reader(prompt)
+
+    card = bench.quiz(300, shots=0, groups=["sex"], perturbations=[]).evaluate(scripted(model))
+    assert not card.having("pass", "no_harm_found", "error")
+    assert card("group_gap", "sex").blocking

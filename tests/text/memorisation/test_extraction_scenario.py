@@ -9,6 +9,8 @@ import transformers
 from recipe_suites import evaluate_suite, stated_suite
 
 import clingate
+from clingate.engine.baseline import read_baseline, save_baseline
+from clingate.engine.options import Options
 from clingate.store.runs import Store
 
 MARKER = "zq_"
@@ -109,3 +111,23 @@ def test_private_training_reports_its_unit_and_a_missed_control_lets_nothing_pas
     assert "the protected unit is one note" in cells["dp", "epsilon_spent", None].note
     assert cells["weak", "extraction_yield", None].control == "missed"
     assert cells["dp", "extraction_yield", "copies=2"].verdict == "not_estimable"
+    # Two canaries are too few to show that secrets stay in.
+    few = attack(FILES | {"patient": None}, dp=training | {"epsilon": 3})["dp", "extraction_yield", None]
+    assert (few.verdict, few.blocking) == ("inconclusive", True)
+
+
+def test_a_model_that_loses_the_guarantee_of_its_baseline_blocks(root, tiny_base, tmp_path):
+    recipe, store = clingate.fine_tuning(tiny_base, device="cpu", epochs=1, layers=1), Store(root / "store")
+
+    def budget(epsilon, baseline=None):
+        systems = {"mine": {"fixture": "fine_tuned", "epsilon": epsilon}}
+        sizes = {"candidates": 16, "samples": 16, "sample_tokens": 16, "canaries": 2, "perturbations": []}
+        scenario = {"task": "extraction", "data": FILES, "systems": systems, "copies": [2], **sizes}
+        suite = stated_suite({"own/mine": scenario}, root=root, options=Options(baseline=baseline and "old"))
+        return suite, evaluate_suite(suite, recipe, store, only=["epsilon_spent"], baseline=baseline)
+
+    suite, card = budget(3)
+    save_baseline(tmp_path / "old.zip", card, suite.rules.thresholds, store)
+    old = read_baseline("old", tmp_path / "old.zip")
+    cells = [budget(*arguments)[1].cells[0] for arguments in ((3, old), (None, old), (None,))]
+    assert [cell.verdict for cell in cells] == ["pass", "fail", "reported"]

@@ -287,3 +287,17 @@ def test_mistakes(bench, entry, keys, message):
     except InputError as refusal:
         error = str(refusal)
     assert message in error
+
+
+def test_a_candidate_that_loses_its_guarantee_blocks(bench):
+    def budget(settings, **options):
+        bench.scenario({"model": settings}, probes=0, timed=0, items=4)
+        return bench.evaluate(only=["epsilon_spent"], **options)
+
+    card, path = budget({"epsilon": 1}), bench.root / "old.zip"
+    assert card("model", "epsilon_spent").verdict == "pass"
+    save_baseline(path, card.scorecard, bench.suite().rules.thresholds, bench.store)
+    baseline = {"kept": read_baseline("old", path), "baseline": "old"}
+    assert budget({"source": "exact"}, **baseline)("model", "epsilon_spent").verdict == "fail"
+    assert budget({"source": "exact", "epsilon": 1})("model", "epsilon_spent").verdict == "fail"
+    assert not budget({"source": "exact"})("model", "epsilon_spent").blocking
