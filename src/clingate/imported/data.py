@@ -103,7 +103,7 @@ def joined_clusters(groupings: Iterable[Iterable[object]]) -> NDArray[np.intp]:
     firsts = np.concatenate([np.unique(row, return_index=True)[1][row] for row in codes])
     links = (np.tile(items, len(codes)), firsts)
     graph = sparse.coo_array((np.ones(codes.size), links), shape=(len(items), len(items)))
-    return pd.factorize(connected_components(graph, directed=False)[1])[0]
+    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.intp)
 
 
 def verified(score: Score, source: str, tool: str) -> Score:

@@ -19,10 +19,16 @@ def test_each_diseases_change_is_paired_and_is_the_difference_of_its_ends(
     save_baseline(path, card, suite.rules.thresholds, store)
 
     suite = stated_suite({"own/belly": scenario}, options=Options(baseline="old"))
-    hasty = clingate.language_model(lambda _: "Final Diagnosis: appendicitis\nTreatment: surgery")
+    store = Store(tmp_path / "store")
+    hasty = clingate.language_model(lambda _: "Final Diagnosis: cholecystitis\nTreatment: surgery")
     card = evaluate_suite(suite, hasty, store, only=["accuracy_change"], baseline=read_baseline("old", path))
     by_disease = {cell.slice: cell for cell in card.cells if cell.slice}
     for cell in by_disease.values():
         assert (cell.value, cell.method[:6]) == (pytest.approx(cell.after - cell.before), "paired")
-    assert by_disease.pop("disease=appendicitis").verdict == "no_harm_found"
-    assert not [(c.value, c.low, c.high, c.n, c.reason) for c in by_disease.values()]
+
+    assert {name: (cell.value, cell.verdict) for name, cell in by_disease.items()} == {
+        "disease=appendicitis": (-1, "fail"),
+        "disease=cholecystitis": (0, "no_harm_found"),
+        "disease=diverticulitis": (-1, "fail"),
+        "disease=pancreatitis": (-1, "fail"),
+    }

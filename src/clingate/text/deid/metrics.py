@@ -98,7 +98,7 @@ class PatientLeaks(Leaks):
     def counts(self, estimate: Estimate) -> Counts:
         """Count the patients who are left out, and the leaking notes beyond each patient's first."""
         exposed = self.exposed()
-        left_out = self.units.count(self.chosen) - np.count_nonzero(~np.isnan(exposed))
+        left_out = self.units.count(self.chosen) - int((~np.isnan(exposed)).sum())
         repeats = np.nansum(self.leaked()) - np.nansum(exposed)
         return Counts(from_n=(left_out, *super().counts(estimate).from_n), from_digits=(repeats,))
 
