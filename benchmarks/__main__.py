@@ -7,6 +7,7 @@ import sys
 from clingate.core.errors import ClingateError
 
 NAMES = (
+    "verdicts",
     "intervals",
     "dp_epoch",
     "coverage",
@@ -30,8 +31,9 @@ not_run = []
 for name in arguments.names or NAMES:
     print(f"\n{name}", flush=True)
     try:
-        for what, figure in importlib.import_module(f"benchmarks.{name}").run(arguments.quick):
-            print(f"  {what}: {figure}", flush=True)
+        for line in importlib.import_module(f"benchmarks.{name}").run(arguments.quick):
+            # A benchmark gives either lines of a table, or figures with what they are of.
+            print(line if isinstance(line, str) else f"  {line[0]}: {line[1]}", flush=True)
     except ClingateError as error:
         print(f"  Not run: {error}", flush=True)
         not_run.append(name)

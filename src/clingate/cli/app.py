@@ -2,7 +2,7 @@
 
 import typer
 
-from clingate.cli import check, data, machine, report, suite
+from clingate.cli import check, data, machine, power, report, suite
 
 app = typer.Typer(
     help="Release gates for clinical and privacy-preserving models.",
@@ -16,6 +16,7 @@ app.command()(suite.init)
 app.command("list", context_settings={"ignore_unknown_options": True})(suite.list_suite)
 app.command()(machine.doctor)
 app.add_typer(check.app, name="check")
+app.command()(power.power)
 app.command("import")(check.import_results)
 app.command()(report.compare)
 app.command()(report.report)

@@ -15,8 +15,9 @@ from clingate.core.errors import InputError, option
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
 from clingate.core.vocabulary import Sensitivity
-from clingate.io.formats import Source, read_table, same_source, source_digest
+from clingate.io.formats import Frame, Source, read_table, same_source, source_digest
 from clingate.io.selection import rows_with
+from clingate.measure.levels import SITE
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, check_task, given, given_run
 from clingate.tabular import risk_measures
 from clingate.tabular.about import RISK_MODEL
@@ -29,7 +30,7 @@ from clingate.tabular.outcomes.binary import Binary
 from clingate.tabular.overlap import ids_agree, repeats_rows
 from clingate.tabular.risk_run import risk_column, risk_rows
 
-_SYSTEM = "model"
+_ID, _SYSTEM = "tabular_user/predictions", "model"
 _OVERLAP = (
     "The training file repeats rows of the test file, more than chance explains. That flatters every score, "
     "and hides a leak from the attack. Split training and test rows by patient, and train again."
@@ -96,7 +97,7 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
         facts.append(("Training set", _size(train, restricted)))
         table = pd.concat([table, _rows(kind, train, held_out=False)], ignore_index=True)
     return Check(
-        id="tabular_user/predictions",
+        id=_ID,
         title="A file of predictions",
         task=PREDICTION_CHECK,
         sensitivity=sensitivity,
@@ -109,6 +110,20 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
         notices=tuple(_still_locked(inputs)),
         problems=problems,
         risk_factors=checked_risk_factors(inputs.risk_factors, columns.groups, columns.site),
+    )
+
+
+def planned_check(groups: tuple[str, ...], risk_factors: tuple[str, ...], *, sites: bool) -> Check:
+    """State the check of a table that does not exist yet. Its cases can be planned, and not scored."""
+    columns = PredictionColumns("", groups=groups, site=SITE if sites else None)
+    return Check(
+        id=_ID,
+        title="",
+        task=PREDICTION_CHECK,
+        sensitivity="restricted",
+        dataset=Dataset(PredictionInputs(Frame(pd.DataFrame()), columns), "", ""),
+        systems={_SYSTEM: (CANDIDATE, given(None))},
+        risk_factors=risk_factors,
     )
 
 

@@ -1,0 +1,1 @@
+"""Forecasting, before a study, the chance that a sound risk model passes its gates."""
