@@ -34,6 +34,8 @@ from clingate.tabular.prediction.power.forecast import Simulation
 from clingate.tabular.risk_run import sample_of
 
 DATA_SETS = 200
+# A rate near two thirds needs more than a rate near 0 or 1, to be known within a few points.
+_MORE_DATA_SETS = 600
 _BATCH = 20
 _OTHER_COLUMNS = ("id", "risk", "died", "site", "baseline")
 
@@ -47,6 +49,7 @@ class Row:
     patients: int
     make: Callable[[np.random.Generator, int], pd.DataFrame]
     design: Design | None = None
+    data_sets: int = DATA_SETS
 
     def table(self, seed: int) -> pd.DataFrame:
         """Make one data set. No two rows share theirs."""
@@ -65,10 +68,13 @@ def _faulty(title, make, *sizes, **settings) -> list[Row]:
 
 
 CATALOGUE = [
-    sound("True risks", 2000),
+    replace(sound("True risks", 2000), data_sets=_MORE_DATA_SETS),
     sound("True risks", 10_000),
     sound("True risks, at ten equal sites", 10_000, sites=10),
-    sound("True risks of a 3% outcome, with no groups", 5000, 0.03, shares={}),
+    replace(
+        sound("True risks, AUROC 0.75, 30% events, no groups", 1600, 0.3, 0.75, shares={}),
+        data_sets=_MORE_DATA_SETS,
+    ),
     Row("True risks that rise with age", True, 10_000, systems.risk_rising_with_age),
     Row("A retrained model that is as good as its baseline", True, 10_000, systems.retrained),
     *_faulty("A 2% outcome with risks divided by 100", systems.risks_divided, event_rate=0.02, by=100),
@@ -171,30 +177,38 @@ def forecast(design: Design, rules: Rules | None = None) -> float:
 
 
 def _text_let_through(title: str, seeds: range) -> list[bool]:
-    from benchmarks.text_faults import SYSTEMS
-
-    return [bool(SYSTEMS[title][1](seed)) for seed in seeds]
+    return [bool(text_faults.SYSTEMS[title][1](seed)) for seed in seeds]
 
 
 def run(quick: bool = False) -> Iterator[str]:
     """Yield the lines of a Markdown table."""
-    from benchmarks.text_faults import SYSTEMS
-
-    seeds = range(2 if quick else DATA_SETS)
-    batches = [seeds[start : start + _BATCH] for start in range(0, len(seeds), _BATCH)]
-    rows = [
-        (row.is_sound, row.title, f"{row.patients:,}", partial(let_through, row), row.design)
-        for row in CATALOGUE
-    ]
-    rows += [
-        (is_sound, title, "", partial(_text_let_through, title), None)
-        for title, (is_sound, _) in SYSTEMS.items()
-    ]
-    yield f"| System | Kind | Patients | Let through, of {len(seeds)} | `clingate power` |"
-    yield "|---|---|---|---|---|"
+    yield "| System | Kind | Patients | Data sets | Let through | `clingate power` |"
+    yield "|---|---|---|---|---|---|"
     with ProcessPoolExecutor(os.cpu_count(), initializer=threadpool_limits, initargs=(1,)) as pool:
-        started = [(row, pool.map(row[3], batches)) for row in sorted(rows, key=lambda row: not row[0])]
-        for (is_sound, title, patients, _, design), results in started:
-            share = np.mean([passed for batch in results for passed in batch])
-            foreseen = f"{forecast(design):.1%}" if design else ""
-            yield f"| {title} | {'sound' if is_sound else 'faulty'} | {patients} | {share:.1%} | {foreseen} |"
+
+        def started(work: Callable[[range], list[bool]], data_sets: int) -> Iterator[list[bool]]:
+            seeds = range(1 if quick else data_sets)
+            return pool.map(work, [seeds[start : start + _BATCH] for start in seeds[::_BATCH]])
+
+        rows = [
+            (
+                row.title,
+                row.is_sound,
+                f"{row.patients:,}",
+                row.design,
+                started(partial(let_through, row), row.data_sets),
+            )
+            for row in CATALOGUE
+        ]
+        rows += [
+            (title, is_sound, "", None, started(partial(_text_let_through, title), DATA_SETS))
+            for title, (is_sound, _) in text_faults.SYSTEMS.items()
+        ]
+        for title, is_sound, patients, design, batches in rows:
+            passed = [one for batch in batches for one in batch]
+            figures = (
+                str(len(passed)),
+                f"{np.mean(passed):.1%}",
+                f"{forecast(design):.1%}" if design else "",
+            )
+            yield f"| {' | '.join((title, 'sound' if is_sound else 'faulty', patients, *figures))} |"
