@@ -12,6 +12,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks import risk_systems as systems
+from benchmarks import text_faults
 from benchmarks.risk_systems import AUROC, EVENT_RATE, SHARES
 from clingate.core.thresholds import WHOLE
 from clingate.engine.in_process import GivenRuns, check_rules, suite_of_checks

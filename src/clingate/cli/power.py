@@ -42,7 +42,7 @@ def power(
     """Forecast the chance that a sound risk model passes its gates, and the size that makes it 80%."""
     from clingate.engine.in_process import check_rules
     from clingate.engine.options import Options
-    from clingate.tabular.prediction.power.design import Design, event_rate_in, groups_in
+    from clingate.tabular.prediction.power.design import MOST_PATIENTS, Design, event_rate_in, groups_in
     from clingate.tabular.prediction.power.forecast import Simulation
 
     with refusing_bad_input():
@@ -72,8 +72,8 @@ def power(
     header = ("Gate", "Limit", "Chance", "Patients for 80%", "Events")
     show_table(header, [*rows, ("All of these", "", *figures(forecast.overall))])
     if forecast.overall.patients is None and not forecast.overall.ample:
-        _say("No size would make it 80%: such a model's true value is at or past a limit.")
-    if any(outlook.ample for outlook in forecast.gates.values()):
+        _say(f"No size would make it 80%: even {MOST_PATIENTS:,} patients would not meet every limit.")
+    if any(outlook.ample and gate.decide == "screen" for gate, outlook in forecast.gates.items()):
         _say("A screen needs no least size to be passed, but a small study lets it miss real harm.")
     if unforeseen:
         _say(f"Not foreseen, as they need more than these options tell: {unforeseen}.")

@@ -30,7 +30,7 @@ UNIT_INTERVAL: Bounds = (0.0, 1.0)
 # With fewer patients of either outcome, percentile intervals for AUROC cover the truth too rarely.
 LEAST_FOR_RANKING = 50
 # So they do where the misranked pairs add up to fewer patients of the rarer outcome than this.
-_FEW_MISRANKED = 5
+FEW_MISRANKED = 5
 # With so few different scores, as from a bedside rule, a few exact metrics give the outcomes at each.
 _FEW_SCORES = 20
 ONE_OUTCOME = "Only one outcome occurs."
@@ -270,7 +270,7 @@ def _at_least_newcombe(predictions: Predictions, result: Estimate) -> Estimate:
     area = result.value
     if area is None or result.low is None or result.high is None:
         return result
-    if min(area, 1 - area) * predictions.rarer_outcome >= _FEW_MISRANKED:
+    if min(area, 1 - area) * predictions.rarer_outcome >= FEW_MISRANKED:
         return result
     low, high = exact.newcombe_interval(area, *predictions.patients_by_outcome)
     if result.low <= low and high <= result.high:

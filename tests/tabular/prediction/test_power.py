@@ -181,6 +181,8 @@ def test_a_gate_on_a_named_level_needs_that_level_to_be_large(rules_of):
     few, many = (Design(3000, 0.1, 0.85, groups_in([f"sex=F:{f},M:{100 - f}"])) for f in (10, 90))
     assert verdicts.forecast(few, rules) < 0.01
     assert verdicts.forecast(many, rules) > 0.99
+    # In a tiny study the level is pooled and the gate has no cell, which is no size to aim for.
+    assert 500 < Simulation(many, rules).forecast().overall.patients < 1000
 
 
 def test_shares_are_fractions_or_percents():

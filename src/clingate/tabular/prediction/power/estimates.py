@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from clingate.core.disclosure import SMALL_COUNT
-from clingate.measure.predictions import LEAST_FOR_RANKING
+from clingate.measure.predictions import FEW_MISRANKED, LEAST_FOR_RANKING
 from clingate.stats.binomial import wilson
 from clingate.stats.bootstrap import Floats, Z
 from clingate.stats.margins import newcombe_trials
@@ -93,10 +93,14 @@ def _auroc(studies: Studies) -> Estimates:
 
     found = _resampled(studies, area, variance, LEAST_FOR_RANKING)
     margin, skew = Z * np.sqrt(variance), np.nan_to_num(third_moment / variance) * (Z**2 - 1) / 6
-    trials = np.fmin(newcombe_trials(area, events, others), area * (1 - area) / variance)  # type: ignore[arg-type]
+    trials_at: Callable[..., Any] = partial(newcombe_trials, events=events, others=others)
+    # Newcombe's limits, by one step from the value: the number of trials hardly depends on the limit.
+    low, high = (wilson(area, trials_at(end))[side] for side, end in enumerate(wilson(area, trials_at(area))))
+    few = np.minimum(area, 1 - area) * studies.rarer_outcome < FEW_MISRANKED
+    trials = np.fmin(trials_at(area), area * (1 - area) / variance)
     return replace(
         found,
-        interval=stretched(margin - skew, margin + skew),
+        interval=stretched(np.fmax(margin - skew, few * (area - low)), np.fmax(margin + skew, few * (high - area))),
         exact=partial(_clopper_pearson, area, trials),
         weight=events * others / studies.patients,
     )

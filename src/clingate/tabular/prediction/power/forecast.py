@@ -1,7 +1,7 @@
 """The chance that a sound model passes each gate of a planned check, and the size that would make it 80%."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +22,8 @@ from clingate.tabular.prediction.task import RISK_PREDICTION
 
 # The sizes that are tried: about 6% apart, with two significant digits.
 _SIZES = sorted({int(float(f"{size:.2g}")) for size in np.geomspace(10, MOST_PATIENTS, 281)})
+# So many of them double the size.
+_STRIDE = 12
 # A batch of studies has about this many levels in all, which bounds its time and memory.
 _BATCH_LEVELS, _LEAST_STUDIES, _MOST_STUDIES = 12_000, 100, 2000
 # The chances that are shown rest on this many batches, and each step of a search on one.
@@ -32,7 +34,7 @@ _BATCHES = 5
 class Outlook:
     """The `chance` of passing at the planned size, and the `patients` for 80%, or None if no size gives it.
 
-    A screen that is likely to be passed is `ample`, and has no such number: it needs no least size.
+    A gate that a smaller study would pass too, as a screen, is `ample` and has no such number.
     """
 
     chance: float
@@ -76,39 +78,40 @@ class Simulation:
 
     def forecast(self) -> Forecast:
         """Give the chances at the design's size, and search for the sizes that make them 80%."""
-        outlooks, passes = {}, self._passes(self._design.patients, self.gates, _BATCHES)
-        for gate, passed in passes.items():
-            chance = float(passed.mean())
-            ample = gate.decide == "screen" and chance >= POWER
-            outlooks[gate] = Outlook(chance, None if ample else self._needed([gate], chance), ample)
-        overall = None
-        if outlooks:
-            chance = float(np.all(list(passes.values()), axis=0).mean())
-            sizes = [outlook.patients for outlook in outlooks.values() if not outlook.ample]
-            if None in sizes or not sizes:
-                overall = Outlook(chance, None, ample=chance >= POWER)
-            else:
-                overall = Outlook(chance, self._needed(self.gates, chance, max(filter(None, sizes))))
-        return Forecast(outlooks, overall, tuple(self._unforeseen()))
+        passes = self._passes(self._design.patients, self.gates, _BATCHES)
+        outlooks = {gate: self._outlook([gate], float(passed.mean())) for gate, passed in passes.items()}
+        unforeseen = tuple(self._unforeseen())
+        if not outlooks:
+            return Forecast({}, None, unforeseen)
+        chance = float(np.all(list(passes.values()), axis=0).mean())
+        sizes = [outlook.patients for outlook in outlooks.values() if not outlook.ample]
+        if None in sizes:
+            return Forecast(outlooks, Outlook(chance, None), unforeseen)
+        least = max(filter(None, sizes), default=0)
+        return Forecast(outlooks, self._outlook(self.gates, chance, least), unforeseen)
 
-    def _needed(self, gates: Collection[Gate], chance: float, least: int = 0) -> int | None:
-        """Find a size at which the chance rises to 80%: below the planned size if that already does it."""
+    def _outlook(self, gates: Collection[Gate], chance: float, least: int = 0) -> Outlook:
+        """Find where the chance crosses 80%, from the `least` size that can do or else the planned one.
+
+        The chance need not rise steadily, as a level that outgrows the pool brings a cell of its own.
+        """
 
         def is_enough(size: int) -> bool:
             return self.chance(size, gates, batches=1) >= POWER
 
         planned = self._design.patients
-        if chance >= POWER:
-            sizes = [*(size for size in _SIZES if least <= size < planned), planned]
-        else:
-            sizes = [size for size in _SIZES if size > planned and size >= least]
-            if not (sizes and is_enough(sizes[-1])):
-                return None
-        # The answer is usually near the start, so stride out from there before halving.
-        low, high = 0, 3
-        while high < len(sizes) - 1 and not is_enough(sizes[high]):
-            low, high = high + 1, 4 * high
-        return sizes[bisect_left(sizes, True, low, min(high, len(sizes) - 1), key=is_enough)]
+        if chance < POWER:
+            larger = [size for size in _SIZES if size > planned and size >= least]
+            reachable = larger and is_enough(larger[-1])
+            return Outlook(chance, larger[_first(larger[:-1], is_enough)] if reachable else None)
+        smaller = [size for size in _SIZES if least <= size < planned]
+        if least:
+            return Outlook(chance, [*smaller, planned][_first(smaller, is_enough)])
+        if any(gate.decide != "screen" for gate in gates):
+            steps_down = _first(smaller[::-1], lambda size: not is_enough(size))
+            if steps_down < len(smaller):
+                return Outlook(chance, [planned, *smaller[::-1]][steps_down])
+        return Outlook(chance, None, ample=True)
 
     def _passes(self, patients: int, gates: Collection[Gate], batches: int) -> dict[Gate, Flags]:
         design = self._design
@@ -177,3 +180,11 @@ class Simulation:
             )
             if applies and gate not in self.gates and not displaced:
                 yield gate
+
+
+def _first(sizes: Sequence[int], holds: Callable[[int], bool]) -> int:
+    """Find the position of the first size for which something holds, or else their number."""
+    low, high = 0, 3
+    while high < len(sizes) and not holds(sizes[high]):
+        low, high = high + 1, high + _STRIDE
+    return bisect_left(sizes, True, low, min(high, len(sizes)), key=holds)
