@@ -7,7 +7,7 @@ to, from the variance of each patient's influence.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import special
@@ -93,14 +93,16 @@ def _auroc(studies: Studies) -> Estimates:
 
     found = _resampled(studies, area, variance, LEAST_FOR_RANKING)
     margin, skew = Z * np.sqrt(variance), np.nan_to_num(third_moment / variance) * (Z**2 - 1) / 6
-    trials_at: Callable[..., Any] = partial(newcombe_trials, events=events, others=others)
+    trials_at = partial(cast(Callable[..., Floats], newcombe_trials), events=events, others=others)
     # Newcombe's limits, by one step from the value: the number of trials hardly depends on the limit.
     low, high = (wilson(area, trials_at(end))[side] for side, end in enumerate(wilson(area, trials_at(area))))
     few = np.minimum(area, 1 - area) * studies.rarer_outcome < FEW_MISRANKED
     trials = np.fmin(trials_at(area), area * (1 - area) / variance)
     return replace(
         found,
-        interval=stretched(np.fmax(margin - skew, few * (area - low)), np.fmax(margin + skew, few * (high - area))),
+        interval=stretched(
+            np.fmax(margin - skew, few * (area - low)), np.fmax(margin + skew, few * (high - area))
+        ),
         exact=partial(_clopper_pearson, area, trials),
         weight=events * others / studies.patients,
     )

@@ -149,7 +149,7 @@ class Simulation:
                 blocked = cells.blocked_by(gate)
                 if gated.case.measure.by and self._thresholds.version == 1:
                     blocked[:, -1] = cells.blocked_by(gate, only_if_failed=True)[:, -1]
-                blocks.append((gate, (blocked & covered).any(axis=1)))
+                blocks.append((gate, np.asarray((blocked & covered).any(axis=1))))
         if gated.unsliced is not None and gated.unsliced in gates:
             blocks.append((gated.unsliced, cells.lacking(gated.unsliced)))
         return blocks

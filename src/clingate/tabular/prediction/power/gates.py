@@ -178,7 +178,7 @@ def _critical(gate: Gate, tests: Any) -> Any:
 
 
 def _testable(found: Estimates, studies: Studies) -> Flags:
-    return studies.present & np.isfinite(found.value) & (found.enough | (found.exact is not None))
+    return np.asarray(studies.present & np.isfinite(found.value) & (found.enough | (found.exact is not None)))
 
 
 def _ends(found: Estimates) -> tuple[Floats, Floats, Floats]:

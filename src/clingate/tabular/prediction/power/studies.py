@@ -4,6 +4,8 @@ The model's log-odds are normal, and its risks are true. Groups and sites are in
 another, so each column can deal out the same patients by itself.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -36,10 +38,10 @@ class SoundModel:
     spread: float
 
     @classmethod
-    def of(cls, event_rate: float, auroc: float) -> Self:
+    def of(cls, event_rate: float, auroc: float) -> SoundModel:
         """Find the model with this event rate and AUROC."""
 
-        def centred(spread: float) -> Self:
+        def centred(spread: float) -> SoundModel:
             def excess(centre: float) -> float:
                 return float(_DENSITY @ cls(event_rate, centre, spread).risks) - event_rate
 
@@ -58,7 +60,7 @@ class SoundModel:
         events, others = _DENSITY * self.risks, _DENSITY * (1 - self.risks)
         return float(events @ (np.cumsum(others) - others / 2) / (events.sum() * others.sum()))
 
-    def bands(self, patients: int, cutoff: float | None) -> "Bands":
+    def bands(self, patients: int, cutoff: float | None) -> Bands:
         """Band the risks, finely in the tails and where the cut-off may fall."""
         rate = self.event_rate
         cutoffs = cutoff or rate + _CUTOFF_EDGES * np.sqrt(rate * (1 - rate) / patients)
@@ -108,7 +110,7 @@ class Studies:
         flagged, every = np.broadcast_to(bands.risks >= cutoffs, rows.shape), np.ones((count, 1), bool)
         return cls(bands, events.astype(float), (rows - events).astype(float), flagged, every, every)
 
-    def split(self, shares: list[float], seed: tuple[int, ...]) -> "Studies":
+    def split(self, shares: list[float], seed: tuple[int, ...]) -> Studies:
         """Deal the patients into levels with these shares, and pool the small levels."""
         whole = np.concatenate([self.events, self.others], axis=1).astype(np.int64)
         counts = np.random.default_rng(seed).multinomial(whole, shares).transpose(1, 0, 3, 2).astype(float)
