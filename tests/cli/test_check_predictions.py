@@ -59,7 +59,7 @@ def test_random_scores_block(check, patients):
 def test_one_outcome_is_not_estimable(check, patients):
     result = check(patients(500).assign(died=0), *COLUMNS, "--group", "sex", "--site", "hospital")
     valued = {metric for (metric, _), cell in result.cells.items() if cell["value"] is not None}
-    assert (result.exit_code, valued) == (1, {"observed_to_expected"})
+    assert (result.exit_code, valued) == (1, {"observed_to_expected", "ppv", "specificity"})
     assert "pass" not in {cell["verdict"] for cell in result.cells.values()}
 
 
