@@ -41,6 +41,12 @@ def test_quoted_line_breaks_survive_blocks_and_members(path):
     assert totals(path) == [7 * (MANY + 1), 1]
 
 
+@pytest.mark.parametrize("pack", [bytes, packed])
+def test_lines_of_a_quoted_text_that_look_like_rows(path, pack):
+    path.write_bytes(pack(HEADER + (b'7,"' + b"1,x\n" * 5000 + b'"\n') * 500))
+    assert totals(path) == [3500, 1]
+
+
 @pytest.mark.parametrize("parts", [1, 2])
 def test_a_changed_digit_fails_the_checksum(tmp_path, parts):
     paths = [tmp_path / f"part-{number}.csv.gz" for number in range(parts)]

@@ -82,6 +82,8 @@ def test_eicu_mortality(tmp_path):
 
 def test_implausible_marks_stay_aligned_when_an_outcome_is_unknown(tmp_path):
     patient = EICU_PATIENT.replace("1440,Alive,", "1440,,").replace("2000,,Alive", "2000,Alive,Alive")
+    # A return would show that the patient had left alive.
+    patient = patient.replace("readmit", "stepdown/other")
     edits = {"patient.csv": patient, "lab.csv": EICU["lab.csv"] + "6,0,BUN,9000\n"}
     cohort = to_cohort(read_extract("eicu", write(tmp_path / "eicu", EICU | edits)), ICU_DEATH)
     assert cohort.rows["id"].to_dict() == {0: "6"}
@@ -154,6 +156,13 @@ def test_challenge(tmp_path, form):
     assert stay[["stay_id", "site", "hospital_death", "mean_bp_mean"]].tolist() == [101, "surgical", 1, 70]
     assert stay[["sex", "heart_rate_min"]].isna().all()
     assert extract.events_read == {"hospital_death": 2}
+
+
+@pytest.mark.parametrize(("days", "died", "kept"), [(0, 1, False), (1, 1, True), (-1, 1, True), (0, 0, True)])
+def test_challenge_leaves_out_a_death_on_the_first_day(tmp_path, days, died, kept):
+    folder = challenge(tmp_path / "c", "folder", RECORDS | {"set-a/102.txt": RECORDS["set-a/101.txt"]})
+    write(folder, {"Outcomes-a.txt": f"RecordID,Survival,In-hospital_death\n101,3,1\n102,{days},{died}\n"})
+    assert (102 in stays("challenge-2012", folder).index) == kept
 
 
 @pytest.mark.parametrize("form", ["tar.gz", "zip"])

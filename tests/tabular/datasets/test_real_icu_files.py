@@ -24,27 +24,39 @@ def by_level(cohort, column):
 def test_mimic_demo(real_data, clingate, tmp_path):
     folder = real_data / "mimic-iv-demo"
     result = clingate("cohort", "mimic-iv", folder, "--out", tmp_path / "c.parquet")
-    assert "7 (20 before exclusions)" in result.stdout
-    assert "6 (12 before exclusions)" in result.stdout
+    assert "8 (20 before exclusions)" in result.stdout
+    assert "7 (12 before exclusions)" in result.stdout
     assert "Warning" not in result.stdout
     table = pd.read_parquet(tmp_path / "c.parquet")
-    assert (len(table), table["hospital_death"].sum(), table["icu_death"].sum()) == (85, 7, 6)
-    assert (round(table["age"].mean(), 2), (table["sex"] == "female").sum()) == (61.88, 39)
-    for column, expected in {
-        "creatinine_max": (85, 1.5494),
-        "sodium_max": (85, 139.4588),
-        "urea_nitrogen_max": (85, 25.5412),
-        "lactate_max": (56, 3.0286),
-        "bilirubin_max": (36, 1.6389),
-        "heart_rate_max": (85, 108.3176),
-    }.items():
-        assert (table[column].count(), round(table[column].mean(), 4)) == expected
+    assert (len(table), table["hospital_death"].sum(), table["icu_death"].sum()) == (85, 8, 7)
+    people = pd.read_csv(folder / "hosp/patients.csv.gz", index_col="subject_id").loc[table["patient_id"]]
+    assert (table["sex"] == "female").tolist() == (people["gender"] == "F").tolist()
 
     stays = pd.read_csv(folder / "icu/icustays.csv.gz", parse_dates=["intime"])
-    chart = pd.read_csv(
-        folder / "icu/chartevents.csv.gz", usecols=["stay_id", "charttime", "itemid", "valuenum"]
+    intime = stays.set_index("stay_id").loc[table["stay_id"], "intime"]
+    ages = people["anchor_age"].to_numpy() + intime.dt.year.to_numpy() - people["anchor_year"].to_numpy()
+    assert table["age"].tolist() == ages.tolist()
+    labs = pd.read_csv(
+        folder / "hosp/labevents.csv.gz", usecols=["subject_id", "charttime", "itemid", "valuenum"]
     )
-    rows = chart[chart["itemid"].isin([223761, 223762])].merge(stays, on="stay_id").set_index("stay_id")
+    labs = labs.merge(stays, on="subject_id").set_index("stay_id")
+    hours = (pd.to_datetime(labs["charttime"]) - labs["intime"]) / pd.Timedelta(hours=1)
+    labs = labs[(hours >= 0) & (hours < 24)]
+    codes = {
+        "creatinine": 50912,
+        "sodium": 50983,
+        "urea_nitrogen": 51006,
+        "lactate": 50813,
+        "bilirubin": 50885,
+    }
+    for concept, code in codes.items():
+        assert_summarises(table, concept, labs.loc[labs["itemid"] == code, "valuenum"])
+
+    chart = pd.read_csv(
+        folder / "icu/chartevents.csv.gz", usecols=["subject_id", "charttime", "itemid", "valuenum"]
+    )
+    # By patient, so that a first day is followed through a transfer.
+    rows = chart[chart["itemid"].isin([223761, 223762])].merge(stays, on="subject_id").set_index("stay_id")
     hours = (pd.to_datetime(rows["charttime"]) - rows["intime"]) / pd.Timedelta(hours=1)
     celsius = rows["valuenum"].where(rows["itemid"] == 223762, (rows["valuenum"] - 32) / 1.8)
     assert_summarises(table, "temperature", celsius[(hours >= 0) & (hours < 24) & celsius.between(32, 42)])
@@ -52,35 +64,58 @@ def test_mimic_demo(real_data, clingate, tmp_path):
 
 def test_mimic_demo_readmission():
     cohort = SOURCES["mimic-iv-demo:readmission"].load()
-    # Nine return within 72 hours, two of them within the hour.
-    assert (len(cohort), cohort.labels.sum()) == (128, 7)
+    # Nine return within 72 hours, two of them within the hour. Two stays are in step-down units.
+    assert (len(cohort), cohort.labels.sum()) == (124, 7)
+
+
+def first_spells(folder, longest_transfer):
+    """Each adult admission's first unbroken day or more of intensive care, by walking through its rows."""
+    stays = pd.read_csv(folder / "patient.csv.gz", dtype={"age": str})
+    adult = pd.to_numeric(stays["age"].replace("> 89", "90")) >= 18
+    stays = stays[
+        adult & (stays["unitstaytype"] != "stepdown/other") & stays["hospitaldischargestatus"].notna()
+    ]
+    spells = {}
+    for stay in stays.sort_values("unitvisitnumber").itertuples():
+        began = -stay.hospitaladmitoffset
+        spell = spells.get(stay.patienthealthsystemstayid)
+        if spell is None:
+            spell = spells[stay.patienthealthsystemstayid] = {"id": stay.patientunitstayid, "began": began}
+        elif began - spell["ended"] > longest_transfer:
+            continue
+        spell["ended"] = began + stay.unitdischargeoffset
+        spell["icu_death"] = int(stay.unitdischargestatus == "Expired")
+        spell["hospital_death"] = int(stay.hospitaldischargestatus == "Expired")
+    table = pd.DataFrame(spells.values()).query("ended - began >= 1440")
+    return table.set_index("id").sort_index()[["hospital_death", "icu_death"]]
 
 
 def test_eicu_demo(real_data):
-    cohort = SOURCES["eicu-demo"].load()
-    assert [rows for _, rows in cohort.flow.excluded] == [8, 401, 694, 18]
-    assert (len(cohort), cohort.labels.sum(), cohort.rows["patient"].nunique()) == (1399, 121, 1238)
-    assert SOURCES["eicu-demo:icu_death"].load().labels.sum() == 66
-    assert by_level(cohort, cohort.groups["race"])["black"] == (130, 5)
-    assert by_level(cohort, cohort.rows["site"]) == {
-        "Midwest": (442, 32),
-        "Northeast": (92, 13),
-        "South": (440, 34),
-        "West": (302, 27),
-        "unknown": (123, 15),
-    }
-    labs = pd.read_csv(real_data / "eicu-demo/lab.csv.gz", index_col="patientunitstayid")
-    glucose = labs.query("labname in ['glucose', 'bedside glucose'] and 0 <= labresultoffset < 1440")[
-        "labresult"
-    ]
-    assert_summarises(
-        read_extract("eicu", real_data / "eicu-demo").table, "glucose", glucose[glucose <= 1000]
+    unmerged = first_spells(real_data / "eicu-demo", longest_transfer=-np.inf)
+    assert (len(unmerged), *unmerged.sum()) == (1405, 124, 69)
+    expected = first_spells(real_data / "eicu-demo", longest_transfer=60)
+    assert (len(expected), *expected.sum()) == (1416, 124, 71)
+    table = read_extract("eicu", real_data / "eicu-demo").table
+    assert table.set_index("stay_id")[list(expected)].to_dict("index") == expected.to_dict("index")
+
+    stays = pd.read_csv(real_data / "eicu-demo/patient.csv.gz", index_col="patientunitstayid")
+    regions = pd.read_csv(real_data / "eicu-demo/hospital.csv.gz", index_col="hospitalid")["region"]
+    first = stays.loc[table["stay_id"]]
+    assert table["site"].tolist() == first["hospitalid"].map(regions).fillna("unknown").tolist()
+    assert (table["race"] == "black").sum() == (first["ethnicity"] == "African American").sum()
+    labs = pd.read_csv(real_data / "eicu-demo/lab.csv.gz").join(stays, on="patientunitstayid")
+    labs = labs[labs["labname"].isin(["glucose", "bedside glucose"]) & (labs["labresult"] <= 1000)]
+    labs = labs[labs["unitstaytype"] != "stepdown/other"].merge(
+        first.reset_index(), on="patienthealthsystemstayid", suffixes=("", "_first")
     )
+    began = labs["hospitaladmitoffset_first"] - labs["hospitaladmitoffset"]
+    labs = labs[(began < 1440) & (began + labs["labresultoffset"]).between(0, 1439)]
+    assert_summarises(table, "glucose", labs.set_index("patientunitstayid_first")["labresult"])
 
 
 @pytest.mark.parametrize(
     ("name", "stays", "events"),
-    [("eicu-demo:readmission", 1991, 56), ("eicu-demo-hourly", 1372, 119), ("diabetes-130", 69_987, 6285)],
+    [("eicu-demo:readmission", 1990, 56), ("eicu-demo-hourly", 1390, 122), ("diabetes-130", 69_987, 6285)],
 )
 def test_sizes(name, stays, events):
     cohort = SOURCES[name].load()

@@ -16,7 +16,7 @@ from clingate.core.errors import InputError
 from clingate.io.folders import Files, NotFoundError, entries, find_root, members
 from clingate.tabular.datasets.icu import concepts
 from clingate.tabular.datasets.icu.extract import DAY, Events, Extract, Measured, Selection, Task, summarise
-from clingate.tabular.datasets.icu.sql import DAMAGED, Engine, Table, open_table
+from clingate.tabular.datasets.icu.sql import DAMAGED, Engine, Kind, Table, open_table
 
 _SETS = ("a", "b", "c")
 _RECORD_NAME = re.compile(r"(\d+)\.txt")
@@ -59,7 +59,7 @@ def read(engine: Engine, files: Files, task: Task) -> Extract:
     engine.connection.register("lines", pa.concat_tables([lines for _, lines in sets]))
     relation = f"(SELECT *, hours * 60 + minutes AS minute FROM lines WHERE value <> {_MISSING})"
     columns = {name: name for name in ("stay_id", "minute", "parameter", "value")}
-    records = Table(engine, label, lambda: nullcontext(relation), columns)
+    records = Table(engine, label, [lambda: nullcontext(relation)], columns)
     described = records.query(
         """SELECT stay_id, max(value) FILTER (parameter = 'Age') AS age,
                    max(value) FILTER (parameter = 'Gender') AS sex,
@@ -76,6 +76,7 @@ def read(engine: Engine, files: Files, task: Task) -> Extract:
     )
     selection = Selection(stays, label)
     selection.keep_adults()
+    selection.drop_first_day_deaths(selection.stays["died"])
     selection.keep(selection.stays["hospital_death"].notna(), "hospital outcome unknown")
     summary = summarise(records, "challenge-2012", _EVENTS, selection.stays)
     note = f"Challenge 2012 (sets read: {', '.join(letters)}) holds only stays of 48 hours or more."
@@ -87,7 +88,8 @@ def _read_set(
 ) -> tuple[pd.DataFrame, pa.Table]:
     """One set's outcomes, and every line of its records."""
     table = open_table(engine, outcomes)
-    rows = table.read({"RecordID": "id", "In-hospital_death": "number"}, key="RecordID")
+    optional: dict[str, Kind] = {"Survival": "number"} if "survival" in table.columns else {}
+    rows = table.read({"RecordID": "id", "In-hospital_death": "number", **optional}, key="RecordID")
     died = concepts.zero_or_one(rows["In-hospital_death"], table.label)
     place = parts[0].parent if parts[0].suffix == ".txt" else parts[0]
     records = {
@@ -97,7 +99,10 @@ def _read_set(
     }
     if set(records) != set(rows["RecordID"]):
         raise InputError(f"{place} and {table.label} do not list the same stays. One of them {DAMAGED}")
-    return pd.DataFrame({"stay_id": rows["RecordID"], "hospital_death": died}), _lines(records, place)
+    days = rows.reindex(columns=["Survival"])["Survival"]
+    seconds_to_death = days.where((died == 1) & (days != _MISSING)) * DAY
+    stays = pd.DataFrame({"stay_id": rows["RecordID"], "hospital_death": died, "died": seconds_to_death})
+    return stays, _lines(records, place)
 
 
 def _contents(parts: Sequence[Path]) -> Iterator[tuple[str, bytes]]:

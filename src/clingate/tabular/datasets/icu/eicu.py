@@ -7,12 +7,14 @@ import pandas as pd
 from clingate.core.errors import InputError
 from clingate.io.folders import Files, locate_tables
 from clingate.tabular.datasets.icu import concepts
-from clingate.tabular.datasets.icu.extract import Events, Extract, Selection, Task, measure, returned_in_time
-from clingate.tabular.datasets.icu.sql import Engine, Table, open_table
+from clingate.tabular.datasets.icu.episodes import Episodes
+from clingate.tabular.datasets.icu.extract import Events, Extract, Task, measure
+from clingate.tabular.datasets.icu.sql import Engine, Kind, Table, open_table
 
 _MINUTE = 60
 _STAY = "patientunitstayid"
 _ADMISSION = "patienthealthsystemstayid"
+_DISCHARGE = "hospitaldischargeoffset"
 _EVENTS = (
     Events("lab", _STAY, "labresultoffset", _MINUTE, ("labname", "labresult")),
     Events("vitalPeriodic", _STAY, "observationoffset", _MINUTE),
@@ -35,39 +37,32 @@ def locate(path: Path) -> Files:
 
 
 def read(engine: Engine, files: Files, task: Task) -> Extract:
-    """Extract the first ICU stay of each adult's hospital admission."""
-    selection = (select_for_mortality if task == "mortality" else _select_for_readmission)(engine, files)
+    """Extract the first ICU episode of each adult's hospital admission."""
+    episodes = select(engine, files, task)
     notes = [] if "hospital" in files else ["The table hospital is absent. Left empty: site."]
-    return selection.with_measurements(measure(engine, "eicu", files, _EVENTS, selection.stays), *notes)
+    measured = measure(engine, "eicu", files, _EVENTS, episodes.unit_stays())
+    return episodes.with_measurements(measured, *episodes.outcome_notes(), *notes)
 
 
-def select_for_mortality(engine: Engine, files: Files) -> Selection:
-    """Select adults' first ICU stays of an admission that lasted a day and have a known outcome."""
-    selection = Selection(_stays(engine, files), str(files["patient"][0]))
-    selection.keep_adults()
-    selection.keep(selection.stays["unitvisitnumber"] == 1, "not the admission's first ICU stay")
-    selection.keep_full_days()
-    selection.keep(selection.stays["hospital_death"].notna(), "hospital outcome unknown")
-    return selection
+def select(engine: Engine, files: Files, task: Task) -> Episodes:
+    """Select each admission's first episode, if it suits the task.
 
-
-def _select_for_readmission(engine: Engine, files: Files) -> Selection:
-    selection = Selection(_stays(engine, files), str(files["patient"][0]))
-    selection.keep_adults()
-    step_down = selection.stays["unitstaytype"].astype("string").str.lower().isin(["stepdown/other"])
-    selection.keep(~step_down, "in a step-down unit")
-    stays = selection.stays
-    # Each stay has a clock of its own, on which the hospital admission is at this offset.
-    began = -stays["hospitaladmitoffset"] * _MINUTE
-    stays["readmitted"] = returned_in_time(stays, _ADMISSION, began)
-    in_order = stays.assign(began=began).sort_values(["began", "stay_id"])
-    selection.keep(~in_order[_ADMISSION].duplicated().sort_index(), "not the admission's first ICU stay")
-    selection.keep(selection.stays["icu_death"] == 0, "died in the ICU, or outcome unknown")
-    return selection
+    `unitvisitnumber` cannot say which is first, as it also counts stays that the database leaves out.
+    """
+    episodes = Episodes(_stays(engine, files), str(files["patient"][0]))
+    if task == "readmission":
+        episodes.label_readmissions()
+    episodes.keep_first("admission", "not the admission's first ICU stay")
+    if task == "mortality":
+        episodes.keep_for_mortality()
+    else:
+        episodes.keep_for_readmission()
+    return episodes
 
 
 def _stays(engine: Engine, files: Files) -> pd.DataFrame:
     patient = open_table(engine, files["patient"])
+    optional: dict[str, Kind] = {_DISCHARGE: "integer"} if _DISCHARGE in patient.columns else {}
     stays = patient.read(
         {
             _STAY: "id",
@@ -77,12 +72,12 @@ def _stays(engine: Engine, files: Files) -> pd.DataFrame:
             "age": "text",
             "gender": "text",
             "ethnicity": "text",
-            "unitvisitnumber": "integer",
             "unitstaytype": "text",
             "hospitaladmitoffset": "integer",
             "unitdischargeoffset": "integer",
             "unitdischargestatus": "text",
             "hospitaldischargestatus": "text",
+            **optional,
         },
         key=_STAY,
     )
@@ -94,7 +89,16 @@ def _stays(engine: Engine, files: Files) -> pd.DataFrame:
         )
         regions = hospitals.set_index("hospitalid")["region"]
         stays["site"] = stays["hospitalid"].map(regions).astype("string").fillna("unknown")
+    # Each stay has a clock of its own, on which the hospital admission is at this offset.
+    began = -stays["hospitaladmitoffset"] * _MINUTE
+    began = began.where(stays[_ADMISSION].duplicated(keep=False), 0)
+    hospital_death = concepts.decode(stays["hospitaldischargestatus"], _DIED, patient.label).astype(float)
+    discharged = began + stays.get(_DISCHARGE, float("nan")) * _MINUTE
     return stays.assign(
+        admission=stays[_ADMISSION],
+        step_down=stays["unitstaytype"].astype("string").str.lower().isin(["stepdown/other"]),
+        began=began,
+        died=discharged.where(hospital_death == 1),
         stay_id=stays[_STAY],
         patient_id=stays["uniquepid"],
         age=_age(stays["age"], patient),
@@ -102,8 +106,8 @@ def _stays(engine: Engine, files: Files) -> pd.DataFrame:
         race=concepts.race(stays["ethnicity"]),
         start=0.0,
         length=stays["unitdischargeoffset"] * _MINUTE,
-        hospital_death=concepts.decode(stays["hospitaldischargestatus"], _DIED, patient.label),
-        icu_death=concepts.decode(stays["unitdischargestatus"], _DIED, patient.label),
+        hospital_death=hospital_death,
+        icu_death=concepts.decode(stays["unitdischargestatus"], _DIED, patient.label).astype(float),
     )
 
 

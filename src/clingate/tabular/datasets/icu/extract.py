@@ -43,7 +43,6 @@ _OUTCOME_COLUMNS = ("hospital_death", "icu_death", "readmitted")
 _LEADING_COLUMNS = ("patient_id", "stay_id", "site", "age", "sex", "race", "hospital_death", "icu_death")
 _TEXT_COLUMNS = ("site", "sex", "race")
 _ADULT = 18
-_WARD_DEATHS = "A patient who died on the ward without returning to the ICU counts as not readmitted."
 
 # All the code that an extract's content depends on, its format in the store included.
 _READER_CODE = ("core", "io", "tabular/datasets/icu")
@@ -84,6 +83,16 @@ class Selection:
         if self.stays.empty:
             raise InputError(f"{self._label}: no stay is left after the exclusion '{otherwise}'.")
 
+    def drop_if_any(self, dropped: pd.Series, reason: str) -> None:
+        """Drop stays with a rare fault, which is listed among the exclusions only if it occurs."""
+        if dropped.any():
+            self.keep(~dropped, reason)
+
+    def add_outcome(self, name: str, happened: pd.Series) -> None:
+        """Add an outcome that is worked out from the stays, and count its events as read."""
+        self.stays[name] = happened
+        self._events_read[name] = int(happened.sum())
+
     def keep_adults(self) -> None:
         """Drop children, and patients of unknown age."""
         self.keep(self.stays["age"] >= _ADULT, f"under {_ADULT} or of unknown age")
@@ -92,11 +101,14 @@ class Selection:
         """Drop stays that are not known to have lasted a day."""
         self.keep(self.stays["length"] >= DAY, "in the ICU for under 24 hours, or for an unknown time")
 
+    def drop_first_day_deaths(self, seconds_to_death: pd.Series) -> None:
+        """Drop stays whose features would cover the death that they are to predict."""
+        self.drop_if_any(seconds_to_death < DAY, "died within 24 hours, though the stay's record runs on")
+
     def with_measurements(self, measured: Measured, *notes: str) -> Extract:
         """Make the extract, with features that summarise the first day's measurements."""
         features, implausible, warnings = _feature_columns(measured, self.stays["stay_id"])
-        ward_deaths = [_WARD_DEATHS] if "readmitted" in self.stays else []
-        extract = self.finish(features, measured.supplied, (*warnings, *measured.notes, *ward_deaths, *notes))
+        extract = self.finish(features, measured.supplied, (*warnings, *measured.notes, *notes))
         return replace(extract, implausible=implausible)
 
     def finish(self, features: pd.DataFrame, supplied: tuple[str, ...], notes: tuple[str, ...]) -> Extract:
@@ -112,13 +124,6 @@ class Selection:
             "int64" if pd.api.types.is_numeric_dtype(table["patient_id"]) else "string"
         )
         return Extract(pd.concat([table, features], axis=1), self._flow, supplied, notes, self._events_read)
-
-
-def returned_in_time(stays: pd.DataFrame, admission: str, began: pd.Series) -> pd.Series:
-    """Whether the admission's next ICU stay began 1 to 72 hours after this one; sooner is a transfer."""
-    ordered = stays.assign(began=began).sort_values(["began", "stay_id"])
-    gap = ordered.groupby(admission)["began"].shift(-1) - (ordered["began"] + ordered["length"])
-    return ((gap > HOUR) & (gap <= 72 * HOUR)).reindex(stays.index)
 
 
 @dataclass(frozen=True)
@@ -187,20 +192,22 @@ def summarise(
     """Stream a table, and summarise each concept in each stay's first day.
 
     The columns are `low`, `high`, `total` and `kept` of the plausible values, and `seen` of all.
-    `stays` has `stay_id`, the owner column, and `start` and `length` in seconds. With `whole_stay`,
-    `last` is the time of the last measurement however late; otherwise later rows are dropped early.
+    `stays` has `stay_id`, the owner column, and `start` and `length` in seconds. Those that share an
+    `episode` are summarised together under it. With `whole_stay`, `last` is the time of the last
+    measurement however late; otherwise later rows are dropped early.
     """
     items = [item for item in items_of(database) if item.table == events.table]
     windows = pd.DataFrame(
         {
-            "stay_id": stays["stay_id"],
+            "stay_id": stays["episode" if "episode" in stays else "stay_id"],
             "owner": stays[events.owner],
             "start": stays["start"].astype(float),
             # Measurements after a short stay may belong to the readmission that is being predicted.
             "stop": stays["start"] + stays["length"].astype(float).fillna(DAY).clip(upper=DAY),
         }
     )
-    table.engine.connection.register("windows", windows)
+    # Where the owner is the patient, an episode's stays all give the same window.
+    table.engine.connection.register("windows", windows.drop_duplicates(["stay_id", "owner"]))
     dictionary = ", ".join(_dictionary_row(item) for item in items)
     rows, item_and_value = _long(table, events, items) if events.pair else _wide(table, events, items)
     sql = f"""

@@ -7,14 +7,17 @@ import pandas as pd
 from clingate.core.errors import InputError
 from clingate.io.folders import Files, locate_tables
 from clingate.tabular.datasets.icu import concepts
-from clingate.tabular.datasets.icu.extract import Events, Extract, Selection, Task, measure, returned_in_time
-from clingate.tabular.datasets.icu.sql import Engine, open_table
+from clingate.tabular.datasets.icu.episodes import Episodes
+from clingate.tabular.datasets.icu.extract import Events, Extract, Task, measure
+from clingate.tabular.datasets.icu.sql import Engine, Kind, open_table
 
 _EVENTS = (
     Events("chartevents", "stay_id", "charttime", pair=("itemid", "valuenum")),
     # Labs name no stay, and a quarter of them no admission either.
     Events("labevents", "subject_id", "charttime", pair=("itemid", "valuenum")),
 )
+# icustays also lists the units Neuro Stepdown and Neuro Intermediate.
+_STEP_DOWN = "step-?down|intermediate"
 
 
 def locate(path: Path) -> Files:
@@ -24,38 +27,31 @@ def locate(path: Path) -> Files:
 
 
 def read(engine: Engine, files: Files, task: Task) -> Extract:
-    """Extract each adult's first stay for mortality, or every stay left alive for readmission."""
-    stays = _stays(engine, files)
-    if task == "readmission":
-        stays["readmitted"] = returned_in_time(stays, "hadm_id", stays["start"])
-    selection = Selection(stays, str(files["icustays"][0]))
-    selection.keep_adults()
+    """Extract each adult's first episode for mortality, or every episode left alive for readmission."""
+    episodes = Episodes(_stays(engine, files), str(files["icustays"][0]))
     if task == "mortality":
-        in_order = selection.stays.sort_values(["start", "stay_id"])
-        selection.keep(~in_order["subject_id"].duplicated().sort_index(), "not the patient's first ICU stay")
-        selection.keep_full_days()
-        selection.keep(selection.stays["hospital_death"].notna(), "hospital outcome unknown")
+        episodes.keep_first("subject_id", "not the patient's first ICU stay")
+        episodes.keep_for_mortality()
     else:
-        selection.keep(selection.stays["length"].notna(), "time of leaving the ICU unknown")
-        selection.keep(~selection.stays["icu_death"], "died in the ICU")
-    return selection.with_measurements(measure(engine, "mimic-iv", files, _EVENTS, selection.stays))
+        episodes.label_readmissions()
+        episodes.keep_for_readmission()
+    measured = measure(engine, "mimic-iv", files, _EVENTS, episodes.unit_stays())
+    return episodes.with_measurements(measured, *episodes.outcome_notes())
 
 
 def _stays(engine: Engine, files: Files) -> pd.DataFrame:
     icustays, patients, admissions = (
         open_table(engine, files[name]) for name in ("icustays", "patients", "admissions")
     )
-    stays = icustays.read(
-        {
-            "stay_id": "id",
-            "subject_id": "id",
-            "hadm_id": "id",
-            "first_careunit": "text",
-            "intime": "time",
-            "outtime": "time",
-        },
-        key="stay_id",
-    )
+    units = ["first_careunit", *({"last_careunit"} & set(icustays.columns))]
+    kinds: dict[str, Kind] = {
+        "stay_id": "id",
+        "subject_id": "id",
+        "hadm_id": "id",
+        "intime": "time",
+        "outtime": "time",
+    }
+    stays = icustays.read(kinds | dict.fromkeys(units, "text"), key="stay_id")
     if stays["intime"].isna().any():
         raise InputError(f"{icustays.label}: the column 'intime' has a blank. Every stay needs one.")
     people = patients.read(
@@ -74,7 +70,16 @@ def _stays(engine: Engine, files: Files) -> pd.DataFrame:
         stays = stays.merge(rows, on=key)
     # The anchor age is the patient's age in the anchor year, not at this stay.
     years_on = pd.to_datetime(stays["intime"].astype("int64"), unit="s").dt.year - stays["anchor_year"]
+    hospital_death = concepts.zero_or_one(stays["hospital_expire_flag"], admissions.label)
+    dated = stays[["deathtime", "outtime"]].notna().all(axis=1)
+    step_down = [
+        stays[unit].astype("string").str.contains(_STEP_DOWN, case=False, na=False) for unit in units
+    ]
     return stays.assign(
+        admission=stays["hadm_id"],
+        step_down=pd.concat(step_down, axis=1).astype(bool).all(axis=1),
+        began=stays["intime"],
+        died=stays["deathtime"],
         patient_id=stays["subject_id"],
         site=stays["first_careunit"].fillna("unknown"),
         age=stays["anchor_age"] + years_on,
@@ -82,6 +87,6 @@ def _stays(engine: Engine, files: Files) -> pd.DataFrame:
         race=concepts.race(stays["race"]),
         start=stays["intime"],
         length=stays["outtime"] - stays["intime"],
-        hospital_death=concepts.zero_or_one(stays["hospital_expire_flag"], admissions.label),
-        icu_death=stays["deathtime"] <= stays["outtime"],
+        hospital_death=hospital_death,
+        icu_death=(stays["deathtime"] <= stays["outtime"]).astype(float).where(dated | (hospital_death == 0)),
     )

@@ -134,8 +134,8 @@ class Table:
 
     engine: Engine
     label: str
-    # Gives SQL for the rows, which may be good for one query only.
-    scan: Callable[[], AbstractContextManager[str]]
+    # Ways to get SQL for the rows, the fastest first. The SQL may be good for one query only.
+    scans: Sequence[Callable[[], AbstractContextManager[str]]]
     # Lower-case column name -> its SQL name.
     columns: Mapping[str, str]
     parts: Sequence[Path] = ()
@@ -165,9 +165,18 @@ class Table:
         return f"coalesce({value}, {otherwise})"
 
     def query(self, sql: str) -> pd.DataFrame:
-        """Run a query that reads this table once, under the name `source`."""
-        with _progress_bar(self.parts), self.scan() as relation:
-            return self.engine.query(f"WITH source AS (FROM {relation}) FROM ({sql})", self.label)
+        """Run a query that reads this table once, under the name `source`.
+
+        Only the last way of scanning may refuse the table.
+        """
+        sql = f"FROM ({sql})"
+        *faster, surest = self.scans
+        with _progress_bar(self.parts):
+            for scan in faster:
+                with scan() as relation, suppress(InputError):
+                    return self.engine.query(f"WITH source AS (FROM {relation}) {sql}", self.label)
+            with surest() as relation:
+                return self.engine.query(f"WITH source AS (FROM {relation}) {sql}", self.label)
 
     def read(self, kinds: Mapping[str, Kind], *, key: str | None = None) -> pd.DataFrame:
         """The named columns of a table small enough for memory, in the order of its unique `key`."""
@@ -183,8 +192,12 @@ class Table:
         return frame.sort_values(key, ignore_index=True)
 
 
-def open_table(engine: Engine, parts: Sequence[Path]) -> Table:
-    """A table from its file, or from several parts with the same columns."""
+def open_table(engine: Engine, parts: Sequence[Path], *, prose: bool = False) -> Table:
+    """A table from its file, or from several parts with the same columns.
+
+    DuckDB's threads each guess where a CSV row begins, and a line of a quoted text can pass for one. So a
+    table that they refuse is read again by one thread, and one of `prose`, such as notes, only that way.
+    """
     label = str(parts[0] if len(parts) == 1 else parts[0].parent / "part-*")
     names = _column_names(parts[0])
     for part in parts[1:]:
@@ -196,36 +209,44 @@ def open_table(engine: Engine, parts: Sequence[Path]) -> Table:
     if parts[0].suffix.lower() == ".parquet":
         sql_names = ['"' + name.replace('"', '""') + '"' for name in names]
         columns = dict(zip(lowered, sql_names, strict=True))
-        return Table(engine, label, lambda: nullcontext(f"read_parquet({_sql_paths(parts)})"), columns, parts)
+        return Table(
+            engine, label, [lambda: nullcontext(f"read_parquet({_sql_paths(parts)})")], columns, parts
+        )
     sql_names = [f"c{position}" for position in range(len(names))]
-    scan = partial(_scan_csv, engine, parts, sql_names)
-    return Table(engine, label, scan, dict(zip(lowered, sql_names, strict=True)), parts)
+    scans = [
+        partial(_scan_csv, engine, parts, sql_names, parallel=parallel)
+        for parallel in ([False] if prose else [True, False])
+    ]
+    return Table(engine, label, scans, dict(zip(lowered, sql_names, strict=True)), parts)
 
 
 @contextmanager
-def _scan_csv(engine: Engine, parts: Sequence[Path], names: Sequence[str]) -> Iterator[str]:
+def _scan_csv(
+    engine: Engine, parts: Sequence[Path], names: Sequence[str], *, parallel: bool
+) -> Iterator[str]:
+    read = partial(_read_csv, names=names, parallel=parallel)
     if not is_gzip(parts[0]):
-        yield _read_csv(parts, names, "none")
+        yield read(parts, compression="none")
     elif len(parts) == 1 and pipes_have_paths():
         # DuckDB gives a lone file threads by its size, so a pipe gets one. Two files get them all.
         empty = engine.spill / "empty.csv"
         empty.touch()
         with _inflating(parts[0]) as pipe:
-            yield _read_csv([pipe, empty], names, "none")
+            yield read([pipe, empty], compression="none")
     else:
         # DuckDB ignores the checksum, and before version 2 ends a table quietly where it breaks off.
         for part in parts:
             for _ in _inflated_blocks(part):
                 pass
-        yield _read_csv(parts, names, "gzip")
+        yield read(parts, compression="gzip")
 
 
-def _read_csv(paths: Sequence[Path | str], names: Sequence[str], compression: str) -> str:
+def _read_csv(paths: Sequence[Path | str], *, names: Sequence[str], compression: str, parallel: bool) -> str:
     # All text, so that only the rows that pass a filter are converted.
     types = ", ".join(f"{name}: 'VARCHAR'" for name in names)
     return (
         f"read_csv({_sql_paths(paths)}, columns = {{{types}}}, header = true, auto_detect = false, "
-        f"buffer_size = {_READ_BUFFER}, "
+        f"buffer_size = {_READ_BUFFER}, parallel = {parallel}, "
         f"""delim = ',', quote = '"', escape = '"', compression = '{compression}')"""
     )
 

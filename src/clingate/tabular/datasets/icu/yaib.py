@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -41,21 +42,25 @@ def read(engine: Engine, files: Files, task: Task) -> Extract:
     selection.keep_adults()
     selection.keep(selection.stays["icu_death"].notna(), "ICU outcome unknown")
     unlinked = "YAIB's files name no patient, so repeat stays cannot be kept together."
-    return _with_hourly_values(engine, files, selection, unlinked)
+    return _with_hourly_values(engine, files, selection, selection.stays, unlinked)
 
 
 def read_with_eicu_outcomes(engine: Engine, files: Files, task: Task) -> Extract:
     """eICU's own mortality cohort, with the measurements of YAIB's copy of the same stays."""
-    selection = eicu.select_for_mortality(engine, files)
+    episodes = eicu.select(engine, files, "mortality")
     hourly = open_table(engine, files["sta"]).read({"stay_id": "id"})["stay_id"]
-    selection.keep(selection.stays["stay_id"].isin(hourly), "not in the hourly files")
-    return _with_hourly_values(engine, files, selection)
+    stays = episodes.unit_stays()
+    covered = stays.loc[stays["stay_id"].isin(hourly), "episode"]
+    episodes.keep(episodes.stays["stay_id"].isin(covered), "not in the hourly files")
+    return _with_hourly_values(engine, files, episodes, episodes.unit_stays(), *episodes.outcome_notes())
 
 
-def _with_hourly_values(engine: Engine, files: Files, selection: Selection, *notes: str) -> Extract:
+def _with_hourly_values(
+    engine: Engine, files: Files, selection: Selection, stays: pd.DataFrame, *notes: str
+) -> Extract:
     open_table(engine, files["dyn"]).raw("time")
     events = Events("dyn", "stay_id", "time", _tick(files["dyn"][0]))
-    measured = measure(engine, "yaib", files, [events], selection.stays)
+    measured = measure(engine, "yaib", files, [events], stays)
     return selection.with_measurements(measured, _BINNED, *notes)
 
 
