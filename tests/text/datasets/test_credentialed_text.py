@@ -178,6 +178,23 @@ def test_mimic_cxr(data_folder, chest_films, packing, monkeypatch):
     assert [item.references for item in load("mimic-cxr:radiologist").items] == [("abnormal",)]
 
 
+@pytest.mark.parametrize(
+    ("report", "shown"),
+    [
+        (" HISTORY: Quill\n \n CHEST, TWO VIEWS:\n \n Lungs are\n clear.\n", "Findings: Lungs are clear."),
+        (" PA AND LATERAL: Clear.\n \n IMORESSION: Well.\n", "Findings: Clear.\nImpression: Well."),
+        (" FINDINGS: Clear.\n \n PORTABLE CHEST: Quill\n", "Findings: Clear."),
+        (" COMPARISON CHEST FILM: Quill\n \n IMPRESSION: Well.\n \n Stable.\n", "Impression: Well. Stable."),
+        (" CHEST:\n \n HISTORY: Quill\n \n Clear.\n \n No effusion.\n", "Findings: Clear. No effusion."),
+        (" Film of Quill\r\n \r\n Clear.\r\n", "Findings: Clear."),
+    ],
+)
+def test_mimic_cxr_findings_without_their_heading(data_folder, chest_films, report, shown):
+    reports = chest_films | {"files/p10/p10/s1.txt": "      FINAL REPORT\n" + report}
+    save(data_folder / "mimic-cxr/mimic-cxr-reports.zip", reports)
+    assert load("mimic-cxr").items[0].context == shown
+
+
 NOTE_COLUMNS = "note_id,subject_id,hadm_id,note_type,note_seq,charttime,storetime,text"
 
 
@@ -227,6 +244,15 @@ def test_mimic_notes_are_sampled_by_patient(hospital, monkeypatch):
     found = load("mimic-iv-note:concepts")
     assert {item.unit for item in found.items} == {"1"}
     assert ("the patient was not drawn", 3) in found.flow.excluded
+
+
+def test_lines_of_a_note_with_as_many_commas_as_a_row_are_text(hospital, data_folder):
+    # Over two of DuckDB's read buffers, so that one begins inside a note.
+    text = "Takes a, b, c, d, e, f, g, h\n" * 2000
+    discharge(data_folder, *[(1, 11, "DS", text)] * 160, (1, "", "DS", "No admission."))
+    ends = load("mimic-iv-note:classification")
+    assert [item.context for item in ends.items] == [text.strip()] * 160
+    assert ("the admission is not in MIMIC-IV's tables", 1) in ends.flow.excluded
 
 
 def test_damaged_notes_are_refused_without_quoting_one(hospital, data_folder):

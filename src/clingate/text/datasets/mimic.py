@@ -62,8 +62,12 @@ _PATHOLOGIES = (
     *("Lung Lesion", "Lung Opacity", "Pleural Effusion", "Pleural Other", "Pneumonia", "Pneumothorax"),
 )
 _HEADING = re.compile(r"^ ?([A-Z][A-Z ()/,-]*):", re.MULTILINE)
-# The starts by which a heading is known, however the rest is spelt.
-_HEADINGS = {"FIN": "FINDINGS", "IMPR": "IMPRESSION", "IMPE": "IMPRESSION", "CONCL": "IMPRESSION"}
+# Each section by the start of its heading, however the rest is spelt.
+_SECTIONS = {"FINDINGS": re.compile("FIN"), "IMPRESSION": re.compile("IMP[RE]|IMOR|MPR|CONCL")}
+# Many reports head their findings with the study's name, such as CHEST, TWO VIEWS.
+_STUDY = re.compile(r"\b(CHEST|PORTABLE|VIEWS?|FRONTAL|LAT|LATERAL|PA|AP|RIBS?)\b")
+_BACKGROUND = re.compile("HISTORY|COMPARISON|INDICATION|REASON|ADDENDUM")
+_BLANK_LINE = re.compile(r"\n\s*\n")
 
 
 @dataclass(frozen=True, repr=False)
@@ -223,12 +227,14 @@ def _among(subject: str, patients: set[str]) -> str:
 
 def _notes(engine: Engine, files: Files, patients: set[str]) -> pd.DataFrame:
     """A row for every note, with the text of only these patients'."""
-    table = open_table(engine, files["discharge"])
+    table = open_table(engine, files["discharge"], prose=True)
     subject = table.typed("subject_id", "id")
+    # A note that names no admission is left out with those whose admission is not found.
+    admission = f"coalesce({table.typed('hadm_id', 'integer')}, -1)"
     notes = table.query(
         f"SELECT note_id, subject_id, hadm_id, note_type, drawn, CASE WHEN drawn THEN text END AS text FROM ("
         f"SELECT {table.typed('note_id', 'text')} AS note_id, {subject} AS subject_id, "
-        f"{table.typed('hadm_id', 'id')} AS hadm_id, {table.typed('note_type', 'text')} AS note_type, "
+        f"{admission} AS hadm_id, {table.typed('note_type', 'text')} AS note_type, "
         f"{table.typed('text', 'text')} AS text, {_among(subject, patients)} AS drawn FROM source)"
     )
     if notes.empty or notes["note_id"].isna().any() or notes["note_id"].duplicated().any():
@@ -327,11 +333,22 @@ def _labels(engine: Engine, path: Path) -> dict[str, bool]:
 
 
 def _sections(report: str) -> dict[str, str]:
-    """Split a report by heading. Of a repeated one the last with text counts, as for the labellers."""
-    _, *parts = _HEADING.split(report)
-    sections: dict[str, str] = {}
+    """Find a report's findings and impression, in the places where the labellers looked for them.
+
+    Of a repeated heading the last with text counts. Findings with no heading of their own are under the
+    study's name or, failing an impression too, in the paragraphs that follow the last section's first.
+    """
+    preamble, *parts = _HEADING.split(report)
+    under_study_name: dict[str, str] = {}
+    headed: dict[str, str] = {}
     for heading, text in zip(parts[::2], parts[1::2], strict=True):
-        name = next((name for start, name in _HEADINGS.items() if heading.startswith(start)), None)
-        if name is not None and "FINAL" not in heading and text.strip():
-            sections[name] = text
-    return sections
+        if "FINAL" in heading or not text.strip():
+            continue
+        if name := next((name for name, start in _SECTIONS.items() if start.match(heading)), None):
+            headed[name] = text
+        elif _STUDY.search(heading) and not _BACKGROUND.search(heading):
+            under_study_name["FINDINGS"] = text
+    if sections := under_study_name | headed:
+        return sections
+    _, *paragraphs = _BLANK_LINE.split(parts[-1] if parts else preamble.lstrip())
+    return {"FINDINGS": " ".join(paragraphs)}
