@@ -15,6 +15,7 @@ NAMES = (
     "cells",
     "cluster",
     "predictions",
+    "tables",
     "cohort",
     "language",
     "toxicity",

@@ -54,7 +54,7 @@ def frame():
 def save(tmp_path):
     """Save a frame in the format that the name's extension stands for."""
 
-    def save(frame, name="table.csv"):
+    def save(frame, name="table.csv", **options):
         path = tmp_path / name
         if path.suffix == ".parquet":
             frame.to_parquet(path)
@@ -62,10 +62,10 @@ def save(tmp_path):
             frame.to_excel(path, index=False, startrow=2)
         elif path.suffix == ".jsonl":
             frame.to_json(path, orient="records", lines=True)
-        elif path.suffix == ".xpt":
+        elif writer := {".xpt": "write_xport", ".dta": "write_dta", ".sav": "write_sav"}.get(path.suffix):
             import pyreadstat
 
-            pyreadstat.write_xport(frame, str(path))
+            getattr(pyreadstat, writer)(frame, str(path), **options)
         else:
             frame.to_csv(path, index=False, sep="\t" if ".tsv" in name else ",")
         return path

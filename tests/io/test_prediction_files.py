@@ -21,7 +21,9 @@ SCORES_ONLY = PredictionColumns(score="risk", id="stay")
 ADAM = PredictionColumns(score="risk", label="CNSR", event="0", patient="USUBJID")
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.tsv.gz", "t.parquet", "t.xlsx", "t.jsonl", "t.xpt"])
+@pytest.mark.parametrize(
+    "name", ["t.csv", "t.tsv.gz", "t.parquet", "t.xlsx", "t.jsonl", "t.xpt", "t.dta", "t.sav"]
+)
 def test_every_format_gives_the_same_rows(save, frame, name):
     found = read_predictions(save(frame, name), FULL)
     for role, source in {"score": "risk", "label": "died", "id": "stay", "patient": "patient"}.items():
@@ -30,6 +32,19 @@ def test_every_format_gives_the_same_rows(save, frame, name):
     assert found.groups["SEX"].tolist() == frame["sex"].tolist()
     assert found.rows["label"].dtype == np.int8
     assert "SECRET" not in repr(found)
+
+
+@pytest.mark.parametrize("name", ["t.dta", "t.sav"])
+@pytest.mark.parametrize(("event", "code"), [("yes", 2), ("2", 2), ("1", 1), ("No", 1)])
+def test_a_labelled_value_is_named_by_its_label_or_its_code(save, frame, name, event, code):
+    coded = frame.assign(died=frame["died"] + 1, sex=np.where(frame["sex"] == "F", 1, 2))
+    labels = {"died": {1: "No", 2: "Yes"}, "sex": {1: "F", 2: "M"}}
+    path = save(coded, name, variable_value_labels=labels)
+    found = read_predictions(path, replace(FULL, event=event))
+    assert found.rows["label"].tolist() == (coded["died"] == code).tolist()
+    assert found.groups["SEX"].tolist() == frame["sex"].tolist()
+    women = read_predictions(path, replace(FULL, event=event, where=(("sex", "f"),)))
+    assert women.flow.kept == (frame["sex"] == "F").sum()
 
 
 def test_exclusions_are_counted_and_filtered_rows_are_not_judged(write):

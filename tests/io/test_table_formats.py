@@ -1,4 +1,5 @@
 import json
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -69,6 +70,19 @@ def test_a_stray_far_cell_is_refused_before_it_is_allocated(tmp_path, refusal):
     assert "past the limit" in refusal(read_table, tmp_path / "far.xlsx")
 
 
+def test_a_far_cell_that_is_only_formatted_does_no_harm(workbook):
+    book = openpyxl.load_workbook(path := workbook(Data=DATA))
+    book.active["XFD1048576"].number_format = "0.00"
+    book.save(path)
+    assert len(read_table(path)) == 2
+
+
+def test_a_zip_archive_is_not_called_damaged(tmp_path, refusal):
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.writestr("t.csv", "id,risk")
+    assert "is a zip archive" in refusal(read_table, tmp_path / "t.zip")
+
+
 def test_typed_columns_read_as_their_text_would(save, refusal):
     frame = pd.DataFrame(
         {
@@ -93,10 +107,51 @@ def test_xpt_keeps_zero_exact_and_blanks_missing(save):
     assert categories(table.column("s")).tolist() == ["a", None, "b"]
 
 
+@pytest.mark.parametrize(
+    ("name", "display", "stored", "expected"),
+    [
+        ("t.xpt", "DTDATE9.", 1_893_542_400 + 3600, "2020-01-02 01:00:00"),
+        ("t.xpt", "E8601DT19.", 1_893_542_400, "2020-01-02"),
+        ("t.xpt", "DATE9.", 21_916, "2020-01-02"),
+        ("t.xpt", "YYMMDD10.", 2_936_547, "9999-12-29"),
+        ("t.xpt", "DATE9.", 1_893_542_400, "1893542400"),
+        ("t.xpt", "TIME8.", 100_000, "100000"),
+        ("t.dta", "%td", 21_916, "2020-01-02"),
+        ("t.dta", "%tc", 1_893_542_400_000, "2020-01-02"),
+        ("t.sav", "ADATE10", 13_797_302_400, "2020-01-02"),
+    ],
+)
+def test_no_date_format_stops_a_file(save, name, display, stored, expected):
+    frame = pd.DataFrame({"seen": [stored, np.nan], "risk": [0.1, 0.2]})
+    table = read_table(save(frame, name, variable_format={"seen": display}))
+    assert categories(table.column("seen")).tolist() == [expected, None]
+
+
+@pytest.mark.parametrize("version", [114, 118])
+def test_stata_files_of_another_writer(tmp_path, version):
+    frame = pd.DataFrame({"day": pd.to_datetime(["2020-01-02", None]), "sex": pd.Categorical(["F", "M"])})
+    frame.to_stata(tmp_path / "t", version=version, convert_dates={"day": "td"})
+    table = read_table(tmp_path / "t")
+    assert categories(table.column("day")).tolist() == ["2020-01-02", None]
+    assert categories(table.column("sex").labelled()).tolist() == ["F", "M"]
+
+
+@pytest.mark.parametrize("version", [5, 8])
+def test_xpt_that_is_cut_between_its_records_is_refused(save, write, refusal, frame, version):
+    path = save(frame, "t.xpt", file_format_version=version)
+    assert len(read_table(path)) == len(frame)
+    assert "cut short" in refusal(read_table, write(path.read_bytes()[:-160]))
+
+
 def test_xpt_in_a_windows_encoding(save, write):
     data = save(pd.DataFrame({"X": [1.0], "S": ["Z_rich"]}), "t.xpt").read_bytes()
     table = read_table(write(data.replace(b"Z_rich", "Zürich".encode("cp1252"))))
     assert categories(table.column("s")).tolist() == ["Zürich"]
+
+
+def test_xpt_whose_text_was_cut_inside_a_character(save, write):
+    data = save(pd.DataFrame({"X": [1.0], "S": ["well__"]}), "t.xpt").read_bytes()
+    assert numbers(read_table(write(data.replace(b"l__", b"l\xe2\x81"))).column("x")).tolist() == [1]
 
 
 def test_xpt_with_two_data_sets_is_refused(save, write, refusal, frame):
@@ -104,7 +159,7 @@ def test_xpt_with_two_data_sets_is_refused(save, write, refusal, frame):
     assert "Joins of several ADaM tables" in refusal(read_table, write(data + data[240:]))
 
 
-@pytest.mark.parametrize("name", ["t.xpt", "t.parquet", "t.xlsx", "t.csv.gz"])
+@pytest.mark.parametrize("name", ["t.xpt", "t.dta", "t.sav", "t.parquet", "t.xlsx", "t.csv.gz"])
 def test_a_cut_file_is_refused(save, write, refusal, frame, name):
     assert "cut short" in refusal(read_table, write(save(frame, name).read_bytes()[:-100], name))
 
@@ -115,6 +170,10 @@ def test_a_damaged_sas7bdat_is_refused(write, refusal):
 
 def test_a_comment_does_not_turn_json_lines_into_csv(write, refusal):
     assert "line 1: this is not one JSON" in refusal(read_table, write('# export\n{"id": 1}\n', "t.jsonl"))
+
+
+def test_half_an_emoji_does_not_stop_json_lines(write):
+    assert len(read_table(write('{"id": 1, "note": "well \\ud83d"}\n{"id": 2}\n'))) == 2
 
 
 def test_json_lines_keep_long_ids_and_absent_keys(write):

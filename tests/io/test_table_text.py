@@ -51,7 +51,7 @@ SAVED = {
     "mixed encodings": (HEADER + LINES[0]).encode() + "".join(LINES[1:]).encode("cp1252"),
     **{
         encoding: CLEAN.encode(encoding)
-        for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "mac_roman")
+        for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
     },
 }
 
@@ -65,19 +65,35 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(write, how, expect):
     assert cells(table, "region") == ["Zürich", "NA", "São Paulo"]
 
 
+@pytest.mark.parametrize("how", ["utf-8-sig", "utf-16", "cp1252"])
+def test_only_a_code_page_is_noted(write, how):
+    assert any("not UTF-8" in note for note in read_table(write(SAVED[how])).notes) == (how == "cp1252")
+
+
 @pytest.mark.parametrize(
-    ("encoding", "places"),
+    ("written", "cell"),
     [
-        ("cp1251", ["Москва", "Новосибирск", "Казань"]),
-        ("cp932", ["東京都", "おおさか", "サッポロ"]),
-        ("gb18030", ["北京市人民医院", "上海市中心医院", "广州市第一医院"]),
+        ('"Cough, fever, chills, rash.\nNo pain."', "Cough, fever, chills, rash.\nNo pain."),
+        ('"Severe" pain', "Severe pain"),
+        ('"padded" ', "padded"),
+        ("long " * 40_000 + "note", "long " * 40_000 + "note"),
     ],
+    ids=["two lines", "text after a quotation", "padding", "long"],
 )
-def test_other_scripts_are_decoded_and_the_guess_is_noted(write, encoding, places):
-    text = "risk,region\n" + "".join(f"0.5,{place}\n" for place in places)
-    table = read_table(write(text.encode(encoding)))
-    assert cells(table, "region") == places
-    assert "not UTF-8" in table.notes[0]
+def test_an_odd_cell_is_not_damage(write, written, cell):
+    table = read_table(write(f"note,id,died,risk\nWell.,1,0,0.1\n{written},2,1,0.5\nWell.,3,0,0.2\n"))
+    assert cells(table, "note") == ["Well.", cell, "Well."]
+
+
+def test_rows_between_two_stray_quotation_marks_are_not_lost_in_silence(write):
+    (note,) = read_table(write(CLEAN + '1,1,0.2,"\n2,0,0.1,SECRET\n3,1,0.2,"\n'), expect=NAMES).notes
+    assert "line 5 spans several lines" in note
+
+
+@pytest.mark.parametrize("separator", " \t,")
+def test_r_leaves_its_row_names_without_a_heading(write, separator):
+    table = read_table(write('"died" "risk"\n"1" 0 0.25\n"2" 1 0.5\n'.replace(" ", separator)), expect=NAMES)
+    assert (cells(table, "died"), cells(table, "risk")) == (["0", "1"], ["0.25", "0.5"])
 
 
 @pytest.mark.parametrize("how", ["titles", "units", "repeated header", "total", "footers"])
@@ -103,7 +119,8 @@ def test_a_level_called_total_is_not_a_footer(write):
         (CLEAN + "SECRET1", "cut short"),
         (CLEAN + "SECRET remark\n" + LINES[0], "line 5"),
         (CLEAN + '1,1,0.2,"SECRET\n' + LINES[0], "line 5: a quotation mark"),
-        (CLEAN + '1,1,0.2,"\n2,0,0.1,SECRET\n3,1,0.2,"\n', "line 5: a quotation mark"),
+        (CLEAN + '1,1,0.2,"SECRET', "line 5: a quotation mark"),
+        (CLEAN + '1,1,0.2,"SECRET\n2,0,0.1,"NA"\n', "line 5: a quotation mark"),
         (HEADER + "".join(f"SECRET,{line}" for line in LINES), "more cells than there are column names"),
         ("SECRET,1,0.5,NA\n" + CLEAN, "line 1: there is data above"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),

@@ -54,7 +54,7 @@ app = typer.Typer(help="Gate results that were made elsewhere.", no_args_is_help
 
 @app.command()
 def predictions(
-    file: Annotated[Path, typer.Argument(help="CSV, TSV, Parquet, Excel, JSON Lines, XPT or SAS7BDAT.")],
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, Parquet, Excel, JSON Lines, SAS, Stata or SPSS.")],
     label: Annotated[str | None, _option("COL", "The outcome. Without it, the columns are listed.")] = None,
     score: Annotated[str | None, _option("COL", "The predicted probability of the event.")] = None,
     event: EventOption = None,

@@ -9,7 +9,6 @@ import hashlib
 import io
 import json
 import re
-import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -17,7 +16,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -27,6 +26,7 @@ from clingate.core.errors import InputError, option, suggest
 from clingate.core.files import file_digest
 from clingate.io import rows
 from clingate.io.rows import Row
+from clingate.io.statistical import read_statistical, statistical_format
 from clingate.io.table import Places, Table, column_names, name_key
 
 if TYPE_CHECKING:
@@ -36,21 +36,19 @@ _SEPARATORS = ",;\t| "
 _DECLARED_SEPARATOR = re.compile(rb'"?sep=([,;\t| :])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _USUAL_DECIMAL_MARK = {",": ".", ";": ","}
 _SAMPLE_BYTES = 4 * 2**20
+# R's write.table starts each row with its quoted number, and gives that column no name.
+_R_ROW_NAMES = re.compile(rb'"[^\n]*"\r?\n"\d+"')
 
 _LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 # A spreadsheet keeps 15 digits, so a longer whole number has been rounded.
 _EXACT_INTEGERS = 1e15
 
 _JSON_ADVICE = 'Write one object on each line, such as {"id": "a", "risk": 0.2}.'
 
-_RECORD_BYTES = 80
-_MEMBER_HEADER = b"HEADER RECORD*******MEMB"
-
 _GZIP = b"\x1f\x8b"
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_XPT = b"HEADER RECORD*******LIB"
-_SAS7BDAT = bytes(12) + b"\xc2\xea\x81\x60"
 _OTHER_FORMATS = {
     b"**COMPRESSED**": "a SAS CPORT file",
     b"%PDF": "a PDF",
@@ -170,13 +168,11 @@ def _reader(
     path: Path, head: bytes, expect: Sequence[str], sheet: str | None
 ) -> tuple[str, Callable[[], Table]]:
     if head.startswith(_WORKBOOKS):
-        return "a workbook (if it is a zip archive, unpack it)", partial(_read_workbook, path, expect, sheet)
+        return "a workbook", partial(_read_workbook, path, expect, sheet)
     if head.startswith(_PARQUET) and not head[4:5].decode("latin-1").isprintable():
         return "Parquet", partial(_read_parquet, path)
-    if head.startswith(_XPT):
-        return "SAS XPT", partial(_read_xpt, path)
-    if head.startswith(_SAS7BDAT):
-        return "SAS7BDAT", partial(_read_sas, path)
+    if statistical := statistical_format(head):
+        return statistical, partial(read_statistical, path, statistical)
     for start, name in _OTHER_FORMATS.items():
         if head.lstrip().startswith(start):
             raise InputError(f"{path} is {name}, not a table that clingate reads. Export the table as CSV.")
@@ -194,7 +190,7 @@ def _gunzip(path: Path) -> bytes:
             rows.check_bytes(str(path), size, unpacked=True)
         stream.rewind()
         data = stream.read()
-    if data.startswith((_GZIP, _PARQUET + b"\x15", _XPT, _SAS7BDAT, *_WORKBOOKS)):
+    if data.startswith((_GZIP, _PARQUET + b"\x15", *_WORKBOOKS)) or statistical_format(data[:64]):
         raise InputError(f"{path}: only text is read through gzip. Decompress the file first.")
     return data
 
@@ -213,13 +209,23 @@ def _read_delimited(source: str, text: bytes, expect: Sequence[str]) -> Table:
         text = text[declared.end() :]
     separators = declared[1].decode() if declared else _SEPARATORS
     separator = max(separators, key=lambda separator: _separator_fit(source, text, separator, expect))
-    rest = _delimited_rows(source, text, separator)
+    doubtful: list[int] = []
+    rest = _delimited_rows(source, text, separator, doubtful)
     sample = list(islice(rest, rows.ROWS_SAMPLED))
+    below = [row for _, row in sample[1:]]
+    lacks_a_name = any(row[-1] for row in below) and {len(row) - 1 for row in below} == {len(sample[0][1])}
+    if lacks_a_name and _R_ROW_NAMES.match(text):
+        sample[0][1].insert(0, "")
     rows.check_shape(source, 0, max((len(row) for _, row in sample), default=0))
     header = rows.find_header([row for _, row in sample], expect)
     if header is None:
         raise rows.no_header(source, len(sample))
     table = rows.build_table(source, "line", sample, header.index, rest)
+    if doubtful:
+        table = table.noting(
+            f"A quoted cell on line {doubtful[0]} spans several lines, which were read as one row. "
+            "If they are several rows, a quotation mark is misplaced."
+        )
     usual_marks = frozenset(_USUAL_DECIMAL_MARK.get(separator, ""))
     return replace(table, decimal_marks=table.decimal_marks or usual_marks)
 
@@ -230,7 +236,7 @@ def _separator_fit(
     """How well a separator splits the start of the file. Larger is better."""
     sample: list[list[str]] = []
     with suppress(InputError):
-        for _, row in islice(_delimited_rows(source, text[:_SAMPLE_BYTES], separator), rows.ROWS_SAMPLED):
+        for _, row in islice(_delimited_rows(source, text[:_SAMPLE_BYTES], separator, []), rows.ROWS_SAMPLED):
             sample.append(row[: rows.MAX_COLUMNS])
     header = rows.find_header(sample, expect)
     if header is None or (len(sample[header.index]) == 1 and not header.expected):
@@ -241,28 +247,38 @@ def _separator_fit(
     return header.expected, separator != " " or regular > 0.9, round(regular, 1), width * (separator != " ")
 
 
-def _delimited_rows(source: str, text: bytes, separator: str) -> Iterator[Row]:
-    """The non-empty rows, each with the line on which it starts."""
+def _delimited_rows(source: str, text: bytes, separator: str, doubtful: list[int]) -> Iterator[Row]:
+    """The non-empty rows, each with the line on which it starts.
+
+    `doubtful` gains the lines of rows that could be several.
+    """
+    csv.field_size_limit(2**31 - 1)
     lines = io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", errors="replace", newline="")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    start = 1
-    try:
-        for row in reader:
-            end = reader.line_num
-            if end > start and _swallows_rows(row, separator):
-                raise csv.Error
-            if row and (row[0].strip() or "".join(row).strip()):
-                yield start, row
-            start = end + 1
-    except csv.Error:
-        raise InputError(
-            f"{source}, line {start}: a quotation mark is misplaced or never closed, or a cell has over "
-            f'{csv.field_size_limit():,} characters. Inside a quoted cell, write a quotation mark as "".'
-        ) from None
+    split = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    last_line = ""
+    reader = split(((last_line := line) for line in lines), strict=True)
+    while True:
+        start = reader.line_num + 1
+        try:
+            row = next(reader, None)
+        except csv.Error:
+            if reader.line_num > start or last_line.count('"') % 2:
+                raise InputError(
+                    f"{source}, line {start}: a quotation mark is misplaced or never closed. Check that the "
+                    'file was not cut short. Inside a quoted cell, a quotation mark is written as "".'
+                ) from None
+            # Text after a closing mark, as in `"Severe" pain`, can hide no row.
+            row = next(split([last_line]))
+        if row is None:
+            return
+        if reader.line_num > start and _looks_like_rows(row, separator):
+            doubtful.append(start)
+        if row and (row[0].strip() or "".join(row).strip()):
+            yield start, row
 
 
-def _swallows_rows(row: Sequence[str], separator: str) -> bool:
-    """Whether a cell of several lines is really whole rows between two stray quotation marks."""
+def _looks_like_rows(row: Sequence[str], separator: str) -> bool:
+    """Whether a cell of several lines could be whole rows between two stray quotation marks."""
     lines = separator.join(row).splitlines()
     return len(row) > 2 and all(line.count(separator) == len(row) - 1 for line in lines if line)
 
@@ -303,16 +319,25 @@ def _read_workbook(path: Path, expect: Sequence[str], sheet: str | None) -> Tabl
 def _check_unpacked_size(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
+        if not {"[Content_Types].xml", "mimetype"}.intersection(archive.namelist()):
+            raise InputError(f"{path} is a zip archive. Unpack it, and give the table that it holds.")
         rows.check_bytes(str(path), sum(member.file_size for member in members), unpacked=True)
         for member in members:
             if not member.filename.startswith("xl/worksheets/"):
                 continue
-            # The library allocates the whole rectangle up to the last cell, however empty it is.
+            # The library allocates the whole rectangle up to the last filled cell, however empty it is.
+            # The stated size also counts cells that are only formatted, so it can only clear a sheet.
             with archive.open(member) as stream:
-                last = _LAST_CELL.search(stream.read(4096))
-            if last:
-                columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(last[1])))
-                rows.check_shape(str(path), int(last[2]), columns)
+                height, width = _extent(_LAST_CELL.findall(stream.read(4096)))
+            if width > rows.MAX_COLUMNS or height * width > rows.MAX_CELLS:
+                rows.check_shape(str(path), *_extent(_FILLED_CELL.findall(archive.read(member))))
+
+
+def _extent(cells: Sequence[tuple[bytes, bytes]]) -> tuple[int, int]:
+    """The rows and columns from A1 to the last of these cells, each given by its letters and its number."""
+    letters = max((letters for letters, _ in cells), key=lambda name: (len(name), name), default=b"")
+    width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+    return max((int(number) for _, number in cells), default=0), width
 
 
 def _visible_sheets(workbook: CalamineWorkbook) -> list[str]:
@@ -383,11 +408,14 @@ def _read_json_lines(source: str, text: bytes, expect: Sequence[str]) -> Table:
         numbers.append(number)
     if numbers and not _keys_are_names(columns, len(numbers), expect):
         raise InputError(f"{source}: the lines do not share keys that could be column names. {_JSON_ADVICE}")
-    arrays = (
-        pa.array(cells + [None] * (len(numbers) - len(cells)), pa.string()) for cells in columns.values()
-    )
+    arrays = (_texts(cells + [None] * (len(numbers) - len(cells))) for cells in columns.values())
     places = Places(source, "line", np.array(numbers, dtype=np.int64))
     return Table(column_names(list(columns)), tuple(pa.chunked_array([cells]) for cells in arrays), places)
+
+
+def _texts(cells: list[str | None]) -> pa.Array:
+    # JSON allows half of a surrogate pair, as where a note was cut inside an emoji. UTF-8 does not.
+    return pa.array([cell and cell.encode(errors="replace") for cell in cells], pa.string())
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -420,40 +448,6 @@ def _read_parquet(path: Path) -> Table:
         rows.check_bytes(str(path), unpacked, unpacked=True)
         content = file.read()
     return Table.of_records(str(path), content.column_names, content.columns)
-
-
-def _read_xpt(path: Path) -> Table:
-    # The library reads a cut file as far as it goes, and a second data set as rows of the first.
-    if path.stat().st_size % _RECORD_BYTES:
-        raise InputError(f"{path} is cut short or damaged. Copy or export it again.")
-    if path.read_bytes().count(_MEMBER_HEADER) > 1:
-        raise InputError(
-            f"{path} holds several data sets. Joins of several ADaM tables are not supported: "
-            "merge what is needed into one data set, and export only that."
-        )
-    return _read_sas(path, transport=True)
-
-
-def _read_sas(path: Path, *, transport: bool = False) -> Table:
-    import pyreadstat
-
-    reader: Callable[..., Any] = pyreadstat.read_xport if transport else pyreadstat.read_sas7bdat
-
-    def read(encoding: str | None) -> Table:
-        # The library's warnings may quote the file.
-        with warnings.catch_warnings(action="ignore"):
-            _, metadata = reader(str(path), metadataonly=True, encoding=encoding)
-            rows.check_shape(str(path), metadata.number_rows or 0, metadata.number_columns)
-            frame, _ = reader(str(path), encoding=encoding, row_limit=rows.MAX_ROWS + 1)
-        rows.check_shape(str(path), *frame.shape)
-        content = pa.Table.from_pandas(frame, preserve_index=False)
-        return Table.of_records(str(path), content.column_names, content.columns)
-
-    try:
-        return read(None)
-    except (UnicodeDecodeError, pyreadstat.ReadstatError):
-        # A transport file does not state its encoding.
-        return read("WINDOWS-1252").noting("The file's text was read as cp1252.")
 
 
 def _arrow_cells(column: pd.Series) -> pa.ChunkedArray:

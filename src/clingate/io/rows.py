@@ -1,12 +1,13 @@
 """Turning text in any usual encoding, and its rows from a CSV or a sheet, into a table."""
 
 import codecs
+import json
 import re
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -15,20 +16,6 @@ import pyarrow.compute as pc
 from clingate.core.errors import InputError
 from clingate.io.table import MISSING_WORDS, Places, Table, column_names, name_key
 from clingate.io.values import decimal_marks_in
-
-# UTF-32 comes first because its mark starts with that of UTF-16.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_WESTERN = ("cp1252", "mac_roman", "cp850")
-_OTHER_ENCODINGS = ["cp1251", "cp932", "gb18030", "cp949", "cp950", "cp1253", "cp1255", "cp1256", "cp874"]
-_HEAD_BYTES = 4096
-_WORDS_SAMPLED = 2000
-_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
-_FOREIGN_WORD = re.compile(rb"[A-Za-z]{0,12}[\x80-\xff][^\x00-\x1f,;\"]{0,60}")
 
 # Size limits, far above real use, so that a wrong file is refused before it fills the memory.
 MAX_FILE_BYTES = 2 * 2**30
@@ -40,7 +27,8 @@ MAX_CELLS = 250_000_000
 ROWS_SAMPLED = 200
 _ROWS_SEARCHED = 50
 _COLUMNS_JUDGED = 60
-_VALUE = re.compile(r"[\W\d_]*\d[\W\d_]*(?:[eET][\W\d_]+Z?)?")
+_CHARACTERS_JUDGED = 200
+_VALUE = re.compile(r"[\W_]*\d[\W\d_]*(?:[eET][\W\d_]+Z?)?")
 _DATA_WORDS = {"NA", "NaN", "NULL", ".", "yes", "Yes", "no", "No", "True", "TRUE", "False", "FALSE"}
 _DIGITS = re.compile(r"\d+")
 
@@ -51,7 +39,7 @@ _CELLS_PER_CHUNK = 200_000
 _FOOTER_ROWS = 20
 _TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|mean|average|count", re.IGNORECASE)
 _UNIT = re.compile(r"[-%$€£]*|[(\[].*[)\]]|years|days|min|[km]?g|[cm]?m|°[CF]|mmHg|[^\W\d]{1,4}/(d?[lL]|min)")
-_REMARK = re.compile(r"[#`*(=_-].*|.*[^\W\d]{2}.*\s.*|.*\s.*[^\W\d]{2}.*|confidential|end", re.I | re.S)
+_REMARK = re.compile(r"[#`*(=_-].*|(?=.*\s)(?=.*[^\W\d]{2}).*|confidential|end", re.I | re.S)
 
 
 def build_table(source: str, unit: str, sample: Sequence[Row], header_at: int, rest: Iterable[Row]) -> Table:
@@ -88,7 +76,9 @@ def build_table(source: str, unit: str, sample: Sequence[Row], header_at: int, r
             "Name every column (in R, write with row.names = FALSE), and quote cells that hold the separator."
         )
     all_names = column_names(header)
-    marks = decimal_marks_in({cell for _, row in first_rows for cell in row})
+    marks = decimal_marks_in(
+        {cell for _, row in first_rows[: _CELLS_PER_CHUNK // len(header)] for cell in row}
+    )
     table = Table(tuple(all_names[at] for at in used), tuple(cells[at] for at in used), places, (), marks)
 
     rows = _rows_above_footer(table)
@@ -124,7 +114,7 @@ class _Body:
             else:
                 pending += row
                 self.numbers.append(number)
-                if len(pending) >= _CELLS_PER_CHUNK:
+                if len(pending) >= max(_CELLS_PER_CHUNK, ROWS_SAMPLED * self.width):
                     self._store(pending)
         self._store(pending)
 
@@ -145,8 +135,8 @@ class _Body:
         cause = (
             "more cells than the table has columns. Quote any cell that holds the separator"
             if len(row) > self.width
-            else "fewer cells than the table has columns. Complete or remove it, and check that the "
-            "file was not cut short"
+            else "fewer cells than the table has columns. Check that the file was not cut short, "
+            "and that every cell with a line break is quoted"
         )
         return InputError(f"{self.source}, {self.unit} {number}: the row has {cause}.")
 
@@ -198,7 +188,9 @@ def find_header(rows: Sequence[Sequence[str]], expect: Sequence[str]) -> Header 
         return None
     filled = [_filled_cells(row) for row in rows]
     wanted = {name_key(name) for name in expect}
-    expected_in_row = [wanted.intersection(map(name_key, row)) for row in rows[:_ROWS_SEARCHED]]
+    expected_in_row = [
+        wanted.intersection(map(name_key, row if wanted else ())) for row in rows[:_ROWS_SEARCHED]
+    ]
     # A name such as `1` is also a value, so alone it proves nothing.
     hits = [len(names) if not all(map(_is_value, names)) else 0 for names in expected_in_row]
     best = max(range(len(hits)), key=lambda index: (hits[index], filled[index]))
@@ -223,8 +215,8 @@ def _stands_out(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     below = [other for other in below if other != row]
     unlike = alike = 0
     for at, text in enumerate(row[:_COLUMNS_JUDGED]):
-        cell = text.strip().casefold()
-        others = [other[at].strip().casefold() for other in below if at < len(other)]
+        cell = text[:_CHARACTERS_JUDGED].strip().casefold()
+        others = [other[at][:_CHARACTERS_JUDGED].strip().casefold() for other in below if at < len(other)]
         others = [other for other in others if other not in MISSING_WORDS]
         if _is_value(cell) or text.strip() in _DATA_WORDS:
             alike += 1
@@ -247,7 +239,7 @@ def _is_data_row(row: Sequence[str], width: int) -> bool:
 
 
 def _filled_cells(row: Sequence[str]) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return sum(map(bool, map(str.strip, row)))
 
 
 def _is_value(cell: str) -> bool:
@@ -303,73 +295,26 @@ def _too_large(source: str, limit: str) -> InputError:
     )
 
 
+def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
+    if not isinstance(error, UnicodeDecodeError) or error.encoding != "utf-8":
+        raise error
+    return error.object[error.start : error.end].decode("cp1252"), error.end
+
+
+codecs.register_error("clingate.cp1252", _as_cp1252)
+
+
 def to_utf8(source: str, data: bytes) -> tuple[bytes, tuple[str, ...]]:
-    """The text as UTF-8, and a note if its encoding had to be guessed."""
-    notes: tuple[str, ...] = ()
+    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252 to UTF-8, with a note if it was the last."""
+    encoding = json.detect_encoding(data)
     try:
-        if wide := _wide_encoding(data):
-            data = data.decode(wide).encode()
-        if len(_CONTROL.findall(data[:_HEAD_BYTES])) > min(len(data), _HEAD_BYTES) / 50:
-            raise InputError(
-                f"{source} is not a table in a known format. Save it as CSV, Parquet, Excel, "
-                "JSON Lines, SAS XPT or SAS7BDAT."
-            )
-        if not _is_utf8(data):
-            encoding = _guess_encoding(data)
-            notes = (
-                f"The file is not UTF-8 and was read as {encoding}. If names look wrong, save it as UTF-8.",
-            )
-            data = _transcode(data, encoding)
+        text = data.decode(encoding, "clingate.cp1252").encode()
     except UnicodeError:
         raise InputError(
-            f"{source} is cut short, or its text encoding is not recognised. Save it again as UTF-8."
+            f"{source} is not a table or text in a known format and encoding, or it is cut short. "
+            "Save it as UTF-8 text, such as CSV."
         ) from None
+    note = "The file is not UTF-8 and was read as cp1252. If names look wrong, save it as UTF-8."
+    notes = (note,) if encoding.startswith("utf-8") and not data.endswith(text) else ()
     # Joined files keep their byte-order marks; old exports pad with NUL and end with Ctrl-Z.
-    return data.replace(codecs.BOM_UTF8, b"").replace(b"\0", b"").rstrip(b"\x1a"), notes
-
-
-def _wide_encoding(data: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:_HEAD_BYTES]
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if abs(even - odd) > len(head) / 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        return data.isascii() or bool(data.decode())
-    except UnicodeDecodeError:
-        return False
-
-
-def _guess_encoding(data: bytes) -> str:
-    lines = (line for line in data.splitlines() if not _is_utf8(line))
-    words = sorted({word for line in islice(lines, _WORDS_SAMPLED) for word in _FOREIGN_WORD.findall(line)})
-    sample = b"\n".join(words)
-    # Western accents sit among plain letters. Statistical detectors misjudge so little text.
-    accents = sum(byte > 0x7F for byte in sample)
-    if 2 * len(re.findall(rb"(?<![\x80-\xff])[\x80-\xff](?![\x80-\xff])", sample)) >= accents:
-        return min(_WESTERN, key=lambda encoding: _oddities(sample.decode(encoding, "replace")))
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(sample, cp_isolation=[*_OTHER_ENCODINGS, _WESTERN[0]]).best()
-    return best.encoding if best else _WESTERN[0]
-
-
-def _oddities(text: str) -> int:
-    """Characters that do not belong where they are, such as a capital inside a word."""
-    inside_words = re.findall(r"(?<=[A-Za-z])[^\x00-\x7f](?=[a-z])", text)
-    misplaced = sum(not (char.islower() or char in "\u2019\u2013\xa0") for char in inside_words)
-    return text.count("\ufffd") + misplaced
-
-
-def _transcode(data: bytes, encoding: str) -> bytes:
-    if encoding not in _WESTERN:
-        return data.decode(encoding).encode()
-    # Line by line, since rows appended by another program may be UTF-8 already.
-    lines = data.splitlines(keepends=True)
-    return b"".join(line if _is_utf8(line) else line.decode(encoding).encode() for line in lines)
+    return text.replace(codecs.BOM_UTF8, b"").replace(b"\0", b"").rstrip(b"\x1a"), notes

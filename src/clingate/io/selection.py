@@ -17,7 +17,7 @@ from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError
 from clingate.io import values
 from clingate.io.formats import Source, read_table
-from clingate.io.table import MISSING_WORDS, Column, Mask, Table, name_key, value_key
+from clingate.io.table import MISSING_WORDS, Column, Mask, Table, name_key
 from clingate.io.values import Reading, Texts, categories, common_levels
 
 _CENSORING_NAME = re.compile(r".*(cnsr|censor|censored|censoring)|cens")
@@ -150,7 +150,7 @@ class Selection:
                 "it has too many different values to be a group or a site. "
                 "Use a column with a few levels, such as age bands in place of ages."
             )
-        levels = categories(column)
+        levels = categories(column.labelled())
         if pd.isna(levels).all():
             self._warn(f"the column '{name}' has no values.")
         return levels
@@ -175,7 +175,7 @@ class Selection:
 
 def rows_with(column: Column, wanted: str) -> Mask:
     """The rows that hold a value, in any of its spellings."""
-    wanted_key = value_key(wanted)
+    wanted_key = column.key_of(wanted)
     return np.array([key == wanted_key for key in column.value_keys()])[column.codes]
 
 
@@ -205,7 +205,7 @@ def binary_outcome(column: Column, event: str | None, *, option: str = "--event"
         raise column.error(
             f"it is not clear which value is the event. Name it with {option}.{common_levels(column)}{hint}"
         )
-    chosen = "1" if event is None else value_key(event)
+    chosen = "1" if event is None else column.key_of(event)
     if chosen not in outcomes and len(outcomes) == 2:
         raise column.error(f"no row has the value given as {option}. Check it.{common_levels(column)}")
     known = rows_of(*outcomes)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,13 +36,17 @@ _EXACT_INTEGERS = {16: 2**11, 32: 2**24, 64: 2**53}
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Table:
-    """Named columns of cells. `notes` say how the file was understood. Its repr shows no data."""
+    """Named columns of cells. `notes` say how the file was understood. Its repr shows no data.
+
+    `labels` are the value labels of Stata and SPSS, by column and then by code.
+    """
 
     columns: tuple[str, ...]
     cells: tuple[pa.ChunkedArray, ...]
     places: Places
     notes: tuple[str, ...] = ()
     decimal_marks: frozenset[str] = frozenset()
+    labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     @classmethod
     def of_records(cls, source: str, names: Sequence[str], cells: Sequence[pa.ChunkedArray]) -> Table:
@@ -52,15 +57,24 @@ class Table:
     def __len__(self) -> int:
         return len(self.places.numbers)
 
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        by_key: dict[str, list[int]] = {}
+        for at, column in enumerate(self.columns):
+            by_key.setdefault(name_key(column), []).append(at)
+        return by_key
+
     def has(self, name: str) -> bool:
         """Whether a column has this name, in any spelling."""
-        return name_key(name) in map(name_key, self.columns)
+        return name_key(name) in self._positions
 
     def find(self, name: str) -> str:
         """The column's name as the file spells it. Case, spaces and underscores do not matter."""
-        positions = [at for at, column in enumerate(self.columns) if column == name] or [
-            at for at, column in enumerate(self.columns) if name_key(column) == name_key(name)
-        ]
+        return self.columns[self._position(name)]
+
+    def _position(self, name: str) -> int:
+        alike = self._positions.get(name_key(name), [])
+        positions = [at for at in alike if self.columns[at] == name] or alike
         if len(positions) > 1:
             raise InputError(
                 f"{self.places.source}: columns {positions[0] + 1} and {positions[1] + 1} are both called "
@@ -75,15 +89,17 @@ class Table:
             raise InputError(
                 f"{self.places.source} has no column '{name}'. {suggest(name, self.columns)}{hint}"
             )
-        return self.columns[positions[0]]
+        return positions[0]
 
     def column(self, name: str) -> Column:
         """The column that `find` finds."""
-        return self.column_at(self.columns.index(self.find(name)))
+        return self.column_at(self._position(name))
 
     def column_at(self, position: int) -> Column:
         """A column by its position, for when names repeat."""
-        return Column.of(self.columns[position], self.cells[position], self.places, self.decimal_marks)
+        name = self.columns[position]
+        column = Column.of(name, self.cells[position], self.places, self.decimal_marks)
+        return replace(column, labels=self.labels.get(name, {}))
 
     def take(self, selected: Mask) -> Table:
         """The selected rows, which keep their places in the file."""
@@ -112,6 +128,7 @@ class Column:
     codes: NDArray[np.int32]
     places: Places
     decimal_marks: frozenset[str]
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, name: str, cells: pa.ChunkedArray, places: Places, decimal_marks: frozenset[str]) -> Column:
@@ -133,6 +150,21 @@ class Column:
     def value_keys(self) -> list[str]:
         """The `value_key` of each distinct value."""
         return [value_key(value) for value in self.values.to_pylist()]
+
+    def key_of(self, wanted: str) -> str:
+        """The `value_key` of a value that the user names, by its code or by its label."""
+        if wanted not in self.labels:
+            for code, label in self.labels.items():
+                if value_key(label) == value_key(wanted):
+                    return value_key(code)
+        return value_key(wanted)
+
+    def labelled(self) -> Column:
+        """The column with its value labels in place of their codes."""
+        if not self.labels:
+            return self
+        names = [self.labels.get(value) or value for value in self.values.to_pylist()]
+        return replace(self, values=pa.array(names, self.values.type), labels={})
 
     def error(self, message: str, rows: Mask | None = None) -> InputError:
         """An error about the column, or about the first of some of its rows."""
@@ -172,7 +204,8 @@ def tidy(text: str) -> str:
 
 def name_key(name: str) -> str:
     """What the spellings of one column's name have in common."""
-    return tidy(name).casefold().replace(" ", "").replace("_", "")
+    is_plain = name.isascii() and name.isprintable()
+    return (name if is_plain else tidy(name)).casefold().replace(" ", "").replace("_", "")
 
 
 def value_key(value: str) -> str:

@@ -167,7 +167,7 @@ def common_levels(column: Column) -> str:
     """A sentence that names the levels, if they are few and none could point to a patient."""
     if nearly_unique(column):
         return ""
-    rows = Counter(level for level in categories(column) if level is not None)
+    rows = Counter(level for level in categories(column.labelled()) if level is not None)
     if not rows or len(rows) > _LEVELS_NAMED or min(rows.values()) <= SMALL_COUNT:
         return ""
     return f" Its values are {', '.join(repr(level) for level in sorted(rows))}."
