@@ -285,7 +285,7 @@ def _on_any_scale(values: Floats, weights: Floats, units: Units, prefix: str) ->
         as_draws(ratio(*bootstrap.sums((row * weight)[scored], weight[scored]))) for row, weight in trials
     ]
     method = f"{prefix}bootstrap by {'cluster' if _is_clustered(units) else 'item'}"
-    estimate = units.counted(from_draws(draws, method, UNBOUNDED), scored)
+    estimate = units.counted(from_draws(draws, method, UNBOUNDED, units.imbalance(scored)), scored)
     value, low, high = estimate.value, estimate.low, estimate.high
     if value is None or low is None or high is None:
         return estimate
