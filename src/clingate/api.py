@@ -43,6 +43,7 @@ def check_predictions(
     baseline: TableLike | None = None,
     train: TableLike | None = None,
     sheet: str | None = None,
+    categories: Names = (),
     sensitivity: Sensitivity = "restricted",
     thresholds: PathLike | None = None,
     strict: bool = False,
@@ -65,6 +66,7 @@ def check_predictions(
     baseline : An earlier model's predictions for the same rows.
     train : Predictions for the training rows, for membership inference.
     sheet : The sheet of a workbook.
+    categories : Columns that hold codes, such as a label with many numbered values.
     sensitivity : `restricted` hides counts of 1 to 10; `open` and `simulated` do not.
     thresholds : A file of gates and waivers. The default is the shipped one.
     strict : Ignore its waivers.
@@ -95,6 +97,7 @@ def check_predictions(
             site=_text(site),
             where=filters,
             sheet=_text(sheet),
+            categories=_names(categories),
         )
         inputs = PredictionInputs(
             _source(table),
@@ -121,6 +124,7 @@ def check_synthetic(
     patient: str | None = None,
     secret: str | None = None,
     exclude: Names = (),
+    categories: Names = (),
     sensitivity: Sensitivity = "restricted",
     thresholds: PathLike | None = None,
     strict: bool = False,
@@ -140,6 +144,7 @@ def check_synthetic(
     patient : The column that names the patient in the two real tables.
     secret : The column that the inference attack guesses. The default is the label, or the last column.
     exclude : Columns to leave unchecked.
+    categories : Columns that hold codes, whatever they look like.
     sensitivity, thresholds, strict, out : As in `check_predictions`.
 
     Examples
@@ -161,6 +166,7 @@ def check_synthetic(
             secret=_text(secret),
             groups=_names(groups),
             exclude=_names(exclude),
+            categories=_names(categories),
             risk_factors=_names(risk_factors),
         )
         return synthetic_check(files, sensitivity)

@@ -65,6 +65,22 @@ def test_a_stray_word_does_not_turn_numbers_into_a_category(load, frame, refusal
     assert "line 9, column 'age': the cell is not a number" in refusal(load, frame)
 
 
+def test_a_declared_number_may_have_words_and_any_may_have_bounds(load, frame):
+    frame["age"] = [">89", "see SECRET", *frame["age"][2:].astype(str)]
+    cohort = load(frame.assign(troponin=["<0.01", *frame["risk"][1:].astype(str)]), labs=["age"])
+    np.testing.assert_array_equal(cohort.inputs[["age", "troponin"]][:1], [[89, 0.01]])
+    assert cohort.inputs["age"].isna().tolist() == [False, True] + [False] * 78
+    assert [note for note in cohort.notes if "SECRET" in note or note.startswith("Warning:")] == [
+        "Warning: 'age' has words among its numbers. They were read as missing."
+    ]
+
+
+def test_diagnoses_and_declared_categories_are_not_numbers(load, frame):
+    frame = frame.assign(reason=["V57", *(str(400 + row % 20) for row in range(79))], ward=[1, 2, 3, 4] * 20)
+    assert [feature.kind for feature in load(frame).features[-2:]] == ["category", "number"]
+    assert load(frame, categories=["Ward"]).inputs["ward"].tolist() == ["1", "2", "3", "4"] * 20
+
+
 def test_numbers_with_units_do_not_become_a_category(load, frame, refusal):
     doses = [f"{dose} mg" for dose in range(20)] * 4
     assert "line 2, column 'dose': the number has a unit" in refusal(load, frame.assign(dose=doses))
@@ -84,6 +100,7 @@ def test_codes_are_categories(load, frame):
         ({"features": ["age"], "labs": ["risk"]}, "is not a feature"),
         ({"features": []}, "no column left"),
         ({"exclude": ["agee"]}, "Did you mean 'age'?"),
+        ({"categories": ["agee"]}, "Did you mean 'age'?"),
         ({"levels": {"sex": ["F"]}}, "`levels`"),
         ({"split": "stay"}, "train or test"),
     ],

@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
+from typer.testing import CliRunner
 
+import clingate
+from clingate.cli.app import app
 from clingate.core.disclosure import Flow
 from clingate.tabular.models.prediction_file import (
     PredictionColumns,
@@ -45,6 +48,20 @@ def test_a_labelled_value_is_named_by_its_label_or_its_code(save, frame, name, e
     assert found.groups["SEX"].tolist() == frame["sex"].tolist()
     women = read_predictions(path, replace(FULL, event=event, where=(("sex", "f"),)))
     assert women.flow.kept == (frame["sex"] == "F").sum()
+
+
+def test_one_of_many_codes_can_be_the_event(save, frame, tmp_path, refusal):
+    coded = frame.assign(died=np.where(frame["died"], 20, 1 + frame.index % 7))
+    keys = {"label": "died", "score": "risk", "event": 20, "sensitivity": "open"}
+    assert "`categories`" in refusal(clingate.check_predictions, coded, **keys)
+    card = clingate.check_predictions(coded, categories="died", **keys)
+    auroc = next(cell.value for cell in card.cells if cell.metric == "auroc")
+    assert auroc == pytest.approx(roc_auc_score(frame["died"], frame["risk"]))
+    options = [
+        f"--{key}={value}" for key, value in {**keys, "category": "died", "out": tmp_path / "out"}.items()
+    ]
+    result = CliRunner().invoke(app, ["check", "predictions", str(save(coded)), *options])
+    assert "count as no event" in " ".join(result.output.split())
 
 
 def test_exclusions_are_counted_and_filtered_rows_are_not_judged(write):

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from clingate.io.clinical import holds_codes, measurements
 from clingate.io.formats import read_table
 from clingate.io.selection import binary_outcome
 from clingate.io.table import Table
@@ -107,6 +110,12 @@ def test_identifiers(refusal):
         (["Y", "n"], "y", [1, 0]),
         (["1", "0", "None"], "0", [0, 1, NAN]),
         (["None", "Severe"], "severe", [0, 1]),
+        (["NO", "<30", ">30", "?"], "<30", [0, 1, 0, NAN]),
+        (["0", "1", "2"], "2", [0, 0, 1]),
+        (["None", "Mild", "Severe"], "severe", [0, 0, 1]),
+        (["alive", "dead", "None"], "dead", [0, 1, NAN]),
+        (["alive", "dead", "Lost to follow-up"], "dead", [0, 1, NAN]),
+        (["Yes", "No", "Unknown"], None, [1, 0, NAN]),
         (["0", "0"], None, [0, 0]),
         (["alive", "alive"], "dead", [0, 0]),
     ],
@@ -124,6 +133,8 @@ def test_outcomes(cells, event, expected):
         (["dead", "SECRET"], "x", "died", "no row has the value"),
         (["dead", "alive"] * 11, "x", "died", "'alive', 'dead'"),
         (["0", "1"] * 20 + ["SECRET"], "x", None, "row 41"),
+        (list("1234567"), "days", "1", "--category"),
+        (["a", "b", "c"], "x", "d", "no row has the value"),
         (list("1234567"), "days", None, "Time-to-event"),
         (["Y", "", ""], "DTHFL", "Y", "If a blank means no event"),
         (["", "."], "x", None, "every outcome is missing"),
@@ -131,3 +142,41 @@ def test_outcomes(cells, event, expected):
 )
 def test_doubtful_outcomes_are_refused(refusal, cells, name, event, expected):
     assert expected in refusal(binary_outcome, column(*cells, name=name), event)
+
+
+@pytest.mark.parametrize(
+    ("cells", "event", "expected"),
+    [(list("1234567"), "2", [0, 1, 0, 0, 0, 0, 0]), (["Y", "", "NA"], "Y", [1, 0, NAN])],
+)
+def test_an_outcome_that_is_declared_a_category(cells, event, expected):
+    np.testing.assert_array_equal(binary_outcome(replace(column(*cells), is_category=True), event), expected)
+
+
+def test_a_question_mark_is_no_level_and_no_patient():
+    assert categories(column("?", "F")).tolist() == [None, "F"]
+    assert identifiers(column("?", "7")).tolist() == [None, "7"]
+
+
+def test_bounds_are_read_as_numbers(refusal):
+    cells = column(">89", "> 89", "<0.01", "<=5", "\u226590", "90+", "90 or older", "?", "Hemolyzed", "1e+2")
+    np.testing.assert_array_equal(measurements(cells, ""), [89, 89, 0.01, 5, 90, 90, 90, NAN, NAN, 100])
+    assert "not a number" in refusal(measurements, column("1", ">SECRET"), "")
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "expected"),
+    [
+        ("x", ["428", "250.01", "8", "V57", "E885", "?"], True),
+        ("x", ["I21.4", "S72.001A", "J18"], True),
+        ("x", ["99213", "99214", "0001F"], True),
+        ("diag_1", ["428", "414.01"], True),
+        ("ICD9_CODE", ["4280", "41401"], True),
+        ("dx", ["0", "1"], False),
+        ("days_since_dx", ["428", "414"], False),
+        ("x", ["428", "414.01"], False),
+        ("x", ["P001", "P002"], False),
+        ("x", ["61", "75", ">89"], False),
+    ],
+)
+def test_codes_are_told_from_numbers_and_identifiers(name, cells, expected):
+    assert holds_codes(column(*cells * 2, name=name)) == expected

@@ -37,6 +37,9 @@ def _cleared(out: Path) -> Path:
 
 EventOption = Annotated[str | None, _option("VALUE", "The label's value for an event.")]
 GroupOption = Annotated[list[str] | None, _option("COL", "A column to check fairness by. Repeatable.")]
+CategoryOption = Annotated[
+    list[str] | None, _option("COL", "A column that holds codes, whatever they look like. Repeatable.")
+]
 RiskFactorOption = Annotated[
     list[str] | None, _option("COL", "A group or site in whose levels true risks differ. Repeatable.")
 ]
@@ -70,6 +73,7 @@ def predictions(
     ] = None,
     train: Annotated[Path | None, _option("FILE", "Predictions for the training rows.")] = None,
     sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None,
+    category: CategoryOption = None,
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
     strict: StrictOption = False,
@@ -83,7 +87,9 @@ def predictions(
         if label is None or score is None:
             raise _suggestion(file, sheet, label, score)
         groups, filters = tuple(group or ()), tuple(map(row_filter, where or ()))
-        columns = PredictionColumns(score, label, event, id, patient, groups, site, filters, sheet)
+        columns = PredictionColumns(
+            score, label, event, id, patient, groups, site, filters, sheet, tuple(category or ())
+        )
         inputs = PredictionInputs(file, columns, cutoff, baseline, train, tuple(risk_factor or ()))
         return prediction_check(inputs, sensitivity.value)
 
@@ -129,6 +135,7 @@ def synthetic(
         _option("COL", "What the inference attack guesses. Default: the label, or the last column."),
     ] = None,
     exclude: Annotated[list[str] | None, _option("COL", "A column to leave unchecked. Repeatable.")] = None,
+    category: CategoryOption = None,
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
     strict: StrictOption = False,
@@ -138,7 +145,7 @@ def synthetic(
     from clingate.tabular.synthetic.check import synthetic_check
     from clingate.tabular.synthetic.data import SyntheticFiles
 
-    lists = (tuple(names or ()) for names in (group, exclude, risk_factor))
+    lists = (tuple(names or ()) for names in (group, exclude, category, risk_factor))
     files = SyntheticFiles(train, holdout, synthetic, label, event, patient, secret, *lists)
     _gate(lambda: synthetic_check(files, sensitivity.value), sensitivity, thresholds, out, strict)
 

@@ -45,7 +45,7 @@ def option(flag: str, value: str | None = None) -> str:
     if not _IN_PYTHON.get():
         return flag if value is None else f"{flag} {value}"
     name = flag.split()[0].removeprefix("--").removeprefix("eval-").replace("-", "_")
-    keyword = f"{name}s" if name in _PLURAL_KEYWORDS else name
+    keyword = f"{name}s" if name in _PLURAL_KEYWORDS else "categories" if name == "category" else name
     return f"`{keyword}`" if value is None else f"{keyword}={value!r}"
 
 

@@ -17,12 +17,13 @@ from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError
 from clingate.io import values
 from clingate.io.formats import Source, read_table
-from clingate.io.table import MISSING_WORDS, Column, Mask, Table, name_key
+from clingate.io.table import MISSING_WORDS, UNKNOWN, Column, Mask, Table, name_key, value_key
 from clingate.io.values import Reading, Texts, categories, common_levels
 
 _CENSORING_NAME = re.compile(r".*(cnsr|censor|censored|censoring)|cens")
 _MANY_VALUES = 5
 _MANY_BLANKS = 0.1
+_GRADE = re.compile(r"mild|moderate|severe|minor|major|low|high|partial|complete|grade.*")
 
 _TIMES = ("AVAL", "time", "futime", "survival_time", "time_to_event", "follow_up", "duration")
 
@@ -52,6 +53,7 @@ class Options:
     event: str
     patient: str
     one_parameter: str
+    category: str = "`categories`"
 
 
 @dataclass(repr=False, eq=False)
@@ -70,12 +72,19 @@ class Selection:
         self.rows = {"number": np.arange(1, len(self.table) + 1)}
 
     @classmethod
-    def read(cls, source: Source, columns: Sequence[str], options: Options, sheet: str | None) -> Selection:
+    def read(
+        cls,
+        source: Source,
+        columns: Sequence[str],
+        options: Options,
+        sheet: str | None,
+        categories: Sequence[str] = (),
+    ) -> Selection:
         """Start from all the rows of a file, which must have these columns."""
         table = read_table(source, expect=columns, sheet=sheet)
         for name in columns:
             table.find(name)
-        return cls(table, options)
+        return cls(table.with_categories(categories), options)
 
     def keep(self, selected: Mask, reason: str) -> None:
         """Drop the other rows, and count them under the reason."""
@@ -104,9 +113,11 @@ class Selection:
 
     def read_label(self, label: str, event: str | None, *, score: str | None = None) -> None:
         """Read the binary outcome, and refuse one that is really a time to an event."""
-        outcome = binary_outcome(self.table.column(label), event, option=self.options.event)
+        column = self.table.column(label)
+        outcome = binary_outcome(column, event, option=self.options.event, category=self.options.category)
         self.rows["label"] = outcome
         self.notes.append(f"The event is '{label}' = {'1, yes or true' if event is None else event}.")
+        self.notes += outcome_notes(column)
         self.notes += _check_follow_up(self.table, label, outcome, score)
 
     def read_identifiers(self, id_name: str | None, patient: str | None) -> None:
@@ -185,35 +196,60 @@ def frame_of(columns: Mapping[str, NDArray[Any]], rows: int) -> pd.DataFrame:
     return pd.DataFrame(series, index=pd.RangeIndex(rows))
 
 
-def binary_outcome(column: Column, event: str | None, *, option: str = "--event") -> NDArray[np.float64]:
-    """Read an outcome as 1 for the event, 0 for the other value and NaN where missing.
+def binary_outcome(
+    column: Column, event: str | None, *, option: str = "--event", category: str = "--category"
+) -> NDArray[np.float64]:
+    """Read an outcome as 1 for the event, 0 for any other value and NaN where missing.
 
-    The event is known for 0/1, yes/no and true/false, and never guessed. `option` is how to give `event`.
+    The event is known for 0/1, yes/no and true/false, and never guessed. `option` is how to give `event`,
+    and `category` how to say that a column holds codes.
     """
     outcomes, keys = _outcome_counts(column), column.value_keys()
 
     def rows_of(*wanted: str) -> Mask:
-        return np.array([key in wanted for key in keys], dtype=np.bool_)[column.codes]
+        return pd.Index(keys).isin(wanted)[column.codes]
 
     if not outcomes:
         raise column.error("every outcome is missing. Check that this is the right column.")
-    if len(outcomes) > 2:
-        usual = (key for key, _ in outcomes.most_common(2))
-        raise column.error(_not_binary(column, len(outcomes)), ~rows_of(*usual, *MISSING_WORDS))
+    if len(outcomes) > _MANY_VALUES and not column.is_category and _numbers_if_any(column) is not None:
+        raise column.error(
+            "the column holds many numbers, like a time or a measurement. Time-to-event and continuous "
+            "outcomes are not supported: derive a 0/1 outcome at a fixed horizon. "
+            f"If the numbers are codes, give the column as {category} and the event as {option}."
+        )
+    if len(outcomes) > 2 and event is None:
+        usual = {key for key, _ in outcomes.most_common(2)}
+        raise column.error(
+            f"the outcome has a third value. Name the event with {option}, and every other value counts "
+            f"as no event.{common_levels(column)}",
+            rows_of(*outcomes.keys() - usual),
+        )
     if event is None and _needs_event(column):
         hint = " In ADaM, CNSR is 0 for an event." if _is_censoring_flag(column.name) else ""
         raise column.error(
             f"it is not clear which value is the event. Name it with {option}.{common_levels(column)}{hint}"
         )
     chosen = "1" if event is None else column.key_of(event)
-    if chosen not in outcomes and len(outcomes) == 2:
+    if chosen not in outcomes and len(outcomes) > 1:
         raise column.error(f"no row has the value given as {option}. Check it.{common_levels(column)}")
     known = rows_of(*outcomes)
-    if outcomes.keys() == {chosen} and (~known).mean() > _MANY_BLANKS:
+    if outcomes.keys() == {chosen} and column.is_category:
+        known |= rows_of("", ".")
+    elif outcomes.keys() == {chosen} and (~known).mean() > _MANY_BLANKS:
         raise column.error(
-            "every outcome is either the event or blank. If a blank means no event, fill it in.", ~known
+            "every outcome is either the event or blank. "
+            f"If a blank means no event, give the column as {category}.",
+            ~known,
         )
     return np.where(known, rows_of(chosen), np.nan)
+
+
+def outcome_notes(column: Column) -> list[str]:
+    """Say what `binary_outcome` counted as no event, where that is more than one other value."""
+    if len(_outcome_counts(column)) <= 2:
+        return []
+    text = f"'{column.name}' has more than two values, and all but the event count as no event."
+    return [warning(text + common_levels(column))]
 
 
 def _is_censoring_flag(name: str) -> bool:
@@ -226,9 +262,14 @@ def _outcome_counts(column: Column) -> Counter[str]:
     for key, count in zip(column.value_keys(), column.counts().tolist(), strict=True):
         rows[key] += count
     outcomes = Counter({key: count for key, count in rows.items() if key not in MISSING_WORDS})
-    # Beside one other word, as in None and Severe, it is an outcome and not a gap.
-    if "none" in rows and len(outcomes) == 1 and not outcomes.keys() <= {"0", "1"}:
+    # Beside one other word, or in a scale such as None, Mild and Severe, it is an outcome and not a gap.
+    is_lone_word = len(outcomes) == 1 and not outcomes.keys() <= {"0", "1"}
+    if "none" in rows and (is_lone_word or any(map(_GRADE.fullmatch, outcomes))):
         outcomes["none"] = rows["none"]
+    if len(outcomes) > 2:
+        labels = {value_key(code): value_key(label) for code, label in column.labels.items()}
+        for key in [key for key in outcomes if re.fullmatch(UNKNOWN, labels.get(key, key))]:
+            del outcomes[key]
     return outcomes
 
 
@@ -238,18 +279,6 @@ def _level_count(column: Column) -> int:
 
 def _needs_event(column: Column) -> bool:
     return _is_censoring_flag(column.name) or not _outcome_counts(column).keys() <= {"0", "1"}
-
-
-def _not_binary(column: Column, distinct: int) -> str:
-    if distinct > _MANY_VALUES and not Reading.of(column.values).unreadable.any():
-        return (
-            "the column holds many numbers, like a time or a measurement. Time-to-event and continuous "
-            "outcomes are not supported: derive a 0/1 outcome at a fixed horizon."
-        )
-    return (
-        "the outcome has a third value, and only two are allowed. Correct the cell, leave it blank "
-        f"if the outcome is unknown, or derive a 0/1 column.{common_levels(column)}"
-    )
 
 
 def _check_follow_up(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,8 @@ MISSING_WORDS = frozenset(
     {"", ".", "._", "-", "--", "?", "na", "n/a", "n.a.", "<na>", "#n/a", "nan", "null", "none", "\\n"}
     | {f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"}
 )
+# A pattern for the words that say a value is not known. In a category they are levels.
+UNKNOWN = r"unk(?:nown)?|missing|pending|not (?:known|recorded|available)|ltfu|lost(?: to follow[ -]?up)?"
 # Excel writes TRUE and FALSE in the user's language.
 _YES_WORDS = frozenset({"1", "yes", "true", "ja", "wahr", "oui", "vrai", "sí", "verdadero"})
 _NO_WORDS = frozenset({"0", "no", "false", "nein", "falsch", "non", "faux", "falso"})
@@ -38,7 +40,8 @@ _EXACT_INTEGERS = {16: 2**11, 32: 2**24, 64: 2**53}
 class Table:
     """Named columns of cells. `notes` say how the file was understood. Its repr shows no data.
 
-    `labels` are the value labels of Stata and SPSS, by column and then by code.
+    `labels` are the value labels of Stata and SPSS, by column and then by code. `categories` are the
+    columns that the user says hold codes.
     """
 
     columns: tuple[str, ...]
@@ -47,6 +50,7 @@ class Table:
     notes: tuple[str, ...] = ()
     decimal_marks: frozenset[str] = frozenset()
     labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    categories: frozenset[str] = frozenset()
 
     @classmethod
     def of_records(cls, source: str, names: Sequence[str], cells: Sequence[pa.ChunkedArray]) -> Table:
@@ -99,7 +103,11 @@ class Table:
         """A column by its position, for when names repeat."""
         name = self.columns[position]
         column = Column.of(name, self.cells[position], self.places, self.decimal_marks)
-        return replace(column, labels=self.labels.get(name, {}))
+        return replace(column, labels=self.labels.get(name, {}), is_category=name in self.categories)
+
+    def with_categories(self, names: Iterable[str]) -> Table:
+        """The same table, in which these columns hold codes whatever they look like."""
+        return replace(self, categories=frozenset(map(self.find, names)))
 
     def take(self, selected: Mask) -> Table:
         """The selected rows, which keep their places in the file."""
@@ -129,6 +137,7 @@ class Column:
     places: Places
     decimal_marks: frozenset[str]
     labels: Mapping[str, str] = field(default_factory=dict)
+    is_category: bool = False
 
     @classmethod
     def of(cls, name: str, cells: pa.ChunkedArray, places: Places, decimal_marks: frozenset[str]) -> Column:

@@ -23,7 +23,7 @@ _LEVELS_NAMED = 8
 _FEW_LEVELS = 20
 _WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]0{1,2})?")
 
-_MISSING_ID = r"|\.|NA|N/A|n/a|#N/A|<NA>|NaN|nan|NULL|null|None"
+_MISSING_ID = r"|\.|\?|\\N|NA|N/A|n/a|#N/A|<NA>|NaN|nan|NULL|null|None"
 _SCIENTIFIC = r"\d(?:[.,]\d+)?[eE]\+"
 
 _SIDES = {"train": "train", "training": "train", "test": "test", "testing": "test", "holdout": "test"}
@@ -69,7 +69,7 @@ def _number_pattern(decimal: str, thousands: str) -> str:
     return rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d{{1,3}}| ?%)?"
 
 
-def numbers(column: Column, *, remedy: str = "Correct it, or leave it blank.") -> NDArray[np.float64]:
+def numbers(column: Column, *, remedy: str = "Check that this is the right column.") -> NDArray[np.float64]:
     """The column as finite floats, NaN where missing. Thousands separators are read, and `45%` is 0.45."""
     reading = Reading.of(column.values)
     if reading.unreadable.any():
@@ -143,7 +143,7 @@ def _rarer(column: Column, one: Mask, other: Mask) -> Mask:
 
 
 def categories(column: Column) -> Texts:
-    """Each row's level, or None for a blank or SAS's `.`.
+    """Each row's level, or None for a blank, `?` or SAS's `.`.
 
     Spellings that differ by case or spaces are one level, written as most rows write it.
     """
@@ -151,7 +151,7 @@ def categories(column: Column) -> Texts:
     rows: Counter[str] = Counter()
     for spelling, count in zip(spellings, column.counts().tolist(), strict=True):
         rows[spelling] += count
-    chosen: dict[str, str | None] = {"": None, ".": None, "true": "true", "false": "false"}
+    chosen: dict[str, str | None] = {"": None, ".": None, "?": None, "true": "true", "false": "false"}
     for spelling in sorted(rows, key=lambda spelling: (-rows[spelling], spelling)):
         chosen.setdefault(spelling.casefold(), spelling)
     return np.array([chosen[spelling.casefold()] for spelling in spellings], dtype=object)[column.codes]
@@ -222,8 +222,8 @@ def sides(column: Column) -> Texts:
     unknown = np.array([key not in _SIDES and key not in MISSING_WORDS for key in keys])
     if unknown.any():
         raise column.error(
-            f"`split` must say train or test. Recode the value, or leave it blank to exclude the row."
-            f"{common_levels(column)}",
+            "`split` must say train or test, or be blank for a row that is left out. "
+            f"Without that key, clingate splits by patient.{common_levels(column)}",
             unknown[column.codes],
         )
     side_of_value = [_SIDES.get(key) for key in keys]

@@ -15,6 +15,7 @@ from clingate.core.disclosure import SMALL_COUNT
 from clingate.core.errors import InputError
 from clingate.core.record import ConfigModel, Text
 from clingate.core.vocabulary import Sensitivity
+from clingate.io.clinical import FEW_CODES, holds_codes, is_mostly_numeric, measurement_notes, measurements
 from clingate.io.folders import locate
 from clingate.io.selection import PATIENT_NAMES, Options, Selection, frame_of
 from clingate.io.table import MISSING_WORDS, Column, Table, matches, tidy, value_key
@@ -24,13 +25,11 @@ from clingate.io.values import (
     categories,
     has_percent_signs,
     nearly_unique,
-    numbers,
     refuse_shared_patients,
 )
 from clingate.tabular.cohort import Cohort, Feature
 from clingate.tabular.overlap import repeats_rows
 
-_FEW_CODES = 10
 _WITH_UNIT = r"[$€£] ?-?[\d.,]+|-?[\d.,]+(?: [^\d\s]+|[^\d\s.,%]{2,})"
 
 _SUSPECT_AUROC = 0.95
@@ -60,6 +59,7 @@ class OwnTable(ConfigModel):
     features: tuple[Text, ...] | None = None
     exclude: tuple[Text, ...] = ()
     labs: tuple[Text, ...] = ()
+    categories: tuple[Text, ...] = ()
     ranges: dict[Text, tuple[FiniteFloat, FiniteFloat]] = {}
     levels: dict[Text, tuple[Text, ...]] = {}
     sheet: Text | None = None
@@ -83,6 +83,9 @@ class OwnTable(ConfigModel):
                 raise ValueError(f"'{name}' has `levels`, so it cannot be under `ranges` or `labs` too")
             if not levels or len({level.strip().casefold() for level in levels}) < len(levels):
                 raise ValueError(f"the levels of '{name}' must be a list of different values")
+        for name in self.categories:
+            if name in self.ranges or name in self.labs:
+                raise ValueError(f"'{name}' is under `categories`, so it cannot be under `ranges` or `labs`")
         return self
 
     def role_columns(self) -> list[str]:
@@ -94,7 +97,7 @@ class OwnTable(ConfigModel):
 def load_own_cohort(spec: OwnTable, groups: Sequence[str], root: Path) -> Cohort:
     """Read the cohort. A relative `file` starts from `root`."""
     expect = [*spec.role_columns(), *groups, *(spec.features or ())]
-    selection = Selection.read(locate(spec.file, root), expect, _OPTIONS, spec.sheet)
+    selection = Selection.read(locate(spec.file, root), expect, _OPTIONS, spec.sheet, spec.categories)
     selection.filter(list(spec.where.items()))
     selection.read_label(spec.label, spec.event)
     selection.read_identifiers(spec.id, spec.patient)
@@ -189,7 +192,12 @@ def _read_features(
             name, column, is_lab=heading in labs, usual=ranges.get(heading), levels=levels.get(heading)
         )
         features.append(feature)
-        if feature.kind != "category" and has_percent_signs(column):
+        if feature.kind == "category":
+            if heading not in levels and not column.is_category and is_mostly_numeric(column):
+                selection.notes.append(f"The values of '{name}' look like codes, and are read as a category.")
+            continue
+        selection.notes += measurement_notes(name, column, declared=heading in labs or heading in ranges)
+        if has_percent_signs(column):
             selection.notes.append(f"The values of '{name}' are percentages, and were divided by 100.")
     if not features:
         raise InputError(
@@ -209,37 +217,22 @@ def _read_feature(
     """The feature's description and values. What the user declared decides its kind; else the cells do."""
     if levels is not None:
         return Feature(name, "category", levels=tuple(levels)), _declared_levels(column, levels)
-    if (with_units := matches(column.values, _WITH_UNIT)).sum() > max(_FEW_CODES, len(column.values) / 2):
-        raise column.error(
-            "the number has a unit in its cell. Keep only the number; if the column holds codes, "
-            "list them under `levels`.",
-            with_units[column.codes],
-        )
-    if is_lab or usual is not None or is_mostly_numeric(column):
-        remedy = "Correct it or leave it blank; if the column holds codes, list them under `levels`."
-        return Feature(name, "lab" if is_lab else "number", usual), numbers(column, remedy=remedy)
+    declared = is_lab or usual is not None
+    if not declared and (column.is_category or holds_codes(column)):
+        return Feature(name, "category"), categories(column)
+    remedy = "List the column under `categories` if it holds codes, or else under `exclude`."
+    if (with_units := matches(column.values, _WITH_UNIT)).sum() > max(FEW_CODES, len(column.values) / 2):
+        raise column.error(f"the number has a unit in its cell. {remedy}", with_units[column.codes])
+    if declared or is_mostly_numeric(column):
+        remedy += "" if declared else " Under `labs` or `ranges`, its words are read as missing."
+        values = measurements(column, remedy, declared=declared)
+        return Feature(name, "lab" if is_lab else "number", usual), values
     if nearly_unique(column):
         raise column.error(
             "nearly every row has its own text, as in an identifier, a date or free text, so it cannot be "
-            "a feature. List it under `exclude`, or give it as `id` or `patient`."
+            "a feature. List it under `exclude` or `categories`, or give it as `id` or `patient`."
         )
     return Feature(name, "category"), categories(column)
-
-
-def is_mostly_numeric(column: Column) -> bool:
-    """Whether a column holds numbers, so that one with a few slips is never misread as a category."""
-    reading, counts = Reading.of(column.values), column.counts()
-    padded = counts[matches(column.values, r"0\d+")].sum()
-    if padded > SMALL_COUNT and not matches(column.values, r".*\d[.,]\d.*").any():
-        # Leading zeros mark codes, such as postcodes.
-        return False
-    words = counts[reading.unreadable]
-    # Stages 1, 2, 3a and 3b are levels; a word in a handful of rows is a slip.
-    if len(words) and (~reading.missing).sum() <= _FEW_CODES and words.min() > SMALL_COUNT:
-        return False
-    return bool(
-        counts[reading.numeric].sum() > words.sum() or reading.numeric.sum() > max(len(words), _FEW_CODES)
-    )
 
 
 def _declared_levels(column: Column, levels: Sequence[str]) -> Texts:
@@ -254,7 +247,7 @@ def _declared_levels(column: Column, levels: Sequence[str]) -> Texts:
     ]
     if any(unknown):
         raise column.error(
-            "the value is not among those listed under `levels`. Add it there, or correct the cell.",
+            "the value is not among those listed under `levels`. Add it there.",
             np.array(unknown)[column.codes],
         )
     return np.array(level_of_value, dtype=object)[column.codes]

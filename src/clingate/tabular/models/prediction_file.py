@@ -39,6 +39,7 @@ class PredictionColumns:
     site: str | None = None
     where: tuple[tuple[str, str], ...] = ()
     sheet: str | None = None
+    categories: tuple[str, ...] = ()
 
     def names(self) -> list[str]:
         """List every column that is named."""
@@ -68,8 +69,10 @@ def read_predictions(
     path: Source, columns: PredictionColumns, kind: OutcomeKind[Any] = _BINARY
 ) -> PredictionFile:
     """Read a file's usable rows: one score, and usually one outcome, for each."""
-    options = Options(option("--event"), option("--patient"), option("--where", "PARAMCD=VALUE"))
-    selection = Selection.read(path, columns.names(), options, columns.sheet)
+    options = Options(
+        option("--event"), option("--patient"), option("--where", "PARAMCD=VALUE"), option("--category")
+    )
+    selection = Selection.read(path, columns.names(), options, columns.sheet, columns.categories)
     table = selection.table
     if columns.label is not None and table.find(columns.label) == table.find(columns.score):
         raise InputError(

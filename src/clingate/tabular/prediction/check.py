@@ -188,18 +188,20 @@ def _baseline_columns(path: Source, columns: PredictionColumns) -> PredictionCol
         event=columns.event if has(columns.label) else None,
         patient=columns.patient if has(columns.patient) else None,
         where=tuple(pair for pair in columns.where if has(pair[0])),
+        categories=tuple(filter(has, columns.categories)),
     )
 
 
 def _train_columns(path: Source, columns: PredictionColumns) -> PredictionColumns:
     """Keep the filters that choose a population. One that no training row meets, as SPLIT=test, does not."""
-    table = read_table(path, expect=[columns.score]) if columns.where else None
+    table = read_table(path, expect=[columns.score]) if columns.where or columns.categories else None
     where = tuple(
         (name, value)
         for name, value in columns.where
         if table is not None and table.has(name) and rows_with(table.column(name), value).any()
     )
-    return replace(columns, groups=(), site=None, where=where, sheet=None)
+    categories = tuple(name for name in columns.categories if table is not None and table.has(name))
+    return replace(columns, groups=(), site=None, where=where, sheet=None, categories=categories)
 
 
 def _refuse_overlap(test: PredictionFile, train: PredictionFile, columns: PredictionColumns) -> None:

@@ -6,15 +6,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from clingate.core.about import extended, warning
 from clingate.core.errors import InputError, option
+from clingate.io.clinical import holds_codes, is_mostly_numeric, measurement_notes
 from clingate.io.formats import Source, read_table
-from clingate.io.selection import Options, Selection, frame_of
+from clingate.io.selection import Options, Selection, frame_of, outcome_notes
 from clingate.io.table import Column, Table, name_key
 from clingate.io.values import Reading, identifiers, nearly_unique, numbers
 from clingate.tabular.cohort import Cohort, Feature
-from clingate.tabular.datasets.own_cohort import is_mostly_numeric
 from clingate.tabular.overlap import is_discrete, numbers_the_rows
 from clingate.tabular.synthetic.schema import (
     Kind,
@@ -121,6 +123,7 @@ class SyntheticFiles:
     secret: str | None = None
     groups: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
     risk_factors: tuple[str, ...] = ()
 
 
@@ -137,12 +140,16 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
     """Read the three tables, choose the columns to compare, and refuse a holdout that is not one."""
     train = read_table(files.train, expect=list(filter(None, [files.label, files.patient, *files.groups])))
     holdout, synthetic = (read_table(path, expect=train.columns) for path in (files.holdout, files.synthetic))
+    train = train.with_categories(files.categories)
+    holdout, synthetic = (
+        table.with_categories(filter(table.has, files.categories)) for table in (holdout, synthetic)
+    )
     notes = []
     for path, table in ((files.train, train), (files.holdout, holdout), (files.synthetic, synthetic)):
         require_rows(len(table), str(path))
         notes += [extended(note, f"({path.name})") for note in table.notes]
 
-    kinds, left_out = _columns(files, train, synthetic)
+    kinds, left_out = _columns(files, train, holdout, synthetic)
     notes += [type(reason)(f"{reason}: {', '.join(names)}.") for reason, names in left_out.items()]
     leaks = []
     for name in left_out.get(_IDENTIFIERS, ()):
@@ -152,12 +159,17 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
                 leaks.append(f"The {sharing}, more than chance explains. Remove the column, or replace them.")
             case "some":
                 notes.append(warning(f"the {sharing}. Unless they only number the rows, remove the column."))
-    schema = Schema.of(train, kinds, files.event)
+    for name, kind in kinds.items():
+        if kind == "number":
+            notes += measurement_notes(name, train.column(name))
+        elif kind == "outcome":
+            notes += outcome_notes(train.column(name))
+    schema = Schema.of(train, kinds, files.event).timed_like(train, synthetic)
     seen, unseen = schema.read(train), schema.read(holdout)
     if schema.label is not None and seen[schema.label].nunique() < 2:
         raise train.column(schema.label).error("only one outcome occurs. Check that it is the right column.")
 
-    patients = [_patients(table, files.patient) for table in (train, holdout)]
+    patients = [_patients(train, files.patient, "train"), _patients(holdout, files.patient, "holdout")]
     if (files.patient and patients[1].isin(patients[0]).any()) or overlaps(seen, unseen):
         raise InputError(
             f"{files.holdout}: Some of its patients are also in {files.train}, which would hide copies of "
@@ -180,7 +192,7 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
 
 
 def _columns(
-    files: SyntheticFiles, train: Table, synthetic: Table
+    files: SyntheticFiles, train: Table, holdout: Table, synthetic: Table
 ) -> tuple[dict[str, Kind], dict[str, list[str]]]:
     """The kind of each column to compare, and the other columns by reason.
 
@@ -200,7 +212,7 @@ def _columns(
             reason = "Not compared, as the synthetic file lacks them"
         elif _is_constant(column := train.column(name)):
             reason = "Not compared, as they are constant in the training file"
-        elif name == patient or (kind := _kind(column)) is None:
+        elif name == patient or (kind := _kind(column, holdout)) is None:
             reason = _IDENTIFIERS
         else:
             kinds[name] = kind
@@ -220,33 +232,43 @@ def _is_constant(column: Column) -> bool:
     return len(column.values) == 1 or bool(Reading.of(column.values).missing.all())
 
 
-def _kind(column: Column) -> Kind | None:
-    """Give the kind of a column, or None for an identifier or free text."""
+def _kind(column: Column, holdout: Table) -> Kind | None:
+    """Give the kind of a training column, or None for an identifier or free text."""
+    if column.is_category:
+        return "category"
     if holds_dates(column):
         return "date"
     if _is_identifier(column):
         return None
+    # A rare code with a letter may occur only in the holdout.
+    if holds_codes(column) or (holdout.has(column.name) and holds_codes(holdout.column(column.name))):
+        return "category"
     if is_mostly_numeric(column):
         return "number"
     return None if nearly_unique(column) else "category"
 
 
-def _patients(table: Table, name: str | None) -> pd.Series:
+def _patients(table: Table, name: str | None, side: str) -> pd.Series:
+    """Each row's patient. A row that names none is a patient of its own."""
+    rows = pd.Series(np.arange(len(table)).astype(str), dtype=object)
     if name is None:
-        return pd.Series(np.arange(len(table)).astype(str), dtype=object)
-    patients = identifiers(table.column(name))
-    if (missing := pd.isna(patients)).any():
-        raise table.column(name).error("the patient is missing. Fill it in, or remove the row.", missing)
-    return pd.Series(patients, dtype=object)
+        return rows
+    patients = pd.Series(identifiers(table.column(name)), dtype=object)
+    return patients.where(patients.notna(), f"{side} row #" + rows)
 
 
 def _is_identifier(column: Column) -> bool:
     distinct, rows = len(column.values), len(column.codes)
     numeric, last = is_mostly_numeric(column), ["", *_WORD.findall(column.name)][-1].lower()
-    if distinct <= _FEW_VALUES or (numeric and (numbers(column) % 1 > 0).any()):
+    if distinct <= _FEW_VALUES or (numeric and _has_fractions(column)):
         return False
     perhaps = _PERHAPS_AN_ID.fullmatch(last) and distinct > rows / _ROWS_FOR_EACH_ID
     return bool(_AN_ID.fullmatch(last) or perhaps or (numeric and distinct == rows))
+
+
+def _has_fractions(column: Column) -> bool:
+    numeric = pa.array(Reading.of(column.values).numeric)
+    return bool((numbers(replace(column, values=pc.if_else(numeric, column.values, ""))) % 1 > 0).any())
 
 
 def _reused(

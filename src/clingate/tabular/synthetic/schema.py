@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,9 +14,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import special
 
+from clingate.core.errors import option
+from clingate.io.clinical import measurements
 from clingate.io.selection import binary_outcome, frame_of
 from clingate.io.table import MISSING_WORDS, Column, Table, matches, value_key
-from clingate.io.values import Reading, Texts, categories, numbers
+from clingate.io.values import Reading, Texts, categories
 from clingate.tabular.overlap import cell_codes, is_discrete, pattern_of_row, repeats_rows
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -34,8 +37,13 @@ _DAYS = (
     ),
 )
 _TIMES = ("", " %H:%M", " %H:%M:%S", ":%H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_DAY = 86_400
 _FORMATS = ("ISO8601", *(day + time for time in _TIMES for day in _DAYS))
-_ISO = "Write dates as YYYY-MM-DD."
+_ZONED = re.compile(
+    r"^(?P<clock>.*?\d(?::\d\d)+(?:\.\d+)?(?: ?[AP]M)?) ?(?:Z|UTC|[A-Z]{2,4}T)? ?"
+    r"(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?(?: ?\[[\w/+-]+\])?$",
+    re.IGNORECASE,
+)
 # The expected number of real rows with such values, were the columns independent.
 _RARE = 0.05
 
@@ -48,11 +56,15 @@ _FEW_LEVELS = 50
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Schema:
-    """The kind of each column, and for a category the training table's `spellings` of its levels."""
+    """The kind of each column, and for a category the training table's `spellings` of its levels.
+
+    Days are those of the local clock, but for the columns `in_utc`.
+    """
 
     kinds: Mapping[str, Kind]
     spellings: Mapping[str, Mapping[str | None, str]]
     event: str | None = None
+    in_utc: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, train: Table, kinds: Mapping[str, Kind], event: str | None = None) -> Schema:
@@ -63,6 +75,26 @@ class Schema:
             return {key: level for level in levels if (key := _level_key(level)) is not None}
 
         return cls(kinds, {name: spellings(name) for name in kinds if kinds[name] == "category"}, event)
+
+    def timed_like(self, train: Table, synthetic: Table) -> Schema:
+        """Read each column of times in the way that shows the most copies.
+
+        A copy may have lost its time zone, or been moved to another, so neither way alone finds all.
+        """
+
+        def shared(name: str, utc: bool) -> list[int]:
+            both = [_moments(table.column(name), utc) for table in (train, synthetic)]
+            known = [moments[~np.isnan(moments)] for moments in both]
+            return [
+                (Counter(np.floor(known[0] / unit)) & Counter(np.floor(known[1] / unit))).total()
+                for unit in (60, _DAY)
+            ]
+
+        names = (name for name, kind in self.kinds.items() if kind == "date")
+        timed = (
+            name for name in names if any(_has_times(table.column(name)) for table in (train, synthetic))
+        )
+        return replace(self, in_utc=frozenset(n for n in timed if shared(n, True) > shared(n, False)))
 
     @property
     def label(self) -> str | None:
@@ -78,11 +110,12 @@ class Schema:
             case "number":
                 return _numbers_or_flags(column)
             case "date":
-                return dates(column)
+                return dates(column, utc=name in self.in_utc)
             case "category":
                 return _levels(column, self.spellings[name])
             case "outcome":
-                outcome = np.nan_to_num(binary_outcome(column, self.event), nan=2).astype(int)
+                flags = {"option": option("--event"), "category": option("--category")}
+                outcome = np.nan_to_num(binary_outcome(column, self.event, **flags), nan=2).astype(int)
                 return np.take(np.array(["0", "1", None], dtype=object), outcome)
 
 
@@ -126,7 +159,13 @@ def _numbers_or_flags(column: Column) -> NDArray[np.float64]:
         keys = [_level_key(value) for value in column.values.to_pylist()]
         if set(keys) <= {"0.0", "1.0", None}:
             return np.array([float(key or "nan") for key in keys])[column.codes]
-    return numbers(column)
+    return measurements(column, _remedy())
+
+
+def _remedy() -> str:
+    return (
+        f"Compare the column as text with {option('--category')}, or leave it out with {option('--exclude')}."
+    )
 
 
 def holds_dates(column: Column) -> bool:
@@ -135,39 +174,52 @@ def holds_dates(column: Column) -> bool:
     return bool(2 * matches(reading.text, _LIKE_A_DATE).sum() > (~reading.missing).sum())
 
 
-def dates(column: Column) -> NDArray[np.float64]:
-    """Read dates as whole days since 1970, or NaN where missing.
+def _has_times(column: Column) -> bool:
+    return bool(matches(column.values, ".*:.*").any())
 
-    One format must fit the whole column, and day and month are never guessed.
-    """
+
+def dates(column: Column, *, utc: bool = False) -> NDArray[np.float64]:
+    """Read dates as whole days since 1970, by the local clock or in UTC, or NaN where missing."""
+    return np.floor(_moments(column, utc) / _DAY)
+
+
+def _moments(column: Column, utc: bool) -> NDArray[np.float64]:
+    """Seconds since 1970. One format must fit the whole column, and day and month are never guessed."""
+    advice = f"Export dates as YYYY-MM-DD. {_remedy()}"
     reading = Reading.of(column.values)
-    days = np.full(len(column.values), np.nan)
+    seconds = np.full(len(column.values), np.nan)
     if (unlike := ~reading.missing & ~matches(reading.text, _LIKE_A_DATE)).any():
-        raise column.error(f"the cell is not a date. {_ISO}", unlike[column.codes])
+        raise column.error(f"the cell is not a date. {advice}", unlike[column.codes])
     if reading.missing.all():
-        return days[column.codes]
+        return seconds[column.codes]
     texts = pd.Series(column.values.to_pylist(), dtype=object)[~reading.missing]
-    tried = [_days(texts, form) for form in _FORMATS if _fits(texts[:1], form)]
+    zone = texts.str.extract(_ZONED)
+    texts = zone["clock"].where(zone["clock"].notna(), texts)
+    hours, minutes = (zone[part].astype(float).fillna(0).to_numpy() for part in ("hours", "minutes"))
+    offsets = np.where(zone["sign"] == "-", -60, 60) * (60 * hours + minutes)
+    tried = [_seconds(texts, form) for form in _FORMATS if _fits(texts[:1], form)]
     whole = [parsed for parsed in tried if not np.isnan(parsed).any()]
     if not whole:
         unread = ~reading.missing
         unread[~reading.missing] = min(map(np.isnan, tried), key=np.count_nonzero, default=True)
-        raise column.error(f"the date is impossible, or unlike the others. {_ISO}", unread[column.codes])
+        raise column.error(f"the date is impossible, or unlike the others. {advice}", unread[column.codes])
     if any((parsed != whole[0]).any() for parsed in whole):
-        raise column.error(f"it is not clear whether the day or the month comes first. {_ISO}")
-    days[~reading.missing] = np.floor(whole[0])
-    return days[column.codes]
+        raise column.error(f"it is not clear whether the day or the month comes first. {advice}")
+    seconds[~reading.missing] = whole[0] - offsets if utc else whole[0]
+    return seconds[column.codes]
 
 
 def _fits(first: pd.Series, form: str) -> bool:
     """Whether the first text has this format. Parsing is slow, so its punctuation is looked for first."""
     marks = set(form).intersection("/.-:,")
-    return marks <= set(first.iloc[0]) and not np.isnan(_days(first, form)).any()
+    return marks <= set(first.iloc[0]) and not np.isnan(_seconds(first, form)).any()
 
 
-def _days(texts: pd.Series, form: str) -> NDArray[np.float64]:
-    moments = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
-    return np.asarray((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), dtype=float)
+def _seconds(texts: pd.Series, form: str) -> NDArray[np.float64]:
+    moments = pd.to_datetime(texts, format=form, errors="coerce", utc=True).to_numpy("datetime64[s]")
+    # Warehouses end an open period in 9999, which is past the range of pandas 2.
+    moments[texts.str.startswith("9999-12-31").to_numpy(bool)] = np.datetime64("9999-12-31")
+    return np.asarray((moments - np.datetime64(0, "s")) / np.timedelta64(1, "s"), dtype=float)
 
 
 def patterns(tables: Sequence[pd.DataFrame]) -> list[NDArray[np.intp]]:
