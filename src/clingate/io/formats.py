@@ -223,8 +223,7 @@ def _read_delimited(source: str, text: bytes, expect: Sequence[str]) -> Table:
     table = rows.build_table(source, "line", sample, header.index, rest)
     if doubtful:
         table = table.noting(
-            f"A quoted cell on line {doubtful[0]} spans several lines, which were read as one row. "
-            "If they are several rows, a quotation mark is misplaced."
+            f"A quoted cell on line {doubtful[0]} spans several lines, which were read as one row."
         )
     usual_marks = frozenset(_USUAL_DECIMAL_MARK.get(separator, ""))
     return replace(table, decimal_marks=table.decimal_marks or usual_marks)
