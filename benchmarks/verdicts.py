@@ -96,6 +96,8 @@ CATALOGUE = [
     *_faulty(
         "A change costs a group of 12% 0.034 of AUROC",
         systems.group_pays_for_change,
+        10_000,
+        30_000,
         column="race",
         level="B",
     ),
