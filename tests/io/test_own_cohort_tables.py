@@ -83,7 +83,8 @@ def test_diagnoses_and_declared_categories_are_not_numbers(load, frame):
 
 def test_numbers_with_units_do_not_become_a_category(load, frame, refusal):
     doses = [f"{dose} mg" for dose in range(20)] * 4
-    assert "line 2, column 'dose': the number has a unit" in refusal(load, frame.assign(dose=doses))
+    assert load(frame.assign(dose=doses)).inputs["dose"].tolist() == list(range(20)) * 4
+    assert "different units" in refusal(load, frame.assign(dose=["1 g", *doses[1:]]))
 
 
 def test_codes_are_categories(load, frame):

@@ -172,6 +172,11 @@ def test_a_comment_does_not_turn_json_lines_into_csv(write, refusal):
     assert "line 1: this is not one JSON" in refusal(read_table, write('# export\n{"id": 1}\n', "t.jsonl"))
 
 
+@pytest.mark.parametrize("text", ['[\n {"id": 1},\n {"id": 2}\n]', '```json\n{"id": 1}\n{"id": 2}\n```\n'])
+def test_json_as_an_array_or_in_a_code_fence(write, text):
+    assert identifiers(read_table(write(text, "t.jsonl")).column("id")).tolist() == ["1", "2"]
+
+
 def test_half_an_emoji_does_not_stop_json_lines(write):
     assert len(read_table(write('{"id": 1, "note": "well \\ud83d"}\n{"id": 2}\n'))) == 2
 

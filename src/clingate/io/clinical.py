@@ -13,7 +13,7 @@ from clingate.core.disclosure import SMALL_COUNT
 from clingate.io.table import UNKNOWN, Column, Mask, matches, name_key
 from clingate.io.values import Reading, numbers
 
-FEW_CODES = 10
+_FEW_CODES = 10
 
 # Patterns for text in lower case. Codes with a letter are those of ICD-9, ICD-10, HCPCS and CPT.
 _LETTERED_CODE = r"[a-z]\d[\da-z](?:\d?\.?[\da-z]{0,4})|\d{4}[a-z]"
@@ -23,6 +23,7 @@ _NAME_OF_CODES = re.compile(
     r"(icd(9|10)?(cm)?|diag|diagnosis|dx|cpt|hcpcs|drg|zip|post|postal)+(code|cd)?\d*"
 )
 _BOUND = r"(?i)^(?:[<>]=?|=[<>]|[≤≥]) ?|\b(?:\+| (?:or|and) (?:older|over|above|more))$"
+_WITH_UNIT = r"[$€£] ?-?[\d.,]+|-?[\d.,]+(?: [^\d\s]+|[^\d\s.,%]{2,})"
 _NO_RESULT = rf"{UNKNOWN}|not (?:done|measured|tested)|ha?emoly[sz]ed|clotted|cancell?ed|qns"
 
 
@@ -35,10 +36,10 @@ def is_mostly_numeric(column: Column) -> bool:
         return False
     words = counts[reading.unreadable]
     # Stages 1, 2, 3a and 3b are levels; a word in a handful of rows is a slip.
-    if len(words) and (~reading.missing).sum() <= FEW_CODES and words.min() > SMALL_COUNT:
+    if len(words) and (~reading.missing).sum() <= _FEW_CODES and words.min() > SMALL_COUNT:
         return False
     return bool(
-        counts[reading.numeric].sum() > words.sum() or reading.numeric.sum() > max(len(words), FEW_CODES)
+        counts[reading.numeric].sum() > words.sum() or reading.numeric.sum() > max(len(words), _FEW_CODES)
     )
 
 
@@ -57,6 +58,21 @@ def holds_codes(column: Column) -> bool:
     has_point = (lettered & matches(present, r".*\..*")).any()
     repeats = len(column.values) < len(column.codes)
     return bool(repeats and lettered.any() and (has_point or is_mostly_numeric(column)))
+
+
+def without_unit(column: Column, remedy: str) -> Column:
+    """Take the unit off numbers that mostly have one, as `12 mg` does. Several units are refused."""
+    with_units = matches(column.values, _WITH_UNIT)
+    if with_units.sum() <= max(_FEW_CODES, len(column.values) / 2):
+        return column
+    units = {
+        re.sub(r"-?[.,]?\d[\d.,]*", "", value).strip()
+        for value in column.values.filter(with_units).to_pylist()
+    }
+    if len(units) > 1:
+        raise column.error(f"the numbers have different units. {remedy}", with_units[column.codes])
+    bare = pc.utf8_trim_whitespace(pc.replace_substring(column.values, units.pop(), ""))
+    return replace(column, values=pc.if_else(pa.array(with_units), bare, column.values))
 
 
 def measurements(column: Column, remedy: str, *, declared: bool = False) -> NDArray[np.float64]:

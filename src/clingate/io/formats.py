@@ -199,7 +199,7 @@ def _read_text(source: str, data: bytes, expect: Sequence[str]) -> Table:
     data, notes = rows.to_utf8(source, data)
     is_json = b"".join(data[:256].split()).startswith((b'{"', b"[{", b'["', b"[["))
     is_json = is_json or source.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-    return (_read_json_lines if is_json else _read_delimited)(source, data, expect).noting(*notes)
+    return (_read_json if is_json else _read_delimited)(source, data, expect).noting(*notes)
 
 
 def _read_delimited(source: str, text: bytes, expect: Sequence[str]) -> Table:
@@ -382,21 +382,31 @@ def _cell_text(value: object) -> str:
     return str(value)
 
 
-def _read_json_lines(source: str, text: bytes, expect: Sequence[str]) -> Table:
+def _json_values(text: bytes) -> tuple[str, Iterator[tuple[int, object]]]:
+    """The items of one array, or else the value on each line, with their numbers and what those count."""
     # Numbers stay as written, so that a long id keeps every digit.
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=_without_repeats)
+
+    def decoded(part: bytes) -> object:
+        try:
+            return decoder.decode(part.decode())
+        except (ValueError, RecursionError):
+            return None
+
+    if text[:256].lstrip().startswith(b"[") and isinstance(items := decoded(text), list):
+        return "item", enumerate(items, start=1)
+    lines = enumerate(text.splitlines(), start=1)
+    return "line", ((at, decoded(line)) for at, line in lines if line.strip() and not line.startswith(b"```"))
+
+
+def _read_json(source: str, text: bytes, expect: Sequence[str]) -> Table:
     columns: dict[str, list[str | None]] = {}
     numbers: list[int] = []
-    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(text), encoding="utf-8"), start=1):
-        if not line.strip():
-            continue
-        try:
-            record = decoder.decode(line)
-        except (ValueError, RecursionError):
-            record = None
+    unit, records = _json_values(text)
+    for number, record in records:
         if not isinstance(record, dict):
             raise InputError(
-                f"{source}, line {number}: this is not one JSON object with distinct keys. {_JSON_ADVICE}"
+                f"{source}, {unit} {number}: this is not one JSON object with distinct keys. {_JSON_ADVICE}"
             )
         rows.check_shape(source, len(numbers) + 1, max(len(columns), len(record)))
         for key, value in record.items():
@@ -408,7 +418,7 @@ def _read_json_lines(source: str, text: bytes, expect: Sequence[str]) -> Table:
     if numbers and not _keys_are_names(columns, len(numbers), expect):
         raise InputError(f"{source}: the lines do not share keys that could be column names. {_JSON_ADVICE}")
     arrays = (_texts(cells + [None] * (len(numbers) - len(cells))) for cells in columns.values())
-    places = Places(source, "line", np.array(numbers, dtype=np.int64))
+    places = Places(source, unit, np.array(numbers, dtype=np.int64))
     return Table(column_names(list(columns)), tuple(pa.chunked_array([cells]) for cells in arrays), places)
 
 

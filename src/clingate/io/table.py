@@ -20,6 +20,7 @@ from clingate.core.errors import InputError, suggest
 # In lower case. These hold for numbers and outcomes; in a category `NA` and `None` are levels.
 MISSING_WORDS = frozenset(
     {"", ".", "._", "-", "--", "?", "na", "n/a", "n.a.", "<na>", "#n/a", "nan", "null", "none", "\\n"}
+    | {"#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
     | {f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"}
 )
 # A pattern for the words that say a value is not known. In a category they are levels.

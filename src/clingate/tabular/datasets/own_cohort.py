@@ -15,10 +15,10 @@ from clingate.core.disclosure import SMALL_COUNT
 from clingate.core.errors import InputError
 from clingate.core.record import ConfigModel, Text
 from clingate.core.vocabulary import Sensitivity
-from clingate.io.clinical import FEW_CODES, holds_codes, is_mostly_numeric, measurement_notes, measurements
+from clingate.io.clinical import holds_codes, is_mostly_numeric, measurement_notes, measurements, without_unit
 from clingate.io.folders import locate
 from clingate.io.selection import PATIENT_NAMES, Options, Selection, frame_of
-from clingate.io.table import MISSING_WORDS, Column, Table, matches, tidy, value_key
+from clingate.io.table import MISSING_WORDS, Column, Table, tidy, value_key
 from clingate.io.values import (
     Reading,
     Texts,
@@ -29,8 +29,6 @@ from clingate.io.values import (
 )
 from clingate.tabular.cohort import Cohort, Feature
 from clingate.tabular.overlap import repeats_rows
-
-_WITH_UNIT = r"[$€£] ?-?[\d.,]+|-?[\d.,]+(?: [^\d\s]+|[^\d\s.,%]{2,})"
 
 _SUSPECT_AUROC = 0.95
 _MOST_NUMERIC_CODES = 50
@@ -221,8 +219,7 @@ def _read_feature(
     if not declared and (column.is_category or holds_codes(column)):
         return Feature(name, "category"), categories(column)
     remedy = "List the column under `categories` if it holds codes, or else under `exclude`."
-    if (with_units := matches(column.values, _WITH_UNIT)).sum() > max(FEW_CODES, len(column.values) / 2):
-        raise column.error(f"the number has a unit in its cell. {remedy}", with_units[column.codes])
+    column = without_unit(column, remedy)
     if declared or is_mostly_numeric(column):
         remedy += "" if declared else " Under `labs` or `ranges`, its words are read as missing."
         values = measurements(column, remedy, declared=declared)
