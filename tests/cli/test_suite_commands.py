@@ -1,3 +1,4 @@
+import importlib.metadata
 import re
 import tomllib
 
@@ -34,6 +35,22 @@ def test_init_names_extras_that_exist_and_the_pinned_textattack(tmp_path):
     assert extras["textattack"][0] in output
 
 
+def test_init_asks_only_the_users_own_index_for_clingate(tmp_path, monkeypatch):
+    read_text = importlib.metadata.PathDistribution.read_text
+    monkeypatch.setattr(
+        importlib.metadata.PathDistribution,
+        "read_text",
+        lambda self, name: None if name == "direct_url.json" else read_text(self, name),
+    )
+    clingate("init", tmp_path)
+    assert (
+        "\n--index-url ${CLINGATE_INDEX_URL}\nclingate[" in (tmp_path / "requirements-evals.txt").read_text()
+    )
+    workflow = yaml.safe_load((tmp_path / ".github/workflows/clingate.yml").read_text())
+    (step,) = (step for step in workflow["jobs"]["evals"]["steps"] if "pip install" in step.get("run", ""))
+    assert "CLINGATE_INDEX_URL" in step["env"]
+
+
 def test_init_refuses_a_file(tmp_path):
     (tmp_path / "file").touch()
     assert clingate("init", tmp_path / "file").exit_code == 2
@@ -47,6 +64,16 @@ def test_list_shows_the_suite_that_it_is_run_in(project, tmp_path, monkeypatch):
     assert all(text in output for text in ("tabular_own/death", "calibration_slope", "max 0.55"))
     project.replace("thresholds.yaml", "min:", "mni:")
     assert clingate("list").exit_code == 2
+
+
+def test_doctor_advises_no_extra_that_pip_cannot_resolve(monkeypatch):
+    monkeypatch.setattr("clingate.engine.provenance.installed_versions", lambda *packages: {})
+    output = " ".join(clingate("doctor").output.split())
+    assert set(re.findall(r"\[(opacus|anonymeter|textattack)]", output)) == {"opacus"}
+    extras = tomllib.loads((shipped_suite() / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
+    assert f"--no-deps {extras['textattack'][0]}" in output
 
 
 def test_doctor_shows_device_extras_and_data(tmp_path, monkeypatch):

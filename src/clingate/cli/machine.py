@@ -36,6 +36,11 @@ _EXTRAS = {
     "mlflow": ("mlflow-skinny", "tracking"),
     "dask": ("distributed", "a cluster"),
 }
+# pip cannot resolve these extras: their packages' own requirements clash with clingate's.
+_INSTALLED_OTHERWISE = {
+    "anonymeter": "in a clingate checkout, run `uv sync --extra anonymeter`",
+    "textattack": "run `pip install --no-deps textattack==0.3.11`",
+}
 
 
 def doctor() -> None:
@@ -55,8 +60,9 @@ def doctor() -> None:
         ("CLINGATE_STORE", f"{store}" + ("" if _writable(store) else " (cannot be written)")),
     ]
     show_table(("Machine", ""), machine)
+    advice = {name: f"install clingate with the extra [{name}]" for name in _EXTRAS} | _INSTALLED_OTHERWISE
     extras = (
-        (name, use, versions.get(package, f"missing: install clingate with the extra [{name}]"))
+        (name, use, versions.get(package, f"missing: {advice[name]}"))
         for name, (package, use) in _EXTRAS.items()
     )
     show_table(("Extra", "For", "Version"), extras)

@@ -37,6 +37,11 @@ _EXTRAS = "clingate[tabular]"
 _TEXT_EXTRAS = "clingate[text]"
 # Its own dependencies clash with transformers.
 _TEXTATTACK = "pip install --no-deps textattack==0.3.11"
+# An install does not record its index. With the variable unset, pip finds nothing and asks no other.
+_OWN_INDEX = """\
+# Set CLINGATE_INDEX_URL to the index that clingate came from: on GitHub, as a secret of that name.
+--index-url ${CLINGATE_INDEX_URL}
+"""
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it does not exist.")]) -> None:
@@ -79,7 +84,7 @@ def _requirement() -> str:
     installed = importlib.metadata.distribution("clingate")
     origin = json.loads(installed.read_text("direct_url.json") or "{}")
     if "url" not in origin:
-        return f"{_EXTRAS}=={installed.version}\n"
+        return f"{_OWN_INDEX}{_EXTRAS}=={installed.version}\n"
     address = urlsplit(origin["url"])
     if address.scheme != "ssh":
         address = address._replace(netloc=address.netloc.rpartition("@")[2])
