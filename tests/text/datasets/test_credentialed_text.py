@@ -248,11 +248,27 @@ def test_mimic_notes_are_sampled_by_patient(hospital, monkeypatch):
 
 def test_lines_of_a_note_with_as_many_commas_as_a_row_are_text(hospital, data_folder):
     # Over two of DuckDB's read buffers, so that one begins inside a note.
-    text = "Takes a, b, c, d, e, f, g, h\n" * 2000
+    text = 'Takes a, b, c, d, e, f, g, h\n"Quill"\r\n' + "a,b,c,d,e,f,g,h\n" * 3600
     discharge(data_folder, *[(1, 11, "DS", text)] * 160, (1, "", "DS", "No admission."))
     ends = load("mimic-iv-note:classification")
     assert [item.context for item in ends.items] == [text.strip()] * 160
     assert ("the admission is not in MIMIC-IV's tables", 1) in ends.flow.excluded
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: gzip.compress(text)[:-4], "cut short or damaged"),
+        (lambda text: text[:-9], "line 3: not a UTF-8 row"),
+        (lambda text: text + b"Quill,1\n", "line 4: not a UTF-8 row"),
+        (lambda text: text.replace(b"Quill", b"Quill\xe9"), "is not UTF-8"),
+    ],
+)
+def test_a_broken_file_of_notes_is_not_read_in_part(hospital, data_folder, damage, cause):
+    discharge(data_folder, (1, 11, "DS", "Quill\nwent home today."))
+    path = data_folder / "mimic-iv-note/2.2/note/discharge.csv.gz"
+    path.write_bytes(damage(gzip.decompress(path.read_bytes())))
+    assert cause in refusal("mimic-iv-note:qa")
 
 
 def test_damaged_notes_are_refused_without_quoting_one(hospital, data_folder):

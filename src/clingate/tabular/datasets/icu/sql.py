@@ -16,8 +16,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TextIO
 
 import pandas as pd
 import pyarrow as pa
@@ -32,6 +33,10 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 DAMAGED = "is cut short or damaged. Download it again."
+_BAD_ROW = (
+    "not a UTF-8 row with the header's columns. "
+    "The file is cut short, damaged or edited; use it as it was published."
+)
 _MEMORY_LIMIT = "1GB"
 # Each thread holds read buffers, which count against the memory limit.
 _MOST_THREADS = 8
@@ -42,6 +47,8 @@ _BLOCK = 1 << 20
 
 # An `id` is an integer that is never blank; a `time` becomes seconds since 1970.
 Kind = Literal["id", "integer", "number", "time", "text"]
+# Gives SQL for a table's rows, which may be good for one query only.
+Scan = Callable[[], AbstractContextManager[str]]
 
 _EXPECTED = {
     "id": "a whole number",
@@ -54,6 +61,8 @@ _EARLIEST_TIME = "TIMESTAMP '1800-01-01'"
 _LONGEST_HEADER = 1 << 16
 # An eighth of DuckDB's own, so that no thread waits long for a pipe to fill one.
 _READ_BUFFER = 1 << 22
+_LONGEST_TEXT = 1 << 26
+_PROSE_ROWS_PER_BATCH = 1000
 
 
 class Engine:
@@ -89,10 +98,7 @@ class Engine:
         if kind == "OutOfMemoryException" or "No space left" in text:
             return f"Ran out of memory or disk space while reading {reading}. Free space in {store_folder()}."
         if line := re.match(r"[\w ]+: CSV Error on Line: (\d+)", text):
-            return (
-                f"{reading}, line {line[1]}: not a UTF-8 row with the header's columns. "
-                "The file is cut short, damaged or edited; use it as it was published."
-            )
+            return f"{reading}, line {line[1]}: {_BAD_ROW}"
         if text.startswith("Invalid Input Error: The CSV Parser state machine"):
             return f"{reading} mixes line endings or has a stray quote. Use the file as it was published."
         if kind in ("IOException", "InvalidInputException", "Error"):
@@ -134,8 +140,8 @@ class Table:
 
     engine: Engine
     label: str
-    # Ways to get SQL for the rows, the fastest first. The SQL may be good for one query only.
-    scans: Sequence[Callable[[], AbstractContextManager[str]]]
+    # The fastest first.
+    scans: Sequence[Scan]
     # Lower-case column name -> its SQL name.
     columns: Mapping[str, str]
     parts: Sequence[Path] = ()
@@ -196,7 +202,8 @@ def open_table(engine: Engine, parts: Sequence[Path], *, prose: bool = False) ->
     """A table from its file, or from several parts with the same columns.
 
     DuckDB's threads each guess where a CSV row begins, and a line of a quoted text can pass for one. So a
-    table that they refuse is read again by one thread, and one of `prose`, such as notes, only that way.
+    table that they refuse is read again by one thread. That one keeps every text with a quote in memory, so
+    a table of `prose`, such as notes, is parsed by Python.
     """
     label = str(parts[0] if len(parts) == 1 else parts[0].parent / "part-*")
     names = _column_names(parts[0])
@@ -213,10 +220,11 @@ def open_table(engine: Engine, parts: Sequence[Path], *, prose: bool = False) ->
             engine, label, [lambda: nullcontext(f"read_parquet({_sql_paths(parts)})")], columns, parts
         )
     sql_names = [f"c{position}" for position in range(len(names))]
-    scans = [
-        partial(_scan_csv, engine, parts, sql_names, parallel=parallel)
-        for parallel in ([False] if prose else [True, False])
-    ]
+    scans: Sequence[Scan] = (
+        [partial(_scan_prose, engine, parts, sql_names)]
+        if prose
+        else [partial(_scan_csv, engine, parts, sql_names, parallel=parallel) for parallel in (True, False)]
+    )
     return Table(engine, label, scans, dict(zip(lowered, sql_names, strict=True)), parts)
 
 
@@ -239,6 +247,50 @@ def _scan_csv(
             for _ in _inflated_blocks(part):
                 pass
         yield read(parts, compression="gzip")
+
+
+@contextmanager
+def _scan_prose(engine: Engine, parts: Sequence[Path], names: Sequence[str]) -> Iterator[str]:
+    """Stream rows to DuckDB. To it a faulty file just ends, and the error is raised on leaving."""
+    schema = pa.schema([(name, pa.string()) for name in names])
+    faults: list[Exception] = []
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        rows = (row for part in parts for row in _csv_rows(part))
+        try:
+            while batch := list(islice(rows, _PROSE_ROWS_PER_BATCH)):
+                columns = [[cell or None for cell in column] for column in zip(*batch, strict=True)]
+                yield pa.record_batch(columns, schema)
+        except (InputError, OSError) as fault:
+            faults.append(fault)
+
+    engine.connection.register("prose", pa.RecordBatchReader.from_batches(schema, batches()))
+    yield "prose"
+    if faults:
+        raise faults[0]
+
+
+def _csv_rows(path: Path) -> Iterator[list[str]]:
+    """The rows after the header."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_TEXT))
+    opener: Callable[..., TextIO] = igzip.open if is_gzip(path) else open
+    with opener(path, "rt", encoding="utf-8-sig", newline="") as stream:
+        rows = csv.reader(stream, strict=True)
+        try:
+            width = len(next(rows))
+            for row in filter(None, rows):
+                if len(row) != width:
+                    raise csv.Error
+                yield row
+            return
+        except csv.Error:
+            message = f"{path}, line {rows.line_num}: {_BAD_ROW}"
+        except UnicodeDecodeError:
+            message = f"{path} is not UTF-8 text. Use the file as it was published."
+        except (gzip.BadGzipFile, EOFError, isal_zlib.error):  # type: ignore[misc]
+            message = f"{path} {DAMAGED}"
+    # Raised outside the handler, as a decoding error holds the text.
+    raise InputError(message)
 
 
 def _read_csv(paths: Sequence[Path | str], *, names: Sequence[str], compression: str, parallel: bool) -> str:
