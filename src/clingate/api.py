@@ -188,7 +188,7 @@ def check_deid(
 
     Parameters
     ----------
-    gold : The true spans: a file or folder of i2b2 XML, BRAT or JSON Lines, or a DataFrame with a row for
+    gold : The true spans: a file or folder of i2b2 XML, BRAT, JSON or CoNLL, or a DataFrame with a row for
         each note. Its columns are `id`, `text`, `spans` and perhaps `patient`, and `spans` holds lists such
         as `[{"start": 0, "end": 4, "type": "name"}]`.
     pred : The tool's spans, in any of those forms. It needs no `text`.

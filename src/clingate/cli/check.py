@@ -153,7 +153,7 @@ def synthetic(
 @app.command()
 def deid(
     gold: Annotated[
-        Path, _option("PATH", "The true spans: i2b2 XML, BRAT or JSON Lines. A file or a folder.")
+        Path, _option("PATH", "The true spans: i2b2 XML, BRAT, JSON or CoNLL. A file or a folder.")
     ],
     pred: Annotated[Path, _option("PATH", "The tool's spans, in any of those formats.")],
     ignore: Annotated[

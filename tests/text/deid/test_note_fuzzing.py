@@ -101,6 +101,5 @@ def test_any_json_value_in_any_field(read, key, value):
     record = {"id": "a", "text": TEXT, "spans": [span := {"start": 12, "end": 16}]}
     (record if key in ("id", "patient", "text", "spans") else span)[key] = value
     if found := read("a.jsonl", json.dumps(record).encode()):
-        assert [each[:2] for each in found[0].spans] == [
-            (float(each["start"]), float(each["end"])) for each in record["spans"]
-        ]
+        given = [each if isinstance(each, list) else (each["start"], each["end"]) for each in record["spans"]]
+        assert {each[:2] for each in found[0].spans} == {tuple(map(float, each)) for each in given}

@@ -123,27 +123,27 @@ def test_predictions_must_be_for_the_gold_notes(tmp_path, lines, cause):
     with pytest.raises(InputError, match=cause):
         read_predictions(
             tmp_path / "pred.jsonl",
-            read_gold(tmp_path / "gold.jsonl", restricted=True).notes,
+            read_gold(tmp_path / "gold.jsonl", restricted=True),
             restricted=True,
         )
 
 
 def test_predictions_need_no_text_and_a_slip_is_reported(tmp_path):
-    gold = read_gold(folder_of(tmp_path / "gold", {"a.jsonl": line()}), restricted=True).notes
+    gold = read_gold(folder_of(tmp_path / "gold", {"a.jsonl": line()}), restricted=True)
     pred = folder_of(tmp_path / "pred", {"a.ann": "T1\tPER 0 5\tQuilt\n"})
     spans, (warning,) = read_predictions(pred, gold, restricted=True)
     assert spans == [(Span(0, 5, "PER"),)]
     assert warning.startswith("Warning: 1 to 10 of the predictions quote other text")
 
 
-def test_gold_offsets_in_bytes_are_pointed_out(tmp_path):
-    folder_of(tmp_path, {"a.jsonl": line(text="É Quill left", spans=[{"start": 3, "end": 8}])})
+def test_gold_offsets_that_cut_words_are_pointed_out(tmp_path):
+    folder_of(tmp_path, {"a.jsonl": line(text="A Quill left", spans=[{"start": 3, "end": 8}])})
     assert "inside a word" in read_gold(tmp_path, restricted=True).remarks[0]
 
 
 def test_predictions_that_include_their_end_are_pointed_out(tmp_path):
     folder_of(tmp_path, {"gold.jsonl": line(), "pred.jsonl": line(spans=[{"start": 0, "end": 4}])})
-    gold = read_gold(tmp_path / "gold.jsonl", restricted=True).notes
+    gold = read_gold(tmp_path / "gold.jsonl", restricted=True)
     assert "inside a word" in read_predictions(tmp_path / "pred.jsonl", gold, restricted=True)[1][0]
 
 

@@ -22,8 +22,9 @@ def deid_check(gold: Source, pred: Source, ignore: Sequence[str], sensitivity: S
     restricted = sensitivity == "restricted"
     notes = read_gold(gold, restricted=restricted)
     require_labels(ignore, notes.notes, restricted=restricted)
-    predicted, remarks = read_predictions(pred, notes.notes, restricted=restricted)
-    if same_source(gold, pred):
+    predicted, remarks = read_predictions(pred, notes, restricted=restricted)
+    # One export of Label Studio can hold both the gold and a model's predictions.
+    if same_source(gold, pred) and predicted == [note.spans for note in notes.notes]:
         both = f"{option('--gold')} and {option('--pred')}"
         remarks.append(warning(f"{both} are the same, so the scores say nothing of any tool."))
     corpus = Corpus.of(notes.notes, ignore, restricted=restricted)

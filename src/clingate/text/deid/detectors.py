@@ -13,12 +13,13 @@ from clingate.core.errors import InputError
 from clingate.llm.replies import KeyValueCache, key_of
 from clingate.store.runs import Access
 from clingate.text.datasets.notes import UNTYPED
+from clingate.text.deid.tags import entities
 from clingate.text.items import Span
 
 Find = Callable[[Sequence[str]], list[list[Span]]]
 _BATCH_CHARACTERS, _PROGRESS_SECONDS = 8000, 30
 _MOST_OVERLAP = 400
-_TYPE_KEYS = ("type", "entity_type", "entity_group", "label_", "label")
+_TYPE_KEYS = ("type", "entity_type", "entity_group", "label_", "label", "entity")
 _WANTED = "It must return a list of (start, end) or (start, end, type), which is empty for a clean note."
 
 
@@ -78,7 +79,11 @@ def _detect(
                 if time.monotonic() - reported > _PROGRESS_SECONDS:
                     progress(f"{detector.name} has read {done / _size(pending):.0%}")
                     reported = time.monotonic()
-    return [Detection([Span(*span) for span in cached[key][0]], cached[key][1]) for key in keys]
+    # Spans that an earlier release stored may still have a tagger's tags.
+    return [
+        Detection(list(entities(text, cached[key][0])), cached[key][1])
+        for key, text in zip(keys, texts, strict=True)
+    ]
 
 
 def _size(texts: dict[str, str]) -> int:
@@ -147,7 +152,7 @@ def _spans(function: Callable[[str], Any], text: str) -> list[Span]:
         raise InputError(
             "The de-identifier returned a span outside the note. Offsets count characters from 0."
         )
-    return [span for span in spans if span.start < span.end]
+    return list(entities(text, (span for span in spans if span.start < span.end)))
 
 
 def _span(returned: Any) -> Span:
