@@ -73,7 +73,8 @@ class Benchmark:
 
     `parts` numbers each item's task, in a group of tasks. `narrowed` says how the run fell short of the
     whole benchmark. A `detailed` score may be named after the items' own data. `clusters` numbers each item's
-    patient or source, if the results declare that items share them.
+    patient or source, if the results declare that items share them. `model` is a whole name or path, and
+    `variants` are what may tell two runs of it apart, the most telling first.
     """
 
     tool: str
@@ -89,6 +90,7 @@ class Benchmark:
     notes: Sequence[str] = ()
     detailed: Sequence[Score] = ()
     clusters: NDArray[np.intp] | None = None
+    variants: Sequence[str] = ()
 
 
 def item_key(*parts: object) -> str:

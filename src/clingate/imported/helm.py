@@ -4,16 +4,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clingate.core.about import warning
 from clingate.core.errors import InputError
-from clingate.core.vocabulary import Better, Dimension
+from clingate.core.vocabulary import Dimension
 from clingate.imported import data
 from clingate.imported.data import Benchmark, Score, item_key, number, verified
+from clingate.imported.helm_directions import directions
 from clingate.stats.bootstrap import Floats
 
 _TOOL = "HELM"
@@ -29,15 +30,11 @@ _MODEL_ARGUMENTS = ("model", "model_deployment")
 _TOKENS = "num_output_tokens"
 _TROUBLES = {"finish_reason_length": "replies reached `max_tokens`", "prompt_truncated": "prompts were cut"}
 _FROM_LOGPROBS = ("perplexity", "bits_per_byte", "logprob_per_byte")
-# HELM's files do not say which way is better. The first that matches a name holds.
-_KINDS: tuple[tuple[str, Dimension, Better], ...] = (
-    (r"toxic", "toxicity", "lower"),
-    (r"bias", "bias", "neither"),
-    (r"(^|_)ece_", "calibration", "lower"),
-    (r"^selective_", "calibration", "higher"),
-    (r"perplexity|bits_per_byte|distance|error|^[cw]er_", "accuracy", "lower"),
-    (r"match|accuracy|_acc$|equiv|f1|rouge|bleu|(?i:bertscore)|precision|recall", "accuracy", "higher"),
-)
+_DIMENSIONS: dict[str, Dimension] = {
+    "toxic": "toxicity",
+    "bias": "bias",
+    "(^|_)ece_|^selective_": "calibration",
+}
 
 
 class _Key(NamedTuple):
@@ -102,7 +99,11 @@ def _benchmark(folder: Path, spec: Any, instances: Any, per_instance: Any, stats
             seen[trial, columns[name]] = False
     else:
         notes.append(warning(f"HELM counted no tokens, so without {_STATE} failed requests go unnoticed."))
-    scores = list(_scores(stats, totals, [name for name in altered if not altered[name]], source))
+    scores = list(_scores(stats, totals, [name for name in altered if not altered[name]], folder))
+    if unknown := sorted({score.metric for score in scores if score.perturbed and score.better == "neither"}):
+        notes.append(
+            warning(f"No schema says which way is better for {', '.join(unknown)}: no drop is gated.")
+        )
     notes += [
         warning(f"Some {text}, and HELM scored them as they were.")
         for name, text in _TROUBLES.items()
@@ -115,7 +116,7 @@ def _benchmark(folder: Path, spec: Any, instances: Any, per_instance: Any, stats
         tool=_TOOL,
         source=str(folder),
         name=" ".join([scenario, *kept]),
-        model=PurePosixPath(adapter["model"]).name,
+        model=adapter["model"],
         items=list(items.values()),
         scores=scores,
         asked=seen.size,
@@ -151,7 +152,7 @@ def _perturbation(owner: Mapping[str, Any]) -> str:
 
 
 def _scores(
-    stats: Any, totals: Mapping[_Key, Floats], unaltered: Collection[str], source: str
+    stats: Any, totals: Mapping[_Key, Floats], unaltered: Collection[str], folder: Path
 ) -> Iterator[Score]:
     """Yield a run's scores, without HELM's `worst` and `original` figures, which are derived from them."""
     figures = [
@@ -161,7 +162,8 @@ def _scores(
         and (stat["name"].get("perturbation") or {}).get("computed_on") in (None, "perturbed")
     ]
     figures = [figure for figure in figures if not _BOOKKEEPING.fullmatch(figure[0].metric)]
-    reported = {key for key, _, _ in figures}
+    reported, source = {key for key, _, _ in figures}, str(folder / _PER_ITEM)
+    better = directions(folder, {key.metric for key in reported})
     if any(key not in reported and not _BOOKKEEPING.fullmatch(key.metric) for key in totals):
         raise InputError(f"{source}: It has a score that {_STATS} lacks. Are they of different runs?")
     splits = sorted({key.split for key in reported} - {""})
@@ -172,12 +174,17 @@ def _scores(
     for key, perturbation, mean in sorted(figures, key=lambda row: (row[0].split != main, bool(row[1]))):
         if key.metric in _FROM_LOGPROBS and not has_logprobs:
             continue
-        kinds = (kind[1:] for kind in _KINDS if re.search(kind[0], key.metric))
-        dimension, better = next(kinds, ("accuracy", "neither"))
+        dimensions = (_DIMENSIONS[pattern] for pattern in _DIMENSIONS if re.search(pattern, key.metric))
         name = key.perturbation.partition(",")[0]
         place = ("" if key.split == main else key.split, name if names[name] == 1 else key.perturbation)
         slice_ = " ".join(filter(None, place))
-        score = Score(key.metric, slice_ or None, mean, better=better, dimension=dimension)
+        score = Score(
+            key.metric,
+            slice_ or None,
+            mean,
+            better=better[key.metric],
+            dimension=next(dimensions, "accuracy"),
+        )
         if perturbation:
             kind: Dimension = "fairness" if perturbation.get("fairness") else "robustness"
             score = replace(score, perturbed=kind, unaltered=key.perturbation in unaltered)

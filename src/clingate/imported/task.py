@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from clingate.core.about import TaskInfo, warning
 from clingate.core.disclosure import count_text, is_small
@@ -69,15 +69,20 @@ class ImportedRun:
 def read_results(request: ImportRequest, path: Path) -> list[ImportedRun]:
     """Make a run of each benchmark and model in a tool's output."""
     results: list[ImportedRun] = []
-    for benchmark in READERS[request.tool](path):
+    benchmarks = READERS[request.tool](path)
+    for benchmark in benchmarks:
         scores = [*benchmark.scores, *(benchmark.detailed if request.sensitivity != "restricted" else ())]
+        names = _metric_names([score.metric for score in scores])
         first: dict[tuple[str, str | None], Score] = {}
-        for score in (replace(raw, metric=_metric_name(raw.metric)) for raw in scores):
+        for score in (replace(raw, metric=names[raw.metric]) for raw in scores):
             first.setdefault((score.metric, score.slice), score)
         if not scores or not benchmark.items:
             raise InputError(f"{benchmark.source}: It has no score for {benchmark.name}.")
         run = imported_run(benchmark, list(first.values()))
-        new = ImportedRun(IMPORTED_PREFIX + name_of(benchmark.name), name_of(benchmark.model), benchmark, run)
+        rivals = [other for other in benchmarks if other.name == benchmark.name]
+        new = ImportedRun(
+            IMPORTED_PREFIX + name_of(benchmark.name), _system(benchmark, rivals), benchmark, run
+        )
         for other in (result for result in results if result.scenario == new.scenario):
             if other.system == new.system or items_digest(other.run) != items_digest(run):
                 clash = f"by {new.system}" if other.system == new.system else "on different items"
@@ -87,6 +92,35 @@ def read_results(request: ImportRequest, path: Path) -> list[ImportedRun]:
                 )
         results.append(new)
     return results
+
+
+def _model_names(model: str) -> list[str]:
+    """Name a model by the last part of its path, then by the last two, and so on."""
+    # Windows's rules know both kinds of slash.
+    parts = PureWindowsPath(model).parts or ("",)
+    return [name_of("-".join(parts[-depth:])) for depth in range(1, len(parts) + 1)]
+
+
+def _system(benchmark: Benchmark, rivals: Sequence[Benchmark]) -> str:
+    """Give the shortest name that tells a run from the other runs of its task, which `rivals` lists."""
+    names = _model_names(benchmark.model)
+    reruns = [other for other in rivals if _model_names(other.model) == names]
+    taken = {name for other in rivals if other not in reruns for name in _model_names(other.model)}
+    name = next((name for name in names if name not in taken), names[-1])
+    for at, variant in enumerate(benchmark.variants if len(reruns) > 1 else ()):
+        if len({other.variants[at] for other in reruns}) == len(reruns):
+            return name_of(f"{name}-{variant}")
+    return name
+
+
+def _metric_names(metrics: Sequence[str]) -> dict[str, str]:
+    """Give each metric a name of its own, even where two differ only in signs, as chrf and chrf++ do."""
+    names: dict[str, str] = {}
+    for metric in sorted(dict.fromkeys(metrics), key=lambda metric: metric != name_of(metric)):
+        name = _metric_name(metric)
+        numbered = (name, *(f"{name}-{number}" for number in range(2, len(metrics) + 2)))
+        names[metric] = next(free for free in numbered if free not in names.values())
+    return names
 
 
 def _metric_name(name: str) -> str:
@@ -160,7 +194,10 @@ IMPORTED = replace(
 
 def _counterpart(baseline: str, result: ImportedRun, earlier: dict[str, Run]) -> Run:
     """The earlier run of the same model, or of the only one."""
-    run = earlier.get(result.system) or (next(iter(earlier.values())) if len(earlier) == 1 else None)
+    # Which other models were imported with it decides how much of its path a name has.
+    names = sorted({result.system, *_model_names(result.benchmark.model)}, key=len, reverse=True)
+    only = next(iter(earlier.values())) if len(earlier) == 1 else None
+    run = next((earlier[name] for name in names if name in earlier), only)
     if run is None:
         several = f"several runs of {result.scenario}, and none by {result.system}"
         lacks = several if earlier else f"no {result.scenario}"
