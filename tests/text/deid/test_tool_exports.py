@@ -306,3 +306,9 @@ def test_the_size_limit_holds_for_files_folders_and_archives(tmp_path, saved, mo
     monkeypatch.setattr(files, "MAX_BYTES", len(own()) - 1)
     with pytest.raises(InputError, match="past the limit"):
         read_gold(tmp_path / name, restricted=True)
+
+
+def test_pieces_of_words_in_utf16_units(paired):
+    gold = lines([{"id": 1, "text": "😀 Saw Quillon.", "spans": [(6, 13, "X")]}])
+    pieces = [(7, 9, "B-X"), (9, 11, "I-X"), (11, 14, "I-X")]
+    assert paired(gold, "pred.jsonl", "\ufeff" + lines([{"id": 1, "spans": pieces}]))[0] == [((6, 13, "X"),)]

@@ -76,7 +76,8 @@ def _misfits(entries: Sequence[Entry]) -> tuple[int, int]:
     for entry in entries:
         text = entry.text or ""
         wrong += _misquotes(entry) + sum(not start < end <= len(text) for start, end, _ in entry.spans)
-        for start, end, _ in entry.spans:
+        # A tagger's pieces of a word have ragged edges in any unit.
+        for start, end, _ in entities(text, entry.spans):
             ragged += sum(not text[at : at + 1].isalnum() for at in (start, end - 1))
             ragged += _is_in_word(text, start) + _is_in_word(text, end)
     return wrong, ragged
