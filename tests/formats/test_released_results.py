@@ -83,6 +83,49 @@ MENDED["check_synthetic-open"] = {
         "method": "anonymeter, Wilson intervals",
     }
 }
+# It let a system lose the guarantee of its baseline, and passed over an audit too small to test the claim.
+BLOCKS = {"unavailable": False, "blocking": True}
+BLOCKS["policy"] = {"decide": "interval", "undecided": "block", "basis": None, "why": None}
+MENDED["extraction.changed"] = {
+    (f"extraction/{data}", "model", "epsilon_spent", None, None): BLOCKS
+    | {"verdict": "fail", "gate": {"max": 8.0}}
+    for data in ("open", "restricted")
+}
+MENDED["risk_prediction"] = {
+    ("risk_prediction/restricted", "dp", "epsilon_lower_bound", None, None): BLOCKS
+    | {"verdict": "not_estimable", "gate": {"max": 3.0}}
+}
+MENDED["risk_prediction.changed"] = MENDED["risk_prediction"] | {
+    ("risk_prediction/restricted", "dp", "epsilon_lower_bound_change", None, None): {"unavailable": False}
+}
+# Its interval for an AUROC near 1 was too narrow.
+MENDED["synthetic_data"] = MENDED["synthetic_data.changed"] = {
+    (f"synthetic_data/{data}", "copier", "mia_auroc", None, None): {
+        "low": low,
+        "method": "patient bootstrap, at least Newcombe's",
+    }
+    for data, low in (("open", 0.9899948389274876), ("restricted", 0.9901953747446399))
+}
+# A site with too few events now has a value, which is withheld along with its counts.
+MENDED["cross_site"] = MENDED["cross_site.changed"] = {
+    ("cross_site/restricted", system, metric, None, "clinic"): {"n": None, "patients": None}
+    for system in ("model", "trees")
+    for metric in ("auroc", "ece", "calibration_slope", "calibration_intercept")
+}
+
+
+def without_additions(card):
+    """Takes out what the release left blank or unsaid: values with no interval, and the small levels."""
+    card = json.loads(json.dumps(card))
+    for cell in card["cells"]:
+        if cell["method"] == "no interval":
+            cell |= {"value": None, "method": "", "withheld": False, "rounded_to": None}
+    for exhibit in card["exhibits"]:
+        exhibit["rows"] = [row for row in exhibit["rows"] if row[0] != "(small levels)"]
+        exhibit["caption"] = exhibit["caption"].replace("Pooled, with", "Left out, with")
+    for data in (scenario["data"] for scenario in card["scenarios"] if scenario["data"]):
+        data["notes"] = [note for note in data["notes"] if not note.endswith("no gate covers them.")]
+    return card
 
 
 def differences(place, old, new):
@@ -134,7 +177,9 @@ def scenarios_of(card):
 
 
 def assert_as_released(name, card):
-    released, lines = golden(name), []
+    released, card, lines = golden(name), without_additions(card), []
+    if name == "extraction.changed":
+        released["loosened"] = []  # The lost guarantee, which it only flagged, now blocks.
     for kind, parts in (("cell", cells_of), ("exhibit", exhibits_of), ("scenario", scenarios_of)):
         old, new = parts(released), parts(card)
         if kind == "cell":

@@ -53,7 +53,8 @@ def rounded(estimate: Estimate, limits: Limits | None = None) -> Estimate:
 
 def with_complements(slices: Mapping[str, Estimate]) -> dict[str, Estimate]:
     """Blur the parts of one whole, if the whole less the others would give a withheld part."""
-    hidden = [part for part in slices.values() if suppressed(part, of_patients=True).withheld]
+    trusted = (part for part in slices.values() if not part.untrusted)
+    hidden = [part for part in trusted if suppressed(part, of_patients=True).withheld]
     items = sum(part.n or 0 for part in hidden)
     hits = round(sum((part.value or 0) * (part.n or 0) for part in hidden), 6)
     if len(hidden) == 1 or is_small(items, hits, items - hits):

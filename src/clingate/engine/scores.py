@@ -90,7 +90,7 @@ def measure(case: Case, evidence: Evidence, baseline: Evidence | None = None) ->
     """Compute a case's estimates and exhibits, or its change from the `baseline`."""
     variant = case.measure.variant(evidence) if case.measure.variant else ""
     if case.is_change:
-        return Measurement(estimates=change(case.measure, evidence, baseline), variant=variant)
+        return Measurement(estimates=change(case.measure, evidence, baseline, case.version), variant=variant)
     estimates = by_slice(case.measure.compute(evidence)) or {
         UNSLICED: undefined("There was nothing to measure.")
     }

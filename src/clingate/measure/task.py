@@ -156,8 +156,9 @@ class Measure:
         An "explicit" measure is gated only by a rule that names its `of`, or else a slice. One "on request"
         is not even measured without such a gate, and one "by name" needs its group column named.
         Only candidates get these.
-    since
-        The version of the thresholds from which a gate covers it without spelling out its slice.
+    since, paired_since
+        The versions of the thresholds from which a gate covers it without spelling out its slice, and from
+        which its `change` is used. Older thresholds so keep their verdicts.
     bounds
         The least and the greatest value that it can have, if they are not the metric's.
     column, error_rates
@@ -186,6 +187,7 @@ class Measure:
     despite: tuple[str, ...] = ()
     gating: Gating = "implicit"
     since: int = 1
+    paired_since: int = 1
     bounds: tuple[float, float] | None = None
     column: str | None = None
     error_rates: bool = False

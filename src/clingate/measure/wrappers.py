@@ -86,6 +86,7 @@ class Options(TypedDict, total=False):
     cached: bool
     gating: Gating
     since: int
+    paired_since: int
     bounds: tuple[float, float] | None
     error_rates: bool
 
@@ -281,13 +282,15 @@ def unless_a_count(metric: Metric[S], read: Read[S], measure: Measure) -> Measur
     return replace(measure, compute=compute) if metric.discloses is None else measure
 
 
-def change(measure: Measure, evidence: Evidence, baseline: Evidence | None) -> dict[str, Estimate]:
+def change(
+    measure: Measure, evidence: Evidence, baseline: Evidence | None, version: int
+) -> dict[str, Estimate]:
     """Estimate each slice's change from a baseline: paired if the measure can, or else from two intervals."""
     if baseline is None:
         return {UNSLICED: undefined("The baseline has no run to compare with.")}
     now, before = (by_slice(measure.compute(side)) for side in (evidence, baseline))
     absent = undefined("The baseline has no such slice.")
-    if measure.change is not None:
+    if measure.change is not None and version >= measure.paired_since:
         changes = by_slice(measure.change(evidence, baseline))
     else:
         changes = {name: _unpaired_change(end, before.get(name, absent)) for name, end in now.items()}

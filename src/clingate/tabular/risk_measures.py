@@ -57,7 +57,8 @@ def breakdowns(
         yield from wrappers.breakdowns(metric, read, perturbations=perturbations, gating="explicit")
     if sites:
         yield wrappers.site_gap(kind.primary, read)
-        yield from (wrappers.by_site(metric, read) for metric in (kind.primary, *kind.calibration))
+        for metric in (kind.primary, *kind.calibration):
+            yield wrappers.by_site(metric, read, paired_since=2)
         yield from (wrappers.by_site(metric, read, gating="explicit") for metric in in_the_large)
         yield from kind.between_sites(read, lambda sample, _: sample.sites())
     for column in dict.fromkeys(groups):

@@ -141,4 +141,4 @@ def group_measures(metric: Metric[Replies], read: Read[Replies], columns: Iterab
     """Measure the gap between the levels of each column, and the metric within each level."""
     for column in dict.fromkeys(columns):
         yield gap(metric, read, column)
-        yield by_group(metric, read, column)
+        yield by_group(metric, read, column, paired_since=2)

@@ -205,7 +205,7 @@ def test_a_reference_that_did_not_run_has_no_change_from_a_baseline(notes):
     }
     for measure in paired:
         for sides in ((ran, absent), (absent, ran)):
-            shift = change(measure, *sides)[UNSLICED]
+            shift = change(measure, *sides, 2)[UNSLICED]
             assert (shift.value, "not installed" in shift.note) == (None, True)
 
 

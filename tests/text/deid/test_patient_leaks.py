@@ -93,7 +93,7 @@ def test_changes_by_patient_and_by_type_are_paired():
         (measure.metric.name, name): shift
         for measure in span_measures("candidate", ())
         if measure.change
-        for name, shift in change(measure, now, before).items()
+        for name, shift in change(measure, now, before, 2).items()
     }
     exposed, names = changes["patient_leak_rate", ""], changes["phi_recall", "type=name"]
     assert (exposed.before, exposed.after, exposed.value) == pytest.approx((0.3, 0.5, 0.2))

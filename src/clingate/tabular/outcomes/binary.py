@@ -284,6 +284,7 @@ NET_BENEFIT = binary_metric(
     better="higher",
     meaning="True flags per patient, less false flags weighted by the odds of the cut-off.",
     least=LEAST_FOR_RATES,
+    bounds=(-math.inf, 1),
     resample=lambda sample, scores: _mean(sample, _benefits(sample.positive, scores, sample.cutoff)),
     discloses=Predictions.confusion_counts,
 )

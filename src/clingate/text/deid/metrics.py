@@ -383,13 +383,13 @@ def span_measures(role: Role, traits: Sequence[str] = TRAITS) -> Iterator[Measur
     yield overall(FALSE_NEGATIVE_RATE, tokens)
     yield overall(NOTE_LEAK_RATE, _reader(role, Leaks.of))
     yield overall(PATIENT_LEAK_RATE, _reader(role, PatientLeaks.of))
-    yield by_group(RECALL, tokens, "type", dimension=None)
+    yield by_group(RECALL, tokens, "type", dimension=None, paired_since=2)
     yield overall(PRECISION, notes, exhibits=None if role == "control" else _false_alarms)
     yield from (overall(metric, notes) for metric in (FALSE_POSITIVE_RATE, F1, F2))
     yield from (overall(metric, _reader(role, SpanMatches.of)) for metric in SPAN_F1S)
     for column in traits:
         yield gap(RECALL, tokens, column, split=Tokens.large_levels)
-        yield by_group(RECALL, tokens, column)
+        yield by_group(RECALL, tokens, column, paired_since=2)
 
 
 def detector_measures(role: Role, perturbations: Sequence[str]) -> Iterator[Measure]:

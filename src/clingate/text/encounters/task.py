@@ -164,6 +164,7 @@ def _marked_measures(
             "disease",
             split=metrics.diseases,
             dimension="accuracy",
+            paired_since=2,
         )
     yield overall(GAIN_OVER_CONSTANT, review, of=ACCURACY.name)
     yield from shared.group_measures(ACCURACY, lambda evidence: review(evidence).diagnoses, scenario.groups)
