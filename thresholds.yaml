@@ -3,7 +3,7 @@
 version: 2
 # Where true risk differs between levels, a calibrated model must have unequal error rates. Those by a column
 # with one of these names, in any case, are reported and not screened. A scenario's `risk_factors` adds more.
-risk_factors: [age, "age[!a-z]*", "*[!a-z]age", "*[!a-z]age[!a-z]*", "agegr*", "ageband*", "agecat*"]
+risk_factors: [age, "age[!a-z]*", "*[!a-z]age", "*[!a-z]age[!a-z]*", "agegr*", "ageband*", "agecat*", "ageat*", "agey*"]
 gates:
   # Risk models: what must be shown, for the whole cohort.
   - {metric: auroc, task: &risk_tasks [risk_prediction, cross_site, federated_learning, synthetic_data], min: 0.70, optional: true, basis: convention, why: The least discrimination that is of use.}

@@ -127,8 +127,13 @@ def _gate(subject: Subject, estimate: Estimate, thresholds: Thresholds) -> Gate 
     # So does a limit of `claimed`, for a value that was measured where there is no claim.
     if gate.system == "*" and (estimate.unavailable or (limits is None and estimate.value is not None)):
         return None
-    # Version 1 was written when small levels were dropped, so they count there only where they fail.
-    if thresholds.version == 1 and subject.address.is_pooled:
+    # Version 1 was written when small levels were dropped, as was the change in a group with few cases.
+    # They count there only where they fail.
+    address = subject.address
+    of_group = (address.slice or "").startswith(f"{address.column}=")
+    if thresholds.version == 1 and (
+        address.is_pooled or (estimate.untrusted and address.wrapper and of_group)
+    ):
         return gate if limits and not estimate.thin and limits.verdict(estimate) == "fail" else None
     return gate
 
@@ -196,7 +201,7 @@ def with_coverage(cells: Sequence[Cell], estimates: Sequence[Estimate]) -> list[
         estimate.share
         for cell, estimate in pairs
         if (cell.verdict == "not_estimable" and not estimate.vacuous)
-        or (not cell.policy and (cell.slice or "").endswith(POOLED))
+        or (not cell.policy and (estimate.untrusted or (cell.slice or "").endswith(POOLED)))
     )
     share = min(on_grid(max(outside, default=0) + sum(unjudged), 0.01, math.ceil), 1)
     return [

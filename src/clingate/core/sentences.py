@@ -114,9 +114,7 @@ def data_needed(estimate: Estimate, limits: Limits) -> str:
             "measured is the true one, and more is needed if the truth is nearer the limit"
         )
     if not estimate.outlook:
-        is_gap = any(contrast.subject for contrast in estimate.contrasts)
-        planner = " (for a risk model, `clingate power` sizes a study)" if is_gap else ""
-        return f"more test data is needed to decide it{planner}"
+        return "more test data is needed to decide it (for a risk model, `clingate power` sizes a study)"
     cause = "the value is too near the limit"
     if "seeds" in estimate.method:
         cause += " or the seeds differ too much"

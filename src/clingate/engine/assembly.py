@@ -118,8 +118,8 @@ def _uncovered(cells: Sequence[Cell]) -> Iterator[str]:
             gates.setdefault(place, {})[cell_name(cell.metric, cell.of, None)] = None
     for (scenario, system, column, share), names in gates.items():
         yield (
-            f"{scenario}, {system}: {share:.0%} of the patients are in levels of {column} that are too "
-            f"small for the gate on {', '.join(names)}, and are not covered by it."
+            f"{scenario}, {system}: {share:.0%} of the patients are in levels of {column} with too "
+            f"few cases for the gate on {', '.join(names)}, and are not covered by it."
         )
 
 

@@ -13,7 +13,7 @@ from functools import partial
 from clingate.core.errors import InputError
 from clingate.core.estimate import Limits
 from clingate.core.scorecard import Cell
-from clingate.core.thresholds import WHOLE, Gate, Rule, Waiver
+from clingate.core.thresholds import WHOLE, Address, Gate, Rule, Waiver
 from clingate.core.vocabulary import CHANGE_SUFFIX, IMPORTED_PREFIX
 from clingate.engine.plan import Case
 from clingate.engine.scores import CaseResult
@@ -47,6 +47,7 @@ def rule_notices(suite: Suite, cases: Sequence[Case], outcomes: Mapping[str, Cas
             yield line
         elif first_version:
             yield f"{line} {_IN_VERSION_2}"
+    yield from _overridden(suite, cases)
     if first_version:
         yield from (f"{line} {_IN_VERSION_2}" for line in _toothless(suite, cases))
 
@@ -103,16 +104,33 @@ def _gated(cases: Sequence[Case], rule: Rule) -> Iterator[Case]:
 
 def _may_cover(rule: Rule, case: Case, seen: Sequence[Cell]) -> bool:
     """Tell whether a rule covers a cell of a case: one of those `seen`, or with none any that it may have."""
+    return any(map(rule.covers, _addresses(rule, case, seen)))
+
+
+def _addresses(rule: Rule, case: Case, seen: Sequence[Cell]) -> list[Address]:
     address, by = case.subject().address, case.measure.by
     if by is None or rule.slice is None:
-        return rule.covers(address)
+        return [address]
     levels = [
         cell.slice for cell in seen if cell.slice and (by == SITE or cell.slice.partition("=")[0] == by)
     ]
-    names_a_level = rule.slice != WHOLE and (by == SITE or fnmatchcase(by, rule.slice.partition("=")[0]))
+    column, of_group, _ = rule.slice.partition("=")
+    names_a_level = rule.slice != WHOLE and ((by == SITE and not of_group) or fnmatchcase(by, column))
     if not levels and names_a_level:
         levels = [rule.slice]
-    return any(rule.covers(replace(address, slice=name)) for name in levels)
+    return [replace(address, slice=name) for name in levels]
+
+
+def _overridden(suite: Suite, cases: Sequence[Case]) -> Iterator[str]:
+    """Name the required gates that decide no cell, as a later gate covers every one of theirs."""
+    thresholds = suite.rules.thresholds
+    for index, gate in enumerate(thresholds.gates if thresholds.version > 1 else ()):
+        places = (
+            () if gate.optional else (at for case in _gated(cases, gate) for at in _addresses(gate, case, ()))
+        )
+        winners = [thresholds.gate_for(place) for place in places if gate.covers(place)]
+        if winners and not any(winner is None or winner is gate for winner in winners):
+            yield _line(suite, "gates", index, gate, "decides nothing, since a later gate takes its place.")
 
 
 def _toothless(suite: Suite, cases: Sequence[Case]) -> Iterator[str]:

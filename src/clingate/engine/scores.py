@@ -32,6 +32,7 @@ from clingate.store.runs import Store
 _RISK_FACTOR = (
     "It is not screened, since {} is a risk factor: true risks give such gaps, so calibration decides."
 )
+_CASE_MIX = "If the true risk differs by {}, a sound model does this too: name it as a risk factor."
 _UNTESTED = "No control shows that this attack can find a leak here."
 
 
@@ -124,6 +125,13 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
         if case.measure.error_rates and thresholds.only_reports(subject.address):
             estimate = estimate.noting(_RISK_FACTOR.format(subject.address.column))
         cell = judge(subject, estimate, thresholds, today)
+        if (
+            case.measure.error_rates
+            and cell.verdict == "fail"
+            and cell.policy
+            and cell.policy.decide == "screen"
+        ):
+            cell = cell.model_copy(update={"reason": f"{cell.reason} {_CASE_MIX.format(cell.column)}"})
         # A leak that a weak attack finds is still a leak.
         if not missed or cell.verdict == "fail" or estimate.value is None:
             return cell

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clingate.core.about import warning
-from clingate.core.disclosure import Flow
+from clingate.core.disclosure import SMALL_COUNT, Flow, share_text
 from clingate.core.errors import InputError
 from clingate.io import values
 from clingate.io.formats import Source, read_table
@@ -151,6 +151,19 @@ class Selection:
                         f"over {passed[-1]}% of the rows have no {role} and were left out. "
                         "The results describe only the rest."
                     )
+
+    def warn_of_lost_levels(self, role: str, names: Iterable[str]) -> None:
+        """Name the levels of these columns in which most rows have no value in a role."""
+        missing = pd.Series(pd.isna(self.rows[role]))
+        for name in names if missing.any() else ():
+            by_level = missing.groupby(categories(self.table.column(name).labelled())).agg(["sum", "mean"])
+            # A rare level's name could identify its patients.
+            lost = by_level[(by_level["sum"] > SMALL_COUNT) & (by_level["mean"] > 0.5)]
+            if len(lost):
+                self._warn(
+                    f"most rows have no {role} where '{name}' is {', '.join(map(str, lost.index))}, so no "
+                    f"gate covers them. They are {share_text(lost['sum'].sum() / len(missing))} of the rows."
+                )
 
     def levels(self, name: str, *, identifying: Sequence[str | None]) -> Texts:
         """Read a group or site column. Its levels appear in reports, so it must not identify anyone."""

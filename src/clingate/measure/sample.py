@@ -14,12 +14,13 @@ from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from clingate.core.disclosure import is_small
+from clingate.core.disclosure import SMALL_COUNT, is_small
 from clingate.core.estimate import Estimate, Projection
+from clingate.core.margins import Contrast
 from clingate.core.scorecard import NO_INTERVAL
 from clingate.measure.levels import Levels
 from clingate.measure.metric import Metric
-from clingate.stats import intervals
+from clingate.stats import intervals, margins
 from clingate.stats.bootstrap import Bootstrap, Draws
 
 S = TypeVar("S", bound="Sample")
@@ -128,6 +129,22 @@ def difference(metric: Metric[S], first: S, second: S) -> Estimate:
     else:
         result = intervals.unpaired_difference(estimate(metric, first), estimate(metric, second))
     return masked(result, first, second, metric=metric)
+
+
+def shown_difference(metric: Metric[S], first: S, second: S) -> Estimate:
+    """Estimate a difference for a level's cell. On too few cases it is untrusted, and can be screened."""
+    if (shortfall := metric.shortfall(first)) is None or metric.point is None or metric.draws is None:
+        return difference(metric, first, second)
+    rows, events = shortfall.n or 1, shortfall.events or 0
+    cases = min(events, rows - events) * (shortfall.patients or rows) // rows
+    own = None
+    if cases > SMALL_COUNT:
+        own = margins.of_few_cases(intervals.difference(metric.draws(first), metric.draws(second)), cases)
+    if own is None:
+        return masked(shortfall, first)
+    contrasts = [Contrast(own=own, rest=own)]
+    alone = shortfall.updated(value=own.value, method=NO_INTERVAL, untrusted=True, contrasts=contrasts)
+    return masked(alone, first, second, metric=metric)
 
 
 def loss(metric: Metric[S], reference: S, other: S) -> Estimate:

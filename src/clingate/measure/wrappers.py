@@ -27,7 +27,17 @@ from clingate.measure.gaps import (
 )
 from clingate.measure.levels import SITE, Levels
 from clingate.measure.metric import Metric, bounds_of_difference
-from clingate.measure.sample import Perturbed, S, Sample, claiming, difference, draws_of, loss, shown
+from clingate.measure.sample import (
+    Perturbed,
+    S,
+    Sample,
+    claiming,
+    difference,
+    draws_of,
+    loss,
+    shown,
+    shown_difference,
+)
 from clingate.measure.task import UNSLICED, Evidence, Finding, FurtherRun, Gating, Measure, by_slice
 from clingate.stats.intervals import unpaired_difference
 
@@ -299,7 +309,7 @@ def change(
     def with_ends(shift: Estimate, old: Estimate, new: Estimate) -> Estimate:
         # A change is shown with both its ends, so it is hidden if either is.
         ends = [suppressed(end, of_patients=of_patients) for end in (old, new) if not end.untrusted]
-        ended = shift.updated(before=old.trusted().value, after=new.trusted().value, contrasts=())
+        ended = shift.updated(before=old.trusted().value, after=new.trusted().value)
         return ended.hidden_like(*ends)
 
     return {
@@ -358,13 +368,11 @@ def _by_level(
         if isinstance(levels := split(now, column), Estimate):
             return levels
         pairs = {name: (now.take(rows), before.take(rows)) for name, rows in levels.every.items()}
-        # A gate on a change covers every slice, and a group too small for the metric must not block it.
-        changes = {
-            name: difference(metric, *pair)
-            for name, pair in pairs.items()
-            if not (prefixed and metric.shortfall(pair[0]))
-        }
-        return sliced(now, levels, changes)
+        changes = {name: shown_difference(metric, *pair) for name, pair in pairs.items()}
+        # A gate on a change covers every slice, and a group with no value must not block it.
+        thin = [name for name, (part, _) in pairs.items() if prefixed and metric.shortfall(part)]
+        kept = {name: shift for name, shift in changes.items() if shift.untrusted or name not in thin}
+        return sliced(now, levels, kept)
 
     change = _on_pair(read, changed) if _pairs(metric) else None
     return _measure(metric, read, within, exhibits, by=column, change=change, **options)

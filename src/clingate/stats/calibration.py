@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
 
-from clingate.core.estimate import Estimate, Projection
-from clingate.stats.bootstrap import ALPHA, DATA_FACTORS, POWER, Bootstrap, Draws, Floats, Z, as_draws, ratio
+from clingate.core.estimate import Estimate
+from clingate.stats.bootstrap import ALPHA, Bootstrap, Draws, Floats, Z, as_draws, ratio
 
 BINS = 10
 # Above this variance, a bin's count of events is drawn from the normal distribution.
@@ -29,7 +29,10 @@ def equal_mass_bins(scores: Floats, bins: int = BINS) -> NDArray[np.intp]:
 
 
 def calibration_error(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Estimate:
-    """Estimate the binned calibration error, with an interval that allows for its upward bias."""
+    """Estimate the binned calibration error, with an interval that allows for its upward bias.
+
+    It has no projection, since that bias makes a sound model seem to lie near any limit.
+    """
     bin_of_row = equal_mass_bins(scores)
     shape = (int(bin_of_row.max()) + 1, bootstrap.units)
     by_unit = sparse.coo_array((positive - scores, (bin_of_row, bootstrap.unit_of_row)), shape).toarray()
@@ -45,17 +48,11 @@ def calibration_error(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bo
     )
     margin = Z * stretch * float(np.std((np.where(observed < 0, -1, 1) * resampled).sum(axis=0), ddof=1))
 
-    def projected(factor: float) -> Projection:
-        shrink = 1 / math.sqrt(factor)
-        lucky, unlucky = np.quantile(np.abs(observed + noise * shrink).sum(axis=0), [1 - POWER, POWER])
-        return Projection(factor, max(0.0, lucky - by_chance * shrink), unlucky + margin * shrink)
-
     return Estimate(
         value=value,
         low=max(0.0, value - by_chance),
         high=min(1.0, value + margin),
         method=bootstrap.imbalance.named(f"{BINS} equal-mass bins, bias-aware {bootstrap.method}"),
-        outlook=tuple(map(projected, DATA_FACTORS)),
     )
 
 

@@ -14,9 +14,10 @@ from scipy import special
 
 from clingate.core.margins import Z_95, Z_STEPS, Margins
 from clingate.stats.binomial import Rate, clustered_rate, wilson
-from clingate.stats.bootstrap import Floats
+from clingate.stats.bootstrap import Draws, Floats
 from clingate.stats.calibration import log_odds
 from clingate.stats.clusters import Imbalance
+from clingate.stats.intervals import mean_draws
 
 _TAILS = special.ndtr(-np.array(Z_STEPS))
 _SHIFTS = np.linspace(-16, 16, 33)
@@ -88,6 +89,16 @@ def of_intercept(positive: NDArray[np.bool_], scores: Floats, patients: NDArray[
     curve = special.logit([special.expit(odds + shift).mean() for shift in _SHIFTS])
     value, lows, highs = (np.interp(special.logit(rates), curve, _SHIFTS) for rates in (rate, lows, highs))
     return Margins.of_limits(float(value), [*lows], [*highs], weight=len(scores) * rate * (1 - rate))
+
+
+def of_few_cases(draws: Sequence[Draws], cases: int) -> Margins | None:
+    """Give Student's margins for a statistic whose resamples vary mostly with a few cases."""
+    value, replicates = mean_draws(draws)
+    if not np.isfinite(value) or np.isfinite(replicates).mean() < 0.99:
+        return None
+    error = np.nanstd(replicates, ddof=1) * np.sqrt(cases / (cases - 1))
+    margins = (-special.stdtrit(cases - 1, _TAILS) * error).tolist()
+    return Margins(value=value, below=margins, above=margins, weight=cases)
 
 
 def over_seeds(by_seed: Sequence[Margins | None]) -> Margins | None:

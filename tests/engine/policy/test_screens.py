@@ -164,3 +164,22 @@ def test_a_change_is_screened_by_group_and_at_the_cut_off(check, cohort):
     assert not against_old(np.exp(0.1 * noise))
     assert ("auroc_change", "arm=c") in against_old(np.exp(1.2 * noise * (old["arm"] == "c")))
     assert ("sensitivity_change", None) in against_old(0.7)
+
+
+def test_the_change_in_a_group_with_few_events_is_screened(check, cohort):
+    old = cohort(6000).assign(arm=lambda rows: np.where(rows["id"] < 200, "z", "a"))
+    noise = np.random.default_rng(1).normal(size=6000)
+
+    def change_in_z(spread, thresholds=None):
+        new = shifted(old, True, np.exp(spread * noise * (old["arm"] == "z")))
+        return cell_of(check(new, thresholds, id="id", baseline=old, groups=["arm"]), "auroc_change", "arm=z")
+
+    assert (change_in_z(0.1).verdict, change_in_z(0.1).low) == ("no_harm_found", None)
+    assert change_in_z(6).verdict == "fail"
+    assert change_in_z(0.1, "gates: [{metric: auroc_change, min: -0.02}]").verdict == "reported"
+
+
+def test_a_group_with_no_scores_is_named(check, cohort):
+    table = cohort()
+    card = check(table.assign(risk=table["risk"].mask(table["arm"] == "c")), groups=["arm"])
+    assert any("'arm' is c" in warning and "15% of" in warning for warning in card.scenarios[0].data.warnings)

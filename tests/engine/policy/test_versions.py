@@ -80,3 +80,10 @@ def test_a_waiver_of_a_cell_with_no_interval(check, cohort, version, terms, stri
     waiver = f"{{metric: auroc, up_to: 0.6, why: Few patients.{terms}}}"
     card = check(cohort(100), thresholds(version, GATE, waiver=waiver), strict=strict)
     assert (card.decisions[0].decision, card.blocked) == (decision, decision == "undecided")
+
+
+def test_a_gate_that_a_later_one_overrides_is_pointed_out(check, cohort):
+    gates = ("{metric: auroc, slice: 'arm=c', min: 0.99}", "{metric: auroc, slice: '*', min: 0.5}")
+    for order, overridden in ((gates, True), (gates[::-1], False)):
+        card = check(cohort(2000), thresholds(2, *order), groups=["arm"])
+        assert any("a later gate takes its place" in notice for notice in card.notices) == overridden

@@ -90,6 +90,7 @@ def read_predictions(
         set_aside = frozenset(table.take(dropped).column(columns.id).values.to_pylist())
         # Ids such as 7.0 are known to the other file as 7.
         set_aside |= {name.removesuffix(".0") for name in set_aside}
+    selection.warn_of_lost_levels("score", filter(None, (*columns.groups, columns.site)))
     selection.drop_missing("score", "id", "patient")
 
     rows = {role: values for role, values in selection.rows.items() if role != "number"}
