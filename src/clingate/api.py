@@ -8,13 +8,14 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import get_args
 
 import pandas as pd
 
 from clingate.core.errors import InputError, called_from_python, suggest
-from clingate.core.output_folder import clear_reports
+from clingate.core.output_folder import fresh_folder
 from clingate.core.scorecard import Scorecard
 from clingate.core.vocabulary import Sensitivity
 from clingate.engine.in_process import run_check
@@ -275,10 +276,10 @@ def _run_check(
     out: PathLike | None,
     strict: bool,
 ) -> Scorecard:
-    folder = _cleared(out)
-    if sensitivity not in (known := get_args(Sensitivity)):
-        raise InputError(f"`sensitivity` cannot be '{sensitivity}'. {suggest(str(sensitivity), known)}")
-    with called_from_python():
+    folder = None if out is None else _path(out)
+    with nullcontext() if folder is None else fresh_folder(folder), called_from_python():
+        if sensitivity not in (known := get_args(Sensitivity)):
+            raise InputError(f"`sensitivity` cannot be '{sensitivity}'. {suggest(str(sensitivity), known)}")
         return run_check(
             read, sensitivity, None if thresholds is None else _path(thresholds), folder, strict=strict
         )
@@ -288,8 +289,8 @@ def _cleared(out: PathLike | None) -> Path | None:
     """Remove the older reports first, so that none outlives a mistake in another keyword."""
     if out is None:
         return None
-    clear_reports(_path(out))
-    return _path(out)
+    with fresh_folder(_path(out)):
+        return _path(out)
 
 
 def _source(table: TableLike, argument: str = "") -> Source:

@@ -63,7 +63,7 @@ def test_usage_errors_name_the_keyword(project, keyword):
 
 
 def test_what_is_not_a_working_suite_raises_and_leaves_no_older_report(project, tmp_path):
-    (tmp_path / "report.html").write_text("Nothing blocks")
+    (tmp_path / "report.html").write_text("<title>clingate: Nothing blocks</title>")
     with pytest.raises(clingate.InputError, match="There is no suite in"):
         clingate.evaluate(tmp_path, out=tmp_path)
     assert not (tmp_path / "report.html").exists()

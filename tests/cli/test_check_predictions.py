@@ -133,7 +133,7 @@ def test_without_a_label_it_suggests_a_command_that_works(check, patients):
 )
 def test_bad_input_exits_2_and_leaves_no_older_report(check, patients, tmp_path, options, message):
     (tmp_path / "reports").mkdir()
-    (tmp_path / "reports/report.html").write_text("green")
+    (tmp_path / "reports/report.html").write_text("<title>clingate: Nothing blocks</title>")
     result = check(patients(300), *COLUMNS, *options)
     assert (result.exit_code, list((tmp_path / "reports").iterdir())) == (2, [])
     assert message in result.output

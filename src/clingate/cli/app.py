@@ -3,9 +3,11 @@
 import typer
 
 from clingate.cli import check, data, machine, power, report, suite
+from clingate.core.files import escape_what_cannot_be_printed
 
 app = typer.Typer(
     help="Release gates for clinical and privacy-preserving models.",
+    callback=escape_what_cannot_be_printed,
     no_args_is_help=True,
     add_completion=False,
     # A rich traceback can show the values of variables.
@@ -17,7 +19,7 @@ app.command("list", context_settings={"ignore_unknown_options": True})(suite.lis
 app.command()(machine.doctor)
 app.add_typer(check.app, name="check")
 app.command()(power.power)
-app.command("import")(check.import_results)
+app.command("import", cls=check.Reporting)(check.import_results)
 app.command()(report.compare)
 app.command()(report.report)
 app.command()(data.cohort)

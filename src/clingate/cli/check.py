@@ -8,14 +8,15 @@ import sys
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from clingate.cli.console import BLOCKED, refusing_bad_input
 from clingate.cli.data import Declared
 from clingate.core.errors import ClingateError, InputError
-from clingate.core.output_folder import clear_reports
+from clingate.core.output_folder import fresh_folder
 
 if TYPE_CHECKING:
     from clingate.core.scorecard import Scorecard
@@ -29,12 +30,23 @@ def _option(metavar: str, text: str) -> typer.models.OptionInfo:
     return option
 
 
-def _cleared(out: Path) -> Path:
-    with refusing_bad_input():
-        clear_reports(out)
-    return out
+class Reporting(TyperCommand):
+    """A command that writes reports. A mistake in its options leaves no older report either."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = list(args)
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:
+            # --help also ends with an exception, whose status is 0.
+            if getattr(error, "exit_code", 0) and not ctx.resilient_parsing:
+                lenient = self.make_context(None, given, resilient_parsing=True, ignore_unknown_options=True)
+                with refusing_bad_input(), fresh_folder(Path(lenient.params.get("out") or _OUT), ()):
+                    pass
+            raise
 
 
+_OUT = Path("reports")
 EventOption = Annotated[str | None, _option("VALUE", "The label's value for an event.")]
 GroupOption = Annotated[list[str] | None, _option("COL", "A column to check fairness by. Repeatable.")]
 CategoryOption = Annotated[
@@ -46,16 +58,13 @@ RiskFactorOption = Annotated[
 SensitivityOption = Annotated[Declared, typer.Option(help="Restricted data has counts of 1 to 10 hidden.")]
 ThresholdsOption = Annotated[Path | None, _option("FILE", "Default: the shipped ones.")]
 StrictOption = Annotated[bool, typer.Option("--strict", help="Ignore waivers.")]
-# Eager, so that a mistake in another option leaves no older report either.
-OutOption = Annotated[
-    Path, typer.Option(metavar="DIR", help="The output folder.", callback=_cleared, is_eager=True)
-]
+OutOption = Annotated[Path, _option("DIR", "The output folder.")]
 
 
 app = typer.Typer(help="Gate results that were made elsewhere.", no_args_is_help=True)
 
 
-@app.command()
+@app.command(cls=Reporting)
 def predictions(
     file: Annotated[Path, typer.Argument(help="CSV, TSV, Parquet, Excel, JSON Lines, SAS, Stata or SPSS.")],
     label: Annotated[str | None, _option("COL", "The outcome. Without it, the columns are listed.")] = None,
@@ -77,11 +86,18 @@ def predictions(
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
     strict: StrictOption = False,
-    out: OutOption = Path("reports"),
+    out: OutOption = _OUT,
 ) -> None:
     """Gate a file of predicted risks. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
+    from clingate.engine.containment import safe_errors
+    from clingate.store.runs import Store
     from clingate.tabular.models.prediction_file import PredictionColumns, row_filter
     from clingate.tabular.prediction.check import PredictionInputs, prediction_check
+
+    if label is None and score is None:
+        # Listing the columns evaluates nothing, so it leaves the output folder alone.
+        with refusing_bad_input(), safe_errors(Store(), "The check", restricted=sensitivity == "restricted"):
+            raise _suggestion(file, sheet, label, score)
 
     def read() -> Check:
         if label is None or score is None:
@@ -120,7 +136,7 @@ def _suggestion(file: Path, sheet: str | None, label: str | None, score: str | N
     return InputError(f"Name the outcome with --label and the prediction with --score. Perhaps:\n  {command}")
 
 
-@app.command()
+@app.command(cls=Reporting)
 def synthetic(
     train: Annotated[Path, _option("FILE", "The real rows that the synthesizer was trained on.")],
     holdout: Annotated[Path, _option("FILE", "Real rows of other patients, whom it never saw.")],
@@ -139,7 +155,7 @@ def synthetic(
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
     strict: StrictOption = False,
-    out: OutOption = Path("reports"),
+    out: OutOption = _OUT,
 ) -> None:
     """Gate a file of synthetic rows. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
     from clingate.tabular.synthetic.check import synthetic_check
@@ -150,7 +166,7 @@ def synthetic(
     _gate(lambda: synthetic_check(files, sensitivity.value), sensitivity, thresholds, out, strict)
 
 
-@app.command()
+@app.command(cls=Reporting)
 def deid(
     gold: Annotated[
         Path, _option("PATH", "The true spans: i2b2 XML, BRAT, JSON or CoNLL. A file or a folder.")
@@ -162,7 +178,7 @@ def deid(
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
     strict: StrictOption = False,
-    out: OutOption = Path("reports"),
+    out: OutOption = _OUT,
 ) -> None:
     """Gate a de-identification tool's output. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
     from clingate.text.deid.check import deid_check
@@ -192,7 +208,7 @@ def import_results(
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
     strict: StrictOption = False,
-    out: OutOption = Path("reports"),
+    out: OutOption = _OUT,
 ) -> None:
     """Gate results of HELM, lm-eval or Inspect. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
     from clingate.engine.containment import safe_errors
@@ -203,7 +219,11 @@ def import_results(
     request = ImportRequest(tool.value, path, sensitivity.value, thresholds, baseline, save_baseline, strict)
     store = Store()
     try:
-        with refusing_bad_input(), safe_errors(store, "The import", restricted=sensitivity == "restricted"):
+        with (
+            refusing_bad_input(),
+            fresh_folder(out),
+            safe_errors(store, "The import", restricted=sensitivity == "restricted"),
+        ):
             scorecard = _imported(request, store)
             write_reports(scorecard, out)
     finally:
@@ -248,7 +268,7 @@ def _gate(
     """Evaluate the check that `read` states, saying what was read before any metric is computed."""
     from clingate.engine.in_process import run_check
 
-    with refusing_bad_input():
+    with refusing_bad_input(), fresh_folder(out):
         scorecard = run_check(lambda: _announced(read()), sensitivity.value, thresholds, out, strict=strict)
     _conclude(scorecard, out)
 

@@ -14,6 +14,7 @@ import typer
 from clingate.cli.console import BLOCKED, refusing_bad_input, suite_here
 from clingate.core.errors import InputError
 from clingate.core.files import file_digest
+from clingate.core.output_folder import SCORECARD_REPORTS, holding, refuse_to_overwrite
 
 if TYPE_CHECKING:
     from clingate.core.scorecard import Scorecard
@@ -34,15 +35,17 @@ def report(
     mlflow: Annotated[bool, typer.Option("--mlflow", help="Log it to MLFLOW_TRACKING_URI.")] = False,
 ) -> None:
     """Write the reports of a stored scorecard again. Exit 0: nothing blocks. 1: it blocks. 2: bad input."""
+    from clingate.core.local_paths import without_paths
     from clingate.engine.upgrade import read_scorecard
     from clingate.report.decisions import headline
 
     if folder.name == _SCORECARD and folder.is_file():
         folder = folder.parent
-    with refusing_bad_input(), _naming_write_errors(folder):
+    with refusing_bad_input(), holding(folder), _naming_write_errors(folder):
         scorecard = read_scorecard(folder / _SCORECARD)
         if export is not None:
             _export(scorecard, folder, export.expanduser())
+        scorecard = without_paths(scorecard)
         _rewrite(scorecard, folder)
         if dvc:
             from clingate.report.tracking import write_dvc_metrics
@@ -60,6 +63,7 @@ def _rewrite(scorecard: Scorecard, folder: Path) -> None:
     """Replace the reports, but not the scorecard: it may be the only copy, or have a later release's keys."""
     from clingate.report.output import write_reports
 
+    refuse_to_overwrite(folder, (name for name in SCORECARD_REPORTS if name != _SCORECARD))
     # The evaluation has already posted its summary.
     os.environ.pop("GITHUB_STEP_SUMMARY", None)
     with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:

@@ -27,11 +27,11 @@ _STARTER_FILES = {
 }
 # The suite does not work without what these say, so a file of the user's own needs the lines added.
 _NEEDED_LINES = {
-    "pyproject.toml": b"clingate_suite",
-    "conftest.py": b"clingate.plugin",
-    ".gitignore": b"reports/",
-    ".dvcignore": b"eval-data",
-    "dvc.yaml": b"clingate",
+    "pyproject.toml": (b"clingate_suite",),
+    "conftest.py": (b"clingate.plugin",),
+    ".gitignore": (b"reports/", b"*.csv", b"*.parquet"),
+    ".dvcignore": (b"eval-data",),
+    "dvc.yaml": (b"clingate",),
 }
 _EXTRAS = "clingate[tabular]"
 _TEXT_EXTRAS = "clingate[text]"
@@ -75,8 +75,8 @@ def _write_new(path: Path, content: bytes) -> bool:
     return True
 
 
-def _has(path: Path, text: bytes) -> bool:
-    return path.is_file() and text in path.read_bytes()
+def _has(path: Path, texts: Sequence[bytes]) -> bool:
+    return path.is_file() and all(text in path.read_bytes() for text in texts)
 
 
 def _requirement() -> str:

@@ -1,7 +1,9 @@
 """Where clingate keeps things, and how it writes them without leaving half a file."""
 
 import hashlib
+import io
 import os
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -51,6 +53,13 @@ def write_text(path: Path, text: str, *, private: bool = False) -> None:
     """Write UTF-8 text atomically."""
     with replacing(path, private=private) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def escape_what_cannot_be_printed() -> None:
+    """Make a terminal that lacks a character show its escape, where it would raise an error."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def mark_used(path: Path) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
+from clingate.core.local_paths import without_paths
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import Scorecard
@@ -40,7 +41,7 @@ def run_check(
     """Evaluate the check that `read` states, and write its reports if there is an `out`."""
     with safe_errors(Store(), "The check", restricted=sensitivity == "restricted"):
         rules = check_rules(thresholds, strict=strict)
-        scorecard = evaluate_checks([read()], rules)
+        scorecard = without_paths(evaluate_checks([read()], rules))
         if out is not None:
             write_reports(scorecard, out)
     return scorecard

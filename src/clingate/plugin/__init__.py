@@ -8,8 +8,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from clingate.core.errors import ClingateError
-from clingate.core.output_folder import clear_reports
-from clingate.plugin import arguments, hooks
+from clingate.plugin import arguments, hooks, safeguards
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -29,10 +28,16 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     if arguments.suite_folder(early_config, given.file_or_dir) is None:
         return (yield)
     if arguments.runs_cases(given) and "PYTEST_XDIST_WORKER" not in os.environ:
+        # Activation tries again, and reports the error.
         with suppress(ClingateError):
-            clear_reports(arguments.output_folder(early_config, given))
-    with _gc_paused():
-        return (yield)
+            safeguards.begin(early_config, given)
+    try:
+        with _gc_paused():
+            return (yield)
+    except SystemExit as ending:
+        if ending.code:
+            raise
+        raise pytest.UsageError("The suite's code called sys.exit(0) while it was being loaded.") from None
 
 
 @pytest.hookimpl(tryfirst=True)

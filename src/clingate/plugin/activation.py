@@ -12,7 +12,7 @@ import pytest
 
 from clingate.core.device import checked_device
 from clingate.core.errors import InputError, option, suggest
-from clingate.core.output_folder import PYTEST_REPORT, clear_reports
+from clingate.core.output_folder import PYTEST_REPORT
 from clingate.core.vocabulary import DIMENSIONS, PROFILES, REMOTE_KEY, Profile
 from clingate.engine.baseline import Baseline, baseline_path, read_baseline
 from clingate.engine.cluster.client import Cluster
@@ -21,9 +21,10 @@ from clingate.engine.plan import Case, every_case, plan
 from clingate.engine.rule_checks import refuse_idle_rules
 from clingate.engine.runner import Runner
 from clingate.engine.suite import load_suite
-from clingate.plugin import arguments
+from clingate.plugin import arguments, safeguards
 from clingate.plugin.collection import Collector, unusable_store
 from clingate.plugin.controller import EVALUATION_KEY, Controller, HtmlReport
+from clingate.plugin.junit import JunitReport
 from clingate.plugin.lookahead import LookAhead, PlanPrinter, refusal_to_send
 from clingate.plugin.sharing import Sharing, keep_to_own_cores
 from clingate.plugin.worker import ProgressLines, Worker
@@ -36,7 +37,7 @@ def activate(config: pytest.Config, folder: Path) -> None:
     is_controller = worker_input is None and arguments.runs_cases(config.option)
     out = arguments.output_folder(config, config.option)
     if is_controller:
-        clear_reports(out)
+        safeguards.begin(config, config.option)
     if worker_input is not None:
         keep_to_own_cores()
 
@@ -77,6 +78,8 @@ def activate(config: pytest.Config, folder: Path) -> None:
             # xdist would put the largest groups first, and so mix the models.
             config.option.loadscopereorder = False
         register(Sharing(config.option.eval_device), "clingate-sharing")
+        if junit := safeguards.named_file(config, getattr(config.option, "xmlpath", None)):
+            register(JunitReport(controller, junit), "clingate-junit")
         if hasattr(config.option, "htmlpath"):
             if not config.option.htmlpath:
                 config.option.htmlpath, config.option.self_contained_html = str(out / PYTEST_REPORT), True

@@ -12,6 +12,7 @@ import pytest
 
 from clingate.core.errors import ClingateError, InputError
 from clingate.core.files import write_text
+from clingate.core.local_paths import without_paths
 from clingate.core.scorecard import Scorecard
 from clingate.engine.assembly import suite_scorecard, why_not_a_baseline
 from clingate.engine.baseline import Baseline, save_baseline
@@ -133,6 +134,7 @@ class Controller:
         )
         if self.save_as is not None:
             scorecard = self._saved_as_baseline(scorecard, self.save_as)
+        scorecard = without_paths(scorecard, self.suite.root)
         try:
             self.config.hook.pytest_clingate_report(scorecard=scorecard, folder=self.out, config=self.config)
         except ClingateError as error:
@@ -181,6 +183,16 @@ class Controller:
         return scorecard.model_copy(update={"notices": (*scorecard.notices, notice)})
 
 
+def write_whole(path: Path, session: pytest.Session, text: str) -> None:
+    """Write one of pytest's own reports atomically, or else fail the session."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_text(path, text)
+    except OSError as error:
+        sys.stderr.write(f"ERROR: {path}: The report cannot be written: {error.strerror}.\n")
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+
 @dataclass(eq=False)
 class HtmlReport:
     """Adds the matrix, verdicts and plots to pytest.html. pytest-html escapes none of it."""
@@ -192,25 +204,24 @@ class HtmlReport:
         for plugin in session.config.pluginmanager.get_plugins():
             if type(plugin).__module__.startswith("pytest_html") and hasattr(plugin, "_write_report"):
                 path = vars(plugin)["_report_path"]
-                vars(plugin)["_write_report"] = partial(self._write_whole, path, session)
-
-    def _write_whole(self, path: Path, session: pytest.Session, page: str) -> None:
-        try:
-            write_text(path, page)
-        except OSError as error:
-            sys.stderr.write(f"ERROR: {path}: The report cannot be written: {error.strerror}.\n")
-            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+                vars(plugin)["_write_report"] = partial(write_whole, path, session)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_html_report_title(self, report: Any) -> None:
-        """Set the page's title."""
+        """Set the page's title, and take local paths out of its table of the environment."""
         report.title = "clingate cases"
+        report.set_data("environment", without_paths(report.data["environment"]))
+
+    @pytest.hookimpl(optionalhook=True, trylast=True)
+    def pytest_html_results_table_html(self, data: list[str]) -> None:
+        """Take local paths out of a case's traceback and output."""
+        data[:] = without_paths(data, self.controller.suite.root)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_html_results_summary(self, prefix: list[str]) -> None:
         """Put the score matrix on top."""
         if self.controller.scorecard is not None:
-            prefix.append(summary_fragment(self.controller.scorecard))
+            prefix.append(summary_fragment(without_paths(self.controller.scorecard)))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_html_results_table_header(self, cells: list[str]) -> None:

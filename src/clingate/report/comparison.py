@@ -9,7 +9,7 @@ from clingate.core import sentences
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, Limits
 from clingate.core.files import write_text
-from clingate.core.output_folder import clear_reports
+from clingate.core.output_folder import own_files, refuse_to_overwrite, remove_reports
 from clingate.core.scorecard import REFUTES_ONLY, Cell, Exhibit, Scorecard, Series
 from clingate.core.vocabulary import Better, Dimension
 from clingate.report import decisions, views
@@ -354,7 +354,8 @@ PAGE, TABLE = "comparison.html", "comparison.csv"
 
 def clear_comparison(folder: Path) -> None:
     """Remove an older comparison. It is done first, so that none outlives a failure."""
-    clear_reports(folder, (PAGE, TABLE))
+    remove_reports(own_files(folder, (PAGE, TABLE)))
+    refuse_to_overwrite(folder, (PAGE, TABLE))
 
 
 def write_comparison(comparison: Comparison, folder: Path) -> None:

@@ -8,13 +8,15 @@ import html
 import io
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from clingate.core import sentences
 from clingate.core.errors import InputError
 from clingate.core.files import write_text
-from clingate.core.output_folder import clear_reports
+from clingate.core.local_paths import without_paths
+from clingate.core.output_folder import clear_reports, holding, refuse_to_overwrite
 from clingate.core.scorecard import REFUTES_ONLY, SCREENS_PROVE_NOTHING, Cell, Scorecard
 from clingate.core.vocabulary import CHANGE_SUFFIX, DIMENSIONS
 from clingate.report import decisions, figures, labels, privacy, screens, views
@@ -34,7 +36,8 @@ _FULL, _NO_ASIDES, _GATES_ONLY = range(3)
 def write_reports(scorecard: Scorecard, folder: str | Path, *, digest: str = "") -> None:
     """Write report.html, summary.md, scorecard.csv and scorecard.json: all of them, or none.
 
-    The summary also goes to GITHUB_STEP_SUMMARY where that is set.
+    The summary also goes to GITHUB_STEP_SUMMARY where that is set. Local paths are left out, and a file
+    that clingate did not write is never replaced.
 
     Parameters
     ----------
@@ -47,22 +50,34 @@ def write_reports(scorecard: Scorecard, folder: str | Path, *, digest: str = "")
     --------
     >>> clingate.write_reports(clingate.read_scorecard("kept/scorecard.json"), "reports")
     """
-    folder = Path(folder)
+    scorecard, folder = without_paths(scorecard), Path(folder)
     contents = {
         "report.html": reviewer_report(scorecard, digest),
         "summary.md": summary(scorecard),
         "scorecard.csv": cells_csv(scorecard),
         "scorecard.json": scorecard.to_json(),
     }
+    with holding(folder):
+        try:
+            refuse_to_overwrite(folder, contents)
+            _write_all(folder, contents)
+        except InputError:
+            clear_reports(folder)
+            raise
+    if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with Path(step_summary).open("a", encoding="utf-8") as stream:
+                stream.write(contents["summary.md"] + "\n")
+        except OSError as error:
+            sys.stderr.write(f"clingate: GITHUB_STEP_SUMMARY cannot be written: {error.strerror}.\n")
+
+
+def _write_all(folder: Path, contents: Mapping[str, str]) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in contents.items():
             write_text(folder / name, content)
-        if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-            with Path(step_summary).open("a", encoding="utf-8") as stream:
-                stream.write(contents["summary.md"] + "\n")
     except OSError as error:
-        clear_reports(folder)
         raise InputError(
             f"{error.filename or folder}: The report cannot be written: {error.strerror}."
         ) from None

@@ -32,7 +32,7 @@ def write_project(scorecard: Scorecard, folder: Path) -> Path:
     project = folder / "quarto"
     plots = project / "plots"
     plots.mkdir(parents=True, exist_ok=True)
-    for older in (*(project / name for name in DOCUMENTS), *plots.glob("plot-*")):
+    for older in (*(project / name for name in DOCUMENTS), *plots.glob("plot-[0-9]*")):
         older.unlink(missing_ok=True)
     for name in _KEPT:
         if not (project / name).exists():

@@ -17,6 +17,7 @@ from urllib.parse import quote
 
 from clingate.core.errors import InputError, missing_extra
 from clingate.core.files import write_text
+from clingate.core.output_folder import DVC_METRICS, own_files, remove_reports
 from clingate.core.scorecard import NO_INTERVAL, Cell, Scorecard, cell_name
 from clingate.report import decisions, views
 
@@ -119,8 +120,7 @@ def write_dvc_metrics(scorecard: Scorecard, folder: Path) -> Path:
     """Write DVC's metrics in a folder under `folder`, and return it."""
     target = folder / FOLDER
     target.mkdir(exist_ok=True)
-    for older in target.glob("*.json"):
-        older.unlink()
+    remove_reports(own_files(folder, [DVC_METRICS]))
     for name, values in _files(scorecard):
         write_text(target / f"{name}.json", json.dumps(values, indent=1) + "\n")
     return target

@@ -1,23 +1,37 @@
 """Whatever goes wrong, the exit status is not 0 and no green report is left."""
 
 import json
+import re
+import xml.etree.ElementTree as ET
 
 import pytest
+
+from clingate.core.output_folder import holding
 
 pytestmark = pytest.mark.slow
 
 SCENARIO = "evals/tabular_own/death.yaml"
 TEST = "evals/test_tabular.py"
+JUNIT = "--junitxml=reports/junit.xml"
+STARTS = {
+    "scorecard.json": '{"schema": 1, "complete": ',
+    "scorecard.csv": "scenario,data,system,role,dimension,metric,",
+    "summary.md": "## clingate: ",
+    "report.html": "<title>clingate: ",
+    "pytest.html": '<title id="head-title">clingate cases</title>',
+    "junit.xml": '<property name="blocking" value="false" />',
+}
 
 
 @pytest.fixture
 def stale(project):
     """A suite that still has the reports of an earlier green evaluation."""
-    for name in ("scorecard.json", "scorecard.csv", "summary.md", "report.html", "pytest.html"):
-        project.write(f"reports/{name}", "OLD GREEN")
+    for name, start in STARTS.items():
+        project.write(f"reports/{name}", f"{start}OLD GREEN")
     yield project
     reports = {path.name: path.read_text() for path in (project.root / "reports").iterdir()}
-    assert "OLD GREEN" not in reports.values()
+    assert not any("OLD GREEN" in text for text in reports.values())
+    assert "junit.xml" not in reports or re.search("<failure|<error", reports["junit.xml"])
     assert "scorecard.json" not in reports or json.loads(reports["scorecard.json"])["blocked"]
 
 
@@ -53,6 +67,48 @@ def test_a_system_that_raises_is_an_error_and_is_tried_once(stale, body):
         ("error", None, True)
     }
     assert (stale.root / "fits.log").read_text() == "x"
+
+
+@pytest.mark.parametrize(("body", "status"), [("os._exit(0)", 1), ("os.kill(os.getpid(), 9)", -9)])
+def test_a_process_that_ends_in_mid_run_leaves_no_report(stale, body, status):
+    with_fit(stale, body)
+    stale.write("results.xml", "<testsuites />")
+    assert stale.pytest("--junitxml=results.xml").status == status
+    assert not (stale.root / "results.xml").exists()
+
+
+@pytest.mark.parametrize(("call", "status"), [("os._exit(0)", 1), ("sys.exit(0)", 4)])
+def test_an_exit_while_the_suite_is_loaded_is_no_pass(stale, call, status):
+    stale.append("conftest.py", f"\nimport os, sys\n{call}\n")
+    assert stale.pytest().status == status
+
+
+def test_a_forked_process_and_a_finished_evaluation_may_exit_with_0(project):
+    with_fit(
+        project, "assert os.waitpid(os.fork() or os._exit(0), 0)[1] == 0; return super().fit(inputs, labels)"
+    )
+    project.append("conftest.py", "\ndef pytest_unconfigure():\n    import os\n    os._exit(0)\n")
+    result = project.pytest()
+    assert (result.status, result.card["blocked"]) == (0, False)
+
+
+def test_a_folder_that_is_in_use_or_holds_a_users_file_is_refused(project):
+    with holding(project.root / "reports"):
+        result = project.pytest()
+    assert (result.status, "Another evaluation is using" in result.output) == (4, True)
+    project.write("reports/summary.md", "Mine")
+    assert (project.pytest().status, (result.out / "summary.md").read_text()) == (4, "Mine")
+
+
+def test_junit_shows_an_expected_block_as_an_xfail(project):
+    project.replace("thresholds.yaml", "min: 0.7", "min: 0.99")
+    project.replace(SCENARIO, "C: 1", "C: 1, expect: blocked, why: It is too weak.")
+    result = project.pytest(JUNIT)
+    suite = ET.parse(result.out / "junit.xml").find("testsuite")
+    assert (result.status, suite.get("skipped"), suite.get("failures")) == (0, "1", "0")
+    (case,) = suite.findall("testcase[skipped]")
+    assert case.get("name").endswith("model-auroc]")
+    assert case.find("skipped").attrib == {"type": "pytest.xfail", "message": "It is too weak."}
 
 
 @pytest.mark.parametrize("restarts", ["0", "4"])
@@ -120,8 +176,11 @@ def test_a_model_that_cannot_take_missing_values_errs_on_that_case_alone(stale):
 
 
 def test_an_evaluation_with_no_gate_is_an_error(stale):
-    result = stale.pytest("-m", "efficiency")
+    result = stale.pytest("-m", "efficiency", JUNIT)
     assert result.status == 1
+    suite = ET.parse(result.out / "junit.xml").find("testsuite")
+    assert (suite.get("failures"), int(suite.get("tests"))) == ("1", len(suite.findall("testcase")))
+    assert "No gate applied" in suite.find(".//failure").get("message")
     assert "No gate applied" in result.output
 
 

@@ -101,3 +101,19 @@ def test_row_level_files_cannot_go_into_the_output_folder(project):
     ):
         assert result.status == 4
         assert "cannot be inside the output folder" in result.output
+
+
+def test_no_report_holds_a_local_path(planted):
+    top = planted.root.parent
+    (top / "gates.yaml").write_text((planted.root / "thresholds.yaml").read_text())
+    planted.write("evals/test_other.py", "def test_other():\n    print(__file__)\n    open(__file__ + 'x')\n")
+    options = (f"--eval-thresholds={top}/gates.yaml", f"--eval-set=data.file={planted.root}/cohort.csv")
+    failed = planted.pytest(*options, "--junitxml=reports/junit.xml", GITHUB_STEP_SUMMARY="reports/step.md")
+    assert "$CLINGATE_STORE/logs/" in failed.cell("auroc", "raising")["reason"]
+    assert failed.card["overrides"] == ["data.file=cohort.csv"]
+    assert [path.name for path in failed.out.iterdir() if top.name in path.read_text()] == []
+
+    planted.write(SCENARIO, (planted.root / SCENARIO).read_text().partition("  chatty")[0])
+    saved = planted.pytest("-k", "not test_other", f"--eval-save-baseline={top}/main.zip")
+    assert "baseline in .../main.zip" in saved.card["notices"][-1]
+    assert [path.name for path in saved.out.iterdir() if top.name in path.read_text()] == []
