@@ -64,6 +64,8 @@ class Metric(Generic[S]):
         Gives confidence limits that hold for a sample of any size, by which small groups are screened.
     point
         Gives its value alone, which is shown where a sample is too small for an interval.
+    since
+        The version of the thresholds that added it. A user's metric of its name displaces one above 1.
     shortfall
         Gives an undefined estimate if a sample is too small for it, and otherwise None.
     discloses
@@ -91,7 +93,6 @@ class Metric(Generic[S]):
     rates: Callable[[S], list[Rate]] | None = field(default=None, compare=False, repr=False)
     margins: Callable[[S], Margins | None] | None = field(default=None, compare=False, repr=False)
     point: Callable[[S], float] | None = field(default=None, compare=False, repr=False)
-    # The version of the thresholds with which it was added. A user's metric displaces one that is above 1.
     since: int = field(default=1, compare=False, repr=False)
     shortfall: Callable[[S], Estimate | None] = field(default=lambda _: None, compare=False, repr=False)
     discloses: Callable[[S], Iterable[float]] | None = field(default=lambda _: (), compare=False, repr=False)
