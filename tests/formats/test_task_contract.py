@@ -59,9 +59,9 @@ def first(task, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def second(first):
-    """The same again, against the first as its baseline. Any use of a model raises."""
+    """The same again, against the first as its baseline. Any use of a model shows in `calls`."""
     suite = first[0]
-    card = suite.evaluate("--eval-baseline=first", SUITE_FORBID_MODELS="1")
+    card = suite.evaluate("--eval-baseline=first")
     imported = set((suite.root / "imported.txt").read_text().split())
     return card, shared_text(suite), suite.calls, imported
 

@@ -42,6 +42,7 @@ class Run:
     notes : Sentences for the report, which must hold no patient data.
     origin : Set by the store.
     provisional : Marks a run with gaps that another try may fill. The next evaluation computes it again.
+    reads : Set by the engine. The files and the like that it read, which must be unchanged for its reuse.
 
     Examples
     --------
@@ -56,6 +57,7 @@ class Run:
     notes: tuple[str, ...] = ()
     origin: Origin = field(default_factory=Origin)
     provisional: bool = False
+    reads: Mapping[str, str] = field(default_factory=dict)
 
 
 def run_bytes(run: Run) -> bytes:
@@ -69,6 +71,7 @@ def run_bytes(run: Run) -> bytes:
         "notes": run.notes,
         "warnings": warnings_in(run.notes),
         "origin": run.origin.model_dump(),
+        **({"reads": dict(run.reads)} if run.reads else {}),
     }
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -92,6 +95,7 @@ def read_run(stream: IO[bytes]) -> Run:
                 guarantee=header["guarantee"] and Guarantee(**header["guarantee"]),
                 notes=with_warnings(header["notes"], header.get("warnings", ())),
                 origin=Origin(**header["origin"]),
+                reads=header.get("reads", {}),
             )
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError):
         raise DamagedRunError("A stored run is damaged.") from None

@@ -268,7 +268,8 @@ class DataInfo(Record):
 class SystemInfo(Record):
     """A system and its run. `warnings` are those of its `notes` that limit what a verdict means.
 
-    `expected` is why it is marked `expect: blocked`, where that mark applies.
+    `expected` is why it is marked `expect: blocked`, where that mark applies. `reused` says of each of its
+    runs whether an earlier evaluation computed it.
     """
 
     name: str
@@ -280,6 +281,7 @@ class SystemInfo(Record):
     run: str = ""
     further_runs: dict[str, str] = Field(default_factory=dict)
     computed: str = ""
+    reused: dict[str, bool] = Field(default_factory=dict)
     guarantee: Guarantee | None = None
     expected: str = ""
     notes: tuple[str, ...] = ()
@@ -310,6 +312,8 @@ class Scorecard(Record):
         Whether a cell or a problem blocks. A system that is expected to be blocked does not count.
     decisions
         One for each candidate whose cases all ran, or that is already stopped by those that did.
+    runs, reused_runs
+        How many runs of a suite the cells rest on, and how many of those an earlier evaluation computed.
     complete, selection
         Whether every case of the profile ran to a result, and what narrowed it.
     problems, notices
@@ -329,6 +333,8 @@ class Scorecard(Record):
     complete: bool
     blocked: bool
     decisions: tuple[Decision, ...] = ()
+    runs: int = 0
+    reused_runs: int = 0
     profile: str
     intended_use: str = ""
     selection: tuple[str, ...] = ()

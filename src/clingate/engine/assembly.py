@@ -85,12 +85,15 @@ def suite_scorecard(
     curves = [curve for scenario in suite.in_profile for curve in _sweep_curves(scenario, cells)]
     changes = loosened(baseline, suite.rules.thresholds, located, complete=complete) if baseline else []
     changes += _new_expectations(baseline, described) if baseline else []
+    reused = {key: old for info in described for system in info.systems for key, old in system.reused.items()}
     return Scorecard(
         schema=SCHEMA,
         blocked=bool(problems) or blocks,
         problems=tuple(problems),
         complete=complete,
         decisions=decided,
+        runs=len(reused),
+        reused_runs=sum(reused.values()),
         profile=options.profile,
         intended_use=options.intended_use,
         selection=tuple(narrowed),
@@ -203,6 +206,7 @@ def _merged(views: Iterable[SystemInfo]) -> tuple[SystemInfo, ...]:
         systems[view.name] = view.model_copy(
             update={
                 "further_runs": known.further_runs | view.further_runs,
+                "reused": known.reused | view.reused,
                 "notes": tuple(dict.fromkeys((*known.notes, *view.notes))),
                 "warnings": tuple(dict.fromkeys((*known.warnings, *view.warnings))),
             }

@@ -16,11 +16,14 @@ from clingate.engine.baseline import EarlierRuns
 from clingate.engine.containment import capture_private_output
 from clingate.engine.plan import Case, context_of
 from clingate.engine.suite import Suite, SuiteScenario
+from clingate.llm.model import StaleRepliesError
 from clingate.llm.spec import DeviceLease
 from clingate.measure.shards import Paused
 from clingate.measure.task import Dataset, FurtherRun, Progress
 from clingate.store.code_identity import RUN_CODE, library_digest, source_digest_for
-from clingate.store.fingerprint import clingate_modules, fingerprint
+from clingate.store.fingerprint import clingate_modules, fingerprint, named_reads, users_code
+from clingate.store.reads import Reads, merged, untracked_in
+from clingate.store.recording import Code, read_by, recording
 from clingate.store.runs import Access, RunFailedError, Store
 
 _Value = TypeVar("_Value")
@@ -59,15 +62,20 @@ class Memo(dict[tuple[str | None, ...], Any]):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Recipe:
-    """A configured system, and its fingerprint if it can have one."""
+    """A configured system, its fingerprint if it can have one, and the user's code and files behind it."""
 
     system: System
     identity: str | None
+    code: frozenset[Code]
+    named: Reads
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RunSpec:
-    """A run to compute. Without `keep`, it serves only this evaluation. `judges` are SPECs."""
+    """A run to compute. Without `keep`, it serves only this evaluation. `judges` are SPECs.
+
+    `code` is the user's functions that it may call, and `reads` the files that it names or its fixture read.
+    """
 
     key: str
     keep: bool
@@ -80,6 +88,8 @@ class RunSpec:
     system: System
     seeds: range
     judges: tuple[str, ...] = ()
+    code: frozenset[Code] = frozenset()
+    reads: Reads = field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -89,8 +99,15 @@ class RunSpec:
     def execute(self, store: Store, progress: Progress) -> Run:
         """Compute the run. It raises only ClingateError, whose message is safe to share, and Paused."""
         what = f"The system {self.name}"
-        with capture_private_output(store, what, restricted=self.restricted, let_through=(Paused,)):
-            return self.work(self.content, self.system, self.seeds, progress)
+        with (
+            capture_private_output(store, what, restricted=self.restricted, let_through=(Paused,)),
+            recording(store, self.code, self.reads) as reads,
+        ):
+            try:
+                run = self.work(self.content, self.system, self.seeds, progress)
+            except StaleRepliesError:
+                run = self.work(self.content, self.system, self.seeds, progress)
+        return replace(run, reads=dict(reads))
 
     def compute_here(self, lease: DeviceLease, progress: Progress) -> Run:
         """Compute the run in this process, on the leased device, and report its progress."""
@@ -99,6 +116,8 @@ class RunSpec:
             progress(f"{self.label} starting")
             run = self.execute(lease.store, lambda step: progress(f"{self.label} {step}"))
         progress(f"{self.label} computed in {time.perf_counter() - start:.1f} s")
+        if self.keep and (untracked := untracked_in(run.reads)):
+            progress(f"{self.label} will not be reused, as it used {' and '.join(untracked)}")
         return run
 
 
@@ -139,7 +158,8 @@ class Planner:
         scenario, options = self.scenario(case), self.suite.options
 
         def read() -> Dataset[Any]:
-            access = Access(self.store, options.fresh, case.restricted, options.remote_models)
+            store = replace(self.store, revision=(scenario.id, str(scenario.spec.revision)))
+            access = Access(store, options.fresh, case.restricted, options.remote_models)
             context = replace(context_of(self.suite), access=access)
             what = f"Reading the data of {scenario.id}"
             with capture_private_output(self.store, what, restricted=case.restricted):
@@ -171,9 +191,10 @@ class Planner:
                 identity = (self.store.evaluation, scenario.id, plan.name)
             parts = (task.name, name, spec.revision, task_code, data.digest, data.key, seeds, identity)
             key, names = hashlib.sha256(repr(parts).encode()).hexdigest(), (scenario.id, plan.name, name)
-            return RunSpec(
-                key, keep, *names, case.restricted, work, data.content, system, seeds, _judges(scenario)
-            )
+            code = recipe.code | users_code(work)
+            reads = merged(recipe.named, read_by(code))
+            planned = RunSpec(key, keep, *names, case.restricted, work, data.content, system, seeds)
+            return replace(planned, judges=_judges(scenario), code=code, reads=reads)
 
         return self.memo(("spec", case.scenario, plan.name, name), make)
 
@@ -181,7 +202,8 @@ class Planner:
         scenario = self.scenario(case)
 
         def build() -> Recipe:
-            fixture = fixtures(scenario, plan)
+            with recording(self.store):
+                fixture = fixtures(scenario, plan)
             if not isinstance(fixture.value, System):
                 raise RunFailedError(
                     f"The fixture '{plan.entry.fixture}' returned a {type(fixture.value).__name__}. It must "
@@ -197,7 +219,10 @@ class Planner:
                 libraries = [library_digest(name) for name in ("numpy", "pandas", *system.libraries)]
                 parts = (system.factory, sorted(system.settings.items()), libraries, fixture.code)
                 outside = system.identity and system.identity(system.settings)
-                return Recipe(system, fingerprint(*parts, outside) if system.stored else None)
+                if not system.stored:
+                    return Recipe(system, None, frozenset(), {})
+                named = named_reads(*parts, store=self.store.root)
+                return Recipe(system, fingerprint(*parts, outside), users_code(*parts), named)
 
         return self.memo(("recipe", scenario.id, plan.name), build)
 

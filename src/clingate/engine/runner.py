@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Literal
 
@@ -25,6 +25,9 @@ from clingate.engine.suite import Suite
 from clingate.engine.upgrade import warnings_by_prose
 from clingate.llm.spec import DeviceLease
 from clingate.measure.task import UNSLICED, Dataset, Evidence, Progress
+from clingate.store.fingerprint import named_reads, users_code
+from clingate.store.reads import Reads
+from clingate.store.recording import Code, recording
 from clingate.store.runs import Store
 
 _LEAST_BUDGET = 0.002
@@ -38,6 +41,14 @@ class Scoring:
     evidence: Evidence
     old: Evidence | None
     key: str | None
+    code: frozenset[Code] = frozenset()
+    named: Reads = field(default_factory=dict)
+
+    def measured(self, store: Store) -> Measurement:
+        """Compute the measurement, with a record of what the user's metric read for it."""
+        with recording(store, self.code, self.named) as reads:
+            measurement = scores.measure(self.case, self.evidence, self.old)
+        return measurement.model_copy(update={"reads": dict(reads)})
 
 
 @dataclass(repr=False)
@@ -93,7 +104,13 @@ class Runner:
         address = case.subject().address
         inputs = (address, case.measure.by, case.restricted, case.system, origins, settings, code)
         keep = code and specs[0].system.stored and case.measure.cached
-        return Scoring(case, evidence, old, scores.score_key(inputs) if keep else None)
+        if not keep:
+            return Scoring(case, evidence, old, None)
+        own = (scenario.task if scenario.task.name in self.suite.registry.own_tasks else None, own_metrics)
+        behind = planner.memo(
+            ("behind", scenario.id), lambda: (users_code(own), named_reads(own, store=self.store.root))
+        )
+        return Scoring(case, evidence, old, scores.score_key(inputs), *behind)
 
     def controls_of(self, case: Case) -> list[Case]:
         """Find the cases that show whether the attack behind this one can find a leak."""
@@ -137,7 +154,7 @@ class Runner:
         scoring, system = self.scoring(case, fixtures), self.planner.run_specs(case, fixtures)[0].system
         data, described = (
             _data_info(case, self.planner.dataset(case)),
-            _system_info(case, system, scoring.evidence),
+            _system_info(case, system, scoring.evidence, self.store),
         )
         if self.planner.scenario(case).task.name in self.suite.registry.own_tasks:
             data = data.model_copy(update={"warnings": warnings_by_prose(data.notes)})
@@ -171,7 +188,7 @@ class Runner:
         what = f"The metric {case.metric.name}"
         try:
             with capture_private_output(self.store, what, restricted=case.restricted):
-                measurement = scores.measure(case, scoring.evidence, scoring.old)
+                measurement = scoring.measured(self.store)
         except ClingateError as error:
             if case.measure.gating != "explicit" or is_requested(case, self.suite.rules.thresholds):
                 raise
@@ -198,7 +215,7 @@ def _data_info(case: Case, dataset: Dataset[Any]) -> DataInfo:
     return DataInfo(sensitivity=case.sensitivity, warnings=warnings_in(dataset.notes), **described)
 
 
-def _system_info(case: Case, system: System, evidence: Evidence) -> SystemInfo:
+def _system_info(case: Case, system: System, evidence: Evidence, store: Store) -> SystemInfo:
     plan, run, further, further_run = case.system, evidence.run, case.measure.further, evidence.further
     # Only numbers and what the scenario file says: a fixture's own text or objects could hold data.
     shown = {
@@ -207,6 +224,7 @@ def _system_info(case: Case, system: System, evidence: Evidence) -> SystemInfo:
         if name in plan.settings or type(value) in (int, float)
     }
     notes = (*run.notes, *(further_run.notes if further_run else ()))
+    origins = [] if store.transient else [each.origin for each in (run, further_run) if each]
     return SystemInfo(
         name=plan.name,
         role=plan.entry.role,
@@ -218,6 +236,7 @@ def _system_info(case: Case, system: System, evidence: Evidence) -> SystemInfo:
         run=run.origin.key,
         further_runs={further.name: further_run.origin.key} if further and further_run else {},
         computed=run.origin.computed,
+        reused={origin.key: origin.evaluation != store.evaluation for origin in origins},
         guarantee=run.guarantee,
         notes=notes,
         warnings=warnings_in(notes),

@@ -13,6 +13,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from pydantic import Field
+
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.files import mark_used, write_text
 from clingate.core.gating import as_control, judge, with_coverage, without_result
@@ -27,6 +29,7 @@ from clingate.measure.task import UNSLICED, Evidence, Task, by_slice
 from clingate.measure.wrappers import change
 from clingate.store.code_identity import RUN_CODE, library_digest, source_digest_for
 from clingate.store.fingerprint import clingate_modules, fingerprint
+from clingate.store.reads import unchanged
 from clingate.store.runs import Store
 
 _RISK_FACTOR = (
@@ -42,6 +45,7 @@ class Measurement(Record):
     estimates: dict[str, Estimate]
     exhibits: tuple[Exhibit, ...] = ()
     variant: str = ""
+    reads: dict[str, str] = Field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,13 +239,14 @@ def score_key(inputs: object) -> str:
 
 
 def find_score(store: Store, key: str) -> Measurement | None:
-    """Return the cached measurement under a key, unless it is missing or damaged."""
+    """Return the cached measurement under a key, unless it is missing, damaged or out of date."""
     path = store.root / "scores" / key
     with suppress(OSError, ValueError):
         checksum, _, content = path.read_text(encoding="utf-8").partition("\n")
         if checksum == _sha(key + content):
             mark_used(path)
-            return Measurement.model_validate_json(content)
+            kept = Measurement.model_validate_json(content)
+            return kept if unchanged(kept.reads) else None
     return None
 
 

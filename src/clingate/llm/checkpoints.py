@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from clingate.core.errors import InputError, import_extra
-from clingate.core.files import file_digest, private_folder, store_folder, write_text
+from clingate.core.files import private_folder, store_folder, write_text
 from clingate.llm.interface import Backend
+from clingate.store.reads import remembered_digest
 
 DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 _LONGEST_CAUSE = 300
@@ -49,24 +50,12 @@ def checkpoint_digest(folder: Path) -> str:
     """Hash the weights, configuration, tokenizer and chat template, without importing transformers."""
     files = _files(folder, _SETTINGS) + _files(folder, _WEIGHTS)
     files += _files(folder / "additional_chat_templates", _SETTINGS)
-    listing = [(path.name, _remembered_digest(path)) for path in files]
+    listing = [(path.name, remembered_digest(path)) for path in files]
     return hashlib.sha256(repr(listing).encode()).hexdigest()
 
 
 def _files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     return sorted(path for path in folder.glob("*") if path.suffix in suffixes and path.is_file())
-
-
-def _remembered_digest(path: Path) -> str:
-    """Hash a file, and a large one only once for each change time, which no program can set back."""
-    status = path.stat()
-    if status.st_size < 1 << 24:
-        return file_digest(path)
-    stamp = (str(path.resolve()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    note = private_folder(store_folder() / "digests") / hashlib.sha256(repr(stamp).encode()).hexdigest()
-    if not note.is_file():
-        write_text(note, file_digest(path), private=True)
-    return note.read_text(encoding="utf-8")
 
 
 def _from_hub(name: str, revision: str | None) -> Path:

@@ -1,7 +1,9 @@
 """A language model as tasks use it: a back end behind the store of its replies."""
 
 import datetime
-from collections.abc import Iterator, Sequence
+import math
+import random
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from functools import partial
@@ -9,13 +11,23 @@ from functools import partial
 from clingate.llm import interface
 from clingate.llm.checkpoints import resident
 from clingate.llm.interface import Backend, Capabilities, Generate, Prompt, Reply, Request, Score, Status
+from clingate.llm.recheck import still_given
 from clingate.llm.replies import Identity, KeyValueCache, identify, key_of, reply_from, request_key
 from clingate.llm.spec import ModelSpec
+from clingate.store.reads import SERVER, state_of
+from clingate.store.recording import depend_on
 from clingate.store.runs import Store
 
 _CAPABILITIES = "capabilities"
 # Asking again may change these.
 _NOT_STORED = (Status.FAILED, Status.UNSUPPORTED)
+_LEAST_RECHECKED, _ONE_IN = 20, 20
+# Not seeded, so that each evaluation checks other replies.
+_CHANCE = random.SystemRandom()
+
+
+class StaleRepliesError(interface.ModelError):
+    """A server turned out to have changed after some of its stored replies were used. They are now gone."""
 
 
 class LanguageModel:
@@ -23,6 +35,7 @@ class LanguageModel:
 
     Give it all requests at once, so that they share prefixes. The back end is not touched while all are
     stored. With `fresh`, only what this evaluation stored is read. Without a `store`, nothing is kept.
+    The stored replies of a model that is not pinned are used only if it still gives a sample of them.
     """
 
     def __init__(
@@ -30,8 +43,13 @@ class LanguageModel:
     ) -> None:
         self.identity = identity
         self._backend = backend
-        self._cache = KeyValueCache(store, identity.key, fresh=fresh)
-        self._backend_checked = self._gave_stored = False
+        self._cache = KeyValueCache(store, identity.key, fresh=fresh, own_code=identity.own_code)
+        self._store, self._rechecked = store, 0
+        self._backend_checked = self._gave_stored = self._gave_unchecked = False
+        if self._cache.was_stale:
+            self._drop_timings()
+        if not identity.pinned:
+            depend_on({SERVER: state_of(SERVER)})
 
     @property
     def capabilities(self) -> Capabilities:
@@ -74,6 +92,8 @@ class LanguageModel:
 
     def _replies(self, requests: Sequence[Request]) -> list[Reply]:
         keys = [request_key(request) for request in requests]
+        if not self.identity.pinned:
+            self._recheck(dict(zip(keys, requests, strict=True)))
         stored = self._cache.get(keys)
         if stored.keys() != set(keys) and self._check_backend():
             stored = {}
@@ -90,6 +110,32 @@ class LanguageModel:
             raise interface.ModelError("The back end left some requests without a reply.")
         return [replies[key] for key in keys]
 
+    def _recheck(self, requests: Mapping[str, Request]) -> None:
+        """Ask again for a sample of the replies of earlier evaluations, and drop them all if it differs."""
+        recent = self._cache.get(list(requests), this_evaluation=True)
+        earlier = self._cache.get([key for key in requests if key not in recent])
+        if not earlier or self._check_backend():
+            return
+        # Rounded at random, so that many small calls are sampled at the same rate as one large call.
+        share = math.floor(len(earlier) / _ONE_IN + _CHANCE.random())
+        size = min(len(earlier), max(_LEAST_RECHECKED - self._rechecked, share))
+        sample = _CHANCE.sample(list(earlier), size)
+        self._rechecked += size
+        if still_given([(requests[key], reply_from(earlier[key])) for key in sample], self.ask_live):
+            self._cache.put({key: earlier[key] for key in sample})
+            self._gave_unchecked |= size < len(earlier)
+            return
+        self._cache.clear(only_earlier=True)
+        self._drop_timings()
+        if self._gave_unchecked:
+            raise StaleRepliesError(
+                "The server's replies have changed, and the stored ones were dropped: run again."
+            )
+
+    def _drop_timings(self) -> None:
+        with closing(KeyValueCache(self._store, f"{self.identity.key}-timings")) as timings:
+            timings.clear(only_earlier=True)
+
     def _check_backend(self) -> bool:
         """Store the back end's capabilities. True if it serves a new model: old replies are then dropped."""
         if self._backend_checked:
@@ -98,6 +144,7 @@ class LanguageModel:
         replaced = before is not None and before["served_by"] != now.served_by
         if replaced:
             self._cache.clear()
+            self._drop_timings()
         self._cache.put({_CAPABILITIES: asdict(now)})
         self._backend_checked = True
         if replaced and self._gave_stored:

@@ -14,6 +14,8 @@ from clingate.llm.checkpoints import checkpoint_digest, checkpoint_folder
 from clingate.llm.interface import Generate, Message, Reply, Request, Score, Status, ToolCall, Usage
 from clingate.llm.spec import ModelSpec
 from clingate.store.code_identity import library_digest
+from clingate.store.reads import NETWORK, SERVER, merged, unchanged
+from clingate.store.recording import depend_on, read_so_far
 from clingate.store.runs import RunFailedError, Store
 
 # Part of every stored reply's key, so changing it makes every user pay for their replies again. Change it
@@ -22,6 +24,7 @@ _REPLY_VERSION = "a71a9ff8c00fa5de0092ba074a76639ac06985b026e1eb3e857cd2f14bbd90
 _LIBRARIES = {"hf": ("transformers", "tokenizers", "torch"), "vllm": ("vllm", "transformers", "tokenizers")}
 _FORMAT = "v1"
 _KEYS_PER_QUERY = 500
+_READS, _REVISION = "reads", "first revision of "
 _TABLE = "CREATE TABLE IF NOT EXISTS kept (key TEXT PRIMARY KEY, evaluation TEXT, record TEXT) WITHOUT ROWID"
 
 
@@ -35,6 +38,7 @@ class Identity:
     key: str
     facts: Mapping[str, str] = field(default_factory=dict)
     pinned: bool = True
+    own_code: bool = False
 
 
 def identify(spec: ModelSpec) -> Identity:
@@ -110,41 +114,83 @@ def reply_from(record: Mapping[str, Any]) -> Reply:
 
 
 class KeyValueCache:
-    """JSON records in SQLite: a write is whole or absent after a kill, and workers may share the file."""
+    """JSON records in SQLite: a write is whole or absent after a kill, and workers may share the file.
 
-    def __init__(self, store: Store | None, name: str, *, fresh: bool = False) -> None:
+    The records of the user's `own_code` are dropped once something that it read has changed.
+    """
+
+    def __init__(
+        self, store: Store | None, name: str, *, fresh: bool = False, own_code: bool = False
+    ) -> None:
         self._evaluation = store.evaluation if store else ""
         self._fresh = fresh
         self._path = store.folder("replies", _FORMAT) / f"{name}.sqlite" if store else None
         with self._explained():
             self._database = self._open()
+            self._prefix = self._prefix_for(*store.revision) if store and store.revision else ""
+        self._own_code, self._reads_kept = own_code and store is not None, dict[str, str]()
+        self.was_stale = self._own_code and self._drop_if_stale()
 
-    def get(self, keys: Sequence[str]) -> dict[str, Any]:
-        """Read the records of those keys that have one."""
-        records = {}
-        with self._explained():
-            for start in range(0, len(keys), _KEYS_PER_QUERY):
-                batch = keys[start : start + _KEYS_PER_QUERY]
-                query = f"SELECT * FROM kept WHERE key IN ({','.join('?' * len(batch))})"
-                for key, evaluation, record in self._database.execute(query, batch):
-                    if not self._fresh or evaluation == self._evaluation:
-                        records[key] = json.loads(record)
+    def get(self, keys: Sequence[str], *, this_evaluation: bool = False) -> dict[str, Any]:
+        """Read the records of those keys that have one, or only those that `this_evaluation` wrote."""
+        records, fresh = {}, self._fresh or this_evaluation
+        for key, evaluation, record in self._rows([self._prefix + key for key in keys]):
+            if not fresh or evaluation == self._evaluation:
+                records[key.removeprefix(self._prefix)] = json.loads(record)
         return records
 
     def put(self, records: Mapping[str, Any]) -> None:
         """Write records, replacing any with the same keys."""
-        rows = [(key, self._evaluation, json.dumps(record)) for key, record in records.items()]
+        rows = [(self._prefix + key, self._evaluation, json.dumps(record)) for key, record in records.items()]
         with self._explained(), self._database:
+            if self._own_code and (reads := read_so_far()) != self._reads_kept:
+                # Another worker may be adding to the record too.
+                self._database.execute("BEGIN IMMEDIATE")
+                self._reads_kept, known = reads, [json.loads(row[2]) for row in self._rows([_READS])]
+                # What is behind a connection is what `version` vouches for.
+                lasting = {
+                    read: state
+                    for read, state in merged(*known, reads).items()
+                    if read not in (NETWORK, SERVER)
+                }
+                rows.append((_READS, self._evaluation, json.dumps(lasting)))
             self._database.executemany("INSERT OR REPLACE INTO kept VALUES (?, ?, ?)", rows)
 
-    def clear(self) -> None:
-        """Delete every record."""
+    def clear(self, *, only_earlier: bool = False) -> None:
+        """Delete every record, or those of earlier evaluations."""
+        query = "DELETE FROM kept WHERE key NOT LIKE ? AND evaluation IS NOT ?"
         with self._explained(), self._database:
-            self._database.execute("DELETE FROM kept")
+            self._database.execute(query, (f"{_REVISION}%", self._evaluation if only_earlier else None))
 
     def close(self) -> None:
         """Close the file."""
         self._database.close()
+
+    def _rows(self, keys: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+        with self._explained():
+            for start in range(0, len(keys), _KEYS_PER_QUERY):
+                batch = keys[start : start + _KEYS_PER_QUERY]
+                query = f"SELECT * FROM kept WHERE key IN ({','.join('?' * len(batch))})"
+                yield from self._database.execute(query, batch).fetchall()
+
+    def _prefix_for(self, scenario: str, revision: str) -> str:
+        """Give a scenario keys of its own once its revision is not the first that used this file."""
+        key = _REVISION + scenario
+        with self._database:
+            self._database.execute(
+                "INSERT OR IGNORE INTO kept VALUES (?, '', ?)", (key, json.dumps(revision))
+            )
+        ((_, _, first),) = self._rows([key])
+        return "" if json.loads(first) == revision else f"{key_of(scenario, revision)} "
+
+    def _drop_if_stale(self) -> bool:
+        """Drop the records if what was read for them has changed. If not, the run under way depends on it."""
+        for _, evaluation, record in self._rows([_READS]):
+            if evaluation != self._evaluation and not unchanged(json.loads(record)):
+                self.clear(only_earlier=True)
+                return True
+            depend_on(json.loads(record))
+        return False
 
     def _open(self) -> sqlite3.Connection:
         if self._path is None:

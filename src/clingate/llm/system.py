@@ -170,7 +170,9 @@ def _open_own(
     access = access if key else Access(restricted=access.restricted)
     with (
         closing(backend),
-        closing(LanguageModel(backend, Identity(key or ""), access.store, fresh=access.fresh)) as model,
+        closing(
+            LanguageModel(backend, Identity(key or "", own_code=True), access.store, fresh=access.fresh)
+        ) as model,
     ):
         yield OpenModel(model, Use(**settings), access)
 

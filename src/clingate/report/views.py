@@ -114,12 +114,18 @@ def tally(cells: Iterable[Cell]) -> str:
 
 
 def scope(scorecard: Scorecard) -> str:
-    """State the profile, the kind of data, and whether everything ran."""
+    """State the profile, the kind of data, whether everything ran, and how much came from the store."""
     data = dict.fromkeys(_kind_of_data(info) for info in scorecard.scenarios if info.data)
     against = f" Baseline: {scorecard.baseline}." if scorecard.baseline else ""
     kinds = f" ({'; '.join(data)})" if data else ""
     partial = f"Partial: {'; '.join(scorecard.selection) or 'some cases gave no result'}"
-    return f"Profile: {scorecard.profile}{kinds}. {'Complete' if scorecard.complete else partial}.{against}"
+    extent = "Complete" if scorecard.complete else partial
+    return f"Profile: {scorecard.profile}{kinds}. {extent}.{against} {reuse(scorecard)}".rstrip()
+
+
+def reuse(scorecard: Scorecard) -> str:
+    """Say how many runs an earlier evaluation computed. A check stores none, and says nothing."""
+    return f"Runs reused: {scorecard.reused_runs:,} of {scorecard.runs:,}." if scorecard.runs else ""
 
 
 def origin(scenario: ScenarioInfo) -> str:

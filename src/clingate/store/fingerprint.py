@@ -20,11 +20,19 @@ from typing import Any
 import numpy as np
 
 from clingate.core.files import file_digest
-from clingate.store.code_identity import imported_names, is_library, library_digest, module_digest
+from clingate.store.code_identity import (
+    imported_names,
+    is_library,
+    library_digest,
+    module_digest,
+    user_sources,
+)
+from clingate.store.named_paths import NOT_INPUTS, spelt_paths
+from clingate.store.reads import state_of
 
-# Text that names a file stands for its content. Runs write to logs, and code is hashed more finely.
+# Text that names a file stands for its content.
 _FILE_NAME = re.compile(r"[^\0\n]{0,1000}\.[A-Za-z]\w{0,11}")
-_NOT_INPUTS = (".log", ".out", ".err", ".lock", ".py")
+_LONGEST_PATH = 300
 _CODE_PARTS = ("code", "consts", "names", "varnames", "exceptiontable")
 _CLASS_BOOKKEEPING = {
     *("__dict__", "__weakref__", "__doc__", "__annotations__", "__firstlineno__", "__slotnames__"),
@@ -56,6 +64,29 @@ def named_files(*things: object) -> dict[Path, str]:
     return walk.named_files()
 
 
+def users_code(*things: object) -> frozenset[tuple[str, str]]:
+    """List the user's functions that these things refer to, by file and name. No name means a whole file."""
+    walk = _Walk()
+    with suppress(Exception):
+        walk.digest(things)
+    files = (path for module in walk.modules for path in user_sources(module).values())
+    return frozenset({*walk.functions, *((str(path), "") for path in files)})
+
+
+def named_reads(*things: object, store: Path, modules: Iterable[str] = ()) -> dict[str, str]:
+    """Record the files that these things or `modules` name, since native code reads them unseen."""
+    walk = _Walk()
+    with suppress(Exception):
+        walk.digest(things)
+    for source in {path for module in {*walk.modules, *modules} for path in user_sources(module).values()}:
+        walk.folders.add(source.parent)
+        with suppress(SyntaxError, ValueError):
+            walk.note_literals(compile(source.read_bytes(), source, "exec", dont_inherit=True))
+    paths = {*walk.named_files(), *spelt_paths(walk.folders, walk.texts, walk.literals, store)}
+    reads = [f"{'folder' if path.is_dir() else 'file'} {path.absolute()}" for path in paths]
+    return {read: state_of(read) for read in [*reads, *(["cwd"] if reads else [])]}
+
+
 def clingate_modules(*things: object) -> frozenset[str]:
     """Name the modules of clingate that these things refer to.
 
@@ -80,12 +111,22 @@ class _Walk:
         # Each object is held, so that its id cannot pass to another.
         self._seen: dict[int, tuple[object, bytes]] = {}
         self._file_names: set[str] = set()
-        self._folders = {Path.cwd()}
+        self.folders = {Path.cwd()}
         # Those whose code is hashed as a whole, or known only by name.
         self.modules: set[str] = set()
+        self.functions: set[tuple[str, str]] = set()
+        # Any text, and those that may well be a path: not the names of attributes, for example.
+        self.texts: set[str] = set()
+        self.literals: set[str] = set()
+
+    def note_literals(self, code: types.CodeType, *values: object) -> None:
+        constants = (constant for nested in _nested_code(code) for constant in nested.co_consts)
+        for text in (*constants, *values):
+            if type(text) is str:
+                self.literals.add(text)
 
     def named_files(self) -> dict[Path, str]:
-        paths = {folder / name for folder in self._folders for name in self._file_names}
+        paths = {folder / name for folder in self.folders for name in self._file_names}
         return {path: file_digest(path) for path in paths if os.path.isfile(path)}  # noqa: PTH113
 
     def digest(self, thing: Any) -> bytes:
@@ -103,10 +144,14 @@ class _Walk:
 
     def _text(self, thing: str | PurePath) -> bytes:
         text = os.path.expanduser(thing) if str(thing).startswith("~/") else str(thing)  # noqa: PTH111
+        if len(text) < _LONGEST_PATH and not os.path.isabs(text):  # noqa: PTH117
+            self.texts.add(text)
         is_path = isinstance(thing, PurePath) or "/" in text
+        if is_path:
+            self.literals.add(text)
         if is_path and os.path.isdir(text):  # noqa: PTH112
-            self._folders.add(Path(text))
-        elif (is_path or _FILE_NAME.fullmatch(text)) and not text.lower().endswith(_NOT_INPUTS):
+            self.folders.add(Path(text))
+        elif (is_path or _FILE_NAME.fullmatch(text)) and not text.lower().endswith(NOT_INPUTS):
             self._file_names.add(text)
         return b"s" + str(thing).encode(errors="surrogatepass")
 
@@ -141,9 +186,11 @@ class _Walk:
             return
         yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
         if "__file__" in scope:
-            self._folders.add(Path(scope["__file__"]).parent)
+            self.folders.add(Path(scope["__file__"]).parent)
         codes = list(_nested_code(function.__code__))
+        self.functions |= {(code.co_filename, code.co_qualname) for code in codes}
         names = sorted({name for code in codes for name in code.co_names})
+        self.note_literals(function.__code__, *map(scope.get, names), *(function.__defaults__ or ()))
         for name in filter(scope.__contains__, names):
             yield scope[name]
             if isinstance(scope[name], types.ModuleType) and not is_library(scope[name].__name__):

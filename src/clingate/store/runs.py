@@ -15,6 +15,7 @@ from clingate.core.errors import ClingateError, InputError
 from clingate.core.files import mark_used, private_folder, replacing, store_folder, write_text
 from clingate.core.run import DamagedRunError, Origin, Run, read_run, run_bytes
 from clingate.core.vocabulary import REMOTE_KEY
+from clingate.store.reads import unchanged
 
 DIED = "The process that was computing this run died. It may have run out of memory."
 _PRUNING = "pruning.lock"
@@ -29,11 +30,13 @@ class Store:
     """The store as one evaluation sees it. Its workers share `evaluation`, and so a scratch folder.
 
     A `transient` one keeps no run, and is not written to unless there is a warning or a failure to log.
+    `revision` is the id and the revision of the scenario that it serves, if it serves only one.
     """
 
     root: Path = field(default_factory=store_folder)
     evaluation: str = field(default_factory=lambda: uuid.uuid4().hex)
     transient: bool = False
+    revision: tuple[str, str] | None = None
 
     def folder(self, *names: str) -> Path:
         """Return a folder of the store, made private if it is new."""
@@ -109,11 +112,18 @@ class Store:
 
     def find(self, key: str) -> Run | None:
         """Return a stored run, or one in this evaluation's scratch folder. A damaged one counts as absent."""
+        stored = self._with_reads(key)
+        # Its record has local paths, and a baseline may be shared.
+        return stored and replace(stored, reads={})
+
+    def _with_reads(self, key: str) -> Run | None:
         return self._read(self.scratch / f"{key}.zip") or self._read(self.folder("runs") / f"{key}.zip")
 
     def _usable(self, key: str, fresh: bool) -> Run | None:
-        stored = self.find(key)
-        return stored if stored and (not fresh or stored.origin.evaluation == self.evaluation) else None
+        stored = self._with_reads(key)
+        if stored is None or stored.origin.evaluation == self.evaluation:
+            return stored
+        return stored if not fresh and unchanged(stored.reads) else None
 
     def _computed(self, path: Path, compute: Callable[[], Run]) -> Run:
         failure = self.scratch / f"{path.stem}.failed"

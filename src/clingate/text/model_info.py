@@ -52,8 +52,8 @@ def model_cautions(opened: OpenModel, replies: Collection[Reply]) -> tuple[str, 
     notes = []
     if not opened.model.identity.pinned:
         notes.append(
-            f"The server's replies are of {_dates(replies)}, and are kept. If its model has changed since, "
-            "use --eval-fresh or set `revision`."
+            f"The server's replies are of {_dates(replies)}, and are kept while it still gives a sample of "
+            "them. A sample can miss a small change: use --eval-fresh, or set `revision`."
         )
     if opened.spec is None and opened.access.restricted:
         notes.append(

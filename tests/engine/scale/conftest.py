@@ -15,7 +15,8 @@ class Fragile(LogisticRegression):
         with open("fits.log", "a") as log:
             print(os.getpid(), file=log)
         try:
-            os.rename("fault", "happened")
+            # Not spelt out, or it would count as an input that has gone.
+            os.rename("FAULT".lower(), "happened")
         except FileNotFoundError:
             pass
         else:

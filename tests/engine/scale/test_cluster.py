@@ -147,6 +147,23 @@ def test_restricted_data_needs_permission(cluster, fragile):
     assert not result.trained
 
 
+def test_what_only_a_worker_read_is_checked_before_its_run_is_reused(cluster, fragile):
+    options = (permit(fragile, cluster), "--eval-device=cpu", "-k", "model-auroc")
+    by_name = (
+        "import importlib, sys; sys.path.append(os.getcwd()); ROWS = importlib.import_module('late').ROWS"
+    )
+    by_name += " + int(open('EXTRA'.lower()).read())"
+    fragile.replace("fixtures/models.py", "from lab.settings import ROWS", by_name)
+    values = []
+    for rows, extra, trained in ((50, 0, True), (50, 0, False), (50, 50, True), (150, 50, True)):
+        fragile.write("late.py", f"ROWS = {rows}")
+        fragile.write("extra", str(extra))
+        result = fragile.pytest(*options)
+        assert bool(result.trained) == trained, result.output
+        values.append(result.cell("auroc")["value"])
+    assert len(set(values)) == 3
+
+
 def test_the_values_are_those_of_a_local_run_even_if_a_worker_is_killed(cluster, fragile, undisturbed):
     options = (permit(fragile, cluster), "--eval-device=cpu")
     # The workers first get to know another version of the user's module.

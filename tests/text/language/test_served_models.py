@@ -39,7 +39,7 @@ def test_a_killed_run_sends_only_what_is_missing_and_shows_no_restricted_text(ne
 
     with FakeServer(answer) as server:
         options = ["--eval-scenario=text_own/*", f"--eval-model={server.spec}"]
-        options.append("--eval-set=systems.openai-fake.concurrency=1")
+        options += [f"--eval-set=systems.openai-fake.{each}" for each in ("concurrency=1", "revision=1")]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         environment["CLINGATE_STORE"] = str(project.root.parent / "store")
         command = [sys.executable, "-m", "pytest", "evals", *options]
@@ -65,7 +65,7 @@ def test_a_server_that_fails_for_good_blocks_and_does_not_lower_accuracy(bench, 
         return 500 if zlib.crc32(prompt.encode()) % 10 < 3 else None
 
     with FakeServer(reader, unlucky) as server:
-        recipe = clingate.language_model(server.spec, retries=0)
+        recipe = clingate.language_model(server.spec, retries=0, revision="1")
         card = bench.quiz().evaluate(recipe)
         failed = sorted(filter(unlucky, server.prompts))
         assert len(server.prompts) == len(set(server.prompts))
@@ -104,7 +104,8 @@ def test_a_server_that_hangs_blocks_and_the_rerun_is_as_if_it_had_not(project, b
 
     with FakeServer(answer) as server:
         settings = [
-            f"--eval-set=systems.openai-fake.{each}" for each in ("timeout=3", "retries=0", "concurrency=20")
+            f"--eval-set=systems.openai-fake.{each}"
+            for each in ("timeout=3", "retries=0", "concurrency=20", "revision=1")
         ]
         options = ["--eval-scenario=text_own/*", f"--eval-model={server.spec}", *settings]
         hung = project.pytest(*options)

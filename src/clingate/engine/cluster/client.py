@@ -23,9 +23,10 @@ from clingate.engine.containment import capture_private_output
 from clingate.engine.plan import Case
 from clingate.engine.planner import Fixtures, RunSpec, ScenarioMistakeError
 from clingate.engine.runner import Runner, Scoring, run_statuses
-from clingate.engine.scores import find_score, keep_score, measure
+from clingate.engine.scores import find_score, keep_score
 from clingate.llm.spec import device_of, models_named
 from clingate.measure.task import Progress
+from clingate.store.reads import Reads, merged
 from clingate.store.runs import DIED, RunFailedError, Store
 
 GPU = "GPU"
@@ -109,17 +110,17 @@ def _scoring_spec(scorings: Iterable[Scoring], store: Store) -> RunSpec | None:
         further="scores",
         restricted=case.restricted,
         work=_measured,
-        content=batch,
+        content=(batch, store),
         system=System(dict),
         seeds=range(0),
     )
 
 
-def _measured(batch: Sequence[Scoring], _system: System, _seeds: range, _progress: Progress) -> Run:
-    rows = [
-        (scoring.key, measure(scoring.case, scoring.evidence, scoring.old).model_dump_json())
-        for scoring in batch
-    ]
+def _measured(
+    content: tuple[Sequence[Scoring], Store], _system: System, _seeds: range, _progress: Progress
+) -> Run:
+    batch, store = content
+    rows = [(scoring.key, scoring.measured(store).model_dump_json()) for scoring in batch]
     return Run(pd.DataFrame(rows, columns=["key", "measurement"]))
 
 
@@ -131,6 +132,7 @@ class PendingRun:
     job: Job | None = None
     results: dict[Any, JobResult | None] = field(default_factory=dict)
     seconds: float = 0.0
+    reads: Reads = field(default_factory=dict)
     ending: Run | ClingateError | None = None
 
     def result(self) -> Run:
@@ -229,12 +231,15 @@ class Cluster:
             return
         result = pending.results[future] = self._result_of(future)
         pending.seconds += result.seconds
+        pending.reads = merged(pending.reads, result.reads)
         results = [done for done in pending.results.values() if done is not None]
         if result.failure is not None:
             self._finish(pending, RunFailedError(result.failure))
         elif result.run is not None:
             self._progress(f"{pending.spec.label} computed in {pending.seconds:.1f} s on the cluster")
-            self._finish(pending, replace(read_run(io.BytesIO(result.run)), provisional=result.provisional))
+            run = read_run(io.BytesIO(result.run))
+            reads = merged(pending.reads, run.reads)
+            self._finish(pending, replace(run, provisional=result.provisional, reads=reads))
         elif len(pending.results) == 1:
             self._forget_jobs(pending)
             ranges = self._split(result.shards, pending.spec)

@@ -8,7 +8,8 @@ import pickle
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.machinery import ModuleSpec
@@ -30,6 +31,8 @@ from clingate.store.code_identity import (
     user_sources,
 )
 from clingate.store.fingerprint import named_files
+from clingate.store.reads import Reads
+from clingate.store.recording import recording
 from clingate.store.runs import RunFailedError, Store
 
 _ALWAYS = ("numpy", "pandas", "scipy", "sklearn", "torch", "transformers")
@@ -74,7 +77,7 @@ def pack(spec: RunSpec, evaluation: str) -> SerializedRun:
     class Packer(import_extra("cloudpickle", "dask").Pickler):  # type: ignore[misc]
         def reducer_override(self, thing: object) -> Any:
             if isinstance(thing, Store):
-                return _store_there, (thing.evaluation,)
+                return _store_there, (thing.evaluation, thing.revision)
             if isinstance(thing, type) or callable(thing):
                 modules.add(str(getattr(thing, "__module__", None) or "builtins").partition(".")[0])
             return super().reducer_override(thing)
@@ -90,8 +93,8 @@ def pack(spec: RunSpec, evaluation: str) -> SerializedRun:
     )
 
 
-def _store_there(evaluation: str) -> Store:
-    return Store(evaluation=evaluation)
+def _store_there(evaluation: str, revision: tuple[str, str] | None) -> Store:
+    return Store(evaluation=evaluation, revision=revision)
 
 
 def _identity(spec: RunSpec) -> str | None:
@@ -131,27 +134,37 @@ class JobResult:
     shards: int = 0
     results: bytes = b""
     seconds: float = 0.0
+    reads: Reads = field(default_factory=dict)
 
 
 def do_job(job: Job) -> JobResult:
     """Do a job on a worker. It raises nothing, so that no traceback with data reaches the scheduler."""
     store = Store(evaluation=job.serialized.evaluation)
     try:
-        with _ONE_AT_A_TIME, capture_private_output(store, "A worker", restricted=job.restricted):
+        with (
+            _ONE_AT_A_TIME,
+            capture_private_output(store, "A worker", restricted=job.restricted),
+            _IMPORTER.noting_imports(),
+        ):
             return _execute(job, store)
     except ClingateError as error:
         return JobResult(failure=str(error))
 
 
 def _execute(job: Job, store: Store) -> JobResult:
-    start, spec = time.perf_counter(), job.serialized.unpack()
+    start = time.perf_counter()
+    # The user's modules are imported here, and the spec's code inherits what they read.
+    with recording(store):
+        spec = job.serialized.unpack()
     finished = tuple([result for part in call for result in pickle.loads(part)] for call in job.finished)
     try:
-        with under_plan(ShardPlan(finished, job.wanted)):
+        with recording(store, spec.code) as reads, under_plan(ShardPlan(finished, job.wanted)):
             run = spec.execute(store, lambda _step: None)
     except Paused as pause:
         results = pickle.dumps(pause.results)
-        return JobResult(shards=pause.shards, results=results, seconds=time.perf_counter() - start)
+        return JobResult(
+            shards=pause.shards, results=results, seconds=time.perf_counter() - start, reads=reads
+        )
     return JobResult(run=run_bytes(run), provisional=run.provisional, seconds=time.perf_counter() - start)
 
 
@@ -182,18 +195,31 @@ class _Importer:
 
     evaluation: str = ""
     sources: dict[str, tuple[Path, bytes]] = field(default_factory=dict)
+    from_disk: set[str] = field(default_factory=set)
 
     def install(self, sources: Mapping[str, tuple[Path, bytes]], evaluation: str) -> None:
         """Import these modules before any older copies on the worker's disk or in its memory."""
         if self.evaluation != evaluation:
-            for name in self.sources:
+            for name in (*self.sources, *self.from_disk):
                 sys.modules.pop(name, None)
-            self.evaluation, self.sources = evaluation, {}
+            self.evaluation, self.sources, self.from_disk = evaluation, {}, set()
         for name in sources.keys() - self.sources.keys():
             sys.modules.pop(name, None)
             self.sources[name] = sources[name]
         if self not in sys.meta_path:
             sys.meta_path.insert(0, self)
+
+    @contextmanager
+    def noting_imports(self) -> Iterator[None]:
+        """Note the user's modules that a job finds by itself, which the next evaluation must load anew."""
+        before = set(sys.modules)
+        try:
+            yield
+        finally:
+            for name in sys.modules.keys() - before:
+                file = str(getattr(sys.modules.get(name), "__dict__", {}).get("__file__"))
+                if file.endswith(".py") and not _is_installed(file) and not is_library(name):
+                    self.from_disk.add(name)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None

@@ -23,6 +23,7 @@ from pydantic import BaseModel, Field, ValidationError
 from clingate.core.errors import import_extra
 from clingate.llm.interface import Generate, ModelError, Reply, Status, ToolCall, Usage, finished, stop_place
 from clingate.llm.spec import ModelSpec
+from clingate.store.reads import unrecorded
 
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_ASKED_PAUSE = 0.25, 30.0, 300.0
 _CONNECT_SECONDS = 10.0
@@ -81,7 +82,9 @@ class Transport:
                     break
             if self._stopped.is_set():
                 break
-            outcome = self._send(path, body)
+            # The model's identity stands for this connection.
+            with unrecorded():
+                outcome = self._send(path, body)
             if not isinstance(outcome, Failure) or not outcome.transient:
                 break
             backoff = min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE) * random.uniform(0.5, 1)

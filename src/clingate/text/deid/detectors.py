@@ -35,6 +35,7 @@ class Detector:
     key: str | None = None
     lacks: str = ""
     device: str = "cpu"
+    own_code: bool = False
 
 
 class Detection(NamedTuple):
@@ -61,7 +62,8 @@ def _detect(
     detector: Detector, texts: Sequence[str], access: Access, progress: Callable[[str], None]
 ) -> list[Detection]:
     keys, store = [key_of(text) for text in texts], access.store if detector.key else None
-    with closing(KeyValueCache(store, f"spans-{detector.key}", fresh=access.fresh)) as cache:
+    name = f"spans-{detector.key}"
+    with closing(KeyValueCache(store, name, fresh=access.fresh, own_code=detector.own_code)) as cache:
         cached = cache.get(keys)
         if pending := {key: text for key, text in zip(keys, texts, strict=True) if key not in cached}:
             find, done, reported = detector.load(), 0, time.monotonic()

@@ -118,7 +118,9 @@ def _union(members: Sequence[System]) -> list[Detector]:
 
 def _function(function: Callable[[str], Any], key: str | None, /, window: int | None) -> list[Detector]:
     find = partial(call_function, function, window)
-    return [Detector("the function", lambda: find, key and _key("function spans", key, window))]
+    return [
+        Detector("the function", lambda: find, key and _key("function spans", key, window), own_code=True)
+    ]
 
 
 def _presidio(spacy: str | None, clinical: bool, threshold: float) -> list[Detector]:

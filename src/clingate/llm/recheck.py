@@ -1,0 +1,53 @@
+"""Whether a server still gives the replies that were stored from it."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from clingate.llm.interface import ModelError, Reply, Request, Status
+
+_TRIES = 4
+# Batching on a GPU moves log-probabilities a little, and now and then a word.
+_LOGPROB_TOLERANCE = 0.05
+_MOST_UNSTEADY = 0.25
+
+
+def still_given(
+    stored: Sequence[tuple[Request, Reply]], ask: Callable[[Sequence[Request]], Sequence[Reply]]
+) -> bool:
+    """Ask again. Each reply must come back within a few tries, and most of them at the first.
+
+    So a little noise passes, while a server too noisy to show that it is unchanged counts as changed.
+    """
+    pending, differed = dict(enumerate(stored)), set[int]()
+    for _ in range(_TRIES):
+        if not pending:
+            break
+        for at, reply in zip(list(pending), ask([request for request, _ in pending.values()]), strict=True):
+            if _alike(pending[at][1], reply):
+                del pending[at]
+            elif reply.status is not Status.FAILED:
+                differed.add(at)
+        if len(differed) > math.ceil(_MOST_UNSTEADY * len(stored)):
+            return False
+    if differed & pending.keys():
+        return False
+    if 2 * len(pending) > len(stored):
+        raise ModelError(
+            "The server fails requests that it once answered, so its stored replies cannot be checked. "
+            "Set `revision` to use them unchecked."
+        )
+    return True
+
+
+def _alike(old: Reply, new: Reply) -> bool:
+    def words(reply: Reply) -> object:
+        calls = [(call.name, call.arguments) for call in reply.tool_calls]
+        return reply.status, reply.text, reply.reasoning, calls
+
+    logprobs = [(old.logprob, new.logprob)]
+    logprobs += [(a[1], b[1]) for a, b in zip(old.alternatives[:1], new.alternatives[:1], strict=False)]
+    return words(old) == words(new) and all(
+        math.isclose(a, b, rel_tol=_LOGPROB_TOLERANCE / 5, abs_tol=_LOGPROB_TOLERANCE)
+        for a, b in logprobs
+        if a is not None and b is not None
+    )
