@@ -17,7 +17,6 @@ from clingate.core.scorecard import (
     Scorecard,
     Series,
     SystemInfo,
-    cell_name,
 )
 from clingate.core.vocabulary import IMPORTED_PREFIX
 from clingate.engine.advice import version_notices
@@ -32,6 +31,7 @@ from clingate.measure.metric import Metric, describe_metrics
 NO_GATE = "No gate applied to any candidate, so nothing was checked."
 # A sweep whose last setting is so many times its first gets a logarithmic axis.
 _WIDE_RANGE = 8
+_MOST_NAMED = 5
 
 
 def suite_scorecard(
@@ -62,7 +62,8 @@ def suite_scorecard(
         narrowed.append(f"at most {options.limit:,} test items")
     notices = [f"A scenario file was overridden: {override}" for override in options.overrides]
     if outside := [scenario.id for scenario in suite.scenarios if scenario not in suite.in_profile]:
-        notices.append(f"Outside the {options.profile} profile, having no data in it: {', '.join(outside)}.")
+        names = ", ".join(outside) if len(outside) <= _MOST_NAMED else f"{len(outside)} scenarios"
+        notices.append(f"Outside the {options.profile} profile, having no data in it: {names}.")
     notices += [*_uncovered(cells), *rule_notices(suite, every_case(suite), outcomes)]
     if suite.rules.thresholds.version == 1:
         caught = [line for outcome in outcomes.values() for line in outcome.caught_by_version_2]
@@ -118,7 +119,7 @@ def _uncovered(cells: Sequence[Cell]) -> Iterator[str]:
     for cell in cells:
         if cell.uncovered and cell.role == "candidate":
             place = (cell.scenario, cell.system, cell.column, cell.uncovered)
-            gates.setdefault(place, {})[cell_name(cell.metric, cell.of, None)] = None
+            gates.setdefault(place, {})[cell.metric] = None
     for (scenario, system, column, share), names in gates.items():
         yield (
             f"{scenario}, {system}: {share:.0%} of the patients are in levels of {column} with too "
