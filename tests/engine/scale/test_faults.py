@@ -83,7 +83,12 @@ def test_two_evaluations_share_a_store_and_leave_the_data_folder_alone(fragile, 
     before = (file_digest(cohort), data.stat().st_mtime_ns)
     # The one that trains first waits until the other is running too.
     marks = fragile.root.parent / "store/active"
-    fragile.write("fault", f"while len(os.listdir({str(marks)!r})) < 2: time.sleep(0.1)")
+    wait = f"""\
+        from clingate.store.reads import unrecorded
+        with unrecorded():  # Or the listing would be an input of the model, and one that changes.
+            while len(os.listdir({str(marks)!r})) < 2: time.sleep(0.1)
+        """
+    fragile.write("fault", wait)
 
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     environment |= {"CLINGATE_STORE": str(marks.parent), "CLINGATE_DATA": str(data)}
