@@ -26,12 +26,12 @@ from clingate.measure.levels import SITE
 from clingate.measure.predictions import Predictions
 from clingate.measure.task import Evidence
 from clingate.measure.wrappers import by_group, by_site
+from clingate.power.design import Design
+from clingate.power.forecast import Simulation
 from clingate.store.runs import Store
 from clingate.tabular.models.prediction_file import PredictionColumns
 from clingate.tabular.outcomes.binary import Binary
 from clingate.tabular.prediction.check import PredictionInputs, prediction_check
-from clingate.tabular.prediction.power.design import Design
-from clingate.tabular.prediction.power.forecast import Simulation
 from clingate.tabular.risk_run import sample_of
 
 DATA_SETS = 200

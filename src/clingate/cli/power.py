@@ -13,7 +13,7 @@ from clingate.core.errors import InputError
 
 if TYPE_CHECKING:
     from clingate.core.thresholds import Gate
-    from clingate.tabular.prediction.power.forecast import Outlook
+    from clingate.power.forecast import Outlook
 
 
 def power(
@@ -42,8 +42,8 @@ def power(
     """Forecast the chance that a sound risk model passes its gates, and the size that makes it 80%."""
     from clingate.engine.in_process import check_rules
     from clingate.engine.options import Options
-    from clingate.tabular.prediction.power.design import MOST_PATIENTS, Design, event_rate_in, groups_in
-    from clingate.tabular.prediction.power.forecast import Simulation
+    from clingate.power.design import MOST_PATIENTS, Design, event_rate_in, groups_in
+    from clingate.power.forecast import Simulation
 
     with refusing_bad_input():
         rate, groups = event_rate_in(event_rate), groups_in(group or ())

@@ -11,10 +11,10 @@ from scipy import special
 from clingate.core.screen import FALSE_ALARMS
 from clingate.core.thresholds import Gate
 from clingate.engine.plan import Case
+from clingate.power.estimates import METRICS, Estimates, flag_rate, stretched
+from clingate.power.studies import Flags, Studies
 from clingate.stats.bootstrap import ALPHA, Floats, Z
 from clingate.tabular.outcomes import binary
-from clingate.tabular.prediction.power.estimates import METRICS, Estimates, flag_rate, stretched
-from clingate.tabular.prediction.power.studies import Flags, Studies
 
 # Which way each metric is worse. With 0 it is neither.
 _WORSE = {metric.name: {"higher": -1, "lower": 1, "neither": 0}[metric.better] for metric in binary.metrics()}

@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 from benchmarks import verdicts
 from clingate.cli.app import app
 from clingate.engine.in_process import check_rules
-from clingate.tabular.prediction.power.design import Design, groups_in
-from clingate.tabular.prediction.power.estimates import METRICS
-from clingate.tabular.prediction.power.forecast import Simulation
-from clingate.tabular.prediction.power.studies import SoundModel, Studies
+from clingate.power.design import Design, groups_in
+from clingate.power.estimates import METRICS
+from clingate.power.forecast import Simulation
+from clingate.power.studies import SoundModel, Studies
 
 STUDY = ("--patients", "2000", "--event-rate", "0.1", "--auroc", "0.85")
 # Limits that a sound model passes only some of the time, where a wrong forecast would show.

@@ -14,11 +14,11 @@ from scipy import special
 
 from clingate.core.disclosure import SMALL_COUNT
 from clingate.measure.predictions import FEW_MISRANKED, LEAST_FOR_RANKING
+from clingate.power.studies import Flags, Studies
 from clingate.stats.binomial import wilson
 from clingate.stats.bootstrap import Floats, Z
 from clingate.stats.margins import newcombe_trials
 from clingate.tabular.fairness import LEAST_FOR_RATES
-from clingate.tabular.prediction.power.studies import Flags, Studies
 
 # Gives the distances to the lower and the upper confidence limit at a critical value.
 Margins = Callable[[Any], tuple[Floats, Floats]]

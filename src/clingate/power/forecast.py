@@ -13,11 +13,11 @@ from clingate.engine.plan import Case, plan
 from clingate.engine.suite import Rules
 from clingate.measure.levels import SITE
 from clingate.measure.metric import Metric
+from clingate.power.design import MOST_PATIENTS, Design
+from clingate.power.gates import wrapper_of
+from clingate.power.studies import Flags, SoundModel, Studies
 from clingate.stats.bootstrap import POWER
 from clingate.tabular.prediction.check import planned_check
-from clingate.tabular.prediction.power.design import MOST_PATIENTS, Design
-from clingate.tabular.prediction.power.gates import wrapper_of
-from clingate.tabular.prediction.power.studies import Flags, SoundModel, Studies
 from clingate.tabular.prediction.task import RISK_PREDICTION
 
 # The sizes that are tried: about 6% apart, with two significant digits.
