@@ -1,5 +1,6 @@
 """Making pytest's JUnit file agree with the scorecard."""
 
+import re
 import xml.etree.ElementTree as ET
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,9 @@ import pytest
 from clingate.core.local_paths import without_paths
 from clingate.plugin.controller import Controller, write_whole
 from clingate.report.terminal import plain
+
+# pytest cuts a long message anywhere, and half a path would end in the name of a folder.
+_CUT_WORD = re.compile(r"(?<!\S)\S+(?=\.\.\.\n\[truncated)")
 
 
 @dataclass(eq=False)
@@ -36,6 +40,8 @@ class JunitReport:
             _mark_expected(suite)
             _add_problems(suite, scorecard.problems, session.exitstatus)
         for element in document.iter():
+            if "message" in element.attrib:
+                element.set("message", _CUT_WORD.sub("", element.attrib["message"]))
             element.text, element.attrib = without_paths(
                 (element.text, element.attrib), self.controller.suite.root
             )

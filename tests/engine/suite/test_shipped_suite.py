@@ -108,7 +108,7 @@ def test_a_brittle_unfair_and_weak_model_fails_those_gates(shipped):
     (shipped.root / "evals/tabular_own/faults.yaml").unlink()
     assert result.cell("equalized_odds_gap", "unfair", "sex")["verdict"] == "fail"
     assert result.cell("utility_loss", "unfair")["verdict"] == "fail"
-    assert result.cell("perturbation_drop", "brittle", "lab_not_ordered")["verdict"] == "fail"
+    assert result.cell("perturbation_drop", "brittle", "lab_not_ordered", of="auroc")["verdict"] == "fail"
     assert result.cell("mia_auroc", "brittle")["unavailable"]
     assert "Not measured: mia_auroc" in result.output
 
