@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clingate.tabular.synthetic.run import column_plot
+from clingate.tabular.synthetic.fidelity import column_plot
 from clingate.tabular.synthetic.system import shuffler
 
 

@@ -14,9 +14,9 @@ from clingate.io.formats import source_digest
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, Progress, check_task, given
 from clingate.tabular.datasets.sources import cutoff_text, size_text
 from clingate.tabular.fairness import checked_risk_factors
-from clingate.tabular.synthetic import metrics
+from clingate.tabular.synthetic import metrics, utility
 from clingate.tabular.synthetic.data import RealRows, SyntheticFiles, read_files
-from clingate.tabular.synthetic.run import ATTACK_METHOD, UTILITY_METHOD, assess
+from clingate.tabular.synthetic.run import ATTACK_METHOD, assess
 from clingate.tabular.synthetic.system import PLANTED
 
 # Each control's name, the planted synthesizer behind it, and the metric that must catch it.
@@ -55,7 +55,7 @@ def synthetic_check(files: SyntheticFiles, sensitivity: Sensitivity) -> Check:
         title=files.synthetic.name,
         digest=hashlib.sha256(digests.encode()).hexdigest(),
         facts=tuple(_facts(real, synthetic)),
-        notes=(*notes, *([UTILITY_METHOD] if files.label else []), ATTACK_METHOD),
+        notes=(*notes, *([utility.UTILITY_METHOD] if files.label else []), ATTACK_METHOD),
     )
     controls = {
         name: (SystemEntry(fixture="", role="control", caught_by=metric, metrics=(metric,)), given(fault))
@@ -77,7 +77,7 @@ def synthetic_check(files: SyntheticFiles, sensitivity: Sensitivity) -> Check:
 def _measures(check: Check, _system: SystemPlan, context: Context) -> Iterator[Measure]:
     files = check.dataset.content.files
     if files.label:
-        yield from metrics.utility(files.groups, context.metrics)
+        yield from utility.measures(files.groups, context.metrics)
     yield from metrics.similarity_and_privacy()
 
 

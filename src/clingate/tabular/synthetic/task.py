@@ -27,9 +27,9 @@ from clingate.tabular.datasets.sources import CohortScenario, cohort_sensitivity
 from clingate.tabular.models.model import require_both_outcomes
 from clingate.tabular.outcomes.binary import Binary
 from clingate.tabular.risk_run import Split
-from clingate.tabular.synthetic import metrics
+from clingate.tabular.synthetic import metrics, utility
 from clingate.tabular.synthetic.data import RealRows, as_one_table, real_rows_of, require_rows
-from clingate.tabular.synthetic.run import ATTACK_METHOD, UTILITY_METHOD, assess, is_installed
+from clingate.tabular.synthetic.run import ATTACK_METHOD, assess, is_installed
 from clingate.tabular.synthetic.schema import table_of
 from clingate.tabular.synthetic.system import Synthesizer, is_synthesizer
 
@@ -65,7 +65,7 @@ def _measures(scenario: SyntheticScenario, _system: SystemPlan, context: Context
         return mean_of(evidence.run.facts["seconds"], (0, float("inf"))).noting("Sampling is included.")
 
     sites = scenario.site_column(context.profile) is not None
-    yield from metrics.utility(scenario.groups, context.metrics, sites=sites)
+    yield from utility.measures(scenario.groups, context.metrics, sites=sites)
     yield from metrics.similarity_and_privacy()
     yield Measure(metric=TRAINING_SECONDS, compute=seconds)
 
@@ -85,7 +85,7 @@ def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
             raise InputError(f"`secret` names no column that varies: '{scenario.secret}'. {hint}")
 
     max_epochs = scenario.max_epochs.get(context.profile)
-    notes = [*cohort.notes, UTILITY_METHOD, ATTACK_METHOD]
+    notes = [*cohort.notes, utility.UTILITY_METHOD, ATTACK_METHOD]
     if max_epochs is not None:
         notes.append(
             warning(
