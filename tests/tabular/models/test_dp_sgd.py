@@ -183,7 +183,64 @@ def test_a_weight_used_outside_its_layer_is_refused(clip, starts_at_zero):
         dp_sgd(module, *batch(20), 0, PrivateTraining(epsilon=1, clip=clip), noise=1.0)
 
 
-@pytest.mark.parametrize("layer", [nn.Dropout(0.5), nn.LayerNorm(5), nn.Linear(5, 5).requires_grad_(False)])
+class Keeping(nn.Module):
+    """Passes its inputs on, after `keep` has seen them."""
+
+    def __init__(self, keep):
+        super().__init__()
+        self.register_buffer("scale", torch.ones(5))
+        self.keep, self.seen, self.inner = keep, {"rows": [], "total": np.zeros(1)}, nn.Linear(5, 5)
+
+    def forward(self, inputs):
+        if self.training:
+            self.keep(self, inputs.detach())
+        return self.inner(inputs * self.scale)
+
+
+def instance_norm(**settings):
+    return nn.Sequential(nn.Unflatten(1, (1, 5)), nn.InstanceNorm1d(1, **settings), nn.Flatten())
+
+
+@pytest.mark.parametrize(
+    ("layer", "name"),
+    [
+        (instance_norm(track_running_stats=True), "running_mean"),
+        (Keeping(lambda self, rows: self.scale.lerp_(rows.mean(0), 0.1)), "scale"),
+        # The trial's invented rows are all below 1.
+        (Keeping(lambda self, rows: self.scale.clamp_(min=rows.max())), "scale"),
+        (Keeping(lambda self, rows: setattr(self, "activations", rows)), "activations"),
+        (Keeping(lambda self, rows: setattr(self, "mean", rows.mean().item())), "mean"),
+        (Keeping(lambda self, rows: self.seen["rows"].append(rows)), "seen"),
+        (Keeping(lambda self, rows: self.seen["total"].fill(rows.sum())), "seen"),
+        (Keeping(lambda self, rows: self.inner.bias.data.copy_(rows.mean(0))), "inner.bias"),
+    ],
+)
+def test_a_module_that_keeps_anything_of_the_rows_is_refused(layer, name):
+    with pytest.raises(InputError, match=rf"running it changes `module\.0\..*{name}"):
+        dp_sgd(nn.Sequential(layer, stack()), *batch(20), 0, PrivateTraining(epsilon=1), noise=1.0)
+
+
+def test_state_outside_the_module_is_refused():
+    class Shifting(nn.Module):
+        last_mean = 0
+
+        def forward(self, inputs):
+            if self.training:
+                Shifting.last_mean = inputs.detach().mean()
+                return inputs
+            return inputs - self.last_mean
+
+    with pytest.raises(InputError, match="global, class or enclosing variable"):
+        dp_sgd(nn.Sequential(Shifting(), stack()), *batch(20), 0, PrivateTraining(epsilon=1), noise=1.0)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        *(nn.Dropout(0.5), nn.LayerNorm(5), nn.Linear(5, 5).requires_grad_(False)),
+        *(instance_norm(), Keeping(lambda *_: None)),
+    ],
+)
 def test_sound_modules_pass_the_trial(layer):
     module = Wrapped(nn.Sequential(nn.Linear(5, 5), layer, stack()))
     assert dp_sgd(module, *batch(20), 0, PrivateTraining(epsilon=1, epochs=1), noise=1.0) == ((1.0, 1.0, 1),)

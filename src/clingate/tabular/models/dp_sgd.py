@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 import numpy as np
@@ -34,6 +34,7 @@ from clingate.tabular.models.model import (
     first_rows,
     require_both_outcomes,
 )
+from clingate.tabular.models.state import nothing_kept_elsewhere, state_unchanged
 from clingate.tabular.models.torch import batches, flat_logits, logits, network_trainer, sgd
 
 _ROW_WISE = (nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Tanh, nn.Sigmoid, nn.Dropout, nn.Identity)
@@ -120,7 +121,8 @@ def dp_sgd(
     optimizer.attach_step_hook(accountant.get_optimizer_hook_fn(sample_rate=1 / per_epoch))
 
     sampler = np.random.default_rng(seed)
-    with accounting.quiet(), _clipping(module, optimizer, training.clip) as set_gradients:
+    watch = nullcontext() if is_linear_stack(module) else nothing_kept_elsewhere(module, inputs.shape[1])
+    with watch, accounting.quiet(), _clipping(module, optimizer, training.clip) as set_gradients:
         for _ in range(training.epochs * per_epoch):
             rows = np.flatnonzero(sampler.random(len(labels)) < 1 / per_epoch)
             batch = torch.from_numpy(rows).to(labels.device)
@@ -137,6 +139,11 @@ def _require_private(module: nn.Module, width: int, training: PrivateTraining) -
         raise InputError("BatchNorm mixes the rows of a batch, which voids the guarantee. Use LayerNorm.")
     if faults := ModuleValidator.validate(module, strict=False):
         raise InputError(f"Opacus cannot train this module privately: {faults[0]}")
+    if GradSampleModuleFastGradientClipping.validate(module, strict=False):
+        raise InputError(
+            "Opacus cannot train a layer that has both weights of its own and a buffer. If the buffer is "
+            "constant, keep it in a layer that has no weights of its own."
+        )
 
     if not is_linear_stack(module):
         with accounting.quiet():
@@ -167,7 +174,9 @@ def _clipping(module: nn.Module, optimizer: _Optimizer, clip: float) -> Iterator
 
     def by_opacus(inputs: torch.Tensor, labels: torch.Tensor) -> None:
         optimizer.zero_grad()
-        loss(logits(wrapped, inputs), labels).backward()
+        # Every step is watched, since invented rows may not set off what real ones do.
+        with state_unchanged(module):
+            loss(logits(wrapped, inputs), labels).backward()
 
     yield by_opacus
     wrapped.remove_hooks()
@@ -183,10 +192,15 @@ def is_linear_stack(module: nn.Module) -> bool:
             type(layer) in (nn.Linear, *_ROW_WISE) and not getattr(layer, "inplace", False)
             for layer in module
         )
-        and not any(part._forward_hooks or part._forward_pre_hooks for part in module.modules())
+        and not any(map(_is_customised, module.modules()))
         and all(weight.requires_grad for weight in weights)
         and len(set(map(id, weights))) == len(weights)
     )
+
+
+def _is_customised(layer: nn.Module) -> bool:
+    hooks = (layer._forward_hooks, layer._forward_pre_hooks, layer._backward_hooks, layer._backward_pre_hooks)
+    return any(hooks) or "forward" in vars(layer)
 
 
 def set_clipped_gradients(stack: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, clip: float) -> None:
@@ -302,7 +316,7 @@ def _canary_scores(
     # A plain stack stays one, so that the audit meets the same clipping code as the real model.
     layers = list(module) if isinstance(module, nn.Sequential) and is_linear_stack(module) else [module]
     train(nn.Sequential(front, *layers), marked, labels, after_step=after_step)
-    return scores.double().cpu().numpy()
+    return scores.cpu().double().numpy()
 
 
 def _pull_of_a_canary(module: nn.Module, blank: torch.Tensor) -> Callable[[], torch.Tensor | None]:
