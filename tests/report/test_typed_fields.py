@@ -61,6 +61,7 @@ def test_each_shipped_task_describes_its_own_metrics_and_attacks(planned_card):
     for task in load_registry().tasks.values():
         about = task.about
         named = {about.primary, about.no_text_with, *about.utility, *about.leakage, *about.curves} - {""}
+        named |= {name for need in about.checklist for name in need.metrics}
         assert named <= {metric.name for metric in task.metrics}, task.name
         assert about.technology or about.language_model, task.name
     for section in views.sections(planned_card(blocking=0)):

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from clingate.core.record import Record
+from clingate.core.vocabulary import Dimension
 
 MetricKind = Literal[
     "score",
@@ -45,6 +46,14 @@ def plain_label(name: str) -> str:
     return _ACRONYMS.sub(lambda acronym: acronym[0].upper(), name.replace("_", " "))
 
 
+class Requirement(Record):
+    """A line of a release's checklist. It is met where one of `metrics` has a result, or gives `advice`."""
+
+    asks: str
+    metrics: tuple[str, ...]
+    advice: str = ""
+
+
 class TaskInfo(Record):
     """What a report says of a task, and which of its metrics it puts first. Every field is optional.
 
@@ -72,6 +81,11 @@ class TaskInfo(Record):
         Why bias, toxicity, safety and guidelines do not apply, if the system writes no text.
     no_text_with
         A metric, if that holds only for the scenarios that have it.
+    not_applicable
+        Why other dimensions do not apply, where they were not measured.
+    releases, checklist
+        What is up for release if it is data and no model, such as "table". The headline then speaks of its
+        release, and these requirements take the place of a model's checklist.
 
     Examples
     --------
@@ -90,6 +104,9 @@ class TaskInfo(Record):
     language_model: bool = False
     no_text: str = ""
     no_text_with: str = ""
+    not_applicable: dict[Dimension, str] = Field(default_factory=dict)
+    releases: str = ""
+    checklist: tuple[Requirement, ...] = ()
 
     def but(self, **fields: object) -> TaskInfo:
         """Describe a task that differs from this one in these fields."""

@@ -70,6 +70,8 @@ class Exhibit(Record):
         `kind` is "plot" or "table". The plots of one scenario that share a `name` are drawn on the same axes.
     series, x_label, y_label, log_x, log_y, y_min
         A plot's lines and axes. Those of controls are drawn only `with_controls`.
+    x_names
+        Names for the positions 0, 1, 2 and so on of `x`. The plot then lies on its side, as a forest plot.
     columns, rows
         A table's text.
     metrics, topic
@@ -95,6 +97,7 @@ class Exhibit(Record):
     with_controls: bool = False
     y_min: float | None = None
     series: tuple[Series, ...] = ()
+    x_names: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     rows: tuple[tuple[str, ...], ...] = ()
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 from typing import Literal
 
 from clingate.core.about import ExhibitTopic, FactTopic, MetricKind
 from clingate.core.scorecard import COMMITTED, Cell, Scorecard
 from clingate.core.vocabulary import CHANGE_SUFFIX, POOLED, Dimension
+from clingate.report import views
 from clingate.report.labels import Labels, counted
 from clingate.report.views import Section, coverage, grouped, listed
 
@@ -31,13 +33,12 @@ class Item:
 def checklist(card: Scorecard, sections: Sequence[Section]) -> list[Item]:
     """Judge how sound the evaluation is. It changes no verdict."""
     gated = [section for section in sections if section.candidates]
-    perturbable = _where_it_applies(gated, "robustness")
+    models = [section for section in gated if not section.info.about.releases]
+    releases = [section for section in gated if section.info.about.releases]
     items = [
         _intervals(card, gated),
-        _subgroups(_where_it_applies(gated, "fairness")),
-        _across("At least five perturbations (altered inputs)", perturbable, _is_perturbed),
-        _external_sites(gated),
-        _across("A calibration plot for each classifier", [s for s in gated if s.classifies], _is_plotted),
+        *(_of_models(models) if models or not views.released(card) else ()),
+        *(_of_releases(releases) if releases else ()),
         _configuration(card),
         _environment(card),
         _across("Data pinned by a hash", sections, lambda s: bool(s.info.data and s.info.data.digest)),
@@ -46,6 +47,41 @@ def checklist(card: Scorecard, sections: Sequence[Section]) -> list[Item]:
         asks = "A model that grades was compared with people, and met its gates"
         items.append(_across(asks, judged, _is_judge_checked))
     return items
+
+
+def _of_models(sections: Sequence[Section]) -> Iterator[Item]:
+    yield _subgroups(_where_it_applies(sections, "fairness"))
+    perturbable = _where_it_applies(sections, "robustness")
+    yield _across("At least five perturbations (altered inputs)", perturbable, _is_perturbed)
+    yield _external_sites(sections)
+    classifiers = [section for section in sections if section.classifies]
+    yield _across("A calibration plot for each classifier", classifiers, _is_plotted)
+
+
+def _of_releases(sections: Sequence[Section]) -> Iterator[Item]:
+    """Judge the requirements that the tasks state, and then the strength of the evidence on privacy."""
+    for need in dict.fromkeys(need for section in sections for need in section.info.about.checklist):
+        asked = [section for section in sections if need in section.info.about.checklist]
+        holds = partial(_has_any, need.metrics)
+        yield _across(need.asks, asked, holds, "" if all(map(holds, asked)) else need.advice)
+    if attacked := [section for section in sections if views.attacks(section.measured)]:
+        yield _across("Each attack found a leak that was planted for it", attacked, _caught_its_controls)
+    yield _across("Each limit on privacy was decided, and none only screened", sections, _decides_privacy)
+
+
+def _has_any(metrics: Sequence[str], section: Section) -> bool:
+    return {cell.system for cell in section.measured if cell.metric in metrics} == set(section.candidates)
+
+
+def _caught_its_controls(section: Section) -> bool:
+    failed = any(cell.role == "control" and cell.attack and cell.blocking for cell in section.cells)
+    return not failed and not any(cell.untested for cell in section.measured)
+
+
+def _decides_privacy(section: Section) -> bool:
+    cells = (cell for cell in views.candidates(section.cells) if cell.dimension == "privacy")
+    verdicts = {cell.verdict for cell in cells} - {"reported"}
+    return bool(verdicts) and verdicts <= {"pass", "fail"}
 
 
 def _sites_tested(section: Section) -> list[str]:
@@ -311,7 +347,7 @@ _LANGUAGE_REST = (
 def guidelines(sections: Sequence[Section]) -> Iterator[Guideline]:
     """Map the evidence to each of the two guidelines that some scenario falls under."""
     writers = [section for section in sections if section.info.about.language_model]
-    models = [section for section in sections if section.classifies and section not in writers]
+    models = [s for s in sections if s.classifies and s not in writers and not s.info.about.releases]
     for name, doi, covered, items, rest in (
         ("TRIPOD+AI", "10.1136/bmj-2023-078378", models, _PREDICTION, _PREDICTION_REST),
         ("TRIPOD-LLM", "10.1038/s41591-024-03425-5", writers, _LANGUAGE, _LANGUAGE_REST),

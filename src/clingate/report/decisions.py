@@ -106,6 +106,31 @@ def evidence(cells: Sequence[Cell]) -> str:
 
 def headline(scorecard: Scorecard) -> str:
     """State the decision on the whole evaluation in a line."""
+    return ". ".join(filter(None, [_what_blocks(scorecard), release(scorecard)]))
+
+
+def release(scorecard: Scorecard) -> str:
+    """Say whether data may be released. It is empty for a model, and where the candidates' answers differ."""
+    noun, systems = views.released(scorecard), candidates(scorecard)
+    rulings = {system.ruling for system in systems}
+    if not noun or not systems:
+        return ""
+    subject = f"This {noun}" if len(systems) == 1 else f"These {noun}s"
+    if rulings <= {"blocked", "undecided"}:
+        return f"{subject} may not be released" + ("" if "blocked" in rulings else " on this evidence")
+    if scorecard.blocked or not rulings <= {"passes", "passes_with_waivers"}:
+        return ""
+    cells = [cell for system in systems for cell in system.cells]
+    privacy = {cell.standing for cell in cells if cell.dimension == "privacy"}
+    if privacy <= {"reported"}:
+        return f"No gate judged whether {subject.lower()} may be released without exposing anyone"
+    is_open = any(cell.standing in ("waived", "undecided") for cell in cells)
+    terms = " if you accept the gates that are not met" if is_open else ""
+    doubt = f", though privacy was {'in part ' * ('pass' in privacy)}only screened"
+    return f"{subject} may be released{terms}{doubt if 'screened' in privacy else ''}"
+
+
+def _what_blocks(scorecard: Scorecard) -> str:
     if scorecard.blocked:
         return "Blocked"
     systems = candidates(scorecard)

@@ -108,6 +108,11 @@ class FirstPage:
         return f"{start} Every gate is met." if self.card.complete else start
 
     @property
+    def checklist_title(self) -> str:
+        """What the checklist is called."""
+        return "Release checklist" if views.released(self.card) else "Validation checklist"
+
+    @property
     def alarm(self) -> str:
         """Sentences on the failures of safety or privacy that do not set the exit code."""
         endings = {

@@ -8,7 +8,7 @@ from __future__ import annotations
 import base64
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, cycle
 
 import jinja2
@@ -135,6 +135,8 @@ class _Stroke:
 def line_plot(exhibits: Sequence[Exhibit]) -> str:
     """Draw exhibits of one name on the same axes, with only the first one's intervals and guides."""
     first, looks, dashes = exhibits[0], cycle(_LOOKS), cycle(_DASHES)
+    if first.x_names:
+        return _forest_plot(exhibits)
     drawn = [
         (exhibit, series)
         for exhibit in exhibits
@@ -172,6 +174,47 @@ def line_plot(exhibits: Sequence[Exhibit]) -> str:
     at_points = first.log_x and not first.log_y
     x_ticks = [(x(value), f"{value:g}") for value in data[0].x] if at_points else x.ticks()
     return _image(x, y, x_ticks, y.ticks(), (first.x_label, first.y_label), strokes[::-1], named)
+
+
+def _forest_plot(exhibits: Sequence[Exhibit]) -> str:
+    """Draw a row for each name, with every series' estimate and interval. Guides are vertical lines."""
+    first = exhibits[0]
+    # Exhibits of several systems each repeat the series that they are compared with.
+    drawn = {
+        series: series.name or exhibit.system or ""
+        for exhibit in exhibits
+        for series in exhibit.series
+        if not series.guide
+    }
+    guides = [series.y[0] for series in first.series if series.guide]
+    labels = [_label(name, 30) for name in first.x_names]
+    numbers = [*guides, *(value for series in drawn for value in (*series.y, *series.low, *series.high))]
+    log = first.log_y and min(numbers) > 0
+    x = Axis.over(numbers, 24 + _LETTER_WIDTH * max(map(len, labels)), _RIGHT, log=log)
+    top = 10 + _ROW_HEIGHT * math.ceil(len(drawn) / _LEGEND_COLUMNS)
+    y = Axis(-0.5, len(labels) - 0.5, top, top + len(labels) * (_ROW_HEIGHT + 8 * len(drawn)))
+    strokes = [_Stroke([(x(at), y.start), (x(at), y.end)], dashes=_DASHES[0]) for at in guides]
+    named = []
+    for position, ((series, name), look) in enumerate(zip(drawn.items(), cycle(_LOOKS), strict=False)):
+        heights = [y(row) + 10 * position - 5 * (len(drawn) - 1) for row in series.x]
+        for height, value, low, high in zip(heights, series.y, series.low, series.high, strict=True):
+            strokes.append(
+                _Stroke([(x(low), height), (x(high), height)], *look, [(x(value), height)], width=2)
+            )
+        named.append((_Stroke([], *look, width=2), name))
+    y_ticks = [(y(row), label) for row, label in enumerate(labels)]
+    return _image(x, y, _ratio_ticks(x) if log else x.ticks(), y_ticks, (first.y_label, ""), strokes, named)
+
+
+def _ratio_ticks(axis: Axis) -> list[tuple[float, str]]:
+    """Mark a logarithmic axis, which for ratios seldom spans a power of ten."""
+    if axis.high / axis.low > 1000:
+        return axis.ticks()[:: math.ceil(math.log10(axis.high / axis.low) / _MOST_TICKS)]
+    powers = range(math.floor(math.log10(axis.low)), math.ceil(math.log10(axis.high)) + 1)
+    values = [multiple * 10.0**power for power in powers for multiple in (1, 2, 5)]
+    if axis.high / axis.low < 5:
+        values = [float(label.replace(",", "")) for _, label in replace(axis, log=False).ticks()]
+    return [(axis(value), f"{value:g}") for value in values if axis.low <= value <= axis.high]
 
 
 def point_plot(points: Sequence[tuple[Cell, Cell]], levels: Sequence[Cell], titles: tuple[str, str]) -> str:

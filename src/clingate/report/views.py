@@ -123,6 +123,12 @@ def scope(scorecard: Scorecard) -> str:
     return f"Profile: {scorecard.profile}{kinds}. {extent}.{against} {reuse(scorecard)}".rstrip()
 
 
+def released(scorecard: Scorecard) -> str:
+    """Name what is up for release, such as "table", if every scenario is of the same kind of data."""
+    kinds = {info.about.releases for info in scorecard.scenarios}
+    return kinds.pop() if len(kinds) == 1 else ""
+
+
 def reuse(scorecard: Scorecard) -> str:
     """Say how many runs an earlier evaluation computed. A check stores none, and says nothing."""
     return f"Runs reused: {scorecard.reused_runs:,} of {scorecard.runs:,}." if scorecard.runs else ""
@@ -381,8 +387,9 @@ def coverage(section: Section, dimension: Dimension, system: str | None = None) 
         return Coverage("measured")
     # A gate that found nothing to judge is a gap, whatever the scenario says of itself.
     gated = any(cell.policy or cell.blocking for cell in cells)
-    if dimension in section.info.not_applicable and not gated:
-        return Coverage("inapplicable", section.info.not_applicable[dimension])
+    reasons = section.info.about.not_applicable | section.info.not_applicable
+    if dimension in reasons and not gated:
+        return Coverage("inapplicable", reasons[dimension])
     if any(cell.verdict in NO_RESULT for cell in cells):
         return Coverage("missing", "Its cases gave no result.")
     if cells:

@@ -12,6 +12,7 @@ from clingate.privacy.metrics import MIA_AUROC, MIA_TPR, attack_measures, auroc_
 from clingate.tabular import risk_measures
 from clingate.tabular.about import RISK_MODEL
 from clingate.tabular.synthetic import fidelity
+from clingate.tabular.synthetic.checklist import CHECKLIST
 from clingate.tabular.synthetic.stored import stored
 
 _MATCHED = "It is fair only if the training set and the holdout are a random split of one population."
@@ -91,6 +92,8 @@ ABOUT = RISK_MODEL.but(
     },
     utility=("auroc", "column_shapes"),
     facts={**RISK_MODEL.facts, "Holdout": "test_size"},
+    releases="table",
+    checklist=CHECKLIST,
 )
 
 

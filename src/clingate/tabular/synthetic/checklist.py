@@ -1,0 +1,16 @@
+"""What a sound evaluation of a synthetic table includes, for the report's checklist."""
+
+from clingate.core.about import Requirement
+
+CHECKLIST = (
+    Requirement(
+        asks="Attacks compared with a holdout of other patients",
+        metrics=("mia_auroc", "dcr_share"),
+        advice="Keep some patients from the synthesizer, as the measure of chance.",
+    ),
+    Requirement(
+        asks="A model trained on it compared with one trained on the real rows",
+        metrics=("utility_loss",),
+        advice="It needs an outcome to predict, and a holdout.",
+    ),
+)
