@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clingate.core.errors import InputError
+from clingate.io.dates import holds_dates
 from clingate.io.formats import Frame
 from clingate.tabular.synthetic.data import SyntheticFiles, read_files
-from clingate.tabular.synthetic.schema import dates, holds_dates, table_of
+from clingate.tabular.synthetic.schema import dates, table_of
 
 FORMS = ("%Y-%m-%d", "%Y-%m-%dT00:00:00Z", "%d/%m/%Y", "%m/%d/%Y 00:00", "%d.%m.%Y", "%d%b%Y", "%B %d, %Y")
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from clingate.core.about import extended, warning
 from clingate.core.errors import InputError, option
 from clingate.io.clinical import holds_codes, is_mostly_numeric, measurement_notes
+from clingate.io.dates import holds_dates
 from clingate.io.formats import Source, read_table
 from clingate.io.selection import Options, Selection, frame_of, outcome_notes
 from clingate.io.table import Column, Table, name_key
@@ -21,7 +22,6 @@ from clingate.tabular.overlap import is_discrete, numbers_the_rows
 from clingate.tabular.synthetic.schema import (
     Kind,
     Schema,
-    holds_dates,
     more_than_chance,
     overlaps,
     table_of,
