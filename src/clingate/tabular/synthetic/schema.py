@@ -62,7 +62,9 @@ class Schema:
         """
 
         def shared(name: str, utc: bool) -> list[int]:
-            both = [_moments(table.column(name), utc) for table in (train, synthetic)]
+            both = [
+                seconds_since_1970(table.column(name), _remedy(), utc=utc) for table in (train, synthetic)
+            ]
             known = [moments[~np.isnan(moments)] for moments in both]
             return [
                 (Counter(np.floor(known[0] / unit)) & Counter(np.floor(known[1] / unit))).total()
