@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import pandas as pd
 
@@ -32,8 +32,14 @@ def check_predictions(
     table: TableLike,
     *,
     label: str,
-    score: str,
+    score: Names | Mapping[Any, str],
     event: object = None,
+    outcome: str | None = None,
+    time: str | None = None,
+    horizon: float | Iterable[float] = (),
+    competing: object = (),
+    ranking: bool = False,
+    weight: str | None = None,
     id: str | None = None,
     patient: str | None = None,
     groups: Names = (),
@@ -55,8 +61,15 @@ def check_predictions(
     Parameters
     ----------
     table : A DataFrame, or the path of a file, with a row for each prediction.
-    label, score : The columns of the outcome and of its predicted probability.
+    label, score : The columns of the outcome and of its prediction. For a model with several outputs,
+        `score` maps each class or horizon to its column.
     event : The label's value for an event, unless that is 1, yes or true.
+    outcome : `binary` (the default), `survival`, `regression` or `multiclass`.
+    time : The column of the time of the event or of censoring. It implies `survival`.
+    horizon : The time, or times, that the risks are for.
+    competing : The label's value, or values, for a competing event.
+    ranking : The scores only order the patients, as points and linear predictors do.
+    weight : The column of sampling weights.
     id : The column that names each row. `baseline` needs it.
     patient : The column that names the patient, where rows repeat.
     groups : Columns to check fairness by.
@@ -79,6 +92,7 @@ def check_predictions(
     >>> card.assert_ships()
     """
     from clingate.tabular.models.prediction_file import PredictionColumns, row_filter
+    from clingate.tabular.outcomes.settings import OutcomeSettings, with_scores
     from clingate.tabular.prediction.check import PredictionInputs, prediction_check
 
     def read() -> Check:
@@ -88,8 +102,17 @@ def check_predictions(
             filters = tuple((_name(column), _name(value)) for column, value in where.items())
         else:
             filters = tuple(map(row_filter, _names(where)))
+        horizons = () if horizon is None else tuple(horizon) if isinstance(horizon, Iterable) else (horizon,)
+        settings = OutcomeSettings(
+            _text(outcome), _text(time), horizons, _names(competing), (), cutoff, bool(ranking), _text(weight)
+        )
+        if isinstance(score, Mapping):
+            named = tuple(f"{_name(key)}={_name(column)}" for key, column in score.items())
+        else:
+            named = _names(score) if isinstance(score, list | tuple) else (_name(score),)
+        settings, scores = with_scores(settings, named)
         columns = PredictionColumns(
-            score=_name(score),
+            score=scores,
             label=_name(label),
             event=_text(event),
             id=_text(id),
@@ -103,7 +126,7 @@ def check_predictions(
         inputs = PredictionInputs(
             _source(table),
             columns,
-            cutoff,
+            settings,
             baseline=None if baseline is None else _source(baseline, "baseline"),
             train=None if train is None else _source(train, "train"),
             risk_factors=_names(risk_factors),

@@ -68,8 +68,24 @@ app = typer.Typer(help="Gate results that were made elsewhere.", no_args_is_help
 def predictions(
     file: Annotated[Path, typer.Argument(help="CSV, TSV, Parquet, Excel, JSON Lines, SAS, Stata or SPSS.")],
     label: Annotated[str | None, _option("COL", "The outcome. Without it, the columns are listed.")] = None,
-    score: Annotated[str | None, _option("COL", "The predicted probability of the event.")] = None,
+    score: Annotated[
+        list[str] | None, _option("COL", "The prediction. For several outputs, CLASS=COL or HORIZON=COL.")
+    ] = None,
     event: EventOption = None,
+    outcome: Annotated[
+        str | None, _option("KIND", "binary (the default), survival, regression or multiclass.")
+    ] = None,
+    time: Annotated[
+        str | None, _option("COL", "The time of the event or censoring. Implies survival.")
+    ] = None,
+    horizon: Annotated[list[float] | None, _option("T", "The time that risks are for. Repeatable.")] = None,
+    competing: Annotated[
+        list[str] | None, _option("VALUE", "The label's value for a competing event. Repeatable.")
+    ] = None,
+    ranking: Annotated[
+        bool, typer.Option("--ranking", help="Scores only order the patients, as points do.")
+    ] = False,
+    weight: Annotated[str | None, _option("COL", "Each row's sampling weight.")] = None,
     id: Annotated[str | None, _option("COL", "Names each row; needed for --baseline.")] = None,
     patient: Annotated[str | None, _option("COL", "Names the patient, where rows repeat.")] = None,
     group: GroupOption = None,
@@ -92,6 +108,7 @@ def predictions(
     from clingate.engine.containment import safe_errors
     from clingate.store.runs import Store
     from clingate.tabular.models.prediction_file import PredictionColumns, row_filter
+    from clingate.tabular.outcomes.settings import OutcomeSettings, with_scores
     from clingate.tabular.prediction.check import PredictionInputs, prediction_check
 
     if label is None and score is None:
@@ -103,16 +120,20 @@ def predictions(
         if label is None or score is None:
             raise _suggestion(file, sheet, label, score)
         groups, filters = tuple(group or ()), tuple(map(row_filter, where or ()))
-        columns = PredictionColumns(
-            score, label, event, id, patient, groups, site, filters, sheet, tuple(category or ())
+        settings = OutcomeSettings(
+            outcome, time, tuple(horizon or ()), tuple(competing or ()), (), cutoff, ranking, weight
         )
-        inputs = PredictionInputs(file, columns, cutoff, baseline, train, tuple(risk_factor or ()))
+        settings, scores = with_scores(settings, score)
+        columns = PredictionColumns(
+            scores, label, event, id, patient, groups, site, filters, sheet, tuple(category or ())
+        )
+        inputs = PredictionInputs(file, columns, settings, baseline, train, tuple(risk_factor or ()))
         return prediction_check(inputs, sensitivity.value)
 
     _gate(read, sensitivity, thresholds, out, strict)
 
 
-def _suggestion(file: Path, sheet: str | None, label: str | None, score: str | None) -> InputError:
+def _suggestion(file: Path, sheet: str | None, label: str | None, scores: list[str] | None) -> InputError:
     """List the columns, and return the error that proposes a command."""
     from clingate.report.terminal import plain
     from clingate.tabular.models.prediction_file import describe_columns
@@ -126,7 +147,7 @@ def _suggestion(file: Path, sheet: str | None, label: str | None, score: str | N
         ("--sheet", sheet),
         ("--label", label or guess.label or "COL"),
         ("--event", "VALUE" if guess.needs_event else None),
-        ("--score", score or guess.score or "COL"),
+        *(("--score", score) for score in scores or [guess.score or "COL"]),
         ("--id", guess.id),
         ("--patient", guess.patient),
         *(("--group", name) for name in guess.groups),

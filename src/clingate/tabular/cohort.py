@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError
 from clingate.core.scenario import DataSource
+from clingate.tabular.outcomes import OutcomeKind
+from clingate.tabular.outcomes.binary import BINARY
 from clingate.tabular.overlap import numbers_the_rows, splits_copies
 
 
@@ -38,9 +40,9 @@ class Feature:
 class Cohort:
     """Row-aligned inputs, outcomes and identifiers. Its repr shows no data.
 
-    `rows` has the text columns `id` (unique) and `patient`, the 0/1 column `label`, and optionally
-    `site` and `split` (`train` or `test`). In `inputs` numbers are floats and categories are text;
-    `groups` is all text. Missing values are NaN or None.
+    `rows` has the text columns `id` (unique) and `patient`, the outcome's columns as its `kind` says, and
+    optionally `weight`, `site` and `split` (`train` or `test`). In `inputs` numbers are floats and
+    categories are text; `groups` is all text. Missing values are NaN or None.
 
     Where a source drops values outside a plausible range, `implausible` has a boolean column for each
     `Feature.concept`: true if more than half of the stay's first-day values of it were dropped.
@@ -59,14 +61,15 @@ class Cohort:
     implausible: pd.DataFrame | None = None
     rows_are_patients: bool = False
     likely_patients: pd.DataFrame | None = None
+    kind: OutcomeKind[Any] = BINARY
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @property
-    def labels(self) -> NDArray[np.int8]:
-        """Each row's outcome, as 0 or 1."""
-        return self.rows["label"].to_numpy(dtype=np.int8)
+    def labels(self) -> NDArray[Any]:
+        """Each row's `label`, which is 0 or 1 for a binary outcome."""
+        return self.rows["label"].to_numpy(dtype=self.kind.label_type)
 
     def take(self, selected: NDArray[np.bool_]) -> Cohort:
         """The same cohort with only the selected rows."""
@@ -119,7 +122,7 @@ def _refuse_undeclared_patients(cohort: Cohort, in_test: NDArray[np.bool_]) -> N
                 f"Some values of '{name}' are in both training and test rows, which flatters every score. "
                 "Name the column of patients as `patient`, and keep each patient on one side of any `split`."
             )
-    if splits_copies(cohort.inputs, cohort.labels, in_test):
+    if splits_copies(cohort.inputs, cohort.kind.dichotomy(cohort.rows), in_test):
         raise InputError(
             "The table repeats rows, and some are in both training and test, which flatters every score. "
             "Remove the copies, or name the column of patients as `patient`."

@@ -55,6 +55,7 @@ def strongest_lab(cohort: Cohort) -> str | None:
     """The declared lab most associated with the outcome, which is the one that a model would miss most."""
     declared = [feature for feature in cohort.features if feature.kind == "lab"]
     labs = [feature for feature in _measured_features(cohort) if feature.kind == "lab"] or declared
+    outcomes = cohort.kind.dichotomy(cohort.rows)
 
     def association(feature: Feature) -> float:
         ranks = cohort.inputs[feature.name].rank().to_numpy()
@@ -62,7 +63,7 @@ def strongest_lab(cohort: Cohort) -> str | None:
         if not present.any():
             return 0.0
         centred = ranks[present] / present.sum() - 0.5
-        return abs(float(centred @ (cohort.labels[present] - cohort.labels[present].mean())))
+        return abs(float(centred @ (outcomes[present] - outcomes[present].mean())))
 
     return measurement_of(max(labs, key=association)) if labs else None
 

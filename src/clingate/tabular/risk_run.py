@@ -1,8 +1,9 @@
 """The run of a predictive model: training it for each seed, the table of its predictions, and reading that.
 
 The table has `id`, `patient`, the outcome's columns, `held_out`, perhaps `site`, `group:NAME` for each group
-column, `risk:K` for the K-th seed, and `risk:K:NAME` under each perturbation. Rows that are not held out are
-training rows, one for each patient, kept for the membership attack.
+column, `risk:K` for the K-th seed, and `risk:K:NAME` under each perturbation. Where a model has several
+outputs, each name ends in `#J` for the J-th. Rows that are not held out are training rows, one for each
+patient, kept for the membership attack.
 """
 
 from __future__ import annotations
@@ -31,9 +32,10 @@ from clingate.measure.task import Dataset, Evidence, Progress
 from clingate.privacy.membership import loss_attack
 from clingate.stats.bootstrap import Floats
 from clingate.tabular.cohort import Cohort, CohortSource, table_digest
-from clingate.tabular.datasets.sources import cutoff_of, size_of
+from clingate.tabular.datasets.sources import size_of
 from clingate.tabular.models.model import Model, Trainer
-from clingate.tabular.outcomes import OutcomeKind, S
+from clingate.tabular.outcomes import OutcomeKind, S, output_columns, outputs_in
+from clingate.tabular.outcomes.settings import WEIGHT
 
 _GROUP = "group:"
 _LATENCY_CALLS = 30
@@ -58,7 +60,6 @@ class Split:
         source: CohortSource,
         settings: object,
         *,
-        cutoff: float | None = None,
         names: tuple[str, str] = ("Training set", "Test set"),
         facts: Iterable[tuple[str, str]] = (),
         notes: Iterable[str] = (),
@@ -66,19 +67,22 @@ class Split:
         """Describe the split, whose two sides reports call `names`. `settings` is what else changes a run."""
         train, test, restricted = self.train, self.test, source.sensitivity == "restricted"
         groups = table_digest(train.groups, test.groups)
+        development, of = (train, "the training set") if len(train) else (test, "the test set")
+        # A cut-off is applied to a run's predictions, and does not change them.
+        outcome = replace(self.kind.settings, cutoff=None)
         return Dataset(
             content=self,
             title=source.title,
             credit=source.credit,
             digest=table_digest(train.rows, train.inputs, test.rows, test.inputs),
-            key=repr((train.features, groups, train.rows_are_patients, self.threads, settings)),
+            key=repr((train.features, groups, train.rows_are_patients, self.threads, settings, outcome)),
             facts=(
                 ("Outcome", train.outcome),
                 *train.flow.lines(restricted=restricted),
                 *facts,
                 (names[0], size_of(train, restricted=restricted)),
                 (names[1], size_of(test, restricted=restricted)),
-                ("Cut-off", cutoff_of(cutoff, train, test, restricted=restricted)),
+                *self.kind.stated(development.rows, of=of, restricted=restricted),
             ),
             notes=tuple(notes),
         )
@@ -161,7 +165,11 @@ def risk_column(seed_index: int, perturbation: str | None = None) -> str:
 
 def risk_columns(by_seed: Iterable[Floats | None], perturbation: str | None = None) -> dict[str, Floats]:
     """Give each seed's predictions under their column's name, leaving out a seed that has none."""
-    return {risk_column(at, perturbation): risks for at, risks in enumerate(by_seed) if risks is not None}
+    columns: dict[str, Floats] = {}
+    for index, risks in enumerate(by_seed):
+        if risks is not None:
+            columns |= output_columns(risk_column(index, perturbation), risks)
+    return columns
 
 
 def risk_rows(
@@ -173,7 +181,7 @@ def risk_rows(
     held_out: bool = True,
 ) -> pd.DataFrame:
     """Make the part of a run's table that holds these rows."""
-    kept = rows[[name for name in ("id", "patient", *kind.columns, SITE) if name in rows]]
+    kept = rows[[name for name in ("id", "patient", *kind.columns, WEIGHT, SITE) if name in rows]]
     return pd.concat([kept, groups.add_prefix(_GROUP)], axis=1).assign(held_out=held_out, **risks)
 
 
@@ -251,7 +259,7 @@ def attacked_rows(run: Run) -> pd.DataFrame:
 def risks_in(run: Run, rows: pd.DataFrame, perturbation: str | None = None) -> Floats:
     """Give the predictions for some of a run's rows, for each seed."""
     seeds = range(max(1, len(run.seeds)))
-    return np.stack([rows[risk_column(index, perturbation)].to_numpy(dtype=float) for index in seeds])
+    return np.stack([outputs_in(rows, risk_column(index, perturbation)) for index in seeds])
 
 
 def _groups(rows: pd.DataFrame) -> dict[str, pd.Series]:

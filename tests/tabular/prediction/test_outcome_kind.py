@@ -42,3 +42,17 @@ def test_a_split_keeps_its_share_within_any_number_of_strata(cohort):
     strata = np.repeat([0, 1, 2], [2000, 390, 10])
     in_test = held_out(cohort, strata, 0.3, seed=0)
     assert [in_test[strata == stratum].mean() for stratum in range(3)] == pytest.approx([0.3] * 3)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"outcome": "binery"}, "`outcome` cannot be 'binery'. Did you mean 'binary'"),
+        ({"horizon": 365}, "`horizon` does not fit a binary outcome"),
+        ({"competing": 2}, "`competing` does not fit a binary outcome"),
+        ({"outcome": "binary", "time": "age"}, "`time` does not fit a binary outcome"),
+    ],
+)
+def test_a_setting_that_does_not_fit_the_kind_is_refused(patients, keywords, message):
+    with pytest.raises(clingate.InputError, match=message):
+        clingate.check_predictions(patients(50), label="died", score="risk", **keywords)

@@ -96,9 +96,9 @@ def reveals_small_rest(internal: Cohort, sites: list[str]) -> bool:
     if not sites:
         return False
     listed = internal.rows[internal.rows["site"].isin(sites)]
-    rows, events = len(internal) - len(listed), int(internal.labels.sum() - listed["label"].sum())
+    rest = internal.rows.drop(index=listed.index)
     patients = internal.rows["patient"].nunique() - int(listed.groupby("site")["patient"].nunique().sum())
-    return is_small(rows, events, rows - events, patients)
+    return is_small(len(rest), *internal.kind.counts(rest), patients)
 
 
 def patients_elsewhere(internal: Cohort, sites: list[str]) -> int:

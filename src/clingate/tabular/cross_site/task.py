@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -24,12 +24,11 @@ from clingate.tabular.cohort import held_out, table_digest
 from clingate.tabular.cross_site import data, metrics
 from clingate.tabular.cross_site.data import INTERNAL, Fold
 from clingate.tabular.datasets.own_cohort import OwnTable
-from clingate.tabular.datasets.sources import CohortData, size_of, source_of
+from clingate.tabular.datasets.sources import CohortData, Horizons, scenario_kind, size_of, source_of
 from clingate.tabular.models.model import Model
-from clingate.tabular.outcomes.binary import Binary
+from clingate.tabular.outcomes import OutcomeKind
+from clingate.tabular.outcomes.settings import OutcomeSettings
 from clingate.tabular.risk_run import Split, by_id, predict, risk_columns, risk_rows, run_of, train_and_score
-
-_KIND = Binary()
 
 
 class Sites(ConfigModel):
@@ -61,14 +60,36 @@ class CrossSiteScenario(Scenario):
     data: dict[Profile, Sites] = Field(min_length=1)
     test_fraction: float = Field(default=0.4, gt=0, lt=1)
     threads: int = Field(default=1, ge=1)
+    horizon: Horizons = ()
+    ranking: bool = False
+
+    @model_validator(mode="after")
+    def _fits_the_outcome(self) -> Self:
+        for profile, sites in self.data.items():
+            first = self.kind(profile).settings
+            for name, site in sites.test.items():
+                other = scenario_kind(site, horizons=self.horizon, ranking=self.ranking).settings
+                if _comparable(other) != _comparable(first):
+                    message = "Every site needs the same `kind` and `classes`, and a `weight` if any has one."
+                    raise config_error(message, "data", profile, "test", name)
+        return self
+
+    def kind(self, profile: Profile) -> OutcomeKind[Any]:
+        """Give the kind of outcome that the scenario has in a profile."""
+        return scenario_kind(self.data[profile].train, horizons=self.horizon, ranking=self.ranking)
 
     def site_column(self, profile: Profile) -> str | None:
         """Give the `site` of the training table."""
         return train.site if isinstance(train := self.data[profile].train, OwnTable) else None
 
 
+def _comparable(settings: OutcomeSettings) -> object:
+    return settings.name, settings.classes, settings.weight is None
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class _Study:
+    kind: OutcomeKind[Any]
     folds: list[Fold]
     threads: int
     restricted: bool
@@ -92,10 +113,10 @@ def _same_file(first: str | OwnTable, second: str | OwnTable, root: Path) -> boo
 
 
 def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
-    sites = scenario.data[context.profile]
+    sites, kind = scenario.data[context.profile], scenario.kind(context.profile)
     restricted = _sensitivity(scenario, context.profile) == "restricted"
     by_name = {INTERNAL: sites.train, **sites.test}
-    sources = {name: source_of(site, root=context.root) for name, site in by_name.items()}
+    sources = {name: source_of(site, root=context.root, kind=kind) for name, site in by_name.items()}
     cohorts = {name: source.load() for name, source in sources.items()}
     internal, others, dropped = data.on_shared_features(
         cohorts[INTERNAL], {name: cohorts[name] for name in sites.test}
@@ -107,7 +128,7 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
     left_out, too_small = data.large_sites(internal) if sites.leave_out_sites else ([], 0)
     if set(left_out) & set(others):
         raise InputError("A site under `test` has the name of a site within the training data. Rename it.")
-    in_test = held_out(internal, _KIND.strata(internal.rows), scenario.test_fraction, scenario.seed)
+    in_test = held_out(internal, kind.strata(internal.rows), scenario.test_fraction, scenario.seed)
     planned = list(data.folds(internal, others, left_out, in_test, scenario.seed, context.limit))
     uncounted = left_out if restricted and data.reveals_small_rest(internal, left_out) else []
 
@@ -136,10 +157,15 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
         notes.append(f"Sites with {GROUP_SIZE} patients or fewer were not left out in turn.")
     parts = [part for fold in planned for part in (fold.train, *fold.tests.values())]
     screened = table_digest(*(part.implausible for part in parts if part.implausible is not None))
-    settings = ([list(fold.tests) for fold in planned], scenario.threads, restricted)
+    settings = ([list(fold.tests) for fold in planned], scenario.threads, restricted, kind.settings)
     return Dataset(
         content=_Study(
-            planned, scenario.threads, restricted, uncounted, data.patients_elsewhere(internal, left_out)
+            kind,
+            planned,
+            scenario.threads,
+            restricted,
+            uncounted,
+            data.patients_elsewhere(internal, left_out),
         ),
         title=sources[INTERNAL].title,
         credit="; ".join(dict.fromkeys(source.credit for source in sources.values() if source.credit)),
@@ -159,9 +185,9 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
                 "Stored predictions cannot be tested across sites, and a ready-made model cannot be "
                 "retrained without a site."
             )
-        return {site: predict(_KIND, model, by_id(test)) for site, test in fold.tests.items()}
+        return {site: predict(study.kind, model, by_id(test)) for site, test in fold.tests.items()}
 
-    splits = [Split(fold.train, fold.tests[INTERNAL], _KIND, study.threads) for fold in study.folds]
+    splits = [Split(fold.train, fold.tests[INTERNAL], study.kind, study.threads) for fold in study.folds]
     trainings = train_and_score(system, splits, seeds, progress, score)
     tables, shifted, unusual = [], [], []
     left_out = [fold.name for fold in study.folds[1:]]
@@ -176,7 +202,7 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
                 ~test.rows["site"].isin(left_out) if left_out and fold.name == site == INTERNAL else False
             )
             tables.append(
-                risk_rows(_KIND, rows, test.groups[[]], risks).assign(fold=fold.name, pooled=pooled)
+                risk_rows(study.kind, rows, test.groups[[]], risks).assign(fold=fold.name, pooled=pooled)
             )
             if site != INTERNAL:
                 shifted += data.most_shifted(site, fold.train, test, restricted=study.restricted)
@@ -187,7 +213,7 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
         "uncounted": study.uncounted,
         "at_small_sites": study.at_small_sites,
     }
-    return run_of(trainings, seeds, tables, _KIND.facts(study.folds[0].train.rows) | facts)
+    return run_of(trainings, seeds, tables, study.kind.facts(study.folds[0].train.rows) | facts)
 
 
 CROSS_SITE = Task(
@@ -196,8 +222,8 @@ CROSS_SITE = Task(
     metrics=metrics.METRICS,
     sensitivity=_sensitivity,
     source=lambda scenario, profile: source_name(*scenario.data[profile].every_site()),
-    measures=lambda _scenario, system, context: metrics.measures(
-        _KIND, system.entry.compare_to, context.metrics
+    measures=lambda scenario, system, context: metrics.measures(
+        scenario.kind(context.profile), system.entry.compare_to, context.metrics
     ),
     prepare=_prepare,
     run=_run,

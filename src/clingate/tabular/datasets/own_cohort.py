@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import FiniteFloat, field_validator, model_validator
+from pydantic import BeforeValidator, FiniteFloat, field_validator, model_validator
 
 from clingate.core.about import warning
 from clingate.core.disclosure import SMALL_COUNT
@@ -28,6 +29,10 @@ from clingate.io.values import (
     refuse_shared_patients,
 )
 from clingate.tabular.cohort import Cohort, Feature
+from clingate.tabular.outcomes import OutcomeKind
+from clingate.tabular.outcomes.binary import BINARY
+from clingate.tabular.outcomes.kinds import kind_of, yaml_key
+from clingate.tabular.outcomes.settings import WEIGHT, OutcomeSettings, read_weights
 from clingate.tabular.overlap import repeats_rows
 
 _SUSPECT_AUROC = 0.95
@@ -42,13 +47,26 @@ _NO_PATIENT = warning(
 _INDEX_COLUMN = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__|\.\.\.1")
 
 
+def as_list(given: object) -> object:
+    """Let one value stand for a list of it."""
+    return given if isinstance(given, list | tuple) else [given]
+
+
 class OwnTable(ConfigModel):
-    """A cohort's file, and which column holds what. `ranges` and `levels` are public knowledge."""
+    """A cohort's file, and which column holds what. `ranges` and `levels` are public knowledge.
+
+    `outcome` names the outcome in words, and `kind` says what kind it is.
+    """
 
     file: str
     label: Text
     event: Text | None = None
     outcome: Text | None = None
+    kind: Text | None = None
+    time: Text | None = None
+    competing: Annotated[tuple[Text, ...], BeforeValidator(as_list)] = ()
+    classes: tuple[Text, ...] = ()
+    weight: Text | None = None
     patient: Text | None = None
     id: Text | None = None
     site: Text | None = None
@@ -86,26 +104,50 @@ class OwnTable(ConfigModel):
                 raise ValueError(f"'{name}' is under `categories`, so it cannot be under `ranges` or `labs`")
         return self
 
+    @property
+    def settings(self) -> OutcomeSettings:
+        """What the table says of its outcome."""
+        return OutcomeSettings(
+            self.kind, self.time, competing=self.competing, classes=self.classes, weight=self.weight
+        )
+
     def role_columns(self) -> list[str]:
         """The columns that say something about a row, and so are not features."""
-        named = (self.label, self.patient, self.id, self.site, self.split, *self.where)
+        named = (
+            self.label,
+            self.time,
+            self.weight,
+            self.patient,
+            self.id,
+            self.site,
+            self.split,
+            *self.where,
+        )
         return [name for name in named if name is not None]
 
 
-def load_own_cohort(spec: OwnTable, groups: Sequence[str], root: Path) -> Cohort:
+def load_own_cohort(
+    spec: OwnTable, groups: Sequence[str], root: Path, kind: OutcomeKind[Any] = BINARY
+) -> Cohort:
     """Read the cohort. A relative `file` starts from `root`."""
     expect = [*spec.role_columns(), *groups, *(spec.features or ())]
     selection = Selection.read(locate(spec.file, root), expect, _OPTIONS, spec.sheet, spec.categories)
     selection.filter(list(spec.where.items()))
-    selection.read_label(spec.label, spec.event)
+    # Another site may have other names for its columns.
+    own = {name: getattr(spec.settings, name) for name in ("time", "competing", "weight")}
+    kind = kind_of(replace(kind.settings, **own), yaml_key)
+    kind.read_outcome(selection, spec.label, spec.event, ())
     selection.read_identifiers(spec.id, spec.patient)
-    selection.drop_missing("label", "id", "patient")
+    selection.drop_missing(*kind.columns, "id", "patient")
     selection.read_split(spec.split)
+    read_weights(selection, kind.settings)
 
     ids = selection.rows["id"] if spec.id is not None else selection.row_numbers()
-    labels = selection.rows["label"].astype(np.int8)
     patients = selection.rows.get("patient", ids)
-    rows: dict[str, NDArray[Any]] = {"id": ids, "patient": patients, "label": labels}
+    rows: dict[str, NDArray[Any]] = {"id": ids, "patient": patients}
+    rows |= {role: selection.rows[role] for role in (*kind.columns, WEIGHT) if role in selection.rows}
+    rows["label"] = rows["label"].astype(kind.label_type)
+    labels = kind.dichotomy(frame_of(rows, len(ids)))
     identifying = (spec.id, spec.patient)
     if spec.site is not None:
         rows["site"] = selection.levels(spec.site, identifying=identifying)
@@ -127,6 +169,7 @@ def load_own_cohort(spec: OwnTable, groups: Sequence[str], root: Path) -> Cohort
         notes=(*selection.notes, *warnings),
         rows_are_patients=spec.patient is None,
         likely_patients=_likely_patients(selection.table) if spec.patient is None else None,
+        kind=kind,
     )
     if spec.split is not None:
         records, in_test = cohort.records(), rows["split"] == "test"
@@ -157,7 +200,7 @@ def _feature_names(spec: OwnTable, table: Table) -> dict[str, str]:
             name: name for name in table.columns if name not in excluded and not _INDEX_COLUMN.fullmatch(name)
         }
     names = {table.find(name): name for name in spec.features if table.find(name) not in excluded}
-    for key in ("label", "id", "patient", "split"):
+    for key in ("label", "time", "id", "patient", "split"):
         name = getattr(spec, key)
         if name is not None and table.find(name) in names:
             raise InputError(f"{table.places.source}: '{name}' is the `{key}`. Remove it from `features`.")

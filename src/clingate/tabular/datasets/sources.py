@@ -1,27 +1,34 @@
 """The cohort that a scenario's `data` names: one of clingate's sources, or the user's own table."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from clingate.core.disclosure import count_text, is_small
-from clingate.core.errors import suggest
+from clingate.core.errors import InputError, suggest
 from clingate.core.record import config_error, name_or
 from clingate.core.scenario import Scenario
 from clingate.core.vocabulary import Profile, Sensitivity
 from clingate.tabular.cohort import Cohort, CohortSource
 from clingate.tabular.datasets.icu.sources import SOURCES as ICU_SOURCES
-from clingate.tabular.datasets.own_cohort import OwnTable, load_own_cohort
+from clingate.tabular.datasets.own_cohort import OwnTable, as_list, load_own_cohort
 from clingate.tabular.datasets.support2 import SUPPORT2
+from clingate.tabular.outcomes import OutcomeKind
+from clingate.tabular.outcomes.binary import BINARY
+from clingate.tabular.outcomes.kinds import kind_of, yaml_key
+from clingate.tabular.outcomes.settings import OutcomeSettings
 
 SOURCES: Mapping[str, CohortSource] = {"support2": SUPPORT2, **ICU_SOURCES}
+# The outcomes of those sources whose outcome is not binary.
+OUTCOMES: Mapping[str, OutcomeSettings] = {}
 # The group columns that clingate's own sources can have.
 _SOURCE_GROUPS = ("sex", "age_band", "race")
 
 
 CohortData = Annotated[str | OwnTable, name_or(OwnTable, SOURCES, "{file: ..., label: ...}")]
+Horizons = Annotated[tuple[float, ...], BeforeValidator(as_list)]
 
 
 class CohortScenario(Scenario):
@@ -53,43 +60,45 @@ def cohort_sensitivity(scenario: CohortScenario, profile: Profile) -> Sensitivit
     return source_of(scenario.data[profile]).sensitivity
 
 
-def source_of(data: str | OwnTable, groups: Sequence[str] = (), root: Path = Path()) -> CohortSource:
-    """The source that `data` names. `groups` and `root` are for a user's own table."""
+def settings_of(data: str | OwnTable) -> OutcomeSettings:
+    """Give what a cohort says of its outcome, without reading it."""
+    return OUTCOMES.get(data, OutcomeSettings()) if isinstance(data, str) else data.settings
+
+
+def scenario_kind(data: str | OwnTable, **chosen: Any) -> OutcomeKind[Any]:
+    """Make the kind of a cohort's outcome, with the settings that its scenario chose, such as `horizons`."""
+    try:
+        return kind_of(replace(settings_of(data), **chosen), yaml_key)
+    except InputError as error:
+        raise config_error(str(error)) from None
+
+
+def source_of(
+    data: str | OwnTable, groups: Sequence[str] = (), root: Path = Path(), kind: OutcomeKind[Any] = BINARY
+) -> CohortSource:
+    """Give the source that `data` names. `groups` and `root` are for a user's own table.
+
+    Its cohort gets the task's `kind`, so a task that gives none takes only a binary outcome with no weights.
+    """
+
+    def load() -> Cohort:
+        has, wanted = settings_of(data), kind.settings
+        if has.name != wanted.name:
+            raise InputError(f"The data has a {has.name} outcome, where a {wanted.name} one is needed.")
+        if has.weight is not None and wanted.weight is None:
+            raise InputError("This task does not use sampling weights. Leave out `weight`.")
+        if isinstance(data, str):
+            return replace(SOURCES[data].load(), kind=kind)
+        return load_own_cohort(data, groups, root, kind)
+
     if isinstance(data, str):
-        return SOURCES[data]
-    title = data.title or Path(data.file).name
-    return CohortSource(title, data.sensitivity, "", lambda: load_own_cohort(data, groups, root))
+        return replace(SOURCES[data], load=load)
+    return CohortSource(data.title or Path(data.file).name, data.sensitivity, "", load)
 
 
 def size_of(cohort: Cohort, *, restricted: bool) -> str:
-    """State a cohort's size, as `size_text` does."""
-    patients, events = cohort.rows["patient"].nunique(), int(cohort.labels.sum())
-    return size_text(len(cohort), patients, events, restricted=restricted)
-
-
-def size_text(rows: int, patients: int, events: int, *, restricted: bool) -> str:
-    """State the numbers of rows, patients and events, without a small count of restricted data."""
-    with_event = f"{count_text(events, restricted=restricted)} events"
-    if restricted and is_small(rows - events):
-        with_event = "all but 1 to 10 with the event"
-    counts = (count_text(count, restricted=restricted) for count in (rows, patients))
-    return "{} rows, {} patients, {}".format(*counts, with_event)
-
-
-def cutoff_text(cutoff: float | None, rows: int, events: int, *, of: str, restricted: bool) -> str:
-    """State the cut-off: as given, or the event rate `of` some rows unless that discloses a small count."""
-    if cutoff is not None:
-        return f"{cutoff:g}, as given"
-    hidden = restricted and is_small(events, rows - events)
-    return f"the event rate of {of}" + ("" if hidden else f", {events / rows:.4f}")
-
-
-def cutoff_of(cutoff: float | None, train: Cohort, test: Cohort, *, restricted: bool) -> str:
-    """State the cut-off of a split, which by default is the event rate of its training rows."""
-    basis, name = (train, "training") if len(train) else (test, "test")
-    return cutoff_text(
-        cutoff, len(basis), int(basis.labels.sum()), of=f"the {name} set", restricted=restricted
-    )
+    """State a cohort's size, without a small count of restricted data."""
+    return cohort.kind.size(cohort.rows, restricted=restricted)
 
 
 def drift_warning(cohort: Cohort) -> str:

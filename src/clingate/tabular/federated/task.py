@@ -34,6 +34,7 @@ from clingate.tabular.federated import metrics
 from clingate.tabular.federated.models import FederatedModel, SiteModels
 from clingate.tabular.models.model import Model, Trainer, first_rows
 from clingate.tabular.outcomes.binary import Binary
+from clingate.tabular.outcomes.settings import OutcomeSettings
 from clingate.tabular.risk_run import Split, by_id, predict, risk_columns, risk_rows, run_of, train_and_score
 
 _MOST_NAMED = 12
@@ -76,7 +77,11 @@ class FederatedScenario(CohortScenario):
 
 
 def _measures(scenario: FederatedScenario, system: SystemPlan, context: Context) -> Iterator[Measure]:
-    kind, groups, other = Binary(scenario.cutoff), scenario.groups, system.entry.compare_to
+    kind, groups, other = (
+        Binary(OutcomeSettings(cutoff=scenario.cutoff)),
+        scenario.groups,
+        system.entry.compare_to,
+    )
     read = risk_measures.reader(kind)
     yield from risk_measures.overall(kind, read, context.metrics)
     yield replace(wrappers.overall(metrics.WORST_SITE, read, of=AUROC.name), column=SITE)
@@ -94,14 +99,14 @@ def _measures(scenario: FederatedScenario, system: SystemPlan, context: Context)
 def _prepare(scenario: FederatedScenario, context: Context) -> Dataset[Split]:
     data = scenario.data[context.profile]
     source = source_of(data, scenario.groups, context.root)
-    kind = Binary(scenario.cutoff)
+    kind = Binary(OutcomeSettings(cutoff=scenario.cutoff))
     train, test = _split(source.load(), kind, scenario)
     names = sorted(set(train.rows[SITE]))
     listed = ", ".join(names[:_MOST_NAMED]) + (" and others" if len(names) > _MOST_NAMED else "")
     about_sites = (note for start, note in _WHAT_SITES_ARE.items() if str(data).startswith(start))
     split = Split(train, limited(test, context.limit, scenario.seed), kind, scenario.threads)
     facts, notes = [("Sites", f"{len(names)}: {listed}")], (*about_sites, *train.notes)
-    return split.dataset(source, None, cutoff=scenario.cutoff, names=_SIDES, facts=facts, notes=notes)
+    return split.dataset(source, None, names=_SIDES, facts=facts, notes=notes)
 
 
 def _split(cohort: Cohort, kind: Binary, scenario: FederatedScenario) -> tuple[Cohort, Cohort]:

@@ -140,8 +140,9 @@ def with_shuffled_labels(system: System) -> System:
 
 
 def _on_shuffled_labels(factory: Callable[..., Trainer], train: Cohort, /, **settings: Any) -> Trainer:
-    labels = np.random.default_rng(0).permutation(train.labels)
-    return factory(replace(train, rows=train.rows.assign(label=labels)), **settings)
+    order = np.random.default_rng(0).permutation(len(train))
+    outcomes = {name: train.rows[name].to_numpy()[order] for name in train.kind.columns}
+    return factory(replace(train, rows=train.rows.assign(**outcomes)), **settings)
 
 
 Build = Callable[[int], Any]

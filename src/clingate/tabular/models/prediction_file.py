@@ -20,17 +20,19 @@ from clingate.io.selection import ColumnGuess, Options, Selection, frame_of, gue
 from clingate.io.table import Mask, Places
 from clingate.tabular.cohort import Cohort
 from clingate.tabular.models.model import Model, Trainer
-from clingate.tabular.outcomes import OutcomeKind
-from clingate.tabular.outcomes.binary import Binary
-
-_BINARY = Binary()
+from clingate.tabular.outcomes import OutcomeKind, output_columns, outputs_in
+from clingate.tabular.outcomes.binary import BINARY
+from clingate.tabular.outcomes.settings import read_weights
 
 
 @dataclass(frozen=True)
 class PredictionColumns:
-    """Which column holds what. `label` is None only for a file of just ids and scores."""
+    """Which column holds what. `label` is None only for a file of just ids and scores.
 
-    score: str
+    `score` is a tuple for a model with several outputs, with a column for each class or horizon.
+    """
+
+    score: str | tuple[str, ...]
     label: str | None = None
     event: str | None = None
     id: str | None = None
@@ -41,9 +43,14 @@ class PredictionColumns:
     sheet: str | None = None
     categories: tuple[str, ...] = ()
 
+    @property
+    def scores(self) -> tuple[str, ...]:
+        """The columns of the predictions."""
+        return (self.score,) if isinstance(self.score, str) else self.score
+
     def names(self) -> list[str]:
         """List every column that is named."""
-        named = (self.score, self.label, self.id, self.patient, self.site, *self.groups)
+        named = (*self.scores, self.label, self.id, self.patient, self.site, *self.groups)
         return [name for name in named if name is not None] + [name for name, _ in self.where]
 
 
@@ -51,7 +58,8 @@ class PredictionColumns:
 class PredictionFile:
     """The usable rows of a file. Its repr shows no data.
 
-    `rows` has `score` and `patient` and, if they were asked for, `label`, `id` and `site`.
+    `rows` has `score` and `patient` and, if they were asked for, the outcome's columns, `weight`, `id`
+    and `site`. With several outputs, `score` is the first, and `scores` gives them all.
     Without a patient column, `patient` is the id or else the row's number.
     """
 
@@ -64,24 +72,38 @@ class PredictionFile:
     # Rows that were filtered out or have no outcome; a baseline may still hold them.
     ids_set_aside: frozenset[str] = frozenset()
 
+    @property
+    def scores(self) -> NDArray[np.float64]:
+        """The predictions, as (rows,) or (rows, outputs)."""
+        return outputs_in(self.rows, "score")
+
 
 def read_predictions(
-    path: Source, columns: PredictionColumns, kind: OutcomeKind[Any] = _BINARY
+    path: Source, columns: PredictionColumns, kind: OutcomeKind[Any] = BINARY
 ) -> PredictionFile:
     """Read a file's usable rows: one score, and usually one outcome, for each."""
     options = Options(
         option("--event"), option("--patient"), option("--where", "PARAMCD=VALUE"), option("--category")
     )
-    selection = Selection.read(path, columns.names(), options, columns.sheet, columns.categories)
+    named = [*columns.names(), *(() if columns.label is None else kind.settings.named_columns())]
+    selection = Selection.read(path, named, options, columns.sheet, columns.categories)
     table = selection.table
-    if columns.label is not None and table.find(columns.label) == table.find(columns.score):
+    if columns.label is not None and table.find(columns.label) in map(table.find, columns.scores):
         raise InputError(
             f"{path}: {option('--label')} and {option('--score')} name the same column. "
             "Give the outcome and the prediction."
         )
 
     selection.filter(columns.where)
-    kind.read(selection, columns.label, columns.event, columns.score)
+    if len(columns.scores) != max(1, len(kind.outputs)):
+        wanted = f"one for each of {', '.join(kind.outputs)}" if kind.outputs else "one"
+        raise InputError(f"{option('--score')} names {len(columns.scores)} columns, and needs {wanted}.")
+    if columns.label is not None:
+        kind.read_outcome(selection, columns.label, columns.event, columns.scores)
+    scores = kind.read_scores(selection, columns.scores)
+    selection.rows |= output_columns("score", scores)
+    if scores.ndim > 1:
+        selection.rows["score"] = np.where(np.isnan(scores).any(axis=1), np.nan, scores[:, 0])
     selection.read_identifiers(columns.id, columns.patient)
     selection.drop_missing(*kind.columns)
     set_aside: frozenset[str] = frozenset()
@@ -92,9 +114,12 @@ def read_predictions(
         set_aside |= {name.removesuffix(".0") for name in set_aside}
     selection.warn_of_lost_levels("score", filter(None, (*columns.groups, columns.site)))
     selection.drop_missing("score", "id", "patient")
+    if columns.label is not None:
+        read_weights(selection, kind.settings)
 
     rows = {role: values for role, values in selection.rows.items() if role != "number"}
-    rows |= {role: pd.to_numeric(rows[role], downcast="integer") for role in kind.columns if role in rows}
+    if "label" in rows:
+        rows["label"] = rows["label"].astype(kind.label_type)
     if "patient" not in rows:
         rows["patient"] = rows["id"] if "id" in rows else selection.row_numbers()
     identifying = (columns.id, columns.patient)
@@ -125,7 +150,7 @@ def pair_with_baseline(new: PredictionFile, baseline: PredictionFile) -> NDArray
     extra[positions] = False
     if extra.any():
         raise _unmatched(baseline, new, extra)
-    compared = ["label"] if "label" in new.rows and "label" in baseline.rows else []
+    compared = [role for role in ("label", "time") if role in new.rows and role in baseline.rows]
     if _has_patients(new) and _has_patients(baseline):
         compared.append("patient")
     for role in compared:
@@ -135,7 +160,7 @@ def pair_with_baseline(new: PredictionFile, baseline: PredictionFile) -> NDArray
                 f"{_place(new, differs)}: the {role} differs from that of the same id in {baseline.path}. "
                 "Give both tables the same patients and outcomes."
             )
-    return np.asarray(baseline.rows["score"].to_numpy()[positions], dtype=np.float64)
+    return baseline.scores.take(positions, axis=0)
 
 
 def row_filter(text: str) -> tuple[str, str]:
@@ -176,7 +201,7 @@ def _unmatched(file: PredictionFile, other: PredictionFile, rows: Mask) -> Input
 class _Columns(ConfigModel):
     file: str
     id: str
-    score: str
+    score: str | tuple[str, ...]
     where: dict[str, str]
     sheet: str | None
 
@@ -207,21 +232,22 @@ def predictions(
     )
 
 
-def _look_up(root: Path, _train: Cohort, /, **settings: Any) -> Trainer:
+def _look_up(root: Path, train: Cohort, /, **settings: Any) -> Trainer:
     given = _Columns(**settings)
     if not given.file:
         raise InputError("The system needs `file`: the table of predictions.")
     columns = PredictionColumns(
         score=given.score, id=given.id, where=tuple(given.where.items()), sheet=given.sheet
     )
-    scores = read_predictions(root / Path(given.file).expanduser(), columns).rows.set_index("id")["score"]
+    file = read_predictions(root / Path(given.file).expanduser(), columns, train.kind)
+    ids, scores = pd.Index(file.rows["id"]), file.scores
 
-    def predict(inputs: pd.DataFrame) -> pd.Series:
-        if not inputs.index.isin(scores.index).all():
+    def predict(inputs: pd.DataFrame) -> NDArray[np.float64]:
+        if not inputs.index.isin(ids).all():
             raise InputError(
                 f"{given.file} has no prediction for some test rows. The cohort needs `id`, and either a "
                 "`split` column that marks the predicted rows as test rows or `test_fraction: 1`."
             )
-        return scores.reindex(inputs.index)
+        return scores.take(ids.get_indexer(inputs.index), axis=0)
 
-    return lambda _seed: Model(predict, trained=False, known_rows=scores.index)
+    return lambda _seed: Model(predict, trained=False, known_rows=ids)

@@ -6,15 +6,15 @@ Each metric that is defined at the top level of this module is measured in every
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from clingate.core.disclosure import is_small
+from clingate.core.disclosure import count_text, is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.margins import Margins
@@ -46,6 +46,7 @@ from clingate.stats.binomial import (
 from clingate.stats.bootstrap import Draws, Floats, Z, as_draws, ratio
 from clingate.stats.intervals import shrinking, unpaired_difference
 from clingate.tabular.fairness import LEAST_FOR_RATES, odds_between_sites, parity_and_odds
+from clingate.tabular.outcomes.settings import OutcomeSettings
 
 _THRESHOLDS = np.arange(1, 41) / 50
 _LEAST_POINTS = 2
@@ -357,11 +358,15 @@ def metrics() -> tuple[RiskMetric, ...]:
 
 @dataclass(frozen=True)
 class Binary:
-    """The OutcomeKind of a yes-or-no event. Risks are flagged from `cutoff`, or else the event rate."""
+    """The OutcomeKind of a yes-or-no event. Risks are flagged from the cut-off, or else the event rate."""
 
-    cutoff: float | None = None
+    settings: OutcomeSettings = field(default_factory=OutcomeSettings)
 
+    takes = ("cutoff",)
+    needs = ()
     columns = ("label",)
+    label_type = np.int8
+    outputs = ()
     primary = AUROC
     calibration = (ECE, CALIBRATION_SLOPE, CALIBRATION_INTERCEPT)
     in_the_large = (OBSERVED_TO_EXPECTED,)
@@ -392,14 +397,41 @@ class Binary:
         """Measure equalized odds."""
         return [odds_between_sites(read, split)]
 
-    def read(self, selection: Selection, label: str | None, event: str | None, score: str) -> None:
-        """Read the outcome as 0 or 1, and the scores as probabilities."""
-        if label is not None:
-            selection.read_label(label, event, score=score)
-        scores = selection.table.column(score)
-        selection.rows["score"] = probabilities(scores)
-        if has_percent_signs(scores):
-            selection.notes.append(f"The scores in '{score}' are percentages, and were divided by 100.")
+    def read_outcome(
+        self, selection: Selection, label: str, event: str | None, scores: Sequence[str]
+    ) -> None:
+        """Read the outcome as 0 or 1."""
+        selection.read_label(label, event, score=scores[0] if scores else None)
+
+    def read_scores(self, selection: Selection, scores: Sequence[str]) -> Floats:
+        """Read the scores as probabilities."""
+        return read_risks(selection, *scores)
+
+    def size(self, rows: pd.DataFrame, *, restricted: bool) -> str:
+        """State the numbers of rows, patients and events."""
+        return size_text(len(rows), rows["patient"].nunique(), self.counts(rows)[0], restricted=restricted)
+
+    def counts(self, rows: pd.DataFrame) -> tuple[int, ...]:
+        """Count the rows with the event, and those without."""
+        events = int(rows["label"].sum())
+        return events, len(rows) - events
+
+    def stated(self, rows: pd.DataFrame, *, of: str, restricted: bool) -> Iterable[tuple[str, str]]:
+        """State the cut-off."""
+        events = self.counts(rows)[0]
+        yield "Cut-off", cutoff_text(self.settings.cutoff, len(rows), events, of=of, restricted=restricted)
+
+    def hints(self, rows: pd.DataFrame, predicted: Floats) -> Iterable[str]:
+        """Warn of nothing."""
+        return ()
+
+    def dichotomy(self, rows: pd.DataFrame) -> NDArray[np.int8]:
+        """Give the outcome as it is."""
+        return rows["label"].to_numpy(dtype=np.int8)
+
+    def canary_outcomes(self, count: int, generator: np.random.Generator) -> dict[str, NDArray[Any]]:
+        """Toss a coin for each."""
+        return {"label": generator.integers(2, size=count, dtype=np.int8)}
 
     def strata(self, rows: pd.DataFrame) -> NDArray[np.int8]:
         """Keep the patients who had the event apart from those who did not."""
@@ -421,7 +453,7 @@ class Binary:
         self, rows: pd.DataFrame, predicted: Floats, facts: Mapping[str, Any], **fields: Any
     ) -> Predictions:
         """Make the Predictions of these rows, flagged at the cut-off."""
-        cutoff = facts["event_rate"] if self.cutoff is None else self.cutoff
+        cutoff = facts["event_rate"] if self.settings.cutoff is None else self.settings.cutoff
         sample = Predictions.of(rows["label"], predicted, rows["patient"], cutoff=cutoff)
         return replace(sample, ids=rows["id"].to_numpy(), **fields)
 
@@ -432,6 +464,35 @@ class Binary:
     def confidence(self, rows: pd.DataFrame, predicted: Floats) -> Floats:
         """Give the log odds of the true outcome."""
         return confidence(rows["label"].to_numpy() == 1, predicted)
+
+
+BINARY = Binary()
+
+
+def read_risks(selection: Selection, name: str) -> Floats:
+    """Read a column of probabilities, and note it if they are written as percentages."""
+    column = selection.table.column(name)
+    risks = probabilities(column)
+    if has_percent_signs(column):
+        selection.notes.append(f"The scores in '{name}' are percentages, and were divided by 100.")
+    return risks
+
+
+def size_text(rows: int, patients: int, events: int, *, restricted: bool) -> str:
+    """State the numbers of rows, patients and events, without a small count of restricted data."""
+    with_event = f"{count_text(events, restricted=restricted)} events"
+    if restricted and is_small(rows - events):
+        with_event = "all but 1 to 10 with the event"
+    counts = (count_text(count, restricted=restricted) for count in (rows, patients))
+    return "{} rows, {} patients, {}".format(*counts, with_event)
+
+
+def cutoff_text(cutoff: float | None, rows: int, events: int, *, of: str, restricted: bool) -> str:
+    """State the cut-off: as given, or the event rate `of` some rows unless that discloses a small count."""
+    if cutoff is not None:
+        return f"{cutoff:g}, as given"
+    hidden = restricted and is_small(events, rows - events)
+    return f"the event rate of {of}" + ("" if hidden else f", {events / rows:.4f}")
 
 
 def reliability_diagram(predictions: Predictions) -> Exhibit | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,14 +20,14 @@ from clingate.measure.levels import SITE
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, check_task, given, given_run
 from clingate.tabular import risk_measures
 from clingate.tabular.about import RISK_MODEL
-from clingate.tabular.datasets.sources import cutoff_text, size_text
 from clingate.tabular.fairness import checked_risk_factors
 from clingate.tabular.models import prediction_file
 from clingate.tabular.models.prediction_file import PredictionColumns, PredictionFile
 from clingate.tabular.outcomes import OutcomeKind
-from clingate.tabular.outcomes.binary import Binary
+from clingate.tabular.outcomes.kinds import kind_of
+from clingate.tabular.outcomes.settings import OutcomeSettings
 from clingate.tabular.overlap import ids_agree, repeats_rows
-from clingate.tabular.risk_run import risk_column, risk_rows
+from clingate.tabular.risk_run import risk_columns, risk_rows
 
 _ID, _SYSTEM = "tabular_user/predictions", "model"
 _OVERLAP = (
@@ -45,7 +44,7 @@ class PredictionInputs:
 
     file: Source
     columns: PredictionColumns
-    cutoff: float | None = None
+    outcome: OutcomeSettings | None = None
     baseline: Source | None = None
     train: Source | None = None
     risk_factors: tuple[str, ...] = ()
@@ -53,35 +52,32 @@ class PredictionInputs:
     @property
     def kind(self) -> OutcomeKind[Any]:
         """The kind of outcome that the files hold."""
-        return Binary(self.cutoff)
+        return kind_of(self.outcome or OutcomeSettings())
 
 
 def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Check:
     """Read the predictions, and those of the baseline and the training rows, and state their scenario."""
     columns, restricted = inputs.columns, sensitivity == "restricted"
-    if inputs.cutoff is not None and not (isinstance(inputs.cutoff, Real) and 0 < float(inputs.cutoff) < 1):
-        raise InputError(f"{option('--cutoff')} must be a probability above 0 and below 1.")
+    kind = inputs.kind
     if inputs.baseline is not None and columns.id is None:
         needs = f"{option('--baseline')} needs {option('--id')}"
         raise InputError(f"{needs}, the column that names each row in both tables.")
-    kind = inputs.kind
     test = prediction_file.read_predictions(inputs.file, columns, kind)
     table = _rows(kind, test, held_out=True)
-    rows, events = len(table), int(table["label"].sum())
     run_facts = {**kind.facts(table), "membership_note": _MATCHED}
     facts = [
         *test.flow.lines(restricted=restricted),
-        ("Evaluated", _size(test, restricted)),
-        ("Cut-off", cutoff_text(inputs.cutoff, rows, events, of="these rows", restricted=restricted)),
+        ("Evaluated", kind.size(test.rows, restricted=restricted)),
+        *kind.stated(table, of="these rows", restricted=restricted),
     ]
-    notes, baseline = list(test.notes), {}
+    notes, baseline = [*test.notes, *kind.hints(table, test.scores[None])], {}
     problems: tuple[str, ...] = ()
     if inputs.baseline is not None:
         old = prediction_file.read_predictions(
-            inputs.baseline, _baseline_columns(inputs.baseline, columns), kind
+            inputs.baseline, _baseline_columns(inputs.baseline, columns, kind), kind
         )
         old_risks = prediction_file.pair_with_baseline(test, old)
-        baseline[_SYSTEM] = Run(table.assign(**{risk_column(0): old_risks}), run_facts)
+        baseline[_SYSTEM] = Run(table.assign(**risk_columns([old_risks])), run_facts)
     if inputs.train is not None:
         train = prediction_file.read_predictions(inputs.train, _train_columns(inputs.train, columns), kind)
         notes += [extended(note, "(The training file.)") for note in warnings_in(train.notes)]
@@ -94,7 +90,7 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
             (f"Training file: {label.lower()}", text)
             for label, text in train.flow.lines(restricted=restricted)
         ]
-        facts.append(("Training set", _size(train, restricted)))
+        facts.append(("Training set", kind.size(train.rows, restricted=restricted)))
         table = pd.concat([table, _rows(kind, train, held_out=False)], ignore_index=True)
     return Check(
         id=_ID,
@@ -161,19 +157,12 @@ def _still_locked(inputs: PredictionInputs) -> Iterator[str]:
 
 def _rows(kind: OutcomeKind[Any], file: PredictionFile, *, held_out: bool) -> pd.DataFrame:
     rows = file.rows if "id" in file.rows else file.rows.assign(id=file.rows.index)
-    risks = {risk_column(0): file.rows["score"].to_numpy()}
-    return risk_rows(kind, rows, file.groups, risks, held_out=held_out)
+    return risk_rows(kind, rows, file.groups, risk_columns([file.scores]), held_out=held_out)
 
 
-def _size(file: PredictionFile, restricted: bool) -> str:
-    return size_text(
-        len(file.rows), file.rows["patient"].nunique(), int(file.rows["label"].sum()), restricted=restricted
-    )
-
-
-def _baseline_columns(path: Source, columns: PredictionColumns) -> PredictionColumns:
+def _baseline_columns(path: Source, columns: PredictionColumns, kind: OutcomeKind[Any]) -> PredictionColumns:
     """Choose a baseline's columns. It needs only ids and scores; any others that it has are checked too."""
-    table = read_table(path, expect=[columns.score, columns.id or ""])
+    table = read_table(path, expect=[*columns.scores, columns.id or ""])
 
     def has(name: str | None) -> bool:
         try:
@@ -181,11 +170,12 @@ def _baseline_columns(path: Source, columns: PredictionColumns) -> PredictionCol
         except InputError:
             return False
 
+    has_outcome = all(map(has, (columns.label, *kind.settings.named_columns())))
     return PredictionColumns(
         score=columns.score,
         id=columns.id,
-        label=columns.label if has(columns.label) else None,
-        event=columns.event if has(columns.label) else None,
+        label=columns.label if has_outcome else None,
+        event=columns.event if has_outcome else None,
         patient=columns.patient if has(columns.patient) else None,
         where=tuple(pair for pair in columns.where if has(pair[0])),
         categories=tuple(filter(has, columns.categories)),
@@ -194,7 +184,7 @@ def _baseline_columns(path: Source, columns: PredictionColumns) -> PredictionCol
 
 def _train_columns(path: Source, columns: PredictionColumns) -> PredictionColumns:
     """Keep the filters that choose a population. One that no training row meets, as SPLIT=test, does not."""
-    table = read_table(path, expect=[columns.score]) if columns.where or columns.categories else None
+    table = read_table(path, expect=columns.scores) if columns.where or columns.categories else None
     where = tuple(
         (name, value)
         for name, value in columns.where

@@ -101,10 +101,10 @@ def _input_canaries(train: Cohort, count: int, seed: int) -> Cohort:
         return pd.DataFrame(columns, index=pd.RangeIndex(count))
 
     names = [f"<canary {number}>" for number in range(count)]
-    labels = generator.integers(2, size=count, dtype=np.int8)
+    outcomes = train.kind.canary_outcomes(count, generator)
     return replace(
         train,
-        rows=scrambled(train.rows).assign(id=names, patient=names, label=labels),
+        rows=scrambled(train.rows).assign(id=names, patient=names, **outcomes),
         inputs=scrambled(train.inputs),
         groups=scrambled(train.groups),
         implausible=None,

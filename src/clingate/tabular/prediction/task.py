@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from clingate.core.errors import InputError, suggest
 from clingate.core.record import config_error
@@ -18,9 +18,16 @@ from clingate.stats.bootstrap import Floats
 from clingate.tabular import risk_measures
 from clingate.tabular.about import RISK_MODEL
 from clingate.tabular.cohort import held_out, limited
-from clingate.tabular.datasets.sources import CohortScenario, cohort_sensitivity, drift_warning, source_of
+from clingate.tabular.datasets.sources import (
+    CohortScenario,
+    Horizons,
+    cohort_sensitivity,
+    drift_warning,
+    scenario_kind,
+    source_of,
+)
 from clingate.tabular.models.model import Model, first_rows
-from clingate.tabular.outcomes.binary import Binary
+from clingate.tabular.outcomes import OutcomeKind
 from clingate.tabular.perturb import (
     NO_LAB,
     OF_ONE_LAB,
@@ -42,7 +49,9 @@ class RiskScenario(CohortScenario):
 
     # A ready-made model needs no training rows.
     test_fraction: float = Field(default=0.4, gt=0, le=1)
-    cutoff: float | None = Field(default=None, gt=0, lt=1)
+    cutoff: float | None = None
+    horizon: Horizons = ()
+    ranking: bool = False
     perturbations: tuple[Perturbation, ...] = PERTURBATIONS
     lab: str | None = None
     shadow_models: dict[Profile, int] = {}
@@ -60,6 +69,18 @@ class RiskScenario(CohortScenario):
             )
         return sizes
 
+    @model_validator(mode="after")
+    def _fits_the_outcome(self) -> Self:
+        for profile in self.data:
+            self.kind(profile)
+        return self
+
+    def kind(self, profile: Profile) -> OutcomeKind[Any]:
+        """Give the kind of outcome that the scenario has in a profile."""
+        return scenario_kind(
+            self.data[profile], horizons=self.horizon, cutoff=self.cutoff, ranking=self.ranking
+        )
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class _Study(Split):
@@ -76,7 +97,7 @@ class _Scores:
 
 
 def _measures(scenario: RiskScenario, system: SystemPlan, context: Context) -> Iterator[Measure]:
-    kind = Binary(scenario.cutoff)
+    kind = scenario.kind(context.profile)
     read = risk_measures.reader(kind)
     yield from risk_measures.overall(kind, read, context.metrics)
     yield from risk_measures.breakdowns(
@@ -96,21 +117,21 @@ def _measures(scenario: RiskScenario, system: SystemPlan, context: Context) -> I
 
 
 def _prepare(scenario: RiskScenario, context: Context) -> Dataset[_Study]:
-    source = source_of(scenario.data[context.profile], scenario.groups, context.root)
+    kind = scenario.kind(context.profile)
+    source = source_of(scenario.data[context.profile], scenario.groups, context.root, kind)
     cohort = source.load()
     numbers = {measurement_of(feature) for feature in cohort.features if feature.kind != "category"}
     if scenario.lab is not None and scenario.lab not in numbers:
         raise InputError(
             f"`lab` names no numeric feature: '{scenario.lab}'. {suggest(scenario.lab, numbers)}"
         )
-    kind = Binary(scenario.cutoff)
     in_test = held_out(cohort, kind.strata(cohort.rows), scenario.test_fraction, scenario.seed)
     train, test = cohort.take(~in_test), limited(cohort.take(in_test), context.limit, scenario.seed)
     if not len(test):
         raise InputError("The split leaves no test rows.")
     study = _Study(train, test, kind, scenario.threads, scenario)
     settings = (scenario.seed, scenario.perturbations, scenario.lab)
-    return study.dataset(source, settings, cutoff=scenario.cutoff, notes=cohort.notes)
+    return study.dataset(source, settings, notes=cohort.notes)
 
 
 def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run:

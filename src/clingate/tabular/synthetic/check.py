@@ -12,8 +12,8 @@ from clingate.core.scenario import System, SystemEntry, SystemPlan
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.formats import source_digest
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, Progress, check_task, given
-from clingate.tabular.datasets.sources import cutoff_text, size_text
 from clingate.tabular.fairness import checked_risk_factors
+from clingate.tabular.outcomes.binary import cutoff_text, size_text
 from clingate.tabular.synthetic import metrics, utility
 from clingate.tabular.synthetic.data import RealRows, SyntheticFiles, read_files
 from clingate.tabular.synthetic.run import ATTACK_METHOD, assess
