@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from clingate.core.record import Record
-from clingate.core.vocabulary import Dimension
+from clingate.core.vocabulary import NO_OUTCOME, Dimension
 
 MetricKind = Literal[
     "score",
@@ -67,6 +67,8 @@ class TaskInfo(Record):
         What an attacker might try, and for each the attacks that try it. One that none tried is listed.
     attacks
         For the `attack` of each measure, its title and a sentence on what the attacker had.
+    outcome
+        The kind of outcome that its systems predict, for the `outcome` key of gates and waivers.
     primary
         The main score, which is plotted by group. It must be measured in no group of 100 patients or fewer.
     utility, leakage
@@ -96,6 +98,7 @@ class TaskInfo(Record):
     promise: str = ""
     threats: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     attacks: dict[str, tuple[str, str]] = Field(default_factory=dict)
+    outcome: str = NO_OUTCOME
     primary: str = ""
     utility: tuple[str, ...] = ()
     leakage: tuple[str, ...] = ()

@@ -14,6 +14,8 @@ from clingate.core.vocabulary import (
     CHECK_PROFILE,
     IMPORTED_PREFIX,
     IMPORTED_TASK,
+    NO_OUTCOME,
+    OUTCOMES,
     OWN_DATA,
     POOLED,
     PROFILES,
@@ -52,6 +54,7 @@ class Address:
     column: str | None = None
     error_rates: bool = False
     risk_factor: bool = False
+    outcome: str = NO_OUTCOME
 
     @property
     def is_pooled(self) -> bool:
@@ -69,6 +72,7 @@ class Rule(ConfigModel):
 
     metric: str
     task: Globs = Field(default=("*",), min_length=1)
+    outcome: Globs = Field(default=("*",), min_length=1)
     profile: str = "*"
     scenario: str = "*"
     data: str = "*"
@@ -83,6 +87,14 @@ class Rule(ConfigModel):
             raise config_error(f"Unknown profile '{pattern}'. {suggest(pattern, PROFILES)}")
         return pattern
 
+    @field_validator("outcome")
+    @classmethod
+    def _names_outcomes(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        for pattern in patterns:
+            if not any(fnmatchcase(name, pattern) for name in (*OUTCOMES, NO_OUTCOME)):
+                raise config_error(f"Unknown outcome '{pattern}'. {suggest(pattern, OUTCOMES)}")
+        return patterns
+
     @property
     def is_for_imports(self) -> bool:
         """Whether the rule is on imported scores, which keep names that no suite knows."""
@@ -93,6 +105,7 @@ class Rule(ConfigModel):
         return (
             self.metric == cell.metric
             and matches_any(cell.task, self.task)
+            and matches_any(cell.outcome, self.outcome)
             and fnmatchcase(cell.profile, self.profile)
             and fnmatchcase(cell.scenario, self.scenario)
             and fnmatchcase(cell.data, self.data)
@@ -121,7 +134,7 @@ class Rule(ConfigModel):
     def describe(self) -> str:
         """Name the rule's metric and its scope, for a message."""
         scope = self.model_dump(include=set(Rule.model_fields) - {"metric"}, exclude_defaults=True)
-        scope |= {"task": " or ".join(self.task)} if "task" in scope else {}
+        scope |= {key: " or ".join(scope[key]) for key in ("task", "outcome") if key in scope}
         globs = ", ".join(f"{key} {glob}" for key, glob in scope.items())
         return f"{self.metric} ({globs})" if scope else self.metric
 
@@ -199,7 +212,9 @@ class Thresholds(ConfigModel):
         if self.risk_factors:
             yield ("risk_factors",)
         for section, index, rule in self.rules():
-            used = rule.model_dump(include={"task", "optional", "unmeasured"}, exclude_defaults=True)
+            used = rule.model_dump(
+                include={"task", "outcome", "optional", "unmeasured"}, exclude_defaults=True
+            )
             yield from ((section, index, key) for key in used)
             if isinstance(rule, Gate) and rule.decide == "screen":
                 yield section, index, "decide"

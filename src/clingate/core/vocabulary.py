@@ -32,6 +32,9 @@ CHECK_PROFILE = "user"
 # The task of imported scenarios, and how their ids start.
 IMPORTED_TASK = "imported"
 IMPORTED_PREFIX = f"{IMPORTED_TASK}/"
+# The kinds of outcome that a tabular model can predict. Any other task has `NO_OUTCOME`.
+OUTCOMES = ("binary", "survival", "regression", "multiclass")
+NO_OUTCOME = "none"
 # What a gate's or a waiver's `data` key calls any data that is not one of clingate's sources.
 OWN_DATA = "own"
 # The pytest setting that lists the servers off this machine which may be sent restricted data.

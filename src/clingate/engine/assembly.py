@@ -18,7 +18,7 @@ from clingate.core.scorecard import (
     Series,
     SystemInfo,
 )
-from clingate.core.vocabulary import IMPORTED_PREFIX
+from clingate.core.vocabulary import IMPORTED_PREFIX, Profile
 from clingate.engine.advice import version_notices
 from clingate.engine.baseline import Baseline, loosened
 from clingate.engine.plan import Case, every_case
@@ -83,7 +83,11 @@ def suite_scorecard(
         problems += [*unmeasured_gates(suite, cases, outcomes), *_ungated_systems(cells, unfinished)]
     decided = tuple(decisions(cells, unfinished, faulty=bool(problems)))
     problems += _unexpected_passes(decided, cases)
-    curves = [curve for scenario in suite.in_profile for curve in _sweep_curves(scenario, cells)]
+    curves = [
+        curve
+        for scenario in suite.in_profile
+        for curve in _sweep_curves(scenario, suite.options.profile, cells)
+    ]
     changes = loosened(baseline, suite.rules.thresholds, located, complete=complete) if baseline else []
     changes += _new_expectations(baseline, described) if baseline else []
     reused = {key: old for info in described for system in info.systems for key, old in system.reused.items()}
@@ -185,6 +189,7 @@ def _described(
     # What the file says of its data is not known to hold for data that was put in its place.
     replaced = any(re.match(r"data[.=]", override) for override in suite.options.overrides)
     dimensions = [case.dimension for case in planned if case.system.entry.role == "candidate"]
+    about = task.info(scenario.spec, suite.options.profile)
     return ScenarioInfo(
         id=scenario.id,
         title=scenario.spec.title,
@@ -195,7 +200,7 @@ def _described(
         origin=None if replaced else taxonomy.origin.get(suite.options.profile),
         planned=tuple(dict.fromkeys(dimensions)),
         not_applicable=taxonomy.not_applicable,
-        about=task.about.but(language_model=True) if task.takes_language_model else task.about,
+        about=about.but(language_model=True) if task.takes_language_model else about,
     )
 
 
@@ -215,7 +220,7 @@ def _merged(views: Iterable[SystemInfo]) -> tuple[SystemInfo, ...]:
     return tuple(systems.values())
 
 
-def _sweep_curves(scenario: SuiteScenario, cells: Sequence[Cell]) -> Iterator[Exhibit]:
+def _sweep_curves(scenario: SuiteScenario, profile: Profile, cells: Sequence[Cell]) -> Iterator[Exhibit]:
     """Draw the curves of a scenario's sweeps, such as AUROC against epsilon, from its cells."""
     whole = {
         (cell.system, cell.metric): cell
@@ -225,7 +230,9 @@ def _sweep_curves(scenario: SuiteScenario, cells: Sequence[Cell]) -> Iterator[Ex
     for key, entry in scenario.spec.systems.items():
         plans = [plan for plan in scenario.spec.system_plans() if plan.key == key]
         for setting in entry.sweep or ():
-            for metric, label in _curve_titles(scenario, whole.values()).items():
+            for metric, label in _curve_titles(
+                scenario.task.info(scenario.spec, profile), whole.values()
+            ).items():
                 measured = [plan for plan in plans if (plan.name, metric) in whole]
                 points = [(plan.settings[setting], whole[plan.name, metric]) for plan in measured]
                 points.sort(key=lambda point: point[0])
@@ -234,10 +241,10 @@ def _sweep_curves(scenario: SuiteScenario, cells: Sequence[Cell]) -> Iterator[Ex
                     yield _curve(scenario.id, key, setting, label, points, comparison)
 
 
-def _curve_titles(scenario: SuiteScenario, cells: Iterable[Cell]) -> Mapping[str, str]:
+def _curve_titles(about: TaskInfo, cells: Iterable[Cell]) -> Mapping[str, str]:
     """Return the curves that the task asks for. One that says nothing gets a curve for each gated metric."""
-    if scenario.task.about != TaskInfo():
-        return scenario.task.about.curves
+    if about != TaskInfo():
+        return about.curves
     return {cell.metric: plain_label(cell.metric) for cell in cells if cell.gate and not cell.of}
 
 

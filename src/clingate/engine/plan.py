@@ -12,7 +12,7 @@ from clingate.core.errors import suggest
 from clingate.core.gating import Subject
 from clingate.core.scenario import SystemPlan
 from clingate.core.thresholds import WHOLE, Address, Gate, Thresholds
-from clingate.core.vocabulary import CHANGE_SUFFIX, OWN_DATA, Dimension, Profile, Sensitivity
+from clingate.core.vocabulary import CHANGE_SUFFIX, NO_OUTCOME, OWN_DATA, Dimension, Profile, Sensitivity
 from clingate.engine.options import shipped_thresholds
 from clingate.engine.registry import has_change
 from clingate.engine.suite import Suite, SuiteScenario
@@ -45,6 +45,7 @@ class Case:
     risk_factors: tuple[str, ...] = ()
     screens: int = 1
     expected: str = ""
+    outcome: str = NO_OUTCOME
 
     def __repr__(self) -> str:
         return f"<case {self.id}>"
@@ -89,6 +90,7 @@ class Case:
             data=self.data,
             explicit=measure.gating != "implicit",
             task=self.task,
+            outcome=self.outcome,
             version=self.version,
             since=measure.since,
             column=column,
@@ -209,6 +211,7 @@ def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> 
     context, thresholds = context_of(suite, profile), suite.rules.thresholds
     sensitivity = scenario.task.sensitivity(scenario.spec, context.profile)
     source = scenario.task.source(scenario.spec, context.profile)
+    outcome = scenario.task.info(scenario.spec, context.profile).outcome
     for system in scenario.spec.system_plans():
         listed_measures = scenario.task.measures(scenario.spec, system, context)
         measures = _distinct((m for m in listed_measures if not suite.registry.gives_way(m.metric)), system)
@@ -234,6 +237,7 @@ def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> 
                 *(scenario.id, context.profile, sensitivity, system, measure, source),
                 coverage=coverage,
                 task=scenario.task.name,
+                outcome=outcome,
                 version=thresholds.version,
                 risk_factors=risk_factors,
                 expected=expected,

@@ -225,8 +225,8 @@ class Task(Generic[Spec, Content]):
     coverage
         Its metrics that are shares, from 0 to 1, of the items scored. Every other measure rests on them: it
         cannot pass while their gates do not, or while one with no gate is below 0.98.
-    about
-        What reports say of it.
+    about, about_scenario
+        What reports say of it, and what takes the place of that where it depends on the scenario.
 
     Examples
     --------
@@ -245,6 +245,11 @@ class Task(Generic[Spec, Content]):
     takes_judge: bool = False
     coverage: tuple[str, ...] = ()
     about: TaskInfo = field(default_factory=TaskInfo, compare=False, repr=False)
+    about_scenario: Callable[[Spec, Profile], TaskInfo] | None = None
+
+    def info(self, scenario: Spec, profile: Profile) -> TaskInfo:
+        """Give what reports say of one of its scenarios."""
+        return self.about if self.about_scenario is None else self.about_scenario(scenario, profile)
 
 
 # A check of a user's files states its scenario with these, in place of a YAML file and pytest's fixtures.
@@ -290,6 +295,7 @@ def check_task(
     measures: Callable[[Check, SystemPlan, Context], Iterable[Measure]],
     run: Callable[[Any, System, range, Progress], Run],
     about: TaskInfo | None = None,
+    about_check: Callable[[Check], TaskInfo] | None = None,
 ) -> Task[CheckScenario, Any]:
     """Make the task of a check, whose data is at hand before its cases are planned.
 
@@ -305,6 +311,7 @@ def check_task(
         sensitivity=lambda scenario, _profile: scenario.check.sensitivity,
         source=lambda _scenario, _profile: OWN_DATA,
         about=about or TaskInfo(),
+        about_scenario=None if about_check is None else lambda scenario, _: about_check(scenario.check),
     )
 
 

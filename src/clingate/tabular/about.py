@@ -1,6 +1,9 @@
 """What reports say of a model that predicts risks. Each tabular task changes what differs for it."""
 
+from typing import Any
+
 from clingate.core.about import TaskInfo
+from clingate.tabular.outcomes import OutcomeKind
 
 RISK_MODEL = TaskInfo(
     technology="Trained model",
@@ -27,6 +30,7 @@ RISK_MODEL = TaskInfo(
             "Planted records in a new training, each at the toss of a coin, and guessed which were in.",
         ),
     },
+    outcome="binary",
     primary="auroc",
     utility=("auroc",),
     leakage=("mia_auroc",),
@@ -34,3 +38,14 @@ RISK_MODEL = TaskInfo(
     facts={"Training set": "training_size", "Test set": "test_size", "Cut-off": "cutoff"},
     no_text="The system gives numbers and writes no text.",
 )
+
+
+def for_kind(about: TaskInfo, kind: OutcomeKind[Any]) -> TaskInfo:
+    """Put the metrics of a kind of outcome in place of those of a binary one."""
+    labels = {
+        metric.name: metric.short_label or metric.label for metric in (kind.primary, *kind.calibration[:1])
+    }
+    curves = {name: label[:1].upper() + label[1:] for name, label in labels.items()}
+    curves |= {name: title for name, title in about.curves.items() if name in about.leakage}
+    primary = kind.primary.name
+    return about.but(outcome=kind.settings.name, primary=primary, utility=(primary,), curves=curves)

@@ -56,3 +56,13 @@ def test_a_split_keeps_its_share_within_any_number_of_strata(cohort):
 def test_a_setting_that_does_not_fit_the_kind_is_refused(patients, keywords, message):
     with pytest.raises(clingate.InputError, match=message):
         clingate.check_predictions(patients(50), label="died", score="risk", **keywords)
+
+
+@pytest.mark.parametrize(("outcome", "verdict"), [("binary", "fail"), ("[survival, none]", "pass")])
+def test_a_gate_covers_only_the_kinds_of_outcome_that_it_names(patients, tmp_path, outcome, verdict):
+    gates = (
+        f"[{{metric: auroc, min: 0.5}}, {{metric: auroc, outcome: {outcome}, min: 0.999, optional: true}}]"
+    )
+    (thresholds := tmp_path / "gates.yaml").write_text(f"version: 2\ngates: {gates}")
+    card = clingate.check_predictions(patients(600), label="died", score="risk", thresholds=thresholds)
+    assert [cell.verdict for cell in card.cells if cell.metric == "auroc"] == [verdict]

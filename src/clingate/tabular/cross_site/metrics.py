@@ -55,7 +55,7 @@ def measures(
             kind, evidence.run, evidence.restricted, _external_sites(evidence.run, evidence.restricted)
         )
 
-    for metric in (kind.primary, kind.calibration[0]):
+    for metric in (kind.primary, *kind.calibration[:1]):
         yield wrappers.overall(metric, internal, exhibits=partial(kind.plots, metric))
     yield from wrappers.breakdowns(kind.primary, internal, compare_to=compare_to)
     yield replace(wrappers.site_gap(kind.primary, everywhere), exhibits=_shifts)

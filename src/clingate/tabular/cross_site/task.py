@@ -19,7 +19,7 @@ from clingate.io.folders import locate
 from clingate.measure.levels import GROUP_SIZE
 from clingate.measure.task import Context, Dataset, Progress, Task, source_name
 from clingate.stats.bootstrap import Floats
-from clingate.tabular.about import RISK_MODEL
+from clingate.tabular.about import RISK_MODEL, for_kind
 from clingate.tabular.cohort import held_out, table_digest
 from clingate.tabular.cross_site import data, metrics
 from clingate.tabular.cross_site.data import INTERNAL, Fold
@@ -216,6 +216,13 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
     return run_of(trainings, seeds, tables, study.kind.facts(study.folds[0].train.rows) | facts)
 
 
+_ABOUT = RISK_MODEL.but(
+    facts={
+        **RISK_MODEL.facts,
+        "Rows read (training site)": "flow",
+        "Held out at the training site": "test_size",
+    }
+)
 CROSS_SITE = Task(
     name="cross_site",
     scenario=CrossSiteScenario,
@@ -227,11 +234,6 @@ CROSS_SITE = Task(
     ),
     prepare=_prepare,
     run=_run,
-    about=RISK_MODEL.but(
-        facts={
-            **RISK_MODEL.facts,
-            "Rows read (training site)": "flow",
-            "Held out at the training site": "test_size",
-        }
-    ),
+    about=_ABOUT,
+    about_scenario=lambda scenario, profile: for_kind(_ABOUT, scenario.kind(profile)),
 )

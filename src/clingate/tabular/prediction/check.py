@@ -19,7 +19,7 @@ from clingate.io.selection import rows_with
 from clingate.measure.levels import SITE
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, check_task, given, given_run
 from clingate.tabular import risk_measures
-from clingate.tabular.about import RISK_MODEL
+from clingate.tabular.about import RISK_MODEL, for_kind
 from clingate.tabular.fairness import checked_risk_factors
 from clingate.tabular.models import prediction_file
 from clingate.tabular.models.prediction_file import PredictionColumns, PredictionFile
@@ -135,7 +135,13 @@ def _measures(check: Check, _system: SystemPlan, context: Context) -> Iterator[M
 
 
 _ABOUT = RISK_MODEL.but(facts={**RISK_MODEL.facts, "Evaluated": "test_size"})
-PREDICTION_CHECK = check_task("risk_prediction", measures=_measures, run=given_run, about=_ABOUT)
+PREDICTION_CHECK = check_task(
+    "risk_prediction",
+    measures=_measures,
+    run=given_run,
+    about=_ABOUT,
+    about_check=lambda check: for_kind(_ABOUT, check.dataset.content.kind),
+)
 
 
 def _still_locked(inputs: PredictionInputs) -> Iterator[str]:

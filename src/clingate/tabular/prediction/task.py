@@ -16,7 +16,7 @@ from clingate.core.vocabulary import Profile
 from clingate.measure.task import Context, Dataset, Measure, Progress, Task
 from clingate.stats.bootstrap import Floats
 from clingate.tabular import risk_measures
-from clingate.tabular.about import RISK_MODEL
+from clingate.tabular.about import RISK_MODEL, for_kind
 from clingate.tabular.cohort import held_out, limited
 from clingate.tabular.datasets.sources import (
     CohortScenario,
@@ -189,4 +189,5 @@ RISK_PREDICTION = Task(
     prepare=_prepare,
     run=_run,
     about=RISK_MODEL,
+    about_scenario=lambda scenario, profile: for_kind(RISK_MODEL, scenario.kind(profile)),
 )
