@@ -26,6 +26,12 @@ gates:
   - {metric: auroc_change, slice: "*", min: -0.02, decide: screen, optional: true, basis: project, why: No group or site may pay for a change.}
   - {metric: sensitivity_change, slice: whole, min: -0.05, decide: screen, optional: true, basis: project, why: The same ranking can miss more events at the cut-off.}
 
+  # Time to an event. The gates above hold at each horizon too. Harrell's C runs about five points below the AUROC.
+  - {metric: c_index, task: *risk_tasks, min: 0.65, optional: true, basis: project, why: About what an AUROC of 0.70 at a horizon comes to over all follow-up.}
+  - {metric: c_index, task: *risk_tasks, slice: "*", min: 0.65, decide: screen, optional: true, basis: project, why: An average can hide a group or a site that is ranked badly.}
+  - {metric: c_index_change, task: *risk_tasks, slice: whole, min: -0.02, optional: true, basis: project, why: Non-inferior to the baseline.}
+  - {metric: c_index_change, task: *risk_tasks, slice: "*", min: -0.02, decide: screen, optional: true, basis: project, why: No group or site may pay for a change.}
+
   # Privacy of a trained model. A guarantee that the scenario asks for, or the baseline had, blocks if it is missing.
   - {metric: epsilon_spent, max: 8, optional: true, basis: convention, why: The largest budget in common use.}
   - {metric: epsilon_lower_bound, max: claimed, optional: true, basis: literature, why: An audit must not refute the claim.}

@@ -116,7 +116,7 @@ def test_early_censoring_is_refused_but_a_fixed_horizon_is_not(write, refusal):
         assert read_predictions(write(text.format(30)), columns).rows["label"].tolist() == [1, 0, 0]
         message = refusal(read_predictions, write(text.format(5)), columns)
         assert "line 4" in message
-        assert "Time-to-event" in message
+        assert "as --time" in message
 
 
 def test_status_beside_a_time_gets_a_warning(write):

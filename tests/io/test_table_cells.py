@@ -135,7 +135,7 @@ def test_outcomes(cells, event, expected):
         (["0", "1"] * 20 + ["SECRET"], "x", None, "row 41"),
         (list("1234567"), "days", "1", "--category"),
         (["a", "b", "c"], "x", "d", "no row has the value"),
-        (list("1234567"), "days", None, "Time-to-event"),
+        (list("1234567"), "days", None, "many numbers"),
         (["Y", "", ""], "DTHFL", "Y", "If a blank means no event"),
         (["", "."], "x", None, "every outcome is missing"),
     ],

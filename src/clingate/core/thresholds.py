@@ -54,6 +54,7 @@ class Address:
     column: str | None = None
     error_rates: bool = False
     risk_factor: bool = False
+    whole: bool = False
     outcome: str = NO_OUTCOME
 
     @property
@@ -122,6 +123,8 @@ class Rule(ConfigModel):
         return self.of == cell.of or (cell.version > 1 and self.of is not None)
 
     def _covers_slice(self, cell: Address) -> bool:
+        if cell.whole and "=" not in (self.slice or ""):
+            return self.slice in (None, WHOLE)
         if self.slice is None:
             return cell.slice is None or cell.wrapper
         if cell.slice is None:

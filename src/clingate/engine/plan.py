@@ -95,6 +95,7 @@ class Case:
             since=measure.since,
             column=column,
             error_rates=measure.error_rates,
+            whole=measure.whole,
             risk_factor=column in self.risk_factors,
         )
         role = self.system.entry.role

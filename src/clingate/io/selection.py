@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,12 +48,13 @@ _GROUP = re.compile(r"sex|gender|race|ethnic|^age|region|insurance|language|coun
 
 @dataclass(frozen=True)
 class Options:
-    """How the user gives each setting, for messages: an option or a YAML key."""
+    """How the user gives each setting, for messages: an option or a YAML key. `named` spells any flag."""
 
     event: str
     patient: str
     one_parameter: str
     category: str = "`categories`"
+    named: Callable[[str], str] = lambda flag: f"`{flag.removeprefix('--')}`"
 
 
 @dataclass(repr=False, eq=False)
@@ -114,11 +115,15 @@ class Selection:
     def read_label(self, label: str, event: str | None, *, score: str | None = None) -> None:
         """Read the binary outcome, and refuse one that is really a time to an event."""
         column = self.table.column(label)
-        outcome = binary_outcome(column, event, option=self.options.event, category=self.options.category)
+        options = self.options
+        numeric = f"For a time to an event, give it as {options.named('--time')}, and the status here. "
+        outcome = binary_outcome(
+            column, event, option=options.event, category=options.category, numeric=numeric
+        )
         self.rows["label"] = outcome
         self.notes.append(f"The event is '{label}' = {'1, yes or true' if event is None else event}.")
         self.notes += outcome_notes(column)
-        self.notes += _check_follow_up(self.table, label, outcome, score)
+        self.notes += _check_follow_up(self.table, label, outcome, score, self.options.named)
 
     def read_identifiers(self, id_name: str | None, patient: str | None) -> None:
         """Read the row ids and the patients, where a column is named for them."""
@@ -210,12 +215,17 @@ def frame_of(columns: Mapping[str, NDArray[Any]], rows: int) -> pd.DataFrame:
 
 
 def binary_outcome(
-    column: Column, event: str | None, *, option: str = "--event", category: str = "--category"
+    column: Column,
+    event: str | None,
+    *,
+    option: str = "--event",
+    category: str = "--category",
+    numeric: str = "",
 ) -> NDArray[np.float64]:
     """Read an outcome as 1 for the event, 0 for any other value and NaN where missing.
 
     The event is known for 0/1, yes/no and true/false, and never guessed. `option` is how to give `event`,
-    and `category` how to say that a column holds codes.
+    `category` how to say that a column holds codes, and `numeric` what else to do with one of numbers.
     """
     outcomes, keys = _outcome_counts(column), column.value_keys()
 
@@ -226,8 +236,8 @@ def binary_outcome(
         raise column.error("every outcome is missing. Check that this is the right column.")
     if len(outcomes) > _MANY_VALUES and not column.is_category and _numbers_if_any(column) is not None:
         raise column.error(
-            "the column holds many numbers, like a time or a measurement. Time-to-event and continuous "
-            "outcomes are not supported: derive a 0/1 outcome at a fixed horizon. "
+            "the column holds many numbers, like a time or a measurement, where a yes-or-no outcome is "
+            f"needed. {numeric}"
             f"If the numbers are codes, give the column as {category} and the event as {option}."
         )
     if len(outcomes) > 2 and event is None:
@@ -295,7 +305,7 @@ def _needs_event(column: Column) -> bool:
 
 
 def _check_follow_up(
-    table: Table, label: str, outcome: NDArray[np.float64], score: str | None
+    table: Table, label: str, outcome: NDArray[np.float64], score: str | None, named: Callable[[str], str]
 ) -> tuple[str, ...]:
     """Refuse a table in which patients censored early count as non-events; warn where that is only likely."""
     is_status = name_key(label) in ("event", "status")
@@ -305,6 +315,7 @@ def _check_follow_up(
     names = [name for name in _TIMES if table.has(name) and name_key(name) not in taken]
     if not names or (times := _numbers_if_any(column := table.column(names[0]))) is None:
         return ()
+    remedy = f"Give '{column.name}' as {named('--time')}, with a {named('--horizon')}."
     event_times = times[(outcome == 1) & ~np.isnan(times)]
     early = (outcome == 0) & (times < event_times.max(initial=-np.inf))
     if not _is_censoring_flag(label):
@@ -314,7 +325,7 @@ def _check_follow_up(
         elif early.any() and is_status:
             text = (
                 f"if '{column.name}' is follow-up time, patients censored early are counted as non-events. "
-                "Time-to-event outcomes are not supported: derive one at a fixed horizon."
+                f"{remedy}"
             )
             return (warning(text),)
         else:
@@ -322,8 +333,7 @@ def _check_follow_up(
     if early.any():
         raise column.error(
             "this patient was censored before others had the event, and would count as a non-event. "
-            "Time-to-event outcomes are not supported: derive a 0/1 outcome at a fixed horizon, "
-            "and leave it blank for those censored before it.",
+            f"{remedy}",
             early,
         )
     return ()

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -55,7 +55,7 @@ class Predictions:
     ids: NDArray[Any] | None = None
     groups: Mapping[str, pd.Series] = field(default_factory=dict)
     site: pd.Series | Levels | None = None
-    perturb: Callable[[Predictions, str], Perturbed[Predictions] | Estimate] | None = None
+    perturb: Callable[[Any, str], Perturbed[Any] | Estimate] | None = None
     _memo: dict[object, Any] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -120,9 +120,7 @@ class Predictions:
         """Split the rows by these values, one for each."""
         return levels_of(column, values, self.patients, self.positive, restricted=self.restricted)
 
-    def perturbed(
-        self, names: Sequence[str], *, worst_case: bool = False
-    ) -> Perturbed[Predictions] | Estimate:
+    def perturbed(self, names: Sequence[str], *, worst_case: bool = False) -> Perturbed[Self] | Estimate:
         """Give the predictions under one perturbation."""
         if self.perturb is None or worst_case:
             return unavailable("Stored predictions cannot be made again for altered inputs.")

@@ -163,6 +163,8 @@ class Measure:
         The least and the greatest value that it can have, if they are not the metric's.
     column, error_rates
         The column whose levels a gap compares, and whether by error rates, which true risks can make differ.
+    whole
+        True if its slice, such as a horizon, still has every patient, and so is gated as the whole is.
 
     Examples
     --------
@@ -191,6 +193,7 @@ class Measure:
     bounds: tuple[float, float] | None = None
     column: str | None = None
     error_rates: bool = False
+    whole: bool = False
 
 
 def by_slice(finding: Finding) -> dict[str, Estimate]:

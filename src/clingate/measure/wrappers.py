@@ -99,6 +99,7 @@ class Options(TypedDict, total=False):
     paired_since: int
     bounds: tuple[float, float] | None
     error_rates: bool
+    whole: bool
 
 
 def overall(

@@ -90,7 +90,7 @@ def slope(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> 
     separated = x[positive].min() >= x[~positive].max() or x[positive].max() <= x[~positive].min()
     if separated:
         return as_draws(np.full(bootstrap.replicates + 1, np.nan))
-    intercept, coefficient = _fit(np.column_stack([np.ones_like(x), x]), positive, np.zeros_like(x))
+    intercept, coefficient = fit_logistic(np.column_stack([np.ones_like(x), x]), positive, np.zeros_like(x))
     fitted = special.expit(intercept + coefficient * x)
     residual, weight = positive - fitted, fitted * (1 - fitted)
     # One Newton step from the observed fit stands in for each resample's refit.
@@ -101,7 +101,7 @@ def slope(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> 
 def intercept(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Draws:
     """Resample calibration in the large: the shift in log-odds that makes the mean risk right."""
     x = log_odds(scores)
-    (shift,) = _fit(np.ones((len(x), 1)), positive, x)
+    (shift,) = fit_logistic(np.ones((len(x), 1)), positive, x)
     fitted = special.expit(shift + x)
     gradient, curvature = bootstrap.sums(positive - fitted, fitted * (1 - fitted))
     return as_draws(shift + ratio(gradient, curvature))
@@ -112,15 +112,17 @@ def log_odds(scores: Floats) -> Floats:
     return np.asarray(special.logit(np.clip(scores, RISK_FLOOR, 1 - RISK_FLOOR)))
 
 
-def _fit(design: Floats, positive: NDArray[np.bool_], offset: Floats) -> Floats:
-    """Maximum likelihood by damped Newton steps; NaN where it does not converge."""
+def fit_logistic(
+    design: Floats, positive: NDArray[np.bool_], offset: Floats, weight: Floats | float = 1.0
+) -> Floats:
+    """Find the coefficients of greatest likelihood by damped Newton steps, or NaN if they do not converge."""
     coefficients = np.zeros(design.shape[1])
     reach = np.abs(design).mean(axis=0)
     for _ in range(_NEWTON_STEPS):
         fitted = special.expit(offset + design @ coefficients)
-        curvature = (design.T * (fitted * (1 - fitted))) @ design
+        curvature = (design.T * (weight * fitted * (1 - fitted))) @ design
         try:
-            step = np.linalg.solve(curvature, design.T @ (positive - fitted))
+            step = np.linalg.solve(curvature, design.T @ (weight * (positive - fitted)))
         except np.linalg.LinAlgError:
             break
         # Move the typical log-odds by at most 1, lest a flat likelihood throw the fit far off.

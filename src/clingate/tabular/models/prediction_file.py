@@ -83,7 +83,11 @@ def read_predictions(
 ) -> PredictionFile:
     """Read a file's usable rows: one score, and usually one outcome, for each."""
     options = Options(
-        option("--event"), option("--patient"), option("--where", "PARAMCD=VALUE"), option("--category")
+        option("--event"),
+        option("--patient"),
+        option("--where", "PARAMCD=VALUE"),
+        option("--category"),
+        option,
     )
     named = [*columns.names(), *(() if columns.label is None else kind.settings.named_columns())]
     selection = Selection.read(path, named, options, columns.sheet, columns.categories)
