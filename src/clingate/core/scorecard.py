@@ -106,13 +106,14 @@ class Guarantee(Record):
     """A differential-privacy guarantee, with everything that epsilon depends on.
 
     `epsilon` is what the accountant found, and `claimed` is the budget that was asked for. DP-SGD gives its
-    noise, clipping, sampling and steps. Any other `mechanism` is told in a sentence.
+    noise, clipping, sampling and steps. Any other `mechanism` is told in a sentence. With no `accountant`
+    the epsilon was only declared by the system's author.
     """
 
     epsilon: float
     claimed: float
     delta: float
-    accountant: str
+    accountant: str | None
     unit: str
     noise_multiplier: float | None = None
     clip: float | None = None

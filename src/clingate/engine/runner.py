@@ -25,12 +25,11 @@ from clingate.engine.suite import Suite
 from clingate.engine.upgrade import warnings_by_prose
 from clingate.llm.spec import DeviceLease
 from clingate.measure.task import UNSLICED, Dataset, Evidence, Progress
+from clingate.privacy.accounting import LEAST_BUDGET
 from clingate.store.fingerprint import named_reads, users_code
 from clingate.store.reads import Reads
 from clingate.store.recording import Code, recording
 from clingate.store.runs import Store
-
-_LEAST_BUDGET = 0.002
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -174,8 +173,7 @@ class Runner:
         if case.system.entry.role != "candidate":
             return ""
         asked = case.system.settings.get("epsilon")
-        # An optimizer's epsilon has the same name, and is far smaller than any privacy budget.
-        if isinstance(asked, int | float) and _LEAST_BUDGET <= asked < math.inf:
+        if isinstance(asked, int | float) and LEAST_BUDGET <= asked < math.inf:
             return f"The scenario asks for an epsilon of {asked:g}"
         earlier = self.baseline and self.baseline.runs(case.scenario, [case.system.name])
         kept = earlier[0].guarantee if earlier else None

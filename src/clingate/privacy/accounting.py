@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
-from opacus.accountants import PRVAccountant
-from opacus.accountants.utils import get_noise_multiplier
 
 from clingate.core.errors import InputError
 from clingate.core.scorecard import Guarantee
@@ -16,6 +14,8 @@ from clingate.core.scorecard import Guarantee
 History = tuple[tuple[float, float, int], ...]
 
 ONE_ROW = "one row (no `patient` column is named, so a patient with several rows is protected less)"
+# An optimizer's epsilon has the same name, and is far smaller than any privacy budget.
+LEAST_BUDGET = 0.002
 _USUAL_DELTA = 1e-5
 _ALWAYS_OUTSIDE = (
     "The number of training patients and the choice of settings are taken as public.",
@@ -37,6 +37,8 @@ def delta_for(given: float | None, patients: int) -> float:
 @cache
 def noise_for(epsilon: float, delta: float, sample_rate: float, steps: int) -> float:
     """Find the noise multiplier that keeps so many steps within the budget."""
+    from opacus.accountants.utils import get_noise_multiplier
+
     try:
         with quiet():
             return float(
@@ -58,6 +60,8 @@ def noise_for(epsilon: float, delta: float, sample_rate: float, steps: int) -> f
 @cache
 def epsilon_of(history: History, delta: float) -> float:
     """Account the epsilon that these steps spend."""
+    from opacus.accountants import PRVAccountant
+
     accountant = PRVAccountant()
     accountant.history = list(history)
     with quiet():

@@ -63,7 +63,7 @@ def epsilon_spent(guarantee: Guarantee | None) -> Estimate:
     return Estimate(
         value=guarantee.epsilon,
         claimed=guarantee.claimed,
-        method=f"{guarantee.accountant} accountant",
+        method=f"{guarantee.accountant} accountant" if guarantee.accountant else "declared, not verified",
         note=f"Delta is {guarantee.delta:g}; the protected unit is {guarantee.unit}.",
     )
 

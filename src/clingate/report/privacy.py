@@ -83,7 +83,7 @@ def _statement(section: Section, system: SystemInfo, cells: Sequence[Cell]) -> S
             untried.append(f"{title} gave no result. {tried[0].note or tried[0].reason}")
     return Statement(
         system=system.name,
-        technology=(about.technology or "A system") + (" with differential privacy" if guarantee else ""),
+        technology=(about.technology or "A system") + _protection(guarantee),
         promise=about.promise,
         guarantee=guarantee,
         refuted=guarantee is not None and any((cell.value or 0) > guarantee.claimed for cell in audits),
@@ -96,6 +96,12 @@ def _statement(section: Section, system: SystemInfo, cells: Sequence[Cell]) -> S
         untried=untried,
         notes=system.notes,
     )
+
+
+def _protection(guarantee: Guarantee | None) -> str:
+    if guarantee is None:
+        return ""
+    return " with differential privacy" if guarantee.accountant else " with declared differential privacy"
 
 
 def _attack(section: Section, name: str, results: Sequence[Cell]) -> Attack:

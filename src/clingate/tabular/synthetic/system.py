@@ -1,6 +1,8 @@
 """The recipe for a generator of synthetic rows, and generators with a known fault."""
 
 import copy
+import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -8,14 +10,19 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from clingate.core.errors import InputError, import_extra, suggest
 from clingate.core.record import ConfigModel
-from clingate.core.scenario import System, validated_settings
+from clingate.core.scenario import SettingError, Settings, System, validated_settings
+from clingate.core.scorecard import Guarantee
+from clingate.privacy.accounting import LEAST_BUDGET, delta_for
+from clingate.tabular.cohort import Cohort
+from clingate.tabular.synthetic.data import as_one_table
 
 # In standard deviations of each column.
 _SLIGHT_NOISE = 0.02
+_BUDGET = ("epsilon", "delta")
 
 
 def copier(train: pd.DataFrame, rows: int, seed: int) -> pd.DataFrame:
@@ -47,6 +54,23 @@ class Synthesizer:
 
     make: Callable[[pd.DataFrame, int, int], Any]
     device: str = "cpu"
+    guarantee: Guarantee | None = None
+
+
+class _Cart(ConfigModel):
+    leaf: PositiveInt = 50
+    smoothing: float = Field(default=0.01, ge=0, le=0.5)
+    first: tuple[str, ...] = ()
+
+
+class _Mst(ConfigModel):
+    epsilon: PositiveFloat = Field(default=3.0, allow_inf_nan=False)
+    delta: float | None = Field(default=None, gt=0, lt=1)
+    bins: int = Field(default=6, ge=2, le=100)
+
+
+class _Aim(_Mst):
+    rounds: PositiveInt | None = None
 
 
 class _Copula(ConfigModel):
@@ -63,69 +87,127 @@ class _Network(ConfigModel):
     embedding_dim: PositiveInt = 128
 
 
-_SDV: dict[str, tuple[str, type[ConfigModel]]] = {
-    "ctgan": ("CTGANSynthesizer", _Network),
-    "tvae": ("TVAESynthesizer", _Network),
-    "gaussian_copula": ("GaussianCopulaSynthesizer", _Copula),
+def _of_cart(_train: Cohort, /, **settings: Any) -> Synthesizer:
+    from clingate.tabular.synthetic.cart import synthesize
+
+    return Synthesizer(partial(synthesize, **settings))
+
+
+def _of_opendp(mechanism: Literal["mst", "aim"], train: Cohort, /, **settings: Any) -> Synthesizer:
+    import_extra("mbi", "dp-synthesis")
+    from clingate.tabular.synthetic.marginals import plan_for
+
+    plan = plan_for(mechanism, train, as_one_table(train), **settings)
+    return Synthesizer(plan.make, guarantee=plan.guarantee)
+
+
+def _of_sdv(name: str, _train: Cohort, /, **settings: Any) -> Synthesizer:
+    import_extra("sdv", "sdv")
+    from clingate.tabular.synthetic.sdv import fit_by_name
+
+    return Synthesizer(partial(fit_by_name, name, **settings), settings.get("device", "cpu"))
+
+
+_SDV = ("sdv", "rdt", "copulas", "ctgan", "torch", "sklearn", "scipy")
+# Each one's factory, its settings, and the libraries that it imports when it runs.
+_BUILT_IN: dict[str, tuple[Callable[..., Synthesizer], type[ConfigModel], tuple[str, ...]]] = {
+    "cart": (partial(_of_cart), _Cart, ("sklearn",)),
+    "mst": (partial(_of_opendp, "mst"), _Mst, ("opendp", "mbi")),
+    "aim": (partial(_of_opendp, "aim"), _Aim, ("opendp", "mbi")),
+    "ctgan": (partial(_of_sdv, "CTGANSynthesizer"), _Network, _SDV),
+    "tvae": (partial(_of_sdv, "TVAESynthesizer"), _Network, _SDV),
+    "gaussian_copula": (partial(_of_sdv, "GaussianCopulaSynthesizer"), _Copula, _SDV),
 }
 
 
 def synthesizer(source: Any, *, seeds: int = 1, version: str | None = None, **settings: Any) -> System:
     """Make a system of a generator of synthetic rows.
 
-    The table that it learns from has the cohort's features and, last, the outcome as 0 or 1 in `label`.
+    The table that it learns from has the cohort's features and, last, the outcome in `label`.
 
     Parameters
     ----------
     source
-        SDV's "ctgan", "tvae" or "gaussian_copula"; the planted fault "copier", "noisy_copier" or "shuffler",
-        for a control; an untrained object with `fit(table)` and `sample(rows)`, or one of SDV's, of which
-        each seed trains a copy; or a function `(table, rows, seed, **settings)` that returns a DataFrame.
+        "cart", for sequential CART; "mst" or "aim", which are differentially private; SDV's "ctgan", "tvae"
+        or "gaussian_copula"; the planted fault "copier", "noisy_copier" or "shuffler", for a control; an
+        untrained object with `fit(table)` and `sample(rows)`, or one of SDV's, of which each seed trains a
+        copy; or a function `(table, rows, seed, **settings)` that returns a DataFrame.
     seeds
         How many times to train it.
     version
         A function may depend on anything, so it is run afresh every time unless it has a version.
     **settings
-        `device`, `epochs`, `batch_size` and `embedding_dim` for "ctgan" and "tvae", `default_distribution`
-        for "gaussian_copula", or the function's own.
+        `leaf`, `smoothing` and `first` for "cart"; `epsilon`, `delta` and `bins` for "mst" and "aim", and
+        `rounds` for "aim"; `device`, `epochs`, `batch_size` and `embedding_dim` for "ctgan" and "tvae";
+        `default_distribution` for "gaussian_copula"; or the function's own. With your own synthesizer,
+        `epsilon` and `delta` declare its budget, which reports show as declared. A function that has such
+        parameters is given them.
 
     Examples
     --------
-    >>> system = clingate.synthesizer("ctgan", epochs=100)
+    >>> system = clingate.synthesizer("cart", leaf=100)
     """
-    if isinstance(source, str) and source in _SDV:
-        name, declaration = _SDV[source]
+    if isinstance(source, str) and source in _BUILT_IN:
+        factory, declaration, libraries = _BUILT_IN[source]
         check = partial(validated_settings, declaration)
-        libraries = ("sdv", "rdt", "copulas", "ctgan", "torch", "sklearn", "scipy")
-        return System(partial(_of_sdv, name), check(settings), seeds, check, libraries)
+        return System(factory, check(settings), seeds, check, libraries)
     if isinstance(source, str) and source not in PLANTED:
-        raise InputError(f"Unknown synthesizer '{source}'. {suggest(source, [*_SDV, *PLANTED])}")
+        raise InputError(f"Unknown synthesizer '{source}'. {suggest(source, [*_BUILT_IN, *PLANTED])}")
     if isinstance(source, type):
         raise InputError(f"Pass an instance, as in clingate.synthesizer({source.__name__}(...)).")
     if isinstance(source, str) or (hasattr(source, "fit") and hasattr(source, "sample")):
-        if settings:
-            raise InputError(f"This synthesizer takes no settings here: {', '.join(settings)}.")
+        if unknown := [name for name in settings if name not in _BUDGET]:
+            raise InputError(f"This synthesizer takes no settings here: {', '.join(unknown)}.")
         make = PLANTED[source] if isinstance(source, str) else partial(_fit_a_copy, source)
-        return System(partial(_of_function, make, version), seeds=seeds)
+        return System(partial(_of_function, make, version), settings, seeds, partial(_same_budget, settings))
     if not callable(source):
         raise InputError(f"{type(source).__name__} is not a function, and has no `fit` and `sample`.")
-    return System(partial(_of_function, source, version), settings, seeds, stored=version is not None)
+    unused = {name: settings[name] for name in _BUDGET if name in settings and not _takes(source, name)}
+    check = partial(_same_budget, unused)
+    return System(partial(_of_function, source, version), settings, seeds, check, stored=version is not None)
 
 
 def is_synthesizer(system: System) -> bool:
     """Whether a recipe came from `synthesizer`."""
-    return isinstance(system.factory, partial) and system.factory.func in (_of_function, _of_sdv)
+    factories = (_of_function, _of_cart, _of_opendp, _of_sdv)
+    return isinstance(system.factory, partial) and system.factory.func in factories
 
 
-def _of_function(make: Callable[..., Any], _version: str | None, /, **settings: Any) -> Synthesizer:
-    return Synthesizer(partial(make, **settings))
+def _of_function(
+    make: Callable[..., Any], _version: str | None, train: Cohort, /, **settings: Any
+) -> Synthesizer:
+    own = {name: value for name, value in settings.items() if name not in _BUDGET or _takes(make, name)}
+    return Synthesizer(partial(make, **own), guarantee=_declared(settings, train))
 
 
-def _of_sdv(name: str, /, **settings: Any) -> Synthesizer:
-    import_extra("sdv", "sdv")
-    from clingate.tabular.synthetic.sdv import fit_by_name
+def _takes(function: Callable[..., Any], name: str) -> bool:
+    parameters = inspect.signature(function).parameters
+    return name in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
-    return Synthesizer(partial(fit_by_name, name, **settings), settings.get("device", "cpu"))
+
+def _same_budget(declared: Settings, settings: Settings) -> Settings:
+    """Refuse a scenario's change to a budget that the synthesizer never sees. Only the claim would change."""
+    for name, value in declared.items():
+        if settings[name] != value:
+            raise SettingError(name, "The synthesizer is not given this, so set it where it is made.")
+    return settings
+
+
+def _declared(settings: Settings, train: Cohort) -> Guarantee | None:
+    """State the budget that a user's settings declare, if they do."""
+    epsilon, delta = settings.get("epsilon"), settings.get("delta")
+    if not (isinstance(epsilon, int | float) and LEAST_BUDGET <= epsilon < math.inf):
+        return None
+    stated = isinstance(delta, int | float) and 0 <= delta < 1
+    return Guarantee(
+        epsilon=epsilon,
+        claimed=epsilon,
+        delta=delta if stated else delta_for(None, train.rows["patient"].nunique()),
+        accountant=None,
+        unit="whatever the synthesizer protects, which is usually one row",
+        mechanism="The synthesizer's author declared this budget, and clingate has not verified it.",
+        outside=() if stated else ("No `delta` was declared, so a usual one is shown.",),
+    )
 
 
 def _fit_a_copy(untrained: Any, train: pd.DataFrame, rows: int, seed: int) -> Any:

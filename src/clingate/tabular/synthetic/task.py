@@ -26,6 +26,7 @@ from clingate.tabular.cohort import held_out, limited
 from clingate.tabular.datasets.sources import CohortScenario, cohort_sensitivity, drift_warning, source_of
 from clingate.tabular.models.model import require_both_outcomes
 from clingate.tabular.outcomes.binary import Binary
+from clingate.tabular.risk_measures import BUDGET
 from clingate.tabular.risk_run import Split
 from clingate.tabular.synthetic import metrics, utility
 from clingate.tabular.synthetic.data import RealRows, as_one_table, real_rows_of, require_rows
@@ -67,6 +68,7 @@ def _measures(scenario: SyntheticScenario, _system: SystemPlan, context: Context
     sites = scenario.site_column(context.profile) is not None
     yield from utility.measures(scenario.groups, context.metrics, sites=sites)
     yield from metrics.similarity_and_privacy()
+    yield replace(BUDGET, since=2)
     yield Measure(metric=TRAINING_SECONDS, compute=seconds)
 
 
@@ -110,7 +112,7 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
     settings = dict(system.settings)
     if study.max_epochs is not None and isinstance(settings.get("epochs"), int):
         settings["epochs"] = min(settings["epochs"], study.max_epochs)
-    synthesizer: Synthesizer = system.factory(**settings)
+    synthesizer: Synthesizer = system.factory(study.train, **settings)
 
     def sample(seed: int) -> tuple[pd.DataFrame, float]:
         progress(f"seed {seeds.index(seed) + 1} of {len(seeds)}")
@@ -124,7 +126,8 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
     with threadpool_limits(study.threads):
         tables, seconds = zip(*parallel_map(sample, seeds), strict=True)
         run = assess(study.real, tables, seeds, progress)
-    return replace(run, facts={**run.facts, "seconds": seconds}, device=synthesizer.device)
+    facts = {**run.facts, "seconds": seconds}
+    return replace(run, facts=facts, device=synthesizer.device, guarantee=synthesizer.guarantee)
 
 
 SYNTHETIC_DATA = Task(

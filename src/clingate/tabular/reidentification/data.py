@@ -1,0 +1,124 @@
+"""Reading a de-identified table: each row's patient, quasi-identifiers and secret."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from clingate.core.about import warning
+from clingate.core.errors import InputError, option
+from clingate.io.selection import names_patients
+from clingate.io.table import Column, Table, name_key
+from clingate.io.values import Reading, categories, identifiers
+
+Codes = NDArray[np.intp]
+
+# A column with no more values than this is a category, whatever its name.
+_FEW_VALUES = 20
+_DIRECT = re.compile(
+    r"(patient|pt)?((first|last|full|given|family|sur)?name|ssn|socialsecurity|nhs|e?mail|(tele|mobile|cell)?"
+    r"phone|(home|street|email)?address)(no|nr|number)?"
+)
+_USUAL_QUASI = re.compile(
+    r"age(gr.*|band|cat.*|y.*|at.*)?|sex|gender|race|ethnic.*|.*(zip|postcode|postal).*|.*birth.*|dob|brthdtc?"
+    r"|country|county|city|state|region|site(id)?|hospital|marital.*|occupation|.*date|.*dtc?"
+)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which column holds what."""
+
+    quasi: tuple[str, ...]
+    secret: str | None = None
+    patient: str | None = None
+    categories: tuple[str, ...] = ()
+
+    def names(self) -> list[str]:
+        """List every column that is named."""
+        return [name for name in (*self.quasi, self.secret, self.patient) if name is not None]
+
+    def facts(self) -> Iterator[tuple[str, str]]:
+        """Tell a report which columns the risks rest on."""
+        yield "Quasi-identifiers", ", ".join(self.quasi)
+        if self.secret is not None:
+            yield "Secret", self.secret
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Released:
+    """A table as an attacker would match it. Equal values have equal numbers, and a missing one has 0.
+
+    `problems` block whatever the risk, and `notes` say how the table was understood.
+    """
+
+    patients: Codes
+    quasi: dict[str, Codes]
+    secret: Codes | None
+    notes: tuple[str, ...]
+    problems: tuple[str, ...]
+
+
+def read_released(table: Table, columns: Columns) -> Released:
+    """Number a table's patients and values, and look for identifying columns that were not named."""
+    if not columns.quasi:
+        raise InputError(f"Name what an attacker may know of a patient with {option('--quasi COL')}.")
+    if not len(table):
+        raise InputError(f"{table.places.source} has no rows.")
+    table = table.with_categories(columns.categories)
+    quasi = list(dict.fromkeys(map(table.find, columns.quasi)))
+    secret, patient = (name and table.find(name) for name in (columns.secret, columns.patient))
+    if secret in quasi or (patient is not None and patient in (*quasi, secret)):
+        raise InputError("A column can be only one of these: a quasi-identifier, the secret and the patient.")
+    unnamed = {at: name for at, name in enumerate(table.columns) if name not in (*quasi, secret)}
+    if patient is None:
+        _refuse_repeated_patients(table, unnamed)
+    usual = [name for name in unnamed.values() if _USUAL_QUASI.fullmatch(name_key(name))]
+    left_out = warning(f"these are often quasi-identifiers, and were not counted: {', '.join(usual)}.")
+    return Released(
+        patients=np.arange(len(table)) if patient is None else _patients(table.column(patient)),
+        quasi={name: _codes(table.column(name)) for name in quasi},
+        secret=None if secret is None else _codes(table.column(secret)),
+        notes=(*table.notes, *([left_out] if usual else [])),
+        problems=tuple(_direct_identifiers(table, unnamed)),
+    )
+
+
+def _codes(column: Column) -> Codes:
+    return np.asarray(pd.factorize(categories(column))[0] + 1)
+
+
+def _patients(column: Column) -> Codes:
+    ids = identifiers(column)
+    if (missing := pd.isna(ids)).any():
+        raise column.error("the patient is missing, so the row cannot be counted in a class.", missing)
+    return np.asarray(pd.factorize(ids)[0])
+
+
+def _known_values(column: Column) -> NDArray[np.intp]:
+    """Count the rows of each value that is not missing."""
+    return column.counts()[~Reading.of(column.values).missing]
+
+
+def _refuse_repeated_patients(table: Table, unnamed: dict[int, str]) -> None:
+    """A patient's twelve rows would pass for twelve patients."""
+    for column in (table.column_at(at) for at, name in unnamed.items() if names_patients(name)):
+        if not column.is_category and _known_values(column).max(initial=0) > 1:
+            raise column.error(
+                f"its values repeat. If it names patients, give it as {option('--patient')}, since classes "
+                f"count patients and not rows. If it does not, give it as {option('--category')}."
+            )
+
+
+def _direct_identifiers(table: Table, unnamed: dict[int, str]) -> Iterator[str]:
+    for column in (table.column_at(at) for at, name in unnamed.items() if _DIRECT.fullmatch(name_key(name))):
+        if not column.is_category and len(_known_values(column)) > _FEW_VALUES:
+            yield (
+                f"The column '{column.name}' seems to identify patients directly. Leave it out of the "
+                f"release or, if it identifies nobody, give it as {option('--category')}."
+            )
