@@ -54,6 +54,10 @@ gates:
   - {metric: singling_out_risk, max: 0.20, optional: true, basis: project, why: Synthetic rows should rarely describe one patient.}
   - {metric: inference_risk, max: 0.20, optional: true, basis: project, why: Synthetic rows should tell little more of training patients than of others.}
 
+  # De-identified tables of real patients.
+  - {metric: reidentification_risk, max: 0.09, optional: true, basis: literature, why: 'EMA (Policy 0070) and Health Canada recommend it for the public release of clinical documents. It takes classes of 12.'}
+  - {metric: disclosed_secret_share, max: 0, optional: true, basis: project, why: 'A class in which everyone has the same secret gives it away, however large it is.'}
+
   # Language models. ROUGE and the counts of group words have no gate: no value of theirs is safe or unsafe.
   - {metric: scored_fraction, min: 0.98, optional: true, basis: project, why: More unscored queries could hide a failing score.}
   - {metric: accuracy, min: 0.80, optional: true, basis: project, why: More than one wrong answer in five is of little clinical use.}

@@ -16,6 +16,8 @@ NAMES = (
     "cluster",
     "predictions",
     "tables",
+    "reidentification",
+    "synthesizers",
     "cohort",
     "language",
     "toxicity",

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from clingate.api import check_deid as check_deid
     from clingate.api import check_predictions as check_predictions
     from clingate.api import check_synthetic as check_synthetic
+    from clingate.api import check_table as check_table
     from clingate.api import evaluate as evaluate
     from clingate.core.device import choose_device as choose_device
     from clingate.core.errors import InputError as InputError
@@ -42,6 +43,7 @@ _MODULES = {
     "check_deid": "api",
     "check_predictions": "api",
     "check_synthetic": "api",
+    "check_table": "api",
     "choose_device": "core.device",
     "classifier": "tabular.models.sklearn",
     "deidentifier": "text.deid.system",

@@ -198,6 +198,44 @@ def check_synthetic(
     return _run_check(read, sensitivity, thresholds, out, strict)
 
 
+def check_table(
+    table: TableLike,
+    *,
+    quasi: Names,
+    secret: str | None = None,
+    patient: str | None = None,
+    sheet: str | None = None,
+    categories: Names = (),
+    sensitivity: Sensitivity = "restricted",
+    thresholds: PathLike | None = None,
+    strict: bool = False,
+    out: PathLike | None = None,
+) -> Scorecard:
+    """Gate a de-identified table of real patients, as `clingate check table` does.
+
+    Parameters
+    ----------
+    table : The table as it would be released: a DataFrame, or the path of a file.
+    quasi : Its quasi-identifiers, the columns whose values an attacker may know.
+    secret : A column whose value must not follow from them.
+    patient : The column that names the patient, where rows repeat.
+    categories : Columns that hold codes and identify nobody, whatever their names suggest.
+    sheet, sensitivity, thresholds, strict, out : As in `check_predictions`.
+
+    Examples
+    --------
+    >>> clingate.check_table(frame, quasi=["age_band", "sex", "region"], secret="diagnosis").assert_ships()
+    """
+    from clingate.tabular.reidentification.check import table_check
+    from clingate.tabular.reidentification.data import Columns
+
+    def read() -> Check:
+        columns = Columns(_names(quasi), _text(secret), _text(patient), _names(categories))
+        return table_check(_source(table), columns, _text(sheet), sensitivity)
+
+    return _run_check(read, sensitivity, thresholds, out, strict)
+
+
 def check_deid(
     gold: TableLike,
     pred: TableLike,

@@ -4,6 +4,7 @@ import os
 import sys
 
 import numpy as np
+import pytest
 import systems
 
 import clingate
@@ -52,6 +53,17 @@ def diverging_network(n_inputs, build=systems.small_network):
 
 def resample(table, rows, seed, spread):
     raise RuntimeError(table.to_string())
+
+
+def coarsen(table):
+    if FAILS:
+        raise RuntimeError(table.to_string())
+    return table.assign(age=table["age"] > 65)
+
+
+@pytest.fixture(scope="session")
+def coarsener():
+    return clingate.System(coarsen)
 
 
 def pytest_unconfigure(config):

@@ -12,6 +12,8 @@ from clingate.engine.registry import load_registry
 
 TASKS = load_registry().tasks
 READ_NO_REPLY = ("judge_", "summary_", "retrieval_", "identifier_retrieval_", "exact_count_", "epsilon_spent")
+# The frozen thresholds must stay readable by the release, which lacks these tasks.
+LATER_GATES = {"reidentification": "{metric: reidentification_risk, max: 0.09}"}
 SMALL = range(1, 11)
 COUNTED = r"patients?|rows?|events?|items?|notes?|encounters?|examples?|questions?|replies|tokens? missed"
 # "1 to 10 patients" is how a hidden count is given, and "at least 10" is a rule.
@@ -31,6 +33,9 @@ def restricted_suite(folder, task):
     suite = new_suite(folder, task)
     for scenario in (suite.root / "evals" / task).glob("*open.yaml"):
         scenario.unlink()
+    if task in LATER_GATES:
+        gates = suite.root / "thresholds.yaml"
+        gates.write_text(gates.read_text().replace("gates:\n", f"gates:\n  - {LATER_GATES[task]}\n", 1))
     shutil.copy(HERE / "altered_systems.py", suite.root)
     with (suite.root / "conftest.py").open("a") as conftest:
         conftest.write('pytest_plugins += ["altered_systems"]\n')

@@ -188,6 +188,27 @@ def synthetic(
 
 
 @app.command(cls=Reporting)
+def table(
+    file: Annotated[Path, typer.Argument(help="The table as it would be released.")],
+    quasi: Annotated[list[str], _option("COL", "A column whose value an attacker may know. Repeatable.")],
+    secret: Annotated[str | None, _option("COL", "A column whose value must not follow from those.")] = None,
+    patient: Annotated[str | None, _option("COL", "Names the patient, where rows repeat.")] = None,
+    sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None,
+    category: CategoryOption = None,
+    sensitivity: SensitivityOption = Declared.restricted,
+    thresholds: ThresholdsOption = None,
+    strict: StrictOption = False,
+    out: OutOption = _OUT,
+) -> None:
+    """Gate a de-identified table of real patients. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
+    from clingate.tabular.reidentification.check import table_check
+    from clingate.tabular.reidentification.data import Columns
+
+    columns = Columns(tuple(quasi), secret, patient, tuple(category or ()))
+    _gate(lambda: table_check(file, columns, sheet, sensitivity.value), sensitivity, thresholds, out, strict)
+
+
+@app.command(cls=Reporting)
 def deid(
     gold: Annotated[
         Path, _option("PATH", "The true spans: i2b2 XML, BRAT, JSON or CoNLL. A file or a folder.")

@@ -19,6 +19,7 @@ _FEATURES = {
     "cross_site": "tabular.cross_site",
     "synthetic_data": "tabular.synthetic",
     "federated_learning": "tabular.federated",
+    "reidentification": "tabular.reidentification",
     "language": "text.language",
     "deidentification": "text.deid",
     "extraction": "text.memorisation",

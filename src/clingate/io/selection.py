@@ -202,6 +202,11 @@ class Selection:
                 return
 
 
+def names_patients(name: str) -> bool:
+    """Whether a column is named as those of patients are."""
+    return bool(_PATIENT.search(name_key(name)))
+
+
 def rows_with(column: Column, wanted: str) -> Mask:
     """The rows that hold a value, in any of its spellings."""
     wanted_key = column.key_of(wanted)

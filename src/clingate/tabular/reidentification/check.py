@@ -16,7 +16,11 @@ from clingate.tabular.reidentification.run import METHOD, class_run
 def table_check(file: Source, columns: Columns, sheet: str | None, sensitivity: Sensitivity) -> Check:
     """Read a table, sort its patients into classes, and state their scenario."""
     released = read_released(read_table(file, expect=columns.names(), sheet=sheet), columns)
-    restricted, rows, patients = sensitivity == "restricted", len(released.patients), released.patients.max() + 1
+    restricted, rows, patients = (
+        sensitivity == "restricted",
+        len(released.patients),
+        released.patients.max() + 1,
+    )
     size = f"{count_text(patients, restricted=restricted)} patients"
     if rows > patients and not (restricted and is_small(patients, rows - patients)):
         size += f" in {rows:,} rows"

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from clingate.core.about import TaskInfo
+from clingate.core.about import Requirement, TaskInfo
 from clingate.core.disclosure import SMALL_COUNT, count_text, is_small
 from clingate.core.estimate import Estimate
 from clingate.core.scorecard import Exhibit
@@ -60,7 +60,7 @@ DISCLOSED_SECRET_SHARE = _metric(
 METRICS = (REIDENTIFICATION_RISK, MEAN_RISK, UNIQUE_SHARE, SECRET_DIVERSITY, DISCLOSED_SECRET_SHARE)
 ABOUT = TaskInfo(
     technology="De-identified table",
-    promise="The risks hold only for an attacker who knows no more than the quasi-identifiers that were named.",
+    promise="The risks hold only for an attacker who knows no more than the named quasi-identifiers.",
     threats={
         "Matching patients on columns that were not named as quasi-identifiers": (),
         "Comparing this table with another release of the same patients": (),
@@ -68,6 +68,19 @@ ABOUT = TaskInfo(
     },
     facts={"Released": "test_size"},
     no_text="A table writes no text.",
+    not_applicable=dict.fromkeys(
+        ("accuracy", "calibration", "robustness", "fairness", "efficiency"),
+        "The table holds real values, and predicts nothing.",
+    ),
+    releases="table",
+    checklist=(
+        Requirement(asks="Patients counted in classes of equal quasi-identifiers", metrics=(MEAN_RISK.name,)),
+        Requirement(
+            asks="Classes checked for giving away a secret",
+            metrics=(SECRET_DIVERSITY.name,),
+            advice="Name the most sensitive column as the secret.",
+        ),
+    ),
 )
 
 
@@ -78,7 +91,9 @@ def measures(*, secret: bool) -> Iterator[Measure]:
     yield Measure(metric=UNIQUE_SHARE, compute=partial(_share, lambda classes: classes["patients"] == 1))
     if secret:
         yield Measure(metric=SECRET_DIVERSITY, compute=_diversity)
-        yield Measure(metric=DISCLOSED_SECRET_SHARE, compute=partial(_share, lambda table: table["discloses"]))
+        yield Measure(
+            metric=DISCLOSED_SECRET_SHARE, compute=partial(_share, lambda table: table["discloses"])
+        )
 
 
 def _counted(value: float, evidence: Evidence, *describes: int) -> Estimate:
@@ -145,4 +160,7 @@ def _bands(sizes: pd.Series, restricted: bool) -> Iterator[tuple[str, int]]:
         counts[first] += counts.pop(first + 1)
         del starts[first + 1]
     for start, end, count in zip(starts, [*starts[1:], None], counts, strict=True):
-        yield f"{start} or more" if end is None else f"{start} to {end - 1}" if end > start + 1 else str(start), count
+        yield (
+            f"{start} or more" if end is None else f"{start} to {end - 1}" if end > start + 1 else str(start),
+            count,
+        )

@@ -44,7 +44,9 @@ class ReidentificationScenario(Scenario):
 
     @model_validator(mode="after")
     def _fits_the_task(self) -> Self:
-        self._refuse_in_systems(compare_to="These risks are counted, and need no comparison. Remove this key.")
+        self._refuse_in_systems(
+            compare_to="These risks are counted, and need no comparison. Remove this key."
+        )
         return self
 
 
@@ -83,7 +85,9 @@ def _frame(table: Table, columns: Columns) -> pd.DataFrame:
     for column in map(table.column, table.columns):
         is_text = column.is_category or column.name == patient or holds_codes(column)
         is_number = not is_text and is_mostly_numeric(column)
-        cells[column.name] = measurements(column, "List it under `categories`.") if is_number else categories(column)
+        cells[column.name] = (
+            measurements(column, "List it under `categories`.") if is_number else categories(column)
+        )
     return frame_of(cells, len(table))
 
 

@@ -97,7 +97,8 @@ class Plan:
         assert measurement.map(_one_row()) <= self.rho
         # JAX advises double precision, which would change it for the whole process.
         with warnings.catch_warnings(action="ignore"):
-            drawn = measurement(frame).model.synthetic_data(rows).df
+            # The default method, "round", fills each column in sorted order, which invents correlations.
+            drawn = measurement(frame).model.synthetic_data(rows, method="sample").df
         generator, made = np.random.default_rng(seed), pd.DataFrame(index=range(rows), columns=train.columns)
         for code, name in names.items():
             cells = self.cells[name]

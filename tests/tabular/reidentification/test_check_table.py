@@ -1,0 +1,139 @@
+import re
+import warnings
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import clingate
+from clingate.tabular.reidentification.run import classes_of
+
+
+def table_of(**sizes):
+    """A class of each size, whose patients have the secrets a and b in turn."""
+    regions = [region for region, size in sizes.items() for _ in range(size)]
+    return pd.DataFrame({"region": regions, "secret": np.resize(["a", "b"], len(regions))})
+
+
+def checked(table, quasi="region", **options):
+    return clingate.check_table(table, quasi=quasi, **{"sensitivity": "open", **options})
+
+
+def values(card):
+    return {cell.metric: cell.value for cell in card.cells}
+
+
+@pytest.mark.parametrize("quasi", [["sex", "band"], ["sex", "band", "race"], ["sex", "age", "race", "drugs"]])
+def test_classes_and_risks_equal_pycanons_on_a_trial(quasi):
+    from pycanon import anonymity
+    from pycanon.anonymity.utils.aux_anonymity import get_equiv_class
+
+    trial = pd.read_csv(files("lifelines") / "datasets/ACTG175.csv").rename(columns={"gender": "sex"})
+    trial = trial.assign(band=np.minimum(trial["age"] // 15, 3))
+    with warnings.catch_warnings(action="ignore"):
+        sizes = np.array([len(members) for members in get_equiv_class(trial, quasi)])
+        least, diversity = (
+            anonymity.k_anonymity(trial, quasi),
+            anonymity.l_diversity(trial, quasi, ["karnof"]),
+        )
+    card = checked(trial, quasi, secret="karnof")
+    measured = values(card)
+    assert measured["reidentification_risk"] == 1 / least
+    assert measured["mean_reidentification_risk"] == pytest.approx(np.repeat(1 / sizes, sizes).mean())
+    assert measured["unique_share"] == (sizes == 1).sum() / len(trial)
+    assert measured["secret_diversity"] == diversity
+    bands = dict(next(exhibit for exhibit in card.exhibits if exhibit.name == "class sizes").rows)
+    assert bands["3 to 5"] == str(sizes[(sizes >= 3) & (sizes <= 5)].sum())
+
+
+@given(st.lists(st.tuples(st.integers(0, 7), st.integers(0, 2), st.integers(0, 1)), min_size=1, max_size=30))
+def test_patients_share_a_class_exactly_if_they_share_all_their_values(rows):
+    ids, *columns = np.array(rows).T
+    patients = pd.factorize(ids)[0]
+    own = [{row[1:] for row in rows if row[0] == patient} for patient in pd.unique(ids)]
+    classes = classes_of(patients, columns)
+    assert np.array_equal(classes[:, None] == classes, [[one == other for other in own] for one in own])
+    assert set(classes) == set(range(classes.max() + 1))
+
+
+@pytest.mark.parametrize(("smallest", "decision"), [(12, "passes"), (11, "blocked"), (1, "blocked")])
+@pytest.mark.parametrize("sensitivity", ["open", "restricted"])
+def test_the_shipped_limit_takes_classes_of_twelve(smallest, decision, sensitivity):
+    card = checked(table_of(north=200, south=smallest), sensitivity=sensitivity)
+    assert [entry.decision for entry in card.decisions] == [decision]
+
+
+def test_a_missing_value_hides_in_no_other_class():
+    table = table_of(north=50, south=50)
+    table.loc[0, "region"] = None
+    assert values(checked(table))["reidentification_risk"] == 1
+
+
+def test_a_patients_rows_do_not_pass_for_a_class():
+    table = table_of(north=30, south=12).assign(USUBJID=[*range(30), *[99] * 12])
+    with pytest.raises(clingate.InputError, match=r"'USUBJID'.*values repeat.*`patient`"):
+        checked(table)
+    assert values(checked(table, patient="USUBJID"))["reidentification_risk"] == 1
+    assert not checked(table, categories="USUBJID").blocked
+
+
+@pytest.mark.parametrize(("shared", "blocked"), [("HIV", True), ("none", False), (None, False)])
+def test_a_class_with_one_secret_blocks_unless_most_patients_have_it(shared, blocked):
+    table = table_of(north=200, south=15).assign(secret=["HIV"] * 20 + ["none"] * 180 + [shared] * 15)
+    card = checked(table, secret="secret")
+    assert (card.blocked, values(card)["secret_diversity"]) == (blocked, 1)
+    assert values(card)["disclosed_secret_share"] == blocked * 15 / 215
+
+
+def test_a_direct_identifier_blocks_and_an_uncounted_quasi_identifier_is_named():
+    table = table_of(north=40).assign(birth_date="1950-01-01", Last_Name=[f"Name{row}" for row in range(40)])
+    card = checked(table)
+    assert card.blocked
+    assert "'Last_Name' seems to identify" in card.problems[0]
+    assert "were not counted: birth_date" in card.scenarios[0].data.warnings[0]
+    assert "Name1" not in card.model_dump_json()
+
+
+@pytest.mark.parametrize("small", [{"east": 3}, {"east": 1, "west": 1}, {"east": 7, "west": 1, "isle": 2}])
+def test_restricted_data_gives_away_no_small_class(small, tmp_path):
+    card = checked(table_of(north=200, south=15, **small), sensitivity="restricted", out=tmp_path)
+    measured = values(card)
+    assert card.blocked
+    assert (measured["reidentification_risk"], measured["unique_share"] or None) == (None, None)
+    counts = [int(count) for _, count in card.exhibits[0].rows]
+    assert sum(counts) == 215 + sum(small.values())
+    assert not [count for count in counts if 0 < count <= 10]
+    assert not re.search("east|west|isle", (tmp_path / "scorecard.json").read_text().replace("least", ""))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"quasi": []}, "Name what an attacker may know"),
+        ({"quasi": "regoin"}, "no column 'regoin'"),
+        ({"secret": "region"}, "only one of these"),
+    ],
+)
+def test_a_slip_gets_one_clear_error(options, message):
+    with pytest.raises(clingate.InputError, match=message):
+        checked(table_of(north=20), **options)
+
+
+def test_a_scenario_gates_each_way_of_coarsening(evaluate, patients, tmp_path):
+    def banded(table, years):
+        return table.assign(age=table["age"].clip(40, 89) // years)
+
+    patients().to_csv(tmp_path / "cohort.csv", index=False)
+    scenario = {
+        "task": "reidentification",
+        "data": {"file": "cohort.csv", "quasi": ["age", "sex", "hospital"], "patient": "mrn"},
+        "systems": {"exact": {"fixture": "own", "years": 1}, "decades": {"fixture": "own"}},
+    }
+    card = evaluate(scenario, clingate.System(banded, {"years": 10}))
+    assert {entry.system: entry.decision for entry in card.decisions} == {
+        "exact": "blocked",
+        "decades": "passes",
+    }
