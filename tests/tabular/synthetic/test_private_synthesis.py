@@ -69,14 +69,15 @@ def test_a_declared_epsilon_is_gated_and_shown_as_declared(evaluate, patients, t
     scenario = {
         "task": "synthetic_data",
         "data": {"file": "cohort.csv", "label": "died", "features": ["age", "sex"]},
-        "systems": {name: {"fixture": name, "metrics": ["epsilon_spent"]} for name in ("small", "large")},
+        "systems": {name: {"fixture": name} for name in ("small", "large")},
     }
     systems = {
         "small": clingate.synthesizer(resample, epsilon=2, delta=1e-6),
         "large": clingate.synthesizer(lambda table, rows, seed, epsilon: table.head(epsilon), epsilon=100),
     }
-    card = evaluate(scenario, systems)
-    assert [(cell.value, cell.verdict, cell.method) for cell in card.cells] == [
+    card = evaluate(scenario, systems, only=["epsilon_spent"])
+    budgets = [cell for cell in card.cells if cell.metric == "epsilon_spent"]
+    assert [(cell.value, cell.verdict, cell.method) for cell in budgets] == [
         (2, "pass", "declared, not verified"),
         (100, "fail", "declared, not verified"),
     ]
