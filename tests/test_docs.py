@@ -23,6 +23,7 @@ import clingate.extend
 
 ROOT = Path(__file__).parent.parent
 MODULES = {"clingate": "clingate.cli", "pytest": "pytest"}
+RELEASES = ("synthetic", "synthesizers", "reidentification")
 # What each page's last command must have measured.
 EXPECTED = {
     "predictions": {("sas", "auroc")},
@@ -30,7 +31,9 @@ EXPECTED = {
     "thresholds": {("model", "equalized_odds_gap")},
     "federated": {("fedavg", "megabytes_exchanged"), ("fedavg", "worst_site"), ("alone", "comparison_gap")},
     "language-models": {("keyword", "accuracy")},
-    "synthetic": {("by_outcome", "utility_loss"), ("by_outcome", "domias_auroc")},
+    "reidentification": {("decades", "reidentification_risk")},
+    "synthesizers": {("by_outcome", "utility_loss"), ("by_outcome", "domias_auroc")},
+    "synthetic": {("synthetic", "utility_loss")},
     "ci": {("model", "auroc_change")},
     "attacks": {("model", "lira_auroc"), ("model", "epsilon_lower_bound")},
     "encounters": {("scripted", "guideline_adherence")},
@@ -51,11 +54,12 @@ def test_the_examples_run(project, patients, page):
     for name, rows in {"risks": table, "old": table, "train": train, "synthetic": patients(seed=2)}.items():
         rows.to_csv(project.root / f"{name}.csv", index=False)
     table.drop(columns="risk").to_csv(project.root / "cohort.csv", index=False)
+    table.assign(age_band=table["age"] > 65).to_csv(project.root / "release.csv", index=False)
     joblib.dump(
         make_pipeline(SimpleImputer(), LogisticRegression()).fit(train[["age", "pulse"]], train["died"]),
         project.root / "deployed.joblib",
     )
-    if page in ("predictions", "models", "language-models", "synthetic", "encounters", "rag"):
+    if page in ("predictions", "models", "language-models", "encounters", "rag", *RELEASES):
         shutil.copy(ROOT / "thresholds.yaml", project.root)
 
     for language, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S):

@@ -10,8 +10,10 @@ taxonomy:
   origin: real
 data: {demo: support2, open: challenge-2012, credentialed: mimic-iv}
 groups: [sex, age_band, race]
-max_epochs: {demo: 10}
+# With less training, TVAE makes only patients who survive.
+max_epochs: {demo: {ctgan: 10, tvae: 60}}
 systems:
+  cart: {fixture: cart}
   gaussian_copula:
     fixture: gaussian_copula
     expect: blocked
@@ -19,7 +21,7 @@ systems:
     data: [support2, challenge-2012]
     why: The copula weakens each input's link to death, which costs eight points of AUROC or more.
   # The demo cuts their training short, so they are reported. Remove `role` to gate one.
-  tvae: {fixture: tvae, role: reference}
+  tvae: {fixture: tvae, batch_size: 200, role: reference}
   ctgan: {fixture: ctgan, role: reference}
   shuffler: {fixture: shuffler, role: control, caught_by: utility_loss, metrics: [auroc, column_shapes, pair_trends]}
   # Each attack has a control. Entries with the same fixture share one run.

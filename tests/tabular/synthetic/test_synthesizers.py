@@ -7,6 +7,7 @@ import clingate
 from clingate.core.errors import InputError
 from clingate.measure.task import Context
 from clingate.tabular.synthetic import run as synthetic_run
+from clingate.tabular.synthetic.system import cut_short
 from clingate.tabular.synthetic.task import SYNTHETIC_DATA, SyntheticScenario
 
 SCENARIO = {
@@ -132,3 +133,10 @@ def test_a_suite_without_anonymeter_lists_its_cells_and_catches_the_other_contro
     assert result.cell("exact_copy_rate", "copier")["control"] == "caught"
     assert result.cell("linkability_risk", "linked")["control"] is None
     assert result.cell("linkability_risk")["unavailable"]
+
+
+@pytest.mark.parametrize(("most", "epochs"), [(None, [300, 300]), (5, [5, 5]), ({"tvae": 60}, [300, 60])])
+def test_training_is_cut_for_every_network_or_for_each(most, epochs):
+    systems = [clingate.synthesizer(name) for name in ("ctgan", "tvae")]
+    assert [cut_short(system, most)["epochs"] for system in systems] == epochs
+    assert "epochs" not in cut_short(clingate.synthesizer("cart"), most)

@@ -16,6 +16,8 @@ import opendp.prelude as dp
 import pandas as pd
 import polars as pl
 from numpy.typing import NDArray
+from opendp.extras import mbi
+from opendp.extras.polars import Bound
 
 from clingate.core.disclosure import SMALL_COUNT
 from clingate.core.scorecard import Guarantee
@@ -82,7 +84,7 @@ class Plan:
         names = {f"c{at}": name for at, name in enumerate(self.cells) if len(self.cells[name].numbers) > 1}
         table = train[self.first_rows]
         frame = pl.LazyFrame({code: self.cells[name].of(table[name]) * 1.0 for code, name in names.items()})
-        measurement, _, _ = dp.mbi.make_contingency_table(
+        measurement, _, _ = mbi.make_contingency_table(
             dp.lazyframe_domain([dp.series_domain(code, dp.atom_domain(T=float)) for code in names]),
             dp.frame_distance(dp.symmetric_distance()),
             dp.zero_concentrated_divergence(),
@@ -107,12 +109,12 @@ class Plan:
 
     def _algorithm(self, columns: list[str]) -> Any:
         if self.mechanism == "mst":
-            return dp.mbi.MST()
+            return mbi.MST()
         pairs = [
-            dp.mbi.Count(pair, weight=_OUTCOME_WEIGHT if columns[-1] in pair else 1.0)
+            mbi.Count(pair, weight=_OUTCOME_WEIGHT if columns[-1] in pair else 1.0)
             for pair in itertools.combinations(columns, 2)
         ]
-        return dp.mbi.AIM(queries=pairs, rounds=self.rounds or 2 * len(columns))
+        return mbi.AIM(queries=pairs, rounds=self.rounds or 2 * len(columns))
 
 
 def plan_for(
@@ -170,17 +172,19 @@ def _declared_cells(feature: Feature | None, column: pd.Series, bins: int) -> Ce
 
 def _learnt_cells(column: pd.Series, bins: int) -> Cells:
     if pd.api.types.is_numeric_dtype(column) and column.nunique() > bins:
-        return Cells(edges=tuple(np.linspace(*column.quantile(list(_USUAL_QUANTILES)), bins + 1)))
+        low, high = column.quantile(list(_USUAL_QUANTILES))
+        return Cells(edges=tuple(np.linspace(float(low), float(high), bins + 1)))
     counts = column.value_counts()
     return Cells(levels=tuple(sorted(counts.index[counts > SMALL_COUNT])))
 
 
 def _one_row() -> list[Any]:
-    return [dp.polars.Bound(per_group=1)]
+    return [Bound(per_group=1)]
 
 
 def _epsilon_of(rho: float, delta: float) -> float:
     """Convert a zCDP budget by OpenDP's own map, through a Gaussian mechanism that spends exactly it."""
     space = dp.atom_domain(T=float, nan=False), dp.absolute_distance(T=float)
     gaussian = dp.m.make_gaussian(*space, scale=(2 * rho) ** -0.5)
-    return float(dp.c.make_zCDP_to_approxDP(gaussian).map(1.0).epsilon(delta))
+    converted: Any = dp.c.make_zCDP_to_approxDP(gaussian)
+    return float(converted.map(1.0).epsilon(delta))

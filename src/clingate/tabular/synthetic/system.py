@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,8 @@ from clingate.tabular.synthetic.data import as_one_table
 # In standard deviations of each column.
 _SLIGHT_NOISE = 0.02
 _BUDGET = ("epsilon", "delta")
+
+MostEpochs = PositiveInt | Annotated[dict[Literal["ctgan", "tvae"], PositiveInt], Field(min_length=1)]
 
 
 def copier(train: pd.DataFrame, rows: int, seed: int) -> pd.DataFrame:
@@ -173,6 +175,21 @@ def is_synthesizer(system: System) -> bool:
     return isinstance(system.factory, partial) and system.factory.func in factories
 
 
+def cut_short(system: System, most: MostEpochs | None) -> Settings:
+    """Give a system's settings with no more `epochs` than the scenario allows it."""
+    if isinstance(most, dict):
+        # A recipe that went to a cluster is a copy, so its factory is known by its arguments.
+        given = getattr(system.factory, "args", ())
+        own = (epochs for name, epochs in most.items() if given == (f"{name.upper()}Synthesizer",))
+        most = next(own, None)
+    epochs = system.settings.get("epochs")
+    return (
+        {**system.settings, "epochs": min(epochs, most)}
+        if most and isinstance(epochs, int)
+        else system.settings
+    )
+
+
 def _of_function(
     make: Callable[..., Any], _version: str | None, train: Cohort, /, **settings: Any
 ) -> Synthesizer:
@@ -202,7 +219,7 @@ def _declared(settings: Settings, train: Cohort) -> Guarantee | None:
     return Guarantee(
         epsilon=epsilon,
         claimed=epsilon,
-        delta=delta if stated else delta_for(None, train.rows["patient"].nunique()),
+        delta=settings["delta"] if stated else delta_for(None, train.rows["patient"].nunique()),
         accountant=None,
         unit="whatever the synthesizer protects, which is usually one row",
         mechanism="The synthesizer's author declared this budget, and clingate has not verified it.",

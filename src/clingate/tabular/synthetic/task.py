@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Self
 
 import pandas as pd
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, model_validator
 from threadpoolctl import threadpool_limits
 
 from clingate.core.about import warning
@@ -32,16 +32,16 @@ from clingate.tabular.synthetic import metrics, utility
 from clingate.tabular.synthetic.data import RealRows, as_one_table, real_rows_of, require_rows
 from clingate.tabular.synthetic.run import ATTACK_METHOD, assess, is_installed
 from clingate.tabular.synthetic.schema import table_of
-from clingate.tabular.synthetic.system import Synthesizer, is_synthesizer
+from clingate.tabular.synthetic.system import MostEpochs, Synthesizer, cut_short, is_synthesizer
 
 _OUTPUT = "The synthesizer's output"
 
 
 class SyntheticScenario(CohortScenario):
-    """A scenario of `synthetic_data`. `max_epochs` cuts every system's `epochs`, by profile."""
+    """A scenario of `synthetic_data`. `max_epochs` cuts the networks' training, by profile."""
 
     secret: str | None = None
-    max_epochs: ByProfile[PositiveInt] = Field(default_factory=dict)
+    max_epochs: ByProfile[MostEpochs] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _fits_the_task(self) -> Self:
@@ -53,7 +53,7 @@ class SyntheticScenario(CohortScenario):
 @dataclass(frozen=True, repr=False, eq=False)
 class _Study(Split):
     secret: str | None
-    max_epochs: int | None
+    max_epochs: MostEpochs | None
     restricted: bool
 
     @cached_property
@@ -89,9 +89,10 @@ def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
     max_epochs = scenario.max_epochs.get(context.profile)
     notes = [*cohort.notes, utility.UTILITY_METHOD, ATTACK_METHOD]
     if max_epochs is not None:
+        most = max_epochs if isinstance(max_epochs, int) else max(max_epochs.values())
         notes.append(
             warning(
-                f"training is cut to at most {max_epochs} epochs in the {context.profile} profile, "
+                f"training is cut to at most {most} epochs in the {context.profile} profile, "
                 "whatever a system's settings say. A network's scores do not show what it does fully trained."
             )
         )
@@ -109,10 +110,7 @@ def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
 def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run:
     if not is_synthesizer(system):
         raise InputError("The fixture must return clingate.synthesizer(...) in a synthetic_data scenario.")
-    settings = dict(system.settings)
-    if study.max_epochs is not None and isinstance(settings.get("epochs"), int):
-        settings["epochs"] = min(settings["epochs"], study.max_epochs)
-    synthesizer: Synthesizer = system.factory(study.train, **settings)
+    synthesizer: Synthesizer = system.factory(study.train, **cut_short(system, study.max_epochs))
 
     def sample(seed: int) -> tuple[pd.DataFrame, float]:
         progress(f"seed {seeds.index(seed) + 1} of {len(seeds)}")
