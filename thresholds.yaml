@@ -45,6 +45,9 @@ gates:
   # Synthetic tables.
   - {metric: column_shapes, min: 0.8, optional: true, basis: project, why: Each column should keep most of its distribution.}
   - {metric: pair_trends, min: 0.8, optional: true, basis: project, why: Strongly related columns should stay related.}
+  - {metric: propensity_auroc, task: synthetic_data, max: 0.80, optional: true, basis: project, why: A classifier should not pick out the synthetic row of a pair more than four times in five.}
+  - {metric: estimate_shift, task: synthetic_data, max: 0.5, decide: screen, optional: true, basis: project, why: An estimate should stay within half of the real effect or within the real interval.}
+  - {metric: invalid_row_rate, task: synthetic_data, max: 0.01, decide: screen, optional: true, basis: project, why: At most one row in a hundred more than among the real ones may be impossible.}
   - {metric: exact_copy_rate, max: 0.01, optional: true, basis: project, why: A copied row is a real patient. A few hundred rows can show this bound.}
   - {metric: near_copy_rate, max: 0.02, optional: true, basis: project, why: A slightly altered row is still a real patient.}
   - {metric: dcr_share, max: 0.55, optional: true, basis: project, why: Synthetic rows should be about as near to unseen patients as to those trained on.}

@@ -147,6 +147,8 @@ def check_synthetic(
     risk_factors: Names = (),
     patient: str | None = None,
     secret: str | None = None,
+    analyses: Names = (),
+    rules: Names = (),
     exclude: Names = (),
     categories: Names = (),
     sensitivity: Sensitivity = "restricted",
@@ -167,6 +169,8 @@ def check_synthetic(
     risk_factors : Those of the groups between whose levels true risks, and so error rates, differ.
     patient : The column that names the patient in the two real tables.
     secret : The column that the inference attack guesses. The default is the label, or the last column.
+    analyses : Regressions to fit to the real and the synthetic rows, such as "cox: days, event ~ arm + age".
+    rules : Conditions that every row must meet, such as "end >= start".
     exclude : Columns to leave unchecked.
     categories : Columns that hold codes, whatever they look like.
     sensitivity, thresholds, strict, out : As in `check_predictions`.
@@ -189,6 +193,8 @@ def check_synthetic(
             patient=_text(patient),
             secret=_text(secret),
             groups=_names(groups),
+            analyses=_names(analyses),
+            rules=_names(rules),
             exclude=_names(exclude),
             categories=_names(categories),
             risk_factors=_names(risk_factors),

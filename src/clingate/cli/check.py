@@ -171,6 +171,12 @@ def synthetic(
         str | None,
         _option("COL", "What the inference attack guesses. Default: the label, or the last column."),
     ] = None,
+    analysis: Annotated[
+        list[str] | None, _option("MODEL", "A regression to repeat, as 'cox: days, event ~ arm'. Repeatable.")
+    ] = None,
+    rule: Annotated[
+        list[str] | None, _option("RULE", "What every row must meet, as 'end >= start'. Repeatable.")
+    ] = None,
     exclude: Annotated[list[str] | None, _option("COL", "A column to leave unchecked. Repeatable.")] = None,
     category: CategoryOption = None,
     sensitivity: SensitivityOption = Declared.restricted,
@@ -182,7 +188,7 @@ def synthetic(
     from clingate.tabular.synthetic.check import synthetic_check
     from clingate.tabular.synthetic.data import SyntheticFiles
 
-    lists = (tuple(names or ()) for names in (group, exclude, category, risk_factor))
+    lists = (tuple(names or ()) for names in (group, exclude, category, risk_factor, analysis, rule))
     files = SyntheticFiles(train, holdout, synthetic, label, event, patient, secret, *lists)
     _gate(lambda: synthetic_check(files, sensitivity.value), sensitivity, thresholds, out, strict)
 

@@ -21,7 +21,7 @@ _EXTRAS = {
     "torch": ("torch", "PyTorch networks"),
     "opacus": ("opacus", "DP-SGD"),
     "flower": ("flwr", "federated learning"),
-    "sdv": ("sdv", "CTGAN, TVAE, the Gaussian copula and SDMetrics"),
+    "sdv": ("sdv", "CTGAN, TVAE and the Gaussian copula"),
     "anonymeter": ("anonymeter", "singling-out, linkability and inference attacks"),
     "survset": ("survset", "the demo's SUPPORT2 data"),
     "hf": ("transformers", "language models and the toxicity classifier, run here"),

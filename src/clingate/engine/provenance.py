@@ -17,7 +17,7 @@ from clingate.engine.suite import Suite
 
 _PACKAGES = (
     *("clingate", "numpy", "scipy", "pandas", "scikit-learn", "pytest"),
-    *("torch", "opacus", "flwr", "sdv", "sdmetrics", "anonymeter", "transformers", "vllm", "textattack"),
+    *("torch", "opacus", "flwr", "sdv", "statsmodels", "anonymeter", "transformers", "vllm", "textattack"),
     *("peft", "opendp", "bm25s", "sentence-transformers", "presidio-analyzer", "philter-lite", "spacy"),
 )
 _SETTINGS = ("conftest.py", "pyproject.toml", "pytest.ini")

@@ -100,7 +100,9 @@ class Labels:
 
 
 def slice_label(slice_: str) -> str:
-    """Write `age_band=old` as `age band: old`."""
+    """Write `age_band=old` as `age band: old`. A formula or a rule stays as it was written."""
+    if re.match(r"[^=]*(~|[ <>!]=| [<>] )", slice_):
+        return slice_
     return slice_.replace("=", ": ", 1).replace("_", " ")
 
 

@@ -74,7 +74,7 @@ def test_the_core_alone_passes_sound_rows_and_lists_what_it_lacks(check, rows):
     train, holdout, synthetic = rows(2000, 0), rows(2500, 1), rows(2000, 2)
     result = check(train, holdout, synthetic, "--label", "died")
     assert result.exit_code == 0, result.output
-    assert all(result.cells[name]["unavailable"] for name in (*ANONYMETER, "column_shapes"))
+    assert all(result.cells[name]["unavailable"] for name in ANONYMETER)
     assert f"Not measured: {', '.join(ANONYMETER)}. anonymeter is not installed" in result.output
     assert "identifiers or free text: mrn." in result.output
     assert "constant in the training file: source." in result.output
@@ -185,7 +185,9 @@ def test_where_even_a_copier_would_go_unseen_nothing_passes(check, rows):
     train, holdout, synthetic = (rows(1500, seed)[["sex", "hospital", "died"]] for seed in range(3))
     result = check(train, holdout, synthetic)
     assert set(result.controls.values()) == {"missed"}
-    gated = {cell["verdict"] for cell in result.cells.values() if cell["gate"]}
+    gated = {
+        cell["verdict"] for cell in result.cells.values() if cell["gate"] and cell["dimension"] == "privacy"
+    }
     assert (result.exit_code, gated) == (1, {"not_estimable"})
 
 

@@ -1,8 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from clingate.tabular.synthetic.fidelity import column_plot
+from clingate.tabular.synthetic.propensity import propensity_auroc
+from clingate.tabular.synthetic.similarity import column_shapes, pair_trends
 from clingate.tabular.synthetic.system import shuffler
 
 
@@ -19,8 +22,6 @@ def related(seed, shift=0.0):
 def test_scores_are_those_of_the_quality_report():
     from sdmetrics.reports.single_table import QualityReport
 
-    from clingate.tabular.synthetic.similarity import column_shapes, pair_trends
-
     real, synthetic, report = related(0), related(1, 0.4), QualityReport()
     types = {name: {"sdtype": "numerical" if real[name].dtype == float else "categorical"} for name in real}
     report.generate(real, synthetic, {"columns": types}, verbose=False)
@@ -29,8 +30,6 @@ def test_scores_are_those_of_the_quality_report():
 
 
 def test_what_cannot_be_scored_counts_against_the_synthesizer():
-    from clingate.tabular.synthetic.similarity import column_shapes, pair_trends
-
     real = related(0)
     assert column_shapes(real, real.assign(urea=np.nan, ward=None)) == {
         "urea": 0,
@@ -60,6 +59,46 @@ def test_a_plot_shows_no_value_of_a_patient_and_no_rare_level():
 def test_a_column_that_is_mostly_blank_scores_low():
     real = pd.DataFrame({"age": np.arange(1000.0), "sex": ["F", "M"] * 500})
     blanked = real.where(pd.Series(real.index % 20 < 2), axis=0)
-    from clingate.tabular.synthetic.similarity import column_shapes
-
     assert column_shapes(real, blanked) == pytest.approx({"age": 0.1, "sex": 0.1})
+
+
+def test_scores_with_gaps_and_new_levels_are_those_of_sdmetrics():
+    from sdmetrics.column_pairs import ContingencySimilarity
+    from sdmetrics.single_column import KSComplement, TVComplement
+
+    real, synthetic = (
+        rows.assign(urea=(rows["urea"] + 3 * (rows["ward"] == "a")).mask(rows.index % 9 == 0))
+        for rows in (related(0), related(1, 0.4).replace("c", "d"))
+    )
+    shapes, pair = column_shapes(real, synthetic), ["urea", "ward"]
+    assert shapes["urea"] == pytest.approx(KSComplement.compute(real["urea"], synthetic["urea"]))
+    assert shapes["team"] == pytest.approx(TVComplement.compute(real["team"], synthetic["team"]))
+    theirs = ContingencySimilarity.compute(real[pair], synthetic[pair], continuous_column_names=["urea"])
+    assert pair_trends(real, synthetic)["urea", "ward"] == pytest.approx(theirs)
+
+
+def propensity(real, synthetic, rows_each=1):
+    return propensity_auroc(real, synthetic, *(np.arange(len(t)) // rows_each for t in (real, synthetic)))
+
+
+def test_the_propensity_auroc_is_near_the_best_possible_and_names_the_columns():
+    real, fresh = (pd.concat([related(seed + step) for step in range(3)]) for seed in (0, 3))
+    assert propensity(real, fresh).high < 0.56
+    shifted = propensity(
+        real.assign(dose=real["urea"].to_numpy()[::-1]),
+        fresh.assign(dose=fresh["urea"].to_numpy()[::-1] + 1.5),
+    )
+    # Two normal distributions this far apart are told apart with this AUROC at best.
+    assert shifted.value == pytest.approx(stats.norm.cdf(1.5 / np.sqrt(2)), abs=0.035)
+    assert shifted.note == "These columns give it away most: dose."
+    unrelated = propensity(real, shuffler(real, 1500, 0))
+    assert (unrelated.low > 0.8, "creatinine" in unrelated.note) == (True, True)
+
+
+def test_copies_do_not_offset_poor_rows_and_repeat_patients_do_not_give_a_table_away():
+    real, poor = related(0), related(1)[:150].assign(urea=lambda rows: rows["urea"] + 3)
+    with_copies, with_fresh = (propensity(real, pd.concat([poor, rows[:350]])) for rows in (real, related(2)))
+    assert with_copies.value == pytest.approx(with_fresh.value, abs=0.04)
+    assert 0.5 <= propensity(real, real).value < 0.53
+    repeated = (rows.loc[np.repeat(rows.index[:200], 5)] for rows in (real, related(1)))
+    assert propensity(*repeated, rows_each=5).low == 0.5

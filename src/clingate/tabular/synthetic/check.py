@@ -11,10 +11,12 @@ from clingate.core.run import Run
 from clingate.core.scenario import System, SystemEntry, SystemPlan
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.formats import source_digest
+from clingate.io.table import Table
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, Progress, check_task, given
 from clingate.tabular.fairness import checked_risk_factors
 from clingate.tabular.outcomes.binary import cutoff_text, size_text
 from clingate.tabular.synthetic import metrics, utility
+from clingate.tabular.synthetic.answers import Questions
 from clingate.tabular.synthetic.data import RealRows, SyntheticFiles, read_files
 from clingate.tabular.synthetic.run import ATTACK_METHOD, assess
 from clingate.tabular.synthetic.system import PLANTED
@@ -39,6 +41,8 @@ class _Content:
 
     files: SyntheticFiles
     real: RealRows
+    questions: Questions
+    as_given: tuple[Table, Table]
     planted: dict[str, Run] = field(default_factory=dict)
 
 
@@ -48,10 +52,12 @@ def synthetic_check(files: SyntheticFiles, sensitivity: Sensitivity) -> Check:
         group, event, label = map(option, ("--group", "--event", "--label"))
         raise InputError(f"{group} and {event} need {label}, the outcome to predict.")
     risk_factors = checked_risk_factors(files.risk_factors, files.groups)
-    real, synthetic, notes, leaks = read_files(files, restricted=sensitivity == "restricted")
+    questions = Questions.parse(files.analyses, files.rules, files.label, files.event)
+    real, synthetic, notes, leaks, as_given = read_files(files, restricted=sensitivity == "restricted")
+    notes += questions.checked(*as_given)
     digests = "".join(map(source_digest, (files.train, files.holdout, files.synthetic)))
     dataset = Dataset(
-        content=_Content(files, real),
+        content=_Content(files, real, questions, as_given),
         title=files.synthetic.name,
         digest=hashlib.sha256(digests.encode()).hexdigest(),
         facts=tuple(_facts(real, synthetic)),
@@ -78,6 +84,7 @@ def _measures(check: Check, _system: SystemPlan, context: Context) -> Iterator[M
     files = check.dataset.content.files
     if files.label:
         yield from utility.measures(files.groups, context.metrics)
+    yield from check.dataset.content.questions.measures()
     yield from metrics.similarity_and_privacy()
 
 
@@ -85,7 +92,9 @@ def _run(content: _Content, system: System, seeds: range, progress: Progress) ->
     """Assess a system's rows, or a planted synthesizer's. Nothing is trained, so no seed is recorded."""
     real, output = content.real, system.factory()
     if isinstance(output, pd.DataFrame):
-        return replace(assess(real, [output], seeds, progress), seeds=(), device="")
+        run, (train, table) = assess(real, [output], seeds, progress), content.as_given
+        run = content.questions.answered(run, real, train, [table], progress, content.files.patient)
+        return replace(run, seeds=(), device="")
     if output not in content.planted:
         rows = PLANTED[output](real.train, len(real.train), seeds[0])
         content.planted[output] = replace(

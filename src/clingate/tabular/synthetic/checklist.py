@@ -13,4 +13,14 @@ CHECKLIST = (
         metrics=("utility_loss",),
         advice="It needs an outcome to predict, and a holdout.",
     ),
+    Requirement(
+        asks="An analysis of yours repeated on it",
+        metrics=("estimate_shift",),
+        advice="State the regression that its users will run.",
+    ),
+    Requirement(
+        asks="Its rows checked against rules of yours",
+        metrics=("invalid_row_rate",),
+        advice="State what no row may do, such as end before it starts.",
+    ),
 )

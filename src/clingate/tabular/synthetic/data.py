@@ -125,6 +125,8 @@ class SyntheticFiles:
     exclude: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     risk_factors: tuple[str, ...] = ()
+    analyses: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
 
 
 class ReadFiles(NamedTuple):
@@ -134,6 +136,8 @@ class ReadFiles(NamedTuple):
     synthetic: pd.DataFrame
     notes: list[str]
     leaks: list[str]
+    # The training and the synthetic table with all their columns, for the user's analyses and rules.
+    as_given: tuple[Table, Table]
 
 
 def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
@@ -188,7 +192,7 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
     levels = {name: selection.levels(name, identifying=[files.patient]) for name in files.groups}
     groups = frame_of(levels, len(holdout))
     real = RealRows(schema, seen, unseen, patients[0], patients[1], groups, features, secret, restricted)
-    return ReadFiles(real, schema.read(synthetic), notes, leaks)
+    return ReadFiles(real, schema.read(synthetic), notes, leaks, (train, synthetic))
 
 
 def _columns(

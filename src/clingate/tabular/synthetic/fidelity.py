@@ -10,13 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clingate.core.disclosure import SMALL_COUNT, is_small
-from clingate.core.errors import missing_extra
 from clingate.core.estimate import Estimate, unavailable
 from clingate.core.scorecard import Exhibit, Series
 from clingate.measure.metric import Metric
 from clingate.measure.task import Measure
 from clingate.tabular.overlap import is_discrete
 from clingate.tabular.synthetic.data import RealRows
+from clingate.tabular.synthetic.similarity import column_shapes, pair_trends
 from clingate.tabular.synthetic.stored import stored
 
 _QUANTILES = np.linspace(0.05, 0.95, 19)
@@ -50,15 +50,9 @@ def measures() -> Iterator[Measure]:
     return (stored(metric, drawn=metric is COLUMN_SHAPES) for metric in METRICS)
 
 
-def compare(
-    real: RealRows, table: pd.DataFrame, *, sdmetrics: bool
-) -> tuple[dict[str, Estimate], list[Exhibit]]:
-    """Score how like the training rows a table is, if `sdmetrics` is installed, and draw the worst."""
+def compare(real: RealRows, table: pd.DataFrame) -> tuple[dict[str, Estimate], list[Exhibit]]:
+    """Score how like the training rows a table is, and draw the worst columns."""
     names = (COLUMN_SHAPES.name, PAIR_TRENDS.name)
-    if not sdmetrics:
-        return dict.fromkeys(names, unavailable(str(missing_extra("SDMetrics", "sdv")))), []
-    from clingate.tabular.synthetic.similarity import column_shapes, pair_trends
-
     shapes = column_shapes(real.train, table)
     trends = {" and ".join(pair): score for pair, score in pair_trends(real.train, table).items()}
 
@@ -103,7 +97,7 @@ def column_plot(real: pd.Series, synthetic: pd.Series, *, is_date: bool, restric
         return None
     if pd.api.types.is_float_dtype(real):
         values = [1970 + side / _DAYS_IN_A_YEAR if is_date else side for side in sides]
-        edges, label = _round_edges(values[0]), f"{name} (year)" if is_date else name
+        edges, label = round_edges(values[0]), f"{name} (year)" if is_date else name
         caption = "The share of values up to each point."
     else:
         counts = sides[0].value_counts()
@@ -114,7 +108,7 @@ def column_plot(real: pd.Series, synthetic: pd.Series, *, is_date: bool, restric
         caption = f"The share of values in the first so many of these levels: {', '.join(levels)}."
     below = np.array([np.searchsorted(np.sort(side), edges, side="right") for side in values])
     totals = np.array([len(side) for side in sides])
-    shown = _shareable(below, totals) if restricted else list(range(len(edges)))
+    shown = shareable_edges(below, totals) if restricted else list(range(len(edges)))
     if len(shown) < _LEAST_POINTS:
         return None
     x, shares = tuple(edges[shown]), (below[:, shown] / totals[:, None]).round(2)
@@ -131,15 +125,15 @@ def column_plot(real: pd.Series, synthetic: pd.Series, *, is_date: bool, restric
     )
 
 
-def _round_edges(values: pd.Series) -> NDArray[np.float64]:
-    """Quantiles, rounded: an exact one is some patient's value."""
+def round_edges(values: pd.Series) -> NDArray[np.float64]:
+    """Give rounded quantiles, since an exact one is some patient's value."""
     quantiles = np.quantile(values, _QUANTILES)
     spread = float(np.ptp(quantiles)) or abs(float(quantiles[0])) or 1.0
     return np.unique(quantiles.round(-math.floor(math.log10(spread / 5))))
 
 
-def _shareable(below: NDArray[np.intp], totals: NDArray[np.intp]) -> list[int]:
-    """The edges to keep, so that no count between two of them, or beyond the last, is small."""
+def shareable_edges(below: NDArray[np.intp], totals: NDArray[np.intp]) -> list[int]:
+    """Choose the edges to keep, so that no count between two of them, or beyond the last, is small."""
     kept, before = [], np.zeros_like(totals)
     for position, counts in enumerate(below.T):
         if not is_small(*(counts - before), *(totals - counts)):

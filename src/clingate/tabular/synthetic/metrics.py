@@ -11,7 +11,7 @@ from clingate.measure.task import Evidence, Measure
 from clingate.privacy.metrics import MIA_AUROC, MIA_TPR, attack_measures, auroc_metric
 from clingate.tabular import risk_measures
 from clingate.tabular.about import RISK_MODEL
-from clingate.tabular.synthetic import fidelity
+from clingate.tabular.synthetic import answers, fidelity
 from clingate.tabular.synthetic.checklist import CHECKLIST
 from clingate.tabular.synthetic.stored import stored
 
@@ -58,7 +58,7 @@ _STORED: dict[Metric, str] = {
     LINKABILITY_RISK: "linkability",
     INFERENCE_RISK: "inference",
 }
-METRICS = (*risk_measures.METRICS, *fidelity.METRICS, *_STORED, DOMIAS_AUROC)
+METRICS = (*risk_measures.METRICS, *fidelity.METRICS, *answers.METRICS, *_STORED, DOMIAS_AUROC)
 ABOUT = RISK_MODEL.but(
     technology="Synthetic data",
     promise="Being synthetic is no protection in itself: a generator can copy the patients it learnt from.",

@@ -52,7 +52,7 @@ def assess(
         space = attacks.space_of(real.train, real.holdout, table)
         if "similarity" in steps:
             progress("comparing columns")
-            by_metric, drawn = fidelity.compare(real, table, sdmetrics=is_installed("sdmetrics"))
+            by_metric, drawn = fidelity.compare(real, table)
             exhibits = exhibits or drawn
         if "copies" in steps:
             by_metric[metrics.EXACT_COPY_RATE.name] = attacks.exact_copy_rate(real.train, real.holdout, table)

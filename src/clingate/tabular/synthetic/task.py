@@ -17,6 +17,7 @@ from clingate.core.estimate import Estimate
 from clingate.core.libraries import seeded_globals
 from clingate.core.run import Run
 from clingate.core.scenario import ByProfile, System, SystemPlan
+from clingate.io.table import Table
 from clingate.measure.efficiency import TRAINING_SECONDS, measured
 from clingate.measure.shards import parallel_map
 from clingate.measure.task import Context, Dataset, Evidence, Measure, Progress, Task
@@ -29,6 +30,7 @@ from clingate.tabular.outcomes.binary import Binary
 from clingate.tabular.risk_measures import BUDGET
 from clingate.tabular.risk_run import Split
 from clingate.tabular.synthetic import metrics, utility
+from clingate.tabular.synthetic.answers import Asking, Questions, table_of_cohort
 from clingate.tabular.synthetic.data import RealRows, as_one_table, real_rows_of, require_rows
 from clingate.tabular.synthetic.run import ATTACK_METHOD, assess, is_installed
 from clingate.tabular.synthetic.schema import table_of
@@ -37,7 +39,7 @@ from clingate.tabular.synthetic.system import MostEpochs, Synthesizer, cut_short
 _OUTPUT = "The synthesizer's output"
 
 
-class SyntheticScenario(CohortScenario):
+class SyntheticScenario(CohortScenario, Asking):
     """A scenario of `synthetic_data`. `max_epochs` cuts the networks' training, by profile."""
 
     secret: str | None = None
@@ -55,6 +57,7 @@ class _Study(Split):
     secret: str | None
     max_epochs: MostEpochs | None
     restricted: bool
+    questions: Questions
 
     @cached_property
     def real(self) -> RealRows:
@@ -67,6 +70,7 @@ def _measures(scenario: SyntheticScenario, _system: SystemPlan, context: Context
 
     sites = scenario.site_column(context.profile) is not None
     yield from utility.measures(scenario.groups, context.metrics, sites=sites)
+    yield from scenario.questions.measures()
     yield from metrics.similarity_and_privacy()
     yield replace(BUDGET, since=2)
     yield Measure(metric=TRAINING_SECONDS, compute=seconds)
@@ -100,10 +104,20 @@ def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
         notes.append(warning(drift))
     # The run does the costly attacks and comparisons, so it depends on their code.
     libraries = [
-        library_digest(name) for name in ("sklearn", "sdmetrics", "anonymeter") if is_installed(name)
+        library_digest(name) for name in ("sklearn", "statsmodels", "anonymeter") if is_installed(name)
     ]
-    study = _Study(train, holdout, Binary(), scenario.threads, scenario.secret, max_epochs, restricted)
-    settings = (scenario.secret, max_epochs, restricted, libraries)
+    study = _Study(
+        train,
+        holdout,
+        Binary(),
+        scenario.threads,
+        scenario.secret,
+        max_epochs,
+        restricted,
+        scenario.questions,
+    )
+    notes += study.questions.checked(table_of_cohort(train))
+    settings = (scenario.secret, max_epochs, restricted, libraries, scenario.analyses, scenario.rules)
     return study.dataset(source, settings, names=("Training set", "Holdout"), notes=notes)
 
 
@@ -112,18 +126,19 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
         raise InputError("The fixture must return clingate.synthesizer(...) in a synthetic_data scenario.")
     synthesizer: Synthesizer = system.factory(study.train, **cut_short(system, study.max_epochs))
 
-    def sample(seed: int) -> tuple[pd.DataFrame, float]:
+    def sample(seed: int) -> tuple[Table, float]:
         progress(f"seed {seeds.index(seed) + 1} of {len(seeds)}")
         with seeded_globals(seed), measured() as cost:
             output = synthesizer.make(as_one_table(study.train).copy(), len(study.train), seed)
         if not isinstance(output, pd.DataFrame):
             raise InputError(f"{_OUTPUT} is a {type(output).__name__}. It must be a DataFrame.")
         require_rows(len(output), _OUTPUT)
-        return study.real.schema.read(table_of(output, _OUTPUT)), cost.seconds
+        return table_of(output, _OUTPUT), cost.seconds
 
     with threadpool_limits(study.threads):
         tables, seconds = zip(*parallel_map(sample, seeds), strict=True)
-        run = assess(study.real, tables, seeds, progress)
+        run = assess(study.real, [*map(study.real.schema.read, tables)], seeds, progress)
+        run = study.questions.answered(run, study.real, table_of_cohort(study.train), tables, progress)
     facts = {**run.facts, "seconds": seconds}
     return replace(run, facts=facts, device=synthesizer.device, guarantee=synthesizer.guarantee)
 
