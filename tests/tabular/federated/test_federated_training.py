@@ -2,15 +2,18 @@
 
 import os
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy import optimize, stats
 from torch import nn
 
 import clingate
 from clingate.core.errors import InputError
+from clingate.tabular.federated.flower import trainer
 from clingate.tabular.federated.flower.server import LocalGrid
 from clingate.tabular.models.model import Encoder
 
@@ -50,7 +53,11 @@ def weights(message):
 
 
 @pytest.mark.parametrize(("build", "privacy"), [(None, {}), (with_dropout, {}), (None, {"epsilon": 1})])
-def test_fedavg_with_one_site_and_one_round_is_local_training(patients, cohort_of, build, privacy):
+def test_fedavg_with_one_site_and_one_round_is_local_training(
+    patients, cohort_of, monkeypatch, build, privacy
+):
+    # A private site would draw other noise and batches than local training does.
+    monkeypatch.setattr(trainer, "_seed_secretly", lambda *_: torch.manual_seed(3).initial_seed())
     cohort = cohort_of(patients(300).assign(hospital="north"))
     federated = fit(clingate.federated(build, rounds=1, local_epochs=6, batch_size=60, **privacy), cohort)
     local = fit(clingate.network(build, epochs=6, batch_size=60, **privacy), cohort)
@@ -182,6 +189,58 @@ def test_noise_is_fresh_for_every_site_round_and_seed_and_as_large_as_claimed(th
         said = reply.content["metrics"]
         one_step = 0.1 * said["noise"] * 6 / (said["num-examples"] * said["sample-rate"])
         assert update.std() == pytest.approx(one_step * np.sqrt(said["steps"]), rel=0.06)
+
+
+@pytest.fixture
+def private_round(three_sites, traffic, monkeypatch):
+    """The first site of a private federation, the first message to it, and its reply."""
+    sites, train = [], trainer._train
+    monkeypatch.setattr(
+        trainer, "_train", lambda module, site, seed: sites.append(site) or train(module, site, seed)
+    )
+    fit(clingate.federated(**PRIVATE), three_sites)
+    sent, reply = next(pair for pair in traffic if pair[1].content["metrics"]["site"] == 0)
+    return next(site for site in sites if site.number == 0), sent, reply
+
+
+def answers(site, message, times=1):
+    grid = LocalGrid(trainer.client_app(lambda _: site), [site.number], {})
+    return [weights(reply) for _ in range(times) for reply in grid.send_and_receive([message])]
+
+
+def test_a_server_that_replays_a_round_does_not_remove_the_noise(private_round, three_sites, traffic):
+    site, sent, reply = private_round
+    assert "seed" not in sent.content["config"]
+    # The server knows the code and the message, and here even the rows, but not the site's secret.
+    (replayed,) = answers(replace(site, secret=None), sent)
+    noise = (weights(reply) - weights(sent)).std()
+    assert (weights(reply) - replayed).std() == pytest.approx(np.sqrt(2) * noise, rel=0.1)
+    assert np.array_equal(answers(site, sent)[0], weights(reply))
+
+    # Nor does it help to know the evaluation's seed, and to run it all again on invented outcomes.
+    traffic.clear()
+    invented = replace(three_sites, rows=three_sites.rows.assign(label=three_sites.labels[::-1]))
+    fit(clingate.federated(**PRIVATE), invented)
+    again = next(answer for _, answer in traffic if answer.content["metrics"]["site"] == 0)
+    assert (weights(reply) - weights(again)).std() == pytest.approx(np.sqrt(2) * noise, rel=0.1)
+
+
+@pytest.mark.parametrize("secret", [None, b"kept"])
+def test_a_site_that_is_asked_again_draws_new_noise_until_its_budget_is_spent(private_round, secret):
+    site, sent, _ = private_round
+    sent.content["config"]["seed"] = 0
+    updates = np.array(answers(replace(site, secret=secret), sent, times=3)) - weights(sent)
+    assert np.abs(np.corrcoef(updates) - np.eye(3)).max() < 0.15
+    with pytest.raises(InputError, match="spent its privacy budget"):
+        answers(replace(site, secret=secret), sent, times=4)
+
+
+def test_a_sites_noise_is_not_that_of_any_seed_that_torch_takes(private_round):
+    trainer._seed_secretly(private_round[0], 0)
+    drawn = torch.randn(5000)
+    assert stats.kstest(drawn, "norm").pvalue > 1e-6
+    torch.manual_seed(torch.initial_seed())
+    assert abs(np.corrcoef(drawn, torch.randn(5000))[0, 1]) < 0.1
 
 
 def test_under_dp_a_patient_seen_at_two_sites_is_trained_on_once(patients, cohort_of, traffic):

@@ -12,7 +12,10 @@ from clingate.tabular.models.torch import batches
 _ONE_PATIENT = "one patient (only each patient's first row is used, at that row's site)"
 _FEDERATED = (
     "Epsilon is that of the site that spent most, over all its rounds; the noise, rate and steps are that "
-    "site's. It covers all the weights that a site sends, so it holds against the server and other sites.",
+    "site's. It covers all the weights that a site sends, so it holds against the server and other sites "
+    "as long as each site keeps its randomness secret.",
+    "The server sends no seed. So that this evaluation repeats, each site's randomness was derived from its "
+    "own patients' identifiers and outcomes; someone who knew those could remove the noise.",
     "The server sees each site's weights in every round, and its exact number of training patients. "
     "Which site a patient belongs to is taken as public.",
     "A patient seen at several sites is trained on at one only, which needs identifiers that match across "

@@ -100,14 +100,25 @@ class Round:
 
 
 def federate(
-    grid: Grid, initial: ArrayRecord, *, sites: int, rounds: int, seed: int, proximal_mu: float | None = None
+    grid: Grid,
+    initial: ArrayRecord,
+    *,
+    sites: int,
+    rounds: int,
+    seed: int | None,
+    proximal_mu: float | None = None,
 ) -> list[Round]:
-    """Wait for all the sites, then train. With `proximal_mu` the strategy is FedProx."""
+    """Wait for all the sites, then train. With `proximal_mu` the strategy is FedProx.
+
+    `seed` orders the sites' batches. Sites that train privately draw their own, and need none.
+    """
     # Flower logs a dozen lines in each round.
     with errors_only("flwr"):
         options = {"fraction_evaluate": 0.0, "min_train_nodes": sites, "min_available_nodes": sites}
         strategy = _FedProx(proximal_mu=proximal_mu, **options) if proximal_mu else _FedAvg(**options)
-        strategy.start(grid, initial, rounds, train_config=ConfigRecord({"seed": seed}))
+        strategy.start(
+            grid, initial, rounds, train_config=ConfigRecord({} if seed is None else {"seed": seed})
+        )
     return strategy.rounds
 
 

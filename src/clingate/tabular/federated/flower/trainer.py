@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import copy
+import hashlib
+import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn, cast
 
@@ -37,8 +39,11 @@ if TYPE_CHECKING:
     from clingate.core.scorecard import Guarantee
     from clingate.tabular.federated.flower.budget import Budget
 
-# torch keeps 32 bits of a seed. An odd stride visits each value once, so no two turns share noise.
+# torch keeps 32 bits of a seed. An odd stride visits each value once, so no two turns share a seed.
 _SEEDS, _STRIDE = 2**32, 0x9E3779B1
+# The bytes of torch's generator that hold the Mersenne Twister's words, after a header.
+_TWISTER_WORDS = 624
+_TWISTER = slice(24, 24 + 8 * _TWISTER_WORDS)
 _UNPROTECTED = (
     "Rows stay at their sites, but the server sees each site's weights in every round, without noise or "
     "secure aggregation. The membership attack sees only the final model, and so less than the server."
@@ -48,7 +53,11 @@ _BATCH = 65_536
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Site:
-    """One of `sites`, counted from 0. `training` is for one round; `noise` is its DP-SGD multiplier."""
+    """One of `sites`, counted from 0. `training` is for one round.
+
+    Under DP-SGD, `noise` is the multiplier that keeps `rounds` rounds within the budget. The noise is drawn
+    from the operating system's randomness, or from `secret` where results must repeat.
+    """
 
     number: int
     sites: int
@@ -57,6 +66,8 @@ class Site:
     build: Build | None
     training: Training
     noise: float | None = None
+    rounds: int = 1
+    secret: bytes | None = None
 
 
 def client_app(site_of: Callable[[Context], Site]) -> ClientApp:
@@ -69,10 +80,12 @@ def client_app(site_of: Callable[[Context], Site]) -> ClientApp:
     @app.train()
     def train(message: Message, context: Context) -> Message:
         site, config = site_of(context), cast(dict[str, Any], message.content["config"])
-        turn = (config["server-round"] - 1) * site.sites + site.number
-        seed = (config["seed"] + _STRIDE * turn) % _SEEDS
-        # Seeding every kind of device takes longer than a small site's round.
-        (torch.default_generator if site.inputs.is_cpu else torch).manual_seed(seed)
+        if isinstance(site.training, PrivateTraining):
+            seed = _seed_secretly(site, _spend_round(site, context))
+        else:
+            turn = (config["server-round"] - 1) * site.sites + site.number
+            seed = (config["seed"] + _STRIDE * turn) % _SEEDS
+            _seed_torch(site, seed)
         width = site.inputs.shape[1]
         module = site.build(width) if site.build else perceptron(width, site.training.hidden)
         module.load_state_dict(message.content.array_records["arrays"].to_torch_state_dict())
@@ -84,6 +97,33 @@ def client_app(site_of: Callable[[Context], Site]) -> ClientApp:
         return Message(reply, reply_to=message)
 
     return app
+
+
+def _spend_round(site: Site, context: Context) -> int:
+    """Count a round against the site's budget. Endless requests would average the noise away."""
+    ledger = context.state.metric_records.setdefault("privacy", MetricRecord({"rounds": 0}))
+    answered = cast(int, ledger["rounds"])
+    if answered >= site.rounds:
+        raise InputError(f"The site has spent its privacy budget, which was for {site.rounds} rounds.")
+    ledger["rounds"] = answered + 1
+    return answered
+
+
+def _seed_secretly(site: Site, answered: int) -> int:
+    """Seed the noise from nothing that the server sends or knows, and return the seed of the batches."""
+    entropy = int.from_bytes(site.secret or secrets.token_bytes(32))
+    draws = np.random.default_rng([entropy, answered])
+    _seed_torch(site, int.from_bytes(draws.bytes(8)))
+    # A server could try every one of the 32 bits that the CPU's generator keeps, so its whole state is set.
+    state = torch.get_rng_state()
+    state.numpy()[_TWISTER].view(np.uint64)[:] = draws.integers(_SEEDS, size=_TWISTER_WORDS)
+    torch.set_rng_state(state)
+    return int.from_bytes(draws.bytes(16))
+
+
+def _seed_torch(site: Site, seed: int) -> None:
+    # Seeding every kind of device takes longer than a small site's round.
+    (torch.default_generator if site.inputs.is_cpu else torch).manual_seed(seed)
 
 
 def _train(module: nn.Module, site: Site, seed: int) -> dict[str, float]:
@@ -158,7 +198,9 @@ class _Consortium:
         def loop(
             module: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, seed: int
         ) -> Guarantee | None:
-            sites = {site.number: site for site in (self._site(name, inputs, labels) for name in members)}
+            sites = {
+                site.number: site for site in (self._site(name, inputs, labels, seed) for name in members)
+            }
             rounds = self._federate(sites, ArrayRecord(module.state_dict()), seed)
             module.load_state_dict(rounds[-1].weights.to_torch_state_dict())
             finished.append((module, rounds))
@@ -177,18 +219,30 @@ class _Consortium:
 
         return fit_and_record
 
-    def _site(self, name: str, inputs: torch.Tensor, labels: torch.Tensor) -> Site:
+    def _site(self, name: str, inputs: torch.Tensor, labels: torch.Tensor, seed: int) -> Site:
         number = self.names.index(name)
-        rows = torch.from_numpy(np.flatnonzero(self._site_of_row == number)).to(labels.device)
-        noise = self._budget.noise[number] if self._budget else None
-        return Site(number, len(self.names), inputs[rows], labels[rows], self._build, self._training, noise)
+        own = np.flatnonzero(self._site_of_row == number)
+        rows = torch.from_numpy(own).to(labels.device)
+        site = Site(number, len(self.names), inputs[rows], labels[rows], self._build, self._training)
+        if self._budget is None:
+            return site
+        # An evaluation must repeat, so the secret is made of what only the site holds.
+        held = (
+            seed,
+            number,
+            self._train.rows["patient"].iloc[own].tolist(),
+            self._train.labels[own].tolist(),
+        )
+        secret = hashlib.sha256(repr(held).encode()).digest()
+        return replace(site, noise=self._budget.noise[number], rounds=self._plan.rounds, secret=secret)
 
     def _federate(self, sites: Mapping[int, Site], initial: ArrayRecord, seed: int) -> list[Round]:
         app, plan = client_app(lambda context: sites[int(context.node_config["site"])]), self._plan
         leaving = {self.names.index(name): last for name, last in plan.drop_out.items() if self._together}
         mu = plan.proximal_mu if self._together else None
         grid = LocalGrid(app, sites, leaving)
-        return federate(grid, initial, sites=len(sites), rounds=plan.rounds, seed=seed, proximal_mu=mu)
+        sent = None if self._budget else seed
+        return federate(grid, initial, sites=len(sites), rounds=plan.rounds, seed=sent, proximal_mu=mu)
 
     def _disclosures(self, rounds: Sequence[Round]) -> Iterator[str]:
         if not self._together:
