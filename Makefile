@@ -7,7 +7,7 @@ BIN := .venv/bin
 # vLLM needs a GPU, and conflicts with Flower.
 EXTRAS := --all-extras --no-extra vllm
 
-.PHONY: evals test test-all lint wheel-test bench install pins
+.PHONY: evals test test-all gpu-test lint wheel-test bench install pins
 
 evals: install
 	$(BIN)/pytest evals -m tabular $(ARGS)
@@ -17,6 +17,17 @@ test: install
 
 test-all: install
 	$(BIN)/pytest tests -n 2 $(ARGS)
+
+# Given PYTHON, it uses that interpreter as it is, and needs neither uv nor a network.
+ifeq ($(origin PYTHON),command line)
+GPU_PYTHON := $(PYTHON)
+else
+GPU_PYTHON := $(BIN)/python
+gpu-test: install
+endif
+gpu-test:
+	PYTHONPATH=src$${PYTHONPATH:+:$$PYTHONPATH} PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 HF_HUB_OFFLINE=1 CLINGATE_REQUIRE_GPU=1 \
+		$(GPU_PYTHON) -m pytest -c tests/gpu/gpu.ini --confcutdir tests/gpu tests/gpu/test_on_gpu.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

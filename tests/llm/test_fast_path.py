@@ -51,7 +51,7 @@ def assert_same(replies, expected):
     assert {each.status for each in replies} <= {Status.OK, Status.TRUNCATED}
 
 
-@pytest.mark.parametrize("family", decoding.FAMILIES)
+@pytest.mark.parametrize("family", decoding.FAMILIES + decoding.WRAPPERS)
 def test_the_paths_agree(tmp_path, family):
     folder, requests = save_model(tmp_path, family), mixed_requests(2)
     quick, plain = backend_of(folder, batch_tokens=150), backend_of(folder, share=False)
@@ -69,10 +69,11 @@ def test_no_reply_depends_on_the_batches_or_the_order(tmp_path, monkeypatch, fam
     assert expected[-1].text == expected[-3].text != expected[-2].text
 
 
-def test_the_comparison_notices_a_window_that_is_ignored(tmp_path, monkeypatch):
-    folder, requests = save_model(tmp_path, "mistral"), mixed_requests(1)
+@pytest.mark.parametrize("family", ["mistral", "gemma3"])
+def test_the_comparison_notices_a_window_that_is_ignored(tmp_path, monkeypatch, family):
+    folder, requests = save_model(tmp_path, family), mixed_requests(1)
     whole = decoding.Block.mask
-    monkeypatch.setattr(decoding.Block, "mask", lambda block, _, dtype: whole(block, None, dtype))
+    monkeypatch.setattr(decoding.Block, "mask", lambda block, _, like: whole(block, None, like))
     with pytest.raises(AssertionError):
         assert_same(ask(backend_of(folder), requests), ask(backend_of(folder, share=False), requests))
 
@@ -81,6 +82,8 @@ def test_the_comparison_notices_a_window_that_is_ignored(tmp_path, monkeypatch):
     ("family", "settings", "path"),
     [
         ("llama", {}, decoding.FastPath),
+        ("gemma3", {}, decoding.FastPath),
+        ("mistral3", {}, decoding.FastPath),
         ("bloom", {}, PlainPath),
         ("mamba", {}, PlainPath),
         ("gemma2", {"attn_logit_softcapping": 1.0}, PlainPath),
@@ -90,7 +93,7 @@ def test_the_comparison_notices_a_window_that_is_ignored(tmp_path, monkeypatch):
 )
 def test_replies_are_those_of_transformers_alone(tmp_path, family, settings, path):
     folder = save_model(tmp_path, family, **settings)
-    kind = transformers.AutoModelForSeq2SeqLM if family == "t5" else transformers.AutoModelForCausalLM
+    kind = getattr(transformers, transformers.AutoConfig.from_pretrained(folder).architectures[0])
     network = kind.from_pretrained(folder, attn_implementation="eager")
     tokenizer, backend = transformers.AutoTokenizer.from_pretrained(folder), backend_of(folder)
     prompts = [TEXT, "Question: the dose", "a"]

@@ -33,6 +33,13 @@ _OWN = {
     "gpt2": {},
     "gpt_neox": {},
     "bloom": {},
+    "bert": {},
+    # Its queries grow with the position, beyond the original context.
+    "ministral3": _GROUPED
+    | {
+        "rope_parameters": {"rope_type": "yarn", "rope_theta": 1e4, "factor": 32.0}
+        | {"original_max_position_embeddings": 16, "llama_4_scaling_beta": 0.1}
+    },
     "mamba": {"state_size": 4},
     "t5": {"d_kv": 8, "d_ff": 48, "num_decoder_layers": 2, "decoder_start_token_id": 2},
     "mistral": _GROUPED | {"sliding_window": 6},
@@ -43,6 +50,13 @@ _OWN = {
     "qwen3_moe": _GROUPED
     | {"num_experts": 3, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
     | {"sliding_window": 6, "use_sliding_window": True},
+}
+_VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+_VISION |= {"image_size": 8, "patch_size": 4}
+# For a model that also reads images: the family of its text model, and its other settings.
+_WRAPPED = {
+    "gemma3": ("gemma3_text", {"vision_config": _VISION, "mm_tokens_per_image": 4, "initializer_range": 0.3}),
+    "mistral3": ("ministral3", {"vision_config": _VISION | {"model_type": "pixtral", "head_dim": 4}}),
 }
 
 
@@ -69,7 +83,11 @@ def save_tokenizer(folder, single="<s> $A", template=TEMPLATE):
 
 def save_model(folder, family="llama", *, seed=0, kind=transformers.AutoModelForCausalLM, **settings):
     torch.manual_seed(seed)
-    config = transformers.AutoConfig.for_model(family, **_SIZES | _OWN.get(family, _GROUPED) | settings)
+    inner, images = _WRAPPED.get(family, (family, None))
+    config = transformers.AutoConfig.for_model(inner, **_SIZES | _OWN.get(inner, _GROUPED) | settings)
+    if images:
+        config = transformers.AutoConfig.for_model(family, text_config=config.to_dict(), **images)
+        kind = transformers.AutoModelForImageTextToText
     kind = transformers.AutoModelForSeq2SeqLM if family == "t5" else kind
     kind.from_config(config).save_pretrained(folder)
     save_tokenizer(folder, "$A </s>" if family == "t5" else "<s> $A")

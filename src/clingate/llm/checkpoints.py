@@ -27,8 +27,10 @@ _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
 def turn_telemetry_off() -> None:
-    """Tell Hugging Face's libraries and vLLM to send no usage statistics."""
+    """Tell Hugging Face's libraries and vLLM to send no usage statistics, and to fetch no code."""
     os.environ.update(_QUIET)
+    # On a GPU, transformers would download compiled kernels from the hub, and run them on the prompts.
+    os.environ.setdefault("USE_HUB_KERNELS", "NO")
 
 
 def checkpoint_folder(name: str, revision: str | None = None) -> Path:
@@ -106,13 +108,35 @@ def load_tokenizer(folder: Path) -> Any:
     return tokenizer
 
 
-def load_network(kind: str, folder: Path, device: str, precision: str) -> Any:
-    """Load a checkpoint's network for inference, which must have all its weights."""
-    import_extra("torch", "hf")
+def language_model_class(config: Any) -> str:
+    """Name the transformers class that writes text with a checkpoint of this configuration."""
+    if config.is_encoder_decoder:
+        return "AutoModelForSeq2SeqLM"
+    transformers = import_extra("transformers", "hf")
+    # Some models that also read images, such as Mistral 3, are not listed as causal.
+    causal = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    if not causal and type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        return "AutoModelForImageTextToText"
+    return "AutoModelForCausalLM"
+
+
+def load_network(kind: str, folder: Path, device: str, precision: str, gpus: int = 1) -> Any:
+    """Load a checkpoint's network for inference, which must have all its weights.
+
+    On the device `cuda`, its layers are divided among as many as `gpus` of the visible GPUs.
+    """
+    torch = import_extra("torch", "hf")
     make_room()
+    placement: dict[str, Any] = {"device_map": device}
+    if device == "cuda" and (count := min(gpus, torch.cuda.device_count())) > 1:
+        free = {number: torch.cuda.mem_get_info(number)[0] for number in range(count)}
+        placement = {"device_map": "balanced", "max_memory": free}
     network, report = load_pretrained(
-        kind, folder, dtype=DTYPES[precision], device_map=device, output_loading_info=True
+        kind, folder, dtype=DTYPES[precision], output_loading_info=True, **placement
     )
+    # transformers would read the rest from the disk in every pass.
+    if "disk" in getattr(network, "hf_device_map", {}).values():
+        raise InputError(f"The model in {folder} does not fit on {count} GPUs in {precision}.")
     # transformers would fill them with random numbers, and only warn.
     if missing := sorted(report["missing_keys"]):
         raise InputError(

@@ -169,8 +169,7 @@ class Judge(ConfigModel):
 
     def spec(self, device: str = "auto") -> ModelSpec:
         """Read the judge's SPEC. `device` is for a judge that names none."""
-        spec = parse_spec(self.model, **{"device": device, **(self.model_extra or {})})
-        return spec.model_copy(update={"only_generates": True})
+        return parse_spec(self.model, **{"device": device, **(self.model_extra or {})})
 
     @property
     def name(self) -> str:

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field
 
-from clingate.core.device import checked_device, choose_device, visible_gpus
+from clingate.core.device import checked_device, choose_device, lacks_bf16, visible_gpus
 from clingate.core.errors import InputError, suggest
 from clingate.core.scenario import SettingError, Settings, validated_settings
 from clingate.llm.checkpoints import Residence
@@ -46,8 +46,6 @@ class ModelSpec(ModelSettings):
     backend: Literal["hf", "vllm", "openai"]
     name: str
     base_url: str = ""
-    # It will get no Score request, so an engine may cache prefixes.
-    only_generates: bool = False
 
     @property
     def on_this_machine(self) -> bool:
@@ -70,7 +68,10 @@ class ModelSpec(ModelSettings):
         """The precision, with "auto" resolved for the device."""
         if self.precision != "auto":
             return self.precision
-        return "fp32" if self.chosen_device == "cpu" else "bf16"
+        if self.chosen_device == "cpu":
+            return "fp32"
+        # torch emulates bf16 on an older GPU, and vLLM refuses it.
+        return "fp16" if self.backend == "vllm" and lacks_bf16() else "bf16"
 
 
 def parse_spec(text: str, **settings: Any) -> ModelSpec:

@@ -19,8 +19,15 @@ from clingate.llm.replies import key_of
 from clingate.llm.spec import ModelSpec
 from clingate.llm.tokens import Draft, Encoded, LocalBackend, sampling_seed, scored
 
-# Without a host address, vLLM finds its own by opening a socket toward a public one.
-_ENVIRONMENT = {"VLLM_HOST_IP": "127.0.0.1", "VLLM_ENABLE_V1_MULTIPROCESSING": "0"}
+_ENVIRONMENT = {
+    # Without a host address, vLLM finds its own by opening a socket toward a public one.
+    "VLLM_HOST_IP": "127.0.0.1",
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+    # Choosing the device has started CUDA's driver, which a forked worker could then not use.
+    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",
+}
+# As `max_model_len`: the model's whole context, or as much of it as the cache holds.
+_AS_MUCH_AS_FITS = -1
 # Replies are stored after each call, so a killed run loses at most this many.
 _REQUESTS_PER_CALL = 512
 _ABNORMAL = Reply(Status.FAILED, detail="The engine did not finish the request normally.")
@@ -42,8 +49,6 @@ class VllmEngine(LocalBackend):
         turn_telemetry_off()
         for name, value in _ENVIRONMENT.items():
             os.environ.setdefault(name, value)
-        # Its batch-invariant kernels exist only for GPUs.
-        os.environ.setdefault("VLLM_BATCH_INVARIANT", "0" if self._spec.chosen_device == "cpu" else "1")
         return import_extra("vllm", "vllm")
 
     @cached_property
@@ -57,13 +62,11 @@ class VllmEngine(LocalBackend):
             dtype=DTYPES[self._spec.chosen_precision],
             tensor_parallel_size=self._spec.tensor_parallel,
             gpu_memory_utilization=self._spec.gpu_memory,
-            max_model_len=self._vocabulary.context_length,
+            max_model_len=self._vocabulary.context_length if self._spec.context_length else _AS_MUCH_AS_FITS,
             enforce_eager=self._spec.chosen_device == "cpu",
             seed=0,
             # The checkpoint's own settings would change the sampling.
             generation_config="vllm",
-            # A cached prefix has no log-probabilities.
-            enable_prefix_caching=self._spec.only_generates,
             max_logprobs=MOST_ALTERNATIVES,
             logprobs_mode="raw_logprobs",
         )
@@ -73,7 +76,18 @@ class VllmEngine(LocalBackend):
         # One over-long prompt would make the engine raise for its whole call. A Score generates a token.
         usable, rejected = self._vocabulary.encode_all(requests, after_score=1)
         yield rejected
-        order = list(usable)
+        if not usable:
+            return
+        # Timing relies on no prefix outliving a call. A Score reads none from the cache.
+        self._engine.reset_prefix_cache()
+        room = self._engine.model_config.max_model_len
+        # A failure, which is not stored: another GPU may have the room.
+        no_room = Reply(
+            Status.FAILED,
+            detail=f"The engine has room for {room} tokens. Raise `gpu_memory` or `tensor_parallel`.",
+        )
+        order = [at for at, encoded in usable.items() if _length(requests[at], encoded) <= room]
+        yield dict.fromkeys(usable.keys() - set(order), no_room)
         for start in range(0, len(order), _REQUESTS_PER_CALL):
             batch = order[start : start + _REQUESTS_PER_CALL]
             outputs = self._engine.generate(
@@ -134,3 +148,8 @@ class VllmEngine(LocalBackend):
             if draft.done:
                 break
         return draft.reply()
+
+
+def _length(request: Request, encoded: Encoded) -> int:
+    written = request.max_tokens if isinstance(request, Generate) else 1
+    return len(encoded.prompt) + len(encoded.continuation) + written

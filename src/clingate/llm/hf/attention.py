@@ -134,7 +134,7 @@ class Block:
     positions: Tensor
     # For each span, the slot of every position up to its end.
     slots: list[tuple[Span, Tensor]]
-    _masks: dict[int | None, Tensor] = field(default_factory=dict)
+    _masks: dict[tuple[int | None, torch.device], Tensor] = field(default_factory=dict)
 
     @classmethod
     def of(cls, spans: Sequence[Span], device: torch.device) -> Block:
@@ -150,12 +150,12 @@ class Block:
         positions = torch.cat([torch.arange(base), *(torch.arange(span.start, span.stop) for span in spans)])
         return cls(base, size, visible.to(device), positions.to(device), slots)
 
-    def mask(self, window: int | None, dtype: torch.dtype) -> Tensor:
-        """Give the additive mask for a layer with this sliding window."""
-        if window not in self._masks:
+    def mask(self, window: int | None, like: Tensor) -> Tensor:
+        """Give the additive mask for a layer with this sliding window, of the type and device of `like`."""
+        if (key := (window, like.device)) not in self._masks:
             near = self.positions[self.base :, None] - self.positions < (window or len(self.positions))
-            self._masks[window] = _additive(self.visible & near, dtype)
-        return self._masks[window]
+            self._masks[key] = _additive(self.visible & near, like.dtype).to(like.device)
+        return self._masks[key]
 
 
 @dataclass
@@ -172,14 +172,14 @@ class Prefill:
         for block in self.blocks:
             rows, end = slice(row, row + block.size), block.base + block.size
             trail[:, :, block.base : end] = new[:, :, rows]
-            mask = block.mask(window, query.dtype)
+            mask = block.mask(window, query)
             outputs.append(_attend(query[:, rows], trail[:, :, :end], mask, scaling))
             if self.decoding:
                 for span, slots in block.slots:
                     self.decoding.keep(layer, span, trail, slots)
             if len(block.slots) > 1:
                 low, (last, slots) = min(span.start for span, _ in block.slots), block.slots[-1]
-                trail[:, :, low : last.stop] = trail[:, :, slots[low:]]
+                trail[:, :, low : last.stop] = trail[:, :, slots[low:].to(trail.device)]
             row += block.size
         return torch.cat(outputs)
 
@@ -201,14 +201,15 @@ class Decoding:
         """Copy a prompt's keys and values beyond the shared prefix, once its last span is read."""
         if span.stop == self._lengths[span.job]:
             columns = slice(self._filled - (span.stop - self._shared), self._filled)
-            self._suffixes.of(layer, trail)[:, span.job, :, columns] = trail[:, :, slots[self._shared :]]
+            own = slots[self._shared :].to(trail.device)
+            self._suffixes.of(layer, trail)[:, span.job, :, columns] = trail[:, :, own]
 
     def narrow(self, rows: Sequence[int]) -> None:
         """Drop all rows but these."""
         chosen = torch.tensor(rows, device=self.positions.device)
         self.positions = self.positions[chosen]
         for layer, suffixes in self._suffixes.layers.items():
-            self._suffixes.layers[layer] = suffixes.index_select(1, chosen)
+            self._suffixes.layers[layer] = suffixes.index_select(1, chosen.to(suffixes.device))
 
     def advance(self) -> None:
         """Move on by one token."""
@@ -226,7 +227,7 @@ class Decoding:
         scores = torch.cat(
             (torch.einsum("rhgw,hsw->rhgs", queries, prefix[0]), queries @ suffixes[0].mT), dim=-1
         )
-        weights = scores.float().add_(self._mask(window)).softmax(-1).to(query.dtype)
+        weights = scores.float().add_(self._mask(window).to(query.device)).softmax(-1).to(query.dtype)
         from_prefix = torch.einsum("rhgs,hsw->rhgw", weights[..., : self._shared], prefix[1])
         return (from_prefix + weights[..., self._shared :] @ suffixes[1]).reshape(rows, -1, width)
 

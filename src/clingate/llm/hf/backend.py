@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from clingate.core.errors import import_extra
-from clingate.llm.checkpoints import free_memory, load_network
+from clingate.llm.checkpoints import free_memory, language_model_class, load_network
 from clingate.llm.interface import Generate, Reply, Request, Status
 from clingate.llm.spec import ModelSpec
 from clingate.llm.tokens import Draft, Encoded, LocalBackend
@@ -31,9 +31,10 @@ class Transformers(LocalBackend):
     @cached_property
     def path(self) -> FastPath | PlainPath:
         """The network, loaded on first use, behind the fastest path that suits it."""
-        config = self._vocabulary.config
-        kind = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
-        network = load_network(kind, self._folder, self._spec.chosen_device, self._spec.chosen_precision)
+        spec, kind = self._spec, language_model_class(self._vocabulary.config)
+        network = load_network(
+            kind, self._folder, spec.chosen_device, spec.chosen_precision, spec.tensor_parallel
+        )
         self.loaded_bytes = network.get_memory_footprint() if self._spec.chosen_device == "cpu" else 0
         from clingate.llm.hf.decoding import FastPath, PlainPath, can_share_prefixes
         from clingate.llm.onednn import use_onednn

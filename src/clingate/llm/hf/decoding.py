@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import random
 from collections import defaultdict
@@ -19,9 +20,11 @@ from clingate.llm.tokens import Draft, Encoded, Tokens, sampling_seed, scored
 
 # Each is tested against the plain path. Others may mix tokens outside attention, or alter it.
 FAMILIES = (
-    *("gemma", "gemma3_text", "gpt2", "gpt_neox", "granite", "llama", "mistral", "mixtral", "olmo2"),
-    *("phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3"),
+    *("gemma", "gemma3_text", "gpt2", "gpt_neox", "granite", "llama", "ministral3", "mistral", "mixtral"),
+    *("olmo2", "phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3"),
 )
+# These put an image encoder beside such a model, and hand it text unchanged.
+WRAPPERS = ("gemma3", "mistral3")
 _CPU_BLOCK, _GPU_BLOCK = 192, 1024
 # For each token of a pass's budget: the rows and the slots that decoding may use.
 _TOKENS_PER_ROW, _SLOTS_PER_TOKEN = 16, 32
@@ -61,6 +64,8 @@ class _Sampler:
 
 def can_share_prefixes(config: Any) -> bool:
     """Whether the fast path suits a network."""
+    if config.model_type in WRAPPERS:
+        config = config.get_text_config()
     unusual = any(
         getattr(config, key, None) for key in ("use_bidirectional_attention", "attn_logit_softcapping")
     )
@@ -155,13 +160,12 @@ class FastPath:
                 wanted.append(Span(span.job, max(span.start, job.first), span.stop))
                 rows += range(len(tokens) - len(wanted[-1]), len(tokens))
         calls = [Block.of(block, self._device) for block in blocks(spans, self._block)]
-        ids, places, kept = (
-            torch.tensor(numbers, device=self._device).long() for numbers in (tokens, positions, rows)
-        )
-        return wanted, self._forward(ids, places, kept, Prefill(trail, calls, decoding))
+        ids, places = (torch.tensor(numbers, device=self._device) for numbers in (tokens, positions))
+        # The rows stay a list, as the last layer may be on another GPU.
+        return wanted, self._forward(ids, places, rows, Prefill(trail, calls, decoding))
 
     def _forward(
-        self, tokens: Tensor, positions: Tensor, kept: Tensor | int, step: Prefill | Decoding
+        self, tokens: Tensor, positions: Tensor, kept: list[int] | int, step: Prefill | Decoding
     ) -> Tensor:
         output = self._network(
             input_ids=tokens[None],
@@ -183,6 +187,7 @@ class PlainPath:
         self._alone = _positions_depend_on_length(network.config)
         # A recurrent model may read its padding.
         self._unpadded = bool(getattr(network, "_is_stateful", False))
+        self._trims_logits = "logits_to_keep" in inspect.signature(network.forward).parameters
         # A checkpoint's own settings may sample, or penalise repeats.
         start = network.generation_config.decoder_start_token_id
         network.generation_config = GenerationConfig(  # type: ignore[no-untyped-call]
@@ -218,8 +223,12 @@ class PlainPath:
             inputs = self._padded([encoded.prompt for encoded in batch]) | {"decoder_input_ids": written}
         else:
             inputs = self._padded([encoded.prompt + encoded.continuation[:-1] for encoded in batch])
-        logits = self._network(**inputs, use_cache=False).logits
         firsts = [0 if self._encoder_decoder else len(encoded.prompt) - 1 for encoded in batch]
+        # With a large vocabulary, the logits of a whole prompt would take more memory than the weights.
+        skipped = min(firsts) if self._trims_logits else 0
+        trimming = {"logits_to_keep": inputs["input_ids"].shape[1] - skipped} if skipped else {}
+        logits = self._network(**inputs, **trimming, use_cache=False).logits
+        firsts = [first - skipped for first in firsts]
         return [logits[row, firsts[row] :][: len(encoded.continuation)] for row, encoded in enumerate(batch)]
 
     def _write(self, drafts: Sequence[Draft]) -> None:
