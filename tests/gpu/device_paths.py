@@ -88,13 +88,17 @@ def _table(rows=240):
     return pd.DataFrame({"age": age, "pulse": pulse, "hospital": hospital, "died": died.astype(int)})
 
 
-def trainer_of(system, folder):
+def cohort_of(folder):
     from clingate.tabular.datasets.own_cohort import OwnTable, load_own_cohort
 
     _table().to_csv(folder / "cohort.csv", index=False)
     ranges = {"age": (30, 95), "pulse": (50, 140)}
     table = OwnTable(file="cohort.csv", label="died", site="hospital", features=tuple(ranges), ranges=ranges)
-    cohort = load_own_cohort(table, (), folder)
+    return load_own_cohort(table, (), folder)
+
+
+def trainer_of(system, folder):
+    cohort = cohort_of(folder)
     return system.factory(cohort, **system.settings), cohort.inputs
 
 
@@ -145,7 +149,7 @@ def synthesizer(device, folder, name):
     system = clingate.synthesizer(name, device=device, epochs=1, batch_size=40)
     # Whole numbers would be rounded, one way or the other.
     table = _table(80)[["age", "died"]].assign(age=lambda rows: rows["age"] / 7)
-    rows = system.factory(**system.settings).make(table, 40, 0)
+    rows = system.factory(cohort_of(folder), **system.settings).make(table, 40, 0)
     return {"quartiles": rows["age"].quantile([0.25, 0.5, 0.75]).to_numpy()}
 
 
@@ -170,7 +174,8 @@ def _replies(spec, *, writes=True):
     with open_model(spec) as model:
         replies = model.ask_live(requests)
     assert all(reply.ok for reply in replies)
-    return {"texts": [reply.text for reply in replies], "logprobs": [reply.logprob for reply in replies]}
+    logprobs = [reply.logprob for reply in replies if reply.logprob is not None]
+    return {"texts": [reply.text for reply in replies], "logprobs": logprobs}
 
 
 _HF = ("transformers", "accelerate")
