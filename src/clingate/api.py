@@ -9,6 +9,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -46,11 +47,15 @@ def check_predictions(
     site: str | None = None,
     risk_factors: Names = (),
     where: Names | Mapping[str, object] = (),
+    join: TableLike | list[TableLike] | tuple[TableLike, ...] = (),
+    on: Names = (),
+    describe: Names = (),
     cutoff: float | None = None,
     baseline: TableLike | None = None,
     train: TableLike | None = None,
     sheet: str | None = None,
     categories: Names = (),
+    intended_use: str = "",
     sensitivity: Sensitivity = "restricted",
     thresholds: PathLike | None = None,
     strict: bool = False,
@@ -62,7 +67,7 @@ def check_predictions(
     ----------
     table : A DataFrame, or the path of a file, with a row for each prediction.
     label, score : The columns of the outcome and of its prediction. For a model with several outputs,
-        `score` maps each class or horizon to its column.
+        `score` maps each class or horizon to its column. A list is of models, each paired with the first.
     event : The label's value for an event, unless that is 1, yes or true.
     outcome : `binary` (the default), `survival`, `regression` or `multiclass`.
     time : The column of the time of the event or of censoring. It implies `survival`.
@@ -72,15 +77,18 @@ def check_predictions(
     weight : The column of sampling weights.
     id : The column that names each row. `baseline` needs it.
     patient : The column that names the patient, where rows repeat.
-    groups : Columns to check fairness by.
+    groups : Columns to check fairness by. They may be crossed or banded, as in "sex*age:40,65".
     site : The column of the hospital or centre.
     risk_factors : Those of these columns between whose levels true risks, and so error rates, differ.
-    where : Keep only these rows, as `{"ITTFL": "Y"}` or `["ITTFL=Y"]`.
+    where : Keep only these rows, as `{"ITTFL": "Y", "ARM": ["A", "B"]}` or `["ITTFL=Y", "AGE>=65"]`.
+    join, on : Other tables whose columns to add, and the key of them all or of each in turn.
+    describe : More columns for the table of patient characteristics.
     cutoff : Flag risks from here up. The default is the event rate.
     baseline : An earlier model's predictions for the same rows.
     train : Predictions for the training rows, for membership inference.
     sheet : The sheet of a workbook.
     categories : Columns that hold codes, such as a label with many numbered values.
+    intended_use : What the model is for, as the report states it.
     sensitivity : `restricted` hides counts of 1 to 10; `open` and `simulated` do not.
     thresholds : A file of gates and waivers. The default is the shipped one.
     strict : Ignore its waivers.
@@ -91,17 +99,17 @@ def check_predictions(
     >>> card = clingate.check_predictions(frame, label="died", score="risk", patient="mrn", groups=["sex"])
     >>> card.assert_ships()
     """
-    from clingate.tabular.models.prediction_file import PredictionColumns, row_filter
+    from clingate.io.filters import filters_of
+    from clingate.io.joins import joins_of
+    from clingate.tabular.models.prediction_file import PredictionColumns
     from clingate.tabular.outcomes.settings import OutcomeSettings, with_scores
     from clingate.tabular.prediction.check import PredictionInputs, prediction_check
 
     def read() -> Check:
         if label is None or score is None:
             raise InputError("Name the outcome with `label` and the prediction with `score`.")
-        if isinstance(where, Mapping):
-            filters = tuple((_name(column), _name(value)) for column, value in where.items())
-        else:
-            filters = tuple(map(row_filter, _names(where)))
+        others = join if isinstance(join, list | tuple) else [] if join is None else [join]
+        sources = [_source(other, f"join {at}") for at, other in enumerate(others, start=1)]
         horizons = () if horizon is None else tuple(horizon) if isinstance(horizon, Iterable) else (horizon,)
         settings = OutcomeSettings(
             _text(outcome), _text(time), horizons, _names(competing), (), cutoff, bool(ranking), _text(weight)
@@ -119,7 +127,9 @@ def check_predictions(
             patient=_text(patient),
             groups=_names(groups),
             site=_text(site),
-            where=filters,
+            where=filters_of(where),
+            joins=joins_of(sources, _names(on)),
+            describe=_names(describe),
             sheet=_text(sheet),
             categories=_names(categories),
         )
@@ -131,7 +141,7 @@ def check_predictions(
             train=None if train is None else _source(train, "train"),
             risk_factors=_names(risk_factors),
         )
-        return prediction_check(inputs, sensitivity)
+        return replace(prediction_check(inputs, sensitivity), intended_use=_text(intended_use) or "")
 
     return _run_check(read, sensitivity, thresholds, out, strict)
 

@@ -120,11 +120,13 @@ def without_additions(card):
     for cell in card["cells"]:
         if cell["method"] == "no interval":
             cell |= {"value": None, "method": "", "withheld": False, "rounded_to": None}
+    card["exhibits"] = [shown for shown in card["exhibits"] if shown["name"] != "patient characteristics"]
     for exhibit in card["exhibits"]:
         exhibit["rows"] = [row for row in exhibit["rows"] if row[0] != "(small levels)"]
         exhibit["caption"] = exhibit["caption"].replace("Pooled, with", "Left out, with")
     for data in (scenario["data"] for scenario in card["scenarios"] if scenario["data"]):
         data["notes"] = [note for note in data["notes"] if not note.endswith("no gate covers them.")]
+        data["facts"] = [fact for fact in data["facts"] if fact[0] not in ("Scores", "Filters")]
     return card
 
 

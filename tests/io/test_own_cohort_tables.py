@@ -140,7 +140,7 @@ def test_the_path_may_use_home_and_variables(save, frame, tmp_path, monkeypatch,
     ("keys", "expected"),
     [
         ({"lable": "died"}, "Did you mean .label."),
-        ({"file": ["adsl.xpt", "adtte.xpt"]}, "joins of several tables"),
+        ({"file": ["adsl.xpt", "adtte.xpt"]}, "any others under `join`"),
         ({"ranges": {"age": [90, 18]}}, "low below high"),
         ({"levels": {"sex": ["F", "f"]}}, "different values"),
         ({"levels": {"age": [1, 2]}, "labs": ["age"]}, "cannot be under"),

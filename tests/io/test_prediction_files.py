@@ -124,24 +124,23 @@ def test_status_beside_a_time_gets_a_warning(write):
     assert "censored early" in found.notes[-1]
 
 
-def test_adam_parameters_must_be_filtered_and_tables_are_not_joined(write, refusal):
+def test_adam_parameters_must_be_filtered_and_a_missing_column_suggests_a_join(write, refusal):
     path = write("USUBJID,PARAMCD,CNSR,risk\na,OS,0,0.5\na,PFS,1,0.5\nb,OS,1,0.1\nb,PFS,1,0.1\n")
     assert "--where PARAMCD=" in refusal(read_predictions, path, ADAM)
     assert read_predictions(path, replace(ADAM, where=(("paramcd", "os"),))).flow.kept == 2
-    assert "Joins of several ADaM" in refusal(read_predictions, path, replace(ADAM, groups=("SEX",)))
+    assert "such as ADSL, join that" in refusal(read_predictions, path, replace(ADAM, groups=("SEX",)))
 
 
 def test_a_baseline_is_joined_by_id_even_if_it_has_the_filtered_rows(save, frame):
     new = read_predictions(save(frame), replace(FULL, where=(("sex", "F"),)))
     old = frame.assign(risk=frame["risk"] / 2)[["stay", "risk"]].iloc[::-1]
-    paired = pair_with_baseline(new, read_predictions(save(old, "old.csv"), SCORES_ONLY))
-    np.testing.assert_array_equal(paired, new.rows["score"] / 2)
+    baseline = read_predictions(save(old, "old.csv"), SCORES_ONLY)
+    np.testing.assert_array_equal(baseline.scores[pair_with_baseline(new, baseline)], new.rows["score"] / 2)
 
 
 @pytest.mark.parametrize(
     ("alter", "expected"),
     [
-        (lambda old: old.iloc[1:], "table.csv, line 2: this id has no usable row"),
         (lambda old: pd.concat([old, old.iloc[:1].assign(stay="SECRET")]), "old.csv, line 82"),
         (lambda old: old.assign(stay=old["stay"] + "x"), "other patients"),
         (lambda old: old.assign(died=1 - old["died"]), "the label differs"),

@@ -156,7 +156,7 @@ def test_xpt_whose_text_was_cut_inside_a_character(save, write):
 
 def test_xpt_with_two_data_sets_is_refused(save, write, refusal, frame):
     data = save(frame, "t.xpt").read_bytes()
-    assert "Joins of several ADaM tables" in refusal(read_table, write(data + data[240:]))
+    assert "several data sets" in refusal(read_table, write(data + data[240:]))
 
 
 @pytest.mark.parametrize("name", ["t.xpt", "t.dta", "t.sav", "t.parquet", "t.xlsx", "t.csv.gz"])

@@ -3,6 +3,7 @@
 import typer
 
 from clingate.cli import check, data, machine, power, report, suite
+from clingate.cli.console import warn_of_repeats
 from clingate.core.files import escape_what_cannot_be_printed
 
 app = typer.Typer(
@@ -25,3 +26,4 @@ app.command()(report.report)
 app.command()(data.cohort)
 app.add_typer(data.app, name="data")
 app.add_typer(machine.store_app, name="store")
+warn_of_repeats(app)

@@ -6,14 +6,14 @@ import re
 import shlex
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
-from typer.core import TyperCommand
 
-from clingate.cli.console import BLOCKED, refusing_bad_input
+from clingate.cli.console import BLOCKED, Command, refusing_bad_input
 from clingate.cli.data import Declared
 from clingate.core.errors import ClingateError, InputError
 from clingate.core.output_folder import fresh_folder
@@ -30,7 +30,7 @@ def _option(metavar: str, text: str) -> typer.models.OptionInfo:
     return option
 
 
-class Reporting(TyperCommand):
+class Reporting(Command):
     """A command that writes reports. A mistake in its options leaves no older report either."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -48,7 +48,9 @@ class Reporting(TyperCommand):
 
 _OUT = Path("reports")
 EventOption = Annotated[str | None, _option("VALUE", "The label's value for an event.")]
-GroupOption = Annotated[list[str] | None, _option("COL", "A column to check fairness by. Repeatable.")]
+GroupOption = Annotated[
+    list[str] | None, _option("COL", "Check fairness by it: sex, sex*race or age:40,65. Repeatable.")
+]
 CategoryOption = Annotated[
     list[str] | None, _option("COL", "A column that holds codes, whatever they look like. Repeatable.")
 ]
@@ -69,7 +71,8 @@ def predictions(
     file: Annotated[Path, typer.Argument(help="CSV, TSV, Parquet, Excel, JSON Lines, SAS, Stata or SPSS.")],
     label: Annotated[str | None, _option("COL", "The outcome. Without it, the columns are listed.")] = None,
     score: Annotated[
-        list[str] | None, _option("COL", "The prediction. For several outputs, CLASS=COL or HORIZON=COL.")
+        list[str] | None,
+        _option("COL", "The prediction. Repeat it for rival models, or as CLASS=COL or HORIZON=COL."),
     ] = None,
     event: EventOption = None,
     outcome: Annotated[
@@ -91,7 +94,14 @@ def predictions(
     group: GroupOption = None,
     site: Annotated[str | None, _option("COL", "The hospital or centre.")] = None,
     risk_factor: RiskFactorOption = None,
-    where: Annotated[list[str] | None, _option("COL=VALUE", "Keep only these rows. Repeatable.")] = None,
+    where: Annotated[
+        list[str] | None, _option("FILTER", "COL=VALUE, COL>=65 or 'COL in (A, B)'. Repeatable.")
+    ] = None,
+    join: Annotated[list[Path] | None, _option("FILE", "A table whose columns to add. Repeatable.")] = None,
+    on: Annotated[list[str] | None, _option("COL", "The key of every join, or of each in turn.")] = None,
+    describe: Annotated[
+        list[str] | None, _option("COL", "A column for the table of characteristics. Repeatable.")
+    ] = None,
     cutoff: Annotated[float | None, _option("P", "Flag risks from here up. Default: the event rate.")] = None,
     baseline: Annotated[
         Path | None, _option("FILE", "An earlier model's predictions for the same rows.")
@@ -99,6 +109,7 @@ def predictions(
     train: Annotated[Path | None, _option("FILE", "Predictions for the training rows.")] = None,
     sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None,
     category: CategoryOption = None,
+    intended_use: Annotated[str, _option("TEXT", "What the model is for, as the report states it.")] = "",
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
     strict: StrictOption = False,
@@ -106,8 +117,10 @@ def predictions(
 ) -> None:
     """Gate a file of predicted risks. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
     from clingate.engine.containment import safe_errors
+    from clingate.io.filters import row_filter
+    from clingate.io.joins import joins_of
     from clingate.store.runs import Store
-    from clingate.tabular.models.prediction_file import PredictionColumns, row_filter
+    from clingate.tabular.models.prediction_file import PredictionColumns
     from clingate.tabular.outcomes.settings import OutcomeSettings, with_scores
     from clingate.tabular.prediction.check import PredictionInputs, prediction_check
 
@@ -127,8 +140,9 @@ def predictions(
         columns = PredictionColumns(
             scores, label, event, id, patient, groups, site, filters, sheet, tuple(category or ())
         )
+        columns = replace(columns, joins=joins_of(join or (), on or ()), describe=tuple(describe or ()))
         inputs = PredictionInputs(file, columns, settings, baseline, train, tuple(risk_factor or ()))
-        return prediction_check(inputs, sensitivity.value)
+        return replace(prediction_check(inputs, sensitivity.value), intended_use=intended_use)
 
     _gate(read, sensitivity, thresholds, out, strict)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
+from typer.core import TyperCommand
 
 from clingate.core.errors import ClingateError, InputError
 
@@ -20,6 +21,33 @@ if TYPE_CHECKING:
 
 BLOCKED = 1
 BAD_INPUT = 2
+
+
+class Command(TyperCommand):
+    """A command that warns when an option that takes one value is given several, of which the last wins."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = list(args)
+        rest = super().parse_args(ctx, args)
+        parser: Any = self.make_parser(ctx)
+        single = [p for p in self.params if p.param_type_name == "option" and not p.multiple]
+        for parameter in (p for p in single if not getattr(p, "is_flag", False)):
+            parser.add_option(parameter, parameter.opts, parameter.name, "append", parameter.nargs)
+        values = parser.parse_args(given)[0]
+        for parameter in () if ctx.resilient_parsing else single:
+            if isinstance(repeats := values.get(parameter.name or ""), list) and len(set(repeats)) > 1:
+                text = f"{parameter.opts[0]} takes one value, and only its last is used: {repeats[-1]!r}."
+                typer.echo(f"Warning: {text}", err=True)
+        return rest
+
+
+def warn_of_repeats(app: typer.Typer) -> None:
+    """Make every command of an app, and of its groups, a `Command`."""
+    for command in app.registered_commands:
+        command.cls = command.cls if command.cls and issubclass(command.cls, Command) else Command
+    for group in app.registered_groups:
+        if group.typer_instance is not None:
+            warn_of_repeats(group.typer_instance)
 
 
 @contextmanager

@@ -21,6 +21,7 @@ from clingate.core.vocabulary import (
     PROFILES,
     Basis,
     Decide,
+    group_names,
 )
 from clingate.core.yaml_file import YamlFile
 
@@ -236,8 +237,8 @@ class Thresholds(ConfigModel):
         """Tell whether a gate is a screen of error rates by a risk factor, and does not name that column."""
         if not (gate.decide == "screen" and cell.error_rates and cell.column not in (None, gate.slice)):
             return False
-        globs = (glob.casefold() for glob in self.risk_factors)
-        return cell.risk_factor or matches_any(str(cell.column).casefold(), globs)
+        globs, names = [glob.casefold() for glob in self.risk_factors], group_names(str(cell.column))
+        return cell.risk_factor or any(matches_any(name.casefold(), globs) for name in names)
 
     def waivers_for(self, cell: Address) -> list[Waiver]:
         """List the waivers that cover a cell, expired or not."""

@@ -1,5 +1,6 @@
 """The closed sets of words that scorecards and YAML files use."""
 
+import re
 from typing import Literal, get_args
 
 Dimension = Literal[
@@ -43,3 +44,21 @@ REMOTE_KEY = "clingate_remote_models"
 CHANGE_SUFFIX = "_change"
 # The level that holds all those of a column which are too small to measure alone.
 POOLED = "(small levels)"
+
+_CUT = r" *-?\d+(?:\.\d+)? *"
+_BANDED = re.compile(rf"(.+):({_CUT}(?:,{_CUT})*)")
+
+
+def group_terms(group: str) -> list[tuple[str, tuple[str, ...]]]:
+    """List the columns of a group such as `sex*age:40,65`, each with the cut points of its bands."""
+
+    def term(text: str) -> tuple[str, tuple[str, ...]]:
+        banded = _BANDED.fullmatch(text)
+        return (banded[1].strip(), tuple(banded[2].replace(" ", "").split(","))) if banded else (text, ())
+
+    return [term(text.strip()) for text in group.split("*")]
+
+
+def group_names(group: str) -> tuple[str, ...]:
+    """Give a group's own name and its columns'. It is a risk factor if any of them is."""
+    return (group, *(column for column, _ in group_terms(group)))

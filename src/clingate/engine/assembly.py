@@ -61,6 +61,7 @@ def suite_scorecard(
     if options.limit is not None:
         narrowed.append(f"at most {options.limit:,} test items")
     notices = [f"A scenario file was overridden: {override}" for override in options.overrides]
+    notices += [f"{flag} takes one value, and only its last was used." for flag in options.overruled]
     if outside := [scenario.id for scenario in suite.scenarios if scenario not in suite.in_profile]:
         names = ", ".join(outside) if len(outside) <= _MOST_NAMED else f"{len(outside)} scenarios"
         notices.append(f"Outside the {options.profile} profile, having no data in it: {names}.")
@@ -91,6 +92,9 @@ def suite_scorecard(
     changes = loosened(baseline, suite.rules.thresholds, located, complete=complete) if baseline else []
     changes += _new_expectations(baseline, described) if baseline else []
     reused = {key: old for info in described for system in info.systems for key, old in system.reused.items()}
+    exhibits = [exhibit for case in present for exhibit in outcomes[case.id].exhibits]
+    # Every case brings the tables that describe its data.
+    of_data = dict.fromkeys(exhibit for exhibit in exhibits if not exhibit.system)
     return Scorecard(
         schema=SCHEMA,
         blocked=bool(problems) or blocks,
@@ -112,7 +116,7 @@ def suite_scorecard(
         metrics=describe_metrics(cells, _known_metrics(suite, cases)),
         scenarios=tuple(info for info in described if info.id in touched),
         left_out=tuple(info for info in described if info.id not in touched),
-        exhibits=(*curves, *(exhibit for case in present for exhibit in outcomes[case.id].exhibits)),
+        exhibits=(*curves, *(exhibit for exhibit in exhibits if exhibit.system), *of_data),
         cells=tuple(cells),
     )
 

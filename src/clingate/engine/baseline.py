@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from clingate.core.errors import InputError, option, suggest
 from clingate.core.estimate import Limits
@@ -18,6 +18,8 @@ from clingate.core.scenario import NAME
 from clingate.core.scorecard import Cell, Scorecard, SystemInfo
 from clingate.core.thresholds import Address, Gate, Rule, Thresholds, Waiver
 from clingate.engine.upgrade import upgraded
+from clingate.measure.pairing import UNPAIRED, Overlap
+from clingate.measure.task import Dataset
 from clingate.store.runs import Store
 
 BASELINE_FORMAT = 1
@@ -29,8 +31,11 @@ _NAMED_CELLS = 3
 class EarlierRuns(Protocol):
     """What a change is measured from: a kept evaluation, or the earlier output that a check is given."""
 
-    def refusal(self, scenario: str, digest: str) -> str | None:
-        """Say why these runs cannot serve a scenario whose data has this digest, if they cannot."""
+    def overlap(self, scenario: str, dataset: Dataset[Any]) -> Overlap | str | None:
+        """Give the test items that these runs share with other data, or why they cannot serve it.
+
+        It is None where the data is the same.
+        """
 
     def runs(self, scenario: str, systems: Sequence[str]) -> list[Run] | None:
         """Return the runs of these systems, or None if one is lacking."""
@@ -49,15 +54,21 @@ class Baseline:
     thresholds: Thresholds
     _runs: dict[str, Run] = field(default_factory=dict)
 
-    def refusal(self, scenario: str, digest: str) -> str | None:
-        """Say why the baseline cannot serve a scenario whose data has this digest, if it cannot."""
-        for kept in self.scorecard.scenarios:
-            if kept.id == scenario and kept.data is not None and kept.data.digest != digest:
-                return (
-                    f"The baseline '{self.name}' was made on other data: the rows, inputs or split of "
-                    f"{scenario} differ, so no change can be paired. Save a new baseline on the present data."
-                )
-        return None
+    def overlap(self, scenario: str, dataset: Dataset[Any]) -> Overlap | str | None:
+        """Give the test items that the baseline shares with other data, or why it cannot serve it."""
+        data = next((kept.data for kept in self.scorecard.scenarios if kept.id == scenario), None)
+        if data is None or data.digest == dataset.digest:
+            return None
+        runs = (self._run(system.run) for system in self._systems(scenario).values())
+        # A system whose library is not installed leaves a run with no rows.
+        run = next((run for run in runs if len(run.table)), None) if dataset.pairing else None
+        shared = dataset.pairing(run, data.digest) if dataset.pairing and run else UNPAIRED
+        if isinstance(shared, Overlap):
+            return shared
+        return (
+            f"The baseline '{self.name}' was made on other data than {scenario} has now: {shared}. "
+            "No change can be paired. Test its items again, or save a new baseline on the present data."
+        )
 
     def runs(self, scenario: str, systems: Sequence[str]) -> list[Run] | None:
         """Return the runs of these systems, or None if the baseline lacks one."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from clingate.core.local_paths import without_paths
 from clingate.core.run import Run
@@ -25,7 +25,8 @@ from clingate.engine.runner import Runner
 from clingate.engine.scores import CaseResult, Score, judged
 from clingate.engine.suite import Rules, Suite, SuiteScenario, load_rules
 from clingate.measure.metric import Metric
-from clingate.measure.task import Check, CheckScenario
+from clingate.measure.pairing import Overlap
+from clingate.measure.task import Check, CheckScenario, Dataset
 from clingate.report.output import write_reports
 from clingate.store.runs import Store
 
@@ -110,7 +111,11 @@ def suite_of_checks(checks: Sequence[Check], rules: Rules) -> Suite:
     for check in checks:
         first = merged.get(check.id, check)
         merged[check.id] = replace(first, systems={**first.systems, **check.systems})
-    options = Options(profile=cast(Profile, CHECK_PROFILE), baseline=checks[0].baseline_name)
+    options = Options(
+        profile=cast(Profile, CHECK_PROFILE),
+        baseline=checks[0].baseline_name,
+        intended_use=" ".join(checks[0].intended_use.split()),
+    )
     scenarios = tuple(_scenario_of(check, options.profile) for check in merged.values())
     return Suite(Path(), options, load_registry(), scenarios, rules)
 
@@ -143,12 +148,13 @@ def _judged(score: Score, rules: Rules) -> CaseResult:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class GivenRuns:
-    """A baseline by scenario and system, which each check has already paired with its own items."""
+    """A baseline by scenario and system, which a check without a `pairing` has paired itself."""
 
     earlier: Mapping[tuple[str, str], Run]
 
-    def refusal(self, scenario: str, digest: str) -> None:
-        return None
+    def overlap(self, scenario: str, dataset: Dataset[Any]) -> Overlap | str | None:
+        run = next((run for (check, _), run in self.earlier.items() if check == scenario), None)
+        return dataset.pairing(run, "") if dataset.pairing and run else None
 
     def runs(self, scenario: str, systems: Sequence[str]) -> list[Run]:
         return [self.earlier[scenario, system] for system in systems]

@@ -26,6 +26,7 @@ class Options:
     judges: tuple[str, ...] = ()
     cluster: str | None = None
     intended_use: str = ""
+    overruled: tuple[str, ...] = ()
     remote_models: tuple[str, ...] = ()
 
 

@@ -12,7 +12,15 @@ from clingate.core.errors import suggest
 from clingate.core.gating import Subject
 from clingate.core.scenario import SystemPlan
 from clingate.core.thresholds import WHOLE, Address, Gate, Thresholds
-from clingate.core.vocabulary import CHANGE_SUFFIX, NO_OUTCOME, OWN_DATA, Dimension, Profile, Sensitivity
+from clingate.core.vocabulary import (
+    CHANGE_SUFFIX,
+    NO_OUTCOME,
+    OWN_DATA,
+    Dimension,
+    Profile,
+    Sensitivity,
+    group_names,
+)
 from clingate.engine.options import shipped_thresholds
 from clingate.engine.registry import has_change
 from clingate.engine.suite import Suite, SuiteScenario
@@ -258,10 +266,11 @@ def _risk_factors(scenario: SuiteScenario, measures: Iterable[Measure], profile:
     spec, columns = scenario.spec, {SITE, *(measure.column for measure in measures if measure.column)}
     sites = {other: name_key(spec.site_column(other) or SITE) for other in spec.data}
     for index, name in enumerate(spec.risk_factors):
-        yield from (column for column in columns if name_key(column) == name_key(name))
+        named = [column for column in columns if name_key(name) in map(name_key, group_names(column))]
+        yield from named
         if name_key(name) == sites[profile]:
             yield SITE
-        if name_key(name) not in {*map(name_key, columns), *sites.values()}:
+        if not named and name_key(name) not in sites.values():
             message = f"'{name}' is not a group column, nor the site. {suggest(name, columns)}"
             raise scenario.document.error(message, "risk_factors", index)
 

@@ -18,6 +18,7 @@ from clingate.engine.plan import Case, context_of
 from clingate.engine.suite import Suite, SuiteScenario
 from clingate.llm.model import StaleRepliesError
 from clingate.llm.spec import DeviceLease
+from clingate.measure.pairing import Overlap
 from clingate.measure.shards import Paused
 from clingate.measure.task import Dataset, FurtherRun, Progress
 from clingate.store.code_identity import RUN_CODE, library_digest, source_digest_for
@@ -154,19 +155,27 @@ class Planner:
         return self._spec(case, case.system, fixtures, case.measure.further)
 
     def dataset(self, case: Case) -> Dataset[Any]:
-        """Read the data of the case's scenario, and refuse it if the baseline was made on other data."""
+        """Read the data of the case's scenario, and refuse it if it cannot be paired with the baseline."""
+        return self._paired_data(case)[0]
+
+    def overlap(self, case: Case) -> Overlap | None:
+        """Give the test items that the baseline has too, if it was made on other data."""
+        return self._paired_data(case)[1]
+
+    def _paired_data(self, case: Case) -> tuple[Dataset[Any], Overlap | None]:
         scenario, options = self.scenario(case), self.suite.options
 
-        def read() -> Dataset[Any]:
+        def read() -> tuple[Dataset[Any], Overlap | None]:
             store = replace(self.store, revision=(scenario.id, str(scenario.spec.revision)))
             access = Access(store, options.fresh, case.restricted, options.remote_models)
             context = replace(context_of(self.suite), access=access)
             what = f"Reading the data of {scenario.id}"
             with capture_private_output(self.store, what, restricted=case.restricted):
                 dataset: Dataset[Any] = scenario.task.prepare(scenario.spec, context)
-            if self.baseline is not None and (refusal := self.baseline.refusal(scenario.id, dataset.digest)):
-                raise ScenarioMistakeError(refusal)
-            return dataset
+                overlap = self.baseline.overlap(scenario.id, dataset) if self.baseline else None
+            if isinstance(overlap, str):
+                raise ScenarioMistakeError(overlap)
+            return replace(dataset, notes=(*dataset.notes, overlap.note)) if overlap else dataset, overlap
 
         return self.memo(("data", scenario.id), read)
 

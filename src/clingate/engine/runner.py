@@ -24,6 +24,7 @@ from clingate.engine.scores import Measurement, Score
 from clingate.engine.suite import Suite
 from clingate.engine.upgrade import warnings_by_prose
 from clingate.llm.spec import DeviceLease
+from clingate.measure.pairing import Overlap
 from clingate.measure.task import UNSLICED, Dataset, Evidence, Progress
 from clingate.privacy.accounting import LEAST_BUDGET
 from clingate.store.fingerprint import named_reads, users_code
@@ -34,7 +35,10 @@ from clingate.store.runs import Store
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Scoring:
-    """All that a case's measurement needs. It has a `key` if the result may be kept."""
+    """All that a case's measurement needs. It has a `key` if the result may be kept.
+
+    One that is `uncounted` is of part of the test items, whose number could give a small count of the rest.
+    """
 
     case: Case
     evidence: Evidence
@@ -42,12 +46,15 @@ class Scoring:
     key: str | None
     code: frozenset[Code] = frozenset()
     named: Reads = field(default_factory=dict)
+    uncounted: bool = False
 
     def measured(self, store: Store) -> Measurement:
         """Compute the measurement, with a record of what the user's metric read for it."""
         with recording(store, self.code, self.named) as reads:
             measurement = scores.measure(self.case, self.evidence, self.old)
-        return measurement.model_copy(update={"reads": dict(reads)})
+        parts = measurement.estimates.items()
+        estimates = {name: part.uncounted() if self.uncounted else part for name, part in parts}
+        return measurement.model_copy(update={"reads": dict(reads), "estimates": estimates})
 
 
 @dataclass(repr=False)
@@ -60,6 +67,7 @@ class Runner:
     progress: Progress
     baseline: EarlierRuns | None = None
     elsewhere: Callable[[RunSpec], Run | None] | None = None
+    _narrow_runs: dict[tuple[Overlap, Run], Run] = field(default_factory=dict)
 
     @cached_property
     def planner(self) -> Planner:
@@ -92,7 +100,14 @@ class Runner:
         evidence, further = Evidence(runs[0], case.restricted, *runs[1:]), case.measure.further
         if further is not None and further.applies(runs[0]):
             evidence = replace(evidence, further=self.run(planner.further_spec(case, fixtures)))
-        old = self._old_evidence(case, planner.systems(case))
+        old, uncounted = self._old_evidence(case, planner.systems(case)), False
+        if old is not None and (overlap := planner.overlap(case)) is not None:
+            if not (case.measure.attack or further):
+                evidence, old = self._narrowed(evidence, overlap), self._narrowed(old, overlap)
+                uncounted = case.restricted and overlap.added_share > 0
+            elif not _same_rows(evidence.run, old.run):
+                # An attack also scores the training rows, and a further run cannot be narrowed.
+                case = replace(case, measure=replace(case.measure, change=None))
 
         own_metrics = self.suite.registry.own_metrics
         code = planner.memo(("code", scenario.id), lambda: scores.scoring_code(scenario.task, own_metrics))
@@ -104,12 +119,12 @@ class Runner:
         inputs = (address, case.measure.by, case.restricted, case.system, origins, settings, code)
         keep = code and specs[0].system.stored and case.measure.cached
         if not keep:
-            return Scoring(case, evidence, old, None)
+            return Scoring(case, evidence, old, None, uncounted=uncounted)
         own = (scenario.task if scenario.task.name in self.suite.registry.own_tasks else None, own_metrics)
         behind = planner.memo(
             ("behind", scenario.id), lambda: (users_code(own), named_reads(own, store=self.store.root))
         )
-        return Scoring(case, evidence, old, scores.score_key(inputs), *behind)
+        return Scoring(case, evidence, old, scores.score_key(inputs), *behind, uncounted)
 
     def controls_of(self, case: Case) -> list[Case]:
         """Find the cases that show whether the attack behind this one can find a leak."""
@@ -166,6 +181,9 @@ class Runner:
         ):
             breach = Estimate(breach=f"{why}, and the system gives no guarantee of differential privacy.")
             measurement = Measurement(estimates={UNSLICED: breach})
+        if of_data := self.planner.dataset(case).exhibits:
+            owned = (exhibit.model_copy(update={"scenario": case.scenario}) for exhibit in of_data)
+            measurement = measurement.model_copy(update={"exhibits": (*measurement.exhibits, *owned)})
         return Score(case, measurement, data, described)
 
     def _owed(self, case: Case) -> str:
@@ -205,6 +223,21 @@ class Runner:
             return None
         kept = baseline.further_run(case.scenario, case.system.name, further.name) if further else None
         return replace(Evidence(runs[0], case.restricted, *runs[1:]), further=kept)
+
+    def _narrowed(self, evidence: Evidence, overlap: Overlap) -> Evidence:
+        """Keep the common items. Each run is narrowed once, so that its metrics share their resamples."""
+
+        def narrow(run: Run) -> Run:
+            if (overlap, run) not in self._narrow_runs:
+                self._narrow_runs[overlap, run] = overlap.narrow(run)
+            return self._narrow_runs[overlap, run]
+
+        comparison = evidence.comparison and narrow(evidence.comparison)
+        return replace(evidence, run=narrow(evidence.run), comparison=comparison)
+
+
+def _same_rows(run: Run, old: Run) -> bool:
+    return "id" in run.table and run.table["id"].tolist() == old.table["id"].tolist()
 
 
 def _data_info(case: Case, dataset: Dataset[Any]) -> DataInfo:

@@ -159,7 +159,10 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
     exhibits = score.measurement.exhibits
     if missed:
         exhibits = tuple(
-            exhibit.model_copy(update={"caption": f"{weakness} {exhibit.caption}"}) for exhibit in exhibits
+            exhibit.model_copy(update={"caption": f"{weakness} {exhibit.caption}"})
+            if exhibit.system
+            else exhibit
+            for exhibit in exhibits
         )
     shared = {"case": case.id, "rerun": rerun, "attack": case.measure.attack, "untested": untested}
     return CaseResult(

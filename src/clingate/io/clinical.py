@@ -1,6 +1,7 @@
 """Telling measurements from codes, and reading measurements that are top-coded or censored."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -83,6 +84,17 @@ def measurements(column: Column, remedy: str, *, declared: bool = False) -> NDAr
     text = pc.replace_substring_regex(column.values, _BOUND, "")
     text = pc.if_else(pa.array(_without_result(column, declared)), "", text)
     return numbers(replace(column, values=text), remedy=remedy)
+
+
+def compared_with(column: Column, cuts: Sequence[float]) -> NDArray[np.float64]:
+    """Read numbers to compare with cut points: `>89` is just above 89, and `<5` just below 5."""
+    cells = measurements(column, "A range or a band needs a column of numbers.")
+    below = matches(column.values, r"(?:=?<|≤).*")[column.codes]
+    above = matches(column.values, rf".*(?:{_BOUND}).*")[column.codes] & ~below
+    if (unknown := above & (cells < max(cuts)) | below & (cells > min(cuts))).any():
+        raise column.error("the cell is only a bound, and could lie on either side of a cut point.", unknown)
+    strict = matches(column.values, r"[<>][^=].*")[column.codes]
+    return np.where(strict, np.nextafter(cells, np.where(below, -np.inf, np.inf)), cells)
 
 
 def measurement_notes(name: str, column: Column, *, declared: bool = False) -> list[str]:

@@ -15,8 +15,12 @@ from numpy.typing import NDArray
 from clingate.core.about import warning
 from clingate.core.disclosure import SMALL_COUNT, Flow, share_text
 from clingate.core.errors import InputError
+from clingate.core.vocabulary import group_terms
 from clingate.io import values
+from clingate.io.filters import FORMS, Filter, as_meant, rows_with, values_of, written
 from clingate.io.formats import Source, read_table
+from clingate.io.groups import bands, crossed, terms_in
+from clingate.io.joins import Join, joined, several_parameters
 from clingate.io.table import MISSING_WORDS, UNKNOWN, Column, Mask, Table, name_key, value_key
 from clingate.io.values import Reading, Texts, categories, common_levels
 
@@ -59,15 +63,23 @@ class Options:
 
 @dataclass(repr=False, eq=False)
 class Selection:
-    """A table on its way to analysis. `rows` gains a column per role, and `flow` counts what is dropped."""
+    """A table on its way to analysis. `rows` gains a column per role, and `flow` counts what is dropped.
+
+    `filters` has the column of each filter that was applied, and its text if a report may give it.
+    `whole` is the table before any row was dropped, and `unmatched` marks its rows that a join lost.
+    """
 
     table: Table
     options: Options
     flow: Flow = field(init=False)
     notes: list[str] = field(init=False)
     rows: dict[str, NDArray[Any]] = field(init=False)
+    filters: list[tuple[str, str]] = field(init=False, default_factory=list)
+    whole: Table = field(init=False)
+    unmatched: Mask = field(init=False)
 
     def __post_init__(self) -> None:
+        self.whole, self.unmatched = self.table, np.zeros(len(self.table), bool)
         self.flow = Flow(len(self.table))
         self.notes = list(self.table.notes)
         self.rows = {"number": np.arange(1, len(self.table) + 1)}
@@ -80,12 +92,42 @@ class Selection:
         options: Options,
         sheet: str | None,
         categories: Sequence[str] = (),
+        *,
+        where: Sequence[Filter] | None = None,
+        joins: Sequence[Join] = (),
     ) -> Selection:
-        """Start from all the rows of a file, which must have these columns."""
-        table = read_table(source, expect=columns, sheet=sheet)
-        for name in columns:
-            table.find(name)
-        return cls(table.with_categories(categories), options)
+        """Read a file, join others to it, and keep the rows that have their partners and meet the filters.
+
+        Between them the files must have these columns, of which a group may be crossed or banded. With a
+        `where`, even an empty one, the rows that are kept must be of one ADaM parameter.
+        """
+        names, filters = [*columns, *(ours for join in joins[:1] for ours, _ in join.keys)], list(where or ())
+        names += [column for name in columns for column, _ in group_terms(name)]
+        expect = list(dict.fromkeys([*names, *(name for name, _ in filters)]))
+        first = table = read_table(source, expect=expect, sheet=sheet)
+        steps = []
+        for join in joins:
+            steps.append(joined(table, join, filters, options.one_parameter))
+            table = steps[-1].table
+        filters = [as_meant(table, condition) for condition in filters]
+        for name in [*columns, *(name for name, _ in filters)]:
+            _require(table, name)
+
+        selection = cls(table.with_categories(categories), options)
+        # A row that is filtered out needs no partner, so each filter is applied as soon as it can be.
+        filters = selection._apply(filters, first)
+        for step in steps:
+            selection.notes += step.notes
+            selection.unmatched |= (kept := selection.kept()) & ~step.matched
+            selection._keep_noting_loss(step.matched[kept], step.reason, step.reason)
+            filters = selection._apply(filters, step.table)
+        if where is not None:
+            selection.filter(())
+        return selection
+
+    def kept(self) -> Mask:
+        """Mark the rows of the whole table that are still there."""
+        return np.isin(np.arange(1, len(self.whole) + 1), self.rows["number"])
 
     def keep(self, selected: Mask, reason: str) -> None:
         """Drop the other rows, and count them under the reason."""
@@ -97,20 +139,34 @@ class Selection:
         self.table = self.table.take(selected)
         self.rows = {role: cells[selected] for role, cells in self.rows.items()}
 
-    def filter(self, where: Sequence[tuple[str, str]]) -> None:
-        """Keep the rows in which each named column has its value, and refuse stacked ADaM endpoints."""
-        for name, wanted in where:
-            column = self.table.column(name)
-            selected = rows_with(column, wanted)
-            if not selected.any():
-                raise column.error(f"no row has the value that the filter asks for.{common_levels(column)}")
-            # The value stays out of the reason, since it could be an identifier.
-            self.keep(selected, f"filter on {name}")
-        if self.table.has("PARAMCD") and _level_count(endpoints := self.table.column("PARAMCD")) > 1:
-            raise endpoints.error(
-                "the table holds several parameters, so a patient would count once for each. "
-                f"Keep one with {self.options.one_parameter}.{common_levels(endpoints)}"
-            )
+    def filter(self, where: Sequence[Filter]) -> None:
+        """Keep the rows that meet every filter, and refuse stacked ADaM endpoints."""
+        for condition in where:
+            self._keep_rows_with(condition)
+        if error := several_parameters(self.table, self.options.one_parameter):
+            raise error
+
+    def _apply(self, filters: Sequence[Filter], known: Table) -> list[Filter]:
+        """Apply the filters whose columns a table has, and return the others."""
+        for condition in filters:
+            if known.has(condition[0]):
+                self._keep_rows_with(condition)
+        return [condition for condition in filters if not known.has(condition[0])]
+
+    def _keep_rows_with(self, condition: Filter) -> None:
+        name, wanted = condition
+        column = self.table.column(name)
+        if not (selected := rows_with(column, wanted)).any():
+            hint = f" {FORMS}" if isinstance(wanted, str) and re.search(r"[<>,|]|\.\.", wanted) else ""
+            raise column.error(f"no row has the value that the filter asks for.{common_levels(column)}{hint}")
+        keys, counts = pd.Index(column.value_keys() if values_of(wanted) else []), column.counts()
+        holders = [int(counts[keys == column.key_of(value)].sum()) for value in values_of(wanted)]
+        if 0 in holders:
+            self._warn(f"no row has one of the values that the filter on '{name}' names.")
+        # A rare value, or one of many, could be an identifier.
+        shown = not holders or (len(counts) <= _MOST_LEVELS and min(holders) > SMALL_COUNT)
+        self.filters.append((name, written(condition) if shown else ""))
+        self.keep(selected, f"filter on {name}")
 
     def read_label(self, label: str, event: str | None, *, score: str | None = None) -> None:
         """Read the binary outcome, and refuse one that is really a time to an event."""
@@ -149,19 +205,21 @@ class Selection:
         """Drop the rows with no value in these roles, and warn if they are many."""
         for role in roles:
             if role in self.rows:
-                present = pd.notna(self.rows[role])
-                self.keep(present, f"missing {role}")
-                if passed := [step for step in _NOTABLE_PERCENTS if 100 * (~present).mean() > step]:
-                    self._warn(
-                        f"over {passed[-1]}% of the rows have no {role} and were left out. "
-                        "The results describe only the rest."
-                    )
+                self._keep_noting_loss(pd.notna(self.rows[role]), f"missing {role}", f"no {role}")
+
+    def _keep_noting_loss(self, present: Mask, reason: str, lack: str) -> None:
+        self.keep(present, reason)
+        if passed := [step for step in _NOTABLE_PERCENTS if 100 * (~present).mean() > step]:
+            self._warn(
+                f"over {passed[-1]}% of the rows have {lack} and were left out. "
+                "The results describe only the rest."
+            )
 
     def warn_of_lost_levels(self, role: str, names: Iterable[str]) -> None:
         """Name the levels of these columns in which most rows have no value in a role."""
         missing = pd.Series(pd.isna(self.rows[role]))
         for name in names if missing.any() else ():
-            by_level = missing.groupby(categories(self.table.column(name).labelled())).agg(["sum", "mean"])
+            by_level = missing.groupby(_group_levels(self.table, name)).agg(["sum", "mean"])
             # A rare level's name could identify its patients.
             lost = by_level[(by_level["sum"] > SMALL_COUNT) & (by_level["mean"] > 0.5)]
             if len(lost):
@@ -171,15 +229,16 @@ class Selection:
                 )
 
     def levels(self, name: str, *, identifying: Sequence[str | None]) -> Texts:
-        """Read a group or site column. Its levels appear in reports, so it must not identify anyone."""
-        column = self.table.column(name)
-        is_identifier = column.name in (self.table.find(other) for other in identifying if other)
-        if is_identifier or values.nearly_unique(column):
-            raise column.error(
-                "it has too many different values to be a group or a site. "
-                "Use a column with a few levels, such as age bands in place of ages."
-            )
-        levels = categories(column.labelled())
+        """Read a group or a site. Its levels appear in reports, so they must not identify anyone."""
+        identifiers = [self.table.find(other) for other in identifying if other]
+        for term, cuts in terms_in(self.table, name):
+            column = self.table.column(term)
+            if column.name in identifiers or (not cuts and values.nearly_unique(column)):
+                raise column.error(
+                    "it has too many different values to be a group or a site. "
+                    "Use a column with a few levels, or the bands of a number, as in age:40,65,80."
+                )
+        levels = _group_levels(self.table, name)
         if pd.isna(levels).all():
             self._warn(f"the column '{name}' has no values.")
         return levels
@@ -207,10 +266,21 @@ def names_patients(name: str) -> bool:
     return bool(_PATIENT.search(name_key(name)))
 
 
-def rows_with(column: Column, wanted: str) -> Mask:
-    """The rows that hold a value, in any of its spellings."""
-    wanted_key = column.key_of(wanted)
-    return np.array([key == wanted_key for key in column.value_keys()])[column.codes]
+def _require(table: Table, name: str) -> None:
+    """Refuse a name that is neither a column nor a group that is made of columns."""
+    if not table.has(name) and name.endswith(("<", ">")) and table.has(name[:-1]):
+        raise table.column(name[:-1]).error("a range needs a number, or a date such as 2024-01-31.")
+    if not table.has(name) and re.fullmatch(r"[\d.]+", name):
+        raise InputError(
+            f"{table.places.source} has no column '{name}'. In a list, put bands in quotes: \"age:40,65\"."
+        )
+    for column, _ in terms_in(table, name):
+        table.find(column)
+
+
+def _group_levels(table: Table, group: str) -> Texts:
+    terms = [(table.column(name), cuts) for name, cuts in terms_in(table, group)]
+    return crossed([bands(column, cuts) if cuts else categories(column.labelled()) for column, cuts in terms])
 
 
 def frame_of(columns: Mapping[str, NDArray[Any]], rows: int) -> pd.DataFrame:

@@ -102,10 +102,7 @@ def _check_transport(path: Path, row_bytes: int) -> None:
     """The library reads a cut file as far as it goes, and a second data set as rows of the first."""
     data = path.read_bytes()
     if data.count(_MEMBER_HEADER) > 1:
-        raise InputError(
-            f"{path} holds several data sets. Joins of several ADaM tables are not supported: "
-            "merge what is needed into one data set, and export only that."
-        )
+        raise InputError(f"{path} holds several data sets. Export each to a file of its own, and join those.")
     # Whole rows are followed only by padding.
     spare = (len(data) - data.index(_ROWS_HEADER) - _RECORD_BYTES) % row_bytes
     if len(data) % _RECORD_BYTES or data[len(data) - spare :].strip(b" \0"):

@@ -42,7 +42,8 @@ class Table:
     """Named columns of cells. `notes` say how the file was understood. Its repr shows no data.
 
     `labels` are the value labels of Stata and SPSS, by column and then by code. `categories` are the
-    columns that the user says hold codes.
+    columns that the user says hold codes. After a join, and by a column's position, `origins` has the other
+    file that it came from, and `disputes` another file that has it too, with the rows in which they disagree.
     """
 
     columns: tuple[str, ...]
@@ -52,6 +53,8 @@ class Table:
     decimal_marks: frozenset[str] = frozenset()
     labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     categories: frozenset[str] = frozenset()
+    origins: Mapping[int, Origin] = field(default_factory=dict)
+    disputes: Mapping[int, tuple[str, Mask]] = field(default_factory=dict)
 
     @classmethod
     def of_records(cls, source: str, names: Sequence[str], cells: Sequence[pa.ChunkedArray]) -> Table:
@@ -86,24 +89,30 @@ class Table:
                 f"'{name}'. Rename or remove one of them."
             )
         if not positions:
-            hint = (
-                " Joins of several ADaM tables are not supported: merge what is needed into one table first."
-                if self.has("USUBJID")
-                else ""
-            )
+            joined = dict.fromkeys(origin.places.source for origin in self.origins.values())
+            others = f", nor has {' or '.join(joined)}" if joined else ""
+            hint = " If it is in another table, such as ADSL, join that." if self.has("USUBJID") else ""
             raise InputError(
-                f"{self.places.source} has no column '{name}'. {suggest(name, self.columns)}{hint}"
+                f"{self.places.source} has no column '{name}'{others}. {suggest(name, self.columns)}{hint}"
             )
         return positions[0]
 
     def column(self, name: str) -> Column:
-        """The column that `find` finds."""
-        return self.column_at(self._position(name))
+        """The column that `find` finds, unless joined tables disagree on it."""
+        column = self.column_at(position := self._position(name))
+        if position in self.disputes and (dispute := self.disputes[position])[1].any():
+            raise column.error(
+                f"{dispute[0]} has this column too, with another value. Correct, rename or remove one of "
+                "the two, or join on this column as well.",
+                dispute[1],
+            )
+        return column
 
     def column_at(self, position: int) -> Column:
         """A column by its position, for when names repeat."""
         name = self.columns[position]
-        column = Column.of(name, self.cells[position], self.places, self.decimal_marks)
+        origin = self.origins.get(position, self)
+        column = Column.of(name, self.cells[position], origin.places, origin.decimal_marks)
         return replace(column, labels=self.labels.get(name, {}), is_category=name in self.categories)
 
     def with_categories(self, names: Iterable[str]) -> Table:
@@ -116,8 +125,11 @@ class Table:
             return self
         mask = pa.array(selected)
         cells = tuple(column.filter(mask) for column in self.cells)
-        places = replace(self.places, numbers=self.places.numbers[selected])
-        return replace(self, cells=cells, places=places)
+        origins = {at: replace(file, places=file.places.take(selected)) for at, file in self.origins.items()}
+        disputes = {at: (source, rows[selected]) for at, (source, rows) in self.disputes.items()}
+        return replace(
+            self, cells=cells, places=self.places.take(selected), origins=origins, disputes=disputes
+        )
 
     def noting(self, *notes: str) -> Table:
         """The same table, with these notes before its others."""
@@ -200,6 +212,18 @@ class Places:
     def first(self, selected: Mask) -> str:
         """The first of the selected rows, as in "line 43"."""
         return f"{self.unit} {self.numbers[selected.argmax()]}"
+
+    def take(self, selected: Mask) -> Places:
+        """The places of the selected rows."""
+        return replace(self, numbers=self.numbers[selected])
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Origin:
+    """The file that a joined column came from: each row's place there, and the file's decimal marks."""
+
+    places: Places
+    decimal_marks: frozenset[str]
 
 
 def column_names(header: Sequence[str]) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from clingate.core.scenario import Scenario, System, SystemEntry, SystemPlan
 from clingate.core.scorecard import DataOrigin, Exhibit
 from clingate.core.vocabulary import OWN_DATA, Dimension, Profile, Sensitivity
 from clingate.measure.metric import Metric
+from clingate.measure.pairing import Pairing
 from clingate.store.runs import Access
 
 Spec = TypeVar("Spec", bound=Scenario)
@@ -63,7 +64,11 @@ class Dataset(Generic[Content]):
     title, credit, facts, notes
         What reports say of the data. They repeat a note made by `warning` beside the verdict.
     digest
-        A hash of the items and their split, which must match a baseline's.
+        A hash of the items and their split, which must match a baseline's unless there is a `pairing`.
+    pairing
+        Finds the test items that a baseline of other data has too.
+    exhibits
+        Tables that describe the data, which go into reports as they are.
     key
         Whatever else in the scenario changes a run.
     origin
@@ -85,6 +90,8 @@ class Dataset(Generic[Content]):
     notes: tuple[str, ...] = ()
     origin: DataOrigin | None = None
     external_sites: tuple[str, ...] = ()
+    pairing: Pairing | None = None
+    exhibits: tuple[Exhibit, ...] = ()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -279,6 +286,7 @@ class Check:
     notices: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
     narrowed: str = ""
+    intended_use: str = ""
     risk_factors: tuple[str, ...] = ()
 
 

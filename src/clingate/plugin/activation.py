@@ -133,6 +133,7 @@ def _options(config: pytest.Config) -> Options:
         models=tuple(given.eval_model or ()),
         judges=tuple(given.eval_judge or ()),
         cluster=given.eval_cluster,
+        overruled=arguments.overruled(config),
         intended_use=" ".join(config.getini(arguments.INTENDED_USE_KEY).split()),
         remote_models=tuple(config.getini(REMOTE_KEY)),
     )

@@ -111,6 +111,16 @@ def selection(config: pytest.Config) -> list[str]:
     return [*words, "--lf"] if config.getoption("lf", False) else words
 
 
+def overruled(config: pytest.Config) -> tuple[str, ...]:
+    """List the options that take one value and were typed with several, of which pytest keeps the last."""
+    words = [str(word) for word in config.invocation_params.args]
+    typed = {
+        tuple(word.split("=", 1)) if "=" in word else (word, following)
+        for word, following in zip(words, [*words[1:], ""], strict=False)
+    }
+    return tuple(flag for flag in (*_VALUES, "--eval-device") if sum(name == flag for name, _ in typed) > 1)
+
+
 def rerun_command(config: pytest.Config, node_id: str) -> str:
     """Return the command that runs one case again in the same circumstances."""
     options = [

@@ -15,7 +15,7 @@ from clingate.core.errors import InputError
 from clingate.core.scenario import DataSource
 from clingate.tabular.outcomes import OutcomeKind
 from clingate.tabular.outcomes.binary import BINARY
-from clingate.tabular.overlap import numbers_the_rows, splits_copies
+from clingate.tabular.overlap import patient_on_both_sides, splits_copies
 
 
 @dataclass(frozen=True)
@@ -112,16 +112,12 @@ def held_out(cohort: Cohort, strata: NDArray[np.integer], fraction: float, seed:
 
 
 def _refuse_undeclared_patients(cohort: Cohort, in_test: NDArray[np.bool_]) -> None:
-    # Two sites may use the same number for different patients.
-    sites = cohort.rows["site"].fillna("") + "/" if "site" in cohort.rows else ""
-    for name, ids in cohort.likely_patients.items() if cohort.likely_patients is not None else ():
-        sides, located = (~in_test & ids.notna(), in_test & ids.notna()), sites + ids.fillna("")
-        restarts = "split" in cohort.rows and all(numbers_the_rows(ids[side]) for side in sides)
-        if not restarts and located[sides[1]].isin(located[sides[0]]).any():
-            raise InputError(
-                f"Some values of '{name}' are in both training and test rows, which flatters every score. "
-                "Name the column of patients as `patient`, and keep each patient on one side of any `split`."
-            )
+    likely, sites, declared = cohort.likely_patients, cohort.rows.get("site"), "split" in cohort.rows
+    if likely is not None and (name := patient_on_both_sides(likely, sites, in_test, may_restart=declared)):
+        raise InputError(
+            f"Some values of '{name}' are in both training and test rows, which flatters every score. "
+            "Name the column of patients as `patient`, and keep each patient on one side of any `split`."
+        )
     if splits_copies(cohort.inputs, cohort.kind.dichotomy(cohort.rows), in_test):
         raise InputError(
             "The table repeats rows, and some are in both training and test, which flatters every score. "

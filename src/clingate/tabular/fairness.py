@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from clingate.core.errors import InputError, option
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.scorecard import Exhibit
-from clingate.core.vocabulary import Better
+from clingate.core.vocabulary import Better, group_names
 from clingate.io.table import name_key
 from clingate.measure.gaps import discloses_between
 from clingate.measure.levels import SITE
@@ -95,13 +95,14 @@ def checked_risk_factors(
 ) -> tuple[str, ...]:
     """Refuse a check's risk factors unless each is a group or the site, and name the site as cells do."""
     sites = {name_key(site), SITE} if site is not None else set()
+    spellings = {group: set(map(name_key, group_names(group))) for group in groups}
     for name in names:
-        if name_key(name) not in {*map(name_key, groups), *sites}:
+        if name_key(name) not in sites.union(*spellings.values()):
             given = f"{option('--group')} nor {option('--site')}"
             fault = f"is neither {given}" if sites else f"is not given as {option('--group')}"
             raise InputError(f"{option('--risk-factor', name)}: That column {fault}.")
     keys = set(map(name_key, names))
-    return (*(group for group in groups if name_key(group) in keys), *([SITE] if keys & sites else []))
+    return (*(group for group in groups if spellings[group] & keys), *([SITE] if keys & sites else []))
 
 
 def rates_table(predictions: Predictions, column: str) -> Iterator[Exhibit]:

@@ -8,7 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from clingate.io.selection import ROW_NUMBER
+from clingate.io.selection import PATIENT_NAMES, ROW_NUMBER, frame_of
+from clingate.io.table import Table
+from clingate.io.values import Reading, categories
 
 _BY_CHANCE = 1e-4
 _UNMISTAKABLE = 1e-6
@@ -19,9 +21,36 @@ _NEIGHBOURS = 25
 _MOST_COMPARED = 20_000
 # The expected number of other rows with a rare row's values, were the columns independent.
 _RARE = 0.01
+_MOST_CATEGORIES = 50
 _LEAST_COPIES, _SAME_OUTCOME = 20, 0.98
 
 _Codes = NDArray[np.intp]
+
+
+def likely_patients(table: Table) -> pd.DataFrame:
+    """Read the columns that are named as patients are, and that have too many values to be categories."""
+    columns = [table.column(name) for name in PATIENT_NAMES if table.has(name)]
+    many = [column for column in columns if len(column.values) > _MOST_CATEGORIES]
+    ids = {
+        c.name: np.where(Reading.of(c.values).missing[c.codes], np.array(None), categories(c)) for c in many
+    }
+    return frame_of(ids, len(table))
+
+
+def patient_on_both_sides(
+    likely: pd.DataFrame, sites: pd.Series | None, in_test: NDArray[np.bool_], *, may_restart: bool
+) -> str | None:
+    """Name a column of `likely_patients` that has a value in both training and test rows, if one does.
+
+    Two sites may use one number for different patients. So may two sides that were numbered apart.
+    """
+    for name, ids in likely.items():
+        sides = (~in_test & ids.notna(), in_test & ids.notna())
+        located = ("" if sites is None else sites.fillna("") + "/") + ids.fillna("")
+        restarts = may_restart and all(numbers_the_rows(ids[side]) for side in sides)
+        if not restarts and located[sides[1]].isin(located[sides[0]]).any():
+            return str(name)
+    return None
 
 
 def repeats_rows(train: pd.DataFrame, test: pd.DataFrame) -> bool:

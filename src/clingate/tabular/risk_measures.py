@@ -25,6 +25,15 @@ METRICS: tuple[Metric, ...] = (
     *(privacy.EPSILON_SPENT, privacy.MIA_AUROC, privacy.MIA_TPR),
     *(efficiency.TRAINING_SECONDS, efficiency.LATENCY_MS, efficiency.PEAK_MEMORY_MB),
 )
+COMPARISON_GAP = Metric(
+    name="comparison_gap",
+    label="shortfall in {}",
+    kind="comparison",
+    dimension="accuracy",
+    better="lower",
+    meaning="How much worse a score is than the comparison system's, on the same patients.",
+    wrapper=True,
+)
 BUDGET = Measure(metric=privacy.EPSILON_SPENT, compute=lambda e: privacy.epsilon_spent(e.run.guarantee))
 
 

@@ -25,12 +25,14 @@ from clingate.core.scenario import System
 from clingate.core.scorecard import Guarantee
 from clingate.measure import efficiency
 from clingate.measure.levels import SITE, Levels
+from clingate.measure.pairing import by_items
 from clingate.measure.predictions import Predictions
 from clingate.measure.sample import Perturbed
 from clingate.measure.shards import parallel_map
 from clingate.measure.task import Dataset, Evidence, Progress
 from clingate.privacy.membership import loss_attack
 from clingate.stats.bootstrap import Floats
+from clingate.tabular.characteristics import characteristics
 from clingate.tabular.cohort import Cohort, CohortSource, table_digest
 from clingate.tabular.datasets.sources import size_of
 from clingate.tabular.models.model import Model, Trainer
@@ -85,7 +87,27 @@ class Split:
                 *self.kind.stated(development.rows, of=of, restricted=restricted),
             ),
             notes=tuple(notes),
+            pairing=by_items(lambda: outcomes_of(self.kind, test.rows).set_index("id"), is_held_out),
+            exhibits=characteristics(
+                {names[1]: described(test), names[0]: described(train)}, restricted=restricted
+            ),
         )
+
+
+def outcomes_of(kind: OutcomeKind[Any], rows: pd.DataFrame) -> pd.DataFrame:
+    """Give what must be the same of a test row in a baseline: its id, patient, outcome and weight."""
+    return rows[[name for name in ("id", "patient", *kind.columns, WEIGHT) if name in rows]]
+
+
+def is_held_out(table: pd.DataFrame) -> pd.Series:
+    """Mark the test rows of a run's table."""
+    return table["held_out"]
+
+
+def described(cohort: Cohort) -> pd.DataFrame:
+    """Give a cohort's groups, site and inputs, indexed by patient, for the table of characteristics."""
+    variables = pd.concat([cohort.groups, cohort.rows.filter([SITE]), cohort.inputs], axis=1)
+    return variables.loc[:, ~variables.columns.duplicated()].set_axis(pd.Index(cohort.rows["patient"]))
 
 
 @dataclass(frozen=True, repr=False)

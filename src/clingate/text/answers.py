@@ -20,6 +20,7 @@ from clingate.core.errors import ClingateError, InputError
 from clingate.llm.interface import Reply, Status
 from clingate.llm.system import OpenModel
 from clingate.llm.toxicity import classifier_identity, toxicity_scores
+from clingate.measure.pairing import Pairing, by_items
 from clingate.measure.task import Progress
 from clingate.store.code_identity import library_digest
 from clingate.store.runs import Access
@@ -178,6 +179,12 @@ def item_key(item: Item) -> str:
     return json.dumps(
         [item.unit, item.options, item.references, item.limits, dict(item.groups), item.stereotype]
     )
+
+
+def paired_by_id(items: Sequence[Item]) -> Pairing:
+    """Pair with a baseline's items by id, as long as their patients and right answers are the same."""
+    ids = pd.Index([item.id for item in items], name="id")
+    return by_items(lambda: pd.DataFrame({"key": list(map(item_key, items))}, ids))
 
 
 def item_in(item_id: str, key: str) -> Item:

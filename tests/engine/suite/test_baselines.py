@@ -69,7 +69,8 @@ def test_other_data_is_refused_and_a_renamed_system_blocks(gated):
     assert "was made on other data" in refused.output
 
     gated.replace(SCENARIO, "model:", "renamed:")
-    renamed = gated.pytest("--eval-baseline", "main")
+    renamed = gated.pytest("--eval-baseline=other", "--eval-baseline", "main")
+    assert "--eval-baseline takes one value, and only its last was used." in renamed.card["notices"]
     assert (renamed.status, renamed.cell("auroc_change", "renamed")["verdict"]) == (1, "not_estimable")
     assert renamed.card["loosened"][0].startswith("No longer measured")
 

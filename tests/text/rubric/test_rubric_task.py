@@ -272,3 +272,20 @@ def test_a_judge_that_replies_in_prose_gives_no_score_and_blocks(hearing, real_d
     assert {cell.value for cell in card.scorecard.cells if cell.metric in SCORES} == {None}
     assert (card("graded_fraction").value, card("graded_fraction").verdict) == (0, "fail")
     assert card.blocking >= SCORES
+
+
+@pytest.mark.slow
+def test_added_examples_pair_with_a_baseline_and_changed_ones_do_not(hearing):
+    hearing.scenario(data=hearing.rubrics(40)).save_baseline("old")
+    card = hearing.scenario(data=hearing.rubrics(50)).evaluate(
+        baseline="old", only=["rubric_score", "rubric_score_change"]
+    )
+    assert (card("rubric_score").n, card("rubric_score_change").n, card("rubric_score_change").value) == (
+        50,
+        40,
+        0,
+    )
+    for data, why in (({"size": 39}, "no longer tested"), ({"points": 1}, "rubrics have changed")):
+        card = hearing.scenario(data=hearing.rubrics(**data)).evaluate(baseline="old", only=["rubric_score"])
+        assert all(why in cell.reason for cell in card.scorecard.cells)
+        assert card.blocking

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+import pandas as pd
 from pydantic import Field, model_validator
 
 from clingate.core.about import extended
@@ -17,9 +19,11 @@ from clingate.core.scenario import Scenario, System
 from clingate.core.vocabulary import Profile, Sensitivity
 from clingate.io.folders import locate
 from clingate.measure.levels import GROUP_SIZE
+from clingate.measure.pairing import by_items
 from clingate.measure.task import Context, Dataset, Progress, Task, source_name
 from clingate.stats.bootstrap import Floats
 from clingate.tabular.about import RISK_MODEL, for_kind
+from clingate.tabular.characteristics import characteristics
 from clingate.tabular.cohort import held_out, table_digest
 from clingate.tabular.cross_site import data, metrics
 from clingate.tabular.cross_site.data import INTERNAL, Fold
@@ -28,7 +32,17 @@ from clingate.tabular.datasets.sources import CohortData, Horizons, scenario_kin
 from clingate.tabular.models.model import Model
 from clingate.tabular.outcomes import OutcomeKind
 from clingate.tabular.outcomes.settings import OutcomeSettings
-from clingate.tabular.risk_run import Split, by_id, predict, risk_columns, risk_rows, run_of, train_and_score
+from clingate.tabular.risk_run import (
+    Split,
+    by_id,
+    described,
+    outcomes_of,
+    predict,
+    risk_columns,
+    risk_rows,
+    run_of,
+    train_and_score,
+)
 
 
 class Sites(ConfigModel):
@@ -158,6 +172,8 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
     parts = [part for fold in planned for part in (fold.train, *fold.tests.values())]
     screened = table_digest(*(part.implausible for part in parts if part.implausible is not None))
     settings = ([list(fold.tests) for fold in planned], scenario.threads, restricted, kind.settings)
+    sides = {name or "Held out": part for name, part in planned[0].tests.items()}
+    sides["Training set"] = planned[0].train
     return Dataset(
         content=_Study(
             kind,
@@ -174,7 +190,26 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
         facts=tuple(facts()),
         notes=(*notes, *warnings),
         external_sites=tuple(others),
+        pairing=by_items(partial(_test_items, kind, planned)),
+        exhibits=characteristics(
+            {name: described(part) for name, part in sides.items()}, restricted=restricted
+        ),
     )
+
+
+def _site_rows(fold: data.Fold, site: str) -> pd.DataFrame:
+    """Give a site's test rows. Two databases may use the same number for different patients."""
+    rows, database = fold.tests[site].rows, site if fold.name == INTERNAL else INTERNAL
+    return rows.assign(patient=f"{database}/" + rows["patient"], site=site)
+
+
+def _test_items(kind: OutcomeKind[Any], folds: Sequence[data.Fold]) -> pd.DataFrame:
+    parts = {
+        (f.name, site): outcomes_of(kind, _site_rows(f, site)).set_index("id")
+        for f in folds
+        for site in f.tests
+    }
+    return pd.concat(parts, names=["fold", "site"])
 
 
 def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run:
@@ -194,9 +229,7 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
     for index, fold in enumerate(study.folds):
         of_fold = trainings[index * len(seeds) : (index + 1) * len(seeds)]
         for site, test in fold.tests.items():
-            # Two databases may use the same number for different patients.
-            database = site if fold.name == INTERNAL else INTERNAL
-            rows = test.rows.assign(patient=f"{database}/" + test.rows["patient"], site=site)
+            rows = _site_rows(fold, site)
             risks = risk_columns(training.scores[site] for training in of_fold)
             pooled = (
                 ~test.rows["site"].isin(left_out) if left_out and fold.name == site == INTERNAL else False

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, FiniteFloat, field_validator, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, field_validator, model_validator
 
 from clingate.core.about import warning
 from clingate.core.disclosure import SMALL_COUNT
@@ -17,8 +17,10 @@ from clingate.core.errors import InputError
 from clingate.core.record import ConfigModel, Text
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.clinical import holds_codes, is_mostly_numeric, measurement_notes, measurements, without_unit
+from clingate.io.filters import Filters
 from clingate.io.folders import locate
-from clingate.io.selection import PATIENT_NAMES, Options, Selection, frame_of
+from clingate.io.joins import Join
+from clingate.io.selection import Options, Selection, frame_of
 from clingate.io.table import MISSING_WORDS, Column, Table, tidy, value_key
 from clingate.io.values import (
     Reading,
@@ -33,7 +35,7 @@ from clingate.tabular.outcomes import OutcomeKind
 from clingate.tabular.outcomes.binary import BINARY
 from clingate.tabular.outcomes.kinds import kind_of, yaml_key
 from clingate.tabular.outcomes.settings import WEIGHT, OutcomeSettings, read_weights
-from clingate.tabular.overlap import repeats_rows
+from clingate.tabular.overlap import likely_patients, repeats_rows
 
 _SUSPECT_AUROC = 0.95
 _MOST_NUMERIC_CODES = 50
@@ -50,6 +52,14 @@ _INDEX_COLUMN = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__|\.\.\.1
 def as_list(given: object) -> object:
     """Let one value stand for a list of it."""
     return given if isinstance(given, list | tuple) else [given]
+
+
+class OwnJoin(ConfigModel):
+    """Another file, whose columns are added to the rows with the same values `on` some keys."""
+
+    file: str
+    on: Annotated[tuple[Text, ...], BeforeValidator(as_list), Field(min_length=1)]
+    sheet: Text | None = None
 
 
 class OwnTable(ConfigModel):
@@ -71,7 +81,8 @@ class OwnTable(ConfigModel):
     id: Text | None = None
     site: Text | None = None
     split: Text | None = None
-    where: dict[Text, Text] = {}
+    where: Filters = ()
+    join: Annotated[tuple[OwnJoin, ...], BeforeValidator(as_list)] = ()
     features: tuple[Text, ...] | None = None
     exclude: tuple[Text, ...] = ()
     labs: tuple[Text, ...] = ()
@@ -86,7 +97,7 @@ class OwnTable(ConfigModel):
     @classmethod
     def _one_file(cls, value: object) -> object:
         if isinstance(value, list | tuple | dict):
-            raise ValueError("joins of several tables are not supported: merge them into one file first")
+            raise ValueError("name one file here, and any others under `join`")
         return value
 
     @model_validator(mode="after")
@@ -121,7 +132,8 @@ class OwnTable(ConfigModel):
             self.id,
             self.site,
             self.split,
-            *self.where,
+            *(name for name, _ in self.where),
+            *(key.partition("=")[0].strip() for join in self.join for key in join.on),
         )
         return [name for name in named if name is not None]
 
@@ -131,8 +143,10 @@ def load_own_cohort(
 ) -> Cohort:
     """Read the cohort. A relative `file` starts from `root`."""
     expect = [*spec.role_columns(), *groups, *(spec.features or ())]
-    selection = Selection.read(locate(spec.file, root), expect, _OPTIONS, spec.sheet, spec.categories)
-    selection.filter(list(spec.where.items()))
+    path, joins = locate(spec.file, root), [Join(locate(j.file, root), j.on, j.sheet) for j in spec.join]
+    selection = Selection.read(
+        path, expect, _OPTIONS, spec.sheet, spec.categories, where=spec.where, joins=joins
+    )
     # Another site may have other names for its columns.
     own = {name: getattr(spec.settings, name) for name in ("time", "competing", "weight")}
     kind = kind_of(replace(kind.settings, **own), yaml_key)
@@ -168,7 +182,7 @@ def load_own_cohort(
         flow=selection.flow,
         notes=(*selection.notes, *warnings),
         rows_are_patients=spec.patient is None,
-        likely_patients=_likely_patients(selection.table) if spec.patient is None else None,
+        likely_patients=likely_patients(selection.table) if spec.patient is None else None,
         kind=kind,
     )
     if spec.split is not None:
@@ -179,16 +193,6 @@ def load_own_cohort(
                 "Put all of a patient's rows on one side."
             )
     return cohort
-
-
-def _likely_patients(table: Table) -> pd.DataFrame:
-    """Read the columns that are named as patients are, and that have too many values to be categories."""
-    columns = [table.column(name) for name in PATIENT_NAMES if table.has(name)]
-    many = [column for column in columns if len(column.values) > _MOST_NUMERIC_CODES]
-    ids = {
-        c.name: np.where(Reading.of(c.values).missing[c.codes], np.array(None), categories(c)) for c in many
-    }
-    return frame_of(ids, len(table))
 
 
 def _feature_names(spec: OwnTable, table: Table) -> dict[str, str]:

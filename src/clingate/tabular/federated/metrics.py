@@ -26,21 +26,13 @@ from clingate.stats.bootstrap import Floats, Z
 from clingate.stats.intervals import bonferroni_z
 from clingate.tabular import fairness, risk_measures
 from clingate.tabular.outcomes.binary import BRIER, ECE, Binary
+from clingate.tabular.risk_measures import COMPARISON_GAP
 from clingate.tabular.risk_run import attack_by_loss
 
 _TOLERANCE = 0.01
 _MEGABYTE = 1e6
 _NOT_FEDERATED = "The system was not trained in rounds."
 
-COMPARISON_GAP = Metric(
-    name="comparison_gap",
-    label="shortfall in {}",
-    kind="comparison",
-    dimension="accuracy",
-    better="lower",
-    meaning="How much worse a score is than the comparison system's, on the same patients.",
-    wrapper=True,
-)
 ROUNDS_TO_CONVERGE = Metric(
     name="rounds_to_converge",
     label="rounds to converge",

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,18 +12,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from clingate.core.about import warning
 from clingate.core.disclosure import Flow, count_text
 from clingate.core.errors import InputError, option
 from clingate.core.record import ConfigModel
 from clingate.core.scenario import System, validated_settings
+from clingate.io.clinical import holds_codes, is_mostly_numeric, measurements
+from clingate.io.filters import Filter, Filters
 from clingate.io.formats import Source, read_table
+from clingate.io.joins import Join
 from clingate.io.selection import ColumnGuess, Options, Selection, frame_of, guess_columns
-from clingate.io.table import Mask, Places
+from clingate.io.table import Mask, Places, Table
 from clingate.tabular.cohort import Cohort
 from clingate.tabular.models.model import Model, Trainer
 from clingate.tabular.outcomes import OutcomeKind, output_columns, outputs_in
 from clingate.tabular.outcomes.binary import BINARY
 from clingate.tabular.outcomes.settings import read_weights
+from clingate.tabular.overlap import likely_patients
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class PredictionColumns:
     """Which column holds what. `label` is None only for a file of just ids and scores.
 
     `score` is a tuple for a model with several outputs, with a column for each class or horizon.
+    `rivals` are the columns of other models' scores, and `describe` those for the table of characteristics.
     """
 
     score: str | tuple[str, ...]
@@ -39,9 +46,12 @@ class PredictionColumns:
     patient: str | None = None
     groups: tuple[str, ...] = ()
     site: str | None = None
-    where: tuple[tuple[str, str], ...] = ()
+    where: tuple[Filter, ...] = ()
     sheet: str | None = None
     categories: tuple[str, ...] = ()
+    joins: tuple[Join, ...] = ()
+    rivals: tuple[str, ...] = ()
+    describe: tuple[str, ...] = ()
 
     @property
     def scores(self) -> tuple[str, ...]:
@@ -49,9 +59,9 @@ class PredictionColumns:
         return (self.score,) if isinstance(self.score, str) else self.score
 
     def names(self) -> list[str]:
-        """List every column that is named."""
-        named = (*self.scores, self.label, self.id, self.patient, self.site, *self.groups)
-        return [name for name in named if name is not None] + [name for name, _ in self.where]
+        """List the columns and groups that are named, but for those of the filters and the joins."""
+        named = (*self.scores, *self.rivals, self.label, self.id, self.patient, self.site, *self.groups)
+        return [name for name in (*named, *self.describe) if name is not None]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,7 +70,8 @@ class PredictionFile:
 
     `rows` has `score` and `patient` and, if they were asked for, the outcome's columns, `weight`, `id`
     and `site`. With several outputs, `score` is the first, and `scores` gives them all.
-    Without a patient column, `patient` is the id or else the row's number.
+    Without a patient column, `patient` is the id or else the row's number. `described` has the
+    characteristics, and `likely_patients` the columns that seem to name patients, where none is named.
     """
 
     path: Source
@@ -71,34 +82,56 @@ class PredictionFile:
     places: Places | None = None
     # Rows that were filtered out or have no outcome; a baseline may still hold them.
     ids_set_aside: frozenset[str] = frozenset()
+    ids_without_outcome: frozenset[str] = frozenset()
+    rivals: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    filters: tuple[str, ...] = ()
+    described: pd.DataFrame = field(default_factory=pd.DataFrame)
+    likely_patients: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def scores(self) -> NDArray[np.float64]:
         """The predictions, as (rows,) or (rows, outputs)."""
         return outputs_in(self.rows, "score")
 
+    @property
+    def by_system(self) -> tuple[NDArray[np.float64], ...]:
+        """The predictions of the first model, and then of its rivals."""
+        return self.scores, *self.rivals.values()
 
-def read_predictions(
-    path: Source, columns: PredictionColumns, kind: OutcomeKind[Any] = BINARY
-) -> PredictionFile:
-    """Read a file's usable rows: one score, and usually one outcome, for each."""
-    options = Options(
+
+def option_names() -> Options:
+    """Name the options as the user writes them."""
+    return Options(
         option("--event"),
         option("--patient"),
         option("--where", "PARAMCD=VALUE"),
         option("--category"),
         option,
     )
+
+
+def read_predictions(
+    path: Source, columns: PredictionColumns, kind: OutcomeKind[Any] = BINARY
+) -> PredictionFile:
+    """Read a file's usable rows: one score, and usually one outcome, for each."""
     named = [*columns.names(), *(() if columns.label is None else kind.settings.named_columns())]
-    selection = Selection.read(path, named, options, columns.sheet, columns.categories)
+    selection = Selection.read(
+        path,
+        named,
+        option_names(),
+        columns.sheet,
+        columns.categories,
+        where=columns.where,
+        joins=columns.joins,
+    )
     table = selection.table
-    if columns.label is not None and table.find(columns.label) in map(table.find, columns.scores):
+    predicted = {table.find(name): name for name in (*columns.rivals, *columns.scores)}
+    if columns.label is not None and table.find(columns.label) in predicted:
         raise InputError(
             f"{path}: {option('--label')} and {option('--score')} name the same column. "
             "Give the outcome and the prediction."
         )
 
-    selection.filter(columns.where)
     if len(columns.scores) != max(1, len(kind.outputs)):
         wanted = f"one for each of {', '.join(kind.outputs)}" if kind.outputs else "one"
         raise InputError(f"{option('--score')} names {len(columns.scores)} columns, and needs {wanted}.")
@@ -108,20 +141,24 @@ def read_predictions(
     selection.rows |= output_columns("score", scores)
     if scores.ndim > 1:
         selection.rows["score"] = np.where(np.isnan(scores).any(axis=1), np.nan, scores[:, 0])
+    # A column that is named twice is one model.
+    others = [name for name in dict.fromkeys(columns.rivals) if name in predicted.values()]
+    others = [name for name in others if name not in columns.scores]
+    rivals = {f"rival {name}": kind.read_scores(selection, [name]).ravel() for name in others}
+    selection.rows |= rivals
     selection.read_identifiers(columns.id, columns.patient)
+    filtered = selection.kept()
     selection.drop_missing(*kind.columns)
-    set_aside: frozenset[str] = frozenset()
-    if columns.id is not None and len(selection.table) < len(table):
-        dropped = ~np.isin(table.places.numbers, selection.table.places.numbers)
-        set_aside = frozenset(table.take(dropped).column(columns.id).values.to_pylist())
-        # Ids such as 7.0 are known to the other file as 7.
-        set_aside |= {name.removesuffix(".0") for name in set_aside}
+    with_outcome = selection.kept()
+    _require_every_score(selection, list(rivals))
     selection.warn_of_lost_levels("score", filter(None, (*columns.groups, columns.site)))
     selection.drop_missing("score", "id", "patient")
+    # One id can be on a row that is filtered out and on one that is lost, as with ADaM's parameters.
+    lost = _ids_at(selection, columns.id, selection.unmatched | with_outcome & ~selection.kept())
     if columns.label is not None:
         read_weights(selection, kind.settings)
 
-    rows = {role: values for role, values in selection.rows.items() if role != "number"}
+    rows = {role: values for role, values in selection.rows.items() if role not in ("number", *rivals)}
     if "label" in rows:
         rows["label"] = rows["label"].astype(kind.label_type)
     if "patient" not in rows:
@@ -138,41 +175,83 @@ def read_predictions(
         flow=selection.flow,
         notes=tuple(selection.notes),
         places=selection.table.places,
-        ids_set_aside=set_aside,
+        ids_set_aside=_ids_at(selection, columns.id, ~with_outcome) - lost,
+        ids_without_outcome=_ids_at(selection, columns.id, filtered & ~with_outcome),
+        rivals={name: selection.rows[f"rival {name}"].reshape(-1, *scores.shape[1:]) for name in others},
+        filters=tuple(_filter_text(selection.table, *applied, identifying) for applied in selection.filters),
+        described=_described(selection, columns).set_axis(pd.Index(rows["patient"])),
+        likely_patients=likely_patients(selection.table) if columns.patient is None else pd.DataFrame(),
     )
 
 
-def pair_with_baseline(new: PredictionFile, baseline: PredictionFile) -> NDArray[np.float64]:
-    """The baseline's scores in the order of `new.rows`, joined by id."""
+def _require_every_score(selection: Selection, rivals: Sequence[str]) -> None:
+    """Blank the first score where a rival has none, so that all the models are judged on the same rows."""
+    missing = np.isnan([selection.rows[role] for role in ("score", *rivals)])
+    if (missing.any(axis=0) != missing.all(axis=0)).any():
+        text = "a row that lacks one of the scores is left out for every model, so that all are paired."
+        selection.notes.append(warning(text))
+        selection.rows["score"] = np.where(missing.any(axis=0), np.nan, selection.rows["score"])
+
+
+def _ids_at(selection: Selection, name: str | None, rows: Mask) -> frozenset[str]:
+    if name is None or not rows.any():
+        return frozenset()
+    ids = frozenset(selection.whole.take(rows).column(name).values.to_pylist())
+    # Ids such as 7.0 are known to the other file as 7.
+    return ids | {text.removesuffix(".0") for text in ids}
+
+
+def _filter_text(table: Table, name: str, text: str, identifying: Sequence[str | None]) -> str:
+    names_patients = table.find(name) in [table.find(other) for other in identifying if other]
+    return text if text and not names_patients else f"on {name}"
+
+
+def _described(selection: Selection, columns: PredictionColumns) -> pd.DataFrame:
+    """Read the characteristics: each term of a group, the site, and the columns that were asked for."""
+    table, identifying = selection.table, (columns.id, columns.patient)
+    identifiers = [table.find(name) for name in identifying if name]
+    groups = (
+        term for group in columns.groups for term in ([group] if table.has(group) else group.split("*"))
+    )
+    variables: dict[str, NDArray[Any]] = {}
+    for name in dict.fromkeys(map(str.strip, (*groups, *filter(None, [columns.site]), *columns.describe))):
+        column = table.column(name) if table.has(name) and table.find(name) not in identifiers else None
+        if (
+            column
+            and not (column.is_category or holds_codes(column) or name == columns.site)
+            and is_mostly_numeric(column)
+        ):
+            variables[name] = measurements(
+                column, f"If it holds codes, give it as {option('--category')}.", declared=True
+            )
+        else:
+            variables[name] = selection.levels(name, identifying=identifying)
+    return frame_of(variables, len(table))
+
+
+def pair_with_baseline(new: PredictionFile, baseline: PredictionFile) -> NDArray[np.intp]:
+    """Find each of the new rows in the baseline by its id, or give -1 for one that was added since."""
     if "id" not in new.rows or "id" not in baseline.rows:
         raise InputError(f"{option('--baseline')} needs {option('--id')}, to name each row in both tables.")
-    ids, baseline_ids = pd.Index(new.rows["id"]), pd.Index(baseline.rows["id"])
-    positions = baseline_ids.get_indexer(ids)
-    if (positions < 0).any():
-        raise _unmatched(new, baseline, positions < 0)
+    baseline_ids = pd.Index(baseline.rows["id"])
+    positions = baseline_ids.get_indexer(pd.Index(new.rows["id"]))
+    if not (common := positions >= 0).any():
+        raise _unmatched(new, baseline, ~common)
     extra = ~baseline_ids.isin(new.ids_set_aside)
-    extra[positions] = False
+    extra[positions[common]] = False
     if extra.any():
         raise _unmatched(baseline, new, extra)
     compared = [role for role in ("label", "time") if role in new.rows and role in baseline.rows]
     if _has_patients(new) and _has_patients(baseline):
         compared.append("patient")
     for role in compared:
-        differs = new.rows[role].to_numpy() != baseline.rows[role].to_numpy()[positions]
+        differs = common & (new.rows[role].to_numpy() != baseline.rows[role].to_numpy()[positions])
         if differs.any():
             raise InputError(
                 f"{_place(new, differs)}: the {role} differs from that of the same id in {baseline.path}. "
                 "Give both tables the same patients and outcomes."
             )
-    return baseline.scores.take(positions, axis=0)
-
-
-def row_filter(text: str) -> tuple[str, str]:
-    """The column and the value of a filter that is written as COL=VALUE."""
-    column, equals, value = text.partition("=")
-    if not equals or not column.strip():
-        raise InputError(f"{option('--where', text)}: Write COL=VALUE, as in ITTFL=Y.")
-    return column, value
+    return np.asarray(positions)
 
 
 def describe_columns(path: Path, *, sheet: str | None = None) -> ColumnGuess:
@@ -195,7 +274,7 @@ def _unmatched(file: PredictionFile, other: PredictionFile, rows: Mask) -> Input
         flag = option("--id")
         remedy = f"The tables hold other patients: score the same rows with both models, and check {flag}."
     else:
-        remedy = "Score the same rows with both models."
+        remedy = "Score the same rows with both models: leaving out hard cases is no gain."
     return InputError(
         f"{_place(file, rows)}: this id has no usable row in {other.path} "
         f"(unmatched rows: {count_text(int(rows.sum()), restricted=True)}). {remedy}"
@@ -206,7 +285,7 @@ class _Columns(ConfigModel):
     file: str
     id: str
     score: str | tuple[str, ...]
-    where: dict[str, str]
+    where: Filters
     sheet: str | None
 
 
@@ -240,9 +319,7 @@ def _look_up(root: Path, train: Cohort, /, **settings: Any) -> Trainer:
     given = _Columns(**settings)
     if not given.file:
         raise InputError("The system needs `file`: the table of predictions.")
-    columns = PredictionColumns(
-        score=given.score, id=given.id, where=tuple(given.where.items()), sheet=given.sheet
-    )
+    columns = PredictionColumns(score=given.score, id=given.id, where=given.where, sheet=given.sheet)
     file = read_predictions(root / Path(given.file).expanduser(), columns, train.kind)
     ids, scores = pd.Index(file.rows["id"]), file.scores
 
@@ -252,6 +329,6 @@ def _look_up(root: Path, train: Cohort, /, **settings: Any) -> Trainer:
                 f"{given.file} has no prediction for some test rows. The cohort needs `id`, and either a "
                 "`split` column that marks the predicted rows as test rows or `test_fraction: 1`."
             )
-        return scores.take(ids.get_indexer(inputs.index), axis=0)
+        return np.asarray(scores.take(ids.get_indexer(inputs.index), axis=0))
 
     return lambda _seed: Model(predict, trained=False, known_rows=ids)

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from clingate.core.about import warning
-from clingate.io.selection import Selection, binary_outcome, outcome_notes, rows_with
+from clingate.io.filters import rows_with
+from clingate.io.selection import Selection, binary_outcome, outcome_notes
 from clingate.io.table import MISSING_WORDS, Column, Mask, name_key, value_key
 from clingate.io.values import common_levels, numbers
 from clingate.stats.bootstrap import Floats

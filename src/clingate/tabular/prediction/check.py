@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,20 +15,37 @@ from clingate.core.errors import InputError, option
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
 from clingate.core.vocabulary import Sensitivity
+from clingate.io.filters import as_meant, rows_with
 from clingate.io.formats import Frame, Source, read_table, same_source, source_digest
-from clingate.io.selection import rows_with
+from clingate.io.groups import terms_in
+from clingate.io.joins import Join, joined
+from clingate.io.table import name_key
 from clingate.measure.levels import SITE
-from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, check_task, given, given_run
+from clingate.measure.pairing import Pairing, by_items
+from clingate.measure.task import (
+    CANDIDATE,
+    Check,
+    Context,
+    Dataset,
+    Gating,
+    Measure,
+    check_task,
+    given,
+    given_run,
+)
+from clingate.measure.wrappers import versus
 from clingate.tabular import risk_measures
 from clingate.tabular.about import RISK_MODEL, for_kind
+from clingate.tabular.characteristics import characteristics
 from clingate.tabular.fairness import checked_risk_factors
 from clingate.tabular.models import prediction_file
 from clingate.tabular.models.prediction_file import PredictionColumns, PredictionFile
 from clingate.tabular.outcomes import OutcomeKind
 from clingate.tabular.outcomes.kinds import kind_of
 from clingate.tabular.outcomes.settings import OutcomeSettings
-from clingate.tabular.overlap import ids_agree, repeats_rows
-from clingate.tabular.risk_run import risk_columns, risk_rows
+from clingate.tabular.overlap import ids_agree, patient_on_both_sides, repeats_rows
+from clingate.tabular.risk_measures import COMPARISON_GAP
+from clingate.tabular.risk_run import is_held_out, risk_columns, risk_rows
 
 _ID, _SYSTEM = "tabular_user/predictions", "model"
 _OVERLAP = (
@@ -35,6 +53,10 @@ _OVERLAP = (
     "and hides a leak from the attack. Split training and test rows by patient, and train again."
 )
 _SHARED_IDS = warning("Some ids are in both tables. If they are the same rows, every score is flattered.")
+_BLANKED = warning(
+    "some rows have an outcome in the baseline and none now, so no change covers them. "
+    "Leaving out hard cases is no gain."
+)
 _MATCHED = "The attack is fair only if training and test patients are a random split of one population."
 
 
@@ -57,51 +79,71 @@ class PredictionInputs:
 
 def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Check:
     """Read the predictions, and those of the baseline and the training rows, and state their scenario."""
-    columns, restricted = inputs.columns, sensitivity == "restricted"
-    kind = inputs.kind
+    kind, columns, restricted = inputs.kind, inputs.columns, sensitivity == "restricted"
+    if len(kind.outputs) <= 1:
+        columns = replace(columns, score=columns.scores[:1], rivals=columns.scores[1:])
     if inputs.baseline is not None and columns.id is None:
         needs = f"{option('--baseline')} needs {option('--id')}"
         raise InputError(f"{needs}, the column that names each row in both tables.")
     test = prediction_file.read_predictions(inputs.file, columns, kind)
-    table = _rows(kind, test, held_out=True)
-    run_facts = {**kind.facts(table), "membership_note": _MATCHED}
+    columns = replace(columns, rivals=tuple(test.rivals))
+    names = (*columns.scores, *columns.rivals) if columns.rivals else (_SYSTEM,)
+    tables = _tables(kind, test, held_out=True)
+    run_facts = {**kind.facts(tables[0]), "membership_note": _MATCHED}
+    digests = [source_digest(source) for source in (inputs.file, *(join.source for join in columns.joins))]
     facts = [
         *test.flow.lines(restricted=restricted),
         ("Evaluated", kind.size(test.rows, restricted=restricted)),
-        *kind.stated(table, of="these rows", restricted=restricted),
+        *kind.stated(tables[0], of="these rows", restricted=restricted),
+        *_inputs_stated(test, columns, digests),
     ]
-    notes, baseline = [*test.notes, *kind.hints(table, test.scores[None])], {}
+    notes, sides = list(test.notes), {"Test set": test.described}
+    for name, scores in zip(names, test.by_system, strict=True):
+        hints = kind.hints(tables[0], scores[None])
+        notes += [extended(hint, f"({name})") if columns.rivals else hint for hint in hints]
+    earlier: list[pd.DataFrame] = []
     problems: tuple[str, ...] = ()
+    pairing = None
     if inputs.baseline is not None:
-        old = prediction_file.read_predictions(
-            inputs.baseline, _baseline_columns(inputs.baseline, columns, kind), kind
-        )
-        old_risks = prediction_file.pair_with_baseline(test, old)
-        baseline[_SYSTEM] = Run(table.assign(**risk_columns([old_risks])), run_facts)
+        earlier, pairing, cautions = _baseline(inputs.baseline, test, columns, kind)
+        notes += cautions
     if inputs.train is not None:
-        train = prediction_file.read_predictions(inputs.train, _train_columns(inputs.train, columns), kind)
+        train = prediction_file.read_predictions(*_training_file(inputs, inputs.train, columns), kind)
         notes += [extended(note, "(The training file.)") for note in warnings_in(train.notes)]
-        _refuse_overlap(test, train, columns)
+        _refuse_overlap(test, replace(train, path=inputs.train), columns)
         if _repeats_test_rows(kind, test, train):
             problems = (_OVERLAP,)
-        elif columns.id is not None and test.rows["id"].isin(train.rows["id"]).any():
-            notes.append(_SHARED_IDS)
+        else:
+            _refuse_undeclared_patients(test, train)
+            notes += [_SHARED_IDS] if columns.id and test.rows["id"].isin(train.rows["id"]).any() else []
         facts += [
             (f"Training file: {label.lower()}", text)
             for label, text in train.flow.lines(restricted=restricted)
         ]
         facts.append(("Training set", kind.size(train.rows, restricted=restricted)))
-        table = pd.concat([table, _rows(kind, train, held_out=False)], ignore_index=True)
+        sides["Training set"] = train.described
+        parts = zip(tables, _tables(kind, train, held_out=False), strict=True)
+        tables = [pd.concat(part, ignore_index=True) for part in parts]
+    rival = CANDIDATE.model_copy(update={"compare_to": names[0]})
     return Check(
         id=_ID,
         title="A file of predictions",
         task=PREDICTION_CHECK,
         sensitivity=sensitivity,
         dataset=Dataset(
-            inputs, inputs.file.name, source_digest(inputs.file), facts=tuple(facts), notes=tuple(notes)
+            inputs,
+            " with ".join([inputs.file.name, *(join.source.name for join in columns.joins)]),
+            hashlib.sha256("".join(digests).encode()).hexdigest() if columns.joins else digests[0],
+            facts=tuple(facts),
+            notes=tuple(notes),
+            pairing=pairing,
+            exhibits=characteristics(sides, restricted=restricted),
         ),
-        systems={_SYSTEM: (CANDIDATE, given(Run(table, run_facts, device="")))},
-        baseline=baseline,
+        systems={
+            name: (CANDIDATE if name == names[0] else rival, given(Run(table, run_facts, device="")))
+            for name, table in zip(names, tables, strict=True)
+        },
+        baseline={name: Run(table, run_facts) for name, table in zip(names, earlier, strict=False)},
         baseline_name=inputs.baseline.name if inputs.baseline else None,
         notices=tuple(_still_locked(inputs)),
         problems=problems,
@@ -123,12 +165,20 @@ def planned_check(groups: tuple[str, ...], risk_factors: tuple[str, ...], *, sit
     )
 
 
-def _measures(check: Check, _system: SystemPlan, context: Context) -> Iterator[Measure]:
+def _measures(check: Check, system: SystemPlan, context: Context) -> Iterator[Measure]:
     inputs: PredictionInputs = check.dataset.content
     kind, groups, sites = inputs.kind, inputs.columns.groups, inputs.columns.site is not None
     read = risk_measures.reader(kind)
     yield from risk_measures.overall(kind, read, context.metrics)
     yield from risk_measures.breakdowns(kind, read, context.metrics, groups=groups, sites=sites)
+    if (first := system.entry.compare_to) is not None:
+        for metric in kind.metrics(context.metrics):
+            if metric.better != "neither" and (metric.draws or metric.difference):
+                gating: Gating = "implicit" if metric is kind.primary else "explicit"
+                gap = versus(
+                    metric, read, first, name=COMPARISON_GAP, dimension=metric.dimension, gating=gating
+                )
+                yield replace(gap, has_change=False)
     if inputs.train is not None:
         # The baseline's predictions for training rows are not known.
         yield from (replace(measure, has_change=False) for measure in risk_measures.membership(kind))
@@ -161,9 +211,39 @@ def _still_locked(inputs: PredictionInputs) -> Iterator[str]:
     yield f"More input would unlock more: {'; '.join(text for text, lacking in wanted.items() if lacking)}."
 
 
-def _rows(kind: OutcomeKind[Any], file: PredictionFile, *, held_out: bool) -> pd.DataFrame:
+def _inputs_stated(
+    file: PredictionFile, columns: PredictionColumns, digests: Sequence[str]
+) -> Iterator[tuple[str, str]]:
+    """Say which columns were judged, and how the rows were put together and chosen."""
+    scores = ", ".join(f"'{name}'" for name in (*columns.scores, *columns.rivals))
+    yield "Scores", scores + (", each a system that is paired with the first" if columns.rivals else "")
+    if columns.joins:
+        yield "File", f"{file.path.name} (SHA-256 {digests[0][:12]})"
+    for join, digest in zip(columns.joins, digests[1:], strict=True):
+        yield "Joined", f"{join.source.name} (SHA-256 {digest[:12]}), on {', '.join(join.on)}"
+    if file.filters:
+        yield "Filters", "; ".join(file.filters)
+
+
+def _tables(kind: OutcomeKind[Any], file: PredictionFile, *, held_out: bool) -> list[pd.DataFrame]:
+    """Make each system's part of its run's table."""
     rows = file.rows if "id" in file.rows else file.rows.assign(id=file.rows.index)
-    return risk_rows(kind, rows, file.groups, risk_columns([file.scores]), held_out=held_out)
+    return [risk_rows(kind, rows, file.groups, risk_columns([s]), held_out=held_out) for s in file.by_system]
+
+
+def _baseline(
+    path: Source, test: PredictionFile, columns: PredictionColumns, kind: OutcomeKind[Any]
+) -> tuple[list[pd.DataFrame], Pairing | None, list[str]]:
+    """Give the baseline's table for each system, the pairing if rows were added since, and any warning."""
+    old = prediction_file.read_predictions(path, _baseline_columns(path, columns, kind), kind)
+    positions = prediction_file.pair_with_baseline(test, old)
+    tables = [
+        table.assign(**risk_columns([scores[positions]]))[positions >= 0].reset_index(drop=True)
+        for table, scores in zip(_tables(kind, test, held_out=True), old.by_system, strict=True)
+    ]
+    pairing = by_items(lambda: test.rows[["id"]].set_index("id"), is_held_out)
+    blanked = "label" in old.rows and old.rows["id"].isin(test.ids_without_outcome).any()
+    return tables, pairing if (positions < 0).any() else None, [_BLANKED] if blanked else []
 
 
 def _baseline_columns(path: Source, columns: PredictionColumns, kind: OutcomeKind[Any]) -> PredictionColumns:
@@ -183,21 +263,65 @@ def _baseline_columns(path: Source, columns: PredictionColumns, kind: OutcomeKin
         label=columns.label if has_outcome else None,
         event=columns.event if has_outcome else None,
         patient=columns.patient if has(columns.patient) else None,
-        where=tuple(pair for pair in columns.where if has(pair[0])),
+        rivals=columns.rivals,
+        where=tuple(pair for pair in columns.where if has(as_meant(table, pair)[0])),
         categories=tuple(filter(has, columns.categories)),
     )
 
 
-def _train_columns(path: Source, columns: PredictionColumns) -> PredictionColumns:
-    """Keep the filters that choose a population. One that no training row meets, as SPLIT=test, does not."""
-    table = read_table(path, expect=columns.scores) if columns.where or columns.categories else None
-    where = tuple(
-        (name, value)
-        for name, value in columns.where
-        if table is not None and table.has(name) and rows_with(table.column(name), value).any()
+def _training_file(
+    inputs: PredictionInputs, path: Source, columns: PredictionColumns
+) -> tuple[Source, PredictionColumns]:
+    """Say how to read the training rows. A file of only scores is joined as the test rows' scores were.
+
+    It gets the filters that choose a population. One that no training row meets, as SPLIT=test, does not.
+    """
+    table, sheet = read_table(path, expect=columns.scores), None
+    joins: tuple[Join, ...] = ()
+    if columns.joins and not table.has(columns.label or ""):
+        scored = [
+            read_table(join.source, expect=columns.scores).has(columns.scores[0]) for join in columns.joins
+        ]
+        joins = tuple(
+            replace(j, source=path) if has else j for j, has in zip(columns.joins, scored, strict=True)
+        )
+        if any(scored):
+            path, sheet = inputs.file, columns.sheet
+            table = read_table(path, expect=columns.names(), sheet=sheet)
+    for join in joins:
+        step = joined(table, join, columns.where, prediction_file.option_names().one_parameter)
+        table = step.table.take(step.matched)
+
+    def has(group: str) -> bool:
+        return all(table.has(name) for name, _ in terms_in(table, group))
+
+    filters = (as_meant(table, condition) for condition in columns.where)
+    terms = (term for group in columns.groups for term in ([group] if table.has(group) else group.split("*")))
+    return path, replace(
+        columns,
+        groups=(),
+        site=columns.site if columns.site and has(columns.site) else None,
+        describe=tuple(filter(has, (*terms, *columns.describe))),
+        where=tuple(
+            pair for pair in filters if table.has(pair[0]) and rows_with(table.column(pair[0]), pair[1]).any()
+        ),
+        sheet=sheet,
+        categories=tuple(filter(table.has, columns.categories)),
+        joins=joins,
     )
-    categories = tuple(name for name in columns.categories if table is not None and table.has(name))
-    return replace(columns, groups=(), site=None, where=where, sheet=None, categories=categories)
+
+
+def _refuse_undeclared_patients(test: PredictionFile, train: PredictionFile) -> None:
+    names = {name_key(str(name)): name for name in test.likely_patients}
+    seen = train.likely_patients.rename(columns=lambda name: names.get(name_key(name), name))
+    likely = pd.concat([test.likely_patients, seen], join="inner", ignore_index=True)
+    sites = pd.concat([test.rows[SITE], train.rows[SITE]], ignore_index=True) if SITE in train.rows else None
+    in_test = np.arange(len(likely)) < len(test.rows)
+    if name := patient_on_both_sides(likely, sites, in_test, may_restart=True):
+        raise InputError(
+            f"Some values of '{name}' are in both training and test rows, which flatters every score. "
+            f"Split them by patient, and name the column of patients as {option('--patient')}."
+        )
 
 
 def _refuse_overlap(test: PredictionFile, train: PredictionFile, columns: PredictionColumns) -> None:

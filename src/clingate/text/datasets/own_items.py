@@ -14,6 +14,7 @@ from pydantic import Field, field_validator, model_validator
 
 from clingate.core.record import ConfigModel, Text, config_error
 from clingate.core.vocabulary import Sensitivity
+from clingate.io.filters import Filters
 from clingate.io.folders import locate
 from clingate.io.selection import Options, Selection
 from clingate.io.table import MISSING_WORDS, Column, Table, name_key, tidy, value_key
@@ -49,7 +50,7 @@ class OwnItems(ConfigModel):
     id: Text | None = None
     patient: Text | None = None
     split: Text | None = None
-    where: dict[Text, Text] = {}
+    where: Filters = ()
     sheet: Text | None = None
     sensitivity: Sensitivity = "restricted"
     title: Text | None = None
@@ -147,10 +148,9 @@ def load_own_items(spec: OwnItems, groups: Sequence[str], root: Path) -> ItemSet
 
 
 def _usable_rows(spec: OwnItems, groups: Sequence[str], root: Path) -> Selection:
-    roles = (spec.answer, spec.id, spec.patient, spec.split, *spec.where, *groups)
+    roles = (spec.answer, spec.id, spec.patient, spec.split, *groups)
     expect = [*spec.shown_columns(), *(name for name in roles if name is not None)]
-    selection = Selection.read(locate(spec.file, root), expect, _OPTIONS, spec.sheet)
-    selection.filter(list(spec.where.items()))
+    selection = Selection.read(locate(spec.file, root), expect, _OPTIONS, spec.sheet, where=spec.where)
     selection.read_identifiers(spec.id, spec.patient)
     selection.drop_missing("id", "patient")
     selection.read_split(spec.split)

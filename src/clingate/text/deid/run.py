@@ -22,6 +22,7 @@ from clingate.core.disclosure import count_text, is_small
 from clingate.core.errors import InputError, suggest
 from clingate.core.run import Run
 from clingate.core.scenario import System
+from clingate.measure.pairing import Overlap
 from clingate.measure.task import Progress
 from clingate.store.runs import Access
 from clingate.text.datasets.notes import UNTYPED, Note, class_of, is_known, label_key
@@ -121,6 +122,25 @@ class Corpus:
         for gold in self.golds:
             digest.update(_digested_text(gold).encode())
         return digest.hexdigest()
+
+    def overlap(self, old: Run, digest: str) -> Overlap | str:
+        """Pair a baseline's notes if the new ones all follow them, as a run knows a note by position."""
+        kept = len(old.facts["notes"]["patient"])
+        if replace(self, golds=self.golds[:kept]).digest != digest:
+            return "its notes are not the first of the present ones, in their order and with their spans"
+
+        def narrow(run: Run) -> Run:
+            if "notes" not in run.facts:
+                return run
+            notes = {name: tallies[:kept] for name, tallies in run.facts["notes"].items()}
+            changed = {name: [at for at in ats if at < kept] for name, ats in run.facts["changed"].items()}
+            facts = {**run.facts, "notes": notes, "changed": changed}
+            # The time is of all the notes, and is reported for each.
+            share = kept / len(run.facts["notes"]["patient"])
+            facts |= {name: run.facts[name] * share for name in ("seconds", "characters")}
+            return replace(run, table=run.table[run.table["note"] < kept], facts=facts)
+
+        return Overlap(1 - kept / len(self.golds), narrow)
 
     def token_table(self) -> pd.DataFrame:
         """Give a row for each token of an identifier: its note's position, class and name's traits."""

@@ -48,6 +48,7 @@ def _prepare(scenario: DeidScenario, context: Context) -> Dataset[DeidData]:
         credit=source.credit,
         origin="semi-synthetic" if data == "mimic-iv-note" else None,
         digest=corpus.digest,
+        pairing=corpus.overlap,
         key=repr((perturbations, len(perturbed), scenario.seed, restricted, textattack)),
         facts=(*(flow.lines(restricted=restricted)[:-1] if flow.excluded else ()), *corpus.facts()),
         notes=(*whole.remarks, *warnings),

@@ -17,7 +17,7 @@ from clingate.core.scenario import SystemPlan
 from clingate.measure.task import Context, Dataset, Evidence, Finding, Measure, Task
 from clingate.measure.wrappers import Read, by_group, overall
 from clingate.text import metrics as shared
-from clingate.text.answers import dependency_key
+from clingate.text.answers import dependency_key, paired_by_id
 from clingate.text.bias import word_measures
 from clingate.text.encounters import metrics
 from clingate.text.encounters.case import Casebook
@@ -26,7 +26,7 @@ from clingate.text.encounters.guidelines import Guidelines, load_guidelines
 from clingate.text.encounters.marking import Ruling
 from clingate.text.encounters.review import Review, read_rulings, review_of
 from clingate.text.encounters.run import FULL, STEPS, EncounterData, run_encounters
-from clingate.text.items import sampled
+from clingate.text.items import Item, sampled
 from clingate.text.metrics import ACCURACY, GAIN_OVER_CONSTANT, SCORED_FRACTION
 from clingate.text.replies import Replies
 
@@ -69,6 +69,9 @@ def _prepare(scenario: EncounterScenario, context: Context) -> Dataset[Encounter
         credit=source.credit,
         digest=replace(whole, cases=cases).digest(),
         key=hashlib.sha256(repr(parts).encode()).hexdigest(),
+        pairing=paired_by_id(
+            [Item(id=c.id, unit=c.unit, references=(c.disease,), groups=c.groups) for c in cases]
+        ),
         facts=tuple(facts),
         notes=(*whole.notes, *warnings),
     )

@@ -16,7 +16,7 @@ from clingate.core.vocabulary import Profile
 from clingate.llm.toxicity import USERS_CLASSIFIER
 from clingate.measure.task import Context, Dataset
 from clingate.store.runs import Access
-from clingate.text.answers import dependency_key
+from clingate.text.answers import dependency_key, paired_by_id
 from clingate.text.datasets.sources import TextData, text_source
 from clingate.text.items import ItemSet, Wording, sampled, scored_and_pool
 from clingate.text.matching import Normaliser
@@ -104,6 +104,7 @@ def prepare(scenario: LanguageScenario, context: Context) -> Dataset[LanguageDat
         # A baseline stays comparable when the instructions or the examples change.
         digest=replace(item_set, wording=Wording(""), pool=()).digest(),
         key=key,
+        pairing=paired_by_id(items),
         facts=(
             *(() if hidden else whole.flow.lines(restricted=restricted)),
             ("Test items", count_text(len(items), restricted=restricted)),

@@ -19,6 +19,7 @@ from clingate.core.errors import InputError, suggest
 from clingate.core.record import ConfigModel, Text, config_error, name_or
 from clingate.core.scenario import DataSource
 from clingate.core.vocabulary import Sensitivity
+from clingate.io.filters import Filters
 from clingate.io.folders import documents, locate
 from clingate.io.rows import to_utf8
 from clingate.io.selection import Options, Selection
@@ -232,7 +233,7 @@ class OwnDocuments(ConfigModel):
     label: Text | None = None
     event: Text | None = None
     outcome: Text | None = None
-    where: dict[Text, Text] = {}
+    where: Filters = ()
     sheet: Text | None = None
     sensitivity: Sensitivity = "restricted"
     title: Text | None = None
@@ -252,9 +253,10 @@ def own_collection(spec: OwnDocuments, root: Path) -> Collection:
     path = locate(spec.file, root)
     if spec.text is None:
         return _folder(path)
-    roles = (spec.text, spec.id, spec.patient, spec.label, *spec.where)
-    selection = Selection.read(path, [name for name in roles if name is not None], _OPTIONS, spec.sheet)
-    selection.filter(list(spec.where.items()))
+    roles = (spec.text, spec.id, spec.patient, spec.label)
+    selection = Selection.read(
+        path, [name for name in roles if name is not None], _OPTIONS, spec.sheet, where=spec.where
+    )
     if spec.label is not None:
         selection.read_label(spec.label, spec.event)
     selection.read_identifiers(spec.id, spec.patient)

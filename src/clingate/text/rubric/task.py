@@ -1,15 +1,22 @@
 """The `rubric` task: replies to conversations, graded by language models against each one's criteria."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+
+import pandas as pd
 
 from clingate.core.about import TaskInfo, warning
 from clingate.core.disclosure import count_text
+from clingate.core.run import Run
 from clingate.llm.judges import Judge, Question
 from clingate.llm.replies import identify
+from clingate.measure.pairing import REMOVED, Overlap, overlap_of
 from clingate.measure.task import Context, Dataset, Task
 from clingate.text.items import sampled
 from clingate.text.rubric.data import RubricScenario, Settings, load_labels, load_rubrics, source_of
-from clingate.text.rubric.files import Labelled, Rubrics, content_digest, with_kinds
+from clingate.text.rubric.files import Example, Labelled, Rubrics, content_digest, with_kinds
+from clingate.text.rubric.grades import REPLIES
 from clingate.text.rubric.metrics import COVERAGE, METRICS, measures
 from clingate.text.rubric.run import Grading, run_grading
 
@@ -51,6 +58,7 @@ def _prepare(scenario: RubricScenario, context: Context) -> Dataset[Grading]:
         title=source.title + (", a subset" if rubrics.published else ""),
         credit=source.credit,
         digest=digest,
+        pairing=partial(_overlap, examples),
         key=content_digest(shaping),
         facts=(
             ("Test items", count_text(len(examples), restricted=restricted)),
@@ -75,6 +83,20 @@ def _labels(settings: Settings, context: Context, seed: int) -> tuple[tuple[Labe
         return (), "", _NOT_FETCHED
     title = f"{source.title}, by {source.credit}" if source.credit else source.title
     return tuple(sampled(with_kinds(whole), _least(settings.judge_items, context.limit), seed)), title, ""
+
+
+def _overlap(examples: Sequence[Example], old: Run, digest: str) -> Overlap | str:
+    """Pair the baseline's examples. A run may keep no text, so the digest shows that none changed."""
+
+    def tested(table: pd.DataFrame) -> pd.Series:
+        return table["part"] == REPLIES
+
+    by_id, before = {example.id: example for example in examples}, old.table["id"][tested(old.table)].unique()
+    if not by_id.keys() >= set(before):
+        return REMOVED
+    if content_digest([by_id[name] for name in before]) != digest:
+        return "some of its conversations or rubrics have changed"
+    return overlap_of(pd.Index(list(by_id), name="id"), pd.Index(before), tested)
 
 
 def _identities(judge: Judge) -> tuple[str, str]:

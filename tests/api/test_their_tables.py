@@ -1,0 +1,107 @@
+"""Several scores, joins, made-up groups and a baseline of fewer rows, through the whole of a check."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+from typer.testing import CliRunner
+
+import clingate
+from clingate.cli.app import app
+
+COLUMNS = {"label": "died", "score": "risk", "id": "mrn"}
+
+
+@pytest.fixture(scope="module")
+def table(patients):
+    rows = patients(500)
+    return rows.assign(weaker=(rows["risk"] + np.random.default_rng(1).random(500)) / 2)
+
+
+def cell(card, metric, system="model", of=None):
+    (found,) = [c for c in card.cells if (c.metric, c.system, c.of, c.slice) == (metric, system, of, None)]
+    return found
+
+
+def auroc(rows, score="risk"):
+    return roc_auc_score(rows["died"], rows[score])
+
+
+def test_several_scores_are_systems_on_the_same_rows_paired_with_the_first(table):
+    holed = table.assign(weaker=table["weaker"].where(table.index >= 20))
+    card, kept = clingate.check_predictions(holed, label="died", score=["risk", "weaker"]), table[20:]
+    assert [decision.system for decision in card.decisions] == ["risk", "weaker"]
+    for name in ("risk", "weaker"):
+        assert (cell(card, "auroc", name).value, cell(card, "auroc", name).n) == (
+            pytest.approx(auroc(kept, name)),
+            480,
+        )
+    gap = cell(card, "comparison_gap", "weaker", "auroc")
+    assert 0 < gap.low < gap.value == pytest.approx(auroc(kept) - auroc(kept, "weaker"))
+    assert cell(card, "comparison_gap", "weaker", "brier").value > 0
+    assert any("left out for every model" in note for note in card.scenarios[0].data.warnings)
+    twice = clingate.check_predictions(table, label="died", score=["risk", "RISK"])
+    assert [decision.system for decision in twice.decisions] == ["model"]
+
+
+@pytest.mark.parametrize("scores_first", [False, True])
+def test_scores_for_test_and_training_rows_are_joined_to_one_table_of_outcomes(table, scores_first):
+    outcomes, scores = table.drop(columns=["risk", "weaker"]), table[["mrn", "risk"]]
+    first, other = (scores[:300], outcomes) if scores_first else (outcomes, scores[:300])
+    card = clingate.check_predictions(
+        first, **COLUMNS, join=other, on="mrn", train=scores[300:], describe=["age", "sex"], where="age>0"
+    )
+    facts = dict(card.scenarios[0].data.facts)
+    assert cell(card, "auroc").value == pytest.approx(auroc(table[:300]))
+    assert (facts["Scores"], facts["Filters"], facts["Training set"][:8]) == ("'risk'", "age > 0", "200 rows")
+    (described,) = [exhibit for exhibit in card.exhibits if exhibit.name == "patient characteristics"]
+    assert described.rows[0] == ("Patients", "300", "200")
+    assert [row[0] for row in described.rows[1:]] == ["age", "sex: F", "sex: M"]
+
+
+def test_a_band_or_a_crossing_of_a_risk_factor_is_one_too(table):
+    groups = ["sex*agegr1", "age:65", "sex*pulse:90", "sex*hospital"]
+    rows = table.assign(agegr1=table["age"] > 65)
+    card = clingate.check_predictions(rows, **COLUMNS, groups=groups, risk_factors="pulse")
+    gaps = {c.slice: c.policy is not None for c in card.cells if c.metric == "equalized_odds_gap"}
+    assert gaps == dict(zip(groups, [False, False, False, True], strict=True))
+    (old,) = [c for c in card.cells if (c.metric, c.slice) == ("auroc", "age:65=65 and over")]
+    assert old.value == pytest.approx(auroc(table[table["age"] >= 65]))
+
+
+def test_added_rows_are_left_out_of_the_change_only(table):
+    old = table[:400].assign(risk=table["weaker"])[::-1]
+    card = clingate.check_predictions(table, **COLUMNS, baseline=old, sensitivity="open")
+    change = cell(card, "auroc_change")
+    assert (cell(card, "auroc").n, change.n) == (500, 400)
+    assert (change.before, change.after) == pytest.approx((auroc(old), auroc(table[:400])))
+    assert any("about 20% of the test items are new" in note for note in card.scenarios[0].data.warnings)
+    few = cell(clingate.check_predictions(table[:403], **COLUMNS, baseline=old), "auroc_change")
+    assert (few.n, few.events, bool(few.rounded_to)) == (None, None, True)
+
+
+def test_hard_cases_cannot_be_dropped_in_silence(table):
+    outcomes, scores = table.drop(columns="risk"), table[["mrn", "risk"]]
+    with pytest.raises(clingate.InputError, match="leaving out hard cases"):
+        clingate.check_predictions(outcomes, **COLUMNS, join=scores[5:], on="mrn", baseline=scores)
+    blanked = table.assign(died=table["died"].where(table.index >= 3))
+    card = clingate.check_predictions(blanked, **COLUMNS, baseline=table)
+    assert any("an outcome in the baseline and none now" in note for note in card.scenarios[0].data.warnings)
+
+
+def test_an_undeclared_patient_in_training_and_test_is_refused(table):
+    rows = table.assign(Subject_ID=[f"SECRET{number * 7 % 2100}" for number in range(500)])
+    with pytest.raises(clingate.InputError, match="Some values of 'Subject_ID' are in both"):
+        clingate.check_predictions(rows[:250], **COLUMNS, train=rows[250:].rename(columns=str.lower))
+
+
+def test_the_last_of_a_repeated_option_does_not_win_in_silence(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def output(command):
+        return CliRunner().invoke(app, command.split()).output
+
+    assert "--label takes one value, and only its last is used: 'b'" in output(
+        "check predictions no.csv --label a --label=b"
+    )
+    assert "takes one value" not in output("check predictions no.csv --label a --label a --group b --group c")
+    assert "--patients takes one value" in output("power --patients 5 --patients 0 --event-rate 2 --auroc 2")
