@@ -68,6 +68,15 @@ def test_a_band_or_a_crossing_of_a_risk_factor_is_one_too(table):
     assert old.value == pytest.approx(auroc(table[table["age"] >= 65]))
 
 
+def test_a_group_of_numbered_codes_is_described_by_its_levels(table):
+    rows = table.assign(stage=np.where(table.index == 0, "3a", table.index % 7))
+    card = clingate.check_predictions(
+        rows[:300], **COLUMNS, groups="stage", train=rows[300:], sensitivity="open"
+    )
+    (described,) = [exhibit for exhibit in card.exhibits if not exhibit.system]
+    assert ("stage: 3a", "1 (0.3%)", "0 (0.0%)") in described.rows
+
+
 def test_added_rows_are_left_out_of_the_change_only(table):
     old = table[:400].assign(risk=table["weaker"])[::-1]
     card = clingate.check_predictions(table, **COLUMNS, baseline=old, sensitivity="open")

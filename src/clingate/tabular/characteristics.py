@@ -67,8 +67,8 @@ def _numbers(name: str, columns: Sequence[pd.Series], restricted: bool) -> Itera
 
 def _levels(name: str, columns: Sequence[pd.Series], restricted: bool) -> Iterator[tuple[str, list[str]]]:
     """Give each level's share. The rarest are pooled, until the pool too is no small count on any side."""
-    counts = pd.concat([column.value_counts() for column in columns], axis=1, ignore_index=True).fillna(0)
-    counts = counts.sort_index().rename(lambda level: f"{level:g}" if isinstance(level, float) else level)
+    tallies = [column.value_counts().rename(_level_name).groupby(level=0).sum() for column in columns]
+    counts = pd.concat(tallies, axis=1, ignore_index=True).fillna(0).sort_index()
     if (missing := np.array([column.isna().sum() for column in columns])).any():
         counts.loc[MISSING] = missing
     by_size = counts.sum(axis=1).sort_values(ascending=False, kind="stable").index
@@ -83,6 +83,10 @@ def _levels(name: str, columns: Sequence[pd.Series], restricted: bool) -> Iterat
     for level, by_side in (*shown.iterrows(), *pooled):
         shares = zip(by_side, columns, strict=True)
         yield f"{name}: {level}", [_share(int(count), len(column), restricted) for count, column in shares]
+
+
+def _level_name(level: object) -> str:
+    return f"{level:g}" if isinstance(level, float) else str(level)
 
 
 def _share(count: int, patients: int, restricted: bool) -> str:

@@ -98,7 +98,9 @@ def test_a_missed_control_blocks_even_when_it_is_not_selected(project):
     assert (result.status, cell["verdict"], cell["value"]) == (1, "not_estimable", None)
     assert "missed its control, planted" in cell["reason"]
     assert result.cell("mia_tpr_at_1pct_fpr")["value"] is None
-    assert all("missed its control" in exhibit["caption"] for exhibit in result.card["exhibits"])
+    assert all(
+        "missed its control" in shown["caption"] for shown in result.card["exhibits"] if shown["system"]
+    )
 
 
 def test_nothing_more_is_trained_unless_asked_and_possible(gated, cells):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from clingate.io.formats import Source, read_table
 from clingate.io.joins import Join
 from clingate.io.selection import ColumnGuess, Options, Selection, frame_of, guess_columns
 from clingate.io.table import Mask, Places, Table
+from clingate.io.values import Texts
 from clingate.tabular.cohort import Cohort
 from clingate.tabular.models.model import Model, Trainer
 from clingate.tabular.outcomes import OutcomeKind, output_columns, outputs_in
@@ -167,6 +168,7 @@ def read_predictions(
     if columns.site is not None:
         rows["site"] = selection.levels(columns.site, identifying=identifying)
     groups = {name: selection.levels(name, identifying=identifying) for name in columns.groups}
+    levels = groups | ({columns.site: rows["site"]} if columns.site is not None else {})
     kept = len(selection.table)
     return PredictionFile(
         path=path,
@@ -179,7 +181,7 @@ def read_predictions(
         ids_without_outcome=_ids_at(selection, columns.id, filtered & ~with_outcome),
         rivals={name: selection.rows[f"rival {name}"].reshape(-1, *scores.shape[1:]) for name in others},
         filters=tuple(_filter_text(selection.table, *applied, identifying) for applied in selection.filters),
-        described=_described(selection, columns).set_axis(pd.Index(rows["patient"])),
+        described=_described(selection, columns, levels).set_axis(pd.Index(rows["patient"])),
         likely_patients=likely_patients(selection.table) if columns.patient is None else pd.DataFrame(),
     )
 
@@ -206,27 +208,26 @@ def _filter_text(table: Table, name: str, text: str, identifying: Sequence[str |
     return text if text and not names_patients else f"on {name}"
 
 
-def _described(selection: Selection, columns: PredictionColumns) -> pd.DataFrame:
-    """Read the characteristics: each term of a group, the site, and the columns that were asked for."""
+def group_parts(table: Table, groups: Sequence[str]) -> list[str]:
+    """List the columns and bands that groups are made of, each once."""
+    parts = (part.strip() for group in groups for part in ([group] if table.has(group) else group.split("*")))
+    return list(dict.fromkeys(parts))
+
+
+def _described(selection: Selection, columns: PredictionColumns, known: Mapping[str, Texts]) -> pd.DataFrame:
+    """Read the characteristics: the parts of the groups, the site, and the columns that were asked for."""
     table, identifying = selection.table, (columns.id, columns.patient)
     identifiers = [table.find(name) for name in identifying if name]
-    groups = (
-        term for group in columns.groups for term in ([group] if table.has(group) else group.split("*"))
-    )
-    variables: dict[str, NDArray[Any]] = {}
-    for name in dict.fromkeys(map(str.strip, (*groups, *filter(None, [columns.site]), *columns.describe))):
-        column = table.column(name) if table.has(name) and table.find(name) not in identifiers else None
-        if (
-            column
-            and not (column.is_category or holds_codes(column) or name == columns.site)
-            and is_mostly_numeric(column)
-        ):
-            variables[name] = measurements(
-                column, f"If it holds codes, give it as {option('--category')}.", declared=True
-            )
-        else:
-            variables[name] = selection.levels(name, identifying=identifying)
-    return frame_of(variables, len(table))
+
+    def read(name: str) -> NDArray[Any]:
+        if name in columns.describe and table.has(name) and table.find(name) not in identifiers:
+            column = table.column(name)
+            if is_mostly_numeric(column) and not (column.is_category or holds_codes(column)):
+                return measurements(column, f"If it holds codes, give it as {option('--category')}.")
+        return known[name] if name in known else selection.levels(name, identifying=identifying)
+
+    names = (*group_parts(table, columns.groups), *filter(None, [columns.site]), *columns.describe)
+    return frame_of({name: read(name) for name in names}, len(table))
 
 
 def pair_with_baseline(new: PredictionFile, baseline: PredictionFile) -> NDArray[np.intp]:

@@ -228,7 +228,9 @@ def _inputs_stated(
 def _tables(kind: OutcomeKind[Any], file: PredictionFile, *, held_out: bool) -> list[pd.DataFrame]:
     """Make each system's part of its run's table."""
     rows = file.rows if "id" in file.rows else file.rows.assign(id=file.rows.index)
-    return [risk_rows(kind, rows, file.groups, risk_columns([s]), held_out=held_out) for s in file.by_system]
+    # The groups of training rows are read only to describe them.
+    groups = file.groups if held_out else file.groups[[]]
+    return [risk_rows(kind, rows, groups, risk_columns([s]), held_out=held_out) for s in file.by_system]
 
 
 def _baseline(
@@ -296,12 +298,11 @@ def _training_file(
         return all(table.has(name) for name, _ in terms_in(table, group))
 
     filters = (as_meant(table, condition) for condition in columns.where)
-    terms = (term for group in columns.groups for term in ([group] if table.has(group) else group.split("*")))
     return path, replace(
         columns,
-        groups=(),
+        groups=tuple(filter(has, prediction_file.group_parts(table, columns.groups))),
         site=columns.site if columns.site and has(columns.site) else None,
-        describe=tuple(filter(has, (*terms, *columns.describe))),
+        describe=tuple(filter(has, columns.describe)),
         where=tuple(
             pair for pair in filters if table.has(pair[0]) and rows_with(table.column(pair[0]), pair[1]).any()
         ),
