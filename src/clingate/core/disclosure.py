@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 # The label of the fact by which a report knows that the flow of rows was recorded.
 ROWS_READ = "Rows read"
@@ -22,6 +23,13 @@ def is_small_share(share: float, of: int) -> bool:
     """Whether a share of so many items is a small count of them, or leaves a small count."""
     count = round(abs(share) * of)
     return abs(abs(share) * of - count) < 1e-9 and is_small(count, of - count)
+
+
+def is_small_ratio(value: float, most: int) -> bool:
+    """Whether a value is exactly a ratio of two counts up to `most`, with a small part or rest."""
+    ratio = Fraction(abs(value)).limit_denominator(max(most, 1))
+    above, below = ratio.as_integer_ratio()
+    return below > 1 and abs(ratio - abs(value)) < 1e-13 and is_small(above, below, below - above)
 
 
 def rounding_step(items: int) -> float:

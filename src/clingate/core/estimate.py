@@ -68,6 +68,8 @@ class Estimate(Record):
     uncovered: float = 0
     unscreened: float = 0
     omits_levels: bool = False
+    # Marks a hidden level that cannot be had by subtraction, since enough others are hidden with it.
+    complemented: bool = False
     outlook: tuple[Projection, ...] = ()
     # For a change from a baseline: the metric then, and now.
     before: float | None = None

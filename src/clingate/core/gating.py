@@ -164,7 +164,7 @@ def _told(
     """Round outward what a screen could have seen. It follows from the counts, and is hidden with them."""
     if detectable is None or (estimate.withheld and not of_levels):
         return None
-    step = _HIDDEN_STEP if subject.restricted and estimate.n is None else _DETECTABLE_STEP
+    step = _HIDDEN_STEP if subject.restricted and (estimate.n is None or estimate.step) else _DETECTABLE_STEP
     ends = {"min": (detectable.min, math.floor), "max": (detectable.max, math.ceil)}
     told = {key: on_grid(end, step, way) for key, (end, way) in ends.items() if end is not None}
     possible = {key: end for key, end in told.items() if subject.bounds[0] < end < subject.bounds[1]}

@@ -57,7 +57,9 @@ def with_complements(slices: Mapping[str, Estimate]) -> dict[str, Estimate]:
     hidden = [part for part in trusted if suppressed(part, of_patients=True).withheld]
     items = sum(part.n or 0 for part in hidden)
     hits = round(sum((part.value or 0) * (part.n or 0) for part in hidden), 6)
-    if len(hidden) == 1 or is_small(items, hits, items - hits):
+    if not all(part.complemented for part in hidden) and (
+        len(hidden) == 1 or is_small(items, hits, items - hits)
+    ):
         return {name: part.uncounted() for name, part in slices.items()}
     return dict(slices)
 

@@ -15,6 +15,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.files import mark_used, write_text
 from clingate.core.gating import as_control, judge, with_coverage, without_result
@@ -146,6 +147,8 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
 
     of_parts = case.restricted and len(score.estimates) > 1 and not case.measure.metric.wrapper
     estimates = with_complements(score.estimates) if of_parts else score.estimates
+    if case.restricted and _shows_lost_items(score):
+        estimates = {name: part.uncounted() for name, part in estimates.items()}
     estimates = {name: part.updated(vacuous=part.vacuous or doubt) for name, part in estimates.items()}
     cells = [cell_of(name, estimate) for name, estimate in estimates.items()]
     cells = with_coverage(cells, list(estimates.values()))
@@ -180,6 +183,14 @@ def unjudged(case: Case, verdict: Literal["error", "not_run"], reason: str, reru
     """Make the result, which blocks, of a case that has no score."""
     cell = without_result(case.subject(), verdict, reason)
     return CaseResult(case=case.id, cells=(cell.model_copy(update={"case": case.id, "rerun": rerun}),))
+
+
+def _shows_lost_items(score: Score) -> bool:
+    """Whether the items that were asked, less those that a score counts, are a small count."""
+    shares = (other for other in score.prerequisites if other.case.metric.name in score.case.coverage)
+    asked = [share.n for other in shares for share in other.estimates.values() if share.n]
+    counted = [part.n for part in score.estimates.values() if part.n]
+    return any(is_small(total - n) for total in asked for n in (*counted, sum(counted)))
 
 
 def _caught(control: Score | None, thresholds: Thresholds) -> bool:

@@ -1,17 +1,17 @@
 """Comparing a metric between the levels of a column: the widest gap, and each site against the others."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.margins import Contrast, Margins
 from clingate.core.scorecard import NO_INTERVAL
 from clingate.core.vocabulary import POOLED
+from clingate.measure.complements import protected
 from clingate.measure.levels import Levels
 from clingate.measure.metric import Metric
-from clingate.measure.sample import S, estimate, masked, restates_counts, undirected
+from clingate.measure.sample import S, estimate, masked, undirected
 from clingate.stats import intervals, margins
 from clingate.stats.binomial import widest_gap
 from clingate.stats.bootstrap import Draws
@@ -22,7 +22,11 @@ def gap_between_levels(metrics: Sequence[Metric[S]], sample: S, levels: Levels) 
 
     Its interval is over the levels with enough cases. Its contrasts, for a screen, are over all of them.
     """
+    counts_shown, levels = levels.counts_shown, protected(metrics, sample, levels)
     gap, parts = _gap_with_interval(metrics, sample, levels), _parts(sample, levels)
+    # Its n is that of the whole less the pool.
+    if not counts_shown or (POOLED in levels.uncounted and POOLED not in levels.rows):
+        gap = gap.uncounted()
     by_metric = {metric: margins_by_level(metric, parts) for metric in metrics}
     by_metric = {metric: found for metric, found in by_metric.items() if len(found) > 1}
     if not by_metric:
@@ -32,9 +36,8 @@ def gap_between_levels(metrics: Sequence[Metric[S]], sample: S, levels: Levels) 
         gap = gap.updated(value=widest, method=NO_INTERVAL, untrusted=True, withheld=sample.restricted)
     contrasts = [part for metric, found in by_metric.items() for part in _shortfalls(metric, found)]
     screened = [name for name in parts if all(name in by_metric.get(metric, ()) for metric in metrics)]
-    hidden = sample.restricted and (not levels.counts_shown or discloses_between(metrics, sample, levels))
     # A sentence may give the size of a contrast only where the gap is shown in full.
-    gap = gap.updated(step=gap.step or 0.01) if hidden and levels.spare else gap
+    gap = gap.updated(step=gap.step or 0.01) if any(map(levels.hides, levels.spare)) else gap
     return gap.updated(contrasts=contrasts, unscreened=levels.share_outside(screened))
 
 
@@ -104,9 +107,10 @@ def _gap_with_interval(metrics: Sequence[Metric[S]], sample: S, levels: Levels) 
     if gap.value is None:
         return gap
     used = sample.take(np.concatenate(list(levels.rows.values())))
-    gap = levels.masked(masked(used.counted(gap), used))
-    if sample.restricted and levels.counts_shown and discloses_between(metrics, sample, levels):
-        gap = gap.blurred(fewest)
+    gap = masked(used.counted(gap), used)
+    for name in filter(levels.hides, fewest):
+        of_counts = name in levels.withheld or (levels.restates_counts and not levels.is_counted(name))
+        gap = gap.blurred(fewest[name] if of_counts else len(levels.rows[name]))
     # With the gap withheld, knowing its two ends would narrow down the small count.
     if not (sample.restricted and gap.withheld):
         gap = gap.noting(_widest_pair(values))
@@ -115,17 +119,9 @@ def _gap_with_interval(metrics: Sequence[Metric[S]], sample: S, levels: Levels) 
     return gap.omitting(left_out).updated(uncovered=levels.share_outside(covered))
 
 
-def discloses_between(metrics: Sequence[Metric[S]], sample: S, levels: Levels) -> bool:
-    """Whether the metrics by level give a small count, in a level or in the rows that were left out."""
-    if not any(restates_counts(metric, sample) for metric in metrics):
-        return False
-    used = np.concatenate([np.zeros(0, np.intp), *levels.rows.values()])
-    parts = map(sample.take, (*levels.rows.values(), np.setdiff1d(np.arange(len(sample)), used)))
-    return any(m.discloses is None or is_small(*m.discloses(part)) for part in parts for m in metrics)
-
-
 def site_gaps(metric: Metric[S], sample: S, sites: Levels) -> dict[str, Estimate]:
     """Estimate how much worse a metric is at each site than at its reference, or else at the other sites."""
+    sites = protected([metric], sample, sites)
     parts = {name: sample.take(rows) for name, rows in sites.rows.items()}
     if sites.references is not None:
         internal = {name: sample.take(rows) for name, rows in sites.references.items()}
@@ -148,6 +144,9 @@ def site_gaps(metric: Metric[S], sample: S, sites: Levels) -> dict[str, Estimate
             by_seed = zip(*(metric.draws(parts[other]) for other in others), strict=True)
             means = [intervals.mean_draws(seed, sizes) for seed in by_seed]
             gap = _gap_in_draws(metric, means, elsewhere, parts[name])
+        # The mean of the others is weighted by their sizes, and its digits would give a hidden one's.
+        if any(map(sites.hides, others)):
+            gap = gap.blurred_by_outcome() if sites.restates_counts else gap.blurred(len(sites.rows[name]))
         gaps[name] = gap.noting("Against the other sites.")
     return sites.all_masked(
         {name: _placed(gaps[name].omitting(sites.left_out), name, sites) for name in parts}
@@ -182,10 +181,11 @@ def _gap_in_draws(metric: Metric[S], reference_draws: Sequence[Draws], reference
 
 
 _Values = dict[str, dict[str, float]]
+_Gap = tuple[Estimate, _Values, dict[str, int]]
 
 
-def _gap_in_rates(usable: Mapping[Metric[S], Mapping[str, S]]) -> tuple[Estimate, _Values, int]:
-    """The gap, each metric's value in each level, and the fewest rows behind any of those."""
+def _gap_in_rates(usable: Mapping[Metric[S], Mapping[str, S]]) -> _Gap:
+    """The gap, each metric's value in each level, and the fewest rows behind a value of each level."""
     rates = {
         _label(metric): {name: metric.rates(part) for name, part in parts.items()}
         for metric, parts in usable.items()
@@ -193,7 +193,7 @@ def _gap_in_rates(usable: Mapping[Metric[S], Mapping[str, S]]) -> tuple[Estimate
     }
     every = [by_seed for family in rates.values() for by_seed in family.values()]
     if not all(rate.rows for by_seed in every for rate in by_seed):
-        return undefined("In some trial, no item of one group was scored."), {}, 0
+        return undefined("In some trial, no item of one group was scored."), {}, {}
     gaps = [
         widest_gap(*([by_seed[seed] for by_seed in family.values()] for family in rates.values()))
         for seed in range(len(every[0]))
@@ -202,10 +202,11 @@ def _gap_in_rates(usable: Mapping[Metric[S], Mapping[str, S]]) -> tuple[Estimate
         label: {name: float(np.mean([rate.value for rate in by_seed])) for name, by_seed in family.items()}
         for label, family in rates.items()
     }
-    return intervals.across_seeds(gaps, (0, 1)), values, min(by_seed[0].rows for by_seed in every)
+    sizes = ((name, by_seed[0].rows) for family in rates.values() for name, by_seed in family.items())
+    return intervals.across_seeds(gaps, (0, 1)), values, _least_by_level(sizes)
 
 
-def _gap_in_estimates(usable: Mapping[Metric[S], Mapping[str, S]]) -> tuple[Estimate, _Values, int]:
+def _gap_in_estimates(usable: Mapping[Metric[S], Mapping[str, S]]) -> _Gap:
     """As `_gap_in_rates`, for metrics that are no proportions."""
     estimates = {
         _label(metric): {name: estimate(metric, part) for name, part in parts.items()}
@@ -213,15 +214,21 @@ def _gap_in_estimates(usable: Mapping[Metric[S], Mapping[str, S]]) -> tuple[Esti
     }
     every = [part for family in estimates.values() for part in family.values()]
     if (lacking := next((part for part in every if part.low is None), None)) is not None:
-        return undefined(f"One group has no interval. {lacking.note}".strip()), {}, 0
+        return undefined(f"One group has no interval. {lacking.note}".strip()), {}, {}
     gap = intervals.widest_gap_of_estimates(*(list(family.values()) for family in estimates.values()))
     values = {
         label: {n: part.value or 0 for n, part in family.items()} for label, family in estimates.items()
     }
     sizes = (
-        part.n if part.events is None else min(part.events, (part.n or 0) - part.events) for part in every
+        (name, (part.n or 0) if part.events is None else min(part.events, (part.n or 0) - part.events))
+        for family in estimates.values()
+        for name, part in family.items()
     )
-    return gap.hidden_like(*every), values, min(size or 0 for size in sizes)
+    return gap.hidden_like(*every), values, _least_by_level(sizes)
+
+
+def _least_by_level(sizes: Iterable[tuple[str, int]]) -> dict[str, int]:
+    return dict(sorted(sizes, key=lambda size: -size[1]))
 
 
 def _widest_pair(values: _Values) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,14 @@ MOST_LEVELS = 500
 _MOST_NAMED = 12
 
 
+class Members(NamedTuple):
+    """The row numbers of all that was split into levels, with each row's patient and outcome."""
+
+    rows: NDArray[np.intp]
+    patients: NDArray[np.intp]
+    hits: NDArray[Any]
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Levels:
     """The row numbers of each level that is large enough for a gap, and a sentence on those `left_out`.
@@ -28,10 +36,10 @@ class Levels:
     gap's interval. `patients` counts those of each level, where that is not its number of rows, and `total`
     those of the sample, where some are in no level. `pooled` is a sentence on what the pool holds.
 
-    `counts_shown` is false where a restricted level's counts, or subtracting them from the totals, would give
-    a count of 1 to 10; `uncounted` names the levels of which that is true alone. Where the metric is a mean,
-    the whole and the other levels would give a withheld one exactly, so they are `withheld_together`.
-    A metric that `restates_counts` of which one is small, in any level, is rounded in all of them.
+    The levels of restricted data have `members`, from which `complements.protected` finds those that are
+    `uncounted`, `blurred` or `withheld`. Where `counts_shown` is false, all are uncounted. An uncounted level
+    is rounded more coarsely for a metric that `restates_counts`. Where the metric is a mean, the whole and
+    the other levels would give a withheld one exactly, so they are `withheld_together`.
     A site with `references` is compared with those rows, and not with the other sites.
     """
 
@@ -47,6 +55,12 @@ class Levels:
     patients: Mapping[str, int] = field(default_factory=dict)
     total: int = 0
     pooled: str = ""
+    members: Members | None = None
+    blurred: Collection[str] = ()
+    withheld: Collection[str] = ()
+    # Whether a level of one of the sample's columns lies within a level of another.
+    nested: bool = False
+    memo: dict[object, Any] = field(default_factory=dict, init=False)
 
     @property
     def every(self) -> dict[str, NDArray[np.intp]]:
@@ -56,7 +70,8 @@ class Levels:
     def within(self, rows: NDArray[np.intp]) -> Self:
         """Renumber levels that were made of only these rows of a sample."""
         large, spare = ({name: rows[at] for name, at in part.items()} for part in (self.rows, self.spare))
-        return replace(self, rows=large, spare=spare)
+        members = self.members and self.members._replace(rows=rows[self.members.rows])
+        return replace(self, rows=large, spare=spare, members=members)
 
     def share(self, name: str) -> float:
         """Give the share of the patients who are in a level."""
@@ -73,27 +88,34 @@ class Levels:
         return self.total or sum(map(self._count, self.every))
 
     def _share(self, count: int) -> float:
-        # A hidden count is given as the most that it can be.
-        count = SMALL_COUNT if is_small(count) and not self.counts_shown else count
+        if self.uncounted or not self.counts_shown:
+            # A count that may be hidden is rounded up to the next ten.
+            count += -count % SMALL_COUNT
         return min(count / max(self._everyone(), 1), 1)
 
-    def masked(self, estimate: Estimate) -> Estimate:
-        """Hide the counts of an estimate over these levels, if they may not be shown."""
-        if self.restates_counts:
-            return estimate.blurred_by_outcome().uncounted()
-        return estimate if self.counts_shown else estimate.uncounted()
+    def is_counted(self, name: str) -> bool:
+        """Whether a level's numbers of rows, patients and events may be shown."""
+        return self.counts_shown and name not in self.uncounted
+
+    def hides(self, name: str) -> bool:
+        """Whether anything of a level's estimate is hidden."""
+        return not self.is_counted(name) or name in self.blurred or name in self.withheld
 
     def all_masked(self, estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
         """Hide what the levels' estimates would give away between them."""
-        withheld = self.withheld_together and (
-            not self.counts_shown
-            or any(part.withheld or is_small(part.n or 0) for part in estimates.values())
+        unforeseen = (part for name, part in estimates.items() if name not in self.withheld)
+        together = self.withheld_together and (
+            not self.counts_shown or any(part.withheld or is_small(part.n or 0) for part in unforeseen)
         )
-        shown = {name: part.updated(withheld=True) if withheld else part for name, part in estimates.items()}
-        return {
-            name: self.masked(part).uncounted() if name in self.uncounted else self.masked(part)
-            for name, part in shown.items()
-        }
+
+        def masked(name: str, part: Estimate) -> Estimate:
+            part = part.updated(withheld=True) if together or name in self.withheld else part
+            part = part.updated(complemented=True) if self.members and self.hides(name) else part
+            if not self.is_counted(name):
+                return (part.blurred_by_outcome() if self.restates_counts else part).uncounted()
+            return part.blurred(len(self.every[name])) if name in self.blurred else part
+
+        return {name: masked(name, part) for name, part in estimates.items()}
 
     def too_few(self, wanted: str) -> Estimate:
         """Say that a metric needs more large levels than there are."""
@@ -118,11 +140,8 @@ def levels_of(
     rows = {str(names[int(code)]): np.flatnonzero(codes == code) for code in usable}
 
     pool = np.flatnonzero(sizes[codes] <= GROUP_SIZE)
-    parts = (*rows.values(), pool)
-    counts = [(len(pd.unique(patients[part])), hits[part].sum(), (~hits[part]).sum()) for part in parts]
-    everyone, in_pool = len(pd.unique(patients)), counts[-1][0]
-    unmeasured = everyone - sum(part[0] for part in counts[:-1])
-    small = any(is_small(*part) for part in counts) or is_small(unmeasured)
+    counts = [len(pd.unique(patients[part])) for part in (*rows.values(), pool)]
+    in_pool = counts[-1]
 
     # A rare level's name could identify its patients, or be a stray identifier.
     least = SMALL_COUNT if restricted else 0
@@ -133,15 +152,15 @@ def levels_of(
     # With no large level the pool is the whole sample, which says nothing of the column.
     pooled = {POOLED: pool} if rows and in_pool > least else {}
     large = pooled if in_pool > GROUP_SIZE else {}
-    by_level = dict(zip((*rows, POOLED), (part[0] for part in counts), strict=True))
+    by_level = dict(zip((*rows, POOLED), counts, strict=True))
     return Levels(
         column,
         rows | large,
         left_out=f"Left out, {listed}" if named and not large else "",
-        counts_shown=not (restricted and small),
         spare={} if large else pooled,
         patients=by_level,
         # A patient with rows in two levels counts in both.
         total=sum(by_level.values()),
         pooled=f"Pooled, {listed}" if pooled else "",
+        members=Members(np.arange(len(codes)), patients, hits) if restricted else None,
     )

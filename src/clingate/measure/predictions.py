@@ -104,6 +104,11 @@ class Predictions:
         two_scores = len(outcomes) <= 4
         return Counts(from_value=outcomes) if two_scores else Counts(from_digits=outcomes)
 
+    def kinds_of_row(self) -> list[NDArray[np.intp]]:
+        """Number each row by its score and outcome, for each seed with few scores."""
+        by_seed = map(pd.factorize, self.scores)
+        return [2 * codes + self.positive for codes, values in by_seed if len(values) <= _FEW_SCORES]
+
     def levels(self, column: str) -> Levels | Estimate:
         """Split the rows by a group column."""
         if column not in self.groups:
@@ -163,11 +168,9 @@ class Predictions:
     @cached_property
     def _outcomes_by_score(self) -> list[int]:
         """Two counts for each score, under the first seed with few scores and a small count among them."""
-        for scores in self.scores:
-            codes, values = pd.factorize(scores)
-            if len(values) <= _FEW_SCORES and is_small(*(counts := np.bincount(2 * codes + self.positive))):
-                return list(counts)
-        return []
+        return next(
+            (list(counts) for counts in map(np.bincount, self.kinds_of_row()) if is_small(*counts)), []
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,7 @@ from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from clingate.core.disclosure import SMALL_COUNT, is_small
+from clingate.core.disclosure import SMALL_COUNT, is_small, is_small_ratio, is_small_share
 from clingate.core.estimate import Estimate, Projection
 from clingate.core.margins import Contrast
 from clingate.core.scorecard import NO_INTERVAL
@@ -128,7 +128,18 @@ def difference(metric: Metric[S], first: S, second: S) -> Estimate:
         result = paired_draws(metric.draws(first), metric.draws(second), first)
     else:
         result = intervals.unpaired_difference(estimate(metric, first), estimate(metric, second))
+    # Its digits would give the number of rows that changed sides.
+    if first.restricted and (metric.discloses is None or is_small(*counts_moved(metric, first, second))):
+        result = result.blurred_by_outcome()
     return masked(result, first, second, metric=metric)
+
+
+def counts_moved(metric: Metric[S], first: S, second: S) -> list[float]:
+    """Give by how much the counts that a metric restates differ between two samples, where they do."""
+    if metric.discloses is None:
+        return []
+    pairs = zip(metric.discloses(first), metric.discloses(second), strict=False)
+    return [abs(one - other) for one, other in pairs if one != other]
 
 
 def shown_difference(metric: Metric[S], first: S, second: S) -> Estimate:
@@ -144,6 +155,8 @@ def shown_difference(metric: Metric[S], first: S, second: S) -> Estimate:
         return masked(shortfall, first)
     contrasts = [Contrast(own=own, rest=own)]
     alone = shortfall.updated(value=own.value, method=NO_INTERVAL, untrusted=True, contrasts=contrasts)
+    if first.restricted and (metric.discloses is None or counts_moved(metric, first, second)):
+        alone = alone.blurred_by_outcome()
     return masked(alone, first, second, metric=metric)
 
 
@@ -190,6 +203,8 @@ def paired_draws(first: Sequence[Draws], second: Sequence[Draws], sample: Sample
 def masked(result: Estimate, *samples: S, metric: Metric[S] | None = None) -> Estimate:
     """Hide what would give away a small count of any restricted sample that an estimate came from."""
     restricted = [sample for sample in samples if sample.restricted]
+    if restricted and metric and metric.discloses is None:
+        result = _unless_a_ratio(result)
     # All are asked first, since hiding n for one would keep it from the next.
     for sample, counts in [(sample, sample.counts(result)) for sample in restricted]:
         restated = metric.discloses(sample) if metric and metric.discloses else ()
@@ -200,6 +215,17 @@ def masked(result: Estimate, *samples: S, metric: Metric[S] | None = None) -> Es
         if is_small(*counts.from_n):
             result = result.uncounted()
     return result
+
+
+def _unless_a_ratio(result: Estimate) -> Estimate:
+    """Hide a value whose counts are not declared, if it is a small count or its digits spell one out."""
+    value, rows, events = result.value, result.n, result.events or 0
+    if value is None or rows is None:
+        return result
+    is_count = value % 1 == 0 and result.low != result.high and is_small(value)
+    if is_count or any(is_small_share(value, among) for among in (rows, events, rows - events)):
+        return result.updated(withheld=True)
+    return result.blurred(rows).blurred_by_outcome() if is_small_ratio(value, rows) else result
 
 
 def claiming(claim: str, result: Estimate, sample: Sample) -> Estimate:

@@ -17,9 +17,9 @@ from clingate.core.margins import Contrast
 from clingate.core.scorecard import Exhibit
 from clingate.core.shareable import suppressed
 from clingate.core.vocabulary import POOLED, Dimension
+from clingate.measure.complements import protected
 from clingate.measure.gaps import (
     contrasts_by_level,
-    discloses_between,
     gap_between_levels,
     margins_by_level,
     margins_of,
@@ -32,6 +32,7 @@ from clingate.measure.sample import (
     S,
     Sample,
     claiming,
+    counts_moved,
     difference,
     draws_of,
     loss,
@@ -189,7 +190,7 @@ def site_gap(metric: Metric[S], read: Read[S], **options: Unpack[Options]) -> Me
     def gaps(sample: S) -> Finding:
         if isinstance(sites := sample.sites(), Estimate):
             return sites
-        return site_gaps(metric, sample, _for_metric(metric, sample, sites))
+        return site_gaps(metric, sample, sites)
 
     options["bounds"] = bounds_of_difference(metric.bounds)
     return _measure(SITE_GAP, read, gaps, None, of=metric.name, by=SITE, **options)
@@ -248,7 +249,7 @@ def versus(
         if isinstance(sites := ours.sites(), Estimate):
             return sites
         losses = {site: worse(ours.take(rows), theirs.take(rows)) for site, rows in sites.rows.items()}
-        return sites.all_masked(losses) or sites.too_few("a level")
+        return protected([metric], ours, sites).all_masked(losses) or sites.too_few("a level")
 
     def compute(evidence: Evidence) -> Finding:
         assert evidence.comparison is not None
@@ -341,6 +342,7 @@ def _by_level(
     prefixed: bool = True,
 ) -> Measure:
     def sliced(sample: S, levels: Levels, estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
+        levels = protected([metric], sample, levels)
         outside = levels.share_outside(estimates)
         placed = {
             name: part.noting(levels.pooled if name == POOLED else "").updated(
@@ -348,7 +350,7 @@ def _by_level(
             )
             for name, part in estimates.items()
         }
-        masked = _for_metric(metric, sample, levels).all_masked(placed)
+        masked = levels.all_masked(placed)
         return {f"{column}={name}" if prefixed else name: part for name, part in masked.items()}
 
     def within(sample: S) -> Finding:
@@ -373,6 +375,9 @@ def _by_level(
         # A gate on a change covers every slice, and a group with no value must not block it.
         thin = [name for name, (part, _) in pairs.items() if prefixed and metric.shortfall(part)]
         kept = {name: shift for name, shift in changes.items() if shift.untrusted or name not in thin}
+        # One level's change less another's would give the rows that changed sides in the rest of it.
+        if (metric.rates or counts_moved(metric, now, before)) and protected([metric], now, levels).nested:
+            kept = {name: shift.blurred_by_outcome().uncounted() for name, shift in kept.items()}
         return sliced(now, levels, kept)
 
     change = _on_pair(read, changed) if _pairs(metric) else None
@@ -414,11 +419,6 @@ def _on_pair(
         return compute(ours, ours.paired_with(theirs))
 
     return computed
-
-
-def _for_metric(metric: Metric[S], sample: S, levels: Levels) -> Levels:
-    """Mark restricted levels whose values, with the whole's, could give a small count in any one of them."""
-    return replace(levels, restates_counts=sample.restricted and discloses_between([metric], sample, levels))
 
 
 def _pairs(metric: Metric[S]) -> bool:

@@ -13,7 +13,7 @@ from clingate.core.estimate import Estimate, undefined
 from clingate.core.scorecard import Exhibit
 from clingate.core.vocabulary import Better, group_names
 from clingate.io.table import name_key
-from clingate.measure.gaps import discloses_between
+from clingate.measure.complements import protected
 from clingate.measure.levels import SITE
 from clingate.measure.metric import Metric
 from clingate.measure.predictions import ONE_OUTCOME, UNIT_INTERVAL, Predictions
@@ -23,6 +23,7 @@ from clingate.stats.binomial import Rate, clustered_rate
 
 # The rows, or the patients of each outcome, that a rate needs.
 LEAST_FOR_RATES = 10
+_WITHHELD = "withheld"
 
 
 def _flag_rate(label: str, outcome: bool | None, better: Better) -> Metric[Predictions]:
@@ -106,7 +107,7 @@ def checked_risk_factors(
 
 
 def rates_table(predictions: Predictions, column: str) -> Iterator[Exhibit]:
-    """Tabulate the rates behind the gaps, or only who was left out if they would give a small count."""
+    """Tabulate the rates behind the gaps, without those that would give a small count."""
     if isinstance(levels := predictions.levels(column), Estimate):
         return
     metrics = (*PARITY_RATES, *ODDS_RATES)
@@ -116,15 +117,21 @@ def rates_table(predictions: Predictions, column: str) -> Iterator[Exhibit]:
             return "too few"
         return f"{np.mean([by_seed.value for by_seed in metric.rates(part)]):.3f}"
 
-    parts = {level: predictions.take(rows) for level, rows in levels.every.items()}
-    rows = tuple(
-        (level, f"{len(part):,}", f"{part.positive.sum():,}", *(rate(metric, part) for metric in metrics))
-        for level, part in parts.items()
-    )
-    hidden = predictions.restricted and (
-        not levels.counts_shown or discloses_between(metrics, predictions, levels)
-    )
-    withheld = " The rates are withheld, since they would reveal a count of 1 to 10." if hidden else ""
+    marked = protected(metrics, predictions, levels)
+
+    def row(level: str, part: Predictions) -> tuple[str, ...]:
+        counts = (f"{count:,}" for count in (len(part), part.positive.sum()))
+        rates = (rate(metric, part) for metric in metrics)
+        counted = marked.is_counted(level)
+        return (
+            level,
+            *(text if counted else _WITHHELD for text in counts),
+            *(text if counted and level not in marked.withheld else _WITHHELD for text in rates),
+        )
+
+    rows = tuple(row(level, predictions.take(at)) for level, at in levels.every.items())
+    hidden = any(_WITHHELD in texts[1:] for texts in rows)
+    withheld = " What is withheld would reveal a count of 1 to 10, alone or by subtraction." if hidden else ""
     yield Exhibit(
         name=f"rates by {column}",
         kind="table",
@@ -133,5 +140,5 @@ def rates_table(predictions: Predictions, column: str) -> Iterator[Exhibit]:
         caption=((levels.pooled or levels.left_out) + withheld).strip(),
         metrics=(EQUALIZED_ODDS_GAP.name, DEMOGRAPHIC_PARITY_GAP.name),
         columns=(column, "n", "events", *(metric.name for metric in metrics)),
-        rows=() if hidden else rows,
+        rows=rows,
     )

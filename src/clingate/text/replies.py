@@ -137,6 +137,11 @@ class Replies(Items):
         hidden = (estimate.n or 0, units or 0) if is_small(*unscored) else ()
         return Counts(from_n=unscored, from_value=hidden)
 
+    @property
+    def groups(self) -> list[str]:
+        """The names of the items' groups."""
+        return list(dict.fromkeys(column for item in self.items for column in item.groups))
+
     def levels(self, column: str) -> Levels | Estimate:
         """Split the items that were scored by one of their groups."""
         values = pd.Series([item.groups.get(column) for item in self.items], dtype=object)

@@ -162,7 +162,8 @@ def _class_accuracy(name: str, meaning: str, *, of_events: bool) -> RiskMetric:
         gains, losses = (round(float(np.clip(gain, 0, None).sum())) for gain in (new - old, old - new))
         low, high = paired_proportion_change(gains, losses, changed.rows, changed.effective_rows)
         method = f"{paired.method}, at least Agresti-Min"
-        return paired.updated(low=min(low, paired.low), high=max(high, paired.high), method=method)
+        paired = paired.updated(low=min(low, paired.low), high=max(high, paired.high), method=method)
+        return paired.blurred_by_outcome() if is_small(gains, losses) else paired
 
     return binary_metric(
         name=name,
@@ -505,8 +506,11 @@ def reliability_diagram(predictions: Predictions) -> Exhibit | None:
     rates = [clustered_rate(predictions.positive[rows], predictions.patients[rows]) for rows in members]
     intervals = [clopper_pearson(rate.value * rate.effective_rows, rate.effective_rows) for rate in rates]
     low, high = zip(*intervals, strict=True)
-    predicted = tuple(float(scores[rows].mean()) for rows in members)
+    # The mean of a few different scores would tell how many patients have the rare one.
+    rare = predictions.restricted and any(is_small(*counts) for counts in predictions.counts(Estimate()))
+    predicted = tuple(float((np.median if rare else np.mean)(scores[rows])) for rows in members)
     merged = " Bins are merged so that none holds 1 to 10 events." if predictions.restricted else ""
+    merged += " Each is drawn at its median risk." if rare else ""
     return Exhibit(
         name="reliability",
         kind="plot",

@@ -1,0 +1,77 @@
+"""Complementary suppression: which totals over overlapping sets can be shown without giving a small count.
+
+A count can be worked out if some sum and difference of the totals that are shown counts exactly one set of
+units. The reader is taken to know which combinations of the sets are empty, as they know that a hospital
+lies in one region. Finding such a set of 1 to 10 units is a small integer programme.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import optimize, sparse
+
+from clingate.core.disclosure import SMALL_COUNT, is_small
+
+# A search that is cut short counts as having found a small count. A limit in seconds would not repeat.
+_MOST_NODES = 2000
+_INFEASIBLE = 2
+
+
+class Tally(NamedTuple):
+    """The `counts` of one kind, such as deaths, in each cell, and a 0/1 matrix of the cells by the `sets`."""
+
+    sets: sparse.csr_array
+    counts: NDArray[np.float64]
+
+
+def cells_of(sets: sparse.csr_array) -> tuple[NDArray[np.intp], sparse.csr_array]:
+    """Merge the rows that are in the same sets into cells. Give each row's cell, and the cells' matrix."""
+    signatures = sets.astype(np.int64) @ np.random.default_rng(0).integers(2**48, size=sets.shape[1])
+    cell_of_row = pd.factorize(signatures)[0]
+    return cell_of_row, sets[np.unique(cell_of_row, return_index=True)[1]]
+
+
+def showable(tallies: Sequence[Tally], candidates: Sequence[int]) -> list[int]:
+    """Choose the sets whose totals can be shown beside the grand total, preferring the earlier candidates.
+
+    No candidate that is left out could be added without giving a small count away.
+    """
+    tallies = [tally for tally in tallies if is_small(*tally.counts)]
+    totals = [tally.counts @ tally.sets for tally in tallies]
+
+    def admit(shown: list[int], more: list[int]) -> list[int]:
+        if not any(_gives_small_count(tally, shown + more) for tally in tallies):
+            return shown + more
+        half = len(more) // 2
+        return admit(admit(shown, more[:half]), more[half:]) if half else shown
+
+    return admit([], [at for at in candidates if not is_small(*(total[at] for total in totals))])
+
+
+def _gives_small_count(tally: Tally, shown: list[int]) -> bool:
+    if not shown:
+        return False
+    occupied = np.flatnonzero(tally.counts)
+    cell_of_row, sets = cells_of(tally.sets[occupied][:, shown])
+    counts = np.bincount(cell_of_row, tally.counts[occupied])
+    if not is_small(*counts):
+        return False
+    if not is_small(counts.sum()):
+        sets = sparse.hstack([sets, np.ones((len(counts), 1))], format="csr")
+    # The unknowns are a weight for each total, and for each cell whether the weighted totals count it.
+    cells, weights = sets.shape
+    free, none = np.full(weights, np.inf), np.zeros(weights)
+    result = optimize.milp(
+        np.zeros(weights + cells),
+        integrality=np.r_[none, np.ones(cells)],
+        bounds=optimize.Bounds(np.r_[-free, np.zeros(cells)], np.r_[free, counts <= SMALL_COUNT]),
+        constraints=[
+            optimize.LinearConstraint(sparse.hstack([sets, -sparse.eye_array(cells)]), 0, 0),
+            optimize.LinearConstraint(np.r_[none, counts], 1, SMALL_COUNT),
+        ],
+        options={"node_limit": _MOST_NODES},
+    )
+    return bool(result.status != _INFEASIBLE)
