@@ -17,6 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from clingate import InputError, check_predictions, risk_metric
 from clingate.cli.app import app
 from clingate.core.estimate import Estimate, Limits
 from clingate.core.gating import Subject, judge
@@ -27,7 +28,9 @@ from clingate.core.shareable import rounded
 from clingate.core.thresholds import Address, Thresholds
 from clingate.engine.plan import Case
 from clingate.engine.scores import Score, judged, measure
+from clingate.measure.metric import SCORED_FRACTION
 from clingate.measure.predictions import Predictions
+from clingate.measure.sample import estimate as estimate_of
 from clingate.measure.task import Evidence, Measure
 from clingate.stats.binomial import clopper_pearson, share
 from clingate.tabular.outcomes.binary import BRIER, reliability_diagram
@@ -200,6 +203,63 @@ def test_a_task_that_forgets_to_withhold_a_small_rate_is_overruled():
     for estimate in (Estimate(value=3 / 200, n=200), Estimate(value=0.4321, n=200, events=196)):
         assert (shown(estimate).value, shown(estimate).withheld) == (None, True)
     assert shown(Estimate(value=11 / 200, n=200)).value == 0.055
+
+
+@BOTH
+def test_a_task_that_counts_only_its_scored_items_does_not_give_those_it_lost(sensitivity):
+    def score(case, **fields):
+        data = DataInfo(title="", sensitivity=sensitivity, digest="")
+        measured = measure(case, Evidence(Run(pd.DataFrame()), case.restricted))
+        return Score(case, measured, data, SystemInfo(name="m", role="candidate"), **fields)
+
+    case = replace(case_of(sensitivity, compute=lambda _: rate(300, 596)), coverage=(SCORED_FRACTION.name,))
+    coverage = Measure(metric=SCORED_FRACTION, compute=lambda _: Estimate(value=596 / 600, n=600))
+    (cell,) = judged(score(case, prerequisites=(score(replace(case, measure=coverage)),)), NO_GATES).cells
+    sizes = [n for n in range(590, 600) if cell.n in (n, None)]
+    guesses = [600 - n for n in sizes if fits(cell.model_dump(), round(cell.value * n) / n)]
+    assert_recovered_only_if_open(guesses, 4, sensitivity)
+
+
+@pytest.mark.parametrize(
+    ("score", "withheld", "is_rounded"),
+    [
+        (lambda died, risks, weights: weights @ (died & (risks < 0.5)) / (weights @ died), True, False),
+        (lambda died, risks, weights: weights @ (died & (risks < 0.5)), True, False),
+        (
+            lambda died, risks, weights: weights @ (died & (risks < 0.5)) / (weights @ (risks < 0.5)),
+            False,
+            True,
+        ),
+        (lambda died, risks, weights: weights @ died / (weights @ risks), False, False),
+    ],
+    ids=["share of the events", "count", "share of other rows", "no ratio of counts"],
+)
+def test_a_users_metric_does_not_spell_out_a_small_count(score, withheld, is_rounded):
+    table = cohort("a", 67, 4, 30, 123)
+    metric = risk_metric("own", score, dimension="accuracy", better="lower", meaning="")
+    cell = shown(
+        estimate_of(metric, Predictions.of(table["died"], table["risk"], restricted=True, replicates=200))
+    )
+    assert (cell.withheld, cell.rounded_to is not None) == (withheld, is_rounded)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "zq17,1,0.83\nzq18,0,0.21\n",
+        "zq17,yes,high\nzq18,no,low\n",
+        "Zq Quill,dead,1950-03-02\nAl Bo,alive,1961-01-09\n",
+    ],
+)
+def test_the_error_for_a_table_with_no_header_does_not_quote_its_first_row(text, tmp_path):
+    (tmp_path / "risks.csv").write_text(text)
+    for table in (pd.read_csv(tmp_path / "risks.csv"), tmp_path / "risks.csv"):
+        with pytest.raises(InputError, match="header|column names") as error:
+            check_predictions(table, label="died", score="risk")
+        assert not any(
+            cell in str(error.value).replace(str(tmp_path), "")
+            for cell in text.split("\n")[0].split(",")[::2]
+        )
 
 
 def test_being_estimable_does_not_give_away_a_count_of_exactly_ten():

@@ -32,6 +32,10 @@ _NO_WORDS = frozenset({"0", "no", "false", "nein", "falsch", "non", "faux", "fal
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x9f\u200b\u200e\u200f\u2060\ufeff]")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 
+_DIGITS = re.compile(r"\d+")
+_COLUMNS_JUDGED, _ROWS_JUDGED = 60, 200
+_WORDS_IN_A_NAME = 8
+
 Mask = NDArray[np.bool_]
 
 _EXACT_INTEGERS = {16: 2**11, 32: 2**24, 64: 2**53}
@@ -93,9 +97,15 @@ class Table:
             others = f", nor has {' or '.join(joined)}" if joined else ""
             hint = " If it is in another table, such as ADSL, join that." if self.has("USUBJID") else ""
             raise InputError(
-                f"{self.places.source} has no column '{name}'{others}. {suggest(name, self.columns)}{hint}"
+                f"{self.places.source} has no column '{name}'{others}. {self._other_names(name)}{hint}"
             )
         return positions[0]
+
+    def _other_names(self, name: str) -> str:
+        """Offer the names that there are, unless they may be the cells of a first row."""
+        if any(map(_is_like_a_cell, self.columns[:_COLUMNS_JUDGED], self.cells)):
+            return "Its names look like data, so they are not listed. Give it a header if it has none."
+        return suggest(name, self.columns)
 
     def column(self, name: str) -> Column:
         """The column that `find` finds, unless joined tables disagree on it."""
@@ -258,6 +268,14 @@ def matches(values: pa.Array, pattern: str) -> Mask:
 def to_mask(flags: Any) -> Mask:
     """Arrow's booleans as NumPy's."""
     return np.asarray(flags.to_numpy(zero_copy_only=False), dtype=np.bool_)
+
+
+def _is_like_a_cell(name: str, cells: pa.ChunkedArray) -> bool:
+    """Whether a column's name is a number, a date or a passage, or is one of its cells but for the digits."""
+    if re.fullmatch(r"[\W_]*\d[\W\d_eET]*Z?", name) or len(name.split()) > _WORDS_IN_A_NAME:
+        return True
+    shapes = {_DIGITS.sub("0", str(cell)).casefold() for cell in cells[:_ROWS_JUDGED].to_pylist()}
+    return _DIGITS.sub("0", name).casefold() in shapes
 
 
 def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -223,6 +223,8 @@ def drop(
         result = loss(metric, perturbed.original, perturbed.altered)
         if worst_of and result.low is not None:
             result = result.updated(low=max(result.low, 0))
+        if sample.restricted and _few_beyond_one(metric, sample, perturbed.altered, worst_of):
+            result = result.updated(withheld=True)
         result = result.noting(_reach(perturbed, result)).noting(perturbed.description)
         return result if result.value is None else claiming(claim, result, sample)
 
@@ -419,6 +421,17 @@ def _on_pair(
         return compute(ours, ours.paired_with(theirs))
 
     return computed
+
+
+def _few_beyond_one(metric: Metric[S], sample: S, worst: S, names: Sequence[str]) -> bool:
+    """Whether the worst case, less one of its perturbations, is the few rows that only the others spoil."""
+    singles = (sample.perturbed([name]) for name in names)
+    return metric.rates is not None and any(
+        is_small(one.hits - least.hits) and one.hits % 1 == 0
+        for single in singles
+        if not isinstance(single, Estimate)
+        for one, least in zip(metric.rates(single.altered), metric.rates(worst), strict=True)
+    )
 
 
 def _pairs(metric: Metric[S]) -> bool:

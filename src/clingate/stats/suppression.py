@@ -12,12 +12,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import optimize, sparse
+from scipy.sparse.csgraph import connected_components
 
 from clingate.core.disclosure import SMALL_COUNT, is_small
 
 # A search that is cut short counts as having found a small count. A limit in seconds would not repeat.
 _MOST_NODES = 2000
 _INFEASIBLE = 2
+_MOST_PAIRED = 24
 
 
 class Tally(NamedTuple):
@@ -29,8 +31,7 @@ class Tally(NamedTuple):
 
 def cells_of(sets: sparse.csr_array) -> tuple[NDArray[np.intp], sparse.csr_array]:
     """Merge the rows that are in the same sets into cells. Give each row's cell, and the cells' matrix."""
-    signatures = sets.astype(np.int64) @ np.random.default_rng(0).integers(2**48, size=sets.shape[1])
-    cell_of_row = pd.factorize(signatures)[0]
+    cell_of_row = pd.factorize(_signatures(sets))[0]
     return cell_of_row, sets[np.unique(cell_of_row, return_index=True)[1]]
 
 
@@ -61,13 +62,16 @@ def _gives_small_count(tally: Tally, shown: list[int]) -> bool:
         return False
     if not is_small(counts.sum()):
         sets = sparse.hstack([sets, np.ones((len(counts), 1))], format="csr")
+    possible = _could_be_in_a_small_count(sets, counts)
+    if _rank(sets[np.flatnonzero(~possible)]) == _rank(sets):
+        return False
     # The unknowns are a weight for each total, and for each cell whether the weighted totals count it.
     cells, weights = sets.shape
     free, none = np.full(weights, np.inf), np.zeros(weights)
     result = optimize.milp(
         np.zeros(weights + cells),
         integrality=np.r_[none, np.ones(cells)],
-        bounds=optimize.Bounds(np.r_[-free, np.zeros(cells)], np.r_[free, counts <= SMALL_COUNT]),
+        bounds=optimize.Bounds(np.r_[-free, np.zeros(cells)], np.r_[free, possible]),
         constraints=[
             optimize.LinearConstraint(sparse.hstack([sets, -sparse.eye_array(cells)]), 0, 0),
             optimize.LinearConstraint(np.r_[none, counts], 1, SMALL_COUNT),
@@ -75,3 +79,32 @@ def _gives_small_count(tally: Tally, shown: list[int]) -> bool:
         options={"node_limit": _MOST_NODES},
     )
     return bool(result.status != _INFEASIBLE)
+
+
+def _could_be_in_a_small_count(sets: sparse.csr_array, counts: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Rule cells out, which makes the search fast where there are many sites.
+
+    Weights that count a hospital's women and not its men do so at every hospital. So if more than ten units
+    lie in pairs of cells that differ in the same way, each such pair is counted together or not at all.
+    """
+    finest = (sets @ sparse.diags_array(1 / np.maximum(sets.sum(axis=0), 1))).argmax(axis=1)
+    cells = pd.DataFrame({"within": finest, "signature": _signatures(sets), "count": counts}).reset_index()
+    largest = cells.sort_values("count", kind="stable").groupby("within").tail(_MOST_PAIRED)
+    pairs = largest.merge(cells, on="within").query("index_x != index_y")
+    pairs["way"] = (pairs["signature_x"] - pairs["signature_y"]).abs()
+    # One pair from each set, so that no cell is counted twice.
+    apart = pairs.drop_duplicates(["way", "within"])
+    units = np.minimum(apart["count_x"], apart["count_y"]).groupby(apart["way"]).sum()
+    tied = pairs[pairs["way"].map(units) > SMALL_COUNT]
+    ties = sparse.coo_array((np.ones(len(tied)), (tied["index_x"], tied["index_y"])), (len(counts),) * 2)
+    _, block = connected_components(ties, directed=False)
+    return np.asarray(np.bincount(block, counts)[block] <= SMALL_COUNT)
+
+
+def _signatures(sets: sparse.csr_array) -> NDArray[np.int64]:
+    """Hash each row, so that the difference of two hashes is the hash of the rows' difference."""
+    return np.asarray(sets.astype(np.int64) @ np.random.default_rng(0).integers(2**56, size=sets.shape[1]))
+
+
+def _rank(sets: sparse.csr_array) -> int:
+    return int(np.linalg.matrix_rank((sets.T @ sets).toarray(), hermitian=True))

@@ -1,0 +1,197 @@
+"""A search for counts of 1 to 10 that a scorecard gives away. It imports nothing from clingate.
+
+The searcher knows how each number is defined, and which combinations of levels occur. Its unknowns are the
+numbers of rows of each kind, such as missed deaths, in each combination. Each printed count, and each count
+that the digits of an exact value spell out, is an equation; each rounded rate is two inequalities. A count is
+recovered if every solution in whole numbers agrees on it. The rows are used only to tell what a printed
+number stands for, and which counts are small.
+"""
+
+import re
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+POOLED = "(small levels)"
+
+
+@dataclass
+class Study:
+    """`rows` has the `columns` that are reported by level, and a yes-or-no column for each of the `kinds`.
+
+    `rates` gives the kinds above and below the line of each metric that is a proportion. `spelt` gives the
+    kinds that the exact digits of another metric, with its interval, are taken to give. Levels of `pooled`
+    rows or fewer are reported as one.
+    """
+
+    rows: pd.DataFrame
+    columns: list
+    kinds: list
+    rates: dict
+    spelt: dict = field(default_factory=dict)
+    pooled: int = 100
+    scenarios: dict = field(default_factory=dict)
+
+
+class Search:
+    def __init__(self, study):
+        self.study, rows = study, study.rows.assign(all=True)
+        for column in study.columns:
+            sizes = rows.groupby(column)[column].transform("size")
+            rows[column] = rows[column].where(sizes > study.pooled, POOLED)
+        occurring = rows[["all", *study.columns]].drop_duplicates()
+        self.unknowns = occurring.merge(rows[study.kinds].drop_duplicates(), how="cross")
+        keys = list(self.unknowns)
+        self.truth = self.unknowns.merge(rows.value_counts(keys).reset_index(), how="left")["count"]
+        self.truth = self.truth.fillna(0).to_numpy()
+        self.everyone = np.ones(len(self.truth), bool)
+        self.levels = {
+            (column, level): (self.unknowns[column] == level).to_numpy()
+            for column in study.columns
+            for level in occurring[column].unique()
+        }
+        self.cells = {
+            str(name): self.unknowns.index.isin(at)
+            for name, at in self.unknowns.groupby(list(occurring)).groups.items()
+        }
+        self.known = [(cell * 1.0, 1, np.inf) for cell in self.cells.values()]
+
+    def of(self, where, kind):
+        return (where & self.unknowns[kind].to_numpy()) * 1.0
+
+    def learn(self, where, *kinds):
+        for terms in (self.of(where, kind) for kind in kinds):
+            self.known.append((terms, terms @ self.truth, terms @ self.truth))
+
+    def learn_bounds(self, terms, low, high):
+        if low - 1e-9 <= terms @ self.truth <= high + 1e-9:
+            self.known.append((terms, low - 1e-9, high + 1e-9))
+
+    def read_count(self, where, count):
+        kinds = (kind for kind in ("all", *self.study.kinds) if self.of(where, kind) @ self.truth == count)
+        self.learn(where, *list(kinds)[:1])
+
+    def rate(self, where, metric):
+        above, below = (self.of(where, kind) @ self.truth for kind in self.study.rates[metric])
+        return above / below if below else np.nan
+
+    def read_rate(self, where, metric, value, step):
+        above, below = (self.of(where, kind) for kind in self.study.rates[metric])
+        if step or value in (0, 1):
+            self.learn_bounds(above - (value - step / 2) * below, 0, np.inf)
+            self.learn_bounds(above - (value + step / 2) * below, -np.inf, 0)
+        elif np.isclose(self.rate(where, metric), value, rtol=0, atol=1e-12):
+            self.learn(where, *self.study.rates[metric])
+
+    def read_cell(self, cell):
+        column, slice_, metric = cell.get("column"), cell["slice"] or "", cell["metric"]
+        column = slice_.partition("=")[0] if "=" in slice_ else column or slice_
+        column = column if column in self.study.columns else "site"
+        siblings = {level: where for (of, level), where in self.levels.items() if of == column}
+        is_gap = metric.endswith("_gap") and metric != "site_gap"
+        where = siblings.get(slice_.removeprefix(f"{column}="))
+        if where is None and slice_ and not is_gap:
+            return
+        if is_gap:
+            large = [where for where in siblings.values() if where @ self.truth > self.study.pooled]
+            where = np.any(large, axis=0) if large else self.everyone
+        if where is None:
+            where = self.levels.get(self.study.scenarios.get(cell["scenario"]), self.everyone)
+        in_sentence = [int(n.replace(",", "")) for n in re.findall(r"n = ([\d,]*\d)", cell["reason"])]
+        for count in filter(None, (cell["n"], cell["events"], *in_sentence)):
+            self.read_count(where, count)
+        if cell.get("uncovered") and POOLED in siblings:
+            share = cell["uncovered"]
+            self.learn_bounds(
+                siblings[POOLED] * 1.0, (share - 0.01) * self.truth.sum(), share * self.truth.sum()
+            )
+        value, step = cell["value"], cell["rounded_to"] or 0
+        if value is None:
+            return
+        if metric in self.study.rates:
+            self.read_rate(where, metric, value, step)
+        elif step:
+            return
+        elif is_gap:
+            for rate in self.study.rates:
+                for pair in combinations(siblings.values(), 2):
+                    if value and np.isclose(
+                        abs(np.subtract(*(self.rate(at, rate) for at in pair))), value, 0, 1e-12
+                    ):
+                        for at in pair:
+                            self.learn(at, *self.study.rates[rate])
+        elif metric == "site_gap":
+            # The other sites are weighted by their sizes.
+            for other in (at for at in siblings.values() if at @ self.truth > self.study.pooled):
+                self.learn(other, "all", *self.study.rates.get(cell["of"], ()))
+        else:
+            self.learn(where, *self.study.spelt.get(metric, ()))
+
+    def read_exhibit(self, exhibit):
+        for level, *texts in exhibit["rows"] if exhibit["columns"] else ():
+            if (where := self.levels.get((exhibit["columns"][0], level))) is None:
+                continue
+            for heading, text in zip(exhibit["columns"][1:], texts, strict=True):
+                if re.fullmatch(r"[\d,]+", text):
+                    self.read_count(where, int(text.replace(",", "")))
+                elif heading in self.study.rates and re.fullmatch(r"\d\.\d+", text):
+                    self.read_rate(where, heading, float(text), 10.0 ** -len(text[2:]))
+        for line in (line for line in exhibit["series"] if not line["guide"]):
+            for coordinate in (at for at in (*line["x"], *line["y"]) if 0 < at < 1):
+                for metric in self.study.rates:
+                    self.read_rate(self.everyone, metric, coordinate, 0)
+
+    def read(self, card):
+        for scenario in card["scenarios"]:
+            where = self.levels.get(self.study.scenarios.get(scenario["id"]), self.everyone)
+            for _, text in scenario["data"]["facts"]:
+                for count in re.findall(r"(?<![\d,.])(?<!to )(\d[\d,]*\d)(?![\d.]|,\d| to)", text):
+                    self.read_count(where, int(count.replace(",", "")))
+        for cell in card["cells"]:
+            self.read_cell(cell)
+        for exhibit in card["exhibits"]:
+            self.read_exhibit(exhibit)
+
+    def small_counts(self):
+        sets = {"everyone": self.everyone, **self.cells, **self.levels}
+        for (one, first), (other, second) in combinations(self.levels.items(), 2):
+            if one[0] != other[0]:
+                sets[f"{one} and {other}"] = first & second
+                sets[f"{one} less {other}"], sets[f"{other} less {one}"] = first & ~second, second & ~first
+        sums = {
+            terms.tobytes(): (f"{kind} of {name}", terms)
+            for name, where in sets.items()
+            for kind in ("all", *self.study.kinds)
+            if 1 <= (terms := self.of(where, kind)) @ self.truth <= 10
+        }
+        return dict(sums.values())
+
+    def pinned(self):
+        distinct = {(terms.tobytes(), low, high): (terms, low, high) for terms, low, high in self.known}
+        known = LinearConstraint(*map(np.array, zip(*distinct.values(), strict=True)))
+        solutions, recovered = [], {}
+        for name, terms in self.small_counts().items():
+            count = terms @ self.truth
+            for low, high in ((count + 1, np.inf), (0, count - 1)):
+                if any(terms @ solution != count for solution in solutions):
+                    break
+                other = milp(
+                    np.zeros(len(terms)),
+                    integrality=1,
+                    bounds=Bounds(0, 2 * self.truth.sum()),
+                    constraints=[known, LinearConstraint(terms, low, high)],
+                )
+                solutions += [] if other.x is None else [other.x.round()]
+            if all(terms @ solution == count for solution in solutions):
+                recovered[name] = int(count)
+        return recovered
+
+
+def recovered_counts(study, card):
+    """Give each count of 1 to 10 that the content of a scorecard.json pins down, by what it counts."""
+    search = Search(study)
+    search.read(card)
+    return search.pinned()
