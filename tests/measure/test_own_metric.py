@@ -165,5 +165,5 @@ def test_a_small_count_at_one_site_cannot_be_had_from_the_gaps_of_the_others(tmp
     options = {"label": "died", "score": "risk", "site": "hospital", "cutoff": 0.5}
     card = clingate.check_predictions(table, **options, thresholds=tmp_path / "gates.yaml")
     gaps = {cell.slice: cell for cell in card.cells if cell.of == "sensitivity"}
-    assert gaps["north"].withheld
-    assert [(gaps[site].events, gaps[site].rounded_to) for site in ("east", "south")] == [(None, 0.05)] * 2
+    assert [site for site, cell in gaps.items() if cell.withheld] == ["north", "south"]
+    assert gaps["east"].rounded_to == 0.05

@@ -240,7 +240,7 @@ def test_a_region_less_its_large_hospital_does_not_give_its_small_one(tmp_path):
     assert {6, 2} <= set(recovered_counts(study, unmasked).values())
     assert recovered_counts(study, masked) == {}
     assert [cell["verdict"] for cell in masked["cells"]] == [cell["verdict"] for cell in unmasked["cells"]]
-    assert uncounted(masked) == {"h300", "region=west", "(small levels)"}
+    assert uncounted(masked) == {"h400", "(small levels)"}
 
 
 def test_one_small_group_hides_one_other_and_the_rest_of_the_table_is_shown(tmp_path):

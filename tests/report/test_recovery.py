@@ -254,7 +254,7 @@ def test_a_users_metric_does_not_spell_out_a_small_count(score, withheld, is_rou
 def test_the_error_for_a_table_with_no_header_does_not_quote_its_first_row(text, tmp_path):
     (tmp_path / "risks.csv").write_text(text)
     for table in (pd.read_csv(tmp_path / "risks.csv"), tmp_path / "risks.csv"):
-        with pytest.raises(InputError, match="header|column names") as error:
+        with pytest.raises(InputError, match=r"header|column names") as error:
             check_predictions(table, label="died", score="risk")
         assert not any(
             cell in str(error.value).replace(str(tmp_path), "")
