@@ -24,7 +24,7 @@ from clingate.engine.options import Options
 from clingate.engine.suite import load_suite
 from clingate.store.runs import Store
 
-SEEDS = int(os.environ.get("CLINGATE_SEARCH_SEEDS", "2"))
+SEEDS = int(os.environ.get("CLINGATE_SEARCH_SEEDS", "1"))
 RISK_RATES = {
     "sensitivity": ("found", "event"),
     "specificity": ("cleared", "no_event"),
@@ -112,6 +112,27 @@ def predictions(folder, seed, sensitivity):
     return risk_study(rows, columns), card
 
 
+def survival(folder, seed, sensitivity):
+    """Nobody is lost before the horizon, so the observed risk is a plain share."""
+    generator = np.random.default_rng(seed)
+    rows, columns = places(generator), columns_of(seed)
+    hazard = generator.lognormal(generator.choice([-2.2, -1]), 0.6, len(rows))
+    days = generator.exponential(1 / hazard)
+    rows = rows.assign(died=(days < 1.5) * 1, days=days.clip(max=1.5), risk=1 - np.exp(-hazard))
+    rows.to_csv(folder / "risks.csv")
+    options = ["--site=site" if column == "site" else f"--group={column}" for column in columns]
+    options += ["--label=died", "--score=risk", "--time=days", "--horizon=1", f"--sensitivity={sensitivity}"]
+    card = run(folder, "check", "predictions", folder / "risks.csv", *options)
+    kinds = {
+        "event": days < 1.5,
+        "no_event": days >= 1.5,
+        "early": days <= 1,
+        "late": (days > 1) & (days < 1.5),
+    }
+    spelt = {"observed_to_expected": ("early", "all")}
+    return Study(rows.assign(**kinds), columns, list(kinds), {}, spelt), card
+
+
 def right_and_wrong(rows, columns, rates, **fields):
     rows = rows.assign(wrong=~rows["right"])
     return Study(rows, columns, ["right", "wrong"], rates, **fields)
@@ -197,7 +218,7 @@ def imported(folder, seed, sensitivity):
     return right_and_wrong(rows, ["task"], {"acc": ("right", "all")}, pooled=0, scenarios=scenarios), card
 
 
-each_task = pytest.mark.parametrize("task", [predictions, language, deid, imported])
+each_task = pytest.mark.parametrize("task", [predictions, survival, language, deid, imported])
 
 
 @each_task

@@ -218,5 +218,6 @@ def test_the_table_of_rates_has_the_pool_unless_it_holds_a_small_count(patients,
     card = clingate.check_predictions(table, label="died", score="risk", groups=["race"], cutoff=0.4)
     (rates,) = (exhibit for exhibit in card.exhibits if exhibit.name == "rates by race")
     assert rates.caption.startswith("Pooled, with 100 patients or fewer: c, d.")
-    assert rates.rows[2:] == (((POOLED, "80", "40", "0.500", "0.500", "0.500"),) if shown else ())
-    assert bool(rates.rows) == shown
+    pool_row = (POOLED, "80", "40", *["0.500"] * 3) if shown else (POOLED, "64", "24", *["withheld"] * 3)
+    assert rates.rows[2] == pool_row
+    assert sum("withheld" in row for row in rates.rows) == (0 if shown else 2)

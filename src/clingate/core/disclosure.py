@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -25,11 +26,12 @@ def is_small_share(share: float, of: int) -> bool:
     return abs(abs(share) * of - count) < 1e-9 and is_small(count, of - count)
 
 
-def is_small_ratio(value: float, most: int) -> bool:
-    """Whether a value is exactly a ratio of two counts up to `most`, with a small part or rest."""
+def as_ratio(value: float, most: int) -> tuple[int, int] | None:
+    """Give the two counts, of which the second is `most` or less, that a value's digits spell out, if any."""
+    if not math.isfinite(value):
+        return None
     ratio = Fraction(abs(value)).limit_denominator(max(most, 1))
-    above, below = ratio.as_integer_ratio()
-    return below > 1 and abs(ratio - abs(value)) < 1e-13 and is_small(above, below, below - above)
+    return ratio.as_integer_ratio() if abs(ratio - abs(value)) < 1e-14 else None
 
 
 def rounding_step(items: int) -> float:

@@ -17,7 +17,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from clingate.core.disclosure import is_small
+from clingate.core.disclosure import SMALL_COUNT, is_small
 from clingate.core.vocabulary import POOLED
 from clingate.measure.levels import Levels, Members
 from clingate.measure.metric import Metric
@@ -145,7 +145,8 @@ class _Table:
             count = _counts_of(metric, self.sample)
             by_cell = pd.Series(self.members.rows).groupby(self.cell_of_row) if count else ()
             counts = [list(count(self.sample.take(rows.to_numpy()))) for _, rows in by_cell if count]
-            kinds = (np.array(kind, float) for kind in zip_longest(*counts, fillvalue=0))
+            # A count that a cell does not disclose is in no small count.
+            kinds = (np.array(kind, float) for kind in zip_longest(*counts, fillvalue=SMALL_COUNT + 1))
             self._by_metric[key] = [
                 Tally(self.cells, kind)
                 for kind in kinds

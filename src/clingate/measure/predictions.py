@@ -109,6 +109,11 @@ class Predictions:
         by_seed = map(pd.factorize, self.scores)
         return [2 * codes + self.positive for codes, values in by_seed if len(values) <= _FEW_SCORES]
 
+    @property
+    def has_rare_score(self) -> bool:
+        """Whether a mean of some of its scores would tell how many restricted patients have a rare one."""
+        return self.restricted and any(is_small(*np.bincount(kinds)) for kinds in self.kinds_of_row())
+
     def levels(self, column: str) -> Levels | Estimate:
         """Split the rows by a group column."""
         if column not in self.groups:

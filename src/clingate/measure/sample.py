@@ -14,7 +14,7 @@ from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from clingate.core.disclosure import SMALL_COUNT, is_small, is_small_ratio, is_small_share
+from clingate.core.disclosure import SMALL_COUNT, as_ratio, is_small, is_small_share
 from clingate.core.estimate import Estimate, Projection
 from clingate.core.margins import Contrast
 from clingate.core.scorecard import NO_INTERVAL
@@ -129,7 +129,7 @@ def difference(metric: Metric[S], first: S, second: S) -> Estimate:
     else:
         result = intervals.unpaired_difference(estimate(metric, first), estimate(metric, second))
     # Its digits would give the number of rows that changed sides.
-    if first.restricted and (metric.discloses is None or is_small(*counts_moved(metric, first, second))):
+    if first.restricted and (_may_count(metric, first) or is_small(*counts_moved(metric, first, second))):
         result = result.blurred_by_outcome()
     return masked(result, first, second, metric=metric)
 
@@ -140,6 +140,13 @@ def counts_moved(metric: Metric[S], first: S, second: S) -> list[float]:
         return []
     pairs = zip(metric.discloses(first), metric.discloses(second), strict=False)
     return [abs(one - other) for one, other in pairs if one != other]
+
+
+def _may_count(metric: Metric[S], sample: S) -> bool:
+    """Whether a metric whose counts are not declared has a value that is a ratio of two."""
+    return metric.discloses is None and (
+        metric.draws is None or as_ratio(metric.draws(sample)[0].value, 2 * len(sample)) is not None
+    )
 
 
 def shown_difference(metric: Metric[S], first: S, second: S) -> Estimate:
@@ -155,7 +162,7 @@ def shown_difference(metric: Metric[S], first: S, second: S) -> Estimate:
         return masked(shortfall, first)
     contrasts = [Contrast(own=own, rest=own)]
     alone = shortfall.updated(value=own.value, method=NO_INTERVAL, untrusted=True, contrasts=contrasts)
-    if first.restricted and (metric.discloses is None or counts_moved(metric, first, second)):
+    if first.restricted and (_may_count(metric, first) or counts_moved(metric, first, second)):
         alone = alone.blurred_by_outcome()
     return masked(alone, first, second, metric=metric)
 
@@ -225,7 +232,9 @@ def _unless_a_ratio(result: Estimate) -> Estimate:
     is_count = value % 1 == 0 and result.low != result.high and is_small(value)
     if is_count or any(is_small_share(value, among) for among in (rows, events, rows - events)):
         return result.updated(withheld=True)
-    return result.blurred(rows).blurred_by_outcome() if is_small_ratio(value, rows) else result
+    above, below = as_ratio(value, rows) or (0, 0)
+    telling = below > 1 and is_small(above, below, below - above)
+    return result.blurred(rows).blurred_by_outcome() if telling else result
 
 
 def claiming(claim: str, result: Estimate, sample: Sample) -> Estimate:

@@ -506,8 +506,7 @@ def reliability_diagram(predictions: Predictions) -> Exhibit | None:
     rates = [clustered_rate(predictions.positive[rows], predictions.patients[rows]) for rows in members]
     intervals = [clopper_pearson(rate.value * rate.effective_rows, rate.effective_rows) for rate in rates]
     low, high = zip(*intervals, strict=True)
-    # The mean of a few different scores would tell how many patients have the rare one.
-    rare = predictions.restricted and any(is_small(*counts) for counts in predictions.counts(Estimate()))
+    rare = predictions.has_rare_score
     predicted = tuple(float((np.median if rare else np.mean)(scores[rows])) for rows in members)
     merged = " Bins are merged so that none holds 1 to 10 events." if predictions.restricted else ""
     merged += " Each is drawn at its median risk." if rare else ""

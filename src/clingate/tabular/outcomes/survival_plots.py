@@ -45,9 +45,11 @@ def calibration_plot(sample: Followed) -> Exhibit | None:
         rate = survival_risks.incidence_rate(part, part.incidence[1:])
         low, high = clopper_pearson(rate.value * rate.effective_rows, rate.effective_rows)
         predicted = float(np.average(risks[rows], weights=part.weight))
+        predicted = float(np.median(risks[rows])) if sample.has_rare_score else predicted
         points.append((predicted, rate.value, low, min(high + part.unresolved, 1)))
     x, y, lows, highs = zip(*sorted(points), strict=True)
     merged = " Bins are merged so that none holds 1 to 10 events." if sample.restricted else ""
+    merged += " Each is drawn at its median risk." if sample.has_rare_score else ""
     return Exhibit(
         name=f"calibration at {follow_up.horizon:g}",
         kind="plot",

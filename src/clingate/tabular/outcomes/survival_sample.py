@@ -110,6 +110,10 @@ class Followed(Predictions):
         ever, by_horizon = super().counts(estimate), self.dichotomised.counts(estimate)
         return Counts(*([*first, *second] for first, second in zip(ever, by_horizon, strict=True)))
 
+    def kinds_of_row(self) -> list[NDArray[np.intp]]:
+        """Number each row by its score and outcome, where scores are few: at any time, and by the horizon."""
+        return [*super().kinds_of_row(), *self.dichotomised.kinds_of_row()]
+
     @cached_property
     def dichotomised(self) -> Predictions:
         """The same rows, with the event by the horizon as a yes-or-no outcome. It serves only for counts."""
