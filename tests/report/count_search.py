@@ -86,7 +86,7 @@ class Search:
         elif np.isclose(self.rate(where, metric), value, rtol=0, atol=1e-12):
             self.learn(where, *self.study.rates[metric])
 
-    def read_cell(self, cell):
+    def read_cell(self, cell, cells):
         column, slice_, metric = cell.get("column"), cell["slice"] or "", cell["metric"]
         column = slice_.partition("=")[0] if "=" in slice_ else column or slice_
         column = column if column in self.study.columns else "site"
@@ -124,9 +124,10 @@ class Search:
                         for at in pair:
                             self.learn(at, *self.study.rates[rate])
         elif metric == "site_gap":
-            # The other sites are weighted by their sizes.
-            for other in (at for at in siblings.values() if at @ self.truth > self.study.pooled):
-                self.learn(other, "all", *self.study.rates.get(cell["of"], ()))
+            # The other sites that have a gap are weighted by their sizes.
+            for other in (other for other in cells if other["case"] == cell["case"]):
+                if other["value"] is not None or other["withheld"]:
+                    self.learn(siblings[other["slice"]], "all", *self.study.rates.get(cell["of"], ()))
         else:
             self.learn(where, *self.study.spelt.get(metric, ()))
 
@@ -151,7 +152,7 @@ class Search:
                 for count in re.findall(r"(?<![\d,.])(?<!to )(\d[\d,]*\d)(?![\d.]|,\d| to)", text):
                     self.read_count(where, int(count.replace(",", "")))
         for cell in card["cells"]:
-            self.read_cell(cell)
+            self.read_cell(cell, card["cells"])
         for exhibit in card["exhibits"]:
             self.read_exhibit(exhibit)
 
