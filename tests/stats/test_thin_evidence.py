@@ -156,9 +156,9 @@ def test_restricted_counts_cannot_be_had_by_subtraction():
     levels = predictions.levels("kind")
     assert "Jane Roe" not in levels.left_out
     by_kind = wrappers.by_group(AUROC, lambda _: predictions, "kind").compute(None)
-    assert [part.n for part in by_kind.values()] == [None, None]
+    assert [part.n for part in by_kind.values()] == [500, None]
     assert gap_between_levels(fairness.ODDS_RATES, predictions, levels).n is None
-    assert next(fairness.rates_table(predictions, "kind")).rows == ()
+    assert [row[1] for row in next(fairness.rates_table(predictions, "kind")).rows] == ["500", "withheld"]
 
 
 def test_restricted_plots_show_no_bin_with_few_events():

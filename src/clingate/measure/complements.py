@@ -112,7 +112,7 @@ class _Table:
         # A patient with rows in two levels is in both.
         by_patient = sparse.csr_array((np.ones(len(rows)), (patient_of_row, rows))) @ self.sets
         cell_of_patient, cells = cells_of(by_patient.sign())
-        sizes = [Tally(cells, np.bincount(cell_of_patient) * 1.0), *self._tallies(np.zeros_like(rows))]
+        sizes = [Tally(cells, np.bincount(cell_of_patient)), *self._tallies(np.zeros_like(rows))]
         return showable(self._outcomes, showable(sizes, range(len(self.keys))))
 
     @cached_property

@@ -6,7 +6,7 @@ lies in one region. Finding such a set of 1 to 10 units is a small integer progr
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ class Tally(NamedTuple):
     """The `counts` of one kind, such as deaths, in each cell, and a 0/1 matrix of the cells by the `sets`."""
 
     sets: sparse.csr_array
-    counts: NDArray[np.float64]
+    counts: NDArray[Any]
 
 
 def cells_of(sets: sparse.csr_array) -> tuple[NDArray[np.intp], sparse.csr_array]:
@@ -81,7 +81,7 @@ def _gives_small_count(tally: Tally, shown: list[int]) -> bool:
     return bool(result.status != _INFEASIBLE)
 
 
-def _could_be_in_a_small_count(sets: sparse.csr_array, counts: NDArray[np.float64]) -> NDArray[np.bool_]:
+def _could_be_in_a_small_count(sets: sparse.csr_array, counts: NDArray[Any]) -> NDArray[np.bool_]:
     """Rule cells out, which makes the search fast where there are many sites.
 
     Weights that count a hospital's women and not its men do so at every hospital. So if more than ten units
@@ -94,7 +94,7 @@ def _could_be_in_a_small_count(sets: sparse.csr_array, counts: NDArray[np.float6
     pairs["way"] = (pairs["signature_x"] - pairs["signature_y"]).abs()
     # One pair from each set, so that no cell is counted twice.
     apart = pairs.drop_duplicates(["way", "within"])
-    units = np.minimum(apart["count_x"], apart["count_y"]).groupby(apart["way"]).sum()
+    units = apart[["count_x", "count_y"]].min(axis=1).groupby(apart["way"]).sum()
     tied = pairs[pairs["way"].map(units) > SMALL_COUNT]
     ties = sparse.coo_array((np.ones(len(tied)), (tied["index_x"], tied["index_y"])), (len(counts),) * 2)
     _, block = connected_components(ties, directed=False)
