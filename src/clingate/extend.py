@@ -7,6 +7,7 @@ from clingate.core.scenario import Scenario, SystemPlan
 from clingate.core.scorecard import Exhibit, Series
 from clingate.llm.interface import Backend, Capabilities, Generate, Reply, Score, Status, Usage
 from clingate.measure.metric import Metric
+from clingate.measure.pairing import by_items
 from clingate.measure.task import Context, Dataset, Evidence, Measure, Task
 from clingate.stats.binomial import share
 from clingate.stats.item_means import mean
@@ -32,6 +33,7 @@ __all__ = [
     "Task",
     "TaskInfo",
     "Usage",
+    "by_items",
     "mean",
     "share",
     "unavailable",

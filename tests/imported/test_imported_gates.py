@@ -92,6 +92,13 @@ def test_a_baseline_is_paired_by_item(lm_eval_output, imported):
     assert (looser.status, len(looser.card["loosened"])) == (0, 1)
 
 
+def test_added_items_are_left_out_of_a_change_and_removed_ones_are_refused(lm_eval_output, imported):
+    old, new = lm_eval_output("old", {"exam": GOOD}), lm_eval_output("new", {"exam": GOOD + [1] * 400})
+    cells = imported("lm-eval", new, "--baseline", old).cells
+    assert (cells["exam", "acc", None]["value"], cells["exam", "acc_change", None]["value"]) == (0.95, 0)
+    assert imported("lm-eval", old, "--baseline", new).status == 2
+
+
 def test_a_baseline_of_other_questions_is_refused(lm_eval_output, imported):
     old, new = (lm_eval_output(text, {"exam": GOOD}, text=text) for text in ("old", "new"))
     result = imported("lm-eval", new, "--baseline", old)

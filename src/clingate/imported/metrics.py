@@ -95,7 +95,7 @@ def _scores_of(run: Run) -> dict[tuple[str, str | None], Score]:
 
 
 def items_digest(run: Run) -> str:
-    """Hash a run's items, which a baseline's must match."""
+    """Hash a run's items."""
     return hashlib.sha256(" ".join(run.table["item"]).encode()).hexdigest()
 
 

@@ -17,6 +17,7 @@ from clingate.imported.inspect_logs import read_inspect
 from clingate.imported.lm_eval import read_lm_eval
 from clingate.imported.metrics import content_key, imported_run, is_imported, items_digest, measures
 from clingate.measure.metric import LEAST_SCORED, SCORED_FRACTION, Metric
+from clingate.measure.pairing import by_items
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, check_task, given, given_run
 from clingate.measure.wrappers import PERTURBATION_DROP
 from clingate.store.runs import Store
@@ -167,12 +168,16 @@ def import_check(request: ImportRequest, result: ImportedRun, store: Store, earl
     notes = [note for note in benchmark.notes if note not in run.notes]
     if restricted and benchmark.detailed:
         notes.append(_NO_DETAIL)
+    added = any(len(old.table) < len(run.table) for old in baseline.values())
+    pairing = by_items(lambda: run.table[["item"]].set_index("item")) if added else None
     return Check(
         id=result.scenario,
         title=f"Results imported from {benchmark.tool}",
         task=IMPORTED,
         sensitivity=request.sensitivity,
-        dataset=Dataset(None, benchmark.name, items_digest(run), facts=tuple(facts), notes=tuple(notes)),
+        dataset=Dataset(
+            None, benchmark.name, items_digest(run), facts=tuple(facts), notes=tuple(notes), pairing=pairing
+        ),
         systems={result.system: (CANDIDATE, given(run))},
         baseline=baseline,
         baseline_name=request.baseline and Path(request.baseline).name,
@@ -202,10 +207,10 @@ def _counterpart(baseline: str, result: ImportedRun, earlier: dict[str, Run]) ->
         several = f"several runs of {result.scenario}, and none by {result.system}"
         lacks = several if earlier else f"no {result.scenario}"
         raise InputError(f"The baseline '{baseline}' has {lacks}.")
-    if items_digest(run) != items_digest(result.run):
+    if not run.table["item"].isin(result.run.table["item"]).all():
         raise InputError(
             f"The baseline '{baseline}' has other items of {result.scenario}, so no change can be paired. "
-            "Run both models on the same items."
+            "Run the new model on all of them: leaving out hard items is no gain."
         )
     return run
 

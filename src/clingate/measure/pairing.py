@@ -44,8 +44,16 @@ def by_items(
 ) -> Pairing:
     """Pair runs whose tables name each item, and repeat what must not change of it, such as its outcome.
 
-    `items` gives those columns for the present test items, indexed by the ones that name an item. `tested`
-    marks the rows of a run's table that are of test items, unless all are.
+    Parameters
+    ----------
+    items
+        Gives those columns for the present test items, indexed by the ones that name an item.
+    tested
+        Marks the rows of a run's table that are of test items, unless all are.
+
+    Examples
+    --------
+    >>> pairing = by_items(lambda: patients.set_index("mrn")[["right_dose"]])
     """
 
     def overlap(old: Run, _digest: str) -> Overlap | str:
