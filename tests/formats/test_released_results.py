@@ -287,6 +287,24 @@ def test_a_released_baseline_pairs_with_a_changed_system(task, evaluated):
     assert_as_released(f"{task}.changed", changed)
 
 
+def test_a_released_baseline_pairs_after_a_change_of_features(tmp_path):
+    suite = new_suite(tmp_path, "risk_prediction")
+    shutil.copy(SAMPLES / "risk_prediction.baseline.zip", suite.root / "old.zip")
+    options = (
+        "--eval-baseline=old.zip",
+        "--eval-set=data.features=[age,creatinine,pulse]",
+        "--eval-set=data.levels={}",
+        "--eval-scenario=*/open",
+    )
+    card = suite.evaluate(*options, "-k", "model-auroc_change and not by-")
+    place = ("risk_prediction/open", "model", "auroc", None, None)
+    (change,), (released,) = card["cells"], cells_of(golden("risk_prediction"))[place]
+    assert change["before"] == pytest.approx(released["value"])
+    assert change["value"] == pytest.approx(change["after"] - change["before"])
+    assert "paired" in change["method"]
+    assert change["value"] != 0
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_command_gives_the_released_cells(name, tmp_path):
     assert_as_released(name, new_suite(tmp_path).run("clingate", *COMMANDS[name]))
