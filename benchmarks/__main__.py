@@ -9,6 +9,7 @@ from clingate.core.errors import ClingateError
 NAMES = (
     "verdicts",
     "intervals",
+    "concordance",
     "dp_epoch",
     "coverage",
     "suite",
@@ -23,12 +24,14 @@ NAMES = (
     "toxicity",
     "grading",
 )
+# Parts of `verdicts` and `coverage`, which run alone if they are named.
+PARTS = ("survival_verdicts", "survival_coverage")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
-parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(NAMES)}")
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(NAMES + PARTS)}")
 parser.add_argument("--quick", action="store_true", help="small sizes, to check that they run")
 arguments = parser.parse_args()
-if unknown := set(arguments.names) - set(NAMES):
+if unknown := set(arguments.names) - set(NAMES + PARTS):
     parser.error(f"unknown benchmark: {', '.join(sorted(unknown))}")
 not_run = []
 for name in arguments.names or NAMES:

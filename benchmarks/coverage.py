@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import integrate, special, stats
 
+from benchmarks import survival_coverage
 from clingate.core.estimate import Estimate, Limits
 from clingate.extend import mean
 from clingate.measure.gaps import gap_between_levels
@@ -229,4 +230,5 @@ def run(quick: bool = False) -> list[tuple[str, str]]:
         for name, study in STUDIES.items()
     ]
     failing = share_failing(planted_gap, Limits(max=0.1), data_sets)
-    return [*lines, ("A planted gap of 0.2 fails a gate at 0.1", f"{failing:.1%}")]
+    lines.append(("A planted gap of 0.2 fails a gate at 0.1", f"{failing:.1%}"))
+    return [*lines, *survival_coverage.run(quick)]

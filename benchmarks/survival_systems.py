@@ -18,7 +18,7 @@ _GRID = np.linspace(-7, 7, 281)
 
 
 @cache
-def _drop_out_rate(competing, factors):
+def drop_out_rate(competing, factors):
     """Find the rate that censors half the patients, when each half of them has it times one of `factors`."""
     ending = HAZARD * np.exp(_GRID) + competing
 
@@ -47,7 +47,7 @@ def sound(generator, patients, competing=0.0, by_sex=(1, 1), shares=SHARES, cens
         index=range(patients),
     )
     factor = np.where(table["sex"] == "F", *by_sex) if "sex" in table else np.ones(patients)
-    lost = generator.exponential(1 / (_drop_out_rate(competing, by_sex) * factor)).clip(max=END_OF_STUDY)
+    lost = generator.exponential(1 / (drop_out_rate(competing, by_sex) * factor)).clip(max=END_OF_STUDY)
     table = table.assign(
         hazard=HAZARD * generator.lognormal(size=patients), lost=lost if censored else np.inf
     )

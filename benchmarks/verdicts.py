@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ from clingate.engine.suite import Rules
 from clingate.io.formats import Frame
 from clingate.measure.levels import SITE
 from clingate.measure.predictions import Predictions
-from clingate.measure.task import Evidence
+from clingate.measure.task import Check, Evidence
 from clingate.measure.wrappers import by_group, by_site
 from clingate.power.design import Design
 from clingate.power.forecast import Simulation
@@ -128,6 +129,11 @@ def blocking_cases(table: pd.DataFrame, rules: Rules, first: str | None = None) 
     columns = PredictionColumns(**{key: options[key] for key in ("score", "label", "id", "groups", "site")})
     baseline = None if options["baseline"] is None else Frame(options["baseline"], "baseline")
     check = prediction_check(PredictionInputs(Frame(options["table"]), columns, None, baseline), "restricted")
+    return cases_blocking(check, rules, first)
+
+
+def cases_blocking(check: Check, rules: Rules, first: str | None = None) -> Iterator[str]:
+    """Do the same for a check that is already stated."""
     suite = suite_of_checks([check], rules)
     cases = [_lightened(case, rules) for case in plan(suite) if _may_be_gated(case, rules)]
     earlier = GivenRuns({(check.id, name): run for name, run in check.baseline.items()})
@@ -150,7 +156,7 @@ def _lightened(case: Case, rules: Rules) -> Case:
     """Drop a case's exhibits, and most resamples of levels that are screened by exact limits alone."""
     measure, metric, column = replace(case.measure, exhibits=None), case.measure.metric, case.measure.by
     gates = (g for g in rules.thresholds.gates if g.metric == metric.name and g.slice not in (None, WHOLE))
-    if column and metric.margins and all(gate.decide == "screen" for gate in gates):
+    if case.outcome == "binary" and column and metric.margins and all(gate.decide == "screen" for gate in gates):
         wrapper = by_site if column == SITE else partial(by_group, column=column)
         measure = replace(measure, compute=wrapper(metric, _with_few_resamples).compute)
     return replace(case, measure=measure)
@@ -215,3 +221,4 @@ def run(quick: bool = False) -> Iterator[str]:
                 f"{forecast(design):.1%}" if design else "",
             )
             yield f"| {' | '.join((title, 'sound' if is_sound else 'faulty', patients, *figures))} |"
+    yield from import_module("benchmarks.survival_verdicts").lines(quick)

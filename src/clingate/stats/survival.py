@@ -105,9 +105,11 @@ class FollowUp:
     def plain_sums(self, *columns: NDArray[Any]) -> Floats:
         """Sum columns as `Bootstrap.sums` does, with the sampling weights."""
         values = np.stack(columns) * self.weight
-        panels = self.bootstrap.panels()
+        if 3 * len(self.time) > self.bootstrap.units:
+            return self.bootstrap.sums(*values)
+        # A small level reads only the weights of its own units.
         units, totals = _added_up(self.bootstrap.unit_of_row, values)
-        return _weighed(totals, (panel.take(units, axis=0) for panel in panels))
+        return _weighed(totals, (panel.take(units, axis=0) for panel in self.bootstrap.panels()))
 
     def inverse_probabilities(self, *, through: bool = False) -> Floats:
         """Give each row's weight for censoring as observed: 0 if it was lost, and otherwise 1 or more.
@@ -158,7 +160,8 @@ class FollowUp:
         double = sparse.csr_array((self.weight, place), shape=(2 * steps, self.bootstrap.units))
         single = double.astype(np.float32)
         for panel in panels:
-            known, lost = np.split((single if panel.dtype == single.dtype else double) @ panel, 2)
+            leaving = (single if panel.dtype == single.dtype else double) @ panel
+            known, lost = leaving[:steps], leaving[steps:]
             later = np.cumsum((known + lost)[:0:-1], axis=0)[::-1]
             factors = np.zeros_like(lost)
             np.divide(lost[:-1], later, out=factors[1:], where=later > 0)

@@ -24,6 +24,8 @@ LEAST_AT_RISK = 20
 _FEW_LOST, _FEW_UNRESOLVED = 0.1, 0.01
 # Follow-up ends at a horizon by design if this share of those who reach it are censored there.
 _CLOSED_AT_HORIZON = 0.1
+# Slices are kept, so that their metrics share censoring curves, up to this many rows: about 70 MB.
+_MOST_ROWS_KEPT = 60_000
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -79,6 +81,14 @@ class Followed(Predictions):
 
     def take(self, rows: NDArray[np.intp]) -> Followed:
         """Keep only these rows, on the same resamples, with censoring weights of their own."""
+        slices: dict[bytes, Followed] = self.remembered("slices", dict)
+        if (part := slices.get(key := rows.tobytes())) is None:
+            part = self._sliced(rows)
+            if sum(map(len, slices.values())) + len(part) <= _MOST_ROWS_KEPT:
+                slices[key] = part
+        return part
+
+    def _sliced(self, rows: NDArray[np.intp]) -> Followed:
         follow_up = self.follow_up.take(rows)
         kept = (self.positive[rows], self.scores[:, rows], self.patients[rows])
         return Followed(
