@@ -46,9 +46,16 @@ def run(quick: bool = False) -> list[tuple[str, str]]:
             resample = [column.repeat(drawn) for column in cohort]
             seconds.append(best_seconds(lambda: errors.append(peer(*resample) - replicate), 1))  # noqa: B023
         work = f"{patients:,} patients, {REPLICATES:,} resamples of patients, against {name}"
-        lines.append((f"{work} (its best of {len(seconds)}, scaled)", against(ours, min(seconds) * REPLICATES)))
+        lines.append(
+            (f"{work} (its best of {len(seconds)}, scaled)", against(ours, min(seconds) * REPLICATES))
+        )
     error, spread = np.abs(errors).max(), draws.replicates.std()
-    lines.append(("Largest difference in those resamples", f"{error:.1e}, where the standard error is {spread:.1e}"))
+    lines.append(
+        ("Largest difference in those resamples", f"{error:.1e}, where the standard error is {spread:.1e}")
+    )
     small, big = (best_seconds(lambda rows=rows: _ours(rows, MAX_UNITS)) for rows in (cohort, large))
     scaling = f"{big:.3g} s against {small:.3g} s: {big / small:.1f} times as long"
-    return [*lines, (f"{10 * patients:,} patients against {patients:,}, in blocks as a check has them", scaling)]
+    return [
+        *lines,
+        (f"{10 * patients:,} patients against {patients:,}, in blocks as a check has them", scaling),
+    ]

@@ -44,7 +44,10 @@ class Study:
     def truths(self) -> dict[str, float]:
         """Give each metric's value in the population."""
         share, hazard = special.softmax(-(_MARKERS**2) / 2), HAZARD * np.exp(_MARKERS)
-        risk, rate = risk_by(self.horizon, hazard, self.competing), systems.drop_out_rate(self.competing, self.by_sex)
+        risk, rate = (
+            risk_by(self.horizon, hazard, self.competing),
+            systems.drop_out_rate(self.competing, self.by_sex),
+        )
         factors = [self.by_sex["FM".index(self.level)]] if self.level else self.by_sex
 
         def concordance(end: float, *, censored: bool) -> float:
@@ -65,7 +68,10 @@ class Study:
             "auroc": _ranked((share * risk)[None], (share * (1 - risk))[None]),
             "net_benefit": share @ (flagged * (risk - (1 - risk) * _CUTOFF / (1 - _CUTOFF))),
             "brier": share @ (risk * (1 - risk)),
-            **{"ece": 0, "calibration_slope": 1, "calibration_intercept": 0, "observed_to_expected": 1},
+            "ece": 0,
+            "calibration_slope": 1,
+            "calibration_intercept": 0,
+            "observed_to_expected": 1,
             _CHANGE: 0,
         }
 
@@ -80,7 +86,9 @@ class Study:
         sample = sample.take(np.flatnonzero(table["sex"] == self.level)) if self.level else sample
         noisy = (sample.scores * generator.lognormal(0, 0.3, len(sample)) for _ in range(2))
         change = difference(C_INDEX, *map(sample.rescored, noisy))
-        return {metric.name: estimate(metric, sample) for metric in (*OF_RANKING, *OF_RISKS)} | {_CHANGE: change}
+        return {metric.name: estimate(metric, sample) for metric in (*OF_RANKING, *OF_RISKS)} | {
+            _CHANGE: change
+        }
 
 
 def _ranked(events: np.ndarray, others: np.ndarray) -> float:
@@ -96,7 +104,7 @@ STUDIES = {
     "That sex alone": Study(patients=1200, by_sex=(4, 1), level="F"),
     "200 patients of three rows": Study(patients=200, rows=3),
     "Sampling weights": Study(patients=800, oversampled=True),
-    "About 70 events": Study(patients=220),
+    "About 80 events": Study(patients=220),
     "About 35 at risk, with a competing event": Study(patients=700, horizon=7, competing=0.1),
 }
 
@@ -108,7 +116,10 @@ def coverage(study: Study, data_sets: int) -> pd.Series:
     def holds(name: str, found: Estimate) -> bool:
         return found.low is not None and found.low <= truths[name] <= found.high
 
-    rows = ({name: holds(name, found) for name, found in study.estimates(generator).items()} for _ in range(data_sets))
+    rows = (
+        {name: holds(name, found) for name, found in study.estimates(generator).items()}
+        for _ in range(data_sets)
+    )
     return pd.DataFrame(rows).mean()
 
 

@@ -37,7 +37,7 @@ def risk_by(horizon, hazard, competing=0.0):
 def sound(generator, patients, competing=0.0, by_sex=(1, 1), shares=SHARES, censored=True, rows=1):
     """True risks. `competing` is the hazard of a competing event, and `by_sex` scales the rate of drop-out.
 
-    With several `rows`, a patient's share their hazard, their time of censoring and half their luck.
+    With several `rows`, a patient's rows share one hazard, one time of censoring and half their luck.
     """
     table = pd.DataFrame(
         {

@@ -156,7 +156,12 @@ def _lightened(case: Case, rules: Rules) -> Case:
     """Drop a case's exhibits, and most resamples of levels that are screened by exact limits alone."""
     measure, metric, column = replace(case.measure, exhibits=None), case.measure.metric, case.measure.by
     gates = (g for g in rules.thresholds.gates if g.metric == metric.name and g.slice not in (None, WHOLE))
-    if case.outcome == "binary" and column and metric.margins and all(gate.decide == "screen" for gate in gates):
+    if (
+        case.outcome == "binary"
+        and column
+        and metric.margins
+        and all(gate.decide == "screen" for gate in gates)
+    ):
         wrapper = by_site if column == SITE else partial(by_group, column=column)
         measure = replace(measure, compute=wrapper(metric, _with_few_resamples).compute)
     return replace(case, measure=measure)

@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 
 import clingate
+from benchmarks import survival_coverage, survival_verdicts, verdicts
 from benchmarks import survival_systems as systems
+from clingate.engine.in_process import check_rules
 from clingate.io.formats import Frame
 from clingate.measure.sample import difference, estimate, shown
 from clingate.stats.survival import cumulative_incidence
@@ -83,7 +85,7 @@ def test_a_ranking_needs_no_horizon_and_says_what_it_leaves_out():
     card = check(table.assign(risk=np.log(table["hazard"])), ranking=True, horizon=())
     assert set(cells(card)) == {"c_index"}
     assert cells(card)["c_index"].value == estimate(metrics.C_INDEX, sample_of(table)).value
-    assert "calibration and net benefit are not measured" in dict(card.scenarios[0].data.facts)["Scores"]
+    assert "calibration and net benefit are not measured" in dict(card.scenarios[0].data.facts)["Left out"]
 
 
 def test_too_few_at_risk_is_not_estimable_overall_and_in_a_level():
@@ -220,4 +222,19 @@ def test_a_few_events_by_the_horizon_are_withheld():
     table = cohort(300, censored=False)
     sample = sample_of(table, (float(np.sort(table["time"])[4]),))
     assert shown(metrics.OBSERVED_TO_EXPECTED, sample).value is not None
-    assert shown(metrics.OBSERVED_TO_EXPECTED, replace(sample, restricted=True)).withheld
+    for metric in (metrics.OBSERVED_TO_EXPECTED, metrics.BRIER, metrics.AUROC):
+        assert shown(metric, replace(sample, restricted=True)).withheld
+
+
+def test_the_benchmark_blocks_on_the_same_cases_as_a_check():
+    table = systems.hazards_multiplied(np.random.default_rng(0), 800, 2).drop(columns=["age", "race"])
+    blocking = set(verdicts.cases_blocking(survival_verdicts.check_of(table), check_rules(None)))
+    assert blocking
+    assert blocking == {cell.case for cell in check(table, groups="sex").cells if cell.blocking}
+
+
+@pytest.mark.slow
+def test_intervals_hold_the_truth():
+    shares = survival_coverage.coverage(survival_coverage.Study(competing=0.1, by_sex=(4, 1)), 40)
+    assert shares.min() >= 0.8
+    assert shares.mean() >= 0.9

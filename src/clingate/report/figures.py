@@ -111,16 +111,20 @@ def tradeoff(section: Section) -> Tradeoff | None:
 
 def _drawn(section: Section, exhibits: Sequence[Exhibit]) -> Iterator[Figure]:
     roles = {cell.system: cell.role for cell in section.cells}
-    plots: dict[str, list[Exhibit]] = {}
+    plots: dict[tuple[str, str | None], list[Exhibit]] = {}
     for exhibit in exhibits:
         shown = exhibit.with_controls or roles.get(exhibit.system or "") != "control"
         if exhibit.kind == "plot" and shown and any(line.x and not line.guide for line in exhibit.series):
-            plots.setdefault(exhibit.name, []).append(_labelled(exhibit, Labels(section.card)))
-    for alike in plots.values():
+            # Where each system has several named lines, a shared legend could not tell the systems apart.
+            named = sum(bool(line.name) and not line.guide for line in exhibit.series)
+            owner = exhibit.system if named > 1 and not exhibit.x_names and len(roles) > 1 else None
+            plots.setdefault((exhibit.name, owner), []).append(_labelled(exhibit, Labels(section.card)))
+    for (_, owner), alike in plots.items():
         alike.sort(key=lambda exhibit: roles.get(exhibit.system or "") != "candidate")
         for start in range(0, len(alike), _MOST_SYSTEMS):
             image = line_plot(alike[start : start + _MOST_SYSTEMS])
-            yield Figure(alike[0].title + _MARKS.get(section.origin, ""), alike[0].caption, image)
+            title = f"{alike[0].title}: {owner}" if owner else alike[0].title
+            yield Figure(title + _MARKS.get(section.origin, ""), alike[0].caption, image)
 
 
 def _labelled(exhibit: Exhibit, labels: Labels) -> Exhibit:

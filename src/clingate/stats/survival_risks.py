@@ -118,7 +118,10 @@ def incidence_rate(follow_up: FollowUp, replicates: Floats) -> Rate:
     value, imbalance = min(float(follow_up.incidence[0]), 1), follow_up.bootstrap.imbalance
     variance = _variance(replicates) * imbalance.stretch() ** 2
     trials = value * (1 - value) / variance if variance and 0 < value < 1 - 1e-9 else np.inf
-    if min(follow_up.cases.sum(), follow_up.controls.sum()) < _FEW_EVENTS or trials == np.inf:
+    units = (
+        np.unique(follow_up.bootstrap.unit_of_row[rows]) for rows in (follow_up.cases, follow_up.controls)
+    )
+    if min(map(len, units)) < _FEW_EVENTS or trials == np.inf:
         heaviest = follow_up.inverse_probabilities().max(initial=1)
         trials = min(trials, _effective_units(follow_up, slice(None)) / heaviest)
     return Rate(value * len(follow_up.time), len(follow_up.time), trials, imbalance)

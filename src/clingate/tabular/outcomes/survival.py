@@ -171,7 +171,7 @@ class Survival:
             last = " Results that name no horizon are for the last." if len(settings.horizons) > 1 else ""
             yield "Horizon", f"{horizons}, in the unit of '{settings.time}'.{last}"
         if settings.ranking:
-            yield "Scores", "They only rank patients, so calibration and net benefit are not measured."
+            yield "Left out", "The scores only rank, so calibration and net benefit are not measured."
         elif settings.cutoff is not None:
             yield "Cut-off", f"{settings.cutoff:g}, as given"
         else:

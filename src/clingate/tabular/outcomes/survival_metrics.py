@@ -16,6 +16,7 @@ from clingate.measure.predictions import FEW_MISRANKED, LEAST_FOR_RANKING
 from clingate.measure.sample import estimate
 from clingate.stats import concordance, survival_risks
 from clingate.stats.bootstrap import Draws, Floats, Z
+from clingate.stats.clusters import Imbalance
 from clingate.stats.intervals import across_seeds, from_draws, shrinking, unpaired_difference
 from clingate.stats.margins import over_seeds
 from clingate.stats.survival import FollowUp
@@ -69,7 +70,7 @@ def _metric(
 
     def draws(sample: Followed) -> list[Draws]:
         assert resample is not None
-        return [_drawn(resample, sample, scores) for scores in sample.scores]
+        return [_drawn(resample, sample, scores, at_horizon=at_horizon) for scores in sample.scores]
 
     def estimated(sample: Followed) -> Estimate:
         if interval is not None:
@@ -103,9 +104,22 @@ def _metric(
     )
 
 
-def _drawn(resample: _Resample, sample: Followed, scores: Floats) -> Draws:
-    """Resample once for a metric's interval, its margins and its differences."""
-    return sample.remembered((resample, hash(scores.tobytes())), lambda: resample(sample, scores))
+def _drawn(resample: _Resample, sample: Followed, scores: Floats, *, at_horizon: bool = True) -> Draws:
+    """Resample once for a metric's interval, its margins and its differences.
+
+    The resamples are spread as Student's t is, for the events or for those at risk if they are fewer.
+    """
+
+    def expanded() -> Draws:
+        follow_up, (value, replicates) = sample.follow_up, resample(sample, scores)
+        sides = [follow_up.cases if at_horizon else sample.positive]
+        sides += [follow_up.at_risk] if at_horizon and follow_up.lost.any() else []
+        count = max(min(map(sample.patients_among, sides)), LEAST_AT_RISK)
+        # Their contributions have long tails, which halves what they say of the variance.
+        stretch = Imbalance(freedom=count / 2).stretch() * math.sqrt(count / (count - 1))
+        return Draws(value, value + (replicates - value) * stretch)
+
+    return sample.remembered((resample, hash(scores.tobytes())), expanded)
 
 
 def _of_follow_up(statistic: Callable[[FollowUp, Floats], Draws]) -> _Resample:
@@ -121,7 +135,8 @@ def _share_of_pairs(
         follow_up = sample.follow_up
         everyone = np.ones(len(sample), bool)
         sides = (follow_up.cases, follow_up.controls) if at_horizon else (sample.positive, everyone)
-        return survival_risks.margins_of_share(follow_up, _drawn(resample, sample, scores), *sides)
+        share = _drawn(resample, sample, scores, at_horizon=at_horizon)
+        return survival_risks.margins_of_share(follow_up, share, *sides)
 
     def mend(sample: Followed, result: Estimate, exact: Margins | None) -> Estimate:
         """Widen an interval where few pairs are misranked, as the resamples then flatter it."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -118,7 +119,10 @@ class Followed(Predictions):
     def counts(self, estimate: Estimate) -> Counts:
         """Give the outcomes at each score, where scores are few: at any time, and by the horizon."""
         ever, by_horizon = super().counts(estimate), self.dichotomised.counts(estimate)
-        return Counts(*([*first, *second] for first, second in zip(ever, by_horizon, strict=True)))
+        cases = int(self.follow_up.cases.sum())
+        # A value from few events by the horizon tells their number, whatever its metric.
+        few = Counts(from_value=(cases, len(self) - cases) if estimate.untrusted else ())
+        return Counts(*(list(chain(*parts)) for parts in zip(ever, by_horizon, few, strict=True)))
 
     def kinds_of_row(self) -> list[NDArray[np.intp]]:
         """Number each row by its score and outcome, where scores are few: at any time, and by the horizon."""
