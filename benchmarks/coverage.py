@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import integrate, special, stats
 
-from benchmarks import survival_coverage
+from benchmarks import outcome_coverage, survival_coverage
 from clingate.core.estimate import Estimate, Limits
 from clingate.extend import mean
 from clingate.measure.gaps import gap_between_levels
@@ -205,6 +205,7 @@ STUDIES: dict[str, Study] = {
     "Paired change of 0 in AUROC, lognormal rows": unequal_change,
     "Equalized odds gap of 0, lognormal rows": unequal_gap,
     "Mean score of items, lognormal rows": unequal_scores,
+    **outcome_coverage.STUDIES,
 }
 
 

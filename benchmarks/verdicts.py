@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from benchmarks import outcome_systems as outcomes
 from benchmarks import risk_systems as systems
 from benchmarks import text_faults
 from benchmarks.risk_systems import AUROC, EVENT_RATE, SHARES
@@ -39,7 +40,7 @@ DATA_SETS = 200
 # A rate near two thirds needs more than a rate near 0 or 1, to be known within a few points.
 _MORE_DATA_SETS = 600
 _BATCH = 20
-_OTHER_COLUMNS = ("id", "risk", "died", "site", "baseline")
+_OTHER_COLUMNS = ("id", "risk", "died", "site", "baseline", *outcomes.COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,8 @@ CATALOGUE = [
         "A change to lower odds costs everyone 14 points of sensitivity", systems.change_lowers_the_odds
     ),
     *_faulty("A change to true risks costs everyone 14 points of sensitivity", systems.baseline_flagged_more),
+    *(Row(title, True, patients, make) for title, patients, make in outcomes.SOUND),
+    *(Row(title, False, patients, make) for title, patients, make in outcomes.FAULTY),
 ]
 
 
@@ -117,7 +120,7 @@ def options_for(table: pd.DataFrame) -> dict:
     if "baseline" in table:
         table = table.assign(id=table.index)
         options |= {"table": table, "id": "id", "baseline": table[["id"]].assign(risk=table["baseline"])}
-    return options
+    return options | outcomes.options_for(table)
 
 
 def blocking_cases(table: pd.DataFrame, rules: Rules, first: str | None = None) -> Iterator[str]:
@@ -126,9 +129,12 @@ def blocking_cases(table: pd.DataFrame, rules: Rules, first: str | None = None) 
     This is the engine's check, less the cases that have no gate and the work that no verdict reads.
     """
     options = options_for(table)
-    columns = PredictionColumns(**{key: options[key] for key in ("score", "label", "id", "groups", "site")})
+    settings, scores = outcomes.settings_of(options)
+    columns = PredictionColumns(scores, **{key: options[key] for key in ("label", "id", "groups", "site")})
     baseline = None if options["baseline"] is None else Frame(options["baseline"], "baseline")
-    check = prediction_check(PredictionInputs(Frame(options["table"]), columns, None, baseline), "restricted")
+    check = prediction_check(
+        PredictionInputs(Frame(options["table"]), columns, settings, baseline), "restricted"
+    )
     return cases_blocking(check, rules, first)
 
 

@@ -93,7 +93,7 @@ def test_unequal_patients_widen_every_interval_and_change_no_value(metric, monke
         )
 
     widened = estimated()
-    monkeypatch.setattr(Imbalance, "of", lambda _patients: BALANCED)
+    monkeypatch.setattr(Imbalance, "of", lambda *_: BALANCED)
     plain = estimated()
     assert widened.value == plain.value
     assert widened.low <= plain.low < plain.high < widened.high

@@ -83,7 +83,7 @@ def test_each_horizon_is_gated_as_the_whole_is():
 def test_a_ranking_needs_no_horizon_and_says_what_it_leaves_out():
     table = cohort()
     card = check(table.assign(risk=np.log(table["hazard"])), ranking=True, horizon=())
-    assert set(cells(card)) == {"c_index"}
+    assert {name for name, cell in cells(card).items() if not cell.unavailable} == {"c_index"}
     assert cells(card)["c_index"].value == estimate(metrics.C_INDEX, sample_of(table)).value
     assert "calibration and net benefit are not measured" in dict(card.scenarios[0].data.facts)["Left out"]
 

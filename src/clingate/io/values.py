@@ -101,7 +101,7 @@ def probabilities(column: Column) -> NDArray[np.float64]:
     if np.nanmin(scores) >= 0 and np.nanmax(scores) <= 100 and outside.mean() > 0.5:
         remedy = "If these are percentages, divide them by 100 or add percent signs."
     else:
-        remedy = "Correct it; log-odds and points must first be turned into probabilities."
+        remedy = "Correct it. For log-odds or points, add --ranking, or `ranking: true` in a scenario."
     raise column.error(f"the score is not a probability from 0 to 1. {remedy}", outside)
 
 

@@ -22,8 +22,9 @@ from clingate.measure.metric import Metric
 from clingate.measure.sample import Counts, Perturbed
 from clingate.stats import margins as exact
 from clingate.stats import ranking
-from clingate.stats.binomial import clopper_pearson
+from clingate.stats.binomial import Rate, clopper_pearson, clustered_rate
 from clingate.stats.bootstrap import REPLICATES, Bootstrap, Draws, Floats
+from clingate.stats.clusters import Weights, effective_patients, weights_of
 from clingate.stats.intervals import UNBOUNDED, Bounds, across_seeds, from_draws, shrinking
 
 UNIT_INTERVAL: Bounds = (0.0, 1.0)
@@ -68,11 +69,13 @@ class Predictions:
         cutoff: float = 0.5,
         restricted: bool = False,
         replicates: int = REPLICATES,
+        weights: ArrayLike | None = None,
     ) -> Predictions:
         """Make a sample from plain arrays. Without `patients`, each row is one."""
         positive = np.asarray(labels) == 1
         codes = np.arange(len(positive)) if patients is None else pd.factorize(pd.Series(patients))[0]
-        bootstrap = Bootstrap.of(codes, replicates=replicates, strata=positive)
+        sampling = None if weights is None else np.asarray(weights, float)
+        bootstrap = Bootstrap.of(codes, replicates=replicates, strata=positive, weights=sampling)
         return cls(positive, np.atleast_2d(np.asarray(scores, float)), codes, cutoff, restricted, bootstrap)
 
     def __len__(self) -> int:
@@ -147,6 +150,19 @@ class Predictions:
         value: _Value = self._memo[key]
         return value
 
+    @property
+    def weights(self) -> Weights:
+        """The rows' sampling weights, if they have any. Counts are never weighted."""
+        return self.bootstrap.weights
+
+    def rate(self, hit: NDArray[np.bool_], among: NDArray[np.bool_] | slice = slice(None)) -> Rate:
+        """Count the share of some rows that are hits. `hit` has a value for every row of the sample."""
+        return clustered_rate(hit[among], self.patients[among], weights_of(self.weights, among))
+
+    def mean(self, values: NDArray[Any], among: NDArray[np.bool_] | slice = slice(None)) -> float:
+        """Average a value over some rows, by their weights."""
+        return float(np.average(values[among], weights=weights_of(self.weights, among)))
+
     def confusion(self, scores: Floats) -> tuple[int, int, int, int]:
         """Count the true negatives, false positives, false negatives and true positives."""
         tn, fp, fn, tp = np.bincount(2 * self.positive + (scores >= self.cutoff), minlength=4).tolist()
@@ -161,9 +177,17 @@ class Predictions:
         """The number of patients with the event, and the number without it."""
         return tuple(len(pd.unique(self.patients[side])) for side in (self.positive, ~self.positive))
 
+    @cached_property
+    def effective_by_outcome(self) -> tuple[float, ...]:
+        """What those patients are worth in an exact interval, which is less where their weights differ."""
+        sides = (self.positive, ~self.positive)
+        return tuple(
+            effective_patients(self.patients[side], weights_of(self.weights, side)) for side in sides
+        )
+
     @property
     def rarer_outcome(self) -> int:
-        """The smaller of those two numbers."""
+        """The smaller of the two numbers of patients."""
         return min(self.patients_by_outcome)
 
     @cached_property
@@ -232,7 +256,8 @@ def binary_metric(
             result = from_draws(draws(predictions), bootstrap.method, bounds, bootstrap.imbalance)
             if bounds == UNIT_INTERVAL and result.low == result.high and result.low in (0, 1):
                 # No resample of a faultless sample shows a fault, so bound the rate of unseen ones.
-                low, high = clopper_pearson(result.low * predictions.rarer_outcome, predictions.rarer_outcome)
+                trials = min(predictions.effective_by_outcome)
+                low, high = clopper_pearson(result.low * trials, trials)
                 result = result.updated(low=low, high=high, method="Clopper-Pearson", outlook=())
         result = predictions.counted(result) if result.n is None else result
         return widen(predictions, result).noting(caution(predictions.scores))
@@ -276,9 +301,9 @@ def _at_least_newcombe(predictions: Predictions, result: Estimate) -> Estimate:
     area = result.value
     if area is None or result.low is None or result.high is None:
         return result
-    if min(area, 1 - area) * predictions.rarer_outcome >= FEW_MISRANKED:
+    if min(area, 1 - area) * min(predictions.effective_by_outcome) >= FEW_MISRANKED:
         return result
-    low, high = exact.newcombe_interval(area, *predictions.patients_by_outcome)
+    low, high = exact.newcombe_interval(area, *predictions.effective_by_outcome)
     if result.low <= low and high <= result.high:
         return result
     low, high, method = min(low, result.low), max(high, result.high), f"{result.method}, at least Newcombe's"
@@ -295,6 +320,8 @@ AUROC = binary_metric(
     meaning="How often a patient with the event is given a higher risk than one without. Chance is 0.5.",
     bounds=UNIT_INTERVAL,
     resample=lambda predictions, scores: ranking.auroc(predictions.positive, scores, predictions.bootstrap),
-    margins=lambda predictions, scores: exact.of_auroc(predictions.positive, scores, predictions.patients),
+    margins=lambda predictions, scores: exact.of_auroc(
+        predictions.positive, scores, predictions.patients, predictions.weights
+    ),
     widen=_at_least_newcombe,
 )

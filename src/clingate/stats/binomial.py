@@ -17,24 +17,28 @@ from clingate.core.disclosure import is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, Projection, undefined
 from clingate.stats.bootstrap import ALPHA, DATA_FACTORS, Z_POWER, Floats, Z
-from clingate.stats.clusters import BALANCED, Imbalance
+from clingate.stats.clusters import BALANCED, Imbalance, Weights, kish_count
 from clingate.stats.intervals import bonferroni_z
 
 _FEW_PATIENTS = 10
 
 
 class Rate(NamedTuple):
-    """A share of rows, and the number of independent rows that it is worth in a 95% interval."""
+    """A share of rows, and the number of independent rows that it is worth in a 95% interval.
+
+    With sampling weights the share is `weighted`, and `hits` and `rows` are still plain counts.
+    """
 
     hits: float
     rows: int
     effective_rows: float
     imbalance: Imbalance = BALANCED
+    weighted: float | None = None
 
     @property
     def value(self) -> float:
         """The share itself."""
-        return self.hits / self.rows
+        return self.hits / self.rows if self.weighted is None else self.weighted
 
 
 def clopper_pearson(hits: float, trials: float) -> tuple[float, float]:
@@ -53,8 +57,10 @@ def wilson(rate: ArrayLike, trials: ArrayLike, z: float = Z) -> tuple[Floats, Fl
     return np.clip((centre - spread) / scale, 0, 1), np.clip((centre + spread) / scale, 0, 1)
 
 
-def clustered_rate(hit: NDArray[np.bool_], patients: NDArray[np.intp]) -> Rate:
-    """Count a rate over rows, discounted for rows that share a patient."""
+def clustered_rate(hit: NDArray[np.bool_], patients: NDArray[np.intp], weights: Weights = None) -> Rate:
+    """Count a rate over rows, discounted for rows that share a patient, and for sampling weights."""
+    if weights is not None and len(hit):
+        return _weighted_rate(hit, patients, weights)
     rows_by_patient = np.bincount(patients)
     hits_by_patient = np.bincount(patients, hit)[rows_by_patient > 0]
     rows_by_patient = rows_by_patient[rows_by_patient > 0]
@@ -77,6 +83,22 @@ def clustered_rate(hit: NDArray[np.bool_], patients: NDArray[np.intp]) -> Rate:
     return Rate(hits, rows, max(imbalance.discounted(effective), imbalance.equal_patients), imbalance)
 
 
+def _weighted_rate(hit: NDArray[np.bool_], patients: NDArray[np.intp], weights: Floats) -> Rate:
+    """Find the effective size as Korn and Graubard do. Oversampled events can make it exceed the rows."""
+    share, imbalance = float(weights[hit].sum() / weights.sum()), Imbalance.of(patients, weights)
+    variance, worth = (
+        imbalance.variance_of_mean(hit, patients, weights),
+        kish_count(np.bincount(patients, weights)),
+    )
+    effective = (
+        imbalance.discounted(share * (1 - share) / variance) if 0 < share < 1 and variance > 0 else worth
+    )
+    if min(len(np.unique(patients[side])) for side in (hit, ~hit)) < _FEW_PATIENTS:
+        # So few patients cannot show that the heavily weighted ones never have their result.
+        effective = min(effective, worth)
+    return Rate(int(hit.sum()), len(hit), effective, imbalance, min(share, 1))
+
+
 def proportion(rate: Rate, repeats: str = "repeat patients") -> Estimate:
     """Estimate a rate, with the exact interval for its effective number of rows."""
     p, n = rate.value, rate.effective_rows
@@ -87,6 +109,7 @@ def proportion(rate: Rate, repeats: str = "repeat patients") -> Estimate:
         low, high = clopper_pearson(p * n * factor, n * factor)
         return Projection(factor, low - luck, high + luck)
 
+    repeats = repeats if rate.weighted is None else "sampling weights"
     method = "Clopper-Pearson" if n == rate.rows else f"Clopper-Pearson, adjusted for {repeats}"
     method, outlook = rate.imbalance.named(method), tuple(map(projected, DATA_FACTORS))
     return Estimate(value=p, low=low, high=high, method=method, n=rate.rows, outlook=outlook)

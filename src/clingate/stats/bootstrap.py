@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clingate.core.margins import Z_95
-from clingate.stats.clusters import Imbalance
+from clingate.stats.clusters import Imbalance, Weights, weights_of
 
 Floats = NDArray[np.float64]
 
@@ -44,6 +44,7 @@ class Bootstrap:
     """Resamples in which each row takes the multiplicity of its unit: a patient, or a block of them.
 
     `strata` marks the rows with the event, where a metric rests on the patients of each outcome apart.
+    `weights` are the rows' sampling weights, by which every sum is weighted.
     """
 
     unit_of_row: NDArray[np.intp]
@@ -52,6 +53,7 @@ class Bootstrap:
     replicates: int
     seed: int
     strata: NDArray[np.bool_] | None = None
+    weights: Weights = None
 
     @classmethod
     def of(
@@ -62,29 +64,37 @@ class Bootstrap:
         seed: int = 0,
         max_units: int = MAX_UNITS,
         strata: NDArray[np.bool_] | None = None,
+        weights: Weights = None,
     ) -> Bootstrap:
         """Plan the resamples of rows. `patients` numbers each row's patient from 0, with no gaps."""
         count = int(patients.max(initial=0)) + 1
         if count <= max_units:
-            return cls(patients, count, False, replicates, seed, strata)
+            return cls(patients, count, False, replicates, seed, strata, weights)
         block_of_patient = np.random.default_rng([seed, 1]).permutation(count) % max_units
-        return cls(block_of_patient[patients], max_units, True, replicates, seed, strata)
+        return cls(block_of_patient[patients], max_units, True, replicates, seed, strata, weights)
 
     @property
     def method(self) -> str:
         """Its name in a cell."""
-        return f"patient bootstrap in {self.units:,} blocks" if self.pooled else "patient bootstrap"
+        name = "patient bootstrap" if self.weights is None else "weighted patient bootstrap"
+        return f"{name} in {self.units:,} blocks" if self.pooled else name
 
     @cached_property
     def imbalance(self) -> Imbalance:
         """How unequal the units' numbers of rows are, in the stratum where that is worst."""
         strata = [slice(None)] if self.strata is None else [self.strata, ~self.strata]
-        return min(Imbalance.of(self.unit_of_row[rows]) for rows in strata)
+        return min(Imbalance.of(self.unit_of_row[rows], weights_of(self.weights, rows)) for rows in strata)
 
     def take(self, rows: NDArray[np.intp]) -> Bootstrap:
         """Keep the same resamples for some of the rows, so that slices stay paired with the whole."""
         strata = None if self.strata is None else self.strata[rows]
-        return replace(self, unit_of_row=self.unit_of_row[rows], strata=strata)
+        return replace(
+            self, unit_of_row=self.unit_of_row[rows], strata=strata, weights=weights_of(self.weights, rows)
+        )
+
+    def weighted(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Multiply each row's value by its sampling weight, if it has one."""
+        return values if self.weights is None else values * self.weights
 
     def panels(self) -> Iterator[Panel]:
         """Give the weights of units by replicate. The first panel is the observed sample, in doubles."""
@@ -93,8 +103,12 @@ class Bootstrap:
 
     def sums(self, *columns: NDArray[Any]) -> Floats:
         """Sum each column, as a row: the observed sum first, then one for each replicate."""
-        per_unit = np.stack([np.bincount(self.unit_of_row, column, self.units) for column in columns])
-        return self.weigh(per_unit)
+        return self.weigh(self.by_unit(*columns))
+
+    def by_unit(self, *columns: NDArray[Any]) -> Floats:
+        """Total each column by unit, as a row."""
+        totals = [np.bincount(self.unit_of_row, self.weighted(column), self.units) for column in columns]
+        return np.array(totals, dtype=float)
 
     def weigh(self, per_unit: NDArray[Any]) -> Floats:
         """Sum values that are already totalled by unit, as `sums` does."""

@@ -11,6 +11,7 @@ from scipy import sparse, special
 
 from clingate.core.estimate import Estimate
 from clingate.stats.bootstrap import ALPHA, Bootstrap, Draws, Floats, Z, as_draws, ratio
+from clingate.stats.clusters import Weights
 
 BINS = 10
 # Above this variance, a bin's count of events is drawn from the normal distribution.
@@ -20,9 +21,14 @@ RISK_FLOOR = 1e-6
 _NEWTON_STEPS = 100
 
 
-def equal_mass_bins(scores: Floats, bins: int = BINS) -> NDArray[np.intp]:
+def equal_mass_bins(scores: Floats, bins: int = BINS, weights: Weights = None) -> NDArray[np.intp]:
     """Number each score's bin from 0, with none empty. Tied scores stay together."""
-    runs = np.array_split(np.sort(scores), min(bins, len(scores)))
+    if weights is None:
+        runs = np.array_split(np.sort(scores), min(bins, len(scores)))
+    else:
+        order = np.argsort(scores)
+        below = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
+        runs = np.split(scores[order], np.flatnonzero(np.diff(np.floor(below * bins))) + 1)
     edges = np.unique([(lower[-1] + upper[0]) / 2 for lower, upper in pairwise(runs)])
     position = np.searchsorted(edges, scores)
     return np.asarray(np.cumsum(np.bincount(position) > 0)[position] - 1, dtype=np.intp)
@@ -33,19 +39,22 @@ def calibration_error(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bo
 
     It has no projection, since that bias makes a sound model seem to lie near any limit.
     """
-    bin_of_row = equal_mass_bins(scores)
+    bin_of_row = equal_mass_bins(scores, weights=bootstrap.weights)
     shape = (int(bin_of_row.max()) + 1, bootstrap.units)
-    by_unit = sparse.coo_array((positive - scores, (bin_of_row, bootstrap.unit_of_row)), shape).toarray()
-    excess = bootstrap.weigh(by_unit) / np.maximum(bootstrap.sums(np.ones(len(scores))), 1)
+    by_unit = sparse.coo_array(
+        (bootstrap.weighted(positive - scores), (bin_of_row, bootstrap.unit_of_row)), shape
+    ).toarray()
+    excess = bootstrap.weigh(by_unit) / np.maximum(bootstrap.sums(np.ones(len(scores))), 1e-300)
     observed, resampled = excess[:, :1], excess[:, 1:]
     value = float(np.abs(observed).sum())
 
     stretch = bootstrap.imbalance.stretch()
     noise = (resampled - observed) * stretch
-    by_chance = max(
-        float(np.quantile(errors, 1 - ALPHA / 2))
-        for errors in (np.abs(noise).sum(axis=0), _if_calibrated(scores, bin_of_row, bootstrap))
-    )
+    chances = [np.abs(noise).sum(axis=0)]
+    # Where rows were sampled by their outcome, even true risks do not say how often those rows have it.
+    if bootstrap.weights is None:
+        chances.append(_if_calibrated(scores, bin_of_row, bootstrap))
+    by_chance = max(float(np.quantile(errors, 1 - ALPHA / 2)) for errors in chances)
     margin = Z * stretch * float(np.std((np.where(observed < 0, -1, 1) * resampled).sum(axis=0), ddof=1))
 
     return Estimate(
@@ -90,7 +99,8 @@ def slope(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> 
     separated = x[positive].min() >= x[~positive].max() or x[positive].max() <= x[~positive].min()
     if separated:
         return as_draws(np.full(bootstrap.replicates + 1, np.nan))
-    intercept, coefficient = fit_logistic(np.column_stack([np.ones_like(x), x]), positive, np.zeros_like(x))
+    design, sampling = np.column_stack([np.ones_like(x), x]), bootstrap.weighted(np.ones_like(x))
+    intercept, coefficient = fit_logistic(design, positive, np.zeros_like(x), sampling)
     fitted = special.expit(intercept + coefficient * x)
     residual, weight = positive - fitted, fitted * (1 - fitted)
     # One Newton step from the observed fit stands in for each resample's refit.
@@ -101,7 +111,7 @@ def slope(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> 
 def intercept(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Draws:
     """Resample calibration in the large: the shift in log-odds that makes the mean risk right."""
     x = log_odds(scores)
-    (shift,) = fit_logistic(np.ones((len(x), 1)), positive, x)
+    (shift,) = fit_logistic(np.ones((len(x), 1)), positive, x, bootstrap.weighted(np.ones_like(x)))
     fitted = special.expit(shift + x)
     gradient, curvature = bootstrap.sums(positive - fitted, fitted * (1 - fitted))
     return as_draws(shift + ratio(gradient, curvature))

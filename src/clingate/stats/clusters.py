@@ -21,6 +21,25 @@ _ENOUGH_FREEDOM = 50
 # Satterthwaite's count supposes that a patient's rows all agree. Without these, intervals cover about 98%.
 _ADDED_FREEDOM = 3
 
+# Each row's sampling weight, or None if the rows count alike.
+Weights = NDArray[np.float64] | None
+
+
+def kish_count(weights: NDArray[Any]) -> float:
+    """Count the equally weighted items that these weights are worth."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def weights_of(weights: Weights, rows: Any) -> Weights:
+    """Give the weights of some rows, if there are any."""
+    return None if weights is None else weights[rows]
+
+
+def effective_patients(patients: NDArray[np.intp], weights: Weights = None) -> float:
+    """Count the patients, less what unequal sampling weights cost."""
+    count = len(pd.unique(patients))
+    return count if weights is None or not count else count * kish_count(weights) / len(weights)
+
 
 class Imbalance(NamedTuple):
     """The degrees of `freedom` of a variance over patients, and how many `equal_patients` they are worth.
@@ -33,13 +52,16 @@ class Imbalance(NamedTuple):
     equal_patients: float = math.inf
 
     @classmethod
-    def of(cls, patients: NDArray[np.intp]) -> Imbalance:
-        """Measure it from each row's patient, by Satterthwaite's degrees of freedom and Kish's count."""
-        sizes = np.bincount(patients).astype(float)
+    def of(cls, patients: NDArray[np.intp], weights: Weights = None) -> Imbalance:
+        """Measure it from each row's patient, by Satterthwaite's degrees of freedom and Kish's count.
+
+        With sampling `weights`, a patient's size is the sum of theirs.
+        """
+        sizes = np.bincount(patients, weights).astype(float)
         count = np.count_nonzero(sizes)
-        if count == len(patients):
+        if count == 0 or (weights is None and count == len(patients)):
             return cls()
-        kish, freedom = (float(weights.sum() ** 2 / (weights @ weights)) for weights in (sizes, sizes**2))
+        kish, freedom = (kish_count(parts) for parts in (sizes, sizes**2))
         # The second test finds one very large patient among many small ones.
         unequal = kish < count / 2 or freedom < count / 20
         return cls(freedom + _ADDED_FREEDOM, kish) if unequal and freedom < _ENOUGH_FREEDOM else cls()
@@ -60,11 +82,18 @@ class Imbalance(NamedTuple):
         """
         return min(trials, max(trials / (stretch or self.stretch()) ** 2, self.equal_patients))
 
-    def variance_of_mean(self, values: NDArray[Any], patients: NDArray[np.intp]) -> float:
+    def variance_of_mean(
+        self, values: NDArray[Any], patients: NDArray[np.intp], weights: Weights = None
+    ) -> float:
         """Estimate the variance of a mean over rows: the bootstrap's, or the jackknife's if it matters."""
         codes = pd.factorize(patients)[0]
-        rows = len(values) - np.bincount(codes) if self.matters else len(values)
-        return float(np.sum((np.bincount(codes, values - values.mean()) / rows) ** 2))
+        weights = np.ones(len(values)) if weights is None else weights
+        sizes, deviations = (
+            np.bincount(codes, weights),
+            weights * (values - np.average(values, weights=weights)),
+        )
+        rows = weights.sum() - sizes if self.matters else weights.sum()
+        return float(np.sum((np.bincount(codes, deviations) / rows) ** 2))
 
     def named(self, method: str) -> str:
         """Add the allowance, if there is one, to the name of a method."""

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
@@ -16,7 +15,7 @@ from clingate.core.margins import Z_95, Z_STEPS, Margins
 from clingate.stats.binomial import Rate, clustered_rate, wilson
 from clingate.stats.bootstrap import Draws, Floats
 from clingate.stats.calibration import log_odds
-from clingate.stats.clusters import Imbalance
+from clingate.stats.clusters import Imbalance, Weights, effective_patients, weights_of
 from clingate.stats.intervals import mean_draws
 
 _TAILS = special.ndtr(-np.array(Z_STEPS))
@@ -30,19 +29,21 @@ def of_rate(rate: Rate) -> Margins:
     return Margins.of_limits(rate.value, *limits, weight=rate.rows)
 
 
-def of_auroc(positive: NDArray[np.bool_], scores: Floats, patients: NDArray[np.intp]) -> Margins | None:
+def of_auroc(
+    positive: NDArray[np.bool_], scores: Floats, patients: NDArray[np.intp], weights: Weights = None
+) -> Margins | None:
     """Give the margins of an AUROC, by Newcombe's variance or DeLong's, whichever is larger."""
     sides = (positive, ~positive)
-    events, others = (len(pd.unique(patients[side])) for side in sides)
+    events, others = (effective_patients(patients[side], weights_of(weights, side)) for side in sides)
     if not (events and others):
         return None
-    placements = [_share_below(scores[side], scores[~side]) for side in sides]
-    area = float(placements[0].mean())
+    placements = [_share_below(scores[side], scores[~side], weights_of(weights, ~side)) for side in sides]
+    area = float(np.clip(np.average(placements[0], weights=weights_of(weights, positive)), 0, 1))
     variance = np.zeros(len(Z_STEPS))
     worth = []
     for part, side, count in zip(placements, sides, (events, others), strict=True):
-        imbalance = Imbalance.of(patients[side])
-        variance += imbalance.variance_of_mean(part, patients[side]) * _stretches(imbalance) ** 2
+        imbalance = Imbalance.of(*(sampled := (patients[side], weights_of(weights, side))))
+        variance += imbalance.variance_of_mean(part, *sampled) * _stretches(imbalance) ** 2
         worth.append(min(count, imbalance.equal_patients))
     trials = np.full(len(Z_STEPS), newcombe_trials(area, events, others))
     if variance[0] > 1e-15:
@@ -58,7 +59,7 @@ def newcombe_trials(area: float, events: float, others: float) -> float:
     return events * others / (1 + ((events + others) / 2 - 1) * spread)
 
 
-def newcombe_interval(area: float, events: int, others: int) -> tuple[float, float]:
+def newcombe_interval(area: float, events: float, others: float) -> tuple[float, float]:
     """Give Newcombe's 95% score interval: the true AUROCs from which this one is within chance."""
     low = high = area
     # It is Wilson's interval, with the trials that each end implies. Those change little from step to step.
@@ -69,24 +70,26 @@ def newcombe_interval(area: float, events: int, others: int) -> tuple[float, flo
 
 
 def of_observed_to_expected(
-    positive: NDArray[np.bool_], scores: Floats, patients: NDArray[np.intp]
+    positive: NDArray[np.bool_], scores: Floats, patients: NDArray[np.intp], weights: Weights = None
 ) -> Margins | None:
     """Give the margins of the observed events over the expected ones."""
-    expected = float(scores.mean())
+    expected = float(np.average(scores, weights=weights))
     if not expected:
         return None
-    rate, lows, highs = _event_rate(positive, scores, patients)
+    rate, lows, highs = _event_rate(positive, scores, patients, weights)
     return Margins.of_limits(rate / expected, [*lows / expected], [*highs / expected], float(scores.sum()))
 
 
-def of_intercept(positive: NDArray[np.bool_], scores: Floats, patients: NDArray[np.intp]) -> Margins | None:
+def of_intercept(
+    positive: NDArray[np.bool_], scores: Floats, patients: NDArray[np.intp], weights: Weights = None
+) -> Margins | None:
     """Give the margins of the calibration intercept: the shifts that give the limits of the event rate."""
     if positive.all() or not positive.any():
         return None
-    rate, lows, highs = _event_rate(positive, scores, patients)
+    rate, lows, highs = _event_rate(positive, scores, patients, weights)
     odds = log_odds(scores)
     # On this scale the mean risk is nearly straight in the shift.
-    curve = special.logit([special.expit(odds + shift).mean() for shift in _SHIFTS])
+    curve = special.logit([np.average(special.expit(odds + shift), weights=weights) for shift in _SHIFTS])
     value, lows, highs = (np.interp(special.logit(rates), curve, _SHIFTS) for rates in (rate, lows, highs))
     return Margins.of_limits(float(value), [*lows], [*highs], weight=len(scores) * rate * (1 - rate))
 
@@ -141,23 +144,26 @@ def _limits(share: float, trials: Floats) -> tuple[list[float], list[float]]:
 
 
 def _event_rate(
-    positive: NDArray[np.bool_], scores: Floats, patients: NDArray[np.intp]
+    positive: NDArray[np.bool_], scores: Floats, patients: NDArray[np.intp], weights: Weights = None
 ) -> tuple[float, Floats, Floats]:
     """Give the event rate and its limits, given the risks: unequal risks make the count vary less."""
-    rate = clustered_rate(positive, patients)
-    binomial, scale = rate.value * (1 - rate.value), rate.value / max(float(scores.mean()), 1e-300)
+    rate = clustered_rate(positive, patients, weights)
+    expected = float(np.average(scores, weights=weights))
+    binomial, scale = rate.value * (1 - rate.value), rate.value / max(expected, 1e-300)
     trials, imbalance = rate.effective_rows, rate.imbalance
     if binomial and scores.any():
         risks = scores * min(scale, 1)
-        gain = (1 - risks.mean()) / max(float(np.average(1 - risks, weights=risks)), 1e-12)
+        mean, square = (float(np.average(risks**power, weights=weights)) for power in (1, 2))
+        gain = (1 - mean) / max(1 - square / mean, 1e-12)
         # Risks that tell less than they claim leave more variance than that.
-        observed = imbalance.variance_of_mean(positive - np.minimum(scale * scores, 1), patients)
+        observed = imbalance.variance_of_mean(positive - np.minimum(scale * scores, 1), patients, weights)
         trials = min(trials * gain, imbalance.discounted(binomial / observed)) if observed else trials
     lows, highs = _limits(rate.value, _in_the_tails(trials, imbalance))
     return rate.value, np.array(lows), np.array(highs)
 
 
-def _share_below(scores: Floats, others: Floats) -> Floats:
-    ordered = np.sort(others)
-    below = np.searchsorted(ordered, scores, "left") + np.searchsorted(ordered, scores, "right")
-    return below / (2 * len(ordered))
+def _share_below(scores: Floats, others: Floats, weights: Weights) -> Floats:
+    order = np.argsort(others)
+    below = np.arange(len(others) + 1) if weights is None else np.append(0, np.cumsum(weights[order]))
+    left, right = (below[np.searchsorted(others[order], scores, side)] for side in ("left", "right"))
+    return np.asarray((left + right) / (2 * below[-1]))

@@ -16,6 +16,8 @@ from clingate.stats.binomial import clopper_pearson
 from clingate.stats.bootstrap import Bootstrap, Draws, Floats, Panel, as_draws, ratio
 from clingate.stats.intervals import shrinking
 
+_NEARLY_NONE = 1e-30
+
 
 def auroc(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Draws:
     """Resample the chance that a positive row outscores a negative one, with ties counted as half."""
@@ -23,13 +25,13 @@ def auroc(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> 
         # The work grows with the distinct scores of one class, so take the rarer.
         positive, scores = ~positive, -scores
     levels, level_of_positive = np.unique(scores[positive], return_inverse=True)
-    at_level = _tally(level_of_positive, bootstrap.unit_of_row[positive], len(levels) + 1, bootstrap)
+    at_level = _tally(level_of_positive, positive, len(levels) + 1, bootstrap)
 
     order = np.argsort(scores[~positive])
-    negatives, units = scores[~positive][order], bootstrap.unit_of_row[~positive][order]
+    negatives, rows = scores[~positive][order], np.flatnonzero(~positive)[order]
     # A negative counts half from the first level that it ties with, and in full from the next.
     steps = np.concatenate([np.searchsorted(levels, negatives, side) for side in ("left", "right")])
-    newly_below = _tally(steps, np.tile(units, 2), len(levels) + 1, bootstrap)
+    newly_below = _tally(steps, np.tile(rows, 2), len(levels) + 1, bootstrap)
 
     areas = []
     for weights in bootstrap.panels():
@@ -39,27 +41,33 @@ def auroc(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> 
     return as_draws(np.concatenate(areas))
 
 
-def average_precision(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Draws:
-    """Resample the precision at each positive's score, averaged over the positives."""
+def average_precision(
+    positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap, unseen: float = 0
+) -> Draws:
+    """Resample the precision at each positive's score, averaged over the positives.
+
+    `unseen` is the weight of a further negative that outscores every row.
+    """
     levels = np.unique(-scores[positive])
     step = np.searchsorted(levels, -scores)
-    at_level = _tally(step[positive], bootstrap.unit_of_row[positive], len(levels) + 1, bootstrap)
-    newly_flagged = _tally(step, bootstrap.unit_of_row, len(levels) + 1, bootstrap)
+    at_level = _tally(step[positive], positive, len(levels) + 1, bootstrap)
+    newly_flagged = _tally(step, slice(None), len(levels) + 1, bootstrap)
 
     averages = []
     for weights in bootstrap.panels():
         positives = at_level @ weights
         hits, flagged = _accumulate(positives.copy()), _accumulate(newly_flagged @ weights)
-        precision = hits / np.maximum(flagged, 1, out=flagged)
+        precision = hits / np.maximum(flagged + unseen if unseen else flagged, _NEARLY_NONE, out=flagged)
         averages.append(ratio(np.einsum("jb,jb->b", positives, precision, dtype=np.float64), hits[-1]))
     return as_draws(np.concatenate(averages))
 
 
-def _tally(steps: NDArray[np.intp], units: NDArray[np.intp], size: int, bootstrap: Bootstrap) -> Any:
-    """How many rows of each unit fall at each step, padded with empty steps for `_accumulate`."""
+def _tally(steps: NDArray[np.intp], rows: Any, size: int, bootstrap: Bootstrap) -> Any:
+    """How many of these `rows` of each unit fall at each step, padded with empty steps for `_accumulate`."""
     stride = math.isqrt(size - 1) + 1
-    ones = np.ones(len(steps), dtype=np.float32)
-    return sparse.csr_array((ones, (steps, units)), shape=(stride * stride, bootstrap.units))
+    counts = np.ones(len(steps)) if bootstrap.weights is None else bootstrap.weights[rows]
+    places = (steps, bootstrap.unit_of_row[rows])
+    return sparse.csr_array((counts.astype(np.float32), places), shape=(stride * stride, bootstrap.units))
 
 
 def _accumulate(panel: Panel) -> Panel:

@@ -19,7 +19,7 @@ from clingate.measure.metric import Metric
 from clingate.measure.predictions import ONE_OUTCOME, UNIT_INTERVAL, Predictions
 from clingate.measure.task import Measure
 from clingate.measure.wrappers import Read, Split, gap
-from clingate.stats.binomial import Rate, clustered_rate
+from clingate.stats.binomial import Rate
 
 # The rows, or the patients of each outcome, that a rate needs.
 LEAST_FOR_RATES = 10
@@ -33,9 +33,10 @@ def _flag_rate(label: str, outcome: bool | None, better: Better) -> Metric[Predi
         return np.ones(len(predictions), bool) if outcome is None else predictions.positive == outcome
 
     def rates(predictions: Predictions) -> list[Rate]:
-        rows = among(predictions)
-        flags = predictions.scores[:, rows] >= predictions.cutoff
-        return [clustered_rate(flagged, predictions.patients[rows]) for flagged in flags]
+        return [
+            predictions.rate(flagged, among(predictions))
+            for flagged in predictions.scores >= predictions.cutoff
+        ]
 
     return Metric(
         name=label,

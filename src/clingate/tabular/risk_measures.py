@@ -14,13 +14,13 @@ from clingate.measure.wrappers import Read
 from clingate.privacy import metrics as privacy
 from clingate.stats.intervals import mean_of, median_of
 from clingate.tabular import fairness
-from clingate.tabular.outcomes import OutcomeKind, S, binary, survival_metrics
-from clingate.tabular.outcomes.survival import Survival
+from clingate.tabular.outcomes import OutcomeKind, S, binary, class_metrics, regression, survival_metrics
 from clingate.tabular.risk_run import attack_by_loss, sample_of
 
 METRICS: tuple[Metric, ...] = (
     *(*binary.metrics(), wrappers.UTILITY_LOSS, wrappers.PERTURBATION_DROP, wrappers.SITE_GAP),
-    *(survival_metrics.C_INDEX, survival_metrics.UNO_C_INDEX, wrappers.GROUP_GAP),
+    *(survival_metrics.C_INDEX, survival_metrics.UNO_C_INDEX),
+    *(*regression.OWN_METRICS, *class_metrics.OWN_METRICS),
     *(fairness.DEMOGRAPHIC_PARITY_GAP, fairness.EQUALIZED_ODDS_GAP),
     *(privacy.EPSILON_SPENT, privacy.MIA_AUROC, privacy.MIA_TPR),
     *(efficiency.TRAINING_SECONDS, efficiency.LATENCY_MS, efficiency.PEAK_MEMORY_MB),
@@ -46,8 +46,7 @@ def overall(kind: OutcomeKind[S], read: Read[S], own_metrics: Iterable[Metric]) 
     """Measure every metric over all the test rows, with its plots."""
     for metric in kind.metrics(own_metrics):
         yield wrappers.overall(metric, read, exhibits=partial(kind.plots, metric))
-    if isinstance(kind, Survival):
-        yield from kind.earlier_horizons(read, own_metrics)
+    yield from kind.more_measures(read, tuple(own_metrics))
 
 
 def breakdowns(

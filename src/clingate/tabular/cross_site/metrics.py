@@ -67,6 +67,7 @@ def measures(
         yield wrappers.overall(metric, internal)
         yield wrappers.by_site(metric, everywhere, gating="explicit")
     yield from kind.between_sites(everywhere, _with_training_site)
+    yield from kind.more_measures(internal, own_metrics)
     yield risk_measures.BUDGET
     for metric, gating in gatings.items():
         yield wrappers.overall(metric, internal, gating=gating)

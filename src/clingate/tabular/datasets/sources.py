@@ -18,6 +18,7 @@ from clingate.tabular.datasets.support2 import SUPPORT2
 from clingate.tabular.outcomes import OutcomeKind
 from clingate.tabular.outcomes.binary import BINARY
 from clingate.tabular.outcomes.kinds import kind_of, yaml_key
+from clingate.tabular.outcomes.ranking import cautions
 from clingate.tabular.outcomes.settings import OutcomeSettings
 
 SOURCES: Mapping[str, CohortSource] = {"support2": SUPPORT2, **ICU_SOURCES}
@@ -88,8 +89,10 @@ def source_of(
         if has.weight is not None and wanted.weight is None:
             raise InputError("This task does not use sampling weights. Leave out `weight`.")
         if isinstance(data, str):
-            return replace(SOURCES[data].load(), kind=kind)
-        return load_own_cohort(data, groups, root, kind)
+            cohort = replace(SOURCES[data].load(), kind=kind)
+        else:
+            cohort = load_own_cohort(data, groups, root, kind)
+        return replace(cohort, notes=(*cohort.notes, *cautions(wanted)))
 
     if isinstance(data, str):
         return replace(SOURCES[data], load=load)

@@ -80,6 +80,9 @@ class OutcomeKind(Hashable, Protocol[S]):
     def metrics(self, own_metrics: Iterable[Metric]) -> Mapping[Metric[S], Gating]:
         """List its metrics, with those of a suite's own that fit it, and how their breakdowns are gated."""
 
+    def more_measures(self, read: Read[S], own_metrics: Sequence[Metric]) -> Iterable[Measure]:
+        """Measure the whole sample in further ways, such as class by class, and state what is left out."""
+
     def plots(self, metric: Metric[S], sample: S) -> Iterable[Exhibit | None]:
         """Draw the plots that go with a metric."""
 

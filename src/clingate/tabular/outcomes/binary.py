@@ -14,14 +14,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from clingate.core.about import warning
 from clingate.core.disclosure import count_text, is_small
-from clingate.core.errors import InputError
+from clingate.core.errors import InputError, option
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.margins import Margins
 from clingate.core.scorecard import Exhibit, Series
 from clingate.core.vocabulary import Better, Dimension
 from clingate.io.selection import Selection
-from clingate.io.values import has_percent_signs, probabilities
+from clingate.io.values import has_percent_signs, numbers, probabilities
 from clingate.measure.metric import Metric
 from clingate.measure.predictions import AUROC as AUROC
 from clingate.measure.predictions import (
@@ -39,17 +40,19 @@ from clingate.stats import calibration, margins, ranking
 from clingate.stats.binomial import (
     Rate,
     clopper_pearson,
-    clustered_rate,
     paired_proportion_change,
     proportion,
 )
 from clingate.stats.bootstrap import Draws, Floats, Z, as_draws, ratio
 from clingate.stats.intervals import shrinking, unpaired_difference
 from clingate.tabular.fairness import LEAST_FOR_RATES, odds_between_sites, parity_and_odds
-from clingate.tabular.outcomes.settings import OutcomeSettings
+from clingate.tabular.outcomes.ranking import ONLY_RANK, left_out
+from clingate.tabular.outcomes.settings import WEIGHT, OutcomeSettings
 
 _THRESHOLDS = np.arange(1, 41) / 50
 _LEAST_POINTS = 2
+# The standard errors by which a score must run the wrong way before a hint says so.
+CLEARLY = 3.0
 
 
 def risk_metric(
@@ -97,7 +100,8 @@ def risk_metric(
 
     def resample(predictions: Predictions, risks: Floats) -> Draws:
         bootstrap = predictions.bootstrap
-        weights = (w[bootstrap.unit_of_row].astype(float) for panel in bootstrap.panels() for w in panel.T)
+        counts = (w[bootstrap.unit_of_row].astype(float) for panel in bootstrap.panels() for w in panel.T)
+        weights = map(bootstrap.weighted, counts)
         values = [score(predictions.positive.copy(), risks.copy(), w) for w in weights]
         draws = as_draws(np.array(values, float))
         if np.ptp(draws.replicates) == 0:
@@ -143,11 +147,11 @@ def _class_accuracy(name: str, meaning: str, *, of_events: bool) -> RiskMetric:
 
     def interval(predictions: Predictions, scores: Floats) -> Estimate:
         rows = predictions.positive == of_events
-        return proportion(clustered_rate(right(predictions, scores)[rows], predictions.patients[rows]))
+        return proportion(predictions.rate(right(predictions, scores), rows))
 
     def exact(predictions: Predictions, scores: Floats) -> Margins | None:
         rows = predictions.positive == of_events
-        rate = clustered_rate(right(predictions, scores)[rows], predictions.patients[rows])
+        rate = predictions.rate(right(predictions, scores), rows)
         return margins.of_rate(rate) if rate.rows else None
 
     def difference(first: Predictions, second: Predictions) -> Estimate:
@@ -157,9 +161,15 @@ def _class_accuracy(name: str, meaning: str, *, of_events: bool) -> RiskMetric:
         if paired.low is None or paired.high is None:
             return paired
         # Resampling sees no uncertainty when few rows change sides, so widen to Agresti and Min's interval.
-        new, old = (right(side, side.scores[:, rows]).mean(axis=0) for side in (first, second))
-        changed = clustered_rate(new != old, first.patients[rows])
-        gains, losses = (round(float(np.clip(gain, 0, None).sum())) for gain in (new - old, old - new))
+        new, old = (right(side, side.scores).mean(axis=0) for side in (first, second))
+        changed = first.rate(new != old, rows)
+        gains, losses = (
+            first.mean(np.clip(gain, 0, None), rows) * changed.rows for gain in (new - old, old - new)
+        )
+        if first.weights is None:
+            gains, losses = (
+                round(float(np.clip(gain[rows], 0, None).sum())) for gain in (new - old, old - new)
+            )
         low, high = paired_proportion_change(gains, losses, changed.rows, changed.effective_rows)
         method = f"{paired.method}, at least Agresti-Min"
         paired = paired.updated(low=min(low, paired.low), high=max(high, paired.high), method=method)
@@ -186,7 +196,7 @@ def _predictive_value(name: str, label: str, meaning: str, *, of_flagged: bool) 
 
     def rate(predictions: Predictions, scores: Floats) -> Rate:
         rows = (scores >= predictions.cutoff) == of_flagged
-        return clustered_rate(predictions.positive[rows] == of_flagged, predictions.patients[rows])
+        return predictions.rate(predictions.positive == of_flagged, rows)
 
     def resample(predictions: Predictions, scores: Floats) -> Draws:
         rows = (scores >= predictions.cutoff) == of_flagged
@@ -220,14 +230,16 @@ def _predictive_value(name: str, label: str, meaning: str, *, of_flagged: bool) 
 
 
 def _ratio_margins(predictions: Predictions, scores: Floats) -> Margins | None:
-    return margins.of_observed_to_expected(predictions.positive, scores, predictions.patients)
+    return margins.of_observed_to_expected(
+        predictions.positive, scores, predictions.patients, predictions.weights
+    )
 
 
 def _ratio_interval(predictions: Predictions, scores: Floats) -> Estimate:
     if (exact := _ratio_margins(predictions, scores)) is None:
         return undefined("Every predicted risk is 0, so no event is expected.")
     value, low, high = exact.value, exact.value - exact.margin(-1, Z), exact.value + exact.margin(1, Z)
-    imbalance = clustered_rate(predictions.positive, predictions.patients).imbalance
+    imbalance = predictions.rate(predictions.positive).imbalance
     method = imbalance.named("Clopper-Pearson for the events, given the risks")
     return Estimate(value=value, low=low, high=high, method=method, outlook=shrinking(value, low, high))
 
@@ -248,6 +260,19 @@ def _certainties(scores: Floats) -> str:
     )
 
 
+def _with_an_unseen_control(predictions: Predictions, result: Estimate) -> Estimate:
+    """Lower the limit of a weighted precision, as a sample with few controls often has none at the top."""
+    weights, positive = predictions.weights, predictions.positive
+    if weights is None or result.low is None or result.value is None:
+        return result
+    unseen = max(predictions.mean(weights, ~positive) - predictions.mean(weights, positive), 0)
+    observed = replace(predictions.bootstrap, replicates=0)
+    lowered = [
+        ranking.average_precision(positive, scores, observed, unseen).value for scores in predictions.scores
+    ]
+    return result.updated(low=max(result.low - max(result.value - float(np.mean(lowered)), 0), 0))
+
+
 AUPRC = binary_metric(
     name="auprc",
     label="average precision (AUPRC)",
@@ -256,6 +281,7 @@ AUPRC = binary_metric(
     meaning="Average precision over all cut-offs. Chance is the event rate.",
     bounds=UNIT_INTERVAL,
     resample=lambda sample, scores: ranking.average_precision(sample.positive, scores, sample.bootstrap),
+    widen=_with_an_unseen_control,
 )
 F1 = binary_metric(
     name="f1",
@@ -327,7 +353,9 @@ CALIBRATION_INTERCEPT = binary_metric(
     better="neither",
     meaning="Ideally 0. Below 0 the risks are too high overall; above 0, too low.",
     resample=lambda sample, scores: calibration.intercept(sample.positive, scores, sample.bootstrap),
-    margins=lambda sample, scores: margins.of_intercept(sample.positive, scores, sample.patients),
+    margins=lambda sample, scores: margins.of_intercept(
+        sample.positive, scores, sample.patients, sample.weights
+    ),
 )
 OBSERVED_TO_EXPECTED = binary_metric(
     name="observed_to_expected",
@@ -350,6 +378,8 @@ _ON_REQUEST = (
     *(AUROC, AUPRC, F1, SENSITIVITY, SPECIFICITY, PPV, NPV, NET_BENEFIT),
     *(BRIER, ECE, CALIBRATION_SLOPE, CALIBRATION_INTERCEPT, OBSERVED_TO_EXPECTED),
 )
+_OF_AN_ORDER = (AUROC, AUPRC)
+_OF_A_CUTOFF = (F1, SENSITIVITY, SPECIFICITY, PPV, NPV)
 
 
 def metrics() -> tuple[RiskMetric, ...]:
@@ -359,31 +389,58 @@ def metrics() -> tuple[RiskMetric, ...]:
 
 @dataclass(frozen=True)
 class Binary:
-    """The OutcomeKind of a yes-or-no event. Risks are flagged from the cut-off, or else the event rate."""
+    """The OutcomeKind of a yes-or-no event. Risks are flagged from the cut-off, or else the event rate.
+
+    With `ranking`, scores are any numbers, and only a cut-off that was given flags them.
+    """
 
     settings: OutcomeSettings = field(default_factory=OutcomeSettings)
 
-    takes = ("cutoff",)
+    takes = ("cutoff", "ranking", "weight")
     needs = ()
     columns = ("label",)
     label_type = np.int8
     outputs = ()
     primary = AUROC
-    calibration = (ECE, CALIBRATION_SLOPE, CALIBRATION_INTERCEPT)
-    in_the_large = (OBSERVED_TO_EXPECTED,)
-    drifting = (ECE, CALIBRATION_INTERCEPT)
+
+    @property
+    def calibration(self) -> tuple[Metric[Predictions], ...]:
+        """The metrics of calibration that are measured at every site."""
+        return self._allowed(ECE, CALIBRATION_SLOPE, CALIBRATION_INTERCEPT)
+
+    @property
+    def in_the_large(self) -> tuple[Metric[Predictions], ...]:
+        """Observed over expected events."""
+        return self._allowed(OBSERVED_TO_EXPECTED)
+
+    @property
+    def drifting(self) -> tuple[Metric[Predictions], ...]:
+        """The metrics of calibration that are measured under every perturbation."""
+        return self._allowed(ECE, CALIBRATION_INTERCEPT)
+
+    @property
+    def _flags(self) -> bool:
+        return not self.settings.ranking or self.settings.cutoff is not None
+
+    def _allowed(self, *wanted: Metric[Predictions]) -> tuple[Metric[Predictions], ...]:
+        of_ranking = (*_OF_AN_ORDER, *(_OF_A_CUTOFF if self._flags else ()))
+        return tuple(metric for metric in wanted if not self.settings.ranking or metric in of_ranking)
 
     def metrics(self, own_metrics: Iterable[Metric]) -> Mapping[Metric[Predictions], Gating]:
-        """List this module's metrics and the suite's own risk metrics."""
+        """List those of this module's metrics, and of the suite's own risk metrics, that the scores allow."""
         own = [metric for metric in own_metrics if isinstance(metric, RiskMetric)]
         taken = {metric.name for metric in own}
         every = (*(metric for metric in metrics() if metric.since == 1 or metric.name not in taken), *own)
         gating: dict[Metric[Predictions], Gating] = {
-            metric: "on request" if metric in _ON_REQUEST else "explicit" for metric in every
+            metric: "on request" if metric in _ON_REQUEST else "explicit" for metric in self._allowed(*every)
         }
         # These have always had slices by site, which is all that `slice: "*"` has meant for them.
         gating.update(dict.fromkeys(self.calibration, "by name"))
         return gating
+
+    def more_measures(self, read: Read[Predictions], own_metrics: Sequence[Metric]) -> Iterable[Measure]:
+        """State that the metrics which the scores do not allow were not measured."""
+        return left_out(Binary().metrics(own_metrics), self.metrics(own_metrics))
 
     def plots(self, metric: Metric[Predictions], sample: Predictions) -> list[Exhibit | None]:
         """Draw the reliability diagram for the calibration error, and the decision curve for net benefit."""
@@ -392,11 +449,11 @@ class Binary:
 
     def fairness(self, read: Read[Predictions], column: str) -> Iterable[Measure]:
         """Measure demographic parity and equalized odds."""
-        return parity_and_odds(read, column)
+        return parity_and_odds(read, column) if self._flags else ()
 
     def between_sites(self, read: Read[Predictions], split: Split[Predictions]) -> Iterable[Measure]:
         """Measure equalized odds."""
-        return [odds_between_sites(read, split)]
+        return [odds_between_sites(read, split)] if self._flags else []
 
     def read_outcome(
         self, selection: Selection, label: str, event: str | None, scores: Sequence[str]
@@ -405,8 +462,12 @@ class Binary:
         selection.read_label(label, event, score=scores[0] if scores else None)
 
     def read_scores(self, selection: Selection, scores: Sequence[str]) -> Floats:
-        """Read the scores as probabilities."""
-        return read_risks(selection, *scores)
+        """Read the scores as probabilities, or as any numbers that rank."""
+        return (
+            numbers(selection.table.column(*scores))
+            if self.settings.ranking
+            else read_risks(selection, *scores)
+        )
 
     def size(self, rows: pd.DataFrame, *, restricted: bool) -> str:
         """State the numbers of rows, patients and events."""
@@ -418,13 +479,24 @@ class Binary:
         return events, len(rows) - events
 
     def stated(self, rows: pd.DataFrame, *, of: str, restricted: bool) -> Iterable[tuple[str, str]]:
-        """State the cut-off."""
-        events = self.counts(rows)[0]
-        yield "Cut-off", cutoff_text(self.settings.cutoff, len(rows), events, of=of, restricted=restricted)
+        """State the cut-off, and what a ranking leaves out."""
+        if self.settings.ranking:
+            rest = "" if self._flags else ", nor anything at a cut-off, as none is given"
+            yield "Left out", f"{ONLY_RANK}{rest}"
+        if self._flags:
+            events, rate = self.counts(rows)[0], self.facts(rows)["event_rate"]
+            yield (
+                "Cut-off",
+                cutoff_text(self.settings.cutoff, len(rows), events, of=of, restricted=restricted, rate=rate),
+            )
 
     def hints(self, rows: pd.DataFrame, predicted: Floats) -> Iterable[str]:
-        """Warn of nothing."""
-        return ()
+        """Warn if patients with the event have the lower scores."""
+        if ranks_backwards(self.sample(rows, predicted, self.facts(rows))):
+            yield warning(
+                "patients with the event have lower scores than those without, so the score seems reversed. "
+                f"It may be the chance of no event, or {option('--event')} may name the wrong value."
+            )
 
     def dichotomy(self, rows: pd.DataFrame) -> NDArray[np.int8]:
         """Give the outcome as it is."""
@@ -442,32 +514,48 @@ class Binary:
         """Require one probability for each row."""
         if output.shape not in ((rows,), (rows, 1)):
             raise InputError("The system must return one risk for each row: the probability of the event.")
-        if ((output < 0) | (output > 1)).any():
+        if np.isinf(output).any() or (not self.settings.ranking and ((output < 0) | (output > 1)).any()):
             raise InputError("The system returned values outside 0 to 1. It must give probabilities.")
         return output.reshape(-1)
 
     def facts(self, rows: pd.DataFrame) -> dict[str, Any]:
         """Give the event rate."""
-        return {"event_rate": float(rows["label"].mean())}
+        return {"event_rate": float(np.average(rows["label"], weights=rows.get(WEIGHT)))}
 
     def sample(
         self, rows: pd.DataFrame, predicted: Floats, facts: Mapping[str, Any], **fields: Any
     ) -> Predictions:
         """Make the Predictions of these rows, flagged at the cut-off."""
         cutoff = facts["event_rate"] if self.settings.cutoff is None else self.settings.cutoff
-        sample = Predictions.of(rows["label"], predicted, rows["patient"], cutoff=cutoff)
+        sample = Predictions.of(
+            rows["label"], predicted, rows["patient"], cutoff=cutoff, weights=rows.get(WEIGHT)
+        )
         return replace(sample, ids=rows["id"].to_numpy(), **fields)
 
     def loss(self, rows: pd.DataFrame, predicted: Floats) -> Floats:
         """Give minus the probability of the true outcome, which ranks as the log loss does."""
+        if self.settings.ranking:
+            return -self.confidence(rows, predicted)
         return -np.where(rows["label"] == 1, predicted, 1 - predicted)
 
     def confidence(self, rows: pd.DataFrame, predicted: Floats) -> Floats:
-        """Give the log odds of the true outcome."""
+        """Give the log odds of the true outcome. A ranking's standardised scores stand in for them."""
+        if self.settings.ranking:
+            centred = predicted - predicted.mean(axis=-1, keepdims=True)
+            spread = np.maximum(centred.std(axis=-1, keepdims=True), 1e-300)
+            return np.asarray(np.where(rows["label"] == 1, centred, -centred) / spread)
         return confidence(rows["label"].to_numpy() == 1, predicted)
 
 
 BINARY = Binary()
+
+
+def ranks_backwards(predictions: Predictions) -> bool:
+    """Tell whether the first seed's AUROC is far enough below a half that chance does not explain it."""
+    area = margins.of_auroc(
+        predictions.positive, predictions.scores[0], predictions.patients, predictions.weights
+    )
+    return area is not None and area.is_beyond(0.5, -1, CLEARLY)
 
 
 def read_risks(selection: Selection, name: str) -> Floats:
@@ -488,12 +576,15 @@ def size_text(rows: int, patients: int, events: int, *, restricted: bool) -> str
     return "{} rows, {} patients, {}".format(*counts, with_event)
 
 
-def cutoff_text(cutoff: float | None, rows: int, events: int, *, of: str, restricted: bool) -> str:
+def cutoff_text(
+    cutoff: float | None, rows: int, events: int, *, of: str, restricted: bool, rate: float | None = None
+) -> str:
     """State the cut-off: as given, or the event rate `of` some rows unless that discloses a small count."""
     if cutoff is not None:
         return f"{cutoff:g}, as given"
     hidden = restricted and is_small(events, rows - events)
-    return f"the event rate of {of}" + ("" if hidden else f", {events / rows:.4f}")
+    rate = events / rows if rate is None else rate
+    return f"the event rate of {of}" + ("" if hidden else f", {rate:.4f}")
 
 
 def reliability_diagram(predictions: Predictions) -> Exhibit | None:
@@ -503,11 +594,13 @@ def reliability_diagram(predictions: Predictions) -> Exhibit | None:
     if bin_of_row is None:
         return None
     members = [bin_of_row == index for index in range(int(bin_of_row.max()) + 1)]
-    rates = [clustered_rate(predictions.positive[rows], predictions.patients[rows]) for rows in members]
+    rates = [predictions.rate(predictions.positive, rows) for rows in members]
     intervals = [clopper_pearson(rate.value * rate.effective_rows, rate.effective_rows) for rate in rates]
     low, high = zip(*intervals, strict=True)
     rare = predictions.has_rare_score
-    predicted = tuple(float((np.median if rare else np.mean)(scores[rows])) for rows in members)
+    predicted = tuple(
+        float(np.median(scores[rows])) if rare else predictions.mean(scores, rows) for rows in members
+    )
     merged = " Bins are merged so that none holds 1 to 10 events." if predictions.restricted else ""
     merged += " Each is drawn at its median risk." if rare else ""
     return Exhibit(
@@ -540,8 +633,8 @@ def decision_curve(predictions: Predictions) -> Exhibit | None:
         thresholds = np.array([(scores[below].max() + scores[~below].min()) / 2 for below in lower_bins])
     if len(thresholds) < _LEAST_POINTS:
         return None
-    rate, span = float(positive.mean()), (0.0, float(_THRESHOLDS[-1]))
-    benefit = tuple(float(_benefits(positive, scores, cut).mean()) for cut in thresholds)
+    rate, span = predictions.mean(positive), (0.0, float(_THRESHOLDS[-1]))
+    benefit = tuple(predictions.mean(_benefits(positive, scores, cut)) for cut in thresholds)
     flag_all = rate - (1 - rate) * _THRESHOLDS / (1 - _THRESHOLDS)
     return Exhibit(
         name="decision curve",
@@ -565,7 +658,7 @@ def _shareable_bins(predictions: Predictions) -> NDArray[np.intp] | None:
     if predictions.rarer_outcome == 0:
         return None
     scores = predictions.scores[0]
-    bin_of_row = calibration.equal_mass_bins(scores)
+    bin_of_row = calibration.equal_mass_bins(scores, weights=predictions.weights)
     # The counts at the cut-off split the bin that holds it, unless they are themselves withheld.
     flagged = (scores >= predictions.cutoff) & (not is_small(*predictions.confusion(scores)))
     while predictions.restricted:

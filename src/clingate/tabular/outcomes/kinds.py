@@ -11,12 +11,16 @@ from typing import Any
 from clingate.core.errors import InputError, option, suggest
 from clingate.tabular.outcomes import OutcomeKind
 from clingate.tabular.outcomes.binary import Binary
+from clingate.tabular.outcomes.multiclass import Multiclass
+from clingate.tabular.outcomes.regression import Regression
 from clingate.tabular.outcomes.settings import OutcomeSettings
 from clingate.tabular.outcomes.survival import Survival
 
 KINDS: Mapping[str, Callable[[OutcomeSettings], OutcomeKind[Any]]] = {
     "binary": Binary,
     "survival": Survival,
+    "regression": Regression,
+    "multiclass": Multiclass,
 }
 _FLAGS = {
     **{name: f"--{name}" for name in ("time", "competing", "classes", "cutoff", "ranking", "weight")},

@@ -75,3 +75,6 @@ def read_weights(selection: Selection, settings: OutcomeSettings) -> None:
     if (unusable := ~np.asarray(weights > 0)).any():
         raise column.error("a sampling weight must be above 0. Give one, or leave the row out.", unusable)
     selection.rows[WEIGHT] = weights
+    selection.notes.append(
+        f"Scores, intervals and plots are weighted by '{settings.weight}'. Counts and attacks are not."
+    )

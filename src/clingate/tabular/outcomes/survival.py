@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -31,6 +31,7 @@ from clingate.stats.survival import COMPETING, EVENT, cumulative_incidence
 from clingate.tabular.outcomes import survival_metrics as metrics
 from clingate.tabular.outcomes import survival_plots as plots
 from clingate.tabular.outcomes.binary import read_risks, size_text
+from clingate.tabular.outcomes.ranking import left_out
 from clingate.tabular.outcomes.settings import OutcomeSettings
 from clingate.tabular.outcomes.survival_reading import read_follow_up
 from clingate.tabular.outcomes.survival_sample import Followed
@@ -106,12 +107,17 @@ class Survival:
         }
         return [drawn[metric](sample)] if metric in drawn else []
 
-    def earlier_horizons(self, read: Read[Followed], own_metrics: Iterable[Metric]) -> Iterator[Measure]:
-        """Measure the whole sample at each horizon but the last, as slices named `horizon=T`."""
+    def more_measures(self, read: Read[Followed], own_metrics: Iterable[Metric]) -> Iterator[Measure]:
+        """Measure the whole sample at each horizon but the last, as slices named `horizon=T`.
+
+        State too what a ranking leaves out.
+        """
 
         def seen_at(horizon: float, evidence: Evidence) -> Followed | Estimate:
             return sample if isinstance(sample := read(evidence), Estimate) else sample.at(horizon)
 
+        of_risks = Survival(replace(self.settings, ranking=False)).metrics(own_metrics)
+        yield from left_out(of_risks, self.metrics(own_metrics))
         at_a_horizon = [metric for metric in self.metrics(own_metrics) if metric != metrics.C_INDEX]
         for horizon in self.settings.horizons[:-1]:
             for metric in at_a_horizon:

@@ -40,7 +40,7 @@ from clingate.tabular.characteristics import characteristics
 from clingate.tabular.fairness import checked_risk_factors
 from clingate.tabular.models import prediction_file
 from clingate.tabular.models.prediction_file import PredictionColumns, PredictionFile
-from clingate.tabular.outcomes import OutcomeKind
+from clingate.tabular.outcomes import OutcomeKind, ranking
 from clingate.tabular.outcomes.kinds import kind_of
 from clingate.tabular.outcomes.settings import OutcomeSettings
 from clingate.tabular.overlap import ids_agree, patient_on_both_sides, repeats_rows
@@ -97,7 +97,7 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
         *kind.stated(tables[0], of="these rows", restricted=restricted),
         *_inputs_stated(test, columns, digests),
     ]
-    notes, sides = list(test.notes), {"Test set": test.described}
+    notes, sides = [*test.notes, *ranking.cautions(kind.settings)], {"Test set": test.described}
     for name, scores in zip(names, test.by_system, strict=True):
         hints = kind.hints(tables[0], scores[None])
         notes += [extended(hint, f"({name})") if columns.rivals else hint for hint in hints]
