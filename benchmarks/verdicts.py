@@ -39,6 +39,8 @@ from clingate.tabular.risk_run import sample_of
 DATA_SETS = 200
 # A rate near two thirds needs more than a rate near 0 or 1, to be known within a few points.
 _MORE_DATA_SETS = 600
+# For the other kinds of outcome, where one data set takes up to five seconds.
+_FEWER_DATA_SETS = 40
 _BATCH = 20
 _OTHER_COLUMNS = ("id", "risk", "died", "site", "baseline", *outcomes.COLUMNS)
 
@@ -107,8 +109,8 @@ CATALOGUE = [
         "A change to lower odds costs everyone 14 points of sensitivity", systems.change_lowers_the_odds
     ),
     *_faulty("A change to true risks costs everyone 14 points of sensitivity", systems.baseline_flagged_more),
-    *(Row(title, True, patients, make) for title, patients, make in outcomes.SOUND),
-    *(Row(title, False, patients, make) for title, patients, make in outcomes.FAULTY),
+    *(Row(title, True, size, make, data_sets=_FEWER_DATA_SETS) for title, size, make in outcomes.SOUND),
+    *(Row(title, False, size, make, data_sets=_FEWER_DATA_SETS) for title, size, make in outcomes.FAULTY),
 ]
 
 

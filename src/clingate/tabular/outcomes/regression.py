@@ -17,7 +17,8 @@ from clingate.core.disclosure import SMALL_COUNT, is_small
 from clingate.core.errors import InputError, option
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.scorecard import Exhibit, Series
-from clingate.io.selection import Selection, rows_with
+from clingate.io.filters import rows_with
+from clingate.io.selection import Selection
 from clingate.io.values import numbers
 from clingate.measure.metric import Metric
 from clingate.measure.sample import Counts
