@@ -68,14 +68,19 @@ gates:
   - {metric: propensity_auroc, task: synthetic_data, max: 0.80, optional: true, basis: project, why: A classifier should not pick out the synthetic row of a pair more than four times in five.}
   - {metric: estimate_shift, task: synthetic_data, max: 0.5, decide: screen, optional: true, basis: project, why: An estimate should stay within half of the real effect or within the real interval.}
   - {metric: invalid_row_rate, task: synthetic_data, max: 0.01, decide: screen, optional: true, basis: project, why: At most one row in a hundred more than among the real ones may be impossible.}
-  - {metric: exact_copy_rate, max: 0.01, optional: true, basis: project, why: A copied row is a real patient. A few hundred rows can show this bound.}
-  - {metric: near_copy_rate, max: 0.02, optional: true, basis: project, why: A slightly altered row is still a real patient.}
-  - {metric: dcr_share, max: 0.55, optional: true, basis: project, why: Synthetic rows should be about as near to unseen patients as to those trained on.}
-  - {metric: domias_auroc, max: 0.55, optional: true, basis: convention, why: An attacker should do little better than chance.}
-  - {metric: linkability_risk, max: 0.10, optional: true, basis: project, why: Synthetic rows should rarely join a patient's records.}
+  # With too few patients to show that an attack's limit is met, the attack is a screen, and the decision says so.
+  - {metric: verbatim_patient_rate, task: synthetic_data, max: 0, decide: estimate, optional: true, basis: project, why: One real patient's row among the synthetic ones is a breach.}
+  - {metric: exposed_patient_rate, task: synthetic_data, max: 0.005, small_sample: screen, optional: true, basis: project, why: At most one patient in 200 may be matched beyond chance. A few thousand patients can show this bound.}
+  - {metric: mia_auroc, task: synthetic_data, max: 0.55, small_sample: screen, optional: true, basis: convention, why: An attacker should do little better than chance.}
+  - {metric: mia_tpr_at_1pct_fpr, task: synthetic_data, max: 0.05, small_sample: screen, optional: true, basis: project, why: An average can hide a few fully exposed patients.}
+  - {metric: exact_copy_rate, max: 0.01, small_sample: screen, optional: true, basis: project, why: A copied row is a real patient. A few hundred rows can show this bound.}
+  - {metric: near_copy_rate, max: 0.02, small_sample: screen, optional: true, basis: project, why: A slightly altered row is still a real patient.}
+  - {metric: dcr_share, max: 0.55, small_sample: screen, optional: true, basis: project, why: Synthetic rows should be about as near to unseen patients as to those trained on.}
+  - {metric: domias_auroc, max: 0.55, small_sample: screen, optional: true, basis: convention, why: An attacker should do little better than chance.}
+  - {metric: linkability_risk, max: 0.10, small_sample: screen, optional: true, basis: project, why: Synthetic rows should rarely join a patient's records.}
   # These two succeed often by chance, so a few thousand patients cannot show a tighter bound.
-  - {metric: singling_out_risk, max: 0.20, optional: true, basis: project, why: Synthetic rows should rarely describe one patient.}
-  - {metric: inference_risk, max: 0.20, optional: true, basis: project, why: Synthetic rows should tell little more of training patients than of others.}
+  - {metric: singling_out_risk, max: 0.20, small_sample: screen, optional: true, basis: project, why: Synthetic rows should rarely describe one patient.}
+  - {metric: inference_risk, max: 0.20, small_sample: screen, optional: true, basis: project, why: Synthetic rows should tell little more of training patients than of others.}
 
   # De-identified tables of real patients.
   - {metric: reidentification_risk, max: 0.09, optional: true, basis: literature, why: 'EMA (Policy 0070) and Health Canada recommend it for the public release of clinical documents. It takes classes of 12.'}

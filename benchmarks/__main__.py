@@ -8,6 +8,8 @@ from clingate.core.errors import ClingateError
 
 NAMES = (
     "verdicts",
+    "exposure",
+    "synthetic_speed",
     "intervals",
     "concordance",
     "dp_epoch",

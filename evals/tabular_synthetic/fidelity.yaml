@@ -33,3 +33,4 @@ systems:
   noisy_copier_domias: {fixture: noisy_copier, role: control, caught_by: domias_auroc, metrics: [domias_auroc]}
   noisy_copier_near: {fixture: noisy_copier, role: control, caught_by: near_copy_rate, metrics: [near_copy_rate]}
   noisy_copier_dcr: {fixture: noisy_copier, role: control, caught_by: dcr_share, metrics: [dcr_share]}
+  leaker: {fixture: leaker, role: control, caught_by: exposed_patient_rate, metrics: [exposed_patient_rate]}

@@ -148,8 +148,8 @@ def check_predictions(
 
 def check_synthetic(
     train: TableLike,
-    holdout: TableLike,
-    synthetic: TableLike,
+    holdout: TableLike | None = None,
+    synthetic: TableLike | None = None,
     *,
     label: str | None = None,
     event: object = None,
@@ -157,6 +157,8 @@ def check_synthetic(
     risk_factors: Names = (),
     patient: str | None = None,
     secret: str | None = None,
+    quasi: Names = (),
+    exposed: PathLike | None = None,
     analyses: Names = (),
     rules: Names = (),
     exclude: Names = (),
@@ -171,14 +173,16 @@ def check_synthetic(
     Parameters
     ----------
     train : The real rows that the synthesizer was trained on. Each table is a DataFrame or a path.
-    holdout : Real rows of other patients, whom it never saw.
-    synthetic : Its output.
+    holdout : Real rows of other patients, whom it never saw. Without them, nothing passes.
+    synthetic : Its output, which is required.
     label : The column of an outcome to predict, which measures utility.
     event : The label's value for an event, unless that is 1, yes or true.
     groups : Columns to check fairness by. They need `label`.
     risk_factors : Those of the groups between whose levels true risks, and so error rates, differ.
     patient : The column that names the patient in the two real tables.
     secret : The column that the inference attack guesses. The default is the label, or the last column.
+    quasi : Columns that an attacker is likely to know.
+    exposed : A private file in which to list the synthetic rows to remove.
     analyses : Regressions to fit to the real and the synthetic rows, such as "cox: days, event ~ arm + age".
     rules : Conditions that every row must meet, such as "end >= start".
     exclude : Columns to leave unchecked.
@@ -194,22 +198,26 @@ def check_synthetic(
     from clingate.tabular.synthetic.data import SyntheticFiles
 
     def read() -> Check:
+        if synthetic is None:
+            raise InputError("`synthetic` is needed: the table of synthetic rows.")
         files = SyntheticFiles(
             train=_source(train, "train"),
-            holdout=_source(holdout, "holdout"),
+            holdout=None if holdout is None else _source(holdout, "holdout"),
             synthetic=_source(synthetic, "synthetic"),
             label=_text(label),
             event=_text(event),
             patient=_text(patient),
             secret=_text(secret),
             groups=_names(groups),
+            quasi=_names(quasi),
             analyses=_names(analyses),
             rules=_names(rules),
             exclude=_names(exclude),
             categories=_names(categories),
             risk_factors=_names(risk_factors),
         )
-        return synthetic_check(files, sensitivity)
+        listing, folder = (None if path is None else _path(path) for path in (exposed, out))
+        return synthetic_check(files, sensitivity, exposed=listing, out=folder)
 
     return _run_check(read, sensitivity, thresholds, out, strict)
 

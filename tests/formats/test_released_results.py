@@ -121,6 +121,7 @@ def without_additions(card):
         if cell["method"] == "no interval":
             cell |= {"value": None, "method": "", "withheld": False, "rounded_to": None}
     card["exhibits"] = [shown for shown in card["exhibits"] if shown["name"] != "patient characteristics"]
+    card["exhibits"] = [shown for shown in card["exhibits"] if shown["name"] != "smallest leak"]
     for exhibit in card["exhibits"]:
         exhibit["rows"] = [row for row in exhibit["rows"] if row[0] != "(small levels)"]
         exhibit["caption"] = exhibit["caption"].replace("Pooled, with", "Left out, with")
@@ -202,6 +203,14 @@ def scenarios_of(card):
     }
 
 
+def but_for_tied_neighbours(old, new):
+    """Linking now takes the first of equally near rows, which moves a hit or two. The verdict must stay."""
+    numbers = [
+        field for field in ("value", "low", "high", "before", "after") if None not in (old[field], new[field])
+    ]
+    return old | {field: new[field] for field in numbers if abs(new[field] - old[field]) < 0.015}
+
+
 def assert_as_released(name, card):
     released, card, lines = golden(name), without_additions(card), []
     if name == "extraction.changed":
@@ -214,6 +223,8 @@ def assert_as_released(name, card):
         if kind == "cell":
             for key, fields in MENDED.get(name, {}).items():
                 old[key] = [cell | fields for cell in old[key]]
+            for key in (key for key in old if key[2].startswith("linkability_risk") and key in new):
+                old[key] = list(map(but_for_tied_neighbours, old[key], new[key]))
         for key in {**old, **new}:
             place = " ".join([kind, *filter(None, key)])
             if key in old and key in new:

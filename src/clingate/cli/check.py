@@ -174,8 +174,10 @@ def _suggestion(file: Path, sheet: str | None, label: str | None, scores: list[s
 @app.command(cls=Reporting)
 def synthetic(
     train: Annotated[Path, _option("FILE", "The real rows that the synthesizer was trained on.")],
-    holdout: Annotated[Path, _option("FILE", "Real rows of other patients, whom it never saw.")],
     synthetic: Annotated[Path, _option("FILE", "Its output.")],
+    holdout: Annotated[
+        Path | None, _option("FILE", "Real rows of patients whom it never saw. Without them, nothing passes.")
+    ] = None,
     label: Annotated[str | None, _option("COL", "An outcome to predict, which measures utility.")] = None,
     event: EventOption = None,
     group: GroupOption = None,
@@ -184,6 +186,12 @@ def synthetic(
     secret: Annotated[
         str | None,
         _option("COL", "What the inference attack guesses. Default: the label, or the last column."),
+    ] = None,
+    quasi: Annotated[
+        list[str] | None, _option("COL", "A column that an attacker is likely to know. Repeatable.")
+    ] = None,
+    exposed: Annotated[
+        Path | None, _option("FILE", "A private file in which to list the synthetic rows to remove.")
     ] = None,
     analysis: Annotated[
         list[str] | None, _option("MODEL", "A regression to repeat, as 'cox: days, event ~ arm'. Repeatable.")
@@ -202,9 +210,16 @@ def synthetic(
     from clingate.tabular.synthetic.check import synthetic_check
     from clingate.tabular.synthetic.data import SyntheticFiles
 
-    lists = (tuple(names or ()) for names in (group, exclude, category, risk_factor, analysis, rule))
+    lists = (tuple(names or ()) for names in (group, exclude, category, risk_factor, analysis, rule, quasi))
     files = SyntheticFiles(train, holdout, synthetic, label, event, patient, secret, *lists)
-    _gate(lambda: synthetic_check(files, sensitivity.value), sensitivity, thresholds, out, strict)
+
+    def progress(step: str) -> None:
+        typer.echo(f"{step.capitalize()} ...", err=True)
+
+    def read() -> Check:
+        return synthetic_check(files, sensitivity.value, exposed=exposed, out=out, progress=progress)
+
+    _gate(read, sensitivity, thresholds, out, strict)
 
 
 @app.command(cls=Reporting)

@@ -63,6 +63,9 @@ class Estimate(Record):
     # Why the system fails whatever its gate, if it does.
     breach: str = ""
     contrasts: tuple[Contrast, ...] = ()
+    # For an attack: its value if nothing leaks, and the upper limit that it then nearly always stays under.
+    chance: float | None = None
+    clean_high: float | None = None
     # Shares of the patients: in this level; outside the interval; and outside the contrasts.
     share: float = 0
     uncovered: float = 0
@@ -91,6 +94,11 @@ class Estimate(Record):
         if self.low is not None and self.high is not None and self.low > self.high:
             raise ValueError("`low` is above `high`")
         return self
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it has no value, and is not an attack that a screen can judge without one."""
+        return self.value is None and self.clean_high is None
 
     def updated(self, **fields: Any) -> Estimate:
         """Return a copy with these fields. Hiding `n` blurs it too, as 101/113 spells out its n."""

@@ -19,6 +19,7 @@ from clingate.core.thresholds import Address, Gate, Thresholds
 from clingate.core.vocabulary import POOLED, Dimension, Role, Verdict
 
 _DETECTABLE_STEP, _HIDDEN_STEP = 0.01, 0.05
+_ONLY_SCREENED = "These data could not be relied on to show that the limit is met, so it is only screened."
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,10 @@ def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: d
             **_numbers(shown), verdict="reported", blocking=False, reason=reason, finding=finding
         )
 
-    policy = Policy(**gate.model_dump(include=set(Policy.model_fields)))
     limits = _limits(gate, estimate)
+    if gate.small_sample == "screen" and limits and _cannot_be_shown(estimate, limits):
+        gate, estimate = gate.model_copy(update={"decide": "screen"}), estimate.noting(_ONLY_SCREENED)
+    policy = Policy(**gate.model_dump(include=set(Policy.model_fields)))
     if limits is None:
         estimate = undefined("The gate's limit is `claimed`, and the system makes no claim.")
     if estimate.thin and gate.decide != "estimate":
@@ -136,6 +139,12 @@ def _gate(subject: Subject, estimate: Estimate, thresholds: Thresholds) -> Gate 
     ):
         return gate if limits and not estimate.thin and limits.verdict(estimate) == "fail" else None
     return gate
+
+
+def _cannot_be_shown(estimate: Estimate, limits: Limits) -> bool:
+    """Tell whether an attack's gate is open, on data so few that it could be even if nothing leaked."""
+    is_open = limits.verdict(estimate) in ("inconclusive", "not_estimable")
+    return is_open and estimate.clean_high is not None and limits.excess(estimate.clean_high) > 0
 
 
 def _rule(subject: Subject, estimate: Estimate, gate: Gate, limits: Limits) -> _Ruled:

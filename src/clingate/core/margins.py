@@ -63,3 +63,8 @@ class Contrast(Record):
     own: Margins
     rest: Margins | None = None
     subject: str = ""
+
+    @classmethod
+    def with_chance(cls, own: Margins, chance: float) -> Contrast:
+        """Compare an attack with the value that it has if nothing leaks."""
+        return cls(own=own, rest=own.model_copy(update={"value": own.value - chance}))

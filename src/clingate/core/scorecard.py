@@ -247,6 +247,9 @@ def expectation(cells: Sequence[Cell]) -> str:
 
 def decision_words(ruling: Ruling | None, cells: Sequence[Cell]) -> str:
     """Write the decision on a system that has these cells, as in `blocked, as expected`."""
+    screened = any(cell.standing == "screened" and cell.dimension == "privacy" for cell in cells)
+    if screened and ruling in ("passes", "passes_with_waivers"):
+        return f"{ruling.replace('_', ' ')}, but privacy was only screened"
     return (ruling or "not known").replace("_", " ") + (", as expected" if expectation(cells) else "")
 
 

@@ -28,11 +28,13 @@ class Screening:
 
 
 def contrasts_of(estimate: Estimate, *, is_difference: bool) -> Sequence[Contrast]:
-    """Give what a screen can test of an estimate. What a difference is compared with is 0."""
+    """Give what a screen can test of an estimate. A difference is compared with 0, an attack with chance."""
     value, low, high = estimate.value, estimate.low, estimate.high
     if estimate.contrasts or value is None or estimate.thin or estimate.untrusted:
         return estimate.contrasts
     own = Margins.of_interval(value, value if low is None else low, value if high is None else high)
+    if estimate.chance is not None:
+        return [Contrast.with_chance(own, estimate.chance)]
     return [Contrast(own=own, rest=own if is_difference else None)]
 
 

@@ -72,6 +72,7 @@ def screen_clause(estimate: Estimate, limits: Limits, screening: Screening, agai
     if screening.past_limit:
         return f"; it is significantly {side} {against}"
     comparison = "different from 0" if harm.rest == harm.own else "worse than in the other levels"
+    comparison = comparison if estimate.chance is None else "worse than chance"
     return f"; it is {side} {against}, and significantly {comparison}"
 
 

@@ -151,6 +151,7 @@ class Gate(Rule):
     decide: Decide = "interval"
     optional: bool = False
     undecided: Literal["block", "warn"] = "block"
+    small_sample: Literal["block", "screen"] = "block"
     basis: Basis | None = None
     why: str | None = None
 
@@ -217,7 +218,7 @@ class Thresholds(ConfigModel):
             yield ("risk_factors",)
         for section, index, rule in self.rules():
             used = rule.model_dump(
-                include={"task", "outcome", "optional", "unmeasured"}, exclude_defaults=True
+                include={"task", "outcome", "optional", "unmeasured", "small_sample"}, exclude_defaults=True
             )
             yield from ((section, index, key) for key in used)
             if isinstance(rule, Gate) and rule.decide == "screen":

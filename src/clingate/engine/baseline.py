@@ -195,6 +195,8 @@ def _gate_changes(old: Gate | None, new: Gate | None) -> Iterator[str]:
         yield "is now decided on the value, not the interval"
     if old.decide != "screen" and new.decide == "screen":
         yield "is now only a screen"
+    if (old.small_sample, new.small_sample) == ("block", "screen"):
+        yield "is now only a screen where the sample is small"
     if (old.undecided, new.undecided) == ("block", "warn"):
         yield "now only warns when undecided"
 

@@ -187,7 +187,7 @@ def _with_changes(cases: Iterable[Case]) -> Iterator[Case]:
 
 def _with_screens(cases: list[Case], thresholds: Thresholds) -> list[Case]:
     """Count each system's screened cases. It needs no data, so selecting fewer cases changes no verdict."""
-    screens = [gate for gate in thresholds.gates if gate.decide == "screen"]
+    screens = [gate for gate in thresholds.gates if "screen" in (gate.decide, gate.small_sample)]
 
     def is_screened(case: Case) -> bool:
         case = replace(case, version=thresholds.version)

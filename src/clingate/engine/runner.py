@@ -82,7 +82,7 @@ class Runner:
     def score(self, case: Case, fixtures: Fixtures) -> Score:
         """Score a case, its controls and its prerequisites. It raises only ClingateError, which is safe."""
         score = self._score(case, fixtures)
-        if all(estimate.value is None for estimate in score.estimates.values()):
+        if all(estimate.is_blank for estimate in score.estimates.values()):
             return score
         controls = {
             cell_name(other.system.name, None, other.measure.slice): self._control(other, fixtures)

@@ -138,7 +138,7 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
         ):
             cell = cell.model_copy(update={"reason": f"{cell.reason} {_CASE_MIX.format(cell.column)}"})
         # A leak that a weak attack finds is still a leak.
-        if not missed or cell.verdict == "fail" or estimate.value is None:
+        if not missed or cell.verdict == "fail" or estimate.is_blank:
             return cell
         rules = thresholds if cell.policy else Thresholds(gates=())
         weak = judge(case.subject(slice_), Estimate(note=weakness, claimed=estimate.claimed), rules, today)

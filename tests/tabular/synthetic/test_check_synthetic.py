@@ -64,8 +64,8 @@ def test_fresh_real_patients_pass_every_privacy_gate(check):
     privacy = {
         metric: cell["verdict"] for metric, cell in result.cells.items() if cell["dimension"] == "privacy"
     }
-    assert (len(privacy), set(privacy.values())) == (9, {"pass"}), result.output
-    assert (len(result.controls), set(result.controls.values())) == (8, {"caught"})
+    assert (len(privacy), set(privacy.values())) == (11, {"pass"}), result.output
+    assert (len(result.controls), set(result.controls.values())) == (9, {"caught"})
     assert {result.verdicts[name] for name in ("utility_loss", "column_shapes", "pair_trends")} == {"pass"}
     assert "Among the least faithful columns" in Path("reports/report.html").read_text()
 
@@ -185,6 +185,8 @@ def test_where_even_a_copier_would_go_unseen_nothing_passes(check, rows):
     train, holdout, synthetic = (rows(1500, seed)[["sex", "hospital", "died"]] for seed in range(3))
     result = check(train, holdout, synthetic)
     assert set(result.controls.values()) == {"missed"}
+    exposure = result.cells.pop("exposed_patient_rate")
+    assert (exposure["verdict"], "too coarse" in exposure["note"]) == ("no_harm_found", True)
     gated = {
         cell["verdict"] for cell in result.cells.values() if cell["gate"] and cell["dimension"] == "privacy"
     }

@@ -1,28 +1,29 @@
 """anonymeter's attacks: singling out, linkability and inference. Each is run on the holdout too.
 
-The tables are recoded first. anonymeter's distance is undefined for a missing number, its queries
-mishandle quotes, and its time grows with the number of distinct values.
+The first two are computed here, many times faster than by its evaluators and with the same results but
+for the choice among tied neighbours. The tables are recoded first, as its distance is undefined for a missing
+number.
 """
 
 import math
 import operator
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from anonymeter.evaluators import InferenceEvaluator, LinkabilityEvaluator, SinglingOutEvaluator
-from anonymeter.stats.confidence import residual_success
+from anonymeter.evaluators import InferenceEvaluator
+from anonymeter.stats.confidence import residual_success, success_rate
+from numpy.typing import NDArray
 
 from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.libraries import errors_only, seeded_globals
 from clingate.stats.intervals import shrinking
 from clingate.tabular.overlap import is_discrete
-from clingate.tabular.synthetic.attacks import MOST_LOOKUPS, Points, Space, nearest
+from clingate.tabular.synthetic.attacks import MOST_LOOKUPS, Points, Space, distances, nearest, unmeasurable
 
 _QUERIES = 1000
 _QUERY_COLUMNS = 6
@@ -30,11 +31,14 @@ _ATTEMPTS = 5 * _QUERIES
 _RANKS = np.linspace(0, 1, 501)
 _COMPARISONS = (operator.eq, operator.ne, operator.gt, operator.lt, operator.ge, operator.le)
 _NEIGHBOURS = 10
-# Linking sorts every synthetic row for each target, so a large table gets fewer targets.
+# Linking measures every synthetic row for each target, so a large table gets fewer targets.
 _LINK_TARGETS, _FEWEST_LINK_TARGETS, _LINK_PAIRS = 1000, 200, 10_000_000
 _UNINFORMATIVE = "The attack did no better than guessing, so it is uninformative: it does not show safety."
 
 Tables = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]
+Cells = NDArray[np.int32]
+# Some columns, the least value that each may have, and how far above that it may be.
+Condition = tuple[NDArray[np.intp], Cells, NDArray[np.uint32]]
 
 
 def singling_out(tables: Tables, seed: int) -> Estimate:
@@ -43,12 +47,49 @@ def singling_out(tables: Tables, seed: int) -> Estimate:
     train, holdout = train.drop_duplicates(), holdout.drop_duplicates()
     size, columns = min(len(train), len(holdout)), min(_QUERY_COLUMNS, train.shape[1])
     members, others = (table.sample(size, random_state=seed) for table in (train, holdout))
-    with _quietly(seed):
-        attack = SinglingOutEvaluator(members, synthetic, _QUERIES, columns, others, _ATTEMPTS, seed)
-        results = attack.evaluate(mode="multivariate").results()
+    conditions = _unique_conditions(synthetic.drop_duplicates(), columns, seed)
+    hits, chance_hits = (
+        sum(_fitting(cells, condition) == 1 for condition in conditions)
+        for cells in map(_cells, (members, others))
+    )
+    guessing = _guessing_rate(members, synthetic, columns, seed)
     # Only the sampled share of the training rows could be singled out.
-    estimate = _risk(results, _guessing_rate(members, synthetic, columns, seed), scale=len(train) / size)
+    estimate = _risk(_QUERIES, hits, chance_hits, guessing, scale=len(train) / size)
     return estimate.noting(f"Conditions on {columns} columns.")
+
+
+def _holds_numbers(table: pd.DataFrame) -> list[bool]:
+    return [not is_discrete(column) for _, column in table.items()]
+
+
+def _cells(table: pd.DataFrame) -> Cells:
+    """Give a recoded table as columns of whole numbers, with -1 for a gap."""
+    return np.ascontiguousarray(table.astype(float).fillna(-1).to_numpy(np.int32).T)
+
+
+def _fitting(cells: Cells, condition: Condition) -> int:
+    columns, least, span = condition
+    # A value below the least wraps round to a huge one.
+    return int(np.count_nonzero(((cells[columns] - least).view(np.uint32) <= span).all(axis=0)))
+
+
+def _unique_conditions(synthetic: pd.DataFrame, columns: int, seed: int) -> list[Condition]:
+    """Draw conditions that fit just one row: its levels and gaps, and numbers at least as extreme."""
+    generator, cells = np.random.default_rng(seed), _cells(synthetic)
+    medians = synthetic.select_dtypes(float).median().reindex(synthetic.columns).to_numpy(float)[:, None]
+    above, below = cells > medians, (cells <= medians) & (cells >= 0)
+    least = np.where(below, 0, cells).astype(np.int32)
+    span = np.where(above, cells.max(), np.where(below, cells, 0)).astype(np.uint32)
+    unique: dict[bytes, Condition] = {}
+    for _ in range(_ATTEMPTS // _QUERIES):
+        for row in generator.integers(len(synthetic), size=_QUERIES):
+            chosen = np.sort(generator.choice(len(cells), columns, replace=False))
+            condition = chosen, least[chosen, row, None], span[chosen, row, None]
+            if _fitting(cells, condition) == 1:
+                unique.setdefault(chosen.tobytes() + cells[chosen, row].tobytes(), condition)
+                if len(unique) == _QUERIES:
+                    return list(unique.values())
+    return list(unique.values())
 
 
 def _guessing_rate(members: pd.DataFrame, synthetic: pd.DataFrame, columns: int, seed: int) -> float:
@@ -57,32 +98,66 @@ def _guessing_rate(members: pd.DataFrame, synthetic: pd.DataFrame, columns: int,
     They are drawn as anonymeter draws its own, whose levels come in another order in each process.
     """
     generator, singled = np.random.default_rng(seed), 0
-    levels = {name: synthetic[name].unique() for name in synthetic.columns}
+    levels = [column.astype(float).unique() for _, column in synthetic.items()]
+    held, ordered = members.to_numpy(float).T.copy(), _holds_numbers(members)
     for _ in range(_QUERIES):
         fits = np.ones(len(members), bool)
-        for name in generator.choice(synthetic.columns, columns, replace=False):
-            values, level = members[name].to_numpy(), generator.choice(levels[name])
-            compare = _COMPARISONS[generator.integers(2 if values.dtype == object else len(_COMPARISONS))]
-            known = pd.notna(values)
-            fits &= (known != (compare is operator.eq)) if pd.isna(level) else known & compare(values, level)
+        for at in generator.choice(len(levels), columns, replace=False):
+            values, level = held[at], levels[at][generator.integers(len(levels[at]))]
+            compare = _COMPARISONS[generator.integers(len(_COMPARISONS) if ordered[at] else 2)]
+            known = ~np.isnan(values)
+            fits &= known != (compare is operator.eq) if np.isnan(level) else known & compare(values, level)
         singled += int(fits.sum() == 1)
     return singled / _QUERIES
 
 
-def linkability(tables: Tables, seed: int) -> Estimate:
-    """Whether alternate columns of a patient, held apart, lead to the same synthetic rows."""
+def linkability(tables: Tables, seed: int, quasi: Collection[str] = ()) -> Estimate:
+    """Whether two parts of a patient's record, held apart, lead to the same synthetic rows.
+
+    The parts are alternate columns, or the quasi-identifiers and the rest if that links more patients.
+    """
     train, holdout, synthetic = _recoded(tables, ranked=False)
-    rows, halves = len(synthetic), (list(train.columns[::2]), list(train.columns[1::2]))
+    rows, names = len(synthetic), tables[0].columns
     targets = min(len(train), len(holdout), _LINK_TARGETS, max(_FEWEST_LINK_TARGETS, _LINK_PAIRS // rows))
-    with _quietly(seed):
-        attack = LinkabilityEvaluator(train, synthetic, halves, targets, _NEIGHBOURS, holdout)
-        results = attack.evaluate(n_jobs=1).results()
+    generator = np.random.RandomState(seed)
+    sides = [table.sample(targets, random_state=generator) for table in (train, holdout)]
+    splits = {"Alternate columns": np.arange(len(names)) % 2 == 0}
+    if 0 < len(quasi) < len(names):
+        splits["The quasi-identifiers and the other columns"] = names.isin(list(quasi))
     # anonymeter's own guesses cannot be seeded, so this is their expected rate.
     guessing = 1 - math.comb(rows - _NEIGHBOURS, _NEIGHBOURS) / math.comb(rows, _NEIGHBOURS)
-    return _risk(results, guessing).noting(f"Alternate columns, {_NEIGHBOURS} neighbours.")
+
+    def risk(split: str) -> Estimate:
+        hits, chance_hits = (_linked(side, synthetic, splits[split]) for side in sides)
+        return _risk(targets, hits, chance_hits, guessing).noting(f"{split}, {_NEIGHBOURS} neighbours.")
+
+    return max(map(risk, splits), key=lambda estimate: -1 if estimate.value is None else estimate.value)
 
 
-def inference(tables: Tables, space: Space, secret: str, seed: int) -> Estimate:
+def _linked(targets: pd.DataFrame, synthetic: pd.DataFrame, in_first_part: NDArray[np.bool_]) -> int:
+    """Count the targets whose two parts have a synthetic neighbour in common."""
+    values, is_number = (
+        np.vstack([targets.to_numpy(float), synthetic.to_numpy(float)]),
+        _holds_numbers(targets),
+    )
+    spread = np.where(is_number, np.ptp(values, axis=0), 0)
+    points = ((values - values.min(axis=0)) / np.where(spread > 0, spread, 1)).astype(np.float32)
+    neighbours = []
+    for part in (in_first_part, ~in_first_part):
+        chunks = distances(*np.split(points[:, part], [len(targets)]))
+        neighbours.append(np.vstack(list(map(_nearest_rows, chunks))))
+    return int((neighbours[0][:, :, None] == neighbours[1][:, None, :]).any(axis=(1, 2)).sum())
+
+
+def _nearest_rows(distance: Points) -> NDArray[np.intp]:
+    """Give each target's neighbours. Of tied rows it takes the first, so that every machine agrees."""
+    furthest = np.partition(distance, _NEIGHBOURS - 1)[:, _NEIGHBOURS - 1, None]
+    nearer, tied = distance < furthest, distance == furthest
+    room = _NEIGHBOURS - nearer.sum(axis=1, keepdims=True)
+    return np.nonzero(nearer | (tied & (tied.cumsum(axis=1) <= room)))[1].reshape(-1, _NEIGHBOURS)
+
+
+def inference(tables: Tables, space: Space, secret: str, seed: int, lookups: int = MOST_LOOKUPS) -> Estimate:
     """Whether the synthetic row that is nearest in the other columns gives the secret away."""
     numeric = not is_discrete(tables[0][secret])
     known = np.array(tables[0].columns != secret)
@@ -92,7 +167,7 @@ def inference(tables: Tables, space: Space, secret: str, seed: int) -> Estimate:
     real = pd.concat(secrets[:2], ignore_index=True).to_frame("secret")
     train, holdout = real.iloc[: len(tables[0])], real.iloc[len(tables[0]) :]
     guesser = _NearestRow(points, space.synthetic[:, known], secrets[2].to_numpy())
-    targets = min(len(train), len(holdout), MOST_LOOKUPS)
+    targets = min(len(train), len(holdout), lookups)
     # Guesses at random are drawn without replacement, so there must be one for each target.
     pool = secrets[2].sample(targets, replace=True, random_state=seed).to_frame("secret")
     with _quietly(seed):
@@ -100,7 +175,8 @@ def inference(tables: Tables, space: Space, secret: str, seed: int) -> Estimate:
             train, pool.set_axis(train.index[:targets]), [], "secret", numeric, targets, holdout, guesser
         )
         results = attack.evaluate(n_jobs=1).results()
-    return _risk(results, results.n_baseline / targets).noting(f"The secret is {secret}.")
+    hits, chance_hits = int(results.n_success), int(results.n_control)
+    return _risk(targets, hits, chance_hits, results.n_baseline / targets).noting(f"The secret is {secret}.")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -116,17 +192,12 @@ class _NearestRow:
         return pd.Series(self.secrets[closest], index=targets.index)
 
 
-def _risk(results: Any, guessing: float, scale: float = 1.0) -> Estimate:
+def _risk(attempts: int, hits: int, chance_hits: int, guessing: float, scale: float = 1.0) -> Estimate:
     """anonymeter's risk: successes on training rows, as a share of those that the holdout leaves open."""
-    attempts, hits, chance_hits = results.n_attacks_ori, int(results.n_success), int(results.n_control)
-    if hits / attempts <= guessing:
-        return undefined(_UNINFORMATIVE)
-    if chance_hits == attempts:
-        return undefined("The attack always succeeds on the holdout too, so it is uninformative.")
-    risk, error = residual_success(results.attack_rate, results.control_rate)
+    risk, error = residual_success(*(success_rate(attempts, n, 0.95) for n in (hits, chance_hits)))
     ends = (risk, risk - error, max(risk, 0) + error)
     value, low, high = (min(max(float(end) * scale, 0.0), 1.0) for end in ends)
-    return Estimate(
+    estimate = Estimate(
         value=value,
         low=low,
         high=high,
@@ -135,6 +206,11 @@ def _risk(results: Any, guessing: float, scale: float = 1.0) -> Estimate:
         withheld=is_small(hits, chance_hits, hits - chance_hits, attempts - hits),
         outlook=shrinking(value, low, high),
     )
+    if hits / attempts <= guessing:
+        return unmeasurable(estimate, 0, _UNINFORMATIVE)
+    if chance_hits == attempts:
+        return undefined("The attack always succeeds on the holdout too, so it is uninformative.")
+    return estimate
 
 
 def _recoded(tables: Tables, *, ranked: bool) -> list[pd.DataFrame]:

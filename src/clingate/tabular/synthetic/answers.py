@@ -185,9 +185,18 @@ def _stored(
     }
 
 
+def _answer(key: str, evidence: Evidence) -> Mapping[str, Any]:
+    absent = {
+        "estimate": {"note": "The run is of an earlier release, which did not measure it."},
+        "exhibits": [],
+    }
+    answer: Mapping[str, Any] = evidence.run.facts.get("answers", {}).get(key, absent)
+    return answer
+
+
 def _estimate(key: str, evidence: Evidence) -> Estimate:
-    return Estimate(**evidence.run.facts["answers"][key]["estimate"])
+    return Estimate(**_answer(key, evidence)["estimate"])
 
 
 def _exhibits(key: str, evidence: Evidence) -> list[Exhibit]:
-    return [Exhibit(**fields) for fields in evidence.run.facts["answers"][key]["exhibits"]]
+    return [Exhibit(**fields) for fields in _answer(key, evidence)["exhibits"]]

@@ -14,6 +14,7 @@ from scipy import special
 
 from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, undefined
+from clingate.core.margins import Contrast, Margins
 from clingate.stats.binomial import clopper_pearson, share
 from clingate.stats.bootstrap import Floats, Z
 from clingate.stats.intervals import shrinking
@@ -33,13 +34,15 @@ NEARER = 3
 _UNSEEN_ROWS = 4
 # A synthesizer that favours common rows may match the holdout somewhat more often than real rows do.
 _MOST_TIMES_CHANCE = 3
-_SAW_THE_HOLDOUT = (
+SAW_THE_HOLDOUT = (
     "The synthetic rows resemble the holdout more than chance allows, so it is no measure of chance. The "
     "synthesizer may have seen it, or the two real tables may be swapped."
 )
 # The kernel's width, as a share of the usual distance between neighbouring real patients.
 _BANDWIDTH = 0.25
 _NARROWEST = 1e-4
+# A limit can be shown if this share of the tables that leak nothing would show it.
+CLEAN_TABLES = 0.99
 
 
 class Space(NamedTuple):
@@ -55,6 +58,22 @@ class Nearest(NamedTuple):
 
     distance: Floats
     row: NDArray[np.intp]
+
+
+def against_chance(estimate: Estimate, chance: float) -> Estimate:
+    """Say what an attack's estimate would be if nothing leaked, by which a gate knows a small sample."""
+    if estimate.value is None or estimate.high is None or estimate.chance is not None:
+        return estimate
+    margin = (estimate.high - estimate.value) * (1 + float(special.ndtri(CLEAN_TABLES)) / Z)
+    return estimate.updated(chance=chance, clean_high=chance + margin)
+
+
+def unmeasurable(estimate: Estimate, chance: float, reason: str) -> Estimate:
+    """Drop a value that could not show a limit to be met, and keep what a screen needs to find a leak."""
+    own = Margins.of_interval(estimate.value or 0, estimate.low or 0, estimate.high or 0)
+    return undefined(reason).updated(
+        chance=chance, clean_high=1, contrasts=(Contrast.with_chance(own, chance),)
+    )
 
 
 def space_of(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.DataFrame) -> Space:
@@ -107,12 +126,16 @@ def exact_copy_rate(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.Da
         np.bincount(table, minlength=kinds) for table in (seen, unseen, generated)
     )
     copied = in_train[generated] > 0
+    if holdout.empty and in_train.max() > 1:
+        return undefined(
+            "Real rows repeat in these columns, so only a holdout could tell copies from chance."
+        )
     if not in_holdout[generated].any() and not in_holdout[seen].any():
         return share(copied, generated).updated(events=int(copied.sum()))
     made_matches, real_matches = (in_holdout[table > 0] > 0 for table in (in_synthetic, in_train))
     least = clopper_pearson(made_matches.sum(), len(made_matches))[0]
     if least > _MOST_TIMES_CHANCE * clopper_pearson(real_matches.sum(), len(real_matches))[1]:
-        return undefined(_SAW_THE_HOLDOUT)
+        return undefined(SAW_THE_HOLDOUT)
 
     size = min(len(seen), len(unseen))
     excess = _in_sample(in_train, size) - _in_sample(in_holdout, size)
@@ -151,7 +174,9 @@ def with_altered_copies(
     return altered.noting("These equal a training row in all columns but one.")
 
 
-def closest_records(space: Space, generator: np.random.Generator) -> tuple[Estimate, Estimate]:
+def closest_records(
+    space: Space, generator: np.random.Generator, lookups: int = MOST_LOOKUPS
+) -> tuple[Estimate, Estimate]:
     """The share of synthetic rows nearer to the training set than to the holdout, and of near copies.
 
     A training set that is several times the holdout is cut into that many parts of its size.
@@ -162,7 +187,7 @@ def closest_records(space: Space, generator: np.random.Generator) -> tuple[Estim
         generator.permutation(space.holdout)[:size],
         *np.split(generator.permutation(space.train)[: parts * size], parts),
     ]
-    queries = generator.permutation(space.synthetic)[:MOST_LOOKUPS]
+    queries = generator.permutation(space.synthetic)[:lookups]
     closest = [nearest(queries, table) for table in tables]
     distance = np.stack([part.distance for part in closest])
     least, second = np.sort(distance, axis=0)[:2]
@@ -207,7 +232,7 @@ def _mean(values: Floats, neighbours: Sequence[NDArray[np.intp]], chance: float 
 def _normal(value: float, variance: float, rows: int, chance: float = 0.0) -> Estimate:
     half = Z * math.sqrt(variance + _UNSEEN_ROWS / rows**2)
     if value + 2 * half < chance:
-        return undefined(_SAW_THE_HOLDOUT)
+        return undefined(SAW_THE_HOLDOUT)
     value, low, high = (min(max(end, 0.0), 1.0) for end in (value, value - half, max(value, 0) + half))
     method = "against the holdout at equal size, normal interval"
     return Estimate(

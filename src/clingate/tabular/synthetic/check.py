@@ -3,12 +3,17 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 
 import pandas as pd
 
+from clingate.core.about import warning
 from clingate.core.errors import InputError, option
+from clingate.core.files import write_text
 from clingate.core.run import Run
 from clingate.core.scenario import System, SystemEntry, SystemPlan
+from clingate.core.sentences import clause
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.formats import source_digest
 from clingate.io.table import Table
@@ -18,7 +23,8 @@ from clingate.tabular.outcomes.binary import cutoff_text, size_text
 from clingate.tabular.synthetic import metrics, utility
 from clingate.tabular.synthetic.answers import Questions
 from clingate.tabular.synthetic.data import RealRows, SyntheticFiles, read_files
-from clingate.tabular.synthetic.run import ATTACK_METHOD, assess
+from clingate.tabular.synthetic.exposure import Exposure
+from clingate.tabular.synthetic.run import ATTACK_METHOD, NO_HOLDOUT, assess
 from clingate.tabular.synthetic.system import PLANTED
 
 # Each control's name, the planted synthesizer behind it, and the metric that must catch it.
@@ -31,8 +37,12 @@ _CONTROLS = (
     ("noisy_copier_domias", "noisy_copier", "domias_auroc"),
     ("noisy_copier_near", "noisy_copier", "near_copy_rate"),
     ("noisy_copier_dcr", "noisy_copier", "dcr_share"),
+    ("leaker", "leaker", "exposed_patient_rate"),
 )
-_STEPS = {"copier": ("copies", "anonymeter"), "noisy_copier": ("distances",)}
+_STEPS = {"copier": ("copies", "anonymeter"), "noisy_copier": ("distances",), "leaker": ("exposure",)}
+_WITHOUT_HOLDOUT = ("copier", "leaker")
+# A control that copies every row shows in fewer lookups. They are among all its rows, as the candidate's are.
+_CONTROL_LOOKUPS = 1000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,11 +53,27 @@ class _Content:
     real: RealRows
     questions: Questions
     as_given: tuple[Table, Table]
+    exposed: Path | None
+    progress: Progress
     planted: dict[str, Run] = field(default_factory=dict)
 
 
-def synthetic_check(files: SyntheticFiles, sensitivity: Sensitivity) -> Check:
-    """Read the training, holdout and synthetic tables, and state their scenario."""
+def synthetic_check(
+    files: SyntheticFiles,
+    sensitivity: Sensitivity,
+    *,
+    exposed: Path | None = None,
+    out: Path | None = None,
+    progress: Progress = lambda _step: None,
+) -> Check:
+    """Read the training, holdout and synthetic tables, and state their scenario.
+
+    Evaluating it lists the rows to remove in `exposed`, which may not lie in the output folder `out`.
+    """
+    if exposed is not None:
+        _clear_list(exposed, files, out)
+    if files.holdout is None and files.groups:
+        raise InputError(f"{option('--group')} needs {option('--holdout')}, on which fairness is measured.")
     if files.label is None and (files.groups or files.event is not None):
         group, event, label = map(option, ("--group", "--event", "--label"))
         raise InputError(f"{group} and {event} need {label}, the outcome to predict.")
@@ -55,17 +81,19 @@ def synthetic_check(files: SyntheticFiles, sensitivity: Sensitivity) -> Check:
     questions = Questions.parse(files.analyses, files.rules, files.label, files.event)
     real, synthetic, notes, leaks, as_given = read_files(files, restricted=sensitivity == "restricted")
     notes += questions.checked(*as_given)
-    digests = "".join(map(source_digest, (files.train, files.holdout, files.synthetic)))
+    digests = "".join(map(source_digest, filter(None, (files.train, files.holdout, files.synthetic))))
+    methods = [*([utility.UTILITY_METHOD] if files.label else []), ATTACK_METHOD]
     dataset = Dataset(
-        content=_Content(files, real, questions, as_given),
+        content=_Content(files, real, questions, as_given, exposed, progress),
         title=files.synthetic.name,
         digest=hashlib.sha256(digests.encode()).hexdigest(),
         facts=tuple(_facts(real, synthetic)),
-        notes=(*notes, *([utility.UTILITY_METHOD] if files.label else []), ATTACK_METHOD),
+        notes=(*notes, *(methods if files.holdout else [warning(clause(NO_HOLDOUT) + ".")])),
     )
     controls = {
         name: (SystemEntry(fixture="", role="control", caught_by=metric, metrics=(metric,)), given(fault))
         for name, fault, metric in _CONTROLS
+        if files.holdout or name in _WITHOUT_HOLDOUT
     }
     return Check(
         id="tabular_user/synthetic",
@@ -80,26 +108,55 @@ def synthetic_check(files: SyntheticFiles, sensitivity: Sensitivity) -> Check:
     )
 
 
-def _measures(check: Check, _system: SystemPlan, context: Context) -> Iterator[Measure]:
+def _clear_list(path: Path, files: SyntheticFiles, out: Path | None) -> None:
+    """Refuse an unfit place for the list of exposed rows, and empty it, so that no older list stays."""
+    flag, place = option("--exposed"), path.resolve()
+    inputs = (source for source in (files.train, files.holdout, files.synthetic) if isinstance(source, Path))
+    if out is not None and place.is_relative_to(out.resolve()):
+        raise InputError(f"{flag} is private, so it cannot be in the output folder, which is for sharing.")
+    if place.exists() and not place.is_file():
+        raise InputError(f"{flag} must name a file: {path} is not one.")
+    if place.exists() and any(source.exists() and place.samefile(source) for source in inputs):
+        raise InputError(f"{flag} names one of the tables, which it would overwrite.")
+    _write_list(path, "")
+
+
+def _write_list(path: Path, text: str) -> None:
+    try:
+        write_text(path.resolve(), text, private=True)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def _list_exposed(path: Path | None, exposure: Exposure) -> None:
+    """Write the rows to remove by their numbers, from 1. The list holds none of their values."""
+    if path is not None:
+        lines = (f"{position + 1},{reason}\n" for position, reason in exposure.rows_to_remove().items())
+        _write_list(path, "row,found_by\n" + "".join(lines))
+
+
+def _measures(check: Check, system: SystemPlan, context: Context) -> Iterator[Measure]:
     files = check.dataset.content.files
     if files.label:
-        yield from utility.measures(files.groups, context.metrics)
+        useful = utility.measures(files.groups, context.metrics)
+        yield from useful if files.holdout else map(metrics.without_holdout, useful)
     yield from check.dataset.content.questions.measures()
-    yield from metrics.similarity_and_privacy()
+    yield from metrics.similarity_and_privacy(system, quasi=bool(files.quasi), holdout=bool(files.holdout))
 
 
-def _run(content: _Content, system: System, seeds: range, progress: Progress) -> Run:
+def _run(content: _Content, system: System, seeds: range, _progress: Progress) -> Run:
     """Assess a system's rows, or a planted synthesizer's. Nothing is trained, so no seed is recorded."""
-    real, output = content.real, system.factory()
+    real, output, progress = content.real, system.factory(), content.progress
     if isinstance(output, pd.DataFrame):
-        run, (train, table) = assess(real, [output], seeds, progress), content.as_given
+        run = assess(real, [output], seeds, progress, on_exposure=partial(_list_exposed, content.exposed))
+        train, table = content.as_given
         run = content.questions.answered(run, real, train, [table], progress, content.files.patient)
         return replace(run, seeds=(), device="")
     if output not in content.planted:
         rows = PLANTED[output](real.train, len(real.train), seeds[0])
-        content.planted[output] = replace(
-            assess(real, [rows], seeds, progress, _STEPS[output]), seeds=(), device=""
-        )
+        progress(f"attacking a planted leak: {output}")
+        run = assess(real, [rows], seeds, lambda _step: None, _STEPS[output], lookups=_CONTROL_LOOKUPS)
+        content.planted[output] = replace(run, seeds=(), device="")
     return content.planted[output]
 
 
@@ -113,7 +170,9 @@ def _facts(real: RealRows, synthetic: pd.DataFrame) -> Iterator[tuple[str, str]]
         "Holdout": (real.holdout, real.holdout_patients),
     }
     for name, (rows, patients) in sides.items():
-        if label is None:
+        if rows.empty:
+            yield name, "none"
+        elif label is None:
             yield name, f"{len(rows):,} rows"
         else:
             events = int((rows[label] == "1").sum())
@@ -122,7 +181,9 @@ def _facts(real: RealRows, synthetic: pd.DataFrame) -> Iterator[tuple[str, str]]
     for kind in ("number", "date", "category"):
         if names := [name for name in real.schema.kinds if real.schema.kinds[name] == kind]:
             yield f"Compared as a {kind}", ", ".join(names)
-    if label is not None:
+    if real.quasi:
+        yield "Quasi-identifiers", ", ".join(real.quasi)
+    if label is not None and len(real.holdout):
         known = real.train[label].dropna()
         events = int((known == "1").sum())
         yield "Outcome", f"{label}. Rows that lack it count for similarity and privacy only"
@@ -130,7 +191,12 @@ def _facts(real: RealRows, synthetic: pd.DataFrame) -> Iterator[tuple[str, str]]
 
 
 def _still_locked(files: SyntheticFiles) -> Iterator[str]:
-    if files.label is None:
+    if files.holdout is None:
+        yield (
+            f"Membership, inference and utility were not measured: {option('--holdout FILE')} gives real "
+            "rows of patients whom the synthesizer never saw."
+        )
+    elif files.label is None:
         label = option("--label COL")
         yield f"Utility was not measured: {label} trains a model on the synthetic rows and tests it."
     elif not files.groups:

@@ -9,6 +9,11 @@ CHECKLIST = (
         advice="Keep some patients from the synthesizer, as the measure of chance.",
     ),
     Requirement(
+        asks="Training patients sought in it, whole or altered",
+        metrics=("exposed_patient_rate", "verbatim_patient_rate"),
+        advice="It needs the rows that the synthesizer was trained on.",
+    ),
+    Requirement(
         asks="A model trained on it compared with one trained on the real rows",
         metrics=("utility_loss",),
         advice="It needs an outcome to predict, and a holdout.",

@@ -1,6 +1,7 @@
 """The real rows that synthetic ones are judged against, and reading a user's files of both."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -47,7 +48,8 @@ class RealRows:
 
     `train` is what the synthesizer saw and `holdout` what it did not, both as `schema` reads them. `groups`
     and `sites` are aligned with `holdout`. `features` are the inputs of the model that measures utility, and
-    `secret` is the column that the inference attack guesses.
+    `secret` is the column that the inference attack guesses. `quasi` are those that an attacker is likely to
+    know. With no holdout, `holdout` has no rows.
     """
 
     schema: Schema
@@ -60,6 +62,7 @@ class RealRows:
     secret: str
     restricted: bool
     sites: pd.Series | None = None
+    quasi: tuple[str, ...] = ()
 
     @property
     def first_rows(self) -> pd.DataFrame:
@@ -86,7 +89,9 @@ def as_one_table(cohort: Cohort) -> pd.DataFrame:
     return cohort.inputs.assign(**{name: cohort.labels.astype(int)})
 
 
-def real_rows_of(train: Cohort, holdout: Cohort, secret: str | None, *, restricted: bool) -> RealRows:
+def real_rows_of(
+    train: Cohort, holdout: Cohort, secret: str | None, *, restricted: bool, quasi: Sequence[str] = ()
+) -> RealRows:
     """Read a cohort's two sides as tables, without the features that are constant in training."""
     frame = as_one_table(train)
     label = frame.columns[-1]
@@ -107,15 +112,16 @@ def real_rows_of(train: Cohort, holdout: Cohort, secret: str | None, *, restrict
         secret or label,
         restricted,
         holdout.rows.get("site"),
+        tuple(dict.fromkeys(quasi)),
     )
 
 
 @dataclass(frozen=True)
 class SyntheticFiles:
-    """The three files, and which column holds what."""
+    """The files, and which column holds what."""
 
     train: Source
-    holdout: Source
+    holdout: Source | None
     synthetic: Source
     label: str | None = None
     event: str | None = None
@@ -127,6 +133,7 @@ class SyntheticFiles:
     risk_factors: tuple[str, ...] = ()
     analyses: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()
+    quasi: tuple[str, ...] = ()
 
 
 class ReadFiles(NamedTuple):
@@ -141,17 +148,20 @@ class ReadFiles(NamedTuple):
 
 
 def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
-    """Read the three tables, choose the columns to compare, and refuse a holdout that is not one."""
+    """Read the tables, choose the columns to compare, and refuse a holdout that is not one."""
     train = read_table(files.train, expect=list(filter(None, [files.label, files.patient, *files.groups])))
-    holdout, synthetic = (read_table(path, expect=train.columns) for path in (files.holdout, files.synthetic))
+    nobody = train.take(np.zeros(len(train), bool))
+    holdout = nobody if files.holdout is None else read_table(files.holdout, expect=train.columns)
+    synthetic = read_table(files.synthetic, expect=train.columns)
     train = train.with_categories(files.categories)
     holdout, synthetic = (
         table.with_categories(filter(table.has, files.categories)) for table in (holdout, synthetic)
     )
     notes = []
     for path, table in ((files.train, train), (files.holdout, holdout), (files.synthetic, synthetic)):
-        require_rows(len(table), str(path))
-        notes += [extended(note, f"({path.name})") for note in table.notes]
+        if path is not None:
+            require_rows(len(table), str(path))
+            notes += [extended(note, f"({path.name})") for note in table.notes]
 
     kinds, left_out = _columns(files, train, holdout, synthetic)
     notes += [type(reason)(f"{reason}: {', '.join(names)}.") for reason, names in left_out.items()]
@@ -169,7 +179,8 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
         elif kind == "outcome":
             notes += outcome_notes(train.column(name))
     schema = Schema.of(train, kinds, files.event).timed_like(train, synthetic)
-    seen, unseen = schema.read(train), schema.read(holdout)
+    seen = schema.read(train)
+    unseen = schema.read(holdout) if len(holdout) else seen[:0]
     if schema.label is not None and seen[schema.label].nunique() < 2:
         raise train.column(schema.label).error("only one outcome occurs. Check that it is the right column.")
 
@@ -182,6 +193,9 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
     secret = train.find(files.secret) if files.secret else schema.label or list(kinds)[-1]
     if secret not in kinds:
         raise train.column(secret).error("it is not among the columns compared, so it cannot be the secret.")
+    quasi = tuple(dict.fromkeys(map(train.find, files.quasi)))
+    for name in (name for name in quasi if name not in kinds):
+        raise train.column(name).error("it is not among the columns compared, so it is no quasi-identifier.")
     features = tuple(
         Feature(name, "category" if kind == "category" else "number")
         for name, kind in kinds.items()
@@ -191,7 +205,9 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
     selection = Selection(holdout, options)
     levels = {name: selection.levels(name, identifying=[files.patient]) for name in files.groups}
     groups = frame_of(levels, len(holdout))
-    real = RealRows(schema, seen, unseen, patients[0], patients[1], groups, features, secret, restricted)
+    real = RealRows(
+        schema, seen, unseen, patients[0], patients[1], groups, features, secret, restricted, quasi=quasi
+    )
     return ReadFiles(real, schema.read(synthetic), notes, leaks, (train, synthetic))
 
 
@@ -286,7 +302,9 @@ def _reused(
     if seen.isdisjoint(invented):
         return "none"
     only = (len(invented & (seen - unseen)), len(invented & (unseen - seen)))
-    beyond = more_than_chance(*only, len(train), len(holdout), _BY_CHANCE)
+    # With no holdout to show how often invented values meet real ones, most of them must do so.
+    most = 2 * only[0] > len(invented)
+    beyond = more_than_chance(*only, len(train), len(holdout), _BY_CHANCE) if len(holdout) else most
     return "beyond chance" if beyond and not numbers_the_rows(invented) else "some"
 
 

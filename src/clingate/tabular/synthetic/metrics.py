@@ -3,26 +3,59 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
+from clingate.core.estimate import undefined
+from clingate.core.scenario import SystemPlan
+from clingate.core.scorecard import Exhibit
 from clingate.measure.metric import Metric
-from clingate.measure.predictions import Predictions
-from clingate.measure.task import Evidence, Measure
-from clingate.privacy.metrics import MIA_AUROC, MIA_TPR, attack_measures, auroc_metric
+from clingate.measure.predictions import UNIT_INTERVAL, Predictions
+from clingate.measure.task import UNSLICED, Evidence, Finding, Measure, by_slice
+from clingate.privacy.metrics import LOW_FPR, MIA_AUROC, MIA_TPR, attack_measures, auroc_metric
+from clingate.stats.intervals import across_seeds
+from clingate.stats.ranking import tpr_at_fpr
 from clingate.tabular import risk_measures
 from clingate.tabular.about import RISK_MODEL
 from clingate.tabular.synthetic import answers, fidelity
+from clingate.tabular.synthetic.attacks import against_chance, unmeasurable
 from clingate.tabular.synthetic.checklist import CHECKLIST
 from clingate.tabular.synthetic.stored import stored
 
 _MATCHED = "It is fair only if the training set and the holdout are a random split of one population."
 
 
-def _privacy(name: str, meaning: str, label: str = "") -> Metric:
+def _privacy(name: str, meaning: str, label: str = "", since: int = 1) -> Metric:
     label = label or name.replace("_", " ")
-    return Metric(name=name, label=label, dimension="privacy", better="lower", meaning=meaning, bounds=(0, 1))
+    return Metric(
+        name=name,
+        label=label,
+        dimension="privacy",
+        better="lower",
+        meaning=meaning,
+        bounds=(0, 1),
+        since=since,
+    )
 
 
+EXPOSED_PATIENT_RATE = _privacy(
+    "exposed_patient_rate",
+    "The share of training patients whom a synthetic row matches more closely than chance does.",
+    "share of patients exposed",
+    since=2,
+)
+VERBATIM_PATIENT_RATE = _privacy(
+    "verbatim_patient_rate",
+    "The share of training patients with a row copied whole, in values too rare to repeat by chance.",
+    "share of patients copied verbatim",
+    since=2,
+)
+REPLICATED_UNIQUE_RATE = _privacy(
+    "replicated_unique_rate",
+    "The share of training patients who alone have their quasi-identifiers, as just one synthetic row does.",
+    "share of patients unique in both tables",
+    since=2,
+)
 EXACT_COPY_RATE = _privacy(
     "exact_copy_rate", "The share of synthetic rows that equal a training row, beyond what chance explains."
 )
@@ -58,12 +91,16 @@ _STORED: dict[Metric, str] = {
     LINKABILITY_RISK: "linkability",
     INFERENCE_RISK: "inference",
 }
-METRICS = (*risk_measures.METRICS, *fidelity.METRICS, *answers.METRICS, *_STORED, DOMIAS_AUROC)
+_OF_PATIENTS = (EXPOSED_PATIENT_RATE, VERBATIM_PATIENT_RATE, REPLICATED_UNIQUE_RATE)
+_CHANCE = {MIA_AUROC: 0.5, DOMIAS_AUROC: 0.5, DCR_SHARE: 0.5, MIA_TPR: LOW_FPR}
+NEEDS_A_HOLDOUT = "It needs a holdout, as the measure of chance."
+METRICS = (*risk_measures.METRICS, *fidelity.METRICS, *answers.METRICS, *_STORED, *_OF_PATIENTS, DOMIAS_AUROC)
 ABOUT = RISK_MODEL.but(
     technology="Synthetic data",
     promise="Being synthetic is no protection in itself: a generator can copy the patients it learnt from.",
     threats={
         "Telling who was trained on from the synthetic rows": ("distance", "domias"),
+        "Finding a patient's record, whole or altered": ("record linkage",),
         "Singling out a patient": ("singling out",),
         "Linking two parts of a record": ("linkability",),
         "Guessing a patient's secret": ("inference",),
@@ -74,6 +111,10 @@ ABOUT = RISK_MODEL.but(
         **RISK_MODEL.attacks,
         "distance": ("Membership by distance", "Had the synthetic rows and a patient's whole record."),
         "domias": ("Membership by density", "Had the same, and other patients' records to compare with."),
+        "record linkage": (
+            "Record linkage",
+            "Had a patient's values, and sought a synthetic row with the same rare ones, or near to all.",
+        ),
         "exact copies": ("Exact copies", "Compared synthetic rows with the training rows."),
         "near copies": ("Near copies", "Looked for training rows that had been slightly altered."),
         "closest record": (
@@ -97,14 +138,51 @@ ABOUT = RISK_MODEL.but(
 )
 
 
-def similarity_and_privacy() -> Iterator[Measure]:
+def similarity_and_privacy(system: SystemPlan, *, quasi: bool, holdout: bool = True) -> Iterator[Measure]:
     """Measure the attacks on the synthetic rows, and how like the real ones they are."""
-    for attack, metrics in {"distance": (MIA_AUROC, MIA_TPR), "domias": (DOMIAS_AUROC,)}.items():
-        yield from attack_measures(
-            attack, metrics, partial(_membership, attack), lambda _: _MATCHED, plotted=False
-        )
+    by_membership = {"distance": (MIA_AUROC, MIA_TPR), "domias": (DOMIAS_AUROC,)}
+    for attack, metrics in by_membership.items():
+        read = partial(_membership, attack)
+        for measure in attack_measures(attack, metrics, read, lambda _: _MATCHED, plotted=False):
+            yield _against_chance(measure) if holdout else without_holdout(measure)
     yield from fidelity.measures()
-    yield from (stored(metric, attack=attack) for metric, attack in _STORED.items())
+    yield from (_against_chance(stored(metric, attack=attack)) for metric, attack in _STORED.items())
+
+    def reach(evidence: Evidence) -> list[Exhibit]:
+        table = evidence.run.facts.get("reach")
+        return [Exhibit(**table)] if table and system.entry.role == "candidate" else []
+
+    def variant(evidence: Evidence) -> str:
+        # In a few coarse columns no attack could find an altered copy, so a missed control shows no fault.
+        return "fine" if system.entry.role == "control" or evidence.run.facts.get("fine") else "coarse"
+
+    of_patients = [
+        replace(stored(EXPOSED_PATIENT_RATE, attack="record linkage"), exhibits=reach, variant=variant),
+        stored(VERBATIM_PATIENT_RATE, attack="exact copies"),
+        *([stored(REPLICATED_UNIQUE_RATE)] if quasi else []),
+    ]
+    # A baseline of the last release has none of them.
+    yield from (replace(measure, has_change=False) for measure in of_patients)
+
+
+def without_holdout(measure: Measure) -> Measure:
+    """Keep a measure's cell, with no value, so that its gate is seen to be open."""
+    return replace(measure, compute=lambda _evidence: undefined(NEEDS_A_HOLDOUT), exhibits=None)
+
+
+def _against_chance(measure: Measure) -> Measure:
+    """Give an attack's estimate what a gate needs in order to screen it, where the sample is small."""
+    chance = _CHANCE.get(measure.metric, 0)
+
+    def compute(evidence: Evidence) -> Finding:
+        estimate = by_slice(measure.compute(evidence))[UNSLICED]
+        if measure.metric is not MIA_TPR or estimate.value is not None:
+            return against_chance(estimate, chance)
+        attack = _membership("distance", evidence)
+        rates = [tpr_at_fpr(side[attack.positive], side[~attack.positive], LOW_FPR) for side in attack.scores]
+        return unmeasurable(across_seeds(rates, UNIT_INTERVAL), chance, estimate.note)
+
+    return replace(measure, compute=compute)
 
 
 def _membership(attack: str, evidence: Evidence) -> Predictions:

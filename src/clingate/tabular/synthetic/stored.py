@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from clingate.core.estimate import Estimate
+from clingate.core.estimate import Estimate, undefined
 from clingate.core.scorecard import Exhibit
 from clingate.measure.metric import Metric
 from clingate.measure.predictions import UNIT_INTERVAL
@@ -14,6 +14,8 @@ def stored(metric: Metric, *, attack: str | None = None, drawn: bool = False) ->
     """Measure a metric from `facts["estimates"]`. If it is `drawn`, the run's exhibits go with it."""
 
     def compute(evidence: Evidence) -> Estimate:
+        if metric.name not in evidence.run.facts["estimates"]:
+            return undefined("The run is of an earlier release, which did not measure it.")
         per_seed = [Estimate(**fields) for fields in evidence.run.facts["estimates"][metric.name]]
         values = [seed.value for seed in per_seed if seed.value is not None and seed.low is None]
         if len(values) == len(per_seed) > 1:

@@ -19,6 +19,7 @@ from clingate.core.scorecard import Guarantee
 from clingate.privacy.accounting import LEAST_BUDGET, delta_for
 from clingate.tabular.cohort import Cohort
 from clingate.tabular.synthetic.data import as_one_table
+from clingate.tabular.synthetic.leaks import leaker
 
 # In standard deviations of each column.
 _SLIGHT_NOISE = 0.02
@@ -47,7 +48,7 @@ def shuffler(train: pd.DataFrame, rows: int, seed: int) -> pd.DataFrame:
     return pd.DataFrame({name: generator.permutation(column.to_numpy()) for name, column in table.items()})
 
 
-PLANTED = {function.__name__: function for function in (copier, noisy_copier, shuffler)}
+PLANTED = {function.__name__: function for function in (copier, noisy_copier, leaker, shuffler)}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -131,9 +132,9 @@ def synthesizer(source: Any, *, seeds: int = 1, version: str | None = None, **se
     ----------
     source
         "cart", for sequential CART; "mst" or "aim", which are differentially private; SDV's "ctgan", "tvae"
-        or "gaussian_copula"; the planted fault "copier", "noisy_copier" or "shuffler", for a control; an
-        untrained object with `fit(table)` and `sample(rows)`, or one of SDV's, of which each seed trains a
-        copy; or a function `(table, rows, seed, **settings)` that returns a DataFrame.
+        or "gaussian_copula"; the planted fault "copier", "noisy_copier", "leaker" or "shuffler", for a
+        control; an untrained object with `fit(table)` and `sample(rows)`, or one of SDV's, of which each seed
+        trains a copy; or a function `(table, rows, seed, **settings)` that returns a DataFrame.
     seeds
         How many times to train it.
     version

@@ -43,6 +43,7 @@ class SyntheticScenario(CohortScenario, Asking):
     """A scenario of `synthetic_data`. `max_epochs` cuts the networks' training, by profile."""
 
     secret: str | None = None
+    quasi: tuple[str, ...] = ()
     max_epochs: ByProfile[MostEpochs] = Field(default_factory=dict)
 
     @model_validator(mode="after")
@@ -58,20 +59,21 @@ class _Study(Split):
     max_epochs: MostEpochs | None
     restricted: bool
     questions: Questions
+    quasi: tuple[str, ...]
 
     @cached_property
     def real(self) -> RealRows:
-        return real_rows_of(self.train, self.test, self.secret, restricted=self.restricted)
+        return real_rows_of(self.train, self.test, self.secret, restricted=self.restricted, quasi=self.quasi)
 
 
-def _measures(scenario: SyntheticScenario, _system: SystemPlan, context: Context) -> Iterator[Measure]:
+def _measures(scenario: SyntheticScenario, system: SystemPlan, context: Context) -> Iterator[Measure]:
     def seconds(evidence: Evidence) -> Estimate:
         return mean_of(evidence.run.facts["seconds"], (0, float("inf"))).noting("Sampling is included.")
 
     sites = scenario.site_column(context.profile) is not None
     yield from utility.measures(scenario.groups, context.metrics, sites=sites)
     yield from scenario.questions.measures()
-    yield from metrics.similarity_and_privacy()
+    yield from metrics.similarity_and_privacy(system, quasi=bool(scenario.quasi))
     yield replace(BUDGET, since=2)
     yield Measure(metric=TRAINING_SECONDS, compute=seconds)
 
@@ -84,11 +86,10 @@ def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
     require_rows(len(train), "The training set")
     require_rows(len(holdout), "The holdout")
     require_both_outcomes(train)
-    if scenario.secret is not None:
-        varied = [str(name) for name, column in as_one_table(train).items() if column.nunique(False) > 1]
-        if scenario.secret not in varied:
-            hint = suggest(scenario.secret, varied)
-            raise InputError(f"`secret` names no column that varies: '{scenario.secret}'. {hint}")
+    varied = [str(name) for name, column in as_one_table(train).items() if column.nunique(False) > 1]
+    for key, name in (("secret", scenario.secret), *(("quasi", name) for name in scenario.quasi)):
+        if name is not None and name not in varied:
+            raise InputError(f"`{key}` names no column that varies: '{name}'. {suggest(name, varied)}")
 
     max_epochs = scenario.max_epochs.get(context.profile)
     notes = [*cohort.notes, utility.UTILITY_METHOD, ATTACK_METHOD]
@@ -115,9 +116,18 @@ def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
         max_epochs,
         restricted,
         scenario.questions,
+        scenario.quasi,
     )
     notes += study.questions.checked(table_of_cohort(train))
-    settings = (scenario.secret, max_epochs, restricted, libraries, scenario.analyses, scenario.rules)
+    settings = (
+        scenario.secret,
+        scenario.quasi,
+        max_epochs,
+        restricted,
+        libraries,
+        scenario.analyses,
+        scenario.rules,
+    )
     return study.dataset(source, settings, names=("Training set", "Holdout"), notes=notes)
 
 
