@@ -205,7 +205,6 @@ STUDIES: dict[str, Study] = {
     "Paired change of 0 in AUROC, lognormal rows": unequal_change,
     "Equalized odds gap of 0, lognormal rows": unequal_gap,
     "Mean score of items, lognormal rows": unequal_scores,
-    **outcome_coverage.STUDIES,
 }
 
 
@@ -228,7 +227,7 @@ def run(quick: bool = False) -> list[tuple[str, str]]:
     data_sets = 20 if quick else 2000
     lines = [
         (f"{name}: covered, of {data_sets:,}", f"{coverage(study, data_sets):.1%}")
-        for name, study in STUDIES.items()
+        for name, study in (STUDIES | outcome_coverage.STUDIES).items()
     ]
     failing = share_failing(planted_gap, Limits(max=0.1), data_sets)
     lines.append(("A planted gap of 0.2 fails a gate at 0.1", f"{failing:.1%}"))

@@ -109,6 +109,8 @@ CATALOGUE = [
         "A change to lower odds costs everyone 14 points of sensitivity", systems.change_lowers_the_odds
     ),
     *_faulty("A change to true risks costs everyone 14 points of sensitivity", systems.baseline_flagged_more),
+]
+OF_OTHER_OUTCOMES = [
     *(Row(title, True, size, make, data_sets=_FEWER_DATA_SETS) for title, size, make in outcomes.SOUND),
     *(Row(title, False, size, make, data_sets=_FEWER_DATA_SETS) for title, size, make in outcomes.FAULTY),
 ]
@@ -220,7 +222,7 @@ def run(quick: bool = False) -> Iterator[str]:
                 row.design,
                 started(partial(let_through, row), row.data_sets),
             )
-            for row in CATALOGUE
+            for row in (*CATALOGUE, *OF_OTHER_OUTCOMES)
         ]
         rows += [
             (title, is_sound, "", None, started(partial(_text_let_through, title), DATA_SETS))

@@ -1,5 +1,6 @@
 """The suite that ships, on its real data, with faults planted in the DP model."""
 
+import re
 import tomllib
 from pathlib import Path
 
@@ -38,7 +39,11 @@ def test_no_shipped_excuse_can_reach_a_users_data_or_model():
 
 def test_every_shipped_gate_matches_a_cell_and_can_fail(tmp_path):
     required = tmp_path / "thresholds.yaml"
-    required.write_text((ROOT / "thresholds.yaml").read_text().replace("optional: true, ", ""))
+    # The gates of these outcomes are tested with their kinds.
+    lines = (ROOT / "thresholds.yaml").read_text().replace("optional: true, ", "").splitlines()
+    required.write_text(
+        "\n".join(line for line in lines if not re.search("outcome: (survival|regression|multiclass)", line))
+    )
     suite = load_suite(ROOT, ROOT / "evals", Options(thresholds=required))
     assert not any(gate.optional for gate in suite.rules.thresholds.gates)
     refuse_idle_rules(suite, every_case(suite), {})
