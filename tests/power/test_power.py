@@ -213,7 +213,8 @@ def test_shares_are_fractions_or_percents():
     ],
 )
 def test_bad_input_gets_one_error(power, options, cause):
-    result = power(*STUDY, *options)
+    others = [pair for pair in zip(STUDY[::2], STUDY[1::2], strict=True) if pair[0] not in options]
+    result = power(*(word for pair in others for word in pair), *options)
     assert (result.exit_code, result.output.count("\n")) == (2, 1)
     assert cause in result.output
 
