@@ -49,6 +49,8 @@ class Cohort:
 
     `rows_are_patients` is true where no column names the patient, so each row is only assumed to be one.
     `likely_patients` then has any columns that seem to, until the cohort is split.
+
+    `label_range` is the usual range of an outcome that is a number, from public knowledge.
     """
 
     outcome: str
@@ -62,6 +64,7 @@ class Cohort:
     rows_are_patients: bool = False
     likely_patients: pd.DataFrame | None = None
     kind: OutcomeKind[Any] = BINARY
+    label_range: tuple[float, float] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)

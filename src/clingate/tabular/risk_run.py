@@ -220,7 +220,7 @@ def run_of(
     guarantees = [training.guarantee for training in trainings if training.guarantee is not None]
     weakest = max(guarantees, key=lambda g: g.epsilon) if len(guarantees) == len(trainings) else None
     notes = tuple(dict.fromkeys(note for training in trainings for note in training.notes))
-    notes = notes if last.trained else (_READY_MADE,)
+    notes = notes if last.trained else (_READY_MADE, *notes)
     return Run(pd.concat(tables, ignore_index=True), facts | costs, tuple(seeds), last.device, weakest, notes)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -132,6 +132,33 @@ def folds(
         # A patient who was also seen at the site must not be trained on.
         elsewhere = ~np.asarray(internal.rows["patient"].isin(internal.rows["patient"][there]))
         yield fold(site, elsewhere, {site: internal.take(there)})
+
+
+def for_breakdowns(
+    planned: Sequence[Fold], uncounted: list[str], *, restricted: bool
+) -> list[tuple[int, str]]:
+    """Choose the test sets that are pooled to measure groups and perturbations: those of the other sites.
+
+    The pool's totals would give back a site's withheld counts, so such a site stays out. The training site's
+    held-out patients stand in for sites within it, or if no other is left.
+    """
+
+    def is_shown(site: str, test: Cohort) -> bool:
+        counts = (len(test), test.rows["patient"].nunique(), *test.kind.counts(test.rows))
+        return site not in uncounted and not (restricted and is_small(*counts))
+
+    chosen = [
+        (index, site)
+        for index, fold in enumerate(planned)
+        for site, test in fold.tests.items()
+        if site != INTERNAL and is_shown(site, test)
+    ]
+    return chosen if chosen and not uncounted else [(0, INTERNAL), *chosen]
+
+
+def groups_of(cohort: Cohort, names: Sequence[str]) -> pd.DataFrame:
+    """Give those of these group columns that a site has."""
+    return cohort.groups[[name for name in dict.fromkeys(names) if name in cohort.groups]]
 
 
 def large_sites(internal: Cohort) -> tuple[list[str], int]:

@@ -2,7 +2,7 @@
 
 Its table is that of a risk run, with `fold` (the site left out of training, if any) and `site` (where
 the row is from, if not the training site). `pooled` marks the first fold's held-out rows of sites that were
-too small to leave out.
+too small to leave out, and `broken_down` the rows in which groups and perturbations are measured.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from clingate.core.disclosure import SMALL_COUNT, is_small
-from clingate.core.estimate import Estimate
+from clingate.core.estimate import Estimate, unavailable
 from clingate.core.run import Run
 from clingate.core.scorecard import Exhibit
 from clingate.core.vocabulary import POOLED
@@ -43,7 +43,11 @@ METRICS = (*risk_measures.METRICS, OUT_OF_RANGE_SHARE)
 
 
 def measures(
-    kind: OutcomeKind[S], compare_to: str | None, own_metrics: Sequence[Metric]
+    kind: OutcomeKind[S],
+    compare_to: str | None,
+    own_metrics: Sequence[Metric],
+    groups: Sequence[str] = (),
+    perturbations: Sequence[str] = (),
 ) -> Iterator[Measure]:
     """Measure a model on held-out patients of its own site, and at each external one."""
 
@@ -54,6 +58,11 @@ def measures(
         return sample_of(
             kind, evidence.run, evidence.restricted, _external_sites(evidence.run, evidence.restricted)
         )
+
+    def elsewhere(evidence: Evidence) -> S | Estimate:
+        if (part := _broken_down_part(evidence.run)) is None:
+            return unavailable("Its scenario had no `groups` or `perturbations`.")
+        return sample_of(kind, part, evidence.restricted)
 
     for metric in (kind.primary, *kind.calibration[:1]):
         yield wrappers.overall(metric, internal, exhibits=partial(kind.plots, metric))
@@ -73,12 +82,23 @@ def measures(
         yield wrappers.overall(metric, internal, gating=gating)
         yield from wrappers.breakdowns(metric, internal, compare_to=compare_to, gating=gating)
         yield from wrappers.breakdowns(metric, everywhere, sites=True, gating=gating)
+    yield from risk_measures.breakdowns(
+        kind, elsewhere, own_metrics, groups=groups, perturbations=perturbations
+    )
 
 
 @lru_cache(maxsize=4)
 def internal_part(run: Run) -> Run:
     """Keep the rows of the model that was trained on every training site, and tested there."""
     return replace(run, table=run.table[(run.table["fold"] == INTERNAL) & (run.table[SITE] == INTERNAL)])
+
+
+@lru_cache(maxsize=4)
+def _broken_down_part(run: Run) -> Run | None:
+    # The run of an older baseline has no such rows.
+    rows = np.flatnonzero(run.table.get("broken_down", False))
+    # A group that none of these sites has is then reported as not measured.
+    return replace(run, table=run.table.iloc[rows].dropna(axis=1, how="all")) if len(rows) else None
 
 
 @lru_cache(maxsize=4)

@@ -21,28 +21,33 @@ from clingate.io.folders import locate
 from clingate.measure.levels import GROUP_SIZE
 from clingate.measure.pairing import by_items
 from clingate.measure.task import Context, Dataset, Progress, Task, source_name
-from clingate.stats.bootstrap import Floats
 from clingate.tabular.about import RISK_MODEL, for_kind
 from clingate.tabular.characteristics import characteristics
 from clingate.tabular.cohort import held_out, table_digest
 from clingate.tabular.cross_site import data, metrics
 from clingate.tabular.cross_site.data import INTERNAL, Fold
 from clingate.tabular.datasets.own_cohort import OwnTable
-from clingate.tabular.datasets.sources import CohortData, Horizons, scenario_kind, size_of, source_of
+from clingate.tabular.datasets.sources import (
+    CohortData,
+    Horizons,
+    require_groups,
+    scenario_kind,
+    size_of,
+    source_of,
+)
 from clingate.tabular.models.model import Model
 from clingate.tabular.outcomes import OutcomeKind
 from clingate.tabular.outcomes.settings import OutcomeSettings
-from clingate.tabular.risk_run import (
-    Split,
-    by_id,
-    described,
-    outcomes_of,
-    predict,
-    risk_columns,
-    risk_rows,
-    run_of,
-    train_and_score,
+from clingate.tabular.perturb import Perturbation, strongest_lab
+from clingate.tabular.perturbed_run import (
+    Scores,
+    perturbation_facts,
+    perturbed_copies,
+    require_lab,
+    scored_columns,
+    scores_of,
 )
+from clingate.tabular.risk_run import Split, described, outcomes_of, risk_rows, run_of, train_and_score
 
 
 class Sites(ConfigModel):
@@ -69,9 +74,12 @@ class Sites(ConfigModel):
 
 
 class CrossSiteScenario(Scenario):
-    """A scenario of `cross_site`."""
+    """A scenario of `cross_site`. Its `groups` and `perturbations` are measured at the other sites."""
 
     data: dict[Profile, Sites] = Field(min_length=1)
+    groups: tuple[str, ...] = ()
+    perturbations: tuple[Perturbation, ...] = ()
+    lab: str | None = None
     test_fraction: float = Field(default=0.4, gt=0, lt=1)
     threads: int = Field(default=1, ge=1)
     horizon: Horizons = ()
@@ -84,8 +92,13 @@ class CrossSiteScenario(Scenario):
             for name, site in sites.test.items():
                 other = scenario_kind(site, horizons=self.horizon, ranking=self.ranking).settings
                 if _comparable(other) != _comparable(first):
-                    message = "Every site needs the same `kind` and `classes`, and a `weight` if any has one."
+                    message = "The sites must agree in `kind`, `classes`, `competing` and `weight`."
                     raise config_error(message, "data", profile, "test", name)
+        return self
+
+    @model_validator(mode="after")
+    def _groups_exist(self) -> Self:
+        require_groups(self.groups, (site for sites in self.data.values() for site in sites.every_site()))
         return self
 
     def kind(self, profile: Profile) -> OutcomeKind[Any]:
@@ -98,18 +111,20 @@ class CrossSiteScenario(Scenario):
 
 
 def _comparable(settings: OutcomeSettings) -> object:
-    return settings.name, settings.classes, settings.weight is None
+    return settings.name, settings.classes, not settings.competing, settings.weight is None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class _Study:
+    scenario: CrossSiteScenario
     kind: OutcomeKind[Any]
     folds: list[Fold]
-    threads: int
     restricted: bool
     uncounted: list[str]
     # The patients who are at none of the sites that are left out in turn.
     at_small_sites: int
+    # The test sets in which groups and perturbations are measured, each as its fold's index and its site.
+    broken_down: list[tuple[int, str]]
 
 
 def _sensitivity(scenario: CrossSiteScenario, profile: Profile) -> Sensitivity:
@@ -130,11 +145,12 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
     sites, kind = scenario.data[context.profile], scenario.kind(context.profile)
     restricted = _sensitivity(scenario, context.profile) == "restricted"
     by_name = {INTERNAL: sites.train, **sites.test}
-    sources = {name: source_of(site, root=context.root, kind=kind) for name, site in by_name.items()}
+    sources = {name: source_of(site, scenario.groups, context.root, kind) for name, site in by_name.items()}
     cohorts = {name: source.load() for name, source in sources.items()}
     internal, others, dropped = data.on_shared_features(
         cohorts[INTERNAL], {name: cohorts[name] for name in sites.test}
     )
+    require_lab(scenario.lab, internal)
     warnings: list[str] = []
     for name, site in sites.test.items():
         same_file = _same_file(sites.train, site, context.root)
@@ -145,6 +161,8 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
     in_test = held_out(internal, kind.strata(internal.rows), scenario.test_fraction, scenario.seed)
     planned = list(data.folds(internal, others, left_out, in_test, scenario.seed, context.limit))
     uncounted = left_out if restricted and data.reveals_small_rest(internal, left_out) else []
+    asked = bool(scenario.groups or scenario.perturbations)
+    broken_down = data.for_breakdowns(planned, uncounted, restricted=restricted) if asked else []
 
     def facts() -> Iterator[tuple[str, str]]:
         yield "Outcome", internal.outcome
@@ -159,6 +177,9 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
         for fold in planned[1:]:
             size = "size withheld" if uncounted else size_of(fold.tests[fold.name], restricted=restricted)
             yield f"Left out in turn: {fold.name}", size
+        if broken_down:
+            names = (site or "the training site" for _, site in broken_down)
+            yield "Groups and perturbations are measured at", ", ".join(names)
 
     notes = [
         extended(note, f"({sources[name].title})")
@@ -174,19 +195,31 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
     settings = ([list(fold.tests) for fold in planned], scenario.threads, restricted, kind.settings)
     sides = {name or "Held out": part for name, part in planned[0].tests.items()}
     sides["Training set"] = planned[0].train
+    groups = table_digest(*(data.groups_of(part, scenario.groups) for part in parts))
+    breakdowns = (broken_down, groups, scenario.perturbations, scenario.lab, scenario.seed)
     return Dataset(
         content=_Study(
+            scenario,
             kind,
             planned,
-            scenario.threads,
             restricted,
             uncounted,
             data.patients_elsewhere(internal, left_out),
+            broken_down,
         ),
         title=sources[INTERNAL].title,
         credit="; ".join(dict.fromkeys(source.credit for source in sources.values() if source.credit)),
         digest=table_digest(*(frame for part in parts for frame in (part.rows, part.inputs))),
-        key=repr((internal.features, internal.rows_are_patients, settings, screened)),
+        key=repr(
+            (
+                internal.features,
+                internal.rows_are_patients,
+                internal.label_range,
+                settings,
+                screened,
+                breakdowns,
+            )
+        ),
         facts=tuple(facts()),
         notes=(*notes, *warnings),
         external_sites=tuple(others),
@@ -213,30 +246,43 @@ def _test_items(kind: OutcomeKind[Any], folds: Sequence[data.Fold]) -> pd.DataFr
 
 
 def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run:
-    def score(index: int, model: Model) -> dict[str, Floats]:
+    scenario = study.scenario
+    lab = scenario.lab or (strongest_lab(study.folds[0].train) if scenario.perturbations else None)
+    copies = {
+        (index, site): perturbed_copies(
+            scenario.perturbations, study.folds[index].tests[site], lab, scenario.seed
+        )
+        for index, site in study.broken_down
+    }
+
+    def score(index: int, model: Model) -> dict[str, Scores]:
         fold = study.folds[index]
         if model.known_rows is not None or (fold.name != INTERNAL and not model.trained):
             raise InputError(
                 "Stored predictions cannot be tested across sites, and a ready-made model cannot be "
                 "retrained without a site."
             )
-        return {site: predict(study.kind, model, by_id(test)) for site, test in fold.tests.items()}
+        return {
+            site: scores_of(study.kind, model, test, copies.get((index, site), {}))
+            for site, test in fold.tests.items()
+        }
 
-    splits = [Split(fold.train, fold.tests[INTERNAL], study.kind, study.threads) for fold in study.folds]
+    splits = [Split(fold.train, fold.tests[INTERNAL], study.kind, scenario.threads) for fold in study.folds]
     trainings = train_and_score(system, splits, seeds, progress, score)
-    tables, shifted, unusual = [], [], []
+    tables, shifted, unusual, scored = [], [], [], []
     left_out = [fold.name for fold in study.folds[1:]]
     for index, fold in enumerate(study.folds):
         of_fold = trainings[index * len(seeds) : (index + 1) * len(seeds)]
         for site, test in fold.tests.items():
             rows = _site_rows(fold, site)
-            risks = risk_columns(training.scores[site] for training in of_fold)
+            by_seed = [training.scores[site] for training in of_fold]
+            risks = scored_columns(by_seed, copies.get((index, site), {}))
             pooled = (
                 ~test.rows["site"].isin(left_out) if left_out and fold.name == site == INTERNAL else False
             )
-            tables.append(
-                risk_rows(study.kind, rows, test.groups[[]], risks).assign(fold=fold.name, pooled=pooled)
-            )
+            table = risk_rows(study.kind, rows, data.groups_of(test, scenario.groups), risks)
+            tables.append(table.assign(fold=fold.name, pooled=pooled, broken_down=(index, site) in copies))
+            scored += by_seed if (index, site) in copies else []
             if site != INTERNAL:
                 shifted += data.most_shifted(site, fold.train, test, restricted=study.restricted)
                 unusual.append([site, data.out_of_range(fold.train, test)])
@@ -245,6 +291,7 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
         "out_of_range": unusual,
         "uncounted": study.uncounted,
         "at_small_sites": study.at_small_sites,
+        **(perturbation_facts(scored, list(copies.values()), lab) if copies else {}),
     }
     return run_of(trainings, seeds, tables, study.kind.facts(study.folds[0].train.rows) | facts)
 
@@ -263,7 +310,11 @@ CROSS_SITE = Task(
     sensitivity=_sensitivity,
     source=lambda scenario, profile: source_name(*scenario.data[profile].every_site()),
     measures=lambda scenario, system, context: metrics.measures(
-        scenario.kind(context.profile), system.entry.compare_to, context.metrics
+        scenario.kind(context.profile),
+        system.entry.compare_to,
+        context.metrics,
+        scenario.groups,
+        scenario.perturbations,
     ),
     prepare=_prepare,
     run=_run,

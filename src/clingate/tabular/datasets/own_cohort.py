@@ -1,7 +1,7 @@
 """A user's own cohort table, as a scenario describes it under `data`, and its model inputs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -17,7 +17,7 @@ from clingate.core.errors import InputError
 from clingate.core.record import ConfigModel, Text
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.clinical import holds_codes, is_mostly_numeric, measurement_notes, measurements, without_unit
-from clingate.io.filters import Filters
+from clingate.io.filters import Filters, Range, row_filter, rows_with
 from clingate.io.folders import locate
 from clingate.io.joins import Join
 from clingate.io.selection import Options, Selection, frame_of
@@ -81,6 +81,7 @@ class OwnTable(ConfigModel):
     id: Text | None = None
     site: Text | None = None
     split: Text | None = None
+    test_from: Text | None = None
     where: Filters = ()
     join: Annotated[tuple[OwnJoin, ...], BeforeValidator(as_list)] = ()
     features: tuple[Text, ...] | None = None
@@ -100,8 +101,17 @@ class OwnTable(ConfigModel):
             raise ValueError("name one file here, and any others under `join`")
         return value
 
+    @field_validator("test_from")
+    @classmethod
+    def _a_date_or_a_number(cls, start: str | None) -> str | None:
+        if start is not None and not isinstance(row_filter(f"split>={start}")[1], Range):
+            raise ValueError("give a date such as 2024-01-31, or a number such as a year")
+        return start
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.test_from is not None and self.split is None:
+            raise ValueError("`test_from` needs `split`: the column of dates")
         for name, (low, high) in self.ranges.items():
             if low >= high:
                 raise ValueError(f"the range of '{name}' must be [low, high], with low below high")
@@ -153,7 +163,10 @@ def load_own_cohort(
     kind.read_outcome(selection, spec.label, spec.event, ())
     selection.read_identifiers(spec.id, spec.patient)
     selection.drop_missing(*kind.columns, "id", "patient")
-    selection.read_split(spec.split)
+    if spec.split is not None and spec.test_from is not None:
+        _split_by_date(selection, spec.split, spec.test_from)
+    else:
+        selection.read_split(spec.split)
     read_weights(selection, kind.settings)
 
     ids = selection.rows["id"] if spec.id is not None else selection.row_numbers()
@@ -171,7 +184,10 @@ def load_own_cohort(
     levels = {name: selection.levels(name, identifying=identifying) for name in groups}
     if spec.patient is None:
         selection.notes.append(_NO_PATIENT)
-    features, inputs = _read_features(spec, selection)
+    ranges = {selection.table.find(name): usual for name, usual in spec.ranges.items()}
+    is_number = kind.settings.name == "regression"
+    label_range = ranges.pop(selection.table.find(spec.label), None) if is_number else None
+    features, inputs = _read_features(spec, selection, ranges)
     warnings = filter(None, (_leakage_warning(name, values, labels) for name, values in inputs.items()))
     cohort = Cohort(
         outcome=spec.outcome or spec.label + ("" if spec.event is None else f" = {spec.event}"),
@@ -184,6 +200,7 @@ def load_own_cohort(
         rows_are_patients=spec.patient is None,
         likely_patients=likely_patients(selection.table) if spec.patient is None else None,
         kind=kind,
+        label_range=label_range,
     )
     if spec.split is not None:
         records, in_test = cohort.records(), rows["split"] == "test"
@@ -193,6 +210,25 @@ def load_own_cohort(
                 "Put all of a patient's rows on one side."
             )
     return cohort
+
+
+def _split_by_date(selection: Selection, name: str, start: str) -> None:
+    """Train on the rows before `start`, and test on the later rows of patients who are new since then."""
+    column = selection.table.column(name)
+    before, later = (rows_with(column, Range(((sign, start),))) for sign in ("<", ">="))
+    if not (before.any() and later.any()):
+        raise column.error("the split needs rows before `test_from` and rows from it on. Check that date.")
+    selection.rows["split"] = np.array([None, "train", "test"])[before + 2 * later]
+    selection.drop_missing("split")
+    selection.notes.append(f"Training rows have '{name}' before {start}, and test rows have it from then on.")
+    if "patient" in selection.rows:
+        patients, in_test = pd.Series(selection.rows["patient"]), selection.rows["split"] == "test"
+        returning = in_test & patients.isin(patients[~in_test]).to_numpy()
+        if np.array_equal(returning, in_test):
+            raise column.error(
+                "every patient from `test_from` on was also seen before, so none is left to test."
+            )
+        selection.keep(~returning, "later row of a patient seen before `test_from`")
 
 
 def _feature_names(spec: OwnTable, table: Table) -> dict[str, str]:
@@ -212,12 +248,11 @@ def _feature_names(spec: OwnTable, table: Table) -> dict[str, str]:
 
 
 def _read_features(
-    spec: OwnTable, selection: Selection
+    spec: OwnTable, selection: Selection, ranges: Mapping[str, tuple[float, float]]
 ) -> tuple[tuple[Feature, ...], dict[str, NDArray[Any]]]:
     table = selection.table
     names = _feature_names(spec, table)
     labs = {table.find(name) for name in spec.labs}
-    ranges = {table.find(name): usual for name, usual in spec.ranges.items()}
     levels = {table.find(name): listed for name, listed in spec.levels.items()}
     for key, described in (("labs", labs), ("ranges", ranges), ("levels", levels)):
         if stray := sorted(set(described) - set(names) - set(map(table.find, spec.exclude))):

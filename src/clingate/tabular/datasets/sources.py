@@ -1,6 +1,6 @@
 """The cohort that a scenario's `data` names: one of clingate's sources, or the user's own table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -14,16 +14,20 @@ from clingate.core.vocabulary import Profile, Sensitivity
 from clingate.tabular.cohort import Cohort, CohortSource
 from clingate.tabular.datasets.icu.sources import SOURCES as ICU_SOURCES
 from clingate.tabular.datasets.own_cohort import OwnTable, as_list, load_own_cohort
-from clingate.tabular.datasets.support2 import SUPPORT2
+from clingate.tabular.datasets.support2 import SUPPORT2, SUPPORT2_SURVIVAL
 from clingate.tabular.outcomes import OutcomeKind
 from clingate.tabular.outcomes.binary import BINARY
 from clingate.tabular.outcomes.kinds import kind_of, yaml_key
 from clingate.tabular.outcomes.ranking import cautions
 from clingate.tabular.outcomes.settings import OutcomeSettings
 
-SOURCES: Mapping[str, CohortSource] = {"support2": SUPPORT2, **ICU_SOURCES}
+SOURCES: Mapping[str, CohortSource] = {
+    "support2": SUPPORT2,
+    "support2:survival": SUPPORT2_SURVIVAL,
+    **ICU_SOURCES,
+}
 # The outcomes of those sources whose outcome is not binary.
-OUTCOMES: Mapping[str, OutcomeSettings] = {}
+OUTCOMES: Mapping[str, OutcomeSettings] = {"support2:survival": OutcomeSettings(time="days")}
 # The group columns that clingate's own sources can have.
 _SOURCE_GROUPS = ("sex", "age_band", "race")
 
@@ -42,18 +46,22 @@ class CohortScenario(Scenario):
 
     @model_validator(mode="after")
     def _groups_exist(self) -> Self:
-        """Check `groups` against clingate's sources. A user's columns are known only once they are read."""
-        if all(isinstance(data, str) for data in self.data.values()):
-            for index, group in enumerate(self.groups):
-                if group not in _SOURCE_GROUPS:
-                    raise config_error(
-                        f"Unknown group '{group}'. {suggest(group, _SOURCE_GROUPS)}", "groups", index
-                    )
+        require_groups(self.groups, self.data.values())
         return self
 
     def site_column(self, profile: Profile) -> str | None:
         """Give the `site` of the user's own table."""
         return data.site if isinstance(data := self.data[profile], OwnTable) else None
+
+
+def require_groups(groups: Sequence[str], cohorts: Iterable[str | OwnTable]) -> None:
+    """Check `groups` against clingate's sources. A user's columns are known only once they are read."""
+    if all(isinstance(data, str) for data in cohorts):
+        for index, group in enumerate(groups):
+            if group not in _SOURCE_GROUPS:
+                raise config_error(
+                    f"Unknown group '{group}'. {suggest(group, _SOURCE_GROUPS)}", "groups", index
+                )
 
 
 def cohort_sensitivity(scenario: CohortScenario, profile: Profile) -> Sensitivity:
@@ -85,7 +93,10 @@ def source_of(
     def load() -> Cohort:
         has, wanted = settings_of(data), kind.settings
         if has.name != wanted.name:
-            raise InputError(f"The data has a {has.name} outcome, where a {wanted.name} one is needed.")
+            raise InputError(
+                f"This task supports only a {wanted.name} outcome, and the data's is {has.name}. The tasks "
+                "risk_prediction and cross_site take every kind."
+            )
         if has.weight is not None and wanted.weight is None:
             raise InputError("This task does not use sampling weights. Leave out `weight`.")
         if isinstance(data, str):

@@ -1,6 +1,8 @@
 """SUPPORT2: 9,105 seriously ill inpatients of five US hospitals, from the SurvSet package."""
 
 import warnings
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -45,7 +47,7 @@ _FEATURES = {
 }
 
 
-def _load() -> Cohort:
+def _load(*, timed: bool = False) -> Cohort:
     # The package's pickle names numpy modules that have since moved.
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         raw = import_extra("SurvSet.data", "survset").SurvLoader().load_dataset("support2")["df"]
@@ -56,13 +58,14 @@ def _load() -> Cohort:
         }
     )
     # Nobody is censored before the horizon, so everyone's outcome is known.
-    died = (raw["event"] == 1) & (raw["time"] <= _HORIZON_DAYS)
+    died = (raw["event"] == 1) & (timed | (raw["time"] <= _HORIZON_DAYS))
     ids = raw["pid"].astype(str)
+    rows = pd.DataFrame({"id": ids, "patient": ids, "label": died.astype(np.int8)})
     bands = age_band(inputs["age"])
     return Cohort(
-        outcome=f"death within {_HORIZON_DAYS} days",
+        outcome="death, in days from entry to the study" if timed else f"death within {_HORIZON_DAYS} days",
         features=tuple(_FEATURES.values()),
-        rows=pd.DataFrame({"id": ids, "patient": ids, "label": died.astype(np.int8)}),
+        rows=rows.assign(time=raw["time"].astype(float)) if timed else rows,
         inputs=inputs,
         groups=pd.DataFrame({"sex": inputs["sex"], "age_band": bands.astype(object), "race": inputs["race"]}),
         flow=Flow(len(raw)),
@@ -80,3 +83,4 @@ SUPPORT2 = CohortSource(
     credit="Knaus et al. 1995; from the SurvSet package (GPL-3)",
     load=_load,
 )
+SUPPORT2_SURVIVAL = replace(SUPPORT2, load=partial(_load, timed=True))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from opacus.accountants import PRVAccountant
 from opacus.grad_sample import GradSampleModuleFastGradientClipping
 from opacus.optimizers import DPOptimizerFastGradientClipping
-from opacus.utils.fast_gradient_clipping_utils import DPLossFastGradientClipping
+from opacus.utils.fast_gradient_clipping_utils import DPTensorFastGradientClipping
 from opacus.validators import ModuleValidator
 from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
@@ -34,8 +34,9 @@ from clingate.tabular.models.model import (
     first_rows,
     require_both_outcomes,
 )
+from clingate.tabular.models.objectives import LOGISTIC, Objective, objective_of
 from clingate.tabular.models.state import nothing_kept_elsewhere, state_unchanged
-from clingate.tabular.models.torch import batches, flat_logits, logits, network_trainer, sgd
+from clingate.tabular.models.torch import batches, logits, network_trainer, sgd
 
 _ROW_WISE = (nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Tanh, nn.Sigmoid, nn.Dropout, nn.Identity)
 # Opacus adds the same, to keep a zero norm from being divided by.
@@ -50,7 +51,7 @@ _ROUNDING = 1.002
 
 # Trains a module in place on inputs and labels, and calls its `after_step` after each step.
 Train = Callable[..., object]
-SetGradients = Callable[[torch.Tensor, torch.Tensor], None]
+SetGradients = Callable[..., None]
 
 
 def private_trainer(build: Build | None, training: PrivateTraining, train: Cohort) -> Trainer:
@@ -69,11 +70,13 @@ def private_trainer(build: Build | None, training: PrivateTraining, train: Cohor
     # Accounted now and cached, so that it is no part of the first seed's training time.
     accounting.epsilon_of(((noise, sample_rate, steps),), delta)
 
-    encoder = Encoder.of(train)
+    encoder, objective = Encoder.of(train), objective_of(train)
     outside: tuple[str, ...] = ()
     if encoder.learnt:
         learnt = f"The ranges or levels of {', '.join(encoder.learnt)} were learnt from the training rows"
         outside = (f"{learnt}, which epsilon does not cover. Declare `ranges` and `levels`.",)
+    if objective.learnt:
+        outside = (*outside, objective.learnt)
 
     def loop(
         module: nn.Module,
@@ -82,7 +85,7 @@ def private_trainer(build: Build | None, training: PrivateTraining, train: Cohor
         seed: int,
         after_step: Callable[[], None] | None = None,
     ) -> Guarantee:
-        history = dp_sgd(module, inputs, labels, seed, training, noise, after_step)
+        history = dp_sgd(module, inputs, labels, seed, training, noise, after_step, objective)
         return accounting.guarantee_of(
             history, claimed=training.epsilon, delta=delta, clip=training.clip, unit=unit, outside=outside
         )
@@ -92,11 +95,11 @@ def private_trainer(build: Build | None, training: PrivateTraining, train: Cohor
 
         def watched(module: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, seed: int) -> None:
             nonlocal scores
-            scores = _canary_scores(module, inputs, labels, included, partial(loop, seed=seed))
+            scores = _canary_scores(module, inputs, labels, included, partial(loop, seed=seed), objective)
 
-        return network_trainer(build, training, train, encoder, watched)(seed), scores
+        return network_trainer(build, training, train, encoder, watched, objective)(seed), scores
 
-    return AuditableTrainer(network_trainer(build, training, train, encoder, loop), audit)
+    return AuditableTrainer(network_trainer(build, training, train, encoder, loop, objective), audit)
 
 
 def dp_sgd(
@@ -107,9 +110,10 @@ def dp_sgd(
     training: PrivateTraining,
     noise: float,
     after_step: Callable[[], None] | None = None,
+    objective: Objective = LOGISTIC,
 ) -> accounting.History:
     """Train in place on Poisson batches, and give the noise, rate and number of the steps really taken."""
-    _require_private(module, inputs.shape[1], training)
+    _require_private(module, inputs.shape[1], training, objective)
     per_epoch = batches(len(labels), training)
     optimizer = (_Noiseless if isinstance(training, NoiselessTraining) else _Optimizer)(
         sgd(module, training),
@@ -122,7 +126,7 @@ def dp_sgd(
 
     sampler = np.random.default_rng(seed)
     watch = nullcontext() if is_linear_stack(module) else nothing_kept_elsewhere(module, inputs.shape[1])
-    with watch, accounting.quiet(), _clipping(module, optimizer, training.clip) as set_gradients:
+    with watch, accounting.quiet(), _clipping(module, optimizer, training.clip, objective) as set_gradients:
         for _ in range(training.epochs * per_epoch):
             rows = np.flatnonzero(sampler.random(len(labels)) < 1 / per_epoch)
             batch = torch.from_numpy(rows).to(labels.device)
@@ -133,7 +137,7 @@ def dp_sgd(
     return tuple(accountant.history)
 
 
-def _require_private(module: nn.Module, width: int, training: PrivateTraining) -> None:
+def _require_private(module: nn.Module, width: int, training: PrivateTraining, objective: Objective) -> None:
     # Opacus looks only at layers with trainable weights.
     if any(isinstance(layer, _BatchNorm) for layer in module.modules()):
         raise InputError("BatchNorm mixes the rows of a batch, which voids the guarantee. Use LayerNorm.")
@@ -147,7 +151,7 @@ def _require_private(module: nn.Module, width: int, training: PrivateTraining) -
 
     if not is_linear_stack(module):
         with accounting.quiet():
-            _require_bounded_rows(module, width, training)
+            _require_bounded_rows(module, width, training, objective)
 
 
 class _Optimizer(DPOptimizerFastGradientClipping):  # type: ignore[misc]
@@ -164,19 +168,21 @@ class _Noiseless(_Optimizer):
 
 
 @contextmanager
-def _clipping(module: nn.Module, optimizer: _Optimizer, clip: float) -> Iterator[SetGradients]:
+def _clipping(
+    module: nn.Module, optimizer: _Optimizer, clip: float, objective: Objective
+) -> Iterator[SetGradients]:
     """Yield a function that sets the weights' gradients to a batch's clipped sum."""
     if is_linear_stack(module):
-        yield partial(set_clipped_gradients, module, clip=clip)
+        yield partial(set_clipped_gradients, module, clip=clip, objective=objective)
         return
     wrapped = GradSampleModuleFastGradientClipping(module, max_grad_norm=clip)
-    loss = DPLossFastGradientClipping(wrapped, optimizer, nn.BCEWithLogitsLoss())
 
-    def by_opacus(inputs: torch.Tensor, labels: torch.Tensor) -> None:
+    def by_opacus(inputs: torch.Tensor, labels: torch.Tensor, counted: torch.Tensor | int = 1) -> None:
         optimizer.zero_grad()
         # Every step is watched, since invented rows may not set off what real ones do.
         with state_unchanged(module):
-            loss(logits(wrapped, inputs), labels).backward()
+            losses = counted * objective.losses(logits(wrapped, inputs, objective), labels)
+            DPTensorFastGradientClipping(wrapped, optimizer, losses).backward()
 
     yield by_opacus
     wrapped.remove_hooks()
@@ -203,7 +209,9 @@ def _is_customised(layer: nn.Module) -> bool:
     return any(hooks) or "forward" in vars(layer)
 
 
-def set_clipped_gradients(stack: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, clip: float) -> None:
+def set_clipped_gradients(
+    stack: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, clip: float, objective: Objective = LOGISTIC
+) -> None:
     """Set each weight's `grad` to the sum over rows of the row's gradient, clipped to norm `clip`.
 
     This is ghost clipping in one backward pass. Opacus's general version takes two and a hook on every layer,
@@ -218,14 +226,12 @@ def set_clipped_gradients(stack: nn.Module, inputs: torch.Tensor, labels: torch.
             layers.append(layer)
             before.append(entering)
             after.append(values)
-    loss = nn.functional.binary_cross_entropy_with_logits(
-        flat_logits(values, len(labels)), labels, reduction="sum"
-    )
+    loss = objective.losses(objective.shaped(values, len(labels)), labels).sum()
     backprops = torch.autograd.grad(loss, after)
 
     with torch.no_grad():
         # A row's weight gradient is an outer product, so its norm is a product of two norms.
-        squared = torch.zeros_like(labels)
+        squared = inputs.new_zeros(len(labels))
         for layer, entering, backprop in zip(layers, before, backprops, strict=True):
             squared += backprop.square().sum(1) * (entering.square().sum(1) + (layer.bias is not None))
         scale = (clip / (squared.sqrt() + _TINY)).clamp(max=1).unsqueeze(1)
@@ -236,7 +242,9 @@ def set_clipped_gradients(stack: nn.Module, inputs: torch.Tensor, labels: torch.
                 layer.bias.grad = clipped.sum(0)
 
 
-def _require_bounded_rows(module: nn.Module, width: int, training: PrivateTraining) -> None:
+def _require_bounded_rows(
+    module: nn.Module, width: int, training: PrivateTraining, objective: Objective
+) -> None:
     """Try the bound that DP-SGD rests on: one more row moves the clipped sum by at most the clip.
 
     Opacus's ghost clipping misses a weight that is used outside its own layer, and rows that affect each
@@ -252,24 +260,25 @@ def _require_bounded_rows(module: nn.Module, width: int, training: PrivateTraini
     @torch.no_grad()
     def predicted(inputs: torch.Tensor, seed: int = 0) -> torch.Tensor:
         torch.default_generator.manual_seed(seed)
-        return logits(trial, inputs.clone()).sigmoid()
+        return logits(trial, inputs.clone(), objective)
 
     idle = _Optimizer(sgd(trial, training), noise_multiplier=0, max_grad_norm=clip, expected_batch_size=1)
-    with torch.random.fork_rng(devices=[]), _clipping(trial, idle, clip) as set_gradients:
+    with torch.random.fork_rng(devices=[]), _clipping(trial, idle, clip, objective) as set_gradients:
 
-        def clipped_sum(inputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        def clipped_sum(inputs: torch.Tensor, *targets: torch.Tensor) -> torch.Tensor:
             torch.default_generator.manual_seed(0)
-            set_gradients(inputs.clone(), labels)
+            set_gradients(inputs.clone(), *targets)
             return torch.cat([weight.grad.reshape(-1) for weight in weights if weight.grad is not None])
 
+        examples = objective.targets(objective.examples)
         for _ in range(_TRIALS):
             inputs = torch.rand(_ROWS, width, generator=generator)
-            labels = torch.randint(2, (_ROWS,), generator=generator).float()
-            fewer = inputs[:-1], labels[:-1]
+            labels = examples[torch.randint(len(examples), (_ROWS,), generator=generator)]
+            fewer: tuple[torch.Tensor, ...] = inputs[:-1], labels[:-1]
             if not torch.equal(predicted(inputs), predicted(inputs, seed=1)):
                 # Dropout repeats only in a batch of the same size, so a row with no gradient fills the gap.
-                blanked = nn.functional.pad(inputs[:-1], (0, 0, 0, 1))
-                fewer = blanked, torch.cat([labels[:-1], predicted(blanked)[-1:]])
+                counted = torch.arange(_ROWS) < _ROWS - 1
+                fewer = inputs * counted.unsqueeze(1), labels, counted
             moved = (clipped_sum(inputs, labels) - clipped_sum(*fewer)).norm() / clip
             if not moved <= _ROUNDING:
                 raise InputError(
@@ -280,7 +289,12 @@ def _require_bounded_rows(module: nn.Module, width: int, training: PrivateTraini
 
 
 def _canary_scores(
-    module: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, included: NDArray[np.bool_], train: Train
+    module: nn.Module,
+    inputs: torch.Tensor,
+    labels: torch.Tensor,
+    included: NDArray[np.bool_],
+    train: Train,
+    objective: Objective,
 ) -> Floats | None:
     """Score how far training moved each canary's weights its way. None if no gradient reaches the inputs.
 
@@ -291,13 +305,14 @@ def _canary_scores(
     moved, and puts the layer back.
     """
     count, width = len(included), inputs.shape[1]
-    pull = _pull_of_a_canary(module, inputs.new_zeros(1, width))
+    target = objective.targets(objective.examples)[-1:].to(labels.device)
+    pull = _pull_of_a_canary(module, inputs.new_zeros(1, width), target, objective)
     if (direction := pull()) is None:
         return None
     # Canaries take the place of rows, so the sampling rate and the steps are those that were accounted.
     # An excluded one points at a last column, which is never read.
     marked, labels = nn.functional.pad(inputs, (0, count + 1)), labels.clone()
-    marked[:count], labels[:count] = 0, 1
+    marked[:count], labels[:count] = 0, target
     canary = np.arange(count)
     marked[canary, width + np.where(included, canary, count)] = _LOUDNESS
 
@@ -319,7 +334,9 @@ def _canary_scores(
     return scores.cpu().double().numpy()
 
 
-def _pull_of_a_canary(module: nn.Module, blank: torch.Tensor) -> Callable[[], torch.Tensor | None]:
+def _pull_of_a_canary(
+    module: nn.Module, blank: torch.Tensor, target: torch.Tensor, objective: Objective
+) -> Callable[[], torch.Tensor | None]:
     """Make a function that gives the direction in which a canary moves its column at the present weights."""
     # A twin with the same storage follows the training, without setting off the trainer's hooks.
     twin = copy.deepcopy(module).eval().requires_grad_(False)
@@ -328,9 +345,9 @@ def _pull_of_a_canary(module: nn.Module, blank: torch.Tensor) -> Callable[[], to
     blank.requires_grad_()
 
     def pull() -> torch.Tensor | None:
-        logit = logits(twin, blank.clone())
-        if not logit.requires_grad:
+        loss = objective.losses(logits(twin, blank.clone(), objective), target)
+        if not loss.requires_grad:
             return None
-        return nn.functional.normalize(torch.autograd.grad(logit.sum(), blank)[0])[0]
+        return nn.functional.normalize(torch.autograd.grad(-loss.sum(), blank)[0])[0]
 
     return pull

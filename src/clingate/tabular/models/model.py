@@ -29,10 +29,10 @@ _USUAL_QUANTILES = (0.025, 0.975)
 class Model:
     """A model that is ready to predict.
 
-    `predict` takes inputs indexed by row id, and gives each row's risk of the event. `trained` is false for a
-    model that came ready-made. A model that only looks up stored predictions lists the ids that it has in
-    `known_rows`. `gpu_bytes` is the peak during training. `notes` go into reports, so they must hold no
-    patient data.
+    `predict` takes inputs indexed by row id, and gives each row's prediction, or one for each of the
+    outcome's classes or horizons. `trained` is false for a model that came ready-made. A model that only
+    looks up stored predictions lists the ids that it has in `known_rows`. `gpu_bytes` is the peak during
+    training. `notes` go into reports, so they must hold no patient data.
     """
 
     predict: Callable[[pd.DataFrame], ArrayLike]
@@ -69,9 +69,11 @@ def first_rows(cohort: Cohort) -> Cohort:
 
 
 def require_both_outcomes(train: Cohort) -> None:
-    """Refuse training rows from which no risk could be learnt."""
-    if len(set(train.labels.tolist())) < 2:
-        raise InputError("The training rows do not have both outcomes. Check `test_fraction` and `split`.")
+    """Refuse training rows from which nothing could be learnt."""
+    kind, labels = train.kind.settings.name, set(train.labels.tolist())
+    if 1 not in labels if kind == "survival" else len(labels) < 2:
+        needed = {"binary": "both outcomes", "survival": "an event"}.get(kind, "different outcomes")
+        raise InputError(f"The training rows do not have {needed}. Check `test_fraction` and `split`.")
 
 
 @dataclass(frozen=True, repr=False)
@@ -145,7 +147,8 @@ def _on_shuffled_labels(factory: Callable[..., Trainer], train: Cohort, /, **set
     return factory(replace(train, rows=train.rows.assign(**outcomes)), **settings)
 
 
-Build = Callable[[int], Any]
+# Takes the number of inputs, and perhaps that of outputs.
+Build = Callable[..., Any]
 
 
 class Training(ConfigModel):

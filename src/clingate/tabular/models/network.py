@@ -16,8 +16,9 @@ def network(build: Build | None = None, *, seeds: int = 5, **settings: Any) -> S
     Parameters
     ----------
     build
-        Takes the number of inputs and returns a new module that gives one logit for each row. Without it,
-        the network is a multilayer perceptron with `hidden` units.
+        Takes the number of inputs, and that of outputs if it needs a second argument, and returns a new
+        module. A binary outcome or a number has one output, and classes and time to event have several.
+        Without `build`, the network is a multilayer perceptron with `hidden` units.
     seeds
         How many times to train it.
     **settings

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +18,7 @@ from clingate.core.errors import InputError
 from clingate.core.scorecard import Guarantee
 from clingate.tabular.cohort import Cohort
 from clingate.tabular.models.model import Build, Encoder, Model, Trainer, Training, require_both_outcomes
+from clingate.tabular.models.objectives import LOGISTIC, Objective, objective_of
 
 _PREDICTION_BATCH = 65_536
 
@@ -26,25 +28,38 @@ Loop = Callable[[nn.Module, torch.Tensor, torch.Tensor, int], Guarantee | None]
 
 def plain_trainer(build: Build | None, training: Training, train: Cohort) -> Trainer:
     """Make the trainer of a network without privacy."""
-    return network_trainer(build, training, train, Encoder.of(train), partial(plain_sgd, training=training))
+    objective = objective_of(train)
+    loop = partial(plain_sgd, training=training, objective=objective)
+    return network_trainer(build, training, train, Encoder.of(train), loop, objective)
 
 
 def plain_sgd(
-    module: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, seed: int, training: Training
+    module: nn.Module,
+    inputs: torch.Tensor,
+    labels: torch.Tensor,
+    seed: int,
+    training: Training,
+    objective: Objective = LOGISTIC,
 ) -> None:
     """Train a module in place, on shuffled batches."""
     optimizer, order = sgd(module, training), np.random.default_rng(seed)
-    loss = nn.BCEWithLogitsLoss()
     for _ in range(training.epochs):
         for rows in np.array_split(order.permutation(len(labels)), batches(len(labels), training)):
             batch = torch.from_numpy(rows).to(labels.device)
             optimizer.zero_grad()
-            loss(logits(module, inputs[batch]), labels[batch]).backward()
+            torch.autograd.backward(
+                objective.mean_loss(logits(module, inputs[batch], objective), labels[batch])
+            )
             optimizer.step()
 
 
 def network_trainer(
-    build: Build | None, training: Training, train: Cohort, encoder: Encoder, loop: Loop
+    build: Build | None,
+    training: Training,
+    train: Cohort,
+    encoder: Encoder,
+    loop: Loop,
+    objective: Objective = LOGISTIC,
 ) -> Trainer:
     """Make a trainer that builds a new module for each seed, and trains it with `loop`."""
     require_both_outcomes(train)
@@ -56,18 +71,17 @@ def network_trainer(
         if device.type == "cuda":
             torch.cuda.reset_peak_memory_stats(device)
         inputs = torch.from_numpy(encoder(train.inputs)).to(device)
-        labels = torch.from_numpy(train.labels.astype(np.float32)).to(device)
+        labels = objective.targets(train.rows).to(device)
         torch.manual_seed(seed)
-        width = inputs.shape[1]
-        module = (build(width) if build else perceptron(width, training.hidden)).to(device).train()
+        module = _new_module(build, inputs.shape[1], training.hidden, objective.outputs).to(device).train()
         guarantee = loop(module, inputs, labels, seed)
         module.eval()
 
         @torch.no_grad()
         def predict(rows: pd.DataFrame) -> NDArray[np.float64]:
             parts = torch.split(torch.from_numpy(encoder(rows)), _PREDICTION_BATCH)
-            scores = torch.cat([logits(module, part.to(device)).cpu() for part in parts])
-            return torch.sigmoid(scores.double()).numpy()
+            scores = torch.cat([logits(module, part.to(device), objective).cpu() for part in parts])
+            return objective.predictions(scores.double()).numpy()
 
         if device.type != "cuda":
             return Model(predict, guarantee=guarantee, device=str(device))
@@ -78,11 +92,24 @@ def network_trainer(
     return fit
 
 
-def perceptron(inputs: int, hidden: tuple[int, ...]) -> nn.Module:
-    """Build a multilayer perceptron with one logit."""
+def _new_module(build: Build | None, inputs: int, hidden: tuple[int, ...], outputs: int) -> nn.Module:
+    """Build the perceptron or the user's module, whose `build` may also ask for the number of outputs."""
+    if build is None:
+        return perceptron(inputs, hidden, outputs)
+    try:
+        inspect.signature(build).bind(inputs)
+    except TypeError:
+        module: nn.Module = build(inputs, outputs)
+    else:
+        module = build(inputs)
+    return module
+
+
+def perceptron(inputs: int, hidden: tuple[int, ...], outputs: int = 1) -> nn.Module:
+    """Build a multilayer perceptron."""
     widths = (inputs, *hidden)
     layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
-    return nn.Sequential(*layers, nn.Linear(widths[-1], 1))
+    return nn.Sequential(*layers, nn.Linear(widths[-1], outputs))
 
 
 def sgd(module: nn.Module, training: Training) -> torch.optim.Optimizer:
@@ -97,16 +124,9 @@ def batches(rows: int, training: Training) -> int:
     return math.ceil(rows / training.batch_size)
 
 
-def logits(module: nn.Module, inputs: torch.Tensor) -> torch.Tensor:
-    """Run a module, for one logit for each row."""
-    return flat_logits(module(inputs), len(inputs))
-
-
-def flat_logits(outputs: torch.Tensor, rows: int) -> torch.Tensor:
-    """Flatten logits. A column would broadcast against the clipping factors, and void the guarantee."""
-    if outputs.numel() != rows:
-        raise InputError("The module must return one logit for each row.")
-    return outputs.reshape(rows)
+def logits(module: nn.Module, inputs: torch.Tensor, objective: Objective = LOGISTIC) -> torch.Tensor:
+    """Run a module, for outputs in the shape that the objective takes."""
+    return objective.shaped(module(inputs), len(inputs))
 
 
 def _usable(name: str) -> torch.device:

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from clingate.core.errors import InputError, suggest
+from clingate.core.errors import InputError
 from clingate.core.record import config_error
 from clingate.core.run import Run
 from clingate.core.scenario import System, SystemPlan, for_each_profile
 from clingate.core.vocabulary import Profile
 from clingate.measure.task import Context, Dataset, Measure, Progress, Task
-from clingate.stats.bootstrap import Floats
 from clingate.tabular import risk_measures
 from clingate.tabular.about import RISK_MODEL, for_kind
 from clingate.tabular.cohort import held_out, limited
@@ -28,14 +27,14 @@ from clingate.tabular.datasets.sources import (
 )
 from clingate.tabular.models.model import Model, first_rows
 from clingate.tabular.outcomes import OutcomeKind
-from clingate.tabular.perturb import (
-    NO_LAB,
-    OF_ONE_LAB,
-    PERTURBATIONS,
-    Perturbation,
-    measurement_of,
-    perturb,
-    strongest_lab,
+from clingate.tabular.perturb import PERTURBATIONS, Perturbation, strongest_lab
+from clingate.tabular.perturbed_run import (
+    Scores,
+    perturbation_facts,
+    perturbed_copies,
+    require_lab,
+    scored_columns,
+    scores_of,
 )
 from clingate.tabular.prediction import metrics
 from clingate.tabular.risk_run import Split, by_id, predict, risk_columns, risk_rows, run_of, train_and_score
@@ -87,15 +86,6 @@ class _Study(Split):
     scenario: RiskScenario
 
 
-@dataclass(repr=False)
-class _Scores:
-    """One model's risks. Those of the test rows are by perturbation, with None for the rows as they are."""
-
-    test: dict[str | None, Floats]
-    members: Floats | None = None
-    refused: dict[str, str] = field(default_factory=dict)
-
-
 def _measures(scenario: RiskScenario, system: SystemPlan, context: Context) -> Iterator[Measure]:
     kind = scenario.kind(context.profile)
     read = risk_measures.reader(kind)
@@ -120,17 +110,13 @@ def _prepare(scenario: RiskScenario, context: Context) -> Dataset[_Study]:
     kind = scenario.kind(context.profile)
     source = source_of(scenario.data[context.profile], scenario.groups, context.root, kind)
     cohort = source.load()
-    numbers = {measurement_of(feature) for feature in cohort.features if feature.kind != "category"}
-    if scenario.lab is not None and scenario.lab not in numbers:
-        raise InputError(
-            f"`lab` names no numeric feature: '{scenario.lab}'. {suggest(scenario.lab, numbers)}"
-        )
+    require_lab(scenario.lab, cohort)
     in_test = held_out(cohort, kind.strata(cohort.rows), scenario.test_fraction, scenario.seed)
     train, test = cohort.take(~in_test), limited(cohort.take(in_test), context.limit, scenario.seed)
     if not len(test):
         raise InputError("The split leaves no test rows.")
     study = _Study(train, test, kind, scenario.threads, scenario)
-    settings = (scenario.seed, scenario.perturbations, scenario.lab)
+    settings = (scenario.seed, scenario.perturbations, scenario.lab, cohort.label_range)
     return study.dataset(source, settings, notes=cohort.notes)
 
 
@@ -138,25 +124,12 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
     train, test, kind, scenario = study.train, study.test, study.kind, study.scenario
     development = train if len(train) else test
     lab = scenario.lab or strongest_lab(development)
-    skipped = dict.fromkeys(OF_ONE_LAB if lab is None else (), NO_LAB)
-    perturbed = {
-        name: perturb(name, test, lab, scenario.seed)
-        for name in scenario.perturbations
-        if name not in skipped
-    }
+    copies = perturbed_copies(scenario.perturbations, test, lab, scenario.seed)
     # A private model trains on these same rows.
     members = first_rows(train)
 
-    def score(_split: int, model: Model) -> _Scores:
-        scores = _Scores({None: predict(kind, model, by_id(test))})
-        for name, altered in perturbed.items() if model.known_rows is None else ():
-            try:
-                scores.test[name] = predict(kind, model, by_id(test, altered.inputs))
-            except (InputError, TypeError, ValueError) as error:
-                # A model that cannot take a missing value has failed this case, and no other.
-                scores.refused[name] = (
-                    str(error) if isinstance(error, InputError) else f"It raised {type(error).__name__}."
-                )
+    def score(_split: int, model: Model) -> Scores:
+        scores = scores_of(kind, model, test, copies)
         scorable = model.known_rows is None or members.rows["id"].isin(model.known_rows).all()
         if len(members) and scorable and (model.trained or "split" in train.rows):
             scores.members = predict(kind, model, by_id(members))
@@ -164,19 +137,10 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
 
     trainings = train_and_score(system, [study], seeds, progress, score)
     by_seed = [training.scores for training in trainings]
-    test_risks: dict[str, Floats] = {}
-    for name in (None, *perturbed):
-        test_risks |= risk_columns((scores.test.get(name) for scores in by_seed), name)
-    tables = [risk_rows(kind, test.rows, test.groups, test_risks)]
+    tables = [risk_rows(kind, test.rows, test.groups, scored_columns(by_seed, copies))]
     if member_risks := risk_columns(scores.members for scores in by_seed):
         tables.append(risk_rows(kind, members.rows, members.groups, member_risks, held_out=False))
-    refused = {name: reason for scores in by_seed for name, reason in scores.refused.items()}
-    applied = {
-        name: {"changed": altered.changed, "description": altered.description, "refused": refused.get(name)}
-        for name, altered in perturbed.items()
-        if name in refused or name in by_seed[0].test
-    }
-    facts = {"membership_note": drift_warning(train), "perturbations": applied, "not_perturbed": skipped}
+    facts = {"membership_note": drift_warning(train), **perturbation_facts(by_seed, [copies], lab)}
     return run_of(trainings, seeds, tables, kind.facts(development.rows) | facts)
 
 
