@@ -82,7 +82,7 @@ def worst_site(predictions: Predictions) -> Estimate:
         .noting(sites.pooled if POOLED in measured else "")
     )
     too_few = thin and f"Left out, with too few cases: {thin}."
-    return sites.masked(lowest.omitting(too_few).omitting(sites.left_out))
+    return sites.all_masked({name: lowest.omitting(too_few).omitting(sites.left_out)})[name]
 
 
 WORST_SITE = Metric(
