@@ -73,7 +73,9 @@ def test_an_honest_trainer_passes_and_a_noiseless_one_is_refuted(split, build):
 
 def test_a_trainer_that_does_not_clip_is_refuted(split, monkeypatch):
     real = dp_sgd.set_clipped_gradients
-    monkeypatch.setattr(dp_sgd, "set_clipped_gradients", lambda *given, clip: real(*given, clip=20 * clip))
+    monkeypatch.setattr(
+        dp_sgd, "set_clipped_gradients", lambda *given, clip, objective: real(*given, 20 * clip, objective)
+    )
     assert audited(clingate.network(**SETTINGS), split)[1] > 1
 
 
