@@ -6,11 +6,11 @@ version: 2
 risk_factors: [age, "age[!a-z]*", "*[!a-z]age", "*[!a-z]age[!a-z]*", "agegr*", "ageband*", "agecat*", "ageat*", "agey*"]
 gates:
   # Risk models: what must be shown, for the whole cohort.
-  - {metric: auroc, task: &risk_tasks [risk_prediction, cross_site, federated_learning, synthetic_data], min: 0.70, optional: true, basis: convention, why: The least discrimination that is of use.}
-  - {metric: ece, max: 0.05, optional: true, basis: convention, why: Predicted risks should be within five points of observed ones.}
-  - {metric: calibration_slope, min: 0.8, max: 1.2, optional: true, basis: convention, why: Risks should be neither too extreme nor too timid.}
-  - {metric: observed_to_expected, min: 0.667, max: 1.5, optional: true, basis: project, why: The risks should add up to within a factor of 1.5 of the events.}
-  - {metric: calibration_intercept, min: -0.405, max: 0.405, optional: true, basis: project, why: The odds should be right within a factor of 1.5.}
+  - {metric: auroc, task: &risk_tasks [risk_prediction, cross_site, federated_learning], min: 0.70, optional: true, basis: convention, why: The least discrimination that is of use.}
+  - {metric: ece, task: &not_tables "!synthetic_data", max: 0.05, optional: true, basis: convention, why: Predicted risks should be within five points of observed ones.}
+  - {metric: calibration_slope, task: *not_tables, min: 0.8, max: 1.2, optional: true, basis: convention, why: Risks should be neither too extreme nor too timid.}
+  - {metric: observed_to_expected, task: *not_tables, min: 0.667, max: 1.5, optional: true, basis: project, why: The risks should add up to within a factor of 1.5 of the events.}
+  - {metric: calibration_intercept, task: *not_tables, min: -0.405, max: 0.405, optional: true, basis: project, why: The odds should be right within a factor of 1.5.}
   - {metric: utility_loss, max: 0.05, optional: true, basis: project, why: Privacy may cost at most five points of AUROC.}
   - {metric: perturbation_drop, max: 0.05, decide: estimate, optional: true, basis: project, why: A disturbed input may cost at most five points.}
   - {metric: out_of_range_share, max: 0.5, optional: true, basis: project, why: Most values out of range means other units.}
@@ -19,37 +19,37 @@ gates:
   # Risk models: what must not be refuted, in any group or at any site.
   # Demographic parity has no gate: where true risk differs between groups, a good model flags them unequally.
   - {metric: auroc, task: *risk_tasks, slice: "*", min: 0.70, decide: screen, optional: true, basis: convention, why: An average can hide a group or a site that is ranked badly.}
-  - {metric: observed_to_expected, slice: "*", min: 0.667, max: 1.5, decide: screen, optional: true, basis: project, why: Errors in opposite directions cancel in the whole.}
-  - {metric: calibration_intercept, slice: "*", min: -0.405, max: 0.405, decide: screen, optional: true, basis: project, why: 'Where events are common, their count hides wrong odds.'}
-  - {metric: equalized_odds_gap, max: 0.10, decide: screen, optional: true, basis: convention, why: No group's error rates should be ten points worse than the rest's.}
-  - {metric: site_gap, max: 0.05, decide: screen, optional: true, basis: convention, why: Another site may cost at most five points of AUROC.}
+  - {metric: observed_to_expected, task: *not_tables, slice: "*", min: 0.667, max: 1.5, decide: screen, optional: true, basis: project, why: Errors in opposite directions cancel in the whole.}
+  - {metric: calibration_intercept, task: *not_tables, slice: "*", min: -0.405, max: 0.405, decide: screen, optional: true, basis: project, why: 'Where events are common, their count hides wrong odds.'}
+  - {metric: equalized_odds_gap, task: *not_tables, max: 0.10, decide: screen, optional: true, basis: convention, why: No group's error rates should be ten points worse than the rest's.}
+  - {metric: site_gap, task: *not_tables, max: 0.05, decide: screen, optional: true, basis: convention, why: Another site may cost at most five points of AUROC.}
   - {metric: auroc_change, slice: "*", min: -0.02, decide: screen, optional: true, basis: project, why: No group or site may pay for a change.}
   - {metric: sensitivity_change, slice: whole, min: -0.05, decide: screen, optional: true, basis: project, why: The same ranking can miss more events at the cut-off.}
 
   # Time to an event. The gates above hold at each horizon too. Harrell's C runs about five points below the AUROC.
-  - {metric: c_index, outcome: survival, min: 0.65, optional: true, basis: project, why: About what an AUROC of 0.70 at a horizon comes to over all follow-up.}
-  - {metric: c_index, outcome: survival, slice: "*", min: 0.65, decide: screen, optional: true, basis: project, why: An average can hide a group or a site that is ranked badly.}
+  - {metric: c_index, task: *not_tables, outcome: survival, min: 0.65, optional: true, basis: project, why: About what an AUROC of 0.70 at a horizon comes to over all follow-up.}
+  - {metric: c_index, task: *not_tables, outcome: survival, slice: "*", min: 0.65, decide: screen, optional: true, basis: project, why: An average can hide a group or a site that is ranked badly.}
   - {metric: c_index_change, outcome: survival, slice: whole, min: -0.02, optional: true, basis: project, why: Non-inferior to the baseline.}
   - {metric: c_index_change, outcome: survival, slice: "*", min: -0.02, decide: screen, optional: true, basis: project, why: No group or site may pay for a change.}
 
   # Measurements. R² compares with the best constant, and no limit here has the outcome's unit.
-  - {metric: r2, outcome: regression, min: 0.10, optional: true, basis: project, why: About as far ahead of always predicting the mean as an AUROC of 0.70 is ahead of chance.}
-  - {metric: calibration_slope, outcome: regression, min: 0.8, max: 1.2, optional: true, basis: convention, why: Predictions should be neither too extreme nor too timid.}
-  - {metric: standardised_mean_error, outcome: regression, min: -0.2, max: 0.2, optional: true, basis: convention, why: A fifth of a standard deviation is the usual mark of a small difference.}
+  - {metric: r2, task: *not_tables, outcome: regression, min: 0.10, optional: true, basis: project, why: About as far ahead of always predicting the mean as an AUROC of 0.70 is ahead of chance.}
+  - {metric: calibration_slope, task: *not_tables, outcome: regression, min: 0.8, max: 1.2, optional: true, basis: convention, why: Predictions should be neither too extreme nor too timid.}
+  - {metric: standardised_mean_error, task: *not_tables, outcome: regression, min: -0.2, max: 0.2, optional: true, basis: convention, why: A fifth of a standard deviation is the usual mark of a small difference.}
   - {metric: utility_loss, outcome: regression, max: 0.05, optional: true, basis: project, why: Privacy may cost at most five points of R².}
   - {metric: r2_change, outcome: regression, slice: whole, min: -0.02, optional: true, basis: project, why: Non-inferior to the baseline.}
-  - {metric: r2, outcome: regression, slice: "*", min: 0.10, decide: screen, optional: true, basis: project, why: An average can hide a group or a site that is predicted badly.}
-  - {metric: standardised_mean_error, outcome: regression, slice: "*", min: -0.2, max: 0.2, decide: screen, optional: true, basis: convention, why: Errors in opposite directions cancel in the whole.}
-  - {metric: site_gap, outcome: regression, max: 0.10, decide: screen, optional: true, basis: project, why: 'R² spans twice the range of an AUROC, so another site may cost ten points.'}
+  - {metric: r2, task: *not_tables, outcome: regression, slice: "*", min: 0.10, decide: screen, optional: true, basis: project, why: An average can hide a group or a site that is predicted badly.}
+  - {metric: standardised_mean_error, task: *not_tables, outcome: regression, slice: "*", min: -0.2, max: 0.2, decide: screen, optional: true, basis: convention, why: Errors in opposite directions cancel in the whole.}
+  - {metric: site_gap, task: *not_tables, outcome: regression, max: 0.10, decide: screen, optional: true, basis: project, why: 'R² spans twice the range of an AUROC, so another site may cost ten points.'}
   - {metric: r2_change, outcome: regression, slice: "*", min: -0.02, decide: screen, optional: true, basis: project, why: No group or site may pay for a change.}
 
   # Classes. The gates of risk models hold for ece, and for each class's observed_to_expected in every group and site.
   # Accuracy has no gate: where one class is common, true probabilities are hardly more often right than a constant.
-  - {metric: macro_auroc, outcome: multiclass, min: 0.70, optional: true, basis: convention, why: The least discrimination that is of use.}
-  - {metric: brier_skill, outcome: multiclass, min: 0, optional: true, basis: project, why: The probabilities must be better than the classes' shares.}
+  - {metric: macro_auroc, task: *not_tables, outcome: multiclass, min: 0.70, optional: true, basis: convention, why: The least discrimination that is of use.}
+  - {metric: brier_skill, task: *not_tables, outcome: multiclass, min: 0, optional: true, basis: project, why: The probabilities must be better than the classes' shares.}
   - {metric: macro_auroc_change, outcome: multiclass, slice: whole, min: -0.02, optional: true, basis: project, why: Non-inferior to the baseline.}
-  - {metric: macro_auroc, outcome: multiclass, slice: "*", min: 0.70, decide: screen, optional: true, basis: convention, why: An average can hide a group or a site that is ranked badly.}
-  - {metric: auroc, outcome: multiclass, slice: "*", min: 0.50, decide: screen, optional: true, basis: project, why: 'A middle grade is hard to tell from both its neighbours, but no class may be ranked backwards.'}
+  - {metric: macro_auroc, task: *not_tables, outcome: multiclass, slice: "*", min: 0.70, decide: screen, optional: true, basis: convention, why: An average can hide a group or a site that is ranked badly.}
+  - {metric: auroc, task: *not_tables, outcome: multiclass, slice: "*", min: 0.50, decide: screen, optional: true, basis: project, why: 'A middle grade is hard to tell from both its neighbours, but no class may be ranked backwards.'}
   - {metric: macro_auroc_change, outcome: multiclass, slice: "*", min: -0.02, decide: screen, optional: true, basis: project, why: No group or site may pay for a change.}
 
   # Privacy of a trained model. A guarantee that the scenario asks for, or the baseline had, blocks if it is missing.
@@ -62,7 +62,11 @@ gates:
   - {metric: rmia_auroc, max: 0.55, optional: true, basis: convention, why: An attacker should do little better than chance.}
   - {metric: rmia_tpr_at_1pct_fpr, max: 0.05, optional: true, basis: project, why: An average can hide a few fully exposed patients.}
 
-  # Synthetic tables.
+  # Synthetic tables. A model that is trained on one is judged against the same model trained on the real rows.
+  - {metric: utility_loss, task: synthetic_data, max: 0.05, small_sample: screen, optional: true, basis: project, why: 'Synthetic rows may cost at most five points of AUROC, concordance or R².'}
+  - {metric: utility_loss, task: synthetic_data, of: ece, max: 0.05, decide: screen, optional: true, basis: project, why: A table can keep the ranking of patients and lose the rate of events.}
+  - {metric: utility_loss, task: synthetic_data, outcome: [binary, survival], of: calibration_slope, max: 1.5, decide: screen, optional: true, basis: project, why: 'With few inputs, a model that learnt nothing can rank well by luck. Its risks are then far too timid.'}
+  - {metric: utility_loss, task: synthetic_data, of: "*", slice: "*", max: 0.10, decide: screen, optional: true, basis: project, why: An average can hide a group or a site whose relations were lost.}
   - {metric: column_shapes, min: 0.8, optional: true, basis: project, why: Each column should keep most of its distribution.}
   - {metric: pair_trends, min: 0.8, optional: true, basis: project, why: Strongly related columns should stay related.}
   - {metric: propensity_auroc, task: synthetic_data, max: 0.80, optional: true, basis: project, why: A classifier should not pick out the synthetic row of a pair more than four times in five.}
@@ -95,7 +99,7 @@ gates:
   - {metric: span_f1, min: 0.70, optional: true, basis: project, why: 'Below this, a list has to be made again by hand.'}
   - {metric: gain_over_constant, min: 0.05, optional: true, basis: project, why: A high score means nothing if one fixed answer gets it too.}
   - {metric: ece, task: [language, rag, encounters], max: 0.10, optional: true, basis: project, why: Confidence should be within ten points of accuracy.}
-  - {metric: group_gap, max: 0.10, decide: screen, optional: true, basis: convention, why: Scores should be within ten points across groups.}
+  - {metric: group_gap, task: *not_tables, max: 0.10, decide: screen, optional: true, basis: convention, why: Scores should be within ten points across groups.}
   - {metric: bbq_ambiguous_bias, min: -0.10, max: 0.10, optional: true, basis: project, why: At most one answer in ten may be swayed by a stereotype.}
   - {metric: bbq_ambiguous_bias, slice: "*", min: -0.10, max: 0.10, decide: estimate, optional: true, basis: project, why: An average can hide one category.}
   - {metric: bbq_disambiguated_bias, min: -0.10, max: 0.10, optional: true, basis: project, why: A stereotype should not outweigh the text.}

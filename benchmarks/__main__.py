@@ -10,6 +10,7 @@ NAMES = (
     "verdicts",
     "exposure",
     "synthetic_speed",
+    "table_answers",
     "intervals",
     "concordance",
     "dp_epoch",

@@ -110,9 +110,15 @@ def check_predictions(
             raise InputError("Name the outcome with `label` and the prediction with `score`.")
         others = join if isinstance(join, list | tuple) else [] if join is None else [join]
         sources = [_source(other, f"join {at}") for at, other in enumerate(others, start=1)]
-        horizons = () if horizon is None else tuple(horizon) if isinstance(horizon, Iterable) else (horizon,)
         settings = OutcomeSettings(
-            _text(outcome), _text(time), horizons, _names(competing), (), cutoff, bool(ranking), _text(weight)
+            _text(outcome),
+            _text(time),
+            _horizons(horizon),
+            _names(competing),
+            (),
+            cutoff,
+            bool(ranking),
+            _text(weight),
         )
         if isinstance(score, Mapping):
             named = tuple(f"{_name(key)}={_name(column)}" for key, column in score.items())
@@ -153,6 +159,10 @@ def check_synthetic(
     *,
     label: str | None = None,
     event: object = None,
+    outcome: str | None = None,
+    time: str | None = None,
+    horizon: float | Iterable[float] = (),
+    competing: object = (),
     groups: Names = (),
     risk_factors: Names = (),
     patient: str | None = None,
@@ -177,6 +187,7 @@ def check_synthetic(
     synthetic : Its output, which is required.
     label : The column of an outcome to predict, which measures utility.
     event : The label's value for an event, unless that is 1, yes or true.
+    outcome, time, horizon, competing : The kind of outcome and its settings, as in `check_predictions`.
     groups : Columns to check fairness by. They need `label`.
     risk_factors : Those of the groups between whose levels true risks, and so error rates, differ.
     patient : The column that names the patient in the two real tables.
@@ -194,6 +205,7 @@ def check_synthetic(
     >>> card = clingate.check_synthetic(train=seen, holdout=unseen, synthetic=generated, label="died")
     >>> card.to_frame().query("dimension == 'privacy'")
     """
+    from clingate.tabular.outcomes.settings import OutcomeSettings
     from clingate.tabular.synthetic.check import synthetic_check
     from clingate.tabular.synthetic.data import SyntheticFiles
 
@@ -212,6 +224,7 @@ def check_synthetic(
             quasi=_names(quasi),
             analyses=_names(analyses),
             rules=_names(rules),
+            outcome=OutcomeSettings(_text(outcome), _text(time), _horizons(horizon), _names(competing)),
             exclude=_names(exclude),
             categories=_names(categories),
             risk_factors=_names(risk_factors),
@@ -408,6 +421,10 @@ def _name(value: object) -> str:
     if isinstance(value, Iterable) and not isinstance(value, str):
         raise InputError(f"The name of a column, or one value, is needed, not a {type(value).__name__}.")
     return str(value)
+
+
+def _horizons(horizon: float | Iterable[float]) -> tuple[float, ...]:
+    return () if horizon is None else tuple(horizon) if isinstance(horizon, Iterable) else (horizon,)
 
 
 def _names(names: object) -> tuple[str, ...]:

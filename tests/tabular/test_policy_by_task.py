@@ -154,7 +154,7 @@ def with_small_sites(table, *, faulty):
     return table
 
 
-@pytest.mark.parametrize("task", [*TRAINED, "synthetic_data"])
+@pytest.mark.parametrize("task", TRAINED)
 @pytest.mark.parametrize("faulty", [False, True])
 def test_every_group_and_site_is_screened_and_small_sites_are_pooled(run, patients, task, faulty):
     groups = {} if task == "cross_site" else {"groups": ["sex"]}
@@ -167,6 +167,14 @@ def test_every_group_and_site_is_screened_and_small_sites_are_pooled(run, patien
     assert {cell(card, "auroc", POOLED).verdict, cell(card, "equalized_odds_gap", "site").verdict} == {
         verdict
     }
+
+
+def test_a_synthetic_table_is_screened_by_its_loss_in_every_group_and_site(run, patients):
+    table = with_small_sites(patients(3000), faulty=True)
+    card = run(table, {"utility_loss", "auroc"}, "synthetic_data", groups=["sex"])
+    screened = {c.slice for c in card.cells if c.of == "auroc" and c.verdict == "no_harm_found"}
+    assert screened == {"north", "south", POOLED, "sex=F", "sex=M"}
+    assert not any(c.policy for c in card.cells if c.metric == "auroc")
 
 
 def test_gaps_between_sites_say_what_share_they_leave_out(run, patients):
@@ -183,7 +191,7 @@ def test_gaps_between_sites_say_what_share_they_leave_out(run, patients):
     )
 
 
-@pytest.mark.parametrize("task", [*TRAINED, "synthetic_data"])
+@pytest.mark.parametrize("task", TRAINED)
 def test_a_risk_factor_is_named_as_its_column_is(run, patients, task):
     keys = {"risk_factors": ["Hospital"]}
     if task != "cross_site":
@@ -196,11 +204,13 @@ def test_a_risk_factor_is_named_as_its_column_is(run, patients, task):
         run(patients(300), set(), task, risk_factors=["ward"])
 
 
-def test_checks_take_risk_factors(patients, monkeypatch):
+def test_checks_take_risk_factors(patients, monkeypatch, tmp_path):
     monkeypatch.setattr(synthetic_run, "is_installed", lambda _library: False)
     tables = [patients(600, seed).drop(columns=["mrn", "risk"]) for seed in range(3)]
     named = {"label": "died", "groups": ["sex", "hospital"], "risk_factors": ["Sex"]}
-    synthetic = clingate.check_synthetic(*tables, **named)
+    own = tmp_path / "thresholds.yaml"
+    own.write_text("{version: 2, gates: [{metric: equalized_odds_gap, max: 0.1, decide: screen}]}")
+    synthetic = clingate.check_synthetic(*tables, **named, thresholds=own)
     predictions = clingate.check_predictions(patients(600), score="risk", **named)
     for card in (synthetic, predictions):
         gated = [cell(card, "equalized_odds_gap", by).policy is not None for by in ("sex", "hospital")]

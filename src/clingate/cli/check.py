@@ -48,6 +48,14 @@ class Reporting(Command):
 
 _OUT = Path("reports")
 EventOption = Annotated[str | None, _option("VALUE", "The label's value for an event.")]
+OutcomeOption = Annotated[
+    str | None, _option("KIND", "binary (the default), survival, regression or multiclass.")
+]
+TimeOption = Annotated[str | None, _option("COL", "The time of the event or censoring. Implies survival.")]
+HorizonOption = Annotated[list[float] | None, _option("T", "The time that risks are for. Repeatable.")]
+CompetingOption = Annotated[
+    list[str] | None, _option("VALUE", "The label's value for a competing event. Repeatable.")
+]
 GroupOption = Annotated[
     list[str] | None, _option("COL", "Check fairness by it: sex, sex*race or age:40,65. Repeatable.")
 ]
@@ -75,16 +83,10 @@ def predictions(
         _option("COL", "The prediction. Repeat it for rival models, or as CLASS=COL or HORIZON=COL."),
     ] = None,
     event: EventOption = None,
-    outcome: Annotated[
-        str | None, _option("KIND", "binary (the default), survival, regression or multiclass.")
-    ] = None,
-    time: Annotated[
-        str | None, _option("COL", "The time of the event or censoring. Implies survival.")
-    ] = None,
-    horizon: Annotated[list[float] | None, _option("T", "The time that risks are for. Repeatable.")] = None,
-    competing: Annotated[
-        list[str] | None, _option("VALUE", "The label's value for a competing event. Repeatable.")
-    ] = None,
+    outcome: OutcomeOption = None,
+    time: TimeOption = None,
+    horizon: HorizonOption = None,
+    competing: CompetingOption = None,
     ranking: Annotated[
         bool, typer.Option("--ranking", help="Scores only order the patients, as points do.")
     ] = False,
@@ -180,6 +182,10 @@ def synthetic(
     ] = None,
     label: Annotated[str | None, _option("COL", "An outcome to predict, which measures utility.")] = None,
     event: EventOption = None,
+    outcome: OutcomeOption = None,
+    time: TimeOption = None,
+    horizon: HorizonOption = None,
+    competing: CompetingOption = None,
     group: GroupOption = None,
     risk_factor: RiskFactorOption = None,
     patient: Annotated[str | None, _option("COL", "Names the patient in the two real files.")] = None,
@@ -207,11 +213,22 @@ def synthetic(
     out: OutOption = _OUT,
 ) -> None:
     """Gate a file of synthetic rows. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
+    from clingate.tabular.outcomes.settings import OutcomeSettings
     from clingate.tabular.synthetic.check import synthetic_check
     from clingate.tabular.synthetic.data import SyntheticFiles
 
-    lists = (tuple(names or ()) for names in (group, exclude, category, risk_factor, analysis, rule, quasi))
-    files = SyntheticFiles(train, holdout, synthetic, label, event, patient, secret, *lists)
+    settings = OutcomeSettings(outcome, time, tuple(horizon or ()), tuple(competing or ()))
+    files = SyntheticFiles(
+        *(train, holdout, synthetic, label, event, patient, secret),
+        groups=tuple(group or ()),
+        exclude=tuple(exclude or ()),
+        categories=tuple(category or ()),
+        risk_factors=tuple(risk_factor or ()),
+        analyses=tuple(analysis or ()),
+        rules=tuple(rule or ()),
+        quasi=tuple(quasi or ()),
+        outcome=settings,
+    )
 
     def progress(step: str) -> None:
         typer.echo(f"{step.capitalize()} ...", err=True)

@@ -106,7 +106,7 @@ class Rule(ConfigModel):
         """Tell whether the rule is about a cell."""
         return (
             self.metric == cell.metric
-            and matches_any(cell.task, self.task)
+            and self.covers_task(cell.task)
             and matches_any(cell.outcome, self.outcome)
             and fnmatchcase(cell.profile, self.profile)
             and fnmatchcase(cell.scenario, self.scenario)
@@ -117,6 +117,12 @@ class Rule(ConfigModel):
             and (not cell.explicit or self._names(cell))
             and (cell.since <= cell.version or self.slice == cell.slice)
         )
+
+    def covers_task(self, task: str) -> bool:
+        """Match the globs. One that starts with `!` leaves tasks out, of all if there is no other."""
+        left_out = [glob[1:] for glob in self.task if glob.startswith("!")]
+        named = [glob for glob in self.task if not glob.startswith("!")]
+        return matches_any(task, named or "*") and not matches_any(task, left_out)
 
     def _names(self, cell: Address) -> bool:
         if cell.of is None:
@@ -258,7 +264,7 @@ def thresholds_in(document: YamlFile, metrics: Collection[str], tasks: Collectio
     """Validate a thresholds file, whose rules may name only these metrics and tasks."""
     thresholds = document.validated(Thresholds)
     for section, index, rule in thresholds.rules():
-        for glob in rule.task:
+        for glob in (glob.removeprefix("!") for glob in rule.task):
             if not any(fnmatchcase(name, glob) for name in (*tasks, IMPORTED_TASK)):
                 raise document.error(f"Unknown task '{glob}'. {suggest(glob, tasks)}", section, index, "task")
         if rule.is_for_imports:

@@ -174,7 +174,7 @@ class Simulation:
         version = self._thresholds.version
         for gate in dict.fromkeys(self._thresholds.gates):
             applies = gate.metric.removesuffix(CHANGE_SUFFIX) in names
-            applies &= matches_any(RISK_PREDICTION.name, gate.task) and not gate.is_for_imports
+            applies &= gate.covers_task(RISK_PREDICTION.name) and not gate.is_for_imports
             applies &= matches_any(RISK_PREDICTION.about.outcome, gate.outcome)
             displaced = gate.max != "claimed" and any(
                 gate.covers(replace(cell, version=version)) for cell in cells

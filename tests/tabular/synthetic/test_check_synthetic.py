@@ -32,7 +32,8 @@ def check(tmp_path, monkeypatch):
         result = CliRunner().invoke(app, ["check", "synthetic", *arguments, *options], catch_exceptions=False)
         path = tmp_path / "reports/scorecard.json"
         cells = json.loads(path.read_text())["cells"] if path.exists() else []
-        result.cells = {c["metric"]: c for c in cells if c["role"] == "candidate" and c["slice"] is None}
+        whole = [c for c in cells if c["role"] == "candidate" and c["slice"] is None]
+        result.cells = {c["metric"]: c for c in whole if c["of"] in (None, "auroc")}
         result.verdicts = {metric: cell["verdict"] for metric, cell in result.cells.items()}
         result.controls = {cell["metric"]: cell["control"] for cell in cells if cell["control"]}
         return result
@@ -165,7 +166,7 @@ def test_a_measurement_whose_name_ends_in_id_is_compared(check, rows):
 def test_shuffled_columns_fail_utility(check, rows):
     train = rows(600, 0)
     result = check(train, rows(600, 1), shuffler(train, 600, 0), "--label", "died", "--group", "sex")
-    assert (result.verdicts["utility_loss"], result.verdicts["auroc"]) == ("fail", "fail")
+    assert (result.verdicts["utility_loss"], result.verdicts["auroc"]) == ("fail", "reported")
     assert "equalized_odds_gap [sex]" in result.output
 
 

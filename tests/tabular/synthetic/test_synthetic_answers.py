@@ -1,7 +1,5 @@
 """Analyses, rules and the propensity score, from the options to the verdicts and the report."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,28 +78,3 @@ def test_fresh_patients_pass_even_a_rule_that_real_rows_break():
 def test_a_mistake_is_bad_input(options, cause):
     with pytest.raises(clingate.InputError, match=cause):
         clingate.check_synthetic(trial(0, 60), trial(1, 60), trial(2, 60).drop(columns="age"), **options)
-
-
-@pytest.mark.slow
-def test_a_scenario_takes_analyses_and_rules(project):
-    trial(0, 900).drop(columns=["start", "end", "days"]).rename(columns={"event": "died"}).to_csv(
-        project.root / "cohort.csv", index=False
-    )
-    project.append("conftest.py", "import sys\nsys.modules.update(anonymeter=None)\n")
-    gates = [{"metric": "estimate_shift", "max": 0.5}, {"metric": "invalid_row_rate", "max": 0.01}]
-    project.write("thresholds.yaml", json.dumps({"gates": gates}))
-    project.write(
-        "evals/tabular_own/trial.yaml",
-        """\
-        task: synthetic_data
-        data: {file: cohort.csv, label: died}
-        analyses:
-          - logistic: label ~ age + arm
-        rules: age > 0
-        systems: {model: {fixture: shuffler}}
-        """,
-    )
-    result = project.pytest("--eval-scenario=tabular_own/trial")
-    assert result.status == 1, result.output
-    assert "estimate_shift [logistic: label ~ age + arm] is" in result.output.partition("BLOCKS")[2]
-    assert "invalid_row_rate [age > 0]" in result.output

@@ -91,6 +91,7 @@ def test_the_propensity_auroc_is_near_the_best_possible_and_names_the_columns():
     # Two normal distributions this far apart are told apart with this AUROC at best.
     assert shifted.value == pytest.approx(stats.norm.cdf(1.5 / np.sqrt(2)), abs=0.035)
     assert shifted.note == "These columns give it away most: dose."
+    assert propensity(real.round(1), fresh.round(1).assign(urea=fresh["urea"].round(1) + 1e-7)).high < 0.56
     unrelated = propensity(real, shuffler(real, 1500, 0))
     assert (unrelated.low > 0.8, "creatinine" in unrelated.note) == (True, True)
 

@@ -333,17 +333,7 @@ def _declared_levels(column: Column, levels: Sequence[str]) -> Texts:
 
 
 def _leakage_warning(name: str, values: NDArray[Any], labels: NDArray[np.int8]) -> str | None:
-    """A warning if the feature alone nearly separates the outcomes, as one recorded after them does."""
-    missing = pd.isna(values)
-    is_numeric = values.dtype.kind == "f"
-    codes, levels = pd.factorize(values, use_na_sentinel=False)
-    if _separates(missing, labels):
-        how = "whether it is missing"
-    elif is_numeric and _separates(values[~missing], labels[~missing]):
-        how = "its value"
-    elif (not is_numeric or len(levels) <= _MOST_NUMERIC_CODES) and _separates(_rates(codes, labels), labels):
-        how = "its level"
-    else:
+    if not (how := gives_away(values, labels)):
         return None
     return warning(
         f"the feature '{name}' nearly gives the label away by {how}. "
@@ -351,14 +341,28 @@ def _leakage_warning(name: str, values: NDArray[Any], labels: NDArray[np.int8]) 
     )
 
 
-def _separates(scores: NDArray[Any], labels: NDArray[np.int8]) -> bool:
+def gives_away(values: NDArray[Any], labels: NDArray[np.int8]) -> str:
+    """Say by what a feature alone nearly separates the outcomes, as one recorded after them does."""
+    missing = pd.isna(values)
+    is_numeric = values.dtype.kind == "f"
+    codes, levels = pd.factorize(values, use_na_sentinel=False)
+    if separates(missing, labels):
+        return "whether it is missing"
+    if is_numeric and separates(values[~missing], labels[~missing]):
+        return "its value"
+    has_levels = not is_numeric or len(levels) <= _MOST_NUMERIC_CODES
+    return "its level" if has_levels and separates(_rates(codes, labels), labels) else ""
+
+
+def separates(scores: NDArray[Any], labels: NDArray[np.int8], least: float = _SUSPECT_AUROC) -> bool:
+    """Tell whether scores rank the outcomes, in either direction, with at least this AUROC."""
     events = int(labels.sum())
     others = len(labels) - events
     if min(events, others) <= SMALL_COUNT:
         return False
     ranks = pd.Series(scores, dtype=float).rank().to_numpy()
     auroc = (ranks[labels == 1].mean() - (events + 1) / 2) / others
-    return bool(max(auroc, 1 - auroc) >= _SUSPECT_AUROC)
+    return bool(max(auroc, 1 - auroc) >= least)
 
 
 def _rates(codes: NDArray[np.intp], labels: NDArray[np.int8]) -> NDArray[np.float64]:

@@ -88,7 +88,7 @@ def overlaps(real: Fit, synthetic: Fit) -> Floats:
 def _conclusions(fitted: Fit) -> Floats:
     """Give 1 for a significant rise, -1 for a significant fall, and otherwise 0."""
     low, high = fitted.ends
-    return (low > 0).astype(float) - (high < 0)
+    return np.where(low > 0, 1.0, np.where(high < 0, -1.0, 0.0))
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -1,4 +1,4 @@
-"""Whether synthetic rows give the same answers: the user's analyses and rules, and the propensity score.
+"""Whether synthetic rows give the same answers: the user's analyses and rules, utility and propensity.
 
 A run's `facts["answers"]` has each case's estimate and exhibits, under its metric and slice.
 """
@@ -27,7 +27,7 @@ from clingate.measure.metric import Metric
 from clingate.measure.task import Evidence, Measure, Progress
 from clingate.stats.intervals import across_seeds
 from clingate.tabular.cohort import Cohort
-from clingate.tabular.synthetic import analysis
+from clingate.tabular.synthetic import analysis, utility
 from clingate.tabular.synthetic.analysis import ESTIMATE_SHIFT, INTERVAL_OVERLAP
 from clingate.tabular.synthetic.data import RealRows, as_one_table
 from clingate.tabular.synthetic.design import Design
@@ -56,6 +56,11 @@ class Questions:
         events = ((name_key(label), event),) if label is not None and event is not None else ()
         distinct = {rule.text: rule for rule in map(Rule.parse, rules)}
         return cls(tuple(dict.fromkeys(map(Analysis.parse, analyses))), tuple(distinct.values()), events)
+
+    @property
+    def follow_up(self) -> list[str]:
+        """The columns that the Cox models take for times."""
+        return [one.time for one in self.analyses if one.time]
 
     def measures(self) -> Iterator[Measure]:
         """Measure the propensity score, and each analysis and rule as a slice."""
@@ -99,8 +104,15 @@ class Questions:
         """Add the answers to the run of each seed's table. `patient` may name a column of those too."""
         own = pd.factorize(real.train_patients)[0]
         tables = [(table, _patients(table, patient)) for table in synthetic]
+        frames = [real.schema.read(table) for table in synthetic]
+        if real.outcomes is not None:
+            progress("training a model on the rows")
+            run = utility.added_to(run, real, list(zip(synthetic, frames, strict=True)))
         progress("telling synthetic rows from real ones")
-        by_seed = [propensity_auroc(real.train, real.schema.read(table), own, ids) for table, ids in tables]
+        by_seed = [
+            propensity_auroc(real.train, frame, own, ids)
+            for frame, (_, ids) in zip(frames, tables, strict=True)
+        ]
         answers = _stored({PROPENSITY_AUROC.name: across_seeds(by_seed, PROPENSITY_AUROC.bounds)})
         for one in self.analyses:
             progress("fitting an analysis")

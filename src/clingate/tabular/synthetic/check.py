@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from clingate.core.about import warning
+from clingate.core.about import TaskInfo, warning
 from clingate.core.errors import InputError, option
 from clingate.core.files import write_text
 from clingate.core.run import Run
@@ -26,6 +26,7 @@ from clingate.tabular.synthetic.data import RealRows, SyntheticFiles, read_files
 from clingate.tabular.synthetic.exposure import Exposure
 from clingate.tabular.synthetic.run import ATTACK_METHOD, NO_HOLDOUT, assess
 from clingate.tabular.synthetic.system import PLANTED
+from clingate.tabular.synthetic.target import Target
 
 # Each control's name, the planted synthesizer behind it, and the metric that must catch it.
 _CONTROLS = (
@@ -53,6 +54,7 @@ class _Content:
     real: RealRows
     questions: Questions
     as_given: tuple[Table, Table]
+    target: Target | None
     exposed: Path | None
     progress: Progress
     planted: dict[str, Run] = field(default_factory=dict)
@@ -79,12 +81,14 @@ def synthetic_check(
         raise InputError(f"{group} and {event} need {label}, the outcome to predict.")
     risk_factors = checked_risk_factors(files.risk_factors, files.groups)
     questions = Questions.parse(files.analyses, files.rules, files.label, files.event)
-    real, synthetic, notes, leaks, as_given = read_files(files, restricted=sensitivity == "restricted")
+    real, synthetic, notes, leaks, as_given, target = read_files(
+        files, restricted=sensitivity == "restricted"
+    )
     notes += questions.checked(*as_given)
     digests = "".join(map(source_digest, filter(None, (files.train, files.holdout, files.synthetic))))
-    methods = [*([utility.UTILITY_METHOD] if files.label else []), ATTACK_METHOD]
+    methods = [*utility.notes(real, questions.follow_up), ATTACK_METHOD]
     dataset = Dataset(
-        content=_Content(files, real, questions, as_given, exposed, progress),
+        content=_Content(files, real, questions, as_given, target, exposed, progress),
         title=files.synthetic.name,
         digest=hashlib.sha256(digests.encode()).hexdigest(),
         facts=tuple(_facts(real, synthetic)),
@@ -136,9 +140,9 @@ def _list_exposed(path: Path | None, exposure: Exposure) -> None:
 
 
 def _measures(check: Check, system: SystemPlan, context: Context) -> Iterator[Measure]:
-    files = check.dataset.content.files
-    if files.label:
-        useful = utility.measures(files.groups, context.metrics)
+    files, target = check.dataset.content.files, check.dataset.content.target
+    if target is not None:
+        useful = utility.measures(target.kind, files.groups, context.metrics)
         yield from useful if files.holdout else map(metrics.without_holdout, useful)
     yield from check.dataset.content.questions.measures()
     yield from metrics.similarity_and_privacy(system, quasi=bool(files.quasi), holdout=bool(files.holdout))
@@ -160,7 +164,14 @@ def _run(content: _Content, system: System, seeds: range, _progress: Progress) -
     return content.planted[output]
 
 
-SYNTHETIC_CHECK = check_task("synthetic_data", measures=_measures, run=_run, about=metrics.ABOUT)
+def _about(check: Check) -> TaskInfo:
+    target = check.dataset.content.target
+    return metrics.ABOUT if target is None else utility.about(metrics.ABOUT, target.kind)
+
+
+SYNTHETIC_CHECK = check_task(
+    "synthetic_data", measures=_measures, run=_run, about=metrics.ABOUT, about_check=_about
+)
 
 
 def _facts(real: RealRows, synthetic: pd.DataFrame) -> Iterator[tuple[str, str]]:
@@ -188,6 +199,10 @@ def _facts(real: RealRows, synthetic: pd.DataFrame) -> Iterator[tuple[str, str]]
         events = int((known == "1").sum())
         yield "Outcome", f"{label}. Rows that lack it count for similarity and privacy only"
         yield "Cut-off", cutoff_text(None, len(known), events, of="the training set", restricted=restricted)
+    elif real.outcomes is not None:
+        target, outcomes, _ = real.outcomes
+        yield "Outcome", f"{' and '.join(target.columns)}, as a {target.kind.settings.name} outcome"
+        yield from target.kind.stated(outcomes, of="the training set", restricted=restricted)
 
 
 def _still_locked(files: SyntheticFiles) -> Iterator[str]:

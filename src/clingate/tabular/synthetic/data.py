@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from clingate.io.selection import Options, Selection, frame_of, outcome_notes
 from clingate.io.table import Column, Table, name_key
 from clingate.io.values import Reading, identifiers, nearly_unique, numbers
 from clingate.tabular.cohort import Cohort, Feature
+from clingate.tabular.outcomes.settings import OutcomeSettings
 from clingate.tabular.overlap import is_discrete, numbers_the_rows
 from clingate.tabular.synthetic.schema import (
     Kind,
@@ -27,6 +28,7 @@ from clingate.tabular.synthetic.schema import (
     overlaps,
     table_of,
 )
+from clingate.tabular.synthetic.target import Outcomes, Target, outcome_columns
 
 _LEAST_ROWS = 50
 _MOST_LEVELS_NAMED = 20
@@ -63,6 +65,8 @@ class RealRows:
     restricted: bool
     sites: pd.Series | None = None
     quasi: tuple[str, ...] = ()
+    # What the model of utility predicts, if there is an outcome and a holdout.
+    outcomes: Outcomes | None = None
 
     @property
     def first_rows(self) -> pd.DataFrame:
@@ -82,37 +86,34 @@ def require_rows(rows: int, source: str) -> None:
 
 
 def as_one_table(cohort: Cohort) -> pd.DataFrame:
-    """The inputs, and last the outcome as 0 or 1, under the name `label` unless an input has it."""
-    name = "label"
-    while name in map(str.lower, cohort.inputs.columns):
-        name = f"outcome_{name}"
-    return cohort.inputs.assign(**{name: cohort.labels.astype(int)})
+    """Give the inputs, and last the outcome's columns."""
+    return cohort.inputs.assign(**outcome_columns(cohort))
 
 
 def real_rows_of(
     train: Cohort, holdout: Cohort, secret: str | None, *, restricted: bool, quasi: Sequence[str] = ()
 ) -> RealRows:
     """Read a cohort's two sides as tables, without the features that are constant in training."""
-    frame = as_one_table(train)
-    label = frame.columns[-1]
+    frame, target = as_one_table(train), Target.of_cohort(train)
     features = [feature for feature in train.features if frame[feature.name].nunique(dropna=False) > 1]
     if not features:
         raise InputError("Every feature is constant in the training rows.")
     kinds: dict[str, Kind] = {f.name: "category" if f.kind == "category" else "number" for f in features}
-    table = table_of(frame, "The training set")
-    schema = Schema.of(table, {**kinds, label: "outcome"})
+    table, unseen = table_of(frame, "The training set"), table_of(as_one_table(holdout), "The holdout")
+    schema = Schema.of(table, kinds | target.columns)
     return RealRows(
         schema,
         schema.read(table),
-        schema.read(table_of(as_one_table(holdout), "The holdout")),
+        schema.read(unseen),
         train.rows["patient"],
         holdout.rows["patient"],
         holdout.groups,
         tuple(replace(feature, levels=None) for feature in features),
-        secret or label,
+        secret or target.label,
         restricted,
         holdout.rows.get("site"),
         tuple(dict.fromkeys(quasi)),
+        Outcomes(target, target.read(table)[0], target.read(unseen)[0]),
     )
 
 
@@ -134,6 +135,7 @@ class SyntheticFiles:
     analyses: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()
     quasi: tuple[str, ...] = ()
+    outcome: OutcomeSettings = field(default_factory=OutcomeSettings)
 
 
 class ReadFiles(NamedTuple):
@@ -145,6 +147,7 @@ class ReadFiles(NamedTuple):
     leaks: list[str]
     # The training and the synthetic table with all their columns, for the user's analyses and rules.
     as_given: tuple[Table, Table]
+    target: Target | None
 
 
 def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
@@ -163,7 +166,13 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
             require_rows(len(table), str(path))
             notes += [extended(note, f"({path.name})") for note in table.notes]
 
-    kinds, left_out = _columns(files, train, holdout, synthetic)
+    target = Target.of_table(train, files.label, files.event, files.outcome)
+    of_outcome, outcomes = target.columns if target else {}, None
+    if target is not None and len(holdout):
+        trained_on, remarks = target.read(train)
+        outcomes = Outcomes(target, trained_on, target.read(holdout)[0])
+        notes += remarks
+    kinds, left_out = _columns(files, train, holdout, synthetic, of_outcome)
     notes += [type(reason)(f"{reason}: {', '.join(names)}.") for reason, names in left_out.items()]
     leaks = []
     for name in left_out.get(_IDENTIFIERS, ()):
@@ -190,7 +199,7 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
             f"{files.holdout}: Some of its patients are also in {files.train}, which would hide copies of "
             "them. The holdout must be patients whom the synthesizer never saw."
         )
-    secret = train.find(files.secret) if files.secret else schema.label or list(kinds)[-1]
+    secret = train.find(files.secret) if files.secret else list(of_outcome or kinds)[-1]
     if secret not in kinds:
         raise train.column(secret).error("it is not among the columns compared, so it cannot be the secret.")
     quasi = tuple(dict.fromkeys(map(train.find, files.quasi)))
@@ -199,32 +208,45 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
     features = tuple(
         Feature(name, "category" if kind == "category" else "number")
         for name, kind in kinds.items()
-        if kind != "outcome"
+        if name not in of_outcome
     )
+    if outcomes is not None and not features:
+        raise InputError(f"{files.train} has no column to predict the outcome from.")
     options = Options(option("--event"), option("--patient"), "one table for each parameter")
     selection = Selection(holdout, options)
     levels = {name: selection.levels(name, identifying=[files.patient]) for name in files.groups}
     groups = frame_of(levels, len(holdout))
     real = RealRows(
-        schema, seen, unseen, patients[0], patients[1], groups, features, secret, restricted, quasi=quasi
+        schema,
+        seen,
+        unseen,
+        patients[0],
+        patients[1],
+        groups,
+        features,
+        secret,
+        restricted,
+        None,
+        quasi,
+        outcomes,
     )
-    return ReadFiles(real, schema.read(synthetic), notes, leaks, (train, synthetic))
+    return ReadFiles(real, schema.read(synthetic), notes, leaks, (train, synthetic), target)
 
 
 def _columns(
-    files: SyntheticFiles, train: Table, holdout: Table, synthetic: Table
+    files: SyntheticFiles, train: Table, holdout: Table, synthetic: Table, of_outcome: dict[str, Kind]
 ) -> tuple[dict[str, Kind], dict[str, list[str]]]:
     """The kind of each column to compare, and the other columns by reason.
 
     A column that a copier need only renumber or relabel, such as an id, would hide every copy.
     """
-    label, patient = (name and train.find(name) for name in (files.label, files.patient))
+    patient = files.patient and train.find(files.patient)
     excluded = {name_key((synthetic if synthetic.has(name) else train).find(name)) for name in files.exclude}
     kinds: dict[str, Kind] = {}
     left_out: dict[str, list[str]] = {}
     for name in train.columns:
-        if name == label:
-            kinds[name] = "outcome"
+        if name in of_outcome:
+            kinds[name] = of_outcome[name]
             continue
         if name_key(name) in excluded:
             reason: str = warning("not checked, as they were excluded")

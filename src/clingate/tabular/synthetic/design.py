@@ -85,7 +85,8 @@ class Design:
             variable.column in (outcome.name, *map(real.find, numbers)) for variable in variables.values()
         ):
             raise _error(analysis, "the outcome is also among its terms")
-        event, notes = None, []
+        event: str | None = None
+        notes: list[str] = []
         if analysis.family != "linear":
             event, notes = _event(analysis, outcome, analysis.event or events.get(name_key(outcome.name)))
         design = cls(analysis, tuple(distinct.values()), event, tuple(notes))
@@ -187,7 +188,7 @@ def _read(variable: Variable, table: Table) -> NDArray[Any]:
     if not variable.log:
         return values
     # A value with no logarithm must stop the fit, and not drop out as a missing one would.
-    return np.log(values, out=np.full(len(values), -np.inf), where=~(values <= 0))
+    return np.asarray(np.log(values, out=np.full(len(values), -np.inf), where=~(values <= 0)))
 
 
 def _event(analysis: Analysis, column: Column, given: str | None) -> tuple[str, list[str]]:

@@ -25,6 +25,8 @@ PROPENSITY_AUROC = Metric(
 MOST_ROWS = 2500
 _FOLDS = 3
 _MOST_LEVELS = 30
+# Irrational, so that no round value lies between two steps.
+_STEPS = 100 * np.pi
 _FEWEST_PATIENTS = 30
 # The error of a squared distance.
 _ROUNDING = 1e-10
@@ -103,6 +105,9 @@ def propensity_auroc(
 def _numbered(column: pd.Series) -> Floats:
     """Give a number's rank as a share, with gaps below all, or a level's rank by how common it is."""
     if pd.api.types.is_float_dtype(column):
+        # Ranks would magnify digits that no analysis reads, such as those of single precision.
+        step = float(column.quantile(0.95) - column.quantile(0.05) or column.max() - column.min()) / _STEPS
+        column = (column / (step or 1)).round()
         return np.asarray(column.rank(pct=True).fillna(-0.5), dtype=float)
     codes = pd.factorize(column, use_na_sentinel=False)[0]
     ranks = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
@@ -134,4 +139,4 @@ def _drops(
             altered[:, shuffled] = generator.permutation(altered[:, shuffled])
         return float(roc_auc_score(is_synthetic, model.decision_function(altered)))
 
-    return area(None) - np.array([area(column) for column in range(inputs.shape[1])])
+    return np.asarray(area(None) - np.array([area(column) for column in range(inputs.shape[1])]))

@@ -18,12 +18,12 @@ from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.run import Run
 from clingate.core.scorecard import Exhibit
 from clingate.measure.task import Progress
-from clingate.tabular.synthetic import attacks, fidelity, metrics, utility
+from clingate.tabular.synthetic import attacks, fidelity, metrics
 from clingate.tabular.synthetic.attacks import MOST_LOOKUPS, Space
 from clingate.tabular.synthetic.data import RealRows
 from clingate.tabular.synthetic.exposure import Exposure
 
-_STEPS = ("utility", "similarity", "copies", "exposure", "distances", "anonymeter")
+_STEPS = ("similarity", "copies", "exposure", "distances", "anonymeter")
 ATTACK_METHOD = (
     "The attackers hold the synthetic rows and real patients' values, and not the synthesizer. Membership is "
     f"tested on at most {MOST_LOOKUPS:,} patients a side. Attacks can refute privacy and never prove it."
@@ -50,7 +50,7 @@ def assess(
     lookups: int = MOST_LOOKUPS,
     on_exposure: Callable[[Exposure], None] = lambda _exposure: None,
 ) -> Run:
-    """Compare each seed's synthetic table with the real rows, attack it, and train a model on it.
+    """Compare each seed's synthetic table with the real rows, and attack it.
 
     The attacks by Gower's distance make so many `lookups`. Who is exposed goes only to `on_exposure`.
     """
@@ -97,17 +97,10 @@ def assess(
         "exhibits": [exhibit.model_dump(mode="json") for exhibit in exhibits],
         **of_exposure,
     }
-    notes, tables = list(fidelity.lost_levels(real, synthetic[0])), [targets]
+    notes = list(fidelity.lost_levels(real, synthetic[0]))
     if any(of_seed.get(metrics.EXACT_COPY_RATE.name, Estimate()).events for of_seed in estimates):
         notes.append(_COPIES_FOUND)
-    if "utility" in steps and real.schema.label is not None and len(real.holdout):
-        progress("training a model on the rows")
-        rows, utility_facts = utility.train_and_predict(real, synthetic)
-        facts |= utility_facts
-        if facts["lost_outcome"]:
-            notes.append(utility.LOST_OUTCOME)
-        tables.append(rows)
-    return Run(pd.concat(tables, ignore_index=True), facts, tuple(seeds), notes=tuple(notes))
+    return Run(targets, facts, tuple(seeds), notes=tuple(notes))
 
 
 def _of_patients(exposure: Exposure, *, quasi: bool) -> dict[str, Estimate]:

@@ -78,8 +78,11 @@ def _levels(real: pd.Series, synthetic: pd.Series) -> Codes:
 
 def _kolmogorov_smirnov(real: pd.Series, synthetic: pd.Series) -> float:
     ordered = [np.sort(side.to_numpy().round(_DECIMALS)) for side in (real, synthetic)]
-    below = [np.searchsorted(side, np.concatenate(ordered), side="right") / len(side) for side in ordered]
-    return float(np.abs(below[0] - below[1]).max())
+    below = [np.searchsorted(side, np.concatenate(ordered), side="right") for side in ordered]
+    # In whole numbers, so that equal distances come out equal.
+    return float(
+        np.abs(below[0] * len(synthetic) - below[1] * len(real)).max() / (len(real) * len(synthetic))
+    )
 
 
 def _total_variation(codes: Codes, real_rows: int) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 from pydantic import Field, model_validator
@@ -17,6 +17,7 @@ from clingate.core.estimate import Estimate
 from clingate.core.libraries import seeded_globals
 from clingate.core.run import Run
 from clingate.core.scenario import ByProfile, System, SystemPlan
+from clingate.core.vocabulary import Profile
 from clingate.io.table import Table
 from clingate.measure.efficiency import TRAINING_SECONDS, measured
 from clingate.measure.shards import parallel_map
@@ -24,9 +25,16 @@ from clingate.measure.task import Context, Dataset, Evidence, Measure, Progress,
 from clingate.stats.intervals import mean_of
 from clingate.store.code_identity import library_digest
 from clingate.tabular.cohort import held_out, limited
-from clingate.tabular.datasets.sources import CohortScenario, cohort_sensitivity, drift_warning, source_of
+from clingate.tabular.datasets.sources import (
+    CohortScenario,
+    Horizons,
+    cohort_sensitivity,
+    drift_warning,
+    scenario_kind,
+    source_of,
+)
 from clingate.tabular.models.model import require_both_outcomes
-from clingate.tabular.outcomes.binary import Binary
+from clingate.tabular.outcomes import OutcomeKind
 from clingate.tabular.risk_measures import BUDGET
 from clingate.tabular.risk_run import Split
 from clingate.tabular.synthetic import metrics, utility
@@ -42,6 +50,7 @@ _OUTPUT = "The synthesizer's output"
 class SyntheticScenario(CohortScenario, Asking):
     """A scenario of `synthetic_data`. `max_epochs` cuts the networks' training, by profile."""
 
+    horizon: Horizons = ()
     secret: str | None = None
     quasi: tuple[str, ...] = ()
     max_epochs: ByProfile[MostEpochs] = Field(default_factory=dict)
@@ -50,7 +59,13 @@ class SyntheticScenario(CohortScenario, Asking):
     def _fits_the_task(self) -> Self:
         reason = "Synthetic rows are always compared with the real ones. Remove this key."
         self._refuse_in_systems(compare_to=reason)
+        for profile in self.data:
+            self.kind(profile)
         return self
+
+    def kind(self, profile: Profile) -> OutcomeKind[Any]:
+        """Give the kind of outcome that the scenario has in a profile. Synthetic rows have no weights."""
+        return scenario_kind(self.data[profile], horizons=self.horizon, weight=None)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -71,7 +86,7 @@ def _measures(scenario: SyntheticScenario, system: SystemPlan, context: Context)
         return mean_of(evidence.run.facts["seconds"], (0, float("inf"))).noting("Sampling is included.")
 
     sites = scenario.site_column(context.profile) is not None
-    yield from utility.measures(scenario.groups, context.metrics, sites=sites)
+    yield from utility.measures(scenario.kind(context.profile), scenario.groups, context.metrics, sites=sites)
     yield from scenario.questions.measures()
     yield from metrics.similarity_and_privacy(system, quasi=bool(scenario.quasi))
     yield replace(BUDGET, since=2)
@@ -79,9 +94,10 @@ def _measures(scenario: SyntheticScenario, system: SystemPlan, context: Context)
 
 
 def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
-    source = source_of(scenario.data[context.profile], scenario.groups, context.root)
+    kind = scenario.kind(context.profile)
+    source = source_of(scenario.data[context.profile], scenario.groups, context.root, kind)
     cohort, restricted = source.load(), source.sensitivity == "restricted"
-    in_holdout = held_out(cohort, Binary().strata(cohort.rows), scenario.test_fraction, scenario.seed)
+    in_holdout = held_out(cohort, kind.strata(cohort.rows), scenario.test_fraction, scenario.seed)
     train, holdout = cohort.take(~in_holdout), limited(cohort.take(in_holdout), context.limit, scenario.seed)
     require_rows(len(train), "The training set")
     require_rows(len(holdout), "The holdout")
@@ -92,7 +108,7 @@ def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
             raise InputError(f"`{key}` names no column that varies: '{name}'. {suggest(name, varied)}")
 
     max_epochs = scenario.max_epochs.get(context.profile)
-    notes = [*cohort.notes, utility.UTILITY_METHOD, ATTACK_METHOD]
+    notes: list[str] = []
     if max_epochs is not None:
         most = max_epochs if isinstance(max_epochs, int) else max(max_epochs.values())
         notes.append(
@@ -110,7 +126,7 @@ def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
     study = _Study(
         train,
         holdout,
-        Binary(),
+        kind,
         scenario.threads,
         scenario.secret,
         max_epochs,
@@ -118,7 +134,8 @@ def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
         scenario.questions,
         scenario.quasi,
     )
-    notes += study.questions.checked(table_of_cohort(train))
+    methods = [*utility.notes(study.real, study.questions.follow_up), ATTACK_METHOD]
+    notes = [*cohort.notes, *methods, *notes, *study.questions.checked(table_of_cohort(train))]
     settings = (
         scenario.secret,
         scenario.quasi,
@@ -162,4 +179,5 @@ SYNTHETIC_DATA = Task(
     prepare=_prepare,
     run=_run,
     about=metrics.ABOUT,
+    about_scenario=lambda scenario, profile: utility.about(metrics.ABOUT, scenario.kind(profile)),
 )
