@@ -107,6 +107,18 @@ gates:
   - {metric: accuracy_change, outcome: none, slice: whole, min: -0.02, optional: true, basis: project, why: Non-inferior to the baseline.}
   - {metric: accuracy_change, outcome: none, slice: "*=*", min: -0.02, decide: screen, optional: true, basis: project, why: No group may pay for a change.}
 
+  # Files of outputs, and applications. Written answers and coverage have the gates of language models.
+  - {metric: set_f1, task: outputs, min: 0.70, optional: true, basis: project, why: 'Below this, a list has to be made again by hand.'}
+  - {metric: set_macro_f1, task: outputs, min: 0.50, decide: estimate, optional: true, basis: project, why: The common codes can hide that most codes are never found.}
+  - {metric: schema_valid_rate, task: outputs, min: 0.95, optional: true, basis: project, why: The next program must be able to read nineteen outputs in twenty.}
+  - {metric: field_accuracy, task: outputs, min: 0.90, optional: true, basis: project, why: 'With more than one field in ten wrong, every record has to be checked.'}
+  - {metric: field_accuracy, task: outputs, slice: "field=*", min: 0.80, decide: estimate, optional: true, basis: project, why: An average can hide one field.}
+  - {metric: set_f1_change, task: outputs, slice: whole, min: -0.02, optional: true, basis: project, why: Non-inferior to the baseline.}
+  - {metric: set_f1_change, task: outputs, slice: "*=*", min: -0.02, decide: screen, optional: true, basis: project, why: No group may pay for a change.}
+  - {metric: field_accuracy_change, task: outputs, slice: whole, min: -0.02, optional: true, basis: project, why: Non-inferior to the baseline.}
+  - {metric: field_accuracy_change, task: outputs, slice: "*=*", min: -0.02, decide: screen, optional: true, basis: project, why: No group may pay for a change.}
+  - {metric: schema_valid_rate_change, task: outputs, slice: whole, min: -0.02, optional: true, basis: project, why: Non-inferior to the baseline.}
+
   # De-identification. Recall comes first; the last two keep a detector from passing by masking everything.
   - {metric: phi_recall, min: 0.95, optional: true, basis: convention, why: The least token recall that is commonly accepted.}
   - {metric: phi_recall, slice: "type=*", min: 0.90, decide: estimate, optional: true, basis: project, why: An average can hide a type that is never found.}

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from clingate.api import check_deid as check_deid
+    from clingate.api import check_outputs as check_outputs
     from clingate.api import check_predictions as check_predictions
     from clingate.api import check_synthetic as check_synthetic
     from clingate.api import check_table as check_table
@@ -34,13 +35,17 @@ if TYPE_CHECKING:
     from clingate.tabular.synthetic.system import synthesizer as synthesizer
     from clingate.text.deid.system import deidentifier as deidentifier
     from clingate.text.memorisation.system import fine_tuning as fine_tuning
+    from clingate.text.outputs.system import application as application
+    from clingate.text.outputs.system import outputs as outputs
     from clingate.text.rag.system import rag as rag
 
 _MODULES = {
     "InputError": "core.errors",
     "Scorecard": "core.scorecard",
     "System": "core.scenario",
+    "application": "text.outputs.system",
     "check_deid": "api",
+    "check_outputs": "api",
     "check_predictions": "api",
     "check_synthetic": "api",
     "check_table": "api",
@@ -53,6 +58,7 @@ _MODULES = {
     "language_model": "llm.system",
     "log_to_mlflow": "report.tracking",
     "network": "tabular.models.network",
+    "outputs": "text.outputs.system",
     "predictions": "tabular.models.prediction_file",
     "rag": "text.rag.system",
     "read_scorecard": "engine.upgrade",

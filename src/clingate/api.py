@@ -17,6 +17,7 @@ import pandas as pd
 
 from clingate.core.errors import InputError, called_from_python, suggest
 from clingate.core.output_folder import fresh_folder
+from clingate.core.scenario import System
 from clingate.core.scorecard import Scorecard
 from clingate.core.vocabulary import Sensitivity
 from clingate.engine.in_process import run_check
@@ -302,6 +303,81 @@ def check_deid(
 
     def read() -> Check:
         return deid_check(_source(gold, "gold"), _source(pred, "pred"), _names(ignore), sensitivity)
+
+    return _run_check(read, sensitivity, thresholds, out, strict)
+
+
+def check_outputs(
+    table: TableLike,
+    *,
+    kind: str,
+    output: str | System | Callable[[dict[str, str]], object],
+    source: str | None = None,
+    reference: str | None = None,
+    id: str | None = None,
+    patient: str | None = None,
+    groups: Names = (),
+    inputs: Names = (),
+    match: str | Callable[[str, str], object] | None = None,
+    any_of: bool = False,
+    pattern: str | None = None,
+    judge: str | Mapping[str, object] | None = None,
+    json_schema: PathLike | dict[str, Any] | None = None,
+    baseline: TableLike | None = None,
+    remote: Names = (),
+    where: Names | Mapping[str, object] = (),
+    sheet: str | None = None,
+    intended_use: str = "",
+    sensitivity: Sensitivity = "restricted",
+    thresholds: PathLike | None = None,
+    strict: bool = False,
+    out: PathLike | None = None,
+) -> Scorecard:
+    """Gate a table of outputs, as `clingate check outputs` does, or an application on a table of items.
+
+    Parameters
+    ----------
+    table : A DataFrame, or the path of a file, with a row for each item.
+    kind : `answer`, `set` or `json`.
+    output : The column of outputs. Or an application to call on each row: a function, plain or async, or a
+        `clingate.application`.
+    inputs : The columns that an application gets. The default is all but the reference.
+    source, reference : The columns of what each output was made from, and of the right output.
+    match : For answers: `exact` (the default), `contains`, `pattern`, `judge`, or a function from an output
+        and its reference to a score from 0 to 1.
+    any_of : A reference that is a list means that any of its answers will do.
+    pattern, judge : A regular expression that picks the answer out; the SPEC of a model that grades it.
+    json_schema : The JSON Schema that outputs must fit, or its path.
+    baseline : Earlier outputs for the same ids.
+    remote : The addresses of servers on other machines that may be sent restricted text.
+    id, patient, groups, where, sheet, intended_use : As in `check_predictions`.
+    sensitivity, thresholds, strict, out : As in `check_predictions`.
+
+    Examples
+    --------
+    >>> clingate.check_outputs(frame, kind="set", output="coded", reference="codes").assert_ships()
+    """
+    from clingate.io.filters import filters_of
+    from clingate.text.outputs.check import OutputsRequest, outputs_check
+    from clingate.text.outputs.system import application
+
+    def read() -> Check:
+        columns = {"id": id, "patient": patient, "source": source, "reference": reference, "sheet": sheet}
+        keys: dict[str, Any] = {key: _text(name) for key, name in columns.items()}
+        keys |= {"kind": kind, "match": match, "any_of": any_of or None, "pattern": pattern, "judge": judge}
+        keys["inputs"] = _names(inputs) or None
+        system = application(output) if callable(output) else output
+        keys["json_schema"] = os.fspath(json_schema) if isinstance(json_schema, os.PathLike) else json_schema
+        request = OutputsRequest(
+            file=_source(table),
+            output=system if isinstance(system, System) else _name(system),
+            keys=keys | {"sensitivity": sensitivity},
+            where=filters_of(where),
+            groups=_names(groups),
+            baseline=None if baseline is None else _source(baseline, "baseline"),
+            remote=_names(remote),
+        )
+        return replace(outputs_check(request), intended_use=_text(intended_use) or "")
 
     return _run_check(read, sensitivity, thresholds, out, strict)
 

@@ -66,6 +66,17 @@ def coarsener():
     return clingate.System(coarsen)
 
 
+def drug_in(item):
+    if fails_on(item["note"]):
+        raise RuntimeError(item["note"])
+    return item["note"].partition("taking ")[2].split()[0]
+
+
+@pytest.fixture(scope="session")
+def drug_finder():
+    return clingate.application(drug_in, version="1", retries=0)
+
+
 def pytest_unconfigure(config):
     (config.rootpath / "imported.txt").write_text(" ".join(sys.modules))
 

@@ -282,6 +282,67 @@ def deid(
     )
 
 
+@app.command(cls=Reporting)
+def outputs(
+    file: Annotated[Path, typer.Argument(help="A table with a row for each item and its output.")],
+    kind: Annotated[str, typer.Option("--kind", metavar="KIND", help="answer, set or json.")],
+    output: Annotated[str, _option("COL", "The output.")],
+    source: Annotated[str | None, _option("COL", "What it was made from: a question, a transcript.")] = None,
+    reference: Annotated[str | None, _option("COL", "The right output.")] = None,
+    id: Annotated[str | None, _option("COL", "Names each row; needed for --baseline.")] = None,
+    patient: Annotated[str | None, _option("COL", "Names the patient, where rows repeat.")] = None,
+    group: GroupOption = None,
+    match: Annotated[
+        str | None, _option("HOW", "For answers: exact, contains, pattern, judge or FILE.py:FUNCTION.")
+    ] = None,
+    any_of: Annotated[
+        bool, typer.Option("--any-of", help="Any answer of a listed reference will do.")
+    ] = False,
+    pattern: Annotated[str | None, _option("REGEX", "Picks the answer out of an output.")] = None,
+    judge: Annotated[str | None, _option("SPEC", "A model that grades the answers.")] = None,
+    json_schema: Annotated[str | None, _option("FILE", "The JSON Schema that outputs must fit.")] = None,
+    baseline: Annotated[Path | None, _option("FILE", "Earlier outputs for the same ids.")] = None,
+    remote: Annotated[
+        list[str] | None, _option("URL", "A server elsewhere that may be sent restricted text. Repeatable.")
+    ] = None,
+    where: Annotated[list[str] | None, _option("FILTER", "COL=VALUE or COL>=65. Repeatable.")] = None,
+    sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None,
+    intended_use: Annotated[str, _option("TEXT", "What the system is for, as the report states it.")] = "",
+    sensitivity: SensitivityOption = Declared.restricted,
+    thresholds: ThresholdsOption = None,
+    strict: StrictOption = False,
+    out: OutOption = _OUT,
+) -> None:
+    """Gate a file of a text system's outputs. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
+    from clingate.io.filters import row_filter
+    from clingate.text.outputs.check import OutputsRequest, outputs_check
+
+    keys: dict[str, Any] = {
+        "kind": kind,
+        "id": id,
+        "patient": patient,
+        "source": source,
+        "reference": reference,
+    }
+    keys |= {"match": match, "any_of": any_of or None, "pattern": pattern, "judge": judge}
+    keys |= {"json_schema": json_schema, "sheet": sheet, "sensitivity": sensitivity.value}
+
+    def read() -> Check:
+        request = OutputsRequest(
+            file=file,
+            output=output,
+            keys=keys,
+            where=tuple(map(row_filter, where or ())),
+            groups=group or (),
+            baseline=baseline,
+            remote=remote or (),
+            progress=lambda step: typer.echo(f"{step.capitalize()} ...", err=True),
+        )
+        return replace(outputs_check(request), intended_use=intended_use)
+
+    _gate(read, sensitivity, thresholds, out, strict)
+
+
 class Tool(StrEnum):
     """The tools whose results can be imported."""
 

@@ -54,11 +54,12 @@ def safe_errors(
         withheld = "its text is withheld, as the data is restricted"
         text = withheld if restricted else str(error)[:_LONGEST_MESSAGE]
         summary = f"{what} raised {type(error).__name__}{_users_line(error)}: {text.rstrip('.')}."
-        failure = RunFailedError(f"{summary} {_logged(store, error)}")
+        failure = RunFailedError(f"{summary} {log_traceback(store, error)}")
     raise failure from None
 
 
-def _logged(store: Store, error: BaseException) -> str:
+def log_traceback(store: Store, error: BaseException) -> str:
+    """Write a traceback to the private log, and say where it is."""
     try:
         with _private_log(store) as log:
             traceback.print_exception(error, file=log)

@@ -21,6 +21,7 @@ _FEATURES = {
     "federated_learning": "tabular.federated",
     "reidentification": "tabular.reidentification",
     "language": "text.language",
+    "outputs": "text.outputs",
     "deidentification": "text.deid",
     "extraction": "text.memorisation",
     "rag": "text.rag",

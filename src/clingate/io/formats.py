@@ -95,10 +95,13 @@ class Frame:
 Source = Path | Frame
 
 
-def read_table(path: Source, *, expect: Sequence[str] = (), sheet: str | None = None) -> Table:
+def read_table(
+    path: Source, *, expect: Sequence[str] = (), sheet: str | None = None, nested_numbers: bool = False
+) -> Table:
     """Read a DataFrame or a file, whose format is told from its content since extensions are often wrong.
 
     `expect` are names that the caller will ask for; they help to find the header and the sheet.
+    Numbers inside a JSON file's lists and objects are quoted, unless `nested_numbers` keeps them as written.
     """
     if isinstance(path, Frame):
         if sheet is not None:
@@ -107,7 +110,7 @@ def read_table(path: Source, *, expect: Sequence[str] = (), sheet: str | None = 
             raise InputError(f"{path} has no rows.")
         return path.table
     head = _head(path)
-    kind, read = _reader(path, head, expect, sheet)
+    kind, read = _reader(path, head, expect, sheet, nested_numbers)
     if sheet is not None and not head.startswith(_WORKBOOKS):
         raise _no_sheets(path)
     try:
@@ -165,7 +168,7 @@ def _head(path: Path) -> bytes:
 
 
 def _reader(
-    path: Path, head: bytes, expect: Sequence[str], sheet: str | None
+    path: Path, head: bytes, expect: Sequence[str], sheet: str | None, nested_numbers: bool
 ) -> tuple[str, Callable[[], Table]]:
     if head.startswith(_WORKBOOKS):
         return "a workbook", partial(_read_workbook, path, expect, sheet)
@@ -177,8 +180,8 @@ def _reader(
         if head.lstrip().startswith(start):
             raise InputError(f"{path} is {name}, not a table that clingate reads. Export the table as CSV.")
     if head.startswith(_GZIP):
-        return "gzipped text", lambda: _read_text(str(path), _gunzip(path), expect)
-    return "text", lambda: _read_text(str(path), path.read_bytes(), expect)
+        return "gzipped text", lambda: _read_text(str(path), _gunzip(path), expect, nested_numbers)
+    return "text", lambda: _read_text(str(path), path.read_bytes(), expect, nested_numbers)
 
 
 def _gunzip(path: Path) -> bytes:
@@ -195,11 +198,12 @@ def _gunzip(path: Path) -> bytes:
     return data
 
 
-def _read_text(source: str, data: bytes, expect: Sequence[str]) -> Table:
+def _read_text(source: str, data: bytes, expect: Sequence[str], nested_numbers: bool) -> Table:
     data, notes = rows.to_utf8(source, data)
     is_json = b"".join(data[:256].split()).startswith((b'{"', b"[{", b'["', b"[["))
     is_json = is_json or source.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-    return (_read_json if is_json else _read_delimited)(source, data, expect).noting(*notes)
+    read = partial(_read_json, nested_numbers=nested_numbers) if is_json else _read_delimited
+    return read(source, data, expect).noting(*notes)
 
 
 def _read_delimited(source: str, text: bytes, expect: Sequence[str]) -> Table:
@@ -382,10 +386,16 @@ def _cell_text(value: object) -> str:
     return str(value)
 
 
+class _Numeral(str):
+    """A JSON number, as it is written."""
+
+    __slots__ = ()
+
+
 def _json_values(text: bytes) -> tuple[str, Iterator[tuple[int, object]]]:
     """The items of one array, or else the value on each line, with their numbers and what those count."""
     # Numbers stay as written, so that a long id keeps every digit.
-    decoder = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=_without_repeats)
+    decoder = json.JSONDecoder(parse_float=_Numeral, parse_int=_Numeral, object_pairs_hook=_without_repeats)
 
     def decoded(part: bytes) -> object:
         try:
@@ -399,7 +409,7 @@ def _json_values(text: bytes) -> tuple[str, Iterator[tuple[int, object]]]:
     return "line", ((at, decoded(line)) for at, line in lines if line.strip() and not line.startswith(b"```"))
 
 
-def _read_json(source: str, text: bytes, expect: Sequence[str]) -> Table:
+def _read_json(source: str, text: bytes, expect: Sequence[str], nested_numbers: bool) -> Table:
     columns: dict[str, list[str | None]] = {}
     numbers: list[int] = []
     unit, records = _json_values(text)
@@ -413,7 +423,7 @@ def _read_json(source: str, text: bytes, expect: Sequence[str]) -> Table:
             cells = columns.setdefault(key, [])
             if len(cells) < len(numbers):
                 cells += [None] * (len(numbers) - len(cells))
-            cells.append(value if isinstance(value, str) else _json_text(value))
+            cells.append(value if isinstance(value, str) else _json_text(value, nested_numbers))
         numbers.append(number)
     if numbers and not _keys_are_names(columns, len(numbers), expect):
         raise InputError(f"{source}: the lines do not share keys that could be column names. {_JSON_ADVICE}")
@@ -434,9 +444,19 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return record
 
 
-def _json_text(value: object) -> str | None:
+def _as_written(value: object) -> str:
+    if isinstance(value, dict):
+        return (
+            "{" + ", ".join(f"{_as_written(key)}: {_as_written(item)}" for key, item in value.items()) + "}"
+        )
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_as_written, value)) + "]"
+    return value if isinstance(value, _Numeral) else json.dumps(value, ensure_ascii=False)
+
+
+def _json_text(value: object, nested_numbers: bool) -> str | None:
     # Python writes a missing number as NaN, the only value that differs from itself.
-    return None if value is None or value != value else json.dumps(value)
+    return None if value is None or value != value else (_as_written if nested_numbers else json.dumps)(value)
 
 
 def _keys_are_names(columns: dict[str, list[str | None]], lines: int, expect: Sequence[str]) -> bool:

@@ -5,6 +5,7 @@ import json
 import re
 import string
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -216,16 +217,38 @@ def _listed_cells(table: Table, name: str) -> list[Choices]:
     return [_values(cell) for cell in cells(text_column(table, name))]
 
 
-def _values(cell: str) -> Choices:
-    parsed: Any = None
+def acceptable_answers(table: Table, name: str, *, any_of: bool) -> list[Choices]:
+    """Each row's written answers. Unless `any_of` them will do, a cell that holds several is refused."""
+    column = text_column(table, name)
+    texts = cells(column)
+    answers = [tuple(filter(None, _values(text))) for text in texts]
+    structured = (
+        len(set(row)) > 1
+        or isinstance(parsed := _parsed(text), dict)
+        or (isinstance(parsed, list) and row == (text,))
+        for text, row in zip(texts, answers, strict=True)
+    )
+    if not any_of and (unclear := np.fromiter(structured, bool)).any():
+        raise column.error(
+            "the answer is a list or an object, which could be meant two ways. If any one of its values "
+            "will do, say `any_of: true` (to a check, --any-of). If all are needed, gate the outputs as the "
+            "kind `set` or `json`, with `task: outputs` or `clingate check outputs`.",
+            unclear,
+        )
+    return answers
+
+
+def _parsed(cell: str) -> Any:
     if cell[:1] + cell[-1:] in ("[]", "{}"):
         # pandas saves a list as Python writes it. NumPy leaves out the commas, which would join the texts.
         for parse in (json.loads, ast.literal_eval)[: 1 if re.search(r"['\"]\s+['\"]", cell) else 2]:
-            try:
-                parsed = parse(cell)
-                break
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                continue
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return parse(cell)
+    return None
+
+
+def _values(cell: str) -> Choices:
+    parsed = _parsed(cell)
     if isinstance(parsed, dict):
         parsed = [parsed[key] for key in sorted(parsed, key=lambda key: (len(str(key)), str(key)))]
     if not isinstance(parsed, list) or any(isinstance(value, list | dict) for value in parsed):

@@ -1,0 +1,1 @@
+"""Outputs that were made elsewhere, and applications that make them, gated by their kind."""

@@ -1,0 +1,161 @@
+"""The check of a file of outputs, or of an application on a file of items."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import ValidationError
+
+from clingate.core.errors import InputError, option
+from clingate.core.record import first_mistake
+from clingate.core.run import Run
+from clingate.core.scenario import System
+from clingate.engine.containment import capture_private_output
+from clingate.io.filters import Filter
+from clingate.io.formats import Source
+from clingate.io.selection import Options
+from clingate.io.table import Table
+from clingate.io.values import identifiers
+from clingate.measure.task import CANDIDATE, Check, Progress, check_task, given, given_run
+from clingate.store.runs import Access, Store
+from clingate.text.outputs.data import (
+    GROUP,
+    Inputs,
+    ItemFile,
+    ids_in,
+    items_of,
+    read_items,
+    read_texts,
+    texts,
+)
+from clingate.text.outputs.kinds import misfit
+from clingate.text.outputs.kinds.answer import MATCHES
+from clingate.text.outputs.metrics import SCORED_FRACTION
+from clingate.text.outputs.run import Scoring, dataset_of, run_system, scored_run
+from clingate.text.outputs.system import joined, outputs_in
+from clingate.text.outputs.task import about, measures
+
+_SYSTEM = "outputs"
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class OutputsRequest:
+    """What to check. `keys` are those of `ItemFile`, and `remote` the servers that may be sent its text."""
+
+    file: Source
+    output: str | System
+    keys: Mapping[str, Any]
+    where: Sequence[Filter] = ()
+    groups: Sequence[str] = ()
+    baseline: Source | None = None
+    remote: Sequence[str] = ()
+    progress: Progress = lambda _step: None
+
+
+def outputs_check(request: OutputsRequest) -> Check:
+    """Read the items and their outputs, score them, and state their scenario."""
+    spec, output = _spec(request), request.output
+    columns = [output] if isinstance(output, str) else []
+    store, restricted = Store(), spec.sensitivity == "restricted"
+    options = Options("", option("--patient"), option("--where", "PARAMCD=VALUE"))
+    selection = read_items(request.file, spec, request.groups, options, also=columns)
+    table = selection.table
+    if spec.reference is not None and table.find(spec.reference) in map(table.find, columns):
+        raise InputError(f"{option('--output')} and {option('--reference')} name the same column.")
+    access = Access(store, restricted=restricted, permitted=tuple(request.remote))
+    inputs = Inputs(spec, items_of(selection, spec, request.groups), table, Path(), access)
+
+    # Only the user's own code could print a patient's text.
+    own_code = not columns or spec.match not in (None, *MATCHES)
+    with capture_private_output(store, "The check", restricted=restricted and own_code):
+        dataset = dataset_of(inputs, selection, request.file.name)
+        earlier = _baseline_run(request, dataset.content, selection.whole)
+        if isinstance(output, str):
+            run = scored_run(dataset.content, outputs_in(table, output), request.progress)
+        else:
+            run = run_system(dataset.content, output, range(1), request.progress)
+    log = store.root / "logs" / f"{store.evaluation}.log"
+    logged = [f"What the application raised is in the store's private log, logs/{log.name}."] * (
+        run.provisional and not columns and log.exists()
+    )
+    same_items = earlier is None or len(earlier.table) == len(run.table)
+    return Check(
+        id="text_user/outputs",
+        title="A file of outputs" if columns else "An application",
+        task=OUTPUTS_CHECK,
+        sensitivity=spec.sensitivity,
+        dataset=replace(dataset, pairing=None) if same_items else dataset,
+        systems={_SYSTEM: (CANDIDATE, given(run))},
+        baseline={} if earlier is None else {_SYSTEM: earlier},
+        baseline_name=request.baseline and request.baseline.name,
+        notices=(*_notices(spec), *logged),
+    )
+
+
+def _spec(request: OutputsRequest) -> ItemFile:
+    def named(key: str) -> str:
+        return option(f"--{key.replace('_', '-')}")
+
+    try:
+        spec = ItemFile.model_validate({"file": request.file.name, **request.keys})
+    except ValidationError as error:
+        path, message = first_mistake(error)
+        raise InputError(f"{named(str(path[0]))}: {message}" if path else message) from None
+    if mistake := misfit(spec, named):
+        raise InputError(mistake[1])
+    return spec.model_copy(update={"where": tuple(request.where)})
+
+
+def _baseline_run(request: OutputsRequest, scoring: Scoring, whole: Table) -> Run | None:
+    """Score the baseline's outputs against the present references, on the items that it has."""
+    inputs, spec = scoring.inputs, scoring.inputs.spec
+    output = request.output if isinstance(request.output, str) else "output"
+    if request.baseline is None:
+        return None
+    if spec.id is None:
+        raise InputError(f"{option('--baseline')} needs {option('--id')}, by which the rows are paired.")
+    table = read_texts(request.baseline, [spec.id, output], None)
+    ids, items = pd.Index(ids_in(table, spec.id)), inputs.items.set_index("id")
+    outputs = joined(inputs, table, spec.id, output)
+    if (lost := ~ids.isin(identifiers(whole.column(spec.id)))).any():
+        raise table.column(spec.id).error(
+            "the baseline has this item and the file does not, and leaving out hard cases is no gain. "
+            "Give the item a row, with a blank output if there is none.",
+            lost,
+        )
+    common = ids.isin(items.index)
+    for role, name in (("source", spec.source), ("reference", spec.reference)):
+        if name is not None and table.has(name):
+            before = pd.Series(texts(table, name), ids)[common]
+            if (before != items[role][before.index]).mean() > 0.5:
+                raise table.column(name).error(f"most ids have another {role} than in the file of outputs.")
+    run = scored_run(scoring, outputs, request.progress)
+    return replace(run, table=run.table[items.index.isin(ids)].reset_index(drop=True))
+
+
+def _notices(spec: ItemFile) -> Iterator[str]:
+    if spec.patient is None:
+        unit = "row" if spec.source is None else "source"
+        yield f"Each {unit} counts as one patient. If patients repeat, use {option('--patient')}."
+    if spec.reference is None:
+        yield f"More input would unlock more: {option('--reference COL')} gives the right outputs."
+
+
+def _groups(check: Check) -> list[str]:
+    items = check.dataset.content.inputs.items
+    return [name.removeprefix(GROUP) for name in items if name.startswith(GROUP)]
+
+
+OUTPUTS_CHECK = replace(
+    check_task(
+        "outputs",
+        measures=lambda check, _system, _context: measures(check.dataset.content.inputs.spec, _groups(check)),
+        run=given_run,
+        about_check=lambda check: about(check.dataset.content.inputs.spec),
+    ),
+    coverage=(SCORED_FRACTION.name,),
+)

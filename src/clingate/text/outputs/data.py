@@ -1,0 +1,155 @@
+"""A file of items: how a scenario or a check describes it, and how it is read."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic_core import to_jsonable_python
+
+from clingate.core.record import ConfigModel, Globs, Text
+from clingate.core.vocabulary import Sensitivity, group_terms
+from clingate.io.filters import Filters
+from clingate.io.formats import Frame, Source, read_table
+from clingate.io.selection import Options, Selection
+from clingate.io.table import Table
+from clingate.io.values import Texts, identifiers
+from clingate.llm.judges import Judge
+from clingate.store.runs import Access
+from clingate.text.datasets.own_items import cells, text_column
+
+# The prefix of a group's column in the items and in a run.
+GROUP = "group:"
+
+
+class ItemFile(ConfigModel):
+    """The keys under a scenario's `data`, which are also the options of the check."""
+
+    file: str
+    kind: str
+    id: Text | None = None
+    patient: Text | None = None
+    source: Text | None = None
+    reference: Text | None = None
+    inputs: Globs | None = None
+    where: Filters = ()
+    sheet: Text | None = None
+    sensitivity: Sensitivity = "restricted"
+    title: Text | None = None
+    # Each of the rest is for the kinds that list it in `takes`.
+    match: str | Callable[[str, str], object] | None = None
+    any_of: bool | None = None
+    pattern: str | None = None
+    judge: Judge | None = None
+    json_schema: str | dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Inputs:
+    """The items of a file, and the terms on which to score their outputs.
+
+    `items` has each one's `id`, `unit`, `source`, `reference` and groups, and `table` the same rows as read.
+    Relative paths start from `root`.
+    """
+
+    spec: ItemFile
+    items: pd.DataFrame
+    table: Table
+    root: Path
+    access: Access
+
+    def fields(self) -> list[dict[str, str]]:
+        """Give what an application is sent of each item: its id and its columns, but never its reference."""
+        spec, table = self.spec, self.table
+        hidden = spec.reference and table.find(spec.reference)
+        names = table.columns if spec.inputs is None else map(table.find, spec.inputs)
+        columns = {name: texts(table, name) for name in names if name != hidden}
+        if spec.id is not None or "id" not in columns:
+            columns["id"] = self.items["id"].tolist()
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def read_items(
+    source: Source, spec: ItemFile, groups: Sequence[str], options: Options, also: Sequence[str] = ()
+) -> Selection:
+    """Read the rows that meet the filters. None is dropped for a blank, since a failure could hide there."""
+    named = [name for name in (spec.id, spec.patient, spec.source, spec.reference) if name is not None]
+    named += [*(spec.inputs or ()), *also]
+    grouping = [column for group in groups for column, _ in group_terms(group)]
+    table = read_texts(source, [*named, *grouping], spec.sheet)
+    for name in named:
+        table.find(name)
+    selection = Selection(table, options)
+    selection.filter(spec.where)
+    selection.read_identifiers(spec.id, spec.patient)
+    for role, name in (("id", spec.id), ("patient", spec.patient)):
+        if name is not None and (blank := pd.isna(selection.rows[role])).any():
+            raise selection.table.column(name).error(f"the {role} is missing.", blank)
+    return selection
+
+
+def items_of(selection: Selection, spec: ItemFile, groups: Sequence[str]) -> pd.DataFrame:
+    """Give each row's id, unit, texts and groups."""
+    table = selection.table
+    ids = selection.row_numbers() if spec.id is None else selection.rows["id"]
+    sources = texts(table, spec.source)
+    # Without patients, the outputs of one source are what must be resampled together.
+    first: dict[str, str] = {}
+    by_source = [
+        first.setdefault(text, name) if text else name for name, text in zip(ids, sources, strict=True)
+    ]
+    columns = {
+        "id": ids,
+        "unit": selection.rows.get("patient", by_source),
+        "source": sources,
+        "reference": texts(table, spec.reference),
+    }
+    columns |= {GROUP + name: selection.levels(name, identifying=(spec.id, spec.patient)) for name in groups}
+    return pd.DataFrame({name: pd.Series(values, dtype=object) for name, values in columns.items()})
+
+
+def read_texts(source: Source, expect: Sequence[str], sheet: str | None) -> Table:
+    """Read a table whose cells may hold lists and objects, and keep those as they were written."""
+    if isinstance(source, Frame):
+        # Arrow would give every object the keys of all the others.
+        frame = source.data.copy()
+        for at in np.flatnonzero(frame.dtypes.to_numpy() == np.dtype(object)).tolist():
+            column = [as_json(cell) if _is_nested(cell) else cell for cell in frame.iloc[:, at]]
+            frame.isetitem(at, np.array(column, dtype=object))
+        source = replace(source, data=frame)
+    return read_table(source, expect=expect, sheet=sheet, nested_numbers=True)
+
+
+def _is_nested(cell: object) -> bool:
+    return isinstance(cell, Mapping | list | tuple | set | frozenset | np.ndarray)
+
+
+def as_json(value: object) -> str:
+    """Write a structure as JSON. It may hold sets, arrays, dates, dataclasses and pydantic's models."""
+
+    def plain(part: Any) -> object:
+        if isinstance(part, np.ndarray | np.generic):
+            return part.tolist()
+        if isinstance(part, Iterator):
+            raise TypeError("A stream would be taken for a list.")
+        return dict(part) if isinstance(part, Mapping) else to_jsonable_python(part)
+
+    return json.dumps(value, default=plain, ensure_ascii=False)
+
+
+def texts(table: Table, name: str | None) -> list[str]:
+    """Give a column's cells as text, or blanks if none is named."""
+    return [""] * len(table) if name is None else cells(text_column(table, name))
+
+
+def ids_in(table: Table, name: str) -> Texts:
+    """Read the ids of a file of outputs, of which none may be missing or repeated."""
+    ids = identifiers(column := table.column(name), unique=True)
+    if (blank := pd.isna(ids)).any():
+        raise column.error("the id is missing.", blank)
+    return ids

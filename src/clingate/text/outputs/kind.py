@@ -1,0 +1,58 @@
+"""What a kind of output provides. Each has a module in `kinds`, and an entry in `kinds.KINDS`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from clingate.core.run import Run
+from clingate.measure.metric import Metric
+from clingate.measure.task import Measure, Progress
+from clingate.measure.wrappers import Read
+from clingate.text.datasets.own_items import text_column
+from clingate.text.outputs.data import Inputs, ItemFile
+from clingate.text.outputs.metrics import Outputs
+
+
+@dataclass(frozen=True, repr=False)
+class Scorer:
+    """Scores the outputs of one file of items.
+
+    `score` gets the rows that have an output, with the items' columns, `output`, and what was `returned`
+    beside it as JSON. Its run has the same index and only new columns, among them a `score` from 0 to 1, by
+    which items are said to get worse. A `status` other than "ok" counts against coverage.
+    `method` is a sentence for the report. A baseline must have the same one, and the same `key`.
+    Unless it is `repeatable`, no run that it scored is used again.
+    """
+
+    score: Callable[[pd.DataFrame, Progress], Run]
+    method: str
+    key: str = ""
+    repeatable: bool = True
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Kind:
+    """A kind of output, with the keys of `ItemFile` that it `needs` and the further ones that it `takes`.
+
+    `scorer` refuses bad references and settings, before any application is called. `measures` gets the
+    group columns, and reads no data. A `structured` output is the whole object that an application returns.
+    """
+
+    title: str
+    metrics: tuple[Metric, ...]
+    scorer: Callable[[Inputs], Scorer]
+    measures: Callable[[ItemFile, Read[Outputs], Sequence[str]], Iterable[Measure]]
+    needs: tuple[str, ...] = ()
+    takes: tuple[str, ...] = ()
+    structured: bool = False
+
+
+def refuse_references(inputs: Inputs, faulty: Iterable[bool], message: str) -> None:
+    """Raise an error that points at the first of the marked references, if any is marked."""
+    if (rows := np.fromiter(faulty, bool)).any():
+        assert inputs.spec.reference is not None
+        raise text_column(inputs.table, inputs.spec.reference).error(message, rows)

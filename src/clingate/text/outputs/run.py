@@ -1,0 +1,116 @@
+"""Getting a system's output for every item, and scoring those outputs by their kind."""
+
+from __future__ import annotations
+
+import hashlib
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import pandas as pd
+
+from clingate.core.disclosure import count_text
+from clingate.core.errors import InputError
+from clingate.core.run import Run
+from clingate.core.scenario import System
+from clingate.io.selection import Selection
+from clingate.measure.pairing import Overlap, by_items
+from clingate.measure.task import Dataset, Progress
+from clingate.text.outputs.data import Inputs
+from clingate.text.outputs.kind import Scorer
+from clingate.text.outputs.kinds import KINDS
+from clingate.text.outputs.metrics import OK
+
+BLANK = "the output is blank"
+
+
+class Output(NamedTuple):
+    """One item's output, or as its `status` why there is none. `returned` is the whole structure, as JSON."""
+
+    text: str = ""
+    status: str = OK
+    returned: str = ""
+
+
+@dataclass(frozen=True)
+class Producer:
+    """The factory of every recipe of this task, by whose type the task knows one."""
+
+    produce: Callable[..., Sequence[Output]]
+
+    def __call__(self, inputs: Inputs, progress: Progress, /, **settings: object) -> Sequence[Output]:
+        return self.produce(inputs, progress, **settings)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Scoring:
+    """The items, and the scorer of their outputs."""
+
+    inputs: Inputs
+    scorer: Scorer
+
+    @property
+    def rule(self) -> str:
+        """What must be the same in two runs whose scores are compared."""
+        return _sha(self.inputs.spec.kind + self.scorer.method + self.scorer.key)
+
+
+def dataset_of(inputs: Inputs, selection: Selection, title: str) -> Dataset[Scoring]:
+    """Describe the items, after their kind has checked their references and its settings."""
+    spec, items, restricted = inputs.spec, inputs.items, inputs.access.restricted
+    scoring = Scoring(inputs, KINDS[spec.kind].scorer(inputs))
+    paired = by_items(lambda: items.set_index("id")[["unit", "reference"]])
+
+    def pairing(old: Run, digest: str) -> Overlap | str:
+        same = old.facts.get("rule") == scoring.rule
+        return paired(old, digest) if same else "its outputs were scored by another rule"
+
+    flow = selection.flow.lines(restricted=restricted)[:-1] if selection.flow.excluded else ()
+    every_cell = _sha(repr([column.to_pylist() for column in inputs.table.cells]))
+    once = "" if scoring.scorer.repeatable else uuid.uuid4().hex
+    return Dataset(
+        content=scoring,
+        title=title,
+        digest=_sha(items.to_json() + scoring.rule),
+        key=repr((inputs.table.columns, every_cell, spec.inputs, spec.reference, restricted, once)),
+        pairing=pairing,
+        facts=(
+            *flow,
+            ("Test items", count_text(len(items), restricted=restricted)),
+            ("Kind of output", KINDS[spec.kind].title),
+        ),
+        notes=(*selection.notes, scoring.scorer.method),
+    )
+
+
+def run_system(scoring: Scoring, system: System, _seeds: range, progress: Progress) -> Run:
+    """Get the system's outputs, and score them."""
+    if not isinstance(system.factory, Producer):
+        raise InputError(
+            "This scenario needs a fixture that returns clingate.application(...) or clingate.outputs(...)."
+        )
+    return scored_run(scoring, system.factory(scoring.inputs, progress, **system.settings), progress)
+
+
+def scored_run(scoring: Scoring, outputs: Sequence[Output], progress: Progress) -> Run:
+    """Score an output for each item. The run keeps a row for one that is missing, blank or failed."""
+    table = scoring.inputs.items.assign(
+        # Parquet cannot hold half of a surrogate pair.
+        output=[output.text.strip().encode(errors="replace").decode() for output in outputs],
+        status=[output.status for output in outputs],
+        returned=[output.returned.encode(errors="replace").decode() for output in outputs],
+    )
+    table.loc[(table["status"] == OK) & (table["output"] == ""), "status"] = BLANK
+    present = table[table["status"] == OK]
+    run = scoring.scorer.score(present, progress) if len(present) else Run(pd.DataFrame({"score": []}))
+    if "status" in run.table:
+        table.loc[run.table.index, "status"] = run.table["status"]
+    table = table.drop(columns=["source", "returned"]).join(run.table.drop(columns="status", errors="ignore"))
+    unfinished = not table["status"].isin([OK, BLANK]).all()
+    facts = {**run.facts, "rule": scoring.rule}
+    return replace(run, table=table, facts=facts, device="", provisional=run.provisional or unfinished)
+
+
+def _sha(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

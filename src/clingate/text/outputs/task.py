@@ -1,0 +1,83 @@
+"""The `outputs` task: a file of items, and systems that are applications or files of their outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+from pydantic import Field, model_validator
+
+from clingate.core.about import TaskInfo, warning
+from clingate.core.record import config_error
+from clingate.core.scenario import Scenario
+from clingate.core.vocabulary import Profile
+from clingate.io.folders import locate
+from clingate.io.selection import Options
+from clingate.measure.task import Context, Dataset, Measure, Task
+from clingate.measure.wrappers import GROUP_GAP, overall
+from clingate.text.items import drawn
+from clingate.text.outputs.data import Inputs, ItemFile, items_of, read_items
+from clingate.text.outputs.kinds import KINDS, misfit
+from clingate.text.outputs.metrics import SCORED_FRACTION, read_outputs
+from clingate.text.outputs.run import Scoring, dataset_of, run_system
+
+_KEYS = Options(event="", patient="`patient`", one_parameter="`where: {PARAMCD: VALUE}`")
+
+
+class OutputsScenario(Scenario):
+    """The keys of an `outputs` scenario."""
+
+    data: dict[Profile, ItemFile] = Field(min_length=1)
+    groups: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        for profile, spec in self.data.items():
+            if mistake := misfit(spec, "`{}`".format):
+                raise config_error(mistake[1], "data", profile, mistake[0])
+        self._refuse_in_systems(
+            seeds="An application is called once for each item. Remove this key.",
+            compare_to="Compare outputs through a baseline.",
+        )
+        return self
+
+
+def measures(spec: ItemFile, groups: Sequence[str]) -> Iterator[Measure]:
+    """List the measures of a kind of output, and the share of items that they cover."""
+    yield from KINDS[spec.kind].measures(spec, read_outputs, tuple(dict.fromkeys(groups)))
+    yield overall(SCORED_FRACTION, read_outputs)
+
+
+def about(spec: ItemFile) -> TaskInfo:
+    """Say what reports put first for a kind of output."""
+    primary = next(measures(spec, ())).metric.name
+    return TaskInfo(
+        language_model=True, primary=primary, utility=(primary,), facts={"Test items": "test_size"}
+    )
+
+
+def _prepare(scenario: OutputsScenario, context: Context) -> Dataset[Scoring]:
+    spec = scenario.data[context.profile]
+    selection = read_items(locate(spec.file, context.root), spec, scenario.groups, _KEYS)
+    if context.limit is not None and context.limit < len(selection.table):
+        ids = pd.Index(selection.rows.get("id", selection.row_numbers()))
+        selection.keep(ids.isin(drawn(ids, context.limit)), "not in the sample")
+        selection.notes.append(warning("this evaluation used only a sample of the items."))
+    items = items_of(selection, spec, scenario.groups)
+    inputs = Inputs(spec, items, selection.table, context.root, context.access)
+    return dataset_of(inputs, selection, spec.title or Path(spec.file).name)
+
+
+OUTPUTS = Task(
+    name="outputs",
+    scenario=OutputsScenario,
+    metrics=(*(metric for kind in KINDS.values() for metric in kind.metrics), GROUP_GAP, SCORED_FRACTION),
+    sensitivity=lambda scenario, profile: scenario.data[profile].sensitivity,
+    coverage=(SCORED_FRACTION.name,),
+    measures=lambda scenario, _system, context: measures(scenario.data[context.profile], scenario.groups),
+    prepare=_prepare,
+    run=run_system,
+    about_scenario=lambda scenario, profile: about(scenario.data[profile]),
+)
