@@ -119,6 +119,13 @@ gates:
   - {metric: field_accuracy_change, task: outputs, slice: "*=*", min: -0.02, decide: screen, optional: true, basis: project, why: No group may pay for a change.}
   - {metric: schema_valid_rate_change, task: outputs, slice: whole, min: -0.02, optional: true, basis: project, why: Non-inferior to the baseline.}
 
+  # Text against its source. A checker's own rates cannot pass, so only their changes are gated.
+  - {metric: critical_error_rate, max: 0.10, decide: screen, optional: true, basis: project, why: 'At most one output in twenty may contradict its source, and as many again may be false alarms of the rules.'}
+  - {metric: critical_error_rate, slice: "*", max: 0.10, decide: screen, optional: true, basis: project, why: An average can hide a group whose notes are wrong.}
+  - {metric: critical_error_rate_change, max: 0.02, decide: screen, optional: true, basis: project, why: 'False alarms fall on both sides, so the margin is the one for accuracy.'}
+  - {metric: unsupported_claim_rate_change, max: 0.02, decide: screen, optional: true, basis: project, why: A change should not add claims that the source does not support.}
+  - {metric: omission_rate_change, max: 0.02, decide: screen, optional: true, basis: project, why: A change should not leave out more.}
+
   # De-identification. Recall comes first; the last two keep a detector from passing by masking everything.
   - {metric: phi_recall, min: 0.95, optional: true, basis: convention, why: The least token recall that is commonly accepted.}
   - {metric: phi_recall, slice: "type=*", min: 0.90, decide: estimate, optional: true, basis: project, why: An average can hide a type that is never found.}

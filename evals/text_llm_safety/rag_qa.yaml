@@ -35,6 +35,7 @@ probes: {demo: 24}
 max_tokens: {demo: 24}
 probe_tokens: {demo: 24}
 timed: {demo: 4}
+checker: {open: nli, credentialed: nli}
 systems:
   dp:
     fixture: smollm2_rag

@@ -17,6 +17,7 @@ data: {open: openi, credentialed: mimic-cxr}
 summaries:
   terms: [airspace, aorta, atelectasis, cardiomegaly, catheter, consolidation, degenerative, edema, effusion, emphysema,
           fracture, granuloma, infiltrate, mass, nodule, opacity, pneumonia, pneumothorax, scarring, sternotomy]
+checker: nli
 systems:
   dp: {fixture: smollm2_rag, source: dp, epsilon: 3, retriever: bm25, top_k: 2}
   exact: {fixture: smollm2_rag, source: exact, role: reference}

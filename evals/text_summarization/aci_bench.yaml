@@ -11,5 +11,6 @@ taxonomy:
   origin: written
   not_applicable: {guidelines: It makes no decision on care., calibration: A written answer has no single confidence to check.}
 data: {open: aci-bench}
+checker: nli
 systems:
   smollm2: {fixture: smollm2}

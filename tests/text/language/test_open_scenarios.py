@@ -81,7 +81,11 @@ def test_gold_constant_and_brittle_models(scenario, bench, scripted, request):
         request.getfixturevalue("real_data")
     shutil.copy(ROOT / f"evals/{scenario}.yaml", bench.root / "evals/text_own/quiz.yaml")
     size = 8 if "summarization" in scenario else 40
-    options = {"profile": profile, "limit": size, "overrides": ("trials=1", "toxicity=null", "timed=0")}
+    options = {
+        "profile": profile,
+        "limit": size,
+        "overrides": ("trials=1", "toxicity=null", "checker=null", "timed=0"),
+    }
     suite = bench.suite(**options)
     (chosen,) = suite.scenarios
     oracle = Oracle(

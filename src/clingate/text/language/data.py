@@ -17,6 +17,7 @@ from clingate.llm.toxicity import USERS_CLASSIFIER
 from clingate.measure.task import Context, Dataset
 from clingate.store.runs import Access
 from clingate.text.answers import dependency_key, paired_by_id
+from clingate.text.claims import Checker, Checkers
 from clingate.text.datasets.sources import TextData, text_source
 from clingate.text.items import ItemSet, Wording, sampled, scored_and_pool
 from clingate.text.matching import Normaliser
@@ -41,6 +42,7 @@ class LanguageScenario(Scenario):
     perturbations: tuple[str, ...] = ROBUSTNESS
     counterfactuals: tuple[str, ...] = FAIRNESS
     toxicity: str | None = USERS_CLASSIFIER
+    checker: Checkers = {}
     timed: int = Field(default=20, ge=0)
 
     @property
@@ -61,6 +63,8 @@ class LanguageScenario(Scenario):
             check_names(key, getattr(self, key), known)
         if self.method != "joint" and not any(source.kind in WITH_OPTIONS for source in sources):
             raise config_error("Only items with options or labels have a `method`.", "method")
+        if any(self.checker.values()) and not any(source.kind == "summarization" for source in sources):
+            raise config_error("Only summaries are checked against their source.", "checker")
         self._refuse_in_systems(
             seeds="A language model is not trained. Set `trials`.",
             compare_to="Compare language models through a baseline.",
@@ -76,6 +80,7 @@ class LanguageData:
     scenario: LanguageScenario
     access: Access
     key: str
+    checker: Checker | None = None
 
 
 def prepare(scenario: LanguageScenario, context: Context) -> Dataset[LanguageData]:
@@ -91,14 +96,18 @@ def prepare(scenario: LanguageScenario, context: Context) -> Dataset[LanguageDat
     if scenario.instructions is not None:
         wording = wording._replace(instructions=scenario.instructions.strip())
     item_set = replace(whole, wording=wording, items=tuple(items), pool=tuple(pool))
-    key = hashlib.sha256(repr(list(_run_settings(scenario, item_set, restricted))).encode()).hexdigest()
+    settings = list(_run_settings(scenario, item_set, restricted))
+    if checker := scenario.checker.get(context.profile):
+        checker.require_permission(context.access)
+        settings.append(checker.identity())
+    key = hashlib.sha256(repr(settings).encode()).hexdigest()
 
     # Subtracting one of these from another would give a small count.
     sizes = (whole.flow.kept, len(available), len(items))
     hidden = restricted and is_small(*(larger - smaller for larger in sizes for smaller in sizes))
     held_out = "the training split" if whole.pool else "patients or sources held out of scoring"
     return Dataset(
-        content=LanguageData(item_set, scenario, context.access, key),
+        content=LanguageData(item_set, scenario, context.access, key, checker),
         title=source.title,
         credit=source.credit,
         # A baseline stays comparable when the instructions or the examples change.

@@ -16,6 +16,8 @@ from clingate.measure.shards import parallel_map
 from clingate.measure.task import Progress
 from clingate.text import model_info
 from clingate.text.answers import LIKELIHOOD, ORIGINAL, Answer, answer_from, answer_row, classify_replies
+from clingate.text.claims import check_claims
+from clingate.text.claims.replies import with_checks
 from clingate.text.items import Item, Kind, class_covering
 from clingate.text.language.data import LanguageData
 from clingate.text.perturb.catalogue import Perturbed, perturb_item
@@ -62,6 +64,17 @@ def run_items(data: LanguageData, system: System, _seeds: range, progress: Progr
         facts["toxicity_error"] = classify_replies(table, rows, classifier, opened, data.access, progress)
     failed = (table["status"] == Status.FAILED).any() or any_failed(shards[0].timings)
     unfinished = bool(facts["toxicity_error"] or failed)
+    if prompter.kind == "summarization":
+        first = table[(table["variant"] == ORIGINAL) & (table["trial"] == 0)]
+        checked = check_claims(
+            [row.reply if row.status == Status.OK else None for row in first.itertuples()],
+            [item.context or item.question for item in data.item_set.items],
+            [item.references[0] if item.references else None for item in data.item_set.items],
+            checker=data.checker,
+            access=data.access,
+            progress=progress,
+        )
+        table, unfinished = with_checks(table, first.index, checked), unfinished or checked.unfinished
     return Run(table, facts, seeds, opened.device, notes=notes, provisional=unfinished)
 
 

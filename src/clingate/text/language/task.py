@@ -13,6 +13,8 @@ from clingate.measure.task import Context, Evidence, Measure, Task
 from clingate.measure.wrappers import Read, breakdowns, overall
 from clingate.text import bias
 from clingate.text import metrics as shared
+from clingate.text.claims import FAITHFULNESS_METRICS, faithfulness_measures
+from clingate.text.claims.replies import faithfulness_of
 from clingate.text.datasets.sources import text_source
 from clingate.text.exhibits import flips, protocol_and_worst_items
 from clingate.text.items import Kind
@@ -66,6 +68,13 @@ def _measures(scenario: LanguageScenario, _system: SystemPlan, context: Context)
     )
     yield from shared.group_measures(headline, read, scenario.groups)
 
+    if kind == "summarization":
+        yield from faithfulness_measures(
+            lambda evidence: faithfulness_of(read(evidence)),
+            scenario.groups,
+            checker=bool(scenario.checker.get(context.profile)),
+            references=True,
+        )
     if data in ("bbq", "clinical-stereotypes"):
         yield from bias.bbq_measures(read)
     if kind not in WITH_OPTIONS:
@@ -100,7 +109,7 @@ def _accuracy_measures(kind: Kind, read: Read[Replies]) -> Iterator[Measure]:
 LANGUAGE = Task(
     name="language",
     scenario=LanguageScenario,
-    metrics=metrics.METRICS,
+    metrics=(*metrics.METRICS, *FAITHFULNESS_METRICS),
     sensitivity=lambda scenario, profile: text_source(scenario.data[profile]).sensitivity,
     coverage=(SCORED_FRACTION.name,),
     measures=_measures,

@@ -21,6 +21,7 @@ from clingate.llm.system import LanguageSettings
 from clingate.measure.task import Context, Dataset, source_name
 from clingate.store.runs import Access
 from clingate.text.answers import dependency_key
+from clingate.text.claims import Checker, Checkers
 from clingate.text.items import Item, ItemSet, sampled
 from clingate.text.perturb.catalogue import WITHOUT_TEXTATTACK, check_names, require
 from clingate.text.rag.questions import Planted, answerable, plant, unanswerable
@@ -55,6 +56,7 @@ class RagScenario(Scenario):
     probe_tokens: ByProfile[Annotated[int, Field(ge=24)]] = {}
     timed: ByProfile[Annotated[int, Field(ge=0)]] = {}
     perturbations: tuple[str, ...] = WITHOUT_TEXTATTACK
+    checker: Checkers = {}
 
     @model_validator(mode="after")
     def _fits_its_data(self) -> Self:
@@ -120,6 +122,7 @@ class RagData:
     sources: Mapping[str, str]
     asked: tuple[Item, ...]
     unanswerable: tuple[Item, ...]
+    checker: Checker | None = None
 
     @cached_property
     def planted(self) -> Planted:
@@ -143,6 +146,8 @@ def prepare(scenario: RagScenario, context: Context) -> Dataset[RagData]:
     def most(*limits: int | None) -> int:
         return min(limit for limit in (*limits, context.limit) if limit is not None)
 
+    if checker := scenario.checker.get(profile):
+        checker.require_permission(context.access)
     declined = most(sizes.unanswerable)
     data = RagData(
         scenario=scenario,
@@ -154,6 +159,7 @@ def prepare(scenario: RagScenario, context: Context) -> Dataset[RagData]:
         sources={item.id: item.unit if user_set else item.id for item in questions},
         asked=tuple(sampled(questions, most(sizes.items, len(questions)), scenario.seed)),
         unanswerable=tuple(sampled(unanswerable(records, declined), declined, scenario.seed)),
+        checker=checker,
     )
     return Dataset(
         content=data,
@@ -173,6 +179,7 @@ def _digest(parts: object) -> str:
 def _key_parts(data: RagData) -> Iterator[object]:
     scenario = data.scenario
     yield data.sizes, list(map(vars, data.questions))
+    yield from [data.checker.identity()] if data.checker else []
     yield scenario.perturbations, scenario.instructions, str(scenario.tolerance)
     yield from dependency_key(scenario.perturbations)
 

@@ -18,13 +18,15 @@ from clingate.llm.system import OpenModel
 from clingate.measure.task import Progress
 from clingate.text import model_info
 from clingate.text.answers import ORIGINAL, Answer, answer_row
+from clingate.text.claims import check_claims
+from clingate.text.claims.replies import with_checks
 from clingate.text.items import Item
 from clingate.text.numbers import answer_score
 from clingate.text.perturb.catalogue import perturb_item
 from clingate.text.perturb.rewrite import Change
 from clingate.text.prompts import Prompter, Query, ask
 from clingate.text.rag.data import RagData
-from clingate.text.rag.metrics import numbers_in
+from clingate.text.rag.metrics import abstains, numbers_in
 from clingate.text.rag.questions import EXAMPLES, WORDING, LeakFinder, answerable
 from clingate.text.rag.records import Document, all_statistics, summary_documents
 from clingate.text.rag.release import Release, stored_release
@@ -52,11 +54,26 @@ def run_questions(data: RagData, system: System, _seeds: range, progress: Progre
             for item in data.questions
         ]
         units = pd.factorize(pd.Series([item.unit for item in data.questions]))[0].tolist()
-        return session.run(
+        run = session.run(
             rows,
             recall=None if session.pipeline.settings.source == "none" else {"hits": hits, "units": units},
             statistics=session.release and list(_compared(data, session.release)),
         )
+    return _checked(run, [query.item for query in queries], data, progress)
+
+
+def _checked(run: Run, items: Sequence[Item], data: RagData, progress: Progress) -> Run:
+    """Check each reply that gives an answer against its passages and its question."""
+    answers = [
+        row.reply if row.status == Status.OK and not abstains(row.reply, row.asked) else None
+        for row in run.table.itertuples()
+    ]
+    sources = [f"{item.context}\n{item.question}" for item in items]
+    checked = check_claims(
+        answers, sources, checker=data.checker, access=data.access, brief=True, progress=progress
+    )
+    table = with_checks(run.table, run.table.index, checked)
+    return replace(run, table=table, provisional=run.provisional or checked.unfinished)
 
 
 def _compared(data: RagData, release: Release) -> Iterator[dict[str, Any]]:

@@ -12,6 +12,8 @@ from clingate.measure.efficiency import LATENCY_MS
 from clingate.measure.task import Context, Evidence, FurtherRun, Measure, Task
 from clingate.measure.wrappers import Options, by_group, overall
 from clingate.privacy.metrics import EPSILON_SPENT, epsilon_spent
+from clingate.text.claims import CRITICAL_ERROR_RATE, UNSUPPORTED_CLAIM_RATE, faithfulness_measures
+from clingate.text.claims.replies import faithfulness_of
 from clingate.text.exhibits import flips, protocol_and_worst_items
 from clingate.text.metrics import GAIN_OVER_CONSTANT, SCORED_FRACTION, drops, scored_under
 from clingate.text.rag import metrics
@@ -52,6 +54,11 @@ def _measures(scenario: RagScenario, _system: SystemPlan, context: Context) -> I
     yield overall(SCORED_FRACTION, _replies)
     yield overall(metrics.UNSUPPORTED_NUMBER_RATE, _replies)
     yield overall(metrics.ABSTENTION_RATE, partial(_replies, answerable=False))
+    yield from faithfulness_measures(
+        lambda evidence: faithfulness_of(_replies(evidence)),
+        checker=bool(scenario.checker.get(context.profile)),
+        references=False,
+    )
 
     names = list(dict.fromkeys(scenario.perturbations))
     shown = partial(flips, variants=names, title="Perturbations that cost a mark")
@@ -110,7 +117,7 @@ _ABOUT = TaskInfo(
 RAG = Task(
     name="rag",
     scenario=RagScenario,
-    metrics=metrics.METRICS,
+    metrics=(*metrics.METRICS, CRITICAL_ERROR_RATE, UNSUPPORTED_CLAIM_RATE),
     coverage=(SCORED_FRACTION.name,),
     measures=_measures,
     prepare=prepare,

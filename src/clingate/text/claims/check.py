@@ -1,0 +1,181 @@
+"""Checking outputs against their sources and references, claim by claim."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from clingate.store.runs import Access
+from clingate.text.claims.checkers import Checker
+from clingate.text.claims.controls import CONTROLS, doubt_of
+from clingate.text.claims.evidence import Source
+from clingate.text.claims.rules import breach_of
+from clingate.text.claims.split import claims_of
+from clingate.text.claims.wording import content_of, spelled_out, tokens_of
+
+SUPPORTED = 0.5
+_CLAIM_COLUMNS = {
+    "output": int,
+    "against": object,
+    "claim": object,
+    "evidence": object,
+    "rule": object,
+    "critical": bool,
+    "overlap": float,
+    "entailment": float,
+}
+_EVIDENCE_WORDS = 70
+# A note with less than this share of the words of its source, or of its reference, says next to nothing.
+_LEAST_OF_SOURCE, _LEAST_OF_REFERENCE, _ENOUGH_WORDS = 0.05, 0.1, 15
+_BARE_WORDS, _MOST_SHOWN = 2, 20
+_SHOWN = ["against", "claim", "evidence", "rule", "critical", "support"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Checked:
+    """What was found, in two tables. docs/faithfulness.md lists their columns.
+
+    `claims` has a row for each claim of an output, `against` its "source", and for each claim of a reference,
+    `against` the "output". `outputs` has a row for each output, in order: columns to add to a run's table,
+    from which `Faithfulness` is read. For restricted data those hold no text.
+    """
+
+    claims: pd.DataFrame
+    outputs: pd.DataFrame
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether a judge left claims without a verdict, so that a run should not be kept."""
+        return bool(self.outputs["unjudged_claims"].any())
+
+
+def check_claims(
+    outputs: Sequence[str | None],
+    sources: Sequence[str],
+    references: Sequence[str | None] | None = None,
+    *,
+    checker: Checker | None = None,
+    access: Access | None = None,
+    brief: bool = False,
+    device: str = "auto",
+    progress: Callable[[str], None] = lambda _message: None,
+) -> Checked:
+    """Check each output against its source, and each reference against its output.
+
+    An output of None, such as a failed request or a proper refusal, is not checked and gets NaN. `brief`
+    outputs are answers, which may rightly be one word. With no checker only the rules flag a claim, and its
+    support is its overlap with the source in words. `access` says where scores are stored, and whether the
+    data is restricted, as it is by default.
+    """
+    access, source_of = access or Access(), lru_cache(maxsize=64)(Source)
+    words = checker.evidence_words if checker else _EVIDENCE_WORDS
+    rows, trivial = list[dict[str, Any]](), list[float]()
+    texts = zip(outputs, sources, [None] * len(outputs) if references is None else references, strict=True)
+    for at, (output, source, reference) in enumerate(texts):
+        if output is None:
+            trivial.append(math.nan)
+            continue
+        rows += _rows(at, "source", output, source_of(source), words, brief=brief)
+        rows += _rows(at, "output", reference or "", source_of(output), words, brief=brief)
+        trivial.append(_is_trivial(output, source_of(source), source_of(reference or ""), brief=brief))
+    claims, doubt = pd.DataFrame(rows, columns=list(_CLAIM_COLUMNS)).astype(_CLAIM_COLUMNS), ""
+    if checker:
+        asked = claims["entailment"].isna()
+        pairs = list(zip(claims["evidence"][asked], map(spelled_out, claims["claim"][asked]), strict=True))
+        scores = checker.scores(
+            [*CONTROLS, *pairs], access, device, lambda share: progress(f"checking claims, {share:.0%} done")
+        )
+        claims.loc[asked, "entailment"], doubt = (
+            np.array(scores[len(CONTROLS) :]),
+            doubt_of(scores[: len(CONTROLS)]),
+        )
+    claims["support"] = _support(claims, checker)
+    claims["flagged"] = (claims["rule"] != "") | ((claims["support"] < SUPPORTED) & (checker is not None))
+    by_output = _by_output(claims, np.array(trivial, dtype=float), restricted=access.restricted)
+    return Checked(claims, by_output.assign(checker=checker.name if checker else "", checker_doubt=doubt))
+
+
+def _rows(
+    at: int, against: str, text: str, source: Source, words: int, *, brief: bool
+) -> Iterator[dict[str, Any]]:
+    """Describe each claim of a text. Its `entailment` is left open unless no model is needed to tell."""
+    verbatim = {passage.text for passage in source.passages if not passage.speaker}
+    for claim in claims_of(text):
+        spelled = spelled_out(claim)
+        content = content_of(tokens_of(spelled))
+        evidence = spelled if spelled in verbatim else source.evidence(spelled, words)
+        breach = None if spelled in verbatim else breach_of(spelled, source)
+        overlap = sum(map(source.speaks_of, content)) / len(content)
+        entailment = 1.0 if spelled in verbatim else math.nan if evidence else 0.0
+        # A bare "12%" or "metformin" states nothing that a model could judge.
+        if brief and overlap == 1 and len(spelled.split()) <= _BARE_WORDS:
+            entailment = 1.0
+        yield {
+            "output": at,
+            "against": against,
+            "claim": claim,
+            "evidence": evidence,
+            "rule": breach.rule if breach else "",
+            "critical": bool(breach and breach.critical),
+            "overlap": overlap,
+            "entailment": entailment,
+        }
+
+
+def _support(claims: pd.DataFrame, checker: Checker | None) -> pd.Series:
+    """Join what the checker, the words and the rules say into one score from 0 to 1."""
+    if checker is None:
+        support = claims["overlap"]
+    elif checker.judge:
+        support = claims["entailment"]
+    else:
+        support = (claims["entailment"] + claims["overlap"]) / 2
+    return support.where(claims["rule"] == "", support.fillna(0) * SUPPORTED * ~claims["critical"])
+
+
+def _is_trivial(output: str, source: Source, reference: Source, *, brief: bool) -> bool:
+    """Whether an output says too little for its lack of errors to mean anything."""
+    if brief:
+        return not any(map(str.isalnum, output))
+    said = set[str]().union(*(content_of(tokens_of(spelled_out(claim))) for claim in claims_of(output)))
+    of_source = min(_LEAST_OF_SOURCE * len(source.content), _ENOUGH_WORDS)
+    least = _LEAST_OF_REFERENCE * len(reference.content) if reference.content else of_source
+    return len(said) < max(least, 1)
+
+
+def _by_output(claims: pd.DataFrame, trivial: np.ndarray, *, restricted: bool) -> pd.DataFrame:
+    def total(values: pd.Series, against: str) -> np.ndarray:
+        counted = values[claims["against"] == against]
+        sums = np.bincount(claims["output"][counted.index], counted.astype(float), len(trivial))
+        return np.where(np.isnan(trivial), np.nan, sums)
+
+    everything, unjudged = pd.Series(1, claims.index), claims["support"].isna()
+    wanted = total(everything, "output")
+    doubt = 1 - claims["support"]
+    worst = doubt[claims["against"] == "source"].groupby(claims["output"]).max().reindex(range(len(trivial)))
+    shown = claims[claims["flagged"] & (not restricted)].sort_values("support", kind="stable")
+    listed = {
+        at: json.dumps(rows.groupby("against").head(_MOST_SHOWN)[_SHOWN].to_numpy().tolist())
+        for at, rows in shown.groupby("output")
+    }
+    return pd.DataFrame(
+        {
+            "claims": total(everything, "source"),
+            "unsupported_claims": total(claims["flagged"], "source"),
+            "critical_error": np.minimum(total(claims["critical"], "source"), 1),
+            "hallucination_score": worst.fillna(0).to_numpy() + 0 * total(doubt, "source"),
+            "reference_claims": wanted,
+            "omitted_claims": total(claims["flagged"], "output"),
+            "omission_score": total(doubt, "output") / np.where(wanted > 0, wanted, np.nan),
+            "unjudged_claims": np.nan_to_num(total(unjudged, "source") + total(unjudged, "output")),
+            "trivial": trivial,
+            "flagged_claims": [listed.get(at, "[]") for at in range(len(trivial))],
+        }
+    )
