@@ -88,6 +88,12 @@ def test_a_ranking_needs_no_horizon_and_says_what_it_leaves_out():
     assert "calibration and net benefit are not measured" in dict(card.scenarios[0].data.facts)["Left out"]
 
 
+def test_each_system_has_its_own_curves_in_the_report(tmp_path):
+    check(cohort(300), score=["risk", "hazard"], ranking=True, horizon=(), out=tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert all(f"curves by risk group: {system}" in page for system in ("risk", "hazard"))
+
+
 def test_too_few_at_risk_is_not_estimable_overall_and_in_a_level():
     table = cohort(1500)
     cut = (table["sex"] == "F") & (table["time"] > 3)

@@ -108,13 +108,15 @@ def _drawn(resample: _Resample, sample: Followed, scores: Floats, *, at_horizon:
     """Resample once for a metric's interval, its margins and its differences.
 
     The resamples are spread as Student's t is, for the events or for those at risk if they are fewer.
+    Unequal sampling weights discount that number, as in Kish's.
     """
 
     def expanded() -> Draws:
         follow_up, (value, replicates) = sample.follow_up, resample(sample, scores)
         sides = [follow_up.cases if at_horizon else sample.positive]
         sides += [follow_up.at_risk] if at_horizon and follow_up.lost.any() else []
-        count = max(min(map(sample.patients_among, sides)), LEAST_AT_RISK)
+        worth = follow_up.weight.mean() ** 2 / np.mean(follow_up.weight**2)
+        count = max(worth * min(map(sample.patients_among, sides)), LEAST_AT_RISK)
         # Their contributions have long tails, which halves what they say of the variance.
         stretch = Imbalance(freedom=count / 2).stretch() * math.sqrt(count / (count - 1))
         return Draws(value, value + (replicates - value) * stretch)
