@@ -8,6 +8,7 @@ from clingate.core.errors import ClingateError
 
 NAMES = (
     "verdicts",
+    "outcome_verdicts",
     "exposure",
     "synthetic_speed",
     "table_answers",

@@ -1,6 +1,6 @@
 """How often the 95% intervals hold the truth, over seeded simulations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -223,12 +223,11 @@ def share_failing(study: Study, limits: Limits, data_sets: int) -> float:
     return float(np.mean([limits.verdict(result) == "fail" for result, _ in simulate(study, data_sets)]))
 
 
-def run(quick: bool = False) -> list[tuple[str, str]]:
+def run(quick: bool = False) -> Iterator[tuple[str, str] | str]:
     data_sets = 20 if quick else 2000
-    lines = [
-        (f"{name}: covered, of {data_sets:,}", f"{coverage(study, data_sets):.1%}")
-        for name, study in (STUDIES | outcome_coverage.STUDIES).items()
-    ]
+    for studies, count in ((STUDIES, data_sets), (outcome_coverage.STUDIES, data_sets // 2)):
+        for name, study in studies.items():
+            yield f"{name}: covered, of {count:,}", f"{coverage(study, count):.1%}"
     failing = share_failing(planted_gap, Limits(max=0.1), data_sets)
-    lines.append(("A planted gap of 0.2 fails a gate at 0.1", f"{failing:.1%}"))
-    return [*lines, *survival_coverage.run(quick)]
+    yield "A planted gap of 0.2 fails a gate at 0.1", f"{failing:.1%}"
+    yield from survival_coverage.run(quick)

@@ -2,11 +2,12 @@
 
 import os
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
+from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
@@ -39,8 +40,6 @@ from clingate.tabular.risk_run import sample_of
 DATA_SETS = 200
 # A rate near two thirds needs more than a rate near 0 or 1, to be known within a few points.
 _MORE_DATA_SETS = 600
-# For the other kinds of outcome, where one data set takes up to five seconds.
-_FEWER_DATA_SETS = 40
 _BATCH = 20
 _OTHER_COLUMNS = ("id", "risk", "died", "site", "baseline", *outcomes.COLUMNS)
 
@@ -109,10 +108,6 @@ CATALOGUE = [
         "A change to lower odds costs everyone 14 points of sensitivity", systems.change_lowers_the_odds
     ),
     *_faulty("A change to true risks costs everyone 14 points of sensitivity", systems.baseline_flagged_more),
-]
-OF_OTHER_OUTCOMES = [
-    *(Row(title, True, size, make, data_sets=_FEWER_DATA_SETS) for title, size, make in outcomes.SOUND),
-    *(Row(title, False, size, make, data_sets=_FEWER_DATA_SETS) for title, size, make in outcomes.FAULTY),
 ]
 
 
@@ -204,8 +199,8 @@ def _text_let_through(title: str, seeds: range) -> list[bool]:
     return [bool(text_faults.SYSTEMS[title][1](seed)) for seed in seeds]
 
 
-def run(quick: bool = False) -> Iterator[str]:
-    """Yield the lines of a Markdown table."""
+def table(catalogue: Sequence[Row], quick: bool, texts: Mapping = MappingProxyType({})) -> Iterator[str]:
+    """Yield the lines of a Markdown table of these risk models, and then of these text systems."""
     yield "| System | Kind | Patients | Data sets | Let through | `clingate power` |"
     yield "|---|---|---|---|---|---|"
     with ProcessPoolExecutor(os.cpu_count(), initializer=threadpool_limits, initargs=(1,)) as pool:
@@ -222,11 +217,11 @@ def run(quick: bool = False) -> Iterator[str]:
                 row.design,
                 started(partial(let_through, row), row.data_sets),
             )
-            for row in (*CATALOGUE, *OF_OTHER_OUTCOMES)
+            for row in catalogue
         ]
         rows += [
             (title, is_sound, "", None, started(partial(_text_let_through, title), DATA_SETS))
-            for title, (is_sound, _) in text_faults.SYSTEMS.items()
+            for title, (is_sound, _) in texts.items()
         ]
         for title, is_sound, patients, design, batches in rows:
             passed = [one for batch in batches for one in batch]
@@ -236,4 +231,8 @@ def run(quick: bool = False) -> Iterator[str]:
                 f"{forecast(design):.1%}" if design else "",
             )
             yield f"| {' | '.join((title, 'sound' if is_sound else 'faulty', patients, *figures))} |"
+
+
+def run(quick: bool = False) -> Iterator[str]:
+    yield from table(CATALOGUE, quick, text_faults.SYSTEMS)
     yield from import_module("benchmarks.survival_verdicts").lines(quick)

@@ -111,7 +111,7 @@ def _smoothed(real: Floats, drawn: Floats, smoothing: float, generator: np.rando
     ranks = len(real) - np.abs(len(real) - np.abs(ranks))
     means = np.lib.stride_tricks.sliding_window_view(ordered, _LEAST_ROWS).mean(axis=1)
     decimals = next((d for d in range(_MOST_DECIMALS) if np.allclose(real.round(d), real, 1e-7, 0)), None)
-    moved = np.interp(ranks, np.arange(len(means)) + _LEAST_ROWS / 2, means)
+    moved: Floats = np.interp(ranks, np.arange(len(means)) + _LEAST_ROWS / 2, means)
     return moved if decimals is None else moved.round(decimals)
 
 

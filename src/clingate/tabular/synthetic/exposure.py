@@ -66,7 +66,7 @@ class _Bar:
         return cls(bits, rank * len(bits), odds)
 
     def passed(self, scores: Mapping[str, Floats]) -> NDArray[np.bool_]:
-        return np.logical_or.reduce([scores[name] > bits for name, bits in self.bits.items()])
+        return np.asarray(np.any([scores[name] > bits for name, bits in self.bits.items()], axis=0))
 
     def by_chance(self, quantile: float) -> float:
         """Give a quantile of the number of patients who pass it when nothing leaks."""

@@ -159,7 +159,7 @@ def _spacing(points: Points, owners: Rows, real: int) -> Floats:
     sample = np.random.default_rng(0).permutation(real)[:_NEIGHBOURHOOD]
     chunks = _squared_distances(points, owners, np.arange(real), sample)
     squared = np.concatenate([np.partition(chunk, _NEIGHBOUR, axis=1)[:, _NEIGHBOUR] for chunk in chunks])
-    return np.sqrt(np.nan_to_num(squared, posinf=0).clip(0), dtype=float)
+    return np.asarray(np.sqrt(np.nan_to_num(squared, posinf=0).clip(0)), float)
 
 
 def _by_distance(points: Points, spacing: Floats, owners: Rows, queries: Rows, rows: Rows) -> Matches:

@@ -84,6 +84,7 @@ class Plan:
         names = {f"c{at}": name for at, name in enumerate(self.cells) if len(self.cells[name].numbers) > 1}
         table = train[self.first_rows]
         frame = pl.LazyFrame({code: self.cells[name].of(table[name]) * 1.0 for code, name in names.items()})
+        measurement: Any
         measurement, _, _ = mbi.make_contingency_table(
             dp.lazyframe_domain([dp.series_domain(code, dp.atom_domain(T=float)) for code in names]),
             dp.frame_distance(dp.symmetric_distance()),
