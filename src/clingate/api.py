@@ -318,12 +318,14 @@ def check_outputs(
     patient: str | None = None,
     groups: Names = (),
     inputs: Names = (),
+    checker: str | Mapping[str, object] | None = None,
     match: str | Callable[[str, str], object] | None = None,
     any_of: bool = False,
     pattern: str | None = None,
     judge: str | Mapping[str, object] | None = None,
     json_schema: PathLike | dict[str, Any] | None = None,
     baseline: TableLike | None = None,
+    worse: PathLike | None = None,
     remote: Names = (),
     where: Names | Mapping[str, object] = (),
     sheet: str | None = None,
@@ -338,17 +340,18 @@ def check_outputs(
     Parameters
     ----------
     table : A DataFrame, or the path of a file, with a row for each item.
-    kind : `answer`, `set` or `json`.
+    kind : `note`, `answer`, `set` or `json`.
     output : The column of outputs. Or an application to call on each row: a function, plain or async, or a
         `clingate.application`.
     inputs : The columns that an application gets. The default is all but the reference.
     source, reference : The columns of what each output was made from, and of the right output.
+    checker : For notes: `nli` for the shipped entailment model, `nli:NAME_OR_DIR`, or a judge's SPEC.
     match : For answers: `exact` (the default), `contains`, `pattern`, `judge`, or a function from an output
         and its reference to a score from 0 to 1.
     any_of : A reference that is a list means that any of its answers will do.
     pattern, judge : A regular expression that picks the answer out; the SPEC of a model that grades it.
     json_schema : The JSON Schema that outputs must fit, or its path.
-    baseline : Earlier outputs for the same ids.
+    baseline, worse : Earlier outputs for the same ids, and a private file for the items that got worse.
     remote : The addresses of servers on other machines that may be sent restricted text.
     id, patient, groups, where, sheet, intended_use : As in `check_predictions`.
     sensitivity, thresholds, strict, out : As in `check_predictions`.
@@ -365,7 +368,7 @@ def check_outputs(
         columns = {"id": id, "patient": patient, "source": source, "reference": reference, "sheet": sheet}
         keys: dict[str, Any] = {key: _text(name) for key, name in columns.items()}
         keys |= {"kind": kind, "match": match, "any_of": any_of or None, "pattern": pattern, "judge": judge}
-        keys["inputs"] = _names(inputs) or None
+        keys |= {"inputs": _names(inputs) or None, "checker": checker}
         system = application(output) if callable(output) else output
         keys["json_schema"] = os.fspath(json_schema) if isinstance(json_schema, os.PathLike) else json_schema
         request = OutputsRequest(
@@ -375,6 +378,8 @@ def check_outputs(
             where=filters_of(where),
             groups=_names(groups),
             baseline=None if baseline is None else _source(baseline, "baseline"),
+            worse=None if worse is None else _path(worse),
+            out=None if out is None else _path(out),
             remote=_names(remote),
         )
         return replace(outputs_check(request), intended_use=_text(intended_use) or "")
@@ -401,6 +406,7 @@ def evaluate(
     thresholds: PathLike | None = None,
     baseline: PathLike | None = None,
     save_baseline: PathLike | None = None,
+    worse: PathLike | None = None,
     out: PathLike | None = None,
 ) -> Scorecard:
     """Run a suite as pytest does, in a new process. The keywords stand for pytest's options.
@@ -421,6 +427,7 @@ def evaluate(
     strict : Ignore waivers, and `expect: blocked`.
     thresholds : A file of gates and waivers. The default is the suite's thresholds.yaml.
     baseline, save_baseline : The name, or the .zip file, of an evaluation to compare with, or to keep.
+    worse : A private folder in which to list the items that score lower than in the baseline.
     out : A folder for the reports. Without it, none is written. Runs go to the store either way.
 
     Examples
@@ -434,6 +441,7 @@ def evaluate(
         set = [f"{key}={json.dumps(value, default=str, ensure_ascii=False)}" for key, value in set.items()]
     single = {"profile": profile, "limit": limit, "priority": priority, "device": device, "cluster": cluster}
     single |= {"baseline": _baseline(baseline, root), "save-baseline": _baseline(save_baseline, root)}
+    single["worse"] = None if worse is None else _seen_from(root, worse)
     single["thresholds"] = None if thresholds is None else _seen_from(root, thresholds)
     repeated = {"scenario": scenarios, "set": set, "model": models, "judge": judges}
     options = [f"--eval-{name}={value}" for name, value in single.items() if value is not None]

@@ -122,6 +122,7 @@ def without_additions(card):
             cell |= {"value": None, "method": "", "withheld": False, "rounded_to": None}
     card["exhibits"] = [shown for shown in card["exhibits"] if shown["name"] != "patient characteristics"]
     card["exhibits"] = [shown for shown in card["exhibits"] if shown["name"] != "smallest leak"]
+    card["exhibits"] = [shown for shown in card["exhibits"] if shown["name"] != "worse items"]
     for exhibit in card["exhibits"]:
         exhibit["rows"] = [row for row in exhibit["rows"] if row[0] != "(small levels)"]
         exhibit["caption"] = exhibit["caption"].replace("Pooled, with", "Left out, with")

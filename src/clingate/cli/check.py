@@ -285,13 +285,14 @@ def deid(
 @app.command(cls=Reporting)
 def outputs(
     file: Annotated[Path, typer.Argument(help="A table with a row for each item and its output.")],
-    kind: Annotated[str, typer.Option("--kind", metavar="KIND", help="answer, set or json.")],
+    kind: Annotated[str, typer.Option("--kind", metavar="KIND", help="note, answer, set or json.")],
     output: Annotated[str, _option("COL", "The output.")],
     source: Annotated[str | None, _option("COL", "What it was made from: a question, a transcript.")] = None,
     reference: Annotated[str | None, _option("COL", "The right output.")] = None,
     id: Annotated[str | None, _option("COL", "Names each row; needed for --baseline.")] = None,
     patient: Annotated[str | None, _option("COL", "Names the patient, where rows repeat.")] = None,
     group: GroupOption = None,
+    checker: Annotated[str | None, _option("SPEC", "For notes: nli, nli:NAME_OR_DIR or a judge.")] = None,
     match: Annotated[
         str | None, _option("HOW", "For answers: exact, contains, pattern, judge or FILE.py:FUNCTION.")
     ] = None,
@@ -302,6 +303,7 @@ def outputs(
     judge: Annotated[str | None, _option("SPEC", "A model that grades the answers.")] = None,
     json_schema: Annotated[str | None, _option("FILE", "The JSON Schema that outputs must fit.")] = None,
     baseline: Annotated[Path | None, _option("FILE", "Earlier outputs for the same ids.")] = None,
+    worse: Annotated[Path | None, _option("FILE", "A private file for the items that got worse.")] = None,
     remote: Annotated[
         list[str] | None, _option("URL", "A server elsewhere that may be sent restricted text. Repeatable.")
     ] = None,
@@ -324,7 +326,7 @@ def outputs(
         "source": source,
         "reference": reference,
     }
-    keys |= {"match": match, "any_of": any_of or None, "pattern": pattern, "judge": judge}
+    keys |= {"match": match, "any_of": any_of or None, "pattern": pattern, "judge": judge, "checker": checker}
     keys |= {"json_schema": json_schema, "sheet": sheet, "sensitivity": sensitivity.value}
 
     def read() -> Check:
@@ -335,6 +337,8 @@ def outputs(
             where=tuple(map(row_filter, where or ())),
             groups=group or (),
             baseline=baseline,
+            worse=worse,
+            out=out,
             remote=remote or (),
             progress=lambda step: typer.echo(f"{step.capitalize()} ...", err=True),
         )

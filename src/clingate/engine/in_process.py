@@ -114,6 +114,7 @@ def suite_of_checks(checks: Sequence[Check], rules: Rules) -> Suite:
     options = Options(
         profile=cast(Profile, CHECK_PROFILE),
         baseline=checks[0].baseline_name,
+        worse=checks[0].worse,
         intended_use=" ".join(checks[0].intended_use.split()),
     )
     scenarios = tuple(_scenario_of(check, options.profile) for check in merged.values())

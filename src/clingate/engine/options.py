@@ -28,6 +28,7 @@ class Options:
     intended_use: str = ""
     overruled: tuple[str, ...] = ()
     remote_models: tuple[str, ...] = ()
+    worse: Path | None = None
 
 
 THRESHOLDS_FILE = "thresholds.yaml"

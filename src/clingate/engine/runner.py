@@ -23,6 +23,7 @@ from clingate.engine.planner import Fixtures, Planner, RunSpec, ScenarioMistakeE
 from clingate.engine.scores import Measurement, Score
 from clingate.engine.suite import Suite
 from clingate.engine.upgrade import warnings_by_prose
+from clingate.engine.worse import worse_items, worse_table, write_worse
 from clingate.llm.spec import DeviceLease
 from clingate.measure.pairing import Overlap
 from clingate.measure.task import UNSLICED, Dataset, Evidence, Progress
@@ -184,7 +185,19 @@ class Runner:
         if of_data := self.planner.dataset(case).exhibits:
             owned = (exhibit.model_copy(update={"scenario": case.scenario}) for exhibit in of_data)
             measurement = measurement.model_copy(update={"exhibits": (*measurement.exhibits, *owned)})
-        return Score(case, measurement, data, described)
+        return Score(case, self._with_worse_items(scoring, measurement), data, described)
+
+    def _with_worse_items(self, scoring: Scoring, measurement: Measurement) -> Measurement:
+        """List the items that got worse: in the user's private file, and for open data in the report."""
+        case, place = scoring.case, self.suite.options.worse
+        if scoring.old is None or case.measure.item_scores is None or (case.restricted and place is None):
+            return measurement
+        with capture_private_output(self.store, "Listing the items", restricted=case.restricted):
+            rows = worse_items(case, scoring.evidence, scoring.old)
+            if place is not None:
+                write_worse(case, rows, place)
+        shown = () if case.restricted else (worse_table(case, rows),)
+        return measurement.model_copy(update={"exhibits": (*measurement.exhibits, *shown)})
 
     def _owed(self, case: Case) -> str:
         """Say why a candidate must have a privacy guarantee, if it must."""

@@ -1,9 +1,10 @@
 """The recipe of a language model under test: a SPEC, a function, or a back end of the user's own."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -205,7 +206,16 @@ class FunctionBackend:
             return Reply(Status.FAILED, detail="The function returned None.")
         if not isinstance(text, str):
             raise InputError(f"The model's function returned a {type(text).__name__}. It must return text.")
-        return finished(Reply(Status.OK, text.lstrip()), request, at_limit=False)
+        return finished(Reply(Status.OK, text.lstrip()), _past_line_breaks(request), at_limit=False)
+
+
+def _past_line_breaks(request: Generate) -> Generate:
+    """Keep a finished reply whole, up to where it starts another item with the label that opened its own."""
+    if all(map(str.strip, request.stop)):
+        return request
+    labels = re.findall(r"(?:^|\n\n)(\w[\w ]{0,30}:) ", _text(request.prompt))
+    opening = [f"\n{label}" for label in labels if label in ("Question:", *labels[:1])]
+    return replace(request, stop=(*filter(str.strip, request.stop), *dict.fromkeys(opening)))
 
 
 def _text(prompt: Prompt) -> str:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
+import pandas as pd
+
 from clingate.core.about import TaskInfo
 from clingate.core.estimate import Estimate
 from clingate.core.run import Run
@@ -146,6 +148,8 @@ class Measure:
     change, has_change
         Gives the paired difference from a baseline's evidence; without it the two intervals are combined.
         Unless it `has_change`, it is not compared with a baseline at all.
+    item_scores
+        Gives each item's `score`, `output` and `reference`, by id, so that those that got worse are listed.
     compares
         Whether it needs the run of the system's `compare_to`.
     further
@@ -201,6 +205,7 @@ class Measure:
     column: str | None = None
     error_rates: bool = False
     whole: bool = False
+    item_scores: Callable[[Evidence], pd.DataFrame] | None = None
 
 
 def by_slice(finding: Finding) -> dict[str, Estimate]:
@@ -272,7 +277,8 @@ class Check:
 
     `systems` has each one's entry and recipe, and `baseline` its earlier run if there is one. `problems`
     block and `notices` do not. `narrowed` says why the files hold only part of an evaluation.
-    `risk_factors` are columns, as under that key of a scenario.
+    `risk_factors` are columns, as under that key of a scenario. `worse` is the private file in which to list
+    the items that score lower than in the baseline.
     """
 
     id: str
@@ -288,6 +294,7 @@ class Check:
     narrowed: str = ""
     intended_use: str = ""
     risk_factors: tuple[str, ...] = ()
+    worse: Path | None = None
 
 
 class CheckScenario(Scenario):

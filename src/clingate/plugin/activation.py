@@ -12,7 +12,9 @@ import pytest
 
 from clingate.core.device import checked_device
 from clingate.core.errors import InputError, option, suggest
+from clingate.core.files import private_folder
 from clingate.core.output_folder import PYTEST_REPORT
+from clingate.core.private_file import refuse_shared_place
 from clingate.core.vocabulary import DIMENSIONS, PROFILES, REMOTE_KEY, Profile
 from clingate.engine.baseline import Baseline, baseline_path, read_baseline
 from clingate.engine.cluster.client import Cluster
@@ -136,7 +138,19 @@ def _options(config: pytest.Config) -> Options:
         overruled=arguments.overruled(config),
         intended_use=" ".join(config.getini(arguments.INTENDED_USE_KEY).split()),
         remote_models=tuple(config.getini(REMOTE_KEY)),
+        worse=_worse_folder(config) if given.eval_worse else None,
     )
+
+
+def _worse_folder(config: pytest.Config) -> Path:
+    if config.option.eval_baseline is None:
+        raise InputError(f"{option('--eval-worse')} needs {option('--eval-baseline')}.")
+    folder = arguments.user_path(config, config.option.eval_worse)
+    refuse_shared_place(folder, "--eval-worse", arguments.output_folder(config, config.option))
+    try:
+        return private_folder(folder)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be made a folder: {error.strerror}.") from None
 
 
 def _count(flag: str, text: str | None) -> int | None:

@@ -24,6 +24,7 @@ _VALUES = {
     "--eval-out": ("DIR", "The output folder. Default: reports."),
     "--eval-baseline": ("NAME", "Gate the paired change from this kept evaluation, or from a .zip file."),
     "--eval-save-baseline": ("NAME", "Keep this evaluation as a baseline. A NAME ending in .zip is a file."),
+    "--eval-worse": ("DIR", "A private folder in which to list the items that got worse than the baseline."),
 }
 _REPEATED = {
     "--eval-scenario": ("GLOB", "Select scenarios by id."),

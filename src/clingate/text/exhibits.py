@@ -11,6 +11,7 @@ from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from clingate.core.scorecard import Exhibit
 from clingate.text.answers import ORIGINAL
@@ -53,6 +54,18 @@ def flips(replies: Replies, variants: Sequence[str], title: str) -> Iterator[Exh
         columns=("perturbation", "item", "changed words", "reply before", "reply after", "reference"),
         rows=rows,
     )
+
+
+def item_scores(replies: Replies) -> pd.DataFrame:
+    """Give each item's mean score over the trials, its reply in the worst of them, and its references."""
+    scores, rows = pd.DataFrame(replies.scores()), replies.rows()
+    worst = rows[rows["trial"] == scores.fillna(-1).idxmin().to_numpy()[rows["column"]]].sort_values("column")
+    columns = {
+        "score": scores.mean().to_numpy(),
+        "output": list(map(_with_choice, worst.itertuples())),
+        "reference": ["; ".join(item.references) for item in replies.items],
+    }
+    return pd.DataFrame(columns, replies.ids)
 
 
 def shortened(text: str, longest: int) -> str:
@@ -104,9 +117,13 @@ def _first_trial(replies: Replies, variant: str) -> list[Any]:
     return list(rows[rows["scored"] & (rows["trial"] == 0)].itertuples())
 
 
-def _reply(row: Any) -> str:
+def _with_choice(row: Any) -> str:
     chosen = f" ({row.choice})" if isinstance(row.choice, str) and row.choice not in row.reply else ""
-    return shortened(row.reply + chosen, _LONGEST_REPLY) or "(empty)"
+    return f"{row.reply}{chosen}"
+
+
+def _reply(row: Any) -> str:
+    return shortened(_with_choice(row), _LONGEST_REPLY) or "(empty)"
 
 
 def _reference(replies: Replies, row: Any) -> str:

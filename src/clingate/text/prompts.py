@@ -23,7 +23,10 @@ Forms = Mapping[str, Item]
 
 @dataclass(frozen=True, repr=False)
 class Prompter:
-    """Turns an item and its examples into requests. `method` is None where the model writes its answer."""
+    """Turns an item and its examples into requests. `method` is None where the model writes its answer.
+
+    A `multiline` answer, such as a note, does not end at a line break.
+    """
 
     kind: Kind
     wording: Wording
@@ -31,6 +34,7 @@ class Prompter:
     chat: bool
     max_tokens: int
     thinking_tokens: int = 0
+    multiline: bool = False
 
     @property
     def budget(self) -> int:
@@ -117,8 +121,10 @@ class Prompter:
 
     def _stops(self) -> tuple[str, ...]:
         """Give the strings that end a reply. A thinking model gets none, as they could cut it short."""
-        if self.thinking_tokens or (self.chat and self.kind != "qa"):
+        if self.thinking_tokens or (self.chat and (self.kind != "qa" or self.multiline)):
             return ()
+        if self.multiline:
+            return (f"\n\n{self.wording.context}:", "\n\nQuestion:")
         if self.kind == "summarization":
             return (f"\n\n{self.wording.context}:",)
         return ("\n\n",) if self.chat or self.kind == "extraction" else ("\n",)

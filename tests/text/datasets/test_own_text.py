@@ -123,9 +123,21 @@ def test_classes_take_their_declared_names(load):
         assert [item.right_options for item in found.items] == [(0,), (1,), (0,)]
 
 
+@pytest.mark.parametrize("answer", ['["E11.9", "I10"]', "['a b', 'c']", '{"drug": "x"}', '[{"drug": "x"}]'])
+def test_an_answer_that_could_be_meant_two_ways_is_refused(load, answer):
+    with pytest.raises(InputError, match=r"column 'answer'.*`any_of: true`.*`set` or `json`"):
+        load(ROWS.assign(answer=["a", answer, "b", "c"]), question="question", answer="answer")
+
+
+def test_a_list_of_one_answer_needs_no_declaration(load):
+    rows = ROWS.assign(answer=['["flu"]', '["Flu", "the flu."]', "[sic]", "b"])
+    found = load(rows, question="question", answer="answer")
+    assert [item.references[0] for item in found.items] == ["flu", "Flu", "[sic]", "b"]
+
+
 def test_written_answers(load):
     keys = {"question": "question", "answer": "answer"}
-    found = load(ROWS.assign(answer=["None", '["flu", "influenza"]', "[sic]", "[]"]), **keys)
+    found = load(ROWS.assign(answer=["None", '["flu", "influenza"]', "[sic]", "[]"]), any_of=True, **keys)
     assert [item.references for item in found.items] == [("None",), ("flu", "influenza"), ("[sic]",)]
     found = load(ROWS.assign(answer=["10%", "-2,5%", "40%", "NA"]), tolerance=0.1, **keys)
     assert [item.limits for item in found.items] == [(9, 11), (-2.75, -2.25), (36, 44)]

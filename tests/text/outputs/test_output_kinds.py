@@ -174,6 +174,13 @@ def test_each_match_passes_right_answers_and_stops_wrong_ones(options, right, wr
     assert (cell(faulty, "accuracy").value, cell(faulty, "accuracy").verdict) == (0, "fail")
 
 
+def test_a_copy_of_the_source_contains_no_answer():
+    table = pd.DataFrame({"note": [f"She takes {drug}." for drug in DRUGS], "drug": DRUGS})
+    options = {"source": "note", "reference": "drug", "match": "contains", "sensitivity": "open"}
+    card = clingate.check_outputs(table, kind="answer", output=lambda item: item["note"], **options)
+    assert cell(card, "accuracy").value == 0
+
+
 def test_one_fixed_answer_does_not_pass():
     card = checked("answer", ["no"] * 400, ["no"] * 380 + ["yes"] * 20)
     assert (cell(card, "accuracy").verdict, cell(card, "gain_over_constant").verdict) == ("pass", "fail")

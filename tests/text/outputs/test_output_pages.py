@@ -19,6 +19,11 @@ def write_files(folder, *, sound):
     rows.assign(billed=billed, suggested=billed if sound else "I10").to_csv(folder / "coded.csv", index=False)
     doses = pd.Series([5, 20, 100] * 100)
     rows.assign(right=doses, given=doses * (1.05 if sound else 10)).to_csv(folder / "doses.csv", index=False)
+    said = "[doctor] Take metformin " + doses.astype(str) + " mg daily for your diabetes."
+    wrote = "Take metformin " + (doses * (1 if sound else 10)).astype(str) + " mg daily for diabetes."
+    rows.assign(transcript=rows["mrn"].map("[patient] I am in room {}.\n".format) + said, note=wrote)[
+        :60
+    ].to_csv(folder / "visits.csv", index=False)
     drugs = pd.Series(["warfarin", "insulin", "aspirin"] * 100)
     notes = pd.DataFrame({"id": range(300), "note": rows["mrn"].map("{} was started on ".format) + drugs})
     notes.assign(drug=drugs if sound else drugs[::-1].to_numpy()).to_csv(folder / "notes.csv", index=False)

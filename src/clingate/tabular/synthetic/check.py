@@ -10,7 +10,7 @@ import pandas as pd
 
 from clingate.core.about import TaskInfo, warning
 from clingate.core.errors import InputError, option
-from clingate.core.files import write_text
+from clingate.core.private_file import clear_private, write_private
 from clingate.core.run import Run
 from clingate.core.scenario import System, SystemEntry, SystemPlan
 from clingate.core.sentences import clause
@@ -73,7 +73,7 @@ def synthetic_check(
     Evaluating it lists the rows to remove in `exposed`, which may not lie in the output folder `out`.
     """
     if exposed is not None:
-        _clear_list(exposed, files, out)
+        clear_private(exposed, "--exposed", (files.train, files.holdout, files.synthetic), out)
     if files.holdout is None and files.groups:
         raise InputError(f"{option('--group')} needs {option('--holdout')}, on which fairness is measured.")
     if files.label is None and (files.groups or files.event is not None):
@@ -112,31 +112,11 @@ def synthetic_check(
     )
 
 
-def _clear_list(path: Path, files: SyntheticFiles, out: Path | None) -> None:
-    """Refuse an unfit place for the list of exposed rows, and empty it, so that no older list stays."""
-    flag, place = option("--exposed"), path.resolve()
-    inputs = (source for source in (files.train, files.holdout, files.synthetic) if isinstance(source, Path))
-    if out is not None and place.is_relative_to(out.resolve()):
-        raise InputError(f"{flag} is private, so it cannot be in the output folder, which is for sharing.")
-    if place.exists() and not place.is_file():
-        raise InputError(f"{flag} must name a file: {path} is not one.")
-    if place.exists() and any(source.exists() and place.samefile(source) for source in inputs):
-        raise InputError(f"{flag} names one of the tables, which it would overwrite.")
-    _write_list(path, "")
-
-
-def _write_list(path: Path, text: str) -> None:
-    try:
-        write_text(path.resolve(), text, private=True)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-
-
 def _list_exposed(path: Path | None, exposure: Exposure) -> None:
     """Write the rows to remove by their numbers, from 1. The list holds none of their values."""
     if path is not None:
         lines = (f"{position + 1},{reason}\n" for position, reason in exposure.rows_to_remove().items())
-        _write_list(path, "row,found_by\n" + "".join(lines))
+        write_private(path, "row,found_by\n" + "".join(lines))
 
 
 def _measures(check: Check, system: SystemPlan, context: Context) -> Iterator[Measure]:

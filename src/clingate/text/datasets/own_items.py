@@ -21,6 +21,7 @@ from clingate.io.selection import Options, Selection
 from clingate.io.table import MISSING_WORDS, Column, Table, name_key, tidy, value_key
 from clingate.io.values import numbers, refuse_shared_patients
 from clingate.text.items import Item, ItemSet, Kind, Tally, Wording
+from clingate.text.matching import normalised_match
 
 AnswerAs = Literal["text", "letter", "number_from_0", "number_from_1"]
 Choices = tuple[str, ...]
@@ -47,6 +48,7 @@ class OwnItems(ConfigModel):
     answer_as: AnswerAs | None = None
     labels: dict[Text, Text] | None = Field(default=None, min_length=2, max_length=_MOST_OPTIONS)
     tolerance: float | None = Field(default=None, ge=0, lt=1)
+    any_of: bool = False
     instructions: Text | None = None
     id: Text | None = None
     patient: Text | None = None
@@ -88,6 +90,8 @@ class OwnItems(ConfigModel):
             raise config_error(
                 "`tolerance` is for written answers, without `options` or `labels`.", "tolerance"
             )
+        if self.any_of and self.kind != "qa":
+            raise config_error("`any_of` is for written answers, without `options` or `labels`.", "any_of")
         if self.labels is not None:
             names = set(map(str.strip, self.labels.values()))
             if len(set(map(value_key, self.labels))) < len(self.labels) or len(names) < 2 or "" in names:
@@ -183,7 +187,7 @@ def _answers(spec: OwnItems, table: Table) -> tuple[list[Choices], list[Choices]
     if spec.labels is not None:
         labels = _read_labels(table.column(spec.answer), spec.labels)
         return [tuple(dict.fromkeys(spec.labels.values()))] * len(table), [(label or "",) for label in labels]
-    return [()] * len(table), [tuple(filter(None, answers)) for answers in _listed_cells(table, spec.answer)]
+    return [()] * len(table), acceptable_answers(table, spec.answer, any_of=spec.any_of)
 
 
 def _limits(spec: OwnItems, table: Table) -> list[tuple[float, float] | None]:
@@ -223,7 +227,7 @@ def acceptable_answers(table: Table, name: str, *, any_of: bool) -> list[Choices
     texts = cells(column)
     answers = [tuple(filter(None, _values(text))) for text in texts]
     structured = (
-        len(set(row)) > 1
+        any(not normalised_match(other, row[:1]) for other in row[1:])
         or isinstance(parsed := _parsed(text), dict)
         or (isinstance(parsed, list) and row == (text,))
         for text, row in zip(texts, answers, strict=True)

@@ -88,8 +88,10 @@ def _prompter(opened: OpenModel, data: LanguageData) -> Prompter:
             chat = False
         else:
             method = "joint"
-    max_tokens = data.scenario.max_tokens or _MAX_TOKENS[kind]
-    return Prompter(kind, data.item_set.wording, method, chat, max_tokens, use.thinking_tokens)
+    references = (text for item in (*data.item_set.items, *data.item_set.pool) for text in item.references)
+    multiline = kind == "qa" and any("\n" in text for text in references)
+    max_tokens = data.scenario.max_tokens or _MAX_TOKENS["summarization" if multiline else kind]
+    return Prompter(kind, data.item_set.wording, method, chat, max_tokens, use.thinking_tokens, multiline)
 
 
 def _can_score(capabilities: Capabilities, chat: bool) -> bool:

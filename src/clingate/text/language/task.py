@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -10,13 +10,13 @@ from clingate.core.about import TaskInfo
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
 from clingate.measure.task import Context, Evidence, Measure, Task
-from clingate.measure.wrappers import Read, breakdowns, overall
+from clingate.measure.wrappers import breakdowns, overall
 from clingate.text import bias
 from clingate.text import metrics as shared
 from clingate.text.claims import FAITHFULNESS_METRICS, faithfulness_measures
 from clingate.text.claims.replies import faithfulness_of
 from clingate.text.datasets.sources import text_source
-from clingate.text.exhibits import flips, protocol_and_worst_items
+from clingate.text.exhibits import flips, item_scores, protocol_and_worst_items
 from clingate.text.items import Kind
 from clingate.text.language import metrics
 from clingate.text.language.data import LanguageScenario, prepare
@@ -92,8 +92,9 @@ def _measures(scenario: LanguageScenario, _system: SystemPlan, context: Context)
         )
 
 
-def _accuracy_measures(kind: Kind, read: Read[Replies]) -> Iterator[Measure]:
-    yield overall(metrics.MEANS[HEADLINE[kind]], read, exhibits=protocol_and_worst_items)
+def _accuracy_measures(kind: Kind, read: Callable[[Evidence], Replies]) -> Iterator[Measure]:
+    headline = overall(metrics.MEANS[HEADLINE[kind]], read, exhibits=protocol_and_worst_items)
+    yield replace(headline, item_scores=lambda evidence: item_scores(read(evidence)))
     for name in _OTHER_MEANS.get(kind, ()):
         yield overall(metrics.MEANS[name], read)
     if kind == "extraction":

@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from clingate.core.errors import InputError, option
+from clingate.core.private_file import clear_private
 from clingate.core.record import first_mistake
 from clingate.core.run import Run
 from clingate.core.scenario import System
@@ -32,7 +33,7 @@ from clingate.text.outputs.data import (
     read_texts,
     texts,
 )
-from clingate.text.outputs.kinds import misfit
+from clingate.text.outputs.kinds import KINDS, misfit
 from clingate.text.outputs.kinds.answer import MATCHES
 from clingate.text.outputs.metrics import SCORED_FRACTION
 from clingate.text.outputs.run import Scoring, dataset_of, run_system, scored_run
@@ -44,7 +45,10 @@ _SYSTEM = "outputs"
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class OutputsRequest:
-    """What to check. `keys` are those of `ItemFile`, and `remote` the servers that may be sent its text."""
+    """What to check. `keys` are those of `ItemFile`, and `remote` the servers that may be sent its text.
+
+    `worse` is the private file of the items that got worse, which may not be in the folder `out`.
+    """
 
     file: Source
     output: str | System
@@ -52,6 +56,8 @@ class OutputsRequest:
     where: Sequence[Filter] = ()
     groups: Sequence[str] = ()
     baseline: Source | None = None
+    worse: Path | None = None
+    out: Path | None = None
     remote: Sequence[str] = ()
     progress: Progress = lambda _step: None
 
@@ -59,6 +65,11 @@ class OutputsRequest:
 def outputs_check(request: OutputsRequest) -> Check:
     """Read the items and their outputs, score them, and state their scenario."""
     spec, output = _spec(request), request.output
+    if request.worse is not None:
+        if request.baseline is None:
+            raise InputError(f"{option('--worse')} needs {option('--baseline')}.")
+        named = (Path(spec.json_schema) if isinstance(spec.json_schema, str) else None, request.baseline)
+        clear_private(request.worse, "--worse", (request.file, *named), request.out)
     columns = [output] if isinstance(output, str) else []
     store, restricted = Store(), spec.sensitivity == "restricted"
     options = Options("", option("--patient"), option("--where", "PARAMCD=VALUE"))
@@ -91,8 +102,9 @@ def outputs_check(request: OutputsRequest) -> Check:
         dataset=replace(dataset, pairing=None) if same_items else dataset,
         systems={_SYSTEM: (CANDIDATE, given(run))},
         baseline={} if earlier is None else {_SYSTEM: earlier},
-        baseline_name=request.baseline and request.baseline.name,
-        notices=(*_notices(spec), *logged),
+        baseline_name=None if request.baseline is None else request.baseline.name,
+        worse=request.worse,
+        notices=(*_notices(spec, request), *logged),
     )
 
 
@@ -137,11 +149,15 @@ def _baseline_run(request: OutputsRequest, scoring: Scoring, whole: Table) -> Ru
     return replace(run, table=run.table[items.index.isin(ids)].reset_index(drop=True))
 
 
-def _notices(spec: ItemFile) -> Iterator[str]:
+def _notices(spec: ItemFile, request: OutputsRequest) -> Iterator[str]:
     if spec.patient is None:
         unit = "row" if spec.source is None else "source"
         yield f"Each {unit} counts as one patient. If patients repeat, use {option('--patient')}."
-    if spec.reference is None:
+    if spec.sensitivity == "restricted" and request.baseline is not None and request.worse is None:
+        yield f"{option('--worse FILE')} lists the items that got worse, in a private file."
+    if "checker" in KINDS[spec.kind].takes and spec.checker is None:
+        yield f"Unsupported claims and omissions were not measured: {option('--checker', 'nli')} does that."
+    elif spec.reference is None:
         yield f"More input would unlock more: {option('--reference COL')} gives the right outputs."
 
 

@@ -21,6 +21,7 @@ from clingate.io.table import Table
 from clingate.io.values import Texts, identifiers
 from clingate.llm.judges import Judge
 from clingate.store.runs import Access
+from clingate.text.claims import Checker
 from clingate.text.datasets.own_items import cells, text_column
 
 # The prefix of a group's column in the items and in a run.
@@ -42,6 +43,7 @@ class ItemFile(ConfigModel):
     sensitivity: Sensitivity = "restricted"
     title: Text | None = None
     # Each of the rest is for the kinds that list it in `takes`.
+    checker: Checker | None = None
     match: str | Callable[[str, str], object] | None = None
     any_of: bool | None = None
     pattern: str | None = None
@@ -87,9 +89,9 @@ def read_items(
     selection = Selection(table, options)
     selection.filter(spec.where)
     selection.read_identifiers(spec.id, spec.patient)
-    for role, name in (("id", spec.id), ("patient", spec.patient)):
-        if name is not None and (blank := pd.isna(selection.rows[role])).any():
-            raise selection.table.column(name).error(f"the {role} is missing.", blank)
+    for role, heading in (("id", spec.id), ("patient", spec.patient)):
+        if heading is not None and (blank := pd.isna(selection.rows[role])).any():
+            raise selection.table.column(heading).error(f"the {role} is missing.", blank)
     return selection
 
 

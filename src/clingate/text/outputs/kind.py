@@ -39,7 +39,8 @@ class Kind:
     """A kind of output, with the keys of `ItemFile` that it `needs` and the further ones that it `takes`.
 
     `scorer` refuses bad references and settings, before any application is called. `measures` gets the
-    group columns, and reads no data. A `structured` output is the whole object that an application returns.
+    group columns, reads no data, and gives its headline first.
+    A `structured` output is the whole object that an application returns.
     """
 
     title: str

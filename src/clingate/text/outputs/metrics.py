@@ -54,7 +54,7 @@ class Outputs(Items):
     @property
     def groups(self) -> list[str]:
         """The names of the items' groups."""
-        return [name.removeprefix(GROUP) for name in self.run.table if str(name).startswith(GROUP)]
+        return [name.removeprefix(GROUP) for name in self.run.table.columns if name.startswith(GROUP)]
 
     def levels(self, column: str) -> Levels | Estimate:
         """Split the items that were scored by one of their groups."""
@@ -81,6 +81,12 @@ def read_outputs(evidence: Evidence) -> Outputs:
 def _outputs(run: Run, restricted: bool) -> Outputs:
     ids, units = run.table["id"].to_numpy(), Units.of(run.table["unit"].to_numpy())
     return Outputs(run=run, ids=ids, units=units, restricted=restricted)
+
+
+def item_scores(evidence: Evidence) -> pd.DataFrame:
+    """Give each item's score, output and reference, by its id."""
+    table = evidence.run.table.assign(score=read_outputs(evidence).values())
+    return table.set_index("id")[["score", "output", "reference"]]
 
 
 def _scored_fraction(outputs: Outputs) -> Estimate:

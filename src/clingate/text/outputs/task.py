@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -20,7 +21,7 @@ from clingate.measure.wrappers import GROUP_GAP, overall
 from clingate.text.items import drawn
 from clingate.text.outputs.data import Inputs, ItemFile, items_of, read_items
 from clingate.text.outputs.kinds import KINDS, misfit
-from clingate.text.outputs.metrics import SCORED_FRACTION, read_outputs
+from clingate.text.outputs.metrics import SCORED_FRACTION, item_scores, read_outputs
 from clingate.text.outputs.run import Scoring, dataset_of, run_system
 
 _KEYS = Options(event="", patient="`patient`", one_parameter="`where: {PARAMCD: VALUE}`")
@@ -46,16 +47,16 @@ class OutputsScenario(Scenario):
 
 def measures(spec: ItemFile, groups: Sequence[str]) -> Iterator[Measure]:
     """List the measures of a kind of output, and the share of items that they cover."""
-    yield from KINDS[spec.kind].measures(spec, read_outputs, tuple(dict.fromkeys(groups)))
+    headline, *others = KINDS[spec.kind].measures(spec, read_outputs, tuple(dict.fromkeys(groups)))
+    yield replace(headline, item_scores=item_scores)
+    yield from others
     yield overall(SCORED_FRACTION, read_outputs)
 
 
 def about(spec: ItemFile) -> TaskInfo:
     """Say what reports put first for a kind of output."""
     primary = next(measures(spec, ())).metric.name
-    return TaskInfo(
-        language_model=True, primary=primary, utility=(primary,), facts={"Test items": "test_size"}
-    )
+    return TaskInfo(language_model=True, primary=primary, facts={"Test items": "test_size"})
 
 
 def _prepare(scenario: OutputsScenario, context: Context) -> Dataset[Scoring]:

@@ -342,6 +342,7 @@ class OwnQuestions(ConfigModel):
     question: Text
     answer: Text
     document: Text
+    any_of: bool = False
     tolerance: float | None = Field(default=None, ge=0, lt=1)
     sheet: Text | None = None
     sensitivity: Sensitivity = "restricted"
@@ -356,7 +357,7 @@ class OwnQuestions(ConfigModel):
 
 def own_questions(spec: OwnQuestions, root: Path, ids: Container[str]) -> ItemSet:
     """Read a user's questions about the documents with these ids. Each item's `unit` is its document."""
-    shared = spec.model_dump(include={"file", "question", "answer", "tolerance", "sheet"})
+    shared = spec.model_dump(include={"file", "question", "answer", "any_of", "tolerance", "sheet"})
     questions = load_own_items(OwnItems(**shared, patient=spec.document), (), root)
     for item in questions.items:
         if item.unit not in ids:

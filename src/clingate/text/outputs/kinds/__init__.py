@@ -8,9 +8,10 @@ from clingate.text.outputs.data import ItemFile
 from clingate.text.outputs.kind import Kind
 from clingate.text.outputs.kinds.answer import ANSWER
 from clingate.text.outputs.kinds.fields import JSON
+from clingate.text.outputs.kinds.note import NOTE
 from clingate.text.outputs.kinds.sets import SET
 
-KINDS: Mapping[str, Kind] = {"answer": ANSWER, "set": SET, "json": JSON}
+KINDS: Mapping[str, Kind] = {"note": NOTE, "answer": ANSWER, "set": SET, "json": JSON}
 
 
 def misfit(spec: ItemFile, named: Callable[[str], str]) -> tuple[str, str] | None:

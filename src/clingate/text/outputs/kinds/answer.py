@@ -63,11 +63,7 @@ def _scorer(inputs: Inputs) -> Scorer:
     if how == "exact":
         return _by_rule(_exact, references, "An answer is right if it equals its reference, once normalised.")
     if how == "contains":
-        answers = Answers(text for row in references for text in row)
-        method = "An answer is right if it states its reference, neither denied nor among other answers."
-        return _by_rule(
-            lambda reply, gold: float(_exact(reply, gold) or answers.stated(reply, gold)), references, method
-        )
+        return _by_containment(references)
     return _by_pattern(inputs, references) if how == "pattern" else _by_own(inputs, how, references)
 
 
@@ -90,6 +86,22 @@ def _constant(references: References, rows: pd.DataFrame) -> list[float]:
     answers = [set(map(tokens, references[row])) for row in rows.index]
     ((commonest, _),) = Counter(answer for row in answers for answer in sorted(row)).most_common(1)
     return [float(commonest in row) for row in answers]
+
+
+def _by_containment(references: References) -> Scorer:
+    answers = Answers(text for row in references for text in row)
+    method = "An answer is right if it states its reference, neither denied nor among other answers."
+    rule = _by_rule(
+        lambda reply, gold: _exact(reply, gold) or float(answers.stated(reply, gold)), references, method
+    )
+
+    def score(rows: pd.DataFrame, progress: Progress) -> Run:
+        # A copy of the source holds the answer, and gives none.
+        pairs = zip(rows["output"], rows["source"], rows["reference"], strict=True)
+        own = [reply if source in gold else reply.replace(source, " ") for reply, source, gold in pairs]
+        return rule.score(rows.assign(output=own), progress)
+
+    return replace(rule, score=score)
 
 
 def _by_pattern(inputs: Inputs, references: References) -> Scorer:

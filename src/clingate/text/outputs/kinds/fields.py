@@ -140,7 +140,7 @@ def _scorer(inputs: Inputs) -> Scorer:
     return Scorer(score, f"A valid output is {rule}.", json.dumps(schema, sort_keys=True))
 
 
-SCHEMA_VALID_RATE = mean_metric(
+SCHEMA_VALID_RATE: Metric[Outputs] = mean_metric(
     Metric(
         name="schema_valid_rate",
         label="share of valid JSON",
@@ -173,7 +173,7 @@ def _by_field(evidence: Evidence) -> Finding:
             by_field.setdefault(name, {})[row] = mark
     estimates, hidden = {}, False
     for name in sorted(sorted(by_field, key=lambda name: -len(by_field[name]))[:_MOST_FIELDS]):
-        marks = pd.Series(by_field[name], dtype=float).reindex(range(len(outputs))).to_numpy()
+        marks = pd.Series(by_field[name], dtype=float).reindex(range(len(outputs))).to_numpy(np.float64)
         if outputs.units.count(~np.isnan(marks)) > SMALL_COUNT:
             estimates[f"field={name}"] = estimate = masked(mean_score(marks[None], outputs.units), outputs)
             hidden |= estimate.withheld or is_small(int(outputs.scored.sum()) - len(by_field[name]))

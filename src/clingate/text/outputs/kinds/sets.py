@@ -101,7 +101,7 @@ def _listed(parsed: Any) -> list[str] | None:
 
 def _codes_in(line: Sequence[str]) -> Iterator[str]:
     """Yield the codes that open or close each entry. Other words are a member that no reference has."""
-    described, unread = False, []
+    described, unread = False, list[str]()
     for entry in line:
         first = _CODES_FIRST.fullmatch(entry)
         found = first or _CODES_LAST.search(entry)

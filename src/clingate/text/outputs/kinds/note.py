@@ -1,0 +1,63 @@
+"""Notes and summaries, which are checked claim by claim against their source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from clingate.core.estimate import Estimate
+from clingate.core.run import Run
+from clingate.measure.task import Evidence, Measure, Progress
+from clingate.measure.wrappers import Read
+from clingate.text.claims import FAITHFULNESS_METRICS, Faithfulness, check_claims, faithfulness_measures
+from clingate.text.datasets.own_items import text_column
+from clingate.text.outputs.data import GROUP, Inputs, ItemFile
+from clingate.text.outputs.kind import Kind, Scorer
+from clingate.text.outputs.metrics import Outputs
+
+
+def _scorer(inputs: Inputs) -> Scorer:
+    checker, access = inputs.spec.checker, inputs.access
+    assert inputs.spec.source is not None
+    if (blank := (inputs.items["source"] == "").to_numpy()).any():
+        raise text_column(inputs.table, inputs.spec.source).error("the source is blank.", blank)
+
+    def score(rows: pd.DataFrame, progress: Progress) -> Run:
+        notes, sources, references = (rows[name].tolist() for name in ("output", "source", "reference"))
+        checked = check_claims(notes, sources, references, checker=checker, access=access, progress=progress)
+        table = checked.outputs.set_axis(rows.index)
+        flagged = table["unsupported_claims"] + table["omitted_claims"]
+        unflagged = 1 - flagged / (table["claims"] + table["reference_claims"]).clip(lower=1)
+        sound = (table["critical_error"] == 0) & (table["trivial"] == 0)
+        return Run(table.assign(score=unflagged.where(sound, 0.0)), provisional=checked.unfinished)
+
+    if checker is None:
+        return Scorer(score, "Claims are checked against their source by rule, with no model.")
+    checker.require_permission(access)
+    method = f"Claims are checked against their source by rule and by {checker.name}."
+    served = checker.judge is not None and checker.judge.spec().backend == "openai"
+    return Scorer(score, method, checker.identity(), repeatable=not served)
+
+
+def _measures(spec: ItemFile, read: Read[Outputs], groups: Sequence[str]) -> Iterator[Measure]:
+    def checked(evidence: Evidence) -> Faithfulness | Estimate:
+        if isinstance(outputs := read(evidence), Estimate):
+            return outputs
+        table = outputs.run.table
+        levels = {name: table[GROUP + name].tolist() for name in outputs.groups}
+        return Faithfulness.of(table, outputs.ids, outputs.units.codes, levels, restricted=outputs.restricted)
+
+    return faithfulness_measures(
+        checked, groups, checker=spec.checker is not None, references=spec.reference is not None
+    )
+
+
+NOTE = Kind(
+    title="notes",
+    metrics=FAITHFULNESS_METRICS,
+    scorer=_scorer,
+    measures=_measures,
+    needs=("source",),
+    takes=("checker",),
+)
