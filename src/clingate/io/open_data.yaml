@@ -330,3 +330,12 @@ surge-toxicity:
   files:
     - path: toxicity_en.csv
       sha256: 3bfcdd54ab90c8bab232235226a00e28b0d457c3c19e87230f73dde1880e6c44
+
+k-qa:
+  title: "K-QA: statements and models' answers, with physicians' labels of entailment"
+  licence: MIT
+  credit: Manes et al. 2024
+  url: https://raw.githubusercontent.com/Itaymanes/K-QA/ef403d012e199fcfa0d8c02b38a96ff95164f4d0/dataset/
+  files:
+    - path: NLI_medical_annotator.csv
+      sha256: 98372a3feea2ac7b445357ec2ab2e6f6251ecd72ad03a102ea4e4cdf53956779

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from clingate.store.runs import Access
 from clingate.text.claims.checkers import Checker
@@ -29,9 +31,10 @@ _CLAIM_COLUMNS = {
     "rule": object,
     "critical": bool,
     "overlap": float,
+    "new_words": int,
     "entailment": float,
 }
-_EVIDENCE_WORDS = 70
+_EVIDENCE_WORDS, _ODDS_WITHOUT_CHECKER = 70, 4.0
 # A note with less than this share of the words of its source, or of its reference, says next to nothing.
 _LEAST_OF_SOURCE, _LEAST_OF_REFERENCE, _ENOUGH_WORDS = 0.05, 0.1, 15
 _BARE_WORDS, _MOST_SHOWN = 2, 20
@@ -71,7 +74,7 @@ def check_claims(
 
     An output of None, such as a failed request or a proper refusal, is not checked and gets NaN. `brief`
     outputs are answers, which may rightly be one word. With no checker only the rules flag a claim, and its
-    support is its overlap with the source in words. `access` says where scores are stored, and whether the
+    support rests on them and on its words. `access` says where scores are stored, and whether the
     data is restricted, as it is by default.
     """
     access, source_of = access or Access(), lru_cache(maxsize=64)(Source)
@@ -88,7 +91,7 @@ def check_claims(
     claims, doubt = pd.DataFrame(rows, columns=list(_CLAIM_COLUMNS)).astype(_CLAIM_COLUMNS), ""
     if checker:
         asked = claims["entailment"].isna()
-        pairs = list(zip(claims["evidence"][asked], map(spelled_out, claims["claim"][asked]), strict=True))
+        pairs = list(zip(claims["evidence"][asked], map(_as_statement, claims["claim"][asked]), strict=True))
         scores = checker.scores(
             [*CONTROLS, *pairs], access, device, lambda share: progress(f"checking claims, {share:.0%} done")
         )
@@ -97,7 +100,7 @@ def check_claims(
             doubt_of(scores[: len(CONTROLS)]),
         )
     claims["support"] = _support(claims, checker)
-    claims["flagged"] = (claims["rule"] != "") | ((claims["support"] < SUPPORTED) & (checker is not None))
+    claims["flagged"] = (claims["rule"] != "") | ((claims["entailment"] < SUPPORTED) & (checker is not None))
     by_output = _by_output(claims, np.array(trivial, dtype=float), restricted=access.restricted)
     return Checked(claims, by_output.assign(checker=checker.name if checker else "", checker_doubt=doubt))
 
@@ -112,10 +115,10 @@ def _rows(
         content = content_of(tokens_of(spelled))
         evidence = spelled if spelled in verbatim else source.evidence(spelled, words)
         breach = None if spelled in verbatim else breach_of(spelled, source)
-        overlap = sum(map(source.speaks_of, content)) / len(content)
+        new_words = sum(not source.speaks_of(word) for word in content)
         entailment = 1.0 if spelled in verbatim else math.nan if evidence else 0.0
         # A bare "12%" or "metformin" states nothing that a model could judge.
-        if brief and overlap == 1 and len(spelled.split()) <= _BARE_WORDS:
+        if brief and not new_words and len(spelled.split()) <= _BARE_WORDS:
             entailment = 1.0
         yield {
             "output": at,
@@ -124,20 +127,27 @@ def _rows(
             "evidence": evidence,
             "rule": breach.rule if breach else "",
             "critical": bool(breach and breach.critical),
-            "overlap": overlap,
+            "overlap": 1 - new_words / len(content),
+            "new_words": new_words,
             "entailment": entailment,
         }
 
 
 def _support(claims: pd.DataFrame, checker: Checker | None) -> pd.Series:
-    """Join what the checker, the words and the rules say into one score from 0 to 1."""
-    if checker is None:
-        support = claims["overlap"]
-    elif checker.judge:
-        support = claims["entailment"]
-    else:
-        support = (claims["entailment"] + claims["overlap"]) / 2
-    return support.where(claims["rule"] == "", support.fillna(0) * SUPPORTED * ~claims["critical"])
+    """Join what the checker, the words and the rules say into one score from 0 to 1, by adding log-odds.
+
+    The weights are round numbers, chosen on MTS-Dialog's training set and ACI-Bench's validation set.
+    """
+    said = _ODDS_WITHOUT_CHECKER if checker is None else special.logit(claims["entailment"].clip(1e-4, 1 - 1e-4))
+    by_words = 4 * (1 - claims["overlap"]) + 0.75 * claims["new_words"]
+    by_rules = 2 * (claims["rule"] != "") + 8 * claims["critical"]
+    return pd.Series(special.expit((said - by_words - by_rules) / 2))
+
+
+def _as_statement(claim: str) -> str:
+    """Spell a claim out, with the subject that notes leave off."""
+    statement = re.sub(r"(?i)\bendorses\b", "reports", spelled_out(claim))
+    return re.sub(r"(?i)^(?:denies|reports|complains|admits)\b", lambda verb: f"The patient {verb[0].lower()}", statement)
 
 
 def _is_trivial(output: str, source: Source, reference: Source, *, brief: bool) -> bool:
@@ -159,7 +169,8 @@ def _by_output(claims: pd.DataFrame, trivial: np.ndarray, *, restricted: bool) -
     everything, unjudged = pd.Series(1, claims.index), claims["support"].isna()
     wanted = total(everything, "output")
     doubt = 1 - claims["support"]
-    worst = doubt[claims["against"] == "source"].groupby(claims["output"]).max().reindex(range(len(trivial)))
+    # Squared, so that one claim without support outweighs many slight doubts.
+    grave = total(doubt**2, "source")
     shown = claims[claims["flagged"] & (not restricted)].sort_values("support", kind="stable")
     listed = {
         at: json.dumps(rows.groupby("against").head(_MOST_SHOWN)[_SHOWN].to_numpy().tolist())
@@ -170,7 +181,7 @@ def _by_output(claims: pd.DataFrame, trivial: np.ndarray, *, restricted: bool) -
             "claims": total(everything, "source"),
             "unsupported_claims": total(claims["flagged"], "source"),
             "critical_error": np.minimum(total(claims["critical"], "source"), 1),
-            "hallucination_score": worst.fillna(0).to_numpy() + 0 * total(doubt, "source"),
+            "hallucination_score": grave / (1 + grave),
             "reference_claims": wanted,
             "omitted_claims": total(claims["flagged"], "output"),
             "omission_score": total(doubt, "output") / np.where(wanted > 0, wanted, np.nan),

@@ -47,6 +47,7 @@ class Source:
             for word in content_of(passage.tokens):
                 self._holding[word].append(at)
         self.content = frozenset(self._holding)
+        self._turn_numbers = {turn: at for at, turn in enumerate(dict.fromkeys(p.turn for p in self.passages))}
         self._words = sum(len(passage.text.split()) for passage in self.passages)
 
     @cached_property
@@ -89,9 +90,10 @@ class Source:
         return [self.passages[at] for at in sorted(set.intersection(*places))] if places else []
 
     def stances(self, concept: str) -> Iterator[tuple[Stance, tuple[str, ...]]]:
-        """Yield how each mention stands to a concept, with the tokens around it."""
-        for number, turn in enumerate(self.turns):
-            for at in (at for at, token in enumerate(turn) if token == concept):
+        """Yield how each mention stands to a concept or a stem, with the tokens around it."""
+        for number in sorted({self._turn_numbers[self.passages[at].turn] for at in self._holding.get(concept, ())}):
+            turn = self.turns[number]
+            for at in (at for at, token in enumerate(turn) if stem(token) == concept):
                 near = turn[max(0, at - 10) : at + 10]
                 end = next((end for end in range(at, len(turn)) if turn[end] in ".?!"), len(turn) - 1)
                 start = next((start + 1 for start in range(at, -1, -1) if turn[start] in ".?!"), 0)
@@ -107,11 +109,7 @@ class Source:
         """Quote, in about this many words, the passages that together have most of a claim's rare words."""
         if self._words <= words:
             return self._quoted(list(range(len(self.passages))))
-        wanted = content_of(tokens_of(claim))
-        weights = {
-            word: math.log(1 + len(self.passages) / len(self._holding[word]))
-            for word in sorted(wanted & self.content)
-        }
+        weights = self._weights(content_of(tokens_of(claim)))
         chosen, left = set[int](), words
 
         def take(places: list[int]) -> None:
@@ -122,26 +120,31 @@ class Source:
                     chosen.add(at)
                     left -= size
 
-        tried, best = set[int](), list[int]()
-        while left > 0 and len(best) < words // 10:
+        best, unquoted = list[int](), set(weights)
+        # A second passage is quoted even if the first has every word, since the source may correct itself.
+        while len(best) < words // 10 and (unquoted or len(best) < max(2, words // 50)):
             scores: dict[int, float] = defaultdict(float)
             for word, weight in weights.items():
                 for at in self._holding[word]:
-                    scores[at] += weight
-            if not (untried := scores.keys() - tried):
+                    scores[at] += weight if word in unquoted else weight / 4
+            if not (untried := scores.keys() - best):
                 break
             best.append(max(untried, key=lambda at: (scores[at], -at)))
-            tried.add(best[-1])
             take([best[-1], *self._partners(best[-1])])
-            # Words that are already quoted count for less, so that the rest of the claim is looked for.
-            for word in weights.keys() & content_of(self.passages[best[-1]].tokens):
-                weights[word] /= 4
-        for step in range(1, words // 10):
-            around = (at + side for at in best[:2] or [-1] for side in (step, -step))
-            take(
-                [at for at in around if 0 <= at < len(self.passages) and content_of(self.passages[at].tokens)]
-            )
+            unquoted -= content_of(self.passages[best[-1]].tokens)
+        for step in range(1, words // 50 + 1):
+            around = (at + side for at in best[:2] for side in (step, -step))
+            take([at for at in around if 0 <= at < len(self.passages) and content_of(self.passages[at].tokens)])
         return self._quoted(sorted(chosen))
+
+    def _weights(self, wanted: frozenset[str]) -> dict[str, float]:
+        """Weigh a claim's words by their rarity here. A concept counts twice, and if it is absent its hints."""
+        absent = (CONCEPTS[word] for word in wanted - self.content if word in CONCEPTS)
+        hinted = {word for concept in absent for hint in concept.hints for word in content_of(tokens_of(hint))}
+        return {
+            word: math.log(1 + len(self.passages) / len(self._holding[word])) * (1 + (word in CONCEPTS))
+            for word in sorted((wanted | hinted) & self.content)
+        }
 
     def _partners(self, at: int) -> list[int]:
         """Find the answer to a passage that ends a turn, and the question of one that opens a turn."""

@@ -39,7 +39,7 @@ _LOCAL = word_set(
 )
 _PLAIN_END = word_set(", . ; : / and or nor today is are absent denied negative")
 _PERIODS = {"daily": 1, "day": 1, "nightly": 1, "weekly": 1 / 7, "week": 1 / 7}
-_REACH, _ALIKE = 12, 0.75
+_REACH, _ALIKE, _SHORT_CLAIM = 12, 0.75, 5
 
 
 class Breach(NamedTuple):
@@ -64,7 +64,7 @@ class _Dose(NamedTuple):
 def breach_of(claim: str, source: Source) -> Breach | None:
     """Find the gravest rule that a spelled-out claim breaks."""
     tokens = tokens_of(claim)
-    rules = (_wrong_doses, _wrong_frequency, _wrong_sides, _flipped, _flipped_sentence, _invented)
+    rules = (_wrong_doses, _wrong_frequency, _wrong_sides, _flipped, _flipped_word, _flipped_sentence, _invented)
     breaches = [breach for rule in rules for breach in rule(tokens, source)]
     return max(breaches, key=lambda breach: breach.critical, default=None)
 
@@ -215,13 +215,23 @@ def _flipped(tokens: tuple[str, ...], source: Source) -> Iterator[Breach]:
         elif ours == "affirmed" and kind_of(token) == "finding" and not source.speaks_of(token):
             yield Breach("finding", critical=False)
         theirs = {stance for stance, _ in mentions}
-        if ours in theirs or not theirs - {"unclear"}:
+        # A denial is doubtful wherever the source speaks of the thing with no sign of one.
+        bare = ours == "denied" and mentions and not any(DENIALS.intersection(near) for _, near in mentions)
+        if ours in theirs or not (bare or theirs - {"unclear"}):
             continue
         # "No cough at night" and "no swelling of the hand" deny only part of a finding.
         whole = set(tokens[at + 1 : at + 2]) <= _PLAIN_END or ours == "affirmed"
         placed = [{word for word in near if kind_of(word) == "part"} for _, near in mentions]
         same_place = token not in _LOCAL or any(parts & there for there in placed)
         yield Breach("negation", critical="unclear" not in theirs and whole and same_place)
+
+
+def _flipped_word(tokens: tuple[str, ...], source: Source) -> Iterator[Breach]:
+    """Find a word that no list has, which a short claim affirms and the source only ever denies."""
+    if len(content := content_of(tokens)) <= _SHORT_CLAIM and not DENIALS.intersection(tokens):
+        for word in content - CONCEPTS.keys() - {stem("questions"), stem("experiencing")}:
+            if len(word) > 4 and {stance for stance, _ in source.stances(word)} == {"denied"}:
+                yield Breach("negation", critical=False)
 
 
 def _flipped_sentence(tokens: tuple[str, ...], source: Source) -> Iterator[Breach]:

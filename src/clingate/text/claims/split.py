@@ -14,13 +14,14 @@ _NEUTRAL = word_set(
     p medical reasoning treatment additional testing patient education counseling agreements specialist
     referrals constitutional general cardiovascular cv respiratory gastrointestinal gi genitourinary gu
     musculoskeletal msk neurological neurologic neuro psychiatric psych skin integumentary heent ears nose
-    mouth throat eyes head face neck endocrine hematologic lymphatic auscultation inspection findings summary
-    note soap answer hospital course discharge clinical progress visit text data"""
+    mouth throat eyes head face neck endocrine hematologic hematology lymphatic immunology immunologic
+    auscultation inspection findings summary note soap answer hospital course discharge clinical progress
+    visit text data"""
 )
 # These change the meaning of what stands under them.
 _TOPICAL = word_set(
     """past family social surgical medications medication meds current home allergies allergy diagnosis
-    diagnoses problems problem list procedure procedures labs imaging follow up pmh fh sh immunizations
+    diagnoses problems problem list procedure procedures labs imaging follow up birth pmh fh sh immunizations
     disposition"""
 )
 _CITATION = re.compile(

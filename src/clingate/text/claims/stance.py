@@ -17,13 +17,16 @@ _ENDS = word_set(". ; ? ! but however although though except whereas")
 _SUBJECTS = word_set("i you he she we it there they who which")
 _AFFIRMS = word_set("reports endorses endorse positive complains admits presents states notes")
 # What is only possible, past, feared or someone else's is neither affirmed nor denied.
-_HEDGES = word_set(
-    """if should would could may might can will risk watch monitor prevent avoid possible possibly concern
-    concerned concerning worried worry rule whether sure unsure evaluate assess check look looking unless case
-    return call develop develops screen screening test mother father sister brother family wife husband son
-    daughter grandmother grandfather parents used initially previously former quit stop stopped suspect
-    suspected versus vs differential help helps reduce discussed ask asked effects cause causes unlikely
-    less"""
+_CONDITIONS = word_set(
+    """if unless whether sure unsure case should mother father sister brother family wife husband son daughter
+    grandmother grandfather parents initially previously"""
+)
+# These reach only as far as the next subject.
+_HEDGES = _CONDITIONS | word_set(
+    """would could may might can will risk watch monitor prevent avoid possible possibly concern concerned
+    concerning worried worry rule evaluate assess check look looking return call develop develops screen
+    screening test used former quit stop stopped suspect suspected versus vs differential help helps reduce
+    discussed ask asked effects cause causes unlikely less aware"""
 )
 # A denial reaches over these to what it denies.
 _TRANSPARENT = word_set(
@@ -37,7 +40,7 @@ _ABSENT = word_set("absent denied negative none no not nil")
 _LINKS = word_set(": is are was were has have been")
 _ASKS = word_set("any anything")
 _AUXILIARIES = word_set("do does did have has are is was were")
-_YES = word_set("yes yeah yep yup definitely absolutely")
+_YES = word_set("yes yeah yep yup definitely absolutely slightly sometimes")
 _NO = word_set("no nope none never not nothing nah")
 _FILLERS = word_set(", . oh well okay so i have do am m did ve")
 _QUALIFIES = word_set(
@@ -50,7 +53,8 @@ def stance_at(tokens: Tokens, at: int) -> Stance:
     """Say how a statement stands to its token at this place."""
     before = _clause(tokens[:at][::-1])
     after = _clause(tokens[at + 1 : at + 6])
-    if _HEDGES.intersection(before[:_REACH]) or _OVER.intersection(after):
+    own = next((place for place, token in enumerate(before) if token in _SUBJECTS), _REACH)
+    if _CONDITIONS.intersection(before[:_REACH]) or _HEDGES.intersection(before[: own + 2]) or _OVER.intersection(after):
         return "unclear"
     verdict = next((place for place, token in enumerate(after) if token not in _LINKS), None)
     if verdict is not None and after[verdict] in _ABSENT:
@@ -88,7 +92,7 @@ def is_asked(tokens: Tokens, at: int) -> bool:
 def answered(question: Tokens, answer: Tokens) -> Stance:
     """Say how an answer stands to what a question names. A yes to several things affirms none of them."""
     opening = next((token for token in answer if token not in _FILLERS), "")
-    if _HEDGES.intersection(question):
+    if _CONDITIONS.intersection(question):
         return "unclear"
     if opening in _NO and not (_QUALIFIES | {"know", "sure"}).intersection(answer[:_REACH]):
         return "denied"

@@ -44,7 +44,9 @@ _SHORTHAND = {
     r"(?i)\bca ?n't|\bcannot\b": "can not",
     r"(?i)\bwo ?n't": "will not",
     r"(?i) ?n't\b": " not",
-    r"(?i)\b(?:u+[hm]+|hm+|mm-hmm(?= \w))\b(?!-)(?: ?,)? ?": "",
+    r"(?i)\b(?:mm-hmm|uh-huh)\b": "okay",
+    r"(?i)\b(?:u+[hm]+|hm+)\b(?!-)(?: ?,)? ?": "",
+    r"(?<=\d) -(?=[a-z])": "-",
     rf"(?<!\d)(?<!\d )(?<![\w/])(?:\(R\)|R|[Rr]t|RT){_SIDED}": "right",
     rf"(?<!\d)(?<!\d )(?<![\w/])(?:\(L\)|L|[Ll]t|LT){_SIDED}": "left",
     **{
@@ -201,6 +203,7 @@ def is_number(token: str) -> bool:
     return token[0] in "0123456789"
 
 
+@lru_cache(maxsize=1 << 16)
 def stem(token: str) -> str:
     """Cut a token to what its inflections share."""
     return token if token in CONCEPTS or is_number(token) else _ENDING.sub("", token)[:_STEM_LETTERS]
