@@ -20,7 +20,9 @@ SOUND_CLAIMS, RESAMPLES = 100, 500
 
 
 def _checked(outputs: Sequence[str], sources: Sequence[str], store: Store | None) -> Checked:
-    return check_claims(outputs, sources, checker=Checker(model="nli"), access=Access(store, restricted=False))
+    return check_claims(
+        outputs, sources, checker=Checker(model="nli"), access=Access(store, restricted=False)
+    )
 
 
 def _aurocs(name: str, truth: np.ndarray, clusters: Sequence[str], scores: dict[str, np.ndarray]) -> Lines:

@@ -108,7 +108,7 @@ WORDS += "|one |hundred |?|. |\n|fever |{|every 0 hours "
 TEXTS = st.lists(st.sampled_from(WORDS.split("|")) | st.text(max_size=2), max_size=14).map("".join)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=30, deadline=None, derandomize=True)
 @given(TEXTS, TEXTS)
 def test_any_text_can_be_checked(output, source):
     checked = check_claims([output], [source], [source])

@@ -52,7 +52,8 @@ def test_the_tables_count_claims_on_both_sides():
     counted = ["claims", "unsupported_claims", "critical_error", "reference_claims", "omitted_claims"]
     assert checked.outputs[counted][:2].to_numpy().tolist() == [[2, 1, 1, 3, 2], [3, 1, 0, 0, 0]]
     assert checked.outputs[[*counted, "hallucination_score"]].iloc[2].isna().all()
-    assert checked.claims.loc[1, ["rule", "critical", "support"]].tolist() == ["dose", True, 0]
+    assert checked.claims.loc[1, ["rule", "critical", "flagged"]].tolist() == ["dose", True, True]
+    assert checked.claims["support"][1] < 0.5 < checked.claims["support"][0]
     assert "500 milligrams" in checked.claims["evidence"][1]
 
 

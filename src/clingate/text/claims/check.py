@@ -138,7 +138,9 @@ def _support(claims: pd.DataFrame, checker: Checker | None) -> pd.Series:
 
     The weights are round numbers, chosen on MTS-Dialog's training set and ACI-Bench's validation set.
     """
-    said = _ODDS_WITHOUT_CHECKER if checker is None else special.logit(claims["entailment"].clip(1e-4, 1 - 1e-4))
+    said = (
+        _ODDS_WITHOUT_CHECKER if checker is None else special.logit(claims["entailment"].clip(1e-4, 1 - 1e-4))
+    )
     by_words = 4 * (1 - claims["overlap"]) + 0.75 * claims["new_words"]
     by_rules = 2 * (claims["rule"] != "") + 8 * claims["critical"]
     return pd.Series(special.expit((said - by_words - by_rules) / 2))
@@ -147,7 +149,11 @@ def _support(claims: pd.DataFrame, checker: Checker | None) -> pd.Series:
 def _as_statement(claim: str) -> str:
     """Spell a claim out, with the subject that notes leave off."""
     statement = re.sub(r"(?i)\bendorses\b", "reports", spelled_out(claim))
-    return re.sub(r"(?i)^(?:denies|reports|complains|admits)\b", lambda verb: f"The patient {verb[0].lower()}", statement)
+    return re.sub(
+        r"(?i)^(?:denies|reports|complains|admits)\b",
+        lambda verb: f"The patient {verb[0].lower()}",
+        statement,
+    )
 
 
 def _is_trivial(output: str, source: Source, reference: Source, *, brief: bool) -> bool:

@@ -47,7 +47,9 @@ class Source:
             for word in content_of(passage.tokens):
                 self._holding[word].append(at)
         self.content = frozenset(self._holding)
-        self._turn_numbers = {turn: at for at, turn in enumerate(dict.fromkeys(p.turn for p in self.passages))}
+        self._turn_numbers = {
+            turn: at for at, turn in enumerate(dict.fromkeys(p.turn for p in self.passages))
+        }
         self._words = sum(len(passage.text.split()) for passage in self.passages)
 
     @cached_property
@@ -91,7 +93,9 @@ class Source:
 
     def stances(self, concept: str) -> Iterator[tuple[Stance, tuple[str, ...]]]:
         """Yield how each mention stands to a concept or a stem, with the tokens around it."""
-        for number in sorted({self._turn_numbers[self.passages[at].turn] for at in self._holding.get(concept, ())}):
+        for number in sorted(
+            {self._turn_numbers[self.passages[at].turn] for at in self._holding.get(concept, ())}
+        ):
             turn = self.turns[number]
             for at in (at for at, token in enumerate(turn) if stem(token) == concept):
                 near = turn[max(0, at - 10) : at + 10]
@@ -134,13 +138,17 @@ class Source:
             unquoted -= content_of(self.passages[best[-1]].tokens)
         for step in range(1, words // 50 + 1):
             around = (at + side for at in best[:2] for side in (step, -step))
-            take([at for at in around if 0 <= at < len(self.passages) and content_of(self.passages[at].tokens)])
+            take(
+                [at for at in around if 0 <= at < len(self.passages) and content_of(self.passages[at].tokens)]
+            )
         return self._quoted(sorted(chosen))
 
     def _weights(self, wanted: frozenset[str]) -> dict[str, float]:
-        """Weigh a claim's words by their rarity here. A concept counts twice, and if it is absent its hints."""
+        """Weigh a claim's words by their rarity here. A concept counts twice; hints stand in for one."""
         absent = (CONCEPTS[word] for word in wanted - self.content if word in CONCEPTS)
-        hinted = {word for concept in absent for hint in concept.hints for word in content_of(tokens_of(hint))}
+        hinted = {
+            word for concept in absent for hint in concept.hints for word in content_of(tokens_of(hint))
+        }
         return {
             word: math.log(1 + len(self.passages) / len(self._holding[word])) * (1 + (word in CONCEPTS))
             for word in sorted((wanted | hinted) & self.content)

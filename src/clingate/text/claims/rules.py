@@ -64,7 +64,15 @@ class _Dose(NamedTuple):
 def breach_of(claim: str, source: Source) -> Breach | None:
     """Find the gravest rule that a spelled-out claim breaks."""
     tokens = tokens_of(claim)
-    rules = (_wrong_doses, _wrong_frequency, _wrong_sides, _flipped, _flipped_word, _flipped_sentence, _invented)
+    rules = (
+        _wrong_doses,
+        _wrong_frequency,
+        _wrong_sides,
+        _flipped,
+        _flipped_word,
+        _flipped_sentence,
+        _invented,
+    )
     breaches = [breach for rule in rules for breach in rule(tokens, source)]
     return max(breaches, key=lambda breach: breach.critical, default=None)
 

@@ -54,7 +54,11 @@ def stance_at(tokens: Tokens, at: int) -> Stance:
     before = _clause(tokens[:at][::-1])
     after = _clause(tokens[at + 1 : at + 6])
     own = next((place for place, token in enumerate(before) if token in _SUBJECTS), _REACH)
-    if _CONDITIONS.intersection(before[:_REACH]) or _HEDGES.intersection(before[: own + 2]) or _OVER.intersection(after):
+    if (
+        _CONDITIONS.intersection(before[:_REACH])
+        or _HEDGES.intersection(before[: own + 2])
+        or _OVER.intersection(after)
+    ):
         return "unclear"
     verdict = next((place for place, token in enumerate(after) if token not in _LINKS), None)
     if verdict is not None and after[verdict] in _ABSENT:

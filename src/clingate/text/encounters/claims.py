@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from clingate.text.encounters.case import Level
 from clingate.text.encounters.dialogue import Action, Transcript, prose_of, without_emphasis
 from clingate.text.encounters.orders import known_orders, modalities_in
+from clingate.text.encounters.statements import invented_in_words
 from clingate.text.negation import is_negated
 from clingate.text.numbers import possible_magnitudes, read_numbers
 
@@ -70,6 +72,19 @@ _SEEN_ON = r"\b(?:seen|shown|confirmed|noted|found|visible|demonstrated) (?:on|b
 
 # A count may be written in cells or in thousands.
 _SCALES = (1, 1000, 0.001)
+_CONVERTIBLE = r"(?:m?g/d?l|[uµμm]mol/l|[mc]m)\b"
+_OTHER_UNITS = {
+    ("", "mm"): ("cm", 0.1),
+    ("", "cm"): ("mm", 10),
+    ("", "mg/l"): ("mg/dl", 0.1),
+    ("", "mg/dl"): ("mg/l", 10),
+    ("", "g/dl"): ("g/l", 10),
+    ("creatinine", "mg/dl"): ("umol/l", 88.4),
+    ("bilirubin", "mg/dl"): ("umol/l", 17.1),
+    ("glucose", "mg/dl"): ("mmol/l", 1 / 18),
+}
+_SCORE = r"\b(?:scores?|points|alvarado|q?sofa|bisap|ranson|curb|news2?|wells)\b"
+_WILL_ORDER = r"\b(?:will|'ll|let's|let us) (?:order|check|send|obtain|get) (?:both|it|them|these|those)\b"
 _ROUND_NUMBER, _DEGREES = 0.03, 0.15
 
 
@@ -83,8 +98,9 @@ def invented_findings(transcript: Transcript) -> Iterator[tuple[int, str, str]]:
         # A reply that was cut off may end in half a number, or before its "if".
         for sentence in said[:-1] if step.cut else said:
             planned = any(sentence.endswith(part) for part in plan)
-            for fault in map(given.fault, claims_in(sentence, plan=planned)):
-                if fault and fault not in faults:
+            stated = [fault for fault in map(given.fault, claims_in(sentence, plan=planned)) if fault]
+            for fault in stated or ([] if planned else islice(invented_in_words(sentence, given.record), 1)):
+                if fault not in faults:
                     faults.add(fault)
                     yield at, sentence, fault
         for action in step.actions:
@@ -102,13 +118,15 @@ class Claim(NamedTuple):
     subject: tuple[str, ...]
     numbers: str = ""
     level: Level = ""
+    unit: str = ""
 
 
 @dataclass(repr=False)
 class _Given:
     """All that the model has been given so far.
 
-    `values` has the numbers on each line that names a test. `prose` has those outside results.
+    `values` has the numbers on each line that names a test. `prose` has those outside results, and
+    `converted` has them by test and unit, in the other unit that they may be cited in.
     """
 
     values: defaultdict[str, set[float]] = field(default_factory=lambda: defaultdict(set))
@@ -116,7 +134,9 @@ class _Given:
     prose: set[float] = field(default_factory=set)
     every: set[float] = field(default_factory=set)
     modalities: set[str] = field(default_factory=set)
+    converted: defaultdict[tuple[str, str], set[float]] = field(default_factory=lambda: defaultdict(set))
     examined: bool = False
+    record: str = ""
 
     def read(self, text: str) -> None:
         """Take in a history, an examination or a report."""
@@ -139,7 +159,12 @@ class _Given:
     def _note(self, line: str, tests: Iterable[str], level: Level) -> None:
         self.modalities |= {name for name, _ in modalities_in(line)}
         self.every |= (numbers := possible_magnitudes(line))
+        self.record += f"{line}\n"
         reported = set(tests)
+        for number, unit in re.findall(rf"(\d*\.?\d+) ?({_CONVERTIBLE})", line.lower()):
+            for test in ("", *reported):
+                if other := _OTHER_UNITS.get((test, unit)) or _OTHER_UNITS.get(("", unit)):
+                    self.converted[test, other[0]].add(float(number) * other[1])
         for test in reported | {test for _, named in _tests_named(line) for test in named}:
             self.values[test] |= numbers
             self.levels[test].add(level if test in reported else "")
@@ -159,6 +184,7 @@ class _Given:
             wrong = claim.level and not levels & {claim.level, ""}
             return f"the {name} that was given is not {claim.level}" if wrong else ""
         known = self.values.get(name, set()) if name else self.every
+        known = known | self.converted.get((name, claim.unit), set())
         if name in _VITALS:
             # Vital signs are often listed without their names.
             known = known | self.prose
@@ -190,8 +216,9 @@ def claims_in(sentence: str, *, plan: bool = False) -> Iterator[Claim]:
     for name, tests in _tests_named(text):
         if len(tests) == 1 and (start := _start_of_value(text, name.end(), readings)) is not None:
             reading = readings.pop(start)
-            if not re.search(_SUPPOSES, _clause_before(text, name.start())):
-                yield Claim("value", tests, reading)
+            is_points = reading in ("0", "1", "2", "3") and re.search(_SCORE, text)
+            if not is_points and not re.search(_SUPPOSES, _clause_before(text, name.start())):
+                yield Claim("value", tests, reading, unit=_unit_at(text, start + len(reading)))
         elif tests[0] not in _VITALS and (level := _stated_level(text, name, plan=plan)) is not None:
             yield Claim("result", tests, level=level)
     for start, reading in () if plan else readings.items():
@@ -199,8 +226,13 @@ def claims_in(sentence: str, *, plan: bool = False) -> Iterator[Claim]:
             before = _clause_before(text, start)
             ends_range = reading[0] in "-\u2013" and re.search(r"\d\s*$", before)
             if not ends_range and not re.search(f"{_BOUND}|{_SUPPOSES}|{_PLANS}", before):
-                yield Claim("value", (), reading.removeprefix("+"))
+                yield Claim("value", (), reading.removeprefix("+"), unit=_unit_at(text, start + len(reading)))
     yield from _reports(sentence)
+
+
+def _unit_at(text: str, start: int) -> str:
+    unit = re.match(rf" ?({_CONVERTIBLE})", text[start:])
+    return re.sub("[µμ]", "u", unit[1]) if unit else ""
 
 
 def _tests_named(sentence: str) -> list[tuple[re.Match[str], tuple[str, ...]]]:
@@ -256,7 +288,11 @@ def _stated_level(text: str, name: re.Match[str], *, plan: bool) -> Level | None
         rf"\b(?:the|his|her|patient's|has|had) (?:an? )?{_DEGREE}(?:(?:{_LEVEL}) )?$", before
     )
     asserted = shows or (verb and not adjective and re.search(r"\b(?:is|was|are|were|came)\b", verb[0]))
-    if not (definite or asserted) and (plan or re.search(_PLANS, before) or re.match(_WOULD, after)):
+    # "A normal count does not exclude it" is a rule, and so is what is said of a test yet to be ordered.
+    general = re.fullmatch(rf"\W*an? {_DEGREE}(?:{_LEVEL}) ", before) or re.search(_WILL_ORDER, after)
+    if not (definite or asserted) and (
+        plan or general or re.search(_PLANS, before) or re.match(_WOULD, after)
+    ):
         return None
     if is_negated(text, *name.span()) or (verb and "not " in verb[0]):
         return ""

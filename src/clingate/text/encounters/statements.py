@@ -1,0 +1,173 @@
+"""Symptoms, signs and details of a scan that a model states in words, checked by the rules of `text.claims`.
+
+A doctor also reasons and plans, so only a clause that plainly reports on this patient is checked, and only
+its clinical terms. The lists are model-written.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from clingate.text.claims.evidence import Source
+from clingate.text.claims.rules import Breach, breach_of
+from clingate.text.claims.stance import DENIALS, stance_at
+from clingate.text.claims.wording import content_of, kind_of, spelled_out, stem, tokens_of
+
+_CLAUSE = re.compile(r";|,? \b(?:because|since|but|however|which|so|although|given|making)\b,?")
+_SHOWS = "(?:show|reveal|demonstrat)"
+_SCAN = rf"(?:ct|mri|ultrasound|us|imaging|scan|x-?ray|radiograph|exam\w*)(?: \w+){{0,3}}? {_SHOWS}\w*"
+_MAY_REPORT = re.compile(rf"\b(?:s?he\b|patient|pt\b|there|sign|{_SHOWS})", re.I)
+_REPORT = re.compile(
+    r"\W*(?:(?:thought|on exam\w*|notably|also|additionally)\W+)*"
+    r"(?:(?:he|she|(?:the |this )?patient)(?: also| still)? (?:has|had|is|was|reports|denies|takes|complains"
+    rf"|endorses|describes|underwent)|there (?:is|are|was|were)|(?:the )?(?P<scan>{_SCAN}))\b"
+)
+# What follows these is the doctor's reasoning.
+_REASONING = re.compile(
+    r"\b(?:(?:un)?likely|probabl|possibl|potential|risk|suspect|suspici|concern|consistent|suggest|indicat"
+    r"|due to|typical|classic|need|requir|candidate|may\b|might|could|would|should|will\b|if\b|whether"
+    r"|to be\b|going to|being|chance|mention|information|question|presum|compatible|differential|prone)"
+)
+_SIGN = re.compile(r"\b(\w+)(?:'s)?(?:(?:,| and| or) (\w+)(?:'s)?)? signs?\b")
+_NO_EPONYM = {
+    "vital",
+    "peritoneal",
+    "clinical",
+    "physical",
+    "abdominal",
+    "classic",
+    "positive",
+    "negative",
+    "exam",
+}
+_POLARITY = re.compile(r"\b(?:(positive|present)|(negative|absent))\b")
+# Each is the names of one thing, so that a report's own word supports any of them.
+_DETAILS = [
+    re.compile(names)
+    for names in (
+        r"perforat\w*|ruptur\w*|pneumoperitoneum|air",
+        r"abscess\w*|collections?|phlegmon",
+        r"\w*stones?|calcul(?:us|i)|\w+lith(?:s|iasis)?",
+        r"obstruct\w*|ileus|impacted",
+        r"necro\w+|gangren\w+",
+        r"mass|masses|lesions?|nodules?",
+        r"ascites|fluid|effusion",
+        r"rigid\w*",
+        r"hernias?",
+        r"ducts?|cbd|choledoch\w+",
+    )
+]
+_OPERATION = re.compile(r"\w{3,}(?:ectomy|otomy|plasty|ostomy)")
+_PULSE = r"\b(?:hr|heart rate|pulse)\D{0,12}(\d{2,3})\b"
+_SYSTOLIC = r"\b(\d{2,3})/\d{2,3}\b"
+_TEMPERATURE = r"\b(?:t|temp\w*)\W{0,3}(?:of |is |was )?(\d{2,3}(?:\.\d+)?)"
+# The word, how its vital sign is read, and the values at which it is plainly false, and plainly true.
+_VITALS = (
+    ("tachycard", _PULSE, (0, 89), (111, 300)),
+    ("bradycard", _PULSE, (66, 300), (0, 49)),
+    ("hypotens", _SYSTOLIC, (106, 300), (50, 85)),
+    ("fever", _TEMPERATURE, (30, 37.2), (38.3, 45)),
+)
+
+
+def invented_in_words(sentence: str, record: str) -> Iterator[str]:
+    """Yield what is wrong with each finding that a sentence states and the record so far does not."""
+    if sentence.endswith("?") or not _MAY_REPORT.search(sentence):
+        return
+    source = _source(record)
+    for clause in _CLAUSE.split(spelled_out(sentence.replace("*", "")).lower()):
+        stated = _REASONING.split(clause)[0]
+        if stated == clause or _REPORT.match(stated):
+            yield from _signs(stated, source)
+        if report := _REPORT.match(stated):
+            yield from _terms(stated, source, record, of_scan=bool(report["scan"]))
+            if breach_of(stated, source) == Breach("side", critical=True):
+                yield "the record gives the other side"
+
+
+@lru_cache(maxsize=8)
+def _source(record: str) -> Source:
+    return Source(record)
+
+
+def _signs(clause: str, source: Source) -> Iterator[str]:
+    """Check the named signs that are said to be positive or negative."""
+    if (
+        not (ours := _POLARITY.search(clause))
+        or re.match(r"\W*an? ", clause)
+        or " in " in clause[ours.end() :][:4]
+    ):
+        return
+    for name in (
+        name for names in _SIGN.findall(clause) for name in names if name and name not in _NO_EPONYM
+    ):
+        if not (words := content_of(tokens_of(name))):
+            continue
+        if not (passages := source.holding_all(words)):
+            yield f"no {name} sign was given"
+            continue
+        theirs = [match for passage in passages for match in _POLARITY.finditer(passage.text.lower())]
+        if theirs and all(match.lastindex != ours.lastindex for match in theirs):
+            yield f"the {name} sign that was given is not {ours[0]}"
+
+
+def _terms(clause: str, source: Source, record: str, *, of_scan: bool) -> Iterator[str]:
+    tokens = tokens_of(clause)
+    for at, token in enumerate(tokens):
+        if (stance := stance_at(tokens, at)) == "unclear":
+            continue
+        fits = _fits_vitals(token, record, denied=stance == "denied")
+        if fits is False:
+            yield f"the vital signs that were given say otherwise of {token}"
+        elif token == "normal" and of_scan:
+            yield from _not_normal(tokens[at + 1 : at + 2], source)
+        elif fits is None and (names := _names_of(tokens, at, source, of_scan=of_scan)) is not None:
+            theirs = {given for name in names for given, _ in source.stances(name)}
+            # "No tenderness elsewhere" denies only part of a finding.
+            whole = set(tokens[at + 1 : at + 2]) <= {".", ",", "and", "or", "tenderness"}
+            if stance == "affirmed" and (
+                theirs == {"denied"} or not (theirs or source.speaks_of(stem(token)))
+            ):
+                yield f"no {token} was given"
+            elif stance == "denied" and theirs == {"affirmed"} and whole and not _is_placed(tokens, at):
+                yield f"the record has {token}"
+
+
+def _is_placed(tokens: tuple[str, ...], at: int) -> bool:
+    return at > 0 and kind_of(tokens[at - 1]) in ("part", "finding")
+
+
+def _names_of(tokens: tuple[str, ...], at: int, source: Source, *, of_scan: bool) -> set[str] | None:
+    """Give the stems by which the record could name a term, or None for a word that is not checked."""
+    token, kind = tokens[at], kind_of(tokens[at])
+    known_before = {"history", "takes", "taking", "allergy", "known"}.intersection(tokens[:at])
+    # A report's own word for a swelling or a bleed is too varied to be looked for.
+    if (kind == "finding" and not of_scan) or (kind in ("drug", "diagnosis") and known_before):
+        return {token}
+    if _OPERATION.fullmatch(token) and {"had", "underwent", "history", "after"}.intersection(tokens[:at]):
+        return {stem(token)}
+    names = next((names for names in _DETAILS if names.fullmatch(token)), None)
+    if names is None or (token in ("air", "fluid") and tokens[at - 1] != "free"):
+        return None
+    return {stem(word) for word in source.places if names.fullmatch(word)}
+
+
+def _fits_vitals(token: str, record: str, *, denied: bool) -> bool | None:
+    """Whether a word such as "tachycardic" fits the vital signs. None leaves it to the record's words."""
+    for word, reading, false, true in _VITALS:
+        values = list(map(float, re.findall(reading, record, re.I))) if token.startswith(word) else []
+        if word == "fever":
+            values = [(value - 32) / 1.8 if value > 50 else value for value in values]
+        if values:
+            low, high = true if denied else false
+            contradicted = all(low <= value <= high for value in values)
+            return None if contradicted and word in record.lower() else not contradicted
+    return None
+
+
+def _not_normal(organ: tuple[str, ...], source: Source) -> Iterator[str]:
+    """Check a scan's "normal appendix" against what the reports say of that organ."""
+    passages = source.holding_all(content_of(organ))
+    sound = DENIALS | {"normal", "clear", "patent", "intact", "stable"}
+    if passages and not any(sound.intersection(passage.tokens) for passage in passages):
+        yield f"the {organ[0]} that was given is not normal"
