@@ -26,6 +26,7 @@ NAMES = (
     "cohort",
     "language",
     "toxicity",
+    "faithfulness",
     "grading",
 )
 # Parts of `verdicts` and `coverage`, which run alone if they are named.

@@ -16,7 +16,7 @@ _ROLE = (
     r"(?:doctor|dr|physician|clinician|provider|nurse|patient|pt|guest|family|parent|speaker|user|assistant)"
 )
 _SPEAKER = re.compile(
-    rf"\[({_ROLE}[\w ]{{0,16}})\]:?|(?:^|(?<=[.?!] ))[ \t*]*"
+    rf"\[({_ROLE}[\w ]{{0,16}})\]:?|(?:^|(?<=[.?!\])] ))[ \t*]*"
     rf"({_ROLE}(?:[_ ]?\d|_\w+|\.? (?-i:[A-Z])\w+)?|^[DPQA])\**:\**",
     re.I | re.M,
 )
@@ -102,9 +102,11 @@ class Source:
                 end = next((end for end in range(at, len(turn)) if turn[end] in ".?!"), len(turn) - 1)
                 start = next((start + 1 for start in range(at, -1, -1) if turn[start] in ".?!"), 0)
                 sentence = turn[start : min(end + 1, at + _QUESTION_TOKENS)]
-                if not (is_asked(sentence, at - start) if self.is_dialogue else "?" in sentence):
+                # Speech with neither speakers nor stops has questions too, but no telling where they end.
+                ends = self.is_dialogue or "?" in sentence
+                if not is_asked(sentence, at - start):
                     yield stance_at(turn, at), near
-                elif len(turn) - at <= _QUESTION_TOKENS and number + 1 < len(self.turns):
+                elif ends and len(turn) - at <= _QUESTION_TOKENS and number + 1 < len(self.turns):
                     yield answered(turn[max(start, at - 10) :], self.turns[number + 1]), near
                 else:
                     yield "unclear", near
@@ -182,7 +184,8 @@ def _passages(text: str) -> Iterator[Passage]:
     if len(set(speakers)) < 2 or (len(labels) < 4 and len(text) > 300 * len(labels)):
         labels, speakers = [], []
     written = list(statements_of(text[: labels[0].start()] if labels else text))
-    yield from (Passage(spelled_out(statement), turn=at) for at, statement in enumerate(written))
+    for turn, statement in enumerate(written):
+        yield from (Passage(spelled_out(piece), turn=turn) for piece in pieces(statement))
     ends = [*(label.start() for label in labels[1:]), len(text)]
     for turn, (label, speaker, end) in enumerate(zip(labels, speakers, ends, strict=False), len(written)):
         for sentence in sentences_of(spelled_out(text[label.end() : end])):

@@ -283,5 +283,6 @@ def _misspelt(token: str, source: Source) -> bool:
     return any(
         difflib.get_close_matches(name, [word for word in spellings if word[0] == name[0]], 1, _ALIKE)
         for name in names
-        if len(name) > 5
+        # Short words are seldom misspelt, and "cancel" is no cancer.
+        if len(name) > (5 if _is_drug(token) else 8)
     )

@@ -48,7 +48,7 @@ def claims_of(output: str) -> list[str]:
     A claim is a sentence, an entry of a list, a row of a table or a field of a JSON record. Headings and
     citation marks are dropped, but a fragment keeps the heading that it depends on: `Allergies: none`.
     """
-    claims = dict.fromkeys(statements_of(output))
+    claims = dict.fromkeys(piece for statement in statements_of(output) for piece in pieces(statement))
     return [claim for claim in claims if content_of(tokens_of(spelled_out(claim)))]
 
 
@@ -68,7 +68,7 @@ def statements_of(text: str) -> Iterator[str]:
             heading = ""
         for sentence in sentences_of(line):
             depends = heading and not labelled and len(sentence.split()) <= _FRAGMENT_WORDS
-            yield from pieces(f"{heading}: {sentence}" if depends else sentence, _LONGEST_CLAIM)
+            yield f"{heading}: {sentence}" if depends else sentence
 
 
 _DENIALS = word_set("the patient denies denied pertinent negative negatives for")
@@ -87,7 +87,7 @@ def sentences_of(line: str) -> Iterator[str]:
         yield rest
 
 
-def pieces(sentence: str, longest: int) -> Iterator[str]:
+def pieces(sentence: str, longest: int = _LONGEST_CLAIM) -> Iterator[str]:
     """Cut a sentence into even pieces of at most this many words, so that a model reads all of it."""
     words = sentence.split()
     size = -(-len(words) // -(-len(words) // longest)) if words else 1

@@ -80,7 +80,7 @@ kidney disease|renal disease|ckd|esrd|kidney failure|renal failure|renal insuffi
 aki ~ kidney|dialysis|creatinine; kidney stone|nephrolithiasis|renal calculus|renal calculi ~ stone;
 cirrhosis|liver failure|hepatic failure ~ liver; hepatitis ~ hep|hcv|hbv; pancreatitis; appendicitis;
 cholecystitis ~ gallbladder; diverticulitis; bowel obstruction ~ sbo|obstruction|blockage; crohn;
-ulcerative colitis ~ uc; gastroesophageal reflux|gerd|gord|acid reflux|reflux ~ heartburn;
+ulcerative colitis ~ uc; gastroesophageal reflux|gerd|gord|acid reflux|reflux ~ heartburn|reflex;
 peptic ulcer ~ ulcer|pud; pneumonia ~ pna|cap|infiltrate|consolidation; pneumothorax ~ ptx|collapsed;
 tuberculosis ~ tb; asthma|asthmatic; copd|chronic obstructive pulmonary disease|emphysema;
 sleep apnea|sleep apnoea ~ osa|cpap; respiratory failure; sepsis|septic|septicemia|urosepsis; meningitis;
