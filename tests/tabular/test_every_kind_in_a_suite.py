@@ -133,3 +133,18 @@ def test_a_split_by_date_tests_only_new_patients(tmp_path):
     assert by_year.rows["split"].value_counts().to_dict() == {"train": 100, "test": 170}
     with pytest.raises(InputError, match="rows before `test_from` and rows from it"):
         cohort_of(rows, tmp_path, "binary", data=by_date | {"test_from": "2030-01-01"})
+
+
+@pytest.mark.parametrize("task", ["risk_prediction", "cross_site"])
+def test_a_model_whose_scores_run_backwards_gets_a_hint(evaluate, tmp_path, task):
+    rows, data = invented(400), table("binary")
+    cohort = cohort_of(rows, tmp_path, "binary")
+    if task == "cross_site":
+        invented(300, seed=1).to_csv(tmp_path / "away.csv", index=False)
+        data = {"train": data, "test": {"south": table("binary", "away.csv")}}
+    slope = np.sign(cohort.inputs["age"].corr(cohort.rows["label"]))
+    stated = scenario("binary", task, data=data, perturbations=[])
+    for sign, hinted in ((slope, False), (-slope, True)):
+        system = clingate.classifier(lambda rows, sign=sign: (sign * rows["age"]).rank() / (len(rows) + 1))
+        (described,) = evaluate(stated, system, only={"auroc"}).scenarios[0].systems
+        assert any("seems reversed" in text for text in described.warnings) is hinted

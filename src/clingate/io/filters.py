@@ -8,6 +8,7 @@ import math
 import operator
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -19,7 +20,7 @@ from pydantic import PlainValidator
 from clingate.core.errors import InputError, option
 from clingate.core.record import config_error
 from clingate.io.clinical import compared_with
-from clingate.io.dates import seconds_since_1970
+from clingate.io.dates import holds_dates, seconds_since_1970
 from clingate.io.table import Column, Mask, Table
 
 FORMS = "Write COL=VALUE, as in ITTFL=Y, or COL!=VALUE, COL>=65, 18<=COL<65 or COL in (A, B)."
@@ -140,7 +141,13 @@ def rows_with(column: Column, wanted: str | OneOf | Range) -> Mask:
     """The rows that meet a filter. A value is found in any of its spellings, and a blank is in no range."""
     if isinstance(wanted, Range):
         return np.asarray(np.all([_within(column, *bound) for bound in wanted.bounds], axis=0))
-    held: Mask = pd.Index(column.value_keys()).isin(list(map(column.key_of, values_of(wanted))))[column.codes]
+    values = values_of(wanted)
+    held: Mask = pd.Index(column.value_keys()).isin(list(map(column.key_of, values)))[column.codes]
+    if all(_DAY.fullmatch(value) for value in values) and holds_dates(column):
+        # A day is found in any one format, and at any hour. Dates that cannot be read still match as text.
+        with suppress(InputError, ValueError):
+            days = np.floor(seconds_since_1970(column)).astype("datetime64[s]").astype("datetime64[D]")
+            held = held | np.isin(days, np.array(values, "datetime64[D]"))
     return ~held if isinstance(wanted, OneOf) and wanted.negated else held
 
 

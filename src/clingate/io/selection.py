@@ -30,6 +30,7 @@ _MANY_BLANKS = 0.1
 _GRADE = re.compile(r"mild|moderate|severe|minor|major|low|high|partial|complete|grade.*")
 
 _TIMES = ("AVAL", "time", "futime", "survival_time", "time_to_event", "follow_up", "duration")
+_LIKE_A_TIME = re.compile(r"^aval$|time|follow|duration|days|weeks|months|years")
 
 ROW_NUMBER = "row #"
 _NOTABLE_PERCENTS = (1, 5, 10, 25, 50)
@@ -41,12 +42,15 @@ _LEVELS = "a few levels"
 _UNIQUE = "a different value in every row"
 _MANY = "text with many values"
 _NUMBERS = "numbers"
+_UNREADABLE = "values that cannot be read as they are"
 
 _MOST_LEVELS = 20
 _LABEL = re.compile(r"label|outcome|target|event|died|death|dth|dead|mort|cnsr|status|truth|^y(true)?$")
 _SCORE = re.compile(r"risk|score|prob|pred|phat|^p1?$")
 _PATIENT = re.compile(r"^(u?subj(ect)?|pat(ient)?|person|participant|pt)(id|no|nr|number|key)?$|^(mrn|pid)$")
 _ID = re.compile(r"id$")
+# Unlike the end of "lipid" or "uric acid".
+_ID_WORD = re.compile(r"(?i:(^|[ _.])id)$|[a-z]I[Dd]$")
 _GROUP = re.compile(r"sex|gender|race|ethnic|^age|region|insurance|language|country")
 
 
@@ -159,12 +163,11 @@ class Selection:
         if not (selected := rows_with(column, wanted)).any():
             hint = f" {FORMS}" if isinstance(wanted, str) and re.search(r"[<>,|]|\.\.", wanted) else ""
             raise column.error(f"no row has the value that the filter asks for.{common_levels(column)}{hint}")
-        keys, counts = pd.Index(column.value_keys() if values_of(wanted) else []), column.counts()
-        holders = [int(counts[keys == column.key_of(value)].sum()) for value in values_of(wanted)]
+        holders = [int(rows_with(column, value).sum()) for value in values_of(wanted)]
         if 0 in holders:
             self._warn(f"no row has one of the values that the filter on '{name}' names.")
         # A rare value, or one of many, could be an identifier.
-        shown = not holders or (len(counts) <= _MOST_LEVELS and min(holders) > SMALL_COUNT)
+        shown = not holders or (len(column.counts()) <= _MOST_LEVELS and min(holders) > SMALL_COUNT)
         self.filters.append((name, written(condition) if shown else ""))
         self.keep(selected, f"filter on {name}")
 
@@ -172,7 +175,10 @@ class Selection:
         """Read the binary outcome, and refuse one that is really a time to an event."""
         column = self.table.column(label)
         options = self.options
-        numeric = f"For a time to an event, give it as {options.named('--time')}, and the status here. "
+        numeric = (
+            f"For a time to an event, give it as {options.named('--time')}, and the status here. "
+            f"For a measurement, set {options.named('--outcome')} to regression. "
+        )
         outcome = binary_outcome(
             column, event, option=options.event, category=options.category, numeric=numeric
         )
@@ -180,6 +186,12 @@ class Selection:
         self.notes.append(f"The event is '{label}' = {'1, yes or true' if event is None else event}.")
         self.notes += outcome_notes(column)
         self.notes += _check_follow_up(self.table, label, outcome, score, self.options.named)
+        if name := _time_that_explains_blanks(self.table, outcome):
+            self._warn(
+                f"the rows with no outcome are those with the least '{name}'. If they were censored, leaving "
+                f"them out overstates the risk. Give them their status, and '{name}' as "
+                f"{options.named('--time')}, with a {options.named('--horizon')}."
+            )
 
     def read_identifiers(self, id_name: str | None, patient: str | None) -> None:
         """Read the row ids and the patients, where a column is named for them."""
@@ -264,6 +276,12 @@ class Selection:
 def names_patients(name: str) -> bool:
     """Whether a column is named as those of patients are."""
     return bool(_PATIENT.search(name_key(name)))
+
+
+def holds_identifiers(column: Column) -> bool:
+    """Whether a column is named as one of identifiers is, and has too many values to be anything else."""
+    named = names_patients(column.name) or _ID_WORD.search(column.name)
+    return bool(named) and len(column.values) > _MOST_LEVELS
 
 
 def _require(table: Table, name: str) -> None:
@@ -414,6 +432,21 @@ def _check_follow_up(
     return ()
 
 
+def _time_that_explains_blanks(table: Table, outcome: NDArray[np.float64]) -> str | None:
+    """Find a column of times in which every row with no outcome comes before every row with no event."""
+    blank, no_event = np.isnan(outcome), outcome == 0
+    if min(blank.sum(), no_event.sum()) <= SMALL_COUNT:
+        return None
+    for position, name in enumerate(table.columns):
+        if not _LIKE_A_TIME.search(name_key(name)) or _kind_at(table, position) == _UNREADABLE:
+            continue
+        if (times := _numbers_if_any(table.column_at(position))) is not None:
+            unknown, followed = pd.Series(times[blank]), pd.Series(times[no_event])
+            if unknown.max() <= followed.min() and unknown.min() < followed.min():
+                return name
+    return None
+
+
 def _numbers_if_any(column: Column) -> NDArray[np.float64] | None:
     return None if Reading.of(column.values).unreadable.any() else values.numbers(column)
 
@@ -466,7 +499,7 @@ def _kind_at(table: Table, position: int) -> str:
     try:
         return _kind(table.column_at(position))
     except InputError:
-        return "values that cannot be read as they are"
+        return _UNREADABLE
 
 
 def _kind(column: Column) -> str:

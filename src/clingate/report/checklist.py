@@ -288,11 +288,16 @@ _PREDICTION: tuple[tuple[str, str, str, _Test], ...] = (
     ("12d", "How sites were compared", "The meaning and method of the gaps between sites", _metric("site")),
     ("12e", "Measures and plots used", "Each metric's meaning and method", _results),
     ("14", "The approach to fairness", "Gaps between groups, and their limits", _dimension("fairness")),
-    ("15", "The output, and its cut-off", "The cut-off, and where it came from", _fact("cutoff")),
+    (
+        "15",
+        "The output, and its cut-off",
+        "The output, or the cut-off and its source",
+        _fact("cutoff"),
+    ),
     ("16", "How training and test data differ", "External data sets", _sites_tested),
     ("18f", "The code of the analysis", "Its commit, under Provenance", _commit),
     ("20a", "The flow of patients", "Rows read, excluded and kept", _fact("flow")),
-    ("20b", "Who the patients were", "Patients and events by group", _exhibit("groups")),
+    ("20b", "Who the patients were", "Their characteristics, or their numbers by group", _exhibit("groups")),
     ("20c", "Inputs in training and in testing", "The features that shifted most", _exhibit("shift")),
     (
         "21",

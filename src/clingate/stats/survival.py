@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from clingate.stats.bootstrap import Bootstrap, Floats, Panel, ratio
+from clingate.stats.calibration import BINS, equal_mass_bins
 
 CENSORED, EVENT, COMPETING = 0, 1, 2
 # Censoring curves are kept between metrics while they hold no more numbers than this: 64 MB.
@@ -60,6 +61,10 @@ class FollowUp:
         """Keep only these rows, whose censoring is then estimated from themselves alone."""
         kept = (self.time[rows], self.status[rows], self.weight[rows])
         return FollowUp(*kept, self.bootstrap.take(rows), self.horizon)
+
+    def bins(self, scores: Floats, count: int = BINS) -> NDArray[np.intp]:
+        """Number each row's bin by its score. The bins hold equal shares of the population."""
+        return equal_mass_bins(scores, count, self.weight if np.ptp(self.weight) else None)
 
     def observed_only(self) -> FollowUp:
         """Drop the resamples, for a value that needs no interval."""

@@ -13,7 +13,7 @@ from clingate.core.margins import Margins
 from clingate.stats import margins
 from clingate.stats.binomial import Rate
 from clingate.stats.bootstrap import ALPHA, Draws, Floats, Z, as_draws, ratio
-from clingate.stats.calibration import BINS, equal_mass_bins, fit_logistic, log_odds
+from clingate.stats.calibration import BINS, fit_logistic, log_odds
 from clingate.stats.survival import FollowUp
 
 # With fewer events, the resamples say too little of how much their number varies.
@@ -79,7 +79,7 @@ def calibration_error(follow_up: FollowUp, risks: Floats) -> Estimate:
 
     The interval allows for the error's upward bias, and for any bin whose follow-up ends too soon.
     """
-    bootstrap, bin_of_row = follow_up.bootstrap, equal_mass_bins(risks)
+    bootstrap, bin_of_row = follow_up.bootstrap, follow_up.bins(risks)
     members = [np.flatnonzero(bin_of_row == index) for index in range(int(bin_of_row.max()) + 1)]
     excess, shares, expected, trials, unresolved = [], [], [], [], 0.0
     for rows in members:

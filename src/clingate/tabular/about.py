@@ -48,4 +48,7 @@ def for_kind(about: TaskInfo, kind: OutcomeKind[Any]) -> TaskInfo:
     curves = {name: label[:1].upper() + label[1:] for name, label in labels.items()}
     curves |= {name: title for name, title in about.curves.items() if name in about.leakage}
     primary = kind.primary.name
-    return about.but(outcome=kind.settings.name, primary=primary, utility=(primary,), curves=curves)
+    name = kind.settings.name
+    # These kinds have no cut-off, and state their output in its place.
+    facts = about.facts | ({"Predictions": "cutoff"} if name in ("regression", "multiclass") else {})
+    return about.but(outcome=name, primary=primary, utility=(primary,), curves=curves, facts=facts)

@@ -42,6 +42,7 @@ def characteristics(sides: Mapping[str, pd.DataFrame], *, restricted: bool) -> t
     table = Exhibit(
         name="patient characteristics",
         kind="table",
+        topic="groups",
         title="Patient characteristics",
         caption=caption + (_MASKED if restricted else ""),
         columns=("characteristic", *tables),

@@ -208,7 +208,11 @@ def risk_rows(
 
 
 def run_of(
-    trainings: Sequence[Training[Any]], seeds: range, tables: Sequence[pd.DataFrame], facts: dict[str, Any]
+    trainings: Sequence[Training[Any]],
+    seeds: range,
+    tables: Sequence[pd.DataFrame],
+    facts: dict[str, Any],
+    hints: Iterable[str] = (),
 ) -> Run:
     """Join the parts of a table into a run, with the trainings' costs, notes and weakest guarantee."""
     trained, last = [training for training in trainings if training.trained], trainings[-1]
@@ -220,7 +224,7 @@ def run_of(
     guarantees = [training.guarantee for training in trainings if training.guarantee is not None]
     weakest = max(guarantees, key=lambda g: g.epsilon) if len(guarantees) == len(trainings) else None
     notes = tuple(dict.fromkeys(note for training in trainings for note in training.notes))
-    notes = notes if last.trained else (_READY_MADE, *notes)
+    notes = (*(() if last.trained else (_READY_MADE,)), *notes, *hints)
     return Run(pd.concat(tables, ignore_index=True), facts | costs, tuple(seeds), last.device, weakest, notes)
 
 

@@ -270,6 +270,7 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
     splits = [Split(fold.train, fold.tests[INTERNAL], study.kind, scenario.threads) for fold in study.folds]
     trainings = train_and_score(system, splits, seeds, progress, score)
     tables, shifted, unusual, scored = [], [], [], []
+    hints: list[str] = []
     left_out = [fold.name for fold in study.folds[1:]]
     for index, fold in enumerate(study.folds):
         of_fold = trainings[index * len(seeds) : (index + 1) * len(seeds)]
@@ -283,6 +284,9 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
             table = risk_rows(study.kind, rows, data.groups_of(test, scenario.groups), risks)
             tables.append(table.assign(fold=fold.name, pooled=pooled, broken_down=(index, site) in copies))
             scored += by_seed if (index, site) in copies else []
+            if fold.name == INTERNAL:
+                found = study.kind.hints(rows, by_seed[0].test[None][None])
+                hints += [extended(hint, f"({site or 'training site'})") for hint in found]
             if site != INTERNAL:
                 shifted += data.most_shifted(site, fold.train, test, restricted=study.restricted)
                 unusual.append([site, data.out_of_range(fold.train, test)])
@@ -293,7 +297,7 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
         "at_small_sites": study.at_small_sites,
         **(perturbation_facts(scored, list(copies.values()), lab) if copies else {}),
     }
-    return run_of(trainings, seeds, tables, study.kind.facts(study.folds[0].train.rows) | facts)
+    return run_of(trainings, seeds, tables, study.kind.facts(study.folds[0].train.rows) | facts, hints)
 
 
 _ABOUT = RISK_MODEL.but(

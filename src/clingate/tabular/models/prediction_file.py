@@ -21,7 +21,7 @@ from clingate.io.clinical import holds_codes, is_mostly_numeric, measurements
 from clingate.io.filters import Filter, Filters
 from clingate.io.formats import Source, read_table
 from clingate.io.joins import Join
-from clingate.io.selection import ColumnGuess, Options, Selection, frame_of, guess_columns
+from clingate.io.selection import ColumnGuess, Options, Selection, frame_of, guess_columns, holds_identifiers
 from clingate.io.table import Mask, Places, Table
 from clingate.io.values import Texts
 from clingate.tabular.cohort import Cohort
@@ -220,8 +220,10 @@ def _described(selection: Selection, columns: PredictionColumns, known: Mapping[
     identifiers = [table.find(name) for name in identifying if name]
 
     def read(name: str) -> NDArray[Any]:
-        if name in columns.describe and table.has(name) and table.find(name) not in identifiers:
+        if name in columns.describe and table.has(name):
             column = table.column(name)
+            if column.name in identifiers or holds_identifiers(column):
+                raise column.error(f"it seems to hold identifiers. Leave it out of {option('--describe')}.")
             if is_mostly_numeric(column) and not (column.is_category or holds_codes(column)):
                 return measurements(column, f"If it holds codes, give it as {option('--category')}.")
         return known[name] if name in known else selection.levels(name, identifying=identifying)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from clingate.core.about import warning
 from clingate.core.disclosure import count_text, is_small
-from clingate.core.errors import InputError, option
+from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.margins import Margins
 from clingate.core.scorecard import Exhibit, Series
@@ -495,7 +495,7 @@ class Binary:
         if ranks_backwards(self.sample(rows, predicted, self.facts(rows))):
             yield warning(
                 "patients with the event have lower scores than those without, so the score seems reversed. "
-                f"It may be the chance of no event, or {option('--event')} may name the wrong value."
+                "It may be the chance of no event, or the wrong value may be named as the event."
             )
 
     def dichotomy(self, rows: pd.DataFrame) -> NDArray[np.int8]:

@@ -109,6 +109,7 @@ class Multiclass:
             remedy = "Give its probability too, or leave the row out."
             raise column.error(f"the outcome is none of the classes. {remedy}{common_levels(column)}", stray)
         selection.rows["label"] = np.array([code_of.get(key, np.nan) for key in keys], float)[column.codes]
+        selection.notes.append(f"The outcome is '{label}'.")
 
     def read_scores(self, selection: Selection, scores: Sequence[str]) -> Floats:
         """Read a column of probabilities for each class. A row's must add up to 1."""
@@ -152,7 +153,7 @@ class Multiclass:
         ]:
             yield warning(
                 f"the score seems reversed for {', '.join(wrong)}: patients of that class get a lower "
-                f"probability of it than others do. Check each class's column in {option('--score')}."
+                "probability of it than others do. Check which column is given for each class."
             )
 
     def dichotomy(self, rows: pd.DataFrame) -> NDArray[np.int8]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from clingate.core.about import warning
 from clingate.core.disclosure import SMALL_COUNT, is_small
-from clingate.core.errors import InputError, option
+from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.scorecard import Exhibit, Series
 from clingate.io.filters import rows_with
@@ -177,6 +177,7 @@ class Regression:
             raise column.error(
                 "it has fewer than three different values, so it is no measurement to predict."
             )
+        selection.notes.append(f"The outcome is '{label}'.")
         is_adam_time = table.has("CNSR") and table.has("AVAL") and table.find("AVAL") == column.name
         if is_adam_time and (censored := ~rows_with(table.column("CNSR"), "0") & ~np.isnan(values)).any():
             raise column.error(
@@ -207,9 +208,11 @@ class Regression:
         sizes = sorted(float(np.abs(values).mean()) for values in (observed, first))
         if rows["label"].rank().corr(pd.Series(first, rows.index).rank()) < -CLEARLY / math.sqrt(patients):
             yield warning("predictions fall as the outcome rises, so the score seems reversed.")
+        elif np.array_equal(observed, first):
+            yield warning("every prediction equals its outcome. Check that it is not a copy of that column.")
         elif sizes[1] > _OTHER_SCALE * sizes[0] and abs(first.mean() - observed.mean()) > observed.std() / 2:
             yield warning(
-                f"the predictions are of quite another size than the outcome. {option('--score')} must be in "
+                "the predictions are of quite another size than the outcome. They must be in "
                 "the outcome's own unit, and not a logarithm."
             )
 

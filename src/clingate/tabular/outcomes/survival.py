@@ -26,7 +26,6 @@ from clingate.measure.wrappers import Read, Split
 from clingate.privacy.membership import confidence
 from clingate.stats import concordance
 from clingate.stats.bootstrap import Floats
-from clingate.stats.calibration import equal_mass_bins
 from clingate.stats.survival import COMPETING, EVENT, cumulative_incidence
 from clingate.tabular.outcomes import survival_metrics as metrics
 from clingate.tabular.outcomes import survival_plots as plots
@@ -212,7 +211,7 @@ class Survival:
                 f"Check that it is in the unit of '{self.settings.time}'."
             )
         if len(rows) >= _ROWS_FOR_SHIFT and sample.reaches_horizon:
-            bins = equal_mass_bins(scores, 5)
+            bins = follow_up.bins(scores, 5)
             parts = [follow_up.take(np.flatnonzero(bins == index)) for index in np.unique(bins)]
             within = np.average([part.incidence[0] for part in parts], weights=[p.total[0] for p in parts])
             if abs(within - observed) > _NOTABLE_SHIFT:

@@ -17,7 +17,6 @@ from clingate.core.shareable import on_grid
 from clingate.stats import survival_risks
 from clingate.stats.binomial import clopper_pearson
 from clingate.stats.bootstrap import Floats
-from clingate.stats.calibration import equal_mass_bins
 from clingate.stats.survival import COMPETING, EVENT, FollowUp, cumulative_incidence
 from clingate.tabular.outcomes.survival_sample import LEAST_AT_RISK, Followed
 
@@ -36,7 +35,7 @@ _Bins = NDArray[np.intp]
 def calibration_plot(sample: Followed) -> Exhibit | None:
     """Plot observed against predicted risk by the horizon in view, for the first seed."""
     follow_up, risks = sample.follow_up, sample.scores[0]
-    bin_of_row = _shareable_bins(sample) if sample.restricted else equal_mass_bins(risks)
+    bin_of_row = _shareable_bins(sample) if sample.restricted else follow_up.bins(risks)
     if bin_of_row is None or not (sample.reaches_horizon and follow_up.cases.any()):
         return None
     points = []
@@ -104,11 +103,11 @@ def decision_curve(sample: Followed) -> Exhibit | None:
 def curves_by_risk(sample: Followed) -> Exhibit | None:
     """Plot what became of up to four groups of patients, by their risk under the first seed."""
     follow_up, ends = sample.follow_up, _ends(sample)
-    bin_of_row = _shareable_bins(sample) if sample.restricted else equal_mass_bins(sample.scores[0], 4)
+    bin_of_row = _shareable_bins(sample) if sample.restricted else follow_up.bins(sample.scores[0], 4)
     if bin_of_row is None or not ends[-1]:
         return None
-    sizes = np.bincount(bin_of_row)
-    quarter_of_bin = (4 * (np.cumsum(sizes) - sizes / 2) / len(sample)).astype(int)
+    sizes = np.bincount(bin_of_row, follow_up.weight)
+    quarter_of_bin = (4 * (np.cumsum(sizes) - sizes / 2) / sizes.sum()).astype(int)
     groups = _members(np.unique(quarter_of_bin, return_inverse=True)[1][bin_of_row])
     competing, series = bool((follow_up.status == COMPETING).any()), []
     for name, rows in zip(_RISK_GROUPS[len(groups)], groups, strict=True):
@@ -169,7 +168,7 @@ def _times(group: FollowUp, ends: tuple[float, ...], *, restricted: bool) -> Flo
 def _shareable_bins(sample: Followed) -> _Bins | None:
     """Give bins of the last horizon's scores, merged until no count is small, or None if that fails."""
     last = sample.at(sample.horizons[-1])
-    bin_of_row, splits = equal_mass_bins(last.scores[0]), list(_splits(last))
+    bin_of_row, splits = last.follow_up.bins(last.scores[0]), list(_splits(last))
     while small := next(_small_parts(bin_of_row, splits), None):
         (index, must_go_down), top = small, int(bin_of_row.max())
         if top == 0:

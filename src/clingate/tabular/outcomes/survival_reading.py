@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from clingate.core.about import warning
+from clingate.core.disclosure import SMALL_COUNT
 from clingate.io.filters import rows_with
 from clingate.io.selection import Selection, binary_outcome, outcome_notes
 from clingate.io.table import MISSING_WORDS, Column, Mask, name_key, value_key
@@ -18,8 +19,11 @@ from clingate.stats.survival import CENSORED, COMPETING, EVENT
 from clingate.tabular.outcomes.settings import OutcomeSettings
 
 _LOST = re.compile(r"ltfu|lost(?: to follow[ -]?up)?")
+# Under these names a 1 often means that there was no event.
+_EITHER_WAY = re.compile(r"cnsr|censor|alive|living|survived|survivor|eventfree$")
 # The least ratio of two units of time in common use is that of months to weeks.
 _ANOTHER_UNIT = 4
+_FEW_BLANKS = 0.01
 
 
 def read_follow_up(
@@ -36,7 +40,8 @@ def read_follow_up(
         raise column.error("a follow-up time cannot be negative. Correct it, or leave it blank.", negative)
     if not (time > 0).any():
         raise column.error("no follow-up time is above 0. Check that this is the right column.")
-    selection.rows["label"] = _status(selection, table.column(label), event, settings.competing)
+    status = selection.rows["label"] = _status(selection, table.column(label), event, settings.competing)
+    _refuse_blanks_for_censoring(table.column(label), status, column, time, settings.horizons)
     selection.rows["time"] = time
     selection.notes += _check_horizons(selection, column, time, settings.horizons)
 
@@ -56,6 +61,8 @@ def _status(selection: Selection, column: Column, event: str | None, competing: 
     status = np.full(len(ended), float(COMPETING))
     rest = selection.table.take(~ended).column(column.name)
     if is_adam and column.key_of(chosen) == "0" and _is_adam_flag(rest):
+        if len(values := set(rest.value_keys()) - MISSING_WORDS) > 1 and "0" not in values:
+            raise column.error(f"no row has ADaM's 0 for an event. Name the event with {named('--event')}.")
         status[~ended] = np.where(_rows_of(rest, MISSING_WORDS), np.nan, rows_with(rest, "0") * EVENT)
         meaning = f"The event is '{column.name}' = 0, as in ADaM"
     else:
@@ -75,6 +82,11 @@ def _event_or_censored(selection: Selection, column: Column, event: str | None) 
             f"it is not clear which value is the event. Name it with {options.event}. "
             "In R's survival package, 1 is censored and 2 is the event."
         )
+    if event is None and values <= {"0", "1"} and _EITHER_WAY.search(name_key(column.name)):
+        raise column.error(
+            f"it is not clear which value is the event. Name it with {options.event}. "
+            "In ADaM, CNSR is 0 for an event."
+        )
     if event is None and values == {"0", "1", "2"}:
         raise column.error(
             f"the status has three values. Name the event with {options.event}, and any that rules the event "
@@ -93,6 +105,23 @@ def _event_or_censored(selection: Selection, column: Column, event: str | None) 
             )
         )
     return np.where(lost & np.isnan(status), CENSORED, status)
+
+
+def _refuse_blanks_for_censoring(
+    statuses: Column, status: Floats, times: Column, time: Floats, horizons: Sequence[float]
+) -> None:
+    """Refuse a table in which most of the censored seem to have no time or no status, and would be lost."""
+    censored, early = status == CENSORED, time < max(horizons, default=np.inf)
+    for column, lost, kept, lack in (
+        (times, censored & np.isnan(time), censored & ~np.isnan(time), "time"),
+        (statuses, np.isnan(status) & early, censored & early, "status"),
+    ):
+        if lost.sum() > max(kept.sum(), SMALL_COUNT, _FEW_BLANKS * len(time)):
+            raise column.error(
+                f"patients who were censored seem to have no {lack}, and leaving them out would overstate "
+                "the risk. Give each the status of censoring, and the time when they were last seen.",
+                lost,
+            )
 
 
 def _is_adam_flag(column: Column) -> bool:

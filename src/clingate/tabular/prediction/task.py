@@ -141,7 +141,8 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
     if member_risks := risk_columns(scores.members for scores in by_seed):
         tables.append(risk_rows(kind, members.rows, members.groups, member_risks, held_out=False))
     facts = {"membership_note": drift_warning(train), **perturbation_facts(by_seed, [copies], lab)}
-    return run_of(trainings, seeds, tables, kind.facts(development.rows) | facts)
+    hints = kind.hints(test.rows, by_seed[0].test[None][None])
+    return run_of(trainings, seeds, tables, kind.facts(development.rows) | facts, hints)
 
 
 RISK_PREDICTION = Task(
