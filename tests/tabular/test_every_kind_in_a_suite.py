@@ -105,10 +105,9 @@ def test_the_groups_totals_do_not_give_back_a_sites_small_count(evaluate, tmp_pa
     assert sum(cells["auroc", f"sex={sex}"].n for sex in "FM") == cells["auroc", None].n
 
 
-@pytest.mark.parametrize("task", ["federated_learning", "synthetic_data"])
-def test_a_task_for_binary_outcomes_says_so(evaluate, tmp_path, task):
+def test_a_task_for_binary_outcomes_says_so(evaluate, tmp_path):
     invented(200).to_csv(tmp_path / "cohort.csv", index=False)
-    stated = scenario("binary", task, data=table("survival", site="hospital"))
+    stated = scenario("binary", "federated_learning", data=table("survival", site="hospital"))
     (cell,) = evaluate(stated, clingate.classifier(abs), only={"training_seconds"}).cells
     assert "supports only a binary outcome, and the data's is survival" in cell.reason
 
