@@ -83,6 +83,13 @@ MENDED["check_synthetic-open"] = {
         "method": "anonymeter, Wilson intervals",
     }
 }
+# So did this one's, where a single hit, which tied neighbours decide, lies between the attack and guessing.
+NO_VALUE = dict.fromkeys(("value", "low", "high", "n"), None) | {"method": ""}
+MENDED["synthetic_data.changed"] = {
+    ("synthetic_data/open", "model", "linkability_risk", None, None): NO_VALUE
+    | {"verdict": "not_estimable", "blocking": True},
+    ("synthetic_data/open", "model", "linkability_risk_change", None, None): {"after": None},
+}
 # It let a system lose the guarantee of its baseline, and passed over an audit too small to test the claim.
 BLOCKS = {"unavailable": False, "blocking": True}
 BLOCKS["policy"] = {"decide": "interval", "undecided": "block", "basis": None, "why": None}
