@@ -10,6 +10,16 @@ from clingate.store.runs import Store
 
 RIGHT = {"answer": ["flu", "gout"], "set": ["I10; E11.9", "J45"], "json": ['{"a": 1}', '{"a": 2}']}
 HEADLINE = {"answer": "accuracy", "set": "set_f1", "json": "field_accuracy"}
+SUITE = """task: outputs
+data: {file: codes.csv, kind: set, id: id, reference: ref}
+systems:
+  coder: {fixture: coder}
+"""
+CODER = """
+@pytest.fixture(scope="session")
+def coder():
+    return clingate.outputs("codes.csv", output="out")
+"""
 
 
 def rows(kind, wrong=0):
@@ -94,3 +104,24 @@ def test_a_written_reply_is_not_cut_at_a_line_break(evaluate, tmp_path, referenc
         language(tmp_path, [reference] * 3, sensitivity="open"), clingate.language_model(lambda _: reply)
     )
     assert [cell.value for cell in card.cells if cell.metric == "exact_match"] == [score]
+
+
+@pytest.mark.slow
+def test_pytest_lists_them_in_a_private_folder(project):
+    project.write("evals/own/codes.yaml", SUITE)
+    project.append("fixtures/models.py", CODER)
+    project.write(
+        "thresholds.yaml",
+        "version: 2\ngates:\n  - {metric: set_f1_change, min: -0.02}\n  - {metric: set_f1, min: 0.5}\n",
+    )
+    rows("set").to_csv(project.root / "codes.csv", index=False)
+    assert (
+        project.run("-m", "pytest", "evals", "--eval-scenario=own/codes", "--eval-save-baseline=b").status
+        == 0
+    )
+    rows("set", 40).to_csv(project.root / "codes.csv", index=False)
+    again = ("-m", "pytest", "evals", "--eval-scenario=own/codes", "--eval-baseline=b")
+    result = project.run(*again, "--eval-worse=private")
+    assert (result.status, "Quill" in result.everything) == (1, False)
+    assert len(pd.read_csv(project.root / "private/own.codes.coder.csv")) == 40
+    assert "cannot be in the output folder" in project.run(*again, "--eval-worse=reports/private").output

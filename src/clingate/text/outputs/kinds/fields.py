@@ -173,7 +173,8 @@ def _by_field(evidence: Evidence) -> Finding:
             by_field.setdefault(name, {})[row] = mark
     estimates, hidden = {}, False
     for name in sorted(sorted(by_field, key=lambda name: -len(by_field[name]))[:_MOST_FIELDS]):
-        marks = pd.Series(by_field[name], dtype=float).reindex(range(len(outputs))).to_numpy(np.float64)
+        marks = np.full(len(outputs), np.nan)
+        marks[list(by_field[name])] = list(by_field[name].values())
         if outputs.units.count(~np.isnan(marks)) > SMALL_COUNT:
             estimates[f"field={name}"] = estimate = masked(mean_score(marks[None], outputs.units), outputs)
             hidden |= estimate.withheld or is_small(int(outputs.scored.sum()) - len(by_field[name]))

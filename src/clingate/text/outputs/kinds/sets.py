@@ -170,7 +170,13 @@ def _macro(outputs: Outputs, rows: NDArray[np.intp]) -> Draws:
     for weights in bootstrap.panels():
         totals = listed @ weights
         means.append(ratio(np.nansum(ratio(matched @ weights, totals), axis=0), (totals > 0).sum(axis=0)))
-    return as_draws(np.concatenate(means))
+    value, replicates = as_draws(np.concatenate(means))
+    if np.isnan(replicates).all():
+        return Draws(value, replicates)
+    # A resample lacks some rare members, which shifts its mean. So only the spread is taken from them.
+    # A member that is seen once is merely in or out, which gives 1 / (e - 1) of its true variance.
+    spread = (replicates - np.nanmean(replicates)) * np.sqrt(np.e - 1)
+    return Draws(value, np.clip(value + spread, 0, 1))
 
 
 Statistic = Callable[[Outputs, NDArray[np.intp]], Draws]
