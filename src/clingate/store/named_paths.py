@@ -31,6 +31,11 @@ def spelt_paths(
                 yield from _whole(folder, store)
 
 
+def inputs_at(path: Path, store: Path) -> list[Path]:
+    """List what a reader that is given this path may read."""
+    return _whole(path, store) if path.is_dir() else [path] if _is_input(path) else []
+
+
 def _whole(folder: Path, store: Path) -> list[Path]:
     """List a folder and its files, unless it is too large or holds the project or the store."""
     if any(place.resolve().is_relative_to(folder.resolve()) for place in (Path.cwd(), store)):

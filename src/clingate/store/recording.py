@@ -18,6 +18,7 @@ from urllib.parse import unquote, urlsplit
 from clingate.core.files import store_folder
 from clingate.store.code_identity import is_library, user_sources
 from clingate.store.fingerprint import named_reads
+from clingate.store.named_paths import inputs_at
 from clingate.store.reads import INCIDENTAL, LOOKING, NETWORK, UNTRACKED, Reads, merged, state_of, unrecorded
 from clingate.store.runs import Store
 
@@ -32,6 +33,7 @@ _LIBRARY_CODE = re.compile(r"\.(py[cd]?|so[.\d]*|dll|dylib)$|\.(dist|egg)-info")
 _MACHINE = re.compile(r"/(proc|sys|dev(?!/shm))(/|$)")
 # These read source and list folders for tracebacks and imports.
 _BOOKKEEPING = ("linecache", "inspect", "importlib.metadata", "importlib_metadata", "threadpoolctl")
+_NATIVE = {"xgboost", "pyarrow"}
 # Libraries start these to learn about the machine.
 _PROBES = re.compile(
     r"(uname|lscpu|sysctl|ldconfig|nvidia-smi|fc-list|wmic|powershell|gcc|ld|objdump)(\.exe)?"
@@ -241,6 +243,25 @@ def _variable_read(_environment: object, name: str | bytes | None = None) -> Non
         caller.direct and name.startswith("CLINGATE_")
     ):
         caller.note(f"variable {name}")
+        if caller.direct and os.path.isfile(value := os.environ.get(name, "")):  # noqa: PTH113
+            _may_be_read(value)
+
+
+def _expanded(given: Any) -> None:
+    """XGBoost and Arrow expand `~` in a path just before their native code opens it."""
+    if (
+        (caller := _caller())
+        and caller.code
+        and {name.partition(".")[0] for name in caller.modules} & _NATIVE
+    ):
+        _may_be_read(os.path.expanduser(given))  # noqa: PTH111
+
+
+def _may_be_read(given: Any) -> None:
+    """Note a file or a folder that is handed to code which the hook may not see."""
+    record = _PROCESS.recordings[-1]
+    for path in inputs_at(Path(os.fsdecode(given)), Path(record.stores[0])):
+        _read_path("folder" if path.is_dir() else "file", path)
 
 
 def _imported_by_name(name: str, package: str | None = None, level: int = 0) -> None:
@@ -314,5 +335,6 @@ def _install() -> None:
     _watch(type(os.environ), "__getitem__", _variable_read)
     _watch(type(os.environ), "__iter__", _variable_read)
     _watch(os, "stat", lambda path: _read_path("exists", path))
+    _watch(os.path, "expanduser", _expanded)
     # Every call of import_module goes through this, however the caller came by the function.
     _watch(sys.modules["importlib._bootstrap"], "_gcd_import", _imported_by_name)

@@ -9,16 +9,25 @@ import zipfile
 import pandas as pd
 import pytest
 
+xgboost = pytest.importorskip("xgboost")
 pytestmark = pytest.mark.slow
 
 SCENARIO = "evals/tabular_own/death.yaml"
 HEADER = """\
-import functools, importlib, os, sqlite3, subprocess, sys
+import functools, importlib, json, os, sqlite3, subprocess, sys
 from pathlib import Path
 import pyarrow.parquet, pytest, clingate
 from lab import helper
 
 ROOT = Path(__file__).parent.parent
+FOLDER = "named"
+
+def boosted(path):
+    import xgboost
+    return xgboost.Booster(model_file=path).inplace_predict([[0.0]])[0]
+
+def configured(key):
+    return json.loads(Path("config.json").read_text())[key]
 """
 FIXTURE = """
 @pytest.fixture(scope="session")
@@ -43,6 +52,8 @@ def remembered():
 WAYS = {
     "joined_path": '(ROOT / "models" / "w.txt").read_text()',
     "no_extension": 'open("weights").read()',
+    "named_folder": 'open(os.path.join(FOLDER, "W".lower())).read()',
+    "prompt_file": '-1 if "lower" in Path("prompts", "risk.md").read_text() else 1',
     "by_helper": 'helper.read("HELPED")',
     "kept_in_memory": "helper.remembered()",
     "kept_by_another": "helper.remembered() + ' '",
@@ -57,6 +68,10 @@ WAYS = {
     "database": 'sqlite3.connect("W.DB".lower()).execute("select * from w").fetchone()[0]',
     "arrow": 'pyarrow.parquet.read_table(str(ROOT / "models" / "arrow"))[0][0].as_py()',
     "arrow_folder": 'pyarrow.parquet.read_table("saved")[0][0].as_py()',
+    "arrow_configured": 'pyarrow.parquet.read_table(configured("table"))[0][0].as_py()',
+    "xgboost_named": 'boosted(ROOT / "models" / "booster.ubj")',
+    "xgboost_configured": 'boosted(configured("booster"))',
+    "path_in_variable": 'pyarrow.OSFile(os.environ["SIGN_FILE"]).read()',
     "read_at_start": 'importlib.import_module("lab.loaded").SIGN',
     "script": 'subprocess.check_output([sys.executable, "-S", "script.py"])',
 }
@@ -66,6 +81,14 @@ def set_sign(project, sign):
     for name in ("models/w.txt", "weights", "helped", "remembered", "a.txt", f"versions/{2 - sign}"):
         project.write(name, str(sign))
     project.write("b.txt", str(-sign))
+    for name in ("named/w", "elsewhere/sign"):
+        project.write(name, str(sign))
+    project.write("prompts/risk.md", f"The old have a {'higher' if sign > 0 else 'lower'} risk.")
+    project.write("config.json", json.dumps({"table": "elsewhere/rows", "booster": "elsewhere/trees.ubj"}))
+    pd.DataFrame({"sign": [sign]}).to_parquet(project.root / "elsewhere/rows")
+    booster = xgboost.train({"base_score": sign, "nthread": 1}, xgboost.DMatrix([[0.0]], label=[sign]), 1)
+    for name in ("models/booster.ubj", "elsewhere/trees.ubj"):
+        booster.save_model(project.root / name)
     for name in ("late", "early"):
         project.write(f"lab/{name}.py", f"SIGN = {sign}")
     project.write("script.py", f"print({sign})")
@@ -77,7 +100,7 @@ def set_sign(project, sign):
         database.executescript(f"drop table if exists w; create table w as select {sign}")
     if sign < 0:
         project.write("override", "")
-    return {"SIGN": str(sign)} | ({"OTHER_SIGN": "-1"} if sign < 0 else {})
+    return {"SIGN": str(sign), "SIGN_FILE": "elsewhere/sign"} | ({"OTHER_SIGN": "-1"} if sign < 0 else {})
 
 
 def with_models(project, ways):
