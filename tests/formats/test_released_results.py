@@ -13,6 +13,7 @@ import sys
 
 import pandas as pd
 import pytest
+from blind_search import small_counts
 from released_data import MARKER
 from released_suite import COMMANDS, SAMPLES, TASKS, TRAINED_BY_TORCH, arithmetic, golden, new_suite, run_keys
 
@@ -326,7 +327,9 @@ def test_a_released_baseline_pairs_after_a_change_of_features(tmp_path):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_command_gives_the_released_cells(name, tmp_path):
-    assert_as_released(name, new_suite(tmp_path).run("clingate", *COMMANDS[name]))
+    card = new_suite(tmp_path).run("clingate", *COMMANDS[name])
+    assert_as_released(name, card)
+    assert bool(small_counts(card)) == name.endswith("open")
 
 
 @pytest.mark.parametrize("name", [name for name in COMMANDS if name.startswith("import")])

@@ -2,9 +2,9 @@
 
 import re
 import shutil
-from collections import defaultdict
 
 import pytest
+from blind_search import junit_beyond, numbers_beyond, small_counts
 from released_data import MARKER
 from released_suite import HERE, new_suite
 
@@ -14,7 +14,6 @@ TASKS = load_registry().tasks
 READ_NO_REPLY = ("judge_", "summary_", "retrieval_", "identifier_retrieval_", "exact_count_", "epsilon_spent")
 # The frozen thresholds must stay readable by the release, which lacks these tasks.
 LATER_GATES = {"reidentification": "{metric: reidentification_risk, max: 0.09}"}
-SMALL = range(1, 11)
 COUNTED = r"patients?|rows?|events?|items?|notes?|encounters?|examples?|questions?|replies|tokens? missed"
 # "1 to 10 patients" is how a hidden count is given, and "at least 10" is a rule.
 SMALL_COUNT_IN_TEXT = re.compile(rf"(?<![\d.,])(?<!1 to )(?<!least )\b([1-9]|10) ({COUNTED})\b")
@@ -66,7 +65,7 @@ def first(task, tmp_path_factory):
 def second(first):
     """The same again, against the first as its baseline. Any use of a model shows in `calls`."""
     suite = first[0]
-    card = suite.evaluate("--eval-baseline=first")
+    card = suite.evaluate("--eval-baseline=first", "--junitxml=reports/junit.xml")
     imported = set((suite.root / "imported.txt").read_text().split())
     return card, shared_text(suite), suite.calls, imported
 
@@ -100,29 +99,20 @@ def test_restricted_data_gives_no_marker(first, second):
 def test_restricted_data_gives_no_small_count(second):
     card = second[0]
     cells = [cell for cell in card["cells"] if cell["dimension"] != "efficiency"]
-    wholes, parts = {}, defaultdict(list)
-    for cell in cells:
-        n, events, value = cell["n"], cell["events"], cell["value"]
-        counts = [n, events, cell["patients"], events and n and n - events]
-        if n and value is not None and abs(abs(value) * n - round(abs(value) * n)) < 1e-9:
-            counts += [round(abs(value) * n), n - round(abs(value) * n)]
-        assert not any(count in SMALL for count in counts), cell
-        place = (cell["scenario"], cell["system"], cell["metric"], cell["of"])
-        if cell["slice"] is None:
-            wholes[place] = cell
-        else:
-            parts[place, cell["case"]].append(cell)
-    # The whole, less the levels that are shown, must not be a small count either.
-    for (place, _), levels in parts.items():
-        for key in ("n", "events") if place in wholes else ():
-            shown = [level[key] for level in levels if level[key] is not None]
-            assert not (shown and (wholes[place][key] or 0) - sum(shown) in SMALL), (place, key)
+    assert {scenario["data"]["sensitivity"] for scenario in card["scenarios"]} == {"restricted"}
+    assert small_counts(card) == {}
 
     sentences = [cell["note"] for cell in cells] + [exhibit["caption"] for exhibit in card["exhibits"]]
     for scenario in card["scenarios"]:
         sentences += [*map(": ".join, scenario["data"]["facts"]), *scenario["data"]["notes"]]
         sentences += [note for system in scenario["systems"] for note in system["notes"]]
     assert not list(filter(SMALL_COUNT_IN_TEXT.search, sentences))
+
+
+def test_junit_and_the_terminal_hold_no_number_beyond_the_scorecard(first, second):
+    suite, card = first[0], second[0]
+    assert junit_beyond(card, suite.root / "reports/junit.xml") == []
+    assert numbers_beyond(card, suite.output) == []
 
 
 @pytest.mark.parametrize("gated", [True, False], ids=["coverage gated", "coverage not gated"])

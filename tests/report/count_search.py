@@ -8,6 +8,7 @@ number stands for, and which counts are small.
 """
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -88,6 +89,8 @@ class Search:
 
     def read_cell(self, cell, cells):
         column, slice_, metric = cell.get("column"), cell["slice"] or "", cell["metric"]
+        slice_, _, of_class = slice_.partition("outcome=")
+        slice_ = slice_.removesuffix(", ")
         column = slice_.partition("=")[0] if "=" in slice_ else column or slice_
         column = column if column in self.study.columns else "site"
         siblings = {level: where for (of, level), where in self.levels.items() if of == column}
@@ -111,7 +114,9 @@ class Search:
         value, step = cell["value"], cell["rounded_to"] or 0
         if value is None:
             return
-        if metric in self.study.rates:
+        if of_class and not step and metric == "observed_to_expected":
+            self.learn(where, of_class)
+        elif metric in self.study.rates:
             self.read_rate(where, metric, value, step)
         elif step:
             return
@@ -131,7 +136,48 @@ class Search:
         else:
             self.learn(where, *self.study.spelt.get(metric, ()))
 
+    def read_characteristics(self, table):
+        """Read Table 1. Its percentages are all multiples of their step, which a reader can tell."""
+        patients = self.truth.sum()
+        if len(table["columns"]) > 2 or table["rows"][0][1] != f"{patients:,.0f}":
+            return
+        percents = [int(text[:-1]) for _, text in table["rows"] if re.fullmatch(r"\d+%", text)]
+        step = np.gcd.reduce([100, *percents]) / 100
+        named = defaultdict(list)
+        for label, text in table["rows"][1:]:
+            column, _, level = label.partition(": ")
+            where = self.levels.get((column, level))
+            if level == "(other)" and named[column] and all(at is not None for at in named[column]):
+                where = ~np.any(named[column], axis=0)
+            named[column].append(where)
+            if where is None:
+                continue
+            if share := re.fullmatch(r"(under |over |)(\d+)%", text):
+                at = int(share[2]) / 100
+                low, high = {"under ": (0, at), "over ": (at, 1), "": (at - step / 2, at + step / 2)}[
+                    share[1]
+                ]
+                self.learn_bounds(where * 1.0, low * patients, high * patients)
+            elif count := re.match(r"([\d,]+) \(", text):
+                self.read_count(where, int(count[1].replace(",", "")))
+
+    def read_facts(self, where, facts):
+        """Read counts of everyone or of a level that is named last, and their sums, as of a split."""
+        stated = []
+        for label, text in facts:
+            level = self.levels.get(("site", label.rpartition(" ")[2]))
+            counts = re.findall(r"(?<![\d,.])(?<!to )(\d[\d,]*\d)(?![\d.]|,\d| to)", text)
+            counts = [int(count.replace(",", "")) for count in counts]
+            for count in counts:
+                self.read_count(where if level is None else level, count)
+            stated += [counts] * (level is None)
+        for one, other in combinations(stated, 2):
+            for parts in zip(one, other, strict=False) if len(one) > 1 < len(other) else ():
+                self.read_count(where, sum(parts))
+
     def read_exhibit(self, exhibit):
+        if exhibit["name"] == "patient characteristics":
+            self.read_characteristics(exhibit)
         for level, *texts in exhibit["rows"] if exhibit["columns"] else ():
             if (where := self.levels.get((exhibit["columns"][0], level))) is None:
                 continue
@@ -148,9 +194,7 @@ class Search:
     def read(self, card):
         for scenario in card["scenarios"]:
             where = self.levels.get(self.study.scenarios.get(scenario["id"]), self.everyone)
-            for _, text in scenario["data"]["facts"]:
-                for count in re.findall(r"(?<![\d,.])(?<!to )(\d[\d,]*\d)(?![\d.]|,\d| to)", text):
-                    self.read_count(where, int(count.replace(",", "")))
+            self.read_facts(where, scenario["data"]["facts"])
         for cell in card["cells"]:
             self.read_cell(cell, card["cells"])
         for exhibit in card["exhibits"]:

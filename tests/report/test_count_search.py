@@ -14,8 +14,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from blind_search import junit_beyond, numbers_beyond, small_counts
 from count_search import Study, recovered_counts
-from recipe_suites import evaluate_suite
+from recipe_suites import evaluate_suite, stated_suite
+from sklearn.linear_model import LogisticRegression
+from typer.main import get_command
 from typer.testing import CliRunner
 
 import clingate
@@ -44,7 +47,13 @@ RISK_GATES = [
 def run(folder, *arguments):
     result = CliRunner().invoke(app, [*map(str, arguments), "--out", str(folder / "out")])
     assert result.exit_code in (0, 1), result.output
-    return json.loads((folder / "out/scorecard.json").read_text())
+    card = json.loads((folder / "out/scorecard.json").read_text())
+    assert numbers_beyond(card, result.output.replace(str(folder), "")) == [], result.output
+    return card
+
+
+def by_level(columns):
+    return ["--site=site" if column == "site" else f"--group={column}" for column in columns]
 
 
 def gates(folder, *rules):
@@ -90,7 +99,7 @@ def risk_study(rows, columns):
 
 def check_risks(folder, rows, columns, sensitivity, *rules):
     rows.to_csv(folder / "risks.csv", index_label="id")
-    options = ["--site=site" if column == "site" else f"--group={column}" for column in columns]
+    options = by_level(columns)
     if "old" in rows:
         rows.assign(risk=rows["old"]).to_csv(folder / "old.csv", index_label="id")
         options += ["--baseline", folder / "old.csv", "--id=id"]
@@ -120,7 +129,7 @@ def survival(folder, seed, sensitivity):
     days = generator.exponential(1 / hazard)
     rows = rows.assign(died=(days < 1.5) * 1, days=days.clip(max=1.5), risk=1 - np.exp(-hazard))
     rows.to_csv(folder / "risks.csv")
-    options = ["--site=site" if column == "site" else f"--group={column}" for column in columns]
+    options = by_level(columns)
     options += ["--label=died", "--score=risk", "--time=days", "--horizon=1", f"--sensitivity={sensitivity}"]
     card = run(folder, "check", "predictions", folder / "risks.csv", *options)
     kinds = {
@@ -131,6 +140,65 @@ def survival(folder, seed, sensitivity):
     }
     spelt = {"observed_to_expected": ("early", "all")}
     return Study(rows.assign(**kinds), columns, list(kinds), {}, spelt), card
+
+
+def check_kind(folder, rows, columns, sensitivity, *options):
+    rows.to_csv(folder / "risks.csv")
+    options = [*options, *by_level(columns), f"--sensitivity={sensitivity}"]
+    return run(folder, "check", "predictions", folder / "risks.csv", *options)
+
+
+def regression(folder, seed, sensitivity):
+    generator = np.random.default_rng(seed)
+    rows, columns = places(generator), columns_of(seed)
+    rows["expected"] = generator.normal(9, 2, len(rows))
+    rows["days"] = generator.normal(rows["expected"])
+    options = "--outcome=regression", "--label=days", "--score=expected"
+    return Study(rows.assign(any=True), columns, ["any"], {}), check_kind(
+        folder, rows, columns, sensitivity, *options
+    )
+
+
+def multiclass(folder, seed, sensitivity):
+    generator = np.random.default_rng(seed)
+    rows, columns, classes = places(generator), columns_of(seed), ["home", "rehab", "hospice"]
+    chances = generator.dirichlet([4, 2, generator.choice([0.25, 1])], len(rows))
+    rows[[f"p_{name}" for name in classes]] = chances
+    rows["went"] = [generator.choice(classes, p=chance) for chance in chances]
+    options = "--outcome=multiclass", "--label=went", *(f"--score={name}=p_{name}" for name in classes)
+    card = check_kind(folder, rows, columns, sensitivity, *options)
+    return Study(rows.assign(**{name: rows["went"] == name for name in classes}), columns, classes, {}), card
+
+
+def weighted(folder, seed, sensitivity):
+    """A fifth of the controls were sampled, so a rate within either outcome is a plain share."""
+    generator = np.random.default_rng(seed)
+    rows, columns = places(generator), columns_of(seed)
+    rows["died"] = (generator.random(len(rows)) < 0.3) * 1
+    rows["risk"] = 1 / (1 + np.exp(-generator.normal(2.6 * (rows["died"] - 0.5))))
+    rows["weight"] = 5 - 4 * rows["died"]
+    options = "--label=died", "--score=risk", "--weight=weight", "--cutoff=0.5", *gates(folder, *RISK_GATES)
+    return risk_study(rows, columns), check_kind(folder, rows, columns, sensitivity, *options)
+
+
+def cross_site(folder, seed, sensitivity):
+    """Each hospital is left out in turn. One has few deaths, or is tiny, or is nearly all of a region."""
+    generator = np.random.default_rng(seed)
+    sizes = [*generator.integers(130, 300, 3), *[6] * (seed % 3 == 1)]
+    rows = pd.DataFrame({"site": np.repeat(["h0", "h1", "h2", "h3"][: len(sizes)], sizes)})
+    rows["age"] = generator.normal(65, 10, len(rows))
+    rows["died"] = (generator.normal(rows["age"], 10) > 70) * 1
+    rows["region"] = np.where(rows.index < sizes[0] + 4, "north", "south")
+    if seed % 3 == 0:
+        rows.loc[(rows["site"] == "h0") & (rows["died"].cumsum() > 4), "died"] = 0
+    rows.to_csv(folder / "cohort.csv", index=False)
+    train = {"file": "cohort.csv", "label": "died", "site": "site", "sensitivity": sensitivity}
+    train["features"] = ["age"]
+    scenario = {"task": "cross_site", "data": {"train": train, "leave_out_sites": True}, "groups": ["region"]}
+    suite = stated_suite({"own/sites": scenario | {"systems": {"model": {"fixture": "model"}}}}, root=folder)
+    card = evaluate_suite(suite, clingate.classifier(LogisticRegression()), Store(folder / "store"))
+    kinds = {"event": rows["died"] == 1, "no_event": rows["died"] == 0}
+    return Study(rows.assign(**kinds), ["site", "region"], list(kinds), {}), json.loads(card.to_json())
 
 
 def right_and_wrong(rows, columns, rates, **fields):
@@ -170,6 +238,18 @@ def language(folder, seed, sensitivity):
     return right_and_wrong(rows, columns, rates), json.loads(card.to_json())
 
 
+def outputs(folder, seed, sensitivity):
+    generator = np.random.default_rng(seed)
+    rows = places(generator)
+    rows["right"] = generator.random(len(rows)) > generator.choice([0.05, 0.3])
+    columns = list(dict.fromkeys("hospital" if column == "site" else column for column in columns_of(seed)))
+    rows["organ"] = generator.choice(["liver", "heart", "spleen"], len(rows))
+    rows.assign(said=rows["organ"].where(rows["right"], "bone")).to_csv(folder / "answers.csv")
+    options = ["--kind=answer", "--output=said", "--reference=organ", f"--sensitivity={sensitivity}"]
+    card = run(folder, "check", "outputs", folder / "answers.csv", *options, *by_level(columns))
+    return right_and_wrong(rows, columns, {"accuracy": ("right", "all")}), card
+
+
 def deid(folder, seed, sensitivity):
     generator = np.random.default_rng(seed)
     types = ["name", "date", "location", "id"][: 2 + seed % 3]
@@ -197,6 +277,21 @@ def deid(folder, seed, sensitivity):
     return right_and_wrong(rows, ["type"], rates, spelt={"phi_f1": ("right", "wrong")}, pooled=0), card
 
 
+def names(folder, seed, sensitivity):
+    """De-identification by the traits of names. Nearly all the women's names are of one origin."""
+    generator = np.random.default_rng(seed)
+    sizes = [*generator.integers(110, 200, 3), generator.integers(1, 11)]
+    traits = {"name_gender": ["female", "male", "male", "female"], "name_origin": ["a", "b", "c", "b"]}
+    rows = pd.DataFrame({column: np.repeat(levels, sizes) for column, levels in traits.items()})
+    rows["right"] = generator.random(len(rows)) < 0.8
+    span = {"start": 8, "end": 13, "type": "name"}
+    gold = [[span | {"gender": gender, "origin": origin}] for gender, origin, _ in rows.to_numpy()]
+    notes = pd.DataFrame({"id": rows.index.astype(str), "text": "Seen by Quill today", "spans": gold})
+    found = notes.assign(spans=[[span] * right for right in rows["right"]])
+    card = json.loads(clingate.check_deid(gold=notes, pred=found, sensitivity=sensitivity).to_json())
+    return right_and_wrong(rows, list(traits), {"phi_recall": ("right", "all")}, pooled=0), card
+
+
 def imported(folder, seed, sensitivity):
     generator = np.random.default_rng(seed)
     rows = pd.DataFrame({"task": np.repeat(["ent", "eye", "gut"], generator.integers(60, 300, 3))})
@@ -218,7 +313,9 @@ def imported(folder, seed, sensitivity):
     return right_and_wrong(rows, ["task"], {"acc": ("right", "all")}, pooled=0, scenarios=scenarios), card
 
 
-each_task = pytest.mark.parametrize("task", [predictions, survival, language, deid, imported])
+STUDIES = [predictions, survival, regression, multiclass, weighted, cross_site]
+STUDIES += [language, outputs, deid, names, imported]
+each_task = pytest.mark.parametrize("task", STUDIES)
 
 
 @each_task
@@ -229,7 +326,68 @@ def test_the_search_recovers_counts_where_nothing_is_masked(task, tmp_path):
 @each_task
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_the_search_recovers_no_count_of_restricted_data(task, seed, tmp_path):
-    assert recovered_counts(*task(tmp_path, seed, "restricted")) == {}
+    study, card = task(tmp_path, seed, "restricted")
+    assert recovered_counts(study, card) | small_counts(card) == {}
+
+
+def test_a_region_less_a_site_that_was_left_out_gives_no_count(tmp_path):
+    assert recovered_counts(*cross_site(tmp_path, 2, "restricted")) == {}
+
+
+def table(folder, sensitivity):
+    rows = places(np.random.default_rng(0))
+    rows.assign(died=rows.index % 3 == 0).to_csv(folder / "release.csv", index=False)
+    options = "--quasi=hospital", "--quasi=sex", "--quasi=race", "--secret=died"
+    return run(folder, "check", "table", folder / "release.csv", *options, f"--sensitivity={sensitivity}")
+
+
+def test_a_check_of_a_table_gives_no_small_count(tmp_path):
+    assert small_counts(table(tmp_path, "open"))
+    assert small_counts(table(tmp_path, "restricted")) == {}
+
+
+def test_a_field_that_a_few_references_lack_does_not_give_how_many():
+    right = [{"drug": "a", "dose": 1} if at >= 4 else {"drug": "a"} for at in range(200)]
+    said = [
+        fields | ({"drug": "b", "dose": 2} if at % 4 == 3 and at > 4 else {})
+        for at, fields in enumerate(right)
+    ]
+    rows = pd.DataFrame({"right": map(json.dumps, right), "said": map(json.dumps, said)})
+    for sensitivity, found in (("open", True), ("restricted", False)):
+        card = clingate.check_outputs(
+            rows, kind="json", output="said", reference="right", sensitivity=sensitivity
+        )
+        assert bool(counts := small_counts(json.loads(card.to_json()))) == found, counts
+
+
+def test_every_check_is_searched():
+    """formats/test_task_contract.py searches each registered task, and fails on one with no scenario."""
+    here = {study.__name__ for study in (*STUDIES, table)}
+    with_released_results = {"synthetic"}
+    assert set(get_command(app).commands["check"].commands) <= here | with_released_results
+
+
+def test_a_site_that_lacks_a_few_values_does_not_give_how_many(tmp_path):
+    rows = patients(900, 300).assign(age=np.random.default_rng(0).normal(65, 10, 900))
+    rows[::2].to_csv(tmp_path / "home.csv", index=False)
+    rows.assign(age=rows["age"].mask(rows.index < 6) + 15)[1::2].to_csv(tmp_path / "away.csv", index=False)
+    home, away = ({"file": name, "label": "died", "features": ["age"]} for name in ("home.csv", "away.csv"))
+    scenario = {"task": "cross_site", "data": {"train": home, "test": {"away": away}}}
+    suite = stated_suite(
+        {"own/sites": scenario | {"systems": {"model": {"fixture": "model"}}}}, root=tmp_path
+    )
+    model, store = clingate.classifier(LogisticRegression()), Store(tmp_path / "store")
+    (cell,) = evaluate_suite(suite, model, store, only=["out_of_range_share"]).cells
+    assert (cell.n, cell.rounded_to, cell.value > 0.05) == (None, 0.02, True)
+
+
+def test_a_rare_trait_of_names_is_not_named():
+    origins = ["common"] * 120 + ["quillward"] * 3
+    spans = [[{"start": 0, "end": 3, "type": "name", "origin": origin}] for origin in origins]
+    notes = pd.DataFrame({"id": map(str, range(len(spans))), "text": "Ann came", "spans": spans})
+    for sensitivity, named in (("open", True), ("restricted", False)):
+        card = clingate.check_deid(gold=notes, pred=notes, sensitivity=sensitivity)
+        assert ("quillward" in card.to_json()) == named
 
 
 def patients(size, deaths, **levels):
@@ -303,3 +461,14 @@ def test_every_other_output_holds_only_what_the_scorecard_does(tmp_path):
     assert {".html", ".md", ".csv", ".json"} <= {path.suffix for path in written}
     for path in written:
         assert path.read_bytes() == (tmp_path / "again" / path.name).read_bytes(), path.name
+
+
+def test_a_number_that_the_scorecard_hides_is_found_in_junit_and_in_the_terminal(tmp_path):
+    card = {"cells": [{"case": "a-auroc", "slice": "h0", "value": 0.8126, "n": None}]}
+    assert numbers_beyond(card, "auroc is 0.813 (n = 406) or 0.79") == ["0.79", "406"]
+    (tmp_path / "junit.xml").write_text(
+        '<testsuite><testcase name="test_gate[a-auroc]"><properties><property name="n[h0]" value="406"/>'
+        '<property name="value[h0]" value="0.8126"/></properties><failure>of 400</failure></testcase>'
+        "</testsuite>"
+    )
+    assert junit_beyond(card, tmp_path / "junit.xml") == ["a-auroc: n[h0]", "400"]

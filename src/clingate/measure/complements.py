@@ -78,16 +78,17 @@ def _discloses_between(metrics: Sequence[Metric[S]], sample: S, levels: Levels) 
 
 
 class _Table:
-    """A sample's rows, crossed by all its columns. A level is known by its place in `keys`, largest first."""
+    """A sample's rows, crossed by all its columns. A level is known by its place in `keys`, its priority."""
 
     def __init__(self, sample: Sample, own: Levels, members: Members) -> None:
         self.sample, self.own, self.members = sample, own, members
         columns = sample.groups if isinstance(sample, Grouped) else ()
         others = (sample.sites(), *map(sample.levels, columns))
-        splits = [split for split in others if isinstance(split, Levels) and split.members is not None]
+        splits = [s for s in others if isinstance(s, Levels) and (s.members is not None or s.published)]
+        published = {rows.tobytes() for split in splits if split.published for rows in split.every.values()}
         # Two columns that give the same rows give the same level, as when the site is also a group.
         by_rows = {rows.tobytes(): rows for split in (*splits, own) for rows in split.every.values()}
-        self.keys = sorted(by_rows, key=lambda key: (-len(key), key))
+        self.keys = sorted(by_rows, key=lambda key: (key not in published, -len(key), key))
         rows = [by_rows[key] for key in self.keys]
         places = np.concatenate([np.zeros(0, np.intp), *rows]), np.repeat(range(len(rows)), [*map(len, rows)])
         shape = len(sample), len(rows)

@@ -60,6 +60,8 @@ class Levels:
     withheld: Collection[str] = ()
     # Whether a level of one of the sample's columns lies within a level of another.
     nested: bool = False
+    # Whether another sample shows these levels' counts, so that only other columns can be hidden.
+    published: bool = False
     memo: dict[object, Any] = field(default_factory=dict, init=False)
 
     @property

@@ -117,7 +117,7 @@ def test_sites_must_agree_on_the_event_or_declare_one_outcome(prepare):
 def test_a_recoded_category_is_out_of_range(prepare, patients, tmp_path):
     def strange():
         (fold,) = prepare().content.folds
-        return out_of_range(fold.train, fold.tests["away"])
+        return out_of_range(fold.train, fold.tests["away"], restricted=False)
 
     assert strange()["value"] < 0.05
     patients(seed=1).replace({"F": "woman", "M": "man"}).to_csv(tmp_path / "away.csv", index=False)

@@ -124,14 +124,14 @@ def test_a_detector_that_misses_one_gender_shows_a_gap(notes):
     assert measured(scored(notes, [[]] * len(notes)), "group_gap", "name_gender").vacuous
 
 
-def test_recall_by_trait_hides_its_counts_if_few_names_lack_the_trait(notes):
+def test_recall_by_trait_hides_one_level_if_few_names_lack_the_trait(notes):
     def counts_by_origin(notes):
         predicted = [note.spans * (int(note.patient[-1]) > 2) for note in notes]
         recalls = measured(scored(notes, predicted, restricted=True), "phi_recall", "name_origin")
         return {recall.n is not None for recall in recalls.values()}
 
     lacking = replace(notes[0], names=notes[0].names[1:])
-    assert (counts_by_origin(notes), counts_by_origin([lacking, *notes[1:]])) == ({True}, {False})
+    assert (counts_by_origin(notes), counts_by_origin([lacking, *notes[1:]])) == ({True}, {True, False})
 
 
 def test_meddocan_agrees_with_itself(real_data, check):

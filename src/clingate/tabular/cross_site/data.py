@@ -14,6 +14,7 @@ from clingate.core.about import warning
 from clingate.core.disclosure import SMALL_COUNT, is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import undefined
+from clingate.core.shareable import suppressed
 from clingate.io.selection import ROW_NUMBER
 from clingate.measure.levels import GROUP_SIZE
 from clingate.stats.binomial import share
@@ -91,14 +92,16 @@ def _records(cohort: Cohort) -> pd.Series:
     return pd.util.hash_pandas_object(cohort.inputs.assign(**{"\0": cohort.rows["patient"]}), index=False)
 
 
-def reveals_small_rest(internal: Cohort, sites: list[str]) -> bool:
-    """Whether these sites' counts, taken from the cohort's, would leave one of 1 to 10."""
+def reveals_small_count(internal: Cohort, sites: list[str], in_test: _Mask) -> bool:
+    """Whether these sites' counts, with those of the two sides of the split, would give one of 1 to 10."""
     if not sites:
         return False
-    listed = internal.rows[internal.rows["site"].isin(sites)]
-    rest = internal.rows.drop(index=listed.index)
-    patients = internal.rows["patient"].nunique() - int(listed.groupby("site")["patient"].nunique().sum())
-    return is_small(len(rest), *internal.kind.counts(rest), patients)
+    rows = internal.rows
+    listed = rows[rows["site"].isin(sites)]
+    patients = rows["patient"].nunique() - int(listed.groupby("site")["patient"].nunique().sum())
+    parts = [rows.drop(index=listed.index), rows[in_test], rows[~in_test]]
+    parts += [rows[rows["site"] == site] for site in sites]
+    return is_small(patients) or any(is_small(len(part), *internal.kind.counts(part)) for part in parts)
 
 
 def patients_elsewhere(internal: Cohort, sites: list[str]) -> int:
@@ -203,7 +206,7 @@ def _missing(column: pd.Series, restricted: bool) -> str:
     return f"{missing / len(column):.0%}"
 
 
-def out_of_range(train: Cohort, other: Cohort) -> dict[str, Any]:
+def out_of_range(train: Cohort, other: Cohort, *, restricted: bool) -> dict[str, Any]:
     """Estimate, as JSON values, the highest share of unusual values in any measurement at `other`.
 
     It finds other units or codes. A model's AUROC often survives such a fault, so it has a gate of its own.
@@ -215,7 +218,11 @@ def out_of_range(train: Cohort, other: Cohort) -> dict[str, Any]:
         if recorded.sum() > GROUP_SIZE
     ]
     none = undefined(f"No measurement is recorded in more than {GROUP_SIZE} rows.")
-    return max(shares, key=lambda estimate: estimate.value or 0, default=none).model_dump(mode="json")
+    highest = max(shares, key=lambda estimate: estimate.value or 0, default=none)
+    if restricted and highest.n and is_small(len(other) - highest.n):
+        # The site's size less its n is the few rows that lack the measurement.
+        highest = suppressed(highest, of_patients=True).uncounted()
+    return highest.model_dump(mode="json")
 
 
 def _is_coded(train: Cohort, feature: Feature) -> bool:

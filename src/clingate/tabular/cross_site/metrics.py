@@ -62,7 +62,7 @@ def measures(
     def elsewhere(evidence: Evidence) -> S | Estimate:
         if (part := _broken_down_part(evidence.run)) is None:
             return unavailable("Its scenario had no `groups` or `perturbations`.")
-        return sample_of(kind, part, evidence.restricted)
+        return sample_of(kind, part, evidence.restricted, _sites_within(part))
 
     for metric in (kind.primary, *kind.calibration[:1]):
         yield wrappers.overall(metric, internal, exhibits=partial(kind.plots, metric))
@@ -99,6 +99,13 @@ def _broken_down_part(run: Run) -> Run | None:
     rows = np.flatnonzero(run.table.get("broken_down", False))
     # A group that none of these sites has is then reported as not measured.
     return replace(run, table=run.table.iloc[rows].dropna(axis=1, how="all")) if len(rows) else None
+
+
+@lru_cache(maxsize=4)
+def _sites_within(pool: Run) -> Levels:
+    """Split the pool of other sites by site. Each one's size is stated, whatever its groups give away."""
+    indices = held_out_rows(pool).groupby(SITE).indices
+    return Levels(SITE, {str(site): np.asarray(rows) for site, rows in indices.items()}, published=True)
 
 
 @lru_cache(maxsize=4)

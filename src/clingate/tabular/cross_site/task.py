@@ -160,7 +160,7 @@ def _prepare(scenario: CrossSiteScenario, context: Context) -> Dataset[_Study]:
         raise InputError("A site under `test` has the name of a site within the training data. Rename it.")
     in_test = held_out(internal, kind.strata(internal.rows), scenario.test_fraction, scenario.seed)
     planned = list(data.folds(internal, others, left_out, in_test, scenario.seed, context.limit))
-    uncounted = left_out if restricted and data.reveals_small_rest(internal, left_out) else []
+    uncounted = left_out if restricted and data.reveals_small_count(internal, left_out, in_test) else []
     asked = bool(scenario.groups or scenario.perturbations)
     broken_down = data.for_breakdowns(planned, uncounted, restricted=restricted) if asked else []
 
@@ -289,7 +289,7 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
                 hints += [extended(hint, f"({site or 'training site'})") for hint in found]
             if site != INTERNAL:
                 shifted += data.most_shifted(site, fold.train, test, restricted=study.restricted)
-                unusual.append([site, data.out_of_range(fold.train, test)])
+                unusual.append([site, data.out_of_range(fold.train, test, restricted=study.restricted)])
     facts = {
         "shifted": shifted,
         "out_of_range": unusual,

@@ -17,9 +17,9 @@ from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.run import Run
 from clingate.core.scorecard import Exhibit
-from clingate.core.vocabulary import Role
+from clingate.core.vocabulary import POOLED, Role
 from clingate.measure.items import Items, mean_metric
-from clingate.measure.levels import GROUP_SIZE, Levels, levels_of
+from clingate.measure.levels import GROUP_SIZE, Levels, Members, levels_of
 from clingate.measure.metric import Metric
 from clingate.measure.sample import Counts, Perturbed
 from clingate.measure.task import Evidence, Measure
@@ -138,11 +138,21 @@ class Tokens(Items):
         names = dict.fromkeys([*(TYPES if column == "type" else ()), *sorted(values.dropna().unique())])
         if not names:
             return unavailable(f"The gold spans do not give the {column.removeprefix('name_')} of names.")
-        # Recall over all names, less that of these levels, is that of the names without the trait.
-        rest = self.found[(self.table["type"] == "name") & values.isna()]
-        hidden = self.restricted and is_small(rest.sum(), len(rest) - rest.sum())
         rows = {name: np.flatnonzero(values == name) for name in names}
-        return Levels(column, rows, counts_shown=not hidden)
+        if column == "type" or not self.restricted:
+            return Levels(column, rows)
+        # A rare trait could identify its patients.
+        rare = [name for name, at in rows.items() if is_small(len(set(self.units.codes[at])))]
+        rows = {name: at for name, at in rows.items() if name not in rare}
+        rows |= {POOLED: np.flatnonzero(values.isin(rare))} if rare else {}
+        # Recall over all names is shown too, so they are the whole.
+        whole = np.flatnonzero((self.table["type"] == "name") | values.notna())
+        return Levels(column, rows, members=Members(whole, self.units.codes[whole], self.found[whole] == 1))
+
+    @property
+    def groups(self) -> Sequence[str]:
+        """The traits of names, whose levels may lie within each other."""
+        return TRAITS
 
     def large_levels(self, column: str) -> Levels | Estimate:
         """Split the tokens of names for a gap, pooling the levels that are in the notes of few patients."""
