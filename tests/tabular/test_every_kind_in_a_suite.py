@@ -147,3 +147,12 @@ def test_a_model_whose_scores_run_backwards_gets_a_hint(evaluate, tmp_path, task
         system = clingate.classifier(lambda rows, sign=sign: (sign * rows["age"]).rank() / (len(rows) + 1))
         (described,) = evaluate(stated, system, only={"auroc"}).scenarios[0].systems
         assert any("seems reversed" in text for text in described.warnings) is hinted
+
+
+def test_a_feature_that_copies_the_follow_up_time_gets_a_warning(tmp_path):
+    rows = invented(400)
+    rows["years"] *= np.where(rows["ended"] == 1, 1, np.linspace(0, 0.5, 400))
+    cohort = cohort_of(rows.assign(age=(12 * rows["years"]).round()), tmp_path, "survival")
+    (note,) = (note for note in cohort.notes if "gives the label away" in note)
+    assert "'age'" in note
+    assert "following the time" in note

@@ -30,6 +30,7 @@ from clingate.io.values import (
     nearly_unique,
     refuse_shared_patients,
 )
+from clingate.stats.survival import EVENT
 from clingate.tabular.cohort import Cohort, Feature
 from clingate.tabular.outcomes import OutcomeKind
 from clingate.tabular.outcomes.binary import BINARY
@@ -38,6 +39,7 @@ from clingate.tabular.outcomes.settings import WEIGHT, OutcomeSettings, read_wei
 from clingate.tabular.overlap import likely_patients, repeats_rows
 
 _SUSPECT_AUROC = 0.95
+_SUSPECT_CORRELATION = 0.95
 _MOST_NUMERIC_CODES = 50
 
 _OPTIONS = Options(event="`event`", patient="`patient`", one_parameter="`where: {PARAMCD: VALUE}`")
@@ -188,7 +190,8 @@ def load_own_cohort(
     is_number = kind.settings.name == "regression"
     label_range = ranges.pop(selection.table.find(spec.label), None) if is_number else None
     features, inputs = _read_features(spec, selection, ranges)
-    warnings = filter(None, (_leakage_warning(name, values, labels) for name, values in inputs.items()))
+    event_times = np.where(rows["label"] == EVENT, rows["time"], np.nan) if "time" in rows else None
+    warnings = filter(None, (_leakage_warning(*feature, labels, event_times) for feature in inputs.items()))
     cohort = Cohort(
         outcome=spec.outcome or spec.label + ("" if spec.event is None else f" = {spec.event}"),
         features=features,
@@ -332,8 +335,16 @@ def _declared_levels(column: Column, levels: Sequence[str]) -> Texts:
     return np.array(level_of_value, dtype=object)[column.codes]
 
 
-def _leakage_warning(name: str, values: NDArray[Any], labels: NDArray[np.int8]) -> str | None:
-    if not (how := gives_away(values, labels)):
+def _leakage_warning(
+    name: str, values: NDArray[Any], labels: NDArray[np.int8], event_times: NDArray[np.float64] | None
+) -> str | None:
+    how = gives_away(values, labels)
+    # Censoring keeps a copy of the time from separating the outcomes.
+    if not how and event_times is not None and values.dtype.kind == "f":
+        both = pd.DataFrame({"feature": values, "time": event_times})
+        correlation = both.corr("spearman", min_periods=2 * SMALL_COUNT).to_numpy()[0, 1]
+        how = "following the time of the event" if abs(correlation) >= _SUSPECT_CORRELATION else ""
+    if not how:
         return None
     return warning(
         f"the feature '{name}' nearly gives the label away by {how}. "
