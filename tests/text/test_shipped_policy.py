@@ -24,7 +24,8 @@ def test_few_metrics_lack_a_bound(suite):
     bounds = {case.metric.name: case.bounds for case in plain if not case.measure.of}
     bounds |= {name: m.bounds for name, m in suite.registry.metrics.items() if not m.wrapper}
     assert {name for name, (low, _) in bounds.items() if low == -math.inf} == {
-        *("calibration_intercept", "calibration_slope", "held_out_gain", "net_benefit")
+        *("calibration_intercept", "calibration_slope", "held_out_gain", "net_benefit"),
+        *("r2", "brier_skill", "mean_error", "standardised_mean_error"),
     }
     of_text = {case.metric.name for case in plain if case.scenario.startswith("text_")}
     assert {name for name in of_text & set(bounds) if bounds[name][1] == math.inf} == {

@@ -118,9 +118,9 @@ def predictions(
     out: OutOption = _OUT,
 ) -> None:
     """Gate a file of predicted risks. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
-    from clingate.engine.containment import safe_errors
     from clingate.io.filters import row_filter
     from clingate.io.joins import joins_of
+    from clingate.store.containment import safe_errors
     from clingate.store.runs import Store
     from clingate.tabular.models.prediction_file import PredictionColumns
     from clingate.tabular.outcomes.settings import OutcomeSettings, with_scores
@@ -370,9 +370,9 @@ def import_results(
     out: OutOption = _OUT,
 ) -> None:
     """Gate results of HELM, lm-eval or Inspect. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
-    from clingate.engine.containment import safe_errors
     from clingate.imported.task import ImportRequest
     from clingate.report.output import write_reports
+    from clingate.store.containment import safe_errors
     from clingate.store.runs import Store
 
     request = ImportRequest(tool.value, path, sensitivity.value, thresholds, baseline, save_baseline, strict)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 from typer.core import TyperCommand
 
+from clingate.core.about import warning
 from clingate.core.errors import ClingateError, InputError
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class Command(TyperCommand):
         for parameter in () if ctx.resilient_parsing else single:
             if isinstance(repeats := values.get(parameter.name or ""), list) and len(set(repeats)) > 1:
                 text = f"{parameter.opts[0]} takes one value, and only its last is used: {repeats[-1]!r}."
-                typer.echo(f"Warning: {text}", err=True)
+                typer.echo(warning(text), err=True)
         return rest
 
 

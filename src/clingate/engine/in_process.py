@@ -15,7 +15,6 @@ from clingate.core.vocabulary import CHECK_PROFILE, Profile, Sensitivity
 from clingate.core.yaml_file import YamlFile
 from clingate.engine.assembly import suite_scorecard
 from clingate.engine.baseline import Baseline
-from clingate.engine.containment import safe_errors
 from clingate.engine.options import Options, shipped_thresholds
 from clingate.engine.plan import Case, every_case, plan
 from clingate.engine.planner import Fixture
@@ -28,6 +27,7 @@ from clingate.measure.metric import Metric
 from clingate.measure.pairing import Overlap
 from clingate.measure.task import Check, CheckScenario, Dataset
 from clingate.report.output import write_reports
+from clingate.store.containment import safe_errors
 from clingate.store.runs import Store
 
 

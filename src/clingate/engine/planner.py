@@ -13,7 +13,6 @@ from clingate.core.errors import ClingateError, InputError
 from clingate.core.run import Run
 from clingate.core.scenario import SettingError, System, SystemPlan
 from clingate.engine.baseline import EarlierRuns
-from clingate.engine.containment import capture_private_output
 from clingate.engine.plan import Case, context_of
 from clingate.engine.suite import Suite, SuiteScenario
 from clingate.llm.model import StaleRepliesError
@@ -22,6 +21,7 @@ from clingate.measure.pairing import Overlap
 from clingate.measure.shards import Paused
 from clingate.measure.task import Dataset, FurtherRun, Progress
 from clingate.store.code_identity import RUN_CODE, library_digest, source_digest_for
+from clingate.store.containment import capture_private_output
 from clingate.store.fingerprint import clingate_modules, fingerprint, named_reads, users_code
 from clingate.store.reads import Reads, merged, untracked_in
 from clingate.store.recording import Code, read_by, recording

@@ -17,7 +17,6 @@ from clingate.core.scenario import System, SystemPlan
 from clingate.core.scorecard import DataInfo, SystemInfo, cell_name
 from clingate.engine import scores
 from clingate.engine.baseline import EarlierRuns
-from clingate.engine.containment import capture_private_output
 from clingate.engine.plan import Case, controls_of, is_requested, prerequisites_of
 from clingate.engine.planner import Fixtures, Planner, RunSpec, ScenarioMistakeError
 from clingate.engine.scores import Measurement, Score
@@ -28,6 +27,7 @@ from clingate.llm.spec import DeviceLease
 from clingate.measure.pairing import Overlap
 from clingate.measure.task import UNSLICED, Dataset, Evidence, Progress
 from clingate.privacy.accounting import LEAST_BUDGET
+from clingate.store.containment import capture_private_output
 from clingate.store.fingerprint import named_reads, users_code
 from clingate.store.reads import Reads
 from clingate.store.recording import Code, recording

@@ -14,11 +14,11 @@ from clingate.core.errors import suggest
 from clingate.core.files import write_text
 from clingate.core.record import Record
 from clingate.core.scenario import SystemPlan
-from clingate.engine.containment import capture_private_output
 from clingate.engine.plan import Case
 from clingate.engine.planner import Fixture, Fixtures, ScenarioMistakeError
 from clingate.engine.suite import Suite, SuiteScenario
 from clingate.plugin import arguments
+from clingate.store.containment import capture_private_output
 from clingate.store.runs import Store
 
 _SELECTED_FILE = "selected.json"

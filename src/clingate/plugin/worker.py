@@ -9,13 +9,13 @@ import pytest
 
 from clingate.core.errors import ClingateError
 from clingate.core.thresholds import Thresholds
-from clingate.engine.containment import capture_private_output
 from clingate.engine.planner import ScenarioMistakeError
 from clingate.engine.runner import Runner
 from clingate.engine.scores import CaseResult, Score, judged, unjudged
 from clingate.plugin import arguments
 from clingate.plugin.collection import case_of, fixtures_of
 from clingate.report.views import severity
+from clingate.store.containment import capture_private_output
 
 _RESULT = pytest.StashKey[CaseResult]()
 _PROPERTIES = ("value", "low", "high", "n", "verdict", "uncovered")

@@ -39,11 +39,11 @@ def test_no_shipped_excuse_can_reach_a_users_data_or_model():
 
 def test_every_shipped_gate_matches_a_cell_and_can_fail(tmp_path):
     required = tmp_path / "thresholds.yaml"
-    # The gates of these outcomes are tested with their kinds.
+    # No shipped scenario has these outcomes, tasks or options. Their gates are tested with their features.
+    elsewhere = "outcome: (regression|multiclass)|task: outputs|reidentification_risk|disclosed_secret_share"
+    elsewhere += "|estimate_shift|invalid_row_rate|critical_error_rate, slice"
     lines = (ROOT / "thresholds.yaml").read_text().replace("optional: true, ", "").splitlines()
-    required.write_text(
-        "\n".join(line for line in lines if not re.search("outcome: (survival|regression|multiclass)", line))
-    )
+    required.write_text("\n".join(line for line in lines if not re.search(elsewhere, line)))
     suite = load_suite(ROOT, ROOT / "evals", Options(thresholds=required))
     assert not any(gate.optional for gate in suite.rules.thresholds.gates)
     refuse_idle_rules(suite, every_case(suite), {})

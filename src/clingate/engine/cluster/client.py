@@ -19,13 +19,13 @@ from clingate.core.errors import ClingateError, InputError, import_extra, option
 from clingate.core.run import Run, read_run
 from clingate.core.scenario import System
 from clingate.engine.cluster.job import Job, JobResult, do_job, pack
-from clingate.engine.containment import capture_private_output
 from clingate.engine.plan import Case
 from clingate.engine.planner import Fixtures, RunSpec, ScenarioMistakeError
 from clingate.engine.runner import Runner, Scoring, run_statuses
 from clingate.engine.scores import find_score, keep_score
 from clingate.llm.spec import device_of, models_named
 from clingate.measure.task import Progress
+from clingate.store.containment import capture_private_output
 from clingate.store.reads import Reads, merged
 from clingate.store.runs import DIED, RunFailedError, Store
 

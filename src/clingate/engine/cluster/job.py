@@ -20,7 +20,6 @@ from typing import Any
 from clingate.core.errors import ClingateError, import_extra
 from clingate.core.files import file_digest
 from clingate.core.run import run_bytes
-from clingate.engine.containment import capture_private_output
 from clingate.engine.planner import RunSpec
 from clingate.measure.shards import Paused, ShardPlan, under_plan
 from clingate.store.code_identity import (
@@ -30,6 +29,7 @@ from clingate.store.code_identity import (
     own_source_digest,
     user_sources,
 )
+from clingate.store.containment import capture_private_output
 from clingate.store.fingerprint import named_files
 from clingate.store.reads import Reads
 from clingate.store.recording import recording

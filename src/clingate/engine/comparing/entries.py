@@ -17,13 +17,13 @@ from clingate.core.run import DamagedRunError, Run, read_run
 from clingate.core.scorecard import Cell, ScenarioInfo, Scorecard, SystemInfo
 from clingate.core.shareable import rounded, suppressed
 from clingate.core.vocabulary import CHECK_PROFILE, IMPORTED_PREFIX, PROFILES
-from clingate.engine.containment import capture_private_output
 from clingate.engine.options import Options
 from clingate.engine.plan import context_of
 from clingate.engine.suite import Suite
 from clingate.engine.upgrade import read_scorecard
 from clingate.measure.task import Evidence, Finding, Measure
 from clingate.stats.intervals import unpaired_difference
+from clingate.store.containment import capture_private_output
 from clingate.store.runs import Store
 
 _SCORECARD = "scorecard.json"

@@ -15,13 +15,13 @@ from clingate.core.private_file import clear_private
 from clingate.core.record import first_mistake
 from clingate.core.run import Run
 from clingate.core.scenario import System
-from clingate.engine.containment import capture_private_output
 from clingate.io.filters import Filter
 from clingate.io.formats import Source
 from clingate.io.selection import Options
 from clingate.io.table import Table
 from clingate.io.values import identifiers
 from clingate.measure.task import CANDIDATE, Check, Progress, check_task, given, given_run
+from clingate.store.containment import capture_private_output
 from clingate.store.runs import Access, Store
 from clingate.text.outputs.data import (
     GROUP,

@@ -13,10 +13,10 @@ import pandas as pd
 from clingate.core.errors import InputError
 from clingate.core.record import ConfigModel, Text
 from clingate.core.scenario import SettingError, Settings, System, validated_settings
-from clingate.engine.containment import log_traceback
 from clingate.io.folders import locate
 from clingate.io.table import Table
 from clingate.measure.task import Progress
+from clingate.store.containment import log_traceback
 from clingate.store.fingerprint import fingerprint
 from clingate.store.runs import Store
 from clingate.text.outputs.calls import Failure, Limits, call_all

@@ -53,10 +53,13 @@ def measures(spec: ItemFile, groups: Sequence[str]) -> Iterator[Measure]:
     yield overall(SCORED_FRACTION, read_outputs)
 
 
+_ABOUT = TaskInfo(language_model=True, facts={"Test items": "test_size"})
+
+
 def about(spec: ItemFile) -> TaskInfo:
     """Say what reports put first for a kind of output."""
     primary = next(measures(spec, ())).metric.name
-    return TaskInfo(language_model=True, primary=primary, facts={"Test items": "test_size"})
+    return _ABOUT.but(primary=primary)
 
 
 def _prepare(scenario: OutputsScenario, context: Context) -> Dataset[Scoring]:
@@ -80,5 +83,6 @@ OUTPUTS = Task(
     measures=lambda scenario, _system, context: measures(scenario.data[context.profile], scenario.groups),
     prepare=_prepare,
     run=run_system,
+    about=_ABOUT,
     about_scenario=lambda scenario, profile: about(scenario.data[profile]),
 )
