@@ -22,7 +22,7 @@ from clingate.llm.model import open_model
 from clingate.llm.spec import parse_spec
 from clingate.store.runs import Access
 
-sys.path.append(str(Path(__file__).parents[1] / "llm"))
+sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("", "llm")]
 
 PATHS = {}
 NOTES = ["The patient has a fever and a cough.", "Five mg daily.", "None at all, or what is the dose today?"]
@@ -129,6 +129,28 @@ def dp_sgd(device, folder, **settings):
 def gradient_canaries(device, folder, **settings):
     system = clingate.network(device=device, epochs=3, batch_size=60, epsilon=1, **settings)
     return {"scores": trainer_of(system, folder)[0].audit(np.arange(20) % 2 == 0, 0)[1]}
+
+
+_OUTCOMES = {name: {"outcome": name} for name in ("survival", "competing", "regression", "multiclass")}
+
+
+@path("opacus", cases=_OUTCOMES, tolerance=1e-3)
+def outcome_with_and_without_dp_sgd(device, folder, outcome):
+    import outcome_cohorts
+
+    cohort = outcome_cohorts.cohort_of(outcome_cohorts.invented(240), folder, outcome)
+    plain, private = (
+        system.factory(cohort, **system.settings)
+        for system in (
+            clingate.network(device=device, epochs=3, batch_size=60, **privacy)
+            for privacy in ({}, {"epsilon": 1})
+        )
+    )
+    return {
+        "plain": np.asarray(plain(0).predict(cohort.inputs)),
+        "private": np.asarray(private(0).predict(cohort.inputs)),
+        "canaries": private.audit(np.arange(20) % 2 == 0, 0)[1],
+    }
 
 
 @path("flwr", cases={"fedavg": {}, "fedprox": {"strategy": "fedprox", "proximal_mu": 0.5}})
