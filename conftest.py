@@ -8,6 +8,7 @@ pytest_plugins = [
     "fixtures.language_models",
     "fixtures.models",
     "fixtures.rag",
+    "fixtures.scribes",
     "fixtures.synthesizers",
     "plugins.score_matrix",
     "plugins.tracking",
