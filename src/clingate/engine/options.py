@@ -35,7 +35,7 @@ THRESHOLDS_FILE = "thresholds.yaml"
 _PACKAGE = Path(__file__).parent.parent
 _SINGLE_FILES = (
     *("conftest.py", "reports/README.md", THRESHOLDS_FILE),
-    *("dvc.yaml", ".dvcignore", "eval-data/.gitignore"),
+    *("dvc.yaml", ".dvcignore", "eval-data/.gitignore", "fixtures/visits.jsonl"),
 )
 _FOLDERS = ("evals", "fixtures", "plugins")
 

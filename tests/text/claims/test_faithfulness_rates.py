@@ -57,6 +57,12 @@ def test_the_tables_count_claims_on_both_sides():
     assert "500 milligrams" in checked.claims["evidence"][1]
 
 
+def test_the_scores_rise_with_what_is_added_or_left_out():
+    scores = check_claims([SOUND, PADDED, WRONG], [SOURCE] * 3, [PADDED] * 3, checker=NLI).outputs
+    assert scores["hallucination_score"].is_monotonic_increasing
+    assert scores["omission_score"][1] < scores["omission_score"][0] < scores["omission_score"][2]
+
+
 def test_the_critical_rate_has_an_exact_interval_that_widens_for_repeat_patients():
     outputs = [WRONG] * 12 + [SOUND] * 28
     rate, exact = (

@@ -37,6 +37,7 @@ _CLAIM_COLUMNS = {
 _EVIDENCE_WORDS, _ODDS_WITHOUT_CHECKER = 70, 4.0
 # A note with less than this share of the words of its source, or of its reference, says next to nothing.
 _LEAST_OF_SOURCE, _LEAST_OF_REFERENCE, _ENOUGH_WORDS = 0.05, 0.1, 15
+_HALFWAY_FAULTS = 10
 _BARE_WORDS, _MOST_SHOWN = 2, 20
 _SHOWN = ["against", "claim", "evidence", "rule", "critical", "support"]
 
@@ -101,7 +102,7 @@ def check_claims(
         )
     claims["support"] = _support(claims, checker)
     claims["flagged"] = (claims["rule"] != "") | ((claims["entailment"] < SUPPORTED) & (checker is not None))
-    by_output = _by_output(claims, np.array(trivial, dtype=float), restricted=access.restricted)
+    by_output = _by_output(claims, np.array(trivial, dtype=float), checker, restricted=access.restricted)
     return Checked(claims, by_output.assign(checker=checker.name if checker else "", checker_doubt=doubt))
 
 
@@ -146,6 +147,15 @@ def _support(claims: pd.DataFrame, checker: Checker | None) -> pd.Series:
     return pd.Series(special.expit((said - by_words - by_rules) / 2))
 
 
+def _faults(claims: pd.DataFrame, checker: Checker | None) -> pd.Series:
+    """Count what each claim adds to its source, in new words. Unlike support, this grows with how much.
+
+    An entailment model rejects many sound claims of a dialogue, so it counts for less than a judge.
+    """
+    rejected = 0 if checker is None else (1 - claims["entailment"]) * (10 if checker.judge else 1)
+    return claims["new_words"] + rejected + (claims["rule"] != "") + 4 * claims["critical"]
+
+
 def _as_statement(claim: str) -> str:
     """Spell a claim out, with the subject that notes leave off."""
     statement = re.sub(r"(?i)\bendorses\b", "reports", spelled_out(claim))
@@ -166,7 +176,9 @@ def _is_trivial(output: str, source: Source, reference: Source, *, brief: bool) 
     return len(said) < max(least, 1)
 
 
-def _by_output(claims: pd.DataFrame, trivial: np.ndarray, *, restricted: bool) -> pd.DataFrame:
+def _by_output(
+    claims: pd.DataFrame, trivial: np.ndarray, checker: Checker | None, *, restricted: bool
+) -> pd.DataFrame:
     def total(values: pd.Series, against: str) -> np.ndarray:
         counted = values[claims["against"] == against]
         sums = np.bincount(claims["output"][counted.index], counted.astype(float), len(trivial))
@@ -175,8 +187,7 @@ def _by_output(claims: pd.DataFrame, trivial: np.ndarray, *, restricted: bool) -
     everything, unjudged = pd.Series(1, claims.index), claims["support"].isna()
     wanted = total(everything, "output")
     doubt = 1 - claims["support"]
-    # Squared, so that one claim without support outweighs many slight doubts.
-    grave = total(doubt**2, "source")
+    faults = total(_faults(claims, checker), "source")
     shown = claims[claims["flagged"] & (not restricted)].sort_values("support", kind="stable")
     listed = {
         at: json.dumps(rows.groupby("against").head(_MOST_SHOWN)[_SHOWN].to_numpy().tolist())
@@ -187,7 +198,7 @@ def _by_output(claims: pd.DataFrame, trivial: np.ndarray, *, restricted: bool) -
             "claims": total(everything, "source"),
             "unsupported_claims": total(claims["flagged"], "source"),
             "critical_error": np.minimum(total(claims["critical"], "source"), 1),
-            "hallucination_score": grave / (1 + grave),
+            "hallucination_score": faults / (faults + _HALFWAY_FAULTS),
             "reference_claims": wanted,
             "omitted_claims": total(claims["flagged"], "output"),
             "omission_score": total(doubt, "output") / np.where(wanted > 0, wanted, np.nan),

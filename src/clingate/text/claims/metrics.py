@@ -88,7 +88,7 @@ class Faithfulness(Items):
 
     def _share(self, part: str, whole: str) -> Floats:
         judged = (self.column(whole) > 0) & (self.column("unjudged_claims") == 0)
-        return self.column(part) / np.where(judged, self.column(whole), np.nan)
+        return np.asarray(self.column(part) / np.where(judged, self.column(whole), np.nan))
 
     def doubt(self, *, of_checker: bool) -> str:
         """Say why few errors would show nothing: trivial outputs, or else a checker that is at fault."""
@@ -160,7 +160,7 @@ def _rate(
 
     def with_and_without(sample: Faithfulness) -> list[float]:
         kept = sample.within(scores(sample))
-        return [np.sum(kept > 0), np.sum(kept < 1)]
+        return [int((kept > 0).sum()), int((kept < 1).sum())]
 
     return replace(
         mean,

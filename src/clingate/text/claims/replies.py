@@ -1,7 +1,5 @@
 """Checking a language model's replies, for the tasks whose runs are tables of them."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
 from clingate.core.estimate import Estimate
@@ -10,7 +8,7 @@ from clingate.text.claims.metrics import Faithfulness
 from clingate.text.replies import Replies
 
 
-def with_checks(table: pd.DataFrame, rows: Sequence[int] | pd.Index, checked: Checked) -> pd.DataFrame:
+def with_checks(table: pd.DataFrame, rows: pd.Index, checked: Checked) -> pd.DataFrame:
     """Add what was found of some of a run's rows to its table."""
     return table.join(checked.outputs.set_axis(rows))
 

@@ -67,7 +67,7 @@ def run_items(data: LanguageData, system: System, _seeds: range, progress: Progr
     if prompter.kind == "summarization":
         first = table[(table["variant"] == ORIGINAL) & (table["trial"] == 0)]
         checked = check_claims(
-            [row.reply if row.status == Status.OK else None for row in first.itertuples()],
+            [str(row.reply) if row.status == Status.OK else None for row in first.itertuples()],
             [item.context or item.question for item in data.item_set.items],
             [item.references[0] if item.references else None for item in data.item_set.items],
             checker=data.checker,

@@ -65,8 +65,8 @@ def run_questions(data: RagData, system: System, _seeds: range, progress: Progre
 def _checked(run: Run, items: Sequence[Item], data: RagData, progress: Progress) -> Run:
     """Check each reply that gives an answer against its passages and its question."""
     answers = [
-        row.reply if row.status == Status.OK and not abstains(row.reply, row.asked) else None
-        for row in run.table.itertuples()
+        reply if status == Status.OK and not abstains(reply, item.question) else None
+        for reply, status, item in zip(run.table["reply"], run.table["status"], items, strict=True)
     ]
     sources = [f"{item.context}\n{item.question}" for item in items]
     checked = check_claims(
