@@ -43,12 +43,18 @@ def _against_people(
     checked = _checked(list(rows[output]), list(rows[source]), store)
     seconds, truth = time.process_time() - started, rows["unsupported"].to_numpy()
     claims, outputs = checked.claims, checked.outputs
-    lowest = claims.groupby("output")[["support", "entailment"]].min().reindex(range(len(rows)), fill_value=1)
-    by_words = check_claims(list(rows[output]), list(rows[source])).outputs["hallucination_score"]
+
+    def doubt(found: Checked, column: str) -> pd.Series:
+        return 1 - found.claims.groupby("output")[column].min().reindex(range(len(rows)), fill_value=1)
+
+    def score(found: Checked) -> pd.Series:
+        # K-QA's labels are of single claims, and MTS-Dialog's of whole outputs.
+        return doubt(found, "support") if output == "claim" else found.outputs["hallucination_score"]
+
     scores = {
-        "the checker": 1 - lowest["support"] if name == "K-QA" else outputs["hallucination_score"],
-        "entailment alone": 1 - lowest["entailment"],
-        "no model": by_words,
+        "the checker": score(checked),
+        "entailment alone": doubt(checked, "entailment"),
+        "no model": score(check_claims(list(rows[output]), list(rows[source]))),
         "length alone": rows[output].str.split().str.len(),
         "a constant": np.zeros(len(rows)),
     }
