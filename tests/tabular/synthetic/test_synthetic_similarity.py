@@ -101,5 +101,5 @@ def test_copies_do_not_offset_poor_rows_and_repeat_patients_do_not_give_a_table_
     with_copies, with_fresh = (propensity(real, pd.concat([poor, rows[:350]])) for rows in (real, related(2)))
     assert with_copies.value == pytest.approx(with_fresh.value, abs=0.04)
     assert 0.5 <= propensity(real, real).value < 0.53
-    repeated = (rows.loc[np.repeat(rows.index[:200], 5)] for rows in (real, related(1)))
-    assert propensity(*repeated, rows_each=5).low == 0.5
+    repeated = [rows.loc[np.repeat(rows.index[:200], 5)] for rows in (real, related(1))]
+    assert propensity(*repeated, rows_each=5).value < 0.65 < 0.8 < propensity(*repeated).value
