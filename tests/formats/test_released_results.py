@@ -131,6 +131,7 @@ def without_additions(card):
     card["exhibits"] = [shown for shown in card["exhibits"] if shown["name"] != "patient characteristics"]
     card["exhibits"] = [shown for shown in card["exhibits"] if shown["name"] != "smallest leak"]
     card["exhibits"] = [shown for shown in card["exhibits"] if shown["name"] != "worse items"]
+    card["exhibits"] = [shown for shown in card["exhibits"] if shown["name"] != "flagged claims"]
     for exhibit in card["exhibits"]:
         exhibit["rows"] = [row for row in exhibit["rows"] if row[0] != "(small levels)"]
         exhibit["caption"] = exhibit["caption"].replace("Pooled, with", "Left out, with")

@@ -95,6 +95,12 @@ def test_a_flipped_sentence_of_a_document_needs_no_listed_word():
     assert breach_of("No free air.", source) is None
 
 
+def test_a_summary_in_signs_and_initials_is_read():
+    source = "Allergies: penicillin.\nNo chest pain. Reports a cough.\nGlargine 20 units at night."
+    notes = ["-CP, +cough", "Lantus 20u", "+CP, -cough", "Lantus 200u", "NKDA"]
+    assert list(check_claims(notes, [source] * 5).outputs["critical_error"]) == [0, 0, 1, 1, 1]
+
+
 def test_evidence_is_found_in_a_long_dialogue_with_its_answer():
     talk = "Doctor: How was the drive here?\nPatient: The traffic was slow today.\n" * 500
     source = Source(f"{talk}Doctor: Have you ever had gout?\nPatient: Never.\n{talk}")

@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
 from clingate.text.claims.evidence import Source
@@ -230,7 +230,9 @@ def _flipped(tokens: tuple[str, ...], source: Source) -> Iterator[Breach]:
         # "No cough at night" and "no swelling of the hand" deny only part of a finding.
         whole = set(tokens[at + 1 : at + 2]) <= _PLAIN_END or ours == "affirmed"
         placed = [{word for word in near if kind_of(word) == "part"} for _, near in mentions]
-        same_place = token not in _LOCAL or any(parts & there for there in placed)
+        affirming = [tokens] if ours == "affirmed" else [near for _, near in mentions]
+        of_drug = token == "allergy" and any(map(_is_drug, chain.from_iterable(affirming)))
+        same_place = token not in _LOCAL or of_drug or any(parts & there for there in placed)
         yield Breach("negation", critical="unclear" not in theirs and whole and same_place)
 
 

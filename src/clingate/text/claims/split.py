@@ -29,7 +29,10 @@ _CITATION = re.compile(
     r"|\((?:doc(?:ument)?|source|ref|context|passage)s?[ :#]*\d+(?:, ?\d+)*\)|\u3010[^\u3011]{0,40}\u3011)",
     re.I,
 )
-_MARKER = re.compile(r"^(?:\s*(?:[•·▪◦>#|]+|[-*\u2013](?![\d.]|ve\b)|\(?\d{1,2}[.)](?=\s)))*\s*")
+# The dash of "-CP, +SOB" is a sign.
+_MARKER = re.compile(
+    r"^(?:\s*(?:[•·▪◦>#|]+|[-*\u2013](?![\d.]|ve\b|\w.*[ ,][-+][A-Za-z])|\(?\d{1,2}[.)](?=\s)))*\s*"
+)
 _FENCE = re.compile(r"```(?:json)?", re.I)
 _LABEL = re.compile(r"([^\W\d][\w ,/&-]{0,45}):(?!\d)\s*(.*)")
 _STOP = re.compile(r"[.!?]+[\"')\u201d]*\s+(?:[-•] )?|\s•\s")

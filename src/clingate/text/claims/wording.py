@@ -34,6 +34,9 @@ _COUNTED = re.compile(
 _TABLETS = re.compile(r"[ -](?:milligram|mg) (?:tablet|pill|capsule)s", re.I)
 
 _PART = "|".join(name for concept in CONCEPTS.values() if concept.kind == "part" for name in concept.names)
+_FINDING = "|".join(
+    name for concept in CONCEPTS.values() if concept.kind == "finding" for name in concept.names
+)
 _SIDED = rf"(?=\.? (?i:(?:[a-z]+ ){{0,2}}(?:{_PART}|side|sided)s?)\b)"
 _SHORTHAND = {
     r"(?<=\d) (?:point|\.) (\d)(?: (\d)\b)?": r".\1\2",
@@ -61,6 +64,7 @@ _SHORTHAND = {
             "UL": "upper lobe",
         }.items()
     },
+    rf"(?i)(?<![^ ,;:])-(?=(?:{_FINDING}|cp|sob|n/v|ha|loc)s?\b)": "no ",
     r"(?i)\bb/l\b|\bbilat\b": "bilateral",
     r"(?i)\bw/o\b": "without",
     r"(?i)\bw/(?!\w\b) ?": "with ",
@@ -116,7 +120,7 @@ _UNITS = {
         "mcg ug microgram micrograms mics",
         "g gm gram grams",
         "ml mls cc milliliter milliliters millilitre millilitres",
-        "units unit iu",
+        "units unit iu u",
         "meq milliequivalent milliequivalents",
     )
     for name in names.split()
@@ -180,7 +184,7 @@ _LONGEST_NAME = max(map(len, _NAMES))
 def tokens_of(text: str) -> tuple[str, ...]:
     """Split spelled-out text into words, numbers and stops. A known concept is one token, its first name."""
     # Without the space, 20mg/5ml would be read as a code.
-    text, words, end = re.sub(r"(?<=\d)(?=(?:mg|mcg|ml|g|units?)\b)", " ", plain(text)), list[str](), 0
+    text, words, end = re.sub(r"(?<=\d)(?=(?:mg|mcg|ml|g|u|units?)\b)", " ", plain(text)), list[str](), 0
     for number in stated_numbers(text):
         words += [*_TOKEN.findall(text[end : number.start]), f"{abs(number.value):.12g}"]
         end = number.end
