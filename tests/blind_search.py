@@ -19,9 +19,10 @@ NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?")
 # "1 to 10 events" is how a hidden count is given.
 COUNT = re.compile(r"(?<![\d,.])(?<!to )(\d+(?:,\d{3})*) (rows|patients|events)\b")
 COUNT_HEADINGS = {"n", "events", "patients", "rows", "flagged", "confirmed", "overruled"}
-# Timings, the steps of a run and tallies of cases count no patient.
+# Timings, the steps of a run and tallies of cases count no patient. With --tb=line, pytest cuts a message
+# at 50 characters, which may be inside a number.
 NOT_OF_DATA = re.compile(
-    r"^\[clingate\].*|\[ *\d+%\]|^.* in [\d.]+s.*$|Runs reused: \d+ of \d+|95% interval"
+    r"[\d.]+(?<=^.{50})$|^\[clingate\].*|\[ *\d+%\]|^.* in [\d.]+s.*$|Runs reused: \d+ of \d+|95% interval"
     r"|(Cells:|Nothing blocks, with|Blocked,) .*"
     r"|(\d+ of )?\d+ (more |other )?(gates?|screens?|slices|cases|results)\b",
     re.MULTILINE,
