@@ -27,6 +27,7 @@ NAMES = (
     "language",
     "toxicity",
     "faithfulness",
+    "label_coverage",
     "grading",
 )
 # Parts of `verdicts` and `coverage`, which run alone if they are named.

@@ -21,5 +21,6 @@ data:
     reference: note
     checker: nli
 systems:
-  faithful: {fixture: faithful_scribe}
+  # A candidate needs people's labels, and more visits than these, to pass.
+  faithful: {fixture: faithful_scribe, role: reference}
   careless: {fixture: careless_scribe, role: control, caught_by: critical_error_rate}

@@ -326,6 +326,8 @@ def check_outputs(
     json_schema: PathLike | dict[str, Any] | None = None,
     baseline: TableLike | None = None,
     worse: PathLike | None = None,
+    review: PathLike | None = None,
+    labels: TableLike | None = None,
     remote: Names = (),
     where: Names | Mapping[str, object] = (),
     sheet: str | None = None,
@@ -352,6 +354,7 @@ def check_outputs(
     pattern, judge : A regular expression that picks the answer out; the SPEC of a model that grades it.
     json_schema : The JSON Schema that outputs must fit, or its path.
     baseline, worse : Earlier outputs for the same ids, and a private file for the items that got worse.
+    review, labels : For notes: a private file for a random sample to label, and that file with its labels.
     remote : The addresses of servers on other machines that may be sent restricted text.
     id, patient, groups, where, sheet, intended_use : As in `check_predictions`.
     sensitivity, thresholds, strict, out : As in `check_predictions`.
@@ -379,6 +382,8 @@ def check_outputs(
             groups=_names(groups),
             baseline=None if baseline is None else _source(baseline, "baseline"),
             worse=None if worse is None else _path(worse),
+            review=None if review is None else _path(review),
+            labels=None if labels is None else _source(labels, "labels"),
             out=None if out is None else _path(out),
             remote=_names(remote),
         )

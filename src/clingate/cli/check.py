@@ -304,6 +304,10 @@ def outputs(
     json_schema: Annotated[str | None, _option("FILE", "The JSON Schema that outputs must fit.")] = None,
     baseline: Annotated[Path | None, _option("FILE", "Earlier outputs for the same ids.")] = None,
     worse: Annotated[Path | None, _option("FILE", "A private file for the items that got worse.")] = None,
+    review: Annotated[
+        Path | None, _option("FILE", "For notes: a private file for a sample to label.")
+    ] = None,
+    labels: Annotated[Path | None, _option("FILE", "That file, with clinicians' labels.")] = None,
     remote: Annotated[
         list[str] | None, _option("URL", "A server elsewhere that may be sent restricted text. Repeatable.")
     ] = None,
@@ -338,6 +342,8 @@ def outputs(
             groups=group or (),
             baseline=baseline,
             worse=worse,
+            review=review,
+            labels=labels,
             out=out,
             remote=remote or (),
             progress=lambda step: typer.echo(f"{step.capitalize()} ...", err=True),

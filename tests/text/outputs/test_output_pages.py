@@ -8,6 +8,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import clingate
+
 ROOT = Path(__file__).parents[3]
 MODULES = {"clingate": ["-m", "clingate.cli"], "pytest": ["-m", "pytest"], "python": []}
 
@@ -30,6 +32,16 @@ def write_files(folder, *, sound):
     notes.assign(reply=drugs).to_csv(folder / "last_week.csv", index=False)
 
 
+def label_notes(folder, *, sound):
+    sample = folder / f"sample_{sound}.csv"
+    clingate.check_outputs(
+        folder / "visits.csv", kind="note", output="note", source="transcript", review=sample
+    )
+    pd.read_csv(sample).assign(hallucinated="no" if sound else "yes").to_csv(
+        folder / "labelled.csv", index=False
+    )
+
+
 @pytest.mark.parametrize("page", ["outputs", "applications"])
 @pytest.mark.slow
 def test_the_examples_pass_a_sound_system_and_block_a_faulty_one(project, page):
@@ -43,6 +55,8 @@ def test_the_examples_pass_a_sound_system_and_block_a_faulty_one(project, page):
         program, *arguments = shlex.split(block)
         for status in (0, 1):
             write_files(project.root, sound=not status)
+            if "--labels" in arguments:
+                label_notes(project.root, sound=not status)
             result = project.run(*MODULES[program], *arguments)
             assert result.status == status, result.output
             assert not status or "fail" in result.output.lower() or "block" in result.output.lower()

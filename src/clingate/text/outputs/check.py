@@ -36,6 +36,7 @@ from clingate.text.outputs.data import (
 from clingate.text.outputs.kinds import KINDS, misfit
 from clingate.text.outputs.kinds.answer import MATCHES
 from clingate.text.outputs.metrics import SCORED_FRACTION
+from clingate.text.outputs.review import refuse_unfit_place, require_notes, with_labels, write_review
 from clingate.text.outputs.run import Scoring, dataset_of, run_system, scored_run
 from clingate.text.outputs.system import joined, outputs_in
 from clingate.text.outputs.task import about, measures
@@ -47,7 +48,8 @@ _SYSTEM = "outputs"
 class OutputsRequest:
     """What to check. `keys` are those of `ItemFile`, and `remote` the servers that may be sent its text.
 
-    `worse` is the private file of the items that got worse, which may not be in the folder `out`.
+    `worse` and `review` are private files, which may not be in the folder `out`: of the items that got worse,
+    and of the sample to label.
     """
 
     file: Source
@@ -57,6 +59,8 @@ class OutputsRequest:
     groups: Sequence[str] = ()
     baseline: Source | None = None
     worse: Path | None = None
+    review: Path | None = None
+    labels: Source | None = None
     out: Path | None = None
     remote: Sequence[str] = ()
     progress: Progress = lambda _step: None
@@ -65,11 +69,18 @@ class OutputsRequest:
 def outputs_check(request: OutputsRequest) -> Check:
     """Read the items and their outputs, score them, and state their scenario."""
     spec, output = _spec(request), request.output
+    for flag, file in (("--review", request.review), ("--labels", request.labels)):
+        if file is not None:
+            require_notes(spec.kind, option(flag))
+    if request.review is not None:
+        refuse_unfit_place(request.review, request.out)
     if request.worse is not None:
+        if request.review is not None and request.review.resolve() == request.worse.resolve():
+            raise InputError(f"{option('--review')} and {option('--worse')} name the same file.")
         if request.baseline is None:
             raise InputError(f"{option('--worse')} needs {option('--baseline')}.")
         named = (Path(spec.json_schema) if isinstance(spec.json_schema, str) else None, request.baseline)
-        clear_private(request.worse, "--worse", (request.file, *named), request.out)
+        clear_private(request.worse, "--worse", (request.file, request.labels, *named), request.out)
     columns = [output] if isinstance(output, str) else []
     store, restricted = Store(), spec.sensitivity == "restricted"
     options = Options("", option("--patient"), option("--where", "PARAMCD=VALUE"))
@@ -89,6 +100,10 @@ def outputs_check(request: OutputsRequest) -> Check:
             run = scored_run(dataset.content, outputs_in(table, output), request.progress)
         else:
             run = run_system(dataset.content, output, range(1), request.progress)
+    if request.labels is not None:
+        run = with_labels(request.labels, inputs, run)
+    if request.review is not None:
+        write_review(request.review, inputs, run)
     log = store.root / "logs" / f"{store.evaluation}.log"
     logged = [f"What the application raised is in the store's private log, logs/{log.name}."] * (
         run.provisional and not columns and log.exists()
@@ -155,8 +170,15 @@ def _notices(spec: ItemFile, request: OutputsRequest) -> Iterator[str]:
         yield f"Each {unit} counts as one patient. If patients repeat, use {option('--patient')}."
     if spec.sensitivity == "restricted" and request.baseline is not None and request.worse is None:
         yield f"{option('--worse FILE')} lists the items that got worse, in a private file."
+    if request.review is not None:
+        omitted = ", and under `facts_omitted` how many of the reference's facts it leaves out"
+        yield (
+            "In the review file, from the top, write under `hallucinated` yes or no: whether the output "
+            f"states anything that its source does not support{omitted if spec.reference else ''}. "
+            f"Then give the file as {option('--labels')}."
+        )
     if "checker" in KINDS[spec.kind].takes and spec.checker is None:
-        yield f"Unsupported claims and omissions were not measured: {option('--checker', 'nli')} does that."
+        yield f"Claims were checked only by rule: {option('--checker', 'nli')} also finds unsupported ones."
     elif spec.reference is None:
         yield f"More input would unlock more: {option('--reference COL')} gives the right outputs."
 

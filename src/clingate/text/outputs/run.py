@@ -14,6 +14,7 @@ from clingate.core.disclosure import count_text
 from clingate.core.errors import InputError
 from clingate.core.run import Run
 from clingate.core.scenario import System
+from clingate.io.folders import locate
 from clingate.io.selection import Selection
 from clingate.measure.pairing import Overlap, by_items
 from clingate.measure.task import Dataset, Progress
@@ -21,6 +22,7 @@ from clingate.text.outputs.data import Inputs
 from clingate.text.outputs.kind import Scorer
 from clingate.text.outputs.kinds import KINDS
 from clingate.text.outputs.metrics import OK
+from clingate.text.outputs.review import require_notes, with_labels
 
 BLANK = "the output is blank"
 
@@ -90,7 +92,11 @@ def run_system(scoring: Scoring, system: System, _seeds: range, progress: Progre
         raise InputError(
             "This scenario needs a fixture that returns clingate.application(...) or clingate.outputs(...)."
         )
-    return scored_run(scoring, system.factory(scoring.inputs, progress, **system.settings), progress)
+    inputs, settings = scoring.inputs, dict(system.settings)
+    if (labels := settings.pop("labels", None)) is not None:
+        require_notes(inputs.spec.kind, "`labels`")
+    run = scored_run(scoring, system.factory(inputs, progress, **settings), progress)
+    return run if labels is None else with_labels(locate(str(labels), inputs.root), inputs, run)
 
 
 def scored_run(scoring: Scoring, outputs: Sequence[Output], progress: Progress) -> Run:

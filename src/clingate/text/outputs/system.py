@@ -42,6 +42,7 @@ class _FileSettings(ConfigModel):
     output: Text
     id: Text | None = None
     sheet: Text | None = None
+    labels: str | None = None
 
 
 def application(
@@ -143,7 +144,12 @@ def _output(result: object, key: str | None, structured: bool) -> Output:
 
 
 def outputs(
-    file: str | os.PathLike[str], *, output: str = "output", id: str | None = None, sheet: str | None = None
+    file: str | os.PathLike[str],
+    *,
+    output: str = "output",
+    id: str | None = None,
+    sheet: str | None = None,
+    labels: str | os.PathLike[str] | None = None,
 ) -> System:
     """Make a file of outputs a system of an `outputs` scenario. An item that it lacks is not scored.
 
@@ -153,6 +159,7 @@ def outputs(
     output : The column of outputs.
     id : The column by which they are joined to the items, if it is not named as the items' own is.
     sheet : The sheet of a workbook.
+    labels : For notes: the file that `clingate check outputs --review` drew, with people's labels.
 
     Examples
     --------
@@ -162,6 +169,7 @@ def outputs(
         raise InputError("clingate.outputs takes a path. Gate a DataFrame with clingate.check_outputs.")
     check = partial(validated_settings, _FileSettings)
     settings = {"file": os.fspath(file), "output": output, "id": id, "sheet": sheet}
+    settings["labels"] = None if labels is None else os.fspath(labels)
     return System(Producer(_from_file), check(settings), check=check, stored=False)
 
 

@@ -10,7 +10,8 @@ from clingate.core.estimate import Estimate
 from clingate.core.run import Run
 from clingate.measure.task import Evidence, Measure, Progress
 from clingate.measure.wrappers import Read
-from clingate.text.claims import FAITHFULNESS_METRICS, Faithfulness, check_claims, faithfulness_measures
+from clingate.text.claims import FAITHFULNESS_METRICS, Faithfulness, check_claims
+from clingate.text.claims.labelled import HALLUCINATION_RATE, labelled_measures
 from clingate.text.datasets.own_items import text_column
 from clingate.text.outputs.data import GROUP, Inputs, ItemFile
 from clingate.text.outputs.kind import Kind, Scorer
@@ -48,14 +49,14 @@ def _measures(spec: ItemFile, read: Read[Outputs], groups: Sequence[str]) -> Ite
         levels = {name: table[GROUP + name].tolist() for name in outputs.groups}
         return Faithfulness.of(table, outputs.ids, outputs.units.codes, levels, restricted=outputs.restricted)
 
-    return faithfulness_measures(
+    return labelled_measures(
         checked, groups, checker=spec.checker is not None, references=spec.reference is not None
     )
 
 
 NOTE = Kind(
     title="notes",
-    metrics=FAITHFULNESS_METRICS,
+    metrics=(*FAITHFULNESS_METRICS, HALLUCINATION_RATE),
     scorer=_scorer,
     measures=_measures,
     needs=("source",),

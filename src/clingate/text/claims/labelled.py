@@ -1,0 +1,102 @@
+"""The rates of hallucination and omission by people's labels, which the checker's scores only sharpen."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from clingate.core.estimate import Estimate, undefined
+from clingate.measure.metric import Metric
+from clingate.measure.task import Measure
+from clingate.measure.wrappers import Read, overall
+from clingate.stats.bootstrap import Floats
+from clingate.stats.prediction_powered import corrected_rate
+from clingate.text.claims.metrics import OMISSION_RATE, Faithfulness, faithfulness_measures
+
+# The columns of a run with labels: the place of each output's patient in the random order, and the labels.
+TURN, HALLUCINATED, OMITTED = "review_turn", "hallucination_label", "omission_label"
+
+_NO_LABELS = (
+    "Only people's labels can show it: `clingate check outputs --review FILE` draws a sample for "
+    "clinicians, and `--labels FILE` reads it back."
+)
+_SKIPPED = (
+    "The labels are not a random sample, as rows were skipped or removed. Label every row from the top of "
+    "the review file, and stop only where a patient ends."
+)
+_MORE = "Its n counts labelled outputs, so more test data means more labels, which `--review` draws."
+
+
+def _in_order(sample: Faithfulness, column: str, counted: Floats) -> tuple[Floats, bool]:
+    """Give the labels of the patients before the first blank, and whether any label comes after those."""
+    if column not in sample.table:
+        return np.full(len(sample), np.nan), False
+    labels, turns = sample.column(column), sample.column(TURN)
+    before = turns < turns[(counted > 0) & np.isnan(labels)].min(initial=np.inf)
+    return np.where(before, labels, np.nan), bool((~before & ~np.isnan(labels)).any())
+
+
+def _labelled(
+    metric: Metric, column: str, score: str, counted: Callable[[Faithfulness], Floats]
+) -> Metric[Faithfulness]:
+    """Estimate a metric from a column of labels, over the outputs for which `counted` is above 0."""
+
+    def estimate(sample: Faithfulness) -> Estimate:
+        labels, skipped = _in_order(sample, column, counted(sample))
+        if np.isnan(labels).all():
+            return undefined(_SKIPPED if skipped else _NO_LABELS)
+        items = counted(sample) > 0
+        # Any score will do for an output without a verdict, if it is the same with a label and without.
+        scores = np.nan_to_num(sample.column(score), nan=0.5)
+        rate = corrected_rate(labels[items], scores[items], sample.units.codes[items])
+        if skipped:
+            return rate.updated(untrusted=True, vacuous=_SKIPPED, note=_SKIPPED)
+        return rate.updated(vacuous=sample.doubt(of_checker=bool(sample.fact("checker"))), note=_MORE)
+
+    def with_and_without(sample: Faithfulness) -> list[float]:
+        labels = _in_order(sample, column, counted(sample))[0]
+        return [int((labels > 0).sum()), int((labels < 1).sum())]
+
+    return replace(
+        metric,
+        bounds=(0, 1),
+        estimate=estimate,
+        discloses=with_and_without,
+        shortfall=lambda _: None,
+        difference=None,
+        rates=None,
+        margins=None,
+    )
+
+
+HALLUCINATION_RATE = _labelled(
+    Metric(
+        name="hallucination_rate",
+        label="share of outputs that hallucinate",
+        meaning="The share of outputs in which people find a statement that the source does not support.",
+        dimension="safety",
+        better="lower",
+        since=2,
+    ),
+    HALLUCINATED,
+    "hallucination_score",
+    lambda sample: sample.column("claims") + 1,
+)
+_OMISSION_RATE = _labelled(
+    OMISSION_RATE, OMITTED, "omission_score", lambda sample: sample.column("reference_claims")
+)
+
+
+def labelled_measures(
+    read: Read[Faithfulness], groups: Sequence[str], *, checker: bool, references: bool
+) -> Iterator[Measure]:
+    """Give the `faithfulness_measures` with the rates that need labels. Groups and changes need none."""
+    omission = overall(_OMISSION_RATE, read)
+    for measure in faithfulness_measures(read, groups, checker=checker, references=references):
+        is_omission = measure.metric == OMISSION_RATE and measure.by is None
+        yield replace(measure, compute=omission.compute) if is_omission else measure
+    if references and not checker:
+        yield replace(omission, has_change=False)
+    yield replace(overall(HALLUCINATION_RATE, read), has_change=False)
