@@ -36,7 +36,8 @@ def corrected_rate(labels: Floats, scores: Floats, patients: NDArray[np.intp]) -
     def residuals(values: Floats, items: NDArray[np.bool_]) -> Floats:
         """Give what each patient adds to the error of a mean over these items."""
         codes = np.unique(patients[items], return_inverse=True)[1]
-        return np.bincount(codes, values[items] - values[items].mean()) / np.bincount(codes).mean()
+        totals = np.bincount(codes, values[items] - values[items].mean())
+        return np.asarray(totals / np.bincount(codes).mean())
 
     value, errors = float(labels[known].mean()), residuals(labels, known)
     alone = variance = float(errors @ errors) / (count * max(count - 1, 1))
