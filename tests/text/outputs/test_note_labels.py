@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 
 import clingate
+from clingate.text.claims import Checker
+from clingate.text.claims.controls import CONTROLS
 
 NOTE = "Take metformin 500 mg daily for diabetes. Left wrist sprained."
 VISITS = pd.DataFrame(
@@ -105,3 +107,15 @@ def test_a_file_of_outputs_brings_its_own_labels(sample, tmp_path):
     sample.to_csv(tmp_path / "labels.csv", index=False, sep=";")
     system = clingate.outputs(tmp_path / "notes.csv", output="note", labels=tmp_path / "labels.csv")
     assert not checked(output=system, id="visit").blocked
+
+
+def test_a_checker_alone_fails_a_change_and_decides_no_rate(monkeypatch):
+    def scores(_checker, pairs, *_):
+        half = len(CONTROLS) // 2
+        return [1.0] * half + [0.0] * (len(pairs) - half)
+
+    monkeypatch.setattr(Checker, "scores", scores)
+    shorter = VISITS[:60].assign(note="Left wrist sprained.")
+    card = checked(shorter, reference="gold", id="visit", checker="nli", baseline=VISITS[:60])
+    verdicts = [cell(card, name).verdict for name in ("omission_rate", "omission_rate_change")]
+    assert verdicts == ["not_estimable", "fail"]
