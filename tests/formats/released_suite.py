@@ -114,12 +114,13 @@ class Suite:
         """Puts what the release stored into the store."""
         shutil.unpack_archive(SAMPLES / f"{name}.zip", self.store)
 
-    def take_runs_of(self, baseline, card):
+    def take_runs_of(self, baseline, card, only=None):
         """Replaces the stored runs of the evaluation `card` with those of the same systems in a baseline."""
         with zipfile.ZipFile(baseline) as archive:
             released = run_keys(json.loads(archive.read("baseline.json"))["scorecard"])
             for run, key in run_keys(card).items():
-                (self.store / f"runs/{key}.zip").write_bytes(archive.read(f"runs/{released[run]}.zip"))
+                if only in (None, run[1]):
+                    (self.store / f"runs/{key}.zip").write_bytes(archive.read(f"runs/{released[run]}.zip"))
 
     def flagged_events(self):
         """The rows of the files that the encounters gave a clinician to rule on."""

@@ -84,13 +84,6 @@ MENDED["check_synthetic-open"] = {
         "method": "anonymeter, Wilson intervals",
     }
 }
-# So did this one's, where a single hit, which tied neighbours decide, lies between the attack and guessing.
-NO_VALUE = dict.fromkeys(("value", "low", "high", "n"), None) | {"method": ""}
-MENDED["synthetic_data.changed"] = {
-    ("synthetic_data/open", "model", "linkability_risk", None, None): NO_VALUE
-    | {"verdict": "not_estimable", "blocking": True},
-    ("synthetic_data/open", "model", "linkability_risk_change", None, None): {"after": None},
-}
 # It let a system lose the guarantee of its baseline, and passed over an audit too small to test the claim.
 BLOCKS = {"unavailable": False, "blocking": True}
 BLOCKS["policy"] = {"decide": "interval", "undecided": "block", "basis": None, "why": None}
@@ -107,12 +100,19 @@ MENDED["risk_prediction.changed"] = MENDED["risk_prediction"] | {
     ("risk_prediction/restricted", "dp", "epsilon_lower_bound_change", None, None): {"unavailable": False}
 }
 # Its interval for an AUROC near 1 was too narrow.
-MENDED["synthetic_data"] = MENDED["synthetic_data.changed"] = {
+MENDED["synthetic_data"] = {
     (f"synthetic_data/{data}", "copier", "mia_auroc", None, None): {
         "low": low,
         "method": "patient bootstrap, at least Newcombe's",
     }
     for data, low in (("open", 0.9899948389274876), ("restricted", 0.9901953747446399))
+}
+# Here a single hit, which tied neighbours decide, lies between the attack and its unseeded guesses.
+NO_VALUE = dict.fromkeys(("value", "low", "high", "n"), None) | {"method": ""}
+MENDED["synthetic_data.changed"] = MENDED["synthetic_data"] | {
+    ("synthetic_data/open", "model", "linkability_risk", None, None): NO_VALUE
+    | {"verdict": "not_estimable", "blocking": True},
+    ("synthetic_data/open", "model", "linkability_risk_change", None, None): {"after": None},
 }
 # A site with too few events now has a value, which is withheld along with its counts.
 MENDED["cross_site"] = MENDED["cross_site.changed"] = {
@@ -287,7 +287,14 @@ each_task = pytest.mark.parametrize("task", [pytest.param(task, marks=grouped(ta
 def test_a_fresh_evaluation_gives_the_released_cells(task, evaluated):
     if task in TRAINED_BY_TORCH and not SAME_ARITHMETIC:
         pytest.skip("Networks train to other last digits here. Their released runs are scored instead.")
-    assert_as_released(task, evaluated(task)[1])
+    suite, card = evaluated(task)
+    if task == "federated_learning":
+        # A private site no longer takes its noise from the server, so only its budget can be as it was.
+        budget = ("federated_learning/open", "dp", "epsilon_spent", None, None)
+        assert cells_of(card)[budget][0]["value"] == pytest.approx(cells_of(golden(task))[budget][0]["value"])
+        suite.take_runs_of(SAMPLES / f"{task}.baseline.zip", card, only="dp")
+        card = suite.evaluate()
+    assert_as_released(task, card)
 
 
 @each_task
