@@ -19,6 +19,8 @@ from clingate.tabular.outcomes.survival_metrics import C_INDEX, OF_RANKING, OF_R
 from clingate.tabular.outcomes.survival_sample import Followed
 
 DATA_SETS = 1000
+# Its first 1,000 data sets leave it unclear on which side of 93% the coverage of `c_index` lies.
+_MORE_DATA_SETS = {"200 patients of three rows": 3000}
 # A quarter of what a check uses, to save time. Fewer resamples can only make intervals a little worse.
 _REPLICATES = 500
 _CUTOFF, _CHANGE = 0.3, "change in c_index"
@@ -125,10 +127,10 @@ def coverage(study: Study, data_sets: int) -> pd.Series:
 
 def run(quick: bool = False) -> Iterator[str]:
     """Yield the lines of a Markdown table."""
-    data_sets = 10 if quick else DATA_SETS
     for index, (title, study) in enumerate(STUDIES.items()):
+        data_sets = 10 if quick else _MORE_DATA_SETS.get(title, DATA_SETS)
         shares = coverage(study, data_sets)
         if not index:
-            yield f"| Time to event, of {data_sets:,} | {' | '.join(shares.index)} |"
-            yield "|---" * (len(shares) + 1) + "|"
-        yield f"| {title} | {' | '.join(f'{share:.1%}' for share in shares)} |"
+            yield f"| Time to event | Data sets | {' | '.join(shares.index)} |"
+            yield "|---" * (len(shares) + 2) + "|"
+        yield f"| {title} | {data_sets:,} | {' | '.join(f'{share:.1%}' for share in shares)} |"

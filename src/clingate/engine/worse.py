@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from clingate.core.private_file import write_private
+from clingate.core.safe_csv import csv_text
 from clingate.core.scorecard import Exhibit
 from clingate.engine.plan import Case
 from clingate.measure.task import Evidence
-from clingate.report.output import csv_text
 
 _COLUMNS = ("item", "score before", "score now", "output before", "output now", "reference")
 _MOST_ROWS, _LONGEST_TEXT = 100, 600

@@ -40,7 +40,7 @@ _SAMPLE_BYTES = 4 * 2**20
 _R_ROW_NAMES = re.compile(rb'"[^\n]*"\r?\n"\d+"')
 
 _LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
-_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</c>)')
 # A spreadsheet keeps 15 digits, so a longer whole number has been rounded.
 _EXACT_INTEGERS = 1e15
 

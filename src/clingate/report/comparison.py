@@ -10,10 +10,10 @@ from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, Limits
 from clingate.core.files import write_text
 from clingate.core.output_folder import own_files, refuse_to_overwrite, remove_reports
+from clingate.core.safe_csv import csv_text
 from clingate.core.scorecard import REFUTES_ONLY, Cell, Exhibit, Scorecard, Series
 from clingate.core.vocabulary import Better, Dimension
 from clingate.report import decisions, views
-from clingate.report.output import csv_text
 from clingate.report.plots import line_plot, template
 from clingate.report.terminal import aligned, plain
 

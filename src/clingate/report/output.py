@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import csv
 import hashlib
 import html
-import io
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from clingate.core import sentences
@@ -17,6 +15,7 @@ from clingate.core.errors import InputError
 from clingate.core.files import write_text
 from clingate.core.local_paths import without_paths
 from clingate.core.output_folder import clear_reports, holding, refuse_to_overwrite
+from clingate.core.safe_csv import csv_text
 from clingate.core.scorecard import REFUTES_ONLY, SCREENS_PROVE_NOTHING, Cell, Scorecard
 from clingate.core.vocabulary import CHANGE_SUFFIX, DIMENSIONS
 from clingate.report import decisions, figures, labels, privacy, screens, views
@@ -238,7 +237,6 @@ _COLUMNS = (
     *("method", "n", "events", "patients", "min", "max", "basis", "verdict", "waived", "blocking", "reason"),
     *("note", "origin", "decide", "uncovered", "detectable_min", "detectable_max", "expected", "decision"),
 )
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def cells_csv(scorecard: Scorecard) -> str:
@@ -258,15 +256,3 @@ def cells_csv(scorecard: Scorecard) -> str:
             row["note"] = f"{cell.note} {REFUTES_ONLY}".strip()
         rows.append({**row, **kinds.get(cell.scenario, {}), "waived": cell.waiver is not None})
     return csv_text(_COLUMNS, rows)
-
-
-def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
-    """Write these columns of the rows as CSV in which no text is a formula."""
-    text = io.StringIO()
-    csv.writer(text).writerows([columns, *([_inert(row.get(name)) for name in columns] for row in rows)])
-    return text.getvalue()
-
-
-def _inert(value: object) -> object:
-    # A spreadsheet runs text that starts like a formula, even in quotes.
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value

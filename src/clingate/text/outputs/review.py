@@ -15,9 +15,9 @@ import pandas as pd
 from clingate.core.errors import InputError, option
 from clingate.core.private_file import refuse_shared_place, write_private
 from clingate.core.run import Run
+from clingate.core.safe_csv import csv_text
 from clingate.io.formats import Source
 from clingate.io.table import Table
-from clingate.report.output import csv_text
 from clingate.text.claims.labelled import HALLUCINATED, OMITTED, TURN
 from clingate.text.claims.split import claims_of
 from clingate.text.outputs.data import Inputs, read_texts, texts
