@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -175,7 +176,7 @@ def _macro(outputs: Outputs, rows: NDArray[np.intp]) -> Draws:
         return Draws(value, replicates)
     # A resample lacks some rare members, which shifts its mean. So only the spread is taken from them.
     # A member that is seen once is merely in or out, which gives 1 / (e - 1) of its true variance.
-    spread = (replicates - np.nanmean(replicates)) * np.sqrt(np.e - 1)
+    spread = (replicates - np.nanmean(replicates)) * math.sqrt(math.e - 1)
     return Draws(value, np.clip(value + spread, 0, 1))
 
 
