@@ -63,7 +63,7 @@ def _gives_small_count(tally: Tally, shown: list[int]) -> bool:
     if not is_small(counts.sum()):
         sets = sparse.hstack([sets, np.ones((len(counts), 1))], format="csr")
     possible = _could_be_in_a_small_count(sets, counts)
-    if _rank(sets[np.flatnonzero(~possible)]) == _rank(sets):
+    if not possible.any() or _rank(sets[np.flatnonzero(~possible)]) == _rank(sets):
         return False
     # The unknowns are a weight for each total, and for each cell whether the weighted totals count it.
     cells, weights = sets.shape
@@ -87,18 +87,31 @@ def _could_be_in_a_small_count(sets: sparse.csr_array, counts: NDArray[Any]) -> 
     Weights that count a hospital's women and not its men do so at every hospital. So if more than ten units
     lie in pairs of cells that differ in the same way, each such pair is counted together or not at all.
     """
-    finest = (sets @ sparse.diags_array(1 / np.maximum(sets.sum(axis=0), 1))).argmax(axis=1)
-    cells = pd.DataFrame({"within": finest, "signature": _signatures(sets), "count": counts}).reset_index()
-    largest = cells.sort_values("count", kind="stable").groupby("within").tail(_MOST_PAIRED)
-    pairs = largest.merge(cells, on="within").query("index_x != index_y")
-    pairs["way"] = (pairs["signature_x"] - pairs["signature_y"]).abs()
+    if is_small(counts.sum()):
+        return np.ones(len(counts), bool)
+    place = np.bincount(sets.indices).argsort(kind="stable").argsort()
+    finest = np.minimum.reduceat(place[sets.indices], sets.indptr[:-1])
+    one, other = _pairs_within(finest, counts)
+    signatures = _signatures(sets)
+    way, ways = pd.factorize(np.abs(signatures[one] - signatures[other]))
     # One pair from each set, so that no cell is counted twice.
-    apart = pairs.drop_duplicates(["way", "within"])
-    units = apart[["count_x", "count_y"]].min(axis=1).groupby(apart["way"]).sum()
-    tied = pairs[pairs["way"].map(units) > SMALL_COUNT]
-    ties = sparse.coo_array((np.ones(len(tied)), (tied["index_x"], tied["index_y"])), (len(counts),) * 2)
+    apart = np.unique(way * len(place) + finest[one], return_index=True)[1]
+    units = np.bincount(way[apart], np.minimum(counts[one], counts[other])[apart], len(ways))
+    tied = units[way] > SMALL_COUNT
+    ties = sparse.coo_array((np.ones(tied.sum()), (one[tied], other[tied])), (len(counts),) * 2)
     _, block = connected_components(ties, directed=False)
     return np.asarray(np.bincount(block, counts)[block] <= SMALL_COUNT)
+
+
+def _pairs_within(group: NDArray[np.intp], counts: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Pair each of the largest cells of a group with every cell of it that is no larger."""
+    order = np.lexsort((-counts, group))
+    start, stop = (np.searchsorted(group[order], group[order], side) for side in ("left", "right"))
+    largest = np.flatnonzero(np.arange(len(order)) - start < _MOST_PAIRED)
+    partners = stop[largest] - largest - 1
+    one = np.repeat(largest, partners)
+    other = one + 1 + np.arange(len(one)) - np.repeat(partners.cumsum() - partners, partners)
+    return order[one], order[other]
 
 
 def _signatures(sets: sparse.csr_array) -> NDArray[np.int64]:
