@@ -17,7 +17,7 @@ from clingate.measure.sample import difference, estimate
 from clingate.stats.item_means import Units, mean_score
 from clingate.stats.ranking import tpr_at_fpr
 from clingate.tabular.fairness import ODDS_RATES, PARITY_RATES
-from clingate.tabular.outcomes.binary import (
+from clingate.tabular.outcomes.binary_metrics import (
     BRIER,
     CALIBRATION_SLOPE,
     ECE,

@@ -16,7 +16,7 @@ from clingate.core.estimate import Estimate
 from clingate.measure.metric import Metric
 from clingate.measure.predictions import Predictions
 from clingate.measure.sample import difference, estimate
-from clingate.tabular.outcomes import binary, class_metrics, regression
+from clingate.tabular.outcomes import binary_metrics, class_metrics, regression
 from clingate.tabular.outcomes.class_metrics import Classes
 from clingate.tabular.outcomes.regression import Measurements
 
@@ -100,7 +100,7 @@ def no_change_in_r2(generator) -> tuple[Estimate, float]:
     return difference(regression.R2, new, old), 0
 
 
-_OF_RISKS = [metric for metric in binary.metrics() if metric.name not in ("f1", "net_benefit")]
+_OF_RISKS = [metric for metric in binary_metrics.metrics() if metric.name not in ("f1", "net_benefit")]
 _OF_CLASSES = (*class_metrics.OWN_METRICS, class_metrics.ACCURACY, class_metrics.ECE)
 _SETTINGS = {
     "500 skewed stays": ((*regression.OWN_METRICS, regression.CALIBRATION_SLOPE), stays, _true_of_stays),

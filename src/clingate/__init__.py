@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from clingate.tabular.models.network import without_noise as without_noise
     from clingate.tabular.models.prediction_file import predictions as predictions
     from clingate.tabular.models.sklearn import classifier as classifier
-    from clingate.tabular.outcomes.binary import risk_metric as risk_metric
+    from clingate.tabular.outcomes.binary_metrics import risk_metric as risk_metric
     from clingate.tabular.synthetic.system import synthesizer as synthesizer
     from clingate.text.deid.system import deidentifier as deidentifier
     from clingate.text.memorisation.system import fine_tuning as fine_tuning
@@ -62,7 +62,7 @@ _MODULES = {
     "predictions": "tabular.models.prediction_file",
     "rag": "text.rag.system",
     "read_scorecard": "engine.upgrade",
-    "risk_metric": "tabular.outcomes.binary",
+    "risk_metric": "tabular.outcomes.binary_metrics",
     "score_matrix": "report.terminal",
     "synthesizer": "tabular.synthetic.system",
     "with_shuffled_labels": "tabular.models.model",

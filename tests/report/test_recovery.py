@@ -33,7 +33,8 @@ from clingate.measure.predictions import Predictions
 from clingate.measure.sample import estimate as estimate_of
 from clingate.measure.task import Evidence, Measure
 from clingate.stats.binomial import clopper_pearson, share
-from clingate.tabular.outcomes.binary import BRIER, reliability_diagram
+from clingate.tabular.outcomes.binary_metrics import BRIER
+from clingate.tabular.outcomes.binary_plots import reliability_diagram
 from clingate.text.metrics import ACCURACY
 
 SMALL = range(1, 11)

@@ -11,10 +11,15 @@ from clingate.measure.predictions import AUROC, Predictions
 from clingate.measure.sample import estimate, shown
 from clingate.stats import margins
 from clingate.stats.binomial import Rate
-from clingate.tabular.outcomes import binary
+from clingate.tabular.outcomes import binary_metrics
 
 CUTOFF = 0.3
-WITH_MARGINS = (AUROC, binary.SENSITIVITY, binary.OBSERVED_TO_EXPECTED, binary.CALIBRATION_INTERCEPT)
+WITH_MARGINS = (
+    AUROC,
+    binary_metrics.SENSITIVITY,
+    binary_metrics.OBSERVED_TO_EXPECTED,
+    binary_metrics.CALIBRATION_INTERCEPT,
+)
 
 
 def tied(seed, rows=400, *, repeats=False):
@@ -34,7 +39,9 @@ def exact(hits, trials, z=Z_95):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize(("metric", "label"), [(binary.PPV, True), (binary.NPV, False)], ids=["ppv", "npv"])
+@pytest.mark.parametrize(
+    ("metric", "label"), [(binary_metrics.PPV, True), (binary_metrics.NPV, False)], ids=["ppv", "npv"]
+)
 def test_a_predictive_value_is_scikit_learns_with_scipys_interval(metric, label, seed):
     sample = tied(seed)
     flagged = sample.scores[0] >= CUTOFF
@@ -44,7 +51,9 @@ def test_a_predictive_value_is_scikit_learns_with_scipys_interval(metric, label,
 
 
 @pytest.mark.parametrize(
-    "metric", [binary.PPV, binary.NPV, binary.OBSERVED_TO_EXPECTED], ids=lambda m: m.name
+    "metric",
+    [binary_metrics.PPV, binary_metrics.NPV, binary_metrics.OBSERVED_TO_EXPECTED],
+    ids=lambda m: m.name,
 )
 def test_copies_of_a_patients_row_add_no_certainty(metric):
     once = tied(0)
@@ -56,7 +65,9 @@ def test_copies_of_a_patients_row_add_no_certainty(metric):
 
 
 @pytest.mark.parametrize(
-    "metric", [binary.PPV, binary.NPV, binary.OBSERVED_TO_EXPECTED], ids=lambda m: m.name
+    "metric",
+    [binary_metrics.PPV, binary_metrics.NPV, binary_metrics.OBSERVED_TO_EXPECTED],
+    ids=lambda m: m.name,
 )
 def test_several_seeds_give_their_mean_and_a_wider_interval(metric):
     sample = tied(1, repeats=True)
@@ -70,11 +81,11 @@ def test_several_seeds_give_their_mean_and_a_wider_interval(metric):
 
 def test_risks_of_zero_flag_no_one_and_expect_nothing():
     sample = Predictions.of(np.arange(200) < 40, np.zeros(200))
-    assert estimate(binary.PPV, sample).note == "No row is flagged."
-    assert estimate(binary.NPV, sample).value == 0.8
-    assert estimate(binary.OBSERVED_TO_EXPECTED, sample).value is None
-    assert binary.OBSERVED_TO_EXPECTED.margins(sample) is None
-    assert estimate(binary.NPV, sample.rescored(np.ones((1, 200)))).note == "Every row is flagged."
+    assert estimate(binary_metrics.PPV, sample).note == "No row is flagged."
+    assert estimate(binary_metrics.NPV, sample).value == 0.8
+    assert estimate(binary_metrics.OBSERVED_TO_EXPECTED, sample).value is None
+    assert binary_metrics.OBSERVED_TO_EXPECTED.margins(sample) is None
+    assert estimate(binary_metrics.NPV, sample.rescored(np.ones((1, 200)))).note == "Every row is flagged."
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -82,7 +93,7 @@ def test_observed_over_expected_is_the_ratio_of_the_sums_with_the_poisson_binomi
     generator = np.random.default_rng(seed)
     risks = generator.beta(0.5, 1.5, 5000)
     labels = generator.random(5000) < risks
-    result = estimate(binary.OBSERVED_TO_EXPECTED, Predictions.of(labels, risks))
+    result = estimate(binary_metrics.OBSERVED_TO_EXPECTED, Predictions.of(labels, risks))
     assert result.value == pytest.approx(labels.sum() / risks.sum())
     error = np.sqrt(np.sum(risks * (1 - risks))) / risks.sum()
     assert result.high - result.low == pytest.approx(2 * Z_95 * error, rel=0.06)
@@ -103,9 +114,9 @@ def test_with_one_risk_for_all_the_margins_are_scipys_exact_limits(events, z):
 
 def test_with_no_event_the_ratio_is_shown_and_bounded_and_the_rest_have_no_margins():
     sample = Predictions.of(np.zeros(100), np.linspace(0.1, 0.5, 100))
-    ratio = shown(binary.OBSERVED_TO_EXPECTED, sample)
+    ratio = shown(binary_metrics.OBSERVED_TO_EXPECTED, sample)
     assert (ratio.value, ratio.untrusted) == (0, True)
-    assert binary.OBSERVED_TO_EXPECTED.margins(sample).is_beyond(0.667, -1, 3)
+    assert binary_metrics.OBSERVED_TO_EXPECTED.margins(sample).is_beyond(0.667, -1, 3)
     assert [metric.name for metric in WITH_MARGINS if metric.margins(sample)] == ["observed_to_expected"]
 
 
@@ -116,7 +127,7 @@ def test_the_values_of_margins_equal_their_references(rows, repeats, seed):
     labels, risks = sample.positive, sample.scores[0]
     shift = optimize.brentq(lambda x: special.expit(special.logit(risks) + x).sum() - labels.sum(), -9, 9)
     assert AUROC.margins(sample).value == pytest.approx(sklearn.roc_auc_score(labels, risks))
-    assert binary.CALIBRATION_INTERCEPT.margins(sample).value == pytest.approx(shift, abs=0.01)
+    assert binary_metrics.CALIBRATION_INTERCEPT.margins(sample).value == pytest.approx(shift, abs=0.01)
     for found in (metric.margins(sample) for metric in WITH_MARGINS):
         assert (np.diff([found.below, found.above]) >= 0).all()
 

@@ -22,7 +22,7 @@ from clingate.stats.calibration import _event_count_cdf
 from clingate.stats.intervals import median_of
 from clingate.stats.ranking import tpr_at_fpr
 from clingate.tabular import fairness
-from clingate.tabular.outcomes import binary
+from clingate.tabular.outcomes import binary, binary_metrics
 
 CUTOFF = 0.3
 
@@ -80,15 +80,15 @@ def intercept(labels, risks, sample_weight):
     ("metric", "reference", "resample_tolerance"),
     [
         (AUROC, sklearn.roc_auc_score, 1e-6),
-        (binary.AUPRC, sklearn.average_precision_score, 1e-6),
-        (binary.F1, lambda y, p, **w: sklearn.f1_score(y, p >= CUTOFF, **w), 1e-6),
-        (binary.SENSITIVITY, lambda y, p, **w: sklearn.recall_score(y, p >= CUTOFF, **w), 1e-6),
-        (binary.SPECIFICITY, lambda y, p, **w: sklearn.recall_score(~y, p < CUTOFF, **w), 1e-6),
-        (binary.NET_BENEFIT, net_benefit, 1e-6),
-        (binary.BRIER, sklearn.brier_score_loss, 1e-6),
+        (binary_metrics.AUPRC, sklearn.average_precision_score, 1e-6),
+        (binary_metrics.F1, lambda y, p, **w: sklearn.f1_score(y, p >= CUTOFF, **w), 1e-6),
+        (binary_metrics.SENSITIVITY, lambda y, p, **w: sklearn.recall_score(y, p >= CUTOFF, **w), 1e-6),
+        (binary_metrics.SPECIFICITY, lambda y, p, **w: sklearn.recall_score(~y, p < CUTOFF, **w), 1e-6),
+        (binary_metrics.NET_BENEFIT, net_benefit, 1e-6),
+        (binary_metrics.BRIER, sklearn.brier_score_loss, 1e-6),
         # A resample takes one Newton step. The standard errors here are about 0.09 and 0.07.
-        (binary.CALIBRATION_SLOPE, slope, 0.02),
-        (binary.CALIBRATION_INTERCEPT, intercept, 0.01),
+        (binary_metrics.CALIBRATION_SLOPE, slope, 0.02),
+        (binary_metrics.CALIBRATION_INTERCEPT, intercept, 0.01),
     ],
     ids=lambda value: getattr(value, "name", ""),
 )

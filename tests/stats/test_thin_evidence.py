@@ -17,8 +17,9 @@ from clingate.stats.bootstrap import Draws, as_draws
 from clingate.stats.intervals import difference, from_draws, unpaired_difference
 from clingate.stats.item_means import Units, from_trials
 from clingate.tabular import fairness
-from clingate.tabular.outcomes import binary
-from clingate.tabular.outcomes.binary import decision_curve, reliability_diagram, risk_metric
+from clingate.tabular.outcomes import binary_metrics
+from clingate.tabular.outcomes.binary_metrics import risk_metric
+from clingate.tabular.outcomes.binary_plots import decision_curve, reliability_diagram
 
 
 def sample(rows, seed=0, **options):
@@ -27,7 +28,7 @@ def sample(rows, seed=0, **options):
     return Predictions.of(generator.random(rows) < risks, risks, cutoff=0.4, **options)
 
 
-@pytest.mark.parametrize("metric", binary.metrics(), ids=lambda metric: metric.name)
+@pytest.mark.parametrize("metric", binary_metrics.metrics(), ids=lambda metric: metric.name)
 def test_one_outcome_is_not_estimable(metric):
     result = estimate(metric, Predictions.of(np.zeros(500), np.linspace(0.1, 0.9, 500)))
     assert (result.value, result.note) == (None, "Only one outcome occurs.")
@@ -41,17 +42,17 @@ def test_events_are_counted_in_patients_not_rows():
 def test_a_faultless_sample_keeps_an_interval():
     labels = np.arange(200) < 100
     perfect = Predictions.of(labels, np.where(labels, 0.9, 0.1))
-    for metric in (AUROC, binary.AUPRC, binary.F1, binary.SENSITIVITY):
+    for metric in (AUROC, binary_metrics.AUPRC, binary_metrics.F1, binary_metrics.SENSITIVITY):
         result = estimate(metric, perfect)
         assert (result.value, result.low) == pytest.approx((1, 0.025 ** (1 / 100)))
-    assert estimate(binary.CALIBRATION_SLOPE, perfect).value is None
+    assert estimate(binary_metrics.CALIBRATION_SLOPE, perfect).value is None
 
 
 def test_a_constant_model_is_at_chance_and_has_no_slope():
     constant = Predictions.of(np.arange(400) % 4 == 0, np.full(400, 0.25))
     assert estimate(AUROC, constant).value == 0.5
-    assert estimate(binary.ECE, constant).value == pytest.approx(0)
-    assert estimate(binary.CALIBRATION_SLOPE, constant).value is None
+    assert estimate(binary_metrics.ECE, constant).value == pytest.approx(0)
+    assert estimate(binary_metrics.CALIBRATION_SLOPE, constant).value is None
 
 
 def test_no_miss_among_few_patients_is_bounded_by_patients():
@@ -85,7 +86,9 @@ def test_unequal_numbers_of_seeds_add_their_variances(others):
 
 def test_a_paired_change_in_sensitivity_keeps_a_width():
     predictions = sample(600)
-    change = samples.difference(binary.SENSITIVITY, predictions, predictions.rescored(predictions.scores))
+    change = samples.difference(
+        binary_metrics.SENSITIVITY, predictions, predictions.rescored(predictions.scores)
+    )
     assert change.low < change.value == 0 < change.high
 
 
@@ -183,8 +186,8 @@ def test_the_cut_off_splits_no_small_count_from_a_restricted_bin(seed):
 def test_risks_of_exactly_zero_are_noted_on_the_slope():
     predictions = sample(2000)
     rounded = predictions.rescored(predictions.scores.round(1))
-    assert "exactly 0 or 1" in estimate(binary.CALIBRATION_SLOPE, rounded).note
-    assert estimate(binary.CALIBRATION_SLOPE, predictions).note == ""
+    assert "exactly 0 or 1" in estimate(binary_metrics.CALIBRATION_SLOPE, rounded).note
+    assert estimate(binary_metrics.CALIBRATION_SLOPE, predictions).note == ""
 
 
 @pytest.mark.parametrize(("items", "thin"), [(29, True), (30, False)])

@@ -18,7 +18,7 @@ from clingate.stats.clusters import BALANCED, Imbalance
 from clingate.stats.item_means import Units, mean_difference, mean_score
 from clingate.stats.margins import newcombe_interval
 from clingate.tabular import fairness
-from clingate.tabular.outcomes import binary
+from clingate.tabular.outcomes import binary_metrics
 
 WIDENED = "widened for unequal clusters"
 
@@ -82,7 +82,7 @@ def test_the_allowance_is_students_with_the_jackknifes_variance():
     assert 3 * imbalance.stretch(3) == pytest.approx(stats.t.isf(stats.norm.sf(3), imbalance.freedom))
 
 
-@pytest.mark.parametrize("metric", binary.metrics(), ids=lambda metric: metric.name)
+@pytest.mark.parametrize("metric", binary_metrics.metrics(), ids=lambda metric: metric.name)
 def test_unequal_patients_widen_every_interval_and_change_no_value(metric, monkeypatch):
     def estimated():
         sample = unequal_clusters(np.random.default_rng(0))
@@ -105,7 +105,7 @@ def test_changes_gaps_and_item_scores_name_the_widening():
     halves, units = sample.split_by("half", pd.Series(sample.patients % 2)), Units.of(sample.patients)
     other = sample.rescored(np.random.default_rng(1).random((1, len(sample))))
     results = [
-        *(difference(metric, sample, other) for metric in (AUROC, binary.SENSITIVITY)),
+        *(difference(metric, sample, other) for metric in (AUROC, binary_metrics.SENSITIVITY)),
         gap_between_levels(fairness.ODDS_RATES, sample, halves),
         *site_gaps(AUROC, sample, halves).values(),
         mean_score(sample.scores, units),

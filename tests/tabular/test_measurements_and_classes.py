@@ -13,7 +13,8 @@ from benchmarks.outcome_systems import CLASSES
 from clingate.engine.in_process import check_rules
 from clingate.measure.predictions import Predictions
 from clingate.measure.sample import estimate
-from clingate.tabular.outcomes.binary import OBSERVED_TO_EXPECTED, Binary
+from clingate.tabular.outcomes.binary import Binary
+from clingate.tabular.outcomes.binary_metrics import OBSERVED_TO_EXPECTED
 from clingate.tabular.outcomes.class_metrics import Classes
 from clingate.tabular.outcomes.kinds import kind_of
 from clingate.tabular.outcomes.regression import Measurements

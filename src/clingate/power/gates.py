@@ -14,10 +14,13 @@ from clingate.engine.plan import Case
 from clingate.power.estimates import METRICS, Estimates, flag_rate, stretched
 from clingate.power.studies import Flags, Studies
 from clingate.stats.bootstrap import ALPHA, Floats, Z
-from clingate.tabular.outcomes import binary
+from clingate.tabular.outcomes import binary_metrics
 
 # Which way each metric is worse. With 0 it is neither.
-_WORSE = {metric.name: {"higher": -1, "lower": 1, "neither": 0}[metric.better] for metric in binary.metrics()}
+_WORSE = {
+    metric.name: {"higher": -1, "lower": 1, "neither": 0}[metric.better]
+    for metric in binary_metrics.metrics()
+}
 # The outcomes among which each rate of a gap is taken, and which way it is worse.
 _RATES = {"equalized_odds_gap": (((1, 0), -1), ((0, 1), 1)), "demographic_parity_gap": (((1, 1), 0),)}
 _RESAMPLED = ("auroc", "sensitivity", "specificity", "ppv", "npv", "f1", "brier")

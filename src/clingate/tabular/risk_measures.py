@@ -14,11 +14,18 @@ from clingate.measure.wrappers import Read
 from clingate.privacy import metrics as privacy
 from clingate.stats.intervals import mean_of, median_of
 from clingate.tabular import fairness
-from clingate.tabular.outcomes import OutcomeKind, S, binary, class_metrics, regression, survival_metrics
+from clingate.tabular.outcomes import (
+    OutcomeKind,
+    S,
+    binary_metrics,
+    class_metrics,
+    regression,
+    survival_metrics,
+)
 from clingate.tabular.risk_run import attack_by_loss, sample_of
 
 METRICS: tuple[Metric, ...] = (
-    *(*binary.metrics(), wrappers.UTILITY_LOSS, wrappers.PERTURBATION_DROP, wrappers.SITE_GAP),
+    *(*binary_metrics.metrics(), wrappers.UTILITY_LOSS, wrappers.PERTURBATION_DROP, wrappers.SITE_GAP),
     *(survival_metrics.C_INDEX, survival_metrics.UNO_C_INDEX),
     *(*regression.OWN_METRICS, *class_metrics.OWN_METRICS),
     *(fairness.DEMOGRAPHIC_PARITY_GAP, fairness.EQUALIZED_ODDS_GAP),

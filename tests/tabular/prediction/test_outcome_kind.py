@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 import clingate
 from clingate.tabular.cohort import held_out
-from clingate.tabular.outcomes import binary
+from clingate.tabular.outcomes import binary_metrics
 
 SCENARIO = """\
 task: risk_prediction
@@ -29,7 +29,7 @@ def test_a_metric_that_is_added_to_the_binary_module_gets_every_breakdown(
         better="lower",
         meaning="The mean predicted risk.",
     )
-    monkeypatch.setattr(binary, "MEAN_RISK", mean_risk, raising=False)
+    monkeypatch.setattr(binary_metrics, "MEAN_RISK", mean_risk, raising=False)
     patients(1500).to_csv(tmp_path / "cohort.csv", index=False)
     wrappers = {"utility_loss", "perturbation_drop", "site_gap", "group_gap"}
     card = evaluate(SCENARIO, clingate.classifier(LogisticRegression()), only={"mean_risk", *wrappers})

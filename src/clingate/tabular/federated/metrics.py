@@ -25,7 +25,8 @@ from clingate.privacy.metrics import MIA_AUROC
 from clingate.stats.bootstrap import Floats, Z
 from clingate.stats.intervals import bonferroni_z
 from clingate.tabular import fairness, risk_measures
-from clingate.tabular.outcomes.binary import BRIER, ECE, Binary
+from clingate.tabular.outcomes.binary import Binary
+from clingate.tabular.outcomes.binary_metrics import BRIER, ECE
 from clingate.tabular.risk_measures import COMPARISON_GAP
 from clingate.tabular.risk_run import attack_by_loss
 

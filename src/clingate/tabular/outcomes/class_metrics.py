@@ -24,7 +24,7 @@ from clingate.stats import calibration, margins, ranking, regression
 from clingate.stats.binomial import Rate, paired_proportion_change, proportion
 from clingate.stats.bootstrap import Draws, Floats, Z, as_draws, ratio
 from clingate.stats.intervals import across_seeds, shrinking, unpaired_difference
-from clingate.tabular.outcomes import binary
+from clingate.tabular.outcomes import binary_metrics, binary_plots
 from clingate.tabular.outcomes.labelled import Labelled, labelled_metric
 
 # The patients that every class needs. A count of restricted data that is enough is then never a hidden one.
@@ -121,8 +121,8 @@ def _macro_auroc(sample: Classes, probabilities: Floats) -> Draws:
 
 
 def _auroc_margins(sample: Classes) -> list[Margins | None]:
-    assert binary.AUROC.margins is not None
-    return [binary.AUROC.margins(sample.against_the_rest(code)) for code in sample.present]
+    assert binary_metrics.AUROC.margins is not None
+    return [binary_metrics.AUROC.margins(sample.against_the_rest(code)) for code in sample.present]
 
 
 def _f1_sides(
@@ -294,8 +294,8 @@ BRIER_SKILL: Metric[Classes] = labelled_metric(
     _too_few,
 )
 ECE: Metric[Classes] = Metric(
-    name=binary.ECE.name,
-    label=binary.ECE.label,
+    name=binary_metrics.ECE.name,
+    label=binary_metrics.ECE.label,
     dimension="calibration",
     better="lower",
     meaning="The mean gap between predicted and observed probability, over ten equal groups of patients.",
@@ -328,7 +328,7 @@ def calibration_plots(sample: Classes) -> Iterator[Exhibit]:
         # The other classes' points would give the small count.
         return
     for code in sorted(sorted(sample.present, key=lambda code: -sample.rows_by_class[code])[:_MOST_PLOTTED]):
-        if diagram := binary.reliability_diagram(sample.against_the_rest(code)):
+        if diagram := binary_plots.reliability_diagram(sample.against_the_rest(code)):
             name = sample.names[code]
             caption = diagram.caption.replace("predicted risk", "probability").replace(
                 "risks", "probabilities"

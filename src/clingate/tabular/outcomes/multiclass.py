@@ -29,7 +29,7 @@ from clingate.measure.task import Evidence, Finding, Gating, Measure, by_slice
 from clingate.measure.wrappers import Read, Split
 from clingate.privacy.membership import confidence
 from clingate.stats.bootstrap import Floats
-from clingate.tabular.outcomes import binary
+from clingate.tabular.outcomes import binary, binary_metrics
 from clingate.tabular.outcomes import class_metrics as metrics
 from clingate.tabular.outcomes.class_metrics import Classes, masked_together
 from clingate.tabular.outcomes.labelled import rows_and_patients
@@ -74,7 +74,7 @@ class Multiclass:
 
     def more_measures(self, read: Read[Classes], own_metrics: Sequence[Metric]) -> Iterator[Measure]:
         """Measure each class against the rest, since a mean over classes can hide one."""
-        for metric in (binary.AUROC, binary.OBSERVED_TO_EXPECTED):
+        for metric in (binary_metrics.AUROC, binary_metrics.OBSERVED_TO_EXPECTED):
             yield Measure(metric=metric, compute=partial(_by_class, metric, read), by=CLASS, has_change=False)
 
     def plots(self, metric: Metric[Classes], sample: Classes) -> list[Exhibit | None]:
@@ -225,7 +225,7 @@ def _by_level_and_class(
     wrapper: Callable[..., Measure], read: Read[Classes], split: Callable[[Classes], Levels | Estimate]
 ) -> Measure:
     """Put each class's observed over expected through a wrapper, as slices `LEVEL, outcome=CLASS`."""
-    metric = binary.OBSERVED_TO_EXPECTED
+    metric = binary_metrics.OBSERVED_TO_EXPECTED
 
     def compute(evidence: Evidence) -> Finding:
         if isinstance(sample := read(evidence), Estimate):

@@ -20,7 +20,7 @@ from clingate.stats.clusters import Imbalance
 from clingate.stats.intervals import across_seeds, from_draws, shrinking, unpaired_difference
 from clingate.stats.margins import over_seeds
 from clingate.stats.survival import FollowUp
-from clingate.tabular.outcomes import binary
+from clingate.tabular.outcomes import binary_metrics
 from clingate.tabular.outcomes.survival_sample import LEAST_AT_RISK, Followed
 
 # A percentile interval of a weighted mean needs more events than an exact one does.
@@ -155,7 +155,7 @@ def _share_of_pairs(
 
 
 def _concordance(name: str, label: str, short_label: str) -> Metric:
-    return replace(binary.AUROC, name=name, label=label, short_label=short_label, since=2)
+    return replace(binary_metrics.AUROC, name=name, label=label, short_label=short_label, since=2)
 
 
 def _in_the_large(
@@ -218,19 +218,19 @@ UNO_C_INDEX = _share_of_pairs(
     concordance.uno,
 )
 AUROC = _share_of_pairs(
-    binary.AUROC,
+    binary_metrics.AUROC,
     "How often a patient with the event by the horizon has a higher risk than one without. Chance is 0.5.",
     concordance.auroc,
 )
 NET_BENEFIT = _metric(
-    binary.NET_BENEFIT,
+    binary_metrics.NET_BENEFIT,
     "True flags per patient by the horizon, less false flags weighted by the odds of the cut-off.",
     lambda sample, risks: survival_risks.net_benefit(sample.follow_up, risks, sample.cutoff),
     least=_LEAST_FOR_MEANS,
     discloses=lambda sample: sample.dichotomised.confusion_counts(),
 )
 BRIER = _metric(
-    binary.BRIER,
+    binary_metrics.BRIER,
     "The mean squared difference between predicted risk and outcome at the horizon, weighted for censoring.",
     _of_follow_up(survival_risks.brier),
     least=_LEAST_FOR_MEANS,
@@ -238,7 +238,7 @@ BRIER = _metric(
 )
 ECE: Metric[Followed] = replace(
     _metric(
-        binary.ECE,
+        binary_metrics.ECE,
         "The mean gap between predicted and observed risk by the horizon, over ten equal groups of patients.",
         None,
         least=_LEAST_FOR_RATES,
@@ -247,18 +247,18 @@ ECE: Metric[Followed] = replace(
     difference=_ece_difference,
 )
 CALIBRATION_SLOPE = _metric(
-    binary.CALIBRATION_SLOPE,
+    binary_metrics.CALIBRATION_SLOPE,
     "Ideally 1. Below 1 the risks by the horizon are too extreme; above 1, too timid.",
     _of_follow_up(survival_risks.slope),
 )
 CALIBRATION_INTERCEPT = _in_the_large(
-    binary.CALIBRATION_INTERCEPT,
+    binary_metrics.CALIBRATION_INTERCEPT,
     "Ideally 0. Below 0 the risks by the horizon are too high overall; above 0, too low.",
     survival_risks.intercept,
     survival_risks.margins_of_intercept,
 )
 OBSERVED_TO_EXPECTED = _in_the_large(
-    binary.OBSERVED_TO_EXPECTED,
+    binary_metrics.OBSERVED_TO_EXPECTED,
     "Ideally 1. Above 1 the observed risk by the horizon is more than the mean predicted one; below 1, less.",
     survival_risks.observed_to_expected,
     survival_risks.margins_of_ratio,

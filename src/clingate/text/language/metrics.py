@@ -24,7 +24,7 @@ from clingate.stats.bootstrap import Bootstrap, Draws, Floats, as_draws, ratio
 from clingate.stats.calibration import calibration_error
 from clingate.stats.intervals import across_seeds
 from clingate.stats.item_means import FEW_UNITS, NOTHING_SCORED, from_trials, mean_score
-from clingate.tabular.outcomes import binary
+from clingate.tabular.outcomes import binary_metrics, binary_plots
 from clingate.text import metrics as shared
 from clingate.text.answers import LIKELIHOOD
 from clingate.text.bias import BBQ_METRICS, DEMOGRAPHIC_REPRESENTATION, STEREOTYPICAL_ASSOCIATION
@@ -221,7 +221,7 @@ ACCURACY_AT_10PCT = replace(
 )
 # It has the description of the calibration error of risks, and none of its ways to estimate.
 ECE: Metric[Replies] = replace(
-    cast("Metric[Replies]", binary.ECE),
+    cast("Metric[Replies]", binary_metrics.ECE),
     estimate=_ece,
     difference=None,
     margins=None,
@@ -246,7 +246,7 @@ def confidence_diagram(replies: Replies) -> Iterator[Exhibit]:
         + (" Bins are merged so that no count is 1 to 10." if replies.restricted else "")
     )
     labels = {"caption": caption, "x_label": "Confidence", "y_label": "Accuracy", "metrics": (ECE.name,)}
-    if diagram := binary.reliability_diagram(predictions):
+    if diagram := binary_plots.reliability_diagram(predictions):
         yield diagram.model_copy(update=labels | {"topic": "calibration"})
 
 
