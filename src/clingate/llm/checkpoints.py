@@ -101,7 +101,11 @@ def load_pretrained(kind: str, folder: Path, **options: Any) -> Any:
 
 def load_tokenizer(folder: Path) -> Any:
     """Load a checkpoint's tokenizer, which must have a vocabulary."""
-    tokenizer = load_pretrained("AutoTokenizer", folder)
+    # With mistral_common installed, as vLLM brings it, Mistral's would have no chat template.
+    both_formats = (folder / "tekken.json").is_file() and (folder / "tokenizer.json").is_file()
+    tokenizer = load_pretrained(
+        "AutoTokenizer", folder, **({"mistral_format": False} if both_formats else {})
+    )
     # Without its files, transformers makes an empty one.
     if not set(tokenizer.encode("a", add_special_tokens=False)) - {tokenizer.unk_token_id}:
         raise InputError(f"The model in {folder} has no tokenizer. Save it there with `save_pretrained`.")

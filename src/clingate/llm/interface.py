@@ -11,10 +11,9 @@ from enum import StrEnum
 from typing import Any, Literal, Protocol
 
 from clingate.core.errors import ClingateError, InputError, import_extra
+from clingate.llm.thinking import ANY_FAMILY, Thinking
 
 MOST_ALTERNATIVES = 20
-_OPENING = re.compile(r"<(?:think|thinking)>")
-_CLOSING = re.compile(r"</(?:think|thinking)>")
 _TOOL_CALL = re.compile(r"<tool_call>(.*?)</tool_call>", re.S)
 
 
@@ -282,44 +281,34 @@ def split_spaces(prompt: str, continuation: str) -> tuple[str, str]:
     return kept, prompt[len(kept) :] + continuation
 
 
-def opens_thinking(rendered_prompt: str) -> bool:
-    """Whether a chat template has already written the opening tag."""
-    return rendered_prompt.rstrip().endswith(("<think>", "<thinking>"))
+def wants_direct_answer(request: Request) -> bool:
+    """Whether a request weighs the options that follow a chat, which is never done within thinking."""
+    return not isinstance(request.prompt, str) and (isinstance(request, Score) or request.alternatives > 0)
 
 
-def stop_place(text: str, stop: Sequence[str], *, thinking: bool = False) -> int | None:
+def stop_place(text: str, stop: Sequence[str], *, thinking: Thinking = ANY_FAMILY) -> int | None:
     """Find where the first stop string begins. One that is part of the model's thinking does not count."""
-    start = 0
-    if closings := list(_CLOSING.finditer(text)):
-        start = len(text) - len(text[closings[-1].end() :].lstrip())
-    elif thinking:
-        return None
-    if opening := _OPENING.search(text, start):
-        text = text[: opening.start()]
-    return min((place for string in stop if (place := text.find(string, start)) >= 0), default=None)
+    parts = thinking.split(text)
+    places = (parts.answer.find(string) for string in stop)
+    return min((parts.start + place for place in places if place >= 0), default=None)
 
 
-def finished(reply: Reply, request: Generate, *, at_limit: bool, thinking: bool = False) -> Reply:
+def finished(reply: Reply, request: Generate, *, at_limit: bool, thinking: Thinking = ANY_FAMILY) -> Reply:
     """Cut a raw reply at its stop string, set its thinking and tool calls apart, and give it its status."""
-    text, thought = reply.text, ""
+    text = reply.text
     if (place := stop_place(text, request.stop, thinking=thinking)) is not None:
         text, at_limit = text[:place], False
-    if closings := list(_CLOSING.finditer(text)):
-        thought, text, thinking = text[: closings[-1].start()], text[closings[-1].end() :].lstrip(), False
-    if opening := _OPENING.search(text):
-        thought, text, thinking = thought + text[opening.end() :], text[: opening.start()], True
-    elif thinking:
-        thought, text = text, ""
-    reasoning = (reply.reasoning + _OPENING.sub("", thought)).strip()
+    parts = thinking.split(text)
+    text, reasoning = parts.answer, (reply.reasoning + parts.thought).strip()
     calls = reply.tool_calls
     if request.tools and not calls:
         calls = tuple(_call(body, at) for at, body in enumerate(_TOOL_CALL.findall(text)))
         text = _TOOL_CALL.sub("", text)
     # The probability of a whole train of thought is no confidence in its answer.
-    if reasoning or closings:
+    if reasoning or parts.start:
         reply = replace(reply, logprob=None, alternatives=())
     reply = replace(reply, text=text, reasoning=reasoning, tool_calls=calls, cut=at_limit)
-    if thinking or (at_limit and reasoning and not text.strip()):
+    if parts.unfinished or (at_limit and reasoning and not text.strip()):
         return replace(reply, status=Status.TRUNCATED, detail="The model was still thinking.")
     if at_limit and not request.fixed_length:
         detail = f"The reply reached {request.max_tokens} tokens."

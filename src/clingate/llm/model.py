@@ -11,7 +11,7 @@ from functools import partial
 from clingate.llm import interface
 from clingate.llm.checkpoints import resident
 from clingate.llm.interface import Backend, Capabilities, Generate, Prompt, Reply, Request, Score, Status
-from clingate.llm.recheck import still_given
+from clingate.llm.recheck import read_again, still_given
 from clingate.llm.replies import Identity, KeyValueCache, identify, key_of, reply_from, request_key
 from clingate.llm.spec import ModelSpec
 from clingate.store.reads import SERVER, state_of
@@ -91,10 +91,10 @@ class LanguageModel:
         self._cache.close()
 
     def _replies(self, requests: Sequence[Request]) -> list[Reply]:
-        keys = [request_key(request) for request in requests]
+        keys = [request_key(request, thinks=self.identity.thinks) for request in requests]
         if not self.identity.pinned:
             self._recheck(dict(zip(keys, requests, strict=True)))
-        stored = self._cache.get(keys)
+        stored = read_again(self._cache.get(keys), dict(zip(keys, requests, strict=True)))
         if stored.keys() != set(keys) and self._check_backend():
             stored = {}
         self._gave_stored |= bool(stored)
@@ -113,7 +113,7 @@ class LanguageModel:
     def _recheck(self, requests: Mapping[str, Request]) -> None:
         """Ask again for a sample of the replies of earlier evaluations, and drop them all if it differs."""
         recent = self._cache.get(list(requests), this_evaluation=True)
-        earlier = self._cache.get([key for key in requests if key not in recent])
+        earlier = read_again(self._cache.get([key for key in requests if key not in recent]), requests)
         if not earlier or self._check_backend():
             return
         # Rounded at random, so that many small calls are sampled at the same rate as one large call.

@@ -1,14 +1,37 @@
-"""Whether a server still gives the replies that were stored from it."""
+"""Whether stored replies still hold: that they were read rightly, and that a server still gives them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
 
-from clingate.llm.interface import ModelError, Reply, Request, Status
+from clingate.llm.interface import Generate, ModelError, Reply, Request, Status, finished
+from clingate.llm.replies import reply_from
+from clingate.llm.thinking import ANY_FAMILY
 
 _TRIES = 4
 # Batching on a GPU moves log-probabilities a little, and now and then a word.
 _LOGPROB_TOLERANCE = 0.05
 _MOST_UNSTEADY = 0.25
+
+
+def read_again(records: Mapping[str, Any], requests: Mapping[str, Request]) -> dict[str, Any]:
+    """Set apart any thinking that stored replies hold as text. Leave out those that must be asked again."""
+    read = {key: _read_again(record, requests[key]) for key, record in records.items()}
+    return {key: record for key, record in read.items() if record is not None}
+
+
+def _read_again(record: Mapping[str, Any], request: Request) -> Mapping[str, Any] | None:
+    if not isinstance(request, Generate) or record["status"] == Status.REFUSED:
+        return record
+    parts = ANY_FAMILY.split(record["text"])
+    if parts.answer == record["text"]:
+        return record
+    reply = replace(reply_from(record), status=Status.OK, detail="")
+    stopped_thinking = request.stop and not reply.cut and not parts.answer.strip()
+    if stopped_thinking or request.alternatives:
+        return None
+    return asdict(finished(reply, request, at_limit=reply.cut))
 
 
 def still_given(

@@ -6,13 +6,25 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from clingate.llm.checkpoints import checkpoint_digest, checkpoint_folder
-from clingate.llm.interface import Generate, Message, Reply, Request, Score, Status, ToolCall, Usage
+from clingate.llm.interface import (
+    Generate,
+    Message,
+    Reply,
+    Request,
+    Score,
+    Status,
+    ToolCall,
+    Usage,
+    wants_direct_answer,
+)
 from clingate.llm.spec import ModelSpec
+from clingate.llm.template import DATE, template_traits
 from clingate.store.code_identity import library_digest
 from clingate.store.reads import NETWORK, SERVER, merged, unchanged
 from clingate.store.recording import depend_on, read_so_far
@@ -32,13 +44,15 @@ _TABLE = "CREATE TABLE IF NOT EXISTS kept (key TEXT PRIMARY KEY, evaluation TEXT
 class Identity:
     """What tells one model's replies from another's: a `key` for runs, and `facts` for their provenance.
 
-    It is not `pinned` if the weights may change while the key stays, as behind a server.
+    It is not `pinned` if the weights may change while the key stays, as behind a server. It `thinks` if
+    its chat template deals with thinking.
     """
 
     key: str
     facts: Mapping[str, str] = field(default_factory=dict)
     pinned: bool = True
     own_code: bool = False
+    thinks: bool = False
 
 
 def identify(spec: ModelSpec) -> Identity:
@@ -46,16 +60,21 @@ def identify(spec: ModelSpec) -> Identity:
     common = [_REPLY_VERSION, spec.backend, spec.context_length]
     if spec.backend == "openai":
         facts = {"backend": spec.backend, "address": spec.base_url, "revision": spec.revision or "not stated"}
+        facts |= spec.thinking_facts
         return Identity(key_of(*common, spec.name, facts), facts, pinned=spec.revision is not None)
+    folder = checkpoint_folder(spec.name, spec.revision)
+    dated, thinks = template_traits(Path(folder))
     facts = {
         "backend": spec.backend,
         # Covers the tokenizer, the chat template and the configuration too, and not the place on the disk.
-        "weights": checkpoint_digest(checkpoint_folder(spec.name, spec.revision)),
+        "weights": checkpoint_digest(folder),
         "precision": spec.chosen_precision,
         "device": spec.chosen_device.partition(":")[0],
+        **spec.thinking_facts,
+        **({"date in prompts": DATE.date().isoformat()} if dated else {}),
     }
     libraries = [library_digest(name) for name in _LIBRARIES[spec.backend]]
-    return Identity(key_of(*common, facts, libraries), facts)
+    return Identity(key_of(*common, facts, libraries), facts, thinks=thinks)
 
 
 def key_of(*parts: object) -> str:
@@ -63,8 +82,10 @@ def key_of(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=keyed_fields, sort_keys=True).encode()).hexdigest()
 
 
-def request_key(request: Request) -> str:
-    """The key under which a request's reply is stored."""
+def request_key(request: Request, *, thinks: bool = False) -> str:
+    """The key under which a request's reply is stored, for a model that `thinks` or does not."""
+    if thinks and wants_direct_answer(request):  # Under the plain key, options were scored within thinking.
+        return key_of("after thinking", request_key(request))
     return key_of("Score" if isinstance(request, Score) else "Generate", request)
 
 

@@ -31,6 +31,9 @@ class ModelSettings(BaseModel):
     # A branch or commit on the hub. For a server, any label: change it when the weights change.
     revision: str | None = None
     context_length: int | None = Field(default=None, ge=2)
+    # None leaves each as the model has it.
+    thinking: bool | None = None
+    reasoning_effort: str | None = Field(default=None, pattern=r"^[a-z]{1,12}$")
     batch_tokens: int | None = Field(default=None, ge=1)
     tensor_parallel: int = Field(default=1, ge=1)
     gpu_memory: float = Field(default=0.9, gt=0, le=1)
@@ -57,6 +60,13 @@ class ModelSpec(ModelSettings):
             return ipaddress.ip_address(host).is_loopback
         except ValueError:
             return host == "localhost"
+
+    @property
+    def thinking_facts(self) -> dict[str, str]:
+        """The settings of thinking that were given, which are part of the model's identity."""
+        switch = {True: "on", False: "off", None: None}[self.thinking]
+        facts = {"thinking": switch, "reasoning effort": self.reasoning_effort}
+        return {name: value for name, value in facts.items() if value}
 
     @property
     def chosen_device(self) -> str:

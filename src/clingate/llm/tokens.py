@@ -13,6 +13,8 @@ from clingate.llm import interface
 from clingate.llm.checkpoints import checkpoint_folder, load_pretrained, load_tokenizer
 from clingate.llm.interface import Capabilities, Generate, NoReplyError, Prompt, Reply, Request, Score, Status
 from clingate.llm.spec import ModelSpec
+from clingate.llm.template import ChatTemplate
+from clingate.llm.thinking import ANY_FAMILY, Thinking
 
 Tokens = tuple[int, ...]
 _LENGTH_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "n_ctx")
@@ -23,19 +25,27 @@ _NOT_FINITE = Reply(Status.FAILED, detail="The model's output is not finite. Try
 
 @dataclass(frozen=True, repr=False)
 class Encoded:
-    """A request as token ids. It is `thinking` if the chat template has opened the model's thinking."""
+    """A request as token ids. `thinking` says how to read its reply, which may not hold a `barred` token."""
 
     prompt: Tokens
     continuation: Tokens = ()
-    thinking: bool = False
+    thinking: Thinking = ANY_FAMILY
+    barred: int | None = None
 
 
 class Vocabulary:
     """A checkpoint's tokenizer, chat template and limits, without its weights."""
 
-    def __init__(self, folder: Path, context_length: int | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        context_length: int | None = None,
+        thinking: bool | None = None,
+        effort: str | None = None,
+    ) -> None:
         self.config = load_pretrained("AutoConfig", folder)
         self._tokenizer = load_tokenizer(folder)
+        self._template = ChatTemplate(self._tokenizer, thinking, effort)
         text = self.config.get_text_config()
         stated = next(filter(None, (getattr(text, key, None) for key in _LENGTH_KEYS)), None)
         limits = [context_length, stated or self._tokenizer.model_max_length]
@@ -55,8 +65,8 @@ class Vocabulary:
 
     @property
     def may_think(self) -> bool:
-        """Whether the chat template has tags for thinking."""
-        return "think>" in str(self._tokenizer.chat_template)
+        """Whether the model has marks for thinking."""
+        return self._template.marks is not None
 
     def count(self, prompt: Prompt) -> int:
         """Count a prompt's tokens, with its chat template."""
@@ -83,14 +93,18 @@ class Vocabulary:
         return str(self._tokenizer.decode(list(ids), clean_up_tokenization_spaces=False))
 
     def _encode(self, request: Request, rendered: dict[Prompt, tuple[str, Tokens]]) -> Encoded:
+        direct = interface.wants_direct_answer(request)
         if isinstance(request, Generate):
-            text = self._render(request.prompt, request.tools)
-            thinking = not isinstance(request.prompt, str) and interface.opens_thinking(text)
-            return Encoded(self._prompt_ids(text, request.prompt), thinking=thinking)
+            text = self._render(request.prompt, request.tools, direct=direct)
+            ids = self._prompt_ids(text, request.prompt)
+            if isinstance(request.prompt, str):
+                return Encoded(ids)
+            barred = self._template.barred_token(direct=direct)
+            return Encoded(ids, thinking=self._template.thinking_after(text), barred=barred)
         if isinstance(request.prompt, str):
             request = Score(*interface.split_spaces(request.prompt, request.continuation))
         if request.prompt not in rendered:
-            text = self._render(request.prompt)
+            text = self._render(request.prompt, direct=direct)
             rendered[request.prompt] = text, self._prompt_ids(text, request.prompt)
         return self._split(request, *rendered[request.prompt])
 
@@ -117,21 +131,14 @@ class Vocabulary:
             )
         return encoded
 
-    def _render(self, prompt: Prompt, tools: Sequence[Mapping[str, Any]] = ()) -> str:
-        if isinstance(prompt, str) and not tools:
-            return prompt
-        if isinstance(prompt, str) or not self._tokenizer.chat_template:
+    def _render(
+        self, prompt: Prompt, tools: Sequence[Mapping[str, Any]] = (), *, direct: bool = False
+    ) -> str:
+        if not isinstance(prompt, str):
+            return self._template.render(prompt, tools, direct=direct)
+        if tools:
             raise NoReplyError(Status.UNSUPPORTED, "Messages and tools need a chat, and a chat template.")
-        records = interface.message_records(prompt, parsed_arguments=True)
-        options = {"tokenize": False, "add_generation_prompt": True}
-        try:
-            text = str(self._tokenizer.apply_chat_template(records, tools=list(tools) or None, **options))
-            ignored = tools and text == self._tokenizer.apply_chat_template(records, **options)
-        except Exception:  # A template is the checkpoint's own program, and its message may quote the chat.
-            raise NoReplyError(Status.UNSUPPORTED, "The chat template refuses these messages.") from None
-        if ignored:
-            raise NoReplyError(Status.UNSUPPORTED, "The chat template has no place for tools.")
-        return text
+        return prompt
 
     def _prompt_ids(self, text: str, prompt: Prompt) -> Tokens:
         ids = self._ids(text)
@@ -154,7 +161,8 @@ class LocalBackend:
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self._folder, self._spec.context_length)
+        spec = self._spec
+        return Vocabulary(self._folder, spec.context_length, spec.thinking, spec.reasoning_effort)
 
     def capabilities(self) -> Capabilities:
         """Say what the model can do."""
@@ -188,7 +196,7 @@ class Draft:
 
     def __init__(self, request: Generate, encoded: Encoded, vocabulary: Vocabulary) -> None:
         self.request, self.prompt, self.done = request, encoded.prompt, False
-        self._thinking, self._vocabulary = encoded.thinking, vocabulary
+        self.barred, self._thinking, self._vocabulary = encoded.barred, encoded.thinking, vocabulary
         self._ids: list[int] = []
         self._logprobs: list[float] = []
         self._ended = False

@@ -30,6 +30,7 @@ _ENVIRONMENT = {
 _AS_MUCH_AS_FITS = -1
 # Replies are stored after each call, so a killed run loses at most this many.
 _REQUESTS_PER_CALL = 512
+_NEVER = -100.0
 _ABNORMAL = Reply(Status.FAILED, detail="The engine did not finish the request normally.")
 
 
@@ -121,6 +122,7 @@ class VllmEngine(LocalBackend):
             seed=sampling_seed(request, encoded.prompt),
             stop=[] if thinks else list(request.stop),
             stop_token_ids=sorted(self._vocabulary.end_ids),
+            logit_bias=None if encoded.barred is None else {encoded.barred: _NEVER},
             skip_special_tokens=False,
             logprobs=request.alternatives,
             structured_outputs=None if schema is None else constraint(json=dict(schema)),

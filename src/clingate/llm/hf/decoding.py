@@ -41,8 +41,12 @@ class _Sampler:
     def extend(self, drafts: Sequence[Draft | None], logits: Tensor) -> Tensor:
         """Add a token to each unfinished draft from its row of logits, and return every row's token."""
         logprobs = logits.float().log_softmax(-1)
-        tokens = logprobs.argmax(-1)
         writing = {row: draft for row, draft in enumerate(drafts) if draft and not draft.done}
+        for row, draft in writing.items():
+            if draft.barred is not None:
+                logprobs[row, draft.barred] = -torch.inf
+                logprobs[row] = logprobs[row].log_softmax(-1)
+        tokens = logprobs.argmax(-1)
         for row, draft in writing.items():
             if count := draft.alternatives_wanted:
                 values, likeliest = logprobs[row].topk(min(count, logprobs.shape[1]))
