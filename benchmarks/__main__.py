@@ -9,7 +9,6 @@ from clingate.core.errors import ClingateError
 NAMES = (
     "verdicts",
     "outcome_verdicts",
-    "exposure",
     "synthetic_speed",
     "table_answers",
     "intervals",
@@ -31,7 +30,7 @@ NAMES = (
     "grading",
 )
 # Parts of `verdicts` and `coverage`, which run alone if they are named.
-PARTS = ("survival_verdicts", "survival_coverage")
+PARTS = ("survival_verdicts", "exposure", "survival_coverage")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(NAMES + PARTS)}")

@@ -26,7 +26,7 @@ from clingate.tabular.synthetic import leaks
 from clingate.tabular.synthetic.data import SyntheticFiles, as_one_table, read_files
 from clingate.tabular.synthetic.exposure import Exposure
 
-RUNS = 100
+RUNS = 200
 _NINE = (
     "age",
     "sex",

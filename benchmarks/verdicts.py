@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from benchmarks import exposure, text_faults
 from benchmarks import outcome_systems as outcomes
 from benchmarks import risk_systems as systems
-from benchmarks import text_faults
 from benchmarks.risk_systems import AUROC, EVENT_RATE, SHARES
 from clingate.core.thresholds import WHOLE
 from clingate.engine.in_process import GivenRuns, check_rules, suite_of_checks
@@ -236,3 +236,5 @@ def table(catalogue: Sequence[Row], quick: bool, texts: Mapping = MappingProxyTy
 def run(quick: bool = False) -> Iterator[str]:
     yield from table(CATALOGUE, quick, text_faults.SYSTEMS)
     yield from import_module("benchmarks.survival_verdicts").lines(quick)
+    yield ""
+    yield from exposure.run(quick)

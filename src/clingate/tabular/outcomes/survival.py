@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import stats
 
 from clingate.core.about import warning
 from clingate.core.disclosure import SMALL_COUNT, count_text, is_small
@@ -281,7 +280,8 @@ class Survival:
         time, status = rows["time"].to_numpy(float), rows["label"].to_numpy()
         horizons = self.settings.horizons
         if self.settings.ranking:
-            predicted = stats.rankdata(predicted, axis=-1) / (len(rows) + 1)
+            ranks = pd.DataFrame(predicted.T).rank().to_numpy().T
+            predicted = ranks.reshape(predicted.shape) / (len(rows) + 1)
             horizons = horizons[-1:] or (time.max(),)
         risks = predicted if self.outputs else predicted[..., None]
         free = 1 - np.maximum.accumulate(np.concatenate([0 * risks[..., :1], risks], axis=-1), axis=-1)
