@@ -9,7 +9,6 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -56,6 +55,7 @@ def check_predictions(
     train: TableLike | None = None,
     sheet: str | None = None,
     categories: Names = (),
+    name: str | None = None,
     intended_use: str = "",
     sensitivity: Sensitivity = "restricted",
     thresholds: PathLike | None = None,
@@ -89,6 +89,7 @@ def check_predictions(
     train : Predictions for the training rows, for membership inference.
     sheet : The sheet of a workbook.
     categories : Columns that hold codes, such as a label with many numbered values.
+    name : What reports, gates and waivers call the system, in place of `model`.
     intended_use : What the model is for, as the report states it.
     sensitivity : `restricted` hides counts of 1 to 10; `open` and `simulated` do not.
     thresholds : A file of gates and waivers. The default is the shipped one.
@@ -148,9 +149,9 @@ def check_predictions(
             train=None if train is None else _source(train, "train"),
             risk_factors=_names(risk_factors),
         )
-        return replace(prediction_check(inputs, sensitivity), intended_use=_text(intended_use) or "")
+        return prediction_check(inputs, sensitivity)
 
-    return _run_check(read, sensitivity, thresholds, out, strict)
+    return _run_check(read, sensitivity, thresholds, out, strict, name, intended_use)
 
 
 def check_synthetic(
@@ -170,10 +171,14 @@ def check_synthetic(
     secret: str | None = None,
     quasi: Names = (),
     exposed: PathLike | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
     analyses: Names = (),
     rules: Names = (),
     exclude: Names = (),
     categories: Names = (),
+    name: str | None = None,
+    intended_use: str = "",
     sensitivity: Sensitivity = "restricted",
     thresholds: PathLike | None = None,
     strict: bool = False,
@@ -195,11 +200,12 @@ def check_synthetic(
     secret : The column that the inference attack guesses. The default is the label, or the last column.
     quasi : Columns that an attacker is likely to know.
     exposed : A private file in which to list the synthetic rows to remove.
+    epsilon, delta : The privacy budget that the synthesizer declares. Reports show it as not verified.
     analyses : Regressions to fit to the real and the synthetic rows, such as "cox: days, event ~ arm + age".
     rules : Conditions that every row must meet, such as "end >= start".
     exclude : Columns to leave unchecked.
     categories : Columns that hold codes, whatever they look like.
-    sensitivity, thresholds, strict, out : As in `check_predictions`.
+    name, intended_use, sensitivity, thresholds, strict, out : As in `check_predictions`.
 
     Examples
     --------
@@ -231,9 +237,9 @@ def check_synthetic(
             risk_factors=_names(risk_factors),
         )
         listing, folder = (None if path is None else _path(path) for path in (exposed, out))
-        return synthetic_check(files, sensitivity, exposed=listing, out=folder)
+        return synthetic_check(files, sensitivity, exposed=listing, out=folder, epsilon=epsilon, delta=delta)
 
-    return _run_check(read, sensitivity, thresholds, out, strict)
+    return _run_check(read, sensitivity, thresholds, out, strict, name, intended_use)
 
 
 def check_table(
@@ -244,6 +250,8 @@ def check_table(
     patient: str | None = None,
     sheet: str | None = None,
     categories: Names = (),
+    name: str | None = None,
+    intended_use: str = "",
     sensitivity: Sensitivity = "restricted",
     thresholds: PathLike | None = None,
     strict: bool = False,
@@ -258,7 +266,7 @@ def check_table(
     secret : A column whose value must not follow from them.
     patient : The column that names the patient, where rows repeat.
     categories : Columns that hold codes and identify nobody, whatever their names suggest.
-    sheet, sensitivity, thresholds, strict, out : As in `check_predictions`.
+    sheet, name, intended_use, sensitivity, thresholds, strict, out : As in `check_predictions`.
 
     Examples
     --------
@@ -271,7 +279,7 @@ def check_table(
         columns = Columns(_names(quasi), _text(secret), _text(patient), _names(categories))
         return table_check(_source(table), columns, _text(sheet), sensitivity)
 
-    return _run_check(read, sensitivity, thresholds, out, strict)
+    return _run_check(read, sensitivity, thresholds, out, strict, name, intended_use)
 
 
 def check_deid(
@@ -279,6 +287,9 @@ def check_deid(
     pred: TableLike,
     *,
     ignore: Names = (),
+    categories: Names = (),
+    name: str | None = None,
+    intended_use: str = "",
     sensitivity: Sensitivity = "restricted",
     thresholds: PathLike | None = None,
     strict: bool = False,
@@ -293,7 +304,8 @@ def check_deid(
         as `[{"start": 0, "end": 4, "type": "name"}]`.
     pred : The tool's spans, in any of those forms. It needs no `text`.
     ignore : Types of gold span to leave unscored.
-    sensitivity, thresholds, strict, out : As in `check_predictions`.
+    categories : Taken as by every check. No field of a note is read as a number, so it changes nothing.
+    name, intended_use, sensitivity, thresholds, strict, out : As in `check_predictions`.
 
     Examples
     --------
@@ -304,7 +316,7 @@ def check_deid(
     def read() -> Check:
         return deid_check(_source(gold, "gold"), _source(pred, "pred"), _names(ignore), sensitivity)
 
-    return _run_check(read, sensitivity, thresholds, out, strict)
+    return _run_check(read, sensitivity, thresholds, out, strict, name, intended_use)
 
 
 def check_outputs(
@@ -331,6 +343,8 @@ def check_outputs(
     remote: Names = (),
     where: Names | Mapping[str, object] = (),
     sheet: str | None = None,
+    categories: Names = (),
+    name: str | None = None,
     intended_use: str = "",
     sensitivity: Sensitivity = "restricted",
     thresholds: PathLike | None = None,
@@ -356,8 +370,8 @@ def check_outputs(
     baseline, worse : Earlier outputs for the same ids, and a private file for the items that got worse.
     review, labels : For notes: a private file for a random sample to label, and that file with its labels.
     remote : The addresses of servers on other machines that may be sent restricted text.
-    id, patient, groups, where, sheet, intended_use : As in `check_predictions`.
-    sensitivity, thresholds, strict, out : As in `check_predictions`.
+    id, patient, groups, where, sheet, categories : As in `check_predictions`.
+    name, intended_use, sensitivity, thresholds, strict, out : As in `check_predictions`.
 
     Examples
     --------
@@ -386,10 +400,11 @@ def check_outputs(
             labels=None if labels is None else _source(labels, "labels"),
             out=None if out is None else _path(out),
             remote=_names(remote),
+            categories=_names(categories),
         )
-        return replace(outputs_check(request), intended_use=_text(intended_use) or "")
+        return outputs_check(request)
 
-    return _run_check(read, sensitivity, thresholds, out, strict)
+    return _run_check(read, sensitivity, thresholds, out, strict, name, intended_use)
 
 
 def evaluate(
@@ -462,13 +477,21 @@ def _run_check(
     thresholds: PathLike | None,
     out: PathLike | None,
     strict: bool,
+    name: str | None,
+    intended_use: str,
 ) -> Scorecard:
     folder = None if out is None else _path(out)
     with nullcontext() if folder is None else fresh_folder(folder), called_from_python():
         if sensitivity not in (known := get_args(Sensitivity)):
             raise InputError(f"`sensitivity` cannot be '{sensitivity}'. {suggest(str(sensitivity), known)}")
         return run_check(
-            read, sensitivity, None if thresholds is None else _path(thresholds), folder, strict=strict
+            read,
+            sensitivity,
+            None if thresholds is None else _path(thresholds),
+            folder,
+            strict=strict,
+            name=_text(name),
+            intended_use=_text(intended_use) or "",
         )
 
 

@@ -65,6 +65,10 @@ CategoryOption = Annotated[
 RiskFactorOption = Annotated[
     list[str] | None, _option("COL", "A group or site in whose levels true risks differ. Repeatable.")
 ]
+NameOption = Annotated[
+    str | None, typer.Option("--name", metavar="NAME", help="What reports call the system.")
+]
+IntendedUseOption = Annotated[str, _option("TEXT", "What it is for, as the report states it.")]
 SensitivityOption = Annotated[Declared, typer.Option(help="Restricted data has counts of 1 to 10 hidden.")]
 ThresholdsOption = Annotated[Path | None, _option("FILE", "Default: the shipped ones.")]
 StrictOption = Annotated[bool, typer.Option("--strict", help="Ignore waivers.")]
@@ -111,7 +115,8 @@ def predictions(
     train: Annotated[Path | None, _option("FILE", "Predictions for the training rows.")] = None,
     sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None,
     category: CategoryOption = None,
-    intended_use: Annotated[str, _option("TEXT", "What the model is for, as the report states it.")] = "",
+    name: NameOption = None,
+    intended_use: IntendedUseOption = "",
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
     strict: StrictOption = False,
@@ -144,9 +149,9 @@ def predictions(
         )
         columns = replace(columns, joins=joins_of(join or (), on or ()), describe=tuple(describe or ()))
         inputs = PredictionInputs(file, columns, settings, baseline, train, tuple(risk_factor or ()))
-        return replace(prediction_check(inputs, sensitivity.value), intended_use=intended_use)
+        return prediction_check(inputs, sensitivity.value)
 
-    _gate(read, sensitivity, thresholds, out, strict)
+    _gate(read, sensitivity, thresholds, out, strict, name, intended_use)
 
 
 def _suggestion(file: Path, sheet: str | None, label: str | None, scores: list[str] | None) -> InputError:
@@ -199,6 +204,10 @@ def synthetic(
     exposed: Annotated[
         Path | None, _option("FILE", "A private file in which to list the synthetic rows to remove.")
     ] = None,
+    epsilon: Annotated[
+        float | None, _option("E", "The privacy budget that the synthesizer declares.")
+    ] = None,
+    delta: Annotated[float | None, _option("D", "The delta of that budget.")] = None,
     analysis: Annotated[
         list[str] | None, _option("MODEL", "A regression to repeat, as 'cox: days, event ~ arm'. Repeatable.")
     ] = None,
@@ -207,6 +216,8 @@ def synthetic(
     ] = None,
     exclude: Annotated[list[str] | None, _option("COL", "A column to leave unchecked. Repeatable.")] = None,
     category: CategoryOption = None,
+    name: NameOption = None,
+    intended_use: IntendedUseOption = "",
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
     strict: StrictOption = False,
@@ -234,9 +245,17 @@ def synthetic(
         typer.echo(f"{step.capitalize()} ...", err=True)
 
     def read() -> Check:
-        return synthetic_check(files, sensitivity.value, exposed=exposed, out=out, progress=progress)
+        return synthetic_check(
+            files,
+            sensitivity.value,
+            exposed=exposed,
+            out=out,
+            epsilon=epsilon,
+            delta=delta,
+            progress=progress,
+        )
 
-    _gate(read, sensitivity, thresholds, out, strict)
+    _gate(read, sensitivity, thresholds, out, strict, name, intended_use)
 
 
 @app.command(cls=Reporting)
@@ -247,6 +266,8 @@ def table(
     patient: Annotated[str | None, _option("COL", "Names the patient, where rows repeat.")] = None,
     sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None,
     category: CategoryOption = None,
+    name: NameOption = None,
+    intended_use: IntendedUseOption = "",
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
     strict: StrictOption = False,
@@ -257,7 +278,15 @@ def table(
     from clingate.tabular.reidentification.data import Columns
 
     columns = Columns(tuple(quasi), secret, patient, tuple(category or ()))
-    _gate(lambda: table_check(file, columns, sheet, sensitivity.value), sensitivity, thresholds, out, strict)
+    _gate(
+        lambda: table_check(file, columns, sheet, sensitivity.value),
+        sensitivity,
+        thresholds,
+        out,
+        strict,
+        name,
+        intended_use,
+    )
 
 
 @app.command(cls=Reporting)
@@ -269,6 +298,9 @@ def deid(
     ignore: Annotated[
         list[str] | None, _option("TYPE", "A type of gold span to leave unscored. Repeatable.")
     ] = None,
+    category: CategoryOption = None,
+    name: NameOption = None,
+    intended_use: IntendedUseOption = "",
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
     strict: StrictOption = False,
@@ -277,8 +309,15 @@ def deid(
     """Gate a de-identification tool's output. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
     from clingate.text.deid.check import deid_check
 
+    # `category` is taken as by every check. No field of a note is read as a number, so it changes nothing.
     _gate(
-        lambda: deid_check(gold, pred, ignore or (), sensitivity.value), sensitivity, thresholds, out, strict
+        lambda: deid_check(gold, pred, ignore or (), sensitivity.value),
+        sensitivity,
+        thresholds,
+        out,
+        strict,
+        name,
+        intended_use,
     )
 
 
@@ -313,7 +352,9 @@ def outputs(
     ] = None,
     where: Annotated[list[str] | None, _option("FILTER", "COL=VALUE or COL>=65. Repeatable.")] = None,
     sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None,
-    intended_use: Annotated[str, _option("TEXT", "What the system is for, as the report states it.")] = "",
+    category: CategoryOption = None,
+    name: NameOption = None,
+    intended_use: IntendedUseOption = "",
     sensitivity: SensitivityOption = Declared.restricted,
     thresholds: ThresholdsOption = None,
     strict: StrictOption = False,
@@ -346,11 +387,12 @@ def outputs(
             labels=labels,
             out=out,
             remote=remote or (),
+            categories=category or (),
             progress=lambda step: typer.echo(f"{step.capitalize()} ...", err=True),
         )
-        return replace(outputs_check(request), intended_use=intended_use)
+        return outputs_check(request)
 
-    _gate(read, sensitivity, thresholds, out, strict)
+    _gate(read, sensitivity, thresholds, out, strict, name, intended_use)
 
 
 class Tool(StrEnum):
@@ -428,13 +470,27 @@ def _imported(request: ImportRequest, store: Store) -> Scorecard:
 
 
 def _gate(
-    read: Callable[[], Check], sensitivity: Declared, thresholds: Path | None, out: Path, strict: bool
+    read: Callable[[], Check],
+    sensitivity: Declared,
+    thresholds: Path | None,
+    out: Path,
+    strict: bool,
+    name: str | None,
+    intended_use: str,
 ) -> None:
     """Evaluate the check that `read` states, saying what was read before any metric is computed."""
     from clingate.engine.in_process import run_check
 
     with refusing_bad_input(), fresh_folder(out):
-        scorecard = run_check(lambda: _announced(read()), sensitivity.value, thresholds, out, strict=strict)
+        scorecard = run_check(
+            lambda: _announced(read()),
+            sensitivity.value,
+            thresholds,
+            out,
+            strict=strict,
+            name=name,
+            intended_use=intended_use,
+        )
     _conclude(scorecard, out)
 
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
+from clingate.core.errors import InputError, option
 from clingate.core.local_paths import without_paths
 from clingate.core.run import Run
-from clingate.core.scenario import SystemPlan
+from clingate.core.scenario import NAME, SystemPlan
 from clingate.core.scorecard import Scorecard
 from clingate.core.vocabulary import CHECK_PROFILE, Profile, Sensitivity
 from clingate.core.yaml_file import YamlFile
@@ -38,14 +39,35 @@ def run_check(
     out: Path | None,
     *,
     strict: bool,
+    name: str | None = None,
+    intended_use: str = "",
 ) -> Scorecard:
     """Evaluate the check that `read` states, and write its reports if there is an `out`."""
     with safe_errors(Store(), "The check", restricted=sensitivity == "restricted"):
         rules = check_rules(thresholds, strict=strict)
-        scorecard = without_paths(evaluate_checks([read()], rules))
+        if name is not None and not NAME.fullmatch(name):
+            raise InputError(
+                f"{option('--name')} may have only letters, digits, _ and -, and cannot start with -."
+            )
+        check = replace(read(), intended_use=intended_use)
+        scorecard = without_paths(evaluate_checks([check if name is None else _named(check, name)], rules))
         if out is not None:
             write_reports(scorecard, out)
     return scorecard
+
+
+def _named(check: Check, name: str) -> Check:
+    """Rename a check's one candidate."""
+    old, *rivals = (system for system, (entry, _) in check.systems.items() if entry.role == "candidate")
+    if rivals:
+        raise InputError(f"{option('--name')} names one system. Several are each named by their column.")
+    if name != old and name in check.systems:
+        raise InputError(f"{option('--name')} cannot be '{name}', which names one of the check's controls.")
+    return replace(
+        check,
+        systems={name if system == old else system: stated for system, stated in check.systems.items()},
+        baseline={name if system == old else system: run for system, run in check.baseline.items()},
+    )
 
 
 def check_rules(

@@ -13,19 +13,22 @@ from clingate.core.errors import InputError, option
 from clingate.core.private_file import clear_private, write_private
 from clingate.core.run import Run
 from clingate.core.scenario import System, SystemEntry, SystemPlan
+from clingate.core.scorecard import Guarantee
 from clingate.core.sentences import clause
 from clingate.core.vocabulary import Sensitivity
 from clingate.io.formats import source_digest
 from clingate.io.table import Table
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, Progress, check_task, given
+from clingate.privacy.accounting import LEAST_BUDGET
 from clingate.tabular.fairness import checked_risk_factors
 from clingate.tabular.outcomes.binary import cutoff_text, size_text
+from clingate.tabular.risk_measures import BUDGET
 from clingate.tabular.synthetic import metrics, utility
 from clingate.tabular.synthetic.answers import Questions
 from clingate.tabular.synthetic.data import RealRows, SyntheticFiles, read_files
 from clingate.tabular.synthetic.exposure import Exposure
 from clingate.tabular.synthetic.run import ATTACK_METHOD, NO_HOLDOUT, assess
-from clingate.tabular.synthetic.system import PLANTED
+from clingate.tabular.synthetic.system import PLANTED, declared
 from clingate.tabular.synthetic.target import Target
 
 # Each control's name, the planted synthesizer behind it, and the metric that must catch it.
@@ -57,6 +60,7 @@ class _Content:
     target: Target | None
     exposed: Path | None
     progress: Progress
+    guarantee: Guarantee | None
     planted: dict[str, Run] = field(default_factory=dict)
 
 
@@ -66,11 +70,14 @@ def synthetic_check(
     *,
     exposed: Path | None = None,
     out: Path | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
     progress: Progress = lambda _step: None,
 ) -> Check:
     """Read the training, holdout and synthetic tables, and state their scenario.
 
     Evaluating it lists the rows to remove in `exposed`, which may not lie in the output folder `out`.
+    `epsilon` and `delta` are the budget that the synthesizer declares.
     """
     if exposed is not None:
         clear_private(exposed, "--exposed", (files.train, files.holdout, files.synthetic), out)
@@ -88,7 +95,9 @@ def synthetic_check(
     digests = "".join(map(source_digest, filter(None, (files.train, files.holdout, files.synthetic))))
     methods = [*utility.notes(real, questions.follow_up), ATTACK_METHOD]
     dataset = Dataset(
-        content=_Content(files, real, questions, as_given, target, exposed, progress),
+        content=_Content(
+            files, real, questions, as_given, target, exposed, progress, _guarantee(epsilon, delta, real)
+        ),
         title=files.synthetic.name,
         digest=hashlib.sha256(digests.encode()).hexdigest(),
         facts=tuple(_facts(real, synthetic)),
@@ -112,6 +121,18 @@ def synthetic_check(
     )
 
 
+def _guarantee(epsilon: float | None, delta: float | None, real: RealRows) -> Guarantee | None:
+    """State the declared budget, or refuse one that is none."""
+    guarantee = declared({"epsilon": epsilon, "delta": delta}, real.train_patients.nunique())
+    if guarantee is None and (epsilon, delta) != (None, None):
+        raise InputError(
+            f"{option('--epsilon')} must be given as a finite number of {LEAST_BUDGET:g} or more."
+        )
+    if guarantee is not None and delta not in (None, guarantee.delta):
+        raise InputError(f"{option('--delta')} must be a number that is at least 0 and under 1.")
+    return guarantee
+
+
 def _list_exposed(path: Path | None, exposure: Exposure) -> None:
     """Write the rows to remove by their numbers, from 1. The list holds none of their values."""
     if path is not None:
@@ -126,6 +147,8 @@ def _measures(check: Check, system: SystemPlan, context: Context) -> Iterator[Me
         yield from useful if files.holdout else map(metrics.without_holdout, useful)
     yield from check.dataset.content.questions.measures()
     yield from metrics.similarity_and_privacy(system, quasi=bool(files.quasi), holdout=bool(files.holdout))
+    if check.dataset.content.guarantee is not None:
+        yield BUDGET
 
 
 def _run(content: _Content, system: System, seeds: range, _progress: Progress) -> Run:
@@ -135,7 +158,7 @@ def _run(content: _Content, system: System, seeds: range, _progress: Progress) -
         run = assess(real, [output], seeds, progress, on_exposure=partial(_list_exposed, content.exposed))
         train, table = content.as_given
         run = content.questions.answered(run, real, train, [table], progress, content.files.patient)
-        return replace(run, seeds=(), device="")
+        return replace(run, seeds=(), device="", guarantee=content.guarantee)
     if output not in content.planted:
         rows = PLANTED[output](real.train, len(real.train), seeds[0])
         progress(f"attacking a planted leak: {output}")
@@ -146,7 +169,9 @@ def _run(content: _Content, system: System, seeds: range, _progress: Progress) -
 
 def _about(check: Check) -> TaskInfo:
     target = check.dataset.content.target
-    return metrics.ABOUT if target is None else utility.about(metrics.ABOUT, target.kind)
+    about = metrics.ABOUT if target is None else utility.about(metrics.ABOUT, target.kind)
+    unrun = dict.fromkeys(("robustness", "efficiency"), "A file of rows takes no input, and is not run.")
+    return about.but(not_applicable={**about.not_applicable, **unrun})
 
 
 SYNTHETIC_CHECK = check_task(

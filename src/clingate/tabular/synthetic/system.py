@@ -195,7 +195,7 @@ def _of_function(
     make: Callable[..., Any], _version: str | None, train: Cohort, /, **settings: Any
 ) -> Synthesizer:
     own = {name: value for name, value in settings.items() if name not in _BUDGET or _takes(make, name)}
-    return Synthesizer(partial(make, **own), guarantee=_declared(settings, train))
+    return Synthesizer(partial(make, **own), guarantee=declared(settings, train.rows["patient"].nunique()))
 
 
 def _takes(function: Callable[..., Any], name: str) -> bool:
@@ -203,15 +203,15 @@ def _takes(function: Callable[..., Any], name: str) -> bool:
     return name in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 
-def _same_budget(declared: Settings, settings: Settings) -> Settings:
+def _same_budget(stated: Settings, settings: Settings) -> Settings:
     """Refuse a scenario's change to a budget that the synthesizer never sees. Only the claim would change."""
-    for name, value in declared.items():
+    for name, value in stated.items():
         if settings[name] != value:
             raise SettingError(name, "The synthesizer is not given this, so set it where it is made.")
     return settings
 
 
-def _declared(settings: Settings, train: Cohort) -> Guarantee | None:
+def declared(settings: Settings, patients: int) -> Guarantee | None:
     """State the budget that a user's settings declare, if they do."""
     epsilon, delta = settings.get("epsilon"), settings.get("delta")
     if not (isinstance(epsilon, int | float) and LEAST_BUDGET <= epsilon < math.inf):
@@ -220,7 +220,7 @@ def _declared(settings: Settings, train: Cohort) -> Guarantee | None:
     return Guarantee(
         epsilon=epsilon,
         claimed=epsilon,
-        delta=settings["delta"] if stated else delta_for(None, train.rows["patient"].nunique()),
+        delta=settings["delta"] if stated else delta_for(None, patients),
         accountant=None,
         unit="whatever the synthesizer protects, which is usually one row",
         mechanism="The synthesizer's author declared this budget, and clingate has not verified it.",

@@ -100,7 +100,14 @@ def measures(
         yield replace(measure, since=2)
     for metric, gating in kind.metrics(own_metrics).items():
         lost, bounds = partial(_loss, kind, metric), bounds_of_difference(metric.bounds)
-        yield Measure(metric=UTILITY_LOSS, of=metric.name, compute=lost, gating=gating, bounds=bounds)
+        yield Measure(
+            metric=UTILITY_LOSS,
+            of=metric.name,
+            dimension=metric.dimension,
+            compute=lost,
+            gating=gating,
+            bounds=bounds,
+        )
     as_it_is = risk_measures.reader(kind)
     for metric in (primary, *(metric for metric in kind.calibration[:1] if metric.better == "lower")):
         by_level = [wrappers.by_group(metric, as_it_is, column) for column in dict.fromkeys(groups)]

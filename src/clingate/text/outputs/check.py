@@ -63,6 +63,7 @@ class OutputsRequest:
     labels: Source | None = None
     out: Path | None = None
     remote: Sequence[str] = ()
+    categories: Sequence[str] = ()
     progress: Progress = lambda _step: None
 
 
@@ -84,7 +85,9 @@ def outputs_check(request: OutputsRequest) -> Check:
     columns = [output] if isinstance(output, str) else []
     store, restricted = Store(), spec.sensitivity == "restricted"
     options = Options("", option("--patient"), option("--where", "PARAMCD=VALUE"))
-    selection = read_items(request.file, spec, request.groups, options, also=columns)
+    selection = read_items(
+        request.file, spec, request.groups, options, also=columns, categories=request.categories
+    )
     table = selection.table
     if spec.reference is not None and table.find(spec.reference) in map(table.find, columns):
         raise InputError(f"{option('--output')} and {option('--reference')} name the same column.")

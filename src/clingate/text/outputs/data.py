@@ -77,13 +77,18 @@ class Inputs:
 
 
 def read_items(
-    source: Source, spec: ItemFile, groups: Sequence[str], options: Options, also: Sequence[str] = ()
+    source: Source,
+    spec: ItemFile,
+    groups: Sequence[str],
+    options: Options,
+    also: Sequence[str] = (),
+    categories: Sequence[str] = (),
 ) -> Selection:
     """Read the rows that meet the filters. None is dropped for a blank, since a failure could hide there."""
     named = [name for name in (spec.id, spec.patient, spec.source, spec.reference) if name is not None]
     named += [*(spec.inputs or ()), *also]
     grouping = [column for group in groups for column, _ in group_terms(group)]
-    table = read_texts(source, [*named, *grouping], spec.sheet)
+    table = read_texts(source, [*named, *grouping], spec.sheet).with_categories(categories)
     for name in named:
         table.find(name)
     selection = Selection(table, options)
