@@ -302,7 +302,8 @@ def check_deid(
     gold : The true spans: a file or folder of i2b2 XML, BRAT, JSON or CoNLL, or a DataFrame with a row for
         each note. Its columns are `id`, `text`, `spans` and perhaps `patient`, and `spans` holds lists such
         as `[{"start": 0, "end": 4, "type": "name"}]`.
-    pred : The tool's spans, in any of those forms. It needs no `text`.
+    pred : The tool's spans, in any of those forms. It needs no `text`. Or, with no spans, each note's `id`
+        and the redacted or surrogate text that would be `released`.
     ignore : Types of gold span to leave unscored.
     categories : Taken as by every check. No field of a note is read as a number, so it changes nothing.
     name, intended_use, sensitivity, thresholds, strict, out : As in `check_predictions`.

@@ -294,7 +294,7 @@ def deid(
     gold: Annotated[
         Path, _option("PATH", "The true spans: i2b2 XML, BRAT, JSON or CoNLL. A file or a folder.")
     ],
-    pred: Annotated[Path, _option("PATH", "The tool's spans, in any of those formats.")],
+    pred: Annotated[Path, _option("PATH", "The tool's spans, or the text that it would release.")],
     ignore: Annotated[
         list[str] | None, _option("TYPE", "A type of gold span to leave unscored. Repeatable.")
     ] = None,

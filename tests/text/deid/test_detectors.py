@@ -52,7 +52,7 @@ def test_spans_as_other_tools_give_them(span):
 
 
 @pytest.mark.parametrize(
-    "reply", [None, "Quill", "", {}, ["Quill"], [(0, 6)], [(-1, 2)], [(0.5, 2)], [("Quill", 1)]]
+    "reply", [None, b"Quill", {}, ["Quill"], [(0, 6)], [(-1, 2)], [(0.5, 2)], [("Quill", 1)]]
 )
 def test_a_reply_that_is_not_spans_is_an_error(reply):
     with pytest.raises(InputError) as caught:

@@ -16,11 +16,16 @@ from clingate.text.datasets.notes import UNTYPED
 from clingate.text.deid.tags import entities
 from clingate.text.items import Span
 
-Find = Callable[[Sequence[str]], list[list[Span]]]
+# What a de-identifier gives for a note: the spans to mask, or the text that it would release.
+Output = Sequence[Span] | str
+Find = Callable[[Sequence[str]], Sequence[Output]]
 _BATCH_CHARACTERS, _PROGRESS_SECONDS = 8000, 30
 _MOST_OVERLAP = 400
 _TYPE_KEYS = ("type", "entity_type", "entity_group", "label_", "label", "entity")
-_WANTED = "It must return a list of (start, end) or (start, end, type), which is empty for a clean note."
+_WANTED = (
+    "It must return the text to release, or a list of (start, end) or (start, end, type), which is empty for "
+    "a clean note."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,10 +44,21 @@ class Detector:
 
 
 class Detection(NamedTuple):
-    """A text's spans, and the seconds that finding them took, even if they come from the cache."""
+    """A text's output, and the seconds that it took, even if it comes from the cache."""
 
-    spans: list[Span]
+    output: Output
     seconds: float
+
+    @property
+    def spans(self) -> Sequence[Span]:
+        """The output, where only spans will do."""
+        return _only_spans(self.output)
+
+
+def _only_spans(output: Output) -> Sequence[Span]:
+    if isinstance(output, str):
+        raise InputError("A de-identifier that returns text can have no `window`, and cannot be in a union.")
+    return output
 
 
 def detect(
@@ -83,8 +99,8 @@ def _detect(
                     reported = time.monotonic()
     # Spans that an earlier release stored may still have a tagger's tags.
     return [
-        Detection(list(entities(text, cached[key][0])), cached[key][1])
-        for key, text in zip(keys, texts, strict=True)
+        Detection(output if isinstance(output, str) else list(entities(text, output)), seconds)
+        for (output, seconds), text in zip((cached[key] for key in keys), texts, strict=True)
     ]
 
 
@@ -103,12 +119,12 @@ def _batches(texts: dict[str, str]) -> Iterator[dict[str, str]]:
         yield batch
 
 
-def in_windows(find: Callable[[str], Iterable[Span]], text: str, size: int) -> list[Span]:
+def in_windows(find: Callable[[str], Output], text: str, size: int) -> list[Span]:
     """Find spans in overlapping windows. Each place is judged where it has the most context, uncut."""
     return _merged(
         Span(start + span.start, start + span.end, span.type)
         for start, end, owned in _windows(len(text), size)
-        for span in find(text[start:end])
+        for span in _only_spans(find(text[start:end]))
         if start + span.start < owned.stop and start + span.end > owned.start
     )
 
@@ -137,17 +153,16 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
     return result
 
 
-def call_function(
-    function: Callable[[str], Any], window: int | None, texts: Sequence[str]
-) -> list[list[Span]]:
-    """Find spans with a user's function. No error quotes what it returned, which could be part of a note."""
-    find = partial(_spans, function)
+def call_function(function: Callable[[str], Any], window: int | None, texts: Sequence[str]) -> list[Output]:
+    """Give each text to a user's function. No error quotes what it returned, which could be from a note."""
+    find = partial(_output, function)
     return [in_windows(find, text, window) if window else find(text) for text in texts]
 
 
-def _spans(function: Callable[[str], Any], text: str) -> list[Span]:
-    returned = function(text)
-    if isinstance(returned, str | bytes | Mapping) or not isinstance(returned, Iterable):
+def _output(function: Callable[[str], Any], text: str) -> Output:
+    if isinstance(returned := function(text), str):
+        return returned
+    if isinstance(returned, bytes | Mapping) or not isinstance(returned, Iterable):
         raise InputError(f"The de-identifier returned a {type(returned).__name__}. {_WANTED}")
     spans = sorted({_span(span) for span in returned})
     if not all(0 <= start <= end <= len(text) for start, end, _ in spans):

@@ -15,7 +15,8 @@ class Entry:
 
     `quotes` pairs the fragments of an annotation with the text that it says they hold. `ids` has every id
     that the file gives the note, by key. A note that was skipped is not `annotated`. Offsets are `derived`
-    if they were worked out here, from tokens or inline tags. `remarks` go into reports.
+    if they were worked out here, from tokens or inline tags. `remarks` go into reports. A tool may give the
+    text that it `released` in place of spans.
     """
 
     id: str
@@ -29,6 +30,7 @@ class Entry:
     annotated: bool = True
     derived: bool = False
     remarks: tuple[str, ...] = ()
+    released: str | None = None
 
 
 def span_at(start: object, end: object, label: str | None, place: str) -> Span:

@@ -1,5 +1,6 @@
 """Reading annotated notes, and a tool's predictions, as i2b2's two kinds of XML, BRAT, JSON or CoNLL.
 
+In place of predictions there may be the texts that the tool released: in JSON, a table or .txt files.
 A file's name can be a patient's number, so for restricted data a message gives its position instead.
 """
 
@@ -12,26 +13,31 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import Element, ParseError
 
+import pandas as pd
 from defusedxml import DefusedXmlException, ElementTree
 
 from clingate.core.about import warning
 from clingate.core.disclosure import Flow, count_text
 from clingate.core.errors import InputError
 from clingate.io.folders import documents, is_archive, members, walk
-from clingate.io.formats import Frame, Source
+from clingate.io.formats import Frame, Source, read_table
 from clingate.text.datasets.n2c2 import AnnotationError, brat_entities, numbered_lines
 from clingate.text.datasets.notes import UNTYPED, Note, NoteSet
+from clingate.text.datasets.own_items import cells, text_column
 from clingate.text.deid.conll import conll_entries
+from clingate.text.deid.detectors import Output
 from clingate.text.deid.entries import Entry, patient_in, span_at
 from clingate.text.deid.offsets import in_characters
 from clingate.text.deid.pairing import in_gold_order, on_gold_text
-from clingate.text.deid.records import frame_entries, json_entries
+from clingate.text.deid.records import COLUMNS, frame_entries, json_entries
 from clingate.text.deid.tags import entities
 from clingate.text.items import Span
 
 MAX_BYTES = 512 * 2**20
 _FORMATS = {".xml": "XML", ".ann": "BRAT"} | dict.fromkeys((".jsonl", ".ndjson", ".json"), "JSON")
 _CONLL = (".conll", ".conll03", ".conll2003", ".bio", ".iob", ".iob2")
+_TABLES = (".csv", ".parquet", ".xlsx")
+_AS_TEXT = "The tool gave the text that it would release, so each identifier is judged by what is left of it."
 _NEEDED = "i2b2 XML (.xml), BRAT (.ann with .txt), JSON (.jsonl, .json) or CoNLL (.conll) is needed"
 
 Files = Sequence[tuple[PurePosixPath, bytes]]
@@ -86,13 +92,19 @@ def _note(entry: Entry) -> Note:
     return Note(entry.id, patient, entry.text or "", spans, names=names, patient_known=bool(entry.patient))
 
 
-def read_predictions(
-    path: Source, gold: GoldNotes, *, restricted: bool
-) -> tuple[list[tuple[Span, ...]], list[str]]:
-    """Read a tool's spans for each gold note in turn, and remarks for the report."""
+def read_predictions(path: Source, gold: GoldNotes, *, restricted: bool) -> tuple[list[Output], list[str]]:
+    """Read a tool's spans, or its released text, for each gold note in turn, and remarks for the report."""
     read = _entries(path, None, {entry.id: entry.text or "" for entry in gold.entries}, restricted)
     read = [entry for entry in read if entry.annotated]
+    as_text = [entry for entry in read if entry.released is not None]
+    if 0 < len(as_text) < len(read):
+        raise InputError(
+            f"{as_text[0].place}: 'spans' is missing, and other notes have them. A clean note has []."
+        )
     notes, entries, pairing = in_gold_order(gold.entries, read, str(path), restricted=restricted)
+    if as_text:
+        pairs = zip(notes, entries, strict=True)
+        return [entry.released or "" for note, entry in pairs if note.annotated], [_AS_TEXT, *pairing]
     entries, remarks = in_characters(entries, "predictions", restricted=restricted)
     remarks += [*pairing, *dict.fromkeys(remark for entry in entries for remark in entry.remarks)]
     entries = [replace(entry, spans=entities(entry.text or "", entry.spans)) for entry in entries]
@@ -141,6 +153,8 @@ def _entries(
     """Read gold entries or, given the gold's texts by id, a tool's."""
     if isinstance(source, Frame):
         read = frame_entries(source, gold=gold_texts is None)
+    elif gold_texts is not None and source.suffix.lower() in _TABLES and source.is_file():
+        read = _table_entries(source)
     else:
         files = annotation_files(source) if files is None else files
         read = list(_file_entries(source, files, gold_texts, restricted))
@@ -153,6 +167,13 @@ def _entries(
     return list(entries.values())
 
 
+def _table_entries(path: Path) -> list[Entry]:
+    """Read a table of released texts as the DataFrame of its cells."""
+    table = read_table(path, expect=COLUMNS)
+    columns = {name: cells(text_column(table, name)) for name in table.columns}
+    return frame_entries(Frame(pd.DataFrame(columns, dtype=object), path.name), gold=False)
+
+
 def _file_entries(
     path: Path, files: Files, gold_texts: Mapping[str, str] | None, restricted: bool
 ) -> Iterator[Entry]:
@@ -161,7 +182,11 @@ def _file_entries(
         raise InputError(f"{path} holds both {' and '.join(sorted(formats))}. Name a folder with one format.")
     # CoNLL comes last, since converters leave it beside their input. In a folder, a .txt is a note's text.
     format_ = formats.pop() if formats else "CoNLL"
+    only_texts = all(name.suffix.lower() == ".txt" for name, _ in files)
+    if gold_texts is not None and only_texts and (path.is_dir() or is_archive(path)):
+        format_ = "text"
     suffixes = {
+        "text": (".txt",),
         "BRAT": (".ann", ".txt"),
         "CoNLL": (*_CONLL, ".txt", ".tsv") if path.is_file() and not is_archive(path) else _CONLL,
     }.get(format_, tuple(_FORMATS))
@@ -189,6 +214,8 @@ def _read(
         try:
             if format_ == "CoNLL":
                 entries = [*conll_entries(name.stem, _decoded(content), gold=gold, alone=len(files) == 1)]
+            elif format_ == "text":
+                entries = [Entry(name.stem, None, (), ids={"id": name.stem}, released=_decoded(content))]
             elif (suffix := name.suffix.lower()) == ".txt":
                 if name.stem not in annotated:
                     raise _FileError("it has no .ann file. A note without identifiers needs an empty one")

@@ -20,7 +20,7 @@ from clingate.core.scorecard import Exhibit
 from clingate.core.vocabulary import POOLED, Role
 from clingate.measure.items import Items, mean_metric
 from clingate.measure.levels import GROUP_SIZE, Levels, Members, levels_of
-from clingate.measure.metric import Metric
+from clingate.measure.metric import LEAST_SCORED, Metric
 from clingate.measure.sample import Counts, Perturbed
 from clingate.measure.task import Evidence, Measure
 from clingate.measure.wrappers import GROUP_GAP, PERTURBATION_DROP, by_group, drop, gap, overall
@@ -30,6 +30,7 @@ from clingate.text.datasets.notes import TYPES
 from clingate.text.deid.run import TRAITS
 
 _NO_IDENTIFIERS = "The notes have no identifier to find."
+_GUTTED = "Too many notes came back empty or without most of their words, and those can leak nothing."
 _Tally = NDArray[np.intp]
 _View = TypeVar("_View")
 
@@ -45,11 +46,14 @@ class Notes(Items):
     def of(cls, run: Run, restricted: bool) -> Self:
         """Read the notes of a run."""
         tallies = pd.DataFrame(run.facts["notes"], dtype=np.intp)
-        # An earlier release's run does not say which notes name no patient.
-        tallies["no_patient"] = tallies.get("no_patient", 0)
+        # An earlier release's run has none of these.
+        for name in ("no_patient", "rewritten", "gutted"):
+            tallies[name] = tallies.get(name, 0)
         note, found = run.table["note"].to_numpy(np.intp), run.table["found"].to_numpy(bool)
         for name, tokens in (("hits", found), ("misses", ~found)):
             tallies[name] = np.bincount(note[tokens], minlength=len(tallies))
+        # A gutted note is a failure: it earns nothing for what is gone, and still answers for what is left.
+        tallies["hits"] *= 1 - tallies["gutted"]
         units = Units.of(tallies["patient"])
         return cls(ids=np.arange(len(tallies)), units=units, restricted=restricted, run=run, tallies=tallies)
 
@@ -63,7 +67,12 @@ class Notes(Items):
 
     def counts(self, estimate: Estimate) -> Counts:
         """Give the counts that the token metrics share, as one's n could give away another's small count."""
-        return Counts(from_n=self.totals("hits", "misses", "false_alarms"))
+        return Counts(from_n=self.totals("hits", "misses", "false_alarms", "gutted"))
+
+    @property
+    def doubt(self) -> str:
+        """Why few leaks would show nothing, if they would."""
+        return _GUTTED if 1 - self.tallies["gutted"].mean() < LEAST_SCORED else ""
 
 
 class Leaks(Notes):
@@ -78,7 +87,7 @@ class Leaks(Notes):
         """Count the notes and patients without identifiers, which the data's totals less n would give."""
         clean = self.chosen & np.isnan(self.leaked())
         patients = self.units.count(self.chosen) - self.units.count(self.chosen & ~clean)
-        return Counts(from_n=(clean.sum(), patients))
+        return Counts(from_n=(clean.sum(), patients, *self.totals("gutted")))
 
 
 class PatientLeaks(Leaks):
@@ -125,6 +134,7 @@ class Tokens(Items):
         """Read the tokens of a run."""
         notes, table = Notes.of(run, restricted), run.table
         ids, found = table["note"].to_numpy(np.intp), table["found"].to_numpy(float)
+        found = np.where(found * notes.tallies["gutted"].to_numpy()[ids], np.nan, found)
         units = Units.of(notes.units.codes[ids])
         return cls(ids=ids, units=units, restricted=restricted, notes=notes, table=table, found=found)
 
@@ -220,6 +230,17 @@ def _patient_leak_rate(notes: PatientLeaks) -> Estimate:
     return rate.noting(unnamed) if notes.tallies["no_patient"].any() else rate
 
 
+def _unless_gutted(metric: Metric) -> Metric:
+    """Keep a measure of leaks from passing if too many notes were gutted."""
+
+    def estimate(sample: Notes | Tokens) -> Estimate:
+        assert metric.estimate is not None
+        result, notes = metric.estimate(sample), sample.notes if isinstance(sample, Tokens) else sample
+        return result.updated(vacuous=notes.doubt).noting(notes.doubt) if notes.doubt else result
+
+    return replace(metric, estimate=estimate)
+
+
 def _precision(notes: Notes) -> Estimate:
     hits, alarms = notes.tally("hits", "false_alarms")
     return _token_share(notes, hits, alarms, "No token was masked.")
@@ -253,6 +274,8 @@ def _f_score(name: str, label: str, meaning: str, *, beta: float = 1, matching: 
 
     def estimate(notes: Notes) -> Estimate:
         hits, gold, predicted = tallies(notes)
+        if matching and notes.tallies["rewritten"].any():
+            return unavailable("The de-identifier returns text, and so marks no spans.")
         if not gold.any():
             return undefined(_NO_IDENTIFIERS)
         # Only patients with something to find or something masked, so that no resample is empty.
@@ -389,10 +412,10 @@ ABOUT = TaskInfo(
 def span_measures(role: Role, traits: Sequence[str] = TRAITS) -> Iterator[Measure]:
     """List the measures that need only the gold spans and the predicted ones."""
     tokens, notes = _reader(role, Tokens.of), _reader(role, Notes.of)
-    yield overall(RECALL, tokens, exhibits=None if role == "control" else _misses)
-    yield overall(FALSE_NEGATIVE_RATE, tokens)
-    yield overall(NOTE_LEAK_RATE, _reader(role, Leaks.of))
-    yield overall(PATIENT_LEAK_RATE, _reader(role, PatientLeaks.of))
+    yield overall(_unless_gutted(RECALL), tokens, exhibits=None if role == "control" else _misses)
+    yield overall(_unless_gutted(FALSE_NEGATIVE_RATE), tokens)
+    yield overall(_unless_gutted(NOTE_LEAK_RATE), _reader(role, Leaks.of))
+    yield overall(_unless_gutted(PATIENT_LEAK_RATE), _reader(role, PatientLeaks.of))
     yield by_group(RECALL, tokens, "type", dimension=None, paired_since=2)
     yield overall(PRECISION, notes, exhibits=None if role == "control" else _false_alarms)
     yield from (overall(metric, notes) for metric in (FALSE_POSITIVE_RATE, F1, F2))

@@ -30,7 +30,8 @@ def in_gold_order(
                 return notes, [replace(entry, text=entry.text or note.text) for note, entry in pairs], remarks
         # A tagger may have read the notes sentence by sentence.
         is_tagged = all(entry.derived for entry in predicted) or all(note.derived for note in notes)
-        if is_tagged and "".join(map(_ink, predicted)) == "".join(map(_ink, notes)):
+        has_spans = all(entry.released is None for entry in predicted)
+        if is_tagged and has_spans and "".join(map(_ink, predicted)) == "".join(map(_ink, notes)):
             return notes, list(predicted), []
     raise _mismatch(gold, predicted, source, restricted)
 
@@ -88,7 +89,7 @@ def _mismatch(gold: Sequence[Entry], predicted: Sequence[Entry], source: str, re
         if entry.text is not None and _ink(entry) != _ink(notes[entry.id]):
             return InputError(
                 f"{entry.place}: its text is not that of the gold note, so the offsets cannot be compared. "
-                "Give the original text, or in JSON leave it out."
+                "Give the original text, or in JSON leave it out. To score a released text, give no spans."
             )
     covered = {notes[entry.id].id for entry in predicted}
     for number, note in enumerate(gold, start=1):

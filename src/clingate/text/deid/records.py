@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from clingate.core.about import warning
 from clingate.core.errors import InputError
 from clingate.io.formats import Frame
 from clingate.text.datasets.n2c2 import AnnotationError, numbered_lines
@@ -28,6 +29,15 @@ PATIENT_KEYS = (
     *("subjectid", "usubjid", "personid", "mrn"),
 )
 _TEXT_KEYS = ("text", "fulltext", "notetext", "note", "content", "document", "data")
+_RELEASED_KEYS = tuple(
+    form.format(word)
+    for word in (
+        *("released", "redacted", "deid", "deidentified", "anonymized", "anonymised", "pseudonymized"),
+        *("pseudonymised", "masked", "scrubbed", "surrogate", "output"),
+    )
+    for form in ("{}", "{}text", "{}note", "text{}", "note{}")
+)
+COLUMNS = (*ID_KEYS, *_TEXT_KEYS, *_RELEASED_KEYS)
 _METADATA_KEYS = ("meta", "metadata")
 _LIST_KEYS = (
     *("entities", "ents", "label", "labels", "annotations", "ner", "results", "recognizerresults"),
@@ -189,6 +199,11 @@ def _entry(record: Any, place: str, gold: bool) -> Entry:
     entry = Entry(next(iter(ids.values()), ""), None, (), patient=patient, place=place, ids=ids)
 
     marks = _marks(fields, place, gold)
+    if not gold and marks is None and (released := _released(entry, fields)):
+        return released
+    if not gold and any(isinstance(text, str) for text in _values(fields, *_RELEASED_KEYS)):
+        unread = "the predictions have spans, so the text beside them was not scored. Give it alone for that."
+        entry = replace(entry, remarks=(warning(unread),))
     if marks is None:
         text, spans = _tagged(fields, place, gold)
         return replace(entry, text=text, spans=spans, derived=True)
@@ -197,6 +212,24 @@ def _entry(record: Any, place: str, gold: bool) -> Entry:
     # Beside a tool's spans, a key such as `note` may hold anything.
     texts = [text for text in _values(fields, *_TEXT_KEYS[: None if gold else 2]) if isinstance(text, str)]
     return _with_marks(replace(entry, text=_printable(texts[0]) if texts else None), marks, gold)
+
+
+def _released(entry: Entry, fields: Fields) -> Entry | None:
+    """Read a record that has the text which a tool released, and nothing that could be its spans."""
+    # The `items` of Presidio's anonymizer are places in the released text.
+    others = _values(fields, *(key for key in fields if key != "items"))
+    if any(isinstance(value, list) for value in others) or _predicted(fields) or fields.keys() & _LIST_KEYS:
+        return None
+    named, originals = ([key for key in keys if key in fields] for keys in (_RELEASED_KEYS, _TEXT_KEYS))
+    texts = [text for key in named or originals[:1] for text in fields[key]]
+    if not texts:
+        return None
+    if any(text != texts[0] for text in texts):
+        raise AnnotationError(f"{entry.place}: it has several released texts. Keep one, under 'released'")
+    if not isinstance(texts[0], str):
+        raise AnnotationError(f"{entry.place}: it has no spans, and its released text is missing or not text")
+    original = next((text for text in fields.get("text", ()) if named and isinstance(text, str)), None)
+    return replace(entry, text=original and _printable(original), released=_printable(texts[0]))
 
 
 def _first_name(fields: Fields, key: str, place: str) -> str | None:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import hashlib
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +25,9 @@ from clingate.measure.pairing import Overlap
 from clingate.measure.task import Progress
 from clingate.store.runs import Access
 from clingate.text.datasets.notes import UNTYPED, Note, class_of, is_known, label_key
-from clingate.text.deid.detectors import detect
+from clingate.text.deid.alignment import marks_as_letters
+from clingate.text.deid.detectors import Output, detect
+from clingate.text.deid.released import gone_from
 from clingate.text.deid.system import Detectors
 from clingate.text.items import Span
 from clingate.text.perturb.catalogue import perturb_text
@@ -35,6 +36,8 @@ from clingate.text.perturb.rewrite import Rewrite
 # Letters and digits of any script. With i2b2's ASCII tokens, a name in another script could never leak.
 _TOKEN = re.compile(r"[^\W_]+")
 _RELAXED_SLACK = 2
+# A released note is gutted if it has lost over half of its ordinary tokens, and at least this many.
+_LEAST_LOST = 5
 TRAITS = ("name_gender", "name_origin")
 _RARE = "(rare)"
 _MISSES_OF_A_TYPE, _FALSE_ALARMS, _CONTEXT, _LONGEST = 2, 15, 40, 80
@@ -64,7 +67,7 @@ class _Gold:
 
     def tokens(self) -> list[_Token]:
         """List the identifiers' tokens. Each character is in at most one, however the spans overlap."""
-        text, taken, tokens = _marks_as_letters(self.note.text), bytearray(len(self.note.text)), []
+        text, taken, tokens = marks_as_letters(self.note.text), bytearray(len(self.note.text)), []
         for at, span in sorted(enumerate(self.note.spans), key=lambda pair: pair[1].end - pair[1].start):
             if at not in self.ignored:
                 tokens += [_Token(*place, at) for place in _uncovered(text, taken, span.start, span.end)]
@@ -73,7 +76,7 @@ class _Gold:
 
     def ordinary_tokens(self) -> list[tuple[int, int]]:
         """List the offsets of the tokens outside every gold span."""
-        text = _marks_as_letters(self.note.text)
+        text = marks_as_letters(self.note.text)
         return _uncovered(text, _mask_of(text, self.note.spans), 0, len(text))
 
     def scored(self, predicted: Iterable[Span]) -> list[Span]:
@@ -215,7 +218,7 @@ def run_detector(data: DeidData, system: System, _seeds: range, progress: Progre
     detections = detect(detectors, texts, data.access, progress)
     originals = detections[: len(corpus.golds)]
     altered = dict(zip(changed, detections[len(originals) :], strict=True))
-    run = scored_run(corpus, [detection.spans for detection in originals])
+    run = scored_run(corpus, [detection.output for detection in originals])
 
     # For each token under each perturbation: 1 if masked, 0 if not, NaN if its note was not drawn.
     firsts = np.cumsum([0, *map(len, corpus.tokens)])
@@ -223,7 +226,7 @@ def run_detector(data: DeidData, system: System, _seeds: range, progress: Progre
     for (name, number), rewrite in data.rewrites.items():
         rows = slice(firsts[number], firsts[number + 1])
         if rewrite.edits:
-            mask = _mask_of(rewrite.text, altered[name, number].spans)
+            mask = _perturbed_mask(corpus.golds[number].note, rewrite, altered[name, number].output)
             places = (rewrite.locate(token.start, token.end) for token in corpus.tokens[number])
             columns[name][rows] = [_hides(mask, *place) for place in places]
         else:
@@ -237,11 +240,30 @@ def run_detector(data: DeidData, system: System, _seeds: range, progress: Progre
     return replace(run, table=run.table.assign(**columns), facts={**run.facts, **facts}, device=device)
 
 
-def scored_run(corpus: Corpus, predicted: Sequence[Sequence[Span]]) -> Run:
-    """Compare the predicted spans of each note with its gold spans, by token and by span."""
+def _perturbed_mask(note: Note, rewrite: Rewrite, output: Output) -> bytearray:
+    """Mark what is gone from a perturbed note. Gutting it counts as finding nothing."""
+    if not isinstance(output, str):
+        return _mask_of(rewrite.text, output)
+    spans = tuple(Span(*rewrite.locate(start, end), type_) for start, end, type_ in note.spans)
+    mask = _mask_of(rewrite.text, gone_from(rewrite.text, spans, output))
+    ordinary = _Gold(replace(note, text=rewrite.text, spans=spans)).ordinary_tokens()
+    lost = sum(1 in mask[start:end] for start, end in ordinary)
+    return bytearray(len(mask)) if _is_gutted(output, lost, len(ordinary)) else mask
+
+
+def _is_gutted(released: str, lost: int, ordinary: int) -> bool:
+    return 2 * lost > ordinary and (lost >= _LEAST_LOST or not released.strip())
+
+
+def scored_run(corpus: Corpus, outputs: Sequence[Output]) -> Run:
+    """Compare each note's predicted spans, or what is gone from its released text, with its gold spans."""
+    predicted = [
+        gone_from(gold.note.text, gold.note.spans, output) if isinstance(output, str) else output
+        for gold, output in zip(corpus.golds, outputs, strict=True)
+    ]
     found: list[bool] = []
     counts, alarms = [], Counter[str]()
-    for gold, tokens, spans in zip(corpus.golds, corpus.tokens, predicted, strict=True):
+    for gold, tokens, spans, output in zip(corpus.golds, corpus.tokens, predicted, outputs, strict=True):
         text, mask = gold.note.text, _mask_of(gold.note.text, spans)
         found += [_hides(mask, token.start, token.end) for token in tokens]
         ordinary = gold.ordinary_tokens()
@@ -258,6 +280,8 @@ def scored_run(corpus: Corpus, predicted: Sequence[Sequence[Span]]) -> Run:
                 "relaxed": matches(truths, guesses, corpus.labels, _RELAXED_SLACK),
                 "untyped": matches(truths, guesses, None),
                 "no_patient": int(not gold.note.patient_known),
+                "rewritten": int(isinstance(output, str)),
+                "gutted": int(isinstance(output, str) and _is_gutted(output, len(wrong), len(ordinary))),
             }
         )
     patients = pd.factorize(pd.Series([gold.note.patient for gold in corpus.golds]))[0]
@@ -345,13 +369,6 @@ def _mask_of(text: str, spans: Iterable[Span]) -> bytearray:
 def _hides(mask: bytearray, start: int, end: int) -> bool:
     """Say whether a token is wholly masked. If one character shows, it has leaked."""
     return start < end and 0 not in mask[start:end]
-
-
-def _marks_as_letters(text: str) -> str:
-    """Replace combining marks by letters, since to `re` an accent or a Hindi vowel sign ends a word."""
-    if text.isascii():
-        return text
-    return text.translate({ord(sign): "a" for sign in set(text) if unicodedata.category(sign)[0] == "M"})
 
 
 def _uncovered(text: str, covered: bytearray, start: int, end: int) -> list[tuple[int, int]]:

@@ -21,7 +21,7 @@ from clingate.store.fingerprint import fingerprint
 from clingate.text.deid import tools
 from clingate.text.deid.detectors import Detector, call_function
 
-_KINDS = "'presidio', 'philter', 'hf:NAME_OR_DIR', a function from a note to its spans, or a list of these"
+_KINDS = "'presidio', 'philter', 'hf:NAME_OR_DIR', a function of a note's text, or a list of these"
 # Parts of the keys of stored spans. Change one when that code would find other spans in the same note.
 _VERSIONS = {
     "function": "98434a563959730104801e7fbc5ac60d037a289cf92318425382bcfed4923d8d",
@@ -67,7 +67,8 @@ def deidentifier(detector: Any, *, version: str | None = None, **settings: Any) 
     ----------
     detector
         "presidio", "philter" or "hf:NAME_OR_DIR"; a function from a note's text to a list of `(start, end)`
-        or `(start, end, type)`; or a list of any of these or of their recipes, whose union is masked.
+        or `(start, end, type)`; or a list of any of these or of their recipes, whose union is masked. A
+        function that stands alone may instead return the redacted or surrogate text that it would release.
     version
         A function may depend on anything, so it is called afresh every time unless you give it a version.
         Change that when its behaviour changes.
