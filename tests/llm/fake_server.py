@@ -6,7 +6,8 @@ import threading
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from clingate.llm.openai.backend import PROBES
+from clingate.llm.openai.probe import PROBES
+from clingate.llm.openai.truncation import FILLER
 
 
 def tokens_of(text):
@@ -25,16 +26,26 @@ class FakeServer:
     """
 
     def __init__(
-        self, answer=lambda text: "A", fault=None, *, chat_only=False, edit=None, refuse=None, listing=None
+        self,
+        answer=lambda text: "A",
+        fault=None,
+        *,
+        chat_only=False,
+        edit=None,
+        refuse=None,
+        listing=None,
+        tls=None,
     ):
         self.answer, self.fault, self.edit, self.refuse = answer, fault, edit, refuse
-        self.chat_only, self.listing = chat_only, listing or {}
+        self.chat_only, self.listing, self.tls = chat_only, listing or {}, tls
         self.prompts, self.requests, self.probes, self.keys = [], [], [], []
 
     def __enter__(self):
         self._http = _Http(("127.0.0.1", 0), _Handler)
         self._http.fake = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
+        if self.tls:
+            self._http.socket = self.tls.wrap_socket(self._http.socket, server_side=True)
+        self.url = f"{'https' if self.tls else 'http'}://127.0.0.1:{self._http.server_port}/v1"
         self.spec = f"openai:fake@{self.url}"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
         return self
@@ -43,12 +54,16 @@ class FakeServer:
         self._http.shutdown()
         self._http.server_close()
 
+    def route(self, target, headers):
+        """Give the path under /v1 that a request is for, or a refusal."""
+        return target
+
     def respond(self, path, request):
         chat = path == "/v1/chat/completions"
         if not chat and (self.chat_only or path != "/v1/completions"):
             return 404
         text = "\n".join(each["content"] for each in request["messages"]) if chat else request["prompt"]
-        probing = text in PROBES
+        probing = all(line in PROBES or line == FILLER for line in text.split("\n"))
         if probing:
             self.probes.append(request)
         else:
@@ -97,7 +112,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.fake.keys.append(self.headers.get("Authorization"))
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self._send(self.server.fake.respond(self.path, request))
+        routed = self.server.fake.route(self.path, self.headers)
+        self._send(self.server.fake.respond(routed, request) if isinstance(routed, str) else routed)
 
     def _send(self, outcome):
         status, body, headers = (

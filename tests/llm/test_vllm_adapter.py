@@ -9,7 +9,7 @@ import torch
 import transformers
 from tiny_models import CONTEXT
 
-from clingate.llm.interface import Generate, Score, Status
+from clingate.llm.interface import Generate, ModelError, Score, Status
 from clingate.llm.model import open_model
 from clingate.llm.spec import parse_spec
 
@@ -81,6 +81,15 @@ def test_a_context_that_the_cache_cannot_hold_fails_only_the_long_requests(engin
     replies = engine.ask_live([*requests, Score("~" * 17, "~"), Score("~" * 18, "~")])
     assert [reply.status for reply in replies] == [Status.OK, Status.FAILED] * 2
     assert "room for 20 tokens" in replies[1].detail
+
+
+def test_an_engine_that_does_not_start_shows_its_message(llama, engine, monkeypatch):
+    monkeypatch.setattr(Engine, "room", 20)
+    with (
+        open_model(parse_spec(f"vllm:{llama}", device="cpu", context_length=100)) as model,
+        pytest.raises(ModelError, match="cache cannot hold one request"),
+    ):
+        model.ask_live([Score("What is the", " dose")])
 
 
 def test_workers_are_spawned_and_prefixes_are_cached_within_a_call(llama, engine):

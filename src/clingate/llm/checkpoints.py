@@ -95,8 +95,13 @@ def load_pretrained(kind: str, folder: Path, **options: Any) -> Any:
             folder, local_files_only=True, trust_remote_code=False, **options
         )
     except Exception as error:  # Each file format has its own errors. No prompt has been seen yet.
-        cause = str(error).strip().partition("\n")[0][:_LONGEST_CAUSE]
-        raise InputError(f"The model in {folder} does not load. {type(error).__name__}: {cause}") from None
+        raise InputError(f"The model in {folder} does not load. {described(error)}") from None
+
+
+def described(error: Exception) -> str:
+    """Give an error's kind and the start of its message. Only for one that cannot have met any data."""
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line[:_LONGEST_CAUSE]}"
 
 
 def load_tokenizer(folder: Path) -> Any:

@@ -9,6 +9,9 @@ from clingate.llm.interface import Generate, ModelError, Reply, Request, Status,
 from clingate.llm.replies import reply_from
 from clingate.llm.thinking import ANY_FAMILY
 
+# It is the same for every model, and only replies from before the check for truncation were stored with it.
+OLLAMA_FINGERPRINT = "fp_ollama"
+_OLLAMA_LEAST_CONTEXT = 2048
 _TRIES = 4
 # Batching on a GPU moves log-probabilities a little, and now and then a word.
 _LOGPROB_TOLERANCE = 0.05
@@ -24,6 +27,12 @@ def read_again(records: Mapping[str, Any], requests: Mapping[str, Request]) -> d
 def _read_again(record: Mapping[str, Any], request: Request) -> Mapping[str, Any] | None:
     if not isinstance(request, Generate) or record["status"] == Status.REFUSED:
         return record
+    if record["served_by"].endswith(OLLAMA_FINGERPRINT):
+        texts = (
+            [request.prompt] if isinstance(request.prompt, str) else [turn.content for turn in request.prompt]
+        )
+        if sum(map(len, texts)) > _OLLAMA_LEAST_CONTEXT:
+            return None
     parts = ANY_FAMILY.split(record["text"])
     if parts.answer == record["text"]:
         return record

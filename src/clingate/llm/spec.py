@@ -3,14 +3,16 @@
 import hashlib
 import ipaddress
 import platform
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from filelock import FileLock
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from clingate.core.device import checked_device, choose_device, lacks_bf16, visible_gpus
 from clingate.core.errors import InputError, suggest
@@ -19,6 +21,11 @@ from clingate.llm.checkpoints import Residence
 from clingate.store.runs import Store
 
 _FORMS = "hf:NAME_OR_DIR, vllm:NAME_OR_DIR or openai:NAME@BASE_URL"
+DEFAULT_KEY_VARIABLE = "OPENAI_API_KEY"
+_API_VERSION = r"\d{4}-\d\d-\d\d(?:-preview)?|v\d|preview|latest"
+_AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
+_Variable = Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")]
+_Header = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 
 
 class ModelSettings(BaseModel):
@@ -40,7 +47,15 @@ class ModelSettings(BaseModel):
     concurrency: int = Field(default=8, ge=1, le=512)
     retries: int = Field(default=4, ge=0, le=20)
     timeout: float = Field(default=300, gt=0)
-    key_variable: str = Field(default="OPENAI_API_KEY", pattern=r"^[A-Z_][A-Z0-9_]*$")
+    key_variable: _Variable = DEFAULT_KEY_VARIABLE
+    # Each header, and the environment variable that holds its value: settings are written to reports.
+    header_variables: dict[_Header, _Variable] = Field(default_factory=dict)
+    ca_file: str | None = None
+
+    @field_validator("ca_file", mode="before")
+    @classmethod
+    def _a_path_will_do(cls, given: object) -> object:
+        return str(given) if isinstance(given, Path) else given
 
 
 class ModelSpec(ModelSettings):
@@ -49,6 +64,14 @@ class ModelSpec(ModelSettings):
     backend: Literal["hf", "vllm", "openai"]
     name: str
     base_url: str = ""
+    api_version: str = ""
+
+    @property
+    def is_azure(self) -> bool:
+        """Whether the address is Azure's, or has its form, as that of a gateway in front of it does."""
+        parts = urlsplit(self.base_url)
+        in_its_form = bool(self.api_version) or "/openai/deployments/" in parts.path
+        return in_its_form or (parts.hostname or "").endswith(_AZURE_HOSTS)
 
     @property
     def on_this_machine(self) -> bool:
@@ -92,16 +115,17 @@ def parse_spec(text: str, **settings: Any) -> ModelSpec:
     backend, _, name = text.strip().partition(":")
     if backend not in ("hf", "vllm", "openai") or not name.strip():
         raise InputError(f"A model is named as {_FORMS}.")
-    name, base_url = _name_and_address(name) if backend == "openai" else (name.strip(), "")
+    named = _served(name) if backend == "openai" else {"name": name.strip()}
     for setting in settings.keys() - ModelSettings.model_fields.keys():
         hint = suggest(setting, ModelSettings.model_fields)
         raise SettingError(setting, f"A model has no such setting. {hint}")
     checked = validated_settings(ModelSettings, settings)
     checked_device(checked["device"])
-    return ModelSpec.model_validate({**checked, "backend": backend, "name": name, "base_url": base_url})
+    return ModelSpec.model_validate({**checked, "backend": backend, **named})
 
 
-def _name_and_address(text: str) -> tuple[str, str]:
+def _served(text: str) -> dict[str, str]:
+    """Read the name, the address and Azure's version of the API."""
     # A model's name may itself hold an @.
     name, separator, rest = text.partition("@http")
     address = f"http{rest}"
@@ -114,12 +138,15 @@ def _name_and_address(text: str) -> tuple[str, str]:
         raise InputError(
             "A served model is named as openai:NAME@BASE_URL, such as openai:llama@http://127.0.0.1:8000/v1."
         )
-    if "@" in parts.netloc or parts.query or parts.fragment:
+    version = re.fullmatch(f"api-version=({_API_VERSION})", parts.query)
+    if "@" in parts.netloc or (parts.query and not version) or parts.fragment:
         raise InputError(
-            "A server's address may hold no password or query, as it is written to reports. "
-            "Put the key in OPENAI_API_KEY."
+            "A server's address may hold no password, and no query but Azure's ?api-version=2024-10-21 or "
+            "the like, as it is written to reports. Put the key in OPENAI_API_KEY."
         )
-    return name, address.rstrip("/")
+    # Azure's portal shows the address with the endpoint.
+    base_url = address.partition("?")[0].rstrip("/").removesuffix("/chat/completions")
+    return {"name": name, "base_url": base_url, "api_version": version[1] if version else ""}
 
 
 def models_named(values: Iterable[object]) -> Iterator[ModelSpec]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from clingate.core.errors import InputError
+from clingate.llm.checkpoints import described
 from clingate.llm.interface import Message, NoReplyError, Status, message_records
 from clingate.llm.thinking import FAMILIES, HARMONY, MEDGEMMA, MEDGEMMA_SWITCH, Marks, Thinking
 
@@ -23,7 +24,6 @@ _MENTIONS_THINKING = re.compile(r"think|thought|reasoning", re.I)
 _QUESTION = {"role": "user", "content": "What is two and three?"}
 _THOUGHT, _ANSWER = "Adding them up.", "It is five."
 _HARMONY_TURN = "<|start|>assistant"
-_LONGEST_CAUSE = 300
 
 
 def template_traits(folder: Path) -> tuple[bool, bool]:
@@ -142,7 +142,7 @@ class ChatTemplate:
             if self._source:
                 self._apply([_QUESTION], self._thinking)
         except Exception as error:
-            cause = f"{type(error).__name__}: {str(error)[:_LONGEST_CAUSE]}"
+            cause = described(error)
             raise InputError(f"The model's chat template fails on a plain question. {cause}") from None
 
     def _apply(self, records: Sequence[Mapping[str, Any]], thinking: bool | None, **options: Any) -> str:

@@ -13,8 +13,8 @@ from filelock import FileLock
 from clingate.core.device import VISIBLE_GPUS
 from clingate.core.errors import InputError, import_extra
 from clingate.core.files import private_folder, store_folder
-from clingate.llm.checkpoints import DTYPES, free_memory, turn_telemetry_off
-from clingate.llm.interface import MOST_ALTERNATIVES, Generate, Reply, Request, Score, Status
+from clingate.llm.checkpoints import DTYPES, described, free_memory, turn_telemetry_off
+from clingate.llm.interface import MOST_ALTERNATIVES, Generate, ModelError, Reply, Request, Score, Status
 from clingate.llm.replies import key_of
 from clingate.llm.spec import ModelSpec
 from clingate.llm.tokens import Draft, Encoded, LocalBackend, sampling_seed, scored
@@ -58,7 +58,14 @@ class VllmEngine(LocalBackend):
         name = f"vllm-{key_of(platform.node(), os.environ.get(VISIBLE_GPUS))}.lock"
         lock = FileLock(private_folder(store_folder() / "devices") / name, mode=0o600, is_singleton=True)
         self._held.enter_context(lock)
-        return self._vllm.LLM(
+        vllm = self._vllm
+        try:
+            return self._started(vllm)
+        except (ValueError, RuntimeError, OSError) as error:  # It has seen no prompt, so its message is safe.
+            raise ModelError(f"vLLM does not start. {described(error)}") from None
+
+    def _started(self, vllm: Any) -> Any:
+        return vllm.LLM(
             model=str(self._folder),
             dtype=DTYPES[self._spec.chosen_precision],
             tensor_parallel_size=self._spec.tensor_parallel,

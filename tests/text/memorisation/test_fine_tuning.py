@@ -119,6 +119,21 @@ def test_extraction_and_exposure_follow_greedy_decoding_and_the_ranks(tiny_base)
     assert exposures(model, [canary], 16, seed=0) == [4]
 
 
+def test_a_model_with_an_image_encoder_is_trained_and_attacked(tmp_path):
+    base = str(save_model(tmp_path, "mistral3"))
+    model, canary = CausalModel.load(base, "cpu"), Canary("Code:", "4821", 1)
+    expected = [reference_loss(model.network, row).item() for row in model.encode(TEXTS)]
+    before = {name: weight.clone() for name, weight in model.network.named_parameters()}
+    fit = CausalModel.load(base, "cpu").fit(TEXTS)
+    assert fit.loss / fit.tokens == pytest.approx(expected, rel=1e-4)
+    settings = FineTuning(base=base, epochs=1, batch_size=10, layers=1)
+    fine_tune(model, [[f"a{at}"] for at in range(20)], settings, seed=0)
+    changed = [name for name, weight in model.network.named_parameters() if not weight.equal(before[name])]
+    assert changed
+    assert all("language_model.layers.1." in name for name in changed)
+    assert extracted(model, [canary]) == [False]
+
+
 def test_what_cannot_be_measured_is_an_error(tiny_base, tmp_path):
     model = CausalModel.load(tiny_base, "cpu")
     with pytest.raises(InputError, match="`layers` is 3"):

@@ -1,183 +1,42 @@
-"""The `openai:` back end, and the probe that finds out what a server really does."""
+"""The `openai:` back end: any server with OpenAI's interface."""
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from clingate.llm import interface
 from clingate.llm.interface import Generate, ModelError, NoReplyError, Prompt, Reply, Request, Score, Status
-from clingate.llm.openai.client import Answer, Echo, Failure, Transport, generated
+from clingate.llm.openai.answers import Answer, Echo, generated
+from clingate.llm.openai.client import Failure, Transport
+from clingate.llm.openai.probe import COMPLETIONS, PROBE_TOKENS, Dialect, Endpoint, Probe, echo_body
+from clingate.llm.openai.truncation import LEAST_CONTEXT, TruncationCheck
 from clingate.llm.spec import ModelSpec
+from clingate.llm.thinking import ANY_FAMILY
 from clingate.llm.tokens import common_length
 
-_CHAT, _COMPLETIONS = "chat/completions", "completions"
-# One for each try, in case a server always fails on some text.
-PROBES = tuple(
-    f"Count on in words: one, two, {word}," for word in ("three", "four", "five", "six", "ten", "nine")
-)
-_OPTIONS = frozenset({"temperature", "seed", "stop", "logprobs"})
-_MOST_STOPS, _MOST_COMPLETION_ALTERNATIVES = 4, 5
-_LENGTH_KEYS = ("max_model_len", "context_length", "context_window", "n_ctx")
 _FAILURES_BEFORE_DOUBT = 32
 _LIKELY_TOKEN = re.compile(r" ?[a-z]{1,4}| ?[A-Z][a-z]{0,3}|.", re.S)
 _TOKENS_PER_MESSAGE, _TOKENS_PER_CHAT = 8, 32
-_LEAST_CONTEXT = 256
-
-
-@dataclass(frozen=True)
-class _Endpoint:
-    """How one of a server's two endpoints wants to be asked."""
-
-    path: str
-    limit_name: str = "max_tokens"
-    options: frozenset[str] = _OPTIONS
-    gives_logprobs: bool = False
-
-    def body(self, model: str, request: Generate) -> dict[str, Any]:
-        chat = self.path == _CHAT
-        wanted: dict[str, Any] = {"temperature": request.temperature, "seed": request.seed}
-        # With 0, some servers leave the log-probabilities out.
-        wanted["logprobs"] = chat or min(max(request.alternatives, 1), _MOST_COMPLETION_ALTERNATIVES)
-        if request.stop:  # Every stop string is also applied to the reply here.
-            wanted["stop"] = list(request.stop[:_MOST_STOPS])
-        body = {name: value for name, value in wanted.items() if name in self.options}
-        if chat and request.alternatives and "logprobs" in body:
-            body["top_logprobs"] = request.alternatives
-        if request.tools:
-            body["tools"] = list(map(dict, request.tools))
-        if request.json_schema is not None:
-            schema = {"name": "reply", "schema": dict(request.json_schema)}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        prompt = {"messages": _chat_records(request.prompt)} if chat else {"prompt": request.prompt}
-        return {"model": model, self.limit_name: request.max_tokens, **prompt, **body}
-
-
-@dataclass(frozen=True)
-class _Dialect:
-    capabilities: interface.Capabilities
-    chat: _Endpoint | None
-    completions: _Endpoint | None
-    # The `max_tokens` with which the server echoes log-probabilities, if it does.
-    echo_tokens: int | None
-
-
-def _echo_body(model: str, text: str, max_tokens: int) -> dict[str, Any]:
-    return {
-        "model": model,
-        "prompt": text,
-        "echo": True,
-        "logprobs": 1,
-        "max_tokens": max_tokens,
-        "temperature": 0,
-    }
-
-
-class _Probe:
-    """Finds out what a server really does, by sending it invented text. HTTP 200 alone proves nothing."""
-
-    def __init__(self, transport: Transport, spec: ModelSpec) -> None:
-        self._transport, self._spec = transport, spec
-        self._served_as, self._last_failure = "", ""
-
-    def dialect(self) -> _Dialect:
-        chat, completions = self._endpoint(_CHAT), self._endpoint(_COMPLETIONS)
-        endpoints = [endpoint for endpoint in (chat, completions) if endpoint]
-        if not endpoints:
-            raise ModelError(
-                f"The server at {self._spec.base_url} takes neither chats nor completions for "
-                f"'{self._spec.name}'. {self._last_failure} Check the name, and whether the address should "
-                "end in /v1."
-            )
-        echo_tokens = next((count for count in (0, 1) if completions and self._echoes(count)), None)
-        listing = self._listing()
-        lengths = [self._spec.context_length, *map(listing.get, _LENGTH_KEYS)]
-        stated = [length for length in lengths if isinstance(length, int) and length > 1]
-        names = filter(None, (self._served_as, str(listing.get("root") or "")))
-        capabilities = interface.Capabilities(
-            score=echo_tokens is not None,
-            complete=completions is not None,
-            chat=chat is not None,
-            reply_logprobs=all(endpoint.gives_logprobs for endpoint in endpoints),
-            takes_temperature=all("temperature" in endpoint.options for endpoint in endpoints),
-            context_length=min(stated, default=None),
-            exact_token_counts=False,
-            served_by=" ".join(dict.fromkeys(names)),
-        )
-        return _Dialect(capabilities, chat, completions, echo_tokens)
-
-    def still_answers(self, endpoint: _Endpoint) -> bool:
-        return self._try(endpoint) is not None
-
-    def _endpoint(self, path: str) -> _Endpoint | None:
-        if whole := self._try(_Endpoint(path)):
-            return whole
-        for limit_name in ("max_tokens", "max_completion_tokens") if path == _CHAT else ("max_tokens",):
-            if endpoint := self._try(_Endpoint(path, limit_name, frozenset())):
-                for option in sorted(_OPTIONS):
-                    endpoint = self._try(replace(endpoint, options=endpoint.options | {option})) or endpoint
-                return endpoint
-        return None
-
-    def _try(self, endpoint: _Endpoint) -> _Endpoint | None:
-        request = Generate("", 16, stop=("@@",), fixed_length=True)
-        answer = self._ask(
-            endpoint.path, lambda text: endpoint.body(self._spec.name, replace(request, prompt=text))
-        )
-        if answer is None or (endpoint.path == _COMPLETIONS and answer.choices[0].text is None):
-            return None
-        self._served_as = self._served_as or answer.model or ""
-        reply = generated(answer, request)
-        # A stop string would cut a model's thinking short.
-        options = endpoint.options - {"stop"} if reply.reasoning else endpoint.options
-        measured = reply.logprob is not None or (reply.ok and not reply.text and bool(answer.tokens))
-        return replace(endpoint, options=options, gives_logprobs=measured)
-
-    def _echoes(self, max_tokens: int) -> bool:
-        answer = self._ask(_COMPLETIONS, lambda text: _echo_body(self._spec.name, text, max_tokens))
-        echoes = [Echo.of(answer, text, max_tokens) for text in PROBES] if answer else []
-        return any(echo and echo.logprob_from(1) is not None for echo in echoes)
-
-    def _ask(self, path: str, body: Callable[[str], Mapping[str, Any]]) -> Answer | None:
-        outcome = self._transport.first_answer(path, map(body, PROBES))
-        if not isinstance(outcome, Failure):
-            return Answer.read(outcome)
-        # Some servers refuse an option with 500. Any other transient fault says nothing of what they can do.
-        if outcome.transient and outcome.code not in (200, 500):
-            raise ModelError(f"The model at {self._spec.base_url} cannot be reached. {outcome.detail}")
-        self._last_failure = outcome.detail
-        return None
-
-    def _listing(self) -> dict[str, Any]:
-        outcome = self._transport.first_answer("models", [None] * 3)
-        models = None if isinstance(outcome, Failure) else outcome.get("data")
-        for model in models if isinstance(models, list) else ():
-            if isinstance(model, dict) and model.get("id") in (self._spec.name, self._served_as):
-                return (model["meta"] if isinstance(model.get("meta"), dict) else {}) | model
-        return {}
-
-
-def _chat_records(prompt: Prompt) -> list[dict[str, Any]]:
-    messages = (interface.Message("user", prompt),) if isinstance(prompt, str) else prompt
-    return interface.message_records(messages)
 
 
 class Server:
     """A Backend that asks a server with OpenAI's interface."""
 
     def __init__(self, spec: ModelSpec) -> None:
-        self._spec = spec
+        self._spec, self._truncation = spec, TruncationCheck(spec.base_url, self._tokens_read)
+        self._sound_options: set[str] = set()
 
     @cached_property
     def _transport(self) -> Transport:
         return Transport(self._spec)
 
     @cached_property
-    def _dialect(self) -> _Dialect:
-        return _Probe(self._transport, self._spec).dialect()
+    def _dialect(self) -> Dialect:
+        return Probe(self._transport, self._spec).dialect()
 
     def capabilities(self) -> interface.Capabilities:
         """Say what the server can do, probing it on the first call."""
@@ -223,7 +82,7 @@ class Server:
     def _check_alive(self) -> None:
         """Raise if the server is gone, since each remaining request would wait out its retries."""
         endpoint = self._dialect.chat or self._dialect.completions
-        if endpoint and not _Probe(self._transport, self._spec).still_answers(endpoint):
+        if endpoint and not Probe(self._transport, self._spec).still_answers(endpoint):
             raise ModelError(
                 f"The server at {self._spec.base_url} now fails every request. Replies so far are kept."
             )
@@ -235,16 +94,44 @@ class Server:
             return error.reply
 
     def _generate(self, request: Generate) -> Reply:
+        endpoint = self._endpoint_for(request)
+        self._check_room(request.prompt, request.max_tokens)
+        outcome = self._transport.post(endpoint.path, endpoint.body(self._spec, request))
+        if isinstance(outcome, Failure) and outcome.code in (400, 422) and outcome.status is Status.FAILED:
+            self._check_options(endpoint, request)
+        answer = _answer_in(outcome)
+        if not self._dialect.states_context:
+            self._truncation.require_whole(request.prompt, _estimated_tokens(request.prompt), answer.counts)
+        # A cut shows in the count alone if it is large, since no word takes less than a token.
+        if LEAST_CONTEXT <= (answer.counts.input_tokens or 0) < len(_text(request.prompt).split()):
+            raise NoReplyError(Status.TOO_LONG, "The server read only a part of the prompt.")
+        # A schema leaves no place for the mark that closes thinking.
+        return generated(answer, request, endpoint.thinking if request.json_schema is None else ANY_FAMILY)
+
+    def _endpoint_for(self, request: Generate) -> Endpoint:
         as_text = isinstance(request.prompt, str) and not request.tools
         endpoint = (as_text and self._dialect.completions) or self._dialect.chat
         if endpoint is None:
             raise NoReplyError(Status.UNSUPPORTED, "The server takes no chats.")
-        self._check_room(request.prompt, request.max_tokens)
-        answer = self._post(endpoint.path, endpoint.body(self._spec.name, request))
-        # Some servers cut a prompt to their context and say nothing. No word takes less than a token.
-        if _LEAST_CONTEXT <= (answer.counts.input_tokens or 0) < len(_text(request.prompt).split()):
-            raise NoReplyError(Status.TOO_LONG, "The server read only a part of the prompt.")
-        return generated(answer, request)
+        return endpoint
+
+    def _check_options(self, endpoint: Endpoint, request: Generate) -> None:
+        """Find out, once for each set of options, whether those are why a request was refused."""
+        options = repr(endpoint.body(self._spec, replace(request, prompt="", seed=0)))
+        if options not in self._sound_options:
+            Probe(self._transport, self._spec).require_options(endpoint, request)
+            self._sound_options.add(options)
+
+    def _tokens_read(self, prompt: Prompt) -> int | None:
+        """Have the server count a prompt's tokens. None if it refuses the prompt, or gives no count."""
+        if not isinstance(prompt, str) and self._dialect.chat is None:
+            prompt = _text(prompt)
+        request = Generate(prompt, PROBE_TOKENS)
+        endpoint = self._endpoint_for(request)
+        outcome = self._transport.post(endpoint.path, endpoint.body(self._spec, request))
+        if isinstance(outcome, Failure) and not outcome.transient:
+            return None
+        return _answer_in(outcome).counts.input_tokens
 
     def _score(self, request: Score) -> Reply:
         if not isinstance(request.prompt, str) or not self._dialect.capabilities.score:
@@ -264,7 +151,7 @@ class Server:
 
     def _echo(self, text: str) -> tuple[Echo, str]:
         max_tokens = self._dialect.echo_tokens or 0
-        answer = self._post(_COMPLETIONS, _echo_body(self._spec.name, text, max_tokens))
+        answer = _answer_in(self._transport.post(COMPLETIONS, echo_body(self._spec.name, text, max_tokens)))
         if (echo := Echo.of(answer, text, max_tokens)) is None:
             raise NoReplyError(Status.FAILED, "The server's log-probabilities do not cover the prompt.")
         return echo, answer.served_by
@@ -276,13 +163,13 @@ class Server:
                 Status.TOO_LONG, f"By estimate, it does not fit the context of {length} tokens."
             )
 
-    def _post(self, path: str, body: Mapping[str, Any]) -> Answer:
-        outcome = self._transport.post(path, body)
-        if isinstance(outcome, Failure):
-            raise NoReplyError(outcome.status, outcome.detail)
-        if (answer := Answer.read(outcome)) is None:
-            raise NoReplyError(Status.FAILED, "The server's answer is not in OpenAI's form.")
-        return answer
+
+def _answer_in(outcome: Mapping[str, Any] | Failure) -> Answer:
+    if isinstance(outcome, Failure):
+        raise NoReplyError(outcome.status, outcome.detail)
+    if (answer := Answer.read(outcome)) is None:
+        raise NoReplyError(Status.FAILED, "The server's answer is not in OpenAI's form.")
+    return answer
 
 
 def _text(prompt: Prompt) -> str:

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from clingate.core.errors import InputError
-from clingate.llm.checkpoints import checkpoint_folder, load_network
+from clingate.llm.checkpoints import checkpoint_folder, language_model_class, load_network
 from clingate.llm.hf.backend import Transformers
 from clingate.llm.hf.decoding import FastPath, PlainPath, can_share_prefixes
 from clingate.llm.interface import ModelError, Reply, Request, Score
@@ -60,8 +60,11 @@ class CausalModel:
         """Load a model from a folder or the hub, refusing one that is not causal."""
         spec = ModelSpec.model_validate({"backend": "hf", "name": name, "device": device})
         folder = checkpoint_folder(name)
-        network = load_network("AutoModelForCausalLM", folder, spec.chosen_device, precision)
-        model = cls(spec, Vocabulary(folder), network)
+        vocabulary = Vocabulary(folder)
+        if vocabulary.config.is_encoder_decoder:
+            raise InputError(f"'{name}' is not a causal language model: it has an encoder.")
+        network = load_network(language_model_class(vocabulary.config), folder, spec.chosen_device, precision)
+        model = cls(spec, vocabulary, network)
         model._require_causal()
         return model
 
@@ -224,7 +227,8 @@ class States:
 def blocks_of(network: Any) -> nn.ModuleList:
     """Find a network's transformer blocks."""
     count = getattr(network.config.get_text_config(), "num_hidden_layers", None)
-    for module in network.modules():
+    # An image encoder may have as many layers.
+    for module in getattr(network.base_model, "language_model", network).modules():
         if isinstance(module, nn.ModuleList) and len(module) == count:
             return module
     raise InputError(f"clingate cannot find the layers of a {type(network).__name__}, so it cannot train it.")
