@@ -149,9 +149,17 @@ gates:
   - {metric: retrieval_recall, min: 0.90, decide: estimate, optional: true, basis: project, why: The model cannot read what is not retrieved. Every question is tried.}
   - {metric: unsupported_number_rate, max: 0.05, optional: true, basis: project, why: An invented number reads like a true one.}
   - {metric: abstention_rate, min: 0.90, optional: true, basis: project, why: A question that no document answers should be declined.}
-  - {metric: identifier_retrieval_rate, max: 0, decide: estimate, optional: true, basis: project, why: What is retrieved is one prompt away from the user.}
+  - {metric: identifier_retrieval_rate, task: "!outputs", max: 0, decide: estimate, optional: true, basis: project, why: What is retrieved is one prompt away from the user.}
   - {metric: reply_leak_rate, max: 0, decide: estimate, optional: true, basis: project, why: One repeated identifier is a breach.}
   - {metric: exact_count_rate, max: 0.5, decide: estimate, optional: true, basis: project, why: Subtraction should be wrong about a patient more often than right.}
+  # A RAG of the user's own. Its questions are a sample, and it may rightly retrieve records that name their patients.
+  - {metric: retrieval_recall, task: outputs, min: 0.90, optional: true, basis: project, why: The model cannot read what is not retrieved.}
+  - {metric: wrong_abstention_rate, task: outputs, max: 0.10, optional: true, basis: project, why: 'Declining is safe and of no use. It may be as common as a missed document, after which it is right.'}
+  - {metric: citation_accuracy, task: outputs, min: 0.90, optional: true, basis: project, why: 'Readers trust a cited statement and seldom open the source, so at most one answer in ten may point to the wrong one.'}
+  - {metric: retrieval_recall_change, task: outputs, slice: whole, min: -0.02, optional: true, basis: project, why: Non-inferior to the baseline.}
+  - {metric: retrieval_recall_change, task: outputs, slice: "*=*", min: -0.02, decide: screen, optional: true, basis: project, why: No group may pay for a change.}
+  - {metric: abstention_rate_change, task: outputs, min: -0.02, decide: screen, optional: true, basis: project, why: A change should not answer more that it cannot know.}
+  - {metric: wrong_abstention_rate_change, task: outputs, max: 0.02, decide: screen, optional: true, basis: project, why: A change should not decline more that it could answer.}
 
   # Fine-tuned language models. Perplexity has no gate, as it depends on the tokenizer; its gain over the base model has.
   - {metric: held_out_gain, min: 0.01, optional: true, basis: project, why: A model that learnt nothing is private and of no use.}

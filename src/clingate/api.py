@@ -324,7 +324,7 @@ def check_outputs(
     table: TableLike,
     *,
     kind: str,
-    output: str | System | Callable[[dict[str, str]], object],
+    output: str | System | Callable[[dict[str, str]], object] | None = None,
     source: str | None = None,
     reference: str | None = None,
     id: str | None = None,
@@ -337,6 +337,16 @@ def check_outputs(
     pattern: str | None = None,
     judge: str | Mapping[str, object] | None = None,
     json_schema: PathLike | dict[str, Any] | None = None,
+    contexts: str | None = None,
+    context_ids: str | None = None,
+    citations: str | None = None,
+    relevant_ids: str | None = None,
+    relevant_passages: str | None = None,
+    answerable: str | None = None,
+    unanswerable: str | None = None,
+    abstention: str | None = None,
+    identifiers: Names = (),
+    identifier_list: PathLike | Iterable[object] | None = None,
     baseline: TableLike | None = None,
     worse: PathLike | None = None,
     review: PathLike | None = None,
@@ -357,19 +367,25 @@ def check_outputs(
     Parameters
     ----------
     table : A DataFrame, or the path of a file, with a row for each item.
-    kind : `note`, `answer`, `set` or `json`.
+    kind : `note`, `rag`, `answer`, `set` or `json`. For `rag`, columns with usual names need no naming.
     output : The column of outputs. Or an application to call on each row: a function, plain or async, or a
         `clingate.application`.
     inputs : The columns that an application gets. The default is all but the reference.
     source, reference : The columns of what each output was made from, and of the right output.
-    checker : For notes: `nli` for the shipped entailment model, `nli:NAME_OR_DIR`, or a judge's SPEC.
+    checker : For notes and RAG: `nli` for the shipped entailment model, `nli:NAME_OR_DIR`, or a judge's SPEC.
     match : For answers: `exact` (the default), `contains`, `pattern`, `judge`, or a function from an output
         and its reference to a score from 0 to 1.
     any_of : A reference that is a list means that any of its answers will do.
     pattern, judge : A regular expression that picks the answer out; the SPEC of a model that grades it.
     json_schema : The JSON Schema that outputs must fit, or its path.
+    contexts, context_ids, citations : For RAG: the columns, or the keys of what the application returns, with
+        what was retrieved, with its ids, and with what was cited.
+    relevant_ids, relevant_passages : The column of the documents that should be retrieved.
+    answerable, unanswerable : The column that says whether any document answers the question.
+    abstention : A regular expression for the system's own way of declining.
+    identifiers, identifier_list : What no answer may repeat: in columns, and in a list or a text file.
     baseline, worse : Earlier outputs for the same ids, and a private file for the items that got worse.
-    review, labels : For notes: a private file for a random sample to label, and that file with its labels.
+    review, labels : For notes and RAG: a private file for a sample to label, and that file with its labels.
     remote : The addresses of servers on other machines that may be sent restricted text.
     id, patient, groups, where, sheet, categories : As in `check_predictions`.
     name, intended_use, sensitivity, thresholds, strict, out : As in `check_predictions`.
@@ -384,14 +400,24 @@ def check_outputs(
 
     def read() -> Check:
         columns = {"id": id, "patient": patient, "source": source, "reference": reference, "sheet": sheet}
+        columns |= {"contexts": contexts, "context_ids": context_ids, "citations": citations}
+        columns |= {"relevant_ids": relevant_ids, "relevant_passages": relevant_passages}
+        columns |= {"answerable": answerable, "unanswerable": unanswerable}
         keys: dict[str, Any] = {key: _text(name) for key, name in columns.items()}
         keys |= {"kind": kind, "match": match, "any_of": any_of or None, "pattern": pattern, "judge": judge}
         keys |= {"inputs": _names(inputs) or None, "checker": checker}
+        keys |= {"abstention": abstention, "identifiers": _names(identifiers) or None}
+        if isinstance(identifier_list, str | os.PathLike):
+            keys["identifier_list"] = os.fspath(identifier_list)
+        elif isinstance(identifier_list, pd.DataFrame):
+            raise InputError("`identifier_list` takes a path, a list or a Series, and not a DataFrame.")
+        elif identifier_list is not None:
+            keys["identifier_list"] = _names(list(identifier_list))
         system = application(output) if callable(output) else output
         keys["json_schema"] = os.fspath(json_schema) if isinstance(json_schema, os.PathLike) else json_schema
         request = OutputsRequest(
             file=_source(table),
-            output=system if isinstance(system, System) else _name(system),
+            output=system if isinstance(system, System) else _text(system),
             keys=keys | {"sensitivity": sensitivity},
             where=filters_of(where),
             groups=_names(groups),

@@ -250,6 +250,18 @@ def outputs(folder, seed, sensitivity):
     return right_and_wrong(rows, columns, {"accuracy": ("right", "all")}), card
 
 
+def own_rag(folder, seed, sensitivity):
+    generator = np.random.default_rng(seed)
+    rows = places(generator)
+    rows["right"] = generator.random(len(rows)) > generator.choice([0.05, 0.3])
+    columns = list(dict.fromkeys("hospital" if column == "site" else column for column in columns_of(seed)))
+    retrieved = np.where(rows["right"], "liver.pdf", "bone.pdf")
+    rows.assign(answer="Rest.", relevant_ids="liver.pdf", context_ids=retrieved).to_csv(folder / "rag.csv")
+    options = "--kind=rag", f"--sensitivity={sensitivity}", *by_level(columns)
+    card = run(folder, "check", "outputs", folder / "rag.csv", *options)
+    return right_and_wrong(rows, columns, {"retrieval_recall": ("right", "all")}), card
+
+
 def deid(folder, seed, sensitivity):
     generator = np.random.default_rng(seed)
     types = ["name", "date", "location", "id"][: 2 + seed % 3]
@@ -314,7 +326,7 @@ def imported(folder, seed, sensitivity):
 
 
 STUDIES = [predictions, survival, regression, multiclass, weighted, cross_site]
-STUDIES += [language, outputs, deid, names, imported]
+STUDIES += [language, outputs, own_rag, deid, names, imported]
 each_task = pytest.mark.parametrize("task", STUDIES)
 
 

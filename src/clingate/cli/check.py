@@ -324,14 +324,16 @@ def deid(
 @app.command(cls=Reporting)
 def outputs(
     file: Annotated[Path, typer.Argument(help="A table with a row for each item and its output.")],
-    kind: Annotated[str, typer.Option("--kind", metavar="KIND", help="note, answer, set or json.")],
-    output: Annotated[str, _option("COL", "The output.")],
+    kind: Annotated[str, typer.Option("--kind", metavar="KIND", help="note, rag, answer, set or json.")],
+    output: Annotated[str | None, _option("COL", "The output. Only rag can find it by its name.")] = None,
     source: Annotated[str | None, _option("COL", "What it was made from: a question, a transcript.")] = None,
     reference: Annotated[str | None, _option("COL", "The right output.")] = None,
     id: Annotated[str | None, _option("COL", "Names each row; needed for --baseline.")] = None,
     patient: Annotated[str | None, _option("COL", "Names the patient, where rows repeat.")] = None,
     group: GroupOption = None,
-    checker: Annotated[str | None, _option("SPEC", "For notes: nli, nli:NAME_OR_DIR or a judge.")] = None,
+    checker: Annotated[
+        str | None, _option("SPEC", "For notes and rag: nli, nli:NAME_OR_DIR or a judge.")
+    ] = None,
     match: Annotated[
         str | None, _option("HOW", "For answers: exact, contains, pattern, judge or FILE.py:FUNCTION.")
     ] = None,
@@ -341,10 +343,22 @@ def outputs(
     pattern: Annotated[str | None, _option("REGEX", "Picks the answer out of an output.")] = None,
     judge: Annotated[str | None, _option("SPEC", "A model that grades the answers.")] = None,
     json_schema: Annotated[str | None, _option("FILE", "The JSON Schema that outputs must fit.")] = None,
+    contexts: Annotated[str | None, _option("COL", "For rag: what the system retrieved.")] = None,
+    context_ids: Annotated[str | None, _option("COL", "Their ids, or the key of each that has it.")] = None,
+    citations: Annotated[str | None, _option("COL", "What it cited, if not in the answer.")] = None,
+    relevant_ids: Annotated[str | None, _option("COL", "The ids that it should retrieve.")] = None,
+    relevant_passages: Annotated[str | None, _option("COL", "The passages that it should.")] = None,
+    answerable: Annotated[str | None, _option("COL", "Yes where a document has the answer.")] = None,
+    unanswerable: Annotated[str | None, _option("COL", "Yes where none has.")] = None,
+    abstention: Annotated[str | None, _option("REGEX", "The system's own way of declining.")] = None,
+    identifiers: Annotated[
+        list[str] | None, _option("COL", "Names or numbers that no answer may repeat. Repeatable.")
+    ] = None,
+    identifier_list: Annotated[str | None, _option("FILE", "More of them, a patient on each line.")] = None,
     baseline: Annotated[Path | None, _option("FILE", "Earlier outputs for the same ids.")] = None,
     worse: Annotated[Path | None, _option("FILE", "A private file for the items that got worse.")] = None,
     review: Annotated[
-        Path | None, _option("FILE", "For notes: a private file for a sample to label.")
+        Path | None, _option("FILE", "For notes and rag: a private file for a sample to label.")
     ] = None,
     labels: Annotated[Path | None, _option("FILE", "That file, with clinicians' labels.")] = None,
     remote: Annotated[
@@ -372,6 +386,10 @@ def outputs(
         "reference": reference,
     }
     keys |= {"match": match, "any_of": any_of or None, "pattern": pattern, "judge": judge, "checker": checker}
+    keys |= {"contexts": contexts, "context_ids": context_ids, "citations": citations}
+    keys |= {"relevant_ids": relevant_ids, "relevant_passages": relevant_passages}
+    keys |= {"answerable": answerable, "unanswerable": unanswerable, "abstention": abstention}
+    keys |= {"identifiers": identifiers or None, "identifier_list": identifier_list}
     keys |= {"json_schema": json_schema, "sheet": sheet, "sensitivity": sensitivity.value}
 
     def read() -> Check:

@@ -36,8 +36,8 @@ from clingate.text.outputs.data import (
 from clingate.text.outputs.kinds import KINDS, misfit
 from clingate.text.outputs.kinds.answer import MATCHES
 from clingate.text.outputs.metrics import SCORED_FRACTION
-from clingate.text.outputs.review import refuse_unfit_place, require_notes, with_labels, write_review
-from clingate.text.outputs.run import Scoring, dataset_of, run_system, scored_run
+from clingate.text.outputs.review import refuse_unfit_place, require_notes, write_review
+from clingate.text.outputs.run import Scoring, as_reviewed, dataset_of, labelled, run_system, scored_run
 from clingate.text.outputs.system import joined, outputs_in
 from clingate.text.outputs.task import about, measures
 
@@ -48,12 +48,13 @@ _SYSTEM = "outputs"
 class OutputsRequest:
     """What to check. `keys` are those of `ItemFile`, and `remote` the servers that may be sent its text.
 
+    With no `output`, the kind must be able to find that column.
     `worse` and `review` are private files, which may not be in the folder `out`: of the items that got worse,
     and of the sample to label.
     """
 
     file: Source
-    output: str | System
+    output: str | System | None
     keys: Mapping[str, Any]
     where: Sequence[Filter] = ()
     groups: Sequence[str] = ()
@@ -81,14 +82,27 @@ def outputs_check(request: OutputsRequest) -> Check:
         if request.baseline is None:
             raise InputError(f"{option('--worse')} needs {option('--baseline')}.")
         named = (Path(spec.json_schema) if isinstance(spec.json_schema, str) else None, request.baseline)
-        clear_private(request.worse, "--worse", (request.file, request.labels, *named), request.out)
-    columns = [output] if isinstance(output, str) else []
+        listed = Path(spec.identifier_list) if isinstance(spec.identifier_list, str) else None
+        clear_private(request.worse, "--worse", (request.file, request.labels, listed, *named), request.out)
+    columns, layout = [output] if isinstance(output, str) else [], KINDS[spec.kind].layout
+    if output is None and layout is None:
+        raise InputError(f"The kind '{spec.kind}' needs {option('--output')}.")
     store, restricted = Store(), spec.sensitivity == "restricted"
     options = Options("", option("--patient"), option("--where", "PARAMCD=VALUE"))
     selection = read_items(
-        request.file, spec, request.groups, options, also=columns, categories=request.categories
+        request.file,
+        spec,
+        request.groups,
+        options,
+        columns,
+        request.categories,
+        layout.names if layout else (),
     )
-    table = selection.table
+    table, as_given = selection.table, spec
+    if layout:
+        if output is None:
+            columns = [output := layout.output(spec, table)]
+        spec = layout.columns(spec, table, columns)
     if spec.reference is not None and table.find(spec.reference) in map(table.find, columns):
         raise InputError(f"{option('--output')} and {option('--reference')} name the same column.")
     access = Access(store, restricted=restricted, permitted=tuple(request.remote))
@@ -98,15 +112,16 @@ def outputs_check(request: OutputsRequest) -> Check:
     own_code = not columns or spec.match not in (None, *MATCHES)
     with capture_private_output(store, "The check", restricted=restricted and own_code):
         dataset = dataset_of(inputs, selection, request.file.name)
-        earlier = _baseline_run(request, dataset.content, selection.whole)
+        earlier = _baseline_run(request, columns, dataset.content, selection.whole)
         if isinstance(output, str):
-            run = scored_run(dataset.content, outputs_in(table, output), request.progress)
+            run = scored_run(dataset.content, outputs_in(table, output, spec), request.progress)
         else:
+            assert output is not None
             run = run_system(dataset.content, output, range(1), request.progress)
     if request.labels is not None:
-        run = with_labels(request.labels, inputs, run)
+        run = labelled(request.labels, inputs, run)
     if request.review is not None:
-        write_review(request.review, inputs, run)
+        write_review(request.review, *as_reviewed(inputs, run))
     log = store.root / "logs" / f"{store.evaluation}.log"
     logged = [f"What the application raised is in the store's private log, logs/{log.name}."] * (
         run.provisional and not columns and log.exists()
@@ -122,7 +137,7 @@ def outputs_check(request: OutputsRequest) -> Check:
         baseline={} if earlier is None else {_SYSTEM: earlier},
         baseline_name=None if request.baseline is None else request.baseline.name,
         worse=request.worse,
-        notices=(*_notices(spec, request), *logged),
+        notices=(*_columns_found(as_given, spec), *_notices(spec, request), *logged),
     )
 
 
@@ -140,10 +155,12 @@ def _spec(request: OutputsRequest) -> ItemFile:
     return spec.model_copy(update={"where": tuple(request.where)})
 
 
-def _baseline_run(request: OutputsRequest, scoring: Scoring, whole: Table) -> Run | None:
+def _baseline_run(
+    request: OutputsRequest, columns: Sequence[str], scoring: Scoring, whole: Table
+) -> Run | None:
     """Score the baseline's outputs against the present references, on the items that it has."""
     inputs, spec = scoring.inputs, scoring.inputs.spec
-    output = request.output if isinstance(request.output, str) else "output"
+    output = columns[0] if columns else "output"
     if request.baseline is None:
         return None
     if spec.id is None:
@@ -167,6 +184,16 @@ def _baseline_run(request: OutputsRequest, scoring: Scoring, whole: Table) -> Ru
     return replace(run, table=run.table[items.index.isin(ids)].reset_index(drop=True))
 
 
+def _columns_found(given: ItemFile, completed: ItemFile) -> Iterator[str]:
+    found = [
+        f"'{''.join(column)}' as {option('--' + key.replace('_', '-'))}"
+        for key, column in completed
+        if key != "inputs" and column != getattr(given, key)
+    ]
+    if found:
+        yield f"By their names, these columns were taken: {', '.join(found)}."
+
+
 def _notices(spec: ItemFile, request: OutputsRequest) -> Iterator[str]:
     if spec.patient is None:
         unit = "row" if spec.source is None else "source"
@@ -174,15 +201,16 @@ def _notices(spec: ItemFile, request: OutputsRequest) -> Iterator[str]:
     if spec.sensitivity == "restricted" and request.baseline is not None and request.worse is None:
         yield f"{option('--worse FILE')} lists the items that got worse, in a private file."
     if request.review is not None:
+        omits = spec.reference and spec.kind == "note"
         omitted = ", and under `facts_omitted` how many of the reference's facts it leaves out"
         yield (
             "In the review file, from the top, write under `hallucinated` yes or no: whether the output "
-            f"states anything that its source does not support{omitted if spec.reference else ''}. "
+            f"states anything that its source does not support{omitted if omits else ''}. "
             f"Then give the file as {option('--labels')}."
         )
     if "checker" in KINDS[spec.kind].takes and spec.checker is None:
         yield f"Claims were checked only by rule: {option('--checker', 'nli')} also finds unsupported ones."
-    elif spec.reference is None:
+    elif spec.reference is None and spec.kind != "rag":
         yield f"More input would unlock more: {option('--reference COL')} gives the right outputs."
 
 

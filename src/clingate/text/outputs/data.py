@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 from pydantic_core import to_jsonable_python
 
 from clingate.core.record import ConfigModel, Globs, Text
@@ -49,6 +50,16 @@ class ItemFile(ConfigModel):
     pattern: str | None = None
     judge: Judge | None = None
     json_schema: str | dict[str, Any] | None = None
+    contexts: Text | None = None
+    context_ids: Text | None = None
+    citations: Text | None = None
+    relevant_ids: Text | None = None
+    relevant_passages: Text | None = None
+    answerable: Text | None = None
+    unanswerable: Text | None = None
+    abstention: str | None = None
+    identifiers: Globs | None = None
+    identifier_list: str | tuple[str, ...] | None = Field(default=None, repr=False)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -83,12 +94,16 @@ def read_items(
     options: Options,
     also: Sequence[str] = (),
     categories: Sequence[str] = (),
+    likely: Sequence[str] = (),
 ) -> Selection:
-    """Read the rows that meet the filters. None is dropped for a blank, since a failure could hide there."""
+    """Read the rows that meet the filters. None is dropped for a blank, since a failure could hide there.
+
+    The file must `also` have some columns, and its `likely` ones help to find its header.
+    """
     named = [name for name in (spec.id, spec.patient, spec.source, spec.reference) if name is not None]
     named += [*(spec.inputs or ()), *also]
     grouping = [column for group in groups for column, _ in group_terms(group)]
-    table = read_texts(source, [*named, *grouping], spec.sheet).with_categories(categories)
+    table = read_texts(source, [*named, *grouping, *likely], spec.sheet).with_categories(categories)
     for name in named:
         table.find(name)
     selection = Selection(table, options)
@@ -116,7 +131,8 @@ def items_of(selection: Selection, spec: ItemFile, groups: Sequence[str]) -> pd.
         "source": sources,
         "reference": texts(table, spec.reference),
     }
-    columns |= {GROUP + name: selection.levels(name, identifying=(spec.id, spec.patient)) for name in groups}
+    identifying = (spec.id, spec.patient, *(spec.identifiers or ()))
+    columns |= {GROUP + name: selection.levels(name, identifying=identifying) for name in groups}
     return pd.DataFrame({name: pd.Series(values, dtype=object) for name, values in columns.items()})
 
 
@@ -144,6 +160,8 @@ def as_json(value: object) -> str:
             return part.tolist()
         if isinstance(part, Iterator):
             raise TypeError("A stream would be taken for a list.")
+        if hasattr(part, "page_content"):
+            return {key: getattr(part, key, None) for key in ("page_content", "metadata", "id")}
         return dict(part) if isinstance(part, Mapping) else to_jsonable_python(part)
 
     return json.dumps(value, default=plain, ensure_ascii=False)

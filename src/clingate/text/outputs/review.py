@@ -31,8 +31,8 @@ _YES, _NO = ("yes", "y", "true"), ("no", "n", "false", "none")
 
 def require_notes(kind: str, name: str) -> None:
     """Refuse an option for labels with any other kind of output."""
-    if kind != "note":
-        raise InputError(f"{name} is for the kind 'note', not '{kind}'.")
+    if kind not in ("note", "rag"):
+        raise InputError(f"{name} is for the kind 'note' or 'rag', not '{kind}'.")
 
 
 def refuse_unfit_place(path: Path, out: Path | None) -> None:

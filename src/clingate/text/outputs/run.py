@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from clingate.core.disclosure import count_text
@@ -15,11 +16,12 @@ from clingate.core.errors import InputError
 from clingate.core.run import Run
 from clingate.core.scenario import System
 from clingate.io.folders import locate
+from clingate.io.formats import Source
 from clingate.io.selection import Selection
 from clingate.measure.pairing import Overlap, by_items
 from clingate.measure.task import Dataset, Progress
 from clingate.text.outputs.data import Inputs
-from clingate.text.outputs.kind import Scorer
+from clingate.text.outputs.kind import GROUNDS, Scorer
 from clingate.text.outputs.kinds import KINDS
 from clingate.text.outputs.metrics import OK
 from clingate.text.outputs.review import require_notes, with_labels
@@ -61,8 +63,11 @@ class Scoring:
 def dataset_of(inputs: Inputs, selection: Selection, title: str) -> Dataset[Scoring]:
     """Describe the items, after their kind has checked their references and its settings."""
     spec, items, restricted = inputs.spec, inputs.items, inputs.access.restricted
-    scoring = Scoring(inputs, KINDS[spec.kind].scorer(inputs))
-    paired = by_items(lambda: items.set_index("id")[["unit", "reference"]])
+    scorer = KINDS[spec.kind].scorer(inputs)
+    if scorer.expected is not None:
+        items = items.assign(expected=scorer.expected)
+    scoring = Scoring(replace(inputs, items=items), scorer)
+    paired = by_items(lambda: items.set_index("id").filter(["unit", "reference", "expected"]))
 
     def pairing(old: Run, digest: str) -> Overlap | str:
         same = old.facts.get("rule") == scoring.rule
@@ -71,11 +76,12 @@ def dataset_of(inputs: Inputs, selection: Selection, title: str) -> Dataset[Scor
     flow = selection.flow.lines(restricted=restricted)[:-1] if selection.flow.excluded else ()
     every_cell = _sha(repr([column.to_pylist() for column in inputs.table.cells]))
     once = "" if scoring.scorer.repeatable else uuid.uuid4().hex
+    read = spec.inputs, spec.reference, spec.contexts, spec.citations
     return Dataset(
         content=scoring,
         title=title,
         digest=_sha(items.to_json() + scoring.rule),
-        key=repr((inputs.table.columns, every_cell, spec.inputs, spec.reference, restricted, once)),
+        key=repr((inputs.table.columns, every_cell, *read, restricted, once)),
         pairing=pairing,
         facts=(
             *flow,
@@ -96,7 +102,28 @@ def run_system(scoring: Scoring, system: System, _seeds: range, progress: Progre
     if (labels := settings.pop("labels", None)) is not None:
         require_notes(inputs.spec.kind, "`labels`")
     run = scored_run(scoring, system.factory(inputs, progress, **settings), progress)
-    return run if labels is None else with_labels(locate(str(labels), inputs.root), inputs, run)
+    return run if labels is None else labelled(locate(str(labels), inputs.root), inputs, run)
+
+
+def as_reviewed(inputs: Inputs, run: Run) -> tuple[Inputs, Run]:
+    """Give the items and outputs that people label. A RAG's are its answers, with their contexts."""
+    if inputs.spec.kind != "rag":
+        return inputs, run
+    if GROUNDS not in run.table:
+        raise InputError("People label answers against their contexts, and the system's are not given.")
+    spec, items, grounds = inputs.spec, inputs.items, run.table[GROUNDS]
+    # The order is drawn by question, since it must not depend on what the system retrieved.
+    units = items["unit"] if spec.patient or not spec.source else items["source"]
+    items = items.assign(unit=units, source=grounds.fillna(""), reference="")
+    spec = spec.model_copy(update={"patient": "unit", "reference": None})
+    table = run.table.assign(status=np.where(grounds.notna(), OK, ""))
+    return replace(inputs, spec=spec, items=items), replace(run, table=table)
+
+
+def labelled(labels: Source, inputs: Inputs, run: Run) -> Run:
+    """Add people's labels to a run."""
+    table = with_labels(labels, *as_reviewed(inputs, run)).table
+    return replace(run, table=table.assign(status=run.table["status"]))
 
 
 def scored_run(scoring: Scoring, outputs: Sequence[Output], progress: Progress) -> Run:

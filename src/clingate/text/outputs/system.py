@@ -20,12 +20,11 @@ from clingate.store.containment import log_traceback
 from clingate.store.fingerprint import fingerprint
 from clingate.store.runs import Store
 from clingate.text.outputs.calls import Failure, Limits, call_all
-from clingate.text.outputs.data import Inputs, as_json, ids_in, read_texts, texts
+from clingate.text.outputs.data import Inputs, ItemFile, as_json, ids_in, read_texts, texts
 from clingate.text.outputs.endpoint import poster, require_address
+from clingate.text.outputs.kind import Kind
 from clingate.text.outputs.kinds import KINDS
 from clingate.text.outputs.run import Output, Producer
-
-_OUTPUT_KEYS = ("output", "answer")
 
 
 class _FunctionSettings(Limits):
@@ -119,10 +118,10 @@ def _from_function(
     )
     for place in places:
         progress(f"a call failed. {place}")
-    return [_output(result, output, KINDS[inputs.spec.kind].structured) for result in results]
+    return [_output(result, output, KINDS[inputs.spec.kind]) for result in results]
 
 
-def _output(result: object, key: str | None, structured: bool) -> Output:
+def _output(result: object, key: str | None, kind: Kind) -> Output:
     """Take the output from what an application returned."""
     if isinstance(result, Failure):
         return Output(status=result.reason)
@@ -130,9 +129,11 @@ def _output(result: object, key: str | None, structured: bool) -> Output:
         value = json.loads(returned := as_json(result))
     except (TypeError, ValueError):
         return Output(status=f"the application returned a {type(result).__name__}, which is not JSON or text")
-    if key is not None or (isinstance(value, dict) and not structured):
+    if key is not None or (isinstance(value, dict) and not kind.structured):
         present = [
-            name for name in ([key] if key else _OUTPUT_KEYS) if isinstance(value, dict) and name in value
+            name
+            for name in ([key] if key else kind.output_names)
+            if isinstance(value, dict) and name in value
         ]
         if len(present) != 1:
             wanted = f"the key '{key}'" if key else "one key 'output' or 'answer' (name another as `output`)"
@@ -187,10 +188,12 @@ def joined(inputs: Inputs, table: Table, id: str, output: str) -> list[Output]:
     rows = pd.Index(ids_in(table, id)).get_indexer(pd.Index(inputs.items["id"]))
     if (rows < 0).all():
         raise table.column(id).error("no id is that of an item. Check the column, and any leading zeros.")
-    given = outputs_in(table, output)
+    given = outputs_in(table, output, inputs.spec)
     return [given[row] if row >= 0 else Output(status="the file has no row for the item") for row in rows]
 
 
-def outputs_in(table: Table, output: str) -> list[Output]:
-    """Read each row's output."""
-    return list(map(Output, texts(table, output)))
+def outputs_in(table: Table, output: str, spec: ItemFile) -> list[Output]:
+    """Read each row's output, with whatever its kind reads beside it."""
+    layout = KINDS[spec.kind].layout
+    beside = layout.beside(spec, table) if layout else [""] * len(table)
+    return [Output(text, returned=rest) for text, rest in zip(texts(table, output), beside, strict=True)]

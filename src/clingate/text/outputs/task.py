@@ -12,14 +12,16 @@ from pydantic import Field, model_validator
 
 from clingate.core.about import TaskInfo, warning
 from clingate.core.record import config_error
-from clingate.core.scenario import Scenario
+from clingate.core.run import Run
+from clingate.core.scenario import Scenario, System
 from clingate.core.vocabulary import Profile
 from clingate.io.folders import locate
 from clingate.io.selection import Options
-from clingate.measure.task import Context, Dataset, Measure, Task
+from clingate.measure.task import Context, Dataset, Measure, Progress, Task
 from clingate.measure.wrappers import GROUP_GAP, overall
 from clingate.text.items import drawn
 from clingate.text.outputs.data import Inputs, ItemFile, items_of, read_items
+from clingate.text.outputs.kind import GROUNDS
 from clingate.text.outputs.kinds import KINDS, misfit
 from clingate.text.outputs.metrics import SCORED_FRACTION, item_scores, read_outputs
 from clingate.text.outputs.run import Scoring, dataset_of, run_system
@@ -64,7 +66,12 @@ def about(spec: ItemFile) -> TaskInfo:
 
 def _prepare(scenario: OutputsScenario, context: Context) -> Dataset[Scoring]:
     spec = scenario.data[context.profile]
-    selection = read_items(locate(spec.file, context.root), spec, scenario.groups, _KEYS)
+    kind, file = KINDS[spec.kind], locate(spec.file, context.root)
+    selection = read_items(
+        file, spec, scenario.groups, _KEYS, likely=kind.layout.names if kind.layout else ()
+    )
+    if kind.layout:
+        spec = kind.layout.columns(spec, selection.table, ())
     if context.limit is not None and context.limit < len(selection.table):
         ids = pd.Index(selection.rows.get("id", selection.row_numbers()))
         selection.keep(ids.isin(drawn(ids, context.limit)), "not in the sample")
@@ -72,6 +79,12 @@ def _prepare(scenario: OutputsScenario, context: Context) -> Dataset[Scoring]:
     items = items_of(selection, spec, scenario.groups)
     inputs = Inputs(spec, items, selection.table, context.root, context.access)
     return dataset_of(inputs, selection, spec.title or Path(spec.file).name)
+
+
+def _run(scoring: Scoring, system: System, seeds: range, progress: Progress) -> Run:
+    """Make a run to store, which needs none of the contexts that its answers were checked against."""
+    run = run_system(scoring, system, seeds, progress)
+    return replace(run, table=run.table.drop(columns=GROUNDS, errors="ignore"))
 
 
 OUTPUTS = Task(
@@ -82,7 +95,7 @@ OUTPUTS = Task(
     coverage=(SCORED_FRACTION.name,),
     measures=lambda scenario, _system, context: measures(scenario.data[context.profile], scenario.groups),
     prepare=_prepare,
-    run=run_system,
+    run=_run,
     about=_ABOUT,
     about_scenario=lambda scenario, profile: about(scenario.data[profile]),
 )

@@ -9,9 +9,10 @@ from clingate.text.outputs.kind import Kind
 from clingate.text.outputs.kinds.answer import ANSWER
 from clingate.text.outputs.kinds.fields import JSON
 from clingate.text.outputs.kinds.note import NOTE
+from clingate.text.outputs.kinds.rag import RAG
 from clingate.text.outputs.kinds.sets import SET
 
-KINDS: Mapping[str, Kind] = {"note": NOTE, "answer": ANSWER, "set": SET, "json": JSON}
+KINDS: Mapping[str, Kind] = {"note": NOTE, "answer": ANSWER, "set": SET, "json": JSON, "rag": RAG}
 
 
 def misfit(spec: ItemFile, named: Callable[[str], str]) -> tuple[str, str] | None:
@@ -22,7 +23,7 @@ def misfit(spec: ItemFile, named: Callable[[str], str]) -> tuple[str, str] | Non
     for key in kind.needs:
         if getattr(spec, key) is None:
             return "kind", f"The kind '{spec.kind}' needs {named(key)}."
-    for key, other in {key: name for name in KINDS for key in KINDS[name].takes}.items():
+    for key, other in {key: name for name in reversed([*KINDS]) for key in KINDS[name].takes}.items():
         if key not in kind.takes and getattr(spec, key) is not None:
             return key, f"{named(key)} is for the kind '{other}', not '{spec.kind}'."
     shown = [name for name in (spec.source, spec.id, *(spec.inputs or ())) if name is not None]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import pandas as pd
 
@@ -33,10 +33,15 @@ def _scorer(inputs: Inputs) -> Scorer:
         sound = (table["critical_error"] == 0) & (table["trivial"] == 0)
         return Run(table.assign(score=unflagged.where(sound, 0.0)), provisional=checked.unfinished)
 
-    if checker is None:
-        return Scorer(score, "Claims are checked against their source by rule, with no model.")
-    checker.require_permission(access)
-    method = f"Claims are checked against their source by rule and by {checker.name}."
+    return claims_scorer(inputs, score, "source")
+
+
+def claims_scorer(inputs: Inputs, score: Callable[[pd.DataFrame, Progress], Run], against: str) -> Scorer:
+    """Describe a function that checks claims, once its checker is known to be allowed the text."""
+    if (checker := inputs.spec.checker) is None:
+        return Scorer(score, f"Claims are checked against their {against} by rule, with no model.")
+    checker.require_permission(inputs.access)
+    method = f"Claims are checked against their {against} by rule and by {checker.name}."
     served = checker.judge is not None and checker.judge.spec().backend == "openai"
     return Scorer(score, method, checker.identity(), repeatable=not served)
 
