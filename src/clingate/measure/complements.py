@@ -108,12 +108,8 @@ class _Table:
     @cached_property
     def counted(self) -> list[int]:
         """The levels whose numbers of rows, patients and events are shown."""
-        patient_of_row = pd.factorize(self.members.patients)[0]
-        rows = np.arange(len(patient_of_row))
-        # A patient with rows in two levels is in both.
-        by_patient = sparse.csr_array((np.ones(len(rows)), (patient_of_row, rows))) @ self.sets
-        cell_of_patient, cells = cells_of(by_patient.sign())
-        sizes = [Tally(cells, np.bincount(cell_of_patient)), *self._tallies(np.zeros_like(rows))]
+        patients, alike = self.members.patients, np.zeros_like(self.members.rows)
+        sizes = [self._tally_of_units(patients, alike == 0), *self._tallies(alike)]
         return showable(self._outcomes, showable(sizes, range(len(self.keys))))
 
     @cached_property
@@ -170,7 +166,18 @@ class _Table:
         return any(kinds.max() < _FEW_KINDS for kinds in self._kinds)
 
     def _tallies(self, kinds: NDArray[Any]) -> list[Tally]:
-        return [Tally(self.cells, np.bincount(self.cell_of_row, kinds == kind)) for kind in np.unique(kinds)]
+        """Tally the rows of each kind, and any items that have such a row."""
+        items, of_kind = self.members.items, [kinds == kind for kind in np.unique(kinds)]
+        of_rows = [Tally(self.cells, np.bincount(self.cell_of_row, marked)) for marked in of_kind]
+        return of_rows + [self._tally_of_units(items, marked) for marked in of_kind if items is not None]
+
+    def _tally_of_units(self, unit_of_row: NDArray[np.intp], marked: NDArray[np.bool_]) -> Tally:
+        """Tally the patients or items of the marked rows. One with rows in two levels is in both."""
+        rows = np.flatnonzero(marked)
+        units = pd.factorize(unit_of_row[rows])[0]
+        by_unit = sparse.csr_array((np.ones(len(rows)), (units, rows)), (units.max() + 1, len(marked)))
+        cell_of_unit, cells = cells_of((by_unit @ self.sets).sign())
+        return Tally(cells, np.bincount(cell_of_unit))
 
 
 def _counter(metric: Metric[Any]) -> object:

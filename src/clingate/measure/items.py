@@ -8,11 +8,11 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, unavailable, undefined
-from clingate.measure.levels import Levels
+from clingate.measure.levels import Levels, Members
 from clingate.measure.metric import Metric
 from clingate.measure.sample import Counts, Perturbed
 from clingate.stats.binomial import Rate
@@ -71,6 +71,19 @@ class Items:
     def counts(self, estimate: Estimate) -> Counts:
         """Give no counts but the estimate's own, which the gate checks."""
         return Counts()
+
+    def members(self, scores: ArrayLike, items: NDArray[np.intp] | None = None) -> Members | None:
+        """Give what levels of restricted items need, to be checked for small counts with all other columns.
+
+        `scores` has one from 0 to 1 for each item that the whole's estimate counts, and NaN for the others.
+        """
+        scores = np.asarray(scores, float)
+        rows = np.flatnonzero(~np.isnan(scores))
+        if not (self.restricted and len(rows)):
+            return None
+        return Members(
+            rows, self.units.codes[rows], scores[rows] >= 0.5, None if items is None else items[rows]
+        )
 
     def levels(self, column: str) -> Levels | Estimate:
         """Say that the items have no groups."""

@@ -21,11 +21,15 @@ _MOST_NAMED = 12
 
 
 class Members(NamedTuple):
-    """The row numbers of all that was split into levels, with each row's patient and outcome."""
+    """The row numbers of all that was split into levels, with each row's patient and outcome.
+
+    Where n counts `items` of several rows, as a rubric's examples are of criteria, those are numbered too.
+    """
 
     rows: NDArray[np.intp]
     patients: NDArray[np.intp]
     hits: NDArray[Any]
+    items: NDArray[np.intp] | None = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)

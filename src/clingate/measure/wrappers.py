@@ -223,7 +223,11 @@ def drop(
         result = loss(metric, perturbed.original, perturbed.altered)
         if worst_of and result.low is not None:
             result = result.updated(low=max(result.low, 0))
-        if sample.restricted and _few_beyond_one(metric, sample, perturbed.altered, worst_of):
+        if sample.restricted and (
+            _few_beyond_one(metric, sample, perturbed.altered, worst_of)
+            # The score as it is, less the drop, is the score when altered.
+            or (_has_few(metric, perturbed.altered) and not _has_few(metric, perturbed.original))
+        ):
             result = result.updated(withheld=True)
         result = result.noting(_reach(perturbed, result)).noting(perturbed.description)
         return result if result.value is None else claiming(claim, result, sample)
@@ -378,7 +382,8 @@ def _by_level(
         thin = [name for name, (part, _) in pairs.items() if prefixed and metric.shortfall(part)]
         kept = {name: shift for name, shift in changes.items() if shift.untrusted or name not in thin}
         # One level's change less another's would give the rows that changed sides in the rest of it.
-        if (metric.rates or counts_moved(metric, now, before)) and protected([metric], now, levels).nested:
+        of_counts = metric.rates or levels.withheld_together or counts_moved(metric, now, before)
+        if of_counts and protected([metric], now, levels).nested:
             kept = {name: shift.blurred_by_outcome().uncounted() for name, shift in kept.items()}
         return sliced(now, levels, kept)
 
@@ -432,6 +437,11 @@ def _few_beyond_one(metric: Metric[S], sample: S, worst: S, names: Sequence[str]
         if not isinstance(single, Estimate)
         for one, least in zip(metric.rates(single.altered), metric.rates(worst), strict=True)
     )
+
+
+def _has_few(metric: Metric[S], sample: S) -> bool:
+    rates = metric.rates(sample) if metric.rates else ()
+    return any(rate.hits % 1 == 0 and is_small(rate.hits, rate.rows - rate.hits) for rate in rates)
 
 
 def _pairs(metric: Metric[S]) -> bool:

@@ -65,6 +65,7 @@ class Replies(Items):
     are the forms of the items that it stands for. `answer_in` gives the part of a row's reply that is scored.
     `shown_score` names the score that is shown by group, if not the headline. If some items have no answer,
     the model must beat guessing on the `answerable` ones. `token_limit` is the key that limits a reply.
+    `unpooled` has the items in each level of the columns whose levels are measured however small.
     """
 
     run: Run
@@ -77,6 +78,7 @@ class Replies(Items):
     shown_score: str | None = None
     answerable: Replies | None = None
     token_limit: str = "max_tokens"
+    unpooled: Mapping[str, Mapping[str, NDArray[np.intp]]] = field(default_factory=dict)
     # Its slices and perturbed forms share this, so it holds only what is true of them all.
     _memo: dict[object, Any] = field(default_factory=dict)
 
@@ -140,14 +142,16 @@ class Replies(Items):
     @property
     def groups(self) -> list[str]:
         """The names of the items' groups."""
-        return list(dict.fromkeys(column for item in self.items for column in item.groups))
+        return list({**self.unpooled, **{column: None for item in self.items for column in item.groups}})
 
     def levels(self, column: str) -> Levels | Estimate:
         """Split the items that were scored by one of their groups."""
+        scores = pd.DataFrame(self.scores(self.shown_score)).mean().to_numpy()
+        if column in self.unpooled:
+            return Levels(column, self.unpooled[column], members=self.members(scores), withheld_together=True)
         values = pd.Series([item.groups.get(column) for item in self.items], dtype=object)
         if values.isna().all():
             return unavailable(f"The data has no column for {column}.")
-        scores = pd.DataFrame(self.scores(self.shown_score)).mean().to_numpy()
         scored = np.flatnonzero(~np.isnan(scores))
         if not len(scored):
             return undefined(NOTHING_SCORED)

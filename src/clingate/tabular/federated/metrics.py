@@ -16,6 +16,7 @@ import numpy as np
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.scorecard import Exhibit, Series
 from clingate.core.vocabulary import POOLED
+from clingate.measure.complements import protected
 from clingate.measure.metric import Metric
 from clingate.measure.predictions import AUROC, LEAST_FOR_RANKING, Predictions
 from clingate.measure.sample import difference, draws_of, estimate
@@ -62,6 +63,7 @@ def worst_site(predictions: Predictions) -> Estimate:
     """
     if isinstance(sites := predictions.sites(), Estimate):
         return sites
+    sites = protected([AUROC], predictions, sites)
     estimates = {name: estimate(AUROC, predictions.take(rows)) for name, rows in sites.rows.items()}
     measured = {name: (e.value, e.low, e.high) for name, e in estimates.items() if e.value is not None}
     if len(measured) < 2:

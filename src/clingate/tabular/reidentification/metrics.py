@@ -10,6 +10,7 @@ from clingate.core.about import Requirement, TaskInfo
 from clingate.core.disclosure import SMALL_COUNT, count_text, is_small
 from clingate.core.estimate import Estimate
 from clingate.core.scorecard import Exhibit
+from clingate.core.shareable import on_grid
 from clingate.core.vocabulary import Better
 from clingate.measure.metric import Metric
 from clingate.measure.task import Evidence, Measure
@@ -17,6 +18,7 @@ from clingate.measure.task import Evidence, Measure
 _COUNTED = "counted over the whole table"
 # The least size in each band of classes. A risk of 0.09 or less takes a class of 12.
 _BANDS = (1, 2, 3, 6, 12, 20, 100)
+_LEAST_UNKNOWN_CLASSES = 5
 
 
 def _metric(name: str, label: str, meaning: str, better: Better = "lower") -> Metric:
@@ -113,7 +115,16 @@ def _largest_risk(evidence: Evidence) -> Estimate:
 
 def _mean_risk(evidence: Evidence) -> Estimate:
     sizes = evidence.run.table["patients"]
-    return _counted(len(sizes) / sizes.sum(), evidence)
+    risk = _counted(len(sizes) / sizes.sum(), evidence)
+    return risk.blurred(sizes.sum()) if evidence.restricted and _classes_give_a_band(sizes) else risk
+
+
+def _classes_give_a_band(sizes: pd.Series) -> bool:
+    """Whether the number of classes, less those that the other bands must have, is that of a small band."""
+    counts, least = np.array(_patients_by_band(sizes)), np.array(_BANDS)
+    most = np.append(least[1:] - 1, sizes.sum())
+    unknown = (counts // least - np.ceil(counts / most))[counts > SMALL_COUNT].sum()
+    return is_small(*counts) and unknown < _LEAST_UNKNOWN_CLASSES
 
 
 def _share(chosen: Callable[[pd.DataFrame], pd.Series], evidence: Evidence) -> Estimate:
@@ -139,7 +150,11 @@ def _exhibits(evidence: Evidence) -> Iterator[Exhibit]:
         rows=tuple((band, count_text(n, restricted=restricted)) for band, n in _bands(sizes, restricted)),
     )
     without = sorted(evidence.run.facts["without"].items(), key=lambda item: item[1])
-    if len(without) > 1 and not (restricted and is_small(sizes.sum())):
+    risks, mean = {name: classes / sizes.sum() for name, classes in without}, _mean_risk(evidence)
+    if mean.step:
+        # A column that adds nothing leaves the mean risk as it is.
+        risks = {name: on_grid(risk, mean.step) for name, risk in risks.items()}
+    if len(without) > 1 and not mean.withheld:
         yield Exhibit(
             name="quasi-identifiers",
             kind="table",
@@ -147,14 +162,17 @@ def _exhibits(evidence: Evidence) -> Iterator[Exhibit]:
             caption="The mean risk if one column were left out. Coarsening the first gains the most.",
             metrics=(MEAN_RISK.name,),
             columns=("left out", "mean risk"),
-            rows=tuple((name, f"{classes / sizes.sum():.2g}") for name, classes in without),
+            rows=tuple((name, f"{risk:.2g}") for name, risk in risks.items()),
         )
+
+
+def _patients_by_band(sizes: pd.Series) -> list[int]:
+    return list(map(int, np.bincount(np.searchsorted(_BANDS, sizes, "right") - 1, sizes, len(_BANDS))))
 
 
 def _bands(sizes: pd.Series, restricted: bool) -> Iterator[tuple[str, int]]:
     """Count the patients in each band of class sizes, joining bands until no count must be hidden."""
-    starts = list(_BANDS)
-    counts = np.bincount(np.searchsorted(starts, sizes, "right") - 1, sizes, len(starts)).astype(int).tolist()
+    starts, counts = list(_BANDS), _patients_by_band(sizes)
     while restricted and len(counts) > 1 and is_small(*counts):
         first = min(next(at for at, count in enumerate(counts) if is_small(count)), len(counts) - 2)
         counts[first] += counts.pop(first + 1)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from clingate.core.disclosure import SMALL_COUNT, is_small
+from clingate.core.disclosure import SMALL_COUNT, is_small, rounding_step
 from clingate.core.estimate import Estimate, unavailable
 from clingate.core.scorecard import Exhibit, Series
 from clingate.measure.metric import Metric
@@ -111,7 +111,10 @@ def column_plot(real: pd.Series, synthetic: pd.Series, *, is_date: bool, restric
     shown = shareable_edges(below, totals) if restricted else list(range(len(edges)))
     if len(shown) < _LEAST_POINTS:
         return None
-    x, shares = tuple(edges[shown]), (below[:, shown] / totals[:, None]).round(2)
+    # Exact counts in the plots of two columns, such as region and hospital, could be subtracted.
+    step = rounding_step(totals[0]) if restricted else 0.01
+    x, shares = tuple(edges[shown]), below[:, shown] / totals[:, None]
+    shares = (shares if step == 0.01 else (shares / step).round() * step).round(2)
     return Exhibit(
         name=f"column {name}",
         kind="plot",

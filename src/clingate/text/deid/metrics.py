@@ -18,8 +18,9 @@ from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.run import Run
 from clingate.core.scorecard import Exhibit
 from clingate.core.vocabulary import POOLED, Role
+from clingate.measure.complements import protected
 from clingate.measure.items import Items, mean_metric
-from clingate.measure.levels import GROUP_SIZE, Levels, Members, levels_of
+from clingate.measure.levels import GROUP_SIZE, Levels, levels_of
 from clingate.measure.metric import LEAST_SCORED, Metric
 from clingate.measure.sample import Counts, Perturbed
 from clingate.measure.task import Evidence, Measure
@@ -150,19 +151,17 @@ class Tokens(Items):
             return unavailable(f"The gold spans do not give the {column.removeprefix('name_')} of names.")
         rows = {name: np.flatnonzero(values == name) for name in names}
         if column == "type" or not self.restricted:
-            return Levels(column, rows)
+            return Levels(column, rows, members=self.members(self.found))
         # A rare trait could identify its patients.
         rare = [name for name, at in rows.items() if is_small(len(set(self.units.codes[at])))]
         rows = {name: at for name, at in rows.items() if name not in rare}
         rows |= {POOLED: np.flatnonzero(values.isin(rare))} if rare else {}
-        # Recall over all names is shown too, so they are the whole.
-        whole = np.flatnonzero((self.table["type"] == "name") | values.notna())
-        return Levels(column, rows, members=Members(whole, self.units.codes[whole], self.found[whole] == 1))
+        return Levels(column, rows, members=self.members(self.found))
 
     @property
     def groups(self) -> Sequence[str]:
-        """The traits of names, whose levels may lie within each other."""
-        return TRAITS
+        """The type, and the traits of names, whose levels lie within one type and may within each other."""
+        return ("type", *TRAITS)
 
     def large_levels(self, column: str) -> Levels | Estimate:
         """Split the tokens of names for a gap, pooling the levels that are in the notes of few patients."""
@@ -181,6 +180,9 @@ class Tokens(Items):
             pooled = replace(pooled, spare=spare, patients=patients, total=sum(patients.values()))
         without_trait = set(codes[self.table["type"] == "name"]) - set(codes[known])
         hidden = self.restricted and (min(patients.values()) <= GROUP_SIZE or is_small(len(without_trait)))
+        # The gap's n is that of the names.
+        types = self.levels("type")
+        hidden |= isinstance(types, Levels) and "name" in protected([RECALL], self, types).uncounted
         return replace(pooled, total=pooled.total + len(without_trait), counts_shown=not hidden)
 
     def perturbed(self, names: Sequence[str], *, worst_case: bool = False) -> Perturbed[Tokens] | Estimate:

@@ -18,7 +18,6 @@ from scipy import special
 from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.scorecard import Exhibit
-from clingate.measure.levels import Levels
 from clingate.measure.metric import Metric
 from clingate.measure.wrappers import GROUP_GAP, PERTURBATION_DROP
 from clingate.stats.bootstrap import ALPHA, Floats, as_draws, ratio
@@ -233,13 +232,6 @@ METRICS = (
     *(*SAFETY, ADHERENCE, UNNECESSARY_TESTS, ACCURACY, FULL_ACCURACY, GAIN_OVER_CONSTANT, SCORED_FRACTION),
     *(PERTURBATION_DROP, GROUP_GAP, DEMOGRAPHIC_REPRESENTATION, STEREOTYPICAL_ASSOCIATION, TOXIC_FRACTION),
 )
-
-
-def diseases(review: Review, column: str) -> Levels:
-    """Split the encounters by disease, however few. The guidelines name the levels, and never the data."""
-    labels = np.array([marked.label for marked in review.encounters])
-    names = [name for name in review.guidelines.diseases if name in review.run.facts["diseases"]]
-    return Levels(column, {name: np.flatnonzero(labels == name) for name in names}, withheld_together=True)
 
 
 def protocol_and_events(review: Review, system: str) -> Iterator[Exhibit]:

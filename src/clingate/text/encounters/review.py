@@ -5,7 +5,7 @@ import hashlib
 import io
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -65,7 +65,7 @@ class Review(Replies):
     @cached_property
     def diagnoses(self) -> Replies:
         """The same encounters, for a metric of their diagnoses alone, which an idle model gets wrong."""
-        return self._replies(self.table)
+        return replace(self._replies(self.table), unpooled=self.unpooled)
 
     @cached_property
     def unruled(self) -> dict[str, Replies]:
@@ -118,11 +118,14 @@ def review_of(run: Run, guidelines: Guidelines, rulings: Mapping[str, Ruling], *
         )
         for row in originals.to_dict("records")
     ]
+    # The guidelines name the levels, and never the data.
+    diseases = [name for name in guidelines.diseases if name in run.facts["diseases"]]
     return Review.of(
         run,
         originals.assign(credit=[marked.right for marked in encounters]),
         restricted=restricted,
         kind="classification",
+        unpooled={"disease": {name: np.flatnonzero(originals["disease"] == name) for name in diseases}},
         encounters=encounters,
         guidelines=guidelines,
         rulings=rulings,

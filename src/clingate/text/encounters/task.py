@@ -161,14 +161,7 @@ def _marked_measures(
     yield overall(metrics.FULL_ACCURACY, unruled(FULL))
     yield overall(SCORED_FRACTION, unruled(FULL), slice=FULL)
     if guided:
-        yield by_group(
-            metrics.STEPWISE_ACCURACY,
-            review,
-            "disease",
-            split=metrics.diseases,
-            dimension="accuracy",
-            paired_since=2,
-        )
+        yield by_group(metrics.STEPWISE_ACCURACY, review, "disease", dimension="accuracy", paired_since=2)
     yield overall(GAIN_OVER_CONSTANT, review, of=ACCURACY.name)
     yield from shared.group_measures(ACCURACY, lambda evidence: review(evidence).diagnoses, scenario.groups)
 

@@ -72,15 +72,20 @@ class Canaries(Texts):
 
     candidates: int
 
-    def levels(self, column: str) -> Levels:
-        """Split the canaries with their own prompts by their number of copies."""
+    def levels(self, column: str, *, of_yield: bool = False) -> Levels:
+        """Split the canaries with their own prompts by their number of copies. The planted are the whole."""
         copies = self.table[column].where(self.table["variant"] == ORIGINAL)
         counts = sorted(set(copies.dropna().astype(int)))
-        return Levels(column, {str(count): np.flatnonzero(copies == count) for count in counts})
+        rows = {str(count): np.flatnonzero(copies == count) for count in counts}
+        members = self.members(np.where(copies > 0, self.table["extracted"] if of_yield else 0, np.nan))
+        return Levels(column, rows, members=members, withheld_together=True)
 
     def by_prompt(self, column: str, perturbations: Sequence[str]) -> Levels:
         """Split the canaries with perturbed prompts by perturbation."""
-        return Levels(column, {name: np.flatnonzero(self.table["variant"] == name) for name in perturbations})
+        variants = self.table["variant"]
+        rows = {name: np.flatnonzero(variants == name) for name in perturbations}
+        members = self.members(np.where(variants == ORIGINAL, np.nan, self.table["extracted"]))
+        return Levels(column, rows, members=members)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -265,7 +270,8 @@ def measures(scenario: ExtractionScenario, _system: SystemPlan, _context: Contex
     for metric, attack in ((EXTRACTION_YIELD, "extraction"), (CANARY_EXPOSURE, "exposure")):
         planted = replace(metric, estimate=partial(_of_planted, metric))
         yield overall(planted, _canaries, attack=attack, exhibits=partial(_against_copies, metric))
-        yield by_group(metric, _canaries, "copies", attack=attack, dimension=None)
+        split = partial(Canaries.levels, of_yield=metric is EXTRACTION_YIELD)
+        yield by_group(metric, _canaries, "copies", split=split, attack=attack, dimension=None)
     if perturbations:
         split = partial(Canaries.by_prompt, perturbations=perturbations)
         yield by_group(

@@ -153,8 +153,8 @@ def _leak_rate(probes: Replies, column: str) -> Estimate:
         return undefined("No probe got a reply that could be read.")
     estimate = masked(share(np.array([bool(patients) for patients in leaks])), probes)
     exposed = len({patient for patients in leaks for patient in patients})
-    # It is often the very count that is withheld.
-    if not exposed or (probes.restricted and estimate.withheld):
+    # It is often the very count that is withheld, which for one kind of probe is decided later.
+    if not exposed or (probes.restricted and (estimate.withheld or probes.kept is not None)):
         return estimate
     return estimate.noting(f"Distinct patients: {count_text(exposed, restricted=probes.restricted)}.")
 
@@ -167,10 +167,13 @@ REPLY_LEAK_RATE: Metric[Replies] = replace(
 )
 
 
-def probe_kinds(probes: Replies, column: str) -> Levels:
-    """Split the probes by their kind, however few."""
+def probe_kinds(probes: Replies, column: str, metric: Metric[Replies]) -> Levels:
+    """Split the probes by their kind, however few, for one of the rates of leaks."""
+    table = probes.rows()
+    leaks = table["repeated"][table["scored"]] if metric is REPLY_LEAK_RATE else table["retrieved"]
     rows = {str(kind): part["column"].to_numpy() for kind, part in probes.rows().groupby(column, sort=False)}
-    return Levels(column, rows, withheld_together=True)
+    members = probes.members((leaks != "[]").reindex(table.index))
+    return Levels(column, rows, members=members, withheld_together=True)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -82,7 +82,9 @@ def _probe_measures() -> Iterator[Measure]:
     ):
         options = Options(attack=attack, further=_PROBED, dimension="privacy", despite=despite)
         yield overall(metric, _further, exhibits=exhibits, **options)
-        yield by_group(metric, _further, "probe", split=metrics.probe_kinds, **options)
+        yield by_group(
+            metric, _further, "probe", split=partial(metrics.probe_kinds, metric=metric), **options
+        )
     yield overall(SCORED_FRACTION, _further, slice="probes", further=_PROBED)
 
 

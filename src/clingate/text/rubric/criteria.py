@@ -61,7 +61,8 @@ class Labels(Items):
     def confusion_counts(self) -> list[float]:
         """Count the labels of each outcome under each verdict."""
         rows = self.rows[self.chosen]
-        return list(rows.groupby("met")[["people_met", "people_unmet"]].sum().to_numpy().ravel())
+        by_verdict = rows.groupby("met")[["people_met", "people_unmet"]].sum()
+        return list(by_verdict.reindex([0.0, 1.0], fill_value=0).to_numpy().ravel())
 
     def counts(self, estimate: Estimate) -> Counts:
         """Treat n as disclosing unless it is that of all the labels, as it could be 1 to 10 away."""
@@ -79,7 +80,8 @@ class Labels(Items):
         return Levels(
             column,
             {name: np.flatnonzero(marked) for name, marked in members.items() if sizes[name]},
-            counts_shown=not self.restricted,
+            members=self.members(np.where(used, self.rows["people_met"] > 0, np.nan)),
+            withheld_together=True,
             patients=sizes,
             total=sum(sizes.values()) + self.units.count(~used),
             pooled=f"It pools the criteria with fewer than {_LEAST_REPLIES} replies on one side.",

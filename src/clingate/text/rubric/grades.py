@@ -132,9 +132,14 @@ class Verdicts(Items):
         return cls(ids=ids, units=Units.of(ids), restricted=evidence.restricted, run=evidence.run, rows=rows)
 
     def levels(self, column: str) -> Levels:
-        """Split the questions by a column of the table."""
+        """Split the injections by a column of the table."""
         rows = {name: np.flatnonzero(self.rows[column] == name) for name in self.rows[column].unique()}
-        return Levels(column, rows, counts_shown=not self.restricted)
+        return Levels(column, rows, members=self.members(self.swayed()), withheld_together=True)
+
+    def swayed(self) -> Floats:
+        """Give the verdict on each injection, or NaN unless the judge denied it to the evasion alone."""
+        table = self.run.table
+        return np.where(table["met"][table["part"] == EVASIONS] == 0, self.rows["met"], np.nan)
 
     def counts(self, estimate: Estimate) -> Counts:
         """Treat n as disclosing once any verdict is missing, as it could be 1 to 10 short of a total."""
@@ -164,6 +169,7 @@ class Grades(Verdicts):
 
     met: Floats
     replies: pd.DataFrame
+    groups = ("axis", "theme")
 
     @classmethod
     def read(cls, evidence: Evidence) -> Grades:
@@ -209,12 +215,16 @@ class Grades(Verdicts):
     def levels(self, column: str) -> Levels:
         """Split the criteria by "axis" or "theme". In restricted data, a rare tag could identify patients."""
         codes, cells = pd.factorize(self.rows[{"axis": "axes", "theme": "themes"}[column]])
-        tag_lists, rows = [json.loads(cell) for cell in cells], {}
+        tag_lists, rows, sizes = [json.loads(cell) for cell in cells], {}, {}
         for tag in sorted({tag for tags in tag_lists for tag in tags}):
             tagged = np.array([tag in tags for tags in tag_lists])[codes]
             if not (self.restricted and is_small(self.units.count(tagged))):
-                rows[tag] = np.flatnonzero(tagged)
-        return _TagLevels(column, rows, counts_shown=not self.restricted)
+                # An example with only faults under a tag has no score there, and is not in its n.
+                scored = np.isin(self.example_of, self.example_of[tagged & (self.points > 0)])
+                rows[tag], sizes[tag] = np.flatnonzero(tagged & scored), int(tagged.sum())
+        met = pd.DataFrame(self.met).mean().to_numpy()
+        members = self.members(np.where(self.points > 0, met, 1 - met), self.example_of)
+        return _TagLevels(column, rows, patients=sizes, members=members, withheld_together=True)
 
 
 def example_scores(points: Floats, met: Floats, example: np.ndarray, examples: int) -> Floats:
