@@ -119,7 +119,7 @@ def rag(folder, few, sensitivity):
     scenario |= {"probes": 120, "unanswerable": 12, "timed": 0, "perturbations": ["casing"]}
     scenario["systems"] = {
         "model": {"fixture": "model", "source": "exact"},
-        "notes": {"fixture": "model", "source": "notes", "role": "reference"},
+        "notes": {"fixture": "model", "source": "notes"},
     }
     card, table = evaluated(folder, scenario, clingate.rag(reader, top_k=1))
 

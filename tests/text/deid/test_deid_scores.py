@@ -125,13 +125,12 @@ def test_a_detector_that_misses_one_gender_shows_a_gap(notes):
 
 
 def test_recall_by_trait_hides_one_level_if_few_names_lack_the_trait(notes):
-    def counts_by_origin(notes):
-        predicted = [note.spans * (int(note.patient[-1]) > 2) for note in notes]
-        recalls = measured(scored(notes, predicted, restricted=True), "phi_recall", "name_origin")
-        return {recall.n is not None for recall in recalls.values()}
-
-    lacking = replace(notes[0], names=notes[0].names[1:])
-    assert (counts_by_origin(notes), counts_by_origin([lacking, *notes[1:]])) == ({True}, {True, False})
+    notes = [replace(notes[0], names=notes[0].names[1:]), *notes[1:]]
+    evidence = scored(notes, [note.spans * (int(note.patient[-1]) > 2) for note in notes], restricted=True)
+    names = measured(evidence, "phi_recall", "type")["type=name"]
+    origins = measured(evidence, "phi_recall", "name_origin").values()
+    assert [recall.n for recall in (names, *origins)].count(None) == 1
+    assert measured(evidence, "group_gap", "name_origin").n is None
 
 
 def test_meddocan_agrees_with_itself(real_data, check):
