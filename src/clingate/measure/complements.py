@@ -64,7 +64,7 @@ def protected(metrics: Sequence[Metric[S]], sample: S, levels: Levels) -> Levels
         withheld=withheld if table.tells_counts(metrics) or levels.withheld_together else (),
         blurred=table.hidden(table.exact),
         restates_counts=any(restates_counts(metric, sample) for metric in metrics),
-        nested=table.is_nested,
+        nested=table.is_nested or levels.members.items is not None,
     )
 
 

@@ -62,7 +62,7 @@ class Levels:
     members: Members | None = None
     blurred: Collection[str] = ()
     withheld: Collection[str] = ()
-    # Whether a level of one of the sample's columns lies within a level of another.
+    # Whether a level of one of the sample's columns lies within a level of another, or shares items with it.
     nested: bool = False
     # Whether another sample shows these levels' counts, so that only other columns can be hidden.
     published: bool = False
