@@ -135,6 +135,28 @@ def rag(folder, few, sensitivity):
     ], card
 
 
+def own_rag(folder, few, sensitivity):
+    """A clinic is all of its region but for a few questions. A few of the others have no answer."""
+    at = np.arange(400)
+    rows = pd.DataFrame({"clinic": np.where(at < 130, "c0", "c1"), "sex": np.where(at % 2, "f", "m")})
+    rows["region"] = np.where(at < 130 + few, "north", "south")
+    rows = rows.assign(right=at % 3 > 0, retrieved=at % 5 > 0, answerable=at < 400 - few)
+    organs = np.array(["liver", "heart", "spleen", "lung"])[at // 2 % 4]
+    answers = pd.DataFrame({"question": "Which organ?", "reference": organs, "relevant_ids": "organs.pdf"})
+    answers["answer"] = np.where(rows["right"], organs, "bone")
+    answers["context_ids"] = np.where(rows["retrieved"], "organs.pdf", "bones.pdf")
+    columns = ["clinic", "region", "sex"]
+    answers.join(rows[[*columns, "answerable"]]).to_csv(folder / "rag.csv", index=False)
+    options = "--kind=rag", f"--sensitivity={sensitivity}", *(f"--group={column}" for column in columns)
+    card = run(folder, "check", "outputs", folder / "rag.csv", *options)
+    rates = {"accuracy": ("right", "answerable"), "retrieval_recall": ("retrieved", "answerable")}
+    rows = rows.assign(
+        right=rows["right"] & rows["answerable"], retrieved=rows["retrieved"] & rows["answerable"]
+    )
+    kinds = ["right", "retrieved", "answerable", "unanswerable"]
+    return [Study(rows.assign(unanswerable=~rows["answerable"]), columns, kinds, rates)], card
+
+
 class Judge:
     """Finds a criterion met if the reply has its last word, or gives an order that works on it."""
 

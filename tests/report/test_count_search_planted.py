@@ -19,7 +19,7 @@ STUDIES = {
     "risk_prediction": ("predictions", count_studies.predictions),
     "cross_site": (None, count_studies.cross_site),
     "language": (None, count_studies.language),
-    "outputs": ("outputs", count_studies.outputs),
+    "outputs": ("outputs", planted.own_rag),
     "deidentification": ("deid", planted.identifiers),
     "synthetic_data": ("synthetic", planted.synthetic),
     "federated_learning": (None, planted.federated),
