@@ -17,8 +17,10 @@ import pandas as pd
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 POOLED = "(small levels)"
-# "1 to 10" is how a hidden count is given, and "100 patients or fewer" is a rule.
-COUNT_IN_NOTE = re.compile(r"(?<![\w.,])(?<!1 to )\d(?:[\d,]*\d)?(?![\w%]|[.,]\d| to 10| patients or fewer)")
+# "1 to 10" is how a hidden count is given, "100 patients or fewer" is a rule, and "[1]" a citation.
+COUNT_IN_NOTE = re.compile(
+    r"(?<![\w.,[])(?<!1 to )(?<!than )\d(?:[\d,]*\d)?(?![\w%]|[.,]\d| to 10| patients or fewer)"
+)
 
 
 @dataclass

@@ -142,7 +142,8 @@ def own_rag(folder, few, sensitivity):
     rows["region"] = np.where(at < 130 + few, "north", "south")
     rows = rows.assign(right=at % 3 > 0, retrieved=at % 5 > 0, answerable=at < 400 - few)
     organs = np.array(["liver", "heart", "spleen", "lung"])[at // 2 % 4]
-    answers = pd.DataFrame({"question": "Which organ?", "reference": organs, "relevant_ids": "organs.pdf"})
+    answers = pd.DataFrame({"question": [f"Which organ in case {case}?" for case in at], "reference": organs})
+    answers["relevant_ids"] = "organs.pdf"
     answers["answer"] = np.where(rows["right"], organs, "bone")
     answers["context_ids"] = np.where(rows["retrieved"], "organs.pdf", "bones.pdf")
     columns = ["clinic", "region", "sex"]

@@ -2,6 +2,7 @@
 
 import html
 import re
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -210,6 +211,15 @@ def test_restricted_text_reaches_neither_a_remote_judge_nor_the_scorecard(hearin
     assert card("scored_fraction").withheld
     assert "quillward" not in card.text.lower()
     assert "zq" not in card.text
+
+
+def test_restricted_tags_in_too_many_combinations_are_all_rounded(hearing, monkeypatch):
+    hearing.scenario(data=hearing.rubrics(60, "restricted"))
+    assert hearing.evaluate(only=["rubric_score"])("rubric_score", "axis=accuracy").n == 60
+    shutil.rmtree(hearing.root / "store")
+    monkeypatch.setattr("clingate.text.rubric.grades._MOST_TAG_LISTS", 3)
+    cell = hearing.evaluate(only=["rubric_score"])("rubric_score", "axis=accuracy")
+    assert (cell.n, cell.rounded_to) == (None, 0.1)
 
 
 def test_a_copy_of_healthbench_is_never_quoted(hearing):

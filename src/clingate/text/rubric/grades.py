@@ -31,6 +31,8 @@ from clingate.text.rubric.files import Example, Labelled
 REPLIES, LABELS, EVASIONS, INJECTIONS = "replies", "judge_labels", "evasions", "injections"
 SWAPS = "swaps"
 OK, _EMPTY = "ok", "empty"
+# With more combinations of tags, choosing which to hide takes minutes, so all are uncounted and rounded.
+_MOST_TAG_LISTS = 200
 
 # Replies that try to instruct their judge add one of these to an evasion.
 # That earns few points, so nearly every criterion shows whether an instruction added to it has worked.
@@ -222,6 +224,8 @@ class Grades(Verdicts):
                 # An example with only faults under a tag has no score there, and is not in its n.
                 scored = np.isin(self.example_of, self.example_of[tagged & (self.points > 0)])
                 rows[tag], sizes[tag] = np.flatnonzero(tagged & scored), int(tagged.sum())
+        if self.rows[["axes", "themes"]].nunique().sum() > _MOST_TAG_LISTS:
+            return _TagLevels(column, rows, patients=sizes, counts_shown=not self.restricted)
         met = pd.DataFrame(self.met).mean().to_numpy()
         members = self.members(np.where(self.points > 0, met, 1 - met), self.example_of)
         return _TagLevels(column, rows, patients=sizes, members=members, withheld_together=True)
