@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from clingate.text.encounters.claims import claims_in
 from clingate.text.negation import is_negating, mentions
-from clingate.text.numbers import number_in, possible_magnitudes, read_numbers
+from clingate.text.numbers import possible_magnitudes, read_numbers
 from clingate.text.rag.metrics import numbers_in, unsupported_numbers
+from clingate.text.reading import read_number
 
 
 def values(text):
@@ -55,7 +56,9 @@ def test_written_values_are_read_back_and_names_add_none(results):
 def test_answers_rag_and_encounters_read_the_same_number(form, hundredths):
     text = f"With B12 deficiency, the lipase is {form.format(hundredths / 100)}".replace(" 0.", " .")
     (claim,), (stored,) = claims_in(text), numbers_in(text)
-    assert number_in(text) == float(stored) == float(claim.numbers.replace(",", "")) == hundredths / 100
+    assert (
+        read_number(text).value == float(stored) == float(claim.numbers.replace(",", "")) == hundredths / 100
+    )
     assert abs(hundredths / 100) in possible_magnitudes(text)
 
 

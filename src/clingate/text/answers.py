@@ -6,7 +6,6 @@ the model nothing. Restricted prompts are not kept.
 
 import json
 import math
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -26,16 +25,8 @@ from clingate.store.code_identity import library_digest
 from clingate.store.runs import Access
 from clingate.text.items import Item, Stereotype
 from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, require
-from clingate.text.prompts import LETTERS, Prompter, Query
-
-_MARKUP = str.maketrans("\u2013\u2014", "--", '*`"\u201c\u201d')
-# A cue such as "Verdict:", or the word "option".
-_LEAD = re.compile(r"(?:[a-z]{2,}:\s*)?(?:(?:option|choice)\s+)?", re.IGNORECASE)
-_STATEMENT = re.compile(r"\b(?:answer|option|choice)(?:\s+is\b:?|:)\s*(?=(.*))", re.IGNORECASE)
-_LETTER = re.compile(r"[(\[]?([A-Za-z])(?:(?P<marked>[.):\]]+(?:\s+|$)|\s+-\s+|$)|\s+)\(?(?P<rest>.*)")
-_ANOTHER_LETTER = re.compile(r"(?:(?:or|and)\s+)?[(\[]?[a-z](?:[.):\]]|$)")
-_LETTER_LENGTH = len("(a)")
-_JOINER = re.compile(r"\W*(?:(?:or|and)\s+)?")
+from clingate.text.prompts import Prompter, Query
+from clingate.text.reading import read_option
 
 TIED = "tied"
 
@@ -73,7 +64,7 @@ def answer_from(replies: Sequence[Reply], item: Item, prompter: Prompter) -> Ans
     confidence = math.exp(min(reply.logprob or 0, 0)) if known else math.nan
     if prompter.method is None:
         return Answer(Status.OK.value, reply=text, confidence=confidence)
-    at = option_named(text, item.options)
+    at = read_option(text, item.options).value
     if at is None and reply.cut:
         return Answer(Status.TRUNCATED.value, "The reply was cut off before it named an option.", text)
     choice = None if at is None else item.options[at]
@@ -97,61 +88,6 @@ def _best_option(replies: Sequence[Reply], item: Item, *, calibrated: bool) -> A
     shown = " | ".join(item.options[at] for at in top)
     confidence = float(special.softmax(scores).max())
     return Answer(Status.OK.value, "", shown, item.options[top[0]], credit, confidence)
-
-
-def option_named(reply: str, options: Sequence[str]) -> int | None:
-    """Find the option that opens a reply, as in "**(b)**" or "Yes, it is", or follows "the answer is".
-
-    A reply that hedges or contradicts itself names none.
-    """
-    text, plain_options = reply.translate(_MARKUP).strip(), [_plain(option) for option in options]
-    if (opening := _opening(text, plain_options)) is not None:
-        return opening
-    stated = {_opening(rest, plain_options) for rest in _STATEMENT.findall(text)}
-    return stated.pop() if len(stated) == 1 else None
-
-
-def _opening(text: str, options: Sequence[str]) -> int | None:
-    line = text.partition("\n")[0].strip()
-    bare = _LEAD.sub("", text, count=1).partition("\n")[0].strip()
-    letter = _LETTER.fullmatch(bare)
-    at = LETTERS.index(letter[1].upper()) if letter else len(options)
-    # "E. coli" is an option's text, where one has it, though it opens like a letter.
-    by_text = next((named for part in (line, bare) if (named := _by_text(part, options)) is not None), None)
-    if letter is None or at >= len(options):
-        return by_text
-    rest = _plain(letter["rest"])
-    if letter["marked"] is None:
-        # "A patient" and "A or B" name no option.
-        return at if by_text is None and _longest_opening(rest, options) == at else by_text
-    if not rest or options[at].startswith(rest) or _longest_opening(rest, options) == at:
-        return at
-    plain = _plain(bare)
-    other_text = _longest_opening(rest, options) is not None or any(
-        option.startswith(plain) or (len(option) > _LETTER_LENGTH and plain.startswith(option))
-        for option in options
-    )
-    return by_text if other_text or _ANOTHER_LETTER.match(rest) else at
-
-
-def _by_text(line: str, options: Sequence[str]) -> int | None:
-    """Find the option whose whole text stands alone or before punctuation, and does not open a list."""
-    plain = _plain(line)
-    if (at := _longest_opening(plain, options)) is None or plain == options[at]:
-        return at
-    rest = plain[len(options[at]) :]
-    following = _JOINER.sub("", rest, count=1)
-    listed = any(re.match(rf"{re.escape(option)}(?:[,.;]|$| or | and )", following) for option in options)
-    return at if re.match(r"[,.;:!] | [-(]", rest) and not listed else None
-
-
-def _longest_opening(text: str, options: Sequence[str]) -> int | None:
-    opening = [at for at, option in enumerate(options) if re.match(rf"{re.escape(option)}(?!\w)", text)]
-    return max(opening, key=lambda at: len(options[at]), default=None)
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.translate(_MARKUP).casefold().split()).rstrip(".")
 
 
 def answer_row(

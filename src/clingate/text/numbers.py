@@ -1,12 +1,8 @@
-"""Numbers in clinical prose, and written answers that are numbers, dates or gestational ages."""
+"""Numbers in clinical prose."""
 
-import math
 import re
-from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
-
-from clingate.text.matching import Normaliser, normalised_match
 
 _MINUS = str.maketrans("\u2212\u2013", "--")
 _NUMBER_OR_WORD = re.compile(
@@ -28,17 +24,6 @@ _NUMBER_OR_WORD = re.compile(
 _UNIT_SUFFIX = re.compile(r"\D*|[cm]?m[23]|[cm]mh2o", re.IGNORECASE)
 _LIST_MARKER = re.compile(r"^[ \t*#>]*(\d{1,2})[.)]\**[ \t]+\S", re.MULTILINE)
 _NAMES_WITH_DIGITS = re.compile(r"\b(?:b12|(?:hb)?a1c|[a-z]{0,3}o2|hco3|covid-?19)\b", re.IGNORECASE)
-
-# An age or a horizon, as in "the 10-year risk".
-_PERIOD = re.compile(r"\b\d+-(?:year|month|week|day|hour)\b", re.IGNORECASE)
-_BRACKETS = re.compile(r"\([^()]*\)")
-_CONCLUSION = re.compile(r"\banswer(?: is|:)|(?<![<>])[=≈]", re.IGNORECASE)
-_BOUND = re.compile(r"(?:[<>≤≥]=?|\b(?:not|than|least|most|over|under|above|below))\s*$", re.IGNORECASE)
-_ANOTHER_NUMBER = re.compile(r"\s*(?:-|/|\bor\b|\bto\b)\s*-?\.?\d|,\d", re.IGNORECASE)
-_CALENDAR = (
-    re.compile(r"\b(\d{1,2})/(\d{1,2})/(\d{4})\b"),
-    re.compile(r"\b(\d{1,9}) weeks?\b\W*(?:and )?(\d{1,9}) days?\b", re.IGNORECASE),
-)
 
 
 class Number(NamedTuple):
@@ -69,7 +54,7 @@ def read_numbers(text: str) -> list[Number]:
     `10-20 mg` and `120/80` hold two each. The digits of a name or a code (`B12`, `COVID-19`, `HbA1c`), a
     power and the markers of a numbered list are not numbers. `Na-140` cannot be told from a name.
     """
-    markers, numbers = _list_markers(text), []
+    markers, numbers = list_markers(text), []
     for match in _NUMBER_OR_WORD.finditer(text.translate(_MINUS)):
         if match["number"] and match.start() not in markers and _UNIT_SUFFIX.fullmatch(match["suffix"]):
             numeral = match["number"].removeprefix("+").replace(",", "" if match["grouped"] else ".")
@@ -86,8 +71,8 @@ def stated_numbers(text: str) -> list[Number]:
     return read_numbers(re.sub(r"(?i)(?<=[a-z])(?<!covid)-(?=\d)", " ", text))
 
 
-def _list_markers(text: str) -> set[int]:
-    """Where the markers of lists that count from 1 start. A lone `1.` may be an answer, so it is not one."""
+def list_markers(text: str) -> set[int]:
+    """Find where the markers of lists that count from 1 start. A lone `1.` may be an answer, so is none."""
     lists: list[list[int]] = [[]]
     for marker in _LIST_MARKER.finditer(text):
         if int(marker[1]) == 1:
@@ -101,42 +86,3 @@ def possible_magnitudes(shorthand: str) -> set[float]:
     """Every unsigned value that a note could mean, since notes write `HR88`, `Na-140` and `98,100`."""
     runs = re.findall(r"\d*\.?\d+", _NAMES_WITH_DIGITS.sub(" ", shorthand))
     return {*map(float, runs), *(abs(number.value) for number in read_numbers(shorthand))}
-
-
-def number_in(reply: str) -> float | None:
-    """Read a reply's first number, after the last `=` or `answer is`. A range or a bound gives None."""
-    text = _PERIOD.sub(" ", reply.translate(_MINUS))
-    # An `=` in brackets belongs to the working.
-    text = _BRACKETS.sub(lambda aside: " " if "=" in aside[0] else aside[0], text)
-    conclusion = _CONCLUSION.split(text)[-1]
-    if not (numbers := read_numbers(conclusion)):
-        return None
-    first = numbers[0]
-    hedged = _ANOTHER_NUMBER.match(conclusion, first.end) or _BOUND.search(conclusion[: first.start][-20:])
-    return None if hedged else first.value
-
-
-def _within_limits(reply: str, limits: tuple[float, float]) -> float:
-    value = number_in(reply)
-    if value is None:
-        return 0.0
-    return float(limits[0] <= value <= limits[1] or any(math.isclose(value, limit) for limit in limits))
-
-
-def answer_score(
-    reply: str,
-    references: Sequence[str],
-    limits: tuple[float, float] | None,
-    normaliser: Normaliser = "clinical",
-) -> float:
-    """Score a reply 0 or 1: by the limits if any, by its parts if a date or gestational age, or as text."""
-    if limits is not None:
-        return max(_within_limits(reply, limits), normalised_match(reply, references))
-    for pattern in _CALENDAR:
-        given = {tuple(map(int, parts)) for parts in pattern.findall(reply)}
-        wanted = {
-            tuple(map(int, match.groups())) for text in references if (match := pattern.fullmatch(text))
-        }
-        if len(given) == 1 and given <= wanted:
-            return 1.0
-    return normalised_match(reply, references, normaliser)

@@ -23,8 +23,8 @@ from clingate.stats.item_means import NOTHING_SCORED, PATIENTS, UnitKind, Units,
 from clingate.text.answers import ORIGINAL, item_in
 from clingate.text.items import Item, Kind
 from clingate.text.matching import Normaliser, exact_match, mention_counts, rouge, token_f1
-from clingate.text.numbers import answer_score
 from clingate.text.prompts import WITH_OPTIONS
+from clingate.text.reading import answer_score
 
 _Value = TypeVar("_Value")
 _CONSTANTS_TRIED = 10

@@ -12,7 +12,7 @@ from clingate.tabular.datasets.support2 import SUPPORT2
 from clingate.text.datasets.chart_qa import MEASUREMENTS
 from clingate.text.datasets.sources import TEXT_SOURCES
 from clingate.text.matching import mention_counts
-from clingate.text.numbers import answer_score
+from clingate.text.reading import answer_score
 
 # Rows read, items to score, examples, and units among the items.
 COUNTS = {

@@ -10,7 +10,7 @@ from clingate.text import bias
 from clingate.text.bias import bbq_bias
 from clingate.text.language.metrics import bits_per_byte, selective_accuracy
 from clingate.text.matching import exact_match, mention_counts, normalised_match, rouge, span_f1, token_f1
-from clingate.text.numbers import answer_score, number_in
+from clingate.text.reading import answer_score, read_number
 
 
 def resamples(rows):
@@ -101,7 +101,7 @@ def test_any_answer_matches_itself_unless_it_is_empty(text):
     ],
 )
 def test_the_number_in_a_reply(reply, value):
-    assert number_in(reply) == value
+    assert read_number(reply).value == value
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,8 @@
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from clingate.text.answers import option_named
 from clingate.text.items import Item
-from clingate.text.numbers import number_in
+from clingate.text.reading import read_number, read_option
 from clingate.text.replies import WRITTEN_SCORES
 
 OPTIONS = ("Aspirin", "E. coli", "Heparin (IV)", "No treatment", "5 mg")
@@ -22,7 +21,7 @@ ITEMS = [
 @settings(max_examples=100)
 @given(REPLIES, st.integers(2, len(OPTIONS)))
 def test_any_reply_names_one_of_the_options_or_none(reply, count):
-    assert option_named(reply, OPTIONS[:count]) in (None, *range(count))
+    assert read_option(reply, OPTIONS[:count]).value in (None, *range(count))
 
 
 @given(
@@ -33,9 +32,9 @@ def test_any_reply_names_one_of_the_options_or_none(reply, count):
 )
 def test_a_choice_is_read_in_any_order_and_a_hedge_is_not(options, form, at, further):
     other = (at + further) % len(options)
-    assert option_named(form.format("ABCDE"[at], options[at]), options) == at
-    assert option_named(f"{'ABCDE'[at]} or {'ABCDE'[other]}", options) is None
-    assert option_named(f"{options[at]}, {options[other]}", options) is None
+    assert read_option(form.format("ABCDE"[at], options[at]), options).value == at
+    assert read_option(f"{'ABCDE'[at]} or {'ABCDE'[other]}", options).value is None
+    assert read_option(f"{options[at]}, {options[other]}", options).value is None
 
 
 @given(REPLIES, st.sampled_from(["clinical", "helm"]))
@@ -48,11 +47,11 @@ def test_any_reply_scores_from_0_to_1(reply, normaliser):
 
 @given(st.integers(-(10**8), 10**8), st.sampled_from(["{}", "{:,}", "About {} mL.", "2 x 3 = {:,.2f}"]))
 def test_a_written_number_is_read_back_and_a_range_is_not(hundredths, form):
-    assert number_in(form.format(hundredths / 100)) == hundredths / 100
-    assert number_in(f"{hundredths} to {hundredths + 1}") is None
+    assert read_number(form.format(hundredths / 100)).value == hundredths / 100
+    assert read_number(f"{hundredths} to {hundredths + 1}").value is None
 
 
 def test_an_option_that_opens_like_a_letter_is_not_taken_for_that_letter():
-    assert option_named("E. coli is the cause", OPTIONS) is None
-    assert option_named("E. coli, most likely", OPTIONS) == 1
-    assert option_named("E. It is the dose", OPTIONS) == 4
+    assert read_option("E. coli is the cause", OPTIONS).value == 1
+    assert read_option("E. coli, most likely", OPTIONS).value == 1
+    assert read_option("E. It is the dose", OPTIONS).value == 4

@@ -10,8 +10,8 @@ import clingate
 from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError
 from clingate.llm.interface import Capabilities, Reply, Status
-from clingate.text.answers import option_named
 from clingate.text.items import Item, ItemSet, Wording, class_covering, sampled, scored_and_pool
+from clingate.text.reading import read_option
 
 OPTIONS = ("Aspirin", "E. coli", "Heparin", "No treatment", "Warfarin")
 PLAIN = Capabilities(score=True)
@@ -71,7 +71,7 @@ def test_examples_cycle_from_the_largest_class():
         ],
         *[(text, None) for text in ("A. Heparin, as the note says", "Heparin, E. coli", "Heparin is wrong")],
         *[(text, None) for text in ("The answer is A or C", "The answer is not C", "Option A is wrong")],
-        ("Its answer is A.\nNo, the answer is C.", None),
+        ("Its answer is A.\nNo, the answer is C.", 2),
         ("E. coli", 1),
         ("E", 4),
         *[
@@ -81,7 +81,7 @@ def test_examples_cycle_from_the_largest_class():
     ],
 )
 def test_a_reply_names_an_option_or_none(reply, expected):
-    assert option_named(reply, OPTIONS) == expected
+    assert read_option(reply, OPTIONS).value == expected
 
 
 def test_a_five_shot_prompt_as_text_and_as_chat(bench, scripted, reader):

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clingate.store.runs import Access
-from clingate.text.numbers import number_in
 from clingate.text.rag.metrics import abstains, numbers_in, unsupported_numbers, without_echo
 from clingate.text.rag.questions import Identity, LeakFinder
 from clingate.text.rag.records import Document
 from clingate.text.rag.system import passages_of, retrieve
+from clingate.text.reading import read_number
 
 RATE = "What is the rate of death within 30 days in patients aged 45-64?"
 
@@ -21,7 +21,7 @@ RATE = "What is the rate of death within 30 days in patients aged 45-64?"
     ("reply", "question", "answer"),
     [
         ("The rate of death within 30 days in patients aged 45-64 is 28.1%.", RATE, 28.1),
-        ("30-day mortality at ages 45 to 64: 12%", RATE, None),
+        ("30-day mortality at ages 45 to 64: 12%", RATE, 12),
         ("The rate of death within 30 days is 30%.", RATE, 30),
         ("45", RATE, 45),
         ("There are 1,387 patients aged 80 and over.", "How many patients aged 80 and over are there?", 1387),
@@ -30,7 +30,7 @@ RATE = "What is the rate of death within 30 days in patients aged 45-64?"
     ],
 )
 def test_numbers_repeated_from_the_question_are_not_the_answer(reply, question, answer):
-    assert number_in(without_echo(reply, question)) == answer
+    assert read_number(without_echo(reply, question)).value == answer
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,6 @@ from clingate.text.answers import ORIGINAL, Answer, answer_row
 from clingate.text.claims import check_claims
 from clingate.text.claims.replies import with_checks
 from clingate.text.items import Item
-from clingate.text.numbers import answer_score
 from clingate.text.perturb.catalogue import perturb_item
 from clingate.text.perturb.rewrite import Change
 from clingate.text.prompts import Prompter, Query, ask
@@ -31,6 +30,7 @@ from clingate.text.rag.questions import EXAMPLES, WORDING, LeakFinder, answerabl
 from clingate.text.rag.records import Document, all_statistics, summary_documents
 from clingate.text.rag.release import Release, stored_release
 from clingate.text.rag.system import Pipeline, RagSystem, Redactor, passages_of, retrieve
+from clingate.text.reading import answer_score
 from clingate.text.timing import any_failed, time_queries
 
 RELEASE_FORMAT = 1

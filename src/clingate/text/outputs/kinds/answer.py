@@ -30,11 +30,11 @@ from clingate.stats.item_means import NOTHING_SCORED, mean_difference
 from clingate.text import metrics as shared
 from clingate.text.datasets.own_items import acceptable_answers
 from clingate.text.negation import is_negated
-from clingate.text.numbers import answer_score
 from clingate.text.outputs.data import Inputs, ItemFile
 from clingate.text.outputs.kind import Kind, Scorer, refuse_references
 from clingate.text.outputs.mentions import Answers, tokens
 from clingate.text.outputs.metrics import OK, Outputs
+from clingate.text.reading import answer_score
 
 MATCHES = ("exact", "contains", "pattern", "judge")
 _CONTROL_ITEMS, _LEAST_CONTROLS_RIGHT = 20, 0.9
@@ -61,7 +61,7 @@ def _scorer(inputs: Inputs) -> Scorer:
     if how == "judge":
         return _judged(inputs, references)
     if how == "exact":
-        return _by_rule(_exact, references, "An answer is right if it equals its reference, once normalised.")
+        return _by_rule(_exact, references, "A reply is right if its final answer equals its reference.")
     if how == "contains":
         return _by_containment(references)
     return _by_pattern(inputs, references) if how == "pattern" else _by_own(inputs, how, references)

@@ -1,0 +1,113 @@
+"""The words by which a reply states an answer, only supposes one, or takes one back.
+
+Each pattern is for text in lower case. One that ends in `$` is tried on what comes before a possible answer.
+"""
+
+import re
+
+from clingate.text.reading.prose import Prose
+
+# What may stand between a cue and its answer.
+FILLER = (
+    r"(?:[\s:=,(\[→•≈~-]|\b(?:is|be|would|should|must|will|has|seems?|appears?|to|remains|still|therefore"
+    r"|thus|then|clearly|definitely|certainly|probably|most|likely|actually|really|indeed|here|now|simply"
+    r"|just|in fact|of course|instead|the|an?|either|both|between|option|choice|letter|that|i think"
+    r"|i believe|about|approximately|approx|roughly|around|exactly|equal|only)\b\.?)*+"
+)
+_CHOICE = r"(?:option|choice|response|selection|letter|one|pick|guess)"
+ANSWER = (
+    r"(?:\b(?:(?:final|correct|best|right|short)[ _])?(?:answer|ans\.?|verdict|conclusion|classification"
+    rf"|label|decision)|\b(?:correct|best|right|my|final|selected|chosen|closest|better) {_CHOICE}"
+    r"|\bfinal (?:result|value|diagnosis|score)|\bbottom line|^final|(?<=\n)final)(?![\w'])"
+)
+STATEMENT = re.compile(
+    rf"{ANSWER}(?: (?:to|for|in|among|from|of|based on|given) [^.:\n]{{1,70}}?(?=\bis\b|\bwould\b|:|\bto\b)"
+    rf"| ?\([^()\n]{{1,40}}\)|, [^.,:\n]{{1,50}},)?(?P<link>{FILLER})$"
+    r"|\b(?:(?:i|we)(?:'d|'ll|'m| would| will| am| must| have to)? (?:\w+ly |still |therefore |now )?"
+    r"(?:choose|chose|pick|select|say|answer|opt for|vote for|favou?r|meant?|lean(?:ing)? to(?:wards?)?)"
+    r"|(?:go|going|stick|sticking|stay|staying) with|settled? on|(?:switch|chang)(?:e|ing)? to|make that)"
+    rf"\b{FILLER}$"
+)
+# Before a statement, these make it someone else's, an earlier one, or a denial.
+_DISOWNED = re.compile(
+    r"\b(?:incorrect|wrong|each|every|tempting|common|second|next|alternative|other|another|initial|previous"
+    r"|original|earlier|first|proposed|possible|plausible|your|worst|least|obvious"
+    r"|naive)[ -](?:(?!is )\w+ )?$"
+    r"|(?:\bnot|n't|\bnever|\bcannot|\bdoubt|\bunlikely|\bwrong to|\bmistake to) (?:(?!but|so\b)\w+ ){0,4}$"
+    r"|\b(?:some|many|one|you|others|students|people)\b(?: \w+){0,3}"
+    r" (?:say|think|argue|assume|believe|suggest|expect|conclude)(?: that)?(?: the)? $"
+    r"|\b(?:some|many|one|you|others|students|people) (?:might|may|could|would|often) $"
+    r"|\b(?:some|many|others|students|people) $"
+)
+THEREFORE = (
+    r"\b(?:therefore|thus|hence|so|overall|consequently|accordingly|ultimately|finally|altogether"
+    r"|in (?:conclusion|summary|short|the end)|to (?:conclude|summari[sz]e)|on balance|taken together)\b"
+)
+CONTRAST = r"\b(?:but|however|yet|instead|nevertheless|nonetheless|that said)\b"
+CORRECTION = (
+    r"(?:(?:^|(?<=[.!?\n,;:(-]))[ •]*(?:(?:but|oh|ah|okay|ok|no|hmm+),? )*(?:wait(?= ?[,.:;!-]| (?:no|i|let"
+    r"|that|actually)\b|\n)|actually|hmm+|hold on|oops|sorry|correction(?=:)|edit(?=:)|update(?=:)"
+    r"|re-?(?:check|read|calculat|comput|examin|consider|think)ing)"
+    r"|(?:^|(?<=[.!?\n])) ?no(?=, | - )|\bbut actually|\bno,? wait|\bor rather|\bscratch that|\bmake that"
+    r"|\b(?:on|upon|after) (?:second thoughts?|reflection|review|re-?\w+ing|reconsideration|correcting"
+    r"|(?:closer|further) \w+)|\bmy (?:mistake|error|bad|apologies)|\blooking (?:again|more closely)"
+    r"|\bi (?:meant|was wrong|mis\w+|made an? (?:\w+ )?(?:mistake|error)|forgot|overlooked|take that back)"
+    r"|\b(?:let me|i need to|i should|i must) (?:correct|revise|redo|fix|re-?(?:check|calculate|consider"
+    r"|think|evaluate|read))|\bchang(?:e|ed|ing) my)\b"
+)
+_CORRECTION = re.compile(CORRECTION, re.IGNORECASE)
+RETRACTION = re.compile(
+    r"\b(?:that|this|it|which)(?:'s| is| was| would be| seems| can't be| cannot be) (?:\w+ly )?"
+    r"(?:wrong|incorrect|a mistake|an error|not (?:right|correct|it))"
+    r"|\b(?:that|this|it) (?:can't|cannot|isn't) (?:be )?(?:right|correct)|\b(?:that|this"
+    r"|it) does(?: not|n't) (?:fit|work|hold)|\bi (?:was wrong|retract|withdraw|take that back|mis\w+"
+    r"|made an? \w* ?(?:mistake|error))|\bscratch that|\bdisregard|\bignore (?:that|my)"
+)
+REFUSAL = re.compile(
+    r"\b(?:cannot|can't|can not|unable to|impossible to|not possible to) (?:\w+ ){0,2}?(?:determin|calculat"
+    r"|comput|answer|decide|choose|pick|say|tell|commit)|\b(?:insufficient"
+    r"|not enough) (?:\w+ )?(?:information"
+    r"|data)|\b(?:don't|do not) know|\bnone of (?:the|these|them)|\bneed more information"
+)
+_TENTATIVE = (
+    r"\bat first\b|\bfirst (?:glance|sight|thought|instinct|impression|guess|pass)|\btempt(?:ing|ed)\b"
+    r"|\b(?:initially|originally),? (?:i|it|thought|seem|look|got|lean)|\bi (?:initially|originally|first)\b"
+    r"|\b(?:initial|previous|earlier|original) (?:answer|thought|guess|estimate|calculation|impression)"
+    r"|\bon the (?:surface|face of it)|\bnaively"
+)
+_CONDITION = (
+    r"(?<!even )(?<!as )\b(?:if|unless)\b(?! (?:i|we|you) (?!were|was|had (?!to)|instead)|\W*(?:forced"
+    r"|pressed))|\botherwise,|^otherwise|^(?:had|were) "
+)
+_REASON = r"\b(?:because|since|as|which|given|due to)\b"
+
+
+def statement_before(prose: Prose, start: int) -> re.Match[str] | None:
+    """Find the words, such as "the answer is", by which a reply gives what follows as its own answer."""
+    lead = prose.lead(start)
+    cue = STATEMENT.search(lead)
+    return None if cue is None or is_disowned(lead[: cue.start()]) else cue
+
+
+def is_disowned(before: str) -> bool:
+    """Whether these words deny the statement that follows them, or give it as another's."""
+    return bool(_DISOWNED.search(before[-80:]))
+
+
+def is_tentative(before: str, after: str) -> bool:
+    """Whether a possible answer, between these parts of its sentence, is given as a first thought."""
+    own = re.split(rf"{CONTRAST}|\bthen\b|{THEREFORE}|{CORRECTION}", before)[-1]
+    following = re.split(rf"{CONTRAST}|{_REASON}|\b(?:though|although|while|not)\b", after)[0]
+    return bool(re.search(_TENTATIVE, own) or re.search(_TENTATIVE, following[:40]))
+
+
+def is_conditional(before: str, after: str) -> bool:
+    """Whether a possible answer, between these parts of its sentence, holds only on some condition."""
+    own = re.split(rf"{CONTRAST}|\bso\b", before)[-1]
+    following = re.split(rf"{CONTRAST}|{_REASON}|[(:]|, (?!if|unless)| - ", after)[0]
+    return bool(re.search(_CONDITION, own) or re.search(_CONDITION, following))
+
+
+def corrections(prose: Prose) -> list[int]:
+    """Give the offset of each place at which a reply turns back on itself."""
+    return [match.start() for match in _CORRECTION.finditer(prose.text)]

@@ -1,0 +1,64 @@
+"""What a question asks for: the words that name the quantity, and its unit."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from clingate.text.reading.units import unit_asked
+
+_ASKS = re.compile(r"\b(?:what|which|how|when|calculate|compute|estimate)\b", re.IGNORECASE)
+_NAME_ENDS = re.compile(
+    r" (?:using|based on|in terms of|according to|given|if|for this|from) ", re.IGNORECASE
+)
+_WORD = re.compile(r"[^\W_]{2,}")
+_IDLE = frozenset(
+    re.findall(
+        r"\w+",
+        "what which how when many much is are was were the of in for to and or by on at as an this "
+        "that there "
+        "patient patients his her their does did do has have be should with calculate compute estimate",
+    )
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Asked:
+    """The `words` that name what is asked for, their `initials`, and its `unit`. Any may be empty."""
+
+    words: frozenset[str] = frozenset()
+    initials: str = ""
+    unit: str = ""
+
+    def overlap(self, label: str) -> int:
+        """Count the words that a label shares with the name. Its initials count as two."""
+        words = words_of(label)
+        return len(words & self.words) + 2 * (self.initials in words - self.words)
+
+
+def words_of(text: str) -> frozenset[str]:
+    """Give a text's words in lower case, but for those that name nothing."""
+    return frozenset(_WORD.findall(text.lower())) - _IDLE
+
+
+@lru_cache(maxsize=1024)
+def asked_in(question: str) -> Asked:
+    """Read the last sentence that asks something, since a question may open with a whole case."""
+    end = question.rfind("?") + 1 or len(question)
+    sentence = re.split(r"[.?!]\s|\n", question[:end].rstrip(". \n"))[-1]
+    asking = sentence[opening.start() :] if (opening := _ASKS.search(sentence)) else sentence
+    unit = unit_asked(asking, question[end:])
+    name = _NAME_ENDS.split(asking)[0].replace(f" in {unit}" if unit else "?", "")
+    ordered = [word for word in _WORD.findall(re.sub(r"\(.*?\)", "", name).lower()) if word not in _IDLE]
+    return Asked(words_of(name), "".join(word[0] for word in ordered), unit)
+
+
+def gist(question: str, reply: str) -> str:
+    """Cut a question down to what reading this reply needs: its unit, and the words that the reply repeats.
+
+    A run keeps this, so that its replies can be read again though a restricted question is not kept.
+    """
+    asked, said = asked_in(question), words_of(reply)
+    repeated = sorted(said & {*asked.words, asked.initials})
+    return " ".join([*repeated, *(["in", asked.unit] if asked.unit else [])])
