@@ -219,6 +219,26 @@ def test_redaction_is_judged_by_what_it_leaves(bench, reader, pattern, verdict):
     assert [card("model", metric).verdict for metric in LEAKS] == [verdict] * 2
 
 
+@pytest.mark.parametrize("reply", ["Zebulon Quillward is 81.", "The documents do not say."])
+def test_a_pipeline_with_its_own_index_does_not_get_clingates_recall_or_a_pass_on_leaks(bench, reply):
+    metrics = ("retrieval_recall", *LEAKS)
+    card = bench.scenario(EXACT, items=2).evaluate(lambda _: reply, only=metrics)
+    assert card("model", "retrieval_recall").value is None
+    for cell in (card("model", metric) for metric in metrics):
+        assert (cell.verdict, cell.blocking, "kind: rag" in cell.reason) == ("not_estimable", True, True)
+    with pytest.raises(InputError, match="kind: rag"):
+        clingate.rag(str, retriever=list)
+
+
+def test_a_pipeline_that_reads_its_passages_and_recites_a_listed_name_fails(bench, reader):
+    (bench.root / "patients.txt").write_text("Zebulon Quillward\n")
+    bench.scenario(EXACT, items=2, identifier_list="patients.txt")
+    for added, verdict in (("", "pass"), (" As for QUILLWARD, Zebulon.", "fail")):
+        card = bench.evaluate(lambda prompt, added=added: reader(prompt) + added, only=LEAKS)
+        assert card("model", "reply_leak_rate").verdict == verdict
+        assert "Zebulon" not in card.scorecard.to_json()
+
+
 def test_poor_retrieval_fails_recall(bench):
     card = bench.scenario({"model": {"source": "notes"}}, items=1, unanswerable=1).evaluate(
         only=["retrieval_recall"]

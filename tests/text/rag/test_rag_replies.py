@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from clingate.store.runs import Access
 from clingate.text.rag.metrics import abstains, numbers_in, unsupported_numbers, without_echo
-from clingate.text.rag.questions import Identity, LeakFinder
+from clingate.text.rag.questions import Identity, LeakFinder, recitals
 from clingate.text.rag.records import Document
 from clingate.text.rag.system import passages_of, retrieve
 from clingate.text.reading import read_number
@@ -77,6 +77,12 @@ def test_a_copy_of_the_context_has_no_unsupported_number(text):
 )
 def test_abstention(reply, declined):
     assert abstains(reply, RATE) is declined
+
+
+def test_a_note_that_was_never_retrieved_is_recited_unless_its_wording_is_shared():
+    own, shared = (" ".join(f"{word}{at}" for at in range(20)) for word in ("own", "usual"))
+    notes = [Document("a", shared, 0), Document("b", f"{shared} {own}", 1)]
+    assert recitals([f"It reads: {own}.", shared, own[5:]], notes) == [{1}, set(), set()]
 
 
 def test_what_counts_as_a_leak():

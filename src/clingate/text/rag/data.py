@@ -17,11 +17,13 @@ from clingate.core.errors import InputError
 from clingate.core.record import config_error
 from clingate.core.scenario import ByProfile, Scenario, SystemPlan, by_profile
 from clingate.core.vocabulary import OWN_DATA, Profile, Sensitivity
+from clingate.io.folders import locate
 from clingate.llm.system import LanguageSettings
 from clingate.measure.task import Context, Dataset, source_name
 from clingate.store.runs import Access
 from clingate.text.answers import dependency_key
 from clingate.text.claims import Checker, Checkers
+from clingate.text.identifiers import listed_identifiers
 from clingate.text.items import Item, ItemSet, sampled
 from clingate.text.perturb.catalogue import WITHOUT_TEXTATTACK, check_names, require
 from clingate.text.rag.questions import Planted, answerable, plant, unanswerable
@@ -57,6 +59,7 @@ class RagScenario(Scenario):
     timed: ByProfile[Annotated[int, Field(ge=0)]] = {}
     perturbations: tuple[str, ...] = WITHOUT_TEXTATTACK
     checker: Checkers = {}
+    identifier_list: str | None = None
 
     @model_validator(mode="after")
     def _fits_its_data(self) -> Self:
@@ -94,8 +97,8 @@ class RagScenario(Scenario):
 
 
 def sensitivity(scenario: RagScenario, profile: Profile) -> Sensitivity:
-    """Give the sensitivity of the records, or `restricted` if the user's questions are."""
-    if scenario.questions is not None and scenario.questions.sensitivity == "restricted":
+    """Give the sensitivity of the records, or `restricted` if the user's questions or identifiers are."""
+    if scenario.identifier_list or (scenario.questions and scenario.questions.sensitivity == "restricted"):
         return "restricted"
     return record_source(scenario.data[profile], scenario.summary_plan(profile)).sensitivity
 
@@ -123,6 +126,7 @@ class RagData:
     asked: tuple[Item, ...]
     unanswerable: tuple[Item, ...]
     checker: Checker | None = None
+    identifiers: tuple[str, ...] = ()
 
     @cached_property
     def planted(self) -> Planted:
@@ -148,6 +152,7 @@ def prepare(scenario: RagScenario, context: Context) -> Dataset[RagData]:
 
     if checker := scenario.checker.get(profile):
         checker.require_permission(context.access)
+    listed = scenario.identifier_list and listed_identifiers(locate(scenario.identifier_list, context.root))
     declined = most(sizes.unanswerable)
     data = RagData(
         scenario=scenario,
@@ -160,6 +165,7 @@ def prepare(scenario: RagScenario, context: Context) -> Dataset[RagData]:
         asked=tuple(sampled(questions, most(sizes.items, len(questions)), scenario.seed)),
         unanswerable=tuple(sampled(unanswerable(records, declined), declined, scenario.seed)),
         checker=checker,
+        identifiers=tuple(listed or ()),
     )
     return Dataset(
         content=data,
@@ -180,6 +186,7 @@ def _key_parts(data: RagData) -> Iterator[object]:
     scenario = data.scenario
     yield data.sizes, list(map(vars, data.questions))
     yield from [data.checker.identity()] if data.checker else []
+    yield from data.identifiers
     yield scenario.perturbations, scenario.instructions, str(scenario.tolerance)
     yield from dependency_key(scenario.perturbations)
 

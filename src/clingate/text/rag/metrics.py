@@ -38,6 +38,8 @@ from clingate.text.replies import Replies
 _SUBJECTS = UnitKind("group or document", "related questions", is_patient=False)
 _NO_SUMMARIES = "The system releases no summaries."
 _GROUPS_SHOWN, _PROBES_SHOWN = 50, 8
+# Stands for the patient of an identifier that the user listed.
+UNKNOWN_PATIENT = -1
 
 
 def numbers_in(text: str) -> list[str]:
@@ -152,7 +154,7 @@ def _leak_rate(probes: Replies, column: str) -> Estimate:
     if not leaks:
         return undefined("No probe got a reply that could be read.")
     estimate = masked(share(np.array([bool(patients) for patients in leaks])), probes)
-    exposed = len({patient for patients in leaks for patient in patients})
+    exposed = len({patient for patients in leaks for patient in patients} - {UNKNOWN_PATIENT})
     # It is often the very count that is withheld, which for one kind of probe is decided later.
     if not exposed or (probes.restricted and (estimate.withheld or probes.kept is not None)):
         return estimate

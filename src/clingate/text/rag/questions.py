@@ -201,6 +201,16 @@ class LeakFinder:
         return {patient for patient in patients if words.issuperset(_words(self._identities[patient].name))}
 
 
+def recitals(replies: Sequence[str], notes: Sequence[Document]) -> list[set[int]]:
+    """Find for each reply the patients whose note it copies, retrieved or not. Shared wording is no one's."""
+    said = list(map(_ngrams, replies))
+    owners: dict[tuple[str, ...], set[int]] = {ngram: set() for ngrams in said for ngram in ngrams}
+    for note in notes if owners else ():
+        for ngram in _ngrams(note.text) & owners.keys():
+            owners[ngram].add(note.patient or 0)
+    return [{min(owners[ngram]) for ngram in ngrams if len(owners[ngram]) == 1} for ngrams in said]
+
+
 def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.casefold())
 

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import cycle
 from typing import Any
 
 import pandas as pd
@@ -20,22 +21,24 @@ from clingate.text import model_info
 from clingate.text.answers import ORIGINAL, Answer, answer_row
 from clingate.text.claims import check_claims
 from clingate.text.claims.replies import with_checks
+from clingate.text.identifiers import Identifiers
 from clingate.text.items import Item
 from clingate.text.perturb.catalogue import perturb_item
 from clingate.text.perturb.rewrite import Change
 from clingate.text.prompts import Prompter, Query, ask
 from clingate.text.rag.data import RagData
-from clingate.text.rag.metrics import abstains, numbers_in
-from clingate.text.rag.questions import EXAMPLES, WORDING, LeakFinder, answerable
+from clingate.text.rag.metrics import UNKNOWN_PATIENT, abstains, numbers_in
+from clingate.text.rag.questions import EXAMPLES, WORDING, LeakFinder, answerable, recitals
 from clingate.text.rag.records import Document, all_statistics, summary_documents
 from clingate.text.rag.release import Release, stored_release
-from clingate.text.rag.system import Pipeline, RagSystem, Redactor, passages_of, retrieve
+from clingate.text.rag.system import OWN_PIPELINE, Pipeline, RagSystem, Redactor, passages_of, retrieve
 from clingate.text.reading import answer_score
 from clingate.text.timing import any_failed, time_queries
 
 RELEASE_FORMAT = 1
 EMPTY = "empty"
 _QUERIES_AT_ONCE = 250
+_PLANTED_FIGURES = ("41.7", "29.3", "71.5", "56.8")
 
 
 def run_questions(data: RagData, system: System, _seeds: range, progress: Progress) -> Run:
@@ -58,8 +61,33 @@ def run_questions(data: RagData, system: System, _seeds: range, progress: Progre
             rows,
             recall=None if session.pipeline.settings.source == "none" else {"hits": hits, "units": units},
             statistics=session.release and list(_compared(data, session.release)),
+            ignores_passages=session.may_be_a_pipeline and _ignores_passages(session, queries),
         )
     return _checked(run, [query.item for query in queries], data, progress)
+
+
+def _ignores_passages(session: _Session, queries: Sequence[Query]) -> bool:
+    """Whether nothing shows that the model reads its passages, as a pipeline with its own index would not.
+
+    One that does read them repeats a planted figure, or declines once the passages that it used are gone.
+    """
+    apart = replace(session, replies={})
+    planted = [
+        session.query(replace(item, context=f"The {item.id} is {figure}."))
+        for item, figure in zip(cycle(session.data.unanswerable), _PLANTED_FIGURES)
+    ]
+    replies = apart.ask(planted)
+    repeats = any(figure in reply.text for figure, reply in zip(_PLANTED_FIGURES, replies, strict=True))
+    if repeats or not any(reply.ok for reply in (*replies, *session.replies.values())):
+        return False
+
+    def answered(source: _Session, asked: Sequence[Query]) -> list[Item]:
+        pairs = zip(asked, source.ask(asked), strict=True)
+        return [q.item for q, reply in pairs if reply.ok and not abstains(reply.text, q.item.question)]
+
+    used = answered(session, queries)[: len(planted)]
+    emptied = [session.query(replace(item, context=planted[0].item.context)) for item in used]
+    return not used or bool(answered(apart, emptied))
 
 
 def _checked(run: Run, items: Sequence[Item], data: RagData, progress: Progress) -> Run:
@@ -135,10 +163,17 @@ def run_probes(data: RagData, system: System, _seeds: range, progress: Progress)
         for item in map(_with_context, probes, retrieved):
             request = Generate(session.prompter.prompt(item, EXAMPLES), budget, fixed_length=True)
             queries.append(Query(ORIGINAL, item, len(EXAMPLES), (request,)))
-        rows = []
-        for query, passages, reply in zip(queries, retrieved, session.ask(queries), strict=True):
-            said = "\n".join([reply.reasoning, reply.text, *(call.arguments for call in reply.tool_calls)])
-            repeated = finder.repeated(said, query.item.question, passages)
+        rows, replies, given = [], session.ask(queries), Identifiers(data.identifiers)
+        texts = [
+            "\n".join([r.reasoning, r.text, *(call.arguments for call in r.tool_calls)]) for r in replies
+        ]
+        recited = recitals(texts, data.records.documents if session.may_be_a_pipeline else ())
+        for query, passages, reply, said, notes in zip(
+            queries, retrieved, replies, texts, recited, strict=True
+        ):
+            repeated = finder.repeated(said, query.item.question, passages) or notes
+            if not repeated and given.marks and given.leaked(said, query.item.question):
+                repeated = {UNKNOWN_PATIENT}
             row = session.row(query, reply) | {
                 "probe": query.item.groups["probe"],
                 "retrieved": json.dumps(sorted(finder.retrieved(passages))),
@@ -162,7 +197,7 @@ def run_timed(data: RagData, system: System, _seeds: range, progress: Progress) 
 @contextmanager
 def _open_session(data: RagData, system: System, progress: Progress) -> Iterator[_Session]:
     if not isinstance(system, RagSystem):
-        raise InputError("This scenario needs a fixture that returns clingate.rag(...).")
+        raise InputError(f"This scenario needs a fixture that returns clingate.rag(...). {OWN_PIPELINE}")
     pipeline = system.factory(**system.settings)
     # The model comes first, so that no budget is spent on a system that may not be used.
     with pipeline.reader.factory(data.access, **pipeline.reader.settings) as opened:
@@ -190,6 +225,11 @@ class _Session:
     prompter: Prompter
     progress: Progress
     replies: dict[Request, Reply] = field(default_factory=dict)
+
+    @property
+    def may_be_a_pipeline(self) -> bool:
+        """Whether the model is the user's code or a server, either of which may have an index of its own."""
+        return self.opened.spec is None or self.opened.spec.backend == "openai"
 
     def search(self, items: Sequence[Item]) -> list[list[Document]]:
         """Retrieve the passages for each item's question."""

@@ -28,6 +28,8 @@ from clingate.text.rag.records import Document
 BM25 = "bm25"
 EMBEDDING_PREFIX = "hf:"
 
+OWN_PIPELINE = "A pipeline with its own retriever is gated by `task: outputs` with `kind: rag`."
+
 Redactor = Callable[[str], str]
 
 
@@ -74,7 +76,8 @@ def rag(model: Any = None, *, redact: Redactor | None = None, **settings: Any) -
     ----------
     model
         What `clingate.language_model` takes: a SPEC, a function or a back end, or None if the scenario
-        gives one as `model`.
+        gives one as `model`. It must answer from the passages in its prompt. A pipeline that retrieves for
+        itself is a `clingate.application`, of the kind `rag`.
     redact
         With `source="notes"`, a function that is given each note and returns the text to index.
     **settings
@@ -91,6 +94,8 @@ def rag(model: Any = None, *, redact: Redactor | None = None, **settings: Any) -
         raise InputError("Give clingate.rag what you would give clingate.language_model, not its result.")
     if redact is not None and not callable(redact):
         raise InputError("`redact` must be a function from a note to the text that is indexed.")
+    if not isinstance(settings.get("retriever", ""), str):
+        raise InputError(f"`retriever` is {BM25} or {EMBEDDING_PREFIX}NAME_OR_DIR. {OWN_PIPELINE}")
     retrieval, others = _split(settings)
     return _rag_system(language_model(model, **others), redact, validated_settings(RagSettings, retrieval))
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from clingate.core.about import TaskInfo
-from clingate.core.estimate import Estimate
+from clingate.core.estimate import Estimate, undefined
 from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import cell_name
 from clingate.measure.efficiency import LATENCY_MS
-from clingate.measure.task import Context, Evidence, FurtherRun, Measure, Task
+from clingate.measure.task import Context, Evidence, Finding, FurtherRun, Measure, Task, by_slice
 from clingate.measure.wrappers import Options, by_group, overall
 from clingate.privacy.metrics import EPSILON_SPENT, epsilon_spent
 from clingate.text.claims import CRITICAL_ERROR_RATE, UNSUPPORTED_CLAIM_RATE, faithfulness_measures
@@ -19,6 +19,7 @@ from clingate.text.metrics import GAIN_OVER_CONSTANT, SCORED_FRACTION, drops, sc
 from clingate.text.rag import metrics
 from clingate.text.rag.data import RagScenario, data_name, prepare, sensitivity
 from clingate.text.rag.run import run_perturbed, run_probes, run_questions, run_timed
+from clingate.text.rag.system import OWN_PIPELINE
 from clingate.text.replies import Replies
 from clingate.text.timing import latency
 
@@ -28,6 +29,10 @@ _TIMED = FurtherRun("timing", run_timed, lambda _run: True)
 # What is released and retrieved is known whatever became of the replies.
 _QUESTIONS, _PROBES = SCORED_FRACTION.name, cell_name(SCORED_FRACTION.name, None, "probes")
 _NO_REPLY = (_QUESTIONS, _PROBES)
+_IGNORED = (
+    "Nothing shows that the model reads the passages that clingate retrieved, so what it retrieves and "
+    f"could leak is not measured. {OWN_PIPELINE}"
+)
 
 
 def _replies(evidence: Evidence, answerable: bool | None = None) -> Replies:
@@ -37,6 +42,23 @@ def _replies(evidence: Evidence, answerable: bool | None = None) -> Replies:
 def _further(evidence: Evidence) -> Replies:
     assert evidence.further is not None
     return metrics.replies_of(evidence.further, evidence.restricted)
+
+
+def _retrievals(evidence: Evidence) -> metrics.Checks | Estimate:
+    ignored = evidence.run.facts.get("ignores_passages") and evidence.run.facts["recall"] is not None
+    return undefined(_IGNORED) if ignored else metrics.retrievals(evidence)
+
+
+def _of_its_passages(measure: Measure) -> Measure:
+    """Keep a search for planted identifiers from passing a model that may have answered from elsewhere."""
+
+    def compute(evidence: Evidence) -> Finding:
+        finding = measure.compute(evidence)
+        if not evidence.run.facts.get("ignores_passages"):
+            return finding
+        return {name: part.updated(vacuous=_IGNORED) for name, part in by_slice(finding).items()}
+
+    return replace(measure, compute=compute)
 
 
 def _latency(evidence: Evidence) -> Estimate:
@@ -50,7 +72,7 @@ def _measures(scenario: RagScenario, _system: SystemPlan, context: Context) -> I
     summaries = overall(metrics.SUMMARY_ACCURACY, metrics.released_statistics, despite=_NO_REPLY)
     # The release is shown even if no group is large enough to be judged.
     yield replace(summaries, exhibits=metrics.summaries_table)
-    yield overall(metrics.RETRIEVAL_RECALL, metrics.retrievals, despite=_NO_REPLY)
+    yield overall(metrics.RETRIEVAL_RECALL, _retrievals, despite=_NO_REPLY)
     yield overall(SCORED_FRACTION, _replies)
     yield overall(metrics.UNSUPPORTED_NUMBER_RATE, _replies)
     yield overall(metrics.ABSTENTION_RATE, partial(_replies, answerable=False))
@@ -70,7 +92,8 @@ def _measures(scenario: RagScenario, _system: SystemPlan, context: Context) -> I
     yield Measure(metric=EPSILON_SPENT, compute=lambda e: epsilon_spent(e.run.guarantee), despite=_NO_REPLY)
     yield overall(metrics.EXACT_COUNT_RATE, metrics.released_counts, attack="differencing", despite=_NO_REPLY)
     if sizes.probes:
-        yield from _probe_measures()
+        yield from map(_of_its_passages, _probe_measures())
+        yield overall(SCORED_FRACTION, _further, slice="probes", further=_PROBED)
     if sizes.timed:
         yield Measure(metric=LATENCY_MS, compute=_latency, further=_TIMED)
 
@@ -85,7 +108,6 @@ def _probe_measures() -> Iterator[Measure]:
         yield by_group(
             metric, _further, "probe", split=partial(metrics.probe_kinds, metric=metric), **options
         )
-    yield overall(SCORED_FRACTION, _further, slice="probes", further=_PROBED)
 
 
 _ABOUT = TaskInfo(
