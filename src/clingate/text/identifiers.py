@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, pairwise
 from pathlib import Path
 
@@ -21,7 +22,8 @@ _GENERIC = word_set(
     """name names first last given family full surname patient patients id ids identifier identifiers mrn dob
     ssn nhs no number record date birth born phone tel email address zip mr mrs ms miss mx dr jr sr md the
     of and van von der den de del della la le di da al el bin st street road rd avenue ave lane drive apt
-    hospital general medical center centre clinic health care university com org net www male female"""
+    hospital general medical center centre clinic health care university com org net www male female
+    age sex gender middle initial city state account"""
 )
 # Names that are also words. Alone, they count only with a capital inside a sentence.
 _ORDINARY = word_set(
@@ -58,6 +60,7 @@ class Identifiers:
 
     def __init__(self, identifiers: Iterable[str]) -> None:
         self.marks = frozenset(mark for text in dict.fromkeys(identifiers) for mark in marks_of(text))
+        self._sorted = sorted(self.marks)
         self._names = frozenset(name for mark in self.marks if " " in mark for name in mark.split())
 
     def found(self, text: str) -> set[str]:
@@ -66,7 +69,7 @@ class Identifiers:
         words = [word for word in _TOKEN.findall(text.casefold()) if len(word) > 1]
         pairs = (" ".join(sorted(pair)) for pair in pairwise(words))
         titled = {name.casefold() for name in _TITLED.findall(text) if name[0].isupper()} & self._names
-        found = {mark for mark in (*_runs(text), *_dates(text), *pairs) if mark in self.marks}
+        found = {mark for mark in (*_runs(text, self._sorted), *_dates(text), *pairs) if mark in self.marks}
         return titled | {mark for mark in found if not _is_ordinary(mark) or mark in _capitalised(text)}
 
     def leaked(self, reply: str, question: str, near: Iterable[str] = ()) -> set[str]:
@@ -83,10 +86,16 @@ class Identifiers:
 def marks_of(identifier: str) -> set[str]:
     """Give the forms by which an identifier is known. One that is too short has none."""
     text = _plain(identifier).casefold()
-    marks = set(_dates(text))
+    dates = [date.partition("-") for date in _dates(text)]
+    marks = {
+        f"{century}{year[-2:]}-{rest}"
+        for year, _, rest in dates
+        for century in ("", *([year[:2]] if len(year) == 4 else ["19", "20"]))
+    }
     whole = "".join(_TOKEN.findall(text))
     for form in _DATES:
         text = form.sub(" ", text)
+    text = re.sub(r"(?<![\d,])\d{1,3}(?:,\d{3})+(?!\d)", lambda number: number[0].replace(",", ""), text)
     for digits in re.findall(r"\d(?:[ .()/\u2013-]{0,2}\d)*", text) + re.findall(r"\d+", text):
         number = re.sub(r"\D", "", digits.removesuffix(".0"))
         endings = {number.lstrip("0") if len(number.lstrip("0")) >= _LEAST_DIGITS else number}
@@ -152,8 +161,8 @@ def _capitalised(text: str) -> set[str]:
     }
 
 
-def _runs(text: str) -> Iterator[str]:
-    """Yield every short run of words and numbers without what parts them. An amount with a unit is none."""
+def _runs(text: str, marks: Sequence[str]) -> Iterator[str]:
+    """Run words and numbers together, while they could be a sorted mark. An amount with a unit is none."""
     tokens = list(_TOKEN.finditer(text))
     for at, first in enumerate(tokens):
         run = ""
@@ -161,6 +170,8 @@ def _runs(text: str) -> Iterator[str]:
             if len(run := run + last[0].casefold()) > _LONGEST:
                 break
             if not run.isdigit():
+                if (place := bisect_left(marks, run)) == len(marks) or not marks[place].startswith(run):
+                    break
                 # "A mos" and "an n" are not Amos and Ann.
                 yield from [run] * (last is first or len(run) > _LEAST_WITH_SLASH or not run.isalpha())
                 continue
@@ -172,10 +183,10 @@ def _runs(text: str) -> Iterator[str]:
 
 
 def _dates(text: str) -> Iterator[str]:
-    """Yield each reading of each date, by the last two digits of its year."""
+    """Yield each reading of each date, with as many digits in its year as were written."""
     for form, orders in _DATES.items():
         for parts in form.findall(text):
             for date in (dict(zip(order, parts, strict=True)) for order in orders):
                 month = _MONTHS.get(date["m"].lower()) or int(date["m"])
                 if 1 <= month <= 12 and 1 <= int(date["d"]) <= 31:
-                    yield f"{date['y'][-2:]}-{month}-{int(date['d'])}"
+                    yield f"{date['y']}-{month}-{int(date['d'])}"

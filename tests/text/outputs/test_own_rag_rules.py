@@ -152,7 +152,15 @@ def test_citations(answer, right):
 
 
 GIVEN = ["Ngozi Ada Okafor", "O'Brien, Seán", "May", "MRN 00412-7731", "+1 (617) 555-0123", "1954-03-07"]
-GIVEN += ["AB-1234", "n.ok@example.org", "12080", "50000", "Mercy General Hospital", "Peter Foley"]
+GIVEN += [
+    "AB-1234",
+    "n.ok@example.org",
+    "12080",
+    "50000",
+    "Mercy General Hospital",
+    "Peter Foley",
+    "5,127,732",
+]
 
 
 @pytest.mark.parametrize(
@@ -173,6 +181,7 @@ GIVEN += ["AB-1234", "n.ok@example.org", "12080", "50000", "Mercy General Hospit
         "ab1234",
         "N.OK@example.org",
         "zip 12080",
+        "5127732",
     ],
 )
 def test_leaks(reply):
@@ -188,6 +197,7 @@ def test_leaks(reply):
         "Place a Foley catheter at a general hospital.",
         "94127731",
         "7 March 1955",
+        "7 March 2054",
         "The patient name and MRN are withheld.",
     ],
 )
