@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import transformers
@@ -14,7 +15,8 @@ from clingate.core.errors import InputError
 from clingate.llm.interface import Generate, Message, Score, Status
 from clingate.llm.model import open_model
 from clingate.llm.replies import identify
-from clingate.llm.spec import parse_spec
+from clingate.llm.spec import DeviceLease, parse_spec
+from clingate.llm.system import OpenModel
 from clingate.llm.tokens import Draft, Vocabulary
 
 CHAT = (Message("user", "What is the dose?"),)
@@ -169,6 +171,30 @@ def test_what_cannot_be_run_is_counted_and_the_rest_is_answered(llama):
         "ok",
     ]
     assert "secret" not in repr((requests, replies))
+
+
+def test_mistral_common_is_kept_from_replacing_the_tokenizer(copy, monkeypatch):
+    load, given = transformers.AutoTokenizer.from_pretrained, {}
+    monkeypatch.setattr(
+        transformers.AutoTokenizer,
+        "from_pretrained",
+        lambda *folder, **options: given.update(options) or load(*folder, **options),
+    )
+    (copy / "tekken.json").write_text("{}")
+    assert (Vocabulary(copy).capabilities().chat, given["mistral_format"]) == (True, False)
+
+
+def test_a_model_that_spans_gpus_holds_each_and_counts_the_memory_of_each(monkeypatch, store):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1,2")
+    with DeviceLease(store).used_by({"device": "cuda", "tensor_parallel": 2}):
+        assert len(list(store.folder("devices").glob("*.lock"))) == 2
+    peaks = {"cuda:0": 5, "cuda:1": 7, "cuda:2": 100}
+    cuda = SimpleNamespace(
+        is_initialized=lambda: True, max_memory_allocated=peaks.get, reset_peak_memory_stats=peaks.pop
+    )
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
+    opened = OpenModel(None, None, None, parse_spec("hf:m", device="cuda", tensor_parallel=2))
+    assert (opened.gpu_bytes(), list(peaks)) == (12, ["cuda:2"])
 
 
 def test_a_model_without_a_template_takes_no_chat(copy):

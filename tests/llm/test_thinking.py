@@ -8,11 +8,13 @@ import torch
 import transformers
 from tiny_models import TEMPLATE, save_model, save_tokenizer
 
+import clingate
 from clingate.core.errors import InputError
 from clingate.llm.interface import Generate, Message, Reply, Score, Status, finished
-from clingate.llm.model import open_model
-from clingate.llm.replies import KeyValueCache, identify, request_key
+from clingate.llm.model import LanguageModel, open_model
+from clingate.llm.replies import Identity, KeyValueCache, identify, request_key
 from clingate.llm.spec import parse_spec
+from clingate.llm.system import FunctionBackend
 from clingate.llm.tokens import Draft, Vocabulary
 
 CHAT = (Message("user", "What is the dose?"),)
@@ -145,6 +147,19 @@ def test_a_setting_that_the_template_would_ignore_is_refused(llama, with_templat
         Vocabulary(llama, None, None, "low")
     with pytest.raises(InputError, match="no way to think"):
         Vocabulary(llama, None, True)
+    with pytest.raises(InputError, match="only to a chat"):
+        clingate.language_model(f"hf:{llama}", thinking=True).configured({"chat": False})
+
+
+def test_thinking_that_a_users_back_end_left_in_is_set_apart():
+    class Own(FunctionBackend):
+        def answer(self, requests):
+            yield {0: Reply(Status.OK, "[THINK]A?[/THINK]B"), 1: Reply(Status.OK, "[THINK]A?")}
+
+    model = LanguageModel(Own(str), Identity("own"))
+    replies = model.generate([Generate(CHAT, 8), Generate(CHAT, 9)])
+    model.close()
+    assert [(reply.status, reply.text) for reply in replies] == [("ok", "B"), ("truncated", "")]
 
 
 def test_a_broken_template_shows_its_message(with_template):

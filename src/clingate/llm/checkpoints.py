@@ -18,6 +18,7 @@ from clingate.llm.interface import Backend
 from clingate.store.reads import remembered_digest
 
 DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
+MISTRAL_TOKENIZER = "tekken.json"
 _LONGEST_CAUSE = 300
 _QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "VLLM_NO_USAGE_STATS": "1"}
 _SETTINGS = (".json", ".jinja", ".txt", ".model", ".tiktoken")
@@ -107,10 +108,8 @@ def described(error: Exception) -> str:
 def load_tokenizer(folder: Path) -> Any:
     """Load a checkpoint's tokenizer, which must have a vocabulary."""
     # With mistral_common installed, as vLLM brings it, Mistral's would have no chat template.
-    both_formats = (folder / "tekken.json").is_file() and (folder / "tokenizer.json").is_file()
-    tokenizer = load_pretrained(
-        "AutoTokenizer", folder, **({"mistral_format": False} if both_formats else {})
-    )
+    options = {"mistral_format": False} if (folder / MISTRAL_TOKENIZER).is_file() else {}
+    tokenizer = load_pretrained("AutoTokenizer", folder, **options)
     # Without its files, transformers makes an empty one.
     if not set(tokenizer.encode("a", add_special_tokens=False)) - {tokenizer.unk_token_id}:
         raise InputError(f"The model in {folder} has no tokenizer. Save it there with `save_pretrained`.")

@@ -11,7 +11,7 @@ from functools import partial
 from clingate.llm import interface
 from clingate.llm.checkpoints import resident
 from clingate.llm.interface import Backend, Capabilities, Generate, Prompt, Reply, Request, Score, Status
-from clingate.llm.recheck import read_again, still_given
+from clingate.llm.recheck import read_again, still_given, thinking_apart
 from clingate.llm.replies import Identity, KeyValueCache, identify, key_of, reply_from, request_key
 from clingate.llm.spec import ModelSpec
 from clingate.store.reads import SERVER, state_of
@@ -103,6 +103,7 @@ class LanguageModel:
         asked, today = list(missing), datetime.datetime.now(datetime.UTC).date().isoformat()
         for ready in self._backend.answer(list(missing.values())) if missing else ():
             new = {asked[at]: replace(reply, date=today) for at, reply in ready.items()}
+            new = {key: thinking_apart(reply, missing[key]) for key, reply in new.items()}
             lasting = {key: asdict(reply) for key, reply in new.items() if reply.status not in _NOT_STORED}
             self._cache.put(lasting)
             replies |= new

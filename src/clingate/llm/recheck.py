@@ -12,6 +12,7 @@ from clingate.llm.thinking import ANY_FAMILY
 # It is the same for every model, and only replies from before the check for truncation were stored with it.
 OLLAMA_FINGERPRINT = "fp_ollama"
 _OLLAMA_LEAST_CONTEXT = 2048
+_WRITTEN = (Status.OK, Status.TRUNCATED, Status.MALFORMED)
 _TRIES = 4
 # Batching on a GPU moves log-probabilities a little, and now and then a word.
 _LOGPROB_TOLERANCE = 0.05
@@ -33,14 +34,24 @@ def _read_again(record: Mapping[str, Any], request: Request) -> Mapping[str, Any
         )
         if sum(map(len, texts)) > _OLLAMA_LEAST_CONTEXT:
             return None
-    parts = ANY_FAMILY.split(record["text"])
-    if parts.answer == record["text"]:
+    answer = ANY_FAMILY.split(record["text"]).answer
+    if answer == record["text"]:
         return record
-    reply = replace(reply_from(record), status=Status.OK, detail="")
-    stopped_thinking = request.stop and not reply.cut and not parts.answer.strip()
-    if stopped_thinking or request.alternatives:
-        return None
-    return asdict(finished(reply, request, at_limit=reply.cut))
+    stopped_thinking = request.stop and not record["cut"] and not answer.strip()
+    return (
+        None
+        if stopped_thinking or request.alternatives
+        else asdict(thinking_apart(reply_from(record), request))
+    )
+
+
+def thinking_apart(reply: Reply, request: Request) -> Reply:
+    """Set apart any thinking that a reply's text still holds, as that of a user's own back end may."""
+    as_it_is = reply.status not in _WRITTEN or ANY_FAMILY.split(reply.text).answer == reply.text
+    if as_it_is or not isinstance(request, Generate):
+        return reply
+    at_limit = reply.cut or reply.status is Status.TRUNCATED
+    return finished(replace(reply, status=Status.OK, detail=""), request, at_limit=at_limit)
 
 
 def still_given(

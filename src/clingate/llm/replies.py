@@ -6,12 +6,13 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from clingate.llm.checkpoints import checkpoint_digest, checkpoint_folder
+from clingate.llm.checkpoints import MISTRAL_TOKENIZER, checkpoint_digest, checkpoint_folder
 from clingate.llm.interface import (
     Generate,
     Message,
@@ -74,6 +75,8 @@ def identify(spec: ModelSpec) -> Identity:
         **({"date in prompts": DATE.date().isoformat()} if dated else {}),
     }
     libraries = [library_digest(name) for name in _LIBRARIES[spec.backend]]
+    if Path(folder, MISTRAL_TOKENIZER).is_file() and find_spec("mistral_common"):
+        libraries.append("with its template")  # Under the plain key, the model is stored as having none.
     return Identity(key_of(*common, facts, libraries), facts, thinks=thinks)
 
 

@@ -165,6 +165,12 @@ def device_of(settings: Settings) -> str:
     return "cpu"
 
 
+def spanned(device: str, gpus: int) -> list[str]:
+    """List the devices of a model that may span as many as `gpus` of the visible GPUs."""
+    count = min(gpus, len(visible_gpus())) if device == "cuda" and gpus != 1 else 1
+    return [f"cuda:{number}" for number in range(count)] if count > 1 else [device]
+
+
 @dataclass(eq=False)
 class DeviceLease:
     """One process's hold on a GPU or server, and on the model that it has loaded.
@@ -205,10 +211,11 @@ class DeviceLease:
 
 
 def _shared_resources(settings: Settings) -> list[str]:
-    """Name the GPU and the servers in use, sorted so that two processes take their locks in one order."""
+    """Name the GPUs and the servers in use, sorted so that two processes take their locks in one order."""
     names = {spec.base_url for spec in models_named(settings.values()) if spec.base_url}
-    kind, _, number = device_of(settings).partition(":")
-    if kind != "cpu":
-        gpus = dict(enumerate(visible_gpus() if kind == "cuda" else ()))
-        names.add(f"{platform.node()} {kind} {gpus.get(int(number or 0))}")
+    for device in spanned(device_of(settings), settings.get("tensor_parallel", 1)):
+        kind, _, number = device.partition(":")
+        if kind != "cpu":
+            gpus = dict(enumerate(visible_gpus() if kind == "cuda" else ()))
+            names.add(f"{platform.node()} {kind} {gpus.get(int(number or 0))}")
     return sorted(names)

@@ -15,7 +15,7 @@ from clingate.core.scenario import SettingError, Settings, System, validated_set
 from clingate.llm.interface import Capabilities, Generate, Prompt, Reply, Request, Status, finished
 from clingate.llm.model import LanguageModel, open_model
 from clingate.llm.replies import Identity, identify
-from clingate.llm.spec import ModelSettings, ModelSpec, parse_spec
+from clingate.llm.spec import ModelSettings, ModelSpec, parse_spec, spanned
 from clingate.store.fingerprint import fingerprint
 from clingate.store.runs import Access
 
@@ -67,12 +67,14 @@ class OpenModel:
         return "server" if self.spec.backend == "openai" else self.spec.chosen_device
 
     def gpu_bytes(self) -> int:
-        """Read the peak of GPU memory since the last call."""
+        """Read the peak of GPU memory since the last call, summed over the GPUs that the model spans."""
         torch = sys.modules.get("torch")
         if torch is None or not self.device.startswith("cuda") or not torch.cuda.is_initialized():
             return 0
-        peak = int(torch.cuda.max_memory_allocated(self.device))
-        torch.cuda.reset_peak_memory_stats(self.device)
+        devices = spanned(self.device, self.spec.tensor_parallel if self.spec else 1)
+        peak = sum(int(torch.cuda.max_memory_allocated(device)) for device in devices)
+        for device in devices:
+            torch.cuda.reset_peak_memory_stats(device)
         return peak
 
 
@@ -144,9 +146,11 @@ def _spec(settings: Settings) -> ModelSpec:
 def _checked(settings: Settings) -> Settings:
     checked = validated_settings(LanguageSettings, settings)
     try:
-        _spec(checked)
+        spec = _spec(checked)
     except InputError as error:
         raise SettingError("model", str(error)) from None
+    if spec.thinking_facts and checked["chat"] is False:
+        raise SettingError("chat", "`thinking` and `reasoning_effort` apply only to a chat.")
     return checked
 
 

@@ -22,6 +22,10 @@ def protocol(
     yield from model_lines(opened, replies)
     yield "Prompts", f"{shots}-shot, as {'a chat' if prompter.chat else 'plain text'}"
     yield "Method", _METHODS[prompter.method]
+    if prompter.scores_options and (
+        opened.model.identity.thinks or (opened.spec and opened.spec.thinking_facts)
+    ):
+        yield "Options", "scored with no thinking before them"
     if not prompter.scores_options:
         yield decoding_line(opened, prompter.budget)
 

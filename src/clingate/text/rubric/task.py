@@ -104,6 +104,7 @@ def _identities(judge: Judge) -> tuple[str, str]:
     identity, spec = identify(judge.spec()), judge.spec()
     wording = Question((), "", "").text(as_json=not judge.by_probabilities)
     lasting = [identity.facts.get("weights") or (spec.name, spec.revision), wording]
+    lasting += spec.thinking_facts.items()
     return content_digest(lasting), content_digest([identity.key, wording, judge.max_tokens, judge.name])
 
 
