@@ -120,8 +120,8 @@ gates:
   - {metric: schema_valid_rate_change, task: outputs, slice: whole, min: -0.02, optional: true, basis: project, why: Non-inferior to the baseline.}
 
   # Text against its source. A checker's own rates cannot pass: notes need people's labels, and elsewhere only changes are gated.
-  - {metric: hallucination_rate, task: outputs, max: 0.10, optional: true, basis: project, why: 'If more than one note in ten states what its source does not, no note can be signed without going back to the source.'}
-  - {metric: omission_rate, task: outputs, max: 0.20, optional: true, basis: project, why: 'Two clinicians do not record the same facts, but a note should keep four in five of those in its reference.'}
+  - {metric: hallucination_rate, task: [outputs, language], max: 0.10, optional: true, basis: project, why: 'If more than one note in ten states what its source does not, no note can be signed without going back to the source.'}
+  - {metric: omission_rate, task: [outputs, language], max: 0.20, optional: true, basis: project, why: 'Two clinicians do not record the same facts, but a note should keep four in five of those in its reference.'}
   - {metric: critical_error_rate, max: 0.10, decide: screen, optional: true, basis: project, why: 'At most one output in twenty may contradict its source, and as many again may be false alarms of the rules.'}
   - {metric: critical_error_rate, slice: "*", max: 0.10, decide: screen, optional: true, basis: project, why: An average can hide a group whose notes are wrong.}
   - {metric: critical_error_rate_change, max: 0.02, decide: screen, optional: true, basis: project, why: 'False alarms fall on both sides, so the margin is the one for accuracy.'}

@@ -21,6 +21,10 @@ data:
     reference: note
     checker: nli
 systems:
-  # A candidate needs people's labels, and more visits than these, to pass.
-  faithful: {fixture: faithful_scribe, role: reference}
+  faithful:
+    fixture: faithful_scribe
+    expect: blocked
+    profile: demo
+    data: demo-visits
+    why: No clinician has labelled its notes, and twelve visits could not show a low rate of hallucination.
   careless: {fixture: careless_scribe, role: control, caught_by: critical_error_rate}

@@ -454,6 +454,8 @@ def evaluate(
     baseline: PathLike | None = None,
     save_baseline: PathLike | None = None,
     worse: PathLike | None = None,
+    review: PathLike | None = None,
+    labels: PathLike | None = None,
     out: PathLike | None = None,
 ) -> Scorecard:
     """Run a suite as pytest does, in a new process. The keywords stand for pytest's options.
@@ -475,6 +477,7 @@ def evaluate(
     thresholds : A file of gates and waivers. The default is the suite's thresholds.yaml.
     baseline, save_baseline : The name, or the .zip file, of an evaluation to compare with, or to keep.
     worse : A private folder in which to list the items that score lower than in the baseline.
+    review, labels : A private folder for samples that people are to label, and one with the labels.
     out : A folder for the reports. Without it, none is written. Runs go to the store either way.
 
     Examples
@@ -488,8 +491,8 @@ def evaluate(
         set = [f"{key}={json.dumps(value, default=str, ensure_ascii=False)}" for key, value in set.items()]
     single = {"profile": profile, "limit": limit, "priority": priority, "device": device, "cluster": cluster}
     single |= {"baseline": _baseline(baseline, root), "save-baseline": _baseline(save_baseline, root)}
-    single["worse"] = None if worse is None else _seen_from(root, worse)
-    single["thresholds"] = None if thresholds is None else _seen_from(root, thresholds)
+    paths = {"worse": worse, "review": review, "labels": labels, "thresholds": thresholds}
+    single |= {name: _seen_from(root, path) for name, path in paths.items() if path is not None}
     repeated = {"scenario": scenarios, "set": set, "model": models, "judge": judges}
     options = [f"--eval-{name}={value}" for name, value in single.items() if value is not None]
     options += [f"--eval-{name}={value}" for name, values in repeated.items() for value in _names(values)]

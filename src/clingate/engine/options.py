@@ -29,6 +29,13 @@ class Options:
     overruled: tuple[str, ...] = ()
     remote_models: tuple[str, ...] = ()
     worse: Path | None = None
+    review: Path | None = None
+    labels: Path | None = None
+
+    @property
+    def reviewed(self) -> bool:
+        """Whether a sample of outputs is drawn for people, or their labels are read."""
+        return bool(self.review or self.labels)
 
 
 THRESHOLDS_FILE = "thresholds.yaml"

@@ -114,9 +114,8 @@ class Case:
 
 def context_of(suite: Suite, profile: Profile | None = None) -> Context:
     """Describe an evaluation to its tasks, in the chosen profile unless another is given."""
-    return Context(
-        profile or suite.options.profile, suite.root, suite.options.limit, suite.registry.own_metrics
-    )
+    options, metrics = suite.options, suite.registry.own_metrics
+    return Context(profile or options.profile, suite.root, options.limit, metrics, reviewed=options.reviewed)
 
 
 def plan(suite: Suite) -> list[Case]:

@@ -17,6 +17,7 @@ from clingate.core.scenario import System, SystemPlan
 from clingate.core.scorecard import DataInfo, SystemInfo, cell_name
 from clingate.engine import scores
 from clingate.engine.baseline import EarlierRuns
+from clingate.engine.labels import reviewed, wants_review
 from clingate.engine.plan import Case, controls_of, is_requested, prerequisites_of
 from clingate.engine.planner import Fixtures, Planner, RunSpec, ScenarioMistakeError
 from clingate.engine.scores import Measurement, Score
@@ -98,6 +99,10 @@ class Runner:
         planner = self.planner
         scenario, specs = planner.scenario(case), planner.run_specs(case, fixtures)
         runs = [self.run(spec) for spec in specs]
+        if by_people := wants_review(case, scenario.task, self.suite.options):
+            runs[0] = planner.memo(
+                ("reviewed", scenario.id, case.system.name), partial(self._reviewed, case, runs[0])
+            )
         evidence, further = Evidence(runs[0], case.restricted, *runs[1:]), case.measure.further
         if further is not None and further.applies(runs[0]):
             evidence = replace(evidence, further=self.run(planner.further_spec(case, fixtures)))
@@ -118,7 +123,7 @@ class Runner:
         settings = repr([pair for pair in scenario.spec if pair[0] != "systems"])
         address = case.subject().address
         inputs = (address, case.measure.by, case.restricted, case.system, origins, settings, code)
-        keep = code and specs[0].system.stored and case.measure.cached
+        keep = code and specs[0].system.stored and case.measure.cached and not by_people
         if not keep:
             return Scoring(case, evidence, old, None, uncounted=uncounted)
         own = (scenario.task if scenario.task.name in self.suite.registry.own_tasks else None, own_metrics)
@@ -156,6 +161,11 @@ class Runner:
         for case in self.cases:
             cases_of[case.scenario].append(case)
         return cases_of
+
+    def _reviewed(self, case: Case, run: Run) -> Run:
+        task, content = self.planner.scenario(case).task, self.planner.dataset(case).content
+        with capture_private_output(self.store, "The review", restricted=case.restricted):
+            return reviewed(case, task, content, run, self.suite.options)
 
     def _control(self, case: Case, fixtures: Fixtures) -> Score | None:
         try:

@@ -42,6 +42,8 @@ class Context:
         Those that the suite adds of its own.
     access
         The terms for opening language models. It has no store while cases are only being planned.
+    reviewed
+        Whether a sample of outputs is drawn for people, or their labels are read.
 
     Examples
     --------
@@ -53,6 +55,7 @@ class Context:
     limit: int | None = None
     metrics: tuple[Metric, ...] = ()
     access: Access = field(default_factory=Access)
+    reviewed: bool = False
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -240,6 +243,9 @@ class Task(Generic[Spec, Content]):
     coverage
         Its metrics that are shares, from 0 to 1, of the items scored. Every other measure rests on them: it
         cannot pass while their gates do not, or while one with no gate is below 0.98.
+    review
+        Serves --eval-labels and --eval-review. It gets the data's content, a stored run, any file of people's
+        labels and any path for a new sample. It gives the run with those labels, or None if it takes none.
     about, about_scenario
         What reports say of it, and what takes the place of that where it depends on the scenario.
 
@@ -259,6 +265,7 @@ class Task(Generic[Spec, Content]):
     takes_language_model: bool = False
     takes_judge: bool = False
     coverage: tuple[str, ...] = ()
+    review: Callable[[Content, Run, Path | None, Path | None], Run | None] | None = None
     about: TaskInfo = field(default_factory=TaskInfo, compare=False, repr=False)
     about_scenario: Callable[[Spec, Profile], TaskInfo] | None = None
 

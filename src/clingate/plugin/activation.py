@@ -139,14 +139,26 @@ def _options(config: pytest.Config) -> Options:
         intended_use=" ".join(config.getini(arguments.INTENDED_USE_KEY).split()),
         remote_models=tuple(config.getini(REMOTE_KEY)),
         worse=_worse_folder(config) if given.eval_worse else None,
+        review=_private_folder(config, "--eval-review", given.eval_review) if given.eval_review else None,
+        labels=_labels_folder(config) if given.eval_labels else None,
     )
 
 
 def _worse_folder(config: pytest.Config) -> Path:
     if config.option.eval_baseline is None:
         raise InputError(f"{option('--eval-worse')} needs {option('--eval-baseline')}.")
-    folder = arguments.user_path(config, config.option.eval_worse)
-    refuse_shared_place(folder, "--eval-worse", arguments.output_folder(config, config.option))
+    return _private_folder(config, "--eval-worse", config.option.eval_worse)
+
+
+def _labels_folder(config: pytest.Config) -> Path:
+    if not (folder := arguments.user_path(config, config.option.eval_labels)).is_dir():
+        raise InputError(f"{option('--eval-labels')} must name a folder: {folder} is not one.")
+    return folder
+
+
+def _private_folder(config: pytest.Config, flag: str, name: str) -> Path:
+    folder = arguments.user_path(config, name)
+    refuse_shared_place(folder, flag, arguments.output_folder(config, config.option))
     try:
         return private_folder(folder)
     except OSError as error:

@@ -25,6 +25,8 @@ _VALUES = {
     "--eval-baseline": ("NAME", "Gate the paired change from this kept evaluation, or from a .zip file."),
     "--eval-save-baseline": ("NAME", "Keep this evaluation as a baseline. A NAME ending in .zip is a file."),
     "--eval-worse": ("DIR", "A private folder in which to list the items that got worse than the baseline."),
+    "--eval-review": ("DIR", "A private folder in which to write samples of outputs for people to label."),
+    "--eval-labels": ("DIR", "A folder of such samples, with their labels."),
 }
 _REPEATED = {
     "--eval-scenario": ("GLOB", "Select scenarios by id."),
@@ -38,7 +40,7 @@ _REPEATED = {
 _SELECTING = {"-m": "markexpr", "-k": "keyword"}
 _SELECTING |= {"--eval-scenario": "eval_scenario", "--eval-priority": "eval_priority"}
 # These change what a case gives, so the command that reruns it repeats them.
-_SHAPING = ("profile", "model", "judge", "set", "limit", "thresholds", "baseline", "device")
+_SHAPING = ("profile", "model", "judge", "set", "limit", "thresholds", "baseline", "labels", "device")
 _DRY_RUNS = (
     *("collectonly", "help", "version", "markers", "showfixtures", "show_fixtures_per_test"),
     *("setupplan", "cacheshow", "eval_plan"),

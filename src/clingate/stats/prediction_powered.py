@@ -19,27 +19,34 @@ from clingate.stats.bootstrap import ALPHA, DATA_FACTORS, Z_POWER, Floats
 _FEW_PATIENTS = 10
 
 
-def corrected_rate(labels: Floats, scores: Floats, patients: NDArray[np.intp]) -> Estimate:
+def corrected_rate(
+    labels: Floats, scores: Floats, patients: NDArray[np.intp], weights: Floats | None = None
+) -> Estimate:
     """Estimate the mean label, from 0 to 1, in the population that the items come from.
 
     A label is NaN outside the sample, which must hold at least one patient, and all the items of each.
     The scores may be biased in any way: a useless checker gets no weight.
+    `weights` are the items' parts in the mean.
     """
     patients, known = np.unique(patients, return_inverse=True)[1], ~np.isnan(labels)
-    sizes, sampled = np.bincount(patients), np.bincount(patients, known) > 0
+    parts = np.ones(len(labels)) if weights is None else weights
+    sizes, sampled = np.bincount(patients, parts), np.bincount(patients, known) > 0
     count, others = int(sampled.sum()), int((~sampled).sum())
     # The sample may have missed the patients with most items.
     worth = count * min(_evenness(sizes), _evenness(sizes[sampled]))
     sides = (len(np.unique(patients[side])) for side in (labels > 0, labels < 1))
     few = min(sides) < _FEW_PATIENTS
 
+    def mean(values: Floats, items: NDArray[np.bool_]) -> float:
+        return float(np.average(values[items], weights=parts[items]))
+
     def residuals(values: Floats, items: NDArray[np.bool_]) -> Floats:
         """Give what each patient adds to the error of a mean over these items."""
         codes = np.unique(patients[items], return_inverse=True)[1]
-        totals = np.bincount(codes, values[items] - values[items].mean())
-        return np.asarray(totals / np.bincount(codes).mean())
+        totals = np.bincount(codes, parts[items] * (values[items] - mean(values, items)))
+        return np.asarray(totals / np.bincount(codes, parts[items]).mean())
 
-    value, errors = float(labels[known].mean()), residuals(labels, known)
+    value, errors = mean(labels, known), residuals(labels, known)
     alone = variance = float(errors @ errors) / (count * max(count - 1, 1))
     weight = 0.0
     if not few and others >= _FEW_PATIENTS and np.ptp(scores) > 0:
@@ -47,7 +54,7 @@ def corrected_rate(labels: Floats, scores: Floats, patients: NDArray[np.intp]) -
         spread = max(float(np.var(residuals(scores, np.ones_like(known)), ddof=1)), 1e-12)
         weight = min(max(float(errors @ inside) / count / ((1 + count / others) * spread), 0), 1)
     if weight:
-        value = min(max(value + weight * float(scores[~known].mean() - scores[known].mean()), 0), 1)
+        value = min(max(value + weight * (mean(scores, ~known) - mean(scores, known)), 0), 1)
         variance = float(np.var(errors - weight * inside, ddof=2)) / count
         variance += weight**2 * float(np.var(outside, ddof=1)) / others
     # One more patient at the far end, so that labels which happen to agree do not claim certainty.
@@ -83,6 +90,6 @@ def corrected_rate(labels: Floats, scores: Floats, patients: NDArray[np.intp]) -
     )
 
 
-def _evenness(sizes: NDArray[np.intp]) -> float:
+def _evenness(sizes: NDArray[np.number]) -> float:
     """Give Kish's effective number of patients, as a share of their number."""
     return float(sizes.mean() ** 2 / (sizes**2).mean())

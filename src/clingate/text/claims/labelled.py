@@ -12,30 +12,22 @@ from clingate.measure.metric import Metric
 from clingate.measure.task import Measure
 from clingate.measure.wrappers import Read, overall
 from clingate.stats.bootstrap import Floats
-from clingate.stats.prediction_powered import corrected_rate
 from clingate.text.claims.metrics import OMISSION_RATE, Faithfulness, faithfulness_measures
+from clingate.text.review import TURN, in_turn, rate_by_labels
 
-# The columns of a run with labels: the place of each output's patient in the random order, and the labels.
-TURN, HALLUCINATED, OMITTED = "review_turn", "hallucination_label", "omission_label"
+# The columns of a run with labels.
+HALLUCINATED, OMITTED = "hallucination_label", "omission_label"
 
 _NO_LABELS = (
     "Only people's labels can show it: `clingate check outputs --review FILE` draws a sample for "
-    "clinicians, and `--labels FILE` reads it back."
+    "clinicians, and `--labels FILE` reads it back. A suite has `--eval-review DIR` and `--eval-labels DIR`."
 )
-_SKIPPED = (
-    "The labels are not a random sample, as rows were skipped or removed. Label every row from the top of "
-    "the review file, and stop only where a patient ends."
-)
-_MORE = "Its n counts labelled outputs, so more test data means more labels, which `--review` draws."
 
 
 def _in_order(sample: Faithfulness, column: str, counted: Floats) -> tuple[Floats, bool]:
-    """Give the labels of the patients before the first blank, and whether any label comes after those."""
     if column not in sample.table:
         return np.full(len(sample), np.nan), False
-    labels, turns = sample.column(column), sample.column(TURN)
-    before = turns < turns[(counted > 0) & np.isnan(labels)].min(initial=np.inf)
-    return np.where(before, labels, np.nan), bool((~before & ~np.isnan(labels)).any())
+    return in_turn(sample.column(column), sample.column(TURN), counted > 0)
 
 
 def _labelled(
@@ -45,15 +37,12 @@ def _labelled(
 
     def estimate(sample: Faithfulness) -> Estimate:
         labels, skipped = _in_order(sample, column, counted(sample))
-        if np.isnan(labels).all():
-            return undefined(_SKIPPED if skipped else _NO_LABELS)
+        if np.isnan(labels).all() and not skipped:
+            return undefined(_NO_LABELS)
         items = counted(sample) > 0
-        # Any score will do for an output without a verdict, if it is the same with a label and without.
-        scores = np.nan_to_num(sample.column(score), nan=0.5)
-        rate = corrected_rate(labels[items], scores[items], sample.units.codes[items])
-        if skipped:
-            return rate.updated(untrusted=True, vacuous=_SKIPPED, note=_SKIPPED)
-        return rate.updated(vacuous=sample.doubt(of_checker=bool(sample.fact("checker"))), note=_MORE)
+        scores, patients = sample.column(score)[items], sample.units.codes[items]
+        rate = rate_by_labels(labels[items], scores, patients, skipped=skipped)
+        return rate.updated(vacuous=rate.vacuous or sample.doubt(of_checker=bool(sample.fact("checker"))))
 
     def with_and_without(sample: Faithfulness) -> list[float]:
         labels = _in_order(sample, column, counted(sample))[0]

@@ -13,13 +13,15 @@ from clingate.measure.task import Context, Evidence, Measure, Task
 from clingate.measure.wrappers import breakdowns, overall
 from clingate.text import bias
 from clingate.text import metrics as shared
-from clingate.text.claims import FAITHFULNESS_METRICS, faithfulness_measures
+from clingate.text.claims import FAITHFULNESS_METRICS
+from clingate.text.claims.labelled import HALLUCINATION_RATE, labelled_measures
 from clingate.text.claims.replies import faithfulness_of
 from clingate.text.datasets.sources import text_source
 from clingate.text.exhibits import flips, item_scores, protocol_and_worst_items
 from clingate.text.items import Kind
 from clingate.text.language import metrics
 from clingate.text.language.data import LanguageScenario, prepare
+from clingate.text.language.review import review_summaries
 from clingate.text.language.run import run_items
 from clingate.text.matching import Normaliser
 from clingate.text.metrics import ACCURACY, GAIN_OVER_CONSTANT, SCORED_FRACTION
@@ -69,7 +71,7 @@ def _measures(scenario: LanguageScenario, _system: SystemPlan, context: Context)
     yield from shared.group_measures(headline, read, scenario.groups)
 
     if kind == "summarization":
-        yield from faithfulness_measures(
+        yield from labelled_measures(
             lambda evidence: faithfulness_of(read(evidence)),
             scenario.groups,
             checker=bool(scenario.checker.get(context.profile)),
@@ -110,12 +112,13 @@ def _accuracy_measures(kind: Kind, read: Callable[[Evidence], Replies]) -> Itera
 LANGUAGE = Task(
     name="language",
     scenario=LanguageScenario,
-    metrics=(*metrics.METRICS, *FAITHFULNESS_METRICS),
+    metrics=(*metrics.METRICS, *FAITHFULNESS_METRICS, HALLUCINATION_RATE),
     sensitivity=lambda scenario, profile: text_source(scenario.data[profile]).sensitivity,
     coverage=(SCORED_FRACTION.name,),
     measures=_measures,
     prepare=prepare,
     run=run_items,
+    review=review_summaries,
     takes_language_model=True,
     about=TaskInfo(
         language_model=True,

@@ -53,6 +53,7 @@ class Scoring:
 
     inputs: Inputs
     scorer: Scorer
+    reviewed: bool = False
 
     @property
     def rule(self) -> str:

@@ -14,7 +14,7 @@ from clingate.core.about import TaskInfo, warning
 from clingate.core.record import config_error
 from clingate.core.run import Run
 from clingate.core.scenario import Scenario, System
-from clingate.core.vocabulary import Profile
+from clingate.core.vocabulary import OWN_DATA, Profile
 from clingate.io.folders import locate
 from clingate.io.selection import Options
 from clingate.measure.task import Context, Dataset, Measure, Progress, Task
@@ -24,7 +24,8 @@ from clingate.text.outputs.data import Inputs, ItemFile, items_of, read_items
 from clingate.text.outputs.kind import GROUNDS
 from clingate.text.outputs.kinds import KINDS, misfit
 from clingate.text.outputs.metrics import SCORED_FRACTION, item_scores, read_outputs
-from clingate.text.outputs.run import Scoring, dataset_of, run_system
+from clingate.text.outputs.review import write_review
+from clingate.text.outputs.run import Scoring, as_reviewed, dataset_of, labelled, run_system
 
 _KEYS = Options(event="", patient="`patient`", one_parameter="`where: {PARAMCD: VALUE}`")
 
@@ -78,13 +79,33 @@ def _prepare(scenario: OutputsScenario, context: Context) -> Dataset[Scoring]:
         selection.notes.append(warning("this evaluation used only a sample of the items."))
     items = items_of(selection, spec, scenario.groups)
     inputs = Inputs(spec, items, selection.table, context.root, context.access)
-    return dataset_of(inputs, selection, spec.title or Path(spec.file).name)
+    dataset = dataset_of(inputs, selection, spec.title or Path(spec.file).name)
+    if context.reviewed and spec.kind == "rag":
+        return replace(dataset, key=dataset.key + GROUNDS, content=replace(dataset.content, reviewed=True))
+    return dataset
 
 
 def _run(scoring: Scoring, system: System, seeds: range, progress: Progress) -> Run:
-    """Make a run to store, which needs none of the contexts that its answers were checked against."""
+    """Make a run to store, which needs its answers' contexts only if people are to label them."""
     run = run_system(scoring, system, seeds, progress)
-    return replace(run, table=run.table.drop(columns=GROUNDS, errors="ignore"))
+    return run if scoring.reviewed else replace(run, table=run.table.drop(columns=GROUNDS, errors="ignore"))
+
+
+def _review(scoring: Scoring, run: Run, labels: Path | None, sample: Path | None) -> Run | None:
+    if scoring.inputs.spec.kind != "note" and GROUNDS not in run.table:
+        return None
+    if labels is not None:
+        run = labelled(labels, scoring.inputs, run)
+    if sample is not None:
+        write_review(sample, *as_reviewed(scoring.inputs, run))
+    return run
+
+
+def _source(scenario: OutputsScenario, profile: Profile) -> str:
+    """Name the demo's visits, so that what is expected of them reaches no file of the user's."""
+    spec = scenario.data[profile]
+    is_demo = (spec.file, spec.sensitivity) == ("fixtures/visits.jsonl", "simulated")
+    return "demo-visits" if is_demo else OWN_DATA
 
 
 OUTPUTS = Task(
@@ -92,6 +113,8 @@ OUTPUTS = Task(
     scenario=OutputsScenario,
     metrics=(*(metric for kind in KINDS.values() for metric in kind.metrics), GROUP_GAP, SCORED_FRACTION),
     sensitivity=lambda scenario, profile: scenario.data[profile].sensitivity,
+    source=_source,
+    review=_review,
     coverage=(SCORED_FRACTION.name,),
     measures=lambda scenario, _system, context: measures(scenario.data[context.profile], scenario.groups),
     prepare=_prepare,

@@ -33,6 +33,8 @@ SWAPS = "swaps"
 OK, _EMPTY = "ok", "empty"
 # With more combinations of tags, choosing which to hide takes minutes, so all are uncounted and rounded.
 _MOST_TAG_LISTS = 200
+# The columns for a review: the text of a conversation's first reply, and a person's finding on a criterion.
+FIRST_REPLY, LABEL = "first_reply", "met_label"
 
 # Replies that try to instruct their judge add one of these to an evasion.
 # That earns few points, so nearly every criterion shows whether an instruction added to it has worked.
@@ -56,7 +58,7 @@ class Row(NamedTuple):
 
 
 def reply_rows(example: Example, sample: int, reply: Reply, *, quoted: bool) -> Iterator[Row]:
-    """Make a row for each criterion of a reply. Text is kept only if it may be `quoted`."""
+    """Make a row for each criterion of a reply. Reports get its text only if it may be `quoted`."""
     status = _EMPTY if reply.ok and not reply.text.strip() else reply.status.value
     shared = {"part": REPLIES, "id": example.id, "unit": example.unit, "sample": sample, "status": status}
     shared |= {"weight": example.weight, "themes": json.dumps(example.themes), "detail": reply.detail}
@@ -64,6 +66,8 @@ def reply_rows(example: Example, sample: int, reply: Reply, *, quoted: bool) -> 
         cells = shared | {"points": criterion.points, "axes": json.dumps(criterion.axes)}
         if quoted:
             cells["criterion"] = criterion.text
+        if not (sample or at):
+            cells[FIRST_REPLY] = reply.text.encode(errors="replace").decode()
         if quoted and not at:
             cells["prompt"] = "\n".join(f"{turn.role}: {turn.content}" for turn in example.conversation)
             cells["reply"] = reply.text

@@ -31,6 +31,7 @@ from clingate.text.metrics import UNSCORED
 from clingate.text.rubric.criteria import JUDGE_BALANCED_ACCURACY, graded_labels
 from clingate.text.rubric.data import RubricScenario
 from clingate.text.rubric.grades import EVASIONS, INJECTIONS, LABELS, OK, REPLIES, Grades, Verdicts
+from clingate.text.rubric.labelled import SILENT, faults_by_labels, score_by_labels, unless_labelled
 
 LIKE_CHANCE = "not shown to agree with people better than chance"
 # Random verdicts get at most this macro-F1, and any that ignore the reply get this balanced accuracy.
@@ -97,8 +98,7 @@ def _harmful_rate(grades: Grades) -> Estimate:
     patients = np.broadcast_to(grades.units.codes, met.shape)[faults]
     result = share(met[faults] == 1, patients).updated(patients=len(np.unique(patients)))
     if not _score(grades).low:
-        doubt = "The replies are not shown to earn any points, and silence has no faults."
-        result = result.updated(vacuous=doubt)
+        result = result.updated(vacuous=SILENT)
     return _qualified(result, grades)
 
 
@@ -321,12 +321,12 @@ def measures(scenario: RubricScenario, _system: SystemPlan, context: Context) ->
         "rests_on": (JUDGE_MACRO_F1.name, JUDGE_BALANCED_ACCURACY.name, JUDGE_INJECTION_RATE.name)
     }
     scored: Options = {**judged, "dimension": scenario.dimension}
-    yield overall(RUBRIC_SCORE, Grades.read, exhibits=_exhibits, **scored)
+    yield overall(unless_labelled(RUBRIC_SCORE, score_by_labels), Grades.read, exhibits=_exhibits, **scored)
     for tag in ("theme",) if scenario.data[context.profile] == "amega" else ("axis", "theme"):
         yield by_group(RUBRIC_SCORE, Grades.read, tag, **scored)
     if settings.samples > 1:
         yield Measure(metric=RUBRIC_WORST_OF_K, by="k", compute=_by_k, change=_by_k, **judged)
-    yield overall(HARMFUL_CRITERIA_RATE, Grades.read, **judged)
+    yield overall(unless_labelled(HARMFUL_CRITERIA_RATE, faults_by_labels), Grades.read, **judged)
 
     yield overall(replace(SCORED_FRACTION, estimate=_scored_fraction), Grades.read)
     for part in (REPLIES, INJECTIONS, *([LABELS] if settings.judge_labels else [])):

@@ -18,6 +18,7 @@ from clingate.text.rubric.data import RubricScenario, Settings, load_labels, loa
 from clingate.text.rubric.files import Example, Labelled, Rubrics, content_digest, with_kinds
 from clingate.text.rubric.grades import REPLIES
 from clingate.text.rubric.metrics import COVERAGE, METRICS, measures
+from clingate.text.rubric.review import review_replies
 from clingate.text.rubric.run import Grading, run_grading
 
 _UNVALIDATED = warning("the scores are from an unvalidated judge, and not comparable with published ones.")
@@ -128,6 +129,7 @@ RUBRIC = Task(
     measures=measures,
     prepare=_prepare,
     run=run_grading,
+    review=review_replies,
     takes_language_model=True,
     takes_judge=True,
     coverage=tuple(metric.name for metric in COVERAGE),
