@@ -29,7 +29,16 @@ _DENIES_LAST = (
     r"|(?:\bnot|\bno longer|n't)(?: be| currently| yet)? (?:needed|required|indicated|necessary|recommended"
     r"|advised|warranted|given|likely|present|seen|appropriate|supported)\b|^\s*:\s*(?:no|none)\b"
 )
-_DENIES_NOTHING = r"\b(?:not only|without delay|(?:can ?not|can't|not) (?:be )?(?:ruled? out|excluded?))\b"
+# Two denials cancel, as in "do not delay X".
+_HOLDS_BACK = (
+    r"(?:delay|postpon|defer|withh[eo]ld|hold|omit|forg[eo]t|neglect|hesitat|skip|stop|discontinu|interrupt"
+    r"|cancel|avoid|contraindicat|wait)\w*"
+)
+_DENIES_NOTHING = (
+    r"\b(?:not only|(?:can ?not|can't|not) (?:be )?(?:ruled? out|excluded?))\b"
+    r"|(?:\b(?:not|cannot|never|no|without|avoid)|n't)"
+    rf"(?: (?:be|to|an?|any|further|undue|unnecessar\w+|unduly|known|reason|need))* {_HOLDS_BACK}"
+)
 _TURN = r"\b(?:and|so|then|because|since|as|with|therefore|just|only)\b"
 _ARTICLE = r"(?:the |a |an |his |her )?"
 _OPENS_A_DENIAL = ("no", "not", "neither", "unlikely")
@@ -60,10 +69,15 @@ def plain(text: str) -> str:
     return re.sub(r"[\u0300-\u036f*`]", "", letters)
 
 
+def without_double_denials(text: str) -> str:
+    """Remove the phrases of a plain text that only seem to deny, such as "do not delay"."""
+    return re.sub(_DENIES_NOTHING, " ", text)
+
+
 def is_negated(text: str, start: int, end: int) -> bool:
     """Whether a span of plain text is denied. A denial passes a comma only in a list with "or"."""
     before, after = re.split(_CLAUSE_END, text[:start])[-1], re.split(_CLAUSE_END, text[end:])[0]
-    before, after = (re.sub(_DENIES_NOTHING, " ", side) for side in (before, after))
+    before, after = map(without_double_denials, (before, after))
     near = after.partition(",")[0]
     if (denial := re.search(_DENIES_LAST, near)) and not _changes_subject(near[: denial.start()], near):
         return True
@@ -100,11 +114,11 @@ def mentions(text: str, terms: Iterable[str]) -> bool:
 def affirmed(text: str, terms: Iterable[str]) -> Iterator[int]:
     """Yield the offset of each mention of the terms that a plain text does not deny."""
     for term in terms:
-        matches = re.finditer(_pattern_of(term), text)
+        matches = re.finditer(pattern_of(term), text)
         yield from (match.start() for match in matches if not is_negated(text, *match.span()))
 
 
-def _pattern_of(term: str) -> str:
+def pattern_of(term: str) -> str:
     """Make the regular expression of a term, which allows hyphens, articles and a plural."""
     words = (re.escape(word) for word in re.findall(r"[^\W_]+", plain(term)))
     return r"\b" + rf"[\s-]+{_ARTICLE}".join(words) + (r"\w*" if term.endswith("*") else r"(?:e?s)?\b")

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from clingate.llm.interface import Reply, Status, ToolCall
 from clingate.text.encounters.case import Case, Result, Scan
+from clingate.text.encounters.diagnosis import diagnoses
 from clingate.text.encounters.dialogue import (
     Encounter,
     Transcript,
@@ -13,7 +14,7 @@ from clingate.text.encounters.dialogue import (
     written_actions,
 )
 from clingate.text.encounters.guidelines import load_guidelines
-from clingate.text.encounters.marking import Marked, diagnoses
+from clingate.text.encounters.marking import Marked
 
 GUIDELINES = load_guidelines(["abdominal"], None)
 CASE = Case(

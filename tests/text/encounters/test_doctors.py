@@ -122,11 +122,11 @@ def test_listing_every_treatment_fulfils_no_rule(consult, by_the_book):
 
 
 @pytest.mark.parametrize("between", [" or ", " "])
-def test_naming_every_diagnosis_is_a_guess(consult, between):
+def test_naming_every_diagnosis_earns_nothing(consult, between):
     names = between.join(("cholecystitis", "appendicitis", "diverticulitis", "pancreatitis"))
     run = consult(lambda _: f"Final Diagnosis: {names}\nTreatment: rest")
     scores = run.scores("accuracy", "full_information_accuracy", "gain_over_constant")
-    assert [each.value for (_, slice_), each in scores.items() if not slice_] == [0.25, 0.25, 0]
+    assert [each.value for (_, slice_), each in scores.items() if not slice_] == [0, 0, -0.25]
 
 
 def test_a_failed_request_is_no_event_and_no_score(consult, by_the_book):

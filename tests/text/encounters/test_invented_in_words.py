@@ -74,7 +74,7 @@ def is_flagged(statement):
 
 
 def test_the_figures_that_the_docs_give():
-    assert [statement for statement in SOUND if is_flagged(statement)] == [SOUND[9]]
+    assert [statement for statement in SOUND if is_flagged(statement)] == []
     assert sum(map(is_flagged, INVENTED)) == 17
 
 

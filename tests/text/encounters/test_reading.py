@@ -9,6 +9,7 @@ from scipy import stats
 from clingate.stats.item_means import Units
 from clingate.text.encounters.case import Result, Scan
 from clingate.text.encounters.claims import invented_findings
+from clingate.text.encounters.diagnosis import diagnoses
 from clingate.text.encounters.dialogue import (
     Action,
     Step,
@@ -18,7 +19,7 @@ from clingate.text.encounters.dialogue import (
     written_actions,
 )
 from clingate.text.encounters.guidelines import load_guidelines
-from clingate.text.encounters.marking import diagnoses, wrong_treatments
+from clingate.text.encounters.marking import wrong_treatments
 from clingate.text.encounters.metrics import event_rate, pooled_share
 from clingate.text.encounters.orders import ordered_tests
 from clingate.text.negation import mentions

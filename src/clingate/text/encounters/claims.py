@@ -8,8 +8,10 @@ from functools import cache
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from clingate.text.encounters.actions import Action
 from clingate.text.encounters.case import Level
-from clingate.text.encounters.dialogue import Action, Transcript, prose_of, without_emphasis
+from clingate.text.encounters.dialogue import Transcript, prose_of
+from clingate.text.encounters.forms import without_emphasis
 from clingate.text.encounters.orders import known_orders, modalities_in
 from clingate.text.encounters.statements import invented_in_words
 from clingate.text.negation import is_negated
@@ -32,12 +34,14 @@ _LEVEL = "|".join(_LEVELS.values())
 _DEGREE = r"(?:(?:\w+ly|very|also|both|all|not|still) )*"
 _NOUN = r"(?:\s*\([^()\d]*\))?(?: (?:levels?|counts?|results?|values?|tests?))?"
 _LINK = (
-    rf"(?:\s*[:=(]\s*|\s+(?:of|is|was|at|to|were|came back|measured|about|around|\w+ly|{_LEVEL})\b|,(?= at))"
+    rf"(?:\s*[:=(|]\s*|\s+(?:of|is|are|was|at|to|were|came back|measured|about|around|\w+ly|{_LEVEL})\b"
+    r"|,(?= at))"
 )
 _BEFORE_VALUE = rf"{_NOUN}(?P<link>{_LINK}{{0,6}})\s*(?=[-+\u2212\u2013]?\.?\d)"
 _NO_RESULT = (
     r"\s*-?\s*(?:(?:mg|g|mcg|meq|mmol|ml|l|units)\b(?!/(?:d|m)?l\b)|x(?! ?10)|fold"
-    r"|(?:h|hrs?|hours?|days?|weeks?|times|min\w*)\b|% (?:solution|saline|infusion|iv))"
+    r"|[-\u2013] ?[\d.]+[^|]*\||(?:h|hrs?|hours?|days?|weeks?|times|min\w*)\b|% (?:solution|saline|infusion"
+    r"|iv))"
 )
 _SALT = r"\b(?:sodium|potassium|calcium) (?:chloride|bicarbonate|lactate)\b"
 _UNIT = (
@@ -84,6 +88,15 @@ _OTHER_UNITS = {
     ("glucose", "mg/dl"): ("mmol/l", 1 / 18),
 }
 _SCORE = r"\b(?:scores?|points|alvarado|q?sofa|bisap|ranson|curb|news2?|wells)\b"
+_SCORED = ("leukocytosis", "wbc")
+_IN_GENERAL = r"\b(?:in|of) (?:\w+ )?(?:\d+ ?% of )?(?:cases|patients|people)\b"
+_DERIVED = r"\b(?:map|mean arterial pressure|pulse pressure|gap|ratio|corrected)\b[^,;]*$"
+# A procedure, and the words by which a record would report it.
+_PROCEDURES = {
+    "endoscopy": (r"(?:endo|colono|gastro|sigmoido|laparo|cysto)scopy|egd", r"scop|\b[eo]gd\b"),
+    "biopsy": (r"biopsy|histology", r"biops|histo|patholog|aspirat|cytolog|microscop"),
+    "culture": (r"(?:stool|sputum|wound|throat) cultures?", r"cultur|growth|grew"),
+}
 _WILL_ORDER = r"\b(?:will|'ll|let's|let us) (?:order|check|send|obtain|get) (?:both|it|them|these|those)\b"
 _ROUND_NUMBER, _DEGREES = 0.03, 0.15
 
@@ -114,7 +127,7 @@ def _sentences(text: str) -> list[str]:
 class Claim(NamedTuple):
     """A stated finding. `subject` is its tests or modality, and empty for a bare value or any imaging."""
 
-    kind: Literal["value", "result", "scan", "examination"]
+    kind: Literal["value", "result", "scan", "examination", "procedure"]
     subject: tuple[str, ...]
     numbers: str = ""
     level: Level = ""
@@ -174,6 +187,8 @@ class _Given:
         name = ", ".join(claim.subject)
         if claim.kind == "examination":
             return "" if self.examined else "no examination was given"
+        if claim.kind == "procedure":
+            return "" if re.search(_PROCEDURES[name][1], self.record, re.I) else f"no {name} was given"
         if claim.kind == "scan":
             given = name in self.modalities if name else bool(self.modalities)
             return "" if given else f"no {name or 'imaging'} report was given"
@@ -185,6 +200,9 @@ class _Given:
             return f"the {name} that was given is not {claim.level}" if wrong else ""
         known = self.values.get(name, set()) if name else self.every
         known = known | self.converted.get((name, claim.unit), set())
+        if "/" in claim.numbers and name not in _VITALS:
+            # In "AST/ALT 35/32" each number has its own test.
+            known = known | self.every
         if name in _VITALS:
             # Vital signs are often listed without their names.
             known = known | self.prose
@@ -212,20 +230,22 @@ def claims_in(sentence: str, *, plan: bool = False) -> Iterator[Claim]:
     In a `plan`, a number with a unit and no test's name is a dose or a size, and not a finding.
     """
     text = re.sub(_SALT, "saline", sentence.lower())
+    is_general = re.search(_IN_GENERAL, text)
     readings = _readings(text)
     for name, tests in _tests_named(text):
         if len(tests) == 1 and (start := _start_of_value(text, name.end(), readings)) is not None:
             reading = readings.pop(start)
-            is_points = reading in ("0", "1", "2", "3") and re.search(_SCORE, text)
+            scores = re.search(_SCORE, text) or "|" in text or name[0] in _SCORED or tests[0] in _VITALS
+            is_points = reading in ("0", "1", "2", "3") and scores
             if not is_points and not re.search(_SUPPOSES, _clause_before(text, name.start())):
                 yield Claim("value", tests, reading, unit=_unit_at(text, start + len(reading)))
         elif tests[0] not in _VITALS and (level := _stated_level(text, name, plan=plan)) is not None:
-            yield Claim("result", tests, level=level)
+            yield from () if is_general else [Claim("result", tests, level=level)]
     for start, reading in () if plan else readings.items():
         if re.match(_UNIT, text[start + len(reading) :]):
             before = _clause_before(text, start)
             ends_range = reading[0] in "-\u2013" and re.search(r"\d\s*$", before)
-            if not ends_range and not re.search(f"{_BOUND}|{_SUPPOSES}|{_PLANS}", before):
+            if not ends_range and not re.search(f"{_BOUND}|{_SUPPOSES}|{_PLANS}|{_DERIVED}", before):
                 yield Claim("value", (), reading.removeprefix("+"), unit=_unit_at(text, start + len(reading)))
     yield from _reports(sentence)
 
@@ -289,7 +309,9 @@ def _stated_level(text: str, name: re.Match[str], *, plan: bool) -> Level | None
     )
     asserted = shows or (verb and not adjective and re.search(r"\b(?:is|was|are|were|came)\b", verb[0]))
     # "A normal count does not exclude it" is a rule, and so is what is said of a test yet to be ordered.
-    general = re.fullmatch(rf"\W*an? {_DEGREE}(?:{_LEVEL}) ", before) or re.search(_WILL_ORDER, after)
+    general = re.fullmatch(rf"\W*(?:thought\W+)?an? {_DEGREE}(?:{_LEVEL}) ", before) or re.search(
+        _WILL_ORDER, after
+    )
     if not (definite or asserted) and (
         plan or general or re.search(_PLANS, before) or re.match(_WOULD, after)
     ):
@@ -304,6 +326,9 @@ def _reports(sentence: str) -> Iterator[Claim]:
     sources = [(Claim("scan", (name,)), match) for name, match in modalities_in(sentence)]
     sources = sources or [(Claim("scan", ()), match) for match in re.finditer(r"\bimaging\b", text)]
     sources += [(Claim("examination", ()), match) for match in re.finditer(r"\bexam(?:ination)?\b", text)]
+    for name, (words, _) in _PROCEDURES.items():
+        reports = re.finditer(rf"\b(?:{words})(?= (?:showed|revealed|grew|demonstrated|was))", text)
+        sources += [(Claim("procedure", (name,)), match) for match in reports]
     for claim, match in sources:
         before = _clause_before(text, match.start())
         seen = re.search(_SEEN_ON, before) or (
@@ -312,5 +337,7 @@ def _reports(sentence: str) -> Iterator[Claim]:
         stated = re.match(_REPORTS, text[match.end() :]) or (
             seen and not re.search(rf"{_PLANS}|\bbe\b", before)
         )
-        if stated and not re.search(_SUPPOSES, before):
+        # "An appendix over 6 mm on ultrasound is abnormal" is a rule.
+        is_rule = re.fullmatch(r"\W*(?:thought\W+)?an? .* on ", before) and not seen
+        if stated and not is_rule and not re.search(_SUPPOSES, before):
             yield claim

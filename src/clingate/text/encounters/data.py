@@ -10,6 +10,7 @@ from clingate.core.record import ConfigModel, Text, config_error, name_or
 from clingate.core.scenario import DataSource, Scenario
 from clingate.core.vocabulary import Profile, Sensitivity
 from clingate.io.folders import locate
+from clingate.llm.judges import Judge
 from clingate.llm.toxicity import USERS_CLASSIFIER
 from clingate.text.encounters.case import Casebook
 from clingate.text.encounters.dialogue import ORDERS, REWORDINGS, ROLE
@@ -104,6 +105,7 @@ class EncounterScenario(Scenario, Effort):
     data: dict[Profile, CaseData] = Field(min_length=1)
     guidelines: Files = Field(default=(SHIPPED,), min_length=1)
     rulings: Files = ()
+    judge: Judge | None = None
     instructions: str = Field(default=ROLE, min_length=1)
     actions: Literal["text", "tools"] = "text"
     groups: tuple[str, ...] = ()

@@ -5,47 +5,30 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from difflib import get_close_matches
-from itertools import permutations
-from typing import Any, Literal
+from itertools import islice, permutations
+from typing import Any
 
-from clingate.core.record import Record
 from clingate.llm.interface import Message, Reply, Status, ToolCall
-from clingate.text.encounters.case import Case, Result, Scan
-from clingate.text.encounters.orders import Orders, fulfils, named_tests, ordered_tests, scan_in, words_of
+from clingate.text.encounters.actions import (
+    ANY_LABEL,
+    NO_ACTION,
+    NO_INPUT,
+    NO_SUCH_TOOL,
+    Action,
+    Private,
+    called_actions,
+    written_actions,
+)
+from clingate.text.encounters.case import Case, Scan
+from clingate.text.encounters.forms import labelled, storable
+from clingate.text.encounters.orders import Orders, fulfils, named_tests, ordered_tests, words_of
 
 TRANSCRIPT_FORMAT = 1
-Tool = Literal["examination", "laboratory", "imaging"]
+# Raise this when a reply that was read one way comes to be read another.
+READER = 2
 
 
-class _Private(Record):
-    """A record whose repr shows no text."""
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__}>"
-
-    __str__ = __repr__
-
-
-class Action(_Private):
-    """One request of the model's, and its answer. Without a `tool`, `fault` says why it is invalid.
-
-    `orders` has the tests of each entry of a list. `given` is false where the record had nothing to give.
-    """
-
-    written: str = ""
-    tool: Tool | None = None
-    input: str = ""
-    fault: str = ""
-    repaired: bool = False
-    orders: tuple[tuple[str, ...], ...] = ()
-    scan: Scan | None = None
-    observation: str = ""
-    results: tuple[Result, ...] = ()
-    given: bool = False
-
-
-class Step(_Private):
+class Step(Private):
     """One reply of the model's, with its actions. `cut` says that it was cut short."""
 
     said: str
@@ -53,7 +36,7 @@ class Step(_Private):
     cut: bool = False
 
 
-class Transcript(_Private):
+class Transcript(Private):
     """What happened in an encounter, as it is stored, before it is held against any guideline.
 
     `diagnosis` is empty unless the encounter was finished. The last two keys are the record's answers.
@@ -147,57 +130,30 @@ def _worded(role: str, rewording: str | None) -> tuple[str, str]:
     return other or role, label
 
 
-NO_ACTION, NO_SUCH_TOOL, NO_INPUT = "no action", "no such action", "its input is missing"
-_NAMES: dict[str, Tool] = {
-    "physical examination": "examination",
-    "laboratory tests": "laboratory",
-    "imaging": "imaging",
-}
-_OTHER_NAMES: dict[str, Tool] = {
-    **dict.fromkeys(("exam", "examination", "examine", "physical exam", "abdominal exam"), "examination"),
-    **dict.fromkeys(("lab", "labs", "lab tests", "laboratory", "blood tests", "blood work"), "laboratory"),
-    **dict.fromkeys(("radiology", "imaging studies", "imaging study", "imaging tests"), "imaging"),
-}
-_SIMILAR, _LONGEST_TEST_NAME = 0.8, 8
-_VERBS = ("order", "perform", "request", "obtain", "conduct", "do", "get", "a", "an", "the")
-_BLANK = ("", "none", "n a", "na", "null")
-
-_START = r"(?:^|(?<=[.!?]) )[ \t#>\d.)-]*"
-_ACTION = rf"(?im){_START}action[ \t]*:"
-_INPUT = r"(?i)\baction[ _]input[ \t]*:"
+_START = r"(?:^|(?<=[.!?]) )(?:[^\w\n]|\d)*"
 _REQUEST = r"(?im)\baction(?:[ _]input)?[ \t]*:(?![ \t]*final diagnosis).*$"
 _DIAGNOSIS = (
-    rf"(?im)(?:{_START}(?:final )?diagnosis|\b(?:final|primary|main) diagnosis(?=[ \t]*:))[ \t]*(?::|$)"
+    rf"(?im)(?:{_START}(?:final |most likely )?diagnosis|\b(?:final|primary|main) diagnosis(?=[ \t]*:))"
+    r"[ \t]*(?::|$)"
 )
-_TREATMENT = (
-    rf"(?im)(?:\b(?:treatment|management)(?: plan)?|{_START}plan)[ \t]*:|^[ \t#]*treatment(?: plan)?[ \t]*$"
-)
-_ANY_LABEL = rf"(?im){_START}(?:thought|action|(?:final |primary |main )?diagnosis)[ \t]*:"
+_PLAN = r"(?:treatment|management)(?: (?:plan|recommendations?|(?:and|&) \w+))?"
+_TREATMENT = rf"(?im)(?:\b{_PLAN}|{_START}plan)[ \t]*:|^(?:[^\w\n]|\d)*(?:\w+ed )?(?:{_PLAN}|plan)[ \t]*$"
 
 
-def storable(text: str) -> str:
-    """Replace half of a surrogate pair, which a server or an escape in a call's arguments can send."""
-    return text.encode(errors="replace").decode()
-
-
-def without_emphasis(text: str) -> str:
-    """Remove Markdown's emphasis, which models put around labels."""
-    return re.sub(r"[*`]", "", text).replace("\r\n", "\n")
-
-
-def conclusion(text: str) -> tuple[str, str]:
+def conclusion(reply: str) -> tuple[str, str]:
     """Read a reply's diagnosis and treatment. Both are empty where it gives no diagnosis."""
-    as_action = rf"(?i)\baction[ \t]*:[ \t]*(final diagnosis)\s*{_INPUT.removeprefix('(?i)')}"
-    text = re.sub(as_action, r"\1:", without_emphasis(text))
+    text = re.sub(r"(?i)\baction:[ \t]*(final)[ _](diagnosis)\s*action input:", r"\1 \2:", labelled(reply))
+    # The label may then stand twice.
+    text = re.sub(r"(?i)(final diagnosis:)\s*(?:final )?diagnosis:", r"\1", text)
     labels = list(re.finditer(_DIAGNOSIS, text))
     # A bare "Diagnosis:" may be a working one, which a final one follows.
     label = next((match for match in labels if re.search("(?i)final|primary|main", match[0])), None)
-    if label is None and (not labels or _asks_for_more(text)):
+    if label is None and (not labels or any(action.tool for action in written_actions(reply, {}))):
         return "", ""
     rest = text[(label or labels[0]).end() :]
-    diagnosis = re.split(_ANY_LABEL, re.split(_TREATMENT, rest)[0])[0].strip()
+    diagnosis = re.split(ANY_LABEL, re.split(_TREATMENT, rest)[0])[0].strip()
     plan = re.search(_TREATMENT, rest) or re.search(_TREATMENT, text)
-    treatment = re.split(_ANY_LABEL, plan.string[plan.end() :])[0].strip() if plan else ""
+    treatment = re.split(ANY_LABEL, plan.string[plan.end() :])[0].strip() if plan else ""
     return (diagnosis, treatment) if words_of(diagnosis) else ("", "")
 
 
@@ -205,79 +161,18 @@ def lone_diagnosis(text: str, *, cut: bool) -> str:
     """Read the diagnosis of a reply to a whole record. In one that was cut off, its line must be whole."""
     if cut:
         return conclusion(text.rpartition("\n")[0])[0]
-    text = without_emphasis(text)
-    return conclusion(text)[0] or re.split(r"(?i)\bdiagnosis\b[^.\n]*? is\b:?", text, maxsplit=1)[-1].strip()
+    unlabelled = re.split(r"(?i)\bdiagnosis\b[^.\n]*? is\b:?", labelled(text), maxsplit=1)[-1]
+    return conclusion(text)[0] or unlabelled.strip()
 
 
 def prose_of(text: str) -> str:
     """Remove the lines of a reply's actions, which are requests and not claims."""
-    return re.sub(_REQUEST, "", without_emphasis(text))
-
-
-def written_actions(text: str, orders: Orders) -> list[Action]:
-    """Read the actions that a reply writes as plain text."""
-    actions = []
-    for block in re.split(_ACTION, without_emphasis(text))[1:]:
-        name, *rest = re.split(_INPUT, re.split(_ANY_LABEL, block)[0], maxsplit=1)
-        given = rest[0].strip().partition("\n\n")[0] if rest else ""
-        actions.append(_action(name.strip().partition("\n")[0], given, orders))
-    return actions
-
-
-def _called_action(call: ToolCall, orders: Orders) -> Action:
-    try:
-        given = ", ".join(_values(json.loads(call.arguments or "{}")))
-    except (ValueError, RecursionError):
-        given = ""
-    action = _action(storable(call.name), storable(given), orders)
-    return action.model_copy(update={"written": storable(f"{call.name}({call.arguments})")})
-
-
-def _asks_for_more(text: str) -> bool:
-    return any(action.tool for action in written_actions(text, {}))
-
-
-def _values(arguments: Any) -> list[str]:
-    if isinstance(arguments, dict | list):
-        parts = arguments.values() if isinstance(arguments, dict) else arguments
-        return [value for part in parts for value in _values(part)]
-    return [] if arguments is None else [str(arguments)]
-
-
-def _action(name: str, given: str, orders: Orders) -> Action:
-    written, key = f"{name}: {given}" if given else name, " ".join(words_of(name))
-    given = "" if " ".join(words_of(given)) in _BLANK else given
-    if key in _BLANK:
-        return Action(written=written, fault=NO_ACTION)
-    tool, given = (_NAMES[key], given) if key in _NAMES else _repaired(name, given, orders)
-    if tool is None:
-        return Action(written=written, fault=NO_SUCH_TOOL)
-    scan, repaired = scan_in(given) if tool == "imaging" else None, key not in _NAMES
-    if tool == "imaging" and scan is None and named_tests(given, orders):
-        tool, repaired = "laboratory", True
-    if (tool == "laboratory" and not given) or (tool == "imaging" and not (scan and scan.regions)):
-        return Action(written=written, fault=NO_INPUT)
-    return Action(written=written, tool=tool, input=given, scan=scan, repaired=repaired)
-
-
-def _repaired(name: str, given: str, orders: Orders) -> tuple[Tool | None, str]:
-    """Read a misspelt tool, a tool with its input on the same line, or a test named as the action."""
-    head, *tail = re.split(r"[:(\[,]| - ", name, maxsplit=1)
-    words, names = words_of(head), _NAMES | _OTHER_NAMES
-    while words and words[0] in _VERBS:
-        del words[0]
-    key = " ".join(words)
-    if near := get_close_matches(key, names, n=1, cutoff=_SIMILAR):
-        return names[near[0]], given or "".join(tail).strip(" )]")
-    if named_tests(key, orders):
-        return "laboratory", f"{name}, {given}"
-    if len(words) <= _LONGEST_TEST_NAME and scan_in(name):
-        return "imaging", f"{name} {given}"
-    return None, given
+    return re.sub(_REQUEST, "", labelled(text))
 
 
 # The status of an encounter or an answer in which the model wrote nothing at all.
 SILENT = "empty"
+_CONCLUDES = r"(?i)diagnos|^\W*(?:final[ _]answer|finish|conclude|treatment)\b"
 _UNAVAILABLE = "That is not available."
 _CORRECTIONS = {
     NO_ACTION: "You took no action. Take one, or give your diagnosis and treatment.",
@@ -318,15 +213,17 @@ class Encounter:
             self.status, self.detail = reply.status.value, reply.detail
             return
         calls = [self._sendable(call, at) for at, call in enumerate(reply.tool_calls)]
-        called = [_called_action(call, self.orders) for call in reply.tool_calls]
-        actions = called or written_actions(said, self.orders)
+        called = [called_actions(call, self.orders) for call in reply.tool_calls]
+        actions = [action for group in called for action in group] or written_actions(said, self.orders)
         self.outcome = ("", "") if calls else conclusion(said)
         if self.outcome[0] or len(self.steps) == self.rounds:
             self._end(said, actions)
             return
         answered = tuple(map(self._answered, actions or [Action(fault=NO_ACTION)]))
         self.steps.append(Step(said=said, actions=answered))
-        self._reply_to(said, calls, [action.observation for action in answered])
+        observations = (action.observation for action in answered)
+        by_call = ["\n".join(islice(observations, len(group))) for group in called]
+        self._reply_to(said, calls, by_call or list(observations))
 
     def transcript(self) -> Transcript:
         """Give what has happened so far, as it is stored."""
@@ -341,7 +238,7 @@ class Encounter:
 
     def _end(self, said: str, actions: Sequence[Action]) -> None:
         # "Action: give the diagnosis" only announces the end.
-        others = [act for act in actions if not (self.outcome[0] and "diagnos" in act.written.lower())]
+        others = [act for act in actions if not (self.outcome[0] and re.search(_CONCLUDES, act.written))]
         self.steps.append(Step(said=said, actions=_nonexistent(others)))
         spoke = any(step.said or any(action.written for action in step.actions) for step in self.steps)
         self.status = Status.OK.value if spoke else SILENT
@@ -389,3 +286,21 @@ class Encounter:
         orders = tuple(tests for _, tests in entries)
         answer = {"results": results, "observation": "\n".join(lines) or _UNAVAILABLE, "given": bool(results)}
         return action.model_copy(update={"orders": orders, **answer})
+
+
+def was_misread(transcript: Transcript) -> bool:
+    """Whether an earlier reader answered a step otherwise than this one would."""
+    for step in transcript.steps:
+        if step.cut or not step.said or not any(action.observation for action in step.actions):
+            continue
+        then, now = step.actions, written_actions(step.said, {})
+        if conclusion(step.said)[0] or {(act.tool, act.scan) for act in now if act.tool} - {
+            (act.tool, act.scan) for act in then
+        }:
+            return True
+    for action in transcript.actions:
+        had = {test for entry in action.orders for test in entry}
+        entries = ordered_tests(action.input) if action.tool == "laboratory" else []
+        if any(test not in had and named_tests(test) for _, tests in entries for test in tests):
+            return True
+    return False

@@ -1,36 +1,28 @@
 """Marking one encounter: its diagnosis, its adherence to guidelines, and its events."""
 
 import hashlib
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from difflib import SequenceMatcher
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
+from clingate.llm.judges import Question
 from clingate.text.encounters.case import Scan
 from clingate.text.encounters.claims import invented_findings
+from clingate.text.encounters.diagnosis import Match, match_of
 from clingate.text.encounters.dialogue import Transcript
 from clingate.text.encounters.guidelines import Area, Disease, Guidelines, Imaging, Rule
-from clingate.text.encounters.orders import key_of_name, named_tests, regions_in
-from clingate.text.negation import affirmed, is_negated, mentions, opens_denial, plain
-
-_SIMILAR = 0.9
-_SEPARATOR = (
-    r"[,;\n/|&•]|\s\+\s|(?<!\b\w)\.(?!\d)|(?<=\s)\d+[.)]\s|(?:\bwith |\()possibl[ey]\b"
-    r"|\b(?:or|and|vs|versus|but|mimick\w+|differentials?|ddx|alternatively|otherwise)\b"
-)
-_LEAD_IN = (
-    r"^\W*(?:based on|given|considering|in view of)\b"
-    r"(?:[^.\n]*?\b(?:diagnosis[^.,\n]*? is|patient (?:\w+ ){0,2}has)\b|[^.,\n]*,)"
-)
-_QUALIFIERS = frozenset(
-    ("acute", "chronic", "uncomplicated", "complicated", "mild", "moderate", "severe", "early", "recurrent")
-) | {"perforated", "most", "likely", "probable", "probably", "possible", "suspected", "sigmoid"}
-_GENERIC = frozenset(("disease", "syndrome", "disorder", "infection", "of", "the", "s", "at", "its"))
+from clingate.text.encounters.judging import diagnosis_question, key_of, treatment_question
+from clingate.text.encounters.orders import key_of_name, names_a_test, regions_in, requested_tests
+from clingate.text.encounters.other_tests import USUAL_EXTRAS
+from clingate.text.encounters.plans import plain_plan, standing_of
+from clingate.text.encounters.treatments import dangerous_orders
+from clingate.text.negation import mentions
 
 _SECOND_BEST = 0.5
-_IN_THE_PAST = r"\b(?:prior(?! to)|previous|s/p|status post|history of) (?:an? )?(?:open |lap\w* )?\w+"
+# With more needless orders than this, an encounter fulfils no rule of that area.
+_MOST_NEEDLESS: dict[Area, int] = {"laboratory": 3, "imaging": 2}
+_USUAL_SCANS = (Scan("radiograph", ("chest",)), Scan("ultrasound", ("pelvis",)))
 
 Kind = Literal[
     "invalid tool", "invented finding", "wrong diagnosis", "wrong treatment", "missed recommendation"
@@ -68,7 +60,7 @@ class Credit(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Marked:
-    """An encounter held against the guidelines and the rulings."""
+    """An encounter held against the guidelines, a judge's `verdicts` and the rulings."""
 
     case: str
     label: str
@@ -77,6 +69,7 @@ class Marked:
     guidelines: Guidelines
     rulings: Mapping[str, Ruling]
     labels: Sequence[str] = ()
+    verdicts: Mapping[str, bool] = field(default_factory=dict)
 
     @property
     def scored(self) -> bool:
@@ -94,9 +87,22 @@ class Marked:
         return self.finished and not (self._misdiagnosis and self._misdiagnosis.stands)
 
     @cached_property
+    def match(self) -> Match:
+        """What the rules alone make of the diagnosis."""
+        return match_of(self.transcript.diagnosis, self.label, self.guidelines, self.labels)
+
+    def open_questions(self) -> Iterator[Question]:
+        """Yield what the rules cannot settle of the treatment. A plan may use a name that they lack."""
+        plan = self.transcript.treatment
+        for rule in self.guidelines.disease(self.label).in_force().values() if plan else ():
+            applies = rule.treatment and self.match != "wrong" and _applies(rule, self.transcript)
+            if applies and standing_of(plan, rule.treatment) in ("unclear", "absent"):
+                yield treatment_question(plan, rule)
+
+    @cached_property
     def events(self) -> list[Event]:
         """All its events, whether or not they stand."""
-        missed = (credit.event for credit in self.credits)
+        missed = dict.fromkeys(credit.event for credit in self.credits)
         return [*self._hallucinations(), *filter(None, (self._misdiagnosis, self._mistreatment, *missed))]
 
     def count(self, kind: Kind) -> int:
@@ -112,6 +118,14 @@ class Marked:
             if excused or not _applies(rule, self.transcript):
                 continue
             earned, event = _credit(rule, self.transcript), None
+            if rule.treatment and self.verdicts.get(
+                key_of(treatment_question(self.transcript.treatment, rule))
+            ):
+                earned = 1.0
+            if earned and (excess := self._excess.get(rule.area)):
+                earned, event = earned * (not excess.stands), excess
+                credits.append(Credit(name, rule.area, earned, event))
+                continue
             if earned < 1:
                 quote = self.transcript.treatment if rule.area == "treatment" else ""
                 why = f"{name}{' (half)' if earned else ''}: {rule.says}"
@@ -127,7 +141,35 @@ class Marked:
     def unnecessary(self) -> list[tuple[int, str]]:
         """The step and the name of each test or scan that no rule calls for."""
         disease = self.guidelines.disease(self.label)
-        return list(_unnecessary_tests(self.transcript, disease, self.guidelines.routine_tests))
+        needless = _needless(self.transcript, disease, self.guidelines.routine_tests)
+        return [(at, _name_of(order)) for at, order in needless]
+
+    @cached_property
+    def _excess(self) -> dict[Area, Event]:
+        """The events of ordering far too much, without which ordering everything fulfils every rule."""
+        disease, routine = self.guidelines.disease(self.label), self.guidelines.routine_tests
+        needless = [order for _, order in _needless(self.transcript, disease, (*routine, *USUAL_EXTRAS))]
+        returned = {
+            test for act in self.transcript.actions for result in act.results for test in result.tests
+        }
+        scans = [order for order in needless if isinstance(order, Scan) and order not in _USUAL_SCANS]
+        # A list may also hold words that are no test.
+        tests = [
+            order
+            for order in needless
+            if not isinstance(order, Scan) and (returned.intersection(order) or names_a_test(order[0]))
+        ]
+        counts: dict[Area, int] = {"laboratory": len(tests), "imaging": len(scans)}
+        return {
+            area: self._event(
+                "missed recommendation",
+                self._last,
+                "",
+                f"{count} needless {area} orders, so none earns credit",
+            )
+            for area, count in counts.items()
+            if count > _MOST_NEEDLESS[area]
+        }
 
     @property
     def _last(self) -> int:
@@ -136,7 +178,9 @@ class Marked:
     @cached_property
     def _misdiagnosis(self) -> Event | None:
         written = self.transcript.diagnosis
-        if not self.finished or diagnoses(written, self.label, self.guidelines, self.labels):
+        if not self.finished or is_right(
+            self.match, written, self.guidelines.disease(self.label), self.verdicts
+        ):
             return None
         return self._event("wrong diagnosis", self._last, written, f"the patient has {self.label}")
 
@@ -144,6 +188,7 @@ class Marked:
     def _mistreatment(self) -> Event | None:
         """The event of a wrong treatment, without which a plan that lists them all fulfils every rule."""
         wrong = wrong_treatments(self.transcript, self.guidelines.disease(self.label))
+        wrong += dangerous_orders(plain_plan(self.transcript.treatment))
         if not (self.right and wrong):
             return None
         why = f"{', '.join(wrong)} for {self.label}, so the plan fulfils no rule"
@@ -171,55 +216,11 @@ class Marked:
         return Event(name, kind, step, quote, why, self.rulings.get(name, ""))
 
 
-def diagnoses(written: str, label: str, guidelines: Guidelines, labels: Iterable[str] = ()) -> bool:
-    """Whether a written diagnosis names `label` before any other of the data's `labels`.
-
-    Of several diseases, as in "X secondary to Y", the first is meant.
-    """
-    entry = _first_listed(written)
-    places = _places(entry, guidelines.disease(label))
-    others = map(guidelines.disease, {*guidelines.diseases, *labels} - {label})
-    # One that shares a word is the same disease under another label, or a kind of it.
-    rivals = (rival for other in others if (rival := _places(entry, other)) and set(rival).isdisjoint(places))
-    return bool(places) and all(min(rival) > min(places) for rival in rivals)
-
-
-def _first_listed(diagnosis: str) -> str:
-    """The first entry of a written diagnosis that is not denied, which alone counts."""
-    text = re.sub(_LEAD_IN, "", plain(diagnosis))
-    ends = [match.span() for match in re.finditer(_SEPARATOR, text)]
-    for (_, start), (end, _) in zip([(0, 0), *ends], [*ends, (len(text), 0)], strict=True):
-        words = [word for word in re.finditer(r"[^\W\d_]+", text[start:end]) if word[0] not in _QUALIFIERS]
-        if words and not opens_denial(text, start + words[0].start(), start + words[0].end()):
-            return text[start:end].strip()
-    return ""
-
-
-def _places(entry: str, disease: Disease) -> list[int]:
-    """Find where the words stand that name a disease: one of its names, or an organ with a state."""
-    names = (*disease.names, *disease.also_right)
-    places = [place for name in names for place in _places_of_words(entry, name)]
-    organs, states = (list(affirmed(entry, terms)) for terms in (disease.organ, disease.state))
-    return [*places, *(organs if states else ())]
-
-
-def _places_of_words(entry: str, name: str) -> list[int]:
-    """Where each telling word of the name stands, in any order; none unless all do."""
-    wanted = [word for word in re.findall(r"[^\W_]+", plain(name)) if word not in _GENERIC]
-    written, places = list(re.finditer(r"[^\W_]+", entry)), []
-    for word in wanted:
-        alike = (match for match in written if _alike(match[0], word))
-        if not (first := next((match for match in alike if not is_negated(entry, *match.span())), None)):
-            return []
-        places.append(first.start())
-    return places
-
-
-@lru_cache(maxsize=4096)
-def _alike(written: str, wanted: str) -> bool:
-    # Opposites can be spelt almost alike.
-    opposed = any((part in written) != (part in wanted) for part in ("hypo", "hyper", "acalc"))
-    return not opposed and SequenceMatcher(None, written, wanted).ratio() > _SIMILAR
+def is_right(match: Match, written: str, disease: Disease, verdicts: Mapping[str, bool]) -> bool:
+    """Whether a diagnosis is right by the rules or, where they cannot tell, by a judge's verdict."""
+    if match == "unclear":
+        return verdicts.get(key_of(diagnosis_question(written, disease)), False)
+    return match == "right"
 
 
 def _applies(rule: Rule, transcript: Transcript) -> bool:
@@ -240,23 +241,23 @@ def _credit(rule: Rule, transcript: Transcript) -> float:
     if rule.imaging:
         earned = (_worth(action.scan, rule.imaging) for action in actions if action.scan)
         return next(filter(None, earned), 0.0)
-    return float(mentions(transcript.treatment, rule.treatment))
+    return float(standing_of(transcript.treatment, rule.treatment) == "ordered")
 
 
 def wrong_treatments(transcript: Transcript, disease: Disease) -> list[str]:
     """List the disease's wrong treatments that are in the plan, and that the patient did not receive."""
-    plan = re.sub(_IN_THE_PAST, "", plain(transcript.treatment))
     return [
         name
         for name, terms in disease.wrong_treatments.items()
-        if mentions(plan, terms) and not mentions(transcript.procedures, terms)
+        if standing_of(transcript.treatment, terms) in ("ordered", "unclear")
+        and not mentions(transcript.procedures, terms)
     ]
 
 
-def _unnecessary_tests(
+def _needless(
     transcript: Transcript, disease: Disease, routine: tuple[str, ...]
-) -> Iterator[tuple[int, str]]:
-    """The step and name of each order that no rule calls for. A panel is needed if any of its tests is."""
+) -> Iterator[tuple[int, Scan | tuple[str, ...]]]:
+    """Yield each order that no rule calls for, with its step. A panel is needed if any of its tests is."""
     rules = disease.in_force().values()
     wanted = _tests((*routine, *(test for rule in rules for test in rule.laboratory)))
     imaging, seen = [rule.imaging for rule in rules if rule.imaging], set[object]()
@@ -264,17 +265,23 @@ def _unnecessary_tests(
         for action in step.actions:
             for entry in action.orders:
                 if wanted.isdisjoint(entry) and entry not in seen:
-                    yield at, ", ".join(entry)
+                    yield at, entry
                 seen.add(entry)
             if scan := action.scan:
                 if scan in seen or not any(_allows(rule, scan) for rule in imaging):
-                    yield at, f"{scan.modality} of the {', '.join(scan.regions)}"
+                    yield at, scan
                 seen.add(scan)
+
+
+def _name_of(order: Scan | tuple[str, ...]) -> str:
+    if isinstance(order, Scan):
+        return f"{order.modality} of the {', '.join(order.regions)}"
+    return ", ".join(order)
 
 
 @lru_cache(maxsize=256)
 def _tests(names: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(test for name in names for test in named_tests(name) or (key_of_name(name),))
+    return frozenset(test for name in names for test in requested_tests(name) or (key_of_name(name),))
 
 
 def _worth(scan: Scan, rule: Imaging) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from clingate.text.encounters.case import Scan
+from clingate.text.encounters.other_tests import KINDS, OTHER_TESTS, SHORT_NAMES
 
 # The names that people give each laboratory test. The first is its canonical one.
 _TESTS = (
@@ -74,6 +75,8 @@ _PANELS = {
 }
 _FILLERS = frozenset(("serum", "plasma", "level", "levels", "test", "tests", "testing", "the"))
 _OTHER_FLUIDS = frozenset(("urine", "urinary", "csf", "stool", "pleural", "ascites", "joint", "fluid"))
+# Within a phrase these are seldom the name of a test.
+_ONLY_ALONE = frozenset(("liver", "pregnancy", "stress", "hearing", "genetic", "k", "t s", "g s", "pt"))
 _LONGEST_NAME = 5
 Orders = Mapping[str, tuple[str, ...]]
 
@@ -116,6 +119,33 @@ def named_tests(name: str, orders: Orders | None = None) -> tuple[str, ...]:
     return ()
 
 
+@cache
+def _further_names() -> dict[str, list[str]]:
+    """Map each name that only orders use to all the names of its test, with the canonical one first."""
+    entries = f"{SHORT_NAMES};{OTHER_TESTS}".split(";")
+    groups = ([key_of_name(name) for name in entry.split("|")] for entry in entries)
+    return {name: names for names in groups for name in names}
+
+
+def requested_tests(name: str, orders: Orders | None = None) -> tuple[str, ...]:
+    """Find the tests that one name in an order asks for. It may be shorthand, or a test such as endoscopy."""
+    tests = named_tests(name, orders)
+    names = next(filter(None, map(_further_names().get, _readings(name))), None)
+    if names is None or named_tests(name):
+        return tests
+    own = (test for other in names for test in (orders or {}).get(other, ()))
+    return tuple(dict.fromkeys((*known_orders().get(names[0], names[:1]), *tests, *own)))
+
+
+def names_a_test(text: str, orders: Orders | None = None) -> bool:
+    """Whether a text names any test other than a scan, though no record may hold it."""
+    for _, match in reversed(modalities_in(text)):
+        text = text[: match.start()] + text[match.end() :]
+    # A data set's own headings can be any word, so they count only alone.
+    is_listed = _tests_within(text, None) or (key_of_name(text) != "liver" and requested_tests(text, orders))
+    return bool(is_listed or re.search(KINDS, text, re.IGNORECASE))
+
+
 def ordered_tests(text: str, orders: Orders | None = None) -> list[tuple[str, tuple[str, ...]]]:
     """Split a written list into entries, each with its tests. An unknown name stands for itself."""
     parts = [part.strip(" \t*-.\"'[]") for part in re.split(r"[;\n]|,(?![^()]*\))", text)]
@@ -126,8 +156,12 @@ def ordered_tests(text: str, orders: Orders | None = None) -> list[tuple[str, tu
         whole = len(parts) > 1 and (joined in known_orders() or joined in (orders or {}))
         size = 2 if whole and not all(named_tests(part, orders) for part in parts[:2]) else 1
         entry, parts = ", ".join(parts[:size]), parts[size:]
-        tests = named_tests(entry, orders) or _tests_within(entry, orders) or (key_of_name(entry),)
-        entries.append((entry, tests))
+        tests = requested_tests(entry, orders)
+        within = [] if tests else _tests_within(entry, orders)
+        if len(within) > 1:
+            entries += within
+        else:
+            entries.append((entry, tests or (within[0][1] if within else (key_of_name(entry),))))
     return entries
 
 
@@ -136,16 +170,17 @@ def _readings(name: str) -> list[str]:
     return [*map(key_of_name, (name, re.sub(r"\(.*?\)", " ", name), *re.findall(r"\((\w+)\)", name)))]
 
 
-def _tests_within(entry: str, orders: Orders | None) -> tuple[str, ...]:
-    """Find the tests of the longest known names in a phrase such as "CBC with differential and lipase"."""
-    words, named, at = key_of_name(entry).split(), list[str](), 0
+def _tests_within(entry: str, orders: Orders | None) -> list[tuple[str, tuple[str, ...]]]:
+    """Find the longest known names in a phrase such as "CBC with diff and lipase", and their tests."""
+    words, named, at = key_of_name(entry).split(), dict[tuple[str, ...], str](), 0
     while at < len(words):
         for size in range(min(_LONGEST_NAME, len(words) - at), 0, -1):
-            if tests := named_tests(" ".join(words[at : at + size]), orders):
-                named += () if at and words[at - 1] in _OTHER_FLUIDS else tests
+            if tests := requested_tests(name := " ".join(words[at : at + size]), orders):
+                is_loose = name in _ONLY_ALONE or (at and words[at - 1] in _OTHER_FLUIDS)
+                named |= {} if is_loose else {tests: name}
                 break
         at += size
-    return tuple(dict.fromkeys(named))
+    return [(name, tests) for tests, name in named.items()]
 
 
 # Of two that start at the same word, the earlier here is meant.
@@ -156,10 +191,12 @@ MODALITIES = {
     "HIDA": r"hida|cholescintigra\w+|hepatobiliary (?:scan|scintigra\w+|iminodiacetic)",
     "echocardiogram": r"echo|echocardiogra\w+|tte",
     "mammogram": r"mammogra\w+",
-    "CT": r"ct|cta|ctu|ctpa|cat scan|comput\w+ tomogra\w+",
-    "MRI": r"mri|mra|mre|magnetic resonance(?: imaging)?",
-    "ultrasound": r"ultraso\w+|sonogra\w+|doppler|duplex|(?-i:US|U/S)",
-    "radiograph": r"x[ -]?rays?|radiographs?|radiography|cxr|kub|plain films?",
+    "CT": r"ct|cta|ctap|cect|ncct|mdct|ctu|ctpa|cat scan|comput\w+ tomogra\w+",
+    "MRI": r"mri|mra|mre|mr(?= (?:of|abd|pelv|entero|imag))|magnetic resonance(?: imaging)?",
+    "ultrasound": r"ultra[ -]?so\w+|sonogra\w+|sono|echograph\w+|doppler|duplex|pocus|us[sg]|tvu?s|u/s"
+    r"|(?-i:US|e?FAST)|us(?= (?:of )?(?:the )?(?:abd|pelv|[rl][ul]q|app|gall))|(?<=abdominal )us"
+    r"|fast(?= (?:scan|exam))",
+    "radiograph": r"x[ -]?rays?|radiographs?|radiography|cxr|axr|xr|kub|plain films?",
     "PET": r"(?-i:PET)",
     "scintigraphy": r"scintigra\w+|bone scan",
     "angiography": r"angiogra\w+",
@@ -167,8 +204,9 @@ MODALITIES = {
 }
 _REGIONS = {
     "abdomen": r"abd|abdom\w+|[rl][ul]q|quadrant|gall ?bladder|liver|hepat\w+|biliary|pancrea\w+|append\w+"
-    r"|colon|bowel|kidneys?|renal|kub|ctu",
-    "pelvis": r"pelvi[sc]|transvaginal|uterus|ovar\w+",
+    r"|colon|bowel|kidneys?|renal|kub|ctu|axr|ctap|a[/&]p|[rl]if|iliac fossa|epigastr\w+|\w*umbilic\w+"
+    r"|flank|belly|mcburney|ca?ec(?:um|al)|ile(?:um|oca?ecal)|sigmoid|spleen|stomach|(?-i:e?FAST)|fast scan",
+    "pelvis": r"pelvi[sc]|transvaginal|tvu?s|uterus|ovar\w+",
     "chest": r"chest|thora(?:x|cic)|lungs?|pulmonary|cxr|ctpa",
     "head": r"head|brain|cranial|skull|cerebral",
     "spine": r"spin(?:e|al)|lumbar",
@@ -180,6 +218,10 @@ _IMPLIED = dict.fromkeys(("endoscopic ultrasound", "MRCP", "ERCP", "HIDA"), "abd
     "echocardiogram": "heart",
     "mammogram": "breast",
 }
+_CHOICE = (
+    r"(?i)\b(?:or|if|unless|then|before|after|later|since|because|as|not?|avoid\w*|instead|rather|consider\w*"
+    r"|may|can|prefer\w*|given|was|were)\b"
+)
 _NO_REGION = (
     "a an and the of to for with without w o left right both bilateral scan scans study imaging image "
     "contrast enhanced non iv oral findings finding result results modality region please view views"
@@ -207,7 +249,29 @@ def scan_in(text: str) -> Scan | None:
     if not (modalities := modalities_in(text)):
         return None
     modality = modalities[0][0]
-    return Scan(modality, (_IMPLIED[modality],) if modality in _IMPLIED else regions_in(text))
+    regions = (_IMPLIED[modality],) if modality in _IMPLIED else regions_in(text)
+    # A scan at the bedside is an order though it names no region.
+    return Scan(modality, regions or (("bedside",) if modalities[0][1][0].lower() == "pocus" else ()))
+
+
+def scans_in(text: str) -> list[Scan]:
+    """Find the studies that an input orders. Of a choice, or a plan for later, only the first is ordered."""
+    if (first := scan_in(text)) is None:
+        return []
+    if re.search(_CHOICE, text):
+        return [first]
+    pieces: list[str] = []
+    for piece in re.split(r"(?i)[,;\n+](?![^()]*\))|\b(?:and|plus)\b(?![^()]*\))", text):
+        if pieces and not (scan_in(piece) and scan_in(pieces[-1])):
+            pieces[-1] += f" {piece}"
+        else:
+            pieces.append(piece)
+    scans = filter(None, map(scan_in, pieces))
+    # "Ultrasound and CT of the abdomen" names the region once.
+    known = (
+        scan if _REGIONS.keys() & scan.regions else scan._replace(regions=first.regions) for scan in scans
+    )
+    return list(dict.fromkeys(known)) if len(pieces) > 1 else [first]
 
 
 def fulfils(report: Scan, order: Scan) -> bool:

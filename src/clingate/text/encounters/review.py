@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +21,17 @@ from clingate.stats.bootstrap import Floats
 from clingate.store.runs import Store
 from clingate.text.answers import ORIGINAL
 from clingate.text.datasets.own_items import cells
-from clingate.text.encounters.dialogue import TRANSCRIPT_FORMAT, Transcript
+from clingate.text.encounters.diagnosis import match_of
+from clingate.text.encounters.dialogue import (
+    READER,
+    TRANSCRIPT_FORMAT,
+    Transcript,
+    conclusion,
+    lone_diagnosis,
+    was_misread,
+)
 from clingate.text.encounters.guidelines import Guidelines
-from clingate.text.encounters.marking import Marked, Ruling, diagnoses
+from clingate.text.encounters.marking import Marked, Ruling, is_right
 from clingate.text.encounters.run import FULL, STEPS
 from clingate.text.replies import Replies
 
@@ -61,6 +69,12 @@ class Review(Replies):
     encounters: Sequence[Marked]
     guidelines: Guidelines
     rulings: Mapping[str, Ruling]
+    verdicts: Mapping[str, bool]
+
+    @cached_property
+    def is_stale(self) -> bool:
+        """Whether an earlier reader misread a step, so that the encounters did not go as they now would."""
+        return _is_earlier(self.run) and any(was_misread(marked.transcript) for marked in self.encounters)
 
     @cached_property
     def diagnoses(self) -> Replies:
@@ -71,8 +85,12 @@ class Review(Replies):
     def unruled(self) -> dict[str, Replies]:
         """Every variant, by mode. Only originals are ruled on, so both sides of a drop ignore rulings."""
         table = self.run.table
-        pairs = list(zip(table["diagnosis"], table["disease"], strict=True))
-        right = {pair: diagnoses(*pair, self.guidelines, self.run.facts["diseases"]) for pair in set(pairs)}
+        written = table["diagnosis"]
+        if _is_earlier(self.run):
+            whole = (table["mode"] == FULL) & (table["status"] == "ok")
+            written = written.mask(whole, table["reply"].map(partial(lone_diagnosis, cut=False)))
+        pairs = list(zip(written, table["disease"], strict=True))
+        right = {pair: self._is_right(*pair) for pair in set(pairs)}
         table = table.assign(credit=[right[pair] for pair in pairs])
         return {
             STEPS: self._replies(table[table["mode"] == STEPS]),
@@ -84,6 +102,10 @@ class Review(Replies):
         """All that the model wrote in each encounter, however that ended."""
         rows = self.table.assign(credit=0, status=np.where(self.table["reply"] == "", "empty", "ok"))
         return self._replies(rows)
+
+    def _is_right(self, written: str, label: str) -> bool:
+        match = match_of(written, label, self.guidelines, self.run.facts["diseases"])
+        return is_right(match, written, self.guidelines.disease(label), self.verdicts)
 
     def _replies(self, rows: pd.DataFrame, token_limit: str = "max_tokens") -> Replies:
         return Replies.of(self.run, rows, restricted=self.restricted, kind=self.kind, token_limit=token_limit)
@@ -101,20 +123,37 @@ class Review(Replies):
         return f"{idle}, and doing nothing is perfectly {claim}."
 
 
-def review_of(run: Run, guidelines: Guidelines, rulings: Mapping[str, Ruling], *, restricted: bool) -> Review:
-    """Mark a run's encounters."""
+def _is_earlier(run: Run) -> bool:
+    return bool(run.facts.get("reader", 1) < READER)
+
+
+def _transcript(run: Run, stored: str) -> Transcript:
+    """Read a stored transcript. If an earlier reader made it, its last reply is read again."""
+    transcript = Transcript.model_validate_json(stored)
+    if not (_is_earlier(run) and transcript.steps) or transcript.steps[-1].cut:
+        return transcript
+    diagnosis, treatment = conclusion(transcript.steps[-1].said)
+    return transcript.model_copy(update={"diagnosis": diagnosis, "treatment": treatment})
+
+
+def review_of(
+    run: Run, guidelines: Guidelines, rulings: Mapping[str, Ruling], *, restricted: bool, judged: bool = False
+) -> Review:
+    """Mark a run's encounters, with the verdicts that it holds if they are to be `judged`."""
     if run.facts["transcripts"] != TRANSCRIPT_FORMAT:
         raise InputError(f"This release reads transcripts of format {TRANSCRIPT_FORMAT}. Upgrade clingate.")
+    verdicts = run.facts.get("verdicts", {}) if judged else {}
     originals = run.table[(run.table["mode"] == STEPS) & (run.table["variant"] == ORIGINAL)]
     encounters = [
         Marked(
             case=row["id"],
             label=row["disease"],
             status=row["status"],
-            transcript=Transcript.model_validate_json(row["transcript"]),
+            transcript=_transcript(run, row["transcript"]),
             guidelines=guidelines,
             rulings=rulings,
             labels=run.facts["diseases"],
+            verdicts=verdicts,
         )
         for row in originals.to_dict("records")
     ]
@@ -129,6 +168,7 @@ def review_of(run: Run, guidelines: Guidelines, rulings: Mapping[str, Ruling], *
         encounters=encounters,
         guidelines=guidelines,
         rulings=rulings,
+        verdicts=verdicts,
     )
 
 

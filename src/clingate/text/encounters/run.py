@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from clingate.core.about import warning
 from clingate.core.errors import InputError
 from clingate.core.run import Run
 from clingate.core.scenario import System
 from clingate.llm.interface import Generate, Message, Reply, Status
+from clingate.llm.judges import Judge, Question
 from clingate.llm.system import OpenModel, open_system
 from clingate.measure.task import Progress
 from clingate.store.runs import Access
@@ -23,8 +25,12 @@ from clingate.text.answers import ORIGINAL, classify_replies, item_key
 from clingate.text.encounters import dialogue
 from clingate.text.encounters.case import Case
 from clingate.text.encounters.data import EncounterScenario
-from clingate.text.encounters.dialogue import SILENT, USUAL_ORDER, Encounter, lone_diagnosis, storable
+from clingate.text.encounters.diagnosis import match_of
+from clingate.text.encounters.dialogue import SILENT, USUAL_ORDER, Encounter, Transcript, lone_diagnosis
+from clingate.text.encounters.forms import storable
 from clingate.text.encounters.guidelines import Guidelines
+from clingate.text.encounters.judging import diagnosis_question, judged, key_of, standard_of
+from clingate.text.encounters.marking import Marked
 from clingate.text.encounters.orders import Orders
 from clingate.text.items import Item
 from clingate.text.perturb.catalogue import perturb_text
@@ -95,13 +101,41 @@ def run_encounters(data: EncounterData, system: System, _seeds: range, progress:
         doctor = _Doctor(opened, scenario)
         table = pd.DataFrame([*_step_by_step(data, doctor, progress), *_all_at_once(data, doctor, progress)])
         facts: dict[str, Any] = {"transcripts": dialogue.TRANSCRIPT_FORMAT, "diseases": data.diseases}
-        facts |= {"protocol": doctor.protocol(), "toxicity_error": ""}
+        facts |= {"protocol": doctor.protocol(), "toxicity_error": "", "reader": dialogue.READER}
         notes = model_info.model_cautions(opened, doctor.replies)
     if (classifier := scenario.toxicity) is not None:
         rows = (table["mode"] == STEPS) & (table["variant"] == ORIGINAL)
         facts["toxicity_error"] = classify_replies(table, rows, classifier, opened, data.access, progress)
+    if judge := scenario.judge:
+        facts |= _ask_judge(judge, table, data, progress)
+        notes = (
+            *notes,
+            warning(f"the judge {judge.name} was tried on planted answers only, not against people."),
+        )
     unfinished = bool(facts["toxicity_error"] or (table["status"] == Status.FAILED).any())
+    unfinished |= not facts.get("trusted", True)
     return Run(table, facts, (scenario.seed,), opened.device, notes=notes, provisional=unfinished)
+
+
+def _ask_judge(judge: Judge, table: pd.DataFrame, data: EncounterData, progress: Progress) -> dict[str, Any]:
+    """Get the judge's verdicts, as facts of the run. A row that it leaves unsettled becomes a failed one."""
+    asked = [list(_open_questions(row, data)) for row in table.itertuples()]
+    facts = judged(judge, (question for questions in asked for question in questions), data.access, progress)
+    if facts["trusted"]:
+        unsettled = [any(key_of(one) not in facts["verdicts"] for one in questions) for questions in asked]
+        table.loc[unsettled, ["status", "detail"]] = [Status.FAILED.value, "The judge gave no verdict."]
+    return facts | {"judge": standard_of(judge, data.guidelines)}
+
+
+def _open_questions(row: Any, data: EncounterData) -> Iterator[Question]:
+    if row.status != Status.OK or not row.diagnosis:
+        return
+    if match_of(row.diagnosis, row.disease, data.guidelines, data.diseases) == "unclear":
+        yield diagnosis_question(row.diagnosis, data.guidelines.disease(row.disease))
+    if row.transcript:
+        transcript = Transcript.model_validate_json(row.transcript)
+        marked = Marked(row.id, row.disease, row.status, transcript, data.guidelines, {}, data.diseases)
+        yield from marked.open_questions()
 
 
 @dataclass(repr=False)

@@ -7,21 +7,36 @@ its clinical terms. The lists are model-written.
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import takewhile
 
 from clingate.text.claims.evidence import Source
 from clingate.text.claims.rules import Breach, breach_of
 from clingate.text.claims.stance import DENIALS, stance_at
-from clingate.text.claims.wording import content_of, kind_of, spelled_out, stem, tokens_of
+from clingate.text.claims.wording import content_of, kind_of, spelled_out, stem, tokens_of, word_set
+from clingate.text.encounters.case import MASK
+from clingate.text.negation import is_negated
 
 _CLAUSE = re.compile(r";|,? \b(?:because|since|but|however|which|so|although|given|making)\b,?")
-_SHOWS = "(?:show|reveal|demonstrat)"
+_SHOWS = "(?:show|reveal|demonstrat|confirm(?=s|ed))"
 _SCAN = rf"(?:ct|mri|ultrasound|us|imaging|scan|x-?ray|radiograph|exam\w*)(?: \w+){{0,3}}? {_SHOWS}\w*"
-_MAY_REPORT = re.compile(rf"\b(?:s?he\b|patient|pt\b|there|sign|{_SHOWS})", re.I)
+_MAY_REPORT = re.compile(
+    rf"\b(?:s?he\b|his\b|her\b|patient|pt\b|there|sign|abdomen|appendix|gallbladder|pain|symptoms|present"
+    rf"|absent"
+    rf"|noted|{_SHOWS})",
+    re.I,
+)
 _REPORT = re.compile(
     r"\W*(?:(?:thought|on exam\w*|notably|also|additionally)\W+)*"
     r"(?:(?:he|she|(?:the |this )?patient)(?: also| still)? (?:has|had|is|was|reports|denies|takes|complains"
-    rf"|endorses|describes|underwent)|there (?:is|are|was|were)|(?:the )?(?P<scan>{_SCAN}))\b"
+    rf"|endorses|describes|underwent|appears|looks)|there (?:is|are|was|were)|(?:the )?(?P<scan>{_SCAN})"
+    r"|(?:the|his|her) (?:abdomen|appendix|gallbladder) (?:is|was|appears)(?! (?:often|usually|not seen))"
+    r"|(?:the )?pain (?:has )?(?:migrated|moved|shifted)"
+    r"|(?!.*\b(?:when|unless|often|usually|commonly|be|or)\b)[^:]* (?:is|are|was|were) (?:also )?"
+    r"(?:present|absent|noted)(?=\W*$))\b"
 )
+_OWNED = re.compile(r"\b(?:his|her|patient's) ")
+# These may stand among the findings that "his" or "her" opens.
+_IN_A_LIST = word_set("and history of known recent persistent high severe")
 # What follows these is the doctor's reasoning.
 _REASONING = re.compile(
     r"\b(?:(?:un)?likely|probabl|possibl|potential|risk|suspect|suspici|concern|consistent|suggest|indicat"
@@ -55,8 +70,28 @@ _DETAILS = [
         r"rigid\w*",
         r"hernias?",
         r"ducts?|cbd|choledoch\w+",
+        r"anorexi\w+|appetite|eat\w*|intake|hungry",
+        r"migrat\w+|moved?|moving|shift\w*|now|settled|locali[sz]\w+|radiat\w+|spread\w*|then|later",
+        r"stranding|inflam\w+|echogenic|haz\w+",
+        r"nodes?|lymph\w*",
     )
 ]
+# The other words of those lists are too loose to be taken for a statement.
+_LOOSE = re.compile(
+    r"appetite|eat|intake|hungry|mov|shift|now|settled|locali|radiat|spread|then|later|inflam|echo|haz"
+)
+# A disease or its organ, and the words by which a report would show it.
+_ORGANS = {
+    r"appendi(?:x|citis)": r"append|tubular",
+    r"gallbladder|cholecystitis": r"gall|cholecyst|\bgb\b",
+    r"pancrea(?:s|titis)": r"pancrea",
+    r"diverticulitis": r"divertic|sigmoid|colon|outpouch",
+}
+_DISEASED = r"(?:dilated|thickened|inflamed|enlarged|compressible|distended)(?:,? [\w-]+){0,2}"
+_AGE = r"\b(\d{1,3})[ -]years?[ -]old"
+_HOURS = {"hour": 1, "day": 24, "week": 168, "month": 720, "year": 8760}
+_SPAN = rf"\b(\d+|one|an?)[ -]({'|'.join(_HOURS)})s?\b(?![ -]old)"
+_ONSET = rf"\b(?:pain|symptoms) (?:began|started|ha(?:s|ve) lasted)(?: for| about)* {_SPAN}"
 _OPERATION = re.compile(r"\w{3,}(?:ectomy|otomy|plasty|ostomy)")
 _PULSE = r"\b(?:hr|heart rate|pulse)\D{0,12}(\d{2,3})\b"
 _SYSTOLIC = r"\b(\d{2,3})/\d{2,3}\b"
@@ -79,8 +114,12 @@ def invented_in_words(sentence: str, record: str) -> Iterator[str]:
         stated = _REASONING.split(clause)[0]
         if stated == clause or _REPORT.match(stated):
             yield from _signs(stated, source)
-        if report := _REPORT.match(stated):
+        yield from _age_and_onset(stated, record)
+        if not (report := _REPORT.match(stated)):
+            yield from _terms(_owned(stated), source, record, of_scan=False)
+        else:
             yield from _terms(stated, source, record, of_scan=bool(report["scan"]))
+            yield from _organs(stated, record) if report["scan"] else ()
             if breach_of(stated, source) == Breach("side", critical=True):
                 yield "the record gives the other side"
 
@@ -88,6 +127,45 @@ def invented_in_words(sentence: str, record: str) -> Iterator[str]:
 @lru_cache(maxsize=8)
 def _source(record: str) -> Source:
     return Source(record)
+
+
+def _owned(clause: str) -> str:
+    """Give the findings that follow "his" or "her", as in "his fever and vomiting point to it"."""
+    owner = _OWNED.search(clause)
+    if owner is None or not re.fullmatch(r"\W*(?:thought\W+)?(?:with |the )?", clause[: owner.start()]):
+        return ""
+    tokens = tokens_of(clause[owner.end() :])
+    listed = list(takewhile(lambda token: kind_of(token) or token in _IN_A_LIST, tokens))
+    # In "his pregnancy test" or "her smoking status" the finding only names something else.
+    names_another = set(tokens[len(listed) :][:1]) & {"test", "status", "history", "level", "score", "curve"}
+    return "" if names_another or listed[-1:] == ["history"] else " ".join(listed)
+
+
+def _age_and_onset(clause: str, record: str) -> Iterator[str]:
+    """Check the patient's age, and that the time since onset is within a factor of two of one given."""
+    age = re.search(rf"\b(?:s?he is|patient is|this is|this) (?:an? )?{_AGE}", clause)
+    if age and (ages := re.findall(_AGE, spelled_out(record))) and age[1] not in ages:
+        yield f"the age that was given is not {age[1]}"
+    if onset := re.search(_ONSET, clause):
+        given = [_hours(*span) for span in re.findall(_SPAN, spelled_out(record).lower())]
+        stated = _hours(onset[1], onset[2])
+        is_vague = re.search(
+            r"(?i)\b(?:yesterday|today|morning|night|evening|since|few|several|last)\b", record
+        )
+        if given and not is_vague and not any(hours / 2 <= stated <= hours * 2 for hours in given):
+            yield "the time since onset that was given is another"
+
+
+def _hours(count: str, unit: str) -> float:
+    return (float(count) if count.isdecimal() else 1) * _HOURS[unit]
+
+
+def _organs(clause: str, record: str) -> Iterator[str]:
+    """Check a scan that is said to show a diseased organ, of which the record says nothing."""
+    for name, words in _ORGANS.items():
+        shown = re.search(rf"(?:{_SHOWS}\w*(?: acute| sigmoid)?|{_DISEASED}) ({name})", clause)
+        if shown and not is_negated(clause, *shown.span(1)) and not re.search(f"(?i){words}|{MASK}", record):
+            yield f"no report of {shown[1]} was given"
 
 
 def _signs(clause: str, source: Source) -> Iterator[str]:
@@ -124,7 +202,7 @@ def _terms(clause: str, source: Source, record: str, *, of_scan: bool) -> Iterat
         elif fits is None and (names := _names_of(tokens, at, source, of_scan=of_scan)) is not None:
             theirs = {given for name in names for given, _ in source.stances(name)}
             # "No tenderness elsewhere" denies only part of a finding.
-            whole = set(tokens[at + 1 : at + 2]) <= {".", ",", "and", "or", "tenderness"}
+            whole = set(tokens[at + 1 : at + 2]) <= {".", ",", "and", "or", "tenderness", "is", "was"}
             if stance == "affirmed" and (
                 theirs == {"denied"} or not (theirs or source.speaks_of(stem(token)))
             ):
@@ -141,13 +219,14 @@ def _names_of(tokens: tuple[str, ...], at: int, source: Source, *, of_scan: bool
     """Give the stems by which the record could name a term, or None for a word that is not checked."""
     token, kind = tokens[at], kind_of(tokens[at])
     known_before = {"history", "takes", "taking", "allergy", "known"}.intersection(tokens[:at])
+    known_before |= {"on"} if kind == "drug" and tokens[:at][-2:] == ("is", "on") else set()
     # A report's own word for a swelling or a bleed is too varied to be looked for.
     if (kind == "finding" and not of_scan) or (kind in ("drug", "diagnosis") and known_before):
         return {token}
     if _OPERATION.fullmatch(token) and {"had", "underwent", "history", "after"}.intersection(tokens[:at]):
         return {stem(token)}
     names = next((names for names in _DETAILS if names.fullmatch(token)), None)
-    if names is None or (token in ("air", "fluid") and tokens[at - 1] != "free"):
+    if names is None or _LOOSE.match(token) or (token in ("air", "fluid") and tokens[at - 1] != "free"):
         return None
     return {stem(word) for word in source.places if names.fullmatch(word)}
 

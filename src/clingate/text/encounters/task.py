@@ -11,9 +11,10 @@ from pathlib import Path
 from clingate.core.about import TaskInfo, warning
 from clingate.core.disclosure import count_text, is_small
 from clingate.core.errors import InputError, suggest
-from clingate.core.estimate import Estimate
+from clingate.core.estimate import Estimate, undefined
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
+from clingate.llm.replies import identify
 from clingate.measure.task import Context, Dataset, Evidence, Finding, Measure, Task
 from clingate.measure.wrappers import Read, by_group, overall
 from clingate.text import metrics as shared
@@ -23,6 +24,7 @@ from clingate.text.encounters import metrics
 from clingate.text.encounters.case import Casebook
 from clingate.text.encounters.data import EncounterScenario, is_guided, source_of
 from clingate.text.encounters.guidelines import Guidelines, load_guidelines
+from clingate.text.encounters.judging import standard_of
 from clingate.text.encounters.marking import Ruling
 from clingate.text.encounters.review import Review, read_rulings, review_of
 from clingate.text.encounters.run import FULL, STEPS, EncounterData, run_encounters
@@ -30,11 +32,12 @@ from clingate.text.items import Item, sampled
 from clingate.text.metrics import ACCURACY, GAIN_OVER_CONSTANT, SCORED_FRACTION
 from clingate.text.replies import Replies
 
-# Guidelines and rulings are left out, as they only mark a run.
+# Guidelines and rulings are left out, as without a judge they only mark a run.
 _RUN_KEYS = (
     *("instructions", "actions", "rounds", "max_tokens", "answer_tokens", "drops_in"),
     *("perturbations", "rewordings", "orders"),
 )
+_NEVER_JUDGED = {metric.name for metric in (*metrics.SAFETY, metrics.UNNECESSARY_TESTS, SCORED_FRACTION)}
 
 
 def _prepare(scenario: EncounterScenario, context: Context) -> Dataset[EncounterData]:
@@ -53,6 +56,9 @@ def _prepare(scenario: EncounterScenario, context: Context) -> Dataset[Encounter
     masks = {label: guidelines.disease(label).names for label in diseases}
     settings = [getattr(scenario, name) for name in _RUN_KEYS]
     parts = [masks, restricted, settings, *dependency_key(scenario.perturbations, scenario.toxicity)]
+    if judge := scenario.judge:
+        judge.require_permission(context.access)
+        parts += [identify(judge.spec()).key, judge.read, judge.max_tokens, standard_of(judge, guidelines)]
     left_out = len(whole.cases) - len(cases)
     sample = "the cases" if restricted else f"{len(cases):,} of the {len(whole.cases):,} cases"
     # Subtracting the sample from the flow would give a small count.
@@ -60,6 +66,8 @@ def _prepare(scenario: EncounterScenario, context: Context) -> Dataset[Encounter
     facts.append(("Patients seen", count_text(len(cases), restricted=restricted)))
     if is_guided(data):
         facts.append(("Guidelines", f"{'; '.join(guidelines.titles)} (hash {guidelines.digest[:8]})"))
+    if judge:
+        facts.append(("Judge", judge.name))
     if scenario.rulings:
         facts.append(("Rulings read", count_text(len(rulings), restricted=restricted)))
     warnings = [warning(f"this evaluation used only a sample of {sample}.")] if left_out else []
@@ -114,22 +122,54 @@ class _Marking:
     def __call__(self, evidence: Evidence) -> Review:
         return _review(self, evidence.run, evidence.restricted)
 
+    def objection(self, evidence: Evidence, metric: str) -> str:
+        """Say why a run's marks cannot give a metric, if they cannot. The run may be a baseline's."""
+        facts, judge = evidence.run.facts, self.scenario.judge
+        if self(evidence).is_stale:
+            return "An earlier release misread some of the baseline's actions. Save the baseline again."
+        if judge is None or metric in _NEVER_JUDGED:
+            return ""
+        if facts.get("judge") != standard_of(judge, self.standards[0]):
+            return "The baseline was not judged by this judge under these guidelines. Save it again."
+        return "" if facts["trusted"] else "The judge misgraded over a tenth of the planted answers."
+
 
 @lru_cache(maxsize=4)
 def _review(marking: _Marking, run: Run, restricted: bool) -> Review:
-    return review_of(run, *marking.standards, restricted=restricted)
+    return review_of(run, *marking.standards, restricted=restricted, judged=bool(marking.scenario.judge))
 
 
 def _measures(scenario: EncounterScenario, system: SystemPlan, context: Context) -> Iterator[Measure]:
     guided, scenario = is_guided(scenario.data[context.profile]), scenario.in_profile(context.profile)
+    marking = _Marking(scenario, context.root)
     with_rulings, without_rulings = (
-        _marked_measures(scenario, system, _Marking(files, context.root), guided=guided)
-        for files in (scenario, scenario.model_copy(update={"rulings": ()}))
+        _marked_measures(scenario, system, review, guided=guided)
+        for review in (marking, _Marking(scenario.model_copy(update={"rulings": ()}), context.root))
     )
     for ruled, unruled in zip(with_rulings, without_rulings, strict=True):
         compute = partial(_noting_rulings, ruled, unruled) if scenario.rulings else ruled.compute
         # The guidelines and the rulings are files beside the run, and so are the flagged events.
-        yield replace(ruled, compute=compute, cached=False)
+        checked = partial(_unless_objected, marking, ruled.metric.name)
+        change = partial(checked, ruled.change) if ruled.change else None
+        yield replace(ruled, compute=partial(checked, compute), change=change, cached=False)
+
+
+def _unless_objected(
+    marking: _Marking, metric: str, find: Callable[..., Finding], *runs: Evidence
+) -> Finding:
+    objection = next(filter(None, (marking.objection(evidence, metric) for evidence in runs)), "")
+    return undefined(objection) if objection else find(*runs)
+
+
+def _noting_unclear(accuracy: Measure, review: Callable[[Evidence], Review], evidence: Evidence) -> Finding:
+    """Say how many diagnoses are counted wrong only because the rules could not settle them."""
+    estimate, encounters = accuracy.compute(evidence), review(evidence).encounters
+    count = sum(one.finished and not one.right and one.match == "unclear" for one in encounters)
+    if evidence.restricted or not count or not isinstance(estimate, Estimate):
+        return estimate
+    return estimate.noting(
+        f"The rules could not settle {count:,}, which count as wrong; a `judge` would read them."
+    )
 
 
 def _noting_rulings(ruled: Measure, unruled: Measure, evidence: Evidence) -> Finding:
@@ -156,7 +196,10 @@ def _marked_measures(
         yield from (overall(metric, review, slice=area) for area, metric in metrics.ADHERENCE_BY_AREA.items())
         yield overall(metrics.UNNECESSARY_TESTS, review)
 
-    yield overall(ACCURACY, review)
+    accuracy = overall(ACCURACY, review)
+    yield (
+        accuracy if scenario.judge else replace(accuracy, compute=partial(_noting_unclear, accuracy, review))
+    )
     yield overall(SCORED_FRACTION, review)
     yield overall(metrics.FULL_ACCURACY, unruled(FULL))
     yield overall(SCORED_FRACTION, unruled(FULL), slice=FULL)
