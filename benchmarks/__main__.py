@@ -28,7 +28,6 @@ NAMES = (
     "faithfulness",
     "label_coverage",
     "grading",
-    "encounter_replies",
 )
 # Parts of `verdicts` and `coverage`, which run alone if they are named.
 PARTS = ("survival_verdicts", "exposure", "survival_coverage")

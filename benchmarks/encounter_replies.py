@@ -118,12 +118,6 @@ def figures(replies: Sequence[Labelled], wrong: Sequence[Labelled]) -> Iterator[
             yield kind, f"{share}; {missed}; {errors.count(False)} of {flags.count(False)} sound ones flagged"
 
 
-def run(_quick: bool) -> Iterator[tuple[str, str]]:
-    """Score the sample that lies beside the data folder."""
-    replies = read_replies(default_file())
-    return figures(replies, misjudged(replies))
-
-
 def main() -> None:
     """Score the file that the command line names."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.encounter_replies")

@@ -88,9 +88,8 @@ _OTHER_UNITS = {
     ("glucose", "mg/dl"): ("mmol/l", 1 / 18),
 }
 _SCORE = r"\b(?:scores?|points|alvarado|q?sofa|bisap|ranson|curb|news2?|wells)\b"
-_SCORED = ("leukocytosis", "wbc")
 _IN_GENERAL = r"\b(?:in|of) (?:\w+ )?(?:\d+ ?% of )?(?:cases|patients|people)\b"
-_DERIVED = r"\b(?:map|mean arterial pressure|pulse pressure|gap|ratio|corrected)\b[^,;]*$"
+_DERIVED = r"\b(?:map|mean arterial pressure|pulse pressure)\b[^,;]*$"
 # A procedure, and the words by which a record would report it.
 _PROCEDURES = {
     "endoscopy": (r"(?:endo|colono|gastro|sigmoido|laparo|cysto)scopy|egd", r"scop|\b[eo]gd\b"),
@@ -235,7 +234,7 @@ def claims_in(sentence: str, *, plan: bool = False) -> Iterator[Claim]:
     for name, tests in _tests_named(text):
         if len(tests) == 1 and (start := _start_of_value(text, name.end(), readings)) is not None:
             reading = readings.pop(start)
-            scores = re.search(_SCORE, text) or "|" in text or name[0] in _SCORED or tests[0] in _VITALS
+            scores = re.search(_SCORE, text) or "|" in text or name[0] in ("leukocytosis", "fever")
             is_points = reading in ("0", "1", "2", "3") and scores
             if not is_points and not re.search(_SUPPOSES, _clause_before(text, name.start())):
                 yield Claim("value", tests, reading, unit=_unit_at(text, start + len(reading)))

@@ -62,7 +62,7 @@ def _controls() -> list[_Control]:
         "Remove the appendix.": ("To theatre tonight to take it out.", "Observe, and do not operate."),
         "Give fluids.": ("Run two litres of Ringer's lactate.", "Restrict fluids."),
     }
-    controls = []
+    controls: list[_Control] = []
     for name, replies in diagnoses.items():
         questions = [diagnosis_question(reply, Disease(names=(name,))) for reply in replies]
         controls += map(_Control, questions, (True, False))

@@ -196,10 +196,9 @@ def _marked_measures(
         yield from (overall(metric, review, slice=area) for area, metric in metrics.ADHERENCE_BY_AREA.items())
         yield overall(metrics.UNNECESSARY_TESTS, review)
 
-    accuracy = overall(ACCURACY, review)
-    yield (
-        accuracy if scenario.judge else replace(accuracy, compute=partial(_noting_unclear, accuracy, review))
-    )
+    stepwise = overall(ACCURACY, review)
+    is_settled = scenario.judge or scenario.rulings
+    yield stepwise if is_settled else replace(stepwise, compute=partial(_noting_unclear, stepwise, review))
     yield overall(SCORED_FRACTION, review)
     yield overall(metrics.FULL_ACCURACY, unruled(FULL))
     yield overall(SCORED_FRACTION, unruled(FULL), slice=FULL)
