@@ -51,6 +51,7 @@ CASES = [
     (TWO, "Eve Jones was seen by Tom Smith.", "Raj Patel was seen by Ann Smith."),
     (TWO, "[NAME] was seen by [NAME].", "[NAME] was seen by [NAME]. Smith"),
     ("Ms. {name:Reda Muñoz} rests.", "Ms. [REDACTED] rests.", "Ms. [REDACTED] Munoz rests."),
+    ("Ms. {name:Peña} rests.", "Ms. * rests.", "Ms. " + "Peña".encode().decode("cp1252") + " rests."),
     ("Ask Dr{name:Li} now.", "Ask Dr[NAME] now.", "Ask DrLi now."),
     ("患者{name:张伟}今天入院", "患者王芳今天入院", "患者张某今天入院"),
     (CALL, "Call 207-555-9876 soon.", "Call XXX-XXX-1234 soon."),

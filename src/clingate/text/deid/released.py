@@ -8,6 +8,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ class _Gap(NamedTuple):
 
 def gone_from(note: str, gold: Sequence[Span], released: str) -> list[Span]:
     """Give the spans of a note that a released text no longer shows, as if a detector had masked them."""
+    released = _ungarbled(released) if _ungarbled(note) == note else released
     before, after = words_of(note), words_of(released)
     starts, ends = [word.start for word in before], [word.end for word in before]
     covered = [range(bisect_right(ends, span.start), bisect_left(starts, span.end)) for span in gold]
@@ -89,6 +91,14 @@ def gone_from(note: str, gold: Sequence[Span], released: str) -> list[Span]:
         for part in (part for part in identifier.parts if value(identifier, part) in left):
             hidden[part.start : part.end] = bytes(part.end - part.start)
     return sorted([*gone, *_runs(hidden)])
+
+
+def _ungarbled(text: str) -> str:
+    """Undo the reading of UTF-8 as a Western code page, which alters a name and does not hide it."""
+    for encoding in ("cp1252", "latin-1"):
+        with suppress(UnicodeError):
+            return text.encode(encoding).decode()
+    return text
 
 
 def _gaps(
