@@ -137,3 +137,51 @@ def test_a_scenario_gates_each_way_of_coarsening(evaluate, patients, tmp_path):
         "exact": "blocked",
         "decades": "passes",
     }
+
+
+def _two_wards(**columns):
+    return pd.DataFrame({"ward": ["a"] * 30 + ["b"] * 30, **columns})
+
+
+@pytest.mark.parametrize(
+    ("secrets", "diversity", "disclosed"),
+    [
+        (["HIV"] * 29 + [None] + ["flu", "gout"] * 15, 1, 0.5),
+        (["HIV"] * 28 + ["Unknown", "NA"] + ["flu", "gout"] * 15, 1, 0.5),
+        (["HIV"] * 2 + [None] * 28 + ["flu", "gout"] * 15, 1, 0),
+        (["HIV"] * 29 + ["none"] + ["flu", "gout"] * 15, 2, 0),
+        (["Y"] * 20 + [None] * 30 + ["Y"] * 10, 2, 0),
+    ],
+)
+def test_a_missing_secret_makes_no_class_diverse(secrets, diversity, disclosed):
+    card = clingate.check_table(_two_wards(dx=secrets), quasi="ward", secret="dx", sensitivity="simulated")
+    values = {cell.metric: cell.value for cell in card.cells}
+    assert (values["secret_diversity"], values["disclosed_secret_share"]) == (diversity, disclosed)
+
+
+@pytest.mark.parametrize("name", ["id", "record_id", "hadm_id", "EMPI"])
+def test_rows_that_share_a_record_are_not_counted_as_patients(name):
+    with pytest.raises(clingate.InputError, match="its values repeat"):
+        clingate.check_table(_two_wards(**{name: [n // 6 for n in range(60)]}), quasi="ward")
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "blocked"),
+    [
+        ("MRN", range(70_000, 70_060), True),
+        ("dob", pd.date_range("1950-01-01", periods=60, freq="37D"), True),
+        ("contact", [f"person{n}@example.org" for n in range(60)], True),
+        ("code", [f"000-00-{1000 + n}" for n in range(60)], True),
+        ("site_id", [n // 2 for n in range(60)], False),
+    ],
+)
+def test_direct_identifiers_are_known_by_name_or_by_value(name, values, blocked):
+    assert clingate.check_table(_two_wards(**{name: values}), quasi="ward").blocked == blocked
+
+
+def test_a_table_of_doubled_rows_gets_a_warning():
+    table = _two_wards(weight=range(60))
+    texts = [
+        clingate.score_matrix(clingate.check_table(pd.concat([table] * n), quasi="ward")) for n in (1, 2)
+    ]
+    assert ["exact copy" in text for text in texts] == [False, True]

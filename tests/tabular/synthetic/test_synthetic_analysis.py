@@ -37,7 +37,7 @@ def read(text, real, *others, patients=None):
 
 def compared(text, real, *synthetic, restricted=False):
     design, rows, *others = read(text, real, *synthetic)
-    estimates, exhibits = compare(design, rows, others, restricted=restricted)
+    estimates, exhibits, _ = compare(design, rows, others, restricted=restricted)
     address = Address("user", "s", "m", "estimate_shift", slice=text, wrapper=True, task="synthetic_data")
     subject = Subject(address, "accuracy", restricted=restricted, screens=4)
     cell = judge(subject, estimates["estimate_shift"], shipped_thresholds()[0], datetime.date.today())

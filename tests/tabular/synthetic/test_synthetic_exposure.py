@@ -110,7 +110,7 @@ def test_patients_who_were_entered_twice_hide_nothing():
     train = pd.concat([labs(800, 0), labs(800, 0)[100:105]])
     exposure = attack(train, labs(60, 1), altered(train[:40]), train[50:51], labs(800, 2))
     assert exposure.exposed_rate().low > LIMIT
-    assert exposure.verbatim_rate().value == 1 / 805
+    assert exposure.rows_to_remove()[40] == "verbatim"
 
 
 def test_a_holdout_that_leaked_too_is_no_measure_of_chance():

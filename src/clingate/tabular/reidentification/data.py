@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from clingate.core.about import warning
 from clingate.core.errors import InputError, option
+from clingate.io.dates import holds_dates
 from clingate.io.selection import names_patients
-from clingate.io.table import Column, Table, name_key
+from clingate.io.table import MISSING_WORDS, UNKNOWN, Column, Table, matches, name_key, value_key
 from clingate.io.values import Reading, categories, identifiers
 
 Codes = NDArray[np.intp]
@@ -24,6 +25,12 @@ _DIRECT = re.compile(
     r"(patient|pt)?((first|last|full|given|family|sur)?name|ssn|socialsecurity|nhs|e?mail|(tele|mobile|cell)?"
     r"phone|(home|street|email)?address)(no|nr|number)?"
 )
+_RECORD_NUMBER = re.compile(r"(mrn|medicalrecord|passport|medicare)(no|nr|number)?")
+_BIRTH_DATE = re.compile(r"dob|(date|day)ofbirth|birth(date|day|dt)|brthdtc?")
+# An e-mail address, and a US social security number.
+_DIRECT_VALUE = r"[^@ ]+@[^@ ]+\.[a-z]{2,}|\d{3}-\d{2}-\d{4}"
+# Rows that share one of these share a patient.
+_OF_ONE_PATIENT = re.compile(r"e?mpi|(record|case|h?adm|admission|(icu)?stay|visit|encounter|episode)?id")
 _USUAL_QUASI = re.compile(
     r"age(gr.*|band|cat.*|y.*|at.*)?|sex|gender|race|ethnic.*|.*(zip|postcode|postal).*|.*birth.*|dob|brthdtc?"
     r"|country|county|city|state|region|site(id)?|hospital|marital.*|occupation|.*date|.*dtc?"
@@ -80,17 +87,38 @@ def read_released(table: Table, columns: Columns) -> Released:
         _refuse_repeated_patients(table, unnamed)
     usual = [name for name in unnamed.values() if _USUAL_QUASI.fullmatch(name_key(name))]
     left_out = warning(f"these are often quasi-identifiers, and were not counted: {', '.join(usual)}.")
+    doubts = [*([left_out] if usual else []), *_doubts(table, quasi, patient)]
     return Released(
         patients=np.arange(len(table)) if patient is None else _patients(table.column(patient)),
         quasi={name: _codes(table.column(name)) for name in quasi},
-        secret=None if secret is None else _codes(table.column(secret)),
-        notes=(*table.notes, *([left_out] if usual else [])),
-        problems=tuple(_direct_identifiers(table, unnamed)),
+        secret=None if secret is None else _secret_codes(table.column(secret)),
+        notes=(*table.notes, *doubts),
+        problems=tuple(_direct_identifiers(table, unnamed, patient)),
     )
 
 
 def _codes(column: Column) -> Codes:
     return np.asarray(pd.factorize(categories(column))[0] + 1)
+
+
+def _secret_codes(column: Column) -> Codes:
+    """Number the secrets. `unknown` and `NA` are missing, as they make no class more diverse."""
+    absent = [value_key(value) in MISSING_WORDS - {"none"} for value in column.values.to_pylist()]
+    return np.where((absent | matches(column.values, f"(?i:{UNKNOWN})"))[column.codes], 0, _codes(column))
+
+
+def _doubts(table: Table, quasi: list[str], patient: str | None) -> Iterator[str]:
+    """Warn of a patient's number that may be a real one, and of rows that may be in the table twice."""
+    if patient is not None:
+        if _RECORD_NUMBER.fullmatch(name_key(patient)):
+            yield warning(f"'{patient}' is named like a real record number. Release only pseudonyms in it.")
+        return
+    others = (table.column_at(at) for at, name in enumerate(table.columns) if name not in quasi)
+    finest = max(others, key=lambda column: len(column.values), default=None)
+    if finest is not None and len(finest.values) > _FEW_VALUES and finest.counts().min() > 1:
+        rows = pd.DataFrame({at: table.column_at(at).codes for at in range(len(table.columns))})
+        if rows.duplicated(keep=False).all():
+            yield warning("every row has an exact copy, as after a faulty join. Each counts as a patient.")
 
 
 def _patients(column: Column) -> Codes:
@@ -107,7 +135,12 @@ def _known_values(column: Column) -> NDArray[np.intp]:
 
 def _refuse_repeated_patients(table: Table, unnamed: dict[int, str]) -> None:
     """A patient's twelve rows would pass for twelve patients."""
-    for column in (table.column_at(at) for at, name in unnamed.items() if names_patients(name)):
+    named = (
+        at
+        for at, name in unnamed.items()
+        if names_patients(name) or _OF_ONE_PATIENT.fullmatch(name_key(name))
+    )
+    for column in map(table.column_at, named):
         if not column.is_category and _known_values(column).max(initial=0) > 1:
             raise column.error(
                 f"its values repeat. If it names patients, give it as {option('--patient')}, since classes "
@@ -115,9 +148,19 @@ def _refuse_repeated_patients(table: Table, unnamed: dict[int, str]) -> None:
             )
 
 
-def _direct_identifiers(table: Table, unnamed: dict[int, str]) -> Iterator[str]:
-    for column in (table.column_at(at) for at, name in unnamed.items() if _DIRECT.fullmatch(name_key(name))):
-        if not column.is_category and len(_known_values(column)) > _FEW_VALUES:
+def _identifies(column: Column, patient: str | None) -> bool:
+    """Tell whether a column's name or its values are those of a direct identifier."""
+    key = name_key(column.name)
+    if _DIRECT.fullmatch(key) or (_RECORD_NUMBER.fullmatch(key) and column.name != patient):
+        return len(_known_values(column)) > _FEW_VALUES
+    if _BIRTH_DATE.fullmatch(key) and holds_dates(column):
+        return len(_known_values(column)) > _FEW_VALUES
+    return bool(matches(column.values, f"(?i:{_DIRECT_VALUE})").sum() > _FEW_VALUES)
+
+
+def _direct_identifiers(table: Table, unnamed: dict[int, str], patient: str | None) -> Iterator[str]:
+    for column in map(table.column_at, unnamed):
+        if not column.is_category and _identifies(column, patient):
             yield (
                 f"The column '{column.name}' seems to identify patients directly. Leave it out of the "
                 f"release or, if it identifies nobody, give it as {option('--category')}."

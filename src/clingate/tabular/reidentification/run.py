@@ -54,12 +54,19 @@ def _paired(first: Codes, second: Codes) -> Codes:
 
 
 def _secrets(classes: Codes, patients: Codes, secret: Codes) -> pd.DataFrame:
-    """Count each class's secrets, and find the classes whose patients all share an unusual one."""
+    """Count each class's secrets, and find the classes whose patients all share an unusual one.
+
+    A missing secret hides nothing, so such patients are left out if they are under half of their class. In a
+    column of one value and blanks, a blank means "no".
+    """
     held = pd.DataFrame({"patient": patients, "secret": secret}).drop_duplicates()
     held = held.assign(group=classes[held["patient"]])
     unusual = np.bincount(held["secret"]) < _USUAL_SHARE * len(classes)
     cells = held.value_counts(["group", "secret"]).reset_index()
-    everyone = cells["count"] == np.bincount(classes)[cells["group"]]
+    is_flag = held.loc[held["secret"] > 0, "secret"].nunique() == 1
+    sizes, known = np.bincount(classes), held[(held["secret"] > 0) | is_flag]
+    with_secret = np.bincount(known.drop_duplicates("patient")["group"], minlength=len(sizes))
+    everyone = (cells["count"] == with_secret[cells["group"]]) & (2 * cells["count"] > sizes[cells["group"]])
     telling = everyone & (cells["secret"] > 0) & unusual[cells["secret"]]
-    by_class = telling.groupby(cells["group"])
-    return pd.DataFrame({"secrets": by_class.size(), "discloses": by_class.any()})
+    secrets = np.bincount(known.drop_duplicates(["group", "secret"])["group"], minlength=len(sizes))
+    return pd.DataFrame({"secrets": secrets.clip(1), "discloses": telling.groupby(cells["group"]).any()})

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -53,20 +54,48 @@ _MOST_NAMED_LEVELS, _MOST_PLOTTED, _MOST_ARMS, _ARMS_PER_PLOT, _CURVE_POINTS = 2
 _LARGEST_LOG = 50
 
 
-def compare(
-    design: Design, real: Rows, synthetic: Sequence[Rows], *, restricted: bool
-) -> tuple[dict[str, Estimate], list[Exhibit]]:
-    """Fit an analysis to the real rows and to each seed's, and give its metrics and its exhibits."""
+class Compared(NamedTuple):
+    """An analysis's metrics by name, its exhibits, and whether the tables' conclusions differ."""
+
+    estimates: dict[str, Estimate]
+    exhibits: list[Exhibit]
+    disagrees: bool = False
+
+
+def compare(design: Design, real: Rows, synthetic: Sequence[Rows], *, restricted: bool) -> Compared:
+    """Fit an analysis to the real rows and to each seed's, and give its metrics and its exhibits.
+
+    With `arm * age`, the first term is the effect at age 0, which is too uncertain to show that it was lost.
+    So its shift is also screened in the model without its interactions.
+    """
+    stated = _compare(design, real, synthetic, restricted)
+    shift = stated.estimates[ESTIMATE_SHIFT.name]
+    if shift.value is None or (averaged := design.averaged()) is None:
+        return stated
+    overall = _compare(averaged, real, synthetic, restricted).estimates[ESTIMATE_SHIFT.name]
+    if overall.value is None:
+        return stated
+    if (overall.low, overall.value) > (shift.low, shift.value):
+        shift, overall = overall.noting("This is without the first term's interactions."), shift
+    both = {
+        "contrasts": shift.contrasts + overall.contrasts,
+        "high": max(shift.high or 0, overall.high or 0),
+        "vacuous": shift.vacuous or overall.vacuous,
+    }
+    return stated._replace(estimates=stated.estimates | {ESTIMATE_SHIFT.name: shift.updated(**both)})
+
+
+def _compare(design: Design, real: Rows, synthetic: Sequence[Rows], restricted: bool) -> Compared:
     fits = []
     for rows in (real, *synthetic):
         try:
             fits.append(fit(design, rows))
         except FitError as error:
             failed = undefined(f"In the {'real' if rows is real else 'synthetic'} rows {error}.")
-            return {ESTIMATE_SHIFT.name: failed, INTERVAL_OVERLAP.name: failed}, []
+            return Compared({ESTIMATE_SHIFT.name: failed, INTERVAL_OVERLAP.name: failed}, [])
     pair = _Comparison(design, real, synthetic[0], fits[0], _pooled(fits[1:]), restricted)
     estimates = {ESTIMATE_SHIFT.name: pair.shift(), INTERVAL_OVERLAP.name: pair.overlap(fits[1:])}
-    return estimates, [*pair.tables_and_forest(), *pair.survival_curves()]
+    return Compared(estimates, [*pair.tables_and_forest(), *pair.survival_curves()], pair.disagrees)
 
 
 def _pooled(fits: Sequence[Fit]) -> Fit:
@@ -119,6 +148,11 @@ class _Comparison:
         return {at for at, term in terms if any(self._tells(term, rows) for rows in self._both)}
 
     @property
+    def disagrees(self) -> bool:
+        """Whether the two tables lead to different conclusions about the first term."""
+        return bool((_conclusions(self.real) != _conclusions(self.synthetic))[self.gated].any())
+
+    @property
     def _both(self) -> tuple[Rows, Rows]:
         return self.real_rows, self.synthetic_rows
 
@@ -168,8 +202,7 @@ class _Comparison:
         return Estimate(value=float(least), method="Karr's overlap", withheld=0 in self.hidden)
 
     def _sentence(self, at: int) -> str:
-        same = (_conclusions(self.real) == _conclusions(self.synthetic))[self.gated].all()
-        conclusion = f"The conclusion is {'the same' if same else 'not the same'}."
+        conclusion = f"The conclusion is {'not the same' if self.disagrees else 'the same'}."
         shares = [rows.share for rows in self._both]
         if abs(shares[0] - shares[1]) > 0.1:
             complete = "It uses {} of the real rows and {} of the synthetic ones, as the rest have gaps."

@@ -21,9 +21,18 @@ from numpy.typing import NDArray
 from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.libraries import errors_only, seeded_globals
+from clingate.stats.bootstrap import Z
 from clingate.stats.intervals import shrinking
 from clingate.tabular.overlap import is_discrete
-from clingate.tabular.synthetic.attacks import MOST_LOOKUPS, Points, Space, distances, nearest, unmeasurable
+from clingate.tabular.synthetic.attacks import (
+    MOST_LOOKUPS,
+    Points,
+    Space,
+    against_chance,
+    distances,
+    nearest,
+    unmeasurable,
+)
 
 _QUERIES = 1000
 _QUERY_COLUMNS = 6
@@ -48,13 +57,17 @@ def singling_out(tables: Tables, seed: int) -> Estimate:
     size, columns = min(len(train), len(holdout)), min(_QUERY_COLUMNS, train.shape[1])
     members, others = (table.sample(size, random_state=seed) for table in (train, holdout))
     conditions = _unique_conditions(synthetic.drop_duplicates(), columns, seed)
+    if not conditions:
+        return unmeasurable(Estimate(), 0, "No condition fits just one synthetic row.")
     hits, chance_hits = (
         sum(_fitting(cells, condition) == 1 for condition in conditions)
         for cells in map(_cells, (members, others))
     )
     guessing = _guessing_rate(members, synthetic, columns, seed)
-    # Only the sampled share of the training rows could be singled out.
-    estimate = _risk(_QUERIES, hits, chance_hits, guessing, scale=len(train) / size)
+    # Only the sampled share of the training rows could be singled out. A narrow table has few conditions, and
+    # counting the missing ones as failures, as anonymeter does, would let even a copy of it pass.
+    attempts = len(conditions) if columns == train.shape[1] else _QUERIES
+    estimate = _risk(attempts, hits, chance_hits, guessing, scale=len(train) / size)
     return estimate.noting(f"Conditions on {columns} columns.")
 
 
@@ -210,7 +223,8 @@ def _risk(attempts: int, hits: int, chance_hits: int, guessing: float, scale: fl
         return unmeasurable(estimate, 0, _UNINFORMATIVE)
     if chance_hits == attempts:
         return undefined("The attack always succeeds on the holdout too, so it is uninformative.")
-    return estimate
+    clean_error = residual_success(*[success_rate(attempts, chance_hits, 0.95)] * 2).error
+    return against_chance(estimate, 0, (clean_error * scale / Z) ** 2)
 
 
 def _recoded(tables: Tables, *, ranked: bool) -> list[pd.DataFrame]:

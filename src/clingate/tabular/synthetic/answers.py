@@ -119,10 +119,13 @@ class Questions:
             design = Design.of(one, train, dict(self.events))
             design = design.observed_in(design.rows(train, own))
             rows = [design.rows(*table) for table in tables]
-            estimates, drawn = analysis.compare(
+            estimates, drawn, disagrees = analysis.compare(
                 design, design.rows(train, own), rows, restricted=real.restricted
             )
             answers |= _stored(estimates, one.text, drawn)
+            if disagrees:
+                differs = warning(f"the synthetic rows lead to another conclusion about '{one.text}'.")
+                run = replace(run, notes=(*run.notes, differs))
         for rule in self.rules:
             judged = [(rule.truth(table, train), ids) for table, ids in tables]
             rate = invalid_row_rate((rule.truth(train, train), own), judged, restricted=real.restricted)

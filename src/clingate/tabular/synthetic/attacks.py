@@ -42,7 +42,7 @@ SAW_THE_HOLDOUT = (
 _BANDWIDTH = 0.25
 _NARROWEST = 1e-4
 # A limit can be shown if this share of the tables that leak nothing would show it.
-CLEAN_TABLES = 0.99
+CLEAN_TABLES = 0.95
 
 
 class Space(NamedTuple):
@@ -60,12 +60,16 @@ class Nearest(NamedTuple):
     row: NDArray[np.intp]
 
 
-def against_chance(estimate: Estimate, chance: float) -> Estimate:
-    """Say what an attack's estimate would be if nothing leaked, by which a gate knows a small sample."""
-    if estimate.value is None or estimate.high is None or estimate.chance is not None:
+def against_chance(estimate: Estimate, chance: float, variance: float) -> Estimate:
+    """Say how high an attack's upper limit could be if nothing leaked, by which a gate knows a small sample.
+
+    The `variance` is that of such a table. It comes from the sizes and from matches with the holdout, and
+    never from matches with the training rows, or a leak could turn its own gate into a screen.
+    """
+    if estimate.value is None:
         return estimate
-    margin = (estimate.high - estimate.value) * (1 + float(special.ndtri(CLEAN_TABLES)) / Z)
-    return estimate.updated(chance=chance, clean_high=chance + margin)
+    high = chance + (Z + float(special.ndtri(CLEAN_TABLES))) * math.sqrt(variance)
+    return estimate.updated(chance=chance, clean_high=max(high, estimate.clean_high or 0))
 
 
 def unmeasurable(estimate: Estimate, chance: float, reason: str) -> Estimate:
@@ -131,7 +135,8 @@ def exact_copy_rate(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.Da
             "Real rows repeat in these columns, so only a holdout could tell copies from chance."
         )
     if not in_holdout[generated].any() and not in_holdout[seen].any():
-        return share(copied, generated).updated(events=int(copied.sum()))
+        clean_high = clopper_pearson(0, len(generated))[1]
+        return share(copied, generated).updated(events=int(copied.sum()), chance=0, clean_high=clean_high)
     made_matches, real_matches = (in_holdout[table > 0] > 0 for table in (in_synthetic, in_train))
     least = clopper_pearson(made_matches.sum(), len(made_matches))[0]
     if least > _MOST_TIMES_CHANCE * clopper_pearson(real_matches.sum(), len(real_matches))[1]:
@@ -142,6 +147,8 @@ def exact_copy_rate(train: pd.DataFrame, holdout: pd.DataFrame, synthetic: pd.Da
     # Each distinct row falls in one real table or the other by chance, and takes its repeats along.
     terms = excess * (len(seen) / size) * in_synthetic / len(generated)
     estimate = _normal(float(terms.sum()), float(np.sum(terms**2)), len(generated))
+    by_chance = 2 * np.sum(terms[terms < 0] ** 2) + _UNSEEN_ROWS / len(generated) ** 2
+    estimate = against_chance(estimate, 0, by_chance)
     counts = [int(np.count_nonzero(rows)) for rows in (copied, in_holdout[generated], excess[generated])]
     only = (in_synthetic > 0) & ((in_train > 0) != (in_holdout > 0))
     train_only, holdout_only = (int(np.count_nonzero(table[only])) for table in (in_train, in_holdout))
@@ -160,17 +167,21 @@ def with_altered_copies(
     """
     train, holdout = schema.treated_like(train, synthetic), schema.treated_like(holdout, synthetic)
     like_train, like_holdout = schema.matches_but_for_a_column(train, holdout, synthetic)
+    ratio = len(train) / len(holdout)
+    near = against_chance(near, 0, like_holdout.mean() * ratio * (1 + ratio) / len(synthetic))
     if near.value is None or not like_train.any():
         return near
     (rows,) = schema.patterns([synthetic])
-    altered = _mean(like_train - like_holdout * (len(train) / len(holdout)), (rows, rows))
+    altered = _mean(like_train - like_holdout * ratio, (rows, rows))
     if altered.value is None:
         return altered
     if altered.value <= near.value:
         return near
     beyond_chance = round(altered.value * len(rows))
     small = is_small(int(like_train.sum()), int(like_holdout.sum()), int((~like_train).sum()), beyond_chance)
-    altered = altered.updated(high=max(altered.high or 0, near.high or 0), withheld=small)
+    altered = altered.updated(
+        high=max(altered.high or 0, near.high or 0), withheld=small, clean_high=near.clean_high
+    )
     return altered.noting("These equal a training row in all columns but one.")
 
 
@@ -195,7 +206,8 @@ def closest_records(
     holdout_wins = (distance[0] == least) / (distance == least).sum(axis=0)
     # For each row: 1 if a training part is nearest, and 0 on average if the parts are alike. The scale
     # restores what the training rows that fit in no part would have added.
-    excess = (1 - (parts + 1) * holdout_wins) * len(space.train) / (parts * size)
+    scale = len(space.train) / (parts * size)
+    excess = (1 - (parts + 1) * holdout_wins) * scale
     near = NEARER * least < second
 
     closest_part = distance[1:].argmin(axis=0)
@@ -204,6 +216,11 @@ def closest_records(
     note = f"On a sample of {len(queries):,} synthetic rows." if len(queries) < len(space.synthetic) else ""
     nearer = _mean(0.5 + excess / 2, neighbours, chance=0.5).noting(note)
     copies = _mean(excess * near, neighbours).noting(note)
+    # If nothing leaks, the mean excess varies with the rows looked up, and with which part a patient is in.
+    variance = parts * scale**2 * (1 / len(queries) + 1 / ((parts + 1) * size))
+    near_by_chance = (parts + 1) * float(np.mean(near * holdout_wins))
+    nearer = against_chance(nearer, 0.5, variance / 4)
+    copies = against_chance(copies, 0, variance * near_by_chance + _UNSEEN_ROWS / len(queries) ** 2)
     hidden = is_small(int(near.sum()), int((~near).sum()), round((copies.value or 0) * len(queries)))
     return nearer.updated(withheld=is_small(math.ceil(holdout_wins.sum()))), copies.updated(withheld=hidden)
 

@@ -21,6 +21,8 @@ _LEAST_ROWS = 5
 _FEW_VALUES = 20
 _MOST_LEVELS = 50
 _MOST_DECIMALS = 8
+# Larger leaves keep rows further from their donors. A small table needs its few splits for the relations.
+_LEAF_SHARE, _SMALLEST_LEAF, _LARGEST_LEAF = 0.02, 50, 100
 
 
 def synthesize(
@@ -29,18 +31,19 @@ def synthesize(
     seed: int,
     /,
     *,
-    leaf: int = 50,
+    leaf: int | None = None,
     smoothing: float = 0.01,
     first: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Make rows like the training ones, starting with the columns `first`, or else with the last column.
 
-    A leaf has at least `leaf` rows. `smoothing` is how far a number may move from its donor's, as a share of
-    the column's ranks.
+    A leaf has at least `leaf` rows: by default 2% of them, from 50 to 100. `smoothing` is how far a number
+    may move from its donor's, as a share of the column's ranks.
     """
     for name in first:
         if name not in train:
             raise InputError(f"`first` names no column: '{name}'. {suggest(name, map(str, train.columns))}")
+    leaf = leaf or min(max(round(_LEAF_SHARE * len(train)), _SMALLEST_LEAF), _LARGEST_LEAF)
     generator = np.random.default_rng(seed)
     # The first column's tree has nothing to split on, and so has one leaf.
     real, made = np.zeros((len(train), 1), np.float32), np.zeros((rows, 1), np.float32)

@@ -88,9 +88,10 @@ def synthetic_check(
         raise InputError(f"{group} and {event} need {label}, the outcome to predict.")
     risk_factors = checked_risk_factors(files.risk_factors, files.groups)
     questions = Questions.parse(files.analyses, files.rules, files.label, files.event)
-    real, synthetic, notes, leaks, as_given, target = read_files(
+    real, synthetic, notes, leaks, as_given, target, patient = read_files(
         files, restricted=sensitivity == "restricted"
     )
+    files = replace(files, patient=patient)
     notes += questions.checked(*as_given)
     digests = "".join(map(source_digest, filter(None, (files.train, files.holdout, files.synthetic))))
     methods = [*utility.notes(real, questions.follow_up), ATTACK_METHOD]
@@ -211,6 +212,11 @@ def _facts(real: RealRows, synthetic: pd.DataFrame) -> Iterator[tuple[str, str]]
 
 
 def _still_locked(files: SyntheticFiles) -> Iterator[str]:
+    if files.patient is None and files.holdout is not None:
+        yield (
+            f"Each row counts as one patient. If patients repeat, use {option('--patient')}: a holdout that "
+            "has other rows of training patients hides leaks of them."
+        )
     if files.holdout is None:
         yield (
             f"Membership, inference and utility were not measured: {option('--holdout FILE')} gives real "

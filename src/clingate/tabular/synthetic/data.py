@@ -1,6 +1,7 @@
 """The real rows that synthetic ones are judged against, and reading a user's files of both."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
@@ -9,13 +10,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import special
 
 from clingate.core.about import extended, warning
 from clingate.core.errors import InputError, option
 from clingate.io.clinical import holds_codes, is_mostly_numeric, measurement_notes
 from clingate.io.dates import holds_dates
 from clingate.io.formats import Source, read_table
-from clingate.io.selection import Options, Selection, frame_of, outcome_notes
+from clingate.io.selection import Options, Selection, frame_of, names_patients, outcome_notes
 from clingate.io.table import Column, Table, name_key
 from clingate.io.values import Reading, identifiers, nearly_unique, numbers
 from clingate.tabular.cohort import Cohort, Feature
@@ -39,6 +41,9 @@ _PERHAPS_AN_ID = re.compile(r"nbr|number|key")
 _FEW_VALUES = 20
 _ROWS_FOR_EACH_ID = 10
 _BY_CHANCE = 0.001
+_LAST_NUMBER = re.compile(r"(.*?)(\d{1,15})(\D*)", re.DOTALL)
+# So many numbers on each side of an invented identifier show how densely real ones lie there.
+_NEARBY = 500
 
 
 _IDENTIFIERS = warning("not compared, as they look like identifiers or free text")
@@ -148,6 +153,8 @@ class ReadFiles(NamedTuple):
     # The training and the synthetic table with all their columns, for the user's analyses and rules.
     as_given: tuple[Table, Table]
     target: Target | None
+    # The column that names the patient, as given or as it was recognised.
+    patient: str | None
 
 
 def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
@@ -165,6 +172,9 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
         if path is not None:
             require_rows(len(table), str(path))
             notes += [extended(note, f"({path.name})") for note in table.notes]
+    if files.patient is None and (likely := _likely_patient(files, train, holdout)):
+        files = replace(files, patient=likely)
+        notes.append(f"'{likely}' was taken to name the patient. If it does not, use {option('--exclude')}.")
 
     target = Target.of_table(train, files.label, files.event, files.outcome)
     of_outcome, outcomes = target.columns if target else {}, None
@@ -194,10 +204,12 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
         raise train.column(schema.label).error("only one outcome occurs. Check that it is the right column.")
 
     patients = [_patients(train, files.patient, "train"), _patients(holdout, files.patient, "holdout")]
-    if (files.patient and patients[1].isin(patients[0]).any()) or overlaps(seen, unseen):
+    by_name = files.patient and patients[1].isin(patients[0]).any()
+    if by_name or overlaps(seen, unseen):
         raise InputError(
             f"{files.holdout}: Some of its patients are also in {files.train}, which would hide copies of "
             "them. The holdout must be patients whom the synthesizer never saw."
+            + (f" They were matched by '{files.patient}'." if by_name else "")
         )
     secret = train.find(files.secret) if files.secret else list(of_outcome or kinds)[-1]
     if secret not in kinds:
@@ -230,7 +242,25 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
         quasi,
         outcomes,
     )
-    return ReadFiles(real, schema.read(synthetic), notes, leaks, (train, synthetic), target)
+    return ReadFiles(real, schema.read(synthetic), notes, leaks, (train, synthetic), target, files.patient)
+
+
+def _likely_patient(files: SyntheticFiles, train: Table, holdout: Table) -> str | None:
+    """Find a column that is named like patients, and whose values repeat within or between the real tables.
+
+    Other visits of training patients would pass for a holdout, and hide every leak of them.
+    """
+    declared = {name_key(name) for name in (*files.exclude, *files.categories)}
+    for name in train.columns:
+        if not names_patients(name) or name_key(name) in declared or not holdout.has(name):
+            continue
+        seen, unseen = (_values(table, name) for table in (train, holdout))
+        shared = not seen.isdisjoint(unseen)
+        if len(seen) <= _FEW_VALUES or (shared and numbers_the_rows(seen) and numbers_the_rows(unseen)):
+            continue
+        if shared or pd.Series(identifiers(train.column(name))).dropna().duplicated().any():
+            return name
+    return None
 
 
 def _columns(
@@ -327,7 +357,32 @@ def _reused(
     # With no holdout to show how often invented values meet real ones, most of them must do so.
     most = 2 * only[0] > len(invented)
     beyond = more_than_chance(*only, len(train), len(holdout), _BY_CHANCE) if len(holdout) else most
+    beyond = beyond or (only[0] > 0 and not only[1] and _too_exact(invented, seen))
     return "beyond chance" if beyond and not numbers_the_rows(invented) else "some"
+
+
+def _too_exact(invented: set[str], seen: set[str]) -> bool:
+    """Whether invented identifiers hit real ones far more often than they narrowly miss them.
+
+    This finds a handful of real ones, which the holdout is too small to tell from chance.
+    """
+    real, made = (
+        [((m[1], m[3]), int(m[2])) for value in values if (m := _LAST_NUMBER.fullmatch(value))]
+        for values in (seen, invented)
+    )
+    by_form: dict[tuple[str, str], list[int]] = {}
+    for form, number in sorted(real):
+        by_form.setdefault(form, []).append(number)
+
+    def within(reach: int) -> int:
+        around = ((by_form.get(form, []), number) for form, number in made)
+        return sum(bisect_right(known, at + reach) - bisect_left(known, at - reach) for known, at in around)
+
+    # Short numbers have few neighbours, and meet by chance.
+    made = [(form, number) for form, number in made if number > _NEARBY]
+    hits = within(0)
+    expected = (within(_NEARBY) - hits + 0.5) / (2 * _NEARBY)
+    return hits > 0 and bool(special.pdtrc(hits - 1, expected) < _BY_CHANCE)
 
 
 def _values(table: Table, name: str) -> set[str]:

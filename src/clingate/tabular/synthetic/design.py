@@ -22,6 +22,7 @@ from clingate.tabular.synthetic.named_columns import ColumnKind, kind_of, level_
 
 _MOST_LEVELS = 50
 _MOST_COEFFICIENTS = 200
+_MOST_ARMS = 6
 
 
 class Variable(NamedTuple):
@@ -89,6 +90,7 @@ class Design:
         notes: list[str] = []
         if analysis.family != "linear":
             event, notes = _event(analysis, outcome, analysis.event or events.get(name_key(outcome.name)))
+        notes += _cautions(analysis, next(iter(distinct.values())), real)
         design = cls(analysis, tuple(distinct.values()), event, tuple(notes))
         if (
             sum(math.prod(max(len(v.levels) - 1, 1) for v in term) for term in design.terms)
@@ -129,6 +131,11 @@ class Design:
         terms = tuple(tuple(map(trimmed, term)) for term in self.terms)
         return Design(self.analysis, terms, self.event, self.notes)
 
+    def averaged(self) -> Design | None:
+        """Drop the interactions with the first term, if it has any, which gives its effect over all rows."""
+        terms = tuple(term for term in self.terms if not set(self.terms[0]) < set(term))
+        return None if terms == self.terms else Design(self.analysis, terms, self.event, self.notes)
+
     def coefficients(self, rows: Rows) -> Iterator[tuple[int, str, Floats]]:
         """Give each column of the design matrix, after the position of its term and its name."""
 
@@ -147,6 +154,16 @@ class Design:
 
 def _error(analysis: Analysis, mistake: str) -> InputError:
     return InputError(f"The analysis '{analysis.text}' cannot be fitted: {mistake}.")
+
+
+def _cautions(analysis: Analysis, gated: tuple[Variable, ...], real: Table) -> Iterator[str]:
+    """Warn of numbered arms: as a trend, their effects can cancel out, and then nothing is gated."""
+    for variable in (variable for variable in gated if variable.kind == "number" and not variable.log):
+        if 2 < pd.Series(_read(variable, real)).nunique() <= _MOST_ARMS:
+            yield warning(
+                f"'{variable.column}' has only a few values, and only its trend is gated in "
+                f"'{analysis.text}'. If they are arms or codes, write C({variable.column})."
+            )
 
 
 def _bound(term: Term, variables: Mapping[Factor, Variable]) -> tuple[Variable, ...]:

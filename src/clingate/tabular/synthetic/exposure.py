@@ -7,7 +7,7 @@ one another. The second kind keeps a small holdout, or none, from hiding a leak.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,11 +22,10 @@ from clingate.core.scorecard import Exhibit
 from clingate.core.shareable import on_grid
 from clingate.stats.binomial import clopper_pearson, share
 from clingate.stats.bootstrap import ALPHA, Floats
-from clingate.tabular.overlap import cell_codes, pattern_of_row
-from clingate.tabular.synthetic import leaks, schema
+from clingate.tabular.synthetic import copies, leaks, schema
 from clingate.tabular.synthetic.attacks import CLEAN_TABLES, SAW_THE_HOLDOUT
 from clingate.tabular.synthetic.data import RealRows
-from clingate.tabular.synthetic.linkage import Attack, Rows, attacks_on
+from clingate.tabular.synthetic.linkage import Matches, Rows, attacks_on
 
 _PLANTED = 200
 # The bar is at the best chance match, or a few below it if some real patients were entered twice.
@@ -35,10 +34,6 @@ _RANKS = (1, 4, 16)
 _MOST_COMPARED = 6000
 # Beyond this many pairs of rows, a sample of the patients is attacked.
 _MOST_PAIRS = 2.5e9
-# The most often that a table may be taken by chance to hold a verbatim patient, were its columns independent.
-_BY_CHANCE = 0.001
-# They are not, so a copy must also have this many times the bits of any row that did repeat by chance.
-_RARER = 1.5
 _HOLDOUT_COPIED = (
     "Some synthetic rows are verbatim patients of the holdout. The synthesizer may have seen it."
 )
@@ -89,16 +84,20 @@ class _Bar:
         return clear - unlucky + math.sqrt(clear)
 
 
+def _bits(matches: Mapping[str, Matches]) -> dict[str, Floats]:
+    return {name: best.bits for name, best in matches.items()}
+
+
 class Exposure:
     """The attack on one synthetic table."""
 
     def __init__(self, real: RealRows, synthetic: pd.DataFrame, seed: int) -> None:
         generator = np.random.default_rng([seed, 3])
-        rows = schema.treated_like(pd.concat([real.train, real.holdout], ignore_index=True), synthetic)
+        as_read = pd.concat([real.train, real.holdout], ignore_index=True)
+        rows = schema.treated_like(as_read, synthetic)
         sides = [pd.factorize(ids)[0] for ids in (real.train_patients, real.holdout_patients)]
         self._patient = np.concatenate([sides[0], len(rows) + sides[1]])
         self._train, holdout = np.split(np.arange(len(rows)), [len(real.train)])
-        self._copies = _Copies(rows, self._patient, len(real.train), synthetic)
         self._quasi = [table[list(real.quasi)] for table in (rows[: len(real.train)], synthetic)]
 
         sources = generator.permutation(self._train)[:_PLANTED]
@@ -111,16 +110,18 @@ class Exposure:
 
         most = max(2 * _MOST_COMPARED, int(_MOST_PAIRS / len(synthetic)))
         self._targets, holdout = (self._sample(side, most, generator) for side in (self._train, holdout))
-        self._matches = {name: find(self._targets, self._synthetic) for name, find in self._attacks.items()}
-        disguised = [self._scores(sources, copies) for copies in of_planted]
+        self._matches = self._best(self._targets, self._synthetic)
+        disguised = [_bits(self._best(sources, planted_rows)) for planted_rows in of_planted]
 
         def leak_seen(bar: _Bar) -> float:
             return bar.least_seen / max(bar.passed(disguised[0]).mean(), 1 / _PLANTED)
 
-        unseen = {name: self._by_patient(bits, holdout) for name, bits in self._scores(holdout).items()}
+        of_holdout = self._best(holdout, self._synthetic)
+        unseen = {name: self._by_patient(best.bits, holdout) for name, best in of_holdout.items()}
         everyone = np.arange(len(rows))
         queries = self._sample(everyone, _MOST_COMPARED, generator)
-        among_real = {name: self._among_real(find, queries, everyone) for name, find in self._attacks.items()}
+        of_real = self._best(queries, everyone)
+        among_real = {name: self._by_pair(best, queries) for name, best in of_real.items()}
         both = {name: np.concatenate([unseen[name], among_real[name]]) for name in self._attacks}
         tries, holdout_pairs = (len(side) * len(synthetic) for side in (self._targets, holdout))
         real_pairs = len(queries) * (len(rows) - len(queries) / 2)
@@ -138,6 +139,23 @@ class Exposure:
         self._bar = min(bars, key=leak_seen)
         self._recalls = [float(self._bar.passed(scores).mean()) for scores in disguised]
 
+        equal = copies.equal_rows(rows, self._patient, len(real.train), synthetic)
+        nearly_equal = copies.nearly_equal_rows(
+            rows.mask(as_read.isna()),
+            synthetic,
+            [name for name, kind in real.schema.kinds.items() if kind == "date"],
+            suspects=self._pairs([(self._targets, self._matches)], owners),
+            chance=self._pairs([(holdout, of_holdout), (queries, of_real)], owners),
+        )
+        self._copied, self._copies = map(np.union1d, equal, nearly_equal)
+
+    def _pairs(self, searches: Sequence[tuple[Rows, Mapping[str, Matches]]], owners: Rows) -> copies.Pairs:
+        """Pair each query with its best match by each attack. Planted rows are not numbered."""
+        matched = [(queries, best.row) for queries, matches in searches for best in matches.values()]
+        real, other = map(np.concatenate, zip(*matched, strict=True))
+        apart, planted = owners[real] != owners[other], self._synthetic[0] - len(self._patient)
+        return copies.Pairs(real[apart], np.where(other < len(self._patient), other, other - planted)[apart])
+
     def _sample(self, rows: Rows, most: int, generator: np.random.Generator) -> Rows:
         """Take the rows of some patients, about `most` in all."""
         if len(rows) <= most:
@@ -145,24 +163,23 @@ class Exposure:
         patients = generator.permutation(np.unique(self._patient[rows]))
         return rows[np.isin(self._patient[rows], patients[: math.ceil(len(patients) * most / len(rows))])]
 
-    def _scores(self, queries: Rows, rows: Rows | None = None) -> dict[str, Floats]:
-        """Score each query's best match among some rows, or else among the synthetic ones."""
-        searched = self._synthetic if rows is None else rows
-        return {name: find(queries, searched).bits for name, find in self._attacks.items()}
+    def _best(self, queries: Rows, rows: Rows) -> dict[str, Matches]:
+        """Find each query's best match among some rows, by each attack."""
+        return {name: find(queries, rows) for name, find in self._attacks.items()}
 
     def _by_patient(self, bits: Floats, rows: Rows) -> Floats:
         return np.asarray(pd.Series(bits).groupby(self._patient[rows]).max())
 
-    def _among_real(self, find: Attack, queries: Rows, everyone: Rows) -> Floats:
+    def _by_pair(self, best: Matches, queries: Rows) -> Floats:
         """Score each pair of patients once, though each may be the other's best match."""
-        bits, rows = find(queries, everyone)
+        bits, rows = best
         pair = np.sort([self._patient[queries], self._patient[rows]], axis=0)
         return np.asarray(pd.Series(bits).groupby(list(pair)).max())
 
     @cached_property
     def _linked(self) -> Rows:
         """The training rows that an attack matched past the bar."""
-        return self._targets[self._bar.passed({name: best.bits for name, best in self._matches.items()})]
+        return self._targets[self._bar.passed(_bits(self._matches))]
 
     def _patients_in(self, rows: Rows) -> int:
         return len(np.unique(self._patient[rows]))
@@ -174,7 +191,7 @@ class Exposure:
 
     def exposed_rate(self) -> Estimate:
         """Estimate the share of training patients who are exposed, beyond chance."""
-        copied = np.intersect1d(self._copies.real_rows, self._targets)
+        copied = np.intersect1d(self._copied, self._targets)
         exposed, patients = map(self._patients_in, (np.union1d(self._linked, copied), self._targets))
         value, low, high = self._bar.excess(exposed, patients)
         # A verbatim patient is no chance match, so none of them is subtracted.
@@ -197,10 +214,10 @@ class Exposure:
         )
 
     def verbatim_rate(self) -> Estimate:
-        """Estimate the share of patients with a row that was copied whole, and is too rare for chance."""
-        copied = np.isin(self._train, self._copies.real_rows)
+        """Estimate the share of patients with a row that was all but copied, and is too rare for chance."""
+        copied = np.isin(self._train, self._copied)
         rate = share(np.bincount(self._patient[self._train], copied) > 0)
-        return rate.updated(vacuous=_HOLDOUT_COPIED if len(self._copies.real_rows) > copied.sum() else "")
+        return rate.updated(vacuous=_HOLDOUT_COPIED if len(self._copied) > copied.sum() else "")
 
     def replicated_unique_rate(self) -> Estimate:
         """Estimate the share of patients who alone have some quasi-identifiers, as one synthetic row does."""
@@ -212,7 +229,7 @@ class Exposure:
 
     def rows_to_remove(self) -> dict[int, str]:
         """Give the position of each synthetic row that exposes a patient, and what found it."""
-        reasons = dict.fromkeys(self._copies.synthetic_rows.tolist(), "verbatim")
+        reasons = dict.fromkeys(self._copies.tolist(), "verbatim")
         suspects = np.union1d(self._linked, np.setdiff1d(self._train, self._targets))
         for name, find in self._attacks.items() if len(suspects) else ():
             best, bar = self._matches[name], self._bar.bits[name]
@@ -249,23 +266,3 @@ class Exposure:
             columns=("copies with", "planted copies found", "smallest leak seen (share of patients)"),
             rows=rows,
         )
-
-
-class _Copies:
-    """The real and the synthetic rows that are equal in every column, in values too rare for chance."""
-
-    def __init__(self, real: pd.DataFrame, patient: Rows, training: int, synthetic: pd.DataFrame) -> None:
-        cells = cell_codes([real, synthetic])
-        kinds, made = np.split(pattern_of_row(cells), [len(real)])
-        held = (codes[: len(real)] for codes in cells)
-        bits = sum(np.where(codes > 0, np.log2(len(real) / np.bincount(codes)[codes]), 0) for codes in held)
-        equal = np.isin(kinds, made)
-        repeated = np.bincount(np.unique([kinds, patient], axis=1)[0])[kinds] > 1
-        repeated[training:] |= equal[training:]
-
-        least = math.log2(len(real) * len(synthetic) / _BY_CHANCE)
-        # Chance repeats thin out gradually. One far beyond the rest is a patient who was entered twice.
-        for rarity in np.unique(np.asarray(bits)[repeated]):
-            least = max(least, _RARER * rarity) if rarity <= least else least
-        self.real_rows = np.flatnonzero(equal & (bits > least))
-        self.synthetic_rows = np.flatnonzero(np.isin(made, kinds[self.real_rows]))

@@ -46,7 +46,8 @@ EXPOSED_PATIENT_RATE = _privacy(
 )
 VERBATIM_PATIENT_RATE = _privacy(
     "verbatim_patient_rate",
-    "The share of training patients with a row copied whole, in values too rare to repeat by chance.",
+    "The share of training patients with a row copied, but for rounding, gaps, dates or one cell, in values "
+    "too rare to repeat by chance.",
     "share of patients copied verbatim",
     since=2,
 )
@@ -176,9 +177,14 @@ def _against_chance(measure: Measure) -> Measure:
 
     def compute(evidence: Evidence) -> Finding:
         estimate = by_slice(measure.compute(evidence))[UNSLICED]
-        if measure.metric is not MIA_TPR or estimate.value is not None:
-            return against_chance(estimate, chance)
+        if measure.metric in _STORED:
+            return estimate if estimate.value is None else estimate.updated(chance=chance)
         attack = _membership("distance", evidence)
+        if measure.metric is not MIA_TPR or estimate.value is not None:
+            # The variance of a rate of false alarms, or of a rank among uninformative scores.
+            spread = LOW_FPR * (1 - LOW_FPR) if measure.metric is MIA_TPR else 1 / 12
+            variance = spread * sum(1 / side.sum() for side in (attack.positive, ~attack.positive))
+            return against_chance(estimate, chance, variance)
         rates = [tpr_at_fpr(side[attack.positive], side[~attack.positive], LOW_FPR) for side in attack.scores]
         return unmeasurable(across_seeds(rates, UNIT_INTERVAL), chance, estimate.note)
 

@@ -28,6 +28,8 @@ _MOST_LEVELS = 30
 # Irrational, so that no round value lies between two steps.
 _STEPS = 100 * np.pi
 _FEWEST_PATIENTS = 30
+# Each row also trains the other folds' trees. Where the tables are alike, that doubles the variance.
+_REFITTED = np.sqrt(2)
 # The error of a squared distance.
 _ROUNDING = 1e-10
 # From this AUROC on, the columns that cost the classifier at least so much are named.
@@ -88,12 +90,12 @@ def propensity_auroc(
 
     area = margins.of_auroc(is_synthetic, scores, patients)
     assert area is not None
-    ends = area.value - area.margin(-1, Z), area.value + area.margin(1, Z)
+    ends = [area.value + side * _REFITTED * area.margin(side, Z) for side in (-1, 1)]
     mirrored = Estimate(
         value=max(area.value, 1 - area.value),
         low=max(ends[0], 1 - ends[1], 0.5),
         high=min(max(ends[1], 1 - ends[0]), 1),
-        method=f"boosted trees in {_FOLDS} folds by patient; Newcombe's or DeLong's interval",
+        method=f"boosted trees in {_FOLDS} folds by patient; Newcombe's or DeLong's interval, widened",
     )
     if area.value < _TELLING:
         return mirrored

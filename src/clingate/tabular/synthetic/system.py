@@ -61,7 +61,7 @@ class Synthesizer:
 
 
 class _Cart(ConfigModel):
-    leaf: PositiveInt = 50
+    leaf: PositiveInt | None = None
     smoothing: float = Field(default=0.01, ge=0, le=0.5)
     first: tuple[str, ...] = ()
 

@@ -161,8 +161,11 @@ def _main_loss(kind: Kind, evidence: Evidence) -> Estimate:
         return lost
     if lost.high is None:
         return lost.updated(clean_high=1)
-    lost = lost.updated(clean_high=_MARGINS_IF_PERFECT * (lost.high - lost.value))
-    score = sample.estimate(kind.primary, pair[0])
+    score, margin = sample.estimate(kind.primary, pair[0]), lost.high - lost.value
+    # A poor table widens the interval. A perfect one's is no wider than that of the real model's own score.
+    if score.low is not None and score.high is not None:
+        margin = min(margin, (score.high - score.low) / 2)
+    lost = lost.updated(clean_high=_MARGINS_IF_PERFECT * margin)
     if score.value is None or score.withheld:
         return lost
     name = kind.primary.short_label or kind.primary.label
