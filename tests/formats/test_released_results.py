@@ -114,6 +114,25 @@ MENDED["synthetic_data.changed"] = MENDED["synthetic_data"] | {
     | {"verdict": "not_estimable", "blocking": True},
     ("synthetic_data/open", "model", "linkability_risk_change", None, None): {"after": None},
 }
+# In a narrow table it counted the conditions that do not exist as failed attacks, so that even a copy got by.
+# The runs that it stored keep that result.
+MENDED_AFRESH = {
+    "synthetic_data": {
+        (f"synthetic_data/{data}", "model", "singling_out_risk", None, None): {
+            "value": 0.0,
+            "low": 0.0,
+            "high": high,
+            "n": n,
+            "verdict": "pass",
+            "blocking": False,
+            "method": f"anonymeter, Wilson intervals{seeds}",
+        }
+        for data, high, n, seeds in (
+            ("open", 0.10253335986902404, 225, ", 2 seeds"),
+            ("restricted", 0.12732144813265173, 255, ""),
+        )
+    }
+}
 # A site with too few events now has a value, which is withheld along with its counts.
 MENDED["cross_site"] = MENDED["cross_site.changed"] = {
     ("cross_site/restricted", system, metric, None, "clinic"): {"n": None, "patients": None}
@@ -225,7 +244,7 @@ def but_for_tied_neighbours(old, new):
     return old | {field: new[field] for field in numbers if abs(new[field] - old[field]) < 0.015}
 
 
-def assert_as_released(name, card):
+def assert_as_released(name, card, mended=None):
     released, card, lines = golden(name), without_additions(card), []
     if name == "extraction.changed":
         released["loosened"] = []  # The lost guarantee, which it only flagged, now blocks.
@@ -235,7 +254,7 @@ def assert_as_released(name, card):
     for kind, parts in (("cell", cells_of), ("exhibit", exhibits_of), ("scenario", scenarios_of)):
         old, new = parts(released), parts(card)
         if kind == "cell":
-            for key, fields in MENDED.get(name, {}).items():
+            for key, fields in (MENDED.get(name, {}) | (mended or {})).items():
                 old[key] = [cell | fields for cell in old[key]]
             for key in (key for key in old if key[2].startswith("linkability_risk") and key in new):
                 old[key] = list(map(but_for_tied_neighbours, old[key], new[key]))
@@ -298,7 +317,7 @@ def test_a_fresh_evaluation_gives_the_released_cells(task, evaluated):
         assert cells_of(card)[budget][0]["value"] == pytest.approx(cells_of(golden(task))[budget][0]["value"])
         suite.take_runs_of(SAMPLES / f"{task}.baseline.zip", card, only="dp")
         card = suite.evaluate()
-    assert_as_released(task, card)
+    assert_as_released(task, card, MENDED_AFRESH.get(task))
 
 
 @each_task

@@ -171,8 +171,8 @@ def _run(content: _Content, system: System, seeds: range, _progress: Progress) -
 def _about(check: Check) -> TaskInfo:
     target = check.dataset.content.target
     about = metrics.ABOUT if target is None else utility.about(metrics.ABOUT, target.kind)
-    unrun = dict.fromkeys(("robustness", "efficiency"), "A file of rows takes no input, and is not run.")
-    return about.but(not_applicable={**about.not_applicable, **unrun})
+    unrun = "A file of rows takes no input, and is not run."
+    return about.but(not_applicable={**about.not_applicable, "robustness": unrun, "efficiency": unrun})
 
 
 SYNTHETIC_CHECK = check_task(

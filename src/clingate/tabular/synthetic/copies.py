@@ -33,6 +33,10 @@ class Pairs(NamedTuple):
     real: Rows
     other: Rows
 
+    def at(self, places: Rows) -> Pairs:
+        """Take some of the pairs."""
+        return Pairs(self.real[places], self.other[places])
+
 
 def equal_rows(
     real: pd.DataFrame, patient: Rows, training: int, synthetic: pd.DataFrame
@@ -57,6 +61,11 @@ def nearly_equal_rows(
 
     The pairs of `chance` cannot be a leak: real rows with one another, and holdout rows with synthetic ones.
     """
+    undated = real.drop(columns=list(dates))
+    suspects = suspects.at(_close_pairs(undated, synthetic, suspects))
+    if not len(suspects.real):
+        return suspects
+    chance = chance.at(_close_pairs(undated, synthetic, chance))
     pairs = Pairs(*map(np.concatenate, zip(suspects, chance, strict=True)))
     columns = [_compare(real[name], synthetic[name], pairs) for name in real.columns]
     shared, differs = (np.array(part) for part in zip(*columns, strict=True))
@@ -85,32 +94,54 @@ def _least_bits(tries: int, repeats: Floats) -> float:
     return least
 
 
-def _compare(real: pd.Series, synthetic: pd.Series, pairs: Pairs) -> tuple[Floats, NDArray[np.bool_]]:
-    """Give the bits that each pair shares in a column, and whether it differs there.
-
-    Both have two rows: to the coarser of the tables' precisions, and to the other value's last digit that is
-    not 0, as it may have been rounded. A gap neither shares nor differs.
-    """
+def _numbers(real: pd.Series, synthetic: pd.Series) -> Floats:
+    """Lay a column's values end to end, with a number for each level."""
     values = np.concatenate([real.to_numpy(), synthetic.to_numpy()])
-    tolerance = np.zeros((2, len(values)))
-    if is_discrete(real):
-        codes = pd.factorize(values)[0]
-        values = np.where(codes < 0, np.nan, codes)
-    else:
-        units = _last_digit(values)
-        step = min(max(side.min(initial=np.inf) for side in np.split(units, [len(real)])), 1)
-        tolerance[0], tolerance[1] = step / 2, np.maximum(step, np.nan_to_num(units, posinf=0)) / 2
-        tolerance += _SINGLE_PRECISION * np.abs(values)
-    known = np.sort(values[: len(real)][real.notna()])
-    near = np.searchsorted(known, values + tolerance, "right") - np.searchsorted(known, values - tolerance)
-    bits = np.log2(max(len(known), 1) / np.maximum(near, 1))[:, pairs.other]
-    gap, allowed = np.abs(values[pairs.real] - values[pairs.other]), tolerance[:, pairs.other]
-    return np.where(gap <= allowed, bits, 0), gap > allowed
+    if not is_discrete(real):
+        return values
+    codes = pd.factorize(values)[0]
+    return np.where(codes < 0, np.nan, codes)
 
 
-def _last_digit(values: Floats) -> Floats:
-    """Give the unit of each number's last digit that is not 0. It is infinite for 0 and for a gap."""
-    units = np.zeros(len(values))
+def _tolerances(values: Floats, real: int, pairs: Pairs, *, discrete: bool) -> Floats:
+    """Give how far apart each pair's values may be, in two ways.
+
+    One is the coarser of the tables' precisions. The other is the last digit that is not 0, as the value may
+    have been rounded.
+    """
+    other = values[pairs.other]
+    if discrete:
+        return np.zeros((2, len(other)))
+    units = np.full((2, len(other)), max(map(_step, np.split(values, [real]))))
     for decimals in range(_MOST_DECIMALS, -_MOST_DECIMALS, -1):
-        units[values.round(decimals) == values] = 10.0**-decimals
-    return np.where(np.isnan(values) | (values == 0), np.inf, units)
+        units[1, (other.round(decimals) == other) & (other != 0)] = 10.0**-decimals
+    return np.asarray(np.maximum(units, units[0]) / 2 + _SINGLE_PRECISION * np.abs(other))
+
+
+def _step(values: Floats) -> float:
+    """Give the unit of the last decimal that numbers have, or 0 if they were not rounded."""
+    exact = (d for d in range(_MOST_DECIMALS + 1) if np.array_equal(values.round(d), values, equal_nan=True))
+    return float(10.0 ** -next(exact, math.inf))
+
+
+def _close_pairs(real: pd.DataFrame, synthetic: pd.DataFrame, pairs: Pairs) -> Rows:
+    """Give the places of the pairs that differ in one cell at most. Few outlast the first columns."""
+    places, differences = np.arange(len(pairs.real)), np.zeros(len(pairs.real), int)
+    for name, column in real.items():
+        if not len(places):
+            break
+        values, left = _numbers(column, synthetic[name]), pairs.at(places)
+        allowed = _tolerances(values, len(real), left, discrete=is_discrete(column))[1]
+        differences[places] += np.abs(values[left.real] - values[left.other]) > allowed
+        places = places[differences[places] <= 1]
+    return places
+
+
+def _compare(real: pd.Series, synthetic: pd.Series, pairs: Pairs) -> tuple[Floats, NDArray[np.bool_]]:
+    """Give the bits that each pair shares at each tolerance, and whether it differs. A gap does neither."""
+    values = _numbers(real, synthetic)
+    allowed = _tolerances(values, len(real), pairs, discrete=is_discrete(real))
+    known, other = np.sort(values[: len(real)][real.notna()]), values[pairs.other]
+    near = np.searchsorted(known, other + allowed, "right") - np.searchsorted(known, other - allowed)
+    gap = np.abs(values[pairs.real] - other)
+    return np.where(gap <= allowed, np.log2(max(len(known), 1) / np.maximum(near, 1)), 0), gap > allowed

@@ -61,7 +61,6 @@ def assess(
     of_exposure: dict[str, Any] = {}
     for index, (seed, table) in enumerate(zip(seeds, synthetic, strict=True)):
         by_metric: dict[str, Estimate] = {}
-        space = attacks.space_of(real.train, real.holdout, table)
         if "similarity" in steps:
             progress("comparing columns")
             by_metric, drawn = fidelity.compare(real, table)
@@ -79,6 +78,8 @@ def assess(
             untried = (metrics.DCR_SHARE.name, metrics.NEAR_COPY_RATE.name, *_OF_ANONYMETER)
             by_metric |= dict.fromkeys(untried, undefined(metrics.NEEDS_A_HOLDOUT))
             found = {name: estimate.updated(vacuous=NO_HOLDOUT) for name, estimate in found.items()}
+        elif "distances" in steps or "anonymeter" in steps:
+            space = attacks.space_of(real.train, real.holdout, table)
         if "distances" in steps and len(real.holdout):
             progress("measuring distances")
             closer, near = attacks.closest_records(space, np.random.default_rng(seed), lookups)
