@@ -54,7 +54,8 @@ def test_the_examples_run(project, patients, page):
     for name, rows in {"risks": table, "old": table, "train": train, "synthetic": patients(seed=2)}.items():
         rows.to_csv(project.root / f"{name}.csv", index=False)
     table.drop(columns="risk").to_csv(project.root / "cohort.csv", index=False)
-    table.assign(age_band=table["age"] > 65).to_csv(project.root / "release.csv", index=False)
+    released = table.drop(columns="mrn").assign(age_band=table["age"] > 65)
+    released.to_csv(project.root / "release.csv", index=False)
     joblib.dump(
         make_pipeline(SimpleImputer(), LogisticRegression()).fit(train[["age", "pulse"]], train["died"]),
         project.root / "deployed.joblib",
