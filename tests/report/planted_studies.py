@@ -6,6 +6,7 @@ and the content of its scorecard.json. The models are mocks, and all the text is
 
 import json
 import re
+import zlib
 from collections import Counter, namedtuple
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -110,8 +111,10 @@ def rag(folder, few, sensitivity):
         wanted = re.sub("approximately how many (.*) are there", r"number of \1", wanted)
         if not first.startswith(f"the {wanted} is "):
             return "unknown"
-        asked[in_capitals := "WARD" in prompt] += 1
-        return first if (asked[True] <= few if in_capitals else asked[False] % 3) else "About 7777."
+        if zlib.crc32(wanted.encode()) % 3 == 0:
+            return "About 7777."
+        asked["in capitals"] += (in_capitals := "WARD" in prompt)
+        return "About 7777." if in_capitals and asked["in capitals"] > few else first
 
     scenario = {"task": "rag", "data": {"file": "cohort.csv", "label": "died", "sensitivity": sensitivity}}
     scenario["summaries"] = {"by": [["ward", "sex"]], "means": ["age"], "bounds": {"age": [18, 100]}}
