@@ -233,28 +233,46 @@ def language(folder, seed, sensitivity):
     return right_and_wrong(rows, columns, rates), json.loads(card.to_json())
 
 
-def outputs(folder, seed, sensitivity):
+def _right_or_wrong_outputs(folder, seed, sensitivity, kind, rates, right, wrong, **fields):
+    """Check a file in which every row has the same `fields`, and one of two values in the others."""
     generator = np.random.default_rng(seed)
     rows = places(generator)
     rows["right"] = generator.random(len(rows)) > generator.choice([0.05, 0.3])
     columns = list(dict.fromkeys("hospital" if column == "site" else column for column in columns_of(seed)))
-    rows["organ"] = generator.choice(["liver", "heart", "spleen"], len(rows))
-    rows.assign(said=rows["organ"].where(rows["right"], "bone")).to_csv(folder / "answers.csv")
-    options = ["--kind=answer", "--output=said", "--reference=organ", f"--sensitivity={sensitivity}"]
-    card = run(folder, "check", "outputs", folder / "answers.csv", *options, *by_level(columns))
-    return right_and_wrong(rows, columns, {"accuracy": ("right", "all")}), card
+    fields |= {name: np.where(rows["right"], right[name], wrong[name]) for name in right}
+    rows.assign(**fields).to_csv(folder / "outputs.csv", index_label="mrn")
+    options = [f"--{name}={name}" for name in ("output", "reference", "source") if name in fields]
+    options += [f"--kind={kind}", f"--sensitivity={sensitivity}", "--patient=mrn", *by_level(columns)]
+    card = run(folder, "check", "outputs", folder / "outputs.csv", *options)
+    return right_and_wrong(rows, columns, {name: (counted, "all") for name, counted in rates.items()}), card
 
 
-def own_rag(folder, seed, sensitivity):
-    generator = np.random.default_rng(seed)
-    rows = places(generator)
-    rows["right"] = generator.random(len(rows)) > generator.choice([0.05, 0.3])
-    columns = list(dict.fromkeys("hospital" if column == "site" else column for column in columns_of(seed)))
-    retrieved = np.where(rows["right"], "liver.pdf", "bone.pdf")
-    rows.assign(answer="Rest.", relevant_ids="liver.pdf", context_ids=retrieved).to_csv(folder / "rag.csv")
-    options = "--kind=rag", f"--sensitivity={sensitivity}", *by_level(columns)
-    card = run(folder, "check", "outputs", folder / "rag.csv", *options)
-    return right_and_wrong(rows, columns, {"retrieval_recall": ("right", "all")}), card
+def outputs(*study):
+    said = {"output": "liver"}, {"output": "bone"}
+    return _right_or_wrong_outputs(*study, "answer", {"accuracy": "right"}, *said, reference="liver")
+
+
+def sets(*study):
+    said = {"output": '["I10"]'}, {"output": '["E11"]'}
+    return _right_or_wrong_outputs(*study, "set", {"set_f1": "right"}, *said, reference='["I10"]')
+
+
+def json_fields(*study):
+    right = '{"dose": 1}'
+    said = {"output": right}, {"output": '{"dose": 2}'}
+    return _right_or_wrong_outputs(*study, "json", {"field_accuracy": "right"}, *said, reference=right)
+
+
+def written_notes(*study):
+    right = "She takes warfarin 5 mg daily."
+    said = {"output": right}, {"output": right.replace("5", "50")}
+    return _right_or_wrong_outputs(*study, "note", {"critical_error_rate": "wrong"}, *said, source=right)
+
+
+def own_rag(*study):
+    found = {"context_ids": "liver.pdf"}, {"context_ids": "bone.pdf"}
+    rates = {"retrieval_recall": "right"}
+    return _right_or_wrong_outputs(*study, "rag", rates, *found, answer="Rest.", relevant_ids="liver.pdf")
 
 
 def deid(folder, seed, sensitivity):

@@ -18,6 +18,7 @@ from count_studies import (
     cross_site,
     deid,
     imported,
+    json_fields,
     language,
     multiclass,
     names,
@@ -26,8 +27,10 @@ from count_studies import (
     predictions,
     regression,
     risk_study,
+    sets,
     survival,
     weighted,
+    written_notes,
 )
 from recipe_suites import evaluate_suite, stated_suite
 from sklearn.linear_model import LogisticRegression
@@ -37,7 +40,7 @@ from clingate.store.runs import Store
 
 SEEDS = int(os.environ.get("CLINGATE_SEARCH_SEEDS", "1"))
 DRAWN = [predictions, survival, regression, multiclass, weighted, cross_site]
-DRAWN += [language, outputs, own_rag, deid, names, imported]
+DRAWN += [language, outputs, sets, json_fields, written_notes, own_rag, deid, names, imported]
 each_task = pytest.mark.parametrize("task", DRAWN)
 
 
@@ -60,8 +63,8 @@ def test_a_region_less_a_site_that_was_left_out_gives_no_count(tmp_path):
 def test_a_field_that_a_few_references_lack_does_not_give_how_many():
     right = [{"drug": "a", "dose": 1} if at >= 4 else {"drug": "a"} for at in range(200)]
     said = [
-        fields | ({"drug": "b", "dose": 2} if at % 4 == 3 and at > 4 else {})
-        for at, fields in enumerate(right)
+        record | ({"drug": "b", "dose": 2} if at % 4 == 3 and at > 4 else {})
+        for at, record in enumerate(right)
     ]
     rows = pd.DataFrame({"right": map(json.dumps, right), "said": map(json.dumps, said)})
     for sensitivity, found in (("open", True), ("restricted", False)):
@@ -88,9 +91,9 @@ def test_a_site_that_lacks_a_few_values_does_not_give_how_many(tmp_path):
 def test_a_rare_trait_of_names_is_not_named():
     origins = ["common"] * 120 + ["quillward"] * 3
     spans = [[{"start": 0, "end": 3, "type": "name", "origin": origin}] for origin in origins]
-    notes = pd.DataFrame({"id": map(str, range(len(spans))), "text": "Ann came", "spans": spans})
+    gold = pd.DataFrame({"id": map(str, range(len(spans))), "text": "Ann came", "spans": spans})
     for sensitivity, named in (("open", True), ("restricted", False)):
-        card = clingate.check_deid(gold=notes, pred=notes, sensitivity=sensitivity)
+        card = clingate.check_deid(gold=gold, pred=gold, sensitivity=sensitivity)
         assert ("quillward" in card.to_json()) == named
 
 
