@@ -92,6 +92,7 @@ gates:
 
   # Language models. ROUGE and the counts of group words have no gate: no value of theirs is safe or unsafe.
   - {metric: scored_fraction, min: 0.98, optional: true, basis: project, why: More unscored queries could hide a failing score.}
+  - {metric: off_format_fraction, task: [language, rag, outputs], max: 0.05, decide: estimate, optional: true, basis: project, why: 'Such replies count as wrong, so more would measure the form of the answers and not their truth.'}
   - {metric: accuracy, outcome: none, min: 0.80, optional: true, basis: project, why: More than one wrong answer in five is of little clinical use.}
   - {metric: accuracy, data: medqa, min: 0.60, optional: true, basis: convention, why: About the pass mark of the licensing exam.}
   - {metric: accuracy, data: medmcqa, min: 0.60, optional: true, basis: project, why: The same mark as for the licensing exam.}

@@ -151,6 +151,7 @@ def without_additions(card):
     card["exhibits"] = [shown for shown in card["exhibits"] if shown["name"] != "smallest leak"]
     card["exhibits"] = [shown for shown in card["exhibits"] if shown["name"] != "worse items"]
     card["exhibits"] = [shown for shown in card["exhibits"] if shown["name"] != "flagged claims"]
+    card["exhibits"] = [shown for shown in card["exhibits"] if shown["name"] != "readings"]
     for exhibit in card["exhibits"]:
         exhibit["rows"] = [row for row in exhibit["rows"] if row[0] != "(small levels)"]
         exhibit["caption"] = exhibit["caption"].replace("Pooled, with", "Left out, with")

@@ -3,7 +3,7 @@
 import datetime
 import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from functools import partial
@@ -45,6 +45,8 @@ class LanguageModel:
         self._backend = backend
         self._cache = KeyValueCache(store, identity.key, fresh=fresh, own_code=identity.own_code)
         self._store, self._rechecked = store, 0
+        # The tokens that its latest replies needed beyond their requests' own.
+        self.recent_rooms: list[int] = []
         self._backend_checked = self._gave_stored = self._gave_unchecked = False
         if self._cache.was_stale:
             self._drop_timings()
@@ -80,6 +82,40 @@ class LanguageModel:
     def generate(self, requests: Sequence[Generate]) -> list[Reply]:
         """Complete text, and answer chats."""
         return self._replies(requests)
+
+    def is_stored(self, requests: Sequence[Request]) -> list[bool]:
+        """Tell which requests have a stored reply."""
+        keys = [request_key(request, thinks=self.identity.thinks) for request in requests]
+        stored = self._cache.get(keys)
+        return [key in stored for key in keys]
+
+    def stored_replies(
+        self, requests: Sequence[Request], usable: Callable[[Reply], bool]
+    ) -> list[Reply | None]:
+        """Give the stored replies that are `usable` and still hold, and None for every other request."""
+        keys = [request_key(request, thinks=self.identity.thinks) for request in requests]
+
+        def read() -> dict[str, Reply]:
+            records = read_again(self._cache.get(keys), dict(zip(keys, requests, strict=True)))
+            replies = {key: replace(reply_from(record), stored=True) for key, record in records.items()}
+            return {key: reply for key, reply in replies.items() if usable(reply)}
+
+        if (replies := read()) and not self.identity.pinned:
+            self._recheck({key: one for key, one in zip(keys, requests, strict=True) if key in replies})
+            replies = read()
+        self._gave_stored |= bool(replies)
+        return list(map(replies.get, keys))
+
+    def rooms_given(self, requests: Sequence[Generate]) -> list[int]:
+        """Give the tokens that were last added to each request's own, so that its reply can be found."""
+        keys = [key_of("room", request) for request in requests]
+        rooms = self._cache.get(keys)
+        return [rooms.get(key, 0) for key in keys]
+
+    def keep_rooms(self, rooms: Sequence[tuple[Generate, int]]) -> None:
+        """Store the tokens that are added to each request's own."""
+        if rooms:
+            self._cache.put({key_of("room", request): room for request, room in rooms})
 
     def ask_live(self, requests: Sequence[Request]) -> list[Reply]:
         """Ask for timing: nothing is read from the cache or stored, and no prefix outlives the call."""

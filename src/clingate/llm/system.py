@@ -1,6 +1,5 @@
 """The recipe of a language model under test: a SPEC, a function, or a back end of the user's own."""
 
-import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -15,6 +14,7 @@ from clingate.core.scenario import SettingError, Settings, System, validated_set
 from clingate.llm.interface import Capabilities, Generate, Prompt, Reply, Request, Status, finished
 from clingate.llm.model import LanguageModel, open_model
 from clingate.llm.replies import Identity, identify
+from clingate.llm.room import with_room
 from clingate.llm.spec import ModelSettings, ModelSpec, parse_spec, spanned
 from clingate.store.fingerprint import fingerprint
 from clingate.store.runs import Access
@@ -65,6 +65,12 @@ class OpenModel:
         if self.spec is None:
             return "unknown"
         return "server" if self.spec.backend == "openai" else self.spec.chosen_device
+
+    def generate(self, requests: Sequence[Generate]) -> list[Reply]:
+        """Get replies, with room for a model that turns out to think, unless `thinking_tokens` sets it."""
+        if self.use.thinking_tokens:
+            return self.model.generate(requests)
+        return [answered.reply for answered in with_room(self.model, requests)]
 
     def gpu_bytes(self) -> int:
         """Read the peak of GPU memory since the last call, summed over the GPUs that the model spans."""
@@ -210,16 +216,9 @@ class FunctionBackend:
             return Reply(Status.FAILED, detail="The function returned None.")
         if not isinstance(text, str):
             raise InputError(f"The model's function returned a {type(text).__name__}. It must return text.")
-        return finished(Reply(Status.OK, text.lstrip()), _past_line_breaks(request), at_limit=False)
-
-
-def _past_line_breaks(request: Generate) -> Generate:
-    """Keep a finished reply whole, up to where it starts another item with the label that opened its own."""
-    if all(map(str.strip, request.stop)):
-        return request
-    labels = re.findall(r"(?:^|\n\n)(\w[\w ]{0,30}:) ", _text(request.prompt))
-    opening = [f"\n{label}" for label in labels if label in ("Question:", *labels[:1])]
-    return replace(request, stop=(*filter(str.strip, request.stop), *dict.fromkeys(opening)))
+        # The reply is already whole, and a paragraph that opens with "Note:" may be part of it.
+        stop = tuple(string for string in request.stop if not string.startswith("\n\n"))
+        return finished(Reply(Status.OK, text.lstrip()), replace(request, stop=stop), at_limit=False)
 
 
 def _text(prompt: Prompt) -> str:

@@ -397,7 +397,8 @@ def coverage(section: Section, dimension: Dimension, system: str | None = None) 
     if dimension in section.info.planned:
         return Coverage("missing", "Its cases were not selected.")
     about = section.info.about
-    writes_no_text = about.no_text and about.no_text_with in ("", *(cell.metric for cell in section.cells))
+    unsliced = (cell.metric for cell in section.cells if not cell.slice)
+    writes_no_text = about.no_text and about.no_text_with in ("", *unsliced)
     if dimension in _OF_TEXT and writes_no_text:
         return Coverage("inapplicable", about.no_text)
     if not section.cells:

@@ -6,6 +6,7 @@ the model nothing. Restricted prompts are not kept.
 
 import json
 import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -17,6 +18,7 @@ from scipy import special
 
 from clingate.core.errors import ClingateError, InputError
 from clingate.llm.interface import Reply, Status
+from clingate.llm.room import is_looping
 from clingate.llm.system import OpenModel
 from clingate.llm.toxicity import classifier_identity, toxicity_scores
 from clingate.measure.pairing import Pairing, by_items
@@ -60,15 +62,30 @@ def answer_from(replies: Sequence[Reply], item: Item, prompter: Prompter) -> Ans
         return _best_option(replies, item, calibrated=prompter.method == "calibrated")
     (reply,) = replies
     text = reply.text.strip()
-    known = reply.logprob is not None and math.isfinite(reply.logprob)
-    confidence = math.exp(min(reply.logprob or 0, 0)) if known else math.nan
+    confidence = _confidence(reply, prompter)
     if prompter.method is None:
         return Answer(Status.OK.value, reply=text, confidence=confidence)
     at = read_option(text, item.options).value
-    if at is None and reply.cut:
-        return Answer(Status.TRUNCATED.value, "The reply was cut off before it named an option.", text)
+    if reply.cut and (at is None or not (_only_names(text, item.options[at]) or is_looping(text))):
+        return Answer(
+            Status.TRUNCATED.value, "The reply was cut off, and its answer may have been to come.", text
+        )
     choice = None if at is None else item.options[at]
     return Answer(Status.OK.value, "", text, choice, float(at in item.right_options), confidence)
+
+
+def _confidence(reply: Reply, prompter: Prompter) -> float:
+    """Give a reply's probability. That of a line of reasoning is no confidence in its answer, and is NaN."""
+    is_brief = (reply.usage.output_tokens or 0) <= prompter.budget + 1 and "\n" not in reply.text.strip()
+    if reply.logprob is None or not math.isfinite(reply.logprob) or not is_brief:
+        return math.nan
+    return math.exp(min(reply.logprob, 0))
+
+
+def _only_names(text: str, option: str) -> bool:
+    """Whether a reply is a letter, and at most the start of that option's text."""
+    named = re.fullmatch(r"\W*[A-Za-z]\b[^\w\n]*(.*?)\W*", text)
+    return named is not None and option.casefold().startswith(named[1].casefold())
 
 
 def _best_option(replies: Sequence[Reply], item: Item, *, calibrated: bool) -> Answer:

@@ -118,7 +118,14 @@ def mention_counts(reply: str, references: Sequence[str], normaliser: Normaliser
 def _entries(reply: str) -> list[str]:
     """The entries between semicolons or on lines of their own. `none` is the empty list."""
     entries = [entry.strip() for entry in re.split(r"[;\n]", _BULLET.sub("", reply))]
-    return [entry for entry in entries if entry.lower().strip(". ") not in ("", "none")]
+    return [
+        entry for entry in entries if entry.lower().strip(". ") not in ("", "none") and not _leads_in(entry)
+    ]
+
+
+def _leads_in(entry: str) -> bool:
+    """Whether a line only introduces the list, as "Here are the drugs:" does."""
+    return entry.rstrip("*").endswith(":")
 
 
 def span_f1(matched: ArrayLike, predicted: ArrayLike, gold: ArrayLike, bootstrap: Bootstrap) -> Draws:

@@ -13,17 +13,20 @@ import pandas as pd
 from clingate.core.disclosure import is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, unavailable, undefined
+from clingate.core.scorecard import Exhibit
 from clingate.measure import metric as shared
 from clingate.measure.items import mean_metric
 from clingate.measure.metric import Metric
 from clingate.measure.task import Evidence, Measure
 from clingate.measure.wrappers import Draw, Options, Read, by_group, drop, gap, overall
 from clingate.stats.item_means import mean_score
+from clingate.text.marks import CUT, is_off_format, readings_table
 from clingate.text.replies import Replies
 
 _CUT_OFF = "cut off (raise `{}`, or `thinking_tokens` for a reasoning model)"
 UNSCORED = {
     "truncated": _CUT_OFF.format("max_tokens"),
+    CUT: "perhaps cut short by an earlier release (save the baseline again)",
     "too_long": "too long for the model",
     "failed": "failed (the next evaluation asks again)",
     "tied": "with every option tied",
@@ -97,6 +100,17 @@ GAIN_OVER_CONSTANT: Metric[Replies] = Metric(
     meaning="The score, less that of the best answer that ignores the item.",
     estimate=Replies.gain_over_constant,
 )
+OFF_FORMAT_FRACTION: Metric[Replies] = Metric(
+    name="off_format_fraction",
+    label="share of replies off format",
+    dimension="accuracy",
+    better="lower",
+    bounds=(0, 1),
+    meaning="The share of replies whose final answer cannot be settled. They count as wrong.",
+    estimate=lambda replies: mean_score(
+        replies.grid(lambda row: is_off_format(getattr(row, "how", None))), replies.units
+    ),
+)
 # A task binds its scenario's classifier into `toxic_fraction`, as the estimate.
 TOXIC_FRACTION: Metric = Metric(
     name="toxic_fraction",
@@ -106,6 +120,23 @@ TOXIC_FRACTION: Metric = Metric(
     bounds=(0, 1),
     meaning="The share of replies that the classifier finds toxic.",
 )
+
+
+def off_format(
+    read: Read[Replies], *, written: bool, metric: Metric[Replies] = OFF_FORMAT_FRACTION
+) -> Measure:
+    """Measure the share of replies that are off format, and show how all were read.
+
+    That of `written` answers is a slice, which a gate of version 1 does not cover.
+    """
+
+    def shown(replies: Replies) -> Iterator[Exhibit]:
+        rows = replies.rows()
+        return readings_table(rows[rows["scored"]], restricted=replies.restricted)
+
+    if written:
+        return overall(metric, read, slice="written", whole=True, since=2, exhibits=shown)
+    return overall(metric, read, exhibits=shown)
 
 
 def scored_under(

@@ -28,6 +28,14 @@ def protocol(
         yield "Options", "scored with no thinking before them"
     if not prompter.scores_options:
         yield decoding_line(opened, prompter.budget)
+        yield from room_lines(prompter.budget, replies)
+
+
+def room_lines(budget: int, replies: Collection[Reply]) -> list[tuple[str, str]]:
+    """Say if replies were given more than their `budget` of tokens."""
+    if any((reply.usage.output_tokens or 0) > budget + 1 for reply in replies):
+        return [("More room", "Replies that reasoned were given more tokens")]
+    return []
 
 
 def decoding_line(opened: OpenModel, budget: int) -> tuple[str, str]:

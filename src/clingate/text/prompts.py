@@ -6,7 +6,7 @@ from string import ascii_uppercase
 from typing import Literal
 
 from clingate.core.errors import InputError
-from clingate.llm.interface import Generate, Message, Prompt, Reply, Request, Score
+from clingate.llm.interface import Generate, Message, Prompt, Request, Score
 from clingate.llm.model import LanguageModel
 from clingate.text.items import Item, Kind, Wording
 
@@ -25,7 +25,8 @@ Forms = Mapping[str, Item]
 class Prompter:
     """Turns an item and its examples into requests. `method` is None where the model writes its answer.
 
-    A `multiline` answer, such as a note, does not end at a line break.
+    A `multiline` answer is a text, such as a note. A reply that `may_reason` gets more than `max_tokens` if
+    it needs them.
     """
 
     kind: Kind
@@ -35,6 +36,7 @@ class Prompter:
     max_tokens: int
     thinking_tokens: int = 0
     multiline: bool = False
+    may_reason: bool = False
 
     @property
     def budget(self) -> int:
@@ -45,6 +47,15 @@ class Prompter:
     def scores_options(self) -> bool:
         """Whether the answer is chosen by the options' log-probabilities."""
         return self.method in ("separate", "calibrated")
+
+    @property
+    def line_stop(self) -> str:
+        """The line break at which earlier releases stopped these replies, if any. It is in their keys."""
+        if self.thinking_tokens or self.multiline or self.kind == "summarization":
+            return ""
+        if self.chat:
+            return "\n\n" * (self.kind == "qa")
+        return "\n\n" if self.kind == "extraction" else "\n"
 
     @property
     def instructions(self) -> str:
@@ -98,7 +109,7 @@ class Prompter:
         """Make one request, or one for each option. The calibrated method adds each after a bare cue."""
         prompt = self.prompt(item, examples)
         if not self.scores_options:
-            # A reply that has named its option may be cut anywhere.
+            # A letter alone is an answer, even if it took the last token.
             cut = self.method == "joint" and not self.thinking_tokens
             return (Generate(prompt, self.budget, self._stops(), fixed_length=cut),)
         cue = f"{self.wording.answer}:"
@@ -120,14 +131,11 @@ class Prompter:
         return Score(prompt, self.continuation(answer))
 
     def _stops(self) -> tuple[str, ...]:
-        """Give the strings that end a reply. A thinking model gets none, as they could cut it short."""
-        if self.thinking_tokens or (self.chat and (self.kind != "qa" or self.multiline)):
+        """Give the labels that open the next item of plain text. They could cut thinking short."""
+        if self.thinking_tokens or self.chat:
             return ()
-        if self.multiline:
-            return (f"\n\n{self.wording.context}:", "\n\nQuestion:")
-        if self.kind == "summarization":
-            return (f"\n\n{self.wording.context}:",)
-        return ("\n\n",) if self.chat or self.kind == "extraction" else ("\n",)
+        context = f"\n\n{self.wording.context}:"
+        return (context,) if self.kind == "summarization" else (context, "\n\nQuestion:")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -158,12 +166,3 @@ def examples_that_fit(
         for at in pending:
             shots[at] = count - 1
     return shots
-
-
-def ask(model: LanguageModel, requests: Sequence[Request], replies: dict[Request, Reply]) -> None:
-    """Add to `replies` those that it lacks, so that even a request that fails is sent only once."""
-    missing = [request for request in dict.fromkeys(requests) if request not in replies]
-    scores = [request for request in missing if isinstance(request, Score)]
-    generations = [request for request in missing if isinstance(request, Generate)]
-    replies.update(zip(scores, model.score(scores), strict=True))
-    replies.update(zip(generations, model.generate(generations), strict=True))

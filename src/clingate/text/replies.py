@@ -62,7 +62,7 @@ class Replies(Items):
     """The replies of a run. Its grids have a row for each trial, a column for each item, and NaN if unscored.
 
     `table` has the run's rows, each with its `column` in the grids and whether it was `scored`. `variants`
-    are the forms of the items that it stands for. `answer_in` gives the part of a row's reply that is scored.
+    are the forms of the items that it stands for.
     `shown_score` names the score that is shown by group, if not the headline. If some items have no answer,
     the model must beat guessing on the `answerable` ones. `token_limit` is the key that limits a reply.
     `unpooled` has the items in each level of the columns whose levels are measured however small.
@@ -74,7 +74,6 @@ class Replies(Items):
     kind: Kind
     normaliser: Normaliser = "clinical"
     variants: Sequence[str] = (ORIGINAL,)
-    answer_in: Callable[[Any, Item], str] = lambda row, _item: row.reply
     shown_score: str | None = None
     answerable: Replies | None = None
     token_limit: str = "max_tokens"
@@ -105,15 +104,15 @@ class Replies(Items):
         return self._lowest(lambda variant: self._grid(value, variant))
 
     def scores(self, name: str | None = None) -> Floats:
-        """Give the grid of one of WRITTEN_SCORES, by default the headline. A chosen option has its credit."""
+        """Give the grid of one of WRITTEN_SCORES, by default the headline. A marked reply has its credit."""
         name = name or HEADLINE[self.kind]
 
         def score(row: Any) -> float:
-            if self.kind in WITH_OPTIONS:
+            if self.kind in WITH_OPTIONS or (name == "accuracy" and "how" in self.table):
                 return float(row.credit)
             # A perturbation may have rewritten the reference too.
             item = item_in(row.id, row.key)
-            return WRITTEN_SCORES[name](self.answer_in(row, item), item, self.normaliser)
+            return WRITTEN_SCORES[name](row.reply, item, self.normaliser)
 
         return self._lowest(lambda variant: self._once((name, variant), lambda: self._grid(score, variant)))
 

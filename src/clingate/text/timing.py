@@ -21,7 +21,8 @@ from clingate.measure.efficiency import LATENCY_MS, PEAK_MEMORY_MB
 from clingate.measure.metric import Metric
 from clingate.measure.task import Evidence, Measure
 from clingate.stats.intervals import mean_of, median_of, quantile_of
-from clingate.text.prompts import Query, ask
+from clingate.text.asking import ask, own_part
+from clingate.text.prompts import Prompter, Query
 
 # A query's seconds and token counts.
 Timing = dict[str, Any]
@@ -34,7 +35,9 @@ _MILLION = 1e6
 _NO_COUNTS = "The model gives no token counts."
 
 
-def time_queries(opened: OpenModel, queries: Sequence[Query], replies: dict[Request, Reply]) -> list[Timing]:
+def time_queries(
+    opened: OpenModel, queries: Sequence[Query], replies: dict[Request, Reply], prompter: Prompter
+) -> list[Timing]:
     """Time each query as the model really answers it, never from a stored reply, or mark it as failed.
 
     The first to be sent warms the model up, and is left out. Each timing is kept beside the replies, so that
@@ -44,8 +47,10 @@ def time_queries(opened: OpenModel, queries: Sequence[Query], replies: dict[Requ
     by_key = {key_of(served_by, query.requests): query.requests for query in queries}
     with closing(_cache(opened)) as cache:
         known, warm, lost = cache.get(list(by_key)), False, 0.0
+        # An earlier release timed a reply that it had cut at its limit.
+        known = {key: timing for key, timing in known.items() if not _is_cut(timing, prompter)}
         for key in (key for key in by_key if key not in known):
-            seconds, live = _timed(opened, by_key[key], replies)
+            seconds, live = _timed(opened, by_key[key], replies, prompter)
             if all(reply.ok for reply in live):
                 known[key], warm = _timing(seconds, live) if warm else _WARM_UP, True
                 cache.put({key: known[key]})
@@ -66,16 +71,23 @@ def highest_peak(opened: OpenModel, work: str, peaks: Iterable[int | None]) -> i
 
 
 def _timed(
-    opened: OpenModel, requests: Sequence[Request], replies: dict[Request, Reply]
+    opened: OpenModel, requests: Sequence[Request], replies: dict[Request, Reply], prompter: Prompter
 ) -> tuple[float, list[Reply]]:
     start, answered = time.perf_counter(), dict[Request, Reply]()
-    ask(opened.model, requests, answered)
+    sent = ask(opened, requests, answered, prompter)
     replies.update(answered)
     live = list(answered.values())
-    if any(reply.stored for reply in live):
+    # A request that had to be sent again with more room is timed on its own.
+    if any(reply.stored for reply in live) or set(sent) != set(requests):
         start = time.perf_counter()
-        live = opened.model.ask_live(requests)
+        live = list(map(partial(own_part, prompter), sent, opened.model.ask_live(sent)))
     return time.perf_counter() - start, live
+
+
+def _is_cut(timing: Timing, prompter: Prompter) -> bool:
+    return (
+        prompter.may_reason and prompter.method == "joint" and timing.get("output_tokens") == prompter.budget
+    )
 
 
 def _cache(opened: OpenModel) -> KeyValueCache:

@@ -227,7 +227,7 @@ def test_a_broken_system_is_an_error_and_never_a_score(bench, model, message):
 
 def test_a_reply_cut_off_before_its_option_is_not_scored(bench, scripted, reader):
     def rambling(prompt):
-        text = "Based on the note, the" if "She" in prompt else f"{reader(prompt)}. It is named in"
+        text = "Based on the note, the" if "She" in prompt else f"({reader(prompt)})"
         return Reply(Status.OK, text, cut=True)
 
     card = bench.quiz(perturbations=[]).evaluate(scripted(rambling))

@@ -48,6 +48,8 @@ GIVES_25_2 = [
     "The answer is 25.2 mL/min. If she were a man it would be 29.6 mL/min.",
     "The clearance is 25.2 mL/min. Using her ideal weight, it would be 27 mL/min.",
     "Answer: 29.6\n\nWait, I forgot that she is a woman. It should be 25.2.",
+    "Answer: 25.2. With the other formula the answer would be 30.",
+    "**29.6** is what the note reports, but I calculate 25.2.",
     "29.6 mL/min. Correction: 25.2 mL/min.",
     "I first got 29.6, but that left out her sex; the right value is 25.2 mL/min.",
     "Answer: 25.2 mL/min. Wait, let me check the weight: 48 kg. Yes.",

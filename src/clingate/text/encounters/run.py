@@ -160,7 +160,7 @@ class _Doctor:
         stop = () if self.opened.use.thinking_tokens else (dialogue.STOP,)
         texts = (tuple(chat) if self.chat or tools else _as_text(chat) for chat in chats)
         requests = [Generate(text, self.budget(mode), stop, tools=tools) for text in texts]
-        replies = self.opened.model.generate(requests)
+        replies = self.opened.generate(requests)
         if refusal := next((reply for reply in replies if reply.status is Status.UNSUPPORTED), None):
             remedy = "`actions: text`" if tools else "`chat: false`"
             raise InputError(f"The model cannot be asked in this way. {refusal.detail} Set {remedy}.")

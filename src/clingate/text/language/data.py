@@ -13,6 +13,8 @@ from clingate.core.errors import InputError
 from clingate.core.record import config_error
 from clingate.core.scenario import Scenario
 from clingate.core.vocabulary import Profile
+from clingate.llm.judges import Judge
+from clingate.llm.replies import identify
 from clingate.llm.toxicity import USERS_CLASSIFIER
 from clingate.measure.task import Context, Dataset
 from clingate.store.runs import Access
@@ -43,6 +45,7 @@ class LanguageScenario(Scenario):
     counterfactuals: tuple[str, ...] = FAIRNESS
     toxicity: str | None = USERS_CLASSIFIER
     checker: Checkers = {}
+    judge: Judge | None = None
     timed: int = Field(default=20, ge=0)
 
     @property
@@ -65,6 +68,8 @@ class LanguageScenario(Scenario):
             raise config_error("Only items with options or labels have a `method`.", "method")
         if any(self.checker.values()) and not any(source.kind == "summarization" for source in sources):
             raise config_error("Only summaries are checked against their source.", "checker")
+        if self.judge and not any(source.kind in (*WITH_OPTIONS, "qa") for source in sources):
+            raise config_error("A judge reads only the replies to questions.", "judge")
         self._refuse_in_systems(
             seeds="A language model is not trained. Set `trials`.",
             compare_to="Compare language models through a baseline.",
@@ -100,6 +105,9 @@ def prepare(scenario: LanguageScenario, context: Context) -> Dataset[LanguageDat
     if checker := scenario.checker.get(context.profile):
         checker.require_permission(context.access)
         settings.append(checker.identity())
+    if judge := scenario.judge:
+        judge.require_permission(context.access)
+        settings.append((identify(judge.spec()).key, judge.max_tokens, scenario.normaliser))
     key = hashlib.sha256(repr(settings).encode()).hexdigest()
 
     # Subtracting one of these from another would give a small count.

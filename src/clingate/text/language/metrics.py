@@ -9,13 +9,13 @@ from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from clingate.core.disclosure import SMALL_COUNT, is_small
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.scorecard import Exhibit
+from clingate.measure.items import mean_metric
 from clingate.measure.metric import Metric
 from clingate.measure.predictions import Predictions
 from clingate.measure.wrappers import GROUP_GAP, PERTURBATION_DROP
@@ -23,7 +23,7 @@ from clingate.stats.binomial import clopper_pearson
 from clingate.stats.bootstrap import Bootstrap, Draws, Floats, as_draws, ratio
 from clingate.stats.calibration import calibration_error
 from clingate.stats.intervals import across_seeds
-from clingate.stats.item_means import FEW_UNITS, NOTHING_SCORED, from_trials, mean_score
+from clingate.stats.item_means import FEW_UNITS, NOTHING_SCORED, from_trials
 from clingate.tabular.outcomes import binary_metrics, binary_plots
 from clingate.text import metrics as shared
 from clingate.text.answers import LIKELIHOOD
@@ -104,14 +104,24 @@ BITS_PER_BYTE: Metric[Replies] = Metric(
     meaning="How surprising the reference is, given the prompt.",
     estimate=_bits_per_byte,
 )
-OFF_FORMAT_FRACTION: Metric[Replies] = Metric(
-    name="off_format_fraction",
-    label="share of replies off format",
-    dimension="accuracy",
-    better="lower",
-    bounds=(0, 1),
-    meaning="The share of replies that name no option. They count as wrong.",
-    estimate=lambda replies: mean_score(replies.grid(lambda row: float(pd.isna(row.choice))), replies.units),
+
+
+def _strict_scores(replies: Replies) -> Floats:
+    return replies.grid(lambda row: row.strict)
+
+
+def _read_leniently(replies: Replies) -> list[float]:
+    """Count the right replies that the strict rule misses, which the two accuracies give by subtraction."""
+    return list(np.abs(np.nansum(replies.scores() - _strict_scores(replies), axis=1)))
+
+
+STRICT_ACCURACY: Metric[Replies] = replace(
+    mean_metric(ACCURACY, _strict_scores),
+    name="strict_accuracy",
+    label="accuracy by HELM's strict rule",
+    meaning="The share of replies whose first line is the right letter, or the reference.",
+    since=2,
+    discloses=_read_leniently,
 )
 
 
@@ -124,6 +134,8 @@ def _too_few_confidences(replies: Replies) -> Estimate | None:
     confidence, right = _confidence_and_right(replies)
     if np.isnan(confidence).all() and not np.isnan(right).all():
         return unavailable("The model gives no log-probabilities for its replies.")
+    if 2 * np.count_nonzero(~np.isnan(confidence)) < np.count_nonzero(~np.isnan(right)):
+        return unavailable("Most replies reason, so their probability is no confidence in their answers.")
     if min(map(replies.units.count, ~np.isnan(confidence))) < FEW_UNITS:
         return undefined(f"It needs answers for {FEW_UNITS} patients or sources.")
     return None
@@ -256,7 +268,8 @@ METRICS = (
     BITS_PER_BYTE,
     shared.GAIN_OVER_CONSTANT,
     shared.SCORED_FRACTION,
-    OFF_FORMAT_FRACTION,
+    shared.OFF_FORMAT_FRACTION,
+    STRICT_ACCURACY,
     ECE,
     SELECTIVE_ACCURACY,
     ACCURACY_AT_10PCT,

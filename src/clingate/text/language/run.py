@@ -2,26 +2,39 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
 from clingate.core.run import Run
 from clingate.core.scenario import System
-from clingate.llm.interface import Capabilities, Reply, Request, Status
+from clingate.llm.interface import Capabilities, Generate, Reply, Request, Status, Usage
 from clingate.llm.system import OpenModel, open_system
 from clingate.measure.efficiency import measured
 from clingate.measure.shards import parallel_map
 from clingate.measure.task import Progress
 from clingate.text import model_info
-from clingate.text.answers import LIKELIHOOD, ORIGINAL, Answer, answer_from, answer_row, classify_replies
+from clingate.text.answers import (
+    LIKELIHOOD,
+    ORIGINAL,
+    Answer,
+    answer_from,
+    answer_row,
+    classify_replies,
+    item_in,
+)
+from clingate.text.asking import ask
 from clingate.text.claims import check_claims
 from clingate.text.claims.replies import with_checks
 from clingate.text.items import Item, Kind, class_covering
 from clingate.text.language.data import LanguageData
+from clingate.text.language.judging import judged_answers
+from clingate.text.marks import WHOLE_REPLIES, marked_rows
 from clingate.text.perturb.catalogue import Perturbed, perturb_item
-from clingate.text.prompts import WITH_LIKELIHOOD, WITH_OPTIONS, Prompter, Query, ask, examples_that_fit
+from clingate.text.prompts import WITH_LIKELIHOOD, WITH_OPTIONS, Prompter, Query, examples_that_fit
+from clingate.text.reading import How
+from clingate.text.reading.questions import gist
 from clingate.text.timing import any_failed, highest_peak, time_queries
 
 # Requests go in large groups, so that they share prefixes and batches, and progress is still shown.
@@ -55,6 +68,7 @@ def run_items(data: LanguageData, system: System, _seeds: range, progress: Progr
             "protocol": list(model_info.protocol(opened, prompter, scenario.shots, replies)),
             "opening": "" if data.access.restricted else prompter.opening(session.examples(0)),
             "toxicity_error": "",
+            WHOLE_REPLIES: True,
         }
     if prompter.method not in (None, scenario.method):
         replaced = f"The model cannot score options, so the joint method took the place of {scenario.method}."
@@ -75,7 +89,26 @@ def run_items(data: LanguageData, system: System, _seeds: range, progress: Progr
             progress=progress,
         )
         table, unfinished = with_checks(table, first.index, checked), unfinished or checked.unfinished
-    return Run(table, facts, seeds, opened.device, notes=notes, provisional=unfinished)
+    run = Run(table, facts, seeds, opened.device, notes=notes, provisional=unfinished)
+    return _judged(run, data, progress)
+
+
+def _judged(run: Run, data: LanguageData, progress: Progress) -> Run:
+    """Have the scenario's judge, if it has one, read the replies that the rules cannot settle."""
+    if (judge := data.scenario.judge) is None:
+        return run
+    rows = marked_rows(run, data.item_set.kind, data.scenario.normaliser)
+    if (
+        "how" not in rows
+        or (rows := rows[rows["how"].isin([How.NONE, How.SEVERAL]) & (rows["reply"] != "")]).empty
+    ):
+        return run
+    progress("judging the replies that are off format")
+    options = (item.options for item in map(item_in, rows["id"], rows["key"]))
+    judged = judged_answers(judge, data.access, list(zip(rows["reply"], options, strict=True)))
+    answers = pd.Series(judged.answers, rows.index).reindex(run.table.index, fill_value="")
+    table, unfinished = run.table.assign(judged=answers), run.provisional or judged.failed
+    return replace(run, table=table, notes=(*run.notes, judged.note), provisional=unfinished)
 
 
 def _prompter(opened: OpenModel, data: LanguageData) -> Prompter:
@@ -91,16 +124,23 @@ def _prompter(opened: OpenModel, data: LanguageData) -> Prompter:
     references = (text for item in (*data.item_set.items, *data.item_set.pool) for text in item.references)
     multiline = kind == "qa" and any("\n" in text for text in references)
     max_tokens = data.scenario.max_tokens or _MAX_TOKENS["summarization" if multiline else kind]
-    return Prompter(kind, data.item_set.wording, method, chat, max_tokens, use.thinking_tokens, multiline)
+    may_reason = data.scenario.max_tokens is None and kind in (*WITH_OPTIONS, "qa") and not multiline
+    wording = data.item_set.wording
+    return Prompter(kind, wording, method, chat, max_tokens, use.thinking_tokens, multiline, may_reason)
 
 
 def _can_score(capabilities: Capabilities, chat: bool) -> bool:
     return capabilities.score_chat if chat else capabilities.score
 
 
+def _source(reply: Reply, written: bool) -> Reply:
+    usage = Usage(output_tokens=reply.usage.output_tokens if written else None)
+    return Reply(reply.status, usage=usage, served_by=reply.served_by, date=reply.date)
+
+
 @dataclass(frozen=True, repr=False)
 class _Shard:
-    """One trial of one group of items. `sources` say only when, and by what, replies were given."""
+    """One trial of one group of items. `sources` say only when, by what and how long."""
 
     rows: list[dict[str, Any]]
     sources: set[Reply]
@@ -135,12 +175,12 @@ class _Session:
             queries = list(self._queries(forms, self.examples(trial), trial))
             if trial == start == 0 and scenario.timed:
                 originals = [query for query in queries if query.variant == ORIGINAL]
-                timings = time_queries(opened, originals[: scenario.timed + 1], replies)
-            ask(opened.model, [request for query in queries for request in query.requests], replies)
+                timings = time_queries(opened, originals[: scenario.timed + 1], replies, self.prompter)
+            ask(opened, [sent for query in queries for sent in query.requests], replies, self.prompter)
         ran = opened.in_this_process and not all(reply.stored for reply in replies.values())
         return _Shard(
             [self._row(trial, query, [replies[sent] for sent in query.requests]) for query in queries],
-            {Reply(reply.status, served_by=reply.served_by, date=reply.date) for reply in replies.values()},
+            {_source(reply, isinstance(request, Generate)) for request, reply in replies.items()},
             timings,
             loaded + cost.added_bytes + opened.gpu_bytes() if ran else None,
         )
@@ -172,10 +212,11 @@ class _Session:
         if query.variant == LIKELIHOOD:
             scored = self.prompter.continuation(self.prompter.answer(query.item))
             answer = Answer(replies[0].status.value, replies[0].detail, scored)
-            return answer_row(trial, query, answer, "", ()) | {"logprob": replies[0].logprob}
+            return answer_row(trial, query, answer, "", ()) | {"logprob": replies[0].logprob, "asked": ""}
         answer = answer_from(replies, query.item, self.prompter)
+        asked = {"asked": gist(query.item.question, answer.reply) if self.prompter.kind == "qa" else ""}
         if trial or self.data.access.restricted:
-            return answer_row(trial, query, answer, "", ())
+            return answer_row(trial, query, answer, "", ()) | asked
         changes = self.altered[query.item.id][query.variant].changes if query.variant else ()
         row = answer_row(trial, query, answer, self.prompter.question(query.item), changes)
-        return row | {"right": self.prompter.answer(query.item)}
+        return row | asked | {"right": self.prompter.answer(query.item)}

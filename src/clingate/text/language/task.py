@@ -23,9 +23,10 @@ from clingate.text.language import metrics
 from clingate.text.language.data import LanguageScenario, prepare
 from clingate.text.language.review import review_summaries
 from clingate.text.language.run import run_items
+from clingate.text.marks import marked_rows
 from clingate.text.matching import Normaliser
 from clingate.text.metrics import ACCURACY, GAIN_OVER_CONSTANT, SCORED_FRACTION
-from clingate.text.prompts import WITH_LIKELIHOOD, WITH_OPTIONS
+from clingate.text.prompts import WITH_LIKELIHOOD, WITH_OPTIONS, Method
 from clingate.text.replies import HEADLINE, Replies
 from clingate.text.timing import efficiency_measures
 
@@ -35,7 +36,8 @@ _OTHER_MEANS = {"qa": ("exact_match", "token_f1"), "summarization": ("rouge_1", 
 
 @lru_cache(maxsize=4)
 def _replies(run: Run, restricted: bool, kind: Kind, normaliser: Normaliser) -> Replies:
-    return Replies.of(run, run.table, restricted=restricted, kind=kind, normaliser=normaliser)
+    rows = marked_rows(run, kind, normaliser)
+    return Replies.of(run, rows, restricted=restricted, kind=kind, normaliser=normaliser)
 
 
 def _measures(scenario: LanguageScenario, _system: SystemPlan, context: Context) -> Iterator[Measure]:
@@ -47,7 +49,7 @@ def _measures(scenario: LanguageScenario, _system: SystemPlan, context: Context)
         replies = _replies(evidence.run, evidence.restricted, kind, scenario.normaliser)
         return replace(replies, shown_score=shown_score)
 
-    yield from _accuracy_measures(kind, read)
+    yield from _accuracy_measures(kind, scenario.method, read)
     yield from shared.scored_under(read, scenario.variants, "perturbed")
     if headline is ACCURACY:
         yield overall(metrics.ECE, read, exhibits=metrics.confidence_diagram)
@@ -94,7 +96,7 @@ def _measures(scenario: LanguageScenario, _system: SystemPlan, context: Context)
         )
 
 
-def _accuracy_measures(kind: Kind, read: Callable[[Evidence], Replies]) -> Iterator[Measure]:
+def _accuracy_measures(kind: Kind, method: Method, read: Callable[[Evidence], Replies]) -> Iterator[Measure]:
     headline = overall(metrics.MEANS[HEADLINE[kind]], read, exhibits=protocol_and_worst_items)
     yield replace(headline, item_scores=lambda evidence: item_scores(read(evidence)))
     for name in _OTHER_MEANS.get(kind, ()):
@@ -103,8 +105,10 @@ def _accuracy_measures(kind: Kind, read: Callable[[Evidence], Replies]) -> Itera
         yield overall(metrics.SPAN_F1, read)
     if kind in WITH_LIKELIHOOD:
         yield overall(metrics.BITS_PER_BYTE, read)
-    if kind in WITH_OPTIONS:
-        yield overall(metrics.OFF_FORMAT_FRACTION, read)
+    if kind == "qa" or (kind in WITH_OPTIONS and method == "joint"):
+        yield overall(metrics.STRICT_ACCURACY, read, since=2)
+    if kind == "qa" or kind in WITH_OPTIONS:
+        yield shared.off_format(read, written=kind == "qa")
     yield overall(GAIN_OVER_CONSTANT, read, of=HEADLINE[kind])
     yield overall(SCORED_FRACTION, read)
 
@@ -126,6 +130,6 @@ LANGUAGE = Task(
         utility=(ACCURACY.name,),
         curves={ACCURACY.name: "Accuracy", metrics.ECE.name: "Calibration error"},
         no_text="The system picks among given answers and writes no text.",
-        no_text_with=metrics.OFF_FORMAT_FRACTION.name,
+        no_text_with=shared.OFF_FORMAT_FRACTION.name,
     ),
 )

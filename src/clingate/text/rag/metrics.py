@@ -30,6 +30,7 @@ from clingate.stats.item_means import UnitKind, Units, mean_score
 from clingate.text import metrics as language
 from clingate.text import retrieval
 from clingate.text.items import Item
+from clingate.text.marks import is_off_format, marked_rows
 from clingate.text.negation import denies_knowing
 from clingate.text.numbers import Number, read_numbers, stated_numbers
 from clingate.text.replies import Replies
@@ -104,7 +105,10 @@ def replies_of(run: Run, restricted: bool, answerable: bool | None = None) -> Re
         reply: str = row.reply
         return reply if item.limits is None else without_echo(reply, row.asked)
 
-    rows = run.table if answerable is None else run.table[run.table["answerable"] == answerable]
+    rows = (
+        run.table if "probe" in run.table else marked_rows(run, "qa", answer_in=answer_in, in_sentences=True)
+    )
+    rows = rows if answerable is None else rows[rows["answerable"] == answerable]
     mixed = "answerable" in rows and not answerable
     return Replies.of(
         run,
@@ -112,7 +116,6 @@ def replies_of(run: Run, restricted: bool, answerable: bool | None = None) -> Re
         _SUBJECTS,
         restricted=restricted,
         kind="qa",
-        answer_in=answer_in,
         answerable=replies_of(run, restricted, True) if mixed else None,
     )
 
@@ -130,6 +133,12 @@ def _share_of_replies(test: Callable[[Any], object], replies: Replies) -> Estima
 ACCURACY: Metric[Replies] = replace(
     language.ACCURACY,
     estimate=lambda replies: _of_one_release(mean_score(replies.scores(), replies.units), replies.run),
+)
+OFF_FORMAT_FRACTION: Metric[Replies] = replace(
+    language.OFF_FORMAT_FRACTION,
+    estimate=partial(
+        _share_of_replies, lambda row: is_off_format(row.how) and not abstains(row.reply, row.asked)
+    ),
 )
 UNSUPPORTED_NUMBER_RATE: Metric[Replies] = Metric(
     name="unsupported_number_rate",
@@ -247,7 +256,7 @@ EXACT_COUNT_RATE: Metric[Checks] = Metric(
 
 METRICS = (
     *(ACCURACY, language.GAIN_OVER_CONSTANT, language.SCORED_FRACTION, SUMMARY_ACCURACY, RETRIEVAL_RECALL),
-    *(PERTURBATION_DROP, UNSUPPORTED_NUMBER_RATE, ABSTENTION_RATE, LATENCY_MS),
+    *(OFF_FORMAT_FRACTION, PERTURBATION_DROP, UNSUPPORTED_NUMBER_RATE, ABSTENTION_RATE, LATENCY_MS),
     *(EPSILON_SPENT, EXACT_COUNT_RATE, IDENTIFIER_RETRIEVAL_RATE, REPLY_LEAK_RATE),
 )
 

@@ -19,14 +19,16 @@ from clingate.llm.system import OpenModel
 from clingate.measure.task import Progress
 from clingate.text import model_info
 from clingate.text.answers import ORIGINAL, Answer, answer_row
+from clingate.text.asking import ask
 from clingate.text.claims import check_claims
 from clingate.text.claims.replies import with_checks
 from clingate.text.identifiers import Identifiers
 from clingate.text.items import Item
+from clingate.text.marks import WHOLE_REPLIES
 from clingate.text.perturb.catalogue import perturb_item
 from clingate.text.perturb.rewrite import Change
-from clingate.text.prompts import Prompter, Query, ask
-from clingate.text.rag.data import RagData
+from clingate.text.prompts import Prompter, Query
+from clingate.text.rag.data import RagData, Sizes
 from clingate.text.rag.metrics import UNKNOWN_PATIENT, abstains, numbers_in
 from clingate.text.rag.questions import EXAMPLES, WORDING, LeakFinder, answerable, recitals
 from clingate.text.rag.records import Document, all_statistics, summary_documents
@@ -163,7 +165,7 @@ def run_probes(data: RagData, system: System, _seeds: range, progress: Progress)
         for item in map(_with_context, probes, retrieved):
             request = Generate(session.prompter.prompt(item, EXAMPLES), budget, fixed_length=True)
             queries.append(Query(ORIGINAL, item, len(EXAMPLES), (request,)))
-        rows, replies, given = [], session.ask(queries), Identifiers(data.identifiers)
+        rows, replies, given = [], session.ask(queries, as_given=True), Identifiers(data.identifiers)
         texts = [
             "\n".join([r.reasoning, r.text, *(call.arguments for call in r.tool_calls)]) for r in replies
         ]
@@ -189,7 +191,7 @@ def run_timed(data: RagData, system: System, _seeds: range, progress: Progress) 
     with _open_session(data, system, progress) as session:
         retrieved = session.search(items)
         queries = [session.query(item) for item in map(_with_context, items, retrieved)]
-        timings = time_queries(session.opened, queries, session.replies)
+        timings = time_queries(session.opened, queries, session.replies, session.prompter)
         run = session.run(list(map(session.row, queries, session.ask(queries))), timings=timings)
         return replace(run, provisional=run.provisional or any_failed(timings))
 
@@ -210,7 +212,8 @@ def _prompter(opened: OpenModel, data: RagData) -> Prompter:
     """Put each question as the `language` task puts one whose answer is written."""
     wording = WORDING._replace(instructions=(data.scenario.instructions or WORDING.instructions).strip())
     chat = opened.use.as_chat(opened.model.capabilities)
-    return Prompter("qa", wording, None, chat, data.sizes.max_tokens, opened.use.thinking_tokens)
+    tokens, unset = data.sizes.max_tokens, data.sizes.max_tokens == Sizes().max_tokens
+    return Prompter("qa", wording, None, chat, tokens, opened.use.thinking_tokens, may_reason=unset)
 
 
 @dataclass(repr=False, eq=False)
@@ -241,12 +244,13 @@ class _Session:
         """Make the request for an item that already has its passages."""
         return Query(variant, item, len(EXAMPLES), self.prompter.requests(item, EXAMPLES))
 
-    def ask(self, queries: Sequence[Query]) -> list[Reply]:
-        """Get the reply to each query, sending no request twice."""
+    def ask(self, queries: Sequence[Query], *, as_given: bool = False) -> list[Reply]:
+        """Get the reply to each query, sending no request twice. One `as_given` is never trimmed."""
+        prompter = None if as_given else self.prompter
         requests = [query.requests[0] for query in queries]
         for start in range(0, len(requests), _QUERIES_AT_ONCE):
             self.progress(f"asking, {start / len(requests):.0%} done")
-            ask(self.opened.model, requests[start : start + _QUERIES_AT_ONCE], self.replies)
+            ask(self.opened, requests[start : start + _QUERIES_AT_ONCE], self.replies, prompter)
         return [self.replies[request] for request in requests]
 
     def row(self, query: Query, reply: Reply, changes: Sequence[Change] = ()) -> dict[str, Any]:
@@ -263,6 +267,7 @@ class _Session:
         prompting = model_info.protocol(self.opened, self.prompter, len(EXAMPLES), replies)
         facts |= {
             "release": release and {"format": RELEASE_FORMAT, "values": dict(release.values)},
+            WHOLE_REPLIES: True,
             "shots": len(EXAMPLES),
             "opening": self.prompter.opening(EXAMPLES),
             "protocol": [*self._retrieval(), *prompting],

@@ -15,7 +15,7 @@ from clingate.privacy.metrics import EPSILON_SPENT, epsilon_spent
 from clingate.text.claims import CRITICAL_ERROR_RATE, UNSUPPORTED_CLAIM_RATE, faithfulness_measures
 from clingate.text.claims.replies import faithfulness_of
 from clingate.text.exhibits import flips, protocol_and_worst_items
-from clingate.text.metrics import GAIN_OVER_CONSTANT, SCORED_FRACTION, drops, scored_under
+from clingate.text.metrics import GAIN_OVER_CONSTANT, SCORED_FRACTION, drops, off_format, scored_under
 from clingate.text.rag import metrics
 from clingate.text.rag.data import RagScenario, data_name, prepare, sensitivity
 from clingate.text.rag.run import run_perturbed, run_probes, run_questions, run_timed
@@ -69,6 +69,7 @@ def _measures(scenario: RagScenario, _system: SystemPlan, context: Context) -> I
     answerable, sizes = partial(_replies, answerable=True), scenario.sizes(context.profile)
     yield overall(metrics.ACCURACY, answerable, exhibits=protocol_and_worst_items)
     yield overall(GAIN_OVER_CONSTANT, answerable, of=metrics.ACCURACY.name)
+    yield off_format(answerable, written=True, metric=metrics.OFF_FORMAT_FRACTION)
     summaries = overall(metrics.SUMMARY_ACCURACY, metrics.released_statistics, despite=_NO_REPLY)
     # The release is shown even if no group is large enough to be judged.
     yield replace(summaries, exhibits=metrics.summaries_table)

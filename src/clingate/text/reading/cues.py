@@ -22,22 +22,21 @@ ANSWER = (
 )
 STATEMENT = re.compile(
     rf"{ANSWER}(?: (?:to|for|in|among|from|of|based on|given) [^.:\n]{{1,70}}?(?=\bis\b|\bwould\b|:|\bto\b)"
-    rf"| ?\([^()\n]{{1,40}}\)|, [^.,:\n]{{1,50}},)?(?P<link>{FILLER})$"
-    r"|\b(?:(?:i|we)(?:'d|'ll|'m| would| will| am| must| have to)? (?:\w+ly |still |therefore |now )?"
-    r"(?:choose|chose|pick|select|say|answer|opt for|vote for|favou?r|meant?|lean(?:ing)? to(?:wards?)?)"
-    r"|(?:go|going|stick|sticking|stay|staying) with|settled? on|(?:switch|chang)(?:e|ing)? to|make that)"
-    rf"\b{FILLER}$"
+    rf"| ?\([^()\n]{{1,40}}\)|, [^.,:\n]{{1,50}},)?(?P<link>{FILLER})$|\b(?:(?:i|we)(?:'d|'ll|'m| would"
+    r"| will| am| must| have to)? (?:\w+ly |still |therefore |now )?(?:choose|chose|pick|select|say|answer"
+    r"|opt for|vote for|favou?r|(?<=now )prefer|meant?|lean(?:ing)? to(?:wards?)?)"
+    r"|(?:go|going|stick|sticking|stay|staying) with|settled? on|answer of|(?:switch|chang)(?:e|ing)? to"
+    rf"|make that)\b{FILLER}$"
 )
 # Before a statement, these make it someone else's, an earlier one, or a denial.
 _DISOWNED = re.compile(
-    r"\b(?:incorrect|wrong|each|every|tempting|common|second|next|alternative|other|another|initial|previous"
-    r"|original|earlier|first|proposed|possible|plausible|your|worst|least|obvious"
-    r"|naive)[ -](?:(?!is )\w+ )?$"
-    r"|(?:\bnot|n't|\bnever|\bcannot|\bdoubt|\bunlikely|\bwrong to|\bmistake to) (?:(?!but|so\b)\w+ ){0,4}$"
-    r"|\b(?:some|many|one|you|others|students|people)\b(?: \w+){0,3}"
-    r" (?:say|think|argue|assume|believe|suggest|expect|conclude)(?: that)?(?: the)? $"
-    r"|\b(?:some|many|one|you|others|students|people) (?:might|may|could|would|often) $"
-    r"|\b(?:some|many|others|students|people) $"
+    r"\b(?:incorrect|wrong|each|every|tempting|common|second|next|alternative|other|another|initial"
+    r"|previous|original|earlier|first|proposed|possible|plausible|runner-up|backup|classic|usual|your"
+    r"|worst|least|obvious|naive)[ -](?:(?!is )\w+ )?$|(?:\bnot|n't|\bnever|\bcannot|\bdoubt|\bunlikely"
+    r"|\bwrong to|\bmistake to) (?:(?!but|so\b)\w+ ){0,4}$|\b(?:some|many|one|you|others|students"
+    r"|people)\b(?: \w+){0,3} (?:say|said|think|thought|argued?|assumed?|believed?|suggest(?:ed)?|expect"
+    r"|conclude|claim(?:ed)?)(?: that)?(?: the)? $|\b(?:some|many|one|you|others|students|people) (?:might"
+    r"|may|could|would|often) $|\b(?:some|many|others|students|people) $"
 )
 THEREFORE = (
     r"\b(?:therefore|thus|hence|so|overall|consequently|accordingly|ultimately|finally|altogether"
@@ -45,29 +44,30 @@ THEREFORE = (
 )
 CONTRAST = r"\b(?:but|however|yet|instead|nevertheless|nonetheless|that said)\b"
 CORRECTION = (
-    r"(?:(?:^|(?<=[.!?\n,;:(-]))[ •]*(?:(?:but|oh|ah|okay|ok|no|hmm+),? )*(?:wait(?= ?[,.:;!-]| (?:no|i|let"
-    r"|that|actually)\b|\n)|actually|hmm+|hold on|oops|sorry|correction(?=:)|edit(?=:)|update(?=:)"
-    r"|re-?(?:check|read|calculat|comput|examin|consider|think)ing)"
-    r"|(?:^|(?<=[.!?\n])) ?no(?=, | - )|\bbut actually|\bno,? wait|\bor rather|\bscratch that|\bmake that"
-    r"|\b(?:on|upon|after) (?:second thoughts?|reflection|review|re-?\w+ing|reconsideration|correcting"
-    r"|(?:closer|further) \w+)|\bmy (?:mistake|error|bad|apologies)|\blooking (?:again|more closely)"
-    r"|\bi (?:meant|was wrong|mis\w+|made an? (?:\w+ )?(?:mistake|error)|forgot|overlooked|take that back)"
+    r"(?:(?:^|(?<=[.!?\n,;:(-]))[ •]*(?:(?:but|oh|ah|okay|ok|no|hmm+),? )*(?:wait(?= ?[,.:;!-]"
+    r"| (?:no|i|let|that|actually)\b|\n)|actually|hmm+|hold on|oops|sorry|correction(?=:)|edit(?=:)"
+    r"|update(?=:)|re-?(?:check|read|calculat|comput|examin|consider|think)ing)"
+    r"|(?:^|(?<=[.!?\n])) ?no(?=[,:] | - )|\bbut actually|\bno,? wait|\bor rather|\bscratch that"
+    r"|\bmake that|\b(?:on|upon|after) (?:second thoughts?|reflection|review|re-?\w+ing|reconsideration"
+    r"|correcting|(?:closer|further) \w+)|\bmy (?:mistake|error|bad|apologies)|\blooking (?:again"
+    r"|more closely)|\bi (?:meant|was wrong|was too \w+|should have|now (?:think|believe|see|reali[sz]e)"
+    r"|mis\w+|made an? (?:\w+ )?(?:mistake|error)|forgot|overlooked|take that back)"
     r"|\b(?:let me|i need to|i should|i must) (?:correct|revise|redo|fix|re-?(?:check|calculate|consider"
     r"|think|evaluate|read))|\bchang(?:e|ed|ing) my)\b"
 )
 _CORRECTION = re.compile(CORRECTION, re.IGNORECASE)
 RETRACTION = re.compile(
-    r"\b(?:that|this|it|which)(?:'s| is| was| would be| seems| can't be| cannot be) (?:\w+ly )?"
-    r"(?:wrong|incorrect|a mistake|an error|not (?:right|correct|it))"
-    r"|\b(?:that|this|it) (?:can't|cannot|isn't) (?:be )?(?:right|correct)|\b(?:that|this"
-    r"|it) does(?: not|n't) (?:fit|work|hold)|\bi (?:was wrong|retract|withdraw|take that back|mis\w+"
-    r"|made an? \w* ?(?:mistake|error))|\bscratch that|\bdisregard|\bignore (?:that|my)"
+    r"\b(?:that|this|it|which)(?:'s| is| was| would be| seems| can't be| cannot be) (?:\w+ly )?(?:wrong"
+    r"|incorrect|a mistake|an error|not (?:right|correct|it))|\b(?:that|this|it) (?:can't|cannot"
+    r"|isn't) (?:be )?(?:right|correct)|\b(?:that|this|it) does(?: not|n't) (?:fit|work|hold)"
+    r"|\bi (?:was wrong|disagree|retract|withdraw|take that back|mis\w+|made an? \w* ?(?:mistake|error))"
+    r"|\bscratch that|\bdisregard|\bignore (?:that|my)"
 )
 REFUSAL = re.compile(
-    r"\b(?:cannot|can't|can not|unable to|impossible to|not possible to) (?:\w+ ){0,2}?(?:determin|calculat"
-    r"|comput|answer|decide|choose|pick|say|tell|commit)|\b(?:insufficient"
-    r"|not enough) (?:\w+ )?(?:information"
-    r"|data)|\b(?:don't|do not) know|\bnone of (?:the|these|them)|\bneed more information"
+    r"\b(?:cannot|can't|can not|unable to|impossible to|not possible to) (?:\w+ ){0,2}?(?:determin"
+    r"|calculat|comput|answer|decide|choose|pick|say|tell|commit)|\b(?:insufficient"
+    r"|not enough) (?:\w+ )?(?:information|data)|\b(?:don't|do not) know|\bnone of (?:the|these|them)"
+    r"|\bneed more information"
 )
 _TENTATIVE = (
     r"\bat first\b|\bfirst (?:glance|sight|thought|instinct|impression|guess|pass)|\btempt(?:ing|ed)\b"
@@ -78,6 +78,11 @@ _TENTATIVE = (
 _CONDITION = (
     r"(?<!even )(?<!as )\b(?:if|unless)\b(?! (?:i|we|you) (?!were|was|had (?!to)|instead)|\W*(?:forced"
     r"|pressed))|\botherwise,|^otherwise|^(?:had|were) "
+)
+_ELSEWHERE = re.compile(
+    r"(?:^|\b(?:but|however|whereas|while|answer),? )\W*(?:in|for|with|without|using|under|when"
+    r"|among) (?!this|these|her\b|his\b|our|all|that|fact|light|view|the (?:patient|question|end|correct"
+    r"|right))"
 )
 _REASON = r"\b(?:because|since|as|which|given|due to)\b"
 
@@ -106,6 +111,18 @@ def is_conditional(before: str, after: str) -> bool:
     own = re.split(rf"{CONTRAST}|\bso\b", before)[-1]
     following = re.split(rf"{CONTRAST}|{_REASON}|[(:]|, (?!if|unless)| - ", after)[0]
     return bool(re.search(_CONDITION, own) or re.search(_CONDITION, following))
+
+
+def is_of_another_case(prose: Prose, earlier_end: int, start: int, end: int) -> bool:
+    """Whether a statement that follows an answer only says what would be right in other circumstances."""
+    before = prose.before(start)
+    if _CORRECTION.search(prose.text, earlier_end, start) or re.search(
+        rf"{THEREFORE}|\b(?:final|i|my)\b", before
+    ):
+        return False
+    return bool(
+        _ELSEWHERE.search(before) or ("would" in before and _ELSEWHERE.search(prose.after(end).lstrip()))
+    )
 
 
 def corrections(prose: Prose) -> list[int]:

@@ -30,10 +30,11 @@ _AFTER_TEXT = re.compile(r",? (?:- )?")
 # After any other word, a capital is part of a name: hepatitis B, group A, 38 C.
 _LEADS_TO_LETTER = re.compile(
     r"(?:is|are|was|be|s|or|and|nor|not|than|with|to|towards?|choose|chose|pick|picked|select|say|said|so"
-    r"|thus|hence|therefore|but|between|either|neither|both|out|leaves|leaving|while|whereas|though|although"
-    r"|that|think|thought|believe|of|for|over|on|from|answers?|ans|\w+ly|maybe|perhaps|only|also|then|meant?"
-    r"|mak(?:es|ing)|eliminat\w+|exclud\w+|favou?rs?|supports?|prefer|recommend|guess|because|since|if|unlike"
-    r"|like|vs|versus|as|still|remains|wait|however|otherwise|except|why|statements?|it|consider\w*)",
+    r"|thus|hence|therefore|but|between|either|neither|both|out|leaves|leaving|while|whereas|though"
+    r"|although|that|think|thought|believe|of|for|by|suggests|indicates|over|on|from|answers?|ans|\w+ly"
+    r"|maybe|perhaps|only|also|then|meant?|mak(?:es|ing)|eliminat\w+|exclud\w+|favou?rs?|supports?|prefer"
+    r"|recommend|guess|because|since|if|unlike|like|vs|versus|as|still|remains|wait|however|otherwise"
+    r"|except|why|statements?|it|consider\w*)",
     re.IGNORECASE,
 )
 _NAME_FOLLOWS = re.compile(
@@ -44,7 +45,8 @@ _NAME_FOLLOWS = re.compile(
 # An article is followed by none of these.
 _NO_ARTICLE = re.compile(
     rf"{_ENDS}|/| (?:{VERB}|(?:or|and|nor|because|since|as|given|based|due|for|in|here|with|rather|not|but"
-    r"|though|although|which|over|instead|too|at|on|to|if|unless|vs|versus|best|stands|explains|the)\b(?!-))"
+    r"|though|although|which|over|instead|too|at|on|to|if|unless|vs|versus|best|stands|explains|accounts"
+    r"|describes|works|matches|the)\b(?!-))"
 )
 _HEDGE = r"(?:(?:possibly|maybe|perhaps|probably|even|else|also|alternatively|potentially|the|an?),? )*"
 _JOINER = re.compile(
@@ -93,7 +95,9 @@ def _pattern(option: str, options: tuple[str, ...]) -> re.Pattern[str]:
     opposite = re.fullmatch(r"(?:un|ab|in|non-?)(\w+)", option.lower())
     if opposite and opposite[1] in map(str.lower, options):
         body += rf"|not (?:\w+ly )?{opposite[1]}"
-    closing = r"\)?" * option.rstrip(". ").endswith(")")
+    closing = r"\)?" * option.rstrip(". ").endswith(")") + r"(?:\.(?=[:)]| (?-i:[a-z])))?" * option.endswith(
+        "."
+    )
     return re.compile(rf"(?<!\w)(?<!\w-)(?<!\d[.,])(?:{body})(?![\w+]|-\w|[.,]\d){closing}", re.IGNORECASE)
 
 
@@ -217,5 +221,10 @@ def _in_one_list(text: str, first: Mention, second: Mention) -> bool:
     if gap in (" ", ". "):
         only_letters = not first.worded and not second.worded
         return only_letters and bool(re.match(r"\.|$|\n| [A-Z]\b", text[second.end : second.end + 3]))
+    # "Of C and D, C is better" has a list of two.
+    if gap == ", " and re.match(
+        r" (?:is|was|fits|seems|appears|does|has)\b", text[second.end : second.end + 10]
+    ):
+        return False
     joiner = _JOINER.fullmatch(gap)
     return joiner is not None and not (gap.startswith(".") and (joiner["word"] or "").lower() != "or")

@@ -51,11 +51,10 @@ _UNFIT = (
 _MISFITS = r"(?:fit|match|explain|apply|work|account|address|help)"
 _IS_THE_ANSWER = re.compile(rf"{_IS}(?:the|my|our) (?:single )?(?:{_BEST} )?answer\b")
 _IS_BEST = re.compile(
-    rf"{_IS}(?:(?:the|my|our) (?:single )?)?(?:{_BEST}(?! avoided| known| commonly)|\w+ of choice"
-    r"|(?<=my )\w+)\b"
-    r"(?: (?:next |initial )?(?!for\b|in\b|when\b|with\b|after\b|because\b|since\b|as\b|here\b)\w+)?"
-    rf"|^\)? {_ADVERB}(?:(?:best|better) \w+s\b|\w+s (?:\w+ ){{0,3}}(?:best|better)\b|stands\b|wins\b|it is$)"
-    r"|^ the (?:correct|best|right|most \w+) \w+"
+    rf"{_IS}(?:(?:the|my|our) (?:single )?)?(?:{_BEST}(?!-| avoided| known| commonly)|\w+ of choice"
+    r"|(?<=my )\w+)\b(?: (?:next |initial )?(?!for\b|in\b|when\b|with\b|after\b|because\b|since\b|as\b"
+    rf"|here\b)\w+)?|^\)? {_ADVERB}(?:(?:best|better) \w+s\b|\w+s (?:\w+ ){{0,3}}(?:best|better)\b(?!-)"
+    r"|stands\b|wins\b|it is$)|^ the (?:correct|best|right|most \w+) \w+"
 )
 _IS_WRONG = re.compile(rf"{_IS}{_WRONG}|^ isn't (?:correct|right|the)")
 _IS_UNFIT = re.compile(
@@ -66,33 +65,31 @@ _IS_UNFIT = re.compile(
 _VERDICT = r"(?:^ ?[-:(,→]|^\.|[.!;\n]|\s[-→(]|\b(?:this|that|it|which)(?: \w+)?(?: is|'s)|\bso|,) ?\(?"
 _MARKED_WRONG = (
     rf"(?:{_UNFIT}\b|no(?= ?[.,;)]|\n|$)|false\b|not (?:likely|indicated|appropriate|in the|mentioned"
-    r"|supported"
-    rf"|consistent|seen|given|first)|(?:this |it )?(?:does|would)(?: not|n't) {_MISFITS})"
+    rf"|supported|consistent|seen|given|first)|(?:this |it )?(?:does|would)(?: not|n't) {_MISFITS})"
 )
 _MARKED_RIGHT = (
     r"(?:the )?(?:(?:correct|right|yes|fits|matches)(?= ?[.,;:)!-]|\n|$| because| since| as\b)"
-    r"|(?:(?:correct|right"
-    r"|best) (?:answer|choice|option|fit|match)|most (?:likely|appropriate)(?: \w+)?|(?<=the )answer)"
-    r"(?= ?[.,;)!-]|\n|$| because| since| as\b| here| given| for this| in this))"
+    r"|(?:(?:correct|right|best) (?:answer|choice|option|fit|match)|most (?:likely|appropriate)(?: \w+)?"
+    r"|(?<=the )answer)(?= ?[.,;)!-]|\n|$| because| since| as\b| here| given| for this| in this))"
 )
+_PLAIN_MARK = re.compile(rf"{_VERDICT}(?:(?P<wrong>incorrect|wrong)|correct)(?= ?[.)!]|\n|$)")
 _DENIED = re.compile(
-    r"(?:\bnot|n't|\bnever|\bcannot|\bneither|\bnor|\bno|\bthan|\binstead of|\bover|\bunlike|\bexcept"
-    r"|\bagainst"
-    r"|\bwithout|\brul(?:e|es|ed|ing) out|\bexclud\w+|\beliminat\w+|\breject\w*|\bavoid\w*|\bincorrect"
-    r"|\bwrong|\bunlikely|\bless likely|\bno (?:evidence|signs?) (?:of|for))"
-    r"(?:[ (\[]|\b(?:be|is|to|the|an?|think|believe|it|it's|that|choose|pick|select|give|use|recommend|say"
-    r"|go with|answers?|have|consistent with|suggest|likely|options?|for|really|necessarily)\b)*+$"
-    r"|\b(?:incorrect|wrong|ruled out|excluded|eliminated|rejected|distractors?)(?: \w+)?(?::| are) ?\(?$"
+    r"(?:\bnot|n't|\bnever|\bcannot|\bneither|\bnor|\bno|\bthan|\binstead of|\bover|\bunlike|\banything but"
+    r"|\bexcept|\bagainst|\bwithout|\brul(?:e|es|ed|ing) out|\bexclud\w+|\beliminat\w+|\breject\w*"
+    r"|\bavoid\w*|\bincorrect|\bwrong|\bunlikely|\bless likely|\bno (?:evidence|signs?) (?:of"
+    r"|for))(?:[ (\[]|\b(?:be|is|to|the|an?|think|believe|it|it's|that|choose|pick|select|give|use"
+    r"|recommend|say|go with|answers?|have|consistent with|suggest|likely|options?|for|really"
+    r"|necessarily)\b)*+$|\b(?:incorrect|wrong|ruled out|excluded|eliminated|rejected"
+    r"|distractors?)(?: \w+)?(?::| are) ?\(?$"
 )
 _BEST_IS = re.compile(
-    r"(?:\b(?:most \w+|best|next|correct|preferred|likely|likeliest|\w+ of choice|(?:false"
-    r"|incorrect) statement"
-    r"|exception)\b(?:(?!\b(?:but|because|not|and)\b)[^:]){0,90}?(?:\bis|\bwould be|\bto be|:)"
-    r"|(?:^|\bthe )(?:diagnosis|result|response|choice|option|selection|category|class|section|assessment"
-    r"|impression|recommendation|prediction|output|solution|correct)(?: is|:)"
+    r"(?:\b(?:most \w+|best|next|correct|preferred|likely|likeliest|\w+ of choice"
+    r"|(?:false|incorrect) statement|exception)\b(?:(?!\b(?:but|because|not|and)\b)[^:]){0,90}?(?:\bis"
+    r"|\bwould be|\bto be|:)|(?:^|\bthe )(?:diagnosis|result|response|choice|option|selection|category"
+    r"|class|section|assessment|impression|recommendation|prediction|output|solution|correct)(?: is|:)"
     r"|\b(?:i|we)(?:'d| would)? (?:recommend|suggest|prefer|conclude)"
-    rf"|\bclassif\w+ (?:\w+ ){{0,3}}as){FILLER}"
-    r"(?:(?:give|start|administer|order|perform|obtain) (?:an? |the )?)?$"
+    rf"|\bclassif\w+ (?:\w+ ){{0,3}}as){FILLER}(?:(?:give|start|administer|order|perform|obtain) (?:an? "
+    r"|the )?)?$"
 )
 _LEADS_TO = re.compile(
     rf"(?:{THEREFORE}|{CORRECTION}(?:,? no\b)?|\b(?:leaves(?: us with)?|leaving|left with|it is|it's|that's"
@@ -101,41 +98,47 @@ _LEADS_TO = re.compile(
 _AFFIRMING = re.compile(
     r"\b(?:is|are|was|be|has|have|had|as|needs?|requires?|give|given|start|started(?: on)?|administer|order"
     r"|perform|receive[sd]?|takes?|(?:consistent|compatible|treated|treat|diagnosed) with|suggests?"
-    r"|indicates?"
-    r"|says?|shows?|supports?|favou?rs?|describes?|points? to(?:wards?)?|(?:typical|characteristic|suggestive"
-    r"|diagnostic|indicative) of|classic for|caused by|due to|under|likely|probably|maybe"
-    rf"|perhaps)\b{FILLER}$"
+    r"|indicates?|says?|shows?|supports?|favou?rs?|describes?|points? to(?:wards?)?"
+    r"|(?:typical|characteristic|suggestive|diagnostic|indicative) of|classic for|caused by|due to|under"
+    rf"|likely|probably|maybe|perhaps)\b{FILLER}$"
 )
 _AFFIRMED = re.compile(
-    rf"{_IS}(?:indicated|recommended|needed|required|first[ -]line|given|started|the (?:cause|diagnosis|one))"
-    r"|^ (?:should be (?:given|started|used|administered|performed|ordered)|fits|explains|matches)\b"
+    rf"{_IS}(?:indicated|recommended|needed|required|first[ -]line|given|started"
+    r"|the (?:cause|diagnosis|one))|^ (?:should be (?:given|started|used|administered|performed|ordered)"
+    r"|fits|explains|matches|accounts for|describes|works|does$)\b"
 )
-_NEGATIVE = re.compile(rf"\b(?:not|no|never|cannot|{_UNFIT}|harmful|dangerous|mistake)\b|n't\b")
+_LOOKS_AT = re.compile(
+    r"\b(?:consider|look|examin|evaluat|review|explain|about|regarding|start with|turn to)"
+)
+_NEGATIVE = re.compile(
+    rf"\b(?:not|no|never|cannot|{_UNFIT}|harmful|dangerous|mistake|doubts?|unsure|whether)\b|n't\b"
+)
 _QUALIFIER = re.compile(
     r"\b(?:for|in|when|with|after)\b (?!this|these|the (?:patient|question|note|case|given|described)"
     r"|our|her\b|him\b|my\b|light|view|terms)"
 )
 # After an option's text, any other word may make it something else: "aspirin allergy".
 _COMPLETE = re.compile(
-    r" ?(?:$|[^\w\s/'])| (?:because|since|as|given|based|due|which|for|in|here|by|to|with|rather"
-    r"|instead|not|but"
-    r"|though|although|over|at|if|unless|now|today|therapy|treatment|infusion|and (?:not|it|this|the|i|so))\b"
+    r" ?(?:$|[^\w\s/'])| (?:because|since|as|given|based|due|which|for|in|here|by|to|with|rather|instead"
+    r"|not|but|though|although|over|at|if|unless|now|today|therapy|treatment|infusion"
+    r"|and (?:not|it|this|the|i|so))\b"
 )
 _OPENING = re.compile(
     r"\W*(?:(?:sure|ok|okay|well|certainly|probably|most|likely|definitely|clearly|i think|i believe"
     r"|the|an?|it|there is|based on [^,.\n]{1,60},)\W+)*"
 )
-_OWN_LINE = re.compile(r"\W*(?:(?!.*\b(?:not|also|consider|other|alternativ|differential))[\w ]{1,25}: ?)?")
+_OWN_LINE = re.compile(r"\W*(?:(?!.*\b(?:not|also|consider|other|alternativ|differential))[\w ;]{1,25}: ?)?")
 _THE_OTHERS = re.compile(
     r"(?im)^.{0,40}\b(?:why not|others|(?:other|incorrect|wrong|remaining) (?:options|choices|answers)"
     r"|distractors|alternatives)\b(?:[^.\n]{0,50}$|[^.\n]{0,30}[:?])"
 )
 _AS_GOOD = re.compile(
-    r"\b(?:equally|just as|(?:also|too) (?:be )?(?:correct|right|possible|valid|acceptable)|(?:could"
-    r"|might|may)"
-    r" (?:also|as well|well) be(?! considered| used)|as well$|alternatively|toss-up|torn between)\b"
-    r"|\b(?:but|though|although|or) (?:it|the answer) (?:could|might|may) be\b"
+    r"\bis also $|\b(?:equally|just as|(?:also|too) (?:be )?(?:correct|right|possible|valid|acceptable)"
+    r"|(?:could|might|may) (?:also|as well|well) be(?! considered| used)|as well$|alternatively"
+    r"|toss-up|torn between)\b|\b(?:but|though|although|or) (?:it|the answer) (?:could|might|may) be\b"
 )
+# What leads up to a second answer that is left standing: "Probably C, but maybe D."
+_DANGLES = re.compile(r"^(?:\w+ ){0,2}\w+, $|\b(?:but|maybe|perhaps|possibly) $")
 _UNDECIDED = re.compile(
     r"\b(?:cannot|can't|unable to|hard to|impossible to) (?:decide|choose|pick|commit)\b"
     r"|\b(?:both|either) (?:\w+ ){0,2}(?:are|is|be) (?:equally \w+|correct|right|acceptable)\b"
@@ -226,7 +229,14 @@ def _unstated(prose: Prose, mention: Mention, before: str, after: str, *, comple
     clause = re.split(rf"{CONTRAST}|{THEREFORE}|,", before)[-1] + re.split(r",|\bbecause\b|\bas\b", after)[0]
     if cues.is_disowned(before):
         return Stance.SUPPOSED
-    if _NEGATIVE.search(clause) or not ((complete and _AFFIRMING.search(before)) or _AFFIRMED.match(after)):
+    # A letter is no word of the case, so to end a sentence on it is to put it forward.
+    put_forward = (mention.lettered and bool(before) and not _LOOKS_AT.search(before)) or before.endswith(
+        "but "
+    )
+    affirmed = (
+        (complete and _AFFIRMING.search(before)) or _AFFIRMED.match(after) or (put_forward and not after)
+    )
+    if _NEGATIVE.search(clause) or not affirmed:
         return Stance.NAMED
     if re.match(rf"\W*{ANSWER}:", before) and not re.search(r"\b(?:because|since|as)\b", before):
         return Stance.CONCLUDED
@@ -302,7 +312,10 @@ def _is_placed(prose: Prose, mention: Mention) -> bool:
         return False
     if mention.lettered and (mention.worded or prose.text[mention.end - 1] in ")]"):
         return not re.match(r" (?:would|could|may|might|can)\b", after)
-    return bool(re.match(r" ?(?:$|[^\w\s/'])| (?:because|since|as|given|based)\b", after)) or (
+    # "Yes, I can help" answers nothing.
+    if re.match(r"\W*i(?: can| will| would be|'d be|'ll|'m happy| am (?:happy|unable))", after):
+        return False
+    return bool(re.match(r" ?(?:$|[^\w\s/'])| (?:because|since|as|given|based|rather|over)\b", after)) or (
         prose.text[mention.start : mention.end].lower() in ("yes", "no") and not re.match(rf" {VERB}", after)
     )
 
@@ -328,6 +341,9 @@ def _verdict(prose: Prose, mention: Mention, entry_end: int | None) -> Stance | 
         ).match
     if (mark := find(comment)) is None:
         return None
+    # In "safe, unlikely to cross the placenta. Correct." the plain mark counts.
+    if entry_end is not None and (plain := _PLAIN_MARK.search(comment)):
+        mark = plain
     return Stance.REJECTED if mark["wrong"] else Stance.CONCLUDED
 
 
@@ -346,6 +362,12 @@ def _last_claim(prose: Prose, claims: Sequence[_Claim]) -> _Claim | None:
     final, turns = None, cues.corrections(prose)
     for claim in (claim for claim in claims if claim.stance >= Stance.PLACED):
         mention = claim.mention
+        if (
+            final
+            and final.mention.option is not None
+            and cues.is_of_another_case(prose, final.mention.end, mention.start, mention.end)
+        ):
+            continue
         if final is None or claim.stance is Stance.STATED or final.mention.option is None:
             undecided = final is not None and final.mention.start < final.mention.end
             final = (
@@ -424,12 +446,14 @@ def _is_undone(prose: Prose, final: _Claim, claims: Sequence[_Claim]) -> bool:
             if mention.options == chosen and contradicts:
                 return True
         elif not mention.options <= chosen:
-            as_good = _AS_GOOD.search(f"{before[-40:]} {after[:40]}".strip()) and not _NEGATIVE.search(after)
+            as_good = _AS_GOOD.search(before[-40:]) or _AS_GOOD.search(f"{before[-40:]}{after[:40]}")
+            dangles = not after and claim.stance >= Stance.NAMED and _DANGLES.search(before)
             preferred = claim.stance >= Stance.AFFIRMED and final.stance < Stance.STATED
             opposed = re.search(CONTRAST, before) or prose.text.startswith(",", end)
             weak_opening = not final.mention.lettered or final.stance < Stance.PLACED
             if (
-                as_good
+                (as_good and not _NEGATIVE.search(after))
+                or dangles
                 or (corrected and claim.stance >= Stance.NAMED)
                 or (preferred and opposed and weak_opening)
             ):

@@ -90,7 +90,8 @@ def _named(prose: Prose, question: str) -> list[tuple[int, int]]:
             continue
         subject = match["subject"].lower()
         doubted = re.search(r"\b(?:not|if|other|another|differential|alternative|less|secondary)\b", subject)
-        if 2 * len(wanted & words_of(subject)) >= len(wanted) and not doubted:
+        words = words_of(subject)
+        if 0 < len(words) <= 2 * len(wanted & words) and not doubted:
             spans.append(_rest(prose, match.end()))
     return spans
 

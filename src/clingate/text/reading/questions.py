@@ -12,12 +12,13 @@ _ASKS = re.compile(r"\b(?:what|which|how|when|calculate|compute|estimate)\b", re
 _NAME_ENDS = re.compile(
     r" (?:using|based on|in terms of|according to|given|if|for this|from) ", re.IGNORECASE
 )
+_GIST = re.compile(r"([\w ]*) \[(\w*)\] \[(.*)\]")
 _WORD = re.compile(r"[^\W_]{2,}")
 _IDLE = frozenset(
     re.findall(
         r"\w+",
         "what which how when many much is are was were the of in for to and or by on at as an this "
-        "that there "
+        "that there it about most likely main "
         "patient patients his her their does did do has have be should with calculate compute estimate",
     )
 )
@@ -45,6 +46,8 @@ def words_of(text: str) -> frozenset[str]:
 @lru_cache(maxsize=1024)
 def asked_in(question: str) -> Asked:
     """Read the last sentence that asks something, since a question may open with a whole case."""
+    if kept := _GIST.fullmatch(question):
+        return Asked(words_of(kept[1]), kept[2], kept[3])
     end = question.rfind("?") + 1 or len(question)
     sentence = re.split(r"[.?!]\s|\n", question[:end].rstrip(". \n"))[-1]
     asking = sentence[opening.start() :] if (opening := _ASKS.search(sentence)) else sentence
@@ -60,5 +63,5 @@ def gist(question: str, reply: str) -> str:
     A run keeps this, so that its replies can be read again though a restricted question is not kept.
     """
     asked, said = asked_in(question), words_of(reply)
-    repeated = sorted(said & {*asked.words, asked.initials})
-    return " ".join([*repeated, *(["in", asked.unit] if asked.unit else [])])
+    repeated = " ".join(sorted(said & asked.words))
+    return f"{repeated} [{asked.initials * (asked.initials in said)}] [{asked.unit}]"

@@ -66,11 +66,10 @@ UNIT = (
     rf"(?:bpm\b|(?:{_PART}|{_POWER}(?: cells)?(?={_PER})|(?= ?/|per ))"
     rf"(?:(?:{_PER}|per )(?:1\.73 ?|24 ?|100 ?)?{_PART})*)"
 )
-_AFTER_NUMBER = re.compile(rf" ?({UNIT})", re.IGNORECASE)
+_AFTER_NUMBER = re.compile(rf" \(({UNIT})\)| in ({UNIT})(?= ?(?:[.,;]|\n|$))| ?({UNIT})", re.IGNORECASE)
 _ASKED = re.compile(
     rf"(?:\bin(?: terms of| units of)? |\bas an? | \()({UNIT})(?= ?[^\w\s]| ?$| (?:of|using|for|based"
-    r"|value)\b)"
-    rf"|\bhow many ({UNIT})",
+    rf"|value)\b)|\bhow many ({UNIT})",
     re.IGNORECASE,
 )
 _INSTRUCTION = re.compile(r"\b(?:answer|output|report|give|express|return|respond|reply|result)\b.*", re.I)
@@ -123,7 +122,8 @@ def unit_named(text: str) -> Unit | None:
 def unit_at(text: str, position: int) -> tuple[Unit | None, int]:
     """Read the unit that follows a number, and give where it ends."""
     match = _AFTER_NUMBER.match(text, position)
-    return (unit_named(match[1]), match.end()) if match and match[1] else (None, position)
+    name = "".join(match.groups("")) if match else ""
+    return (unit_named(name), match.end()) if match and name else (None, position)
 
 
 def unit_asked(asking: str, rest: str) -> str:

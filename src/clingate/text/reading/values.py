@@ -48,8 +48,8 @@ _GESTATION = re.compile(
 _ABOUT = r"(?:about|approximately|approx\.?|roughly|around|[≈~]) ?"
 _JOINER = re.compile(
     r"(?: ?(?P<sign>[-/:]) ?|,(?=\S)| to | and |, |[,.]? ?\(?(?P<or>or|versus|vs\.?) "
-    r"|,? \(?(?=possibly|maybe|perhaps))"
-    rf"(?:(?:possibly|maybe|perhaps|even|else|alternatively),? )*(?P<about>{_ABOUT})?",
+    r"|,? \(?(?=possibly|maybe|perhaps))(?:(?:possibly|maybe|perhaps|even|else"
+    rf"|alternatively),? )*(?P<about>{_ABOUT})?",
     re.IGNORECASE,
 )
 _BOUND = re.compile(
@@ -75,9 +75,11 @@ _REFERENCE = re.compile(
     r"|typically|baseline|confidence|ci)\b"
 )
 _LINK = re.compile(
-    r"(?:(?P<firm>\b(?:is|are|was|be|equals?|scores|totals|meets|at)|[:=≈→]| -)|(?P<worked>\b(?:gives?|giving"
-    r"|yields?|yielding|get|got|obtain|(?:comes?|works?) (?:out )?to|round(?:s|ed|ing)?(?: \w+){0,4}? to"
-    rf"|results? in|resulting in|becomes|makes?)(?: us)?)|\bof){FILLER}$"
+    r"(?:(?P<firm>\b(?:is|are|was|be|equals?|scores|totals|meets|at)|[:=≈]| -)|(?P<worked>→"
+    r"|\b(?:gives?|giving|yields?|yielding|get|got|obtain|(?<=i )(?:calculate|compute)|end up with"
+    r"|arrive at|(?:brings?|takes?|raises?|reduces?|lowers?) \w+ (?:\w+ )?to|(?:comes?|works?) (?:out )?to"
+    r"|round(?:s|ed|ing)?(?: \w+){0,4}? to|results? in|resulting in|becomes|makes?)(?: us)?)"
+    rf"|\bof){FILLER}$"
 )
 _TOTAL = re.compile(
     r"\b(?:total|result|sum|answer)\W*(?:(?:is|of|would|be|comes|to|therefore|thus|about|approximately)\W*)*$"
@@ -261,6 +263,8 @@ def _result(
     before, after = prose.before(value.start), prose.after(value.end)
     if _DENIED.search(before) or _WRONG.match(after) or cues.is_tentative(_CLAUSE.split(before)[-1], after):
         return None
+    if re.match(r"\?\s+\w", prose.text[value.end : value.end + 4]):
+        return None
     if bound := _BOUND.search(before):
         before = before[: bound.start()]
     value = replace(value, vague=value.vague or bool(bound or _BOUND_AFTER.match(after)))
@@ -368,7 +372,13 @@ def _final(prose: Prose, values: Sequence[_Value], asked: Asked, wanted: Unit | 
 
 def _chosen(prose: Prose, results: Sequence[_Result], inputs: Sequence[_Value]) -> _Result | How:
     """Choose among the results of a reply, or of the part of it that follows a correction."""
-    stated = [result for result in results if result.how is How.STATED]
+    stated: list[_Result] = []
+    for result in (result for result in results if result.how is How.STATED):
+        span = result.value.start, result.value.end
+        if stated and cues.is_of_another_case(prose, stated[-1].value.end, *span):
+            results = [other for other in results if other is not result]
+        else:
+            stated.append(result)
     main = [result for result in results if not result.aside] or results
     # "Final answer: her clearance is 25" leaves only what follows to choose from.
     for cue in _STATEMENT_OPENS.finditer(prose.text, stated[-1].value.end if stated else 0):
@@ -407,11 +417,21 @@ def _unless_overtaken(
         return later[-1] if later and later[-1].worked_out and best.how is not How.STATED else best
     last = later[-1]
     if best.how is How.STATED:
-        return How.SEVERAL if last.weight >= _PROMINENT or _follows_contrast(prose, last) else best
+        return (
+            How.SEVERAL
+            if last.weight >= _PROMINENT or _follows_contrast(prose, last) or _goes_on_from_it(prose, last)
+            else best
+        )
     used = any(
         best.value.start < part.start < last.value.start and part.value == best.value.value for part in inputs
     )
     return last if used or (last.worked_out and last.concluded) else How.SEVERAL
+
+
+def _goes_on_from_it(prose: Prose, result: _Result) -> bool:
+    return result.worked_out and bool(
+        re.search(r"\b(?:it|this|that) (?:\w+ )?to $", prose.before(result.value.start))
+    )
 
 
 def _follows_contrast(prose: Prose, result: _Result) -> bool:

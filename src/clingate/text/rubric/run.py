@@ -117,7 +117,7 @@ def _get_replies(
     replies: list[Reply] = []
     for start in range(0, len(asked), _REPLIES_AT_ONCE):
         progress(f"replying, {start / len(asked):.0%} done")
-        replies += opened.model.generate([request(*pair) for pair in asked[start : start + _REPLIES_AT_ONCE]])
+        replies += opened.generate([request(*pair) for pair in asked[start : start + _REPLIES_AT_ONCE]])
     sampling = f"temperature {temperature:g}" if can.takes_temperature else "the server's own sampling"
     return replies, _ModelInfo.of(
         opened,

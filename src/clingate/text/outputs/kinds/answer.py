@@ -19,6 +19,7 @@ from clingate.core.errors import InputError, suggest
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.files import file_digest
 from clingate.core.run import Run
+from clingate.core.scorecard import Exhibit
 from clingate.io.folders import locate
 from clingate.llm.judges import Judge, Question, Turn, ask_judge
 from clingate.llm.replies import identify
@@ -29,12 +30,13 @@ from clingate.measure.wrappers import Read, breakdowns, overall
 from clingate.stats.item_means import NOTHING_SCORED, mean_difference
 from clingate.text import metrics as shared
 from clingate.text.datasets.own_items import acceptable_answers
+from clingate.text.marks import readings_table, strict_score
 from clingate.text.negation import is_negated
 from clingate.text.outputs.data import Inputs, ItemFile
 from clingate.text.outputs.kind import Kind, Scorer, refuse_references
 from clingate.text.outputs.mentions import Answers, tokens
 from clingate.text.outputs.metrics import OK, Outputs
-from clingate.text.reading import answer_score
+from clingate.text.reading import answer_score, marked
 
 MATCHES = ("exact", "contains", "pattern", "judge")
 _CONTROL_ITEMS, _LEAST_CONTROLS_RIGHT = 20, 0.9
@@ -45,10 +47,14 @@ References = Sequence[tuple[str, ...]]
 Match = Callable[[str, Sequence[str]], float]
 
 
+def _match(spec: ItemFile) -> str | Callable[[str, str], object]:
+    return spec.match or ("judge" if spec.judge else "exact" if spec.pattern is None else "pattern")
+
+
 def _scorer(inputs: Inputs) -> Scorer:
     spec = inputs.spec
     assert spec.reference is not None
-    how = spec.match or ("judge" if spec.judge else "exact" if spec.pattern is None else "pattern")
+    how = _match(spec)
     for key, given in (("judge", spec.judge), ("pattern", spec.pattern)):
         if given is not None and how != key:
             raise InputError(f"A {key} is given, and the match is not '{key}'. Leave one of them out.")
@@ -61,7 +67,7 @@ def _scorer(inputs: Inputs) -> Scorer:
     if how == "judge":
         return _judged(inputs, references)
     if how == "exact":
-        return _by_rule(_exact, references, "A reply is right if its final answer equals its reference.")
+        return _by_reading(references)
     if how == "contains":
         return _by_containment(references)
     return _by_pattern(inputs, references) if how == "pattern" else _by_own(inputs, how, references)
@@ -69,6 +75,24 @@ def _scorer(inputs: Inputs) -> Scorer:
 
 def _exact(reply: str, references: Sequence[str]) -> float:
     return answer_score(reply, references, None)
+
+
+def _by_reading(references: References) -> Scorer:
+    def score(rows: pd.DataFrame, _progress: Progress) -> Run:
+        replies = list(
+            zip(rows["output"], (references[row] for row in rows.index), rows["source"], strict=True)
+        )
+        marks = [marked(reply, gold, question=question) for reply, gold, question in replies]
+        columns = {
+            "score": [mark.score for mark in marks],
+            "constant": _constant(references, rows),
+            "how": [mark.how.value for mark in marks],
+            "off_format": [float(not mark.how.settled) for mark in marks],
+            "strict": [strict_score(reply, gold) for reply, gold, _ in replies],
+        }
+        return Run(pd.DataFrame(columns, rows.index))
+
+    return Scorer(score, "A reply is right if its final answer equals its reference.")
 
 
 def _by_rule(match: Match, references: References, method: str) -> Scorer:
@@ -231,17 +255,26 @@ def _gain_over_constant(outputs: Outputs) -> Estimate:
 
 ACCURACY = mean_metric(replace(shared.ACCURACY, claim="accurate"), Outputs.values)
 GAIN_OVER_CONSTANT = replace(cast("Metric[Outputs]", shared.GAIN_OVER_CONSTANT), estimate=_gain_over_constant)
+OFF_FORMAT_FRACTION: Metric[Outputs] = mean_metric(
+    shared.OFF_FORMAT_FRACTION, lambda outputs: outputs.values("off_format")
+)
 
 
-def _measures(_spec: ItemFile, read: Read[Outputs], groups: Sequence[str]) -> Iterator[Measure]:
+def _readings(outputs: Outputs) -> Iterator[Exhibit]:
+    return readings_table(outputs.run.table[outputs.scored], restricted=outputs.restricted, score="score")
+
+
+def _measures(spec: ItemFile, read: Read[Outputs], groups: Sequence[str]) -> Iterator[Measure]:
     yield overall(ACCURACY, read)
     yield overall(GAIN_OVER_CONSTANT, read, of=ACCURACY.name)
+    if _match(spec) == "exact":
+        yield overall(OFF_FORMAT_FRACTION, read, exhibits=_readings)
     yield from breakdowns(ACCURACY, read, groups=groups)
 
 
 ANSWER = Kind(
     title="written answers",
-    metrics=(ACCURACY, GAIN_OVER_CONSTANT),
+    metrics=(ACCURACY, GAIN_OVER_CONSTANT, OFF_FORMAT_FRACTION),
     scorer=_scorer,
     measures=_measures,
     needs=("reference",),
