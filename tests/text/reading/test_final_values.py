@@ -50,12 +50,15 @@ GIVES_25_2 = [
     "Answer: 29.6\n\nWait, I forgot that she is a woman. It should be 25.2.",
     "Answer: 25.2. With the other formula the answer would be 30.",
     "**29.6** is what the note reports, but I calculate 25.2.",
+    "I got 29.6 earlier, but it's 25.2.",
     "29.6 mL/min. Correction: 25.2 mL/min.",
     "I first got 29.6, but that left out her sex; the right value is 25.2 mL/min.",
     "Answer: 25.2 mL/min. Wait, let me check the weight: 48 kg. Yes.",
     "| Input | Value |\n|---|---|\n| Age | 87 |\n| Weight | 48 kg |\n| **Clearance** | **25.2 mL/min** |",
 ]
 GIVES_NONE = [
+    "value: 25.2\nunit: kg",
+    "25.2 (mg/dL)",
     "",
     "unknown",
     "25.2 or 30",

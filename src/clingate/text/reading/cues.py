@@ -25,8 +25,8 @@ STATEMENT = re.compile(
     rf"| ?\([^()\n]{{1,40}}\)|, [^.,:\n]{{1,50}},)?(?P<link>{FILLER})$|\b(?:(?:i|we)(?:'d|'ll|'m| would"
     r"| will| am| must| have to)? (?:\w+ly |still |therefore |now )?(?:choose|chose|pick|select|say|answer"
     r"|opt for|vote for|favou?r|(?<=now )prefer|meant?|lean(?:ing)? to(?:wards?)?)"
-    r"|(?:go|going|stick|sticking|stay|staying) with|settled? on|answer of|(?:switch|chang)(?:e|ing)? to"
-    rf"|make that)\b{FILLER}$"
+    r"|(?:go|going|stick|sticking|stay|staying) with|settled? on|answer of|answer \w+ly"
+    rf"|(?:switch|chang)(?:e|ing)? to|make that)\b{FILLER}$"
 )
 # Before a statement, these make it someone else's, an earlier one, or a denial.
 _DISOWNED = re.compile(
@@ -103,7 +103,10 @@ def is_tentative(before: str, after: str) -> bool:
     """Whether a possible answer, between these parts of its sentence, is given as a first thought."""
     own = re.split(rf"{CONTRAST}|\bthen\b|{THEREFORE}|{CORRECTION}", before)[-1]
     following = re.split(rf"{CONTRAST}|{_REASON}|\b(?:though|although|while|not)\b", after)[0]
-    return bool(re.search(_TENTATIVE, own) or re.search(_TENTATIVE, following[:40]))
+    return bool(
+        re.search(_TENTATIVE, own)
+        or re.search(rf"{_TENTATIVE}|^ (?:earlier|initially|originally)\b", following[:40])
+    )
 
 
 def is_conditional(before: str, after: str) -> bool:
@@ -123,6 +126,11 @@ def is_of_another_case(prose: Prose, earlier_end: int, start: int, end: int) -> 
     return bool(
         _ELSEWHERE.search(before) or ("would" in before and _ELSEWHERE.search(prose.after(end).lstrip()))
     )
+
+
+def is_left_open(after: str) -> bool:
+    """Whether what follows an answer in its sentence withdraws the commitment: "C, or maybe not"."""
+    return bool(re.match(r"\W*or (?:(?:maybe|perhaps|possibly) )?(?:not|something|another|none)\b", after))
 
 
 def corrections(prose: Prose) -> list[int]:

@@ -31,7 +31,7 @@ _AFTER_TEXT = re.compile(r",? (?:- )?")
 _LEADS_TO_LETTER = re.compile(
     r"(?:is|are|was|be|s|or|and|nor|not|than|with|to|towards?|choose|chose|pick|picked|select|say|said|so"
     r"|thus|hence|therefore|but|between|either|neither|both|out|leaves|leaving|while|whereas|though"
-    r"|although|that|think|thought|believe|of|for|by|suggests|indicates|over|on|from|answers?|ans|\w+ly"
+    r"|although|that|think|thought|believe|of|in|for|by|suggests|indicates|over|on|from|answers?|ans|\w+ly"
     r"|maybe|perhaps|only|also|then|meant?|mak(?:es|ing)|eliminat\w+|exclud\w+|favou?rs?|supports?|prefer"
     r"|recommend|guess|because|since|if|unlike|like|vs|versus|as|still|remains|wait|however|otherwise"
     r"|except|why|statements?|it|consider\w*)",

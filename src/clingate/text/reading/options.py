@@ -93,25 +93,28 @@ _BEST_IS = re.compile(
 )
 _LEADS_TO = re.compile(
     rf"(?:{THEREFORE}|{CORRECTION}(?:,? no\b)?|\b(?:leaves(?: us with)?|leaving|left with|it is|it's|that's"
-    rf"|(?:it|that) (?:must|has to|should) be|choose|select|pick)\b|→){FILLER}$"
+    rf"|(?:it|that) (?:must|has to|should) be|choose|select|pick)\b|→|^yes,){FILLER}$"
 )
 _AFFIRMING = re.compile(
     r"\b(?:is|are|was|be|has|have|had|as|needs?|requires?|give|given|start|started(?: on)?|administer|order"
     r"|perform|receive[sd]?|takes?|(?:consistent|compatible|treated|treat|diagnosed) with|suggests?"
     r"|indicates?|says?|shows?|supports?|favou?rs?|describes?|points? to(?:wards?)?"
-    r"|(?:typical|characteristic|suggestive|diagnostic|indicative) of|classic for|caused by|due to|under"
-    rf"|likely|probably|maybe|perhaps)\b{FILLER}$"
+    r"|(?:typical|characteristic|suggestive|diagnostic|indicative) of|classic for"
+    r"|(?:described|served|explained|captured) by|corresponds to|confident in|matches|caused by|due to"
+    rf"|under|likely|probably|maybe|perhaps)\b{FILLER}$"
 )
 _AFFIRMED = re.compile(
     rf"{_IS}(?:indicated|recommended|needed|required|first[ -]line|given|started"
-    r"|the (?:cause|diagnosis|one))|^ (?:should be (?:given|started|used|administered|performed|ordered)"
-    r"|fits|explains|matches|accounts for|describes|works|does$)\b"
+    r"|the (?:cause|diagnosis|one|winner))|^ (?:should be (?:given|started|used|administered|performed"
+    r"|ordered)|fits|explains|matches|accounts for|describes|works|does$)\b"
 )
-_LOOKS_AT = re.compile(
-    r"\b(?:consider|look|examin|evaluat|review|explain|about|regarding|start with|turn to)"
+_SOUGHT = re.compile(
+    r"\b(?:(?:it|this|that|which) (?:is|was)|fits?|match\w*|true|closest|winner|diagnosis|cause|left"
+    r"|remain\w*)\b"
 )
 _NEGATIVE = re.compile(
-    rf"\b(?:not|no|never|cannot|{_UNFIT}|harmful|dangerous|mistake|doubts?|unsure|whether)\b|n't\b"
+    rf"\b(?:not|no|never|cannot|{_UNFIT}|harmful|dangerous|mistake|worst|trap|pitfall|least|weakest|little"
+    r"|poor|doubts?|unsure|whether)\b|n't\b"
 )
 _QUALIFIER = re.compile(
     r"\b(?:for|in|when|with|after)\b (?!this|these|the (?:patient|question|note|case|given|described)"
@@ -229,13 +232,11 @@ def _unstated(prose: Prose, mention: Mention, before: str, after: str, *, comple
     clause = re.split(rf"{CONTRAST}|{THEREFORE}|,", before)[-1] + re.split(r",|\bbecause\b|\bas\b", after)[0]
     if cues.is_disowned(before):
         return Stance.SUPPOSED
-    # A letter is no word of the case, so to end a sentence on it is to put it forward.
-    put_forward = (mention.lettered and bool(before) and not _LOOKS_AT.search(before)) or before.endswith(
-        "but "
-    )
-    affirmed = (
-        (complete and _AFFIRMING.search(before)) or _AFFIRMED.match(after) or (put_forward and not after)
-    )
+    frame = _AFFIRMING.search(before) if complete else None
+    # "The trap here is C" affirms nothing, so the subject of "is" must be one that does.
+    if frame and re.match(r"(?:is|are|was)\b", frame[0]) and mention.lettered:
+        frame = _SOUGHT.search(before)
+    affirmed = frame or _AFFIRMED.match(after) or (before.endswith("but ") and not after)
     if _NEGATIVE.search(clause) or not affirmed:
         return Stance.NAMED
     if re.match(rf"\W*{ANSWER}:", before) and not re.search(r"\b(?:because|since|as)\b", before):
@@ -431,7 +432,7 @@ def _is_undone(prose: Prose, final: _Claim, claims: Sequence[_Claim]) -> bool:
     turn = next((turn for turn in cues.corrections(prose) if turn >= end), None)
     later = [claim for claim in claims if claim.mention.start >= end]
     rest = prose.text[end : later[0].mention.start if later and turn is None else None].lower()
-    if _UNDECIDED.search(prose.text[end:].lower()):
+    if _UNDECIDED.search(prose.text[end:].lower()) or cues.is_left_open(prose.after(end)):
         return True
     if (retraction := cues.RETRACTION.search(rest)) and (
         turn is not None or re.search(rf"{CONTRAST}\W*$", rest[: retraction.start()])

@@ -68,6 +68,7 @@ _LATEX_SIGNS |= {"rightarrow": "→", "Rightarrow": "→", "therefore": "therefo
 _Rewrite = tuple[str, str | Callable[[re.Match[str]], str]]
 _REWRITES: tuple[_Rewrite, ...] = (
     (r"(?is)<(final[_ ]?)?answer>\s*(.{0,400}?)\s*</\1?answer>", r"\nFinal answer: \2\n"),
+    (r" {2,}", " "),
     (r"(?i)</?(?:b|strong)>", "**"),
     (r"(?i)</?(?:br|p|li|div|ul|reasoning|explanation|response|output)\s*/?>", "\n"),
     (r"(?i)</?(?:i|em|u|span|code)>|<\|\w+\|>|</s>|<end_of_turn>|~~[^~\n]+~~", ""),
@@ -87,6 +88,7 @@ _REWRITES: tuple[_Rewrite, ...] = (
     (r"(\*\*+|__)(?=\S)([^\n]{1,300}?)\1", rf"{_BOLD[0]}\2{_BOLD[1]}"),
     (r"(?<=[\d)]) ?\* ?(?=[\d(])| \* ", " \u00d7 "),
     (r"\*|(?<!\w)_(?=\w)|(?<=[^\W_])_(?!\w)|(?<!\w)'|'(?!\w)", ""),
+    (r"(?i)(?<=\d),?\s+units?: *|(?<=option)_", " "),
     (r"(?m)^ *\| *| *\| *$", ""),
     (r" *\| *", " - "),
     (rf"(?m)^[ {BULLET}]*[✓✔✅☑]", "Correct: "),

@@ -436,7 +436,10 @@ def _goes_on_from_it(prose: Prose, result: _Result) -> bool:
 
 def _follows_contrast(prose: Prose, result: _Result) -> bool:
     before = prose.before(result.value.start)
-    return result.weight >= 1.5 and bool(re.search(CONTRAST, before)) and "would" not in before
+    is_it = re.search(rf"\b(?:it|that)(?:'s)?\b{FILLER}$", before)
+    return (
+        (result.weight >= 1.5 or bool(is_it)) and bool(re.search(CONTRAST, before)) and "would" not in before
+    )
 
 
 def _same_kind(one: _Value, other: _Value) -> bool:
@@ -450,6 +453,8 @@ def _is_undone(prose: Prose, final: _Result, results: Sequence[_Result], turns: 
     """Whether the reply takes its result back, or offers another beside it."""
     value = final.value
     rest = prose.text[value.end :].lower()
+    if cues.is_left_open(rest):
+        return True
     if (retraction := cues.RETRACTION.search(rest)) and (
         any(turn >= value.end for turn in turns) or re.search(rf"{CONTRAST}\W*$", rest[: retraction.start()])
     ):
