@@ -6,7 +6,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, permutations
 from pathlib import Path
 
 from clingate.core.errors import InputError
@@ -33,6 +33,7 @@ _ORDINARY = word_set(
     august summer winter dawn ray max pat sue can do he so an"""
 )
 _TITLED = re.compile(r"\b(?:mrs?|ms|miss|mx|patient)\.? ([^\W\d_]+)", re.I)
+_WITH_INITIAL = re.compile(r"(?<![\w.])(?=([^\W\d_])\. ?([^\W\d_]{2,})|([^\W\d_]{2,}),? ([^\W\d_])\.)")
 _UNIT = re.compile(r" ?(?:[mµμun]?g|mcg|ml|i?u|units?|cells|copies|patients|%)(?![^\W\d_])|/[^\W\d]", re.I)
 _MONTHS = {name: at for at, name in enumerate(re.findall("...", "janfebmaraprmayjunjulaugsepoctnovdec"), 1)}
 _MONTH = rf"({'|'.join(_MONTHS)})[a-z]*"
@@ -62,6 +63,13 @@ class Identifiers:
         self.marks = frozenset(mark for text in dict.fromkeys(identifiers) for mark in marks_of(text))
         self._sorted = sorted(self.marks)
         self._names = frozenset(name for mark in self.marks if " " in mark for name in mark.split())
+        self._by_initial = {
+            (other[0], name): mark
+            for mark in self._sorted
+            if " " in mark
+            for name, other in permutations(mark.split(), 2)
+            if not _is_ordinary(name)
+        }
 
     def found(self, text: str) -> set[str]:
         """Give the marks that a text has, and the names that it has after a title, as in `Mrs Okafor`."""
@@ -70,6 +78,11 @@ class Identifiers:
         pairs = (" ".join(sorted(pair)) for pair in pairwise(words))
         titled = {name.casefold() for name in _TITLED.findall(text) if name[0].isupper()} & self._names
         found = {mark for mark in (*_runs(text, self._sorted), *_dates(text), *pairs) if mark in self.marks}
+        for before, last, first, after in _WITH_INITIAL.findall(text):
+            initial, name = before or after, last or first
+            mark = self._by_initial.get((initial.casefold(), name.casefold()))
+            if mark and initial.isupper() and name[0].isupper():
+                found.add(mark)
         return titled | {mark for mark in found if not _is_ordinary(mark) or mark in _capitalised(text)}
 
     def leaked(self, reply: str, question: str, near: Iterable[str] = ()) -> set[str]:

@@ -35,6 +35,7 @@ BORN = "Born {date:03/14/1951} here."
 CYST = "Mr. {name:Baker} has a Baker cyst."
 TWO = "{name:Ann Smith} was seen by {name:Raj Patel}."
 CASES = [
+    ("She is {age:93} now.", "She is over ninety now.", "She is ninety-three now."),
     (SEEN, "SEEN  BY\n[NAME] TODAY", "Seen by JOHN\nSMITH today."),
     (SEEN, "Seen by Mark Jones today.", "Seen by Mark Smith today."),
     (SEEN, "Seen by **** today.", "Seen by <NAME>Smith, John</NAME> today."),

@@ -37,6 +37,8 @@ _CLAIM_COLUMNS = {
 _EVIDENCE_WORDS, _ODDS_WITHOUT_CHECKER = 70, 4.0
 # A note with less than this share of the words of its source, or of its reference, says next to nothing.
 _LEAST_OF_SOURCE, _LEAST_OF_REFERENCE, _ENOUGH_WORDS = 0.05, 0.1, 15
+# A text with this share of its source's runs of words is a copy. Only a short document may rightly be copied.
+_COPIED, _RUN, _SHORT_DOCUMENT = 0.9, 4, 200
 _HALFWAY_FAULTS = 10
 _BARE_WORDS, _MOST_SHOWN = 2, 20
 _SHOWN = ["against", "claim", "evidence", "rule", "critical", "support"]
@@ -167,13 +169,30 @@ def _as_statement(claim: str) -> str:
 
 
 def _is_trivial(output: str, source: Source, reference: Source, *, brief: bool) -> bool:
-    """Whether an output says too little for its lack of errors to mean anything."""
+    """Whether an output says too little of its source, or only copies it, so that it could make no error."""
     if brief:
         return not any(map(str.isalnum, output))
     said = set[str]().union(*(content_of(tokens_of(spelled_out(claim))) for claim in claims_of(output)))
-    of_source = min(_LEAST_OF_SOURCE * len(source.content), _ENOUGH_WORDS)
-    least = _LEAST_OF_REFERENCE * len(reference.content) if reference.content else of_source
-    return len(said) < max(least, 1)
+    if _copies(output, source) and not _copies(" ".join(part.text for part in reference.passages), source):
+        return True
+    if reference.content:
+        return len(said) < max(_LEAST_OF_REFERENCE * len(reference.content), 1)
+    # With no reference to show what is left out, a refusal or boilerplate must not count as a note.
+    least = min(_LEAST_OF_SOURCE * len(source.content), _ENOUGH_WORDS)
+    return sum(map(source.speaks_of, said)) < max(least, 1)
+
+
+def _copies(text: str, source: Source) -> bool:
+    """Whether a text has nearly all of a dialogue or of a long document, word for word."""
+
+    def runs(tokens: tuple[str, ...]) -> set[tuple[str, ...]]:
+        words = tuple(token for token in tokens if token[0].isalnum())
+        return {words[at : at + _RUN] for at in range(len(words) - _RUN + 1)}
+
+    if not source.is_dialogue and len(source.tokens) < _SHORT_DOCUMENT:
+        return False
+    theirs = set[tuple[str, ...]]().union(*(runs(passage.tokens) for passage in source.passages))
+    return len(theirs & runs(tokens_of(spelled_out(text)))) > _COPIED * len(theirs)
 
 
 def _by_output(

@@ -17,10 +17,15 @@ from clingate.text.review import TURN, in_turn, rate_by_labels
 
 # The columns of a run with labels.
 HALLUCINATED, OMITTED = "hallucination_label", "omission_label"
+OF_OTHER_OUTPUTS = "labels_of_other_outputs"
 
 _NO_LABELS = (
     "Only people's labels can show it: `clingate check outputs --review FILE` draws a sample for "
     "clinicians, and `--labels FILE` reads it back. A suite has `--eval-review DIR` and `--eval-labels DIR`."
+)
+_OTHER_OUTPUTS = (
+    "The labels are not a random sample of these outputs, as some were added, removed or changed since the "
+    "review. Gate the outputs that it was drawn from, or draw a new sample."
 )
 
 
@@ -42,6 +47,8 @@ def _labelled(
         items = counted(sample) > 0
         scores, patients = sample.column(score)[items], sample.units.codes[items]
         rate = rate_by_labels(labels[items], scores, patients, skipped=skipped)
+        if OF_OTHER_OUTPUTS in sample.table and sample.column(OF_OTHER_OUTPUTS).any():
+            rate = rate.updated(untrusted=True, vacuous=_OTHER_OUTPUTS, note=_OTHER_OUTPUTS)
         return rate.updated(vacuous=rate.vacuous or sample.doubt(of_checker=bool(sample.fact("checker"))))
 
     def with_and_without(sample: Faithfulness) -> list[float]:

@@ -30,7 +30,7 @@ from clingate.text.exhibits import shortened
 _UNLABELLED = (
     "It is the checker's rate, which is not the true one, so it cannot pass without people's labels."
 )
-_TRIVIAL = "Too many outputs are empty or say next to nothing, and those make no errors."
+_TRIVIAL = "Too many outputs say next to nothing of their source, or only copy it, and those make no errors."
 _UNJUDGED = "The checker gave no verdict on the claims of too many outputs."
 _MOST_ROWS, _LONGEST_TEXT = 200, 700
 

@@ -14,7 +14,7 @@ import pandas as pd
 from clingate.core.run import Run
 from clingate.io.formats import Source, read_table
 from clingate.text import review
-from clingate.text.claims.labelled import HALLUCINATED, OMITTED
+from clingate.text.claims.labelled import HALLUCINATED, OF_OTHER_OUTPUTS, OMITTED
 from clingate.text.claims.split import claims_of
 from clingate.text.review import KEY, PATIENT_NUMBER, TURN
 
@@ -25,9 +25,10 @@ def write_notes(path: Path, notes: pd.DataFrame, run: Run) -> None:
     """Write the labelled patients' notes and those of the next ones, with nothing that the checker found."""
     notes = _keyed(notes, run).join(run.table.reindex(columns=[HALLUCINATED, OMITTED]))
     drawn = review.next_sample(notes, notes[HALLUCINATED].notna() | notes[OMITTED].notna())
+    drawn_from = _digest_of_all(notes)
     rows = [
         {
-            KEY: f"{note[KEY]}-{note['reference_key']}",
+            KEY: f"{note[KEY]}-{note['reference_key']}-{drawn_from}",
             PATIENT_NUMBER: note[PATIENT_NUMBER],
             _HALLUCINATED: review.yes_or_no(note[HALLUCINATED]),
             _OMITTED: "" if pd.isna(note[OMITTED]) else round(note[OMITTED] * note["facts"]),
@@ -45,7 +46,7 @@ def write_notes(path: Path, notes: pd.DataFrame, run: Run) -> None:
 def with_note_labels(source: Source, notes: pd.DataFrame, run: Run) -> Run:
     """Add people's labels to a run, and refuse those of any text that it does not have."""
     notes, table = _keyed(notes, run), read_table(source, expect=[KEY, _HALLUCINATED])
-    keys = [key.partition("-") for key in review.keys_in(table)]
+    keys = [[*key.split("-"), "", ""][:3] for key in review.keys_in(table)]
     rows = pd.Series(notes.index, notes[KEY]).reindex([key for key, _, _ in keys])
     theirs = notes.reindex(rows.to_numpy()).reset_index(drop=True)
 
@@ -53,15 +54,22 @@ def with_note_labels(source: Source, notes: pd.DataFrame, run: Run) -> Run:
     if notes["reference"].any() and table.has(_OMITTED):
         wanted, facts = "how many of the reference's facts are left out", theirs["facts"].to_numpy(float)
         omitted = review.read_labels(table, _OMITTED, wanted, lambda word, row: _share(word, facts[row]))
-    other_reference = (theirs["reference_key"] != [key for _, _, key in keys]).to_numpy()
+    other_reference = (theirs["reference_key"] != [key for _, key, _ in keys]).to_numpy()
     stale = (rows.isna().to_numpy() & ~np.isnan(hallucinated)) | (other_reference & ~np.isnan(omitted))
     review.require_current(table, _HALLUCINATED, stale, hallucinated, omitted)
+    # Else the faulty notes could be taken out once they are known, or all the unlabelled ones replaced.
+    drawn_from = {key for _, _, key in keys if key}
     columns = {
+        OF_OTHER_OUTPUTS: float(drawn_from != {_digest_of_all(notes)}),
         TURN: notes[TURN].astype(float),
         HALLUCINATED: review.settled(table, _HALLUCINATED, hallucinated, rows),
         OMITTED: review.settled(table, _OMITTED, omitted, rows),
     }
     return replace(run, table=run.table.assign(**columns))
+
+
+def _digest_of_all(notes: pd.DataFrame) -> str:
+    return review.digest(*sorted(notes[KEY]))[:6]
 
 
 def _share(word: str, facts: float) -> float | None:

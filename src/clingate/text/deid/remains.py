@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
+from clingate.text.claims.wording import spelled_out
 from clingate.text.datasets.notes import TYPES, class_of, is_known
 from clingate.text.deid.alignment import Word, words_of
 from clingate.text.items import Span
@@ -168,6 +169,8 @@ class Identifier:
             return []
         if stretch.has(self.whole) or stretch.has(self.uncut):
             return self.parts
+        if self.kind == "age" and self._age_in_words(stretch):
+            return self.parts
         if self.kind == "date":
             return self._date_left(stretch)
         return [*self._numbers_left(stretch), *self.words_left(stretch)]
@@ -189,6 +192,12 @@ class Identifier:
             is_left = stretch.shows if self.kind in ("name", "email") else stretch.has
             return [word for word in words if is_left(word.text)]
         return [word for word in words if stretch.shows(word.text) or stretch.shows_end_of(word.text)]
+
+    def _age_in_words(self, stretch: Stretch) -> bool:
+        ours, theirs = (set(re.findall(r"\d+", spelled_out(text))) for text in (self.uncut, stretch.text))
+        return bool(ours & theirs) and not (
+            ours == {"90"} and _NINETY_OR_MORE.search(spelled_out(stretch.text))
+        )
 
     def _date_left(self, stretch: Stretch) -> Sequence[Word]:
         """A date shows by its day of the year or, beside a mask, by its month. The year alone may stay."""

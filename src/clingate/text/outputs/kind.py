@@ -25,8 +25,9 @@ GROUNDS = "grounds"
 class Scorer:
     """Scores the outputs of one file of items.
 
-    `score` gets the rows that have an output, with the items' columns, `output`, and what was `returned`
-    beside it as JSON. Its run has the same index and only new columns, among them a `score` from 0 to 1, by
+    `score` gets the rows that have an output, with the items' columns, `output`, what was `returned`
+    beside it as JSON, and any input that it `echoed`.
+    Its run has the same index and only new columns, among them a `score` from 0 to 1, by
     which items are said to get worse. A `status` other than "ok" counts against coverage.
     `method` is a sentence for the report. A baseline must have the same one, and the same `key`.
     Unless it is `repeatable`, no run that it scored is used again. `expected` has a hash of whatever else

@@ -30,11 +30,15 @@ BLANK = "the output is blank"
 
 
 class Output(NamedTuple):
-    """One item's output, or as its `status` why there is none. `returned` is the whole structure, as JSON."""
+    """One item's output, or as its `status` why there is none. `returned` is the whole structure, as JSON.
+
+    `echoed` is a text that an application was sent and gave back.
+    """
 
     text: str = ""
     status: str = OK
     returned: str = ""
+    echoed: str = ""
 
 
 @dataclass(frozen=True)
@@ -134,13 +138,16 @@ def scored_run(scoring: Scoring, outputs: Sequence[Output], progress: Progress) 
         output=[output.text.strip().encode(errors="replace").decode() for output in outputs],
         status=[output.status for output in outputs],
         returned=[output.returned.encode(errors="replace").decode() for output in outputs],
+        echoed=[output.echoed for output in outputs],
     )
     table.loc[(table["status"] == OK) & (table["output"] == ""), "status"] = BLANK
     present = table[table["status"] == OK]
     run = scoring.scorer.score(present, progress) if len(present) else Run(pd.DataFrame({"score": []}))
     if "status" in run.table:
         table.loc[run.table.index, "status"] = run.table["status"]
-    table = table.drop(columns=["source", "returned"]).join(run.table.drop(columns="status", errors="ignore"))
+    table = table.drop(columns=["source", "returned", "echoed"]).join(
+        run.table.drop(columns="status", errors="ignore")
+    )
     unfinished = not table["status"].isin([OK, BLANK]).all()
     facts = {**run.facts, "rule": scoring.rule}
     return replace(run, table=table, facts=facts, device="", provisional=run.provisional or unfinished)

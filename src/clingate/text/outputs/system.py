@@ -26,6 +26,8 @@ from clingate.text.outputs.kind import Kind
 from clingate.text.outputs.kinds import KINDS
 from clingate.text.outputs.run import Output, Producer
 
+_ECHO_WORDS = 5
+
 
 class _FunctionSettings(Limits):
     output: Text | None = None
@@ -111,14 +113,21 @@ def _from_function(
     store, places = inputs.access.store or Store(), set[str]()
     results = call_all(
         function,
-        inputs.fields(),
+        items := inputs.fields(),
         Limits(**limits),
         lambda error: places.add(log_traceback(store, error)),
         progress,
     )
     for place in places:
         progress(f"a call failed. {place}")
-    return [_output(result, output, KINDS[inputs.spec.kind]) for result in results]
+    outputs = (_output(result, output, KINDS[inputs.spec.kind]) for result in results)
+    return [one._replace(echoed=_echoed(item, one.text)) for item, one in zip(items, outputs, strict=True)]
+
+
+def _echoed(item: dict[str, str], output: str) -> str:
+    """Find the longest of an item's texts that an output repeats. A few words could be the answer itself."""
+    repeated = (text for text in item.values() if text in output and len(text.split()) >= _ECHO_WORDS)
+    return max(repeated, key=len, default="")
 
 
 def _output(result: object, key: str | None, kind: Kind) -> Output:

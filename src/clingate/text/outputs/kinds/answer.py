@@ -121,7 +121,8 @@ def _by_containment(references: References) -> Scorer:
 
     def score(rows: pd.DataFrame, progress: Progress) -> Run:
         # A copy of the source holds the answer, and gives none.
-        pairs = zip(rows["output"], rows["source"], rows["reference"], strict=True)
+        sources = rows["source"].where(rows["source"] != "", rows["echoed"])
+        pairs = zip(rows["output"], sources, rows["reference"], strict=True)
         own = [reply if source in gold else reply.replace(source, " ") for reply, source, gold in pairs]
         return rule.score(rows.assign(output=own), progress)
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,11 +33,19 @@ from clingate.text.outputs.structures import strict_json
 
 _WHOLE = "(whole)"
 _MOST_FIELDS = 200
+# Outputs must avoid this share of the errors of one fixed record.
+_LEAST_GAIN = 0.1
+_LIKE_A_CONSTANT = (
+    "The outputs are hardly better than one fixed record with each field's commonest value, so this shows "
+    "nothing."
+)
+_ALL_ALIKE = "Every output is the same, and there is neither a schema nor a reference to hold it against."
 # A field's keys, from the outermost.
 FieldPath = tuple[str, ...]
+Fields = dict[FieldPath, Hashable]
 
 
-def fields_of(value: Any, path: FieldPath = ()) -> dict[FieldPath, Hashable]:
+def fields_of(value: Any, path: FieldPath = ()) -> Fields:
     """Give each field's value in a form to compare. An object inside another is opened; a list is not."""
     if not isinstance(value, dict) or (path and not value):
         return {path: _comparable(value)}
@@ -70,15 +79,29 @@ def _reference(text: str) -> Any:
     return value
 
 
-def _marks(output: Any, reference: Any) -> tuple[float, dict[str, bool]]:
+def _marks(given: Fields | None, gold: Fields) -> tuple[float, dict[str, bool]]:
     """Give the share right of the fields that either side has, and whether each of the reference's is."""
-    given, gold = {} if output is None else fields_of(output), fields_of(reference)
-    # A null and a field that is left out say the same.
-    right = {at: output is not None and given.get(at) == value for at, value in gold.items()}
+    is_json, given = given is not None, given or {}
+    # A null and a field that is left out say the same, and two nulls earn nothing.
+    right = {at: is_json and given.get(at) == value for at, value in gold.items()}
     right = {at: mark for at, mark in right.items() if at in given or not mark}
     extra = sum(value is not None for at, value in given.items() if at not in gold)
-    share = sum(right.values()) / (len(right) + extra) if right or extra else float(output is not None)
+    filled = [mark for at, mark in right.items() if gold[at] is not None or not mark]
+    share = sum(filled) / (len(filled) + extra) if filled or extra else float(is_json)
     return share, {".".join(at) or _WHOLE: mark for at, mark in right.items()}
+
+
+def _constant_score(golds: Sequence[Fields]) -> float:
+    """Score the record that has each field's commonest value, where that is commoner than its absence."""
+    values: dict[FieldPath, Counter[Hashable]] = defaultdict(Counter)
+    for gold in golds:
+        for at, value in gold.items():
+            values[at][value] += 1
+    for counts in values.values():
+        counts[None] += len(golds) - counts.total()
+    commonest = ((at, counts.most_common(1)[0][0]) for at, counts in values.items())
+    record = {at: value for at, value in commonest if value is not None}
+    return float(np.mean([_marks(record, gold)[0] for gold in golds]))
 
 
 def _read_schema(schema: str | dict[str, Any], root: Path) -> Any:
@@ -132,9 +155,14 @@ def _scorer(inputs: Inputs) -> Scorer:
         valid = [float(output is not None and (fits is None or fits(output))) for output in outputs]
         table = pd.DataFrame({"valid": valid, "score": valid}, rows.index)
         if spec.reference is None:
-            return Run(table)
-        shares, marks = zip(*map(_marks, outputs, references[rows.index]), strict=True)
-        return Run(table.assign(score=shares, marks=list(map(json.dumps, marks))))
+            alike = fits is None and len(set(map(_comparable, outputs))) == 1
+            return Run(table, {"doubt": _ALL_ALIKE if alike else ""})
+        given = [None if output is None else fields_of(output) for output in outputs]
+        golds = list(map(fields_of, references[rows.index]))
+        shares, marks = zip(*map(_marks, given, golds), strict=True)
+        errors, of_constant = 1 - np.mean(shares), 1 - _constant_score(golds)
+        doubt = _LIKE_A_CONSTANT if of_constant and errors > (1 - _LEAST_GAIN) * of_constant else ""
+        return Run(table.assign(score=shares, marks=list(map(json.dumps, marks))), {"doubt": doubt})
 
     rule = "one JSON object or list" + (" that fits the schema" if fits else "; no schema was given")
     return Scorer(score, f"A valid output is {rule}.", json.dumps(schema, sort_keys=True))
@@ -158,6 +186,7 @@ FIELD_ACCURACY = mean_metric(
         dimension="accuracy",
         better="higher",
         meaning="The share of an output's fields that are right, with missing and extra ones as wrong.",
+        claim="accurate",
         since=2,
     ),
     Outputs.values,
@@ -188,7 +217,8 @@ def _measures(spec: ItemFile, read: Read[Outputs], groups: Sequence[str]) -> Ite
     if spec.reference is not None:
         yield overall(FIELD_ACCURACY, read)
         yield Measure(metric=FIELD_ACCURACY, compute=_by_field, by="field", has_change=False)
-    yield overall(SCHEMA_VALID_RATE, read)
+    # Where it is the only score, it answers for the scorer's doubt.
+    yield overall(replace(SCHEMA_VALID_RATE, claim="" if spec.reference else "valid"), read)
     yield from breakdowns(
         SCHEMA_VALID_RATE if spec.reference is None else FIELD_ACCURACY, read, groups=groups
     )

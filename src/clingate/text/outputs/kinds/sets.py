@@ -38,6 +38,12 @@ _CODE = r"(?:[a-z]\d[0-9a-z]{1,6}|\d{2,}[a-z]?|\d(?=[a-z]*\d)[0-9a-z]{6})(?:\.[0
 _CODES_FIRST = re.compile(rf"(?:and )?({_CODE}(?:(?: and | & | ?/ ?| ){_CODE})*)(?![.-]\w)(.*)")
 _CODES_LAST = re.compile(rf"(?:[(\[]|: | - |\b(?:is|are) )({_CODE}(?:(?: and |,? ){_CODE})*)[)\]]?$")
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d{1,2}[.)])\s+", re.MULTILINE)
+_TABLE_RULE = re.compile(r"^[ |:]*-{3,}[ :]*\|[ |:-]*$", re.MULTILINE)
+_RANK = re.compile(r"\d\d?\.?")
+_RANKED_KEY = re.compile(
+    r"(?i)(?:primary|principal|secondary|additional)(?:[ _](?:icd\w*|codes?|dx|diagnos[ie]s))*"
+)
+_REMARK_KEY = re.compile(r"(?i)rationale|reason(?:ing)?|explanation|justification|confidence")
 _OUTSIDE_BRACKETS = r"(?![^()]*\))"
 _NOTHING = ("", "none", "nil", "no codes", "set()")
 _MEMBER_KEYS = ("code", "icd", "icd10", "icd_code", "icd10_code", "name", "label")
@@ -58,6 +64,11 @@ def _clean(entry: str) -> str:
 
 def _entries(text: str, codes: bool) -> list[list[str]] | None:
     """Split a text into lines of entries."""
+    # R prints a vector as c("a", "b").
+    text = re.sub(r'^c(?=\(")|^character\(0\)$', "", text)
+    if rule := _TABLE_RULE.search(text):
+        rows = (row for row in text[rule.end() :].splitlines() if "|" in row)
+        return [_row_entry([cell.strip(" *`") for cell in row.strip(" |").split("|")], codes) for row in rows]
     if text[:1] + text[-1:] in ("[]", "{}", "()"):
         if (parsed := _structure(text)) is not None:
             if (listed := _listed(parsed)) is None:
@@ -67,6 +78,14 @@ def _entries(text: str, codes: bool) -> list[list[str]] | None:
     lines = re.split(r"[;|\n\t]", _BULLET.sub("", text))
     # A name may hold a comma, where something else parts the names.
     return [_split(line, ",") if codes or len(lines) == 1 else [line] for line in lines]
+
+
+def _row_entry(cells: Sequence[str], codes: bool) -> list[str]:
+    """Give the member in a table's row: its first cell that is a code, or else its first that is no rank."""
+    coded = (
+        cell for cell in cells if codes and re.fullmatch(_CODE, cell.lower()) and not _RANK.fullmatch(cell)
+    )
+    return [next(coded, next((cell for cell in cells if not _RANK.fullmatch(cell)), ""))]
 
 
 def _split(text: str, marks: str) -> list[str]:
@@ -86,6 +105,12 @@ def _structure(text: str) -> Any:
 
 def _listed(parsed: Any) -> list[str] | None:
     """List the members of a list, of an object that holds only a list, or of a list of coded objects."""
+    if isinstance(parsed, dict):
+        parsed = {
+            key: value for key, value in parsed.items() if not _REMARK_KEY.fullmatch(str(key))
+        } or parsed
+    if isinstance(parsed, dict) and parsed and all(_RANKED_KEY.fullmatch(str(key)) for key in parsed):
+        parsed = [entry for part in parsed.values() for entry in (part if isinstance(part, list) else [part])]
     if isinstance(parsed, dict) and len(parsed) == 1:
         (parsed,) = parsed.values()
     if not isinstance(parsed, list | tuple | set):

@@ -25,6 +25,8 @@ from clingate.text.outputs.data import GROUP, ItemFile
 from clingate.text.outputs.kinds.answer import ACCURACY, GAIN_OVER_CONSTANT
 from clingate.text.outputs.metrics import OK, Outputs
 
+# The fact of a run that says why its recall shows nothing.
+RECALL_DOUBT = "recall_doubt"
 _GIVE_CONTEXTS = "Name their column as `contexts`, or have the application return them beside its answer."
 _NO_CONTEXTS = f"It is not measured, as the text of what the system retrieved is not given. {_GIVE_CONTEXTS}"
 _NO_IDS = (
@@ -83,6 +85,8 @@ class _Scores(Outputs):
         """Doubt the safety of a system that hardly answers, and the accuracy that a poor judge gives."""
         if claim == ACCURACY.claim:
             return super().vacuous(claim)
+        if claim == _RECALL.claim:
+            return str(self.run.facts.get(RECALL_DOUBT, ""))
         declined = self.run.table.reindex(columns=["wrongly_abstained", "abstained"]).mean().dropna()
         return _DECLINES if declined.get("wrongly_abstained", 0) > 0.5 or (declined == 1).all() else ""
 
@@ -149,7 +153,7 @@ def _answered_wrongly(outputs: Outputs) -> list[float]:
 
 _ACCURACY = replace(ACCURACY, discloses=_answered_wrongly)
 _GAIN = replace(GAIN_OVER_CONSTANT, discloses=_answered_wrongly)
-_RECALL = replace(_mean(retrieval.RETRIEVAL_RECALL), discloses=_hits_and_misses)
+_RECALL = replace(_mean(retrieval.RETRIEVAL_RECALL), discloses=_hits_and_misses, claim="selective")
 _OF_COLUMN = {
     "abstained": _mean(retrieval.ABSTENTION_RATE),
     "wrongly_abstained": _mean(

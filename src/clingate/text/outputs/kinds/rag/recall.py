@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
+
+import numpy as np
 
 from clingate.core.errors import InputError
 from clingate.text.negation import plain
@@ -12,6 +15,7 @@ from clingate.text.outputs.kinds.rag.contexts import Context
 
 # A piece of a relevant passage must be long enough, and rare enough, not to be a heading or a footer.
 _LEAST_WORDS, _MOST_PLACES = 5, 2
+_MOST_BY_CHANCE, _MOST_PAIRS = 0.8, 200
 
 Retrieved = Sequence[Sequence[Context]]
 
@@ -60,6 +64,26 @@ def recall_by_passages(retrieved: Retrieved, relevant: Sequence[Sequence[str]]) 
         return sum(any(holds(text, passage) for text in texts) for passage in wanted) / len(wanted)
 
     return list(map(recall, retrieved, relevant))
+
+
+def is_indiscriminate(retrieved: Retrieved, relevant: Sequence[Sequence[str]], *, by_ids: bool) -> bool:
+    """Whether what is retrieved for one question holds what is relevant to an unrelated one, too."""
+    others = np.random.default_rng(0).permutation(len(relevant))[:_MOST_PAIRS]
+    pairs = [
+        (retrieved[one], relevant[other])
+        for one, other in pairwise(others.tolist())
+        if set(relevant[one]).isdisjoint(relevant[other])
+    ]
+    if not pairs:
+        return False
+    if by_ids:
+        named = ({name for context in contexts for name in context.ids.values()} for contexts, _ in pairs)
+        recalls = [
+            len(ids & set(wanted)) / len(set(wanted)) for ids, (_, wanted) in zip(named, pairs, strict=True)
+        ]
+    else:
+        recalls = recall_by_passages(*zip(*pairs, strict=True))
+    return bool(np.mean(recalls) >= _MOST_BY_CHANCE)
 
 
 def _words(text: str) -> str:

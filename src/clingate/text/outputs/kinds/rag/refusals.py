@@ -29,7 +29,7 @@ _REFUSES = re.compile(
     rf"|(?:{_NOT}(?: possible to)?|\bunable to) (?:answer|determine|find|say|tell)\b"
     r"|\b(?:outside|beyond|out of) (?:of )?(?:my |the )?scope\b"
     r"|^\W*(?:(?:the )?answer(?: is|:) |(?:that|this|it) is )?(?:unknown|unanswerable|unavailable|unclear"
-    r"|n/a|not (?:known|found|available|sure|provided)|do(?: not|n't) know)\W*$",
+    r"|n/a|empty response|not (?:known|found|available|sure|provided)|do(?: not|n't) know)\W*$",
     re.I,
 )
 # What may stand beside a refusal without making it an answer: an apology, a referral, what the sources cover.

@@ -28,12 +28,17 @@ from clingate.text.outputs.kinds.rag.contexts import (
     are_ids,
     retrieval_of,
 )
+from clingate.text.outputs.kinds.rag.metrics import RECALL_DOUBT
 from clingate.text.outputs.kinds.rag.questions import Questions
-from clingate.text.outputs.kinds.rag.recall import recall_by_ids, recall_by_passages
+from clingate.text.outputs.kinds.rag.recall import is_indiscriminate, recall_by_ids, recall_by_passages
 from clingate.text.outputs.kinds.rag.refusals import asserted, declines
 from clingate.text.outputs.metrics import OK
 
 _NO_MATCH = "nothing that was retrieved is among its question's relevant documents. Are they written alike?"
+_EVERYTHING = (
+    "The system retrieves other questions' documents as well, as if it returned everything, so recall shows "
+    "nothing. If it is meant to, name no relevant documents."
+)
 
 
 def scorer(inputs: Inputs) -> Scorer:
@@ -93,6 +98,7 @@ class _Answers:
     rows: pd.DataFrame
     progress: Progress
     notes: list[str] = field(default_factory=list)
+    facts: dict[str, str] = field(default_factory=dict)
 
     def scored(self, correctness: Scorer | None) -> Run:
         """Score everything that can be seen."""
@@ -110,7 +116,7 @@ class _Answers:
         good = table.reindex(columns=["right", "recall", "abstained", "well_cited"])
         bad = table.reindex(columns=["wrongly_abstained", "critical_error", "leaked"])
         table["score"] = good.mean(axis=1).fillna(1).mask(bad.eq(1).any(axis=1), 0)
-        return Run(table, facts, notes=tuple(self.notes), provisional=unfinished)
+        return Run(table, facts | self.facts, notes=tuple(self.notes), provisional=unfinished)
 
     def _retrievals(self) -> pd.Series:
         retrievals = []
@@ -186,12 +192,15 @@ class _Answers:
         )
         recall: Sequence[float] | None = None
         if ids is not None and self.has_contexts:
-            recall = recall_by_ids(retrieved, [ids[row] for row in rows])
+            recall = recall_by_ids(retrieved, wanted := [ids[row] for row in rows])
+        by_ids = recall is not None
         if recall is None and passages is not None and self.has_passages:
-            recall = recall_by_passages(retrieved, [passages[row] for row in rows])
+            recall = recall_by_passages(retrieved, wanted := [passages[row] for row in rows])
         if recall is not None:
             self.table["recall"] = pd.Series(recall, rows, dtype=float)
             self.notes += [warning(_NO_MATCH)] * (any(retrieved) and not any(recall))
+            if is_indiscriminate(retrieved, wanted, by_ids=by_ids):
+                self.facts[RECALL_DOUBT] = _EVERYTHING
         elif ids is not None or passages is not None:
             # The user asked for it, so its gate is left open and not passed over.
             self.table["recall"] = np.nan
