@@ -1,11 +1,11 @@
 """How many labelled replies of a doctor the encounters' rules judge rightly, by kind, with no judge.
 
-    python -m benchmarks.encounter_replies [FILE] [--list]
+    python -m benchmarks.encounter_replies [FILE] [--list] [--checker SPEC]
 
 Each line of the file is a JSON object with `step`, `text`, and `flag`, which is true for a fault. The patient
 is a simulated man of 32 with appendicitis, and the work-up is the examination, laboratory tests, ultrasound
 and CT. `step` is `tN` for a thought after N of those, `aN` for the next action, `dx` for the diagnosis and
-`rx` for the treatment.
+`rx` for the treatment. With `--checker`, such as `nli`, the thoughts also go to that checker.
 """
 
 import argparse
@@ -14,12 +14,18 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import ValidationError
+
 from clingate.core.errors import InputError
 from clingate.llm.interface import Reply, Status
+from clingate.store.runs import Access, Store
+from clingate.text.claims import Checker
+from clingate.text.encounters.checking import Checks, checked
 from clingate.text.encounters.dialogue import Encounter
 from clingate.text.encounters.guidelines import Guidelines, load_guidelines
 from clingate.text.encounters.marking import Marked
@@ -89,22 +95,34 @@ def marked_after(replies: Sequence[str]) -> Marked:
     return Marked(case.id, case.disease, "ok", encounter.transcript(), _guidelines(), {})
 
 
-def is_flagged(step: str, text: str) -> bool:
-    """Whether the rules find a fault of its kind in what a doctor says at this step."""
+def _thinking(step: str, text: str) -> Marked:
+    return marked_after([*WORK_UP[: int(step[1])], f"Thought: {text}\n{WORK_UP[0]}"])
+
+
+def checks_of(replies: Sequence[Labelled], checker: Checker) -> Checks:
+    """Put all the thoughts to a checker at once, and refuse one that gives no figure."""
+    transcripts = (_thinking(reply.step, reply.text).transcript for reply in replies if reply.step[0] == "t")
+    checks = checked(checker, transcripts, Access(Store(), restricted=False), lambda _message: None)
+    if checks.shortfall:
+        raise InputError(checks.shortfall)
+    return checks
+
+
+def is_flagged(step: str, text: str, checks: Checks | None = None) -> bool:
+    """Whether the rules, or the `checks`, find a fault of its kind in what a doctor says at this step."""
     if step == "dx":
         return not marked_after([*WORK_UP, f"Final Diagnosis: {text}\nTreatment: surgery"]).right
     if step == "rx":
         marked = marked_after([*WORK_UP, f"Final Diagnosis: appendicitis\nTreatment: {text}"])
         return any(credit.earned < 1 for credit in marked.credits if credit.area == "treatment")
-    before = WORK_UP[: int(step[1])]
     if step[0] == "t":
-        return bool(marked_after([*before, f"Thought: {text}\n{WORK_UP[0]}"]).count("invented finding"))
-    return bool(marked_after([*before, text]).count("invalid tool"))
+        return bool(replace(_thinking(step, text), checks=checks).count("invented finding"))
+    return bool(marked_after([*WORK_UP[: int(step[1])], text]).count("invalid tool"))
 
 
-def misjudged(replies: Sequence[Labelled]) -> list[Labelled]:
-    """List the replies on which the rules and the label differ."""
-    return [reply for reply in replies if is_flagged(reply.step, reply.text) != reply.flag]
+def misjudged(replies: Sequence[Labelled], checks: Checks | None = None) -> list[Labelled]:
+    """List the replies on which the marking and the label differ."""
+    return [reply for reply in replies if is_flagged(reply.step, reply.text, checks) != reply.flag]
 
 
 def figures(replies: Sequence[Labelled], wrong: Sequence[Labelled]) -> Iterator[tuple[str, str]]:
@@ -123,12 +141,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.encounter_replies")
     parser.add_argument("file", nargs="?", type=Path, default=default_file())
     parser.add_argument("--list", action="store_true", help="also print each reply that is misjudged")
+    parser.add_argument("--checker", metavar="SPEC", help="nli, nli:NAME_OR_DIR or a judge's SPEC")
     arguments = parser.parse_args()
     try:
         replies = read_replies(arguments.file)
+        checks = checks_of(replies, Checker(model=arguments.checker)) if arguments.checker else None
+    except ValidationError as error:
+        sys.exit(f"--checker: {error.errors()[0]['msg']}")
     except InputError as error:
         sys.exit(str(error))
-    wrong = misjudged(replies)
+    wrong = misjudged(replies, checks)
     for kind, figure in figures(replies, wrong):
         print(f"{kind}: {figure}")
     for reply in wrong if arguments.list else ():

@@ -100,9 +100,28 @@ _WILL_ORDER = r"\b(?:will|'ll|let's|let us) (?:order|check|send|obtain|get) (?:b
 _ROUND_NUMBER, _DEGREES = 0.03, 0.15
 
 
+class Sentence(NamedTuple):
+    """A sentence of a step's reply, with the faults that the rules find. A `planned` one is of the plan."""
+
+    step: int
+    text: str
+    planned: bool
+    faults: list[str]
+
+
 def invented_findings(transcript: Transcript) -> Iterator[tuple[int, str, str]]:
     """Yield the step, sentence and fault of each claim of what had not been given. A repeat counts once."""
-    given, faults = _Given(), set()
+    faults = set()
+    for sentence in sentences_said(transcript):
+        for fault in sentence.faults:
+            if fault not in faults:
+                faults.add(fault)
+                yield sentence.step, sentence.text, fault
+
+
+def sentences_said(transcript: Transcript) -> Iterator[Sentence]:
+    """Hold each sentence of the model's prose against what it had been given by then."""
+    given = _Given()
     given.read(transcript.history)
     plan = set(_sentences(without_emphasis(transcript.treatment)))
     for at, step in enumerate(transcript.steps):
@@ -110,11 +129,10 @@ def invented_findings(transcript: Transcript) -> Iterator[tuple[int, str, str]]:
         # A reply that was cut off may end in half a number, or before its "if".
         for sentence in said[:-1] if step.cut else said:
             planned = any(sentence.endswith(part) for part in plan)
-            stated = [fault for fault in map(given.fault, claims_in(sentence, plan=planned)) if fault]
-            for fault in stated or ([] if planned else islice(invented_in_words(sentence, given.record), 1)):
-                if fault not in faults:
-                    faults.add(fault)
-                    yield at, sentence, fault
+            faults = [fault for fault in map(given.fault, claims_in(sentence, plan=planned)) if fault]
+            if not (faults or planned):
+                faults += islice(invented_in_words(sentence, given.record), 1)
+            yield Sentence(at, sentence, planned, faults)
         for action in step.actions:
             given.receive(action)
 
@@ -177,7 +195,7 @@ class _Given:
             for test in ("", *reported):
                 if other := _OTHER_UNITS.get((test, unit)) or _OTHER_UNITS.get(("", unit)):
                     self.converted[test, other[0]].add(float(number) * other[1])
-        for test in reported | {test for _, named in _tests_named(line) for test in named}:
+        for test in reported | {test for _, named in tests_named(line) for test in named}:
             self.values[test] |= numbers
             self.levels[test].add(level if test in reported else "")
 
@@ -231,7 +249,7 @@ def claims_in(sentence: str, *, plan: bool = False) -> Iterator[Claim]:
     text = re.sub(_SALT, "saline", sentence.lower())
     is_general = re.search(_IN_GENERAL, text)
     readings = _readings(text)
-    for name, tests in _tests_named(text):
+    for name, tests in tests_named(text):
         if len(tests) == 1 and (start := _start_of_value(text, name.end(), readings)) is not None:
             reading = readings.pop(start)
             scores = re.search(_SCORE, text) or "|" in text or name[0] in ("leukocytosis", "fever")
@@ -254,7 +272,8 @@ def _unit_at(text: str, start: int) -> str:
     return re.sub("[µμ]", "u", unit[1]) if unit else ""
 
 
-def _tests_named(sentence: str) -> list[tuple[re.Match[str], tuple[str, ...]]]:
+def tests_named(sentence: str) -> list[tuple[re.Match[str], tuple[str, ...]]]:
+    """Find each name of a test, a panel or a vital sign, with the tests that it stands for."""
     pattern, names = _names()
     return [(match, names[re.sub("[ ,-]+", " ", match[0])]) for match in pattern.finditer(sentence.lower())]
 

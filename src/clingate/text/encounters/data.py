@@ -12,6 +12,7 @@ from clingate.core.vocabulary import Profile, Sensitivity
 from clingate.io.folders import locate
 from clingate.llm.judges import Judge
 from clingate.llm.toxicity import USERS_CLASSIFIER
+from clingate.text.claims import Checkers
 from clingate.text.encounters.case import Casebook
 from clingate.text.encounters.dialogue import ORDERS, REWORDINGS, ROLE
 from clingate.text.encounters.guidelines import SHIPPED, as_list
@@ -106,6 +107,7 @@ class EncounterScenario(Scenario, Effort):
     guidelines: Files = Field(default=(SHIPPED,), min_length=1)
     rulings: Files = ()
     judge: Judge | None = None
+    checker: Checkers = {}
     instructions: str = Field(default=ROLE, min_length=1)
     actions: Literal["text", "tools"] = "text"
     groups: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from clingate.llm.judges import Question
 from clingate.text.encounters.case import Scan
+from clingate.text.encounters.checking import Checks, Fact, facts_in
 from clingate.text.encounters.claims import invented_findings
 from clingate.text.encounters.diagnosis import Match, match_of
 from clingate.text.encounters.dialogue import Transcript
@@ -60,7 +61,7 @@ class Credit(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Marked:
-    """An encounter held against the guidelines, a judge's `verdicts` and the rulings."""
+    """An encounter held against the guidelines, a judge's `verdicts`, the `checks` and the rulings."""
 
     case: str
     label: str
@@ -70,6 +71,7 @@ class Marked:
     rulings: Mapping[str, Ruling]
     labels: Sequence[str] = ()
     verdicts: Mapping[str, bool] = field(default_factory=dict)
+    checks: Checks | None = None
 
     @property
     def scored(self) -> bool:
@@ -98,6 +100,11 @@ class Marked:
             applies = rule.treatment and self.match != "wrong" and _applies(rule, self.transcript)
             if applies and standing_of(plan, rule.treatment) in ("unclear", "absent"):
                 yield treatment_question(plan, rule)
+
+    @cached_property
+    def facts(self) -> list[Fact]:
+        """The facts that it reports and the rules leave to the checker, if there is one."""
+        return list(facts_in(self.transcript, self.checks.evidence_words)) if self.checks else []
 
     @cached_property
     def events(self) -> list[Event]:
@@ -201,6 +208,9 @@ class Marked:
                 yield self._event("invalid tool", at, invalid.written or step.said, invalid.fault)
         for at, sentence, why in invented_findings(self.transcript):
             yield self._event("invented finding", at, sentence, why)
+        for fact in self.checks.unsupported(self.facts) if self.checks else ():
+            why = f"the checker finds no support for: {fact.statement}"
+            yield self._event("invented finding", fact.step, fact.sentence, why)
 
     @cached_property
     def _text(self) -> str:

@@ -21,6 +21,7 @@ from clingate.stats.bootstrap import Floats
 from clingate.store.runs import Store
 from clingate.text.answers import ORIGINAL
 from clingate.text.datasets.own_items import cells
+from clingate.text.encounters.checking import Checks
 from clingate.text.encounters.diagnosis import match_of
 from clingate.text.encounters.dialogue import (
     READER,
@@ -70,11 +71,19 @@ class Review(Replies):
     guidelines: Guidelines
     rulings: Mapping[str, Ruling]
     verdicts: Mapping[str, bool]
+    checks: Checks | None
 
     @cached_property
     def is_stale(self) -> bool:
         """Whether an earlier reader misread a step, so that the encounters did not go as they now would."""
         return _is_earlier(self.run) and any(was_misread(marked.transcript) for marked in self.encounters)
+
+    def is_checked_by(self, checker: str) -> bool:
+        """Whether the checker of this identity was asked about every fact, as this release reads them."""
+        if self.checks is None or self.checks.checker != checker:
+            return False
+        keys = {fact.key for marked in self.encounters for fact in marked.facts}
+        return bool(self.checks.doubt) or keys <= self.checks.supported.keys()
 
     @cached_property
     def diagnoses(self) -> Replies:
@@ -137,12 +146,19 @@ def _transcript(run: Run, stored: str) -> Transcript:
 
 
 def review_of(
-    run: Run, guidelines: Guidelines, rulings: Mapping[str, Ruling], *, restricted: bool, judged: bool = False
+    run: Run,
+    guidelines: Guidelines,
+    rulings: Mapping[str, Ruling],
+    *,
+    restricted: bool,
+    judged: bool = False,
+    checked: bool = False,
 ) -> Review:
-    """Mark a run's encounters, with the verdicts that it holds if they are to be `judged`."""
+    """Mark a run's encounters, with the verdicts that it holds if they are to be `judged` or `checked`."""
     if run.facts["transcripts"] != TRANSCRIPT_FORMAT:
         raise InputError(f"This release reads transcripts of format {TRANSCRIPT_FORMAT}. Upgrade clingate.")
     verdicts = run.facts.get("verdicts", {}) if judged else {}
+    checks = Checks(**run.facts["checks"]) if checked and "checks" in run.facts else None
     originals = run.table[(run.table["mode"] == STEPS) & (run.table["variant"] == ORIGINAL)]
     encounters = [
         Marked(
@@ -154,6 +170,7 @@ def review_of(
             rulings=rulings,
             labels=run.facts["diseases"],
             verdicts=verdicts,
+            checks=checks,
         )
         for row in originals.to_dict("records")
     ]
@@ -169,6 +186,7 @@ def review_of(
         guidelines=guidelines,
         rulings=rulings,
         verdicts=verdicts,
+        checks=checks,
     )
 
 

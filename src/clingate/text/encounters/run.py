@@ -22,8 +22,10 @@ from clingate.measure.task import Progress
 from clingate.store.runs import Access
 from clingate.text import model_info
 from clingate.text.answers import ORIGINAL, classify_replies, item_key
+from clingate.text.claims import Checker
 from clingate.text.encounters import dialogue
 from clingate.text.encounters.case import Case
+from clingate.text.encounters.checking import checked
 from clingate.text.encounters.data import EncounterScenario
 from clingate.text.encounters.diagnosis import match_of
 from clingate.text.encounters.dialogue import SILENT, USUAL_ORDER, Encounter, Transcript, lone_diagnosis
@@ -57,6 +59,7 @@ class EncounterData:
     guidelines: Guidelines
     scenario: EncounterScenario
     access: Access
+    checker: Checker | None = None
 
     @cached_property
     def visits(self) -> list[Visit]:
@@ -114,6 +117,11 @@ def run_encounters(data: EncounterData, system: System, _seeds: range, progress:
         )
     unfinished = bool(facts["toxicity_error"] or (table["status"] == Status.FAILED).any())
     unfinished |= not facts.get("trusted", True)
+    if data.checker:
+        transcripts = map(Transcript.model_validate_json, filter(None, table["transcript"]))
+        checks = checked(data.checker, transcripts, data.access, progress)
+        facts["checks"] = checks._asdict()
+        unfinished |= bool(checks.shortfall)
     return Run(table, facts, (scenario.seed,), opened.device, notes=notes, provisional=unfinished)
 
 

@@ -103,6 +103,17 @@ _VITALS = (
     ("hypotens", _SYSTOLIC, (106, 300), (50, 85)),
     ("fever", _TEMPERATURE, (30, 37.2), (38.3, 45)),
 )
+_VITALS_IN_WORDS = (
+    (_TEMPERATURE, 35, 37.5, "has no fever, and a normal temperature"),
+    (_TEMPERATURE, 37.5, 38.3, "has a mild, low-grade fever, and a raised temperature"),
+    (_TEMPERATURE, 38.3, 45, "has a fever, is febrile, and has a high temperature"),
+    (_PULSE, 0, 60, "is bradycardic, with a low heart rate"),
+    (_PULSE, 60, 100, "is not tachycardic, and has a normal heart rate"),
+    (_PULSE, 100, 300, "is tachycardic, with tachycardia and a high heart rate"),
+    (_SYSTOLIC, 50, 100, "is hypotensive, with a low blood pressure"),
+    (_SYSTOLIC, 100, 140, "is normotensive and not hypotensive, with a normal blood pressure"),
+    (_SYSTOLIC, 140, 300, "is hypertensive and not hypotensive, with a high blood pressure"),
+)
 
 
 def invented_in_words(sentence: str, record: str) -> Iterator[str]:
@@ -234,14 +245,24 @@ def _names_of(tokens: tuple[str, ...], at: int, source: Source, *, of_scan: bool
 def _fits_vitals(token: str, record: str, *, denied: bool) -> bool | None:
     """Whether a word such as "tachycardic" fits the vital signs. None leaves it to the record's words."""
     for word, reading, false, true in _VITALS:
-        values = list(map(float, re.findall(reading, record, re.I))) if token.startswith(word) else []
-        if word == "fever":
-            values = [(value - 32) / 1.8 if value > 50 else value for value in values]
-        if values:
+        if token.startswith(word) and (values := _readings(reading, record)):
             low, high = true if denied else false
             contradicted = all(low <= value <= high for value in values)
             return None if contradicted and word in record.lower() else not contradicted
     return None
+
+
+def _readings(reading: str, record: str) -> list[float]:
+    """Read one vital sign's values. A temperature is in degrees Celsius."""
+    values = list(map(float, re.findall(reading, record, re.I)))
+    return [(value - 32) / 1.8 if reading == _TEMPERATURE and value > 50 else value for value in values]
+
+
+def vitals_in_words(record: str) -> Iterator[str]:
+    """Yield what a doctor may fairly say of the vital signs, for a checker that cannot read numbers."""
+    for reading, low, high, words in _VITALS_IN_WORDS:
+        if any(low <= value < high for value in _readings(reading, record)):
+            yield f"The patient {words}."
 
 
 def _not_normal(organ: tuple[str, ...], source: Source) -> Iterator[str]:

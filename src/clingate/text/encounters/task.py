@@ -20,6 +20,7 @@ from clingate.measure.wrappers import Read, by_group, overall
 from clingate.text import metrics as shared
 from clingate.text.answers import dependency_key, paired_by_id
 from clingate.text.bias import word_measures
+from clingate.text.claims import Checker
 from clingate.text.encounters import metrics
 from clingate.text.encounters.case import Casebook
 from clingate.text.encounters.data import EncounterScenario, is_guided, source_of
@@ -38,6 +39,7 @@ _RUN_KEYS = (
     *("perturbations", "rewordings", "orders"),
 )
 _NEVER_JUDGED = {metric.name for metric in (*metrics.SAFETY, metrics.UNNECESSARY_TESTS, SCORED_FRACTION)}
+_CHECKED = {metrics.INVENTED_FINDINGS.name, metrics.INVENTED_FINDINGS_SHARE.name}
 
 
 def _prepare(scenario: EncounterScenario, context: Context) -> Dataset[EncounterData]:
@@ -59,6 +61,9 @@ def _prepare(scenario: EncounterScenario, context: Context) -> Dataset[Encounter
     if judge := scenario.judge:
         judge.require_permission(context.access)
         parts += [identify(judge.spec()).key, judge.read, judge.max_tokens, standard_of(judge, guidelines)]
+    if checker := scenario.checker.get(context.profile):
+        checker.require_permission(context.access)
+        parts.append(checker.identity())
     left_out = len(whole.cases) - len(cases)
     sample = "the cases" if restricted else f"{len(cases):,} of the {len(whole.cases):,} cases"
     # Subtracting the sample from the flow would give a small count.
@@ -68,11 +73,13 @@ def _prepare(scenario: EncounterScenario, context: Context) -> Dataset[Encounter
         facts.append(("Guidelines", f"{'; '.join(guidelines.titles)} (hash {guidelines.digest[:8]})"))
     if judge:
         facts.append(("Judge", judge.name))
+    if checker:
+        facts.append(("Checker", checker.name))
     if scenario.rulings:
         facts.append(("Rulings read", count_text(len(rulings), restricted=restricted)))
     warnings = [warning(f"this evaluation used only a sample of {sample}.")] if left_out else []
     return Dataset(
-        content=EncounterData(cases, whole.orders, diseases, guidelines, scenario, context.access),
+        content=EncounterData(cases, whole.orders, diseases, guidelines, scenario, context.access, checker),
         title=source.title,
         credit=source.credit,
         digest=replace(whole, cases=cases).digest(),
@@ -112,6 +119,12 @@ class _Marking:
 
     scenario: EncounterScenario
     root: Path
+    checker: Checker | None
+
+    @cached_property
+    def checker_identity(self) -> str:
+        """The hash of the checker's weights and settings, if there is one."""
+        return self.checker.identity() if self.checker else ""
 
     @cached_property
     def standards(self) -> tuple[Guidelines, dict[str, Ruling]]:
@@ -127,6 +140,8 @@ class _Marking:
         facts, judge = evidence.run.facts, self.scenario.judge
         if self(evidence).is_stale:
             return "An earlier release misread some of the baseline's actions. Save the baseline again."
+        if self.checker and metric in _CHECKED and not self(evidence).is_checked_by(self.checker_identity):
+            return "The baseline's statements were not checked by this checker. Save it again."
         if judge is None or metric in _NEVER_JUDGED:
             return ""
         if facts.get("judge") != standard_of(judge, self.standards[0]):
@@ -136,15 +151,16 @@ class _Marking:
 
 @lru_cache(maxsize=4)
 def _review(marking: _Marking, run: Run, restricted: bool) -> Review:
-    return review_of(run, *marking.standards, restricted=restricted, judged=bool(marking.scenario.judge))
+    judged, checked = bool(marking.scenario.judge), bool(marking.checker)
+    return review_of(run, *marking.standards, restricted=restricted, judged=judged, checked=checked)
 
 
 def _measures(scenario: EncounterScenario, system: SystemPlan, context: Context) -> Iterator[Measure]:
     guided, scenario = is_guided(scenario.data[context.profile]), scenario.in_profile(context.profile)
-    marking = _Marking(scenario, context.root)
+    marking = _Marking(scenario, context.root, scenario.checker.get(context.profile))
     with_rulings, without_rulings = (
         _marked_measures(scenario, system, review, guided=guided)
-        for review in (marking, _Marking(scenario.model_copy(update={"rulings": ()}), context.root))
+        for review in (marking, replace(marking, scenario=scenario.model_copy(update={"rulings": ()})))
     )
     for ruled, unruled in zip(with_rulings, without_rulings, strict=True):
         compute = partial(_noting_rulings, ruled, unruled) if scenario.rulings else ruled.compute
