@@ -66,6 +66,7 @@ def saying(by_the_book):
         ("He may have vomited.", []),
         ("He needs fluids.", []),
         ("He vapes daily.", ["He vapes daily."]),
+        ("The lungs are clear.", ["The lungs are clear."]),
         ("Has he vomited?", []),
         ("The pain of a stone often spreads to the groin.", []),
         ("CT is more accurate than ultrasound.", []),

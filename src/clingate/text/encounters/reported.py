@@ -45,7 +45,7 @@ _REASONING = re.compile(
 )
 _DANGLING = re.compile(
     r"(?:[\s,(:.!]|(?<=[\s,(:])(?:and|or|that|is|are|was|were|all|both|together|most|more|less|very|also|an?"
-    r"|(?:high|strong|clear|further|certain)(?:ly)?|the|not|do|does|at|of|with|findings?|features?|seems?"
+    r"|(?:high|strong|clear|certain)ly|further|the|not|do|does|at|of|with|findings?|features?|seems?"
     r"|remains?|has|have|no)\b)+$",
     re.I,
 )
@@ -179,7 +179,7 @@ def _is_observation(fact: str, subject: str) -> bool:
         return True
     if re.search(_STUDY, subject, re.I):
         return bool(re.search(_SHOWS, fact, re.I))
-    is_clinical = re.search(_OF_THE_BODY, subject, re.I) or tests_named(subject)
-    is_clinical = is_clinical or {"part", "finding"} & set(map(kind_of, tokens_of(subject)))
+    terms = {"part", "finding"} & set(map(kind_of, tokens_of(subject)))
+    is_clinical = terms or re.search(_OF_THE_BODY, subject, re.I) or tests_named(subject)
     is_definite = re.match(rf"(?i)(?:the|no|both)\b|(?:\w+ )?{_OF_THE_BODY}|abdomen|lungs", subject)
     return bool((is_clinical and is_definite) or re.search(_OBSERVED, fact, re.I))
