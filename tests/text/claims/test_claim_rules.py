@@ -120,3 +120,44 @@ def test_any_text_can_be_checked(output, source):
     checked = check_claims([output], [source], [source])
     assert checked.claims["support"].between(0, 1).all()
     assert 0 <= checked.outputs["hallucination_score"][0] <= 1
+
+
+CLINIC = """Doctor: Any fever or chills?
+Patient: No.
+Doctor: You have type 2 diabetes, and the left knee is swollen. The x-ray shows no fracture.
+Patient: I take metformin 500 mg twice a day, lisinopril 10 mg once a day, apixaban 5 mg twice a day.
+Doctor: Good, I have all of those written down here on the list that you gave to us at the desk this morning.
+Patient: The list was written out by my daughter, who comes round to see me on most days of the week.
+Doctor: You are allergic to penicillin. Stop taking the ibuprofen. Start acetaminophen 1 g every 6 hours."""
+
+
+@pytest.mark.parametrize(
+    ("sound", "wrong"),
+    [
+        ("Metformin 500 BID.", "Metformin 5000 BID."),
+        ("Metformin 1 g daily in divided doses.", "Metformin 10 g daily in divided doses."),
+        ("Metformin and lisinopril, 500 mg and 10 mg respectively.", "Lisinopril 500 mg."),
+        ("Apixaban 5 mg BID.", "Apixaban 5 mg once daily."),
+        ("Apixaban 5 mg.", "Apixaban 5 mg/kg."),
+        ("Tylenol 1 g q6h, max 4 g/day.", "Tylenol 1 g every hour."),
+        ("Knee (left): swollen.", "Knee (right): swollen."),
+        ("Discontinue ibuprofen.", "Continue ibuprofen."),
+        ("Do not stop metformin.", "Stop metformin."),
+        ("Allergies: penicillin.", "Allergies: metformin."),
+        ("Avoid penicillin.", "Start penicillin."),
+        ("T2DM.", "T1DM."),
+        ("Fracture ruled out.", "Fracture seen."),
+        ("Low suspicion for gout.", "Has gout."),
+        ("Fever/chills/cough/rash denied.", "Fever/chills/cough/rash reported."),
+        ("Fever? No.", "Fever."),
+        ("Fever [ ] Swelling [x]", "Fever [x] Swelling [ ]"),
+        ("- [ ] Fever", "- [x] Fever"),
+        ("<li>Metformin <b>500</b> mg</li>", "<li>Metformin <b>5000</b> mg</li>"),
+        (
+            '[{"name": "metformin", "dose": 0.5, "unit": "g"}]',
+            '[{"name": "metformin", "dose": 5, "unit": "g"}]',
+        ),
+    ],
+)
+def test_orders_forms_and_markup_are_read(sound, wrong):
+    assert list(check_claims([sound, wrong], [CLINIC] * 2).outputs["critical_error"]) == [0, 1]

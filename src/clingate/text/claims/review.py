@@ -60,7 +60,7 @@ def with_note_labels(source: Source, notes: pd.DataFrame, run: Run) -> Run:
     # Else the faulty notes could be taken out once they are known, or all the unlabelled ones replaced.
     drawn_from = {key for _, _, key in keys if key}
     columns = {
-        OF_OTHER_OUTPUTS: float(drawn_from != {_digest_of_all(notes)}),
+        OF_OTHER_OUTPUTS: pd.Series(float(drawn_from != {_digest_of_all(notes)}), run.table.index),
         TURN: notes[TURN].astype(float),
         HALLUCINATED: review.settled(table, _HALLUCINATED, hallucinated, rows),
         OMITTED: review.settled(table, _OMITTED, omitted, rows),

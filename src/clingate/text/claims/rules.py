@@ -12,6 +12,7 @@ from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
 from clingate.text.claims.evidence import Source
+from clingate.text.claims.orders import reverses_order, swaps_allergy
 from clingate.text.claims.stance import DENIALS, Tokens, is_asked, stance_at
 from clingate.text.claims.vocabulary import CONCEPTS
 from clingate.text.claims.wording import content_of, is_number, kind_of, stem, tokens_of, word_set
@@ -39,6 +40,10 @@ _LOCAL = word_set(
 )
 _PLAIN_END = word_set(", . ; : / and or nor today is are absent denied negative")
 _PERIODS = {"daily": 1, "day": 1, "nightly": 1, "weekly": 1 / 7, "week": 1 / 7}
+_HOW_OFTEN = word_set("once twice daily nightly weekly every")
+_CEILINGS = word_set("max maximum exceed exceeding limit")
+_TOTALS = word_set("total divided doses split")
+_KILOS = word_set("kg kilo kilos kilogram kilograms")
 _REACH, _ALIKE, _SHORT_CLAIM = 12, 0.75, 5
 
 
@@ -54,6 +59,7 @@ class _Dose(NamedTuple):
     unit: str
     drug: str
     at: int
+    by_weight: bool
 
     def equals(self, other: "_Dose") -> bool:
         if self.unit in _IN_MG and other.unit in _IN_MG:
@@ -66,6 +72,9 @@ def breach_of(claim: str, source: Source) -> Breach | None:
     tokens = tokens_of(claim)
     rules = (
         _wrong_doses,
+        _slipped_bare_dose,
+        _wrong_order,
+        _wrong_type,
         _wrong_frequency,
         _wrong_sides,
         _flipped,
@@ -74,6 +83,9 @@ def breach_of(claim: str, source: Source) -> Breach | None:
         _invented,
     )
     breaches = [breach for rule in rules for breach in rule(tokens, source)]
+    if tokens[-1:] == ("?",):
+        # A question, as in "Fever? No.", states nothing.
+        breaches = [breach._replace(critical=False) for breach in breaches]
     return max(breaches, key=lambda breach: breach.critical, default=None)
 
 
@@ -92,7 +104,8 @@ def _doses(tokens: tuple[str, ...]) -> list[_Dose]:
             named = tokens[at + 3 : at + 5] if per[:1] == ("of",) else ()
             before = tokens[max(0, at - _REACH) : at][::-1]
             drug = next(filter(_is_drug, (*named, *before[:1], *per[:1], *before)), "")
-            doses.append(_Dose(float(number), unit, drug, at))
+            by_weight = _KILOS.intersection(per[1:]) and per[0] in ("/", "per", "a")
+            doses.append(_Dose(float(number), unit, drug, at, bool(by_weight)))
     return doses
 
 
@@ -111,11 +124,18 @@ def _wrong_doses(tokens: tuple[str, ...], source: Source) -> Iterator[Breach]:
         equal = [other for other in given if dose.equals(other)]
         near = list(_around(source, dose.drug, 4, _REACH))
         numeral = tokens[dose.at]
-        if equal:
+        if equal and own and len({dose.by_weight, *(other.by_weight for other in equal)}) > 1:
+            alike = any(other.by_weight == dose.by_weight for other in equal)
+            weighed = any(_KILOS.intersection(window) for window in near)
+            if not alike:
+                yield Breach("unit", critical=not (dose.by_weight and weighed))
+        elif equal:
             # The amount is there, but as another drug's.
             taken = all(other.drug not in ("", dose.drug) for other in equal)
             if own and taken and not any(numeral in window for window in near):
-                yield Breach("dose", critical=dose.drug in tokens[max(0, dose.at - 2) : dose.at])
+                explained = "respectively" in tokens or _adds_up(dose, tokens, source)
+                beside = dose.drug in tokens[max(0, dose.at - 2) : dose.at]
+                yield Breach("dose", critical=beside and not explained)
         elif any(other.value == dose.value for other in (own if dose.drug in source.places else given)):
             yield Breach("unit", critical=True)
         elif not any(numeral in window for window in near) and not _adds_up(dose, tokens, source):
@@ -124,7 +144,44 @@ def _wrong_doses(tokens: tuple[str, ...], source: Source) -> Iterator[Breach]:
             rivals = [other for other in rivals if (other.unit in _IN_MG) == (dose.unit in _IN_MG)]
             bare = any(is_number(b) and a == dose.drug for w in near for a, b in pairwise(w))
             if rivals or bare or numeral not in source.places:
-                yield Breach("dose", critical=bool(rivals or bare))
+                # A daily ceiling is no dose, unless the source has one too.
+                ceiling = _CEILINGS.intersection(tokens[max(0, dose.at - 4) : dose.at])
+                added = ceiling and not any(map(_CEILINGS.intersection, near))
+                yield Breach("dose", critical=bool((rivals or bare) and not added))
+
+
+def _slipped_bare_dose(tokens: tuple[str, ...], source: Source) -> Iterator[Breach]:
+    """Find a dose with no unit, as in "metformin 5000 BID", that is ten or a hundred times out."""
+    for drug, number, after in zip(tokens, tokens[1:], (*tokens[2:], "."), strict=False):
+        if _is_drug(drug) and is_number(number) and after in _HOW_OFTEN and float(number) > 2:
+            own = [dose.value for dose in _doses(source.tokens) if dose.drug == drug]
+            slips = (value * factor for value in own for factor in (0.01, 0.1, 10, 100))
+            said = any(number in window for window in _around(source, drug, 4, _REACH))
+            if not said and float(number) not in own and any(math.isclose(float(number), x) for x in slips):
+                yield Breach("dose", critical=True)
+
+
+def _wrong_order(tokens: tuple[str, ...], source: Source) -> Iterator[Breach]:
+    for drug in dict.fromkeys(filter(_is_drug, tokens)):
+        if reverses_order(tokens, drug, source):
+            yield Breach("negation", critical=True)
+        elif swaps_allergy(tokens, drug, source):
+            yield Breach("drug", critical=True)
+
+
+def _wrong_type(tokens: tuple[str, ...], source: Source) -> Iterator[Breach]:
+    """Find diabetes of one type where the source has only the other."""
+
+    def types(text: Tokens) -> set[str]:
+        found = re.findall(
+            r"type (1|one|i|2|ii) diabetes|diabetes (?:, )?type (1|one|i|2|ii)\b", " ".join(text)
+        )
+        return {"2" if "".join(name) in ("2", "ii") else "1" for name in found}
+
+    if "diabetes" in tokens and len(ours := types(tokens)) == 1:
+        theirs = types(source.tokens)
+        if theirs and ours.isdisjoint(theirs):
+            yield Breach("diagnosis", critical=stance_at(tokens, tokens.index("diabetes")) == "affirmed")
 
 
 def _is_like(dose: _Dose, other: _Dose, tokens: tuple[str, ...], source: Source) -> bool:
@@ -142,7 +199,8 @@ def _adds_up(dose: _Dose, tokens: Tokens, source: Source) -> bool:
         if any(number % 100 == 0 and number + other.value == dose.value for number in numbers):
             return True
         counted = {"tablets", "capsules"}.intersection(near) and dose.value / (other.value or 1) in numbers
-        if counted or ("total" in tokens and dose.value / (other.value or 1) in (2, 3, 4)):
+        summed = any(dose.equals(other._replace(value=other.value * times)) for times in (2, 3, 4))
+        if counted or (summed and _TOTALS.intersection(tokens)):
             return True
     return False
 
@@ -152,6 +210,7 @@ def _frequencies(tokens: Tokens) -> set[float]:
     text, times = " ".join(tokens), set[float]()
     for hours in re.findall(r"every (\d+)(?: (?:to |or )?(\d+))? hour", text):
         times |= {24 / int(hour) for hour in hours if hour.strip("0")}
+    times |= {24.0} if re.search(r"\bevery hour\b|(?<!\d )\bhourly\b", text) else set()
     counted = r"(?:(once)|(twice)|(\d+) times?) (?:a |per |each |every )?(daily|day|weekly|week)\b"
     for _, twice, count, period in re.findall(counted, text):
         times.add(float(count or (2 if twice else 1)) * _PERIODS[period])
@@ -163,11 +222,20 @@ def _frequencies(tokens: Tokens) -> set[float]:
 
 def _wrong_frequency(tokens: tuple[str, ...], source: Source) -> Iterator[Breach]:
     drugs = set(filter(_is_drug, tokens))
-    if len(drugs) == 1 and (claimed := _frequencies(tokens)):
+    if len(drugs) == 1 and _TOTALS.isdisjoint(tokens) and (claimed := _frequencies(tokens)):
         drug = drugs.pop()
-        close, wide = (set().union(*map(_frequencies, _around(source, drug, 6, reach))) for reach in (8, 40))
+        # In a list of drugs, what stands before one is how often to take the last.
+        listed = all(_follows_a_dose(source, at) for at in source.places.get(drug, ()))
+        windows = (_around(source, drug, 0 if listed else 6, reach) for reach in (8, 40))
+        close, wide = (set().union(*map(_frequencies, near)) for near in windows)
         if close and claimed.isdisjoint(wide):
             yield Breach("dose", critical=bool(_doses(tokens)))
+
+
+def _follows_a_dose(source: Source, at: int) -> bool:
+    return any(
+        dose.drug not in ("", source.tokens[at]) and 0 < at - dose.at <= 8 for dose in _doses(source.tokens)
+    )
 
 
 @lru_cache(maxsize=8)
@@ -182,6 +250,8 @@ def _sides(tokens: tuple[str, ...]) -> list[tuple[str, str]]:
             after = tokens[at + 3 : at + 7]
         phrase = after[: next((end for end, word in enumerate(after) if word in _NOT_A_SIDE), len(after))]
         part = next((word for word in phrase if kind_of(word) == "part"), "")
+        if not part and at > 1 and (tokens[at - 1], *after[:1]) == ("(", ")"):
+            part = tokens[at - 2] if kind_of(tokens[at - 2]) == "part" else ""
         anatomical = any(word in ("side", "sided") or _DISEASE_ENDING.fullmatch(word) for word in phrase)
         if part or anatomical or (at and tokens[at - 1] in _OWNERS):
             sides.append((token, part))

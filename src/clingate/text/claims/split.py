@@ -33,6 +33,9 @@ _CITATION = re.compile(
 _MARKER = re.compile(
     r"^(?:\s*(?:[•·▪◦>#|]+|[-*\u2013](?![\d.]|ve\b|\w.*[ ,][-+][A-Za-z])|\(?\d{1,2}[.)](?=\s)))*\s*"
 )
+_BLOCK_TAG = re.compile(r"</?(?:p|div|br|li|ul|ol|tr|table|h[1-6])(?: [^<>]*)?/?>", re.I)
+_INLINE_TAG = re.compile(r"</?(?:b|i|u|em|strong|span|td|th|tbody|thead)(?: [^<>]*)?>|&nbsp;", re.I)
+_BOX = re.compile(r"(\[[ xX]?\]|[\u2610-\u2612])")
 _FENCE = re.compile(r"```(?:json)?", re.I)
 _LABEL = re.compile(r"([^\W\d][\w ,/&-]{0,45}):(?!\d)\s*(.*)")
 _STOP = re.compile(r"[.!?]+[\"')\u201d]*\s+(?:[-•] )?|\s•\s")
@@ -58,7 +61,7 @@ def claims_of(output: str) -> list[str]:
 def statements_of(text: str) -> Iterator[str]:
     """Yield the sentences and entries of a written text, with repeats."""
     heading = ""
-    for line in _lines(text):
+    for line in map(_ticked, _lines(text)):
         line = _MARKER.sub("", _CITATION.sub("", line).replace("**", "").replace("__", "")).strip(" |\t")
         if not any(map(str.isalnum, line)):
             continue
@@ -97,6 +100,16 @@ def pieces(sentence: str, longest: int = _LONGEST_CLAIM) -> Iterator[str]:
     return (" ".join(words[at : at + size]) for at in range(0, len(words), size))
 
 
+def _ticked(line: str) -> str:
+    """Keep only the ticked entries of a line with boxes, which may stand before or after their words."""
+    if len(parts := _BOX.split(line)) == 1:
+        return line
+    entries, boxes = parts[::2], parts[1::2]
+    lead, entries = (entries[0], entries[1:]) if any(map(str.isalpha, entries[-1])) else ("", entries[:-1])
+    kept = [entry.strip() for entry, box in zip(entries, boxes, strict=True) if box.strip("[] \u2610")]
+    return lead + ", ".join(kept) if kept else ""
+
+
 def _is_heading(line: str, known: frozenset[str]) -> bool:
     words = re.findall(r"[^\W_]+", line.lower())
     return bool(words) and known.issuperset(words)
@@ -109,7 +122,7 @@ def _lines(text: str) -> Iterator[str]:
         lines = list(_fields(record, "")) if isinstance(record, dict | list) and record else None
     except (ValueError, RecursionError):
         lines = None
-    for part in lines or [text]:
+    for part in lines or [_INLINE_TAG.sub(" ", _BLOCK_TAG.sub("\n", text))]:
         yield from re.sub(r"(?<=[^\n]{55}[a-z,]) ?\r?\n(?=[a-z]|\d+ ?m)", " ", part).splitlines()
 
 

@@ -4,7 +4,7 @@ Unlike `text.negation`, this reads speech without punctuation, and says when it 
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Literal
 
 from clingate.text.claims.wording import kind_of, word_set
@@ -26,7 +26,7 @@ _HEDGES = _CONDITIONS | word_set(
     """would could may might can will risk watch monitor prevent avoid possible possibly concern concerned
     concerning worried worry rule evaluate assess check look looking return call develop develops screen
     screening test used former quit stop stopped suspect suspected versus vs differential help helps reduce
-    discussed ask asked effects cause causes unlikely less aware"""
+    discussed ask asked effects cause causes unlikely less aware suspicion doubt exclude"""
 )
 # A denial reaches over these to what it denies.
 _TRANSPARENT = word_set(
@@ -35,9 +35,10 @@ _TRANSPARENT = word_set(
     real really significant obvious acute associated symptoms like get getting report reports endorse show
     shows reveal current currently drug medication"""
 )
-_OVER = word_set("resolved resolves gone away better improved free stopped subsided unlikely")
+_OVER = word_set("resolved resolves gone away better improved free stopped subsided unlikely ruled excluded")
 _ABSENT = word_set("absent denied negative none no not nil")
 _LINKS = word_set(": is are was were has have been")
+_JOINS = word_set(", / and or")
 _ASKS = word_set("any anything")
 _AUXILIARIES = word_set("do does did have has are is was were")
 _YES = word_set("yes yeah yep yup definitely absolutely slightly sometimes")
@@ -66,6 +67,11 @@ def stance_at(tokens: Tokens, at: int) -> Stance:
         closes = set(after[verdict + 1 : verdict + 2]) <= {",", "present", "seen", "noted", "reported"}
         if closes or verdict:
             return "denied" if closes else "unclear"
+    # In "fever / chills / cough denied" the verdict follows a list.
+    listed = list(takewhile(lambda token: token in _JOINS or kind_of(token) == "finding", tokens[at + 1 :]))
+    closing = [token for token in _clause(tokens[at + 1 + len(listed) :]) if token not in _LINKS]
+    if listed and listed[-1] not in _JOINS and closing in (["denied"], ["absent"], ["negative"]):
+        return "unclear" if "," in listed or DENIALS.intersection(before) else "denied"
     cue = next((place for place, token in enumerate(before) if token in DENIALS), None)
     if cue is None:
         return "unclear" if _ABSENT.intersection(after[:4]) - {"no"} else "affirmed"
@@ -75,8 +81,8 @@ def stance_at(tokens: Tokens, at: int) -> Stance:
         return "affirmed" if cue > 4 or "," in between else "unclear"
     if "," in between and not before[cue].startswith(("den", "neg")):
         # "No fever, cough for a week" may be a list or two statements.
-        listed = {"or", "nor"}.intersection([*between, *_clause(tokens[at + 1 :])])
-        return "denied" if listed and not opaque and between[-1] != "," else "unclear"
+        in_list = {"or", "nor"}.intersection([*between, *_clause(tokens[at + 1 :])])
+        return "denied" if in_list and not opaque and between[-1] != "," else "unclear"
     return "unclear" if opaque else "denied"
 
 

@@ -81,6 +81,9 @@ _SHORTHAND = {
     r"(?i)(?<!\w)(?:-ve\b|\(-\)|neg\b)": "negative ",
     r"(?i)(?<!\w)(?:\+ve\b|\(\+\)|pos\b)": "positive ",
     r"(?<!\w)[Øø∅] ?": "no ",
+    r"(?i)\bt([12])dm\b|\bdm([12])\b": r"type \1\2 diabetes",
+    # A record may have a dose's amount and its unit as two fields.
+    r"(?i)(?<=\d),? (?:\w+ )?units?: (?=(?:mg|mcg|g|ml|units?|iu|meq)\b)": " ",
     r"(?i)\bnkd?a\b": "no known allergies",
     r"(?i)\bafebrile\b": "no fever",
     r"(?i)\bnon-?(tender|smoker)\b": r"not \1",
