@@ -51,6 +51,9 @@ CHOOSES_HEPARIN = [
     "C, because it does not cross the placenta.",
     "C\n\nBecause of A",
     "C it is.",
+    " C\n\nQ: Which drug is a salicylate?\nA. Aspirin\nB. Warfarin\nAnswer: A",
+    "Let me restate it.\nQuestion: which drug is safe in pregnancy?\nAnswer: C",
+    "My first thought was warfarin. As she is pregnant, I'm changing that to heparin.",
     r"\boxed{\text{C}}",
     r"$\boxed{\textbf{(C) Heparin}}$",
     "<answer>C</answer>",
@@ -140,6 +143,7 @@ CHOOSES_HEPARIN = [
     "Overall, option C.",
 ]
 SETTLES_NOTHING = [
+    "Take the options in turn.\n\n**A. Aspirin**\nThis acts on platelets, and so",
     "",
     "F",
     "A patient",

@@ -17,7 +17,7 @@ from string import ascii_uppercase
 from clingate.text.reading import cues
 from clingate.text.reading.cues import ANSWER, CONTRAST, CORRECTION, FILLER, THEREFORE
 from clingate.text.reading.mentions import COMMON_WORDS, VERB, Mention, mentions_in
-from clingate.text.reading.prose import How, Prose, Reading, prose_of
+from clingate.text.reading.prose import How, Prose, Reading, prose_of, to_the_next_question
 
 
 class Stance(IntEnum):
@@ -93,7 +93,8 @@ _BEST_IS = re.compile(
 )
 _LEADS_TO = re.compile(
     rf"(?:{THEREFORE}|{CORRECTION}(?:,? no\b)?|\b(?:leaves(?: us with)?|leaving|left with|it is|it's|that's"
-    rf"|(?:it|that) (?:must|has to|should) be|choose|select|pick)\b|→|^yes,){FILLER}$"
+    rf"|(?:it|that) (?:must|has to|should) be|choose|select|pick"
+    rf"|(?:i'm|i am|i'll|i) (?:chang|switch|revis)\w+ (?:\w+ ){{0,2}}to)\b|→|^yes,){FILLER}$"
 )
 _AFFIRMING = re.compile(
     r"\b(?:is|are|was|be|has|have|had|as|needs?|requires?|give|given|start|started(?: on)?|administer|order"
@@ -135,6 +136,9 @@ _THE_OTHERS = re.compile(
     r"(?im)^.{0,40}\b(?:why not|others|(?:other|incorrect|wrong|remaining) (?:options|choices|answers)"
     r"|distractors|alternatives)\b(?:[^.\n]{0,50}$|[^.\n]{0,30}[:?])"
 )
+_WALK_OPENS = re.compile(
+    r"\b(?:options|choices|answers|each(?: \w+)?|one at a time|one by one|in turn)[.:]?\s*$"
+)
 _AS_GOOD = re.compile(
     r"\bis also $|\b(?:equally|just as|(?:also|too) (?:be )?(?:correct|right|possible|valid|acceptable)"
     r"|(?:could|might|may) (?:also|as well|well) be(?! considered| used)|as well$|alternatively"
@@ -152,6 +156,7 @@ _NO_OPTION = re.compile(
 )
 
 
+@to_the_next_question
 def read_option(reply: str, options: Sequence[str], *, lettered: bool = True) -> Reading[int]:
     """Read which of the options a reply finally chooses, as its position among them.
 
@@ -276,6 +281,9 @@ def _with_layout(prose: Prose, claims: Sequence[_Claim]) -> list[_Claim]:
             mention in ends and sections and sections[0] <= mention.start and (mention in walk or not is_last)
         ):
             stance = Stance.REJECTED
+        elif mention.option == 0 and not is_last and _WALK_OPENS.search(prose.lead(mention.start)):
+            # The first entry of a walk, which may break off before its second.
+            stance = min(stance, Stance.NAMED) if _is_alone(prose, mention) else stance
         elif stance is not Stance.REJECTED and mention not in walk and _is_placed(prose, mention):
             stance = max(stance, Stance.PLACED)
         elif stance >= Stance.NAMED and _is_stressed(prose, mention):

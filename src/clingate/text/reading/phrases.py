@@ -4,7 +4,7 @@ import re
 
 from clingate.text.reading import cues
 from clingate.text.reading.cues import ANSWER
-from clingate.text.reading.prose import BULLET, How, Prose, Reading, prose_of
+from clingate.text.reading.prose import BULLET, How, Prose, Reading, prose_of, to_the_next_question
 from clingate.text.reading.questions import asked_in, words_of
 
 _MOST_WORDS = 12
@@ -22,6 +22,7 @@ _OFFERS_ANOTHER = re.compile(
 )
 
 
+@to_the_next_question
 def read_phrase(reply: str, question: str = "") -> Reading[str]:
     """Read the words that a reply gives as its answer. A reply of one plain sentence is taken whole.
 

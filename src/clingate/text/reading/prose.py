@@ -8,13 +8,14 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property, lru_cache
-from typing import Generic, TypeVar
+from functools import cached_property, lru_cache, wraps
+from typing import Concatenate, Generic, ParamSpec, TypeVar
 
 from clingate.llm.interface import Generate, Reply, Status, finished
 from clingate.text.numbers import list_markers
 
 _Value = TypeVar("_Value", covariant=True)
+_Settings = ParamSpec("_Settings")
 Span = tuple[int, int]
 
 
@@ -42,6 +43,25 @@ class Reading(Generic[_Value]):
 
     how: How
     value: _Value | None = None
+
+
+_NEXT_QUESTION = re.compile(r"\n[ *#]*(?:Q|Question|Problem|User|Human) ?\d*\** ?:", re.IGNORECASE)
+
+
+def to_the_next_question(
+    read: Callable[Concatenate[str, _Settings], Reading[_Value]],
+) -> Callable[Concatenate[str, _Settings], Reading[_Value]]:
+    """Stop a reader where a reply, having answered, asks itself another question, as base models do."""
+
+    @wraps(read)
+    def read_own_turn(reply: str, /, *args: _Settings.args, **kwargs: _Settings.kwargs) -> Reading[_Value]:
+        if question := _NEXT_QUESTION.search(reply):
+            own = read(reply[: question.start()], *args, **kwargs)
+            if own.how in (How.BARE, How.STATED, How.PLACED):
+                return own
+        return read(reply, *args, **kwargs)
+
+    return read_own_turn
 
 
 BULLET = "•"

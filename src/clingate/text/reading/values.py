@@ -16,7 +16,7 @@ from typing import Any
 from clingate.text.numbers import read_numbers
 from clingate.text.reading import cues
 from clingate.text.reading.cues import ANSWER, CONTRAST, CORRECTION, FILLER, THEREFORE
-from clingate.text.reading.prose import BULLET, How, Prose, Reading, prose_of
+from clingate.text.reading.prose import BULLET, How, Prose, Reading, prose_of, to_the_next_question
 from clingate.text.reading.questions import Asked, asked_in
 from clingate.text.reading.units import Unit, unit_at, unit_named
 
@@ -129,6 +129,7 @@ class _Result:
     aside: bool = False
 
 
+@to_the_next_question
 def read_number(reply: str, question: str = "", unit: str = "") -> Reading[float]:
     """Read the number that a reply finally gives, in the `unit` named or else the one that is asked for.
 
@@ -150,12 +151,14 @@ def states_unit(reply: str, unit: str) -> bool:
     return any(value.unit and _converted(value, wanted).fits for value in _numbers(prose_of(reply).text))
 
 
+@to_the_next_question
 def read_date(reply: str, question: str = "") -> Reading[tuple[int, int, int]]:
     """Read the date that a reply finally gives, as year, month and day. 03/09/2014 is in March."""
     prose = prose_of(reply)
     return _final(prose, sorted(_dates(prose.text), key=lambda date: date.start), asked_in(question))
 
 
+@to_the_next_question
 def read_gestation(reply: str, question: str = "") -> Reading[tuple[int, int]]:
     """Read the gestational age that a reply finally gives, as weeks and days."""
     prose, ages = prose_of(reply), []
