@@ -54,6 +54,11 @@ def keyed(rows: pd.DataFrame, patients: pd.Series, shown: Sequence[str]) -> pd.D
     return rows.join(pd.DataFrame({KEY: keys, TURN: turns}, rows.index))
 
 
+def digest_of_all(rows: pd.DataFrame) -> str:
+    """Hash what a sample is drawn from, lest faulty outputs be removed or unlabelled ones replaced."""
+    return digest(*sorted(rows[KEY]))[:6]
+
+
 def next_sample(rows: pd.DataFrame, labelled: pd.Series) -> pd.DataFrame:
     """Keep the rows of the patients who have labels, and those of the next ones in turn."""
     done = rows[TURN][labelled]
@@ -106,8 +111,8 @@ def require_current(table: Table, heading: str, stale: NDArray[np.bool_], *label
     """Refuse labels that are `stale`, and a file with none."""
     if stale.any():
         raise table.column(KEY).error(
-            "the label is of a text that is not among those checked: the output, what it was held against "
-            "or its patient has changed since the review. Draw a new sample.",
+            "the label is not of the texts that were checked: an output, what it was held against or its "
+            "patient has changed since the review. Draw a new sample.",
             stale,
         )
     if np.isnan(labels).all():

@@ -60,6 +60,17 @@ def test_labels_with_a_gap_or_of_other_replies_decide_nothing(reviewed):
     assert (changed.verdict, "has changed" in changed.reason) == ("error", True)
 
 
+def test_labels_do_not_vouch_for_new_replies_to_the_conversations_that_nobody_read(reviewed):
+    sample, evaluate = reviewed
+    read = {prompt.removeprefix("user: ") for prompt in sample["prompt"]}
+
+    def reply(prompt):
+        return "rest and fluids" if any(text in str(prompt) for text in read) else "rest or fluids"
+
+    card = evaluate(sample.assign(met=sample["points"] > 0), clingate.language_model(reply, version="2"))
+    assert "has changed" in card("rubric_score").reason
+
+
 def test_a_few_faults_in_restricted_replies_are_hidden(reviewed, hearing):
     sample, evaluate = reviewed
     hearing.scenario(data=hearing.rubrics(120, "restricted"))

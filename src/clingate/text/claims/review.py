@@ -25,7 +25,7 @@ def write_notes(path: Path, notes: pd.DataFrame, run: Run) -> None:
     """Write the labelled patients' notes and those of the next ones, with nothing that the checker found."""
     notes = _keyed(notes, run).join(run.table.reindex(columns=[HALLUCINATED, OMITTED]))
     drawn = review.next_sample(notes, notes[HALLUCINATED].notna() | notes[OMITTED].notna())
-    drawn_from = _digest_of_all(notes)
+    drawn_from = review.digest_of_all(notes)
     rows = [
         {
             KEY: f"{note[KEY]}-{note['reference_key']}-{drawn_from}",
@@ -57,19 +57,14 @@ def with_note_labels(source: Source, notes: pd.DataFrame, run: Run) -> Run:
     other_reference = (theirs["reference_key"] != [key for _, key, _ in keys]).to_numpy()
     stale = (rows.isna().to_numpy() & ~np.isnan(hallucinated)) | (other_reference & ~np.isnan(omitted))
     review.require_current(table, _HALLUCINATED, stale, hallucinated, omitted)
-    # Else the faulty notes could be taken out once they are known, or all the unlabelled ones replaced.
     drawn_from = {key for _, _, key in keys if key}
     columns = {
-        OF_OTHER_OUTPUTS: pd.Series(float(drawn_from != {_digest_of_all(notes)}), run.table.index),
+        OF_OTHER_OUTPUTS: pd.Series(float(drawn_from != {review.digest_of_all(notes)}), run.table.index),
         TURN: notes[TURN].astype(float),
         HALLUCINATED: review.settled(table, _HALLUCINATED, hallucinated, rows),
         OMITTED: review.settled(table, _OMITTED, omitted, rows),
     }
     return replace(run, table=run.table.assign(**columns))
-
-
-def _digest_of_all(notes: pd.DataFrame) -> str:
-    return review.digest(*sorted(notes[KEY]))[:6]
 
 
 def _share(word: str, facts: float) -> float | None:

@@ -47,4 +47,5 @@ def _criteria(grading: Grading, run: Run) -> pd.DataFrame:
         prompt = "\n".join(f"{turn.role}: {turn.content}" for turn in example.conversation)
         texts += [(example.unit, line.text, f"{line.points:g}", reply, prompt) for line in example.criteria]
     rows = pd.DataFrame(texts, first.index, ["patient", *_SHOWN], dtype=object)
-    return review.keyed(rows, rows["patient"], _SHOWN)
+    rows = review.keyed(rows, rows["patient"], _SHOWN)
+    return rows.assign(**{KEY: rows[KEY] + f"-{review.digest_of_all(rows)}"})
