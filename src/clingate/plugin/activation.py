@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import cast
 
 import pytest
+from pydantic import ValidationError
 
 from clingate.core.device import checked_device
 from clingate.core.errors import InputError, option, suggest
@@ -16,6 +18,7 @@ from clingate.core.files import private_folder
 from clingate.core.output_folder import PYTEST_REPORT
 from clingate.core.private_file import refuse_shared_place
 from clingate.core.vocabulary import DIMENSIONS, PROFILES, REMOTE_KEY, Profile
+from clingate.core.yaml_file import parse_yaml
 from clingate.engine.baseline import Baseline, baseline_path, read_baseline
 from clingate.engine.cluster.client import Cluster
 from clingate.engine.options import Options
@@ -23,6 +26,7 @@ from clingate.engine.plan import Case, every_case, plan
 from clingate.engine.rule_checks import refuse_idle_rules
 from clingate.engine.runner import Runner
 from clingate.engine.suite import load_suite
+from clingate.llm.spec import ModelSettings, parse_spec
 from clingate.plugin import arguments, safeguards
 from clingate.plugin.collection import Collector, unusable_store
 from clingate.plugin.controller import EVALUATION_KEY, Controller, HtmlReport
@@ -122,6 +126,8 @@ def _options(config: pytest.Config) -> Options:
         hint = suggest(profile, PROFILES)
         raise InputError(f"{option('--eval-profile')}: Unknown profile '{profile}'. {hint}")
     checked_device(given.eval_device)
+    for override in given.eval_set or ():
+        _refuse_secrets(override)
     return Options(
         profile=cast(Profile, profile),
         scenarios=tuple(given.eval_scenario or ()),
@@ -142,6 +148,24 @@ def _options(config: pytest.Config) -> Options:
         review=_private_folder(config, "--eval-review", given.eval_review) if given.eval_review else None,
         labels=_labels_folder(config) if given.eval_labels else None,
     )
+
+
+def _refuse_secrets(override: str) -> None:
+    """Refuse an override that may hold a key or a password, without quoting it. Reports list every one."""
+    key, _, text = (part.strip() for part in override.partition("="))
+    place, setting = option("--eval-set", key), key.rpartition(".")[2]
+    try:
+        for spec in re.findall(r"openai:[^\s'\"]*@http[^\s'\",}]*[^\s'\",}\]]", text):
+            parse_spec(spec)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    if setting in ("key_variable", "header_variables"):
+        try:
+            ModelSettings.model_validate({setting: parse_yaml(text, place).content})
+        except ValidationError:
+            raise InputError(
+                f"{place}: Give the name of an environment variable, in capitals, and never its value."
+            ) from None
 
 
 def _worse_folder(config: pytest.Config) -> Path:

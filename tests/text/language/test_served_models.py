@@ -232,3 +232,18 @@ def test_a_drop_of_a_few_restricted_items_is_gated_and_not_shown(bench, scripted
     model = scripted(lambda prompt: "?" if "CASE 8 " in prompt else reader(prompt))
     cell = bench.quiz(shots=0, sensitivity="restricted").evaluate(model)("perturbation_drop", "casing")
     assert (cell.value, cell.withheld, cell.verdict) == (None, True, "pass")
+
+
+@pytest.mark.parametrize(
+    "override",
+    [
+        "systems.openai-fake.key_variable=sk-planted",
+        "systems.openai-fake.header_variables={api-key: sk-planted}",
+        "judge={model: 'openai:fake@http://127.0.0.1:9/v1?api-key=sk-planted'}",
+    ],
+)
+def test_a_key_that_is_given_in_an_override_is_refused_and_written_nowhere(project, override):
+    result = project.pytest("--eval-model=openai:fake@http://127.0.0.1:9/v1", f"--eval-set={override}")
+    assert result.status == 4
+    assert override.partition("=")[0] in result.everything
+    assert "sk-planted" not in result.everything
