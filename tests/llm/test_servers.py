@@ -7,9 +7,12 @@ import pytest
 from fake_server import FakeServer, logprob_of
 
 from clingate.llm.interface import Generate, Message, ModelError, Score, Status
+from clingate.llm.judges import Judge, Question, Turn, ask_judge
 from clingate.llm.model import open_model
 from clingate.llm.openai.client import asked_pause
+from clingate.llm.room import with_room
 from clingate.llm.spec import parse_spec
+from clingate.store.runs import Access
 
 pytestmark = pytest.mark.usefixtures("_short_pauses")
 ASK = Generate("Which organ?", 8)
@@ -193,3 +196,54 @@ def test_a_run_that_began_on_another_models_replies_is_ended(store):
                 model.generate([Generate("More?", 8)])
         with served(server, store) as model:
             assert model.generate([ASK])[0].text == "B"
+
+
+class UnseenThinker(FakeServer):
+    """It spends 100 tokens of each limit on thinking that it does not show, and counts as `style` does."""
+
+    def __init__(self, answer, style="openai"):
+        super().__init__(answer, chat_only=True)
+        self.style = style
+
+    def respond(self, path, request):
+        thought = min(request["max_tokens"], 100)
+        outcome = super().respond(path, request | {"max_tokens": request["max_tokens"] - thought})
+        if outcome != 404:
+            usage = outcome[1]["usage"]
+            usage["total_tokens"] = sum(usage.values()) + thought
+            if self.style == "openai":
+                usage["completion_tokens"] += thought
+                usage["completion_tokens_details"] = {"reasoning_tokens": thought}
+        return outcome
+
+
+@pytest.mark.parametrize("style", ["openai", "gemini"])
+def test_thinking_that_is_not_shown_gets_room_and_is_counted(style):
+    note = " ".join(f"word{number}" for number in range(50))
+    with UnseenThinker(lambda _: note, style) as server, served(server) as model:
+        ((_, reply),) = with_room(model, [Generate("Write the note.", 120)])
+    assert (reply.status, reply.text, reply.usage.output_tokens) == (Status.OK, note, 150)
+
+
+def test_a_judge_that_thinks_gets_room():
+    question = Question((Turn("user", "May I drive?"),), "No.", "Says not to drive")
+    with UnseenThinker(lambda _: "Yes") as server:
+        judge = Judge(model=server.spec, max_tokens=64)
+        with judge.opened(Access(restricted=False)) as opened:
+            verdicts, _ = ask_judge(judge, opened, [question], lambda _: None)
+    assert verdicts[question].met is True
+
+
+def test_a_forbidden_text_fails_alone_and_a_forbidden_key_stops_the_run():
+    with FakeServer(fault=lambda text: "drop" in text and 403) as server, served(server) as model:
+        replies = model.generate([ASK, Generate("Is there a foot drop?", 8)])
+        assert [reply.status for reply in replies] == [Status.OK, Status.FAILED]
+        server.refuse = lambda *_: 403
+        with pytest.raises(ModelError, match="refuses the key"):
+            model.generate([Generate("Which side?", 8)])
+
+
+def test_the_penalty_for_repeats_is_turned_off_where_other_sampling_is_refused():
+    with FakeServer(refuse=lambda _, sent: "top_k" in sent and 400) as server, served(server) as model:
+        assert model.generate([ASK])[0].ok
+    assert server.requests[0]["repetition_penalty"] == 1

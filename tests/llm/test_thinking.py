@@ -41,6 +41,7 @@ FORMS = [
     "[THINK]{}[/THINK]",
     "<seed:think>{}</seed:think>",
     "<|START_THINKING|>{}<|END_THINKING|><|START_RESPONSE|>",
+    "◁think▷{}◁/think▷",
     "<thought>{}</thought>\n",
     "<reasoning>{}</reasoning>",
 ]
@@ -62,7 +63,7 @@ def prompt_of(folder, request, *settings):
     return vocabulary.decode(vocabulary.encode_all([request])[0][0].prompt)
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", [*FORMS, "## Thinking\n\n{}\n\n## Final Response\n\n"])
 def test_the_answer_is_what_follows_the_thinking(form):
     raw = Reply(Status.OK, form.format(THOUGHT) + "B\nNext", logprob=-1.0)
     reply = finished(raw, Generate(CHAT, 99, ("\n",)), at_limit=True)
@@ -76,7 +77,9 @@ def test_a_first_guess_is_never_the_answer(form):
     assert (reply.status, reply.text, reply.reasoning) == ("truncated", "", THOUGHT)
 
 
-@pytest.mark.parametrize("text", ["B <reasoning>Low sodium.</reasoning>", "analysis of urine", " I think B"])
+@pytest.mark.parametrize(
+    "text", ["B <reasoning>Low sodium.</reasoning>", "analysis of urine", " I think B", "## Thinking\nB"]
+)
 def test_a_plain_answer_is_left_whole(text):
     reply = finished(Reply(Status.OK, text, logprob=-1.0), Generate(CHAT, 99), at_limit=False)
     assert (reply.status, reply.text, reply.logprob) == ("ok", text, -1.0)

@@ -143,6 +143,8 @@ class Usage:
     ----------
     input_tokens, output_tokens
         None where a server gave no count. For a Score, the output is the continuation.
+    thinking_tokens
+        Those of the output that a server counts as thinking, which it may not show.
 
     Examples
     --------
@@ -151,6 +153,7 @@ class Usage:
 
     input_tokens: int | None = None
     output_tokens: int | None = None
+    thinking_tokens: int = 0
 
 
 @dataclass(frozen=True)

@@ -220,6 +220,8 @@ def ask_judge(
 ) -> tuple[dict[Question, Verdict], list[Reply]]:
     """Ask until each verdict can be read, and give the verdicts and the replies that they were read from."""
     chat = opened.model.capabilities.chat
+    # Only a written verdict can follow thinking, and so need room for it.
+    generate = opened.model.generate if judge.by_probabilities else opened.generate
     # Neighbours share a conversation, which a back end computes once within a call.
     ordered = sorted(dict.fromkeys(questions), key=lambda question: (question.conversation, question.reply))
     verdicts, last = dict[Question, Verdict](), dict[Question, Reply]()
@@ -228,7 +230,7 @@ def ask_judge(
         waiting = ordered[start : start + _QUESTIONS_AT_ONCE]
         for attempt in range(ATTEMPTS):
             requests = [judge.request(question, attempt, chat=chat) for question in waiting]
-            replies = opened.model.generate(requests)
+            replies = generate(requests)
             verdicts.update(zip(waiting, map(judge.verdict, requests, replies), strict=True))
             last.update(zip(waiting, replies, strict=True))
             waiting = [question for question in waiting if verdicts[question].why == UNREADABLE]

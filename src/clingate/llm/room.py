@@ -49,7 +49,8 @@ def with_room(
                 rooms[at] = 0
                 again.append(at)
             elif at not in refused and _wants_room(reply, earlier and earlier.reply):
-                steps = THINKING_ROOMS if reply.reasoning or not reply.text else PROSE_ROOMS * prose
+                thought = reply.reasoning or reply.usage.thinking_tokens or not reply.text
+                steps = THINKING_ROOMS if thought else PROSE_ROOMS * prose
                 room = _fitting(model, requests[at], next((step for step in steps if step > rooms[at]), 0))
                 if room > rooms[at]:
                     rooms[at] = room

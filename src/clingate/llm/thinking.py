@@ -30,6 +30,7 @@ FAMILIES = (
     Marks("[THINK]", "[/THINK]"),  # Mistral
     Marks("<seed:think>", "</seed:think>"),
     Marks("<|START_THINKING|>", "<|END_THINKING|>"),  # Command
+    Marks("◁think▷", "◁/think▷"),  # Kimi
     HARMONY,
     MEDGEMMA,
 )
@@ -37,6 +38,8 @@ FAMILIES = (
 _AT_START = (
     (re.compile(r"\s*<thought>"), Marks("<thought>", "</thought>")),
     (re.compile(r"\s*<reasoning>"), Marks("<reasoning>", "</reasoning>")),
+    # HuatuoGPT-o1. Any model might write the first heading, so both are needed.
+    (re.compile(r"\s*## Thinking\s.*## Final Response", re.S), Marks("## Thinking", "## Final Response")),
     # gpt-oss, from a server that leaves special tokens out.
     (re.compile(r"analysis(?=[A-Z])|analysis.*assistantfinal", re.S), Marks("analysis", "assistantfinal")),
 )

@@ -91,6 +91,7 @@ class _Details(BaseModel):
 class _Usage(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
     completion_tokens_details: _Details | None = None
 
 
@@ -150,7 +151,14 @@ class Answer(BaseModel):
     @property
     def counts(self) -> Usage:
         """The token counts, if the server gave any."""
-        return Usage(self.usage.prompt_tokens, self.usage.completion_tokens) if self.usage else Usage()
+        if (usage := self.usage) is None:
+            return Usage()
+        read, written = usage.prompt_tokens, usage.completion_tokens
+        thought = (usage.completion_tokens_details or _Details()).reasoning_tokens or 0
+        # Gemini counts its thinking in the total alone.
+        if read is not None and (apart := (usage.total_tokens or 0) - read - (written or 0)) > 0:
+            return Usage(read, (written or 0) + apart, thought or (0 if written is None else apart))
+        return Usage(read, written, thought)
 
 
 def generated(answer: Answer, request: Generate, thinking: Thinking = ANY_FAMILY) -> Reply:

@@ -19,6 +19,8 @@ from clingate.llm.thinking import ANY_FAMILY
 from clingate.llm.tokens import common_length
 
 _FAILURES_BEFORE_DOUBT = 32
+# The codes with which a server may refuse a request's options.
+_REFUSALS = (400, 403, 422)
 _LIKELY_TOKEN = re.compile(r" ?[a-z]{1,4}| ?[A-Z][a-z]{0,3}|.", re.S)
 _TOKENS_PER_MESSAGE, _TOKENS_PER_CHAT = 8, 32
 
@@ -81,11 +83,22 @@ class Server:
 
     def _check_alive(self) -> None:
         """Raise if the server is gone, since each remaining request would wait out its retries."""
-        endpoint = self._dialect.chat or self._dialect.completions
-        if endpoint and not Probe(self._transport, self._spec).still_answers(endpoint):
+        if not self._still_answers():
             raise ModelError(
                 f"The server at {self._spec.base_url} now fails every request. Replies so far are kept."
             )
+
+    def _still_answers(self) -> bool:
+        endpoint = self._dialect.chat or self._dialect.completions
+        return endpoint is None or Probe(self._transport, self._spec).still_answers(endpoint)
+
+    def _post(self, path: str, body: Mapping[str, Any]) -> dict[str, Any] | Failure:
+        """Send a request. A gateway's firewall answers 403 to some texts, which says nothing of the key."""
+        outcome = self._transport.post(path, body)
+        forbidden = isinstance(outcome, Failure) and (outcome.code, outcome.status) == (403, Status.FAILED)
+        if forbidden and not self._still_answers():
+            raise self._transport.key_refused(403)
+        return outcome
 
     def _reply(self, request: Request) -> Reply:
         try:
@@ -96,8 +109,8 @@ class Server:
     def _generate(self, request: Generate) -> Reply:
         endpoint = self._endpoint_for(request)
         self._check_room(request.prompt, request.max_tokens)
-        outcome = self._transport.post(endpoint.path, endpoint.body(self._spec, request))
-        if isinstance(outcome, Failure) and outcome.code in (400, 422) and outcome.status is Status.FAILED:
+        outcome = self._post(endpoint.path, endpoint.body(self._spec, request))
+        if isinstance(outcome, Failure) and outcome.code in _REFUSALS and outcome.status is Status.FAILED:
             self._check_options(endpoint, request)
         answer = _answer_in(outcome)
         if not self._dialect.states_context:
@@ -128,7 +141,7 @@ class Server:
             prompt = _text(prompt)
         request = Generate(prompt, PROBE_TOKENS)
         endpoint = self._endpoint_for(request)
-        outcome = self._transport.post(endpoint.path, endpoint.body(self._spec, request))
+        outcome = self._post(endpoint.path, endpoint.body(self._spec, request))
         if isinstance(outcome, Failure) and not outcome.transient:
             return None
         return _answer_in(outcome).counts.input_tokens
@@ -151,7 +164,7 @@ class Server:
 
     def _echo(self, text: str) -> tuple[Echo, str]:
         max_tokens = self._dialect.echo_tokens or 0
-        answer = _answer_in(self._transport.post(COMPLETIONS, echo_body(self._spec.name, text, max_tokens)))
+        answer = _answer_in(self._post(COMPLETIONS, echo_body(self._spec.name, text, max_tokens)))
         if (echo := Echo.of(answer, text, max_tokens)) is None:
             raise NoReplyError(Status.FAILED, "The server's log-probabilities do not cover the prompt.")
         return echo, answer.served_by

@@ -86,11 +86,7 @@ class Transport:
 
     def post(self, path: str, body: Mapping[str, Any]) -> dict[str, Any] | Failure:
         """Send a request, and retry it after a transient failure."""
-        outcome = self.first_answer(path, [body] * (self._spec.retries + 1))
-        # Not so in a probe, where OpenAI refuses an option with 403.
-        if isinstance(outcome, Failure) and (outcome.code, outcome.status) == (403, Status.FAILED):
-            raise self._key_refused(403)
-        return outcome
+        return self.first_answer(path, [body] * (self._spec.retries + 1))
 
     def first_answer(self, path: str, bodies: Iterable[Mapping[str, Any] | None]) -> dict[str, Any] | Failure:
         """Send each body in turn, with growing pauses, until the outcome is one that would not change."""
@@ -167,7 +163,8 @@ class Transport:
             f"The server gave no answer ({kind}{f': {reason}' if reason else ''}).", transient=True
         )
 
-    def _key_refused(self, code: int) -> ModelError:
+    def key_refused(self, code: int) -> ModelError:
+        """Make the error for a key that the server turns away."""
         return ModelError(
             f"The server at {self._spec.base_url} refuses the key (HTTP {code}). {self.key_advice}"
         )
@@ -176,7 +173,7 @@ class Transport:
         server, pause = f"The server at {self._spec.base_url}", asked_pause(headers)
         if not optional:
             if code == 401:
-                raise self._key_refused(code)
+                raise self.key_refused(code)
             if code == 402 or (code == 429 and "insufficient_quota" in text):
                 raise ModelError(f"{server} says that the account's quota is used up.")
             if 300 <= code < 400:

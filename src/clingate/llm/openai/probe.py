@@ -24,7 +24,8 @@ _OPTIONS = frozenset({"temperature", "seed", "stop", "logprobs"})
 _MOST_STOPS, _FEW_ALTERNATIVES = 4, 5
 _LENGTH_KEYS = ("max_model_len", "context_length", "context_window", "n_ctx")
 # vLLM takes from the checkpoint each of these that a request leaves out.
-_PLAIN_SAMPLING = {"top_p": 1, "top_k": -1, "min_p": 0, "repetition_penalty": 1}
+_NO_PENALTY = {"repetition_penalty": 1}
+_PLAIN_SAMPLING = {"top_p": 1, "top_k": -1, "min_p": 0, **_NO_PENALTY}
 # Some families' marks of thinking are special tokens.
 _WITH_MARKS = {"skip_special_tokens": False}
 _OUT_OF_TOKENS = Answer.model_validate({"choices": [{"finish_reason": "length"}]})
@@ -157,7 +158,9 @@ class Probe:
             return None
         if "temperature" in endpoint.options:
             sampling = _PLAIN_SAMPLING | _WITH_MARKS if path == CHAT else _PLAIN_SAMPLING
-            endpoint = self._try(endpoint.sending(sampling)) or endpoint
+            # A gateway may refuse some of them. Only the penalty changes a greedy reply.
+            plain = self._try(endpoint.sending(sampling)) or self._try(endpoint.sending(_NO_PENALTY))
+            endpoint = plain or endpoint
         if path == CHAT:
             endpoint = self._try(endpoint.sending({"store": False})) or endpoint
             if endpoint.gives_logprobs:
