@@ -1,5 +1,6 @@
 import copy
-from dataclasses import replace
+from array import array
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -183,6 +184,11 @@ def test_a_weight_used_outside_its_layer_is_refused(clip, starts_at_zero):
         dp_sgd(module, *batch(20), 0, PrivateTraining(epsilon=1, clip=clip), noise=1.0)
 
 
+@dataclass(slots=True)
+class Slotted:
+    mean: float = 0
+
+
 class Keeping(nn.Module):
     """Passes its inputs on, after `keep` has seen them."""
 
@@ -190,6 +196,7 @@ class Keeping(nn.Module):
         super().__init__()
         self.register_buffer("scale", torch.ones(5))
         self.keep, self.seen, self.inner = keep, {"rows": [], "total": np.zeros(1)}, nn.Linear(5, 5)
+        self.slotted, self.packed = Slotted(), array("d", [0])
 
     def forward(self, inputs):
         if self.training:
@@ -212,6 +219,8 @@ def instance_norm(**settings):
         (Keeping(lambda self, rows: setattr(self, "mean", rows.mean().item())), "mean"),
         (Keeping(lambda self, rows: self.seen["rows"].append(rows)), "seen"),
         (Keeping(lambda self, rows: self.seen["total"].fill(rows.sum())), "seen"),
+        (Keeping(lambda self, rows: setattr(self.slotted, "mean", rows.mean().item())), "slotted.mean"),
+        (Keeping(lambda self, rows: self.packed.append(rows.mean().item())), "packed"),
         (Keeping(lambda self, rows: self.inner.bias.data.copy_(rows.mean(0))), "inner.bias"),
     ],
 )

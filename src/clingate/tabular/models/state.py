@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from logging import Logger
 from numbers import Number
 from types import ModuleType
@@ -19,6 +19,8 @@ from clingate.core.errors import InputError
 
 # The bookkeeping of torch and of Opacus.
 _NOT_STATE = {*vars(nn.Module()), "max_batch_len", "autograd_grad_sample_hooks", "ft_compute_sample_grad"}
+# Drawing from these changes them, and keeps nothing of the rows.
+_GENERATORS = (np.random.Generator, np.random.RandomState, torch.Generator)
 _PROBES = 16
 _REMEDY = "What a module keeps outside its gradients gets no noise, which voids the guarantee."
 
@@ -77,10 +79,15 @@ def _parts(value: Any) -> list[tuple[str, Any]]:
         # A key could be a patient's value, so only its position is named.
         items = value.items() if isinstance(value, dict) else value
         return [(f"[{at}]", part) for at, part in enumerate(items)]
-    attributes = getattr(value, "__dict__", {})
+    state = object.__getstate__(value) if hasattr(type(value), "__slots__") else None
+    attributes = {**getattr(value, "__dict__", {}), **(state[1] if isinstance(state, tuple) else {})}
     if isinstance(value, nn.Module):
         own = {name: part for name, part in attributes.items() if name not in _NOT_STATE}
         attributes = own | value._parameters | value._buffers | value._modules
+    if not attributes and not isinstance(value, _GENERATORS):
+        # An object that is written in C, such as an array, shows what it holds only to pickle.
+        with suppress(TypeError, RuntimeError):
+            return [("", value.__reduce_ex__(4)[1:3])]
     return [(f".{name}", part) for name, part in attributes.items()]
 
 
