@@ -8,13 +8,16 @@ from functools import partial
 from clingate.llm.interface import Generate, Reply, Request, Score, Status
 from clingate.llm.room import Answered, with_room
 from clingate.llm.system import OpenModel
-from clingate.text.prompts import Prompter
+from clingate.llm.thinking import ANY_FAMILY
+from clingate.text.prompts import WITH_OPTIONS, Prompter
 
 _MOST_BARE_WORDS = 6
+_LETTER = re.compile(r"\W*[A-Z]\W*")
 # Markup, the entry of a list, and the words of a sentence or of a heading.
 _NOT_BARE = re.compile(
     r"[*#`\n]|:(?!\d)|[!?,]$|^\(?(?:[a-z]|\d{1,2})[.)] |^[-•] "
-    r"|\b(?:is|are|was|has|let|i'?ll|we|sure|okay|step|first|to \w+ate|calculation|solution|analysis)\b",
+    r"|\b(?:is|are|was|has|let|i'?ll|we|sure|okay|step|first|to \w+ate|calculation|solution|analysis)\b"
+    r"|^(?:certainly|absolutely|of course|alright|reasoning|thinking|explanation|answer|response)\b",
     re.IGNORECASE,
 )
 
@@ -47,7 +50,8 @@ def ask(
 def is_bare(text: str) -> bool:
     """Whether a text is an answer and nothing else, as an example shows one: a letter, a value or a list."""
     short = all(len(entry.split()) <= _MOST_BARE_WORDS for entry in text.split(";"))
-    return short and bool(re.search(r"\w", text)) and not _NOT_BARE.search(text.strip())
+    worded = bool(re.search(r"\w", text)) and not ANY_FAMILY.split(text).unfinished
+    return short and worded and not _NOT_BARE.search(text.strip())
 
 
 def _stored_by_line(
@@ -66,12 +70,14 @@ def _stored_by_line(
     ]
     newer = model.is_stored([request for request, _ in found])
     found = [pair for pair, stored in zip(found, newer, strict=True) if not stored]
-    replies = model.stored_replies([old for _, old in found], _is_whole)
+    replies = model.stored_replies([old for _, old in found], partial(_is_whole, prompter))
     return {request: reply for (request, _), reply in zip(found, replies, strict=True) if reply}
 
 
-def _is_whole(reply: Reply) -> bool:
-    return reply.status is Status.REFUSED or (reply.ok and not reply.cut and is_bare(reply.text))
+def _is_whole(prompter: Prompter, reply: Reply) -> bool:
+    if not reply.ok or reply.cut:
+        return reply.status is Status.REFUSED
+    return bool(_LETTER.fullmatch(reply.text)) if prompter.kind in WITH_OPTIONS else is_bare(reply.text)
 
 
 def own_part(prompter: Prompter, request: Request, reply: Reply) -> Reply:

@@ -105,7 +105,12 @@ def _may_be_cut(rows: pd.DataFrame, kind: Kind, protocol: dict[str, str], *, in_
     """
     replies, chat = rows["reply"].astype(object), "chat" in protocol["Prompts"]
     exposed = ~replies.map(is_bare).astype(bool)
-    if chat and kind in WITH_OPTIONS:
+    if "how" in rows:
+        # The same line for nearly every item, and never right, is an opening and no answer.
+        alike = replies.groupby(replies).transform("size") >= max(_NEARLY_ALL * len(rows), 2)
+        exposed |= alike & (rows["credit"].groupby(replies).transform("max") == 0)
+    by_tokens = chat and kind in WITH_OPTIONS
+    if by_tokens:
         limit = re.search(r"([\d,]+) tokens", protocol["Decoding"])
         pieces = replies.map(lambda reply: len(re.findall(r"\w{1,4}|\S", reply)))
         exposed &= pieces >= (int(limit[1].replace(",", "")) if limit else 0) - 1
@@ -122,7 +127,9 @@ def _may_be_cut(rows: pd.DataFrame, kind: Kind, protocol: dict[str, str], *, in_
         doubtful = (rows["how"] != How.BARE) | walks
     else:
         doubtful = (rows["credit"] < 1) & (not in_sentences and exposed.mean() > 0.5)
-    return exposed & (unfinished | unsettled | (doubtful & (rows["how"] != How.STATED)))
+    # At the token limit even a statement may be a first guess, in thinking that the template opened.
+    stands = (rows["how"] == How.STATED) & (not by_tokens)
+    return exposed & (unfinished | unsettled | (doubtful & ~stands))
 
 
 def is_off_format(how: object) -> float:

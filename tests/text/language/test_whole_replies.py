@@ -184,8 +184,9 @@ def test_a_judge_reads_what_the_rules_cannot_unless_it_guesses(bench, reader, ca
     assert ("misread a planted reply" in clingate.score_matrix(card.scorecard)) != careful
 
 
-def test_a_stored_reply_that_stopped_at_a_line_break_is_used_only_if_bare(bench, reader, monkeypatch):
-    model = Writer(lambda p: f"Let me see.\nAnswer: {reader(p)}" if "SOB" in p else reader(p), chat=False)
+@pytest.mark.parametrize("opening", ["Let me see.", "Certainly.", "Great question."])
+def test_a_stored_reply_cut_at_a_line_break_is_used_only_if_bare(bench, reader, monkeypatch, opening):
+    model = Writer(lambda p: f"{opening}\nAnswer: {reader(p)}" if "SOB" in p else reader(p), chat=False)
     recipe = clingate.language_model(model, version="1")
     with monkeypatch.context() as earlier:
         earlier.setattr(prompts.Prompter, "_stops", lambda _: ("\n",))
@@ -218,6 +219,10 @@ DOSE = Item(id="1", unit="1", references=("5",), limits=(5, 5))
         (CHOICE, ["A. rest", "A. rest"], False, [None, None]),
         (CHOICE, ["Let me think about it.", "Well.\nIt is B."], False, [0, 1]),
         (CHOICE, ["**A. rest**\n\nThis would be too", "B. surgery"], True, [None, 1]),
+        (CHOICE, ["<unused94>thought", "Certainly.", "B"], False, [None, None, 1]),
+        (CHOICE, ["Great question.", "Great question."], False, [None, None]),
+        (CHOICE, ["Answer: A. Let me weigh this", "Answer: B"], True, [None, 1]),
+        (DOSE, ["Happy to help", "Happy to help"], False, [None, None]),
         (DOSE, ["5", "7", "She takes 7", "The steps are:"], False, [1, 0, 0, None]),
         (DOSE, ["Her weight is 70.", "Her weight is 62.", "Answer: 7"], True, [None, None, 0]),
     ],
