@@ -24,8 +24,9 @@ STATEMENT = re.compile(
     rf"{ANSWER}(?: (?:to|for|in|among|from|of|based on|given) [^.:\n]{{1,70}}?(?=\bis\b|\bwould\b|:|\bto\b)"
     rf"| ?\([^()\n]{{1,40}}\)|, [^.,:\n]{{1,50}},)?(?P<link>{FILLER})$|\b(?:(?:i|we)(?:'d|'ll|'m| would"
     r"| will| am| must| have to)? (?:\w+ly |still |therefore |now )?(?:choose|chose|pick|select|say|answer"
-    r"|opt for|vote for|favou?r|(?<=now )prefer|meant?|lean(?:ing)? to(?:wards?)?)"
-    r"|(?:go|going|stick|sticking|stay|staying) with|settled? on|answer of|answer \w+ly"
+    r"|opt for|go for|vote for|favou?r|(?<=now )prefer|meant?|lean(?:ing)? to(?:wards?)?)"
+    r"|(?:go|going|stick|sticking|stay|staying) with|settled? on|answer \w+ly"
+    r"|(?:supports?|favou?rs?|suggests?|gives?|to|for|with) (?:an?|the|my) (?:final )?answer of"
     rf"|(?:switch|chang)(?:e|ing)? to|make that)\b{FILLER}$"
 )
 # Before a statement, these make it someone else's, an earlier one, or a denial.
@@ -40,14 +41,17 @@ _DISOWNED = re.compile(
 )
 THEREFORE = (
     r"\b(?:therefore|thus|hence|so|overall|consequently|accordingly|ultimately|finally|altogether"
-    r"|in (?:conclusion|summary|short|the end)|to (?:conclude|summari[sz]e)|on balance|taken together)\b"
+    r"|in (?:conclusion|summary|short|the end)|to (?:conclude|summari[sz]e)|on balance|taken together"
+    r"|all things considered)\b"
 )
 CONTRAST = r"\b(?:but|however|yet|instead|nevertheless|nonetheless|that said)\b"
 CORRECTION = (
     r"(?:(?:^|(?<=[.!?\n,;:(-]))[ •]*(?:(?:but|oh|ah|okay|ok|no|hmm+),? )*(?:wait(?= ?[,.:;!-]"
-    r"| (?:no|i|let|that|actually)\b|\n)|actually|hmm+|hold on|oops|sorry|correction(?=:)|edit(?=:)"
-    r"|update(?=:)|re-?(?:check|read|calculat|comput|examin|consider|think)ing)"
-    r"|(?:^|(?<=[.!?\n])) ?no(?=[,:] | - )|\bbut actually|\bno,? wait|\bor rather|\bscratch that"
+    r"| (?:no|i|let|that|actually)\b|\n)|actually|hmm+|hold on|(?:wh)?oops|sorry|nope"
+    r"|(?:correction|erratum|edit|update|revision)(?= ?[-:,.]|\n)"
+    r"|re-?(?:check|read|calculat|comput|examin|consider|think)ing)"
+    r"|(?:^|(?<=[.!?\n])) ?no(?=[,:] | - )|\bbut actually|\bno,? wait|\bor rather|\b(?:scratch|strike) that"
+    r"|\bcome to think of it"
     r"|\bmake that|\b(?:on|upon|after) (?:second thoughts?|reflection|review|re-?\w+ing|reconsideration"
     r"|correcting|(?:closer|further) \w+)|\bmy (?:mistake|error|bad|apologies)|\blooking (?:again"
     r"|more closely)|\bi (?:meant|was wrong|was too \w+|should have|now (?:think|believe|see|reali[sz]e)"
@@ -56,18 +60,14 @@ CORRECTION = (
     r"|think|evaluate|read))|\bchang(?:e|ed|ing) my)\b"
 )
 _CORRECTION = re.compile(CORRECTION, re.IGNORECASE)
-RETRACTION = re.compile(
-    r"\b(?:that|this|it|which)(?:'s| is| was| would be| seems| can't be| cannot be) (?:\w+ly )?(?:wrong"
-    r"|incorrect|a mistake|an error|not (?:right|correct|it))|\b(?:that|this|it) (?:can't|cannot"
-    r"|isn't) (?:be )?(?:right|correct)|\b(?:that|this|it) does(?: not|n't) (?:fit|work|hold)"
-    r"|\bi (?:was wrong|disagree|retract|withdraw|take that back|mis\w+|made an? \w* ?(?:mistake|error))"
-    r"|\bscratch that|\bdisregard|\bignore (?:that|my)"
+WRONG = r"(?:incorrect|wrong|not (?:correct|right|it\b|the (?:\w+ )?(?:answer|choice|option)))"
+UNFIT = (
+    rf"(?:{WRONG}|unlikely|less \w+|ruled out|excluded|eliminated|contraindicated|inappropriate|irrelevant"
+    r"|unnecessary|insufficient|ineffective|inconsistent|a distractor)"
 )
-REFUSAL = re.compile(
-    r"\b(?:cannot|can't|can not|unable to|impossible to|not possible to) (?:\w+ ){0,2}?(?:determin"
-    r"|calculat|comput|answer|decide|choose|pick|say|tell|commit)|\b(?:insufficient"
-    r"|not enough) (?:\w+ )?(?:information|data)|\b(?:don't|do not) know|\bnone of (?:the|these|them)"
-    r"|\bneed more information"
+NEGATIVE = (
+    rf"\b(?:not|no|never|cannot|{UNFIT}|harmful|dangerous|mistaken?|worst|trap|pitfall|least|weakest|little"
+    r"|poor|(?:rul\w+(?: \w+)?|is|are) out|fails?|nothing|nobody|hardly|doubts?|unsure|whether)\b|n't\b"
 )
 _TENTATIVE = (
     r"\bat first\b|\bfirst (?:glance|sight|thought|instinct|impression|guess|pass)|\btempt(?:ing|ed)\b"
@@ -76,8 +76,9 @@ _TENTATIVE = (
     r"|\bon the (?:surface|face of it)|\bnaively"
 )
 _CONDITION = (
-    r"(?<!even )(?<!as )\b(?:if|unless)\b(?! (?:i|we|you) (?!were|was|had (?!to)|instead)|\W*(?:forced"
-    r"|pressed))|\botherwise,|^otherwise|^(?:had|were) "
+    r"(?<!even )(?<!as )\b(?:if|unless)\b(?! (?:i|we|you) (?!were|was|had (?!to)|instead|only|just|ignor)"
+    r"|\W*(?:forced"
+    r"|pressed))|\bonly (?:if|when)\b|^ only (?:in|on|for|under)\b|\botherwise,|^otherwise|^(?:had|were) "
 )
 _ELSEWHERE = re.compile(
     r"(?:^|\b(?:but|however|whereas|while|answer),? )\W*(?:in|for|with|without|using|under|when"
@@ -111,7 +112,7 @@ def is_tentative(before: str, after: str) -> bool:
 
 def is_conditional(before: str, after: str) -> bool:
     """Whether a possible answer, between these parts of its sentence, holds only on some condition."""
-    own = re.split(rf"{CONTRAST}|\bso\b", before)[-1]
+    own = re.split(rf"{CONTRAST}|(?<!if )\bso\b", before)[-1]
     following = re.split(rf"{CONTRAST}|{_REASON}|[(:]|, (?!if|unless)| - ", after)[0]
     return bool(re.search(_CONDITION, own) or re.search(_CONDITION, following))
 
@@ -130,7 +131,7 @@ def is_of_another_case(prose: Prose, earlier_end: int, start: int, end: int) -> 
 
 def is_left_open(after: str) -> bool:
     """Whether what follows an answer in its sentence withdraws the commitment: "C, or maybe not"."""
-    return bool(re.match(r"\W*or (?:(?:maybe|perhaps|possibly) )?(?:not|something|another|none)\b", after))
+    return bool(re.match(r"\W*or (?:(?:maybe|perhaps|possibly) )?(?:not|something|another|none|i)\b", after))
 
 
 def corrections(prose: Prose) -> list[int]:

@@ -20,7 +20,10 @@ VERB = (
 )
 _TOKEN = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]+|[+<>=%≤≥↑↓]|(?<![\w ])-(?=\d)|(?<=\w)-(?![\w ])")
 _ENDS = r" ?(?:$|[^\w\s'/]|\n)"
-_NO_NOUN = re.compile(rf"{_ENDS}|/| (?:or|and|because|since|as|but|is|the|it|this|there|based|given)\b", re.I)
+_NO_NOUN = re.compile(
+    rf"{_ENDS}|/| (?:or|and|because|since|as|but|is|the|it|this|there|based|given|rather|over|here|answer)\b",
+    re.I,
+)
 _LETTER = re.compile(
     r"(?<![\w'°+])(?<!\w[-.(])(?P<noun>(?i:options?|choices?|letter) )?(?P<open>[(\[])?(?P<letter>[A-Za-z])"
     r"(?![\w'+]|-\w|\.[a-z]\.)(?P<close>[)\]])?"

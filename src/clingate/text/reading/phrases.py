@@ -2,7 +2,7 @@
 
 import re
 
-from clingate.text.reading import cues
+from clingate.text.reading import cues, standing
 from clingate.text.reading.cues import ANSWER
 from clingate.text.reading.prose import BULLET, How, Prose, Reading, prose_of, to_the_next_question
 from clingate.text.reading.questions import asked_in, words_of
@@ -40,10 +40,12 @@ def read_phrase(reply: str, question: str = "") -> Reading[str]:
         (How.INFERRED, _named(prose, question)),
         (How.PLACED, _placed(prose)),
     ):
-        standing = [(start, end) for start, end in spans if end > turn]
-        phrases = {
-            prose.text[start:end].strip(" .").lower(): prose.text[start:end] for start, end in standing
-        }
+        kept = [
+            (start, end) for start, end in spans if end > turn and standing.is_asserted(prose, start, end)
+        ]
+        if any(standing.is_withdrawn(prose, *span, None, plain=True, firm=True) for span in kept[-1:]):
+            return Reading(How.NONE)
+        phrases = {prose.text[start:end].strip(" .").lower(): prose.text[start:end] for start, end in kept}
         if len(phrases) == 1:
             return Reading(how, phrases.popitem()[1].strip(" ."))
         if phrases:

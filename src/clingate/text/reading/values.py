@@ -1,67 +1,52 @@
 """Which number, date or gestational age a reply finally gives.
 
-Operands, reference ranges and denied values are set aside. The last statement of the answer wins. With none,
-the value that is most plainly given as the result does, unless the reply goes on to another.
+Operands, reference ranges and values that are not asserted are set aside. The last statement of the answer
+wins. With none, the value that is most plainly given as the result does, if no rival is left standing.
 """
 
 from __future__ import annotations
 
-import calendar
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from clingate.text.numbers import read_numbers
-from clingate.text.reading import cues
+from clingate.text.reading import cues, standing
 from clingate.text.reading.cues import ANSWER, CONTRAST, CORRECTION, FILLER, THEREFORE
 from clingate.text.reading.prose import BULLET, How, Prose, Reading, prose_of, to_the_next_question
+from clingate.text.reading.quantities import (
+    ABOUT,
+    Value,
+    converted,
+    dates_in,
+    gestations_in,
+    is_operand,
+    merged,
+    numbers_in,
+)
 from clingate.text.reading.questions import Asked, asked_in
-from clingate.text.reading.units import Unit, unit_at, unit_named
+from clingate.text.reading.units import Unit, unit_named
 
-_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
-_SMALL_NUMBERS = {word: value for value, word in enumerate(_SMALL.split())}
-_IN_WORDS = re.compile(
-    rf"(?:^|(?<=\bis )|(?<=: )|(?<=score of )|(?<=\bor )|(?<=\bbe ))({'|'.join(_SMALL_NUMBERS)})"
-    r"(?= ?$|[.,;\n]| points?\b| criteri| or | \(| out of)",
-    re.IGNORECASE,
-)
-_MULTIPLE = re.compile(r" ?[x\u00d7] ?10\^\(?(-?\d{1,2})\)?(?![\d/]| cells)| (thousand|million)\b")
-_MONTHS = {name.lower(): at for at, name in enumerate(calendar.month_abbr) if name}
-_MONTH = r"(?P<month>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
-_DATES = [
-    re.compile(rf"(?<![\w/]){form}(?![\w/])", re.IGNORECASE)
-    for form in (
-        r"(?P<month>\d{1,2})([/.-])(?P<day>\d{1,2})\2(?P<year>\d{4})",
-        r"(?P<year>\d{4})([/-])(?P<month>\d{1,2})\2(?P<day>\d{1,2})",
-        rf"{_MONTH} {_DAY},? (?P<year>\d{{4}})",
-        rf"{_DAY}(?: of)?[ -]{_MONTH},?[ -](?P<year>\d{{4}})",
-    )
-]
-_GESTATION = re.compile(
-    r"(?<![\w.])(?:(\d{1,3}) ?(?:\+ ?([0-6])(?:/7)?| ([0-6])/7) ?(?:weeks?|wks?)\b"
-    r"|(\d{1,3}) ?(?:weeks?|wks?|w)(?![a-z])(?:[ ,+]*(?:and )?(\d{1,3}) ?(?:days?|d)\b)?)",
-    re.IGNORECASE,
-)
-_ABOUT = r"(?:about|approximately|approx\.?|roughly|around|[≈~]) ?"
-_JOINER = re.compile(
-    r"(?: ?(?P<sign>[-/:]) ?|,(?=\S)| to | and |, |[,.]? ?\(?(?P<or>or|versus|vs\.?) "
-    r"|,? \(?(?=possibly|maybe|perhaps))(?:(?:possibly|maybe|perhaps|even|else"
-    rf"|alternatively),? )*(?P<about>{_ABOUT})?",
-    re.IGNORECASE,
-)
 _BOUND = re.compile(
-    r"(?:[<>≤≥]=?|\b(?:than|least|at most|over|under|above|below|up to|exceeds?"
+    r"(?:[<>≤≥]=?|\b(?:than|least|at most|over|under|above|below|(?<!it )(?<!total )(?<!score )up to|exceeds?"
     r"|exceeding)(?: or equal to)?) ?$"
 )
 _BOUND_AFTER = re.compile(
     r"\+(?! ?[\d(])| (?:or|and) (?:more|less|higher|lower|greater|above|below|over|fewer)\b"
 )
-_OPERATOR = r"[\u00d7÷^√]|\+ | x |/"
 _DENIED = re.compile(
-    rf"(?:\bnot|n't(?: be)?|\brather than|\binstead of|\bnot be|\bnot equal to) (?:{_ABOUT})?$"
+    r"(?:\bnot|n't|\bnever|\bnowhere|\bunlikely|\brather than|\binstead of"
+    r"|\b(?:far|gone|up|down) from)(?: (?:to|be|equal|near"
+    rf"|use|report|get|reach|say|think|it|it's|is|\w+ly))* (?:{ABOUT})?$"
+)
+# The subject of a remark, unless the remark is that it is the result.
+_IS_TALKED_OF = re.compile(r" (?:is|was) (?!(?:(?<=is )(?:the|her|his|my)|right|correct|\w+ed)\b(?! on))")
+_STEP = re.compile(
+    rf"{THEREFORE}|=|\b(?:multipl|divid|add|subtract|adjust|correct|convert|round|appl|includ|total|final)"
+)
+_GENERIC = re.compile(
+    r"\b(?:it|that|this|one|hers|his|mine|ours|whole|i|we|result|value|answer|figure|total|score)\b"
 )
 _WRONG = re.compile(
     r" (?:is|was|would be) (?:\w+ly )?(?:wrong|incorrect|an error|a mistake|not (?:right|correct))"
@@ -72,7 +57,8 @@ _NOT_A_QUANTITY = re.compile(
 )
 _REFERENCE = re.compile(
     r"\b(?:normal|normally|reference|threshold|cut-?off|maximum|minimum|max|target|goal|limit|usual|typical"
-    r"|typically|baseline|confidence|ci)\b"
+    r"|typically|baseline|confidence|ci|criterion|difference|margin|average|median|default"
+    r"|at (?:best|worst))\b"
 )
 _LINK = re.compile(
     r"(?:(?P<firm>\b(?:is|are|was|be|equals?|scores|totals|meets|at)|[:=≈]| -)|(?P<worked>→"
@@ -94,39 +80,21 @@ _ALTERNATIVE = re.compile(
 _STATEMENT_OPENS = re.compile(rf"{ANSWER}(?: is| would be|:|\n)", re.IGNORECASE)
 # The weight of a value that stands first or alone, and of one that is called the total or the result.
 _PROMINENT = 3
-
-
-@dataclass(frozen=True, repr=False)
-class _Value:
-    """A span that gives a value. It is `vague` if it is a range, a bound or a choice of several."""
-
-    start: int
-    end: int
-    value: Any
-    unit: Unit | None = None
-    rounding: float = 0
-    vague: bool = False
-    fits: bool = True
-
-    def agrees_with(self, other: _Value) -> bool:
-        """Whether the two are the same, but for rounding."""
-        if self.vague or other.vague or self.fits != other.fits:
-            return False
-        if not isinstance(self.value, float):
-            return bool(self.value == other.value)
-        return bool(abs(self.value - other.value) < max(self.rounding, other.rounding, 1e-12))
+# How far a value is named by its place, its working or a word such as "it". A word of the question counts 1.
+_GENERIC_NAME = 0.25
 
 
 @dataclass(frozen=True, repr=False)
 class _Result:
-    """A value that may be the answer. `weight` says how plainly it is given as one."""
+    """A value that may be the answer. `weight` says how plainly it is given as one, and `named` as what."""
 
-    value: _Value
+    value: Value
     how: How
     weight: float
     worked_out: bool = False
     concluded: bool = False
     aside: bool = False
+    named: float = 0
 
 
 @to_the_next_question
@@ -142,131 +110,46 @@ def read_number(reply: str, question: str = "", unit: str = "") -> Reading[float
     """
     prose, asked = prose_of(reply), asked_in(question)
     wanted = unit_named(unit or asked.unit)
-    return _final(prose, [_converted(value, wanted) for value in _numbers(prose.text)], asked, wanted)
+    return _final(prose, [converted(value, wanted) for value in numbers_in(prose.text)], asked, wanted)
 
 
 def states_unit(reply: str, unit: str) -> bool:
     """Whether some number of a reply has a unit that converts to this one."""
     wanted = unit_named(unit)
-    return any(value.unit and _converted(value, wanted).fits for value in _numbers(prose_of(reply).text))
+    return any(value.unit and converted(value, wanted).fits for value in numbers_in(prose_of(reply).text))
 
 
 @to_the_next_question
 def read_date(reply: str, question: str = "") -> Reading[tuple[int, int, int]]:
     """Read the date that a reply finally gives, as year, month and day. 03/09/2014 is in March."""
     prose = prose_of(reply)
-    return _final(prose, sorted(_dates(prose.text), key=lambda date: date.start), asked_in(question))
+    return _final(prose, sorted(dates_in(prose.text), key=lambda date: date.start), asked_in(question))
 
 
 @to_the_next_question
 def read_gestation(reply: str, question: str = "") -> Reading[tuple[int, int]]:
     """Read the gestational age that a reply finally gives, as weeks and days."""
-    prose, ages = prose_of(reply), []
-    for match in _GESTATION.finditer(prose.text):
-        weeks, days = int(match[1] or match[4]), int(match[2] or match[3] or match[5] or 0)
-        vague = bool(re.search(r"\d ?(?:-|to|or) ?$", prose.before(match.start())))
-        ages.append(_Value(*match.span(), (weeks, days), vague=vague))
-    return _final(prose, ages, asked_in(question))
-
-
-def _dates(text: str) -> Iterator[_Value]:
-    for match in (match for form in _DATES for match in form.finditer(text)):
-        month, day = _MONTHS.get(match["month"].lower()) or int(match["month"]), int(match["day"])
-        date = (int(match["year"]), *((day, month) if month > len(_MONTHS) else (month, day)))
-        vague = bool(re.search(r"\b\d{1,2} ?(?:-|to|or) ?$", text[max(match.start() - 8, 0) : match.start()]))
-        yield _Value(*match.span(), date, vague=vague and match.re is _DATES[-1])
-
-
-def _numbers(text: str) -> Iterator[_Value]:
-    dates = {place for date in _dates(text) for place in range(date.start, date.end)}
-    numbers = [(number.start, number.end, number.value, number.rounding) for number in read_numbers(text)]
-    numbers += [
-        (*word.span(), float(_SMALL_NUMBERS[word[0].lower()]), 0.5) for word in _IN_WORDS.finditer(text)
-    ]
-    reached = 0
-    for start, end, value, rounding in sorted(numbers):
-        # An age or a horizon, as in "the 10-year risk", and the digits of a unit or a date.
-        if start < reached or start in dates or re.match(r"-[a-z]{3}|(?:st|nd|rd|th)\b", text[end : end + 5]):
-            continue
-        if multiple := _MULTIPLE.match(text, end):
-            factor = 10.0 ** int(multiple[1] or (3 if multiple[2] == "thousand" else 6))
-            value, rounding, end = value * factor, rounding * factor, multiple.end()
-        if sign := re.search(r"(?i)(?:^|is |of |: )((?:negative|minus) )$", text[max(start - 13, 0) : start]):
-            value, start = -value, start - len(sign[1])
-        unit, reached = unit_at(text, end)
-        yield _Value(start, reached, value, unit, rounding)
-
-
-def _converted(value: _Value, wanted: Unit | None) -> _Value:
-    if wanted is None or value.unit is None:
-        return value
-    if (factor := value.unit.factor(wanted)) is None:
-        return replace(value, fits=False)
-    # Twelve digits drop the noise that the factor brings.
-    return replace(value, value=float(f"{value.value * factor:.12g}"), rounding=value.rounding * factor)
-
-
-def _joined(prose: Prose, values: Sequence[_Value], wanted: Unit | None) -> list[_Value]:
-    """Make one value of a range, of alternatives, and of a value that is given again in other terms."""
-    joined: list[_Value] = []
-    for value in values:
-        last = joined[-1] if joined else None
-        gap = prose.text[last.end : value.start] if last else ""
-        joiner = _JOINER.fullmatch(gap)
-        if last is None or not (joiner or re.fullmatch(rf" \((?:{_ABOUT}|= )?", gap)):
-            joined.append(value)
-        elif last.unit and value.unit and last.unit != value.unit and gap.strip() not in (",", "and", "/"):
-            same_kind = last.unit.kinds == value.unit.kinds
-            # In a wanted unit both are converted, and must agree.
-            differ = same_kind and wanted is not None and not last.agrees_with(value) and bool(joiner)
-            kept = value if value.fits and not last.fits else last
-            end = value.end + ("(" in gap and prose.text.startswith(")", value.end))
-            joined[-1] = replace(kept, start=last.start, end=end, vague=kept.vague or differ)
-        elif joiner is None or _are_apart(prose, last, value, gap):
-            joined.append(value)
-        elif (joiner["or"] and joiner["about"] and last.agrees_with(value)) or (
-            joiner["sign"] == "/" and _is_out_of(prose, last, value, wanted)
-        ):
-            joined[-1] = replace(last, end=value.end)
-        else:
-            joined[-1] = replace(last, end=value.end, unit=value.unit, vague=True)
-    return joined
-
-
-def _are_apart(prose: Prose, first: _Value, second: _Value, gap: str) -> bool:
-    """Whether two neighbours are separate values, as in "age 65-74: 1 point" and "at 70 kg, 25 is right"."""
-    if gap == ", ":
-        return first.unit != second.unit or not re.match(r"$|, | or ", prose.after(second.end))
-    return gap == ": " or (gap == " and " and first.unit not in (None, second.unit))
-
-
-def _is_out_of(prose: Prose, score: _Value, most: _Value, wanted: Unit | None) -> bool:
-    scored = re.search(r"\b(?:score|gcs|total|points|criteria)\b", prose.text.lower())
-    counted = bool(scored) or (wanted is not None and not wanted.kinds)
-    whole = isinstance(most.value, float) and most.value.is_integer() and score.value <= most.value
-    return counted and whole and not score.vague and not re.match(r" ?[=≈]", prose.after(most.end))
-
-
-def _is_operand(prose: Prose, value: _Value) -> bool:
-    before, after = prose.before(value.start), prose.after(value.end)
-    if re.match(r"[)\]]*\s*[=≈]\s*[-(]?\d", prose.text[value.end : value.end + 12]):
-        return True
-    if re.match(rf"[)\]]* ?(?:{_OPERATOR}) ?[\w(\[]", after) and not re.match(r"/[a-z]", after):
-        return True
-    if re.search(rf"(?:{_OPERATOR}) ?[(\[]*$", before):
-        return True
-    subtracted = re.match(r"[)\]]* ?- ?[\w(]", after) or re.search(r"[\w)] ?- ?\(*$", before)
-    return bool(subtracted and re.match(r"[^a-z:,]*[=≈]", re.sub(r"\b[a-z]+\b", "", after, count=2)))
+    prose = prose_of(reply)
+    return _final(prose, list(gestations_in(prose)), asked_in(question))
 
 
 def _result(
-    prose: Prose, value: _Value, asked: Asked, wanted: Unit | None, operand_end: int
+    prose: Prose, value: Value, asked: Asked, wanted: Unit | None, operand_end: int
 ) -> _Result | None:
     """Weigh a value as the answer, or give None if it cannot be. The last operand before it ends there."""
     before, after = prose.before(value.start), prose.after(value.end)
     if _DENIED.search(before) or _WRONG.match(after) or cues.is_tentative(_CLAUSE.split(before)[-1], after):
         return None
-    if re.match(r"\?\s+\w", prose.text[value.end : value.end + 4]):
+    asks = re.match(r"\?\s+\w", prose.text[value.end : value.end + 4])
+    if asks or not standing.is_asserted(prose, value.start, value.end):
+        return None
+    # A number in the name of what is asked for, as in "CURB 65 score".
+    if prose.text[value.start : value.end] in asked.words and set(after.split()[:1]) & asked.words:
+        return None
+    # "A score of 4 means..." is said of anyone.
+    if re.match(
+        r"\W*(?:to \w+ |(?:\w+one|people|patients|those) with )?an? [^,:]* of $", before
+    ) and not re.match(r" (?:is|was) (?:obtained|calculated)", after):
         return None
     if bound := _BOUND.search(before):
         before = before[: bound.start()]
@@ -281,15 +164,18 @@ def _result(
         re.fullmatch(r"[^\d\n,:]{0,30}\n*[=≈] ?", prose.text[operand_end:start][:60])
     )
     label = _label(prose, start, before, link, computed=computed)
-    reference = _REFERENCE.search(label)
+    reference = _REFERENCE.search(_subject(label, asked))
     is_reference = reference is not None and reference[0] not in asked.words and not before.endswith(" at ")
     bracketed = before.count("(") > before.count(")")
-    if is_reference and (bracketed or value.vague):
+    # "The usual dose is 5 mg", with nothing else, answers a question about the dose.
+    if prose.sentence(0, 0)[1] >= len(prose.text) - 1 and re.match(r"the (?:usual|average|median) ", label):
+        is_reference = not (asked.overlap(label) and re.fullmatch(r"[\w\[\] ]*", after))
+    if is_reference and (bracketed or value.vague or not computed):
         return None
-    named = _NOT_A_QUANTITY.search(before) or re.match(r" (?:old|of age)\b", after)
+    ordinal = _NOT_A_QUANTITY.search(before) or re.match(r" (?:old|of age)\b", after)
     year = re.match(r"(?:19|20)\d\d [A-Z]", prose.text[value.start : value.end + 2])
     loose = value.vague and not (link and (link["firm"] or link["worked"]))
-    if conditional or is_reference or bracketed or named or year or (loose and before):
+    if conditional or is_reference or bracketed or ordinal or year or (loose and before):
         return _Result(value, How.INFERRED, 0, aside=True)
     placed = _is_placed(prose, start, value.end, before, after)
     total = bool(_TOTAL.search(label))
@@ -309,8 +195,18 @@ def _result(
         + 0.5 * (computed + bool(link and link["firm"]) - bool(re.search(r"\bwould\b", before + after)))
         - 2 * (wanted is not None and not wanted.kinds and value.unit is not None and bool(value.unit.kinds))
     )
+    named = naming + _GENERIC_NAME * bool(placed or computed or worked or (link and _GENERIC.search(label)))
     how = How.PLACED if placed or bold else How.INFERRED
-    return _Result(value, how, max(weight, 0), computed or worked, concluded and "would" not in before)
+    return _Result(
+        value, how, max(weight, 0), computed or worked, concluded and "would" not in before, named=named
+    )
+
+
+def _subject(label: str, asked: Asked) -> str:
+    """Cut a label down to its subject: "the score", in "by the usual rule, the score is"."""
+    clause = re.sub(r", [^,]*, is\b", " is", label).rpartition(", ")[2]
+    opening, _, last = clause.rpartition(" the ")
+    return last if asked.overlap(last) and not re.search(r"\b(?:of|for|in|on)$", opening) else clause
 
 
 def _is_stated(prose: Prose, start: int, end: int) -> bool:
@@ -319,7 +215,7 @@ def _is_stated(prose: Prose, start: int, end: int) -> bool:
 
 def _is_placed(prose: Prose, start: int, end: int, before: str, after: str) -> bool:
     """Whether a value opens the reply as its answer, or has a line to itself."""
-    if not re.fullmatch(rf"\W*(?:{_ABOUT})?", before) or before.startswith((BULLET, "=")):
+    if not re.fullmatch(rf"\W*(?:{ABOUT})?", before) or before.startswith((BULLET, "=")):
         return False
     on_line, rest = prose.line(start, end)
     if not re.search(r"\w", rest) and on_line.strip() == before.strip():
@@ -336,13 +232,13 @@ def _label(prose: Prose, start: int, before: str, link: re.Match[str] | None, *,
     if not before.strip() and (lead := prose.lead(start).rstrip()).endswith((":", " is")):
         return lead.rpartition("\n")[2]
     clause = _CLAUSE.split(before)[-1].rpartition("(" if before.count("(") > before.count(")") else "\n")[2]
-    return clause if link and (link["firm"] or link["worked"]) else _PREPOSITION.split(clause)[-1][-40:]
+    return clause if link and (link["firm"] or link["worked"]) else _PREPOSITION.split(clause)[-1][-70:]
 
 
-def _final(prose: Prose, values: Sequence[_Value], asked: Asked, wanted: Unit | None = None) -> Reading[Any]:
-    operands, results = list[_Value](), list[_Result]()
-    for value in _joined(prose, values, wanted):
-        if _is_operand(prose, value):
+def _final(prose: Prose, values: Sequence[Value], asked: Asked, wanted: Unit | None = None) -> Reading[Any]:
+    operands, results = list[Value](), list[_Result]()
+    for value in merged(prose, values, wanted):
+        if is_operand(prose, value):
             operands.append(value)
         elif result := _result(prose, value, asked, wanted, operands[-1].end if operands else 0):
             results.append(result)
@@ -363,17 +259,15 @@ def _final(prose: Prose, values: Sequence[_Value], asked: Asked, wanted: Unit | 
         return Reading(final)
     if not final.value.fits:
         return Reading(How.OTHER_UNIT)
-    if final.value.vague or _is_undone(prose, final, results, turns):
+    if final.value.vague or _has_alternative(prose, final, results):
         return Reading(How.SEVERAL)
-    if cues.REFUSAL.search(prose.text.lower(), 0 if final.weight < 2 else final.value.end) and (
-        final.weight < 2 or _STATEMENT_OPENS.search(prose.text, final.value.end)
-    ):
-        return Reading(How.NONE)
+    if _is_undone(prose, final, results, values, inputs, asked):
+        return Reading(How.SEVERAL if len(results) > 1 else How.NONE)
     bare = not re.search(r"\w", prose.text[: final.value.start] + prose.text[final.value.end :])
     return Reading(How.BARE if bare else final.how, final.value.value)
 
 
-def _chosen(prose: Prose, results: Sequence[_Result], inputs: Sequence[_Value]) -> _Result | How:
+def _chosen(prose: Prose, results: Sequence[_Result], inputs: Sequence[Value]) -> _Result | How:
     """Choose among the results of a reply, or of the part of it that follows a correction."""
     stated: list[_Result] = []
     for result in (result for result in results if result.how is How.STATED):
@@ -382,7 +276,9 @@ def _chosen(prose: Prose, results: Sequence[_Result], inputs: Sequence[_Value]) 
             results = [other for other in results if other is not result]
         else:
             stated.append(result)
-    main = [result for result in results if not result.aside] or results
+    main = [result for result in results if not result.aside] or [
+        result for result in results if result.value.vague or prose.before(result.value.start).endswith("(")
+    ]
     # "Final answer: her clearance is 25" leaves only what follows to choose from.
     for cue in _STATEMENT_OPENS.finditer(prose.text, stated[-1].value.end if stated else 0):
         following = [result for result in main if result.value.start >= cue.end()]
@@ -390,6 +286,10 @@ def _chosen(prose: Prose, results: Sequence[_Result], inputs: Sequence[_Value]) 
             main, stated = (
                 (following, []) if not stated or cue[0].lower().startswith("final") else (main, stated)
             )
+    if len(stated) > 1:
+        *_, first, last = (result.value for result in stated)
+        if not first.agrees_with(last) and not standing.displaces(prose, first.end, last.start, last.end):
+            return How.SEVERAL
     if stated:
         return _unless_overtaken(prose, stated[-1], main, inputs)
     fitting = [result for result in main if result.value.fits]
@@ -406,13 +306,14 @@ def _chosen(prose: Prose, results: Sequence[_Result], inputs: Sequence[_Value]) 
 
 
 def _unless_overtaken(
-    prose: Prose, best: _Result, results: Sequence[_Result], inputs: Sequence[_Value]
+    prose: Prose, best: _Result, results: Sequence[_Result], inputs: Sequence[Value]
 ) -> _Result | How:
     """Check a result against the last that the reply goes on to work out."""
     later = [
         result
         for result in results
         if result.value.start > best.value.start
+        and not standing.is_supposed(prose, result.value.start, result.value.end)
         and (result.worked_out or result.concluded or _follows_contrast(prose, result))
         and (result.value.unit in (None, best.value.unit) or _same_kind(result.value, best.value))
     ]
@@ -445,23 +346,104 @@ def _follows_contrast(prose: Prose, result: _Result) -> bool:
     )
 
 
-def _same_kind(one: _Value, other: _Value) -> bool:
+def _same_kind(one: Value, other: Value) -> bool:
     if one.unit is None or other.unit is None:
         # A score is often followed by the risk that it gives.
         return one.fits and not (one.unit and ("percent", 1) in one.unit.kinds)
     return one.unit.kinds == other.unit.kinds
 
 
-def _is_undone(prose: Prose, final: _Result, results: Sequence[_Result], turns: Sequence[int]) -> bool:
-    """Whether the reply takes its result back, or offers another beside it."""
-    value = final.value
-    rest = prose.text[value.end :].lower()
-    if cues.is_left_open(rest):
+def _is_undone(
+    prose: Prose,
+    final: _Result,
+    results: Sequence[_Result],
+    values: Sequence[Value],
+    inputs: Sequence[Value],
+    asked: Asked,
+) -> bool:
+    """Whether a reply takes its result back, or leaves a rival standing."""
+    own = [r for r in results if r.value.start >= final.value.start and r.value.agrees_with(final.value)]
+    names = {*asked.words, asked.initials}
+    plain = any(
+        standing.is_plain(prose, r.value.start, r.value.end, names) for r in own if r.named or r is final
+    )
+    last = [final, *(result for result in own if result.named)][-1].value
+    rivals = [
+        result
+        for result in results
+        if result.value.fits
+        and not (result.aside or result.value.vague or result.value.agrees_with(final.value))
+        and (
+            result.value.unit == final.value.unit or (result.named and _same_kind(result.value, final.value))
+        )
+    ]
+    later = [rival for rival in rivals if rival.value.start > last.start]
+    firm = final.how is How.STATED or final.named > 0
+    others = (value for value in values if value.start >= last.end and value.unit == last.unit)
+    following = next((value.start for value in others if not value.agrees_with(last)), None)
+    if standing.is_withdrawn(prose, last.start, last.end, following, plain=plain, firm=firm):
         return True
-    if (retraction := cues.RETRACTION.search(rest)) and (
-        any(turn >= value.end for turn in turns) or re.search(rf"{CONTRAST}\W*$", rest[: retraction.start()])
+    if not plain and _IS_TALKED_OF.match(prose.after(last.end)):
+        return True
+    # With nothing to say what a value is, only a sentence that denies nothing gives it.
+    sentence = prose.before(last.start) + prose.after(last.end)
+    if asked.words and not (plain or firm) and re.search(cues.NEGATIVE, sentence):
+        return True
+    if plain or _moves_on(prose, final, rivals, names):
+        rivals = later
+    open_ = [
+        rival
+        for rival in rivals
+        # An earlier value that is less fully named is an input.
+        if (rival in later or rival.named == _GENERIC_NAME or rival.named >= final.named)
+        and not standing.is_dismissed(prose, rival.value.start, rival.value.end)
+        and not any(rival.value.value == part.value for part in inputs)
+    ]
+    return any(_stands(prose, rival, final, plain=plain, alone=len(open_) == 1) for rival in open_)
+
+
+def _moves_on(prose: Prose, final: _Result, rivals: Sequence[_Result], names: set[str]) -> bool:
+    """Whether a reply leaves its earlier values behind when it gives this one."""
+    start, end = final.value.start, final.value.end
+    before = prose.before(start)
+    if final.how is How.STATED or any(turn < start for turn in cues.corrections(prose)):
+        return True
+    if final.named and _STEP.search(before):
+        return True
+    # A result that was plainly given is not overtaken by just any other that is worked out.
+    if any(r.named >= 1 and standing.is_plain(prose, r.value.start, r.value.end, names) for r in rivals):
+        return bool(re.search(r"\b(?:but|however)\b", before))
+    return final.worked_out or final.concluded or standing.is_turned_to(prose, start, end)
+
+
+def _stands(prose: Prose, rival: _Result, final: _Result, *, plain: bool, alone: bool) -> bool:
+    """Whether another value may be of the same quantity. Inputs and parts come several at a time."""
+    value = rival.value
+    before, after = prose.before(value.start), prose.after(value.end)
+    closes = bool(re.match(r"$|,| - | \(| because| since| instead| here", after))
+    beside = prose.sentence(value.start, value.end) == prose.sentence(final.value.start, final.value.end)
+    if (beside and before.endswith(" of ")) or (
+        before.startswith(BULLET) and rival.named < max(final.named, 1)
     ):
+        return False
+    of_another = not beside and before.endswith((" of ", " is ", " was "))
+    if not plain:
+        return rival.named >= 1 or (closes and (rival.named > 0 or (alone and not of_another)))
+    if rival.named >= (final.named if final.named >= 1 else 2):
         return True
+    if standing.is_turned_to(prose, value.start, value.end) and (closes or rival.named > 0):
+        return True
+    # However a reply words a correction, it goes on to put forward one other value in the same unit.
+    alike = value.unit is not None or prose.is_bold(value.start, value.end)
+    forward = closes or re.match(r" (?:is|seems) (?:better|right|correct|more)", after)
+    goes_on = re.search(rf"(?:\bit(?:'s| is){FILLER}|\b(?:which|then)\b.*: )$", before)
+    of_another = of_another or beside or before.endswith("= ")
+    return bool(goes_on or (alone and alike and forward and not of_another))
+
+
+def _has_alternative(prose: Prose, final: _Result, results: Sequence[_Result]) -> bool:
+    """Whether the reply offers another value beside its result."""
+    value = final.value
     sentence = prose.sentence(value.start, value.end)
     for other in (result.value for result in results if not result.value.agrees_with(value)):
         if other is value or other.unit not in (None, value.unit):
