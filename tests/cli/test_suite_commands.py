@@ -1,6 +1,7 @@
 import importlib.metadata
 import re
 import tomllib
+from types import SimpleNamespace
 
 import yaml
 from typer.testing import CliRunner
@@ -36,12 +37,8 @@ def test_init_names_extras_that_exist_and_the_pinned_textattack(tmp_path):
 
 
 def test_init_asks_only_the_users_own_index_for_clingate(tmp_path, monkeypatch):
-    read_text = importlib.metadata.PathDistribution.read_text
-    monkeypatch.setattr(
-        importlib.metadata.PathDistribution,
-        "read_text",
-        lambda self, name: None if name == "direct_url.json" else read_text(self, name),
-    )
+    from_an_index = SimpleNamespace(version="1.0", read_text=lambda _name: None)
+    monkeypatch.setattr(importlib.metadata, "distribution", lambda _name: from_an_index)
     clingate("init", tmp_path)
     assert (
         "\n--index-url ${CLINGATE_INDEX_URL}\nclingate[" in (tmp_path / "requirements-evals.txt").read_text()
