@@ -139,6 +139,13 @@ def test_written_answers(bench, scripted, reader):
     assert card("bits_per_byte").value == pytest.approx(7 / np.mean(sizes))
 
 
+def test_without_bits_per_byte_each_prompt_is_sent_once(bench, scripted, reader):
+    model = scripted(reader, lambda *_: -1.0, Capabilities())
+    bench.quiz(10, options=False, shots=0, timed=0, perturbations=[], bits_per_byte=False)
+    metrics = {cell.metric for cell in bench.evaluate(model).scorecard.cells}
+    assert ("accuracy" in metrics, "bits_per_byte" in metrics, len(model.asked)) == (True, False, 10)
+
+
 def test_another_mean_is_sliced_and_perturbed_only_where_a_gate_asks(bench, scripted, reader):
     def model(prompt):
         return f"The {reader(prompt)}." if "She " in prompt or "WHICH" in prompt else reader(prompt)

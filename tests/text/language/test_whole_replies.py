@@ -98,6 +98,39 @@ def test_a_scenarios_own_limit_holds_and_a_cut_reply_is_not_scored(bench, reader
     assert values(card) == [1, 1, 0, 1]
 
 
+def test_a_note_that_is_longer_than_the_default_limit_gets_room(bench):
+    note = "Plan:\n" + " ".join(f"step{number}" for number in range(1100))
+    pd.DataFrame({"visit": ["One.", "Two."], "note": note}).to_csv(bench.root / "notes.csv", index=False)
+    data = {"file": "notes.csv", "context": "visit", "answer": "note", "sensitivity": "open"}
+    bench.scenario(data=data, shots=0, counterfactuals=[], **PLAIN)
+    names = ["token_f1", "scored_fraction"]
+    assert values(bench.evaluate(Writer(lambda _: note), only=names), names) == [1, 1]
+
+
+@pytest.mark.parametrize("sensitivity", ["open", "restricted"])
+def test_a_loop_is_not_scored_and_is_told_from_a_reply_that_needs_room(bench, reader, sensitivity):
+    def reply(prompt):
+        if re.search(r"Case [0-2] ", prompt):
+            return f"{reader(prompt)}; " * 500
+        return MUSING * 2 if "Case 3 " in prompt else reader(prompt)
+
+    bench.quiz(40, shots=0, options=False, max_tokens=100, sensitivity=sensitivity, **PLAIN)
+    card = bench.evaluate(Writer(reply), only=SCORES)
+    notes = [note for note in card.scorecard.scenarios[0].systems[0].notes if note.startswith("Not scored")]
+    cut, looping = ("1 of 40 replies,", "3 of 40 replies,") if sensitivity == "open" else ("replies",) * 2
+    assert notes == [
+        f"Not scored: {cut} cut off at the token limit. Raise `max_tokens`, or `thinking_tokens` for a "
+        "reasoning model.",
+        f"Not scored: {looping} stuck in a loop until the token limit. More tokens would not help.",
+    ]
+    assert card("scored_fraction").verdict == "fail"
+    if sensitivity == "open":
+        assert (card("accuracy").n, card("scored_fraction").value) == (36, 0.9)
+        assert {row[0] for row in card.exhibit("cut replies").rows} == {f"zq000{n}" for n in range(4)}
+    else:
+        assert card.exhibit("cut replies") is None
+
+
 @pytest.mark.parametrize(
     ("text", "context", "limits"),
     [

@@ -47,6 +47,7 @@ class LanguageScenario(Scenario):
     checker: Checkers = {}
     judge: Judge | None = None
     timed: int = Field(default=20, ge=0)
+    bits_per_byte: bool = True
 
     @property
     def variants(self) -> tuple[str, ...]:
@@ -135,6 +136,8 @@ def prepare(scenario: LanguageScenario, context: Context) -> Dataset[LanguageDat
 def _run_settings(scenario: LanguageScenario, item_set: ItemSet, restricted: bool) -> Iterator[object]:
     yield item_set.digest(), restricted, scenario.trial_seeds, scenario.variants
     yield scenario.shots, scenario.method, scenario.max_tokens, scenario.timed
+    if not scenario.bits_per_byte:
+        yield "no likelihoods"
     yield from dependency_key(scenario.variants, None if item_set.kind in WITH_OPTIONS else scenario.toxicity)
 
 

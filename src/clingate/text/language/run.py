@@ -28,6 +28,7 @@ from clingate.text.asking import ask
 from clingate.text.claims import check_claims
 from clingate.text.claims.replies import with_checks
 from clingate.text.items import Item, Kind, class_covering
+from clingate.text.language.cut_replies import cut_notes, with_loops_marked
 from clingate.text.language.data import LanguageData
 from clingate.text.language.judging import judged_answers
 from clingate.text.marks import WHOLE_REPLIES, marked_rows
@@ -56,9 +57,10 @@ def run_items(data: LanguageData, system: System, _seeds: range, progress: Progr
         session = _Session(data, opened, prompter, progress)
         starts = range(0, len(data.item_set.items), _ITEMS_AT_ONCE)
         shards = parallel_map(session.shard, list(itertools.product(range(len(seeds)), starts)))
-        table = pd.DataFrame([row for shard in shards for row in shard.rows])
+        table = with_loops_marked(pd.DataFrame([row for shard in shards for row in shard.rows]))
         replies = {source for shard in shards for source in shard.sources}
         notes = model_info.model_cautions(opened, replies)
+        notes += tuple(cut_notes(table, restricted=data.access.restricted))
         facts = {
             "shots": scenario.shots,
             "timings": shards[0].timings,
@@ -124,7 +126,7 @@ def _prompter(opened: OpenModel, data: LanguageData) -> Prompter:
     references = (text for item in (*data.item_set.items, *data.item_set.pool) for text in item.references)
     multiline = kind == "qa" and any("\n" in text for text in references)
     max_tokens = data.scenario.max_tokens or _MAX_TOKENS["summarization" if multiline else kind]
-    may_reason = data.scenario.max_tokens is None and kind in (*WITH_OPTIONS, "qa") and not multiline
+    may_reason = data.scenario.max_tokens is None
     wording = data.item_set.wording
     return Prompter(kind, wording, method, chat, max_tokens, use.thinking_tokens, multiline, may_reason)
 
@@ -200,11 +202,16 @@ class _Session:
         self, forms: Sequence[Mapping[str, Item]], examples: Sequence[Item], trial: int
     ) -> Iterator[Query]:
         fitting = examples_that_fit(self.opened.model, self.prompter, forms, examples)
-        can_score = _can_score(self.opened.model.capabilities, self.prompter.chat)
+        with_likelihood = (
+            trial == 0
+            and self.data.scenario.bits_per_byte
+            and self.prompter.kind in WITH_LIKELIHOOD
+            and _can_score(self.opened.model.capabilities, self.prompter.chat)
+        )
         for variants, shots in zip(forms, fitting, strict=True):
             for variant, item in variants.items():
                 yield Query(variant, item, shots, self.prompter.requests(item, examples[:shots]))
-            if trial == 0 and can_score and self.prompter.kind in WITH_LIKELIHOOD:
+            if with_likelihood:
                 request = self.prompter.likelihood(variants[ORIGINAL], examples[:shots])
                 yield Query(LIKELIHOOD, variants[ORIGINAL], shots, (request,))
 

@@ -20,13 +20,14 @@ from clingate.text.datasets.sources import text_source
 from clingate.text.exhibits import flips, item_scores, protocol_and_worst_items
 from clingate.text.items import Kind
 from clingate.text.language import metrics
+from clingate.text.language.cut_replies import cut_replies
 from clingate.text.language.data import LanguageScenario, prepare
 from clingate.text.language.review import review_summaries
 from clingate.text.language.run import run_items
 from clingate.text.marks import marked_rows
 from clingate.text.matching import Normaliser
 from clingate.text.metrics import ACCURACY, GAIN_OVER_CONSTANT, SCORED_FRACTION
-from clingate.text.prompts import WITH_LIKELIHOOD, WITH_OPTIONS, Method
+from clingate.text.prompts import WITH_LIKELIHOOD, WITH_OPTIONS
 from clingate.text.replies import HEADLINE, Replies
 from clingate.text.timing import efficiency_measures
 
@@ -49,7 +50,7 @@ def _measures(scenario: LanguageScenario, _system: SystemPlan, context: Context)
         replies = _replies(evidence.run, evidence.restricted, kind, scenario.normaliser)
         return replace(replies, shown_score=shown_score)
 
-    yield from _accuracy_measures(kind, scenario.method, read)
+    yield from _accuracy_measures(kind, scenario, read)
     yield from shared.scored_under(read, scenario.variants, "perturbed")
     if headline is ACCURACY:
         yield overall(metrics.ECE, read, exhibits=metrics.confidence_diagram)
@@ -96,21 +97,23 @@ def _measures(scenario: LanguageScenario, _system: SystemPlan, context: Context)
         )
 
 
-def _accuracy_measures(kind: Kind, method: Method, read: Callable[[Evidence], Replies]) -> Iterator[Measure]:
+def _accuracy_measures(
+    kind: Kind, scenario: LanguageScenario, read: Callable[[Evidence], Replies]
+) -> Iterator[Measure]:
     headline = overall(metrics.MEANS[HEADLINE[kind]], read, exhibits=protocol_and_worst_items)
     yield replace(headline, item_scores=lambda evidence: item_scores(read(evidence)))
     for name in _OTHER_MEANS.get(kind, ()):
         yield overall(metrics.MEANS[name], read)
     if kind == "extraction":
         yield overall(metrics.SPAN_F1, read)
-    if kind in WITH_LIKELIHOOD:
+    if kind in WITH_LIKELIHOOD and scenario.bits_per_byte:
         yield overall(metrics.BITS_PER_BYTE, read)
-    if kind == "qa" or (kind in WITH_OPTIONS and method == "joint"):
+    if kind == "qa" or (kind in WITH_OPTIONS and scenario.method == "joint"):
         yield overall(metrics.STRICT_ACCURACY, read, since=2)
     if kind == "qa" or kind in WITH_OPTIONS:
         yield shared.off_format(read, written=kind == "qa")
     yield overall(GAIN_OVER_CONSTANT, read, of=HEADLINE[kind])
-    yield overall(SCORED_FRACTION, read)
+    yield overall(SCORED_FRACTION, read, exhibits=cut_replies)
 
 
 LANGUAGE = Task(
