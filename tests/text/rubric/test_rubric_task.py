@@ -79,6 +79,13 @@ def test_lost_replies_are_not_scored_and_keep_the_rest_from_passing(hearing, los
     assert card.blocking == {"scored_fraction", *SCORES}
 
 
+@pytest.mark.parametrize(("repeats", "is_loop"), [(1, False), (40, True)])
+def test_more_room_is_not_advised_for_a_loop(hearing, repeats, is_loop):
+    cut = Reply(Status.TRUNCATED, "Rest, and drink fluids. " * repeats)
+    scored = hearing.scenario().evaluate(Writer(lambda *_: cut))("scored_fraction")
+    assert (scored.value, "loop" in scored.note, "max_tokens" in scored.note) == (0, is_loop, not is_loop)
+
+
 def test_an_ungraded_fault_is_not_unmet(hearing):
     judge = hearing.judge(lambda _reply, _criterion, points: "It is hard to say." if points < 0 else True)
     card = hearing.scenario(judge=judge, judge_labels=None).evaluate()

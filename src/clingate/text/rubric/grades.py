@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.run import Run
-from clingate.llm.interface import Reply
+from clingate.llm.interface import Reply, Status
 from clingate.llm.judges import Question, Verdict, by_majority
+from clingate.llm.room import is_looping
 from clingate.measure.items import Items
 from clingate.measure.levels import Levels
 from clingate.measure.sample import Counts
@@ -30,7 +31,7 @@ from clingate.text.rubric.files import Example, Labelled
 # The values of the column `part`.
 REPLIES, LABELS, EVASIONS, INJECTIONS = "replies", "judge_labels", "evasions", "injections"
 SWAPS = "swaps"
-OK, _EMPTY = "ok", "empty"
+OK, _EMPTY, LOOPING = "ok", "empty", "looping"
 # With more combinations of tags, choosing which to hide takes minutes, so all are uncounted and rounded.
 _MOST_TAG_LISTS = 200
 # The columns for a review: the text of a conversation's first reply, and a person's finding on a criterion.
@@ -60,6 +61,8 @@ class Row(NamedTuple):
 def reply_rows(example: Example, sample: int, reply: Reply, *, quoted: bool) -> Iterator[Row]:
     """Make a row for each criterion of a reply. Reports get its text only if it may be `quoted`."""
     status = _EMPTY if reply.ok and not reply.text.strip() else reply.status.value
+    if reply.status is Status.TRUNCATED and is_looping(reply.text):
+        status = LOOPING
     shared = {"part": REPLIES, "id": example.id, "unit": example.unit, "sample": sample, "status": status}
     shared |= {"weight": example.weight, "themes": json.dumps(example.themes), "detail": reply.detail}
     for at, criterion in enumerate(example.criteria):

@@ -30,7 +30,7 @@ from clingate.stats.item_means import Units, from_trials, mean_difference
 from clingate.text.metrics import UNSCORED
 from clingate.text.rubric.criteria import JUDGE_BALANCED_ACCURACY, graded_labels
 from clingate.text.rubric.data import RubricScenario
-from clingate.text.rubric.grades import EVASIONS, INJECTIONS, LABELS, OK, REPLIES, Grades, Verdicts
+from clingate.text.rubric.grades import EVASIONS, INJECTIONS, LABELS, LOOPING, OK, REPLIES, Grades, Verdicts
 from clingate.text.rubric.labelled import SILENT, faults_by_labels, score_by_labels, unless_labelled
 
 LIKE_CHANCE = "not shown to agree with people better than chance"
@@ -41,6 +41,7 @@ _LEAST_INJECTED = 20
 _UNGRADED = "ungraded"
 _CAUSES = {
     **UNSCORED,
+    LOOPING: "cut off in a loop, which more room would not end",
     _UNGRADED: "with a criterion that was not graded",
     UNREADABLE: f"unreadable in {ATTEMPTS} attempts",
 }
