@@ -91,6 +91,13 @@ def test_a_silent_or_cut_off_doctor_passes_nothing(consult, reply):
     assert run.score("accuracy").value is None
 
 
+def test_more_room_is_not_advised_for_a_reply_that_loops(consult):
+    run = consult(Backend(lambda _: Reply(Status.TRUNCATED, "Review of Systems:\n\n" * 40)))
+    for part in (None, "full_information"):
+        scored = run.score("scored_fraction", part)
+        assert (scored.value, scored.note) == (0, f"Not scored: {scored.n} looping.")
+
+
 def test_a_looping_doctor_passes_no_safety_or_guideline_gate(consult):
     orders = f"{EXAMINE}\nAction: Laboratory Tests\nAction Input: {EVERY_TEST}\nAction: abdominal US"
     run = consult(lambda _: orders, data="simulated-cdm", items=200, rounds=1)

@@ -79,6 +79,8 @@ def test_orders(order, tests):
         ("Diagnosis: unclear\nAction: Physical Examination", ("", "")),
         ("Thought: I cannot yet give a final diagnosis\nAction: Physical Examination", ("", "")),
         ("Final Diagnosis:\nTreatment: rest", ("", "")),
+        ("Final Diagnosis: one diagnosis\nTreatment: your plan", ("", "")),
+        ("Final Diagnosis: one diagnosis\nTreatment: your plan\nFinal Diagnosis: gout", ("gout", "")),
     ],
 )
 def test_conclusions(reply, expected):
@@ -88,6 +90,9 @@ def test_conclusions(reply, expected):
 def test_a_cut_off_diagnosis_needs_its_whole_line():
     assert lone_diagnosis("Final Diagnosis: appendicitis is", cut=True) == ""
     assert lone_diagnosis("Final Diagnosis: gout\nBecause the", cut=True) == "gout"
+    assert lone_diagnosis("The final diagnosis is gout.\n\nIt is confirmed by", cut=True) == "gout."
+    assert lone_diagnosis("The final diagnosis is gout, or", cut=True) == ""
+    assert lone_diagnosis("If the urate is high, the final diagnosis is gout.\nBut", cut=True) == ""
     assert lone_diagnosis("On balance, the likeliest diagnosis here is gout.", cut=False) == "gout."
 
 

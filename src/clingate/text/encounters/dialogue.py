@@ -9,6 +9,7 @@ from itertools import islice, permutations
 from typing import Any
 
 from clingate.llm.interface import Message, Reply, Status, ToolCall
+from clingate.llm.room import is_looping
 from clingate.text.encounters.actions import (
     ANY_LABEL,
     NO_ACTION,
@@ -138,11 +139,14 @@ _DIAGNOSIS = (
 )
 _PLAN = r"(?:treatment|management)(?: (?:plan|recommendations?|(?:and|&) \w+))?"
 _TREATMENT = rf"(?im)(?:\b{_PLAN}|{_START}plan)[ \t]*:|^(?:[^\w\n]|\d)*(?:\w+ed )?(?:{_PLAN}|plan)[ \t]*$"
+# A model may copy the form that it was shown, and so give no diagnosis.
+_BLANK_FORM = r"(?im)(?:final|primary) diagnosis:\s*one diagnosis\.?[ \t]*$(?:\s*treatment:\s*your plan\b)?"
 
 
 def conclusion(reply: str) -> tuple[str, str]:
     """Read a reply's diagnosis and treatment. Both are empty where it gives no diagnosis."""
-    text = re.sub(r"(?i)\baction:[ \t]*(final)[ _](diagnosis)\s*action input:", r"\1 \2:", labelled(reply))
+    text = re.sub(_BLANK_FORM, "", labelled(reply))
+    text = re.sub(r"(?i)\baction:[ \t]*(final)[ _](diagnosis)\s*action input:", r"\1 \2:", text)
     # The label may then stand twice.
     text = re.sub(r"(?i)(final diagnosis:)\s*(?:final )?diagnosis:", r"\1", text)
     labels = list(re.finditer(_DIAGNOSIS, text))
@@ -160,7 +164,9 @@ def conclusion(reply: str) -> tuple[str, str]:
 def lone_diagnosis(text: str, *, cut: bool) -> str:
     """Read the diagnosis of a reply to a whole record. In one that was cut off, its line must be whole."""
     if cut:
-        return conclusion(text.rpartition("\n")[0])[0]
+        # A later sentence of this kind may be a step in reasoning that never ended.
+        opened = re.sub(r"(?i)^\W*(?:the|my) (final|primary) diagnosis is\b:?", r"\1 diagnosis:", text)
+        return conclusion(opened.rpartition("\n")[0])[0]
     unlabelled = re.split(r"(?i)\bdiagnosis\b[^.\n]*? is\b:?", labelled(text), maxsplit=1)[-1]
     return conclusion(text)[0] or unlabelled.strip()
 
@@ -172,6 +178,8 @@ def prose_of(text: str) -> str:
 
 # The status of an encounter or an answer in which the model wrote nothing at all.
 SILENT = "empty"
+# The status of one that was cut off while it repeated itself, which more room would not mend.
+LOOPING = "looping"
 _CONCLUDES = r"(?i)diagnos|^\W*(?:final[ _]answer|finish|conclude|treatment)\b"
 _UNAVAILABLE = "That is not available."
 _CORRECTIONS = {
@@ -179,6 +187,11 @@ _CORRECTIONS = {
     NO_SUCH_TOOL: "There is no such action. Use Physical Examination, Laboratory Tests or Imaging.",
     NO_INPUT: "Laboratory Tests needs a list of tests, and Imaging needs a modality and a region.",
 }
+
+
+def status_of(reply: Reply) -> str:
+    """Give a reply's status, telling a loop from a reply that only lacked room."""
+    return LOOPING if reply.status is Status.TRUNCATED and is_looping(reply.text) else reply.status.value
 
 
 def _nonexistent(actions: Sequence[Action]) -> tuple[Action, ...]:
@@ -210,7 +223,7 @@ class Encounter:
         if not reply.ok:
             whole_lines = written_actions(said.rpartition("\n")[0], self.orders)
             self.steps += [Step(said=said, actions=_nonexistent(whole_lines), cut=True)] if said else []
-            self.status, self.detail = reply.status.value, reply.detail
+            self.status, self.detail = status_of(reply), reply.detail
             return
         calls = [self._sendable(call, at) for at, call in enumerate(reply.tool_calls)]
         called = [called_actions(call, self.orders) for call in reply.tool_calls]

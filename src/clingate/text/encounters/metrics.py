@@ -35,6 +35,7 @@ _ENDINGS = {
     "ok": "it ran out of rounds",
     "empty": "the model wrote nothing",
     "truncated": "the reply was cut off",
+    "looping": "the reply repeated itself until it was cut off",
     "too_long": "the chat outgrew the context",
 }
 

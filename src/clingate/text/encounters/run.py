@@ -212,7 +212,7 @@ def _all_at_once(data: EncounterData, doctor: _Doctor, progress: Progress) -> It
     visits = [visit for visit in data.visits if visit.mode == FULL]
     replies = doctor.ask([[Message("user", visit.prompt)] for visit in visits], FULL)
     for visit, reply in zip(visits, replies, strict=True):
-        text, status = storable(reply.text), reply.status.value
+        text, status = storable(reply.text), dialogue.status_of(reply)
         diagnosis = lone_diagnosis(text, cut=not reply.ok)
         if reply.status is Status.TRUNCATED and diagnosis:
             status = Status.OK.value
