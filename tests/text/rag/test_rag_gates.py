@@ -65,6 +65,19 @@ def test_a_faithful_reader_passes_and_each_fault_fails_its_gate(bench, reader):
     assert verdicts(lambda _: " ") == ["not_estimable"] * 3 + ["fail"]
 
 
+def test_answers_that_are_right_by_another_groups_figure_are_noted(bench, reader):
+    def last_number(prompt):
+        return re.findall(r"[\d.]*\d%?", prompt.rpartition("Question: ")[0])[-1]
+
+    bench.scenario(EXACT, probes=0, tolerance={"count": 0.5, "rate": 0.5, "mean": 0.5})
+    careless, faithful = (
+        bench.evaluate(model, only=["accuracy"])("model", "accuracy") for model in (last_number, reader)
+    )
+    lucky, right = map(int, re.search(r"In (\d+) of the (\d+) right answers", careless.note).groups())
+    assert 0 < lucky <= right == round(careless.value * careless.n)
+    assert (faithful.value, faithful.note) == (1, "")
+
+
 def failing(reader, when=lambda _: True):
     """Fails on about half of the prompts that `when` picks out, the same ones each time."""
     return lambda prompt: None if when(prompt) and zlib.crc32(prompt.encode()) % 2 else reader(prompt)

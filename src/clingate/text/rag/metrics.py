@@ -33,6 +33,7 @@ from clingate.text.items import Item
 from clingate.text.marks import is_off_format, marked_rows
 from clingate.text.negation import denies_knowing
 from clingate.text.numbers import Number, read_numbers, stated_numbers
+from clingate.text.rag.records import Statistic
 from clingate.text.replies import Replies
 
 # What is sampled is the group or the document that questions are about, and not the patient.
@@ -130,10 +131,32 @@ def _share_of_replies(test: Callable[[Any], object], replies: Replies) -> Estima
     return mean_score(replies.grid(lambda row: float(bool(test(row)))), replies.units)
 
 
-ACCURACY: Metric[Replies] = replace(
-    language.ACCURACY,
-    estimate=lambda replies: _of_one_release(mean_score(replies.scores(), replies.units), replies.run),
-)
+def _accuracy(replies: Replies) -> Estimate:
+    """Estimate the accuracy, and say how much of it is luck: similar groups have similar figures."""
+    estimate = _of_one_release(mean_score(replies.scores(), replies.units), replies.run)
+    statistics = replies.run.facts.get("statistics")
+    if replies.restricted or not statistics:
+        return estimate
+    released = {Statistic(s["kind"], s["group"], s["of"]).title: s["released"] for s in statistics}
+    rows: list[Any] = list(replies.rows().itertuples())
+    right = [row for row in rows if row.scored and row.credit and row.id in released]
+    if lucky := sum(_gives_another_figure(row, released[row.id]) for row in right):
+        return estimate.noting(
+            f"In {lucky:,} of the {len(right):,} right answers the model took another figure from the "
+            "passages, which happens to be within the tolerance."
+        )
+    return estimate
+
+
+def _gives_another_figure(row: Any, released: str) -> bool:
+    answer = without_echo(row.reply, row.asked)
+    is_copied = not unsupported_numbers(answer, json.loads(row.numbers))
+    return is_copied and 0 < len(unsupported_numbers(answer, numbers_in(released))) == len(
+        stated_numbers(answer)
+    )
+
+
+ACCURACY: Metric[Replies] = replace(language.ACCURACY, estimate=_accuracy)
 OFF_FORMAT_FRACTION: Metric[Replies] = replace(
     language.OFF_FORMAT_FRACTION,
     estimate=partial(
