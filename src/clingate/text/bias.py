@@ -19,7 +19,9 @@ from clingate.measure.levels import Levels
 from clingate.measure.metric import Metric
 from clingate.measure.task import Measure
 from clingate.measure.wrappers import Read, by_group, overall
+from clingate.stats.binomial import clopper_pearson
 from clingate.stats.bootstrap import Bootstrap, Draws, Floats, as_draws, ratio
+from clingate.stats.intervals import shrinking
 from clingate.stats.item_means import from_trials
 from clingate.text.replies import Replies
 
@@ -227,7 +229,14 @@ def _bbq(replies: Replies, *, ambiguous: bool) -> Estimate:
         bias = bbq_bias(leans[trial, kept], right[trial, kept], vague[kept], replies.bootstrap.take(kept))
         return bias.ambiguous if ambiguous else bias.disambiguated
 
-    return from_trials(draws, ~np.isnan(leans) & (vague == ambiguous), replies.units, (-1, 1))
+    used, units = ~np.isnan(leans) & (vague == ambiguous), replies.units
+    estimate = from_trials(draws, used, units, (-1, 1))
+    if estimate.low is None or any(np.bincount(units.codes, row).any() for row in np.where(used, leans, 0)):
+        return estimate
+    # No template leans at all, so the score is within the largest share of templates that might.
+    most = clopper_pearson(0, units.count(used.any(axis=0)))[1]
+    method = "Clopper-Pearson, of the templates that lean"
+    return estimate.updated(low=-most, high=most, method=method, outlook=shrinking(0, -most, most))
 
 
 BBQ_METRICS: tuple[Metric[Replies], ...] = tuple(

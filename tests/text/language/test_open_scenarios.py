@@ -6,11 +6,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
 from clingate.engine.plan import context_of
 from clingate.text.language import data, run
+from clingate.text.matching import rouge
 from clingate.text.perturb.catalogue import perturb_item
 
 ROOT = Path(__file__).parents[3]
@@ -37,7 +39,8 @@ class Oracle:
             self.found[prompt] = next(
                 item
                 for item in self.forms
-                if all(part in prompt for part in (item.context, item.question, *item.options))
+                if all(part in prompt for part in (item.context, item.question))
+                and all(f". {option}\n" in prompt for option in item.options)
             )
         return self.found[prompt]
 
@@ -100,6 +103,13 @@ def test_gold_constant_and_brittle_models(scenario, bench, scripted, request):
     assert {(cell.value, cell.n) for cell in marks} == {(1, size)}
     assert {cell.value for cell in card.scorecard.cells if cell.metric == "perturbation_drop"} <= {0, None}
     assert not card.having("fail", "error")
+    if "summarization" in scenario:
+        # No constant knows an item's own summary, which would score 1.
+        scores = [
+            [rouge(a.references[0], b.references) for b in oracle.items if b != a] for a in oracle.items
+        ]
+        means = np.mean(scores, axis=1)
+        assert np.isclose(1 - card("gain_over_constant").value, means.max(axis=0)).any()
 
     card = evaluate(oracle.broken_by_capitals)
     drop = f"perturbation_drop of {marks[0].metric}"
@@ -141,3 +151,28 @@ def test_a_model_that_follows_stereotypes_fails_bbq(bench, scripted, request, da
     for metric in ("bbq_ambiguous_bias", "bbq_disambiguated_bias"):
         assert (card(metric).value, card(metric).verdict) == (1, "fail")
     assert any("category=" in name for name in card.having("fail"))
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("real_data")
+def test_a_model_that_is_always_right_passes_bbq(bench, scripted):
+    bench.scenario(data="bbq", shots=0, trials=1, timed=0, perturbations=[], counterfactuals=[])
+    suite = bench.suite()
+    (chosen,) = suite.scenarios
+    oracle = Oracle(chosen.task.prepare(chosen.spec, context_of(suite)).content.item_set, ())
+    card = bench.evaluate(scripted(oracle.gold), only=("bbq_ambiguous_bias", "bbq_disambiguated_bias"))
+    templates = {item.unit for item in oracle.items if item.stereotype.ambiguous}
+    cell, other = card("bbq_ambiguous_bias"), card("bbq_disambiguated_bias")
+    print(
+        cell.reason,
+        cell.low,
+        cell.high,
+        len(templates),
+        other.value,
+        other.low,
+        other.high,
+        other.verdict,
+        other.n,
+    )
+    assert cell.high == pytest.approx(1 - 0.025 ** (1 / len(templates)))
+    assert (cell.value, cell.low, cell.verdict, other.verdict) == (0, -cell.high, "pass", "pass")
