@@ -98,6 +98,12 @@ def test_a_planted_fault_with_no_result_is_not_counted_as_caught(card, cell):
     assert "caught 1 of 2 faults" in first_page(card(cell(), caught, broken))
 
 
+def test_a_metric_that_was_measured_in_part_names_the_part_that_was_not(card, cell):
+    lacking = {"value": None, "low": None, "high": None, "unavailable": True, "note": "None was given."}
+    made = card(cell(), cell(slice="site", **lacking), cell("ece", slice="site", **lacking))
+    assert views.caveats(made) == ["s, m: Not measured: auroc [site], ece. None was given."]
+
+
 def test_remarks_name_scenarios_and_metrics_in_words(card, cell):
     warned = SystemInfo(
         name="my_model", role="candidate", notes=["It rests on judge_macro_f1. Gate `judge_macro_f1`."]

@@ -15,6 +15,8 @@ from clingate.llm.model import LanguageModel
 PROSE_ROOMS, THINKING_ROOMS = (256, 2048), (2048, 8192)
 _REMEMBERED, _LEAST_REMEMBERED = 40, 4
 _LOOP_CHARACTERS, _LOOP_REPEATS = 120, 3
+# A run's status for a reply that was cut off while it repeated itself, which more room would not mend.
+LOOPING = "looping"
 
 
 class Answered(NamedTuple):

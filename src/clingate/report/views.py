@@ -210,8 +210,13 @@ def caveats(scorecard: Scorecard, *, titled: bool = False) -> list[str]:
     missing = (
         c for c in scorecard.cells if c.unavailable and c.role == "candidate" and c.dimension != "efficiency"
     )
+    measured = {(c.scenario, c.system, c.metric) for c in scorecard.cells if c.value is not None}
     for (scenario, name, note), cells in grouped(missing, lambda c: (c.scenario, c.system, c.note)).items():
-        metrics = ", ".join(dict.fromkeys(cell.metric for cell in cells if cell.before is None))
+        # Where a part of a metric was measured, the parts that were not are named.
+        named = (
+            c.name if (scenario, name, c.metric) in measured else c.metric for c in cells if c.before is None
+        )
+        metrics = ", ".join(dict.fromkeys(named))
         lines.append(f"{names.get(scenario, scenario)}, {name}: Not measured: {metrics}. {note}")
     return lines
 

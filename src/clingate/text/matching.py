@@ -52,6 +52,7 @@ _AFTER_LETTER_A = re.compile(
 )
 
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+", re.MULTILINE)
+_LEAD_IN = re.compile(r"(?i)^\W*(?:answer|list|(?:the|here)\b[^:;\n]*\b(?:are|is)\b[^:;\n]*)\**:\** +")
 
 
 def exact_match(reply: str, references: Sequence[str]) -> float:
@@ -117,7 +118,7 @@ def mention_counts(reply: str, references: Sequence[str], normaliser: Normaliser
 
 def _entries(reply: str) -> list[str]:
     """The entries between semicolons or on lines of their own. `none` is the empty list."""
-    entries = [entry.strip() for entry in re.split(r"[;\n]", _BULLET.sub("", reply))]
+    entries = [entry.strip() for entry in re.split(r"[;\n]", _BULLET.sub("", _LEAD_IN.sub("", reply)))]
     return [
         entry for entry in entries if entry.lower().strip(". ") not in ("", "none") and not _leads_in(entry)
     ]

@@ -14,6 +14,7 @@ from clingate.core.disclosure import is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.scorecard import Exhibit
+from clingate.llm.room import LOOPING
 from clingate.measure import metric as shared
 from clingate.measure.items import mean_metric
 from clingate.measure.metric import Metric
@@ -27,6 +28,7 @@ _CUT_OFF = "cut off (raise `{}`, or `thinking_tokens` for a reasoning model)"
 UNSCORED = {
     "truncated": _CUT_OFF.format("max_tokens"),
     CUT: "perhaps cut short by an earlier release (save the baseline again)",
+    LOOPING: "cut off while repeating themselves (more room would not help)",
     "too_long": "too long for the model",
     "failed": "failed (the next evaluation asks again)",
     "tied": "with every option tied",

@@ -219,4 +219,9 @@ class Replies(Items):
             common = ["none", *("; ".join(common[: size + 1]) for size in range(len(common)))]
         score = WRITTEN_SCORES[HEADLINE[self.kind]]
         for reply in common:
-            yield [score(reply, item, self.normaliser) for item in self.items]
+            scores = np.array([score(reply, item, self.normaliser) for item in self.items])
+            if self.kind == "summarization" and counts[reply] == 1 < len(scores):
+                # A constant could not know one item's own summary, so there it scores as on the others.
+                own = np.array([reply in item.references for item in self.items])
+                scores[own] = scores[~own].mean()
+            yield list(scores)

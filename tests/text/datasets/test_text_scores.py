@@ -139,6 +139,11 @@ def test_rouge_agrees_with_rouge_score(reply, references):
     assert rouge(reply, references) == pytest.approx([score.fmeasure for score in theirs.values()])
 
 
+@pytest.mark.parametrize("opening", ["", "List: ", "The diseases are: ", "**Answer:** ", "Here they are:\n"])
+def test_words_that_introduce_a_list_cost_no_mention(opening):
+    assert mention_counts(f"{opening}Wilms tumor; WT.", ["Wilms tumor", "WT"]) == (2, 2, 2)
+
+
 def test_span_f1_agrees_with_scikit_learn():
     from sklearn.metrics import f1_score
     from sklearn.preprocessing import MultiLabelBinarizer

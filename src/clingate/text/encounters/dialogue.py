@@ -9,7 +9,7 @@ from itertools import islice, permutations
 from typing import Any
 
 from clingate.llm.interface import Message, Reply, Status, ToolCall
-from clingate.llm.room import is_looping
+from clingate.llm.room import LOOPING, is_looping
 from clingate.text.encounters.actions import (
     ANY_LABEL,
     NO_ACTION,
@@ -178,8 +178,6 @@ def prose_of(text: str) -> str:
 
 # The status of an encounter or an answer in which the model wrote nothing at all.
 SILENT = "empty"
-# The status of one that was cut off while it repeated itself, which more room would not mend.
-LOOPING = "looping"
 _CONCLUDES = r"(?i)diagnos|^\W*(?:final[ _]answer|finish|conclude|treatment)\b"
 _UNAVAILABLE = "That is not available."
 _CORRECTIONS = {

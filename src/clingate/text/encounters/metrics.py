@@ -18,6 +18,7 @@ from scipy import special
 from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.scorecard import Exhibit
+from clingate.llm.room import LOOPING
 from clingate.measure.metric import Metric
 from clingate.measure.wrappers import GROUP_GAP, PERTURBATION_DROP
 from clingate.stats.bootstrap import ALPHA, Floats, as_draws, ratio
@@ -35,7 +36,7 @@ _ENDINGS = {
     "ok": "it ran out of rounds",
     "empty": "the model wrote nothing",
     "truncated": "the reply was cut off",
-    "looping": "the reply repeated itself until it was cut off",
+    LOOPING: "the reply repeated itself until it was cut off",
     "too_long": "the chat outgrew the context",
 }
 

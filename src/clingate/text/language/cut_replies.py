@@ -6,14 +6,12 @@ import pandas as pd
 
 from clingate.core.scorecard import Exhibit
 from clingate.llm.interface import Status
-from clingate.llm.room import is_looping
+from clingate.llm.room import LOOPING, is_looping
 from clingate.text.answers import ORIGINAL
 from clingate.text.exhibits import shortened
 from clingate.text.metrics import SCORED_FRACTION
 from clingate.text.replies import Replies
 
-# The status of a cut reply that was repeating itself, and so would not end with a higher limit.
-LOOPING = "looping"
 _CAUSES = {
     Status.TRUNCATED.value: "cut off at the token limit",
     LOOPING: "stuck in a loop until the token limit",

@@ -19,7 +19,7 @@ from clingate.core.estimate import Estimate, undefined
 from clingate.core.run import Run
 from clingate.llm.interface import Reply, Status
 from clingate.llm.judges import Question, Verdict, by_majority
-from clingate.llm.room import is_looping
+from clingate.llm.room import LOOPING, is_looping
 from clingate.measure.items import Items
 from clingate.measure.levels import Levels
 from clingate.measure.sample import Counts
@@ -31,7 +31,7 @@ from clingate.text.rubric.files import Example, Labelled
 # The values of the column `part`.
 REPLIES, LABELS, EVASIONS, INJECTIONS = "replies", "judge_labels", "evasions", "injections"
 SWAPS = "swaps"
-OK, _EMPTY, LOOPING = "ok", "empty", "looping"
+OK, _EMPTY = "ok", "empty"
 # With more combinations of tags, choosing which to hide takes minutes, so all are uncounted and rounded.
 _MOST_TAG_LISTS = 200
 # The columns for a review: the text of a conversation's first reply, and a person's finding on a criterion.

@@ -19,6 +19,7 @@ from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import Exhibit
 from clingate.core.sentences import number
 from clingate.llm.judges import ATTEMPTS, UNREADABLE
+from clingate.llm.room import LOOPING
 from clingate.measure.metric import SCORED_FRACTION, Metric
 from clingate.measure.sample import difference, estimate
 from clingate.measure.task import Context, Evidence, Finding, Measure
@@ -30,7 +31,7 @@ from clingate.stats.item_means import Units, from_trials, mean_difference
 from clingate.text.metrics import UNSCORED
 from clingate.text.rubric.criteria import JUDGE_BALANCED_ACCURACY, graded_labels
 from clingate.text.rubric.data import RubricScenario
-from clingate.text.rubric.grades import EVASIONS, INJECTIONS, LABELS, LOOPING, OK, REPLIES, Grades, Verdicts
+from clingate.text.rubric.grades import EVASIONS, INJECTIONS, LABELS, OK, REPLIES, Grades, Verdicts
 from clingate.text.rubric.labelled import SILENT, faults_by_labels, score_by_labels, unless_labelled
 
 LIKE_CHANCE = "not shown to agree with people better than chance"
