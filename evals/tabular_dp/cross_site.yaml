@@ -27,8 +27,10 @@ systems:
     clip: 6
     compare_to: non_private
     expect: blocked
-    profile: open
-    data: challenge-2012
-    why: A model trained without medical or surgical ICU patients ranks them much less well.
+    profile: [demo, open]
+    data: ["simulated-mimic-iv:icu_death", challenge-2012]
+    why: >-
+      In the demo, 248 held-out deaths cannot show its calibration to be within the limits. On Challenge 2012, a model trained
+      without medical or surgical ICU patients ranks them much less well.
   non_private: {fixture: mlp, role: reference}
   boosting: {fixture: boosting, role: reference}

@@ -155,6 +155,16 @@ def with_small_sites(table, *, faulty):
 
 
 @pytest.mark.parametrize("task", TRAINED)
+def test_the_whole_cohorts_calibration_must_be_shown(run, patients, task):
+    names = {"ece", "calibration_slope", "calibration_intercept", "observed_to_expected"}
+    timid = clingate.classifier(LogisticRegression(C=0.005))
+    for system, verdicts in ((LOGISTIC, {"pass"}), (timid, {"fail"})):
+        card = run(patients(8000), names, task, system)
+        assert {c.metric for c in card.cells if c.slice is None and c.policy} == names
+        assert {cell(card, "calibration_slope").verdict} == verdicts
+
+
+@pytest.mark.parametrize("task", TRAINED)
 @pytest.mark.parametrize("faulty", [False, True])
 def test_every_group_and_site_is_screened_and_small_sites_are_pooled(run, patients, task, faulty):
     groups = {} if task == "cross_site" else {"groups": ["sex"]}

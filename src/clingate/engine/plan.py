@@ -92,11 +92,13 @@ class Case:
         slice_ = slice_ or measure.slice or measure.by
         place = (self.profile, self.scenario, self.system.name, metric.name, measure.of, slice_)
         column = measure.column or measure.by
+        # From version 2, a gate on a metric covers its value for the whole cohort in every task.
+        is_plain = self.version > 1 and slice_ is None and measure.of is None
         address = Address(
             *place,
             wrapper=metric.wrapper,
             data=self.data,
-            explicit=measure.gating != "implicit",
+            explicit=measure.gating != "implicit" and not is_plain,
             task=self.task,
             outcome=self.outcome,
             version=self.version,

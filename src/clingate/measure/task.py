@@ -169,7 +169,7 @@ class Measure:
     gating
         An "explicit" measure is gated only by a rule that names its `of`, or else a slice. One "on request"
         is not even measured without such a gate, and one "by name" needs its group column named.
-        Only candidates get these.
+        Only candidates get these. From version 2, any gate on its metric covers one with no `of` or slice.
     since, paired_since
         The versions of the thresholds from which a gate covers it without spelling out its slice, and from
         which its `change` is used. Older thresholds so keep their verdicts.
