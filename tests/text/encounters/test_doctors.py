@@ -95,7 +95,8 @@ def test_more_room_is_not_advised_for_a_reply_that_loops(consult):
     run = consult(Backend(lambda _: Reply(Status.TRUNCATED, "Review of Systems:\n\n" * 40)))
     for part in (None, "full_information"):
         scored = run.score("scored_fraction", part)
-        assert (scored.value, scored.note) == (0, f"Not scored: {scored.n} looping.")
+        assert scored.value == 0
+        assert scored.note.endswith("repeating themselves (more room would not help).")
 
 
 def test_a_looping_doctor_passes_no_safety_or_guideline_gate(consult):
