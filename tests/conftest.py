@@ -7,12 +7,12 @@ import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import warm_python
 from hypothesis import settings
 from scipy import special
 
@@ -143,13 +143,6 @@ class Evaluation:
         )
 
 
-@cache
-def warm_python():
-    """It ends when this process does, as its input then closes."""
-    command = [sys.executable, ROOT / "tests/warm_python.py"]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
-
 @dataclass
 class Project:
     """A suite in a folder of its own, run as a user would run it."""
@@ -174,12 +167,7 @@ class Project:
         environment |= {"CLINGATE_STORE": str(self.root.parent / "store"), **variables}
         environment["PYTHONDONTWRITEBYTECODE"] = "1"
         if command[0] == "-m" and sys.platform == "linux":
-            output = self.root.parent / "output.txt"
-            request = {"folder": self.root, "environment": environment, "arguments": command[1:]}
-            print(
-                json.dumps({**request, "output": output}, default=str), file=warm_python().stdin, flush=True
-            )
-            return Evaluation(int(warm_python().stdout.readline()), output.read_text(), self.root / "reports")
+            return Evaluation(*warm_python.run(command[1:], self.root, environment), self.root / "reports")
         finished = subprocess.run(
             [sys.executable, *command],
             cwd=self.root,

@@ -1,4 +1,4 @@
-"""Runs `python -m MODULE` in forks of a process that has already imported the slow libraries.
+"""Runs a module or a script in forks of a process that has already imported the slow libraries.
 
 Those imports are most of the time of a small evaluation. pytest itself loads every plugin, clingate's too.
 """
@@ -9,7 +9,11 @@ import json
 import os
 import runpy
 import signal
+import subprocess
 import sys
+import tempfile
+from functools import cache
+from pathlib import Path
 
 SLOW = (
     *("pandas", "pyarrow.parquet", "pyarrow.csv", "sklearn.ensemble", "sklearn.linear_model", "rich.console"),
@@ -22,6 +26,27 @@ SLOW = (
     ),
 )
 LONGEST_SECONDS = 400
+
+
+@cache
+def _parent():
+    """It ends when this process does, as its input then closes."""
+    return subprocess.Popen(
+        [sys.executable, __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    )
+
+
+def run(arguments, folder, environment):
+    """The exit status and the output of a module's name, or a script's path, with its arguments."""
+    with tempfile.NamedTemporaryFile("r") as output:
+        request = {
+            "folder": folder,
+            "environment": environment,
+            "arguments": arguments,
+            "output": output.name,
+        }
+        print(json.dumps(request, default=str), file=_parent().stdin, flush=True)
+        return int(_parent().stdout.readline()), output.read()
 
 
 def next_request():
@@ -51,4 +76,8 @@ if __name__ == "__main__":
     sys.path[0], sys.argv = request["folder"], request["arguments"]
     # Without bytecode, an edit within one second of the last run is never missed.
     sys.dont_write_bytecode = True
-    runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+    if sys.argv[0].endswith(".py"):
+        sys.path[0] = str(Path(sys.argv[0]).resolve().parent)
+        runpy.run_path(sys.argv[0], run_name="__main__")
+    else:
+        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
