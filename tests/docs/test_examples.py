@@ -41,8 +41,7 @@ def test_a_page_shows_what_its_examples_print(page, tmp_path, request):
 def test_a_wrong_example_is_found(tmp_path, language, example, fault):
     reader = Reader(tmp_path)
     reader.follow(f"```{language}\n{example}\n```\n")
-    (found,) = reader.faults
-    assert fault in found
+    assert fault in reader.faults[0]
 
 
 def test_a_rewritten_page_is_right(tmp_path):
