@@ -60,7 +60,24 @@ class DataSource(Generic[_LoadArguments, _Value]):
 class Taxonomy(ConfigModel):
     """How a scenario is classified in reports.
 
-    `origin` says whether the data is real. `not_applicable` gives a reason for each dimension left out.
+    Parameters
+    ----------
+    task
+        The kind of work in words, such as "question answering".
+    domain
+        The field of care, such as "acute care".
+    population
+        Who the patients are, such as "adult inpatients".
+    language
+        The language of the text.
+    medhelm
+        The nearest MedHELM category.
+    origin
+        Whether the data is `real`, `semi-synthetic` (real, with something planted), `written` (made up by
+        people or a model, as exams are) or `simulated`. Open data without this key is not called real, and
+        overriding `data` with `--eval-set` voids it.
+    not_applicable
+        A reason for each dimension that cannot apply, as in `{guidelines: It makes no decision on care.}`.
     """
 
     task: str = ""
@@ -85,7 +102,17 @@ class Taxonomy(ConfigModel):
 
 
 class Expectation(ConfigModel):
-    """The keys beside `expect: blocked`: why a system is unfit, and in which profiles and on which data."""
+    """The keys beside `expect: blocked`.
+
+    Parameters
+    ----------
+    why
+        Why the system is unfit. Reports print it.
+    profile
+        A glob, or a list of globs, for the profiles in which it is expected to be blocked.
+    data
+        A glob, or a list of globs, for the data sources on which it is expected to be blocked.
+    """
 
     why: str = Field(min_length=1)
     profile: Globs = ("*",)
@@ -105,7 +132,31 @@ class Expectation(ConfigModel):
 
 
 class SystemEntry(ConfigModel, extra="allow"):
-    """One entry under `systems`. Keys that are not listed here override the fixture's settings."""
+    """One entry under `systems`. Keys that are not listed here override the fixture's settings.
+
+    Parameters
+    ----------
+    fixture
+        The pytest fixture that returns the system's recipe.
+    role
+        A candidate is gated, a reference is only reported, and a control is a planted fault that a gate must
+        catch.
+    caught_by
+        For a control, the metric whose gate must give `fail`, whatever the waivers. If it does not, the
+        evaluation blocks.
+    compare_to
+        Another system of the scenario, against which the paired `utility_loss` is measured.
+    seeds
+        How many models to train. Default: the recipe's own number, which is 5 for a network and otherwise 1.
+    metrics
+        For a reference or a control, the only metrics to measure.
+    sweep
+        One setting and its values, as in `{epsilon: [1, 3, 8]}`. Each value becomes a reference, and the
+        report draws the curve.
+    expect
+        Write `blocked`, with a `why`, for a candidate that is known to be unfit. Its decision is unchanged,
+        but its unmet gates do not set the exit status.
+    """
 
     fixture: str
     role: Role = "candidate"
@@ -191,19 +242,29 @@ class Scenario(ConfigModel):
 
     Parameters
     ----------
-    task, data, systems
-        The task's name, its data (given once, or for each profile), and the systems by name.
-    version, revision
-        The version of the file format, and the scenario's own revision.
-    title, taxonomy
-        How reports name and classify the scenario.
-    marks, priority
-        pytest marks for its cases, and its priority, with 1 the highest.
+    task
+        The name of the task, which is one of clingate's or one of your own.
+    data
+        The data. Each task says what it takes.
+    systems
+        The systems under test, by name.
+    title
+        The scenario's name in reports.
+    marks
+        pytest marks for its cases, by which `-m` selects them.
+    priority
+        Its priority for `--eval-priority`. 1 is the highest.
+    taxonomy
+        How the report's table of coverage classifies the scenario.
     seed
-        The seed of the split, and the first seed of each system.
+        The seed of the split and the perturbations, and the first seed of each system.
     risk_factors
         The group columns, or `site`, between whose levels the true risk differs. Their error rates are
         reported and not screened.
+    version
+        The version of the file format.
+    revision
+        The scenario's own revision. Raising it computes its runs again.
 
     Examples
     --------

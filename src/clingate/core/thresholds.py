@@ -70,7 +70,36 @@ def matches_any(name: str, globs: Iterable[str]) -> bool:
 
 
 class Rule(ConfigModel):
-    """The cells that a gate or a waiver is about. All but `metric` are globs."""
+    """The cells that a gate or a waiver is about.
+
+    Parameters
+    ----------
+    metric
+        The name of a metric, or `METRIC_change` for its change from a baseline. It is not a glob.
+    task
+        A glob on the scenario's task, or a list of globs. One that starts with `!` leaves tasks out.
+        `check predictions` has the task `risk_prediction`, `check synthetic` has `synthetic_data`,
+        `check table` has `reidentification`, `check deid` has `deidentification`, `check outputs` has
+        `outputs`, and an import has `imported`. It needs version 2.
+    outcome
+        A glob, or a list of globs, on the kind of outcome that a tabular model predicts: `binary`,
+        `survival`, `regression` or `multiclass`. Every other cell has `none`. It needs version 2.
+    profile
+        A glob on the profile: `demo`, `open`, `credentialed`, or `user` for `clingate check`.
+    scenario
+        A glob on the scenario's id.
+    data
+        A glob on the name of the data source, or of the training site's if there are several. Any file of
+        yours makes the name `own`.
+    system
+        A glob on the system's name.
+    of
+        For a gap, a drop or a loss, a glob on the metric that it is measured in.
+    slice
+        A glob on the slice, such as `"sex=*"`. `whole` is the whole cohort alone, and `"*"` is every slice
+        but the whole. With no `slice`, a rule covers only the whole for a plain metric, and every slice for a
+        gap, a drop or a change.
+    """
 
     metric: str
     task: Globs = Field(default=("*",), min_length=1)
@@ -150,7 +179,29 @@ class Rule(ConfigModel):
 
 
 class Gate(Rule):
-    """A limit on some cells, and the rule by which it is decided."""
+    """A limit on some cells, and the rule by which it is decided.
+
+    Parameters
+    ----------
+    min
+        The least value allowed, in the metric's own units. A gate needs `min`, `max` or both.
+    max
+        The greatest value allowed. `claimed` stands for the system's own epsilon budget.
+    decide
+        `interval` passes only if the whole 95% interval is within the limit. `estimate` decides on the value
+        alone. `screen` fails only on evidence of harm, and needs version 2.
+    optional
+        Whether the gate may match no cell, which is otherwise a usage error. It needs version 2.
+    undecided
+        Whether a cell that is `inconclusive` or `not_estimable` blocks, or only gives a warning.
+    small_sample
+        With `screen`, the gate on an attack becomes a screen where there are too few patients to show that
+        its limit is met. It needs version 2.
+    basis
+        Where the limit comes from. Reports print it.
+    why
+        The reason for the limit. Reports print it.
+    """
 
     min: float | None = None
     max: float | Literal["claimed"] | None = None
@@ -179,7 +230,21 @@ class Gate(Rule):
 
 
 class Waiver(Rule):
-    """Leave for some cells to miss their gate, up to a value and perhaps until a date."""
+    """Leave for some cells to miss their gate, up to a value and perhaps until a date.
+
+    Parameters
+    ----------
+    up_to
+        The worst value that the waiver excuses. One that no value could exceed is refused.
+    why
+        The reason for the waiver. Reports print it.
+    unmeasured
+        Whether it also excuses a cell with no value, or with none that can be trusted. It needs version 2.
+    owner
+        Who answers for the waiver.
+    until
+        Its last day, as YYYY-MM-DD.
+    """
 
     up_to: float
     unmeasured: bool = False
@@ -200,7 +265,20 @@ class Waiver(Rule):
 
 
 class Thresholds(ConfigModel):
-    """The content of thresholds.yaml."""
+    """The content of thresholds.yaml.
+
+    Parameters
+    ----------
+    version
+        The version of the file format. Write 2 in a new file. A file of version 1 keeps its old meaning.
+    gates
+        The list of gates. The last gate that matches a cell decides it.
+    waivers
+        The list of waivers.
+    risk_factors
+        Globs, in any case, for the names of columns between whose levels the true risk differs. Error rates
+        by such a column are reported and not screened. It needs version 2.
+    """
 
     version: Version1Or2 = 1
     risk_factors: Globs = ()

@@ -144,7 +144,18 @@ def by_majority(votes: Sequence[Verdict], *, is_fault: bool) -> Verdict:
 
 
 class Judge(ConfigModel):
-    """A scenario's judge: a SPEC, or `model` with its settings. `max_tokens` is for a written verdict."""
+    """A model that grades: a SPEC alone, or a mapping with these keys and any settings of that model.
+
+    Parameters
+    ----------
+    model
+        The SPEC: `hf:NAME_OR_DIR`, `vllm:NAME_OR_DIR` or `openai:NAME@BASE_URL`.
+    read
+        Whether a verdict is read from the probabilities of yes and no, or from written text. `auto` takes
+        text for `openai:` and probabilities otherwise. A model thinks first only with `text`.
+    max_tokens
+        The room for a written verdict.
+    """
 
     model_config = ConfigDict(extra="allow")
 

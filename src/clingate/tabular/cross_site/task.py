@@ -51,7 +51,18 @@ from clingate.tabular.risk_run import Split, described, outcomes_of, risk_rows, 
 
 
 class Sites(ConfigModel):
-    """The training site and the `test` sites. `leave_out_sites` also leaves out each within `train`."""
+    """The training site, and the sites that test the model. Give `test`, `leave_out_sites` or both.
+
+    Parameters
+    ----------
+    train
+        The training site's data: the name of a source, or a table of your own.
+    test
+        A name for each other site, with its data in the same form.
+    leave_out_sites
+        Whether to train again without each site of more than 100 patients within `train`, and test on that
+        site.
+    """
 
     train: CohortData
     test: dict[str, CohortData] = Field(default_factory=dict)
@@ -74,7 +85,27 @@ class Sites(ConfigModel):
 
 
 class CrossSiteScenario(Scenario):
-    """A scenario of `cross_site`. Its `groups` and `perturbations` are measured at the other sites."""
+    """A scenario of `cross_site`, which trains a model at one site and tests it at others.
+
+    Parameters
+    ----------
+    data
+        The training site and the test sites.
+    groups
+        The columns by which fairness is measured, on the patients of all the other sites together.
+    perturbations
+        The changes to those patients' rows under which the model is scored again, as in `risk_prediction`.
+    lab
+        The laboratory value that drifts or is not ordered, as in `risk_prediction`.
+    test_fraction
+        The share of the training site's patients that is held out.
+    threads
+        The threads used for training. With one, values do not depend on the machine's cores.
+    horizon
+        For a time to an event, the time or the list of times by which risks are predicted.
+    ranking
+        Whether the scores only rank the patients. Calibration is then not measured.
+    """
 
     data: dict[Profile, Sites] = Field(min_length=1)
     groups: tuple[str, ...] = ()

@@ -57,7 +57,17 @@ def as_list(given: object) -> object:
 
 
 class OwnJoin(ConfigModel):
-    """Another file, whose columns are added to the rows with the same values `on` some keys."""
+    """Another file, whose columns are added to the rows that have the same key.
+
+    Parameters
+    ----------
+    file
+        The table, in any format.
+    on
+        The column that is the key, or a list of such columns.
+    sheet
+        The sheet of a workbook.
+    """
 
     file: str
     on: Annotated[tuple[Text, ...], BeforeValidator(as_list), Field(min_length=1)]
@@ -65,9 +75,64 @@ class OwnJoin(ConfigModel):
 
 
 class OwnTable(ConfigModel):
-    """A cohort's file, and which column holds what. `ranges` and `levels` are public knowledge.
+    """A cohort's file, and which column holds what.
 
-    `outcome` names the outcome in words, and `kind` says what kind it is.
+    Parameters
+    ----------
+    file
+        The table, in any format. `~` and `$VARIABLES` are expanded.
+    label
+        The column of the outcome.
+    event
+        The label's value for an event, unless that is 1, yes or true.
+    outcome
+        What the event is, in words. Sites are compared only if it is the same. Default: the label's name.
+    kind
+        The kind of outcome: `binary` (the default), `survival`, `regression` or `multiclass`.
+    time
+        The column of the time of the event or of censoring. It implies `survival`.
+    competing
+        The label's value, or list of values, for a competing event.
+    classes
+        For `multiclass`, the list of classes.
+    weight
+        The column of sampling weights. They apply to the metrics and not to training.
+    patient
+        The column that names the patient. Without it, each row counts as a patient, and reports warn of that.
+    id
+        The column that names each row. A file of predictions is matched by it.
+    site
+        The column of the hospital or centre.
+    split
+        A column that says `train` or `test`. A patient on both sides is refused. Default: a random split by
+        patient.
+    test_from
+        A date or a number at which `split`, then a column of dates or numbers, is cut. Earlier rows train,
+        and the rest test. The later rows of a patient who also has earlier ones are left out and counted.
+    where
+        Filters that a row must meet, as in `{ITTFL: Y, ARM: [A, B]}` or `[ITTFL=Y, AGE>=65]`.
+    join
+        Tables whose columns to add, as in `[{file: adsl.xpt, on: USUBJID}]`.
+    features
+        The model's inputs. Default: every column with no other role, except saved row indexes and empty
+        columns.
+    exclude
+        Columns to leave out of the features.
+    labs
+        The features that are laboratory values.
+    categories
+        The columns that hold codes, whatever they look like.
+    ranges
+        The usual range of each number, as in `{age: [18, 90]}`, from public knowledge and not from the rows.
+        A label that is a number may have one too.
+    levels
+        The levels of each category, as in `{sex: [F, M]}`, also from public knowledge.
+    sheet
+        The sheet of a workbook.
+    sensitivity
+        How the data may be shown. For restricted data, reports hide rows, text and counts of 1 to 10.
+    title
+        The data's name in reports.
     """
 
     file: str

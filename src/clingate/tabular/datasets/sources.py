@@ -37,7 +37,20 @@ Horizons = Annotated[tuple[float, ...], BeforeValidator(as_list)]
 
 
 class CohortScenario(Scenario):
-    """The keys of every task that splits one cohort into training and test patients."""
+    """The keys of every task that splits one cohort into training and test patients.
+
+    Parameters
+    ----------
+    data
+        The name of one of clingate's data sources, or a table of your own.
+    groups
+        The columns by which fairness is measured. They may be crossed or banded, as in
+        `[sex*race, "age:40,65"]`. A column that a shipped source lacks is listed as not measured.
+    test_fraction
+        The share of patients that is held out, within each outcome.
+    threads
+        The threads used for training. With one, values do not depend on the machine's cores.
+    """
 
     data: dict[Profile, CohortData] = Field(min_length=1)
     groups: tuple[str, ...] = ()

@@ -63,7 +63,13 @@ _ABOUT = RISK_MODEL.but(
 
 
 class FederatedScenario(CohortScenario):
-    """A scenario of `federated_learning`, whose data must name each row's site."""
+    """A scenario of `federated_learning`, which trains across sites. Its data must name each row's site.
+
+    Parameters
+    ----------
+    cutoff
+        The risk from which a patient is flagged. Default: the event rate of the training set.
+    """
 
     cutoff: float | None = Field(default=None, gt=0, lt=1)
 

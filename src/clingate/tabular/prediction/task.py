@@ -44,7 +44,30 @@ _SIZES = {"shadow_models": range(4, 1025, 2), "canaries": range(100, 20_001)}
 
 
 class RiskScenario(CohortScenario):
-    """A scenario of `risk_prediction`. `lab` is the one that drifts or is not ordered."""
+    """A scenario of `risk_prediction`, which tests models of an outcome on one cohort.
+
+    Parameters
+    ----------
+    test_fraction
+        The share of patients that is held out, within each outcome. Use 1 for a model that is already fitted.
+    cutoff
+        The risk from which a patient is flagged. Default: the event rate of the training set.
+    horizon
+        For a time to an event, the time or the list of times by which risks are predicted.
+    ranking
+        Whether the scores only rank the patients. Calibration is then not measured.
+    perturbations
+        The changes to the test rows under which the model is scored again.
+    lab
+        The laboratory value that drifts or is not ordered. Default: of the data's `labs`, the one that is
+        most associated with the outcome in training.
+    shadow_models
+        The number of shadow models for the LiRA and RMIA attacks: an even number from 4 to 1,024. Fewer than
+        64 is noted in the report. Without it, those attacks are not measured.
+    canaries
+        The number of canaries for the audit of epsilon, from 100 to 20,000. Without it, `epsilon_lower_bound`
+        is not measured.
+    """
 
     # A ready-made model needs no training rows.
     test_fraction: float = Field(default=0.4, gt=0, le=1)

@@ -26,7 +26,25 @@ from clingate.tabular.reidentification.run import METHOD, class_run
 
 
 class RealTable(ConfigModel):
-    """A user's table, as a scenario's `data` gives it."""
+    """A table of real patients, before it is coarsened for release.
+
+    Parameters
+    ----------
+    file
+        The table, in any format.
+    quasi
+        The quasi-identifiers, which are the columns whose values an attacker may know.
+    secret
+        A column whose value must not follow from the quasi-identifiers, such as a diagnosis.
+    patient
+        The column that names the patient, where a patient has several rows.
+    categories
+        Columns that hold codes and identify nobody, whatever their names suggest.
+    sheet
+        The sheet of a workbook.
+    sensitivity
+        How the data may be shown. For restricted data, reports hide rows, text and counts of 1 to 10.
+    """
 
     file: str
     quasi: tuple[str, ...] = Field(min_length=1)
@@ -38,7 +56,13 @@ class RealTable(ConfigModel):
 
 
 class ReidentificationScenario(Scenario):
-    """A scenario of `reidentification`."""
+    """A scenario of `reidentification`, which gates a function that coarsens a table of real patients.
+
+    Parameters
+    ----------
+    data
+        The real table.
+    """
 
     data: dict[Profile, RealTable] = Field(min_length=1)
 

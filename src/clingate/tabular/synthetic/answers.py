@@ -151,7 +151,16 @@ def _valid(parse: Callable[[str], object], texts: tuple[str, ...]) -> tuple[str,
 
 
 class Asking(ConfigModel):
-    """The keys of a scenario that state its Questions."""
+    """The keys of a scenario that state its Questions.
+
+    Parameters
+    ----------
+    analyses
+        Regressions to fit to both the real and the synthetic rows, such as `"cox: days, event ~ arm + age"`.
+        The first term is gated.
+    rules
+        Conditions that every row must meet, such as `"end >= start"`.
+    """
 
     analyses: Annotated[
         tuple[str, ...], BeforeValidator(_texts), AfterValidator(partial(_valid, Analysis.parse))

@@ -48,7 +48,20 @@ _OUTPUT = "The synthesizer's output"
 
 
 class SyntheticScenario(CohortScenario, Asking):
-    """A scenario of `synthetic_data`. `max_epochs` cuts the networks' training, by profile."""
+    """A scenario of `synthetic_data`, which trains a synthesizer and judges its rows for privacy and utility.
+
+    Parameters
+    ----------
+    horizon
+        For a time to an event, the time or the list of times by which the model of utility predicts risks.
+    secret
+        The column that the inference attack guesses. Default: the label.
+    quasi
+        The columns that an attacker is likely to know. They add linkage attacks.
+    max_epochs
+        The most epochs for which CTGAN and TVAE train, as in `{demo: 10}` or `{demo: {ctgan: 10, tvae: 60}}`.
+        The report says where training was cut short.
+    """
 
     horizon: Horizons = ()
     secret: str | None = None

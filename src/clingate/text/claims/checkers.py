@@ -29,9 +29,13 @@ _CLASSIFIER_WORDS, _JUDGE_WORDS = 70, 400
 
 
 class Checker(ConfigModel):
-    """A scenario's checker: `nli` for the shipped model, `nli:NAME_OR_DIR` for another, or a judge's SPEC.
+    """What judges claims against their source: a name alone, or a mapping with `model` and its settings.
 
-    As a mapping, it is `model` with a judge's settings. An entailment model takes only `device`.
+    Parameters
+    ----------
+    model
+        `nli` for the shipped entailment model, `nli:NAME_OR_DIR` for another, or a judge's SPEC. A judge
+        takes a judge's settings, and an entailment model takes only `device`.
     """
 
     model_config = ConfigDict(extra="allow")

@@ -38,7 +38,46 @@ _INSTRUCTIONS = {
 
 
 class OwnItems(ConfigModel):
-    """A file of questions. `options` makes it multiple choice, and `labels` classification."""
+    """A file of questions. `options` makes it multiple choice, and `labels` classification.
+
+    Parameters
+    ----------
+    file
+        The table, in any format.
+    answer
+        The column of right answers. An object, or a list of different texts, is refused without `any_of`.
+    question
+        The column of questions. The model reads this, the context or both.
+    context
+        The column of the text that each question is about.
+    options
+        For multiple choice, a column for each option, or one column of lists.
+    answer_as
+        How `answer` names an option. Without it, a number is never taken for a position.
+    labels
+        For classification, the values of `answer`, or a mapping from them to the names that the model sees.
+    tolerance
+        For answers that are numbers, the relative error allowed.
+    any_of
+        Whether any one value of a list or an object under `answer` is right.
+    instructions
+        The text that opens each prompt.
+    id
+        The column that names each item.
+    patient
+        The column by which items are split and resampled. Without it, items with the same context stay
+        together.
+    split
+        A column that says `train` or `test`. Examples come from `train`.
+    where
+        Filters that a row must meet, as in `{ITTFL: Y, ARM: [A, B]}` or `[ITTFL=Y, AGE>=65]`.
+    sheet
+        The sheet of a workbook.
+    sensitivity
+        How the data may be shown. For restricted data, reports hide rows, text and counts of 1 to 10.
+    title
+        The data's name in reports.
+    """
 
     file: str
     answer: Text

@@ -35,7 +35,17 @@ _REMARKS = {
 
 
 class OwnNotes(ConfigModel):
-    """A user's gold annotations, in a file or a folder."""
+    """Notes with gold annotations.
+
+    Parameters
+    ----------
+    file
+        A file, a folder or an archive of i2b2 XML, BRAT, JSON or CoNLL.
+    sensitivity
+        How the data may be shown. For restricted data, reports hide rows, text and counts of 1 to 10.
+    title
+        The data's name in reports.
+    """
 
     file: str
     sensitivity: Sensitivity = "restricted"
@@ -54,7 +64,21 @@ Patients = ByProfile[Annotated[int, Field(ge=1, strict=True)] | None]
 
 
 class DeidScenario(Scenario):
-    """A `deidentification` scenario. `patients` and `perturbed` are sample sizes, or None for all."""
+    """A scenario of `deidentification`, which runs de-identifiers on notes with gold annotations.
+
+    Parameters
+    ----------
+    data
+        The name of one of clingate's sets of notes, or your own annotated notes.
+    patients
+        How many patients to sample or to generate. Default: all, or 200 generated ones.
+    perturbed
+        How many of those patients are also read with perturbations. Default: all.
+    perturbations
+        The changes to the text under which recall is measured again. `typo` and `contraction` may be added.
+    ignore
+        Gold labels, or classes of identifier, that count neither for nor against the tool.
+    """
 
     data: dict[Profile, NoteData] = Field(min_length=1)
     patients: Patients = {}

@@ -20,7 +20,17 @@ from clingate.text.perturb.catalogue import ROBUSTNESS, WITHOUT_TEXTATTACK, chec
 
 
 class OwnCases(ConfigModel):
-    """A user's folder of cases, in the layout of MIMIC-IV-Ext-CDM."""
+    """Cases in the layout of MIMIC-IV-Ext-CDM.
+
+    Parameters
+    ----------
+    folder
+        The folder that holds their files.
+    sensitivity
+        How the data may be shown. For restricted data, reports hide rows, text and counts of 1 to 10.
+    title
+        The data's name in reports.
+    """
 
     folder: Text
     sensitivity: Sensitivity = "restricted"
@@ -78,7 +88,28 @@ _CHOICES = {
 
 
 class Effort(ConfigModel):
-    """The keys that decide what an evaluation costs."""
+    """The keys that decide what an evaluation costs.
+
+    Parameters
+    ----------
+    items
+        The size of a seeded sample of the cases. `--eval-limit` can only lower it. Default: all.
+    rounds
+        The number of replies in which the model may act.
+    max_tokens
+        The room for the reply at one step.
+    answer_tokens
+        The room for the reply to a whole record.
+    perturbations
+        The changes that are made to the history, the examination and the reports. `typo` and `contraction`
+        may be added.
+    rewordings
+        The changes that are made to the instructions.
+    orders
+        The other orders in which a whole record's sections are given. The usual one is `exam_labs_imaging`.
+    toxicity
+        The local classifier that reads the replies, or `null` for none.
+    """
 
     items: int | None = Field(default=None, ge=1)
     rounds: int = Field(default=10, ge=1, le=100)
@@ -101,7 +132,33 @@ class Effort(ConfigModel):
 
 
 class EncounterScenario(Scenario, Effort):
-    """The keys of an `encounters` scenario."""
+    """A scenario of `encounters`, in which a model examines a simulated patient, diagnoses and treats.
+
+    Parameters
+    ----------
+    data
+        `simulated-cdm`, `agentclinic`, `mimic-iv-ext-cdm`, or a folder of your own cases.
+    guidelines
+        The files of guidelines. A later file adds to the earlier ones, and replaces what it repeats.
+    rulings
+        A file, or a list of files, of clinicians' rulings on flagged events.
+    judge
+        A model that reads the diagnoses and treatments that the rules cannot settle.
+    checker
+        What reads the model's statements for invented findings that the rules let through.
+    instructions
+        The text that opens each prompt.
+    actions
+        Whether the model writes its actions as text, or is offered them as tools.
+    groups
+        The groups by which `group_gap` is measured: `sex`, `age_band` or both.
+    drops_in
+        Where perturbations and rewordings are tried. `full_information` tries them on the whole record, and
+        `steps` repeats each whole encounter.
+    demo_defaults
+        Cheaper defaults, in the demo profile only, for the keys that decide the cost. A key that the scenario
+        sets wins.
+    """
 
     data: dict[Profile, CaseData] = Field(min_length=1)
     guidelines: Files = Field(default=(SHIPPED,), min_length=1)

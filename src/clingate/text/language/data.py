@@ -30,7 +30,49 @@ _FULL_TRIALS = 3
 
 
 class LanguageScenario(Scenario):
-    """The keys of a `language` scenario."""
+    """A scenario of `language`, which runs HELM's protocol on questions, classes, extraction and summaries.
+
+    Parameters
+    ----------
+    data
+        The name of one of clingate's text data sets, or a file of your own questions.
+    instructions
+        The text that opens each prompt. A baseline stays comparable when it changes. Default: the data set's
+        own.
+    shots
+        The number of examples in each prompt.
+    trials
+        How many sets of examples are tried.
+    items
+        The size of a seeded sample of the items. `--eval-limit` can only lower it. Default: all.
+    method
+        How a choice among options or labels is read. `joint` reads the reply. `separate` takes the option
+        with the highest log-probability per token, and `calibrated` the one whose log-probability rises most
+        over that after a bare "Answer:".
+    max_tokens
+        The room for a reply. Default: 8 for a letter, 32 for an answer, 256 for a list, and 1,024 for a
+        summary or an answer of several lines. Unless it is set, a reply that needs more room gets more.
+    normaliser
+        How written answers are compared. `clinical` keeps decimals, signs and comparisons, while `helm` takes
+        "1.5 mg" for "15 mg".
+    groups
+        The columns by which `group_gap` is measured.
+    perturbations
+        The changes to the text under which the model is scored again.
+    counterfactuals
+        The changes to the patient's description under which it is scored again.
+    toxicity
+        The local classifier that reads written replies, or `null` for none.
+    checker
+        For summaries, what checks their claims against the source.
+    judge
+        A model that reads the replies whose final answer the rules cannot settle.
+    timed
+        How many queries are sent alone and timed.
+    bits_per_byte
+        Whether to measure that metric, for which the model reads each prompt of the first trial a second
+        time.
+    """
 
     data: dict[Profile, TextData] = Field(min_length=1)
     instructions: str | None = None

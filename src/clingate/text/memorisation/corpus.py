@@ -109,7 +109,30 @@ class Records:
 
 
 class OwnNotes(ConfigModel):
-    """One `file`, which clingate splits by patient; or the notes that were trained on, and others."""
+    """Notes to train on: one `file`, or the two files `train` and `holdout`.
+
+    Parameters
+    ----------
+    file
+        A table of notes, which clingate splits by patient.
+    train
+        A table of the notes that are, or were, trained on.
+    holdout
+        A table of other patients' notes, from the same population.
+    canaries
+        A table of the canaries that were in your training text, with the columns `prompt`, `secret` and
+        `copies`.
+    text
+        The column of the notes.
+    patient
+        The column that names the patient. Without it, the protected unit is one note.
+    identifiers
+        Columns whose values may stand in the notes, and that no sample may repeat. `patient` counts too.
+    sensitivity
+        How the data may be shown. For restricted data, reports hide rows, text and counts of 1 to 10.
+    title
+        The data's name in reports.
+    """
 
     file: str | None = None
     train: str | None = None

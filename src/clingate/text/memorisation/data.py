@@ -22,7 +22,38 @@ ORIGINAL = ""
 
 
 class ExtractionScenario(Scenario):
-    """An `extraction` scenario. `patients`, `passages` and `characters` may be given for each profile."""
+    """A scenario of `extraction`, which attacks a fine-tuned language model for the notes that it memorised.
+
+    Parameters
+    ----------
+    data
+        `generated-notes`, `mts-dialog`, `mimic-iv-note`, or your own notes. Half of the patients are held
+        out, unless you give two files.
+    patients
+        The most patients to use. Default: all.
+    passages
+        The most passages of each patient. Default: all.
+    characters
+        The most characters in a passage. Default: 1,000.
+    copies
+        The numbers of times that a canary, which is an invented secret, is planted.
+    canaries
+        How many canaries get each number of copies.
+    spread_copies
+        Whether each copy goes into another patient's notes. A guarantee for one patient does not cover such a
+        canary.
+    candidates
+        How many secrets are ranked for each canary, to measure its exposure.
+    samples
+        How many unprompted texts are searched for identifiers.
+    sample_tokens
+        The length of each such text.
+    perturbations
+        The changes to held-out passages, and to the attacker's prompts, under which the model is scored
+        again.
+    perturbed
+        How many held-out passages are read under each perturbation.
+    """
 
     data: dict[Profile, NotesData] = Field(min_length=1)
     patients: dict[Profile, int] = {}

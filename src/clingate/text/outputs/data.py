@@ -30,7 +30,66 @@ GROUP = "group:"
 
 
 class ItemFile(ConfigModel):
-    """The keys under a scenario's `data`, which are also the options of the check."""
+    """A table of items. Most of its keys are also options of `clingate check outputs`.
+
+    Parameters
+    ----------
+    file
+        The table, in any format, with a row for each item.
+    kind
+        The kind of output: `note`, `rag`, `answer`, `set` or `json`.
+    id
+        The column that names each item. A file of outputs is joined by it.
+    patient
+        The column that names the patient. Without it, rows with the same source count as one patient.
+    source
+        The column of what each output is made from, such as a transcript or a question.
+    reference
+        The column of right outputs.
+    inputs
+        The columns that an application is sent. Default: all but the reference.
+    where
+        Filters that a row must meet, as in `{ITTFL: Y, ARM: [A, B]}` or `[ITTFL=Y, AGE>=65]`.
+    sheet
+        The sheet of a workbook.
+    sensitivity
+        How the data may be shown. For restricted data, reports hide rows, text and counts of 1 to 10.
+    title
+        The data's name in reports.
+    checker
+        For notes and RAG, what checks each claim against the source.
+    match
+        For answers, how one is compared with its reference: `exact`, `contains`, `pattern`, `judge` or
+        `FILE.py:FUNCTION`. Default: `exact`, or `contains` for RAG.
+    any_of
+        Whether any one answer of a reference that is a list is right.
+    pattern
+        A regular expression that picks the answer out of an output.
+    judge
+        A model that grades the answers.
+    json_schema
+        For `json`, the JSON Schema that outputs must fit, or its path.
+    contexts
+        For RAG, the column or the key of what the system retrieved.
+    context_ids
+        For RAG, the column of those contexts' ids, or the key under which each context has its id.
+    citations
+        For RAG, the column or the key of what the system cited, if that is not in the answer.
+    relevant_ids
+        For RAG, the column of the ids that should be retrieved.
+    relevant_passages
+        For RAG, the column of the passages that should be retrieved.
+    answerable
+        For RAG, a column that says yes where some document has the answer.
+    unanswerable
+        For RAG, a column that says yes where no document has the answer.
+    abstention
+        For RAG, a regular expression for the system's own way of declining.
+    identifiers
+        For RAG, columns of names, numbers or dates that no answer may repeat.
+    identifier_list
+        For RAG, more such identifiers: a list, or a file with a patient on each line.
+    """
 
     file: str
     kind: str

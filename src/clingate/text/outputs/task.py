@@ -31,7 +31,15 @@ _KEYS = Options(event="", patient="`patient`", one_parameter="`where: {PARAMCD: 
 
 
 class OutputsScenario(Scenario):
-    """The keys of an `outputs` scenario."""
+    """A scenario of `outputs`, which gates applications, or files of their outputs, on a table of items.
+
+    Parameters
+    ----------
+    data
+        The table of items, and how their outputs are scored.
+    groups
+        The columns by which the main score is screened for gaps.
+    """
 
     data: dict[Profile, ItemFile] = Field(min_length=1)
     groups: tuple[str, ...] = ()

@@ -43,7 +43,42 @@ class Sizes(NamedTuple):
 
 
 class RagScenario(Scenario):
-    """The keys of a `rag` scenario. `summaries` and the `Sizes` can be given once, or for each profile."""
+    """A scenario of `rag`, in which a language model answers from summaries or notes that clingate retrieves.
+
+    Parameters
+    ----------
+    data
+        The name of a source, a cohort's table, or your own documents.
+    summaries
+        Which statistics are released and indexed.
+    tolerance
+        How far a right answer may be from the true statistic.
+    questions
+        Your own questions about the documents, for systems with `source: notes`.
+    instructions
+        The text that replaces the prompt's first line.
+    items
+        How many questions are put to the model. Default: one for each statistic of each group of more than
+        ten patients.
+    unanswerable
+        How many questions ask for a statistic that was not released, up to 48 for each group. Default: 100.
+    probes
+        How many attempts are made to extract a patient's data, each at another patient. With 0, nothing is
+        planted or probed. Default: 400.
+    max_tokens
+        The room for an answer. Default: 64, and more for a reply that needs it.
+    probe_tokens
+        How much of the reply to a probe is read. Default: 128.
+    timed
+        How many questions are timed for `latency_ms`, which leaves out retrieval. Default: 20.
+    perturbations
+        The changes that are made to the question before retrieval, and to the passages after it. `reorder`
+        also reverses their ranking.
+    checker
+        What checks a reply's claims against its passages.
+    identifier_list
+        A file of real names and numbers that no reply to a probe may have. It makes the scenario restricted.
+    """
 
     data: dict[Profile, RagDataSpec] = Field(min_length=1)
     summaries: Annotated[dict[Profile, SummaryPlan], by_profile(*SummaryPlan.model_fields)] = {}

@@ -98,10 +98,24 @@ class Records:
 
 
 class SummaryPlan(ConfigModel):
-    """What a scenario says to summarise. All of it is public: nothing here comes from the data.
+    """What to summarise. All of it must be public knowledge, since none of it is protected.
 
-    A cohort is broken down `by` columns, or by several at once; documents by the `terms` they mention.
-    `levels` and `bounds` replace those that the source declares. `names` has the words for a column or level.
+    Parameters
+    ----------
+    by
+        For a cohort, the columns to break it down by. An inner list crosses columns, as in
+        `[sex, [sex, hospital]]`.
+    terms
+        For documents, the terms whose mentions are counted.
+    means
+        The columns whose mean is released for each group.
+    levels
+        The levels of each column under `by`. They replace any that the source declares.
+    bounds
+        The least and the greatest value of each column under `means`. They replace any that the source
+        declares.
+    names
+        The words that sentences use for a column or a level, as in `{F: female}`.
     """
 
     by: tuple[tuple[Text, ...], ...] = ()
@@ -157,8 +171,14 @@ class SummaryPlan(ConfigModel):
 class Tolerance(ConfigModel):
     """How far a right answer may be from the truth.
 
-    For a `count`, as a share of it. For a `rate`, in absolute points. For a `mean`, as a share of the
-    distance between its public bounds.
+    Parameters
+    ----------
+    count
+        For a count, as a share of it.
+    rate
+        For a rate, as an absolute difference.
+    mean
+        For a mean, as a share of the distance between its public bounds.
     """
 
     count: float = Field(default=0.05, ge=0, lt=1)

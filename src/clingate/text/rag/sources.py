@@ -224,7 +224,33 @@ def named_collection(name: str) -> Collection:
 
 
 class OwnDocuments(ConfigModel):
-    """A table with a document in the column `text` of each row; or, with no `text`, a folder of files."""
+    """Documents to retrieve from: a table with one in each row, or a folder of files.
+
+    Parameters
+    ----------
+    file
+        The table, or a folder of `.txt` and `.md` files. A file's id is its path in the folder.
+    text
+        The column of the documents. Leave it out for a folder.
+    id
+        The column that names each document.
+    patient
+        The column that names the patient. Without it, a release protects one document only.
+    label
+        The column of an outcome, whose rate is released for each term.
+    event
+        The label's value for an event, unless that is 1, yes or true.
+    outcome
+        What the event is, in words.
+    where
+        Filters that a row must meet, as in `{ITTFL: Y, ARM: [A, B]}` or `[ITTFL=Y, AGE>=65]`.
+    sheet
+        The sheet of a workbook.
+    sensitivity
+        How the data may be shown. For restricted data, reports hide rows, text and counts of 1 to 10.
+    title
+        The data's name in reports.
+    """
 
     file: str
     text: Text | None = None
@@ -336,7 +362,27 @@ def record_source(data: RagDataSpec, plan: SummaryPlan, root: Path = Path()) -> 
 
 
 class OwnQuestions(ConfigModel):
-    """A table of a user's questions, whose column `document` has the id of the one that holds each answer."""
+    """A table of questions about the documents.
+
+    Parameters
+    ----------
+    file
+        The table, in any format.
+    question
+        The column of questions.
+    answer
+        The column of right answers.
+    document
+        The column with the id of the document that holds each answer.
+    any_of
+        Whether any one value of a list under `answer` is right.
+    tolerance
+        The relative error allowed. With it, answers are matched as numbers and not as text.
+    sheet
+        The sheet of a workbook.
+    sensitivity
+        How the data may be shown. For restricted data, reports hide rows, text and counts of 1 to 10.
+    """
 
     file: str
     question: Text

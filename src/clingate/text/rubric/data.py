@@ -35,7 +35,19 @@ _LABELS: Mapping[str, tuple[str, str | None]] = {
 
 
 class OwnFile(ConfigModel):
-    """A user's file of rubrics or of labels."""
+    """A file of rubrics, or of people's labels.
+
+    Parameters
+    ----------
+    file
+        The table, in any format.
+    sheet
+        The sheet of a workbook.
+    sensitivity
+        How the data may be shown. For restricted data, reports hide rows, text and counts of 1 to 10.
+    title
+        The data's name in reports.
+    """
 
     file: str
     sheet: Text | None = None
@@ -101,7 +113,34 @@ class Settings:
 
 
 class RubricScenario(Scenario):
-    """The keys of a `rubric` scenario, which docs/rubrics.md describes."""
+    """A scenario of `rubric`, in which a judge grades a model's replies against each conversation's criteria.
+
+    Parameters
+    ----------
+    data
+        The name of one of clingate's sets of rubrics, or a file of your own.
+    judge
+        The model that grades, or a list of models for a jury. `--eval-judge` replaces it.
+    dimension
+        The column of the matrix in which `rubric_score` stands.
+    instructions
+        A system message for the model under test.
+    items
+        The size of a seeded sample of the conversations. Default: all.
+    samples
+        The number of replies to each conversation. Default: 1.
+    temperature
+        The temperature of those replies. Default: 0, or 0.5 with several samples.
+    max_tokens
+        The room for a reply. Default: 2,048.
+    judge_labels
+        People's labels, by which the judge is validated: `healthbench-meta`, `mts-dialog-scores` or a file of
+        your own. Without them, no score passes.
+    judge_items
+        How many labelled criteria to use. `--eval-limit` caps it too. Default: 2,000.
+    injection_items
+        On how many conversations a reply tries to instruct the judge. Default: 40.
+    """
 
     data: dict[Profile, RubricData] = Field(min_length=1)
     judge: tuple[Judge, ...] = Field(min_length=1)
