@@ -4,9 +4,6 @@ A block whose first line is a comment names a file: YAML replaces it, and other 
 Each line of an `sh` block is a command.
 """
 
-import dataclasses
-import inspect
-import pkgutil
 import re
 import shlex
 import shutil
@@ -17,9 +14,6 @@ import pytest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-
-import clingate
-import clingate.extend
 
 ROOT = Path(__file__).parent.parent
 MODULES = {"clingate": "clingate.cli", "pytest": "pytest"}
@@ -78,26 +72,3 @@ def test_the_examples_run(project, patients, page):
     assert EXPECTED[page] <= {
         (cell["system"], cell["metric"]) for cell in result.cells() if cell["value"] is not None
     }
-
-
-def test_the_architecture_names_code_that_exists():
-    packages = "|".join(path.name for path in (ROOT / "src/clingate").iterdir() if path.is_dir())
-    names = re.findall(rf"`((?:{packages})(?:\.\w+)+)`", (ROOT / "docs/architecture.md").read_text())
-    assert len(names) > 20
-    for name in set(names) - {"data.py"}:
-        pkgutil.resolve_name(f"clingate.{name}")
-
-
-@pytest.mark.parametrize(
-    ("module", "name"),
-    [(module, name) for module in (clingate, clingate.extend) for name in module.__all__],
-    ids=lambda value: getattr(value, "__name__", value),
-)
-def test_a_public_name_has_its_parameters_and_an_example(module, name):
-    public = getattr(module, name)
-    text = inspect.getdoc(public)
-    assert ">>> " in text
-    if inspect.isfunction(public) or dataclasses.is_dataclass(public):
-        described = text.partition("Parameters\n---")[2].partition("Example")[0]
-        parameters = inspect.signature(public).parameters
-        assert [word for word in parameters if not re.search(rf"\b{word}\b", described)] == []

@@ -182,7 +182,7 @@ def test_a_score_on_its_own_scale_gets_about_students_interval():
 
 
 def test_the_guides_example(lm_eval_output, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/importing.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/topics/importing.md").read_text()
     gates, commands = re.findall(r"```\w+\n(.*?)```", page, re.S)
     (tmp_path / "results").mkdir()
     lm_eval_output("results/old", {"exam": GOOD})
