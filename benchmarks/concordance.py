@@ -26,6 +26,7 @@ def _cohort(patients: int) -> list[np.ndarray]:
 
 def _ours(cohort: list[np.ndarray], max_units: int) -> bootstrap.Draws:
     # Drawing the weights is part of the work, so none may be left from the last try.
+    bootstrap.multiplicities.cache_clear()
     bootstrap._multinomial_panels.cache_clear()
     time, event, risk = cohort
     resamples = Bootstrap.of(np.arange(len(time)), max_units=max_units)

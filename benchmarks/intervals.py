@@ -26,7 +26,7 @@ def _auroc(rows: int, replicates: int) -> list[tuple[str, str]]:
 
     def ours(max_units: int) -> None:
         # Drawing the weights is part of the work, so none may be left from the last try.
-        bootstrap._multinomial_panels.cache_clear()
+        bootstrap.multiplicities.cache_clear()
         resamples = bootstrap.Bootstrap.of(np.arange(rows), replicates=replicates, max_units=max_units)
         estimate = from_draws([ranking.auroc(labels, risks, resamples)], resamples.method)
         found[max_units] = f"{estimate.low:.4f} to {estimate.high:.4f}"

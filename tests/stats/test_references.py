@@ -17,9 +17,9 @@ from clingate.privacy import metrics as privacy
 from clingate.privacy.membership import loss_attack
 from clingate.stats import ranking
 from clingate.stats.binomial import clustered_rate
-from clingate.stats.bootstrap import Bootstrap
+from clingate.stats.bootstrap import Bootstrap, Draws
 from clingate.stats.calibration import _event_count_cdf
-from clingate.stats.intervals import median_of
+from clingate.stats.intervals import means_of_the_others, median_of
 from clingate.stats.ranking import tpr_at_fpr
 from clingate.tabular import fairness
 from clingate.tabular.outcomes import binary, binary_metrics
@@ -166,3 +166,21 @@ def test_blocks_of_patients_give_the_interval_that_single_patients_do():
     assert (blocks.unit_of_row[::2] == blocks.unit_of_row[1::2]).all()
     spreads = [ranking.auroc(positive, scores, bootstrap).replicates.std() for bootstrap in (single, blocks)]
     assert spreads[1] == pytest.approx(spreads[0], rel=0.08)
+
+
+def test_a_small_slice_is_resampled_as_its_rows_are_in_the_whole():
+    generator = np.random.default_rng(2)
+    whole = Bootstrap.of(np.arange(3000) // 2, replicates=200)
+    rows = generator.choice(3000, 80, replace=False)
+    scores, part, weights = generator.random(80).round(1), whole.take(rows), row_weights(whole)[:, rows]
+    positive = generator.random(80) < scores
+    np.testing.assert_array_equal(part.sums(positive)[0], weights @ positive)
+    np.testing.assert_allclose(part.sums(scores, positive)[0], weights @ scores, rtol=1e-6)
+    areas = [sklearn.roc_auc_score(positive, scores, sample_weight=w) for w in weights[::20]]
+    np.testing.assert_allclose(np.hstack(ranking.auroc(positive, scores, part))[::20], areas, atol=1e-12)
+
+
+def test_the_mean_of_the_others_is_defined_where_only_its_own_draw_is_not():
+    draws = [Draws(1, np.array([np.nan, 1])), Draws(2, np.array([2.0, 3])), Draws(5, np.array([5.0, 7]))]
+    means = [np.hstack(mean) for mean in means_of_the_others(draws, [1, 1, 2])]
+    np.testing.assert_allclose(means, [[4, 4, 17 / 3], [11 / 3, np.nan, 5], [1.5, np.nan, 2]])

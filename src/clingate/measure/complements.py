@@ -140,8 +140,7 @@ class _Table:
         """Tally the counts that a metric restates, other than the outcomes."""
         if (key := _counter(metric)) not in self._by_metric:
             count = _counts_of(metric, self.sample)
-            by_cell = pd.Series(self.members.rows).groupby(self.cell_of_row) if count else ()
-            counts = [list(count(self.sample.take(rows.to_numpy()))) for _, rows in by_cell if count]
+            counts = [list(count(self.sample.take(rows))) for rows in self._rows_by_cell] if count else []
             # A count that a cell does not disclose is in no small count.
             kinds = (np.array(kind, float) for kind in zip_longest(*counts, fillvalue=SMALL_COUNT + 1))
             self._by_metric[key] = [
@@ -151,6 +150,11 @@ class _Table:
                 and not any(np.array_equal(kind, outcome.counts) for outcome in self._outcomes)
             ]
         return self._by_metric[key]
+
+    @cached_property
+    def _rows_by_cell(self) -> list[NDArray[np.intp]]:
+        in_order = self.members.rows[np.argsort(self.cell_of_row, kind="stable")]
+        return np.split(in_order, np.bincount(self.cell_of_row).cumsum()[:-1]) if len(in_order) else []
 
     @cached_property
     def _outcomes(self) -> list[Tally]:

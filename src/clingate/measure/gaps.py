@@ -134,16 +134,16 @@ def site_gaps(metric: Metric[S], sample: S, sites: Levels) -> dict[str, Estimate
     measured = [name for name in parts if name not in gaps]
     if len(measured) < 2:
         return {sites.column: sites.too_few("two levels, each with enough cases,")}
-    for name in measured:
+    sizes = [len(sites.rows[name]) for name in measured]
+    by_seed = zip(*(metric.draws(parts[name]) for name in measured), strict=True) if metric.draws else ()
+    means = [intervals.means_of_the_others(seed, sizes) for seed in by_seed]
+    for at, name in enumerate(measured):
         others = [other for other in measured if other != name]
         elsewhere = sample.take(np.concatenate([sites.rows[other] for other in others]))
         if metric.draws is None:
             gap = _gap_to_reference(metric, elsewhere, parts[name])
         else:
-            sizes = [len(sites.rows[other]) for other in others]
-            by_seed = zip(*(metric.draws(parts[other]) for other in others), strict=True)
-            means = [intervals.mean_draws(seed, sizes) for seed in by_seed]
-            gap = _gap_in_draws(metric, means, elsewhere, parts[name])
+            gap = _gap_in_draws(metric, [seed[at] for seed in means], elsewhere, parts[name])
         # The mean of the others is weighted by their sizes, and its digits would give a hidden one's.
         if any(map(sites.hides, others)):
             gap = gap.blurred_by_outcome() if sites.restates_counts else gap.blurred(len(sites.rows[name]))

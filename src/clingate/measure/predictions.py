@@ -34,6 +34,7 @@ LEAST_FOR_RANKING = 50
 FEW_MISRANKED = 5
 # With so few different scores, as from a bedside rule, a few exact metrics give the outcomes at each.
 _FEW_SCORES = 20
+_FIRST_ROWS = 100
 ONE_OUTCOME = "Only one outcome occurs."
 
 _Value = TypeVar("_Value")
@@ -58,6 +59,8 @@ class Predictions:
     site: pd.Series | Levels | None = None
     perturb: Callable[[Any, str], Perturbed[Any] | Estimate] | None = None
     _memo: dict[object, Any] = field(default_factory=dict, init=False)
+    # By the id of a level's row numbers, which are held here so that no other array can get it.
+    _slices: dict[int, tuple[NDArray[np.intp], Predictions]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -82,8 +85,10 @@ class Predictions:
         return len(self.positive)
 
     def take(self, rows: NDArray[np.intp]) -> Predictions:
-        """Keep only these rows, on the same resamples."""
-        kept = (self.positive[rows], self.scores[:, rows], self.patients[rows])
+        """Keep only these rows, on the same resamples. Every metric gets the same slice for a level."""
+        if id(rows) in self._slices:
+            return self._slices[id(rows)][1]
+        kept = (self.positive[rows], self.scores.take(rows, axis=1), self.patients[rows])
         return Predictions(*kept, self.cutoff, self.restricted, self.bootstrap.take(rows))
 
     def rescored(self, scores: Floats) -> Predictions:
@@ -109,7 +114,9 @@ class Predictions:
 
     def kinds_of_row(self) -> list[NDArray[np.intp]]:
         """Number each row by its score and outcome, for each seed with few scores."""
-        by_seed = map(pd.factorize, self.scores)
+        # The first rows nearly always show that there are many.
+        few = (scores for scores in self.scores if len(pd.factorize(scores[:_FIRST_ROWS])[1]) <= _FEW_SCORES)
+        by_seed = map(pd.factorize, few)
         return [2 * codes + self.positive for codes, values in by_seed if len(values) <= _FEW_SCORES]
 
     @property
@@ -131,7 +138,9 @@ class Predictions:
 
     def split_by(self, column: str, values: pd.Series) -> Levels:
         """Split the rows by these values, one for each."""
-        return levels_of(column, values, self.patients, self.positive, restricted=self.restricted)
+        levels = levels_of(column, values, self.patients, self.positive, restricted=self.restricted)
+        self._slices.update({id(rows): (rows, self.take(rows)) for rows in levels.every.values()})
+        return levels
 
     def perturbed(self, names: Sequence[str], *, worst_case: bool = False) -> Perturbed[Self] | Estimate:
         """Give the predictions under one perturbation."""

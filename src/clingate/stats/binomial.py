@@ -17,7 +17,7 @@ from clingate.core.disclosure import is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, Projection, undefined
 from clingate.stats.bootstrap import ALPHA, DATA_FACTORS, Z_POWER, Floats, Z
-from clingate.stats.clusters import BALANCED, Imbalance, Weights, kish_count
+from clingate.stats.clusters import BALANCED, Imbalance, Weights, compact, kish_count
 from clingate.stats.intervals import bonferroni_z
 
 _FEW_PATIENTS = 10
@@ -59,14 +59,14 @@ def wilson(rate: ArrayLike, trials: ArrayLike, z: float = Z) -> tuple[Floats, Fl
 
 def clustered_rate(hit: NDArray[np.bool_], patients: NDArray[np.intp], weights: Weights = None) -> Rate:
     """Count a rate over rows, discounted for rows that share a patient, and for sampling weights."""
+    patients = compact(patients)
     if weights is not None and len(hit):
         return _weighted_rate(hit, patients, weights)
-    rows_by_patient = np.bincount(patients)
+    rows_by_patient, hits, rows = np.bincount(patients), int(hit.sum()), len(hit)
+    if np.count_nonzero(rows_by_patient) == rows:
+        return Rate(hits, rows, rows)
     hits_by_patient = np.bincount(patients, hit)[rows_by_patient > 0]
     rows_by_patient = rows_by_patient[rows_by_patient > 0]
-    hits, rows = int(hit.sum()), len(hit)
-    if len(rows_by_patient) == rows:
-        return Rate(hits, rows, rows)
     p = hits / rows
     # The variance that the patient bootstrap tends to, without its Monte Carlo error.
     variance = float(np.sum((hits_by_patient - p * rows_by_patient) ** 2)) / rows**2

@@ -28,6 +28,10 @@ REPLICATES = 2000
 MAX_UNITS = 10_000
 # Replicates are handled in panels narrow enough to stay in the processor's cache.
 _PANEL_WIDTH = 32
+# Where there are few units, a panel is widened to about this many weights.
+_PANEL_SIZE = 2**21
+# Single precision adds whole numbers exactly up to 2**24, and no unit is drawn 2**8 times.
+_MOST_EXACT = 2**16
 
 Panel = NDArray[np.floating[Any]]
 
@@ -101,6 +105,15 @@ class Bootstrap:
         yield np.ones((self.units, 1))
         yield from _multinomial_panels(self.units, self.replicates, self.seed)
 
+    def panels_of(self, units: NDArray[np.intp], height: int = 0) -> Iterator[Panel]:
+        """Give the weights of only these units, which are sorted, for results of up to `height` rows."""
+        yield np.ones((len(units), 1))
+        counts = multiplicities(self.units, self.replicates, self.seed)
+        rows = slice(None) if len(units) == self.units else units
+        width = _PANEL_WIDTH * (1 + _PANEL_SIZE // (_PANEL_WIDTH * max(len(units), height, 1)))
+        for start in range(0, self.replicates, width):
+            yield counts[rows, start : start + width].astype(np.float32)
+
     def sums(self, *columns: NDArray[Any]) -> Floats:
         """Sum each column, as a row: the observed sum first, then one for each replicate."""
         return self.weigh(self.by_unit(*columns))
@@ -112,8 +125,12 @@ class Bootstrap:
 
     def weigh(self, per_unit: NDArray[Any]) -> Floats:
         """Sum values that are already totalled by unit, as `sums` does."""
+        units, panels = np.flatnonzero(per_unit.any(axis=0)), self.panels()
+        # Leaving out empty units reorders a sum, which moves its last digit unless it is of whole numbers.
+        if 2 * len(units) < self.units and _add_exactly(per_unit[:, units]):
+            per_unit, panels = per_unit[:, units], self.panels_of(units)
         single = per_unit.astype(np.float32)
-        products = [(single if panel.dtype == single.dtype else per_unit) @ panel for panel in self.panels()]
+        products = [(single if panel.dtype == single.dtype else per_unit) @ panel for panel in panels]
         return np.concatenate(products, axis=1, dtype=np.float64)
 
 
@@ -129,12 +146,24 @@ def ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
     return quotient
 
 
+def _add_exactly(values: NDArray[Any]) -> bool:
+    return bool((values == np.rint(values)).all() and np.abs(values).sum() < _MOST_EXACT)
+
+
+@lru_cache(maxsize=4)
+def multiplicities(units: int, replicates: int, seed: int) -> NDArray[np.uint8]:
+    """Draw how often each unit, as a row, is in each resample."""
+    generator = np.random.default_rng(seed)
+    counts, batch = np.empty((units, replicates), np.uint8), np.empty((4 * _PANEL_WIDTH, units), np.uint8)
+    for start in range(0, replicates, len(batch)):
+        resamples = batch[: replicates - start]
+        for resample in resamples:
+            resample[:] = np.bincount(generator.integers(units, size=units), minlength=units)
+        counts[:, start : start + len(batch)] = resamples.T
+    return counts
+
+
 @lru_cache(maxsize=4)
 def _multinomial_panels(units: int, replicates: int, seed: int) -> tuple[Panel, ...]:
-    generator = np.random.default_rng(seed)
-    panels = []
-    for start in range(0, replicates, _PANEL_WIDTH):
-        drawn = generator.integers(units, size=(min(_PANEL_WIDTH, replicates - start), units))
-        counts = np.array([np.bincount(sample, minlength=units) for sample in drawn], dtype=np.float32)
-        panels.append(np.ascontiguousarray(counts.T))
-    return tuple(panels)
+    counts, starts = multiplicities(units, replicates, seed), range(0, replicates, _PANEL_WIDTH)
+    return tuple(counts[:, start : start + _PANEL_WIDTH].astype(np.float32) for start in starts)

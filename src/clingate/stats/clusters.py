@@ -35,6 +35,12 @@ def weights_of(weights: Weights, rows: Any) -> Weights:
     return None if weights is None else weights[rows]
 
 
+def compact(patients: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Renumber a small slice's patients in the same order, so that counting them skips the whole sample's."""
+    is_sparse = 16 * len(patients) < patients.max(initial=0)
+    return np.unique(patients, return_inverse=True)[1] if is_sparse else patients
+
+
 def effective_patients(patients: NDArray[np.intp], weights: Weights = None) -> float:
     """Count the patients, less what unequal sampling weights cost."""
     count = len(pd.unique(patients))
@@ -57,7 +63,7 @@ class Imbalance(NamedTuple):
 
         With sampling `weights`, a patient's size is the sum of theirs.
         """
-        sizes = np.bincount(patients, weights).astype(float)
+        sizes = np.bincount(compact(patients), weights).astype(float)
         count = np.count_nonzero(sizes)
         if count == 0 or (weights is None and count == len(patients)):
             return cls()

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from clingate.core.estimate import Estimate, Projection, undefined
-from clingate.stats.bootstrap import ALPHA, DATA_FACTORS, Z_POWER, Draws, Z
+from clingate.stats.bootstrap import ALPHA, DATA_FACTORS, Z_POWER, Draws, Z, as_draws
 from clingate.stats.clusters import BALANCED, Imbalance
 
 Bounds = tuple[float, float]
@@ -180,6 +180,16 @@ def mean_draws(draws: Sequence[Draws], weights: Sequence[float] | None = None) -
         float(np.average([part.value for part in draws], weights=weights)),
         np.average([part.replicates for part in draws], axis=0, weights=weights),
     )
+
+
+def means_of_the_others(draws: Sequence[Draws], weights: Sequence[float]) -> list[Draws]:
+    """For each of several statistics that share their resamples, give the weighted mean of the others."""
+    terms = np.array([np.append(*part) * weight for part, weight in zip(draws, weights, strict=True)])
+    # The total less its own term would be undefined wherever that term is.
+    sums = np.zeros_like(terms)
+    sums[1:] += np.cumsum(terms[:-1], axis=0)
+    sums[:-1] += np.cumsum(terms[:0:-1], axis=0)[::-1]
+    return [as_draws(row) for row in sums / np.subtract(sum(weights), weights)[:, None]]
 
 
 def _minus(first: Draws, second: Draws) -> Draws:

@@ -4,6 +4,7 @@ The first two take bootstrap weights, with one sort for all replicates.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,16 +26,17 @@ def auroc(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> 
         # The work grows with the distinct scores of one class, so take the rarer.
         positive, scores = ~positive, -scores
     levels, level_of_positive = np.unique(scores[positive], return_inverse=True)
-    at_level = _tally(level_of_positive, positive, len(levels) + 1, bootstrap)
+    units, tally = _tallies(len(levels) + 1, bootstrap)
+    at_level = tally(level_of_positive, positive)
 
     order = np.argsort(scores[~positive])
     negatives, rows = scores[~positive][order], np.flatnonzero(~positive)[order]
     # A negative counts half from the first level that it ties with, and in full from the next.
     steps = np.concatenate([np.searchsorted(levels, negatives, side) for side in ("left", "right")])
-    newly_below = _tally(steps, np.tile(rows, 2), len(levels) + 1, bootstrap)
+    newly_below = tally(steps, np.tile(rows, 2))
 
     areas = []
-    for weights in bootstrap.panels():
+    for weights in bootstrap.panels_of(units, len(levels)):
         positives, twice_below = at_level @ weights, _accumulate(newly_below @ weights)
         pairs = np.einsum("jb->b", positives).astype(np.float64) * twice_below[-1]
         areas.append(ratio(np.einsum("jb,jb->b", positives, twice_below, dtype=np.float64), pairs))
@@ -50,11 +52,11 @@ def average_precision(
     """
     levels = np.unique(-scores[positive])
     step = np.searchsorted(levels, -scores)
-    at_level = _tally(step[positive], positive, len(levels) + 1, bootstrap)
-    newly_flagged = _tally(step, slice(None), len(levels) + 1, bootstrap)
+    units, tally = _tallies(len(levels) + 1, bootstrap)
+    at_level, newly_flagged = tally(step[positive], positive), tally(step, slice(None))
 
     averages = []
-    for weights in bootstrap.panels():
+    for weights in bootstrap.panels_of(units, len(levels)):
         positives = at_level @ weights
         hits, flagged = _accumulate(positives.copy()), _accumulate(newly_flagged @ weights)
         precision = hits / np.maximum(flagged + unseen if unseen else flagged, _NEARLY_NONE, out=flagged)
@@ -62,12 +64,19 @@ def average_precision(
     return as_draws(np.concatenate(averages))
 
 
-def _tally(steps: NDArray[np.intp], rows: Any, size: int, bootstrap: Bootstrap) -> Any:
-    """How many of these `rows` of each unit fall at each step, padded with empty steps for `_accumulate`."""
-    stride = math.isqrt(size - 1) + 1
-    counts = np.ones(len(steps)) if bootstrap.weights is None else bootstrap.weights[rows]
-    places = (steps, bootstrap.unit_of_row[rows])
-    return sparse.csr_array((counts.astype(np.float32), places), shape=(stride * stride, bootstrap.units))
+def _tallies(size: int, bootstrap: Bootstrap) -> tuple[NDArray[np.intp], Callable[..., Any]]:
+    """Give the units that have rows, and a function that counts some rows by their step and their unit.
+
+    Its `size` steps are padded with empty ones to the square number that `_accumulate` needs.
+    """
+    units, unit_of_row = np.unique(bootstrap.unit_of_row, return_inverse=True)
+    shape = (math.isqrt(size - 1) + 1) ** 2, len(units)
+
+    def tally(steps: NDArray[np.intp], rows: Any) -> Any:
+        counts = np.ones(len(steps)) if bootstrap.weights is None else bootstrap.weights[rows]
+        return sparse.csr_array((counts.astype(np.float32), (steps, unit_of_row[rows])), shape)
+
+    return units, tally
 
 
 def _accumulate(panel: Panel) -> Panel:

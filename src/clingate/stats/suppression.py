@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import optimize, sparse
-from scipy.sparse.csgraph import connected_components
+from scipy import sparse
 
 from clingate.core.disclosure import SMALL_COUNT, is_small
 
@@ -65,6 +64,9 @@ def _gives_small_count(tally: Tally, shown: list[int]) -> bool:
     possible = _could_be_in_a_small_count(sets, counts)
     if not possible.any() or _rank(sets[np.flatnonzero(~possible)]) == _rank(sets):
         return False
+    # It is slow to import, and most tables never need it.
+    from scipy import optimize
+
     # The unknowns are a weight for each total, and for each cell whether the weighted totals count it.
     cells, weights = sets.shape
     free, none = np.full(weights, np.inf), np.zeros(weights)
@@ -87,6 +89,8 @@ def _could_be_in_a_small_count(sets: sparse.csr_array, counts: NDArray[Any]) -> 
     Weights that count a hospital's women and not its men do so at every hospital. So if more than ten units
     lie in pairs of cells that differ in the same way, each such pair is counted together or not at all.
     """
+    from scipy.sparse.csgraph import connected_components
+
     if is_small(counts.sum()):
         return np.ones(len(counts), bool)
     place = np.bincount(sets.indices).argsort(kind="stable").argsort()
