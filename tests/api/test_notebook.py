@@ -1,4 +1,4 @@
-"""The examples of docs/python.md, as the cells of a notebook in a real kernel."""
+"""The examples of docs/topics/python.md, as the cells of a notebook in a real kernel."""
 
 import re
 import sys
@@ -11,7 +11,7 @@ from nbclient import NotebookClient
 
 pytestmark = pytest.mark.slow
 
-PAGE = Path(__file__).parents[2] / "docs/python.md"
+PAGE = Path(__file__).parents[2] / "docs/topics/python.md"
 # What a check could spoil for the cells that follow it: a kernel owns the streams, the signals and a loop.
 BEFORE = """
 import asyncio, logging, signal, sys, warnings

@@ -1,4 +1,4 @@
-"""The walk-through in docs/adam.md, on the files of the CDISC pilot study."""
+"""The walk-through in docs/guides/survival-model.md, on the files of the CDISC pilot study."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from clingate.cli.app import app
 
-PAGE = (Path(__file__).parents[2] / "docs/adam.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/guides/survival-model.md").read_text()
 
 
 def blocks(language):
