@@ -4,6 +4,7 @@ A sound model is the true risk from which the outcome was drawn, and each bad on
 
     risks.csv           5,000 stays with `died`. `risk` is the true risk, `inflated` has three times its odds,
                         and `no_labs` is the true risk for someone who has not seen the two laboratory values
+    risks_new.csv       The same stays with `no_labs` in the column `risk`, as a worse version of the model
     cohort.csv          10,000 other stays at four hospitals, with the inputs that a model can be trained on
     train.csv           1,000 stays that stand for a synthesizer's training rows
     holdout.csv         1,000 more from the same population
@@ -13,7 +14,7 @@ A sound model is the true risk from which the outcome was drawn, and each bad on
     release_exact.csv   The same with age in years, which singles some patients out
     adsl.csv            A trial of 2,000 subjects, laid out as ADaM's subject-level table
     adtte.csv           Their censored times to death (OS) and to progression or death (PFS)
-    trial_risks.csv     `RISK` is the true risk of death by day 365, and `DOUBLED` has twice its hazard
+    trial_risks.csv     `RISK` is each subject's true risk of death by day 365
 """
 
 from pathlib import Path
@@ -89,14 +90,15 @@ def trial(count: int, seed: int) -> dict[str, pd.DataFrame]:
         subjects.assign(PARAMCD=code, AVAL=np.ceil(np.minimum(days, followed)), CNSR=1 * (days > followed))
         for code, days in times.items()
     )
-    risks = subjects.assign(RISK=1 - np.exp(-365 * hazard), DOUBLED=1 - np.exp(-730 * hazard))
+    risks = subjects.assign(RISK=1 - np.exp(-365 * hazard))
     return {"adsl": adsl, "adtte": adtte, "trial_risks": risks.round(4)}
 
 
 def main() -> None:
     risks = stays(5_000, seed=1).drop(columns=["pulse", "creatinine", "lactate"])
     cohort = stays(10_000, seed=2)[["mrn", "hospital", *INPUTS, "died"]]
-    tables = {"risks": risks, "cohort": cohort, **tables_for_release(cohort), **trial(2_000, seed=6)}
+    tables = {"risks": risks, "risks_new": risks.assign(risk=risks["no_labs"]), "cohort": cohort}
+    tables |= tables_for_release(cohort) | trial(2_000, seed=6)
     OUT.mkdir(exist_ok=True)
     for name, table in tables.items():
         table.to_csv(OUT / f"{name}.csv", index=False, lineterminator="\n")
