@@ -1,6 +1,7 @@
 """The examples of docs/topics/python.md, as the cells of a notebook in a real kernel."""
 
 import re
+import runpy
 import sys
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from nbclient import NotebookClient
 
 pytestmark = pytest.mark.slow
 
-PAGE = Path(__file__).parents[2] / "docs/topics/python.md"
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = DOCS / "topics/python.md"
 # What a check could spoil for the cells that follow it: a kernel owns the streams, the signals and a loop.
 BEFORE = """
 import asyncio, logging, signal, sys, warnings
@@ -30,12 +32,12 @@ logging.error("logged")
 """
 
 
-def test_the_guide_runs_in_a_notebook(project, patients, tmp_path, monkeypatch):
+def test_the_guide_runs_in_a_notebook(project, tmp_path, monkeypatch):
     folder = tmp_path / "notebooks"
     folder.mkdir()
     project.root.rename(folder / "my-suite")
-    patients().to_csv(folder / "risks.csv", index=False)
-    patients(seed=2).to_csv(folder / "synthetic.csv", index=False)
+    monkeypatch.chdir(folder)
+    runpy.run_path(str(DOCS / "examples/tables.py"), run_name="__main__")
     for name in ("CLINGATE_STORE", "IPYTHONDIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"):
         monkeypatch.setenv(name, str(tmp_path / name))
     # Under pytest, a kernel would leave its file descriptors alone.
@@ -57,7 +59,7 @@ def test_the_guide_runs_in_a_notebook(project, patients, tmp_path, monkeypatch):
     assert "mia_auroc" in frame[0].data["text/html"]
     assert (blocked[0].ename, blocked[0].evalue[:7]) == ("AssertionError", "Blocked")
     assert (mistake[0].ename, mistake[0].evalue[-20:]) == ("InputError", "Did you mean 'died'?")
-    assert "P0000" not in nbformat.writes(notebook)
+    assert "S1000" not in nbformat.writes(notebook)
     streams = "".join(output.text for output in after)
     assert all(word in streams for word in ("printed", "warned", "logged"))
     assert set(folder.rglob("*")) == files
