@@ -127,19 +127,13 @@ def test_no_restricted_text_reaches_any_output(evaluation, notes):
     ]
 
 
-def test_the_examples_of_the_guide_run(new_suite, notes, write_notes):
-    suite = new_suite()
-    for name in ("gold.jsonl", "pred.jsonl"):
-        write_notes(suite.root / name, notes[:4])
-    page = (Path(__file__).parents[3] / "docs/deidentification.md").read_text()
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", page, re.S):
-        if language == "sh":
-            program, *arguments = block.split()
-            result = suite.run("-m", program.replace("clingate", "clingate.cli"), *arguments)
-            assert result.status in (0, 1), result.output
-            assert not result.cells(verdict="error"), result.output
-        else:
-            name = block.partition("\n")[0].removeprefix("# ")
-            (suite.append if language == "python" else suite.write)(name, block)
-    assert result.cell("phi_recall", "number_rule")["verdict"] != "pass"
-    assert result.cell("notes_per_second", "number_rule")["value"] > 0
+def test_the_guides_records_are_read_as_spans_and_as_released_text(tmp_path):
+    page = (Path(__file__).parents[3] / "docs/guides/deidentification.md").read_text()
+    gold, *outputs = re.findall(r"```json\n(.*?)```", page, re.S)
+    (tmp_path / "gold.jsonl").write_text(gold)
+    assert len(outputs) == 2
+    for output in outputs:
+        (tmp_path / "pred.jsonl").write_text(output)
+        card = clingate.check_deid(tmp_path / "gold.jsonl", tmp_path / "pred.jsonl", sensitivity="open")
+        recall = {cell.slice: cell.value for cell in card.cells if cell.metric == "phi_recall"}
+        assert (recall["type=name"], recall["type=date"]) == (1, 0)

@@ -1,4 +1,4 @@
-"""The examples of docs/outputs.md and docs/applications.md, on sound and on faulty systems."""
+"""The examples of docs/topics/outputs.md, on sound and on faulty systems."""
 
 import re
 import shlex
@@ -42,11 +42,12 @@ def label_notes(folder, *, sound):
     )
 
 
-@pytest.mark.parametrize("page", ["outputs", "applications"])
 @pytest.mark.slow
-def test_the_examples_pass_a_sound_system_and_block_a_faulty_one(project, page):
+def test_the_examples_pass_a_sound_system_and_block_a_faulty_one(project):
     shutil.copy(ROOT / "thresholds.yaml", project.root)
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S):
+    for language, block in re.findall(
+        r"```(\w+)\n(.*?)```", (ROOT / "docs/topics/outputs.md").read_text(), re.S
+    ):
         if language != "sh":
             assert len(block.splitlines()) < 15
             name = block.partition("\n")[0].removeprefix("# ")

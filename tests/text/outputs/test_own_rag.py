@@ -294,7 +294,8 @@ def test_a_few_refusals_cannot_be_had_from_the_numbers_of_items():
 @pytest.mark.slow
 def test_the_page_passes_a_sound_system_and_blocks_one_that_recites_a_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    command, program, _ = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/own-rag.md").read_text(), re.S)
+    page = (ROOT / "docs/topics/own-rag.md").read_text()
+    command, program = re.findall(r"```\w+\n(.*?)```", page, re.S)
     assert len(program.splitlines()) < 15
     QUESTIONS.to_csv("questions.csv", index=False)
     Path("patients.txt").write_text("name,mrn\nZebulon Quillward,004127731\n")

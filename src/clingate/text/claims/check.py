@@ -46,7 +46,7 @@ _SHOWN = ["against", "claim", "evidence", "rule", "critical", "support"]
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Checked:
-    """What was found, in two tables. docs/faithfulness.md lists their columns.
+    """What was found, in two tables. docs/topics/faithfulness.md lists their columns.
 
     `claims` has a row for each claim of an output, `against` its "source", and for each claim of a reference,
     `against` the "output". `outputs` has a row for each output, in order: columns to add to a run's table,
