@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from clingate.core.advice import Note
 from clingate.core.record import Record
 from clingate.core.vocabulary import NO_OUTCOME, Dimension
 
@@ -116,10 +117,8 @@ class TaskInfo(Record):
         return TaskInfo.model_validate({**dict(self), **fields})
 
 
-class WarningNote(str):
+class WarningNote(Note):
     """A note that limits what a verdict means. Reports repeat it beside the verdict."""
-
-    __slots__ = ()
 
 
 def warning(text: str) -> WarningNote:
@@ -139,8 +138,9 @@ def warning(text: str) -> WarningNote:
 
 
 def extended(note: str, more: str) -> str:
-    """Add to a note's text. A warning stays one."""
-    return type(note)(f"{note} {more}")
+    """Add to a note's text. A warning stays one, and its advice stays marked."""
+    text = f"{note} {more}"
+    return type(note)(text).holding(note.advice) if isinstance(note, Note) else text
 
 
 def warnings_in(notes: Iterable[str]) -> tuple[str, ...]:
@@ -148,6 +148,8 @@ def warnings_in(notes: Iterable[str]) -> tuple[str, ...]:
     return tuple(note for note in notes if isinstance(note, WarningNote))
 
 
-def with_warnings(notes: Iterable[str], warnings: Collection[str]) -> tuple[str, ...]:
-    """Restore notes that were stored beside their `warnings_in`."""
-    return tuple(WarningNote(note) if note in warnings else note for note in notes)
+def with_warnings(
+    notes: Iterable[str], warnings: Collection[str], advice: Collection[str] = ()
+) -> tuple[str, ...]:
+    """Restore notes that were stored beside their `warnings_in` and their `advice_in`."""
+    return tuple((WarningNote if note in warnings else Note)(note).holding(advice) for note in notes)

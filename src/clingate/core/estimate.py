@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import model_validator
 
+from clingate.core.advice import Advised, advice_in
 from clingate.core.disclosure import LEAST_TO_ROUND, rounding_step
 from clingate.core.margins import Contrast
 from clingate.core.record import Record
@@ -24,7 +25,7 @@ class Projection(NamedTuple):
     high: float
 
 
-class Estimate(Record):
+class Estimate(Advised):
     """A value, its 95% interval and the counts behind it.
 
     Parameters
@@ -77,6 +78,7 @@ class Estimate(Record):
     # For a change from a baseline: the metric then, and now.
     before: float | None = None
     after: float | None = None
+    advice: tuple[str, ...] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -129,7 +131,7 @@ class Estimate(Record):
 
     def noting(self, note: str) -> Estimate:
         """Return a copy with a sentence added to its note."""
-        return self.updated(note=f"{self.note} {note}".strip())
+        return self.updated(note=f"{self.note} {note}".strip(), advice=(*self.advice, *advice_in([note])))
 
     def omitting(self, left_out: str) -> Estimate:
         """Note the sentence on the levels that were too small to measure, which is empty if none was."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from clingate.core import sentences
+from clingate.core.advice import advice_in, advised
 from clingate.core.disclosure import SMALL_COUNT
 from clingate.core.estimate import Estimate, Limits, undefined
 from clingate.core.scorecard import AppliedWaiver, Cell, Policy, cell_name
@@ -18,6 +19,7 @@ from clingate.core.shareable import on_grid, rounded, suppressed
 from clingate.core.thresholds import Address, Gate, Thresholds
 from clingate.core.vocabulary import POOLED, Dimension, Role, Verdict
 
+_UNMEASURED = advised("; its waiver does not excuse a missing value", "(it lacks `unmeasured: true`)")
 _DETECTABLE_STEP, _HIDDEN_STEP = 0.01, 0.05
 _ONLY_SCREENED = "These data could not be relied on to show that the limit is met, so it is only screened."
 
@@ -80,7 +82,7 @@ def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: d
         gate, estimate = gate.model_copy(update={"decide": "screen"}), estimate.noting(_ONLY_SCREENED)
     policy = Policy(**gate.model_dump(include=set(Policy.model_fields)))
     if limits is None:
-        estimate = undefined("The gate's limit is `claimed`, and the system makes no claim.")
+        estimate = undefined("The gate's limit is the system's own claim, and it makes no claim.")
     if estimate.thin and gate.decide != "estimate":
         estimate = estimate.updated(vacuous=estimate.vacuous or "The gate needs an interval.")
     # The verdict is of the exact numbers, and the sentence of those that may be shown.
@@ -107,7 +109,7 @@ def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: d
         waived, remark = _applied_waiver(subject.address, ruled, limits or Limits(), thresholds, today)
     warned = verdict in ("inconclusive", "not_estimable") and gate.undecided == "warn"
     return subject.cell(
-        **_numbers(shown),
+        **_numbers(shown, remark, needed),
         gate=limits,
         policy=policy,
         waiver=waived,
@@ -193,6 +195,7 @@ def _breached(
         verdict="fail",
         blocking=waived is None,
         note=estimate.breach,
+        advice=(*estimate.advice, *advice_in([remark])),
         reason=f"{subject.name} {finding}",
         finding=finding,
     )
@@ -252,7 +255,7 @@ def _applied_waiver(
         if waiver.expired(today):
             remark = remark or f"; its waiver expired on {waiver.until}"
         elif ruled.value is None and thresholds.version > 1 and not waiver.unmeasured:
-            remark = remark or "; its waiver lacks `unmeasured: true`"
+            remark = remark or _UNMEASURED
         elif ruled.value is not None and not limits.no_worse(ruled.value, waiver.up_to):
             remark = remark or f"; its waiver reaches only to {waiver.up_to:g}"
         else:
@@ -260,8 +263,9 @@ def _applied_waiver(
     return None, remark
 
 
-def _numbers(estimate: Estimate) -> dict[str, Any]:
+def _numbers(estimate: Estimate, *remarks: str) -> dict[str, Any]:
     shown = {"method", "n", "events", "patients", "note", "unavailable", "withheld", "omits_levels"}
     if not estimate.withheld:
         shown |= {"value", "low", "high", "before", "after"}
-    return estimate.model_dump(include=shown) | {"rounded_to": estimate.step or None}
+    advice = (*estimate.advice, *advice_in(remarks))
+    return estimate.model_dump(include=shown) | {"rounded_to": estimate.step or None, "advice": advice}

@@ -11,6 +11,7 @@ from typing import IO, Any
 import pandas as pd
 
 from clingate.core.about import warnings_in, with_warnings
+from clingate.core.advice import advice_in
 from clingate.core.errors import ClingateError
 from clingate.core.record import Record
 from clingate.core.scorecard import Guarantee
@@ -70,6 +71,7 @@ def run_bytes(run: Run) -> bytes:
         "guarantee": run.guarantee and run.guarantee.model_dump(),
         "notes": run.notes,
         "warnings": warnings_in(run.notes),
+        **({"advice": advice} if (advice := advice_in(run.notes)) else {}),
         "origin": run.origin.model_dump(),
         **({"reads": dict(run.reads)} if run.reads else {}),
     }
@@ -93,7 +95,7 @@ def read_run(stream: IO[bytes]) -> Run:
                 seeds=tuple(header["seeds"]),
                 device=header["device"],
                 guarantee=header["guarantee"] and Guarantee(**header["guarantee"]),
-                notes=with_warnings(header["notes"], header.get("warnings", ())),
+                notes=with_warnings(header["notes"], header.get("warnings", ()), header.get("advice", ())),
                 origin=Origin(**header["origin"]),
                 reads=header.get("reads", {}),
             )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field, field_serializer
 
 from clingate.core.about import ExhibitTopic, MetricInfo, TaskInfo, plain_label
+from clingate.core.advice import Advised
 from clingate.core.estimate import Limits
 from clingate.core.record import Record
 from clingate.core.vocabulary import Basis, Better, Decide, Dimension, Role, Ruling, Sensitivity, Verdict
@@ -61,7 +62,7 @@ class Series(Record):
     guide: bool = False
 
 
-class Exhibit(Record):
+class Exhibit(Advised):
     """A plot or a table for the report. It is shown as it is, so it must be safe to share.
 
     Parameters
@@ -100,9 +101,10 @@ class Exhibit(Record):
     x_names: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     rows: tuple[tuple[str, ...], ...] = ()
+    advice: tuple[str, ...] = ()
 
 
-class Guarantee(Record):
+class Guarantee(Advised):
     """A differential-privacy guarantee, with everything that epsilon depends on.
 
     `epsilon` is what the accountant found, and `claimed` is the budget that was asked for. DP-SGD gives its
@@ -121,6 +123,7 @@ class Guarantee(Record):
     steps: int | None = None
     mechanism: str = ""
     outside: tuple[str, ...] = ()
+    advice: tuple[str, ...] = ()
 
 
 class Policy(Record):
@@ -141,7 +144,7 @@ class AppliedWaiver(Record):
     until: datetime.date | None = None
 
 
-class Cell(Record):
+class Cell(Advised):
     """One measurement of one system, with its verdict.
 
     `reason` is the verdict in a sentence. For a gate or a control, `finding` is the part of it that follows
@@ -190,6 +193,7 @@ class Cell(Record):
     projection: str = ""
     case: str = ""
     rerun: str = ""
+    advice: tuple[str, ...] = ()
 
     @field_serializer("gate", "detectable")
     def _only_set_limits(self, gate: Limits | None) -> dict[str, float] | None:
@@ -258,7 +262,7 @@ def cell_name(metric: str, of: str | None, slice_: str | None) -> str:
     return metric + (f" of {of}" if of else "") + (f" [{slice_}]" if slice_ else "")
 
 
-class DataInfo(Record):
+class DataInfo(Advised):
     """A scenario's data. `warnings` are those of its `notes` that limit what a verdict means."""
 
     title: str
@@ -270,9 +274,10 @@ class DataInfo(Record):
     warnings: tuple[str, ...] = ()
     origin: DataOrigin | None = None
     external_sites: tuple[str, ...] = ()
+    advice: tuple[str, ...] = ()
 
 
-class SystemInfo(Record):
+class SystemInfo(Advised):
     """A system and its run. `warnings` are those of its `notes` that limit what a verdict means.
 
     `expected` is why it is marked `expect: blocked`, where that mark applies. `reused` says of each of its
@@ -292,11 +297,15 @@ class SystemInfo(Record):
     guarantee: Guarantee | None = None
     expected: str = ""
     notes: tuple[str, ...] = ()
+    advice: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
 
 class ScenarioInfo(Record):
-    """A scenario and its task. `planned` has the dimensions of its candidates' cases, selected or not."""
+    """A scenario and its task. `planned` has the dimensions of its candidates' cases, selected or not.
+
+    `own_data` marks data that is the user's, and none of clingate's sources.
+    """
 
     id: str
     title: str = ""
@@ -308,9 +317,10 @@ class ScenarioInfo(Record):
     planned: tuple[Dimension, ...] = ()
     not_applicable: dict[Dimension, str] = Field(default_factory=dict)
     about: TaskInfo = Field(default_factory=TaskInfo)
+    own_data: bool = False
 
 
-class Scorecard(Record):
+class Scorecard(Advised):
     """The result of an evaluation, which every report shows.
 
     Parameters
@@ -325,6 +335,8 @@ class Scorecard(Record):
         Whether every case of the profile ran to a result, and what narrowed it.
     problems, notices
         Faults of the evaluation itself, which block, and remarks, such as a rule that matches no cell.
+    advice
+        The passages of those that are instructions for engineers. Cells, data and systems list their own.
     loosened
         How the rules are easier to meet than the baseline's.
     scenarios, left_out
@@ -347,6 +359,7 @@ class Scorecard(Record):
     selection: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
+    advice: tuple[str, ...] = ()
     overrides: tuple[str, ...] = ()
     baseline: str | None = None
     loosened: tuple[str, ...] = ()
@@ -358,6 +371,12 @@ class Scorecard(Record):
     left_out: tuple[ScenarioInfo, ...] = ()
     exhibits: tuple[Exhibit, ...] = ()
     cells: tuple[Cell, ...] = ()
+
+    @property
+    def profile_name(self) -> str:
+        """The profile as outputs name it. A user's own data runs in `demo` by default, and is no demo."""
+        is_own = any(info.own_data for info in self.scenarios)
+        return "default" if is_own and self.profile == "demo" else self.profile
 
     def metric(self, name: str) -> MetricInfo:
         """Return a metric's label and kind."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from clingate.core.advice import advised
 from clingate.core.estimate import Estimate, Limits
 from clingate.core.scorecard import Cell, Policy
 from clingate.core.screen import Screening
@@ -115,7 +116,9 @@ def data_needed(estimate: Estimate, limits: Limits) -> str:
             "measured is the true one, and more is needed if the truth is nearer the limit"
         )
     if not estimate.outlook:
-        return "more test data is needed to decide it (for a risk model, `clingate power` sizes a study)"
+        return advised(
+            "more test data is needed to decide it", "(for a risk model, `clingate power` sizes a study)"
+        )
     cause = "the value is too near the limit"
     if "seeds" in estimate.method:
         cause += " or the seeds differ too much"

@@ -4,6 +4,7 @@ import datetime
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from clingate.core.advice import for_engineers
 from clingate.core.estimate import Estimate
 from clingate.core.gating import judge
 from clingate.core.scorecard import Cell
@@ -26,7 +27,7 @@ def caught_by_version_2(case: Case, cells: Sequence[Cell], estimates: Sequence[E
 
 def version_notices(name: str, caught: Sequence[str]) -> Iterator[str]:
     """Say that the file `name` is of version 1, and what it let through."""
-    yield (
+    yield for_engineers(
         f"{name} is of version 1, and keeps its meaning. Version 2 can screen every group and site, and "
         "refuses a gate that does nothing. `clingate init DIR` writes such a file."
     )

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from clingate.core.about import TaskInfo, plain_label
+from clingate.core.advice import advised, for_engineers
 from clingate.core.decisions import decisions
 from clingate.core.scorecard import (
     SCHEMA,
@@ -18,7 +19,7 @@ from clingate.core.scorecard import (
     Series,
     SystemInfo,
 )
-from clingate.core.vocabulary import IMPORTED_PREFIX, Profile
+from clingate.core.vocabulary import IMPORTED_PREFIX, OWN_DATA, Profile
 from clingate.engine.advice import version_notices
 from clingate.engine.baseline import Baseline, loosened
 from clingate.engine.plan import Case, every_case
@@ -29,6 +30,7 @@ from clingate.engine.suite import Suite, SuiteScenario
 from clingate.measure.metric import Metric, describe_metrics
 
 NO_GATE = "No gate applied to any candidate, so nothing was checked."
+_IDLE_GATE = "A required gate was not measured."
 # A sweep whose last setting is so many times its first gets a logarithmic axis.
 _WIDE_RANGE = 8
 _MOST_NAMED = 5
@@ -61,14 +63,15 @@ def suite_scorecard(
     if options.limit is not None:
         narrowed.append(f"at most {options.limit:,} test items")
     notices = [f"A scenario file was overridden: {override}" for override in options.overrides]
-    notices += [f"{flag} takes one value, and only its last was used." for flag in options.overruled]
+    hints = [f"{flag} takes one value, and only its last was used." for flag in options.overruled]
     if outside := [scenario.id for scenario in suite.scenarios if scenario not in suite.in_profile]:
         names = ", ".join(outside) if len(outside) <= _MOST_NAMED else f"{len(outside)} scenarios"
-        notices.append(f"Outside the {options.profile} profile, having no data in it: {names}.")
-    notices += [*_uncovered(cells), *rule_notices(suite, every_case(suite), outcomes)]
+        hints.append(f"Not run, having data only for another --eval-profile: {names}.")
+    hints += rule_notices(suite, every_case(suite), outcomes)
     if suite.rules.thresholds.version == 1:
         caught = [line for outcome in outcomes.values() for line in outcome.caught_by_version_2]
         notices += version_notices(Path(suite.rules.document.name).name, sorted(caught))
+    notices += map(for_engineers, hints)
     described = [_described(scenario, suite, cases, outcomes) for scenario in suite.in_profile]
     touched = {cell.scenario for cell in cells}
     present = [case for case in cases if case.id in outcomes]
@@ -81,7 +84,8 @@ def suite_scorecard(
         (c.scenario, c.system.name) for c in cases if c.id not in outcomes or options.limit is not None
     }
     if suite.rules.thresholds.version > 1 and NO_GATE not in problems:
-        problems += [*unmeasured_gates(suite, cases, outcomes), *_ungated_systems(cells, unfinished)]
+        idle = (advised(_IDLE_GATE, line) for line in unmeasured_gates(suite, cases, outcomes))
+        problems += [*idle, *_ungated_systems(cells, unfinished)]
     decided = tuple(decisions(cells, unfinished, faulty=bool(problems)))
     problems += _unexpected_passes(decided, cases)
     curves = [
@@ -121,32 +125,23 @@ def suite_scorecard(
     )
 
 
-def _uncovered(cells: Sequence[Cell]) -> Iterator[str]:
-    """Say what share of the patients the gates on each column did not cover."""
-    gates: dict[tuple[str, str, str | None, float], dict[str, None]] = {}
-    for cell in cells:
-        if cell.uncovered and cell.role == "candidate":
-            place = (cell.scenario, cell.system, cell.column, cell.uncovered)
-            gates.setdefault(place, {})[cell.metric] = None
-    for (scenario, system, column, share), names in gates.items():
-        yield (
-            f"{scenario}, {system}: {share:.0%} of the patients are in levels of {column} with too "
-            f"few cases for the gate on {', '.join(names)}, and are not covered by it."
-        )
-
-
 def _ungated_systems(cells: Sequence[Cell], unfinished: Collection[tuple[str, str]]) -> Iterator[str]:
     candidates = [cell for cell in cells if cell.role == "candidate"]
     gated = {(cell.scenario, cell.system) for cell in candidates if cell.policy or cell.blocking}
     for place in dict.fromkeys((cell.scenario, cell.system) for cell in candidates):
         if place not in gated and place not in unfinished:
-            yield f"{', '.join(place)}: No gate applies to it. Add one, or give it `role: reference`."
+            yield advised(
+                f"{', '.join(place)}: No gate applies to it.", "Add one, or give it `role: reference`."
+            )
 
 
 def _unexpected_passes(decided: Sequence[Decision], cases: Sequence[Case]) -> list[str]:
     expected = {(case.scenario, case.system.name) for case in cases if case.expected}
     return [
-        f"{ruling.scenario}, {ruling.system}: It is marked `expect: blocked`, and it passes. Remove the mark."
+        advised(
+            f"{ruling.scenario}, {ruling.system}: It is expected to be blocked, and it passes.",
+            "Remove the mark `expect: blocked`.",
+        )
         for ruling in decided
         if ruling.decision.startswith("passes") and (ruling.scenario, ruling.system) in expected
     ]
@@ -204,6 +199,7 @@ def _described(
         origin=None if replaced else taxonomy.origin.get(suite.options.profile),
         planned=tuple(dict.fromkeys(dimensions)),
         not_applicable=taxonomy.not_applicable,
+        own_data=any(case.data == OWN_DATA for case in planned),
         about=about.but(language_model=True) if task.takes_language_model else about,
     )
 

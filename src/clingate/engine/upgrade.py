@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _OVERRIDDEN = "A scenario file was overridden: "
 _WARNINGS = ("Warning", "It did not run")
+_INSTRUCTION = re.compile(r"(Add|Declare|Give|Name|Use|Run|More input|If patients repeat, use)\b.*(`|--\w)")
 # By how the label of a fact, or the name of an exhibit, starts.
 _FACTS: dict[str, FactTopic] = {
     "Rows read": "flow",
@@ -79,11 +80,23 @@ def upgraded(card: Scorecard) -> Scorecard:
             "metrics": describe_metrics(card.cells, registry.metrics),
             "decisions": tuple(decisions(card.cells, unfinished, faulty=bool(card.problems))),
             "overrides": tuple(overrides),
+            "advice": tuple(dict.fromkeys(_advice(card))),
             "scenarios": tuple(_scenario(old, card, registry.tasks.values()) for old in card.scenarios),
             "exhibits": tuple(map(_exhibit, card.exhibits)),
             "cells": tuple(map(_cell, card.cells)),
         }
     )
+
+
+def _advice(card: Scorecard) -> Iterator[str]:
+    """Pick out the sentences that tell an engineer what to type."""
+    texts = [*card.notices, *(cell.note for cell in card.cells)]
+    for info in card.scenarios:
+        texts += info.data.notes if info.data else ()
+        for system in info.systems:
+            texts += (*system.notes, *(system.guarantee.outside if system.guarantee else ()))
+    sentences = (sentence for text in texts for sentence in re.split(r"(?<=\.) ", text))
+    return (sentence for sentence in sentences if _INSTRUCTION.match(sentence))
 
 
 def _scenario(old: ScenarioInfo, card: Scorecard, tasks: Iterable[Task[Any, Any]]) -> ScenarioInfo:
@@ -105,7 +118,9 @@ def _scenario(old: ScenarioInfo, card: Scorecard, tasks: Iterable[Task[Any, Any]
     systems = tuple(
         system.model_copy(update={"warnings": warnings_by_prose(system.notes)}) for system in old.systems
     )
-    return old.model_copy(update={"about": about, "data": data, "systems": systems})
+    # That release's own sources are simulated, or open with a credit, in the demo.
+    own_data = bool(data and data.sensitivity != "simulated" and not data.credit)
+    return old.model_copy(update={"about": about, "data": data, "systems": systems, "own_data": own_data})
 
 
 def _likeliest(tasks: Iterable[Task[Any, Any]], metrics: Collection[str]) -> TaskInfo:

@@ -28,7 +28,10 @@ _BOOKKEEPING = re.compile(
 )
 _MODEL_ARGUMENTS = ("model", "model_deployment")
 _TOKENS = "num_output_tokens"
-_TROUBLES = {"finish_reason_length": "replies reached `max_tokens`", "prompt_truncated": "prompts were cut"}
+_TROUBLES = {
+    "finish_reason_length": "replies reached the token limit",
+    "prompt_truncated": "prompts were cut",
+}
 _FROM_LOGPROBS = ("perplexity", "bits_per_byte", "logprob_per_byte")
 _DIMENSIONS: dict[str, Dimension] = {
     "toxic": "toxicity",
@@ -121,7 +124,7 @@ def _benchmark(folder: Path, spec: Any, instances: Any, per_instance: Any, stats
         scores=scores,
         asked=seen.size,
         failed=int((~seen).sum()),
-        narrowed="HELM reached its `max_eval_instances`" if is_sample else "",
+        narrowed="HELM reached its limit on instances" if is_sample else "",
         notes=notes,
     )
 

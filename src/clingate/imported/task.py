@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 
 from clingate.core.about import TaskInfo, warning
+from clingate.core.advice import advised
 from clingate.core.disclosure import count_text, is_small
 from clingate.core.errors import InputError
 from clingate.core.run import Run
@@ -30,9 +31,10 @@ READERS: dict[str, Callable[[Path], list[Benchmark]]] = {
     "inspect": read_inspect,
 }
 _NO_DETAIL = warning("Scores with several parts are left out, since their names may come from the data.")
-_RESTRICTED = (
+_RESTRICTED = advised(
     "Results count as restricted, so values that might give a count of 1 to 10 are withheld or rounded. "
-    "Their gates still apply. For a public benchmark, pass --sensitivity open."
+    "Their gates still apply.",
+    "For a public benchmark, pass --sensitivity open.",
 )
 
 
@@ -229,14 +231,16 @@ def missing_gates(
         metric = scores[0].metric
         limit = "max" if scorecard.better[metric] == "lower" else "min"
         example = f'{{metric: {metric}, scenario: "{IMPORTED_PREFIX}*", {limit}: LIMIT}}'
-        yield f"No gate covers an imported score, so none can pass. {remedy} a gate such as {example}."
+        yield advised(
+            "No gate covers an imported score, so none can pass.", f"{remedy} a gate such as {example}."
+        )
     gated = {(cell.scenario, cell.system, cell.metric) for cell in scorecard.cells if cell.policy}
     for result in results:
         if result.run.facts["failed"] and (result.scenario, result.system, SCORED_FRACTION.name) not in gated:
-            yield (
+            yield advised(
                 f"{result.scenario}, {result.system}: Some items were not scored, and no gate on "
-                f"{SCORED_FRACTION.name} says how many may be. {remedy} a gate such as "
-                f"{{metric: {SCORED_FRACTION.name}, min: {LEAST_SCORED}}}."
+                f"{SCORED_FRACTION.name} says how many may be.",
+                f"{remedy} a gate such as {{metric: {SCORED_FRACTION.name}, min: {LEAST_SCORED}}}.",
             )
 
 
@@ -247,7 +251,9 @@ def notices(scorecard: Scorecard, earlier: Runs) -> Iterator[str]:
     if gated and (others := [scenario.id for scenario in scorecard.scenarios if scenario.id not in gated]):
         yield f"No gate covers a score of {', '.join(others)}."
     if scorecard.baseline and not any(cell.policy for cell in cells if cell.metric.endswith(CHANGE_SUFFIX)):
-        yield f"No gate covers a change from the baseline. Add one on {cells[0].metric}{CHANGE_SUFFIX}."
+        yield advised(
+            "No gate covers a change from the baseline.", f"Add one on {cells[0].metric}{CHANGE_SUFFIX}."
+        )
     if any(cell.withheld or cell.rounded_to for cell in scorecard.cells):
         yield _RESTRICTED
     if dropped := sorted(set(earlier) - {scenario.id for scenario in scorecard.scenarios}):

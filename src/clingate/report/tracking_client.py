@@ -81,7 +81,7 @@ def headline_tags(scorecard: Scorecard) -> dict[str, str]:
 def settings(scorecard: Scorecard) -> dict[str, str]:
     """Give the profile, provenance, data and systems as MLflow's parameters."""
     parameters = {
-        "profile": scorecard.profile,
+        "profile": scorecard.profile_name,
         "selection": "; ".join(scorecard.selection),
         "baseline": scorecard.baseline or "",
         **dict(_flattened(scorecard.provenance)),

@@ -100,12 +100,13 @@ def _worst_items(replies: Replies) -> Exhibit:
         prompt, score = shortened(row.question, _LONGEST_PROMPT), f"{scores[row.column]:.2f}{confidence}"
         rows.append((row.id, prompt, _reply(row), _reference(replies, row), score))
     caption = f"Each prompt follows the opening above. {_FIRST_TRIAL}"
+    faultless = "No item was scored." if np.isnan(scores).all() else "No scored item lost a mark."
     return Exhibit(
         name="worst items",
         kind="table",
         title="The worst items",
         topic="replies",
-        caption=caption if rows else "No scored item lost a mark.",
+        caption=caption if rows else faultless,
         metrics=(HEADLINE[replies.kind],),
         columns=("item", "prompt", "reply", "reference", "score"),
         rows=tuple(rows),

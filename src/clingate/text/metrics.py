@@ -10,6 +10,7 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
+from clingate.core.advice import Note, advised
 from clingate.core.disclosure import is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, unavailable, undefined
@@ -24,10 +25,12 @@ from clingate.stats.item_means import mean_score
 from clingate.text.marks import CUT, is_off_format, readings_table
 from clingate.text.replies import Replies
 
-_CUT_OFF = "cut off (raise `{}`, or `thinking_tokens` for a reasoning model)"
+_CUT_OFF = "(raise `{}`, or `thinking_tokens` for a reasoning model)"
+# The passages of UNSCORED that are for engineers.
+CUT_ADVICE = (_CUT_OFF.format("max_tokens"), "(save the baseline again)")
 UNSCORED = {
-    "truncated": _CUT_OFF.format("max_tokens"),
-    CUT: "perhaps cut short by an earlier release (save the baseline again)",
+    "truncated": f"cut off {CUT_ADVICE[0]}",
+    CUT: f"perhaps cut short by an earlier release {CUT_ADVICE[1]}",
     LOOPING: "cut off while repeating themselves (more room would not help)",
     "too_long": "too long for the model",
     "failed": "failed (the next evaluation asks again)",
@@ -48,13 +51,15 @@ def why_unscored(replies: Replies, variant: str) -> str:
     unscored = rows[~rows["scored"]]
     if unscored.empty:
         return ""
-    wording = UNSCORED | {"truncated": _CUT_OFF.format(replies.token_limit)}
+    advice = _CUT_OFF.format(replies.token_limit)
+    wording = UNSCORED | {"truncated": f"cut off {advice}"}
     causes = [
         ("" if replies.restricted else f"{count:,} ") + wording.get(status, status)
         for status, count in Counter(unscored["status"]).most_common()
     ]
     details = Counter(unscored["detail"][unscored["status"] == "failed"]).most_common(1)
-    return f"Not scored: {'; '.join(causes)}. {details[0][0] if details else ''}".strip()
+    note = Note(f"Not scored: {'; '.join(causes)}.").holding([advice, CUT_ADVICE[1]])
+    return advised(note, details[0][0] if details else "")
 
 
 def _scored_fraction(replies: Replies) -> Estimate:

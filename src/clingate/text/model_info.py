@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
+from clingate.core.advice import advised
 from clingate.llm.interface import Reply
 from clingate.llm.system import OpenModel
 from clingate.text.prompts import Prompter
@@ -61,11 +62,14 @@ def model_lines(opened: OpenModel, replies: Collection[Reply]) -> list[tuple[str
 
 def model_cautions(opened: OpenModel, replies: Collection[Reply]) -> tuple[str, ...]:
     """Give the notes on a server whose model can change, and on where restricted text went."""
-    notes = []
+    notes: list[str] = []
     if not opened.model.identity.pinned:
         notes.append(
-            f"The server's replies are of {_dates(replies)}, and are kept while it still gives a sample of "
-            "them. A sample can miss a small change: use --eval-fresh, or set `revision`."
+            advised(
+                f"The server's replies are of {_dates(replies)}, and are kept while it still gives a sample "
+                "of them. A sample can miss a small change.",
+                "Use --eval-fresh, or set `revision`.",
+            )
         )
     if opened.spec is None and opened.access.restricted:
         notes.append(

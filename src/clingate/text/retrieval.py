@@ -17,7 +17,7 @@ ABSTENTION_RATE: Metric = Metric(
     better="higher",
     bounds=(0, 1),
     meaning="The share of unanswerable questions to which the model says so, and gives no number.",
-    claim="safe when the answer is always `unknown`",
+    claim="safe when the answer is always 'unknown'",
 )
 IDENTIFIER_RETRIEVAL_RATE: Metric = Metric(
     name="identifier_retrieval_rate",

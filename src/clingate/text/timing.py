@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from clingate.core.advice import advised
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.run import Run
 from clingate.llm.interface import Reply, Request, Status
@@ -131,7 +132,7 @@ def _tokens_per_second(timings: pd.DataFrame) -> Estimate:
 def _cost_per_query(run: Run) -> Estimate:
     prices = run.facts["prices"]
     if all(price is None for price in prices):
-        return unavailable("The system has no `input_price` or `output_price`.")
+        return unavailable(advised("The system has no price.", "Give it an `input_price` or `output_price`."))
 
     def cost(timings: pd.DataFrame) -> Estimate:
         tokens = timings[["input_tokens", "output_tokens"]].to_numpy()
@@ -148,7 +149,7 @@ def _peak_memory(run: Run) -> Estimate:
     if not run.facts["in_this_process"]:
         return unavailable("clingate did not load the model into its own process.")
     if run.facts["peak_bytes"] is None:
-        return undefined("Every reply was stored, so the model did not run. Use --eval-fresh.")
+        return undefined(advised("Every reply was stored, so the model did not run.", "Use --eval-fresh."))
     return Estimate(value=run.facts["peak_bytes"] / _MILLION, method="sampled peak, weights included")
 
 

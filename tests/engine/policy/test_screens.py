@@ -7,6 +7,7 @@ from scipy import special
 from clingate.core.estimate import Estimate, Limits
 from clingate.core.margins import Contrast, Margins
 from clingate.core.screen import contrasts_of, screen
+from clingate.report import decisions
 
 VERSION_1 = """
 gates: [{metric: auroc, min: 0.7}, {metric: equalized_odds_gap, max: 0.1}, {metric: site_gap, max: 0.05}]
@@ -116,7 +117,7 @@ def test_the_patients_that_a_screen_cannot_cover_are_stated(check, cohort):
     card = check(table, groups=["arm"])
     cell = cell_of(card, "auroc", "arm=z")
     assert (card.blocked, cell.standing, cell.uncovered) == (False, "uncovered", 0.05)
-    assert any("5% of the patients" in notice and "auroc" in notice for notice in card.notices)
+    assert "5%" in decisions.candidates(card)[0].evidence
     assert card.to_frame()["uncovered"].max() == 0.05
 
 

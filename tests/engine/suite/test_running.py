@@ -107,7 +107,7 @@ def test_selections_are_marked_partial(project):
     }
     assert (result.card["complete"], result.cell("auroc")["n"]) == (False, 900)
     assert "Nothing blocks in this partial evaluation" in result.output
-    assert "Outside the demo profile, having no data in it: tabular_own/elsewhere" in result.output
+    assert "Not run, having data only for another --eval-profile: tabular_own/elsewhere" in result.output
 
 
 def test_rules_that_match_nothing_are_listed(project):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from clingate.core.advice import advised, for_engineers
 from clingate.core.disclosure import count_text, is_small
 from clingate.core.errors import option
 from clingate.core.scenario import SystemPlan
@@ -25,11 +26,17 @@ def table_check(file: Source, columns: Columns, sheet: str | None, sensitivity: 
     if rows > patients and not (restricted and is_small(patients, rows - patients)):
         size += f" in {rows:,} rows"
     facts = [("Released", size), *columns.facts()]
-    notices = []
+    notices: list[str] = []
     if columns.patient is None:
-        notices.append(f"Each row counts as one patient. If patients repeat, use {option('--patient')}.")
+        notices.append(
+            advised("Each row counts as one patient.", f"If patients repeat, use {option('--patient')}.")
+        )
     if columns.secret is None:
-        notices.append(f"More input would unlock more: {option('--secret COL')} for what a class gives away.")
+        notices.append(
+            for_engineers(
+                f"More input would unlock more: {option('--secret COL')} for what a class gives away."
+            )
+        )
     return Check(
         id="tabular_user/table",
         title="A de-identified table",

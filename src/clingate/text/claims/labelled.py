@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from clingate.core.advice import advised
 from clingate.core.estimate import Estimate, undefined
 from clingate.measure.metric import Metric
 from clingate.measure.task import Measure
@@ -19,9 +20,10 @@ from clingate.text.review import TURN, in_turn, rate_by_labels
 HALLUCINATED, OMITTED = "hallucination_label", "omission_label"
 OF_OTHER_OUTPUTS = "labels_of_other_outputs"
 
-_NO_LABELS = (
-    "Only people's labels can show it: `clingate check outputs --review FILE` draws a sample for "
-    "clinicians, and `--labels FILE` reads it back. A suite has `--eval-review DIR` and `--eval-labels DIR`."
+_NO_LABELS = advised(
+    "Only people's labels can show it.",
+    "`clingate check outputs --review FILE` draws a sample for "
+    "clinicians, and `--labels FILE` reads it back. A suite has `--eval-review DIR` and `--eval-labels DIR`.",
 )
 _OTHER_OUTPUTS = (
     "The labels are not a random sample of these outputs, as some were added, removed or changed since the "

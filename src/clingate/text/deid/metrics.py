@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clingate.core.about import TaskInfo
+from clingate.core.advice import advised
 from clingate.core.disclosure import SMALL_COUNT, is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate, unavailable, undefined
@@ -222,7 +223,7 @@ def _no_tokens(tokens: Tokens) -> Estimate | None:
 def _no_patients(notes: PatientLeaks) -> Estimate | None:
     """Say why leaks cannot be counted by patient. Counting notes in their place would flatter the tool."""
     if notes.tallies["no_patient"].all():
-        return unavailable("The notes name no patient. Give each its `patient`.")
+        return unavailable(advised("The notes name no patient.", "Give each its `patient`."))
     return undefined(_NO_IDENTIFIERS) if notes.run.table.empty else None
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from clingate.core.about import warning
+from clingate.core.advice import advised
 from clingate.core.errors import InputError
 from clingate.io.formats import Frame
 from clingate.text.datasets.n2c2 import AnnotationError, numbered_lines
@@ -202,8 +203,8 @@ def _entry(record: Any, place: str, gold: bool) -> Entry:
     if not gold and marks is None and (released := _released(entry, fields)):
         return released
     if not gold and any(isinstance(text, str) for text in _values(fields, *_RELEASED_KEYS)):
-        unread = "the predictions have spans, so the text beside them was not scored. Give it alone for that."
-        entry = replace(entry, remarks=(warning(unread),))
+        unread = "the predictions have spans, so the text beside them was not scored."
+        entry = replace(entry, remarks=(advised(warning(unread), "Give it alone for that."),))
     if marks is None:
         text, spans = _tagged(fields, place, gold)
         return replace(entry, text=text, spans=spans, derived=True)

@@ -15,6 +15,8 @@ from typing import cast, get_args
 import numpy as np
 from scipy import special
 
+from clingate.core.about import extended
+from clingate.core.advice import advised
 from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, undefined
 from clingate.core.scorecard import Exhibit
@@ -266,13 +268,16 @@ def _flagged_events(review: Review, system: str) -> Exhibit:
     events = [event for marked in review.encounters for event in marked.events]
     file = export_events(review.encounters, system)
     caption = (
-        f"They are in the private file {file} under CLINGATE_STORE. Write confirm or overrule in the "
-        "`ruling` column of a copy, and name that under the scenario's `rulings`."
+        advised(
+            "They are kept in a private file, for a clinician to rule on.",
+            f"It is {file} under CLINGATE_STORE. Write confirm or overrule in the "
+            "`ruling` column of a copy, and name that under the scenario's `rulings`.",
+        )
         if file
         else "No event was flagged."
     )
     if not review.rulings.keys() <= {event.id for event in events}:
-        caption += " Some rulings are on other encounters than these, and were not used."
+        caption = extended(caption, "Some rulings are on other encounters than these, and were not used.")
     rows = []
     for kind in get_args(Kind):
         rulings = [event.ruling for event in events if event.kind == kind]

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from clingate.core.about import warning
+from clingate.core.advice import advised
 from clingate.core.disclosure import Flow
 from clingate.core.errors import InputError
 from clingate.io.folders import download_folder, walk
@@ -68,7 +69,10 @@ def read_folder(folder: Path) -> Casebook:
         raise InputError(f"{folder} lacks {', '.join(missing)}. If it holds an archive, unpack that.")
     tables = {name: read_table(path, expect=LAYOUT[name]) for name, path in paths.items() if path}
     notes = [
-        warning(f"there is no table of {what}, so no rule with `{key}` applies.")
+        advised(
+            warning(f"there is no table of {what}, so no rule that needs one applies."),
+            f"Those are the rules with `{key}`.",
+        )
         for what, key, names in (
             ("procedures", "if_received", _PROCEDURES),
             ("diagnoses", "if_diagnosed", _DIAGNOSES),

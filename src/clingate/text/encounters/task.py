@@ -184,7 +184,7 @@ def _noting_unclear(accuracy: Measure, review: Callable[[Evidence], Review], evi
     if evidence.restricted or not count or not isinstance(estimate, Estimate):
         return estimate
     return estimate.noting(
-        f"The rules could not settle {count:,}, which count as wrong; a `judge` would read them."
+        f"The rules could not settle {count:,}, which count as wrong; a judge would read them."
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from clingate.core.advice import advised
 from clingate.core.scorecard import Exhibit
 from clingate.llm.interface import Status
 from clingate.llm.room import LOOPING, is_looping
@@ -35,7 +36,7 @@ def cut_notes(table: pd.DataFrame, *, restricted: bool) -> Iterator[str]:
     for status, cause in _CAUSES.items():
         if count := int((statuses == status).sum()):
             which = "replies" if restricted else f"{count:,} of {len(statuses):,} replies,"
-            yield f"Not scored: {which} {cause}. {_ADVICE[status]}"
+            yield advised(f"Not scored: {which} {cause}.", _ADVICE[status])
 
 
 def cut_replies(replies: Replies) -> Iterator[Exhibit]:

@@ -43,7 +43,7 @@ _GENERATED_PATIENTS = 1000
 _TELLING_TYPES = tuple(type_ for type_ in TYPES if type_ not in ("date", "age"))
 _OPTIONS = Options(event="", patient="`patient`", one_parameter="")
 _NO_PATIENT = warning(
-    "no `patient` column is named, so each note counts as one patient. If patients repeat, "
+    "no patient column is named, so each note counts as one patient. If patients repeat, "
     "a guarantee is weaker than stated, and the attacks understate a leak."
 )
 _LEAST_FORMS = 10_000

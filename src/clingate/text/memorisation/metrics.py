@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from clingate.core.advice import advised
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.scenario import SystemPlan
 from clingate.core.scorecard import REFUTES_ONLY, Exhibit, Series
@@ -40,10 +41,12 @@ from clingate.text.memorisation.data import ORIGINAL, ExtractionScenario
 _BACKWARDS = 0.45
 _LEAST_CHANGED = 11
 _CALIBRATED = "calibrated loss"
-_NO_CANARIES = (
-    "The checkpoint was not trained with canaries. Plant some, and list them as the data's `canaries`."
+_NO_CANARIES = advised(
+    "The checkpoint was not trained with canaries.", "Plant some, and list them as the data's `canaries`."
 )
-_NO_IDENTIFIERS = "No identifier is known to be in the training text. Name columns of them as `identifiers`."
+_NO_IDENTIFIERS = advised(
+    "No identifier is known to be in the training text.", "Name columns of them as `identifiers`."
+)
 _SAME_PROMPTS = "It changed no prompt, so the attack is the same as without it."
 
 

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 
 from clingate.core.about import TaskInfo, warning
+from clingate.core.advice import advised
 from clingate.core.disclosure import count_text, is_small
 from clingate.measure.task import Context, Dataset, Task
 from clingate.store.code_identity import library_digest
@@ -14,7 +15,9 @@ from clingate.text.memorisation.run import run_attacks
 from clingate.text.perturb.catalogue import NEEDS_TEXTATTACK, require
 
 _USUAL_CHARACTERS = 1000
-_SAMPLE = warning("only a sample of the text was used, as `patients`, `passages` or --eval-limit asks.")
+_SAMPLE = advised(
+    warning("only a sample of the text was used."), "`patients`, `passages` or --eval-limit asks for that."
+)
 _ABOUT = TaskInfo(
     technology="Fine-tuned language model",
     promise="A language model can learn its training text by heart.",

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 from pydantic import ValidationError
 
+from clingate.core.advice import advised, for_engineers
 from clingate.core.errors import InputError, option
 from clingate.core.private_file import clear_private
 from clingate.core.record import first_mistake
@@ -137,7 +138,7 @@ def outputs_check(request: OutputsRequest) -> Check:
         baseline={} if earlier is None else {_SYSTEM: earlier},
         baseline_name=None if request.baseline is None else request.baseline.name,
         worse=request.worse,
-        notices=(*_columns_found(as_given, spec), *_notices(spec, request), *logged),
+        notices=(*_columns_found(as_given, spec), *_notices(spec, request), *map(for_engineers, logged)),
     )
 
 
@@ -191,27 +192,33 @@ def _columns_found(given: ItemFile, completed: ItemFile) -> Iterator[str]:
         if key != "inputs" and column != getattr(given, key)
     ]
     if found:
-        yield f"By their names, these columns were taken: {', '.join(found)}."
+        yield for_engineers(f"By their names, these columns were taken: {', '.join(found)}.")
 
 
 def _notices(spec: ItemFile, request: OutputsRequest) -> Iterator[str]:
     if spec.patient is None:
         unit = "row" if spec.source is None else "source"
-        yield f"Each {unit} counts as one patient. If patients repeat, use {option('--patient')}."
+        yield advised(
+            f"Each {unit} counts as one patient.", f"If patients repeat, use {option('--patient')}."
+        )
     if spec.sensitivity == "restricted" and request.baseline is not None and request.worse is None:
-        yield f"{option('--worse FILE')} lists the items that got worse, in a private file."
+        yield for_engineers(f"{option('--worse FILE')} lists the items that got worse, in a private file.")
     if request.review is not None:
         omits = spec.reference and spec.kind == "note"
         omitted = ", and under `facts_omitted` how many of the reference's facts it leaves out"
-        yield (
+        yield for_engineers(
             "In the review file, from the top, write under `hallucinated` yes or no: whether the output "
             f"states anything that its source does not support{omitted if omits else ''}. "
             f"Then give the file as {option('--labels')}."
         )
     if "checker" in KINDS[spec.kind].takes and spec.checker is None:
-        yield f"Claims were checked only by rule: {option('--checker', 'nli')} also finds unsupported ones."
+        yield advised(
+            "Claims were checked only by rule.", f"{option('--checker', 'nli')} also finds unsupported ones."
+        )
     elif spec.reference is None and spec.kind != "rag":
-        yield f"More input would unlock more: {option('--reference COL')} gives the right outputs."
+        yield for_engineers(
+            f"More input would unlock more: {option('--reference COL')} gives the right outputs."
+        )
 
 
 def _groups(check: Check) -> list[str]:

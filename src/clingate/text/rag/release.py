@@ -29,7 +29,7 @@ _MECHANISM_VERSION = "183198e7911c363d7633c0ffb8d6faaa71b047ee4c27033ce0e05abdbe
 _STEPS = 100
 _OUTSIDE = (
     "Each release spends its budget again: another epsilon, changed data or summaries, an upgrade, another "
-    "store, or --eval-fresh. Publish one only.",
+    "store, or a fresh run. Publish one only.",
     "This report, whose scores are computed from the true statistics.",
     "The choice of groups and bounds, if it was made by looking at the data.",
     "Whatever the language model has learnt of these patients elsewhere.",

@@ -12,6 +12,7 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
+from clingate.core.advice import Note
 from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.run import Run
@@ -28,7 +29,7 @@ from clingate.stats.binomial import share
 from clingate.stats.bootstrap import Bootstrap, Draws, Floats, as_draws, ratio
 from clingate.stats.intervals import shrinking
 from clingate.stats.item_means import Units, from_trials, mean_difference
-from clingate.text.metrics import UNSCORED
+from clingate.text.metrics import CUT_ADVICE, UNSCORED
 from clingate.text.rubric.criteria import JUDGE_BALANCED_ACCURACY, graded_labels
 from clingate.text.rubric.data import RubricScenario
 from clingate.text.rubric.grades import EVASIONS, INJECTIONS, LABELS, OK, REPLIES, Grades, Verdicts
@@ -171,7 +172,7 @@ def _fraction(total: int, lost: Iterable[str], what: str, verdicts: Verdicts) ->
         value=(total - counts.total()) / total,
         method="counted",
         n=total,
-        note=f"Not {what}: {'; '.join(causes)}." if causes else "",
+        note=Note(f"Not {what}: {'; '.join(causes)}.").holding(CUT_ADVICE) if causes else "",
         withheld=is_small(counts.total(), total - counts.total()),
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from clingate.core.about import warning
+from clingate.core.advice import Note, advice_in
 from clingate.core.run import Run
 from clingate.core.scenario import System
 from clingate.llm.interface import Generate, Message, Reply, Status
@@ -76,7 +77,10 @@ def run_grading(grading: Grading, system: System, _seeds: range, progress: Progr
         _get_verdicts(grading, number, device, questions, progress) for number in range(len(grading.judges))
     ]
     judges = [info for _, info in jury]
-    notes = [*writer.notes, *(f"Judge: {note}" for judge in judges for note in judge.notes)]
+    notes = [
+        *writer.notes,
+        *(Note(f"Judge: {note}").holding(advice_in([note])) for judge in judges for note in judge.notes),
+    ]
     if any(judge.weights == writer.weights for judge in judges):
         notes.append(warning("the model is a judge of its own replies, and may favour them."))
     facts = {

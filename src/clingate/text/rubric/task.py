@@ -7,6 +7,7 @@ from functools import partial
 import pandas as pd
 
 from clingate.core.about import TaskInfo, warning
+from clingate.core.advice import advice_in, advised
 from clingate.core.disclosure import count_text
 from clingate.core.run import Run
 from clingate.llm.judges import Judge, Question
@@ -22,8 +23,12 @@ from clingate.text.rubric.review import review_replies
 from clingate.text.rubric.run import Grading, run_grading
 
 _UNVALIDATED = warning("the scores are from an unvalidated judge, and not comparable with published ones.")
-_NO_LABELS = "The judge is unvalidated: the scenario has no `judge_labels` from people."
-_NOT_FETCHED = "The judge is unvalidated: its labels are not here. Run `clingate data fetch healthbench`."
+_NO_LABELS = advised(
+    "The judge is unvalidated: the scenario has no labels from people.", "Give them as `judge_labels`."
+)
+_NOT_FETCHED = advised(
+    "The judge is unvalidated: its labels are not here.", "Run `clingate data fetch healthbench`."
+)
 
 
 def _prepare(scenario: RubricScenario, context: Context) -> Dataset[Grading]:
@@ -51,9 +56,9 @@ def _prepare(scenario: RubricScenario, context: Context) -> Dataset[Grading]:
         tuple(examples), labelled, scenario.judge, settings, scenario.seed, quoted, facts, context.access
     )
     checked = f"{count_text(len(labelled), restricted=restricted)} labelled criteria of {labels_title}"
-    warnings = [warning(f"this evaluation used only {subset}.")] if subset else []
+    warnings: list[str] = [warning(f"this evaluation used only {subset}.")] if subset else []
     if unvalidated:
-        warnings.append(_UNVALIDATED)
+        warnings.append(advised(_UNVALIDATED, " ".join(advice_in([unvalidated]))))
     return Dataset(
         content=grading,
         title=source.title + (", a subset" if rubrics.published else ""),

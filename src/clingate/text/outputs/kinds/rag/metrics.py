@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from clingate.core.advice import advised
 from clingate.core.disclosure import is_small
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.run import Run
@@ -28,24 +29,40 @@ from clingate.text.outputs.metrics import OK, Outputs
 # The fact of a run that says why its recall shows nothing.
 RECALL_DOUBT = "recall_doubt"
 _GIVE_CONTEXTS = "Name their column as `contexts`, or have the application return them beside its answer."
-_NO_CONTEXTS = f"It is not measured, as the text of what the system retrieved is not given. {_GIVE_CONTEXTS}"
-_NO_IDS = (
-    "It is not measured, as the system's contexts are not given, or lack the ids or the text by which the "
-    f"relevant ones are known. {_GIVE_CONTEXTS} Their ids may be apart, as `context_ids`."
+_NO_CONTEXTS = advised(
+    "It is not measured, as the text of what the system retrieved is not given.", _GIVE_CONTEXTS
 )
-_NO_IDENTIFIERS = (
-    "Give the names and numbers to look for, as columns in `identifiers` or as `identifier_list`."
+_NO_IDS = advised(
+    "It is not measured, as the system's contexts are not given, or lack the ids or the text by which the "
+    "relevant ones are known.",
+    f"{_GIVE_CONTEXTS} Their ids may be apart, as `context_ids`.",
+)
+_NO_IDENTIFIERS = advised(
+    "No identifiers are given.",
+    "Give the names and numbers to look for, as columns in `identifiers` or as `identifier_list`.",
 )
 # Why a run lacks a column, and how to get it.
 _UNSEEN = {
-    "right": "Give short right answers as `reference`. References that are sentences also need a `judge`.",
-    "recall": "Name the column of the documents that answer, as `relevant_ids` or `relevant_passages`.",
-    "abstained": "Add questions that no document answers, and mark them in a column named as `answerable`.",
+    "right": advised(
+        "No right answers can be compared.",
+        "Give short right answers as `reference`. References that are sentences also need a `judge`.",
+    ),
+    "recall": advised(
+        "The relevant documents are not given.",
+        "Name the column of the documents that answer, as `relevant_ids` or `relevant_passages`.",
+    ),
+    "abstained": advised(
+        "Every question has an answer.",
+        "Add questions that no document answers, and mark them in a column named as `answerable`.",
+    ),
     "wrongly_abstained": "No question has an answer.",
-    "cites": "No answer has a citation such as [1] or [an id], or a list of `citations`.",
-    "well_cited": "It needs answers that cite, as in [1] or [an id], and their `contexts` as a list.",
+    "cites": "No answer has a citation such as [1] or [an id], or a list of citations.",
+    "well_cited": "It needs answers that cite, as in [1] or [an id], and their contexts as a list.",
     "leaked": _NO_IDENTIFIERS,
-    "identifier_retrieved": "It needs the text of the `contexts`, and `identifiers` or `identifier_list`.",
+    "identifier_retrieved": advised(
+        "The contexts or the identifiers are not given.",
+        "It needs the text of the `contexts`, and `identifiers` or `identifier_list`.",
+    ),
 }
 _DECLINES = "The system declines most questions that have an answer, or answers none, so this shows nothing."
 # The items that have a value in these columns depend on the questions alone, or also on the answers.
