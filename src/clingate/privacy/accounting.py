@@ -39,6 +39,8 @@ def noise_for(epsilon: float, delta: float, sample_rate: float, steps: int) -> f
     """Find the noise multiplier that keeps so many steps within the budget."""
     from opacus.accountants.utils import get_noise_multiplier
 
+    from clingate.privacy.noise_search import ACCOUNTANT
+
     try:
         with quiet():
             return float(
@@ -47,7 +49,7 @@ def noise_for(epsilon: float, delta: float, sample_rate: float, steps: int) -> f
                     target_delta=delta,
                     sample_rate=sample_rate,
                     steps=steps,
-                    accountant="prv",
+                    accountant=ACCOUNTANT,
                     # A coarser grid makes the search quick and errs toward more noise.
                     eps_error=max(0.01, epsilon / 200),
                     epsilon_tolerance=min(0.01, epsilon / 100) if epsilon < 1 else epsilon / 200,
