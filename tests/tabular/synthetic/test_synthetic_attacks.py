@@ -191,3 +191,10 @@ def test_the_rate_of_guessing_is_anonymeters_and_is_the_same_each_time(patients)
     assert ours == _guessing_rate(members, synthetic, 4, seed=0) > 0.05
     # Both are of 1,000 draws, so this is over five standard errors of their difference.
     assert ours == pytest.approx(theirs.n_baseline / 1000, abs=0.08)
+
+
+def test_distances_from_a_table_of_values_are_those_worked_out_for_each_query(monkeypatch):
+    space = space_of(mixed(120, 0), mixed(50, 1), mixed(60, 2))
+    tabulated = nearest(space.synthetic, space.train)
+    monkeypatch.setattr("clingate.tabular.synthetic.attacks._TABLE_CELLS", 0)
+    assert np.array_equal(tabulated, nearest(space.synthetic, space.train))

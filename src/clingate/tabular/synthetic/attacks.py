@@ -26,6 +26,7 @@ Points = NDArray[np.float32]
 # Each attack draws at most this many rows to look up. They are looked up among all the others.
 MOST_LOOKUPS = 4000
 _CHUNK_CELLS = 2**16
+_TABLE_CELLS = 2**20
 # Real values lie in 0..1 and levels at whole numbers, so one capped difference serves every kind of cell.
 _FURTHEST, _GAP = 3.0, -8.0
 # A near copy is this many times nearer to one part of the real rows than to any other.
@@ -103,13 +104,24 @@ def distances(queries: Points, rows: Points) -> Iterator[Points]:
     columns, step = np.ascontiguousarray(rows.T), max(1, _CHUNK_CELLS // len(rows))
     # numpy takes the minimum of two arrays several times faster than of an array and a number.
     cap = np.ones(len(rows), dtype=np.float32)
+    # Where the queries have few values in a column, each value's differences are worked out once.
+    tables = {}
+    for position, column in enumerate(columns):
+        values, codes = np.unique(queries[:, position], return_inverse=True)
+        if len(values) * len(rows) <= _TABLE_CELLS:
+            tables[position] = np.minimum(np.abs(column - values[:, None]), cap), codes
     for start in range(0, len(queries), step):
         chunk = queries[start : start + step]
         total = np.zeros((len(chunk), len(rows)), dtype=np.float32)
         gap = np.empty_like(total)
         for position, column in enumerate(columns):
-            np.subtract(column, chunk[:, position, None], out=gap)
-            total += np.minimum(np.abs(gap, out=gap), cap, out=gap)
+            if position in tables:
+                table, codes = tables[position]
+                # Any other mode copies the result twice.
+                total += table.take(codes[start : start + step], axis=0, out=gap, mode="clip")
+            else:
+                np.subtract(column, chunk[:, position, None], out=gap)
+                total += np.minimum(np.abs(gap, out=gap), cap, out=gap)
         total /= len(columns)
         yield total
 
