@@ -13,7 +13,7 @@ from clingate.tabular.cohort import held_out
 from clingate.tabular.datasets.support2 import SUPPORT2
 from clingate.tabular.models.dp_sgd import dp_sgd
 from clingate.tabular.models.model import Encoder, PrivateTraining
-from clingate.tabular.models.torch import perceptron, sgd
+from clingate.tabular.models.torch import perceptron
 
 NOISE = 1.0
 EPOCHS = 5
@@ -25,7 +25,7 @@ def _stock(
     module, loss = perceptron(inputs.shape[1], training.hidden), nn.BCEWithLogitsLoss()
     module, optimizer, *rest, loader = PrivacyEngine().make_private(
         module=module,
-        optimizer=sgd(module, training),
+        optimizer=torch.optim.SGD(module.parameters(), training.learning_rate),
         criterion=loss,
         data_loader=DataLoader(TensorDataset(inputs, labels), batch_size=training.batch_size),
         noise_multiplier=NOISE,

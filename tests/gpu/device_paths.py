@@ -109,7 +109,17 @@ def _own_module(width):
     return nn.Sequential(nn.Linear(width, 8), nn.LayerNorm(8), nn.Dropout(0.2), nn.Tanh(), nn.Linear(8, 1))
 
 
-_MODULES = {"built_in": {}, "own_module": {"build": _own_module}}
+def _own_stack(width):
+    from torch import nn
+
+    return nn.Sequential(nn.Linear(width, 8), nn.Tanh(), nn.Linear(8, 1))
+
+
+_MODULES = {
+    "built_in": {},
+    "own_module": {"build": _own_module},
+    "own_stack": {"build": _own_stack, "momentum": 0.5, "weight_decay": 0.01},
+}
 
 
 @path(cases=_MODULES)

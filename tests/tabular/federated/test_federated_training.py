@@ -196,7 +196,7 @@ def private_round(three_sites, traffic, monkeypatch):
     """The first site of a private federation, the first message to it, and its reply."""
     sites, train = [], trainer._train
     monkeypatch.setattr(
-        trainer, "_train", lambda module, site, seed: sites.append(site) or train(module, site, seed)
+        trainer, "_train", lambda module, site, *rest: sites.append(site) or train(module, site, *rest)
     )
     fit(clingate.federated(**PRIVATE), three_sites)
     sent, reply = next(pair for pair in traffic if pair[1].content["metrics"]["site"] == 0)

@@ -7,11 +7,14 @@ import pytest
 import torch
 from opacus import GradSampleModule
 from opacus.accountants import RDPAccountant
+from opacus.optimizers import DPOptimizer
 from torch import nn
 
 import clingate
 from clingate.core.errors import InputError
-from clingate.tabular.models.dp_sgd import dp_sgd, is_linear_stack, set_clipped_gradients
+from clingate.privacy.accounting import noise_for
+from clingate.tabular.models.dp_sgd import dp_sgd, set_clipped_gradients
+from clingate.tabular.models.linear_stack import is_linear_stack
 from clingate.tabular.models.model import PrivateTraining
 
 pytestmark = pytest.mark.filterwarnings("ignore:Full backward hook", "ignore:Optimal order")
@@ -95,6 +98,29 @@ def test_both_clipping_paths_train_the_same_model(batch_size):
         results.append(flat(module))
     assert torch.allclose(*results, atol=1e-5)
     assert not torch.allclose(results[0], flat(stack()), atol=1e-4)
+
+
+def test_training_equals_that_of_opacus_on_the_same_batches_and_noise():
+    ours, theirs, (inputs, labels) = stack(), GradSampleModule(stack()), batch(200)
+    training = PrivateTraining(epsilon=1, clip=0.5, epochs=3, batch_size=50, momentum=0.5, weight_decay=0.1)
+    torch.manual_seed(2)
+    assert dp_sgd(ours, inputs, labels, 7, training, noise=1.5) == ((1.5, 1 / 4, 12),)
+
+    sgd = torch.optim.SGD(theirs.parameters(), training.learning_rate, momentum=0.5, weight_decay=0.1)
+    optimizer = DPOptimizer(sgd, noise_multiplier=1.5, max_grad_norm=0.5, expected_batch_size=50)
+    torch.manual_seed(2)
+    for rows in np.random.default_rng(7).random((12, 200)) < 1 / 4:
+        optimizer.zero_grad()
+        nn.functional.binary_cross_entropy_with_logits(theirs(inputs[rows])[:, 0], labels[rows]).backward()
+        optimizer.step()
+    assert torch.allclose(flat(ours), flat(theirs), atol=1e-6)
+
+
+@pytest.mark.parametrize(("epsilon", "rate", "steps"), [(0.5, 1 / 20, 40), (2, 1 / 50, 100), (4, 1, 5)])
+def test_the_noise_is_that_of_opacus_own_search(epsilon, rate, steps, monkeypatch):
+    ours = noise_for(epsilon, 1e-5, rate, steps)
+    monkeypatch.setattr("clingate.privacy.noise_search.ACCOUNTANT", "prv")
+    assert ours == noise_for.__wrapped__(epsilon, 1e-5, rate, steps)
 
 
 def test_only_plain_stacks_take_the_one_pass_path():

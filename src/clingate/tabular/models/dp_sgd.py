@@ -23,6 +23,7 @@ from clingate.core.scorecard import Guarantee
 from clingate.privacy import accounting
 from clingate.stats.bootstrap import Floats
 from clingate.tabular.cohort import Cohort
+from clingate.tabular.models.linear_stack import is_linear_stack, passages
 from clingate.tabular.models.model import (
     AuditableTrainer,
     Build,
@@ -36,9 +37,8 @@ from clingate.tabular.models.model import (
 )
 from clingate.tabular.models.objectives import LOGISTIC, Objective, objective_of
 from clingate.tabular.models.state import nothing_kept_elsewhere, state_unchanged
-from clingate.tabular.models.torch import batches, logits, network_trainer, sgd
+from clingate.tabular.models.torch import batches, descent, logits, network_trainer
 
-_ROW_WISE = (nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Tanh, nn.Sigmoid, nn.Dropout, nn.Identity)
 # Opacus adds the same, to keep a zero norm from being divided by.
 _TINY = 1e-6
 # Far above any clipping norm, and far below where its square would overflow.
@@ -111,12 +111,13 @@ def dp_sgd(
     noise: float,
     after_step: Callable[[], None] | None = None,
     objective: Objective = LOGISTIC,
+    proximal_mu: float = 0.0,
 ) -> accounting.History:
     """Train in place on Poisson batches, and give the noise, rate and number of the steps really taken."""
     _require_private(module, inputs.shape[1], training, objective)
     per_epoch = batches(len(labels), training)
     optimizer = (_Noiseless if isinstance(training, NoiselessTraining) else _Optimizer)(
-        sgd(module, training),
+        torch.optim.SGD(module.parameters()),
         noise_multiplier=noise,
         max_grad_norm=training.clip,
         expected_batch_size=len(labels) / per_epoch,
@@ -124,14 +125,16 @@ def dp_sgd(
     accountant = PRVAccountant()
     optimizer.attach_step_hook(accountant.get_optimizer_hook_fn(sample_rate=1 / per_epoch))
 
-    sampler = np.random.default_rng(seed)
+    descend, sampler = descent(module, training, proximal_mu), np.random.default_rng(seed)
     watch = nullcontext() if is_linear_stack(module) else nothing_kept_elsewhere(module, inputs.shape[1])
     with watch, accounting.quiet(), _clipping(module, optimizer, training.clip, objective) as set_gradients:
         for _ in range(training.epochs * per_epoch):
             rows = np.flatnonzero(sampler.random(len(labels)) < 1 / per_epoch)
             batch = torch.from_numpy(rows).to(labels.device)
             set_gradients(inputs.index_select(0, batch), labels.index_select(0, batch))
-            optimizer.step()
+            # Opacus adds the noise, takes the mean and counts the step.
+            optimizer.pre_step()
+            descend()
             if after_step is not None:
                 after_step()
     return tuple(accountant.history)
@@ -188,27 +191,6 @@ def _clipping(
     wrapped.remove_hooks()
 
 
-def is_linear_stack(module: nn.Module) -> bool:
-    """Whether each layer is a trainable Linear of its own, or acts on each value alone."""
-    if type(module) is not nn.Sequential:
-        return False
-    weights = [weight for layer in module for weight in layer.parameters()]
-    return (
-        all(
-            type(layer) in (nn.Linear, *_ROW_WISE) and not getattr(layer, "inplace", False)
-            for layer in module
-        )
-        and not any(map(_is_customised, module.modules()))
-        and all(weight.requires_grad for weight in weights)
-        and len(set(map(id, weights))) == len(weights)
-    )
-
-
-def _is_customised(layer: nn.Module) -> bool:
-    hooks = (layer._forward_hooks, layer._forward_pre_hooks, layer._backward_hooks, layer._backward_pre_hooks)
-    return any(hooks) or "forward" in vars(layer)
-
-
 def set_clipped_gradients(
     stack: nn.Module, inputs: torch.Tensor, labels: torch.Tensor, clip: float, objective: Objective = LOGISTIC
 ) -> None:
@@ -217,29 +199,14 @@ def set_clipped_gradients(
     This is ghost clipping in one backward pass. Opacus's general version takes two and a hook on every layer,
     which is most of a small network's step. The result is the same, and the tests hold it to that.
     """
-    assert isinstance(stack, nn.Sequential)
-    layers, before, after = [], [], []
-    values = inputs
-    for layer in stack:
-        entering, values = values, layer(values)
-        if isinstance(layer, nn.Linear):
-            layers.append(layer)
-            before.append(entering)
-            after.append(values)
-    loss = objective.losses(objective.shaped(values, len(labels)), labels).sum()
-    backprops = torch.autograd.grad(loss, after)
-
-    with torch.no_grad():
-        # A row's weight gradient is an outer product, so its norm is a product of two norms.
-        squared = inputs.new_zeros(len(labels))
-        for layer, entering, backprop in zip(layers, before, backprops, strict=True):
-            squared += backprop.square().sum(1) * (entering.square().sum(1) + (layer.bias is not None))
-        scale = (clip / (squared.sqrt() + _TINY)).clamp(max=1).unsqueeze(1)
-        for layer, entering, backprop in zip(layers, before, backprops, strict=True):
-            clipped = backprop * scale
-            layer.weight.grad = clipped.T @ entering
-            if layer.bias is not None:
-                layer.bias.grad = clipped.sum(0)
+    passed = passages(stack, inputs, lambda outputs: objective.gradient(outputs, labels))
+    # A row's weight gradient is an outer product, so its norm is a product of two norms.
+    squared = inputs.new_zeros(len(labels))
+    for layer, entering, backprop in passed:
+        squared += backprop.square().sum(1) * (entering.square().sum(1) + (layer.bias is not None))
+    scale = (clip / (squared.sqrt() + _TINY)).clamp(max=1).unsqueeze(1)
+    for passage in passed:
+        passage.set_gradients(passage.backprop * scale)
 
 
 def _require_bounded_rows(
@@ -262,7 +229,7 @@ def _require_bounded_rows(
         torch.default_generator.manual_seed(seed)
         return logits(trial, inputs.clone(), objective)
 
-    idle = _Optimizer(sgd(trial, training), noise_multiplier=0, max_grad_norm=clip, expected_batch_size=1)
+    idle = _Optimizer(torch.optim.SGD(weights), noise_multiplier=0, max_grad_norm=clip, expected_batch_size=1)
     with torch.random.fork_rng(devices=[]), _clipping(trial, idle, clip, objective) as set_gradients:
 
         def clipped_sum(inputs: torch.Tensor, *targets: torch.Tensor) -> torch.Tensor:

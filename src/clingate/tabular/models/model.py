@@ -98,12 +98,15 @@ class Encoder:
         columns = []
         for feature in self.features:
             if feature.kind == "category":
-                values = inputs[feature.name].to_numpy(dtype=object, na_value=np.nan)
-                columns += [values == level for level in feature.levels or ()]
+                codes, values = pd.factorize(inputs[feature.name].to_numpy(dtype=object))
+                # A gap has the code -1, and so takes the last place, which is no level.
+                values = np.append(values, np.nan)
+                columns += [(values == level)[codes] for level in feature.levels or ()]
             else:
                 scaled = _scaled(feature, inputs[feature.name].to_numpy(dtype=float, na_value=np.nan))
-                columns += [np.nan_to_num(scaled), np.isnan(scaled)]
-        return np.stack(columns, axis=1, dtype=np.float32)
+                missing = np.isnan(scaled)
+                columns += [np.where(missing, 0, scaled), missing]
+        return np.ascontiguousarray(np.array(columns, dtype=np.float32).T)
 
 
 def _scaled(feature: Feature, values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -58,6 +58,13 @@ class Objective(ABC):
         """Give the loss of a batch."""
         return self.losses(outputs, targets).mean()
 
+    def gradient(self, outputs: Tensor, targets: Tensor, *, of_mean: bool = False) -> Tensor:
+        """Give the gradient of the losses' sum, or of their mean, for a module's outputs."""
+        with torch.enable_grad():
+            shaped = self.shaped(outputs.detach(), len(targets)).requires_grad_()
+            loss = self.mean_loss(shaped, targets) if of_mean else self.losses(shaped, targets).sum()
+        return torch.autograd.grad(loss, shaped)[0]
+
     def shaped(self, outputs: Tensor, rows: int) -> Tensor:
         """Check a module's outputs. Another shape could broadcast across rows, and void the guarantee."""
         if self.outputs == 1 and outputs.numel() == rows:
@@ -84,6 +91,11 @@ class Logistic(Objective):
     def mean_loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """Give torch's own mean, whose gradient rounds differently. Kept baselines rest on it."""
         return nn.functional.binary_cross_entropy_with_logits(outputs, targets)
+
+    def gradient(self, outputs: Tensor, targets: Tensor, *, of_mean: bool = False) -> Tensor:
+        """Give the risk less the outcome."""
+        errors = self.shaped(outputs, len(targets)).sigmoid() - targets
+        return errors / len(targets) if of_mean else errors
 
     def predictions(self, outputs: Tensor) -> Tensor:
         """Give the risk."""

@@ -17,7 +17,16 @@ from torch import nn
 from clingate.core.errors import InputError
 from clingate.core.scorecard import Guarantee
 from clingate.tabular.cohort import Cohort
-from clingate.tabular.models.model import Build, Encoder, Model, Trainer, Training, require_both_outcomes
+from clingate.tabular.models.linear_stack import is_linear_stack, passages
+from clingate.tabular.models.model import (
+    Build,
+    Encoder,
+    Model,
+    PrivateTraining,
+    Trainer,
+    Training,
+    require_both_outcomes,
+)
 from clingate.tabular.models.objectives import LOGISTIC, Objective, objective_of
 
 _PREDICTION_BATCH = 65_536
@@ -40,17 +49,27 @@ def plain_sgd(
     seed: int,
     training: Training,
     objective: Objective = LOGISTIC,
+    proximal_mu: float = 0.0,
 ) -> None:
     """Train a module in place, on shuffled batches."""
-    optimizer, order = sgd(module, training), np.random.default_rng(seed)
+    descend, order = descent(module, training, proximal_mu), np.random.default_rng(seed)
+
+    def by_autograd(rows: torch.Tensor, targets: torch.Tensor) -> None:
+        module.zero_grad()
+        torch.autograd.backward(objective.mean_loss(logits(module, rows, objective), targets))
+
+    def directly(rows: torch.Tensor, targets: torch.Tensor) -> None:
+        for passage in passages(module, rows, partial(objective.gradient, targets=targets, of_mean=True)):
+            passage.set_gradients(passage.backprop)
+
+    # Only autograd calls a hook on a weight.
+    hooks = (weight._backward_hooks or weight._post_accumulate_grad_hooks for weight in module.parameters())
+    set_gradients = directly if is_linear_stack(module) and not any(hooks) else by_autograd
     for _ in range(training.epochs):
-        for rows in np.array_split(order.permutation(len(labels)), batches(len(labels), training)):
-            batch = torch.from_numpy(rows).to(labels.device)
-            optimizer.zero_grad()
-            torch.autograd.backward(
-                objective.mean_loss(logits(module, inputs[batch], objective), labels[batch])
-            )
-            optimizer.step()
+        shuffled = torch.from_numpy(order.permutation(len(labels))).to(labels.device)
+        for batch in shuffled.tensor_split(batches(len(labels), training)):
+            set_gradients(inputs.index_select(0, batch), labels.index_select(0, batch))
+            descend()
 
 
 def network_trainer(
@@ -64,8 +83,9 @@ def network_trainer(
     """Make a trainer that builds a new module for each seed, and trains it with `loop`."""
     require_both_outcomes(train)
     device = _usable(training.device)
-    # The first optimizer imports much of torch, which is no part of any model's training time.
-    sgd(nn.Linear(1, 1), training).step()
+    if isinstance(training, PrivateTraining):
+        # The first optimizer imports much of torch, which is no part of any model's training time.
+        torch.optim.SGD([torch.zeros(1)]).zero_grad()
 
     def fit(seed: int) -> Model:
         if device.type == "cuda":
@@ -112,11 +132,31 @@ def perceptron(inputs: int, hidden: tuple[int, ...], outputs: int = 1) -> nn.Mod
     return nn.Sequential(*layers, nn.Linear(widths[-1], outputs))
 
 
-def sgd(module: nn.Module, training: Training) -> torch.optim.Optimizer:
-    """Make the optimizer of a module's weights."""
-    return torch.optim.SGD(
-        module.parameters(), training.learning_rate, training.momentum, weight_decay=training.weight_decay
-    )
+def descent(module: nn.Module, training: Training, proximal_mu: float = 0.0) -> Callable[[], None]:
+    """Make the step of `torch.optim.SGD`, whose own bookkeeping takes longer than a small network's update.
+
+    `proximal_mu` is FedProx's pull toward the present weights. It reads no data, so it costs no privacy.
+    """
+    weights = list(module.parameters())
+    shared = {weight: weight.detach().clone() for weight in weights if proximal_mu}
+    velocities: dict[torch.Tensor, torch.Tensor] = {}
+
+    def step() -> None:
+        for weight in weights:
+            if (gradient := weight.grad) is None:
+                continue
+            values = weight.detach()
+            if proximal_mu:
+                gradient = gradient.add(values - shared[weight], alpha=proximal_mu)
+            if training.weight_decay:
+                gradient = gradient.add(values, alpha=training.weight_decay)
+            if weight in velocities:
+                gradient = velocities[weight].mul_(training.momentum).add_(gradient)
+            elif training.momentum:
+                velocities[weight] = gradient.clone()
+            values.add_(gradient, alpha=-training.learning_rate)
+
+    return step
 
 
 def batches(rows: int, training: Training) -> int:

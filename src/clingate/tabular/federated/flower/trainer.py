@@ -6,7 +6,6 @@ import copy
 import hashlib
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn, cast
@@ -17,7 +16,6 @@ import torch
 from flwr.app import ArrayRecord, Context, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
 from torch import nn
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from clingate.core.errors import InputError
 from clingate.stats.bootstrap import Floats
@@ -90,8 +88,7 @@ def client_app(site_of: Callable[[Context], Site]) -> ClientApp:
         module = site.build(width) if site.build else perceptron(width, site.training.hidden)
         module.load_state_dict(message.content.array_records["arrays"].to_torch_state_dict())
         module.to(site.inputs.device).train()
-        with _proximal(module, config["proximal-mu"]) if "proximal-mu" in config else nullcontext():
-            spent = _train(module, site, seed)
+        spent = _train(module, site, seed, config.get("proximal-mu", 0.0))
         report = MetricRecord({"site": site.number, "num-examples": len(site.labels), **spent})
         reply = RecordDict({"arrays": ArrayRecord(module.state_dict()), "metrics": report})
         return Message(reply, reply_to=message)
@@ -126,34 +123,18 @@ def _seed_torch(site: Site, seed: int) -> None:
     (torch.default_generator if site.inputs.is_cpu else torch).manual_seed(seed)
 
 
-def _train(module: nn.Module, site: Site, seed: int) -> dict[str, float]:
+def _train(module: nn.Module, site: Site, seed: int, proximal_mu: float) -> dict[str, float]:
     """Train for a round, and report what the accountant needs. A loss is left out, as it is not private."""
     if not isinstance(site.training, PrivateTraining):
-        plain_sgd(module, site.inputs, site.labels, seed, site.training)
+        plain_sgd(module, site.inputs, site.labels, seed, site.training, proximal_mu=proximal_mu)
         return {}
     from clingate.tabular.models.dp_sgd import dp_sgd
 
     assert site.noise is not None
-    ((noise, sample_rate, steps),) = dp_sgd(module, site.inputs, site.labels, seed, site.training, site.noise)
+    ((noise, sample_rate, steps),) = dp_sgd(
+        module, site.inputs, site.labels, seed, site.training, site.noise, proximal_mu=proximal_mu
+    )
     return {"noise": noise, "sample-rate": sample_rate, "steps": steps}
-
-
-@contextmanager
-def _proximal(module: nn.Module, mu: float) -> Iterator[None]:
-    """Add FedProx's pull toward the shared weights just before each step.
-
-    It reads no data and comes after any clipping and noise, so it costs no privacy.
-    """
-    shared = {weight: weight.detach().clone() for weight in module.parameters()}
-
-    def pull(optimizer: torch.optim.Optimizer, _args: Any, _kwargs: Any) -> None:
-        if isinstance(optimizer, torch.optim.SGD):
-            for weight in optimizer.param_groups[0]["params"]:
-                if weight in shared and weight.grad is not None:
-                    weight.grad.add_(weight.detach() - shared[weight], alpha=mu)
-
-    with register_optimizer_step_pre_hook(pull):
-        yield
 
 
 def federated_trainer(
