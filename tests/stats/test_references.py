@@ -144,8 +144,9 @@ def test_effective_rows_match_the_bootstrap_variance():
     assert expected < 800
 
 
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=40))
-def test_the_count_of_events_is_poisson_binomial(risks):
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=40), st.sampled_from([1, 8]))
+def test_the_count_of_events_is_poisson_binomial(risks, copies):
+    risks = risks * copies
     expected = stats.poisson_binom(risks).cdf(np.arange(len(risks) + 1))
     assert _event_count_cdf(np.array(risks))[: len(risks) + 1] == pytest.approx(expected, abs=1e-9)
 
@@ -178,6 +179,14 @@ def test_a_small_slice_is_resampled_as_its_rows_are_in_the_whole():
     np.testing.assert_allclose(part.sums(scores, positive)[0], weights @ scores, rtol=1e-6)
     areas = [sklearn.roc_auc_score(positive, scores, sample_weight=w) for w in weights[::20]]
     np.testing.assert_allclose(np.hstack(ranking.auroc(positive, scores, part))[::20], areas, atol=1e-12)
+
+
+def test_a_ranking_is_the_same_in_blocks_of_any_size(predictions, monkeypatch):
+    arguments = predictions.positive, predictions.scores[0], predictions.bootstrap
+    whole = [np.hstack(metric(*arguments)) for metric in (ranking.auroc, ranking.average_precision)]
+    monkeypatch.setattr(ranking, "_BLOCK_SIZE", 1)
+    in_blocks = [np.hstack(metric(*arguments)) for metric in (ranking.auroc, ranking.average_precision)]
+    np.testing.assert_allclose(in_blocks, whole, atol=1e-14)
 
 
 def test_the_mean_of_the_others_is_defined_where_only_its_own_draw_is_not():

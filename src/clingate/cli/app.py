@@ -1,14 +1,27 @@
 """The `clingate` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
 
+import atexit
+import gc
+
 import typer
 
 from clingate.cli import check, data, machine, power, report, suite
 from clingate.cli.console import warn_of_repeats
 from clingate.core.files import escape_what_cannot_be_printed
 
+# Python's default is 700, at which a tenth of a short check goes on searching the libraries for cycles.
+_NEW_OBJECTS_PER_COLLECTION = 200_000
+
+
+def _prepare() -> None:
+    escape_what_cannot_be_printed()
+    gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
+
+
 app = typer.Typer(
     help="Release gates for clinical and privacy-preserving models.",
-    callback=escape_what_cannot_be_printed,
+    callback=_prepare,
     no_args_is_help=True,
     add_completion=False,
     # A rich traceback can show the values of variables.

@@ -223,8 +223,11 @@ def _stands_out(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
             continue
         if cell in MISSING_WORDS or not others:
             continue
-        shapes = {_DIGITS.sub("0", other) for other in others}
-        if _DIGITS.sub("0", cell) in shapes or _is_unsplit(cell, others):
+        if _is_unsplit(cell, others):
+            alike += 1
+            continue
+        shapes = {_DIGITS.sub("0", other) for other in set(others)}
+        if _DIGITS.sub("0", cell) in shapes:
             alike += 1
         elif 2 * sum(map(_is_value, others)) > len(others):
             unlike += 2

@@ -6,7 +6,7 @@ baselines on the same rows agree on them; then outcomes; then the counts that a 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import zip_longest
@@ -55,14 +55,14 @@ def protected(metrics: Sequence[Metric[S]], sample: S, levels: Levels) -> Levels
             return levels
         return replace(levels, counts_shown=False, restates_counts=True)
     if (table := levels.memo.get(_Table)) is None:
-        table = levels.memo[_Table] = _Table(sample, levels, levels.members)
-    uncounted, withheld = table.hidden(table.counted), table.hidden(table.valued(metrics))
+        table = levels.memo[_Table] = _table_of(sample, levels, levels.members)
+    uncounted, withheld = table.hidden(levels, table.counted), table.hidden(levels, table.valued(metrics))
     return replace(
         levels,
         counts_shown=all(metric.discloses is not None for metric in metrics),
         uncounted={*levels.uncounted, *uncounted},
         withheld=withheld if table.tells_counts(metrics) or levels.withheld_together else (),
-        blurred=table.hidden(table.exact),
+        blurred=table.hidden(levels, table.exact),
         restates_counts=any(restates_counts(metric, sample) for metric in metrics),
         nested=table.is_nested or levels.members.items is not None,
     )
@@ -77,19 +77,27 @@ def _discloses_between(metrics: Sequence[Metric[S]], sample: S, levels: Levels) 
     return any(m.discloses is None or is_small(*m.discloses(part)) for part in parts for m in metrics)
 
 
+def _table_of(sample: Sample, own: Levels, members: Members) -> _Table:
+    """Cross the levels of all a sample's columns, unless another column has made the very same table."""
+    columns = sample.groups if isinstance(sample, Grouped) else ()
+    others = (sample.sites(), *map(sample.levels, columns))
+    splits = [s for s in others if isinstance(s, Levels) and (s.members is not None or s.published)]
+    published = {rows.tobytes() for split in splits if split.published for rows in split.every.values()}
+    # Two columns that give the same rows give the same level, as when the site is also a group.
+    by_rows = {rows.tobytes(): rows for split in (*splits, own) for rows in split.every.values()}
+    keys = sorted(by_rows, key=lambda key: (key not in published, -len(key), key))
+    made: list[_Table] = [split.memo[_Table] for split in splits if _Table in split.memo]
+    for table in made:
+        if table.sample is sample and table.keys == keys and all(map(np.array_equal, table.members, members)):
+            return table
+    return _Table(sample, members, {key: by_rows[key] for key in keys})
+
+
 class _Table:
     """A sample's rows, crossed by all its columns. A level is known by its place in `keys`, its priority."""
 
-    def __init__(self, sample: Sample, own: Levels, members: Members) -> None:
-        self.sample, self.own, self.members = sample, own, members
-        columns = sample.groups if isinstance(sample, Grouped) else ()
-        others = (sample.sites(), *map(sample.levels, columns))
-        splits = [s for s in others if isinstance(s, Levels) and (s.members is not None or s.published)]
-        published = {rows.tobytes() for split in splits if split.published for rows in split.every.values()}
-        # Two columns that give the same rows give the same level, as when the site is also a group.
-        by_rows = {rows.tobytes(): rows for split in (*splits, own) for rows in split.every.values()}
-        self.keys = sorted(by_rows, key=lambda key: (key not in published, -len(key), key))
-        rows = [by_rows[key] for key in self.keys]
+    def __init__(self, sample: Sample, members: Members, levels: Mapping[bytes, NDArray[np.intp]]) -> None:
+        self.sample, self.members, self.keys, rows = sample, members, list(levels), list(levels.values())
         places = np.concatenate([np.zeros(0, np.intp), *rows]), np.repeat(range(len(rows)), [*map(len, rows)])
         shape = len(sample), len(rows)
         self.sets = sparse.csr_array((np.ones(len(places[0])), places), shape)[members.rows]
@@ -97,13 +105,11 @@ class _Table:
         self._by_metric: dict[object, list[Tally]] = {}
         self._valued: dict[object, list[int]] = {}
 
-    def hidden(self, shown: Sequence[int]) -> set[str]:
-        """Name the levels of its own column that are not among these. A pool too small to measure is one."""
+    def hidden(self, own: Levels, shown: Sequence[int]) -> set[str]:
+        """Name the levels of a column that are not among these. A pool too small to measure is one."""
         kept = {self.keys[at] for at in shown}
-        hidden = {name for name, rows in self.own.every.items() if rows.tobytes() not in kept}
-        return hidden | (
-            {POOLED} if self.own.patients.get(POOLED) and POOLED not in self.own.every else set()
-        )
+        hidden = {name for name, rows in own.every.items() if rows.tobytes() not in kept}
+        return hidden | ({POOLED} if own.patients.get(POOLED) and POOLED not in own.every else set())
 
     @cached_property
     def counted(self) -> list[int]:

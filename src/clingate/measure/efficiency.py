@@ -13,8 +13,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-import psutil
-
 from clingate.measure.metric import Metric
 
 TRAINING_SECONDS = Metric(
@@ -59,6 +57,8 @@ class Cost:
 @contextmanager
 def measured() -> Iterator[Cost]:
     """Measure wall time and the greatest rise in resident memory. Both are filled in when the block ends."""
+    import psutil
+
     _return_free_memory()
     cost, process, finished = Cost(), psutil.Process(), threading.Event()
     before = process.memory_info().rss

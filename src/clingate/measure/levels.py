@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -68,7 +69,7 @@ class Levels:
     published: bool = False
     memo: dict[object, Any] = field(default_factory=dict, init=False)
 
-    @property
+    @cached_property
     def every(self) -> dict[str, NDArray[np.intp]]:
         """The rows of every level that is measured."""
         return {**self.rows, **self.spare}

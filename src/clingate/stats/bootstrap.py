@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from clingate.core.margins import Z_95
 from clingate.stats.clusters import Imbalance, Weights, weights_of
@@ -28,8 +29,7 @@ REPLICATES = 2000
 MAX_UNITS = 10_000
 # Replicates are handled in panels narrow enough to stay in the processor's cache.
 _PANEL_WIDTH = 32
-# Where there are few units, a panel is widened to about this many weights.
-_PANEL_SIZE = 2**21
+_BATCH = 128
 # Single precision adds whole numbers exactly up to 2**24, and no unit is drawn 2**8 times.
 _MOST_EXACT = 2**16
 
@@ -86,7 +86,7 @@ class Bootstrap:
     @cached_property
     def imbalance(self) -> Imbalance:
         """How unequal the units' numbers of rows are, in the stratum where that is worst."""
-        strata = [slice(None)] if self.strata is None else [self.strata, ~self.strata]
+        strata = [slice(None)] if self.strata is None else map(np.flatnonzero, (self.strata, ~self.strata))
         return min(Imbalance.of(self.unit_of_row[rows], weights_of(self.weights, rows)) for rows in strata)
 
     def take(self, rows: NDArray[np.intp]) -> Bootstrap:
@@ -105,14 +105,11 @@ class Bootstrap:
         yield np.ones((self.units, 1))
         yield from _multinomial_panels(self.units, self.replicates, self.seed)
 
-    def panels_of(self, units: NDArray[np.intp], height: int = 0) -> Iterator[Panel]:
-        """Give the weights of only these units, which are sorted, for results of up to `height` rows."""
-        yield np.ones((len(units), 1))
-        counts = multiplicities(self.units, self.replicates, self.seed)
-        rows = slice(None) if len(units) == self.units else units
-        width = _PANEL_WIDTH * (1 + _PANEL_SIZE // (_PANEL_WIDTH * max(len(units), height, 1)))
-        for start in range(0, self.replicates, width):
-            yield counts[rows, start : start + width].astype(np.float32)
+    def whole_panels(self) -> Iterator[Panel]:
+        """Give the same weights with all replicates in one panel, of which a sparse product reads least."""
+        yield np.ones((self.units, 1))
+        if self.replicates:
+            yield multiplicities(self.units, self.replicates, self.seed)
 
     def sums(self, *columns: NDArray[Any]) -> Floats:
         """Sum each column, as a row: the observed sum first, then one for each replicate."""
@@ -125,11 +122,13 @@ class Bootstrap:
 
     def weigh(self, per_unit: NDArray[Any]) -> Floats:
         """Sum values that are already totalled by unit, as `sums` does."""
-        units, panels = np.flatnonzero(per_unit.any(axis=0)), self.panels()
-        # Leaving out empty units reorders a sum, which moves its last digit unless it is of whole numbers.
-        if 2 * len(units) < self.units and _add_exactly(per_unit[:, units]):
-            per_unit, panels = per_unit[:, units], self.panels_of(units)
-        single = per_unit.astype(np.float32)
+        single: Any = per_unit.astype(np.float32)
+        panels = self.panels()
+        # A sparse product reorders a sum, which moves its last digit unless it is of whole numbers.
+        filled = np.flatnonzero(single != 0)
+        if len(filled) <= 3 * self.units and _add_exactly(per_unit.flat[filled]):
+            single = sparse.csc_array((single.flat[filled], np.divmod(filled, self.units)), single.shape)
+            panels = self.whole_panels()
         products = [(single if panel.dtype == single.dtype else per_unit) @ panel for panel in panels]
         return np.concatenate(products, axis=1, dtype=np.float64)
 
@@ -151,19 +150,20 @@ def _add_exactly(values: NDArray[Any]) -> bool:
 
 
 @lru_cache(maxsize=4)
-def multiplicities(units: int, replicates: int, seed: int) -> NDArray[np.uint8]:
+def multiplicities(units: int, replicates: int, seed: int) -> Panel:
     """Draw how often each unit, as a row, is in each resample."""
     generator = np.random.default_rng(seed)
-    counts, batch = np.empty((units, replicates), np.uint8), np.empty((4 * _PANEL_WIDTH, units), np.uint8)
-    for start in range(0, replicates, len(batch)):
+    # Bytes are several times faster to transpose, and no unit is ever drawn 256 times.
+    counts, batch = np.empty((units, replicates), np.uint8), np.empty((_BATCH, units), np.uint8)
+    for start in range(0, replicates, _BATCH):
         resamples = batch[: replicates - start]
         for resample in resamples:
             resample[:] = np.bincount(generator.integers(units, size=units), minlength=units)
-        counts[:, start : start + len(batch)] = resamples.T
-    return counts
+        counts[:, start : start + _BATCH] = resamples.T
+    return counts.astype(np.float32)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=2)
 def _multinomial_panels(units: int, replicates: int, seed: int) -> tuple[Panel, ...]:
-    counts, starts = multiplicities(units, replicates, seed), range(0, replicates, _PANEL_WIDTH)
-    return tuple(counts[:, start : start + _PANEL_WIDTH].astype(np.float32) for start in starts)
+    starts = range(0, replicates, _PANEL_WIDTH)
+    return tuple(multiplicities(units, replicates, seed)[:, at : at + _PANEL_WIDTH].copy() for at in starts)

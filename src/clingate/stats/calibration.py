@@ -19,6 +19,7 @@ _NORMAL_VARIANCE = 25.0
 # Risks of exactly 0 or 1 have no log-odds.
 RISK_FLOOR = 1e-6
 _NEWTON_STEPS = 100
+_FEW_ROWS = 200
 
 
 def equal_mass_bins(scores: Floats, bins: int = BINS, weights: Weights = None) -> NDArray[np.intp]:
@@ -82,6 +83,11 @@ def _if_calibrated(scores: Floats, bin_of_row: NDArray[np.intp], bootstrap: Boot
 
 def _event_count_cdf(risks: Floats) -> Floats:
     """The Poisson-binomial distribution, by multiplying the rows' generating polynomials in pairs."""
+    if len(risks) <= _FEW_ROWS:
+        # So few are multiplied sooner all at once, at the roots of unity.
+        roots = np.exp(-2j * np.pi * np.fft.rfftfreq(len(risks) + 1))
+        spectrum = np.prod(1 + np.outer(risks, roots - 1), axis=0)
+        return np.cumsum(np.clip(np.fft.irfft(spectrum, len(risks) + 1), 0, None))
     polynomials = np.stack([1 - risks, risks], axis=1)
     while len(polynomials) > 1:
         if len(polynomials) % 2:

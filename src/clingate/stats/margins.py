@@ -109,6 +109,8 @@ def over_seeds(by_seed: Sequence[Margins | None]) -> Margins | None:
     known = [margins for margins in by_seed if margins is not None]
     if len(known) < len(by_seed):
         return None
+    if len(known) == 1:
+        return known[0]
     fields = (np.mean([getattr(margins, name) for margins in known], axis=0) for name in Margins.model_fields)
     return Margins(**{name: mean.tolist() for name, mean in zip(Margins.model_fields, fields, strict=True)})
 
@@ -165,5 +167,8 @@ def _event_rate(
 def _share_below(scores: Floats, others: Floats, weights: Weights) -> Floats:
     order = np.argsort(others)
     below = np.arange(len(others) + 1) if weights is None else np.append(0, np.cumsum(weights[order]))
-    left, right = (below[np.searchsorted(others[order], scores, side)] for side in ("left", "right"))
-    return np.asarray((left + right) / (2 * below[-1]))
+    # A search for scores that are in order stays in the processor's cache.
+    rising, shares = np.argsort(scores), np.empty(len(scores))
+    left, right = (below[np.searchsorted(others[order], scores[rising], side)] for side in ("left", "right"))
+    shares[rising] = (left + right) / (2 * below[-1])
+    return shares

@@ -4,7 +4,7 @@ The first two take bootstrap weights, with one sort for all replicates.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from clingate.stats.bootstrap import Bootstrap, Draws, Floats, Panel, as_draws, 
 from clingate.stats.intervals import shrinking
 
 _NEARLY_NONE = 1e-30
+_BLOCK_SIZE = 2**18
 
 
 def auroc(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Draws:
@@ -26,20 +27,23 @@ def auroc(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> 
         # The work grows with the distinct scores of one class, so take the rarer.
         positive, scores = ~positive, -scores
     levels, level_of_positive = np.unique(scores[positive], return_inverse=True)
-    units, tally = _tallies(len(levels) + 1, bootstrap)
-    at_level = tally(level_of_positive, positive)
+    at_level = _tally(level_of_positive, positive, len(levels) + 1, bootstrap)
 
     order = np.argsort(scores[~positive])
     negatives, rows = scores[~positive][order], np.flatnonzero(~positive)[order]
     # A negative counts half from the first level that it ties with, and in full from the next.
     steps = np.concatenate([np.searchsorted(levels, negatives, side) for side in ("left", "right")])
-    newly_below = tally(steps, np.tile(rows, 2))
+    newly_below = _tally(steps, np.tile(rows, 2), len(levels) + 1, bootstrap)
 
     areas = []
-    for weights in bootstrap.panels_of(units, len(levels)):
-        positives, twice_below = at_level @ weights, _accumulate(newly_below @ weights)
-        pairs = np.einsum("jb->b", positives).astype(np.float64) * twice_below[-1]
-        areas.append(ratio(np.einsum("jb,jb->b", positives, twice_below, dtype=np.float64), pairs))
+    for weights in bootstrap.whole_panels():
+        concordant, total = np.zeros(weights.shape[1]), np.zeros_like(weights[0])
+        blocks = _weighed(at_level, weights), _accumulated(_weighed(newly_below, weights))
+        for positives, twice_below in zip(*blocks, strict=True):
+            concordant += np.einsum("ijb,ijb->b", positives, twice_below, dtype=np.float64)
+            positives[0, 0] += total
+            total = np.einsum("ijb->b", positives)
+        areas.append(ratio(concordant, total.astype(np.float64) * twice_below[-1, -1]))
     return as_draws(np.concatenate(areas))
 
 
@@ -52,41 +56,48 @@ def average_precision(
     """
     levels = np.unique(-scores[positive])
     step = np.searchsorted(levels, -scores)
-    units, tally = _tallies(len(levels) + 1, bootstrap)
-    at_level, newly_flagged = tally(step[positive], positive), tally(step, slice(None))
+    at_level = _tally(step[positive], positive, len(levels) + 1, bootstrap)
+    newly_flagged = _tally(step, slice(None), len(levels) + 1, bootstrap)
 
     averages = []
-    for weights in bootstrap.panels_of(units, len(levels)):
-        positives = at_level @ weights
-        hits, flagged = _accumulate(positives.copy()), _accumulate(newly_flagged @ weights)
-        precision = hits / np.maximum(flagged + unseen if unseen else flagged, _NEARLY_NONE, out=flagged)
-        averages.append(ratio(np.einsum("jb,jb->b", positives, precision, dtype=np.float64), hits[-1]))
+    for weights in bootstrap.whole_panels():
+        total = np.zeros(weights.shape[1])
+        running = (_accumulated(_weighed(tally, weights)) for tally in (at_level, newly_flagged))
+        for positives, hits, flagged in zip(_weighed(at_level, weights), *running, strict=True):
+            precision = hits / np.maximum(flagged + unseen if unseen else flagged, _NEARLY_NONE, out=flagged)
+            total += np.einsum("ijb,ijb->b", positives, precision, dtype=np.float64)
+        averages.append(ratio(total, hits[-1, -1]))
     return as_draws(np.concatenate(averages))
 
 
-def _tallies(size: int, bootstrap: Bootstrap) -> tuple[NDArray[np.intp], Callable[..., Any]]:
-    """Give the units that have rows, and a function that counts some rows by their step and their unit.
-
-    Its `size` steps are padded with empty ones to the square number that `_accumulate` needs.
-    """
-    units, unit_of_row = np.unique(bootstrap.unit_of_row, return_inverse=True)
-    shape = (math.isqrt(size - 1) + 1) ** 2, len(units)
-
-    def tally(steps: NDArray[np.intp], rows: Any) -> Any:
-        counts = np.ones(len(steps)) if bootstrap.weights is None else bootstrap.weights[rows]
-        return sparse.csr_array((counts.astype(np.float32), (steps, unit_of_row[rows])), shape)
-
-    return units, tally
+def _tally(steps: NDArray[np.intp], rows: Any, size: int, bootstrap: Bootstrap) -> Any:
+    """How many of these `rows` of each unit fall at each step, padded to a square number of steps."""
+    stride = math.isqrt(size - 1) + 1
+    counts = np.ones(len(steps)) if bootstrap.weights is None else bootstrap.weights[rows]
+    places = (steps, bootstrap.unit_of_row[rows])
+    return sparse.csr_array((counts.astype(np.float32), places), shape=(stride * stride, bootstrap.units))
 
 
-def _accumulate(panel: Panel) -> Panel:
-    """A cumulative sum down a square number of rows, in place: several times faster than numpy's."""
-    stride = math.isqrt(len(panel))
-    runs = panel.reshape(stride, stride, -1)
-    for position in range(1, stride):
-        runs[:, position] += runs[:, position - 1]
-    runs[1:] += np.cumsum(runs[:-1, -1], axis=0)[:, None]
-    return runs.reshape(panel.shape)
+def _weighed(tally: Any, weights: Panel) -> Iterator[Panel]:
+    """Weigh a tally in blocks that stay in the processor's cache, each by run, step and replicate."""
+    steps, replicates = tally.shape[0], weights.shape[1]
+    stride = math.isqrt(steps)
+    height = stride * max(_BLOCK_SIZE // (stride * replicates), 1)
+    for start in range(0, steps, height):
+        block = tally if height >= steps else tally[start : start + height]
+        yield (block @ weights).reshape(-1, stride, replicates)
+
+
+def _accumulated(blocks: Iterable[Panel]) -> Iterator[Panel]:
+    """Sum down the steps of those blocks, in place: several times faster than numpy's cumulative sum."""
+    carried: Any = 0
+    for runs in blocks:
+        for position in range(1, runs.shape[1]):
+            runs[:, position] += runs[:, position - 1]
+        for run in runs:
+            run[:] += carried
+            carried = run[-1].copy()
+        yield runs
 
 
 def threshold_at(negatives: Floats, fpr: float) -> float:

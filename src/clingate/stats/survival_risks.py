@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize, special
+from scipy import special
 
 from clingate.core.estimate import Estimate
 from clingate.core.margins import Margins
@@ -35,6 +35,9 @@ def observed_to_expected(follow_up: FollowUp, risks: Floats) -> Draws:
 
 def intercept(follow_up: FollowUp, risks: Floats) -> Draws:
     """Resample the shift in log-odds that makes the mean risk equal the cumulative incidence."""
+    # It is slow to import, and no other kind of outcome needs it.
+    from scipy import optimize
+
     odds, observed = log_odds(risks), follow_up.incidence
 
     def excess(shift: float) -> float:
