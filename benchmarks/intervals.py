@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from fairlearn.metrics import MetricFrame
 from scipy import special, stats
-from sklearn.metrics import roc_auc_score
 
+from benchmarks.predictions_peer import auroc
 from benchmarks.timing import against, best_seconds
 from clingate.measure.gaps import gap_between_levels
 from clingate.measure.predictions import Predictions
@@ -32,25 +32,25 @@ def _auroc(rows: int, replicates: int) -> list[tuple[str, str]]:
         found[max_units] = f"{estimate.low:.4f} to {estimate.high:.4f}"
 
     def peer() -> None:
-        options = {"paired": True, "vectorized": False, "method": "percentile", "batch": 10, "rng": 0}
+        options = {"paired": True, "method": "percentile", "batch": 5, "rng": 0}
         low, high = stats.bootstrap(
-            (labels, risks), roc_auc_score, n_resamples=replicates, **options
+            (labels, risks), auroc, n_resamples=replicates, **options
         ).confidence_interval
         found["peer"] = f"{low:.4f} to {high:.4f}"
 
     peer_seconds = best_seconds(peer, 1)
     return [
         (
-            f"AUROC interval, {rows:,} rows, {replicates:,} replicates",
-            against(best_seconds(lambda: ours(bootstrap.MAX_UNITS), 5), peer_seconds),
-        ),
-        (
-            "The same, resampling single patients and not blocks",
+            f"AUROC interval, {rows:,} rows, {replicates:,} resamples of single patients on both sides",
             against(best_seconds(lambda: ours(rows)), peer_seconds),
         ),
         (
-            "The three intervals: blocks; patients; scipy",
-            "; ".join(found[key] for key in (bootstrap.MAX_UNITS, rows, "peer")),
+            f"Not like for like: the same with the {bootstrap.MAX_UNITS:,} blocks that a check uses",
+            f"{best_seconds(lambda: ours(bootstrap.MAX_UNITS), 5):.3g} s",
+        ),
+        (
+            "The three intervals: patients; blocks; scipy",
+            "; ".join(found[key] for key in (rows, bootstrap.MAX_UNITS, "peer")),
         ),
     ]
 
@@ -89,7 +89,7 @@ def _gaps(rows: int, replicates: int) -> list[tuple[str, str]]:
     np.testing.assert_allclose(found["ours"], found["peer"], atol=1e-12)
     return [
         (
-            f"Both group gaps, {rows:,} rows, 4 groups; fairlearn with {replicates:,} replicates",
+            f"Not like for like: both gaps of 4 groups by formula; fairlearn with {replicates:,} resamples",
             line,
         )
     ]
