@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clingate.core.about import warning
+from clingate.core.advice import advised
 from clingate.core.disclosure import SMALL_COUNT, Flow, share_text
 from clingate.core.errors import InputError
 from clingate.core.vocabulary import group_terms
@@ -189,8 +190,9 @@ class Selection:
         if name := _time_that_explains_blanks(self.table, outcome):
             self._warn(
                 f"the rows with no outcome are those with the least '{name}'. If they were censored, leaving "
-                f"them out overstates the risk. Give them their status, and '{name}' as "
-                f"{options.named('--time')}, with a {options.named('--horizon')}."
+                "them out overstates the risk.",
+                f"Give them their status, and '{name}' as {options.named('--time')}, "
+                f"with a {options.named('--horizon')}.",
             )
 
     def read_identifiers(self, id_name: str | None, patient: str | None) -> None:
@@ -259,16 +261,16 @@ class Selection:
         """Stand-ins for ids, in a form that no other file's ids will be joined to by chance."""
         return np.array([f"{ROW_NUMBER}{number}" for number in self.rows["number"].tolist()], dtype=object)
 
-    def _warn(self, text: str) -> None:
-        self.notes.append(warning(text))
+    def _warn(self, text: str, advice: str = "") -> None:
+        self.notes.append(advised(warning(text), advice))
 
     def _warn_of_repeated_patients(self) -> None:
         for name in filter(self.table.has, PATIENT_NAMES):
             column = self.table.column(name)
             if len(column.values) < len(self.table):
                 self._warn(
-                    f"values of '{column.name}' repeat, but each row counts as its own patient. "
-                    f"If it names patients, give it as {self.options.patient}."
+                    f"values of '{column.name}' repeat, but each row counts as its own patient.",
+                    f"If it names patients, give it as {self.options.patient}.",
                 )
                 return
 

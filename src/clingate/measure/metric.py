@@ -136,10 +136,10 @@ LEAST_SCORED = 0.98
 SCORED_FRACTION = Metric(
     name="scored_fraction",
     kind="coverage",
-    label="share of queries scored",
+    label="share of items scored",
     dimension="accuracy",
     better="higher",
-    meaning="The share of queries that were scored: not failed, refused, cut off or too long for the model.",
+    meaning="The share of items that were scored: not failed, refused, cut off or too long for the model.",
     wrapper=True,
     bounds=(0, 1),
 )

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clingate.core.about import warning
+from clingate.core.advice import advised
 from clingate.core.disclosure import SMALL_COUNT, count_text, is_small
 from clingate.core.errors import InputError
 from clingate.core.estimate import Estimate
@@ -192,9 +193,9 @@ class Survival:
         if sample.positive.sum() <= 2 * SMALL_COUNT:
             return
         if concordance.harrell(follow_up, scores).value < _REVERSED:
-            yield warning(
-                "higher scores go with later events, so they seem reversed. Give one minus a probability of "
-                "survival, or minus a predicted time."
+            yield advised(
+                warning("higher scores go with later events, so they seem reversed."),
+                "Give one minus a probability of survival, or minus a predicted time.",
             )
         elif (np.diff(sample.predicted[0]) < -1e-6).any(axis=1).mean() > _MANY_FALLING:
             yield warning(

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from clingate.core.about import warning
+from clingate.core.advice import advised
 from clingate.core.disclosure import SMALL_COUNT
 from clingate.io.filters import rows_with
 from clingate.io.selection import Selection, binary_outcome, outcome_notes
@@ -99,9 +100,10 @@ def _event_or_censored(selection: Selection, column: Column, event: str | None) 
     lost = np.array([_LOST.fullmatch(key) is not None for key in spelled])[column.codes]
     if outcome_notes(column):
         selection.notes.append(
-            warning(
-                f"several values of '{column.name}' count as censored. If one rules the event out, as death "
-                f"does, give it as {options.named('--competing')}.{common_levels(column)}"
+            advised(
+                warning(f"several values of '{column.name}' count as censored."),
+                "If one rules the event out, as death does, "
+                f"give it as {options.named('--competing')}.{common_levels(column)}",
             )
         )
     return np.where(lost & np.isnan(status), CENSORED, status)

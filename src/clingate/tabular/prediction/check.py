@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from clingate.core.about import extended, warning, warnings_in
+from clingate.core.advice import advised, for_engineers
 from clingate.core.errors import InputError, option
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
@@ -199,7 +200,9 @@ def _still_locked(inputs: PredictionInputs) -> Iterator[str]:
     columns = inputs.columns
     if columns.patient is None:
         patient = option("--patient")
-        yield f"Each row counts as one patient. If patients repeat, intervals are too narrow: use {patient}."
+        yield advised(
+            "Each row counts as one patient. If patients repeat, intervals are too narrow.", f"Use {patient}."
+        )
     baseline = f"{option('--baseline FILE')} with {option('--id COL')}"
     wanted = {
         f"{option('--group COL')} for fairness": not columns.groups,
@@ -208,7 +211,8 @@ def _still_locked(inputs: PredictionInputs) -> Iterator[str]:
         f"{option('--train FILE')} for membership inference": inputs.train is None,
         "the model itself, in a suite (clingate init), for robustness, epsilon and efficiency": True,
     }
-    yield f"More input would unlock more: {'; '.join(text for text, lacking in wanted.items() if lacking)}."
+    inputs_wanted = "; ".join(text for text, lacking in wanted.items() if lacking)
+    yield for_engineers(f"More input would unlock more: {inputs_wanted}.")
 
 
 def _inputs_stated(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
+from clingate.core.advice import advised
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.run import Run
 from clingate.core.scorecard import Exhibit
@@ -113,4 +114,4 @@ def _was_trained(run: Run) -> bool:
 
 
 def _locked(evidence: Evidence, unlock: str) -> Estimate:
-    return unavailable(unlock if _was_trained(evidence.run) else _NO_TRAINING)
+    return unavailable(advised("It was not run.", unlock) if _was_trained(evidence.run) else _NO_TRAINING)
