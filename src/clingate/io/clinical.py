@@ -68,7 +68,7 @@ def without_unit(column: Column, remedy: str) -> Column:
         return column
     units = {
         re.sub(r"-?[.,]?\d[\d.,]*", "", value).strip()
-        for value in column.values.filter(with_units).to_pylist()
+        for value in column.values.filter(pa.array(with_units)).to_pylist()
     }
     if len(units) > 1:
         raise column.error(f"the numbers have different units. {remedy}", with_units[column.codes])

@@ -75,7 +75,7 @@ def _gives_small_count(tally: Tally, shown: list[int]) -> bool:
         integrality=np.r_[none, np.ones(cells)],
         bounds=optimize.Bounds(np.r_[-free, np.zeros(cells)], np.r_[free, possible]),
         constraints=[
-            optimize.LinearConstraint(sparse.hstack([sets, -sparse.eye_array(cells)]), 0, 0),
+            optimize.LinearConstraint(sparse.hstack([sets, -sparse.identity(cells)]), 0, 0),
             optimize.LinearConstraint(np.r_[none, counts], 1, SMALL_COUNT),
         ],
         options={"node_limit": _MOST_NODES},
