@@ -15,7 +15,7 @@ from clingate.core.scenario import SettingError, System, SystemPlan
 from clingate.engine.baseline import EarlierRuns
 from clingate.engine.plan import Case, context_of
 from clingate.engine.suite import Suite, SuiteScenario
-from clingate.llm.model import StaleRepliesError
+from clingate.llm.interface import StaleRepliesError
 from clingate.llm.spec import DeviceLease
 from clingate.measure.pairing import Overlap
 from clingate.measure.shards import Paused

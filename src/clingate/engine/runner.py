@@ -115,6 +115,8 @@ class Runner:
                 # An attack also scores the training rows, and a further run cannot be narrowed.
                 case = replace(case, measure=replace(case.measure, change=None))
 
+        if by_people or not (specs[0].system.stored and case.measure.cached):
+            return Scoring(case, evidence, old, None, uncounted=uncounted)
         own_metrics = self.suite.registry.own_metrics
         code = planner.memo(("code", scenario.id), lambda: scores.scoring_code(scenario.task, own_metrics))
         sides = filter(None, (evidence, old))
@@ -123,8 +125,7 @@ class Runner:
         settings = repr([pair for pair in scenario.spec if pair[0] != "systems"])
         address = case.subject().address
         inputs = (address, case.measure.by, case.restricted, case.system, origins, settings, code)
-        keep = code and specs[0].system.stored and case.measure.cached and not by_people
-        if not keep:
+        if not code:
             return Scoring(case, evidence, old, None, uncounted=uncounted)
         own = (scenario.task if scenario.task.name in self.suite.registry.own_tasks else None, own_metrics)
         behind = planner.memo(

@@ -21,6 +21,10 @@ class ModelError(ClingateError):
     """The model cannot be used at all: it does not load, or its server turns every request away."""
 
 
+class StaleRepliesError(ModelError):
+    """A server turned out to have changed after some of its stored replies were used. They are now gone."""
+
+
 class NoReplyError(Exception):
     """One request cannot be answered. A back end catches this, and gives its `reply`."""
 

@@ -26,10 +26,6 @@ _LEAST_RECHECKED, _ONE_IN = 20, 20
 _CHANCE = random.SystemRandom()
 
 
-class StaleRepliesError(interface.ModelError):
-    """A server turned out to have changed after some of its stored replies were used. They are now gone."""
-
-
 class LanguageModel:
     """A back end behind a cache, in which each reply is stored as it arrives.
 
@@ -165,7 +161,7 @@ class LanguageModel:
         self._cache.clear(only_earlier=True)
         self._drop_timings()
         if self._gave_unchecked:
-            raise StaleRepliesError(
+            raise interface.StaleRepliesError(
                 "The server's replies have changed, and the stored ones were dropped: run again."
             )
 

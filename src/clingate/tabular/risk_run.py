@@ -34,7 +34,6 @@ from clingate.privacy.membership import loss_attack
 from clingate.stats.bootstrap import Floats
 from clingate.tabular.characteristics import characteristics
 from clingate.tabular.cohort import Cohort, CohortSource, table_digest
-from clingate.tabular.datasets.sources import size_of
 from clingate.tabular.models.model import Model, Trainer
 from clingate.tabular.outcomes import OutcomeKind, S, output_columns, outputs_in
 from clingate.tabular.outcomes.settings import WEIGHT
@@ -82,8 +81,8 @@ class Split:
                 ("Outcome", train.outcome),
                 *train.flow.lines(restricted=restricted),
                 *facts,
-                (names[0], size_of(train, restricted=restricted)),
-                (names[1], size_of(test, restricted=restricted)),
+                (names[0], train.kind.size(train.rows, restricted=restricted)),
+                (names[1], test.kind.size(test.rows, restricted=restricted)),
                 *self.kind.stated(development.rows, of=of, restricted=restricted),
             ),
             notes=tuple(notes),
