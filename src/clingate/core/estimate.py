@@ -104,7 +104,7 @@ class Estimate(Advised):
 
     def updated(self, **fields: Any) -> Estimate:
         """Return a copy with these fields. Hiding `n` blurs it too, as 101/113 spells out its n."""
-        changed = Estimate(**{**dict(self), **fields})
+        changed = Estimate(**{**vars(self), **fields})
         return changed.blurred(self.n) if self.n is not None and changed.n is None else changed
 
     def blurred(self, items: int) -> Estimate:

@@ -60,6 +60,11 @@ class YamlFile:
         return written
 
 
+def read_shipped_yaml(path: Path) -> YamlFile:
+    """Read one of clingate's own files with libyaml, which is ten times faster but explains no mistake."""
+    return _document(yaml.compose(path.read_bytes(), yaml.CBaseLoader), str(path))
+
+
 def read_yaml(path: Path, name: str | None = None) -> YamlFile:
     """Read a file, which messages call `name`."""
     name = name or str(path)
@@ -78,7 +83,6 @@ def parse_yaml(text: str, name: str) -> YamlFile:
     # Word processors and web pages put these in, and they cannot be seen.
     text = text.replace("\u00a0", " ").replace("\u200b", "").replace("\ufeff", "").rstrip("\x1a")
     text = re.sub(r"(?m)(?<![ \t])[ \t]+(?=\r?$)", "", text) if "\t" in text else text
-    document = YamlFile(name)
     try:
         _refuse_tags_and_deep_nesting(text, name)
         root = yaml.compose(text, yaml.BaseLoader)
@@ -93,6 +97,11 @@ def parse_yaml(text: str, name: str) -> YamlFile:
     except (yaml.YAMLError, ValueError, OverflowError):
         # The last two are PyYAML's answer to an escape that is no character.
         raise InputError(f"{name}: This is not a text file of YAML.") from None
+    return _document(root, name)
+
+
+def _document(root: yaml.Node | None, name: str) -> YamlFile:
+    document = YamlFile(name)
     if root is not None:
         document.places[()] = f"{name}:{root.start_mark.line + 1}"
         document.content = _Builder(document).build(root, (), 0)

@@ -19,6 +19,8 @@ from clingate.report.terminal import plain
 
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader("clingate.report"),
+    # Compiling the templates takes longer than rendering them. The cache holds their code, and no data.
+    bytecode_cache=jinja2.FileSystemBytecodeCache(),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
