@@ -149,3 +149,15 @@ def test_a_released_scorecard_gets_its_labels_and_its_tasks_description(name, ph
     (tmp_path / "old.json").write_bytes(gzip.decompress((RELEASED / f"{name}.json.gz").read_bytes()))
     text = text_of(clingate.read_scorecard(tmp_path / "old.json"))
     assert [phrase for phrase in phrases if phrase not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("numbers", "text"),
+    [
+        ((4.2e-5, 3.1e-5, 6e-4), "0.000042 (0.000031 to 0.00060)"),
+        ((0.003, 3e-4, 0.006), "0.003 (0.000 to 0.006)"),
+        ((1e-17, 0, 0.01), "0.000 (0.000 to 0.010)"),
+    ],
+)
+def test_a_tiny_value_is_not_written_as_zero(cell, numbers, text):
+    assert views.estimate_text(cell(**dict(zip(("value", "low", "high"), numbers, strict=True)))) == text

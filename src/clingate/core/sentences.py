@@ -11,12 +11,21 @@ from clingate.core.screen import Screening
 from clingate.core.vocabulary import Verdict
 
 _MOST_DECIMALS = 12
+# Three decimals show nothing of a number below _TINY, and one below _NOISE is a zero that was computed.
+_TINY, _NOISE = 1e-3, 1e-10
 _WAYS = {"interval": "", "estimate": "decided on the value", "screen": "screened"}
 
 
-def number(value: float, limits: Limits | None = None, step: float | None = None) -> str:
-    """Write a number to three decimals: fewer if it is large or rounded, more to keep it off a limit."""
+def number(
+    value: float, limits: Limits | None = None, step: float | None = None, *, fine: bool = True
+) -> str:
+    """Write a number to three decimals: fewer if it is large or rounded, more to keep it off a limit.
+
+    A tiny one, such as a cost, gets two significant digits if it is to be `fine`.
+    """
     decimals = (2 if step and round(value, 2) == value else 3) if abs(value) < 10 else 1
+    if fine and _NOISE < abs(value) < _TINY:
+        decimals = 1 - math.floor(math.log10(abs(value)))
     edges = () if limits is None else [edge for edge in (limits.min, limits.max) if edge is not None]
     while decimals < _MOST_DECIMALS and any(
         round(value, decimals) == edge and not math.isclose(value, edge, rel_tol=1e-12) for edge in edges
@@ -31,7 +40,8 @@ def interval(
     """Write an interval, or nothing if there is none."""
     if low is None or high is None:
         return ""
-    return f"{number(low, limits, step)} to {number(high, limits, step)}"
+    fine = high - low < 2 * _TINY
+    return f"{number(low, limits, step, fine=fine)} to {number(high, limits, step, fine=fine)}"
 
 
 def measurement(name: str, estimate: Estimate, limits: Limits | None = None) -> str:

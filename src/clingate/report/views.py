@@ -20,7 +20,7 @@ from clingate.core.scorecard import (
     ScenarioInfo,
     Scorecard,
 )
-from clingate.core.vocabulary import DIMENSIONS, Dimension
+from clingate.core.vocabulary import CHECK_PROFILE, DIMENSIONS, Dimension
 
 # From worst to best. A symbol and a word always go with the colour.
 STANDINGS = {
@@ -114,13 +114,16 @@ def tally(cells: Iterable[Cell]) -> str:
 
 
 def scope(scorecard: Scorecard) -> str:
-    """State the profile, the kind of data, whether everything ran, and how much came from the store."""
+    """State whose data it is and of what kind, whether everything ran, and how much came from the store."""
     data = dict.fromkeys(_kind_of_data(info) for info in scorecard.scenarios if info.data)
     against = f" Baseline: {scorecard.baseline}." if scorecard.baseline else ""
     kinds = f" ({'; '.join(data)})" if data else ""
     partial = f"Partial: {'; '.join(scorecard.selection) or 'some cases gave no result'}"
     extent = "Complete" if scorecard.complete else partial
-    return f"Profile: {scorecard.profile}{kinds}. {extent}.{against} {reuse(scorecard)}".rstrip()
+    is_own = scorecard.profile == CHECK_PROFILE or {info.own_data for info in scorecard.scenarios} == {True}
+    source = "Own data" if is_own else f"Profile: {scorecard.profile_name}"
+    kinds = kinds.replace(" data", "") if is_own else kinds
+    return f"{source}{kinds}. {extent}.{against} {reuse(scorecard)}".rstrip()
 
 
 def released(scorecard: Scorecard) -> str:
