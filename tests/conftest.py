@@ -179,7 +179,9 @@ class Project:
         )
         return Evaluation(finished.returncode, finished.stdout, self.root / "reports")
 
-    def pytest(self, *arguments, **variables):
+    def pytest(self, *arguments, verbose=True, **variables):
+        """Run the suite. Unless told otherwise it has -v, for every cell, finding and step."""
+        arguments = ("-v", *arguments) if verbose else arguments
         unused = [f"-pno:{plugin}" for plugin in ("hypothesispytest", "faker", "anyio")]
         return self.run("-m", "pytest", "evals", *unused, *arguments, **variables)
 

@@ -25,7 +25,7 @@ def check(tmp_path, monkeypatch):
             table.to_csv("risks.csv", index=False)
             table = "risks.csv"
         result = CliRunner().invoke(
-            app, ["check", "predictions", str(table), *options], catch_exceptions=False
+            app, ["check", "predictions", str(table), "-v", *options], catch_exceptions=False
         )
         path = tmp_path / "reports/scorecard.json"
         result.card = json.loads(path.read_text()) if path.exists() else {"cells": []}

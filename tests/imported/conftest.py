@@ -21,7 +21,7 @@ def samples(tmp_path):
 def imported(tmp_path):
     def run(tool, path, *options, gates=None, sensitivity="open"):
         out = tmp_path / "out"
-        arguments = ["import", tool, path, "--out", out, *options]
+        arguments = ["import", tool, path, "--out", out, "-v", *options]
         arguments += ["--sensitivity", sensitivity] if sensitivity else []
         if gates is not None:
             (tmp_path / "gates.yaml").write_text(json.dumps({"gates": gates}))

@@ -190,6 +190,6 @@ def test_the_guides_example(lm_eval_output, tmp_path, monkeypatch):
     (tmp_path / "gates.yaml").write_text(gates)
     monkeypatch.chdir(tmp_path)
     for command in commands.splitlines():
-        result = CliRunner().invoke(app, command.split()[1:])
+        result = CliRunner().invoke(app, [*command.split()[1:], "-v"])
         assert result.exit_code == 0, result.output
     assert re.search(r"acc_change +0.050", result.output)

@@ -40,7 +40,7 @@ RISK_GATES = [
 
 
 def run(folder, *arguments):
-    result = CliRunner().invoke(app, [*map(str, arguments), "--out", str(folder / "out")])
+    result = CliRunner().invoke(app, [*map(str, arguments), "--out", str(folder / "out"), "-v"])
     assert result.exit_code in (0, 1), result.output
     card = json.loads((folder / "out/scorecard.json").read_text())
     assert numbers_beyond(card, result.output.replace(str(folder), "")) == [], result.output

@@ -45,7 +45,8 @@ def test_every_output_says_whether_the_table_may_be_released(card, cell, privacy
     cells = [cell(**MET), *(cell("class_size", "privacy", **fields) for fields in privacy)]
     made = card(*cells, info={"about": ABOUT})
     assert decisions.release(made) == sentence
-    assert all(sentence in write(made) for write in (score_matrix, summary, reviewer_report))
+    assert all(sentence in write(made) for write in (summary, reviewer_report))
+    assert sentence in " ".join(score_matrix(made).split())
     assert "May this table be released?" in reviewer_report(made)
     assert not re.search("Model evaluation|May this ship|Validation checklist", reviewer_report(made))
     assert "be released" not in reviewer_report(card(*cells))

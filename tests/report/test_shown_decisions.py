@@ -16,7 +16,7 @@ from clingate.report.figures import case_images, tradeoff
 from clingate.report.labels import Labels
 from clingate.report.output import cells_csv, reviewer_report, summary, summary_fragment
 from clingate.report.plots import gauge
-from clingate.report.terminal import score_matrix
+from clingate.report.terminal import details, score_matrix
 from clingate.report.tracking import write_dvc_metrics
 
 WHY = "It is <known> to be unfit."
@@ -59,7 +59,7 @@ def outputs(tmp_path):
         return {
             "first page": text_of(first_page(card)),
             "pytest.html": text_of(summary_fragment(card)),
-            "terminal": score_matrix(card),
+            "terminal": score_matrix(card, verbose=True),
             "summary": html.unescape(summary(card)),
             "quarto": html.unescape((quarto.write_project(card, tmp_path) / "_results.qmd").read_text()),
             "notebook": text_of(card._repr_html_()),
@@ -95,16 +95,16 @@ def test_a_system_that_is_blocked_as_expected_never_reads_as_a_pass(unfit, outpu
     assert "<known>" not in reviewer_report(unfit) + summary(unfit) + unfit._repr_html_()
 
 
-def test_the_terminal_ends_with_each_decision_and_a_short_list_of_what_fails(unfit):
-    assert score_matrix(unfit).splitlines()[-6:] == [
+def test_the_details_end_with_each_decision_and_a_short_list_of_what_fails(unfit):
+    assert details(unfit).splitlines()[-5:] == [
         "s, m: passes. 1 of 1 gate met.",
         "s, unfit: blocked, as expected. 0 of 36 gates met.",
         f"    Expected to be blocked: {WHY}",
         "    Fails on privacy: leak_0, leak_1, leak_2, leak_3, leak_4 and leak_5.",
         "    Fails: metric_0, metric_1, metric_2 and 27 more.",
-        "Blocked as expected: 1 of 2 systems may not ship, with failures of privacy.",
     ]
-    assert "Sentence" not in score_matrix(unfit)
+    assert score_matrix(unfit).endswith(f"{decisions.headline(unfit)}.")
+    assert "Sentence" not in score_matrix(unfit, verbose=True)
     assert "Sentence 29." in reviewer_report(unfit)
     assert GREEN not in score_matrix(unfit, colour=True).splitlines()[-1]
 
@@ -132,8 +132,8 @@ def test_only_a_system_without_a_decision_is_not_known(card, cell, outputs):
     cells = cell(**PASSING), cell(**PASSING, system="cut")
     cut = card(*cells, complete=False, decisions=ruled(m="passes"), info={"systems": [marked]})
     assert "Not known for 1 of 2 systems" in first_page(cut)
-    assert "s, cut: not known." in score_matrix(cut)
-    assert WHY in score_matrix(cut)
+    assert "cut: not known." in score_matrix(cut)
+    assert WHY in details(cut)
 
 
 def test_a_screen_is_no_pass_and_says_what_it_could_have_seen(card, cell, outputs):
@@ -155,7 +155,7 @@ def test_two_hundred_screened_sites_take_one_line_and_hide_no_failure(card, cell
     sites = [cell(**SCREENED, slice=f"site={n}", value=0.7 + n / 1000) for n in range(1, 200)]
     sites.append(cell(**SCREENED, slice="site=(small levels)", value=None, withheld=True))
     harmed = cell(**{**SCREENED, "verdict": "fail", "detectable": None}, slice="site=bad", blocking=True)
-    for text in (score_matrix(card(*sites, harmed)), summary(card(*sites, harmed))):
+    for text in (details(card(*sites, harmed)), summary(card(*sites, harmed))):
         (folded,) = (line for line in text.splitlines() if "site: 200 slices" in line)
         assert "0.701..0.899, 1 withheld" in folded
         assert "site=bad" in text

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from clingate.cli.console import refusing_bad_input
+from clingate.cli.options import Declared
 from clingate.core.disclosure import Flow, is_small
 from clingate.core.errors import InputError
 from clingate.core.files import data_folder, replacing
-from clingate.io.folders import naming_file_errors
-from clingate.io.open_data import data_set_named, data_sets, fetch_file, presence, state_of
 
 if TYPE_CHECKING:
     from clingate.tabular.datasets.icu.extract import Extract
@@ -25,14 +23,6 @@ _SENSITIVITY = "Restricted data, the default for all but the open demos, has sma
 _EVENTS = {"hospital_death": "Hospital deaths", "icu_death": "ICU deaths", "readmitted": "Readmitted"}
 
 
-class Declared(StrEnum):
-    """The choices of --sensitivity."""
-
-    restricted = "restricted"
-    open = "open"
-    simulated = "simulated"
-
-
 def cohort(
     source: Annotated[str, typer.Argument(help=_SOURCES)],
     path: Annotated[Path, typer.Argument(help="The folder as downloaded.")],
@@ -41,6 +31,7 @@ def cohort(
     sensitivity: Annotated[Declared | None, typer.Option(help=_SENSITIVITY)] = None,
 ) -> None:
     """Write one row for each stay, with its outcomes and its first day's vitals and labs."""
+    from clingate.io.folders import naming_file_errors
     from clingate.tabular.datasets.icu.sources import is_open_data, read_extract
 
     with refusing_bad_input(), naming_file_errors():
@@ -101,6 +92,8 @@ Names = Annotated[list[str] | None, typer.Argument(help="Names from `clingate da
 @app.command("list")
 def list_data_sets() -> None:
     """Show each open data set, its licence and credit, and whether it is in the data folder."""
+    from clingate.io.open_data import data_sets, presence
+
     typer.echo(f"Data folder (CLINGATE_DATA): {data_folder()}")
     for data_set in data_sets().values():
         typer.echo(f"\n{data_set.name}: {presence(data_set)}")
@@ -113,6 +106,8 @@ def fetch(
     everything: Annotated[bool, typer.Option("--all", help="Fetch every data set.")] = False,
 ) -> None:
     """Download the files that the data folder lacks."""
+    from clingate.io.open_data import data_set_named, data_sets, fetch_file
+
     with refusing_bad_input():
         if not (names or everything):
             raise InputError(
@@ -127,6 +122,9 @@ def fetch(
 @app.command()
 def verify(names: Names = None) -> None:
     """Compare files with their published checksums: by default, of every data set that is there."""
+    from clingate.io.folders import naming_file_errors
+    from clingate.io.open_data import data_set_named, data_sets, presence, state_of
+
     with refusing_bad_input(), naming_file_errors():
         chosen = [data_set_named(name) for name in names or ()] or [
             data_set for data_set in data_sets().values() if presence(data_set) != "not fetched"

@@ -31,6 +31,9 @@ from clingate.report.output import write_reports
 from clingate.store.containment import safe_errors
 from clingate.store.runs import Store
 
+# Is told of each case as it starts: its metric, how many have ended, and how many there are.
+CaseProgress = Callable[[str, int, int], None]
+
 
 def run_check(
     read: Callable[[], Check],
@@ -41,6 +44,7 @@ def run_check(
     strict: bool,
     name: str | None = None,
     intended_use: str = "",
+    progress: CaseProgress | None = None,
 ) -> Scorecard:
     """Evaluate the check that `read` states, and write its reports if there is an `out`."""
     with safe_errors(Store(), "The check", restricted=sensitivity == "restricted"):
@@ -50,7 +54,8 @@ def run_check(
                 f"{option('--name')} may have only letters, digits, _ and -, and cannot start with -."
             )
         check = replace(read(), intended_use=intended_use)
-        scorecard = without_paths(evaluate_checks([check if name is None else _named(check, name)], rules))
+        check = check if name is None else _named(check, name)
+        scorecard = without_paths(evaluate_checks([check], rules, progress=progress))
         if out is not None:
             write_reports(scorecard, out)
     return scorecard
@@ -80,7 +85,9 @@ def check_rules(
     return rules.without_waivers() if strict else rules
 
 
-def evaluate_checks(checks: Sequence[Check], rules: Rules, kept: Baseline | None = None) -> Scorecard:
+def evaluate_checks(
+    checks: Sequence[Check], rules: Rules, kept: Baseline | None = None, progress: CaseProgress | None = None
+) -> Scorecard:
     """Evaluate checks into one scorecard. A case that fails raises, as the files are then unfit.
 
     Checks with one id must be of the same data. The rules are compared with those of `kept`.
@@ -98,7 +105,11 @@ def evaluate_checks(checks: Sequence[Check], rules: Rules, kept: Baseline | None
     cases = [case for case in plan(suite) if not _is_ungated_control(case, rules)]
     cases.sort(key=lambda case: positions[case.scenario, case.system.name])
     runner = Runner(suite, cases, Store(transient=True), lambda _step: None, GivenRuns(earlier))
-    results = {case.id: _judged(runner.score(case, fixtures), rules) for case in cases}
+    results: dict[str, CaseResult] = {}
+    for case in cases:
+        if progress is not None:
+            progress(case.metric.name, len(results), len(cases))
+        results[case.id] = _judged(runner.score(case, fixtures), rules)
     refuse_idle_rules(suite, possible, results)
     problems = [problem for check in checks for problem in check.problems]
     scorecard = suite_scorecard(suite, cases, results, selection=(), problems=problems, baseline=kept)

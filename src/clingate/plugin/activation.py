@@ -32,8 +32,9 @@ from clingate.plugin.collection import Collector, unusable_store
 from clingate.plugin.controller import EVALUATION_KEY, Controller, HtmlReport
 from clingate.plugin.junit import JunitReport
 from clingate.plugin.lookahead import LookAhead, PlanPrinter, refusal_to_send
+from clingate.plugin.progress import ProgressLines
 from clingate.plugin.sharing import Sharing, keep_to_own_cores
-from clingate.plugin.worker import ProgressLines, Worker
+from clingate.plugin.worker import Worker
 from clingate.store.runs import Store
 
 
@@ -74,12 +75,13 @@ def activate(config: pytest.Config, folder: Path) -> None:
         return refusal_to_send(selected, address, config.getini(arguments.CLUSTERS_KEY)) if sends else None
 
     register(Collector(suite, folder, cases, store, refusal), "clingate-collector")
-    progress = cleanup.enter_context(closing(ProgressLines()))
+    progress = cleanup.enter_context(closing(ProgressLines(config, store)))
     runner = Runner(suite, cases, store, progress, baseline)
     register(_worker(config, runner, progress, cleanup), "clingate-worker")
     if is_controller:
         controller = Controller(config, suite, cases, store, out, baseline, save_as)
         register(controller, "clingate-controller")
+        register(progress, "clingate-progress")
         if len(options.models) > 1:
             # xdist would put the largest groups first, and so mix the models.
             config.option.loadscopereorder = False

@@ -26,6 +26,7 @@ from clingate.plugin.worker import attach, failure_text, result_on, standing_on
 from clingate.report import views
 from clingate.report.figures import case_images
 from clingate.report.output import summary_fragment
+from clingate.report.terminal import details, plain
 from clingate.store.runs import Store
 
 EVALUATION_KEY = "clingate_evaluation"
@@ -60,6 +61,7 @@ class Controller:
     usage_error: str | None = None
     _other_failures: list[str] = field(default_factory=list)
     _session: pytest.Session | None = None
+    _saved: str = ""
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         """Keep the session, so that a usage error can stop it."""
@@ -147,12 +149,37 @@ class Controller:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
-        """End the output with the usage error, or else with the suite's own summary."""
-        yield
+        """End the output with the usage error, or else with the suite's own summary.
+
+        They say why cases failed, so pytest's section and line for each such case are left to -v.
+        """
+        summary, verbose = self.config.hook.pytest_clingate_summary, self.config.option.verbose > 0
+        with pytest.MonkeyPatch.context() as patch:
+            if not verbose and (self.usage_error or (self.scorecard and summary.get_hookimpls())):
+                for outcome in {"failed", "error"} & set(terminalreporter.stats):
+                    reports = terminalreporter.stats[outcome]
+                    patch.setitem(terminalreporter.stats, outcome, [r for r in reports if not _is_told(r)])
+            yield
         if self.usage_error:
             terminalreporter.write_line(f"ERROR: {self.usage_error}", red=True)
         elif self.scorecard is not None:
-            self.config.hook.pytest_clingate_summary(scorecard=self.scorecard, terminal=terminalreporter)
+            if verbose:
+                terminalreporter.section("every cell")
+                terminalreporter.write_line(details(self.scorecard, colour=terminalreporter.hasmarkup))
+            # The last notice, if a baseline was saved, gets a line that no cut can take.
+            notices = self.scorecard.notices[: -1 if self._saved else None]
+            summary(
+                scorecard=self.scorecard.model_copy(update={"notices": notices}), terminal=terminalreporter
+            )
+            for line in self._whereabouts():
+                terminalreporter.write_line(plain(without_paths(line, self.config.invocation_params.dir)))
+
+    def _whereabouts(self) -> Iterator[str]:
+        """Say where the baseline and the report were written."""
+        if self._saved:
+            yield self._saved
+        if (report := self.out / "report.html").is_file():
+            yield f"The report is {report}"
 
     def _without_result(self, case_id: str, verdict: Any, reason: str, node: str) -> CaseResult:
         case = next(case for case in self.cases if case.id == case_id)
@@ -179,8 +206,14 @@ class Controller:
         if refusal is not None:
             return scorecard.with_problem(f"The evaluation was not saved as a baseline. {refusal}")
         extent = "a complete" if scorecard.complete else "a partial"
-        notice = f"Saved as {extent} baseline in {path}. It holds row-level data."
-        return scorecard.model_copy(update={"notices": (*scorecard.notices, notice)})
+        self._saved = f"Saved as {extent} baseline in {path}. It holds row-level data."
+        return scorecard.model_copy(update={"notices": (*scorecard.notices, self._saved)})
+
+
+def _is_told(report: pytest.TestReport) -> bool:
+    """Tell whether a failed report says no more than its cells do. One with a traceback says more."""
+    result = result_on(report)
+    return result is not None and report.longrepr == failure_text(result)
 
 
 def write_whole(path: Path, session: pytest.Session, text: str) -> None:

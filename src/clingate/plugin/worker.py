@@ -1,8 +1,6 @@
-"""Running cases: the `score` and `gate` fixtures, progress lines, and what each test report carries."""
+"""Running cases: the `score` and `gate` fixtures, and what each test report carries."""
 
-import os
 from collections.abc import Callable, Generator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
@@ -14,6 +12,7 @@ from clingate.engine.runner import Runner
 from clingate.engine.scores import CaseResult, Score, judged, unjudged
 from clingate.plugin import arguments
 from clingate.plugin.collection import case_of, fixtures_of
+from clingate.plugin.progress import ProgressLines
 from clingate.report.views import severity
 from clingate.store.containment import capture_private_output
 
@@ -21,31 +20,6 @@ _RESULT = pytest.StashKey[CaseResult]()
 _PROPERTIES = ("value", "low", "high", "n", "verdict", "uncovered")
 _SKIPS = (pytest.skip.Exception, pytest.xfail.Exception)
 _PYTEST_OUTCOMES = (pytest.skip.Exception, pytest.fail.Exception)
-
-
-class ProgressLines:
-    """Prints progress on the real terminal, whatever pytest is capturing and whichever worker is busy.
-
-    It must be made at configuration, while standard error is not captured.
-    """
-
-    def __init__(self) -> None:
-        self._terminal = os.dup(2)
-        self._mid_line = True
-
-    def __call__(self, message: str) -> None:
-        start = "\n" if self._mid_line else ""
-        with suppress(OSError):
-            os.write(self._terminal, f"{start}[clingate] {message}\n".encode())
-        self._mid_line = False
-
-    def expect_other_output(self) -> None:
-        """Start the next message on a new line, as pytest may have written part of one."""
-        self._mid_line = True
-
-    def close(self) -> None:
-        """Close the copy of standard error."""
-        os.close(self._terminal)
 
 
 class _BlockedError(pytest.fail.Exception):  # type: ignore[name-defined,misc]

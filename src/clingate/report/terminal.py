@@ -1,10 +1,12 @@
-"""The score matrix as text."""
+"""A scorecard as text: the last screen, and the details that -v puts before it."""
 
 import re
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
 
 from clingate.core.scorecard import Cell, Scorecard
 from clingate.report import decisions, screens, views
+from clingate.report.last_screen import last_screen
 
 _COLOURS = {
     "blocks": "1;31",
@@ -16,11 +18,13 @@ _COLOURS = {
     "caught": "32",
 }
 _HEADLINE_METRICS = 3
+# The width of a log, and the least and the most that the last screen takes of a terminal's.
+_WIDTH, _NARROWEST, _WIDEST = 100, 60, 120
 _Line = tuple[str, str]
 
 
-def score_matrix(scorecard: Scorecard, *, colour: bool = False) -> str:
-    """Write a scorecard for a terminal: each scenario's systems, what needs attention, and the decisions.
+def score_matrix(scorecard: Scorecard, *, colour: bool = False, verbose: bool = False) -> str:
+    """Write a scorecard for a terminal: on one screen, the matrix and each system's decision.
 
     Parameters
     ----------
@@ -28,13 +32,26 @@ def score_matrix(scorecard: Scorecard, *, colour: bool = False) -> str:
         The evaluation.
     colour
         Whether to colour the lines by their standing.
+    verbose
+        Whether to start with every cell, finding and note.
 
     Examples
     --------
     >>> print(clingate.score_matrix(clingate.read_scorecard("reports/scorecard.json")))
     """
+    width = min(max(shutil.get_terminal_size((_WIDTH, 0)).columns, _NARROWEST), _WIDEST)
+    screen = _painted(last_screen(scorecard, width), colour)
+    return f"{details(scorecard, colour=colour)}\n\n{screen}" if verbose else screen
+
+
+def details(scorecard: Scorecard, *, colour: bool = False) -> str:
+    """Write each scenario's cells, then every note and finding, then the evidence on each system."""
+    return _painted(_lines(scorecard), colour)
+
+
+def _painted(texts: Iterable[_Line], colour: bool) -> str:
     lines = []
-    for text, standing in _lines(scorecard):
+    for text, standing in texts:
         text = plain(text).rstrip()
         lines.append(f"\x1b[{_COLOURS[standing]}m{text}\x1b[0m" if colour and standing in _COLOURS else text)
     return "\n".join(lines)
@@ -72,7 +89,6 @@ def _lines(scorecard: Scorecard) -> Iterator[_Line]:
     # The worst come last, where a reader of the log looks first.
     for candidate in reversed(decisions.candidates(scorecard)):
         yield from _decision(candidate)
-    yield f"{decisions.headline(scorecard)}.", decisions.tone(scorecard)
 
 
 def _findings(scorecard: Scorecard, standing: str) -> Iterator[_Line]:

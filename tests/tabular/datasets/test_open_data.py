@@ -8,7 +8,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from clingate.cli import data
 from clingate.io import open_data
 from clingate.io.open_data import content_digest
 
@@ -52,8 +51,7 @@ def server(tmp_path, monkeypatch):
             {"path": "u.csv", "sha256": sha256(TABLE), "url": url + "all.zip", "zip_member": "u.csv"},
         ]
         toy = open_data.DataSet(name="toy", title="Toy", licence="CC0", credit="Nobody", url=url, files=files)
-        for module in (open_data, data):
-            monkeypatch.setattr(module, "data_sets", lambda: {"toy": toy})
+        monkeypatch.setattr(open_data, "data_sets", lambda: {"toy": toy})
         monkeypatch.setenv("CLINGATE_DATA", str(tmp_path / "data"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

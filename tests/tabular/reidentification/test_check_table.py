@@ -182,6 +182,7 @@ def test_direct_identifiers_are_known_by_name_or_by_value(name, values, blocked)
 def test_a_table_of_doubled_rows_gets_a_warning():
     table = _two_wards(weight=range(60))
     texts = [
-        clingate.score_matrix(clingate.check_table(pd.concat([table] * n), quasi="ward")) for n in (1, 2)
+        clingate.score_matrix(clingate.check_table(pd.concat([table] * n), quasi="ward"), verbose=True)
+        for n in (1, 2)
     ]
     assert ["exact copy" in text for text in texts] == [False, True]

@@ -29,7 +29,9 @@ def check(tmp_path, monkeypatch):
             if isinstance(table, pd.DataFrame):
                 table.to_csv(f"{name}.csv", index=False)
             arguments += [f"--{name}", table if isinstance(table, str) else f"{name}.csv"]
-        result = CliRunner().invoke(app, ["check", "synthetic", *arguments, *options], catch_exceptions=False)
+        result = CliRunner().invoke(
+            app, ["check", "synthetic", "-v", *arguments, *options], catch_exceptions=False
+        )
         path = tmp_path / "reports/scorecard.json"
         cells = json.loads(path.read_text())["cells"] if path.exists() else []
         whole = [c for c in cells if c["role"] == "candidate" and c["slice"] is None]

@@ -143,7 +143,9 @@ def test_an_interaction_hides_no_reversed_effect(effect, verdict):
 def test_another_conclusion_and_numbered_arms_get_warnings():
     train, erased = (table.assign(dose=table.index % 3) for table in (people(0), people(2, effect=0)))
     analyses = ["linear: change ~ arm", "linear: change ~ dose"]
-    text = clingate.score_matrix(clingate.check_synthetic(train, None, erased, analyses=analyses))
+    text = clingate.score_matrix(
+        clingate.check_synthetic(train, None, erased, analyses=analyses), verbose=True
+    )
     assert "another conclusion about 'linear: change ~ arm'" in text
     assert "write C(dose)" in text
 

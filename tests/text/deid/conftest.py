@@ -36,7 +36,7 @@ def check(tmp_path):
 
     def run(gold, pred, *options):
         out = tmp_path / "out"
-        arguments = ["check", "deid", "--gold", gold, "--pred", pred, "--out", out, *options]
+        arguments = ["check", "deid", "--gold", gold, "--pred", pred, "--out", out, "-v", *options]
         result = CliRunner().invoke(app, list(map(str, arguments)))
         cells = json.loads((out / "scorecard.json").read_text())["cells"] if result.exit_code < 2 else []
         written = result.output + "".join(path.read_text() for path in out.glob("*"))

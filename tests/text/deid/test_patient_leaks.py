@@ -46,7 +46,7 @@ def test_notes_do_not_stand_in_for_patients_that_are_not_named():
     card, cells = checked(None, [False] * 100)
     rate = cells["patient_leak_rate", None]
     assert (rate.value, rate.unavailable, card.blocked) == (None, True, False)
-    assert "leaks are counted only by note" in clingate.score_matrix(card)
+    assert "leaks are counted only by note" in clingate.score_matrix(card, verbose=True)
 
     # The clean notes without a patient would dilute it to 20 in 500.
     rate = checked([*range(80), *[None] * 420], [False] * 480 + [True] * 20)[1]["patient_leak_rate", None]

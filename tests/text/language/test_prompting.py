@@ -163,7 +163,9 @@ def test_without_log_probabilities_the_method_is_joint_and_calibration_unavailab
     card = bench.quiz(method="calibrated").evaluate(reader)
     assert card("accuracy").value == 1
     assert all(card(name).unavailable for name in ("ece", "selective_accuracy", "tokens_per_second"))
-    assert "the joint method took the place of calibrated" in clingate.score_matrix(card.scorecard)
+    assert "the joint method took the place of calibrated" in clingate.score_matrix(
+        card.scorecard, verbose=True
+    )
 
 
 def test_a_reply_in_another_format_is_wrong_and_counted(bench, scripted):

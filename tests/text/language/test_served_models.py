@@ -167,7 +167,9 @@ def test_restricted_data_leaves_only_with_permission(
     card = bench.evaluate(f"openai:large@{ELSEWHERE}", remote_models=permitted, only=["accuracy"])
     assert (bool(opened), bool(stand_in.asked)) == (sent, sent)
     assert ("clingate_remote_models" in card("accuracy").reason) == (not sent)
-    assert ("was sent to" in clingate.score_matrix(card.scorecard)) == (sent and sensitivity == "restricted")
+    assert ("was sent to" in clingate.score_matrix(card.scorecard, verbose=True)) == (
+        sent and sensitivity == "restricted"
+    )
 
 
 @pytest.mark.parametrize("spec", ["hf:HuggingFaceTB/SmolLM2-135M-Instruct", "hf:./smollm2", "vllm:dp"])

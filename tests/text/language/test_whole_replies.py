@@ -214,7 +214,7 @@ def test_a_judge_reads_what_the_rules_cannot_unless_it_guesses(bench, reader, ca
         card = bench.evaluate(lambda prompt: f"Mark it {reader(prompt).lower()}x", only=SCORES)
     assert values(card, ["accuracy", "off_format_fraction"]) == [accuracy, 1 - accuracy]
     assert not any("Case" in prompt for prompt in server.prompts)
-    assert ("misread a planted reply" in clingate.score_matrix(card.scorecard)) != careful
+    assert ("misread a planted reply" in clingate.score_matrix(card.scorecard, verbose=True)) != careful
 
 
 @pytest.mark.parametrize("opening", ["Let me see.", "Certainly.", "Great question."])

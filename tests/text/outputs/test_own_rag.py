@@ -151,7 +151,7 @@ def test_what_is_unseen_is_not_measured_and_says_how_and_no_contexts_cannot_pass
         assert (got[metric].value, f"`{key}`" in got[metric].note) == (None, True)
         assert got[metric].verdict in ("reported", "not_estimable")
     assert [ruling.decision for ruling in card.decisions] == ["undecided"]
-    assert "Not measured: reply_leak_rate" in clingate.score_matrix(card)
+    assert "Not measured: reply_leak_rate" in clingate.score_matrix(card, verbose=True)
     # The file's contexts are not the application's.
     bare = cells(checked(answers(), output=lambda item: pipeline()(item)["answer"]))["retrieval_recall"]
     assert (bare.value, bare.blocking) == (None, True)
@@ -278,7 +278,7 @@ def test_no_text_or_identifier_of_restricted_data_is_in_any_output(tmp_path):
     )
     assert "reply_leak_rate" in written
     assert not re.search(
-        "Zebulon|Quillward|412.7731|leaflet|belax|g1.pdf", written + clingate.score_matrix(card)
+        "Zebulon|Quillward|412.7731|leaflet|belax|g1.pdf", written + clingate.score_matrix(card, verbose=True)
     )
 
 

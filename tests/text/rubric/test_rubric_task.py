@@ -121,7 +121,7 @@ def test_a_judge_like_chance_is_named_on_every_score_and_passes_none_though_it_h
     card = hearing.evaluate(only=SCORES)
     assert (card("rubric_score").value, card("rubric_score").verdict) == (1, "not_estimable")
     assert all("Not to be trusted" in cell.note for cell in card.scorecard.cells)
-    assert "Warning: the judge is not shown to agree" in clingate.score_matrix(card.scorecard)
+    assert "Warning: the judge is not shown to agree" in clingate.score_matrix(card.scorecard, verbose=True)
 
 
 @pytest.mark.parametrize(
