@@ -1,98 +1,55 @@
 """`clingate init` and `clingate list`: writing a suite, and showing its scenarios, metrics and gates."""
 
-from __future__ import annotations
-
-import importlib.metadata
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
-from urllib.parse import urlsplit
 
 import typer
 
 from clingate.cli.console import BAD_INPUT, refusing_bad_input, show_table, suite_folder_here, suite_here
+from clingate.cli.options import CheckOptions, PredictionOptions, value_option, with_option_groups
 from clingate.core.errors import InputError
-from clingate.engine.options import Options, shipped_suite, suite_files
 
 if TYPE_CHECKING:
     from clingate.core.thresholds import Gate
     from clingate.engine.suite import SuiteScenario
 
-_STARTER = Path(__file__).parent / "starter"
-_STARTER_FILES = {
-    "pyproject.toml": "pyproject.toml.txt",
-    ".gitignore": "gitignore.txt",
-    ".github/workflows/clingate.yml": "workflow.yml.txt",
-}
-# The suite does not work without what these say, so a file of the user's own needs the lines added.
-_NEEDED_LINES = {
-    "pyproject.toml": (b"clingate_suite",),
-    "conftest.py": (b"clingate.plugin",),
-    ".gitignore": (b"reports/", b"*.csv", b"*.parquet"),
-    ".dvcignore": (b"eval-data",),
-    "dvc.yaml": (b"clingate",),
-}
-_EXTRAS = "clingate[tabular]"
 _TEXT_EXTRAS = "clingate[text]"
 # Its own dependencies clash with transformers.
 _TEXTATTACK = "pip install --no-deps textattack==0.3.11"
-# An install does not record its index. With the variable unset, pip finds nothing and asks no other.
-_OWN_INDEX = """\
-# Set CLINGATE_INDEX_URL to the index that clingate came from: on GitHub, as a secret of that name.
---index-url ${CLINGATE_INDEX_URL}
-"""
 
 
-def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it does not exist.")]) -> None:
-    """Write a suite, with a GitHub Actions workflow and a DVC pipeline. No file is ever overwritten."""
-    contents = {
-        **{name: (shipped_suite() / name).read_bytes() for name in suite_files()},
-        **{name: (_STARTER / source).read_bytes() for name, source in _STARTER_FILES.items()},
-        "requirements-evals.txt": _requirement().encode(),
-    }
-    additions = []
+@with_option_groups
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it does not exist.")],
+    *,
+    file: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="FILE", help="Your own table. The other options describe it."),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, value_option("COL", "With no --score: a column not to train on. Repeatable.")
+    ] = None,
+    table: PredictionOptions,
+    common: CheckOptions,
+) -> None:
+    """Write a suite and its GitHub workflow: for your own table, or else the demo. No file is overwritten.
+
+    With --score, the suite gates those predictions. With only --label, it trains a simple model to replace.
+    """
+    from clingate.cli.starter.files import DEMO_EXTRAS, demo_files, write_suite
+
     with refusing_bad_input():
-        for name, content in contents.items():
-            written = _write_new(folder / name, content)
-            typer.echo(f"{'wrote' if written else 'kept '} {folder / name}")
-            if not written and name in _NEEDED_LINES and not _has(folder / name, _NEEDED_LINES[name]):
-                additions.append(f"\nAdd this to your own {folder / name}:\n\n{content.decode()}")
-    typer.echo("".join(additions), nl=False)
-    typer.echo(f"\nWith {_EXTRAS} installed, run this in {folder}:\n\n  pytest evals -m tabular")
+        if file is not None:
+            from clingate.cli.starter.own_table import init_from
+
+            return init_from(folder, file, table, common, exclude or ())
+        if exclude or table != PredictionOptions() or common != CheckOptions():
+            raise InputError("Those options describe a table of your own. Name it with --from FILE.")
+        write_suite(folder, demo_files())
+    typer.echo(f"\nWith {DEMO_EXTRAS} installed, run this in {folder}:\n\n  pytest evals -m tabular")
     typer.echo(f"\nWith {_TEXT_EXTRAS} installed, and `{_TEXTATTACK}`:\n\n  pytest evals -m text")
-
-
-def _write_new(path: Path, content: bytes) -> bool:
-    if path.exists() or path.is_symlink():
-        return False
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as stream:
-            stream.write(content)
-    except OSError as error:
-        raise InputError(f"{path}: The file cannot be written: {error.strerror}.") from None
-    return True
-
-
-def _has(path: Path, texts: Sequence[bytes]) -> bool:
-    return path.is_file() and all(text in path.read_bytes() for text in texts)
-
-
-def _requirement() -> str:
-    """Pin the very clingate that is running. A bare name would install whatever an index has under it."""
-    installed = importlib.metadata.distribution("clingate")
-    origin = json.loads(installed.read_text("direct_url.json") or "{}")
-    if "url" not in origin:
-        return f"{_OWN_INDEX}{_EXTRAS}=={installed.version}\n"
-    address = urlsplit(origin["url"])
-    if address.scheme != "ssh":
-        address = address._replace(netloc=address.netloc.rpartition("@")[2])
-    url = origin["url"] if address.scheme == "file" else address.geturl()
-    if vcs := origin.get("vcs_info"):
-        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
-    advice = "# This is a place on one machine. Change it to one that your CI can reach.\n"
-    return (advice if address.scheme == "file" else "") + f"{_EXTRAS} @ {url}\n"
+    return None
 
 
 def list_suite(
@@ -122,6 +79,7 @@ def _planned(options: Sequence[str]) -> int:
 
 
 def _describe() -> None:
+    from clingate.engine.options import Options
     from clingate.engine.plan import every_case
     from clingate.engine.rule_checks import refuse_idle_rules, rule_notices
 
@@ -142,12 +100,12 @@ def _describe() -> None:
         typer.echo(line)
 
 
-def _scenario_row(scenario: SuiteScenario) -> tuple[str, ...]:
+def _scenario_row(scenario: "SuiteScenario") -> tuple[str, ...]:
     entries = scenario.spec.systems.items()
     systems = [name + ("" if entry.role == "candidate" else f" ({entry.role})") for name, entry in entries]
     return scenario.id, scenario.task.name, ", ".join(scenario.spec.data), ", ".join(systems)
 
 
-def _gate_row(gate: Gate) -> tuple[str, ...]:
+def _gate_row(gate: "Gate") -> tuple[str, ...]:
     limits = [f"{side} {edge}" for side, edge in (("min", gate.min), ("max", gate.max)) if edge is not None]
     return gate.describe(), ", ".join(limits), gate.decide, gate.basis or ""

@@ -1,17 +1,23 @@
 """Changing a scenario from the command line: --eval-set, --eval-model and --eval-judge."""
 
+from __future__ import annotations
+
 import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from clingate.core.errors import InputError, option, suggest
 from clingate.core.scenario import SystemEntry
 from clingate.core.yaml_file import YamlFile, parse_yaml
-from clingate.llm.spec import ModelSpec, parse_spec
-from clingate.llm.system import LanguageSettings
+
+if TYPE_CHECKING:
+    from clingate.llm.spec import ModelSpec
+
+# The keys under `data` that can be set though they are not written. --eval-predictions sets this one.
+_OF_TASK = {"predictions": ("data.predictions",)}
 
 
 def apply_override(override: str, documents: Sequence[tuple[YamlFile, Iterable[str]]]) -> list[YamlFile]:
@@ -23,7 +29,7 @@ def apply_override(override: str, documents: Sequence[tuple[YamlFile, Iterable[s
     *parents, last = key.split(".")
     known, applied = set(), []
     for document, unwritten in documents:
-        keys = {*unwritten, *_keys(document.content, ())}
+        keys = {*unwritten, *_keys(document.content, ()), *_OF_TASK.get(document.content["task"], ())}
         known |= keys
         if key not in keys:
             continue
@@ -56,6 +62,8 @@ _RETRIEVAL = "rag"
 
 def override_models(texts: Sequence[str], documents: Sequence[YamlFile]) -> list[str]:
     """Put SPECs in place of the scenarios' models, and return the keys that --eval-set may then set."""
+    from clingate.llm.system import LanguageSettings
+
     specs = _by_system_name(_parsed(texts, "--eval-model"))
     if not documents:
         raise InputError(f"{option('--eval-model')}: No selected scenario evaluates a language model.")
@@ -80,6 +88,8 @@ def _replace_candidates(document: YamlFile, specs: Mapping[str, str]) -> None:
 
 def _replace_every_model(document: YamlFile, specs: Mapping[str, str]) -> None:
     """Give the model to every system of a RAG scenario, as a control says nothing of any other."""
+    from clingate.llm.system import LanguageSettings
+
     systems, flag = document.content["systems"], option("--eval-model")
     candidates = [key for key, entry in systems.items() if _is_candidate(entry)]
     if not candidates:
@@ -111,6 +121,8 @@ def override_judges(texts: Sequence[str], documents: Sequence[YamlFile]) -> None
 
 def _parsed(texts: Sequence[str], flag: str) -> dict[str, ModelSpec]:
     """Read each SPEC, and name the option in any error."""
+    from clingate.llm.spec import parse_spec
+
     try:
         return {text: parse_spec(text) for text in texts}
     except InputError as error:

@@ -28,6 +28,8 @@ _FEATURES = {
     "encounters": "text.encounters",
     "rubric": "text.rubric",
 }
+# Other ways to state a task's scenario, each with its module. Gates know them by the task's own name.
+_FORMS = {"predictions": "tabular.prediction.file_task"}
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,13 @@ class Registry:
         """The name of every task, which imports none."""
         return list(_FEATURES | dict.fromkeys(self.own_tasks))
 
+    @property
+    def scenario_tasks(self) -> list[str]:
+        """What a scenario's `task` may say."""
+        return list(dict.fromkeys([*self.task_names, *_FORMS]))
+
     def task(self, name: str) -> Task[Any, Any]:
-        """Return the task of one of `task_names`."""
+        """Return the task of one of `scenario_tasks`."""
         return self.own_tasks.get(name) or _built_in(name)
 
     @cached_property
@@ -101,7 +108,8 @@ def load_registry(extensions: Iterable[str] = ()) -> Registry:
 
 
 def _built_in(name: str) -> Task[Any, Any]:
-    task: Task[Any, Any] = getattr(importlib.import_module(f"clingate.{_FEATURES[name]}.task"), name.upper())
+    module = _FORMS.get(name) or f"{_FEATURES[name]}.task"
+    task: Task[Any, Any] = getattr(importlib.import_module(f"clingate.{module}"), name.upper())
     return task
 
 

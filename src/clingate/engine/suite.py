@@ -159,9 +159,9 @@ def _scenario(scenario_id: str, document: YamlFile, registry: Registry) -> Suite
         near = suggest("task", content)
         if near.startswith("Did you mean"):
             raise document.error("Unknown key. Did you mean 'task'?", near.split("'")[1])
-        raise document.error(f"The key 'task' is missing. {suggest('', registry.task_names)}")
-    if not isinstance(name, str) or name not in registry.task_names:
-        raise document.error(f"Unknown task '{name}'. {suggest(str(name), registry.task_names)}", "task")
+        raise document.error(f"The key 'task' is missing. {suggest('', registry.scenario_tasks)}")
+    if not isinstance(name, str) or name not in registry.scenario_tasks:
+        raise document.error(f"Unknown task '{name}'. {suggest(str(name), registry.scenario_tasks)}", "task")
     task = registry.task(name)
     if metric := registry.displaced(task):
         raise document.error(f"There are two metrics called '{metric}': this task's, and your own.", "task")

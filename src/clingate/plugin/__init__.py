@@ -44,6 +44,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 def pytest_configure(config: pytest.Config) -> None:
     """Activate the plugin if the paths on the command line reach into a suite."""
     if not config.getini(arguments.SUITE_KEY):
+        arguments.refuse_stray_options(config)
         return
     config.addinivalue_line(
         "markers", "scenarios(*globs): one case for each system and metric of these scenarios"

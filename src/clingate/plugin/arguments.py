@@ -1,10 +1,13 @@
 """The plugin's command-line options and ini keys."""
 
 import argparse
+import json
 import os
 import shlex
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -40,11 +43,27 @@ _REPEATED = {
 _SELECTING = {"-m": "markexpr", "-k": "keyword"}
 _SELECTING |= {"--eval-scenario": "eval_scenario", "--eval-priority": "eval_priority"}
 # These change what a case gives, so the command that reruns it repeats them.
-_SHAPING = ("profile", "model", "judge", "set", "limit", "thresholds", "baseline", "labels", "device")
+_SHAPING = (
+    *("profile", "model", "judge", "set", "predictions", "limit", "thresholds", "baseline", "labels"),
+    "device",
+)
 _DRY_RUNS = (
     *("collectonly", "help", "version", "markers", "showfixtures", "show_fixtures_per_test"),
     *("setupplan", "cacheshow", "eval_plan"),
 )
+
+
+_PREDICTIONS_KEY = "data.predictions="
+
+
+class _SetPredictions(argparse.Action):
+    """Turns --eval-predictions into the override that it stands for, with paths from the working folder."""
+
+    def __call__(self, _parser: Any, given: argparse.Namespace, value: Any, _flag: Any = None) -> None:
+        given.eval_predictions = list(dict.fromkeys([*(given.eval_predictions or ()), value]))
+        tables = [os.path.abspath(os.path.expanduser(name)) for name in given.eval_predictions]  # noqa: PTH100, PTH111
+        others = (text for text in given.eval_set or () if not text.startswith(_PREDICTIONS_KEY))
+        given.eval_set = [*others, _PREDICTIONS_KEY + json.dumps(tables, ensure_ascii=False)]
 
 
 def declare(parser: pytest.Parser) -> None:
@@ -59,10 +78,31 @@ def declare(parser: pytest.Parser) -> None:
         group.addoption(option, metavar=metavar, help=description)
     for option, (metavar, description) in _REPEATED.items():
         group.addoption(option, metavar=metavar, action="append", help=description)
+    group.addoption(
+        "--eval-predictions",
+        metavar="FILE",
+        action=_SetPredictions,
+        help="Gate this table in place of a `predictions` scenario's own. Repeat it for the training rows.",
+    )
     group.addoption("--eval-fresh", action="store_true", help="Ignore stored runs.")
     group.addoption("--eval-strict", action="store_true", help="Ignore waivers, and `expect: blocked`.")
     group.addoption("--eval-plan", action="store_true", help="Only list the runs, stored and not.")
     group.addoption("--eval-device", metavar="DEVICE", default="auto", help="auto, cpu, cuda or mps.")
+
+
+def refuse_stray_options(config: pytest.Config) -> None:
+    """Explain why no suite was found, where pytest has taken an option's file for a path to collect."""
+    for flag, value in pairwise(map(str, config.invocation_params.args)):
+        if flag.startswith("--eval-") and "=" not in flag and value in _option_files(config):
+            raise pytest.UsageError(
+                f"pytest looked for its settings from {value}, and found no suite there. "
+                f"Write {flag}={value}, with = in place of the space, or run it in the suite's folder."
+            )
+
+
+def _option_files(config: pytest.Config) -> list[str]:
+    given = (_values(config, flag[2:].replace("-", "_")) for flag in (*_VALUES, "--eval-predictions"))
+    return [value for values in given for value in values if os.path.exists(value)]  # noqa: PTH110
 
 
 def suite_folder(config: pytest.Config, given: Sequence[str]) -> Path | None:
@@ -131,6 +171,7 @@ def rerun_command(config: pytest.Config, node_id: str) -> str:
         for name in _SHAPING
         for value in _values(config, f"eval_{name}")
         if (name, value) != ("device", "auto")
+        and not (config.option.eval_predictions and value.startswith(_PREDICTIONS_KEY))
     ]
     return shlex.join(["pytest", node_id, *options, *["--eval-strict"] * config.getoption("eval_strict")])
 

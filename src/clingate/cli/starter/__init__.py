@@ -1,0 +1,1 @@
+"""The suites that `clingate init` writes: the demo, and a small one for a user's own table."""
