@@ -46,6 +46,8 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
             given[name] = group(**{field: given.pop(field) for field in members[name]})
         command(**given)
 
+    # Whatever unwraps the command must still find the flat signature.
+    del grouped.__wrapped__
     vars(grouped)["__signature__"] = inspect.Signature(flat)
     grouped.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return grouped
