@@ -135,9 +135,9 @@ class _Table:
 
     def valued(self, metrics: Sequence[Metric[Any]]) -> list[int]:
         """Give the levels in which these metrics have a value that is shown."""
-        key = tuple(dict.fromkeys(map(_counter, metrics)))
-        if key not in self._valued:
-            tallies = {id(tally): tally for metric in metrics for tally in self._restated(metric)}
+        # Several metrics restate the same counts, as all those at a cut-off do.
+        tallies = {tally.counts.tobytes(): tally for metric in metrics for tally in self._restated(metric)}
+        if (key := frozenset(tallies)) not in self._valued:
             candidates = self.exact if self._is_yes_or_no else self.counted
             self._valued[key] = showable(list(tallies.values()), candidates)
         return self._valued[key]

@@ -163,7 +163,7 @@ def multiplicities(units: int, replicates: int, seed: int) -> Panel:
     return counts.astype(np.float32)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _multinomial_panels(units: int, replicates: int, seed: int) -> tuple[Panel, ...]:
     starts = range(0, replicates, _PANEL_WIDTH)
     return tuple(multiplicities(units, replicates, seed)[:, at : at + _PANEL_WIDTH].copy() for at in starts)

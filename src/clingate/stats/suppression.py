@@ -6,6 +6,7 @@ lies in one region. Finding such a set of 1 to 10 units is a small integer progr
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -120,7 +121,12 @@ def _pairs_within(group: NDArray[np.intp], counts: NDArray[Any]) -> tuple[NDArra
 
 def _signatures(sets: sparse.csr_array) -> NDArray[np.int64]:
     """Hash each row, so that the difference of two hashes is the hash of the rows' difference."""
-    return np.asarray(sets.astype(np.int64) @ np.random.default_rng(0).integers(2**56, size=sets.shape[1]))
+    return np.asarray(sets.astype(np.int64) @ _hashes(sets.shape[1]))
+
+
+@cache
+def _hashes(count: int) -> NDArray[np.int64]:
+    return np.random.default_rng(0).integers(2**56, size=count)
 
 
 def _rank(sets: sparse.csr_array) -> int:
