@@ -88,7 +88,8 @@ def _table_of(sample: Sample, own: Levels, members: Members) -> _Table:
     keys = sorted(by_rows, key=lambda key: (key not in published, -len(key), key))
     made: list[_Table] = [split.memo[_Table] for split in splits if _Table in split.memo]
     for table in made:
-        if table.sample is sample and table.keys == keys and all(map(np.array_equal, table.members, members)):
+        pairs: Iterable[tuple[Any, Any]] = zip(table.members, members, strict=True)
+        if table.sample is sample and table.keys == keys and all(np.array_equal(*pair) for pair in pairs):
             return table
     return _Table(sample, members, {key: by_rows[key] for key in keys})
 
