@@ -1,4 +1,4 @@
-"""The names needed to write a task, or a language model's back end, of your own. See docs/project/extending.md."""
+"""The names needed to write a task or a language model's back end. See docs/project/extending.md."""
 
 from clingate.core.about import TaskInfo, warning
 from clingate.core.estimate import Estimate, unavailable, undefined

@@ -46,7 +46,9 @@ app = typer.Typer(help="Gate results that were made elsewhere.", no_args_is_help
 @app.command(cls=Reporting)
 @with_option_groups
 def predictions(
-    file: Annotated[Path, typer.Argument(help="CSV, TSV, Parquet, Excel, JSON Lines, SAS, Stata or SPSS.")],
+    file: Annotated[
+        Path, typer.Argument(help="The table: CSV, TSV, Parquet, Excel, JSON Lines, SAS, Stata or SPSS.")
+    ],
     table: PredictionOptions,
     common: CheckOptions,
 ) -> None:
@@ -73,13 +75,16 @@ def predictions(
 @with_option_groups
 def synthetic(
     train: Annotated[Path, value_option("FILE", "The real rows that the synthesizer was trained on.")],
-    synthetic: Annotated[Path, value_option("FILE", "Its output.")],
+    synthetic: Annotated[Path, value_option("FILE", "The synthetic rows.")],
     holdout: Annotated[
         Path | None,
-        value_option("FILE", "Real rows of patients whom it never saw. Without them, nothing passes."),
+        value_option(
+            "FILE", "Real rows of patients whom the synthesizer never saw. Without them, nothing passes."
+        ),
     ] = None,
     label: Annotated[
-        str | None, value_option("COL", "An outcome to predict, which measures utility.")
+        str | None,
+        value_option("COL", "An outcome to predict. Without it, the utility for prediction is not measured."),
     ] = None,
     event: EventOption = None,
     outcome: OutcomeOption = None,
@@ -88,27 +93,38 @@ def synthetic(
     competing: CompetingOption = None,
     group: GroupOption = None,
     risk_factor: RiskFactorOption = None,
-    patient: Annotated[str | None, value_option("COL", "Names the patient in the two real files.")] = None,
+    patient: Annotated[
+        str | None, value_option("COL", "The column that names the patient in the two real files.")
+    ] = None,
     secret: Annotated[
         str | None,
         value_option("COL", "What the inference attack guesses. Default: the label, or the last column."),
     ] = None,
     quasi: Annotated[
-        list[str] | None, value_option("COL", "A column that an attacker is likely to know. Repeatable.")
+        list[str] | None,
+        value_option(
+            "COL", "A column that an attacker is likely to know. It adds linkage attacks. Repeatable."
+        ),
     ] = None,
     exposed: Annotated[
         Path | None, value_option("FILE", "A private file in which to list the synthetic rows to remove.")
     ] = None,
     epsilon: Annotated[
-        float | None, value_option("E", "The privacy budget that the synthesizer declares.")
+        float | None,
+        value_option("E", "The privacy budget that the synthesizer declares. It is gated, and not verified."),
     ] = None,
     delta: Annotated[float | None, value_option("D", "The delta of that budget.")] = None,
     analysis: Annotated[
         list[str] | None,
-        value_option("MODEL", "A regression to repeat, as 'cox: days, event ~ arm'. Repeatable."),
+        value_option(
+            "MODEL",
+            "A regression to fit to the real and the synthetic rows, such as 'cox: days, event ~ "
+            "arm'. Its first term is gated. Repeatable.",
+        ),
     ] = None,
     rule: Annotated[
-        list[str] | None, value_option("RULE", "What every row must meet, as 'end >= start'. Repeatable.")
+        list[str] | None,
+        value_option("RULE", "A condition that every row must meet, such as 'end >= start'. Repeatable."),
     ] = None,
     exclude: Annotated[
         list[str] | None, value_option("COL", "A column to leave unchecked. Repeatable.")
@@ -156,7 +172,10 @@ def table(
         list[str], value_option("COL", "A column whose value an attacker may know. Repeatable.")
     ],
     secret: Annotated[
-        str | None, value_option("COL", "A column whose value must not follow from those.")
+        str | None,
+        value_option(
+            "COL", "A column, such as a diagnosis, whose value must not follow from the --quasi columns."
+        ),
     ] = None,
     patient: PatientOption = None,
     sheet: SheetOption = None,
@@ -179,7 +198,8 @@ def deid(
     ],
     pred: Annotated[Path, value_option("PATH", "The tool's spans, or the text that it would release.")],
     ignore: Annotated[
-        list[str] | None, value_option("TYPE", "A type of gold span to leave unscored. Repeatable.")
+        list[str] | None,
+        value_option("TYPE", "A type of gold span that counts neither for nor against the tool. Repeatable."),
     ] = None,
     *,
     common: CheckOptions,
@@ -195,58 +215,104 @@ def deid(
 @with_option_groups
 def outputs(
     file: Annotated[Path, typer.Argument(help="A table with a row for each item and its output.")],
-    kind: Annotated[str, typer.Option("--kind", metavar="KIND", help="note, rag, answer, set or json.")],
+    kind: Annotated[
+        str,
+        typer.Option("--kind", metavar="KIND", help="The kind of output: note, rag, answer, set or json."),
+    ],
     output: Annotated[
-        str | None, value_option("COL", "The output. Only rag can find it by its name.")
+        str | None,
+        value_option(
+            "COL", "The column of outputs. For rag, a column with a usual name is found without it."
+        ),
     ] = None,
     source: Annotated[
-        str | None, value_option("COL", "What it was made from: a question, a transcript.")
+        str | None, value_option("COL", "What each output was made from, such as a question or a transcript.")
     ] = None,
-    reference: Annotated[str | None, value_option("COL", "The right output.")] = None,
-    id: Annotated[str | None, value_option("COL", "Names each row; needed for --baseline.")] = None,
+    reference: Annotated[
+        str | None, value_option("COL", "The column of right outputs. note, json and rag can do without it.")
+    ] = None,
+    id: Annotated[
+        str | None, value_option("COL", "The column that names each row. --baseline needs it.")
+    ] = None,
     patient: PatientOption = None,
     group: GroupOption = None,
     checker: Annotated[
-        str | None, value_option("SPEC", "For notes and rag: nli, nli:NAME_OR_DIR or a judge.")
+        str | None,
+        value_option(
+            "SPEC", "For note and rag: what checks each claim. nli, nli:NAME_OR_DIR or a judge's SPEC."
+        ),
     ] = None,
     match: Annotated[
-        str | None, value_option("HOW", "For answers: exact, contains, pattern, judge or FILE.py:FUNCTION.")
+        str | None,
+        value_option(
+            "HOW",
+            "How an answer is compared with its reference: exact, contains, pattern, judge or "
+            "FILE.py:FUNCTION. Default: exact, or contains for rag.",
+        ),
     ] = None,
     any_of: Annotated[
-        bool, typer.Option("--any-of", help="Any answer of a listed reference will do.")
+        bool,
+        typer.Option("--any-of", help="Where a reference lists several answers, any one of them is right."),
     ] = False,
-    pattern: Annotated[str | None, value_option("REGEX", "Picks the answer out of an output.")] = None,
+    pattern: Annotated[
+        str | None, value_option("REGEX", "A regular expression that picks the answer out of an output.")
+    ] = None,
     judge: Annotated[str | None, value_option("SPEC", "A model that grades the answers.")] = None,
     json_schema: Annotated[str | None, value_option("FILE", "The JSON Schema that outputs must fit.")] = None,
     contexts: Annotated[str | None, value_option("COL", "For rag: what the system retrieved.")] = None,
     context_ids: Annotated[
-        str | None, value_option("COL", "Their ids, or the key of each that has it.")
+        str | None,
+        value_option("COL", "For rag: the contexts' ids, or the key under which each context has its id."),
     ] = None,
-    citations: Annotated[str | None, value_option("COL", "What it cited, if not in the answer.")] = None,
-    relevant_ids: Annotated[str | None, value_option("COL", "The ids that it should retrieve.")] = None,
-    relevant_passages: Annotated[str | None, value_option("COL", "The passages that it should.")] = None,
-    answerable: Annotated[str | None, value_option("COL", "Yes where a document has the answer.")] = None,
-    unanswerable: Annotated[str | None, value_option("COL", "Yes where none has.")] = None,
-    abstention: Annotated[str | None, value_option("REGEX", "The system's own way of declining.")] = None,
+    citations: Annotated[
+        str | None, value_option("COL", "For rag: what the system cited, if that is not in the answer.")
+    ] = None,
+    relevant_ids: Annotated[
+        str | None, value_option("COL", "For rag: the ids that should be retrieved.")
+    ] = None,
+    relevant_passages: Annotated[
+        str | None, value_option("COL", "For rag: the passages that should be retrieved.")
+    ] = None,
+    answerable: Annotated[
+        str | None, value_option("COL", "For rag: says yes where some document has the answer.")
+    ] = None,
+    unanswerable: Annotated[
+        str | None, value_option("COL", "For rag: says yes where no document has the answer.")
+    ] = None,
+    abstention: Annotated[
+        str | None, value_option("REGEX", "For rag: the system's own way of declining to answer.")
+    ] = None,
     identifiers: Annotated[
-        list[str] | None, value_option("COL", "Names or numbers that no answer may repeat. Repeatable.")
+        list[str] | None,
+        value_option("COL", "For rag: names or numbers that no answer may repeat. Repeatable."),
     ] = None,
     identifier_list: Annotated[
-        str | None, value_option("FILE", "More of them, a patient on each line.")
+        str | None, value_option("FILE", "For rag: more such identifiers, with a patient on each line.")
     ] = None,
-    baseline: Annotated[Path | None, value_option("FILE", "Earlier outputs for the same ids.")] = None,
+    baseline: Annotated[
+        Path | None, value_option("FILE", "Earlier outputs for the same ids. The paired change is gated.")
+    ] = None,
     worse: Annotated[
-        Path | None, value_option("FILE", "A private file for the items that got worse.")
+        Path | None,
+        value_option("FILE", "A private file in which to list the items that got worse than the baseline."),
     ] = None,
     review: Annotated[
-        Path | None, value_option("FILE", "For notes and rag: a private file for a sample to label.")
+        Path | None,
+        value_option(
+            "FILE", "For note and rag: a private file in which to write a sample for people to label."
+        ),
     ] = None,
-    labels: Annotated[Path | None, value_option("FILE", "That file, with clinicians' labels.")] = None,
+    labels: Annotated[
+        Path | None, value_option("FILE", "A file that --review wrote, with people's labels filled in.")
+    ] = None,
     remote: Annotated[
         list[str] | None,
-        value_option("URL", "A server elsewhere that may be sent restricted text. Repeatable."),
+        value_option("URL", "A server on another machine that may be sent restricted text. Repeatable."),
     ] = None,
-    where: Annotated[list[str] | None, value_option("FILTER", "COL=VALUE or COL>=65. Repeatable.")] = None,
+    where: Annotated[
+        list[str] | None,
+        value_option("FILTER", "Keep only the rows that meet it: COL=VALUE or COL>=65. Repeatable."),
+    ] = None,
     sheet: SheetOption = None,
     *,
     common: CheckOptions,

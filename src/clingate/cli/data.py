@@ -17,8 +17,8 @@ from clingate.core.files import data_folder, replacing
 if TYPE_CHECKING:
     from clingate.tabular.datasets.icu.extract import Extract
 
-_SOURCES = "mimic-iv, eicu, hirid, challenge-2012, yaib or diabetes-130."
-_TASKS = "mortality (the default, where it is recorded) or readmission."
+_SOURCES = "The database: mimic-iv, eicu, hirid, challenge-2012, yaib or diabetes-130."
+_TASKS = "The outcome: mortality (the default, where it is recorded) or readmission."
 _SENSITIVITY = "Restricted data, the default for all but the open demos, has small counts hidden."
 _EVENTS = {"hospital_death": "Hospital deaths", "icu_death": "ICU deaths", "readmitted": "Readmitted"}
 

@@ -54,27 +54,51 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 
 OUT = Path("reports")
-EventOption = Annotated[str | None, value_option("VALUE", "The label's value for an event.")]
+EventOption = Annotated[
+    str | None, value_option("VALUE", "The label's value for an event. Needed unless that is 1, yes or true.")
+]
 OutcomeOption = Annotated[
-    str | None, value_option("KIND", "binary (the default), survival, regression or multiclass.")
+    str | None,
+    value_option("KIND", "The kind of outcome: binary (the default), survival, regression or multiclass."),
 ]
 TimeOption = Annotated[
-    str | None, value_option("COL", "The time of the event or censoring. Implies survival.")
+    str | None, value_option("COL", "The time of the event or of censoring. It implies --outcome survival.")
 ]
-HorizonOption = Annotated[list[float] | None, value_option("T", "The time that risks are for. Repeatable.")]
+HorizonOption = Annotated[
+    list[float] | None,
+    value_option("T", "The time by which risks are predicted, in the unit of --time. Repeatable."),
+]
 CompetingOption = Annotated[
     list[str] | None, value_option("VALUE", "The label's value for a competing event. Repeatable.")
 ]
 GroupOption = Annotated[
-    list[str] | None, value_option("COL", "Check fairness by it: sex, sex*race or age:40,65. Repeatable.")
+    list[str] | None,
+    value_option(
+        "COL",
+        "A column to check fairness by. It may be crossed (sex*race) or banded (age:40,65). Repeatable.",
+    ),
 ]
 RiskFactorOption = Annotated[
-    list[str] | None, value_option("COL", "A group or site in whose levels true risks differ. Repeatable.")
+    list[str] | None,
+    value_option(
+        "COL",
+        "A group or site column between whose levels the true risk differs, so that its error "
+        "rates are only reported. A column named like age is one already. Repeatable.",
+    ),
 ]
-PatientOption = Annotated[str | None, value_option("COL", "Names the patient, where rows repeat.")]
+PatientOption = Annotated[
+    str | None,
+    value_option(
+        "COL", "The column that names the patient, so that intervals allow for several rows of one patient."
+    ),
+]
 SheetOption = Annotated[str | None, value_option("NAME", "The sheet of a workbook.")]
-SensitivityOption = Annotated[Declared, typer.Option(help="Restricted data has counts of 1 to 10 hidden.")]
-ThresholdsOption = Annotated[Path | None, value_option("FILE", "Default: the shipped ones.")]
+SensitivityOption = Annotated[
+    Declared, typer.Option(help="For restricted data, reports hide rows, text and counts of 1 to 10.")
+]
+ThresholdsOption = Annotated[
+    Path | None, value_option("FILE", "The gates and waivers. Default: the shipped ones.")
+]
 StrictOption = Annotated[bool, typer.Option("--strict", help="Ignore waivers.")]
 OutOption = Annotated[Path, value_option("DIR", "The output folder.")]
 VerboseOption = Annotated[
@@ -91,9 +115,12 @@ class CheckOptions:
         value_option("COL", "A column that holds codes, whatever they look like. Repeatable."),
     ] = None
     name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="What reports call the system.")
+        str | None,
+        typer.Option("--name", metavar="NAME", help="What reports, gates and waivers call the system."),
     ] = None
-    intended_use: Annotated[str, value_option("TEXT", "What it is for, as the report states it.")] = ""
+    intended_use: Annotated[
+        str, value_option("TEXT", "What the system is for, as the report's first page states it.")
+    ] = ""
     sensitivity: SensitivityOption = Declared.restricted
     thresholds: ThresholdsOption = None
     strict: StrictOption = False
@@ -105,12 +132,17 @@ class CheckOptions:
 class PredictionOptions:
     """The options that describe a table of predictions, for `check predictions` and `init --from`."""
 
-    label: Annotated[str | None, value_option("COL", "The outcome. Without it, the columns are listed.")] = (
-        None
-    )
+    label: Annotated[
+        str | None,
+        value_option("COL", "The outcome. With neither this nor --score, the file's columns are listed."),
+    ] = None
     score: Annotated[
         list[str] | None,
-        value_option("COL", "The prediction. Repeat it for rival models, or as CLASS=COL or HORIZON=COL."),
+        value_option(
+            "COL",
+            "The prediction. Repeat it for rival models. For one model with several outputs, repeat"
+            " it as CLASS=COL or HORIZON=COL.",
+        ),
     ] = None
     event: EventOption = None
     outcome: OutcomeOption = None
@@ -118,31 +150,51 @@ class PredictionOptions:
     horizon: HorizonOption = None
     competing: CompetingOption = None
     ranking: Annotated[
-        bool, typer.Option("--ranking", help="Scores only order the patients, as points do.")
+        bool,
+        typer.Option(
+            "--ranking", help="The scores only rank the patients, as points do. Calibration is not measured."
+        ),
     ] = False
     weight: Annotated[str | None, value_option("COL", "Each row's sampling weight.")] = None
-    id: Annotated[str | None, value_option("COL", "Names each row; needed for --baseline.")] = None
+    id: Annotated[str | None, value_option("COL", "The column that names each row. --baseline needs it.")] = (
+        None
+    )
     patient: PatientOption = None
     group: GroupOption = None
-    site: Annotated[str | None, value_option("COL", "The hospital or centre.")] = None
+    site: Annotated[
+        str | None, value_option("COL", "The column of the hospital or centre. Each site is screened.")
+    ] = None
     risk_factor: RiskFactorOption = None
     where: Annotated[
-        list[str] | None, value_option("FILTER", "COL=VALUE, COL>=65 or 'COL in (A, B)'. Repeatable.")
+        list[str] | None,
+        value_option(
+            "FILTER", "Keep only the rows that meet it: COL=VALUE, COL>=65 or 'COL in (A, B)'. Repeatable."
+        ),
     ] = None
     join: Annotated[list[Path] | None, value_option("FILE", "A table whose columns to add. Repeatable.")] = (
         None
     )
-    on: Annotated[list[str] | None, value_option("COL", "The key of every join, or of each in turn.")] = None
+    on: Annotated[
+        list[str] | None,
+        value_option("COL", "The key column of the joins. Give it once for all, or once for each --join."),
+    ] = None
     describe: Annotated[
-        list[str] | None, value_option("COL", "A column for the table of characteristics. Repeatable.")
+        list[str] | None,
+        value_option("COL", "A column to add to the report's table of patient characteristics. Repeatable."),
     ] = None
     cutoff: Annotated[
-        float | None, value_option("P", "Flag risks from here up. Default: the event rate.")
+        float | None, value_option("P", "The risk from which a patient is flagged. Default: the event rate.")
     ] = None
     baseline: Annotated[
-        Path | None, value_option("FILE", "An earlier model's predictions for the same rows.")
+        Path | None,
+        value_option("FILE", "An earlier model's predictions for the same rows. The paired change is gated."),
     ] = None
-    train: Annotated[Path | None, value_option("FILE", "Predictions for the training rows.")] = None
+    train: Annotated[
+        Path | None,
+        value_option(
+            "FILE", "Predictions for the training rows, with the same columns, for membership inference."
+        ),
+    ] = None
     sheet: SheetOption = None
 
     def settings(self) -> "OutcomeSettings":

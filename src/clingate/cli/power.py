@@ -22,21 +22,30 @@ def power(
     auroc: Annotated[float, typer.Option(metavar="A", help="The model's true AUROC.")],
     group: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=SHARE,SHARE,...", help="A column and its levels' shares. Repeatable."),
+        typer.Option(
+            metavar="NAME=SHARE,SHARE,...",
+            help="A group column and the share of each level, as in sex=0.45,0.55. Repeatable.",
+        ),
     ] = None,
     sites: Annotated[
         int | None, typer.Option(metavar="N", help="The number of sites, of equal size.")
     ] = None,
     risk_factor: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A group, or site, whose error rates are only reported."),
+        typer.Option(
+            metavar="NAME", help="A group's name, or site, whose error rates are only reported. Repeatable."
+        ),
     ] = None,
     cutoff: Annotated[
-        float | None, typer.Option(metavar="P", help="Flag risks from here up. Default: the event rate.")
+        float | None,
+        typer.Option(metavar="P", help="The risk from which a patient is flagged. Default: the event rate."),
     ] = None,
     thresholds: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Default: those of the suite here, or the shipped ones."),
+        typer.Option(
+            metavar="FILE",
+            help="The gates. Default: those of the suite in this folder, or else the shipped ones.",
+        ),
     ] = None,
 ) -> None:
     """Forecast the chance that a sound risk model passes its gates, and the size that makes it 80%."""

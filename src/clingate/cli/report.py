@@ -32,7 +32,9 @@ def report(
         typer.Option(metavar="FILE.csv", help="Write the rows behind each AUROC, for R. They are private."),
     ] = None,
     dvc: Annotated[bool, typer.Option("--dvc", help="Write DVC's metrics in DIR/scorecard.metrics.")] = False,
-    mlflow: Annotated[bool, typer.Option("--mlflow", help="Log it to MLFLOW_TRACKING_URI.")] = False,
+    mlflow: Annotated[
+        bool, typer.Option("--mlflow", help="Log the evaluation to MLflow, at MLFLOW_TRACKING_URI.")
+    ] = False,
 ) -> None:
     """Write the reports of a stored scorecard again. Exit 0: nothing blocks. 1: it blocks. 2: bad input."""
     from clingate.core.local_paths import without_paths

@@ -21,7 +21,9 @@ _TEXTATTACK = "pip install --no-deps textattack==0.3.11"
 
 @with_option_groups
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it does not exist.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="The suite's folder. It is made if it does not exist.")
+    ],
     *,
     file: Annotated[
         Path | None,
@@ -55,7 +57,10 @@ def init(
 def list_suite(
     plan: Annotated[bool, typer.Option("--plan", help="Show which runs are stored, and which not.")] = False,
     options: Annotated[
-        list[str] | None, typer.Argument(help="With --plan: pytest's options, such as -m or --eval-model.")
+        list[str] | None,
+        typer.Argument(
+            metavar="PYTEST_OPTIONS", help="With --plan: pytest's options, such as -m or --eval-model."
+        ),
     ] = None,
 ) -> None:
     """Show the scenarios, metrics and gates of this suite, or of the shipped one. Nothing is run."""

@@ -19,8 +19,11 @@ INTENDED_USE_KEY = "clingate_intended_use"
 CLUSTERS_KEY = "clingate_clusters"
 
 _VALUES = {
-    "--eval-profile": ("NAME", "Which data: demo (the default), open or credentialed."),
-    "--eval-limit": ("N", "Use at most N test items."),
+    "--eval-profile": (
+        "NAME",
+        "Which data: demo (the default), open or credentialed. Missing data is an error.",
+    ),
+    "--eval-limit": ("N", "Use at most N test rows or items. The evaluation is then partial."),
     "--eval-priority": ("N", "Only scenarios of priority N or higher; 1 is the highest."),
     "--eval-thresholds": ("FILE", "The gates and waivers. Default: thresholds.yaml."),
     "--eval-cluster": ("ADDRESS", "Compute the runs on this Dask scheduler, such as tcp://head:8786."),
@@ -29,14 +32,25 @@ _VALUES = {
     "--eval-save-baseline": ("NAME", "Keep this evaluation as a baseline. A NAME ending in .zip is a file."),
     "--eval-worse": ("DIR", "A private folder in which to list the items that got worse than the baseline."),
     "--eval-review": ("DIR", "A private folder in which to write samples of outputs for people to label."),
-    "--eval-labels": ("DIR", "A folder of such samples, with their labels."),
+    "--eval-labels": (
+        "DIR",
+        "A folder of the samples that --eval-review wrote, with their labels filled in.",
+    ),
 }
 _REPEATED = {
-    "--eval-scenario": ("GLOB", "Select scenarios by id."),
-    "--eval-set": ("KEY=VALUE", "Override a key of the scenario files."),
+    "--eval-scenario": (
+        "GLOB",
+        "Select scenarios by their id, which is their path under the suite's folder. Repeatable.",
+    ),
+    "--eval-set": (
+        "KEY=VALUE",
+        "Override a key of the scenario files, as in systems.dp.epsilon=8. A fixture's setting "
+        "must be written in the file to be overridden. Repeatable.",
+    ),
     "--eval-model": (
         "SPEC",
-        "A model to gate: hf:NAME_OR_DIR, vllm:NAME_OR_DIR or openai:NAME@BASE_URL. Repeat it for more.",
+        "A model to gate in place of the text scenarios' candidates: hf:NAME_OR_DIR, "
+        "vllm:NAME_OR_DIR or openai:NAME@BASE_URL. Repeat it for more.",
     ),
     "--eval-judge": ("SPEC", "The model that grades replies against rubrics. Repeat it for a jury."),
 }
@@ -84,10 +98,19 @@ def declare(parser: pytest.Parser) -> None:
         action=_SetPredictions,
         help="Gate this table in place of a `predictions` scenario's own. Repeat it for the training rows.",
     )
-    group.addoption("--eval-fresh", action="store_true", help="Ignore stored runs.")
+    group.addoption(
+        "--eval-fresh", action="store_true", help="Compute every run again, and ignore the stored ones."
+    )
     group.addoption("--eval-strict", action="store_true", help="Ignore waivers, and `expect: blocked`.")
-    group.addoption("--eval-plan", action="store_true", help="Only list the runs, stored and not.")
-    group.addoption("--eval-device", metavar="DEVICE", default="auto", help="auto, cpu, cuda or mps.")
+    group.addoption(
+        "--eval-plan", action="store_true", help="Only list the runs, and whether each is stored."
+    )
+    group.addoption(
+        "--eval-device",
+        metavar="DEVICE",
+        default="auto",
+        help="Where models run: auto, cpu, cuda, cuda:N or mps.",
+    )
 
 
 def refuse_stray_options(config: pytest.Config) -> None:

@@ -17,6 +17,8 @@ _VARIABLES = {
     "Default: a folder under your user's data folder, which `clingate doctor` shows.",
     "CLINGATE_STORE": "[The store](../topics/reports.md#the-store) of runs, replies and baselines. "
     "It holds row-level data. Default: your user's cache folder.",
+    "CLINGATE_TABLES": "In a suite from `clingate init --from`, the folder of its tables. "
+    "Default: where they lay when the suite was written.",
     "CLINGATE_INDEX_URL": "The package index from which a suite's workflow installs clingate.",
     "CLINGATE_MLFLOW_SECONDS": "How long logging to MLflow may take. Default: 60.",
     "MLFLOW_TRACKING_URI": "If set, each evaluation is [logged to MLflow](../topics/integrations.md#mlflow).",
@@ -108,7 +110,8 @@ def _pytest():
     yield "## pytest options"
     yield (
         "A suite is run with `pytest evals`. pytest's own `-m`, `-k`, `-n`, `--lf` and `--junitxml` work as "
-        "usual. An evaluation that leaves out any case is marked partial."
+        "usual. An evaluation that leaves out any case is marked partial. [Baselines](../topics/baselines.md) "
+        "lists the exit statuses."
     )
     yield table(("Option", "Meaning"), options)
     yield "## pytest settings"

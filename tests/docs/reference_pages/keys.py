@@ -18,6 +18,7 @@ from reference_pages.markdown import code, described, docstring, one_line, table
 _HEADINGS = {
     "tabular.datasets.own_cohort.OwnTable": "A cohort's table",
     "tabular.datasets.own_cohort.OwnJoin": "A joined table",
+    "tabular.prediction.file_task.ScoredTable": "A table of predictions",
     "tabular.cross_site.task.Sites": "Sites",
     "tabular.reidentification.task.RealTable": "A table to release",
     "text.datasets.own_items.OwnItems": "A file of questions",
@@ -41,7 +42,8 @@ _HEADINGS = {
 
 
 def scenario_page():
-    tasks = load_registry().tasks
+    registry = load_registry()
+    tasks = {name: registry.task(name) for name in registry.scenario_tasks}
     yield "# Scenario keys"
     yield (
         "A scenario is one YAML file under `evals/`. It has [the keys of every scenario](#every-scenario), "
@@ -107,8 +109,10 @@ def _keys(model, without=()):
     for parent in reversed(model.__mro__):
         if parent.__module__.startswith("clingate."):
             entries = docstring(parent).parameters.items()
-            meanings |= {name: meaning for names, meaning in entries for name in names}
-    assert set(meanings) <= set(model.model_fields), f"{model.__name__} describes a key that it lacks."
+            meanings |= {", ".join(names): meaning for names, meaning in entries}
+    assert set(meanings) <= set(model.model_fields), (
+        f"Each entry of {model.__name__} must name one of its keys."
+    )
     rows = []
     for name in sorted(model.model_fields, key=lambda name: not model.model_fields[name].is_required()):
         field, meaning = model.model_fields[name], described(f"{model.__name__}.{name}", meanings.get(name))

@@ -54,18 +54,26 @@ class ScoredTable(ConfigModel):
 
     Parameters
     ----------
-    file, sheet
-        The table, in any format, and the sheet of a workbook. `~` and `$VARIABLES` are expanded.
-    label, event
-        The column of the outcome, and its value for an event, unless that is 1, yes or true.
+    file
+        The table, in any format. `~` and `$VARIABLES` are expanded.
+    sheet
+        The sheet of a workbook.
+    label
+        The column of the outcome.
+    event
+        The label's value for an event, unless that is 1, yes or true.
     kind
         The kind of outcome: `binary` (the default), `survival`, `regression` or `multiclass`.
-    time, competing
-        The column of the time of the event or of censoring, and the label's values for a competing event.
+    time
+        The column of the time of the event or of censoring.
+    competing
+        The label's value, or list of values, for a competing event.
     weight
         The column of sampling weights.
-    id, patient
-        The columns that name each row and its patient. Without `id`, a baseline's rows are paired by number.
+    id
+        The column that names each row. Without it, a baseline's rows are paired by their number.
+    patient
+        The column that names the patient. Without it, each row counts as a patient.
     site
         The column of the hospital or centre.
     where
@@ -118,7 +126,10 @@ class ScoredTable(ConfigModel):
 
 
 class PredictionsScenario(Scenario):
-    """A scenario of `predictions`. Every row is a test row, and each system names its columns in `score`.
+    """A scenario of `predictions`, which gates a table as `clingate check predictions` does.
+
+    Every row is a test row, and each system names its columns in `score`. Gates know this task as
+    `risk_prediction`.
 
     Parameters
     ----------
