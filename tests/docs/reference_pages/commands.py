@@ -110,8 +110,8 @@ def _pytest():
     yield "## pytest options"
     yield (
         "A suite is run with `pytest evals`. pytest's own `-m`, `-k`, `-n`, `--lf` and `--junitxml` work as "
-        "usual. An evaluation that leaves out any case is marked partial. [Baselines](../topics/baselines.md) "
-        "lists the exit statuses."
+        "usual. An evaluation that leaves out any case is marked partial. The page on baselines lists "
+        "[the exit statuses](../topics/baselines.md#in-a-workflow-of-your-own)."
     )
     yield table(("Option", "Meaning"), options)
     yield "## pytest settings"
