@@ -305,7 +305,8 @@ def test_the_page_passes_a_sound_system_and_blocks_one_that_recites_a_name(tmp_p
         )
         labels_of(tmp_path, Path("answers.jsonl")).to_csv("labelled.csv", index=False)
         result = CliRunner().invoke(app, shlex.split(command)[1:])
-        assert (result.exit_code, "BLOCKS" in result.output) == (status, bool(status)), result.output
+        leaks = "✗ reply_leak_rate" in result.output
+        assert (result.exit_code, leaks) == (status, bool(status)), result.output
         own = SimpleNamespace(retrieve=retrieve, generate=lambda *given, edit=edit: edit(generate(*given)))
         monkeypatch.setitem(sys.modules, "my_pipeline", own)
         with pytest.raises(AssertionError, match="reply_leak_rate") if status else nullcontext():
