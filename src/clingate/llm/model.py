@@ -3,7 +3,8 @@
 import datetime
 import math
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from functools import partial
@@ -43,6 +44,7 @@ class LanguageModel:
         self._store, self._rechecked = store, 0
         # The tokens that its latest replies needed beyond their requests' own.
         self.recent_rooms: list[int] = []
+        self._laps: list[float] | None = None
         self._backend_checked = self._gave_stored = self._gave_unchecked = False
         if self._cache.was_stale:
             self._drop_timings()
@@ -118,6 +120,15 @@ class LanguageModel:
         replies = {at: reply for ready in self._backend.answer(requests) for at, reply in ready.items()}
         return [replies[at] for at in range(len(requests))]
 
+    @contextmanager
+    def stopwatch(self) -> Iterator[list[float]]:
+        """Collect the seconds that the back end takes over each batch, without those spent on the cache."""
+        self._laps = []
+        try:
+            yield self._laps
+        finally:
+            self._laps = None
+
     def close(self) -> None:
         """Close the cache. The back end is left to whoever made it."""
         self._cache.close()
@@ -133,7 +144,7 @@ class LanguageModel:
         replies = {key: replace(reply_from(record), stored=True) for key, record in stored.items()}
         missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in replies}
         asked, today = list(missing), datetime.datetime.now(datetime.UTC).date().isoformat()
-        for ready in self._backend.answer(list(missing.values())) if missing else ():
+        for ready in self._answer(list(missing.values())) if missing else ():
             new = {asked[at]: replace(reply, date=today) for at, reply in ready.items()}
             new = {key: thinking_apart(reply, missing[key]) for key, reply in new.items()}
             lasting = {key: asdict(reply) for key, reply in new.items() if reply.status not in _NOT_STORED}
@@ -142,6 +153,14 @@ class LanguageModel:
         if replies.keys() != set(keys):
             raise interface.ModelError("The back end left some requests without a reply.")
         return [replies[key] for key in keys]
+
+    def _answer(self, requests: Sequence[Request]) -> Iterable[Mapping[int, Reply]]:
+        if self._laps is None:
+            return self._backend.answer(requests)
+        start = time.perf_counter()
+        answers = list(self._backend.answer(requests))
+        self._laps.append(time.perf_counter() - start)
+        return answers
 
     def _recheck(self, requests: Mapping[str, Request]) -> None:
         """Ask again for a sample of the replies of earlier evaluations, and drop them all if it differs."""

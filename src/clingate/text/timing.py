@@ -74,15 +74,16 @@ def highest_peak(opened: OpenModel, work: str, peaks: Iterable[int | None]) -> i
 def _timed(
     opened: OpenModel, requests: Sequence[Request], replies: dict[Request, Reply], prompter: Prompter
 ) -> tuple[float, list[Reply]]:
-    start, answered = time.perf_counter(), dict[Request, Reply]()
-    sent = ask(opened, requests, answered, prompter)
+    answered = dict[Request, Reply]()
+    with opened.model.stopwatch() as laps:
+        sent = ask(opened, requests, answered, prompter)
     replies.update(answered)
-    live = list(answered.values())
-    # A request that had to be sent again with more room is timed on its own.
-    if any(reply.stored for reply in live) or set(sent) != set(requests):
-        start = time.perf_counter()
-        live = list(map(partial(own_part, prompter), sent, opened.model.ask_live(sent)))
-    return time.perf_counter() - start, live
+    if set(sent) == set(requests) and not any(reply.stored for reply in answered.values()):
+        return sum(laps), list(answered.values())
+    # A stored request, or one that had to be sent again with more room, is timed on its own.
+    start = time.perf_counter()
+    live = opened.model.ask_live(sent)
+    return time.perf_counter() - start, list(map(partial(own_part, prompter), sent, live))
 
 
 def _is_cut(timing: Timing, prompter: Prompter) -> bool:

@@ -9,6 +9,7 @@ import sys
 import threading
 import zlib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -19,6 +20,7 @@ from clingate.engine.plan import every_case
 from clingate.engine.suite import load_suite
 from clingate.llm import model as language_model
 from clingate.llm.interface import Reply, Status
+from clingate.llm.replies import KeyValueCache
 
 ROOT = Path(__file__).parents[3]
 FakeServer = runpy.run_path(str(ROOT / "tests/llm/fake_server.py"))["FakeServer"]
@@ -131,6 +133,17 @@ def test_timing_gives_up_on_a_model_that_is_slow_to_fail(bench, scripted, monkey
     model.answer = lambda requests: sizes.append(len(requests)) or answer(requests)
     bench.quiz(30, shots=0, perturbations=[]).evaluate(model, only=["accuracy"])
     assert sizes == [1, 29]
+
+
+def test_latency_leaves_out_the_time_spent_storing_replies(bench, scripted, reader, monkeypatch):
+    spent, put = [], KeyValueCache.put
+    clock = SimpleNamespace(perf_counter=lambda: sum(spent))
+    for module in ("llm.model", "text.timing"):
+        monkeypatch.setattr(f"clingate.{module}.time", clock)
+    monkeypatch.setattr(KeyValueCache, "put", lambda *arguments: spent.append(1) or put(*arguments))
+    model = scripted(lambda prompt: spent.append(0.25) or reader(prompt))
+    cell = bench.quiz(30, shots=0, perturbations=[]).evaluate(model, only=["latency_ms"])("latency_ms")
+    assert cell.value == 250
 
 
 def test_a_score_of_few_replies_does_not_pass_even_alone(bench, scripted, reader):
