@@ -61,7 +61,7 @@ def shared(tmp_path, monkeypatch):
     def check(table, sensitivity, *options):
         table.to_csv("risks.csv", index=False)
         command = ["check", "predictions", "risks.csv", "--label=died", "--score=risk", "--cutoff=0.5"]
-        result = CliRunner().invoke(app, [*command, f"--sensitivity={sensitivity}", *options])
+        result = CliRunner().invoke(app, [*command, "-v", f"--sensitivity={sensitivity}", *options])
         assert result.exit_code in (0, 1), result.output
         cells = json.loads((tmp_path / "reports/scorecard.json").read_text())["cells"]
         with (tmp_path / "reports/scorecard.csv").open(newline="") as stream:

@@ -9,6 +9,7 @@ import typer
 from clingate.cli.console import BAD_INPUT, refusing_bad_input, show_table, suite_folder_here, suite_here
 from clingate.cli.options import CheckOptions, PredictionOptions, value_option, with_option_groups
 from clingate.core.errors import InputError
+from clingate.core.vocabulary import PROFILES
 
 if TYPE_CHECKING:
     from clingate.core.thresholds import Gate
@@ -108,7 +109,10 @@ def _describe() -> None:
 def _scenario_row(scenario: "SuiteScenario") -> tuple[str, ...]:
     entries = scenario.spec.systems.items()
     systems = [name + ("" if entry.role == "candidate" else f" ({entry.role})") for name, entry in entries]
-    return scenario.id, scenario.task.name, ", ".join(scenario.spec.data), ", ".join(systems)
+    data = scenario.spec.data
+    # One source that serves every profile, as a user's own table does, belongs to none of them.
+    is_same = len(data) == len(PROFILES) and all(source == data[PROFILES[0]] for source in data.values())
+    return scenario.id, scenario.task.name, "any" if is_same else ", ".join(data), ", ".join(systems)
 
 
 def _gate_row(gate: "Gate") -> tuple[str, ...]:

@@ -21,13 +21,17 @@ class ProgressLine:
         self._start = self._counted_from = clock()
         self._due = 0.0 if self._in_place else _FIRST_PLAIN_SECONDS
         self._done = self._total = 0
-        self._drawn = False
+        self._share, self._drawn = 0.0, False
 
-    def count(self, done: int, total: int) -> None:
-        """Note how many of the cases have ended. Their pace is taken from the first call on."""
+    def count(self, done: int, total: int, share: float | None = None) -> None:
+        """Note how many cases have ended, and their `share` of the work if they differ in cost.
+
+        The pace is taken from the first call on.
+        """
         if not self._total:
             self._counted_from = self._clock()
         self._done, self._total = done, total
+        self._share = done / total if share is None else share
 
     def show(self, step: str) -> None:
         """Say what is running."""
@@ -53,9 +57,9 @@ class ProgressLine:
 
     def _time_left(self) -> str:
         spent = self._clock() - self._counted_from
-        if spent < _SETTLED_SECONDS or self._done <= _SETTLED_SHARE * self._total:
+        if spent < _SETTLED_SECONDS or self._share <= _SETTLED_SHARE:
             return ""
-        seconds = spent * (self._total - self._done) / self._done
+        seconds = spent * (1 - self._share) / self._share
         if seconds >= 90:
             return f"about {seconds / 60:,.0f} min left"
         return f"about {5 * round(seconds / 5) if seconds > 10 else max(1, round(seconds))} s left"

@@ -75,7 +75,7 @@ def activate(config: pytest.Config, folder: Path) -> None:
         return refusal_to_send(selected, address, config.getini(arguments.CLUSTERS_KEY)) if sends else None
 
     register(Collector(suite, folder, cases, store, refusal), "clingate-collector")
-    progress = cleanup.enter_context(closing(ProgressLines(config, store)))
+    progress = cleanup.enter_context(closing(ProgressLines(config, store, cases)))
     runner = Runner(suite, cases, store, progress, baseline)
     register(_worker(config, runner, progress, cleanup), "clingate-worker")
     if is_controller:

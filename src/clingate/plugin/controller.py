@@ -1,5 +1,7 @@
 """Gathering case results into the scorecard, the exit status and pytest.html."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -207,7 +209,8 @@ class Controller:
             return scorecard.with_problem(f"The evaluation was not saved as a baseline. {refusal}")
         extent = "a complete" if scorecard.complete else "a partial"
         self._saved = f"Saved as {extent} baseline in {path}. It holds row-level data."
-        return scorecard.model_copy(update={"notices": (*scorecard.notices, self._saved)})
+        notes = {"notices": (*scorecard.notices, self._saved), "advice": (*scorecard.advice, self._saved)}
+        return scorecard.model_copy(update=notes)
 
 
 def _is_told(report: pytest.TestReport) -> bool:

@@ -1,12 +1,14 @@
 """Progress under pytest: one line in place of the rows of dots, or with -v a line for each step."""
 
 import os
+import time
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from typing import Any
 
 import pytest
 
+from clingate.engine.plan import Case
 from clingate.engine.progress import ProgressLine
 from clingate.plugin.collection import Selected
 from clingate.store.runs import Store
@@ -19,15 +21,17 @@ class ProgressLines:
     Where ordinary tests are selected too, pytest's dots stay as they are.
     """
 
-    def __init__(self, config: pytest.Config, store: Store) -> None:
+    def __init__(self, config: pytest.Config, store: Store, cases: Sequence[Case]) -> None:
         self._config, self._store = config, store
+        self._systems = {case.id: (case.scenario, case.system.name) for case in cases}
         self._terminal = os.fdopen(os.dup(2), "w", encoding="utf-8", errors="replace")
         self._verbose = getattr(config.option, "verbose", 0) > 0
         self._mid_line = True
         self._line: ProgressLine | None = None
         self._cases: dict[str, str] = {}
-        self._running: dict[str, str] = {}
-        self._ended: set[str] = set()
+        self._openers: set[str] = set()
+        self._started: dict[str, float] = {}
+        self._seconds: dict[str, float] = {}
 
     def __call__(self, message: str) -> None:
         """Report a step of a run."""
@@ -60,14 +64,14 @@ class ProgressLines:
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         """Show the case that starts, and any that other workers are on."""
         if self._line is not None:
-            self._running[nodeid] = self._cases.get(nodeid.partition("@")[0], "")
-            self._line.count(len(self._ended), len(self._cases))
-            self._line.show(", ".join(self._running.values()))
+            self._started[self._case(nodeid)] = time.monotonic()
+            self._line.count(len(self._seconds), len(self._cases), self._share_done())
+            self._line.show(", ".join(self._started))
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         """Count the case that has ended."""
-        self._running.pop(nodeid, None)
-        self._ended.add(nodeid)
+        if (start := self._started.pop(self._case(nodeid), None)) is not None:
+            self._seconds[self._case(nodeid)] = time.monotonic() - start
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_report_teststatus(self) -> Generator[None, Any, Any]:
@@ -93,3 +97,19 @@ class ProgressLines:
         if 0 < selected == len(self._cases):
             reporter.showfspath = False
             self._line = ProgressLine(self._terminal)
+            self._openers = set(
+                {self._systems[case]: case for case in reversed(self._cases.values())}.values()
+            )
+
+    def _case(self, nodeid: str) -> str:
+        # Some versions of xdist add the group's name to the id.
+        return self._cases.get(nodeid.partition("@")[0], nodeid)
+
+    def _share_done(self) -> float:
+        """Project the share of the work that is done. A system's first case pays for its run, so is apart."""
+        left = 0.0
+        for kind in (self._openers, set(self._cases.values()) - self._openers):
+            if seconds := [self._seconds[case] for case in kind & self._seconds.keys()]:
+                left += sum(seconds) / len(seconds) * (len(kind) - len(seconds))
+        done = sum(self._seconds.values())
+        return done and done / (done + left)

@@ -187,7 +187,7 @@ def test_with_no_holdout_copies_block_and_nothing_passes(tmp_path, monkeypatch):
     train.to_csv("train.csv", index=False)
     fresh.to_csv("fresh.csv", index=False)
     command = "check synthetic --train train.csv --synthetic fresh.csv --label died --quasi age --quasi ward"
-    result = CliRunner().invoke(app, command)
+    result = CliRunner().invoke(app, f"{command} -v")
     assert (result.exit_code, "synthetic: undecided" in result.output) == (1, True), result.output
     assert all(text in result.output for text in ("with no holdout", "replicated_unique_rate"))
     assert "Linking records ..." in result.stderr

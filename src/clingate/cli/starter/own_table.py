@@ -84,7 +84,7 @@ def _thresholds(draft: Draft, own: Path | None) -> tuple[bytes, Thresholds]:
     suite = suite_with(draft.keys)
     cases = every_case(suite)
     if own is None:
-        text = thresholds_text(shipped, every_case(suite_with(draft.widened())))
+        text = thresholds_text(shipped, every_case(suite_with(draft.widened())), draft.gated_task)
         return text.encode(), parse_yaml(text, THRESHOLDS_FILE).validated(Thresholds)
     _refuse_rules_of_checks(suite)
     refuse_idle_rules(suite, cases, {})

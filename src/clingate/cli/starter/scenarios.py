@@ -72,6 +72,15 @@ class Draft:
     earlier: dict[str, Run] = field(default_factory=dict)
     digest: str = ""
 
+    @property
+    def gated_task(self) -> str | Sequence[str]:
+        """The `task` of its gates. A cohort's also serve a federation, which has no other gate."""
+        return (
+            ("risk_prediction", "federated_learning")
+            if "features" in self.keys["data"]
+            else "risk_prediction"
+        )
+
     def widened(self) -> dict[str, Any]:
         """Give the keys with all that a user may add, so that no group, site or attack lacks its gate."""
         keys: dict[str, Any] = self.keys | {"groups": ["group"], "risk_factors": None}

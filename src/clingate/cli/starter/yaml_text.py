@@ -70,8 +70,8 @@ def _given(keys: Mapping[str, Any]) -> list[tuple[str, Any]]:
     return [(key, value) for key, value in keys.items() if value is not False and value not in unset]
 
 
-def thresholds_text(shipped: Thresholds, cases: Sequence[Case]) -> str:
-    """Write the shipped gates that cover some of these cases, each scoped to the cases' task."""
+def thresholds_text(shipped: Thresholds, cases: Sequence[Case], task: str | Sequence[str]) -> str:
+    """Write the shipped gates that cover some of these cases, each scoped to `task`."""
     # A later gate on the same cells takes an earlier one's place.
     gates = {
         (gate.metric, gate.of, gate.slice): gate
@@ -83,9 +83,7 @@ def thresholds_text(shipped: Thresholds, cases: Sequence[Case]) -> str:
         lines += [_RISK_FACTORS, f"risk_factors: {flow(shipped.risk_factors)}"]
     lines.append("gates:")
     for heading in (_SHOWN, _SCREENED, _CHANGES):
-        if section := [
-            _gate_line(gate, cases[0].task) for gate in gates.values() if _heading(gate) == heading
-        ]:
+        if section := [_gate_line(gate, task) for gate in gates.values() if _heading(gate) == heading]:
             lines += [f"  # {heading}", *section]
     return _THRESHOLDS + "\n".join(lines) + "\n"
 
@@ -96,6 +94,6 @@ def _heading(gate: Gate) -> str:
     )
 
 
-def _gate_line(gate: Gate, task: str) -> str:
+def _gate_line(gate: Gate, task: str | Sequence[str]) -> str:
     written = gate.model_dump(exclude_defaults=True) | {"task": task}
     return f"  - {flow({key: written.get(key) for key in _GATE_KEYS})}"
