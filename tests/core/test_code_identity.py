@@ -1,3 +1,4 @@
+import shutil
 import threading
 from pathlib import Path
 
@@ -7,7 +8,13 @@ from sklearn.linear_model import LogisticRegression
 
 import clingate
 from clingate.engine.registry import load_registry
-from clingate.store.code_identity import RUN_CODE, code_digest, own_source_digest, sources_for
+from clingate.store.code_identity import (
+    RUN_CODE,
+    code_digest,
+    own_source_digest,
+    source_digest_for,
+    sources_for,
+)
 from clingate.store.fingerprint import clingate_modules
 
 
@@ -65,3 +72,18 @@ def test_a_run_is_keyed_on_any_feature_that_its_recipe_can_reach():
     assert "text/rag/run.py" not in covered(clingate.classifier(LogisticRegression()).factory)
     for factory in (clingate.rag, lambda: clingate.rag, imports_late, threading.Lock()):
         assert "text/rag/run.py" in covered(factory)
+
+
+def test_a_runs_code_changes_with_its_own_feature_and_with_no_other(tmp_path, monkeypatch):
+    def digest_after_editing(name):
+        # A folder of its own, since a process reads each file once.
+        copy = tmp_path / name.replace("/", "-")
+        shutil.copytree(PACKAGE / "tabular", copy / "tabular", ignore=shutil.ignore_patterns("__pycache__"))
+        (copy / "tabular" / name).write_text("edited")
+        monkeypatch.setattr("clingate.store.code_identity._OWN_FOLDER", copy)
+        return source_digest_for(["tabular"], modules)
+
+    modules = ["clingate.tabular.prediction.task"]
+    before = source_digest_for(["tabular"], modules)
+    assert digest_after_editing("federated/task.py") == before
+    assert before not in map(digest_after_editing, ["prediction/run.py", "models/torch.py"])

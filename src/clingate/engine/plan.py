@@ -217,9 +217,16 @@ def _with_ids(cases: Iterable[Case]) -> list[Case]:
     return result
 
 
-def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> Iterator[Case]:
+def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> list[Case]:
+    if (scenario, profile) not in suite.planned:
+        suite.planned[scenario, profile] = list(_new_cases(suite, scenario, profile))
+    return suite.planned[scenario, profile]
+
+
+def _new_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> Iterator[Case]:
     context, thresholds = context_of(suite, profile), suite.rules.thresholds
     sensitivity = scenario.task.sensitivity(scenario.spec, context.profile)
+    gated = {gate.metric.removesuffix(CHANGE_SUFFIX) for gate in thresholds.gates}
     source = scenario.task.source(scenario.spec, context.profile)
     outcome = scenario.task.info(scenario.spec, context.profile).outcome
     for system in scenario.spec.system_plans():
@@ -242,6 +249,9 @@ def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> 
                 f"The task's `coverage` names '{lacking[0]}'. It must be {need}.", "task"
             )
         for measure in measures:
+            on_request = measure.gating in ("on request", "by name")
+            if on_request and measure.metric.name not in gated:
+                continue
             coverage = () if measure.metric.name in scenario.task.coverage else scenario.task.coverage
             case = Case(
                 *(scenario.id, context.profile, sensitivity, system, measure, source),
@@ -252,7 +262,7 @@ def _scenario_cases(suite: Suite, scenario: SuiteScenario, profile: Profile) -> 
                 risk_factors=risk_factors,
                 expected=expected,
             )
-            if measure.gating in ("on request", "by name") and not is_requested(case, thresholds):
+            if on_request and not is_requested(case, thresholds):
                 continue
             listed = measure.metric.name in (entry.metrics or ()) and (
                 measure.metric.wrapper or not measure.by

@@ -194,7 +194,8 @@ class Planner:
             seeds = range(spec.seed, spec.seed + (1 if further else system.seeds))
             task_code = fingerprint(work)
             if keep := recipe.identity is not None and task_code is not None:
-                modules = clingate_modules(task, work, system.factory, dict(system.settings))
+                of_task = self.memo(("modules", task.name), lambda: clingate_modules(task))
+                modules = of_task | clingate_modules(work, system.factory, dict(system.settings))
                 identity: object = (recipe.identity, source_digest_for(RUN_CODE, modules))
             else:
                 identity = (self.store.evaluation, scenario.id, plan.name)

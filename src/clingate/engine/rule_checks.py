@@ -137,15 +137,15 @@ def _toothless(suite: Suite, cases: Sequence[Case]) -> Iterator[str]:
     """Name the gates that no value can fail, and the waivers that no value can exceed."""
     thresholds = suite.rules.thresholds
     for section, index, rule in () if suite.rules.shipped else thresholds.rules():
-        own = [case for case in _gated(cases, rule) if _may_cover(rule, case, ())]
+        own = (case for case in _gated(cases, rule) if _may_cover(rule, case, ()))
         bites: Callable[[Case], bool]
         if isinstance(rule, Waiver):
             bites, fault = partial(_can_exceed, suite, rule), f"can never be exceeded at {rule.up_to:g}"
         else:
             assert isinstance(rule, Gate)
             bites, fault = partial(_can_fail, rule), "cannot fail"
-        if own and not any(map(bites, own)):
-            low, high = own[0].bounds
+        if (first := next(own, None)) and not bites(first) and not any(map(bites, own)):
+            low, high = first.bounds
             scale = f"from {low:g} to {high:g}" if high < float("inf") else f"from {low:g} up"
             yield _line(suite, section, index, rule, f"{fault}, since its values run {scale}.")
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -54,13 +54,17 @@ class Rules:
 
 @dataclass(frozen=True, eq=False)
 class Suite:
-    """All that an evaluation is asked to do. Relative paths start from `root`."""
+    """All that an evaluation is asked to do. Relative paths start from `root`.
+
+    `planned` keeps each scenario's cases in each profile, since an evaluation asks for them several times.
+    """
 
     root: Path
     options: Options
     registry: Registry
     scenarios: tuple[SuiteScenario, ...]
     rules: Rules
+    planned: dict[tuple[SuiteScenario, str], list[Any]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def is_check(self) -> bool:

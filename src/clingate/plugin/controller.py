@@ -234,6 +234,7 @@ class HtmlReport:
     """Adds the matrix, verdicts and plots to pytest.html. pytest-html escapes none of it."""
 
     controller: Controller
+    _cleaned: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         """Make pytest-html write atomically, so that a kill or a full disk leaves no half page."""
@@ -251,7 +252,10 @@ class HtmlReport:
     @pytest.hookimpl(optionalhook=True, trylast=True)
     def pytest_html_results_table_html(self, data: list[str]) -> None:
         """Take local paths out of a case's traceback and output."""
-        data[:] = without_paths(data, self.controller.suite.root)
+        # Most cases have the same text, which says that there was no output.
+        if (texts := tuple(data)) not in self._cleaned:
+            self._cleaned[texts] = without_paths(texts, self.controller.suite.root)
+        data[:] = self._cleaned[texts]
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_html_results_summary(self, prefix: list[str]) -> None:

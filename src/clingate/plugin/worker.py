@@ -1,7 +1,8 @@
 """Running cases: the `score` and `gate` fixtures, and what each test report carries."""
 
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import pytest
 
@@ -32,10 +33,17 @@ class Gatekeeper:
 
     thresholds: Thresholds
     rerun: str
+    _results: dict[Score, CaseResult] = field(default_factory=dict, repr=False)
+
+    def result_of(self, score: Score) -> CaseResult:
+        """Apply the gates to a score, once."""
+        if score not in self._results:
+            self._results[score] = judged(score, self.thresholds, self.rerun)
+        return self._results[score]
 
     def check(self, score: Score) -> None:
         """Fail the test if any cell of the score blocks."""
-        result = judged(score, self.thresholds, self.rerun)
+        result = self.result_of(score)
         if result.blocks:
             raise _BlockedError(failure_text(result), pytrace=False)
 
@@ -65,7 +73,7 @@ class Worker:
             result = unjudged(case, "error", str(error), gate.rerun)
             item.stash[_RESULT] = result.model_copy(update={"usage_error": usage_error})
             raise _BlockedError(failure_text(result), pytrace=False) from None
-        item.stash[_RESULT] = judged(score, gate.thresholds, gate.rerun)
+        item.stash[_RESULT] = gate.result_of(score)
         return score
 
     @pytest.fixture
@@ -138,7 +146,13 @@ def attach(report: pytest.TestReport, result: CaseResult) -> None:
 def result_on(report: object) -> CaseResult | None:
     """Return the result that was attached to a report, if any."""
     content = getattr(report, "clingate_outcome", None)
-    return None if content is None else CaseResult.model_validate_json(content)
+    return None if content is None else _parsed(content)
+
+
+@lru_cache(maxsize=1)
+def _parsed(content: str) -> CaseResult:
+    """Parse a result once for all the plugins that read a report."""
+    return CaseResult.model_validate_json(content)
 
 
 def standing_on(report: object) -> str | None:

@@ -4,6 +4,7 @@ import ast
 import hashlib
 import importlib.metadata
 import importlib.util
+import os
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
@@ -24,32 +25,37 @@ _DISTRIBUTIONS = {"sklearn": "scikit-learn", "yaml": "pyyaml", "_pytest": "pytes
 
 def own_source_digest(*packages: str) -> str:
     """Hash clingate's own code and data files in these subpackages, such as "text/deid"."""
-    return hashlib.sha256("".join(code_digest(_OWN_FOLDER / name) for name in packages).encode()).hexdigest()
+    return _joined(code_digest(_OWN_FOLDER / name) for name in packages)
 
 
 def sources_for(packages: Sequence[str], modules: Collection[str]) -> list[Path]:
     """List the files of these subpackages, less the features that none of clingate's `modules` is in."""
-    places = [_OWN_FOLDER.joinpath(*module.split(".")[1:]) for module in modules]
+    places = [module.split(".")[1:] for module in modules]
     # A package that holds features, as clingate itself does, may lead to any of them.
-    unused = {
-        feature
-        for feature in (task.parent for pattern in _TASKS for task in _OWN_FOLDER.glob(pattern))
-        if not any(place.is_relative_to(feature) or feature.is_relative_to(place) for place in places)
-    }
-    sources = (path for name in packages for path in _sources(_OWN_FOLDER / name))
-    return [path for path in sources if unused.isdisjoint(path.parents)]
+    unused = tuple(
+        f"{_OWN_FOLDER.joinpath(*feature)}{os.sep}"
+        for feature in _features()
+        if not any(place[: len(feature)] == feature[: len(place)] for place in places)
+    )
+    sources = (path for name in packages for path in _own_sources(_OWN_FOLDER / name))
+    return [path for path in sources if not str(path).startswith(unused)]
+
+
+def source_digest_for(packages: Sequence[str], modules: Collection[str]) -> str:
+    """Hash the files that `sources_for` lists. Each is read once in a process."""
+    return _joined(map(_own_digest, sources_for(packages, modules)))
 
 
 @cache
-def source_digest_for(packages: tuple[str, ...], modules: frozenset[str]) -> str:
-    """Hash the files that `sources_for` lists."""
-    return _files_digest(sources_for(packages, modules))
+def _features() -> list[list[str]]:
+    tasks = (task for pattern in _TASKS for task in _OWN_FOLDER.glob(pattern))
+    return [list(task.parent.relative_to(_OWN_FOLDER).parts) for task in tasks]
 
 
 @cache
 def code_digest(folder: Path) -> str:
     """Hash the modules and data files under a folder."""
-    return _files_digest(_sources(folder))
+    return _joined(map(file_digest, _sources(folder)))
 
 
 def _sources(folder: Path) -> list[Path]:
@@ -60,8 +66,11 @@ def _sources(folder: Path) -> list[Path]:
     return sources
 
 
-def _files_digest(files: Iterable[Path]) -> str:
-    return hashlib.sha256("".join(map(file_digest, files)).encode()).hexdigest()
+_own_sources, _own_digest = cache(_sources), cache(file_digest)
+
+
+def _joined(digests: Iterable[str]) -> str:
+    return hashlib.sha256("".join(digests).encode()).hexdigest()
 
 
 def is_library(module: str) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache, partial
 
 _PREFIXES = {"k": 1e3, "": 1, "d": 0.1, "c": 0.01, "m": 1e-3, "u": 1e-6, "mc": 1e-6, "n": 1e-9, "p": 1e-12}
 _LONG_PREFIXES = {"kilo": 1e3, "": 1, "deci": 0.1, "centi": 0.01, "milli": 1e-3, "micro": 1e-6, "nano": 1e-9}
@@ -66,12 +67,13 @@ UNIT = (
     rf"(?:bpm\b|(?:{_PART}|{_POWER}(?: cells)?(?={_PER})|(?= ?/|per ))"
     rf"(?:(?:{_PER}|per )(?:1\.73 ?|24 ?|100 ?)?{_PART})*)"
 )
-_AFTER_NUMBER = re.compile(rf" \(({UNIT})\)| in ({UNIT})(?= ?(?:[.,;]|\n|$))| ?({UNIT})", re.IGNORECASE)
-_ASKED = re.compile(
+# These two are compiled when first used, as that takes longer than importing all the other text modules.
+_AFTER_NUMBER = rf" \(({UNIT})\)| in ({UNIT})(?= ?(?:[.,;]|\n|$))| ?({UNIT})"
+_ASKED = (
     rf"(?:\bin(?: terms of| units of)? |\bas an? | \()({UNIT})(?= ?[^\w\s]| ?$| (?:of|using|for|based"
-    rf"|value)\b)|\bhow many ({UNIT})",
-    re.IGNORECASE,
+    rf"|value)\b)|\bhow many ({UNIT})"
 )
+_compiled = cache(partial(re.compile, flags=re.IGNORECASE))
 _INSTRUCTION = re.compile(r"\b(?:answer|output|report|give|express|return|respond|reply|result)\b.*", re.I)
 _COUNTED = re.compile(
     r"\b(?:score|criteria|(?<!creatinine )(?<!fio2 )(?<!/f )ratio|(?<!mass )(?<!cardiac )index|number of)\b",
@@ -121,7 +123,7 @@ def unit_named(text: str) -> Unit | None:
 
 def unit_at(text: str, position: int) -> tuple[Unit | None, int]:
     """Read the unit that follows a number, and give where it ends."""
-    match = _AFTER_NUMBER.match(text, position)
+    match = _compiled(_AFTER_NUMBER).match(text, position)
     name = "".join(match.groups("")) if match else ""
     return (unit_named(name), match.end()) if match and name else (None, position)
 
@@ -130,7 +132,7 @@ def unit_asked(asking: str, rest: str) -> str:
     """Name the unit that a question's own words ask for, or the instructions that follow them."""
     instructions = (match[0] for match in _INSTRUCTION.finditer(rest.replace(". ", ".\n")))
     for text in (asking, *instructions):
-        for match in _ASKED.finditer(text.replace("\u00b5", "u").replace("\u03bc", "u")):
+        for match in _compiled(_ASKED).finditer(text.replace("\u00b5", "u").replace("\u03bc", "u")):
             if unit := match[1] or match[2]:
                 return unit
     return "points" if _COUNTED.search(asking) else ""
