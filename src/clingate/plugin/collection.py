@@ -172,9 +172,11 @@ def _missing_fixture(item: pytest.Item, scenario: SuiteScenario, system: SystemP
     manager, name = item.session._fixturemanager, system.entry.fixture
     if manager.getfixturedefs(name, item):
         return None
+    names = {known for plugin in item.config.pluginmanager.get_plugins() for known in dir(plugin)}
     defined_by_user = [
         definition.argname
-        for definition in manager._get_all_fixture_defs_for_node(item)
+        for known in sorted(names)
+        for definition in manager.getfixturedefs(known, item) or ()
         if not definition.func.__module__.startswith(("_pytest", "pytest_", "xdist", "clingate."))
     ]
     message = f"Unknown fixture '{name}'. {suggest(name, defined_by_user)}"

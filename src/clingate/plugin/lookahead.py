@@ -1,5 +1,7 @@
 """Looking at the runs of many cases before any is scored: for --eval-plan, and for --eval-cluster."""
 
+from __future__ import annotations
+
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 
