@@ -122,7 +122,7 @@ def test_a_split_by_date_tests_only_new_patients(tmp_path):
     assert sides["test"] == [*rows["mrn"][200:250], *rows["mrn"][280:]]
     flow = str(cohort.flow.lines(restricted=True))
     assert "missing split', '12'" in flow
-    assert "seen before `test_from`', '30'" in flow
+    assert "seen before the test period', '30'" in flow
     by_year = cohort_of(
         rows.assign(year=2000 + rows.index // 100),
         tmp_path,

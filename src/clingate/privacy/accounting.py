@@ -13,7 +13,7 @@ from clingate.core.scorecard import Guarantee
 # The noise, sampling rate and number of each run of steps.
 History = tuple[tuple[float, float, int], ...]
 
-ONE_ROW = "one row (no `patient` column is named, so a patient with several rows is protected less)"
+ONE_ROW = "one row (no patient column is named, so a patient with several rows is protected less)"
 # An optimizer's epsilon has the same name, and is far smaller than any privacy budget.
 LEAST_BUDGET = 0.002
 _USUAL_DELTA = 1e-5

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from clingate.core.advice import advised
 from clingate.core.disclosure import SMALL_COUNT, is_small
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.scorecard import REFUTES_ONLY, Exhibit, Guarantee, Series
@@ -78,10 +79,10 @@ def epsilon_lower_bound(
     delta, used = claim.delta if claim else _DELTA_WITHOUT_CLAIM, f"{len(included):,} {canaries}"
     bound, reach = audited_epsilon(included, scores, delta), audit_reach(len(included), delta)
     if claim is not None and reach <= claim.claimed:
-        reason = (
+        reason = advised(
             f"An audit with {used} can show an epsilon of at most {reach:.2f}, so it cannot test the claim "
-            f"of {claim.claimed:g}. It showed at least {bound:.2f}. Use more canaries, of which there "
-            "can be one for each training patient, or claim less."
+            f"of {claim.claimed:g}. It showed at least {bound:.2f}.",
+            "Use more canaries, of which there can be one for each training patient, or claim less.",
         )
         return undefined(reason).updated(claimed=claim.claimed)
     return Estimate(

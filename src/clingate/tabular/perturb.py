@@ -12,13 +12,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from clingate.core.advice import advised
 from clingate.tabular.cohort import Cohort, Feature
 
 Perturbation = Literal["noise", "missing", "rounding", "lab_drift", "lab_not_ordered"]
 PERTURBATIONS: tuple[Perturbation, ...] = get_args(Perturbation)
 
 OF_ONE_LAB: tuple[Perturbation, ...] = ("lab_drift", "lab_not_ordered")
-NO_LAB = "No lab is declared. To measure this, list the labs under `labs` in `data`, or name one as `lab`."
+NO_LAB = advised(
+    "No lab is declared.", "To measure this, list the labs under `labs` in `data`, or name one as `lab`."
+)
 
 NOISE_SPREADS = 0.1
 MISSING_SHARE = 0.1

@@ -37,6 +37,7 @@ from clingate.tabular.cohort import Cohort, CohortSource, table_digest
 from clingate.tabular.models.model import Model, Trainer
 from clingate.tabular.outcomes import OutcomeKind, S, output_columns, outputs_in
 from clingate.tabular.outcomes.settings import WEIGHT
+from clingate.tabular.perturb import NO_LAB
 
 _GROUP = "group:"
 _LATENCY_CALLS = 30
@@ -241,7 +242,7 @@ def _cached_sample(kind: OutcomeKind[Any], run: Run, restricted: bool, sites: Le
     def perturb(original: S, name: str) -> Perturbed[S] | Estimate:
         if (applied := run.facts["perturbations"].get(name)) is None:
             stored = "Stored predictions cannot be made again for altered inputs."
-            return unavailable(run.facts.get("not_perturbed", {}).get(name, stored))
+            return unavailable(NO_LAB if name in run.facts.get("not_perturbed", {}) else stored)
         if applied["refused"]:
             raise InputError(
                 f"The system cannot score the inputs under '{name}'. {applied['refused']} Make it handle "

@@ -61,7 +61,7 @@ def measures(
 
     def elsewhere(evidence: Evidence) -> S | Estimate:
         if (part := _broken_down_part(evidence.run)) is None:
-            return unavailable("Its scenario had no `groups` or `perturbations`.")
+            return unavailable("Its scenario had no groups or perturbations.")
         return sample_of(kind, part, evidence.restricted, _sites_within(part))
 
     for metric in (kind.primary, *kind.calibration[:1]):

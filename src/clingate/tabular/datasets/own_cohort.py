@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, FiniteFloat, field_validator, model_validator
 
 from clingate.core.about import warning
+from clingate.core.advice import advised
 from clingate.core.disclosure import SMALL_COUNT
 from clingate.core.errors import InputError
 from clingate.core.record import ConfigModel, Text
@@ -44,7 +45,7 @@ _MOST_NUMERIC_CODES = 50
 
 _OPTIONS = Options(event="`event`", patient="`patient`", one_parameter="`where: {PARAMCD: VALUE}`")
 _NO_PATIENT = warning(
-    "no `patient` column is named, so each row counts as one patient. If patients repeat, scores "
+    "no patient column is named, so each row counts as one patient. If patients repeat, scores "
     "are flattered and intervals too narrow."
 )
 # What pandas and R call a saved row index.
@@ -296,7 +297,7 @@ def _split_by_date(selection: Selection, name: str, start: str) -> None:
             raise column.error(
                 "every patient from `test_from` on was also seen before, so none is left to test."
             )
-        selection.keep(~returning, "later row of a patient seen before `test_from`")
+        selection.keep(~returning, "later row of a patient seen before the test period")
 
 
 def _feature_names(spec: OwnTable, table: Table) -> dict[str, str]:
@@ -411,9 +412,9 @@ def _leakage_warning(
         how = "following the time of the event" if abs(correlation) >= _SUSPECT_CORRELATION else ""
     if not how:
         return None
-    return warning(
-        f"the feature '{name}' nearly gives the label away by {how}. "
-        "If it is not known at the time of prediction, list it under `exclude`."
+    return advised(
+        warning(f"the feature '{name}' nearly gives the label away by {how}."),
+        "If it is not known at the time of prediction, list it under `exclude`.",
     )
 
 

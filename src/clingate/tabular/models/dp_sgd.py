@@ -18,6 +18,7 @@ from opacus.validators import ModuleValidator
 from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from clingate.core.advice import advised
 from clingate.core.errors import InputError
 from clingate.core.scorecard import Guarantee
 from clingate.privacy import accounting
@@ -74,7 +75,7 @@ def private_trainer(build: Build | None, training: PrivateTraining, train: Cohor
     outside: tuple[str, ...] = ()
     if encoder.learnt:
         learnt = f"The ranges or levels of {', '.join(encoder.learnt)} were learnt from the training rows"
-        outside = (f"{learnt}, which epsilon does not cover. Declare `ranges` and `levels`.",)
+        outside = (advised(f"{learnt}, which epsilon does not cover.", "Declare `ranges` and `levels`."),)
     if objective.learnt:
         outside = (*outside, objective.learnt)
 

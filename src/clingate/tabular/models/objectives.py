@@ -15,15 +15,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from clingate.core.advice import advised
 from clingate.core.errors import InputError
 from clingate.tabular.cohort import Cohort
 
 INTERVALS = 8
 # A regression's outputs are spread as logits are, so that the same learning rate and clip suit both.
 _SPREAD = 2.0
-_LEARNT_SCALE = (
-    "The outcome's mean and spread were learnt from the training rows, which epsilon does not cover. "
-    "Declare its usual range under `ranges`."
+_LEARNT_SCALE = advised(
+    "The outcome's mean and spread were learnt from the training rows, which epsilon does not cover.",
+    "Declare its usual range under `ranges`.",
 )
 
 

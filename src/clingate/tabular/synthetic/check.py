@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from clingate.core.about import TaskInfo, warning
+from clingate.core.advice import advised, for_engineers
 from clingate.core.errors import InputError, option
 from clingate.core.private_file import clear_private, write_private
 from clingate.core.run import Run
@@ -213,17 +214,22 @@ def _facts(real: RealRows, synthetic: pd.DataFrame) -> Iterator[tuple[str, str]]
 
 def _still_locked(files: SyntheticFiles) -> Iterator[str]:
     if files.patient is None and files.holdout is not None:
-        yield (
-            f"Each row counts as one patient. If patients repeat, use {option('--patient')}: a holdout that "
-            "has other rows of training patients hides leaks of them."
+        yield advised(
+            "Each row counts as one patient. If patients repeat, a holdout that has other rows of training "
+            "patients hides leaks of them.",
+            f"Use {option('--patient')}.",
         )
     if files.holdout is None:
-        yield (
-            f"Membership, inference and utility were not measured: {option('--holdout FILE')} gives real "
-            "rows of patients whom the synthesizer never saw."
+        yield advised(
+            "Membership, inference and utility were not measured.",
+            f"{option('--holdout FILE')} gives real rows of patients whom the synthesizer never saw.",
         )
     elif files.label is None:
         label = option("--label COL")
-        yield f"Utility was not measured: {label} trains a model on the synthetic rows and tests it."
+        yield advised(
+            "Utility was not measured.", f"{label} trains a model on the synthetic rows and tests it."
+        )
     elif not files.groups:
-        yield f"More input would unlock more: {option('--group COL')} for the fairness of that model."
+        yield for_engineers(
+            f"More input would unlock more: {option('--group COL')} for the fairness of that model."
+        )

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from scipy import special
 
 from clingate.core.about import extended, warning
+from clingate.core.advice import advised
 from clingate.core.errors import InputError, option
 from clingate.io.clinical import holds_codes, is_mostly_numeric, measurement_notes
 from clingate.io.dates import holds_dates
@@ -174,7 +175,11 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
             notes += [extended(note, f"({path.name})") for note in table.notes]
     if files.patient is None and (likely := _likely_patient(files, train, holdout)):
         files = replace(files, patient=likely)
-        notes.append(f"'{likely}' was taken to name the patient. If it does not, use {option('--exclude')}.")
+        notes.append(
+            advised(
+                f"'{likely}' was taken to name the patient.", f"If it does not, use {option('--exclude')}."
+            )
+        )
 
     target = Target.of_table(train, files.label, files.event, files.outcome)
     of_outcome, outcomes = target.columns if target else {}, None

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from opendp.extras import mbi
 from opendp.extras.polars import Bound
 
+from clingate.core.advice import advised
 from clingate.core.disclosure import SMALL_COUNT
 from clingate.core.scorecard import Guarantee
 from clingate.privacy.accounting import ONE_ROW, delta_for
@@ -141,9 +142,9 @@ def plan_for(
     exact = dp.binary_search(lambda rho: _epsilon_of(rho, delta) <= epsilon, bounds=(1e-12, 2.0 * epsilon))
     fraction, exponent = np.frexp(exact)
     rho = float(np.ldexp(np.floor(fraction * 256) / 256, exponent))
-    unprotected = (
-        f"The ranges or levels of these columns were read from the training rows: {', '.join(learnt)}. "
-        "Declare them under `ranges` and `levels` in `data` before a table is released."
+    unprotected = advised(
+        f"The ranges or levels of these columns were read from the training rows: {', '.join(learnt)}.",
+        "Declare them under `ranges` and `levels` in `data` before a table is released.",
     )
     guarantee = Guarantee(
         epsilon=_epsilon_of(rho, delta),

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from clingate.core.advice import advised
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.run import Run
 from clingate.core.scorecard import Exhibit
@@ -124,7 +125,9 @@ def _anonymeter(
     real: RealRows, table: pd.DataFrame, space: Space, seed: int, lookups: int, progress: Progress
 ) -> dict[str, Estimate]:
     if not is_installed("anonymeter"):
-        reason = "anonymeter is not installed. Only uv can install it: `uv sync --extra anonymeter`."
+        reason = advised(
+            "anonymeter is not installed.", "Only uv can install it: `uv sync --extra anonymeter`."
+        )
         return dict.fromkeys(_OF_ANONYMETER, unavailable(reason))
     progress("singling out, linking and guessing")
     from clingate.tabular.synthetic.anonymeter import inference, linkability, singling_out

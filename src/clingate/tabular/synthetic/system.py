@@ -224,7 +224,7 @@ def declared(settings: Settings, patients: int) -> Guarantee | None:
         accountant=None,
         unit="whatever the synthesizer protects, which is usually one row",
         mechanism="The synthesizer's author declared this budget, and clingate has not verified it.",
-        outside=() if stated else ("No `delta` was declared, so a usual one is shown.",),
+        outside=() if stated else ("No delta was declared, so a usual one is shown.",),
     )
 
 

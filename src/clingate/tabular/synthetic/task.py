@@ -126,7 +126,7 @@ def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
         most = max_epochs if isinstance(max_epochs, int) else max(max_epochs.values())
         notes.append(
             warning(
-                f"training is cut to at most {most} epochs in the {context.profile} profile, "
+                f"training is cut to at most {most} epochs in this evaluation, "
                 "whatever a system's settings say. A network's scores do not show what it does fully trained."
             )
         )

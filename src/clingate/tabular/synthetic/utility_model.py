@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from clingate.core.about import warning
+from clingate.core.advice import advised
 from clingate.core.disclosure import SMALL_COUNT, Flow
 from clingate.core.errors import option
 from clingate.io.table import name_key
@@ -103,7 +104,7 @@ def give_aways(
         if name_key(name) in declared or (
             looks_so and separates(values[known], outcomes[known], _FOLLOW_UP_AUROC)
         ):
-            remedy = f" Give it as {option('--time')}." if kind.settings.name == "binary" else ""
-            yield warning(f"'{name}' seems to be follow-up time. {flatters}{remedy}")
+            remedy = f"Give it as {option('--time')}." if kind.settings.name == "binary" else ""
+            yield advised(warning(f"'{name}' seems to be follow-up time. {flatters}"), remedy)
         elif how := gives_away(values, outcomes):
             yield warning(f"'{name}' nearly gives the outcome away by {how}. {flatters}")

@@ -17,6 +17,7 @@ from flwr.app import ArrayRecord, Context, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
 from torch import nn
 
+from clingate.core.advice import advised
 from clingate.core.errors import InputError
 from clingate.stats.bootstrap import Floats
 from clingate.tabular.cohort import Cohort
@@ -249,9 +250,10 @@ class _Consortium:
 
 def _pooled_scales(encoder: Encoder) -> Iterator[str]:
     if encoder.learnt:
-        yield (
+        yield advised(
             f"The ranges or levels of {', '.join(encoder.learnt)} were learnt from the pooled rows of all "
-            "sites, which a real federation cannot do and no epsilon covers. Declare `ranges` and `levels`."
+            "sites, which a real federation cannot do and no epsilon covers.",
+            "Declare `ranges` and `levels`.",
         )
 
 
