@@ -6,7 +6,7 @@ from pathlib import Path
 
 from clingate.core.thresholds import Thresholds
 from clingate.core.vocabulary import Profile
-from clingate.core.yaml_file import YamlFile, read_yaml
+from clingate.core.yaml_file import YamlFile, read_shipped_yaml
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def shipped_suite() -> Path:
 @cache
 def shipped_thresholds() -> tuple[Thresholds, YamlFile]:
     """Read the shipped thresholds. Their names are not checked, as that would import every feature."""
-    document = read_yaml(shipped_suite() / THRESHOLDS_FILE)
+    document = read_shipped_yaml(shipped_suite() / THRESHOLDS_FILE)
     return document.validated(Thresholds), document
 
 
