@@ -90,3 +90,8 @@ def test_a_missed_control_is_named_and_references_get_a_row(card, cell, screen):
     cells = [cell(**PASSING), cell(system="dp-1", role="reference", value=0.75), missed]
     text = screen(card(*cells, decisions=ruled(m="undecided")))
     assert all(words in text for words in ("leak: this control blocks.", "Not caught.", "dp-1 0.750"))
+
+
+def test_one_systems_long_names_fit_too(card, cell, screen):
+    long = cell("perturbation_drop", "robustness", **SCREENED, of="c_index", slice="age_band=80 and over")
+    assert "0.800" in screen(card(cell(**PASSING), long, decisions=ruled(m="passes")))

@@ -76,15 +76,21 @@ def _of_one(
 ) -> tuple[list[Line], list[str]]:
     ((system, row),) = rows.items()
     boxes = [(name, box, box.cell) for name in dimensions if (box := row.boxes[name]).cell]
-    body = [
-        (name, cell.name, views.estimate_text(cell), views.limit_text(cell), " ".join(STATES[box.state]))
-        for name, box, cell in boxes
-        if cell
-    ]
-    table: list[Sequence[str]] = [(system, "headline score", "value (95% interval)", "limit", ""), *body]
-    # In a narrow terminal the dimension gives way, which the score's name implies.
-    if max(map(len, _columns(table))) > width:
-        table = [(system, *table[0][2:]), *(texts[1:] for texts in body)]
+    scores = [(name, cell, " ".join(STATES[box.state])) for name, box, cell in boxes if cell]
+    # In a narrow terminal the dimension gives way, which the score's name implies, and then the interval.
+    for start, has_interval in ((0, True), (1, True), (1, False)):
+        value = views.estimate_text if has_interval else views.value_text
+        header = (
+            system,
+            *["headline score"][start:],
+            "value" + " (95% interval)" * has_interval,
+            "limit",
+            "",
+        )
+        body = [(name, cell.name, value(cell), views.limit_text(cell), mark) for name, cell, mark in scores]
+        table = [header, *(texts[start:] for texts in body)]
+        if max(map(len, _columns(table))) <= width:
+            break
     tones = ["", *(_TONES.get(box.state, "") for _, box, _ in boxes)]
     screened = any(cell.standing == "screened" for cell in row.candidate.cells)
     key = ["A screen that found no harm is not a pass."] if screened else []
