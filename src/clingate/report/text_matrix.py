@@ -77,20 +77,14 @@ def _of_one(
     ((system, row),) = rows.items()
     boxes = [(name, box, box.cell) for name in dimensions if (box := row.boxes[name]).cell]
     scores = [(name, cell, " ".join(STATES[box.state])) for name, box, cell in boxes if cell]
-    # In a narrow terminal the dimension gives way, which the score's name implies, and then the interval.
-    for start, has_interval in ((0, True), (1, True), (1, False)):
-        value = views.estimate_text if has_interval else views.value_text
-        header = (
-            system,
-            *["headline score"][start:],
-            "value" + " (95% interval)" * has_interval,
-            "limit",
-            "",
-        )
-        body = [(name, cell.name, value(cell), views.limit_text(cell), mark) for name, cell, mark in scores]
-        table = [header, *(texts[start:] for texts in body)]
-        if max(map(len, _columns(table))) <= width:
-            break
+    full: list[Sequence[str]] = [
+        (system, "headline score", "value (95% interval)", "limit", ""),
+        *((name, c.name, views.estimate_text(c), views.limit_text(c), mark) for name, c, mark in scores),
+    ]
+    # In a narrow terminal the dimension gives way, which the score's name implies; then all but the value.
+    narrow = [(system, *full[0][2:]), *(texts[1:] for texts in full[1:])]
+    bare = [(system, "value", ""), *((c.name, views.value_text(c), mark) for _, c, mark in scores)]
+    table = next((table for table in (full, narrow) if max(map(len, _columns(table))) <= width), bare)
     tones = ["", *(_TONES.get(box.state, "") for _, box, _ in boxes)]
     screened = any(cell.standing == "screened" for cell in row.candidate.cells)
     key = ["A screen that found no harm is not a pass."] if screened else []
