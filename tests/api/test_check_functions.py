@@ -170,9 +170,9 @@ def test_a_scorecard_shows_and_asserts_its_decision(patients):
         card.assert_ships()
     assert failed.reason in str(raised.value)
     page = card._repr_html_()
-    assert "Blocked" in page
+    assert "No: 1 gate fails." in page
     assert "&lt;b&gt;F" in page
-    assert "<b>" not in page
+    assert "<b>F" not in page
 
     clingate.write_reports(card, "again")
     assert Path("again/report.html").exists()

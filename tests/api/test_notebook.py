@@ -54,8 +54,8 @@ def test_the_guide_runs_in_a_notebook(project, tmp_path, monkeypatch):
     NotebookClient(notebook, km=kernel, startup_timeout=600).execute(cwd=str(folder), cleanup_kc=True)
 
     _, *cards, frame, blocked, mistake, after = (cell.outputs for cell in notebook.cells)
-    for (shown,), metric in zip(cards, ("auroc", "exact_copy_rate", "recall", "mia_auroc"), strict=True):
-        assert re.search(rf"(Blocked|Nothing blocks).*<table.*{metric}", shown.data["text/html"], re.S)
+    for (shown,), metric in zip(cards, ("AUROC", "privacy", "identifier", "AUROC"), strict=True):
+        assert re.search(rf"(May this|may ship).*<table.*{metric}", shown.data["text/html"], re.S)
     assert "mia_auroc" in frame[0].data["text/html"]
     assert (blocked[0].ename, blocked[0].evalue[:7]) == ("AssertionError", "Blocked")
     assert (mistake[0].ename, mistake[0].evalue[-20:]) == ("InputError", "Did you mean 'died'?")

@@ -32,7 +32,7 @@ def planned_card():
         cases = [replace(case, expected="") for case in marked] if blocking else marked
         outcomes, generator = {}, np.random.default_rng(0)
         for case in cases:
-            if only and case.scenario != only:
+            if only and not case.scenario.startswith(only):
                 continue
             address = case.subject().address
             gate, waivers = thresholds.gate_for(address), thresholds.waivers_for(address)

@@ -2,15 +2,19 @@
 
 import datetime
 import io
+import re
 
 import pandas as pd
 
+from clingate.core import sentences
 from clingate.core.about import extended, warning, warnings_in
-from clingate.core.advice import advice_in, advised
+from clingate.core.advice import advice_in, advised, for_engineers
 from clingate.core.estimate import Estimate, unavailable
 from clingate.core.gating import Subject, judge
 from clingate.core.run import Run, read_run, run_bytes
+from clingate.core.scorecard import Scorecard
 from clingate.core.thresholds import Address, Thresholds
+from clingate.report.output import reviewer_report, summary_fragment
 
 ADVICE = "Add `canaries: 1000` to the scenario."
 
@@ -32,3 +36,25 @@ def test_a_cell_gets_the_advice_of_a_cached_estimate():
         subject, cached, Thresholds(gates=[{"metric": "auroc", "min": 0.7}]), datetime.date(2026, 1, 1)
     )
     assert cell.advice == (ADVICE, "Use --eval-fresh.")
+
+
+def test_only_engineers_are_given_the_advice(card, cell):
+    note = advised("No audit was run.", ADVICE)
+    quoted = f"is unavailable ({sentences.clause(note)}), so it cannot be checked."
+    unknown = {"value": None, "low": None, "high": None, "verdict": "not_estimable", "blocking": True}
+    made = card(
+        cell("audit", "privacy", **unknown, note=note, finding=quoted),
+        data={"notes": [advised("Rows are patients.", "Use --patient.")]},
+        notices=[for_engineers("Try --site.")],
+    )
+    stored = Scorecard.model_validate_json(made.to_json())
+    report = reviewer_report(stored)
+    assert all(words in report for words in ("(no audit was run), so it cannot", "Rows are patients."))
+    assert not re.search("canaries|--patient|--site|`", report)
+    assert all(words in summary_fragment(stored) for words in ("<code>canaries: 1000</code>", "Try --site."))
+
+
+def test_the_shipped_suites_report_names_no_option_and_no_scenarios_id(planned_card):
+    report = reviewer_report(planned_card(blocking=5, only=("tabular_dp", "text_qa")))
+    text = re.sub(r"<style.*?</style>|<[^>]*>", " ", report.partition('id="provenance"')[0], flags=re.S)
+    assert re.findall(r"`|--[a-z]+|\d cases|tabular_dp/|demo profile", text) == []

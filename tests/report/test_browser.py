@@ -14,7 +14,8 @@ import pytest
 
 import clingate
 from clingate import read_scorecard
-from clingate.report.labels import Labels
+from clingate.report.labels import Labels, slice_label
+from clingate.report.views import NO_RESULT, anchor
 
 pytestmark = pytest.mark.xdist_group("chromium")
 SCREEN = {"width": 1280, "height": 800}
@@ -49,9 +50,7 @@ def opened(browser):
 def page(opened, planned_card, tmp_path_factory):
     if real := os.environ.get("CLINGATE_REPORT"):
         return opened(Path(real))
-    folder = tmp_path_factory.mktemp("report")
-    clingate.write_reports(planned_card(blocking=40), folder)
-    return opened(folder)
+    return open_card(opened, planned_card(blocking=40), tmp_path_factory.mktemp("report"))
 
 
 def bottom(page, selector):
@@ -63,48 +62,41 @@ def squeezed(text):
     return re.sub(r"\s", "", text)
 
 
-def blocking_gates(card):
-    """Each with the words by which a reader would know it."""
-    titles = {each.id: each.title or each.id for each in card.scenarios}
-    return [
-        (
-            titles[cell.scenario],
-            cell.system,
-            cell.reason if cell.verdict in ("error", "not_run") else Labels(card).cell(cell),
-        )
-        for cell in card.cells
-        if cell.blocking
-    ]
+def open_card(opened, card, folder):
+    clingate.write_reports(card, folder)
+    return opened(folder)
 
 
-def test_every_blocking_gate_is_on_the_first_screen_under_its_system(page):
-    listed = page.evaluate(
-        """() => {
-            let heading = "";
-            return [...document.querySelectorAll("#first-page :is(h4, .finding)")].map(each => {
-                if (each.tagName == "H4") heading = each.textContent;
-                const seen = each.checkVisibility() && each.getBoundingClientRect().bottom <= innerHeight;
-                return [heading, seen && each.closest(".on-blocks") ? each.textContent : ""];
-            });
-        }"""
-    )
-    gates = blocking_gates(page.card)
-    assert gates or os.environ.get("CLINGATE_REPORT")
-    for title, system, name in gates:
-        assert any(title in heading and system in heading and name in text for heading, text in listed), name
-    assert (page.locator(".verdict.blocks").count() == 1) == page.card.blocked
+def test_every_blocking_gate_is_told_under_its_system(page):
+    blocking = [cell for cell in page.card.cells if cell.blocking and cell.verdict not in NO_RESULT]
+    assert blocking or os.environ.get("CLINGATE_REPORT")
+    told = page.evaluate("[...document.querySelectorAll('.findings')].map(each => [each.id, each.innerText])")
+    for cell in blocking:
+        text = dict(told)[anchor("findings", cell.scenario, cell.system)]
+        assert Labels(page.card).whole(cell).rstrip(")") in text
+        assert slice_label(cell.slice or "") in text
+    assert page.locator(".verdict.fails, .verdict.undecided").count() >= page.card.blocked
 
 
-def test_every_blocking_gate_is_on_the_first_printed_page(page, tmp_path):
+def test_seven_systems_fit_one_screen_and_one_sheet(opened, planned_card, tmp_path):
     if shutil.which("pdftotext") is None:
         pytest.skip("pdftotext is not installed")
+    page = open_card(opened, planned_card(blocking=0, only=("tabular_", "fl_")), tmp_path)
+    assert page.locator(".decisions li").count() == page.locator(".matrix tbody tr").count() >= 7
+    assert bottom(page, ".decisions") < bottom(page, ".matrix") <= SCREEN["height"]
+    assert page.locator(".matrix .gauge").count() > 20
     page.pdf(path=tmp_path / "first.pdf", format="A4", page_ranges="1")
     command = ["pdftotext", "-raw", tmp_path / "first.pdf", "-"]
     text = squeezed(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
-    assert "Maythisship?" in text
-    for title, _, name in blocking_gates(page.card):
-        assert squeezed(title) in text
-        assert squeezed(name) in text
+    assert all(squeezed(words) in text for words in ("Which systems may ship?", "Intended use"))
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_no_box_of_the_matrix_is_clipped(page, width):
+    page.set_viewport_size({**SCREEN, "width": width})
+    spilt = "[...document.querySelectorAll('.matrix td')].filter(td => td.scrollWidth > td.clientWidth + 1)"
+    assert page.evaluate(f"{spilt}.map(td => td.innerText)") == []
+    page.set_viewport_size(SCREEN)
 
 
 def test_no_link_is_broken_and_nothing_is_fetched(page):
@@ -120,8 +112,8 @@ def test_no_link_is_broken_and_nothing_is_fetched(page):
 
 
 def test_a_box_of_the_matrix_leads_to_its_results(page):
-    page.locator("#first-page td[data-of=calibration] a").first.click()
-    assert page.locator(":target .band").inner_text().strip() == "Calibration"
+    page.locator("#first-page td[data-of=calibration][title] a").first.click()
+    assert page.locator(":target h4").inner_text().startswith("Calibration")
     page.goto(page.url.partition("#")[0] + "#first-page")
 
 
@@ -138,10 +130,7 @@ def test_it_fits_a_phone_and_claims_nothing_legal(page):
     assert not re.search("compliant|anonymous", own, re.IGNORECASE)
 
 
-def test_every_decision_follows_the_answer(opened, planned_card, tmp_path):
-    card = planned_card(blocking=0)
-    clingate.write_reports(card, tmp_path)
-    page = opened(tmp_path)
-    assert page.locator("#first-page .decisions tr").count() == len(card.decisions) > 10
-    assert page.locator("#first-page .decisions .expected").count() > 5
-    assert page.locator(".verdict + .decisions").count() == 1
+def test_the_plots_of_privacy_against_utility_are_one_click_away(page):
+    page.locator("#first-page a[href='#tradeoffs']").click()
+    assert page.locator(":target + .panel img").first.bounding_box()["y"] < SCREEN["height"]
+    page.goto(page.url.partition("#")[0] + "#first-page")

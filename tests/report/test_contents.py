@@ -23,12 +23,12 @@ from clingate.engine.provenance import suite_provenance
 from clingate.engine.suite import load_suite
 from clingate.report import decisions, views
 from clingate.report.checklist import checklist, guidelines
-from clingate.report.figures import tradeoff
 from clingate.report.labels import Labels
-from clingate.report.output import MOST_BYTES, reviewer_report
+from clingate.report.output import MOST_BYTES, reviewer_report, summary_fragment
 from clingate.report.plots import gauge
 from clingate.report.privacy import statements
 from clingate.report.terminal import score_matrix
+from clingate.report.tradeoffs import tradeoff
 from clingate.report.views import coverage, sections
 
 FAILING = {"gate": Limits(min=0.95), "policy": Policy(basis="convention", why="A reason."), "verdict": "fail"}
@@ -37,7 +37,11 @@ NO_VALUE = {"value": None, "low": None, "high": None}
 
 
 def first_page(card):
-    page = reviewer_report(card).partition('<section id="first-page">')[2].partition("</section>")[0]
+    page = (
+        reviewer_report(card)
+        .partition('<section id="first-page">')[2]
+        .partition('<section class="chapter')[0]
+    )
     return " ".join(html.unescape(re.sub(r"<[^>]*>", "", page)).split())
 
 
@@ -48,8 +52,11 @@ def states(card):
 def test_the_answer_is_a_plain_yes_only_if_all_ran_and_every_gate_is_met(card, cell):
     waived = cell(**FAILING, waiver=AppliedWaiver(up_to=0.7, why="A demo.", owner="The board"))
     met = card(cell(**PASSING))
-    assert "Nothing blocks. Every gate is met." in first_page(met)
-    assert "No: 1 gate blocks." in first_page(card(cell(**FAILING, blocking=True)))
+    assert "Yes: every gate is met." in first_page(met)
+    assert "No: 1 gate fails." in first_page(card(cell(**FAILING, blocking=True)))
+    unsure = cell(**FAILING | {"verdict": "inconclusive"}, blocking=True)
+    assert "Not on this evidence: 1 gate is undecided." in first_page(card(unsure))
+    assert decisions.headline(card(unsure)) == "Undecided"
     assert "No: the evaluation itself is at fault." in first_page(met.with_problem("It broke."))
     assert "this evaluation is partial" in first_page(card(cell(**PASSING), complete=False))
     text = first_page(card(waived, intended_use="Triage <b>only</b>."))
@@ -65,31 +72,36 @@ def test_the_answer_is_a_plain_yes_only_if_all_ran_and_every_gate_is_met(card, c
 def test_a_count_of_waivers_does_not_hide_one_on_safety_or_privacy(card, cell):
     waiver = AppliedWaiver(up_to=0, why="A demo.")
     cells = [cell(**FAILING, waiver=waiver, slice=str(n), reason=str(n)) for n in range(9)]
-    assert "None is on safety or privacy." in first_page(card(*cells))
     assert "fail, and" not in decisions.headline(card(*cells))
-    unsure = {**FAILING, "verdict": "inconclusive", "waiver": waiver, "reason": "Unsure."}
+    unsure = {**FAILING, "verdict": "inconclusive", "waiver": waiver, "finding": "is unsure."}
     cells += [
         cell("mia_auroc", "privacy", **unsure),
-        cell("abstention_rate", "safety", **FAILING, waiver=waiver),
+        cell("abstention_rate", "safety", **FAILING, waiver=waiver, finding="is low."),
     ]
     assert "Only if you accept 11 waived gates, with failures of safety." in first_page(card(*cells))
     for made in (card(*cells), card(*cells, complete=False), card(*cells).with_problem("It broke.")):
         text = first_page(made)
         assert "1 safety gate fails, and is waived." in text
-        assert "Share of unanswerable questions declined is 0.800, below the minimum of 0.95." in text
-        assert "Not shown to be met: membership attack AUROC." in text
+        assert "Share of unanswerable questions declined is low." in text
+        assert "Membership attack AUROC is unsure." in text
     verdict = score_matrix(card(*cells), colour=True).splitlines()[-1]
     assert verdict == "\x1b[33mNothing blocks, with 11 waived. Gates on safety fail, and are waived.\x1b[0m"
 
 
-def test_a_crowd_of_blocking_gates_is_named_by_kind_and_an_error_keeps_its_reason(card, cell):
-    failed = [cell("ece", **FAILING, blocking=True, slice=f"s{n}", reason=str(n)) for n in range(40)]
-    assert "Calibration error (s39) is 0.800" in first_page(card(*failed))
-    unsure = cell("f1", verdict="inconclusive", blocking=True)
-    broken = cell("brier", **NO_VALUE, verdict="error", blocking=True, reason="It broke.")
-    text = first_page(card(*failed, unsure, broken))
-    assert "Brier score has no result. It broke. Past the limit: Calibration error (s0); " in text
-    assert "Calibration error (s39). Too uncertain to decide: F1 score." in text
+def test_a_crowd_of_failing_groups_is_one_finding_that_names_each(card, cell):
+    failed = [cell("ece", **FAILING, blocking=True, slice=f"g=s{n}", value=0.5 + n / 100) for n in range(40)]
+    text = first_page(card(*failed, cell("ece", **PASSING, slice="g=good"))).partition("What blocks")[2]
+    assert "Calibration error does not meet the minimum of 0.95 in 40 of 41 groups. g: s0 n = 500" in text
+    assert (text.count("Calibration error"), text.count("A reason."), text.count("g: s")) == (1, 1, 40)
+
+
+def test_the_cause_of_an_error_is_for_engineers(card, cell):
+    made = card(cell("brier", **NO_VALUE, verdict="error", blocking=True, reason="Set `device`."))
+    assert "Brier score has no result: an error stopped the test." in first_page(made)
+    assert ("device" in first_page(made), "Set <code>device</code>." in summary_fragment(made)) == (
+        False,
+        True,
+    )
 
 
 def test_a_planted_fault_with_no_result_is_not_counted_as_caught(card, cell):
@@ -105,13 +117,11 @@ def test_a_metric_that_was_measured_in_part_names_the_part_that_was_not(card, ce
 
 
 def test_remarks_name_scenarios_and_metrics_in_words(card, cell):
-    warned = SystemInfo(
-        name="my_model", role="candidate", notes=["It rests on judge_macro_f1. Gate `judge_macro_f1`."]
-    )
-    made = card(cell("judge_macro_f1"), meanings={"judge_macro_f1": "."}, info={"systems": [warned]})
-    (caveat,) = views.caveats(made, titled=True)
-    assert Labels(made).in_text(caveat) == (
-        "A scenario, my_model: It rests on judge's agreement with people. Gate `judge_macro_f1`."
+    made = card(cell("judge_macro_f1"), meanings={"judge_macro_f1": "."})
+    titled = made.scenarios[0].model_copy(update={"id": "own/s"})
+    labels = Labels(made.model_copy(update={"scenarios": (titled,)}))
+    assert labels.prose("own/s, my_model: It rests on judge_macro_f1. Gate `<b>`.") == (
+        "A scenario, my_model: It rests on judge&#x27;s agreement with people. Gate <code>&lt;b&gt;</code>."
     )
 
 
@@ -126,10 +136,18 @@ def test_a_table_of_prose_is_shown_with_or_without_headings(card, cell, columns)
 
 def test_an_interval_is_drawn_on_its_true_side_of_the_limit(cell):
     drawn = gauge(cell(gate=Limits(min=0.75)))
-    ((limit, label),) = drawn.limits
-    assert (label, drawn.allowed[0]) == ("0.75", limit)
+    (limit,) = drawn.limits
+    assert drawn.allowed[0] == limit
     assert (limit - drawn.ends[0]) / (drawn.ends[1] - drawn.ends[0]) == pytest.approx(0.25, abs=0.01)
     assert gauge(cell(gate=Limits(max=0.5))).allowed[1] < gauge(cell(gate=Limits(max=0.5))).ends[0]
+
+
+def test_a_drawing_tells_no_more_than_the_numbers_beside_it(cell):
+    limit = {"gate": Limits(min=0.75), "low": 0.7501, "high": 0.76}
+    assert gauge(cell(**limit, value=0.7551)) == gauge(cell(**limit, value=0.7554))
+    assert gauge(cell(gate=Limits(min=0.75), **NO_VALUE, withheld=True)) is None
+    near = gauge(cell(gate=Limits(max=3), value=2.99, low=None, high=None))
+    assert near.limits[0] - near.value < 2
 
 
 @pytest.mark.parametrize(
@@ -166,14 +184,14 @@ def test_a_gap_in_coverage_is_missing_unless_there_is_a_reason(card, cell):
     assert [name for name, state in found.items() if state == "measured"] == ["accuracy", "robustness"]
     assert [name for name, state in found.items() if state == "inapplicable"] == ["calibration"]
     assert coverage(section, "privacy").why == "No training rows."
-    assert coverage(section, "efficiency").why == "Its cases were not selected."
+    assert coverage(section, "efficiency").why == "Its tests were not selected."
     assert coverage(sections(card(cell("brier", "calibration")))[0], "toxicity").state == "inapplicable"
 
 
 def test_a_scenario_that_was_not_selected_is_missing_from_coverage(planned_card):
     card = planned_card(blocking=0, only="tabular_dp/mortality")
     assert "text_qa/chart_qa" in [each.id for each in card.left_out]
-    assert "Questions on a patient's note (not run)" in html.unescape(reviewer_report(card))
+    assert re.search("not run.*Questions on a patient's note", html.unescape(reviewer_report(card)))
 
 
 def test_each_item_of_the_checklist_can_be_met_and_can_fail(card, cell):
@@ -328,7 +346,7 @@ def test_five_thousand_blocking_gates_are_all_named_within_the_size_limit(card, 
     ]
     report = reviewer_report(card(*cells))
     assert len(report.encode()) < MOST_BYTES
-    assert len(set(re.findall(r"site-\d+", report.partition("Score matrix")[0]))) == 5000
+    assert len(set(re.findall(r"site-\d+", report.partition('<section class="chapter')[0]))) == 5000
     assert "abridged" in report
 
 

@@ -48,6 +48,12 @@ def test_the_slice_nearest_its_limit_is_shown_unless_it_has_no_interval(card, ce
     assert box(card(few, *sites)).cell.value == 0.72
 
 
+def test_a_share_scored_heads_a_box_only_if_it_fails(card, cell):
+    assert box(card(cell("scored_fraction", verdict="pass", **GATED))).state == "missing"
+    assert box(card(cell("scored_fraction", verdict="pass", **GATED), cell())).state == "no_gate"
+    assert box(card(cell("scored_fraction", verdict="fail", blocking=True, **GATED), cell())).state == "fails"
+
+
 def test_a_dimension_is_left_out_only_if_it_applies_to_nothing(card, cell):
     shown = matrix(card(cell()))
     assert "toxicity" not in shown.dimensions

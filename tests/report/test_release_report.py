@@ -46,6 +46,10 @@ def test_every_output_says_whether_the_table_may_be_released(card, cell, privacy
     made = card(*cells, info={"about": ABOUT})
     assert decisions.release(made) == sentence
     assert all(sentence in write(made) for write in (summary, reviewer_report))
+    # The page's own answer is a yes or a no, and it adds the sentence only where that says more.
+    page = reviewer_report(made).partition("<body")[2]
+    assert (sentence in page) == sentence.startswith("No gate")
+    assert ("Yes, but privacy was only screened." in page) == ("screened" in sentence)
     assert sentence in " ".join(score_matrix(made).split())
     assert "May this table be released?" in reviewer_report(made)
     assert not re.search("Model evaluation|May this ship|Validation checklist", reviewer_report(made))

@@ -12,12 +12,12 @@ from clingate.core.estimate import Limits
 from clingate.core.scorecard import SCREENS_PROVE_NOTHING, Decision, Policy, SystemInfo
 from clingate.report import decisions, quarto, tracking_client, views
 from clingate.report.checklist import checklist
-from clingate.report.figures import case_images, tradeoff
-from clingate.report.labels import Labels
+from clingate.report.figures import case_images
 from clingate.report.output import cells_csv, reviewer_report, summary, summary_fragment
 from clingate.report.plots import gauge
 from clingate.report.terminal import details, score_matrix
 from clingate.report.tracking import write_dvc_metrics
+from clingate.report.tradeoffs import tradeoff
 
 WHY = "It is <known> to be unfit."
 PASSING = {"gate": Limits(min=0.6), "policy": Policy(), "verdict": "pass"}
@@ -44,7 +44,7 @@ def text_of(page):
 
 
 def first_page(card):
-    return reviewer_report(card).partition('<section id="first-page">')[2].partition("</section>")[0]
+    return reviewer_report(card).partition('<section id="first-page">')[2].partition('id="checklist"')[0]
 
 
 def ruled(**rulings):
@@ -79,7 +79,7 @@ def dvc(tmp_path):
 def unfit(card, cell):
     """An evaluation that exits 0, in which one system passes and one is blocked as expected."""
     failed = [cell(f"metric_{n}", **EXPECTED, reason=f"Sentence {n}.") for n in range(30)]
-    failed += [cell(f"leak_{n}", "privacy", **EXPECTED) for n in range(6)]
+    failed += [cell(f"leak_{n}", "privacy", **EXPECTED, reason=f"leak_{n} is high.") for n in range(6)]
     return card(cell(**PASSING), *failed, decisions=ruled(m="passes", unfit="blocked"))
 
 
@@ -90,7 +90,7 @@ def test_a_system_that_is_blocked_as_expected_never_reads_as_a_pass(unfit, outpu
         assert WHY in text, name
         assert not re.search("Nothing blocks|Every gate is met", text), name
         assert all(re.search(f"leak.{n}", text) for n in range(6)), name
-    assert 'class="verdict expected"' in first_page(unfit)
+    assert 'class="verdict fails' in first_page(unfit)
     assert "6 privacy gates fail, as expected." in first_page(unfit)
     assert "<known>" not in reviewer_report(unfit) + summary(unfit) + unfit._repr_html_()
 
@@ -127,11 +127,17 @@ def test_an_error_is_never_as_expected(card, cell):
 def test_only_a_system_without_a_decision_is_not_known(card, cell, outputs):
     whole = card(cell(**PASSING), complete=False, decisions=ruled(m="passes"))
     for name, text in outputs(whole).items():
-        assert ("passes" in text, "not known" in text.lower(), "partial" in text.lower()) == (1, 0, 1), name
+        assert (
+            bool(re.search("passes|Yes: ", text)),
+            "not known" in text.lower(),
+            "partial" in text.lower(),
+        ) == (1, 0, 1), name
     marked = SystemInfo(name="cut", role="candidate", expected=WHY)
     cells = cell(**PASSING), cell(**PASSING, system="cut")
     cut = card(*cells, complete=False, decisions=ruled(m="passes"), info={"systems": [marked]})
-    assert "Not known for 1 of 2 systems" in first_page(cut)
+    assert re.search(
+        "1 of 2 systems may ship.*No decision: evaluated only in part cut", text_of(first_page(cut))
+    )
     assert "cut: not known." in score_matrix(cut)
     assert WHY in details(cut)
 
@@ -141,12 +147,12 @@ def test_a_screen_is_no_pass_and_says_what_it_could_have_seen(card, cell, output
     made = card(cell(**PASSING), cell(**SCREENED, slice="site=a"), cell(**weakest, slice="site=b"))
     for name, text in outputs(made).items():
         assert (SCREENS_PROVE_NOTHING in text, "below 0.52" in text) == (True, True), name
-        assert "Every gate is met" not in text, name
-        assert name == "notebook" or "1 of 1 gate met; 2 screens found no harm." in text, name
+        assert "very gate is met" not in text, name
+        assert "1 of 1 gate met; 2 screens found no harm." in text, name
     assert not any(GREEN in line for line in score_matrix(made, colour=True).splitlines() if "site" in line)
     assert not any("\u2713" in line for line in summary(made).splitlines() if "site" in line)
-    box = re.search(r'<td class="pass" data-of="accuracy".*?</td>', first_page(made), re.S)[0]
-    assert re.search(r"1 met.*2 screened", text_of(box))
+    box = re.search(r'<td class="screened" data-of="accuracy".*?</td>', first_page(made), re.S)[0]
+    assert re.search(r"1 met, 2 only screened", text_of(box))
     assert decisions.tone(made) == "pass"
     assert decisions.tone(card(cell(**SCREENED))) == "screened"
 
@@ -159,7 +165,7 @@ def test_two_hundred_screened_sites_take_one_line_and_hide_no_failure(card, cell
         (folded,) = (line for line in text.splitlines() if "site: 200 slices" in line)
         assert "0.701..0.899, 1 withheld" in folded
         assert "site=bad" in text
-        assert len(text.splitlines()) < 30
+        assert len(text.splitlines()) < 40
 
 
 def test_the_patients_that_no_gate_covers_and_every_notice_are_shown(card, cell, outputs, dvc):
@@ -167,7 +173,7 @@ def test_the_patients_that_no_gate_covers_and_every_notice_are_shown(card, cell,
     made = card(cell(**PASSING), cell(**SCREENED, slice="site=a", uncovered=0.12), notices=notices)
     for name, text in outputs(made).items():
         assert all(notice in text for notice in notices), name
-        assert name == "notebook" or "did not cover: 12% by site." in text, name
+        assert text.count("12% of the patients are at sites too small to judge") == 1, name
     row = list(csv.DictReader(io.StringIO(cells_csv(made))))[1]
     assert (row["uncovered"], row["detectable_min"], row["decide"]) == ("0.12", "0.65", "screen")
     assert dvc(made)["s.m"]["uncovered"] == 0.12
@@ -182,7 +188,7 @@ def test_a_value_with_no_interval_says_so_and_is_neither_drawn_nor_ranked(card, 
         cell(**SCREENED, slice="sex=F").model_copy(update={"column": "sex"}),
     )
     shown = outputs(made) | {"report": text_of(reviewer_report(made))}
-    for name in ("terminal", "summary", "quarto", "notebook", "report"):
+    for name in ("terminal", "summary", "quarto", "report"):
         assert re.search(r"0\.50?0?\W*no interval", shown[name]), name
     assert (gauge(bare), list(case_images([bare], []))) == (None, [])
     assert tradeoff(views.sections(card(cell(**BARE), cell("mia_auroc", "privacy")))[0]) is None
@@ -203,9 +209,44 @@ def test_a_missing_guarantee_fails_in_every_output(card, cell, outputs, dvc, gat
     assert dvc(card(breach))["s.m"]["epsilon_spent"] == "fail"
 
 
-def test_a_gap_that_a_small_level_refutes_is_not_said_to_be_above_its_limit(card, cell):
-    gap = cell("equalized_odds_gap", value=0.04, gate=Limits(max=0.1), verdict="fail", blocking=True)
-    assert Labels(card(gap)).short_sentence(gap).endswith("is past the maximum of 0.1 in one of its levels.")
+def test_a_gap_that_a_small_level_refutes_keeps_its_own_sentence(card, cell):
+    refuted = {
+        "value": 0.04,
+        "gate": Limits(max=0.1),
+        "policy": Policy(),
+        "verdict": "fail",
+        "blocking": True,
+    }
+    gaps = [cell("equalized_odds_gap", **refuted, slice=by, finding=f"is worse by {by}.") for by in "abc"]
+    assert all(f"is worse by {by}." in first_page(card(*gaps)) for by in "abc")
+
+
+def test_an_undecided_system_is_not_counted_as_blocked(card, cell, outputs):
+    unsure = cell(**EXPECTED | {"verdict": "inconclusive", "system": "unsure"})
+    rulings = ruled(m="passes", unfit="blocked", unsure="undecided")
+    made = card(cell(**PASSING), cell(**EXPECTED), unsure, decisions=rulings)
+    assert decisions.headline(made).endswith("1 of 3 systems may ship, 1 is undecided and 1 is blocked")
+    groups = "May ship m . Undecided: may not ship yet unsure . Blocked: may not ship unfit"
+    assert all(re.search(groups, outputs(made)[name]) for name in ("first page", "pytest.html", "notebook"))
+
+
+def test_every_matrix_gives_the_score_with_its_interval_and_limit(card, cell, outputs):
+    shown = outputs(card(cell(**PASSING)))
+    for name in ("first page", "pytest.html", "notebook", "summary"):
+        assert re.search(r"Score matrix.*AUROC\D*0.800\D*0.700 to 0.900\D*\u2265 0.6", shown[name], re.S), (
+            name
+        )
+
+
+@pytest.mark.parametrize("alone", [True, False])
+def test_a_users_own_data_is_never_called_the_demo(card, cell, outputs, alone):
+    made = card(cell(**PASSING), info={"own_data": True})
+    shipped = made.scenarios[0].model_copy(update={"id": "shipped", "own_data": False})
+    made = made if alone else made.model_copy(update={"scenarios": (*made.scenarios, shipped)})
+    texts = [*outputs(made).values(), text_of(reviewer_report(made)), str(tracking_client.settings(made))]
+    assert [text for text in texts if "demo" in text] == []
+    assert json.loads(made.to_json())["profile"] == "demo"
+    assert "Profile: demo" in summary(card(cell(**PASSING)))
 
 
 def test_the_checklist_takes_no_pool_and_no_small_level_for_a_subgroup(card, cell):

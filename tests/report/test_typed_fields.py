@@ -92,7 +92,7 @@ def test_only_typed_fields_make_a_warning_or_a_gap_in_the_groups(card, cell, typ
     )
     clingate.write_reports(made, tmp_path)
     text = text_of(clingate.read_scorecard(tmp_path / "scorecard.json"))
-    assert [words in text for words in ("1 warning.", "groups were too small", "run twice")] == [typed] * 3
+    assert [words in text for words in ("cautions.", "groups were too small", "run twice")] == [typed] * 3
 
 
 def test_a_task_and_metrics_that_say_nothing_of_themselves_get_a_report(card, cell):
@@ -100,7 +100,6 @@ def test_a_task_and_metrics_that_say_nothing_of_themselves_get_a_report(card, ce
     for words in (
         "Dose error",
         "Guess AUROC",
-        "Privacy against utility",
         "The task does not say which others",
     ):
         assert words in text

@@ -31,6 +31,7 @@ MetricKind = Literal[
 FactTopic = Literal["flow", "training_size", "test_size", "cutoff", "judge"]
 ExhibitTopic = Literal["calibration", "groups", "shift", "protocol", "replies", "budget"]
 
+WARNING = "Warning: "
 _ACRONYMS = re.compile(r"\b(auroc|bbq|rouge|rag|qa|f1|f2)\b")
 
 
@@ -134,7 +135,7 @@ def warning(text: str) -> WarningNote:
     >>> warning("only a sample was used.")
     'Warning: only a sample was used.'
     """
-    return WarningNote(f"Warning: {text}")
+    return WarningNote(WARNING + text)
 
 
 def extended(note: str, more: str) -> str:

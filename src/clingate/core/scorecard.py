@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-import html
+import importlib
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -430,19 +430,9 @@ class Scorecard(Advised):
 
     def _repr_html_(self) -> str:
         """Show the decisions and the matrix in a notebook."""
-        parts = [f"<p><strong>{html.escape(self._decision())}</strong></p>"]
-        parts += [_bullets(list(self._systems())), _bullets(list(self._blockers()))]
-        for scenario in self.scenarios:
-            data = scenario.data
-            title = scenario.id + (f": {data.title} ({data.sensitivity})" if data else "")
-            rows = "".join(_row("td", _shown(cell)) for cell in self.cells if cell.scenario == scenario.id)
-            table = f"<table><thead>{_row('th', _SHOWN_COLUMNS)}</thead><tbody>{rows}</tbody></table>"
-            notes = _bullets(data.notes if data else ())
-            parts.append(f"<p><strong>{html.escape(title)}</strong></p>{table}{notes}")
-        caveats = [REFUTES_ONLY] if any(cell.attack for cell in self.cells) else []
-        caveats += [SCREENS_PROVE_NOTHING] if any(cell.standing == "screened" for cell in self.cells) else []
-        caveats += [f"Loosened since the baseline: {change}" for change in self.loosened]
-        return f"<div>{''.join(parts)}{_bullets([*caveats, *self.notices])}</div>"
+        # By name, since reports import this module.
+        page: str = importlib.import_module("clingate.report.output").summary_fragment(self)
+        return page
 
     def _decision(self) -> str:
         standings = [cell.standing for cell in self.cells]
@@ -451,13 +441,6 @@ class Scorecard(Advised):
         decision = "Blocked" if self.blocked else unfit
         scope = "" if self.complete else " The evaluation is partial."
         return decision + (f" (cells: {', '.join(tally)})." if tally else ".") + scope
-
-    def _systems(self) -> Iterator[str]:
-        rulings = {(ruling.scenario, ruling.system): ruling.decision for ruling in self.decisions}
-        for place in dict.fromkeys((c.scenario, c.system) for c in self.cells if c.role == "candidate"):
-            cells = [cell for cell in self.cells if (cell.scenario, cell.system) == place]
-            words = decision_words(rulings.get(place), cells)
-            yield f"{', '.join(place)}: {words}. {expectation(cells)}".strip()
 
     def _blockers(self) -> Iterator[str]:
         # The cases of a system that failed all have the same reason.
@@ -482,26 +465,3 @@ _OPEN = {
     "uncovered": "too small to screen",
     "screened": "only screened",
 }
-_SHOWN_COLUMNS = ("system", "dimension", "metric", "value", "95% interval", "limit", "verdict")
-
-
-def _shown(cell: Cell) -> tuple[str, ...]:
-    system = cell.system + ("" if cell.role == "candidate" else f" ({cell.role})")
-    value = "withheld" if cell.withheld else "" if cell.value is None else f"{cell.value:.4g}"
-    interval = "" if cell.low is None or cell.high is None else f"{cell.low:.4g} to {cell.high:.4g}"
-    if cell.method == NO_INTERVAL and cell.value is not None:
-        interval = NO_INTERVAL
-    verdict = cell.status
-    if cell.detectable:
-        edges = zip(("below", "above"), (cell.detectable.min, cell.detectable.max), strict=True)
-        verdict += "; would see " + " or ".join(f"{side} {at:g}" for side, at in edges if at is not None)
-    limit = ", ".join(f"{side} {edge:g}" for side, edge in cell.gate or () if edge is not None)
-    return system, cell.dimension, cell.name, value, interval, limit, verdict
-
-
-def _row(tag: str, texts: Sequence[str]) -> str:
-    return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>"
-
-
-def _bullets(lines: Sequence[str]) -> str:
-    return "<ul>" + "".join(f"<li>{html.escape(line)}</li>" for line in lines) + "</ul>" if lines else ""

@@ -34,6 +34,13 @@ def number(
     return f"{round(value, decimals) + 0.0:,.{decimals}f}"
 
 
+def measured_value(measured: Estimate | Cell, limits: Limits | None = None, step: float | None = None) -> str:
+    """Write a value. A tiny one keeps its digits unless its interval shows them to be noise."""
+    low, high = measured.low, measured.high
+    fine = low is None or high is None or low > 0 or high - low < 2 * _TINY
+    return number(measured.value or 0, limits, step, fine=fine)
+
+
 def interval(
     low: float | None, high: float | None, limits: Limits | None = None, step: float | None = None
 ) -> str:
@@ -54,8 +61,8 @@ def measurement(name: str, estimate: Estimate, limits: Limits | None = None) -> 
     ends = interval(estimate.low, estimate.high, limits, estimate.step)
     basis = f"95% interval {ends}" if ends else estimate.method
     detail = ", ".join(filter(None, [basis, f"n = {estimate.n:,}" if estimate.n else ""]))
-    value = ("about " if estimate.step else "") + number(estimate.value, limits, estimate.step)
-    return f"{name} is {value}" + (f" ({detail})" if detail else "")
+    shown = ("about " if estimate.step else "") + measured_value(estimate, limits, estimate.step)
+    return f"{name} is {shown}" + (f" ({detail})" if detail else "")
 
 
 def verdict_clause(estimate: Estimate, limits: Limits, verdict: Verdict, against: str) -> str:

@@ -42,6 +42,8 @@ OWN_DATA = "own"
 REMOTE_KEY = "clingate_remote_models"
 # How the name of a metric's change from a baseline ends.
 CHANGE_SUFFIX = "_change"
+# What a cell calls the column of sites, whatever its name in the data.
+SITE_COLUMN = "site"
 # The level that holds all those of a column which are too small to measure alone.
 POOLED = "(small levels)"
 

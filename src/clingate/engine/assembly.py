@@ -57,9 +57,9 @@ def suite_scorecard(
         for cell in outcomes[case.id].cells
     ]
     cells = [cell for _, cell in located]
-    narrowed = []
+    narrowed: list[str] = []
     if len(outcomes) < len(cases):
-        narrowed += [*selection, f"{len(outcomes):,} of {len(cases):,} cases"]
+        narrowed += map(for_engineers, [*selection, f"{len(outcomes):,} of {len(cases):,} cases"])
     if options.limit is not None:
         narrowed.append(f"at most {options.limit:,} test items")
     notices = [f"A scenario file was overridden: {override}" for override in options.overrides]

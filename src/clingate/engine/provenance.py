@@ -8,6 +8,7 @@ import re
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,7 @@ def suite_provenance(suite: Suite) -> dict[str, Any]:
     }
 
 
+@cache
 def installed_versions(*packages: str) -> dict[str, str]:
     """Return the version of each of these packages that is installed."""
     versions = {}

@@ -96,7 +96,8 @@ def _advice(card: Scorecard) -> Iterator[str]:
         for system in info.systems:
             texts += (*system.notes, *(system.guarantee.outside if system.guarantee else ()))
     sentences = (sentence for text in texts for sentence in re.split(r"(?<=\.) ", text))
-    return (sentence for sentence in sentences if _INSTRUCTION.match(sentence))
+    yield from (sentence for sentence in sentences if _INSTRUCTION.match(sentence))
+    yield from (text for text in card.selection if not text.startswith("at most"))
 
 
 def _scenario(old: ScenarioInfo, card: Scorecard, tasks: Iterable[Task[Any, Any]]) -> ScenarioInfo:

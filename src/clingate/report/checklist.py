@@ -10,9 +10,9 @@ from typing import Literal
 
 from clingate.core.about import ExhibitTopic, FactTopic, MetricKind
 from clingate.core.scorecard import COMMITTED, Cell, Scorecard
-from clingate.core.vocabulary import CHANGE_SUFFIX, POOLED, Dimension
+from clingate.core.vocabulary import CHANGE_SUFFIX, CHECK_PROFILE, NO_OUTCOME, POOLED, Dimension
 from clingate.report import views
-from clingate.report.labels import Labels, counted
+from clingate.report.labels import Labels
 from clingate.report.views import Section, coverage, grouped, listed
 
 _SUBGROUP, _PERTURBATIONS, _SITES = 100, 5, 2
@@ -39,21 +39,29 @@ def checklist(card: Scorecard, sections: Sequence[Section]) -> list[Item]:
         _intervals(card, gated),
         *(_of_models(models) if models or not views.released(card) else ()),
         *(_of_releases(releases) if releases else ()),
-        _configuration(card),
-        _environment(card),
+        # A check of files has no suite to commit or to pin.
+        *(() if card.profile == CHECK_PROFILE else (_configuration(card), _environment(card))),
         _across("Data pinned by a hash", sections, lambda s: bool(s.info.data and s.info.data.digest)),
     ]
     if judged := [section for section in gated if "judge" in section.info.about.facts.values()]:
         asks = "A model that grades was compared with people, and met its gates"
         items.append(_across(asks, judged, _is_judge_checked))
-    return items
+    return [item for item in items if item.state != "does not apply"]
 
 
 def _of_models(sections: Sequence[Section]) -> Iterator[Item]:
     yield _subgroups(_where_it_applies(sections, "fairness"))
-    perturbable = _where_it_applies(sections, "robustness")
+    # Nothing but a model that is given inputs can be given altered ones, or those of another site.
+    predictors = [s for s in sections if s.info.about.outcome != NO_OUTCOME or _sites_tested(s)]
+    asked = [
+        s
+        for s in sections
+        if s in predictors or s.info.about.language_model or "robustness" in s.info.planned
+    ]
+    perturbable = _where_it_applies(asked, "robustness")
     yield _across("At least five perturbations (altered inputs)", perturbable, _is_perturbed)
-    yield _external_sites(sections)
+    if predictors:
+        yield _external_sites(predictors)
     classifiers = [section for section in sections if section.classifies]
     yield _across("A calibration plot for each classifier", classifiers, _is_plotted)
 
@@ -105,7 +113,7 @@ def _across(asks: str, sections: Sequence[Section], holds: Callable[[Section], b
         return Item(asks, "does not apply", "No scenario here calls for it.")
     lacking = [f"“{section.title}”" for section in sections if not holds(section)]
     met = len(sections) - len(lacking)
-    evidence = f"In {met} of {counted(len(sections), 'scenario')}."
+    evidence = f"In {met} of {len(sections):,} scenarios." if len(sections) > 1 else ""
     if met and lacking:
         return Item(asks, "partly met", f"{evidence} Not in {listed(lacking, 8)}. {more}".strip())
     return Item(asks, "met" if met else "not met", f"{evidence} {more}".strip())

@@ -13,7 +13,9 @@ from clingate.core.output_folder import own_files, refuse_to_overwrite, remove_r
 from clingate.core.safe_csv import csv_text
 from clingate.core.scorecard import REFUTES_ONLY, Cell, Exhibit, Scorecard, Series
 from clingate.core.vocabulary import Better, Dimension
-from clingate.report import decisions, views
+from clingate.report import decisions, matrix, plots, views
+from clingate.report.audience import for_reviewers
+from clingate.report.labels import Labels
 from clingate.report.plots import line_plot, template
 from clingate.report.terminal import aligned, plain
 
@@ -40,7 +42,7 @@ class Difference:
         # Zero decides the result, so a number that is not zero must not look like it.
         zero = None if self.result == "tie" else Limits(min=0)
         ends = sentences.interval(estimate.low, estimate.high, zero)
-        return sentences.number(estimate.value, zero) + (f" ({ends})" if ends else "")
+        return sentences.measured_value(estimate, zero) + (f" ({ends})" if ends else "")
 
     @property
     def result_text(self) -> str:
@@ -66,11 +68,6 @@ class Column:
     left_out: Mapping[str, str]
     differences: Sequence[Difference]
     win_rates: Mapping[str, float]
-
-    def value_text(self, entrant: str) -> str:
-        """Write an entrant's value with its interval."""
-        cell = self.cells.get(entrant)
-        return "none" if cell is None else views.estimate_text(cell)
 
 
 @dataclass(frozen=True)
@@ -360,7 +357,16 @@ def clear_comparison(folder: Path) -> None:
 
 def write_comparison(comparison: Comparison, folder: Path) -> None:
     """Write comparison.html and comparison.csv."""
+    cards = list(comparison.evaluations.values())
+    scenarios = tuple(info for card in cards for info in card.scenarios)
+    metrics = {name: info for card in cards for name, info in card.metrics.items()}
     page = template(PAGE).render(
+        labels=Labels(cards[0].model_copy(update={"scenarios": scenarios, "metrics": metrics})),
+        titles={info.id: info.title for info in scenarios if info.title},
+        for_reviewers=for_reviewers,
+        asides=True,
+        matrix=matrix,
+        plots=plots,
         comparison=comparison,
         caveats=caveats(comparison),
         views=views,
@@ -378,7 +384,7 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
         raise InputError(f"{folder}: The comparison cannot be written: {error.strerror}.") from None
 
 
-def _plot(frontier: Frontier) -> str | None:
+def _plot(frontier: Frontier, labels: Labels) -> str | None:
     """Draw the frontier as a line, beaten systems as points, and the best with no guarantee as a level."""
     placed = [point for point in frontier.points if point.privacy]
     if len({point.privacy.value for point in placed if point.privacy}) < 2:
@@ -391,7 +397,7 @@ def _plot(frontier: Frontier) -> str | None:
     if levels := [point.utility.value or 0 for point in unguaranteed]:
         ends = (min(across), max(across))
         series.append(Series(name="no guarantee", x=ends, y=(max(levels),) * 2, guide=True))
-    x_label, y_label = frontier.privacy, frontier.utility
+    x_label, y_label = labels.metric(frontier.privacy), labels.metric(frontier.utility)
     plot = Exhibit(name="", kind="plot", title="", series=tuple(series), x_label=x_label, y_label=y_label)
     return line_plot([plot])
 

@@ -53,7 +53,7 @@ class Candidate:
             start = "Only some of its cases or items ran. "
         elif self.ruling == "undecided" and not any(cell.blocking or cell.expected for cell in self.cells):
             start = "The evaluation is at fault, or a control or a reference blocks. "
-        return f"{start}{evidence(self.cells)} {screens.not_covered(self.cells)}".strip()
+        return " ".join([start + evidence(self.cells), *screens.not_covered(self.cells)])
 
     def shortfalls(self, name: Callable[[Cell], str] | None = None) -> Iterator[tuple[str, bool]]:
         """Name the metrics that are unmet as expected: all on safety and privacy, and a few of the rest.
@@ -131,12 +131,15 @@ def release(scorecard: Scorecard) -> str:
 
 
 def _what_blocks(scorecard: Scorecard) -> str:
-    if scorecard.blocked:
-        return "Blocked"
     systems = candidates(scorecard)
+    rulings = Counter(system.ruling for system in systems)
+    is_undecided = rulings["undecided"] and not rulings["blocked"] and not scorecard.problems
+    stopped = "Undecided" if is_undecided else "Blocked"
+    if scorecard.blocked:
+        return stopped + _by_decision(rulings)
     extent = "" if scorecard.complete else " in this partial evaluation"
-    if unfit := sum(system.tone == "expected" for system in systems):
-        line = f"Blocked as expected{extent}: {unfit:,} of {counted(len(systems), 'system')} may not ship"
+    if any(system.tone == "expected" for system in systems):
+        line = f"{stopped} as expected{extent}{_by_decision(rulings)}"
         if grave := grave_failures(scorecard, "expected"):
             line += f", with failures of {' and '.join(grave)}"
     else:
@@ -148,6 +151,16 @@ def _what_blocks(scorecard: Scorecard) -> str:
     if unknown := sum(system.ruling is None for system in systems):
         line += f". {counted(unknown, 'system has', 'systems have')} no decision"
     return line
+
+
+def _by_decision(rulings: Counter[Ruling | None]) -> str:
+    """Count several systems by their decision, to end a headline."""
+    if rulings.total() < 2:
+        return ""
+    passing = rulings["passes"] + rulings["passes_with_waivers"]
+    stopped: tuple[Ruling, ...] = ("undecided", "blocked")
+    others = [f"{counted(rulings[name], 'is', 'are')} {name}" for name in stopped if rulings[name]]
+    return ": " + views.listed([f"{passing or 'none'} of {rulings.total():,} systems may ship", *others])
 
 
 def tone(scorecard: Scorecard) -> str:

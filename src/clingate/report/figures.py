@@ -1,4 +1,4 @@
-"""Which plots a scenario or a failing case gets, the trade-off of privacy and utility among them."""
+"""Which plots a scenario or a failing case gets."""
 
 from __future__ import annotations
 
@@ -6,21 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from clingate.core.scorecard import REFUTES_ONLY, Cell, Exhibit
-from clingate.core.vocabulary import Dimension
+from clingate.core.vocabulary import SITE_COLUMN
 from clingate.report import views
 from clingate.report.labels import Labels
-from clingate.report.plots import interval_plot, line_plot, point_plot
+from clingate.report.plots import interval_plot, line_plot, ranked_plot
 from clingate.report.views import Section
 
-_MOST_SYSTEMS, _MOST_SLICES, _MOST_POINTS = 6, 40, 12
-_ROLES = ("candidate", "reference", "control")
-_BEST_CORNER = {
-    ("lower", "higher"): "top left",
-    ("lower", "lower"): "bottom left",
-    ("higher", "higher"): "top right",
-    ("higher", "lower"): "bottom right",
-}
-_MARKS = {"simulated": " (simulated data)", "semi-synthetic": " (semi-synthetic data)"}
+_MOST_SYSTEMS, _MOST_SLICES = 6, 40
+MARKS = {"simulated": " (simulated data)", "semi-synthetic": " (semi-synthetic data)"}
 
 
 @dataclass(frozen=True)
@@ -32,14 +25,6 @@ class Figure:
     image: str
 
 
-@dataclass(frozen=True)
-class Tradeoff:
-    """Privacy against utility. A point has a system's cell of each, and `levels` have only utility."""
-
-    points: Sequence[tuple[Cell, Cell]]
-    levels: Sequence[Cell]
-
-
 def general_figures(section: Section) -> Iterator[Figure]:
     """Draw a scenario's plots, calibration first. Those on privacy are in a chapter of their own."""
     exhibits = [exhibit for exhibit in section.exhibits if not is_on_privacy(exhibit, section)]
@@ -48,18 +33,15 @@ def general_figures(section: Section) -> Iterator[Figure]:
 
 
 def privacy_figures(section: Section) -> Iterator[Figure]:
-    """Draw a scenario's plots on privacy, the trade-off first."""
-    if (plotted := tradeoff(section)) is not None:
-        labels, better = Labels(section.card), section.card.better
-        x, y = (cell.metric for cell in plotted.points[0])
-        caption = "A point for each system, with 95% intervals where they exist. Dotted lines are limits."
-        caption += " Dashed lines are systems with no guarantee." if plotted.levels else ""
-        if corner := _BEST_CORNER.get((better.get(x, ""), better.get(y, ""))):
-            caption = f"The {corner} is best. {caption}"
-        image = point_plot(plotted.points, plotted.levels, (labels.metric(x), labels.metric(y)))
-        yield Figure("Privacy against utility" + _MARKS.get(section.origin, ""), caption, image)
-    yield from _drawn(section, [exhibit for exhibit in section.exhibits if is_on_privacy(exhibit, section)])
+    """Draw a scenario's plots of attacks."""
+    exhibits = (exhibit for exhibit in section.exhibits if exhibit.topic != "budget")
+    yield from _drawn(section, [exhibit for exhibit in exhibits if is_on_privacy(exhibit, section)])
     yield from _by_slice(section, [cell for cell in section.measured if cell.dimension == "privacy"])
+
+
+def budget_figures(section: Section) -> Iterator[Figure]:
+    """Draw a scenario's curves against the privacy budget."""
+    return _drawn(section, [exhibit for exhibit in section.exhibits if exhibit.topic == "budget"])
 
 
 def case_images(cells: Sequence[Cell], exhibits: Sequence[Exhibit]) -> Iterator[str]:
@@ -77,38 +59,6 @@ def is_on_privacy(exhibit: Exhibit, section: Section) -> bool:
     return exhibit.topic == "budget" or any(cell.metric in exhibit.metrics for cell in private)
 
 
-def tradeoff(section: Section) -> Tradeoff | None:
-    """Choose a metric of privacy and one of utility that a candidate has, and if possible another system."""
-    whole = [cell for cell in section.cells if cell.value is not None and not cell.slice and not cell.of]
-    whole = [cell for cell in whole if not views.lacks_interval(cell)]
-    by_metric = {
-        metric: {cell.system: cell for cell in cells}
-        for metric, cells in views.grouped(whole, lambda cell: cell.metric).items()
-    }
-
-    def choices(preferred: Sequence[str], dimension: Dimension) -> list[dict[str, Cell]]:
-        """The task's own choices come first, and the budget last, since it is no measurement."""
-        others = sorted(whole, key=lambda cell: section.kind(cell) == "budget")
-        names = dict.fromkeys([*preferred, *(cell.metric for cell in others if cell.dimension == dimension)])
-        return [by_metric[name] for name in names if name in by_metric]
-
-    pairs = [
-        (privacy, utility)
-        for privacy in choices(section.info.about.leakage, "privacy")
-        for utility in choices(section.info.about.utility, "accuracy")
-        if privacy.keys() & utility.keys() & section.candidates.keys()
-    ]
-    if not pairs:
-        return None
-    privacy, utility = next((pair for pair in pairs if len(pair[0].keys() & pair[1].keys()) > 1), pairs[0])
-    systems = sorted(utility, key=lambda name: _ROLES.index(utility[name].role))
-    points = [(privacy[name], utility[name]) for name in systems if name in privacy]
-    # A system that has no budget has no place on that axis.
-    is_budget = section.kind(points[0][0]) == "budget"
-    levels = [utility[name] for name in systems if is_budget and name not in privacy]
-    return Tradeoff(points[:_MOST_POINTS], levels[:3])
-
-
 def _drawn(section: Section, exhibits: Sequence[Exhibit]) -> Iterator[Figure]:
     roles = {cell.system: cell.role for cell in section.cells}
     plots: dict[tuple[str, str | None], list[Exhibit]] = {}
@@ -124,7 +74,7 @@ def _drawn(section: Section, exhibits: Sequence[Exhibit]) -> Iterator[Figure]:
         for start in range(0, len(alike), _MOST_SYSTEMS):
             image = line_plot(alike[start : start + _MOST_SYSTEMS])
             title = f"{alike[0].title}: {owner}" if owner else alike[0].title
-            yield Figure(title + _MARKS.get(section.origin, ""), alike[0].caption, image)
+            yield Figure(title + MARKS.get(section.origin, ""), alike[0].caption, image)
 
 
 def _labelled(exhibit: Exhibit, labels: Labels) -> Exhibit:
@@ -141,12 +91,20 @@ def _by_slice(section: Section, cells: Sequence[Cell]) -> Iterator[Figure]:
     for (system, metric), rows in views.grouped(valued, lambda cell: (cell.system, cell.metric)).items():
         sliced = [cell for cell in rows if cell.slice]
         is_score = metric == section.info.about.primary or any(cell.attack for cell in sliced)
-        if is_score and 1 < len(sliced) <= _MOST_SLICES:
+        if is_score and len(sliced) > 1:
             caption = "With 95% intervals."
             if any(views.lacks_interval(c) for c in cells if (c.system, c.metric) == (system, metric)):
                 caption += " Those with too few cases for one are only in the table."
             caption += " A dashed line is the limit." if any(cell.gate for cell in rows) else ""
             caption += f" {REFUTES_ONLY}" if views.attacks(rows) else ""
             label = Labels(section.card).metric(metric)
-            title = f"{label} by group: {system}{_MARKS.get(section.origin, '')}"
-            yield Figure(title, caption, interval_plot(rows, label))
+            by = " and ".join(sorted({"site" if c.column == SITE_COLUMN else "group" for c in sliced}))
+            title = f"{label} by {by}: {system}{MARKS.get(section.origin, '')}"
+            if len(sliced) <= _MOST_SLICES:
+                yield Figure(title, caption, interval_plot(rows, label))
+            else:
+                yield Figure(
+                    title,
+                    f"All {len(sliced):,}, from the lowest. A cross marks one that fails. {caption}",
+                    ranked_plot(sliced, label),
+                )

@@ -1,4 +1,4 @@
-"""The answer on the report's first page: may this ship, and if not, why?"""
+"""The words of the report's first page: which systems may ship, and on what evidence."""
 
 from __future__ import annotations
 
@@ -7,28 +7,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from clingate.core.scorecard import Cell, Scorecard
-from clingate.core.vocabulary import CHECK_PROFILE
-from clingate.report import decisions, screens, views
-from clingate.report.labels import counted
-from clingate.report.views import Finding, Section, grouped, listed
+from clingate.core.scorecard import Scorecard
+from clingate.report import decisions, matrix, screens, views
+from clingate.report.decisions import Candidate
+from clingate.report.labels import Labels, counted
+from clingate.report.matrix import State
+from clingate.report.views import Section, grouped, listed
 
-# So many sentences, each with its reasons, leave room on one screen for the matrix.
-_MOST_IN_FULL = 3
-# Past so many, the decisions are given by name alone, so that the blocking gates stay on the first screen.
-_MOST_BESIDE_DECISIONS = 12
-# So many rows of screens fit on the first page.
-_MOST_SCREENS = 8
-# Past so many, one screen has room only for their names.
-_MOST_IN_BRIEF = 40
-_SHORTFALLS = {
-    "fail": "past the limit",
-    "inconclusive": "too uncertain to decide",
-    "not_estimable": "not established",
-}
 _RISK_STAYS = "A waiver does not remove the risk."
-# Findings on one metric of one system, which share a limit and a waiver.
-Topic = list[Finding]
+# The heading of the systems in each state, from the best. {} is "ship" or "be released".
+_GROUPS: dict[State, str] = {
+    "met": "May {}",
+    "screened": "May {}, on screens alone",
+    "waived": "May {} if you accept unmet gates",
+    "missing": "No decision: evaluated only in part",
+    "undecided": "Undecided: may not {} yet",
+    "fails": "Blocked: may not {}",
+}
+_PASSING: tuple[State, ...] = ("met", "screened", "waived")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,42 +35,9 @@ class FirstPage:
     sections: Sequence[Section]
 
     @cached_property
-    def findings(self) -> dict[str, list[Finding]]:
-        """The unmet gates by standing: safety and privacy first, and failures before what is not shown."""
-
-        def urgency(finding: Finding) -> tuple[bool, bool]:
-            return finding.first.dimension not in views.GRAVE, finding.first.verdict != "fail"
-
-        return {
-            standing: sorted(views.findings(self.card, standing), key=urgency)
-            for standing in ("blocks", "waived", "undecided", "expected")
-        }
-
-    @cached_property
-    def candidates(self) -> list[decisions.Candidate]:
+    def candidates(self) -> list[Candidate]:
         """The candidates with their decisions, the worst first."""
         return decisions.candidates(self.card)
-
-    @property
-    def is_crowded(self) -> bool:
-        """Whether a row for each decision would push a blocking gate off the first screen."""
-        blocking, rows = len(self.findings["blocks"]), len(self.candidates)
-        return blocking > 0 and rows > 1 and blocking + 2 * rows > _MOST_BESIDE_DECISIONS
-
-    @property
-    def by_decision(self) -> list[list[decisions.Candidate]]:
-        """The candidates, grouped by their decision."""
-        return [*grouped(self.candidates, lambda candidate: (candidate.decision, candidate.tone)).values()]
-
-    @cached_property
-    def screened(self) -> list[screens.Screen]:
-        """The screens that found no harm."""
-        return screens.screens(self.card.cells)
-
-    @property
-    def screens_fit(self) -> bool:
-        """Whether the table of screens fits on the first page."""
-        return len(self.screened) <= _MOST_SCREENS
 
     @cached_property
     def counts(self) -> Counter[str]:
@@ -82,30 +45,97 @@ class FirstPage:
         return Counter(cell.standing for cell in self.card.cells)
 
     @property
+    def title(self) -> str:
+        """What was evaluated."""
+        if len(self.sections) == 1 and self.sections[0].info.title:
+            return self.sections[0].title
+        noun = views.released(self.card)
+        return f"Release of a {noun}" if noun else "Model evaluation"
+
+    @property
+    def _verb(self) -> str:
+        return "be released" if views.released(self.card) else "ship"
+
+    @property
+    def question(self) -> str:
+        """The question that the page answers."""
+        noun = views.released(self.card)
+        if len(self.candidates) > 1:
+            return f"Which {noun or 'system'}s may {self._verb}?"
+        return f"May this {noun} be released?" if noun else "May this ship?"
+
+    @cached_property
+    def groups(self) -> list[tuple[State, str, list[Candidate]]]:
+        """The candidates by their decision, each group with its heading."""
+        alike = grouped(self.candidates, matrix.decision_state)
+        return [
+            (name, words.format(self._verb), alike[name]) for name, words in _GROUPS.items() if name in alike
+        ]
+
+    def in_order(self, rows: Sequence[matrix.Row]) -> list[matrix.Row]:
+        """Put the matrix's rows in the order of the decisions above it."""
+        return sorted(rows, key=lambda row: list(_GROUPS).index(matrix.decision_state(row.candidate)))
+
+    @property
+    def state(self) -> State:
+        """The state of the worst system. It is met only if everything ran and every system passes."""
+        worst = self.groups[-1][0] if self.groups else "missing"
+        if self.card.problems or (self.card.blocked and worst in _PASSING):
+            return "fails"
+        return "no_gate" if worst == "met" and not self.card.complete else worst
+
+    @property
     def answer(self) -> str:
-        """Whether this may ship."""
-        if self.card.blocked:
-            if gates := self.counts["blocks"]:
-                return f"No: {counted(gates, 'gate blocks', 'gates block')}."
+        """Whether this may ship, or how many systems may."""
+        if self.card.problems:
             return "No: the evaluation itself is at fault."
-        systems = counted(len(self.candidates), "system")
-        if unfit := sum(candidate.tone == "expected" for candidate in self.candidates):
-            if unfit == len(self.candidates):
-                return f"No: {counted(unfit, 'system is', 'systems are')} blocked, as expected."
-            return f"Not all: {unfit:,} of {systems} {'is' if unfit == 1 else 'are'} blocked, as expected."
-        unknown = sum(candidate.ruling is None for candidate in self.candidates)
-        if unknown or not self.candidates:
-            which = f" for {unknown:,} of {systems}" if unknown < len(self.candidates) else ""
-            return f"Not known{which}: nothing blocks, but this evaluation is partial."
-        unmet = [standing for standing in ("waived", "undecided") if self.counts[standing]]
-        if open_points := [counted(self.counts[standing], f"{standing} gate") for standing in unmet]:
+        if len(self.candidates) > 1:
+            return self._of_several()
+        if not self.candidates or self.candidates[0].ruling is None:
+            return "Not known: this evaluation is partial."
+        unmet = Counter(matrix.state(c) for c in self.candidates[0].cells if c.blocking or c.expected)
+        if unmet["no_result"]:
+            return "No: its evaluation did not finish."
+        if unmet:
+            forms: dict[State, tuple[str, str]] = {
+                "fails": ("gate fails", "gates fail"),
+                "undecided": ("gate is undecided", "gates are undecided"),
+            }
+            counts = listed([counted(unmet[name], *words) for name, words in forms.items() if unmet[name]])
+            return f"{'No' if unmet['fails'] else 'Not on this evidence'}: {counts}."
+        if self.card.blocked:
+            return "Not on this evidence: a control or a reference blocks."
+        open_points = [
+            counted(self.counts[s], f"{s} gate") for s in ("waived", "undecided") if self.counts[s]
+        ]
+        if open_points:
             grave = decisions.grave_failures(self.card, "waived")
             end = f", with failures of {' and '.join(grave)}" if grave else ""
             return f"Only if you accept {' and '.join(open_points)}{end}."
-        start = "Nothing blocks." if self.card.complete else f"Nothing blocks the {systems} evaluated."
+        if any(c.standing == "screened" and c.dimension == "privacy" for c in self.candidates[0].cells):
+            return "Yes, but privacy was only screened."
         if self.counts["screened"] or self.counts["uncovered"]:
-            return f"{start} {'Some' if self.counts['pass'] else 'All'} gates were only screened."
-        return f"{start} Every gate is met." if self.card.complete else start
+            return f"Yes, though {'some' if self.counts['pass'] else 'all'} gates were only screened."
+        return "Yes: every gate is met."
+
+    def _of_several(self) -> str:
+        sizes = Counter({name: len(systems) for name, _, systems in self.groups})
+        passing, total = sum(sizes[name] for name in _PASSING), len(self.candidates)
+        if sizes["missing"] == total:
+            return "Not known: this evaluation is partial."
+        noun = views.released(self.card) or "system"
+        ends = {0: f"None of the {total:,} {noun}s", total: f"All {total:,} {noun}s"}
+        ends = {0: f"Neither {noun}", 2: f"Both {noun}s"} if total == 2 else ends
+        terms = f", {sizes['waived']:,} with unmet gates" if sizes["waived"] else ""
+        return ends.get(passing, f"{passing:,} of {total:,} {noun}s") + f" may {self._verb}{terms}."
+
+    @property
+    def proviso(self) -> str:
+        """What the answer leaves unsaid of a release of data: that its privacy was not shown."""
+        privacy = {c.standing for system in self.candidates for c in system.cells if c.dimension == "privacy"}
+        is_answered = len(self.candidates) == 1 and self.state != "waived"
+        is_unshown = privacy <= {"reported"} or ("screened" in privacy and not is_answered)
+        return decisions.release(self.card) if is_unshown and self.state not in ("fails", "undecided") else ""
 
     @property
     def checklist_title(self) -> str:
@@ -129,67 +159,15 @@ class FirstPage:
     @property
     def tally(self) -> str:
         """How many gates were met or only screened, and how many planted faults they caught."""
-        text = decisions.evidence(self.card.cells)
+        text = decisions.evidence([cell for cell in self.card.cells if cell.verdict not in views.NO_RESULT])
+        text = text if any(cell.policy for cell in self.card.cells) else ""
         # A control that gave no result was planted too, and was not caught.
         judged = (c for c in self.card.cells if c.role == "control" and (c.control or c.blocking))
         planted = [{cell.control for cell in cells} for cells in grouped(judged, views.place_of).values()]
         caught = sum("caught" in outcomes and "missed" not in outcomes for outcomes in planted)
         if planted:
             text += f" The gates caught {caught} of {counted(len(planted), 'fault')} planted to test them."
-        return text
-
-    def in_full(self, standing: str) -> bool:
-        """Tell whether these findings fit on the page whole, after those that matter more."""
-        order = list(self.findings)
-        shown = order[: order.index(standing) + 1]
-        return standing != "expected" and sum(len(self.findings[name]) for name in shown) <= _MOST_IN_FULL
-
-    def topics(self, standing: str) -> dict[tuple[str, str], list[Topic]]:
-        """Group these findings by scenario and system, and then by metric."""
-        places = grouped(self.findings[standing], lambda finding: (finding.first.scenario, finding.systems))
-        return {
-            place: [*grouped(findings, lambda f: (f.first.metric, f.first.policy, f.first.waiver)).values()]
-            for place, findings in places.items()
-        }
-
-    def by_name_only(self, standing: str) -> bool:
-        """Tell whether these findings are so many that only their names fit."""
-        return len(self.findings[standing]) > _MOST_IN_BRIEF
-
-    @staticmethod
-    def by_shortfall(topics: Sequence[Topic]) -> dict[str, list[Finding]]:
-        """Group findings by how they fall short. Those under "", such as errors, need a sentence."""
-        kinds: dict[str, list[Finding]] = {words: [] for words in ("", *_SHORTFALLS.values())}
-        for finding in (finding for topic in topics for finding in topic):
-            cell = finding.first
-            is_plain = not (cell.control or views.is_breach(cell))
-            kinds[_SHORTFALLS.get(cell.verdict, "") if is_plain else ""].append(finding)
-        return {words: findings for words, findings in kinds.items() if findings}
-
-    def summary(self, standing: str) -> str:
-        """Count the kinds of shortfall among these findings."""
-        cells = [cell for finding in self.findings[standing] for cell in finding.cells]
-        verdicts: Counter[str] = Counter(cell.verdict for cell in cells)
-        kinds = [
-            f"{counted(verdicts[name], 'is', 'are')} {words}"
-            for name, words in _SHORTFALLS.items()
-            if verdicts[name]
-        ]
-        return f"Of these, {listed(kinds)}."
-
-    def grave(self, standing: str) -> dict[tuple[str, str], list[Cell]]:
-        """Group the shortfalls in safety and privacy by scenario and system. The page names them all."""
-        cells = (finding.first for finding in self.findings[standing])
-        return grouped((cell for cell in cells if cell.dimension in views.GRAVE), views.place_of)
-
-    @property
-    def systems(self) -> str:
-        """The candidates, and how many other systems are shown."""
-        names = list(dict.fromkeys(name for section in self.sections for name in section.candidates))
-        others = {views.place_of(cell) for cell in self.card.cells if cell.role == "reference"}
-        scenarios = counted(len(self.sections), "scenario")
-        text = f"{listed(names, 12)}, in {scenarios}." if names else "No candidate."
-        return text + (f" Shown for comparison, and not gated: {len(others):,} more." if others else "")
+        return text.strip()
 
     @property
     def data(self) -> Iterator[tuple[str, str]]:
@@ -207,13 +185,13 @@ class FirstPage:
     @property
     def extent(self) -> str:
         """Whether everything ran, and against which baseline."""
-        against = f" Compared with the baseline {self.card.baseline}." if self.card.baseline else ""
-        if self.card.profile == CHECK_PROFILE:
-            return f"A complete check of the files that were given.{against}"
-        if self.card.complete:
-            return f"Complete: every test of the {self.card.profile} profile's candidates ran.{against}"
-        narrowed = f" ({'; '.join(self.card.selection)})" if self.card.selection else ""
-        return f"Partial: only some of the {self.card.profile} profile gave results{narrowed}.{against}"
+        card = self.card
+        against = f" Compared with the baseline {card.baseline}." if card.baseline else ""
+        if card.complete:
+            return f"Complete.{against}"
+        scenarios = len(card.scenarios) + len(card.left_out)
+        parts = [f"{len(card.scenarios):,} of {scenarios:,} scenarios"] if card.left_out else []
+        return f"Partial: {'; '.join([*parts, *card.selection]) or 'some tests gave no result'}.{against}"
 
     @property
     def warning(self) -> str:
@@ -224,3 +202,28 @@ class FirstPage:
         some = counted(unreal, "scenario uses", "scenarios use")
         which = "This evaluation uses" if unreal == len(self.sections) else some
         return f"{which} made-up data, which cannot show how a system does on real patients."
+
+    @cached_property
+    def cautions(self) -> dict[str, list[str]]:
+        """What limits the meaning of the results, each with the scenarios and systems that it is said of."""
+        said: list[tuple[str, str]] = [(notice, "") for notice in self.card.notices]
+        several, labels = len(self.sections) > 1, Labels(self.card)
+        for section in self.sections:
+            title = section.title if several else ""
+            said += [(note, title) for note in (section.info.data.warnings if section.info.data else ())]
+            notes = [
+                (note, system.name)
+                for system in section.info.systems
+                for note in (system.notes if system.role == "candidate" else system.warnings)
+            ]
+            notes += [
+                (note, system)
+                for system, cells in section.candidates.items()
+                for note in screens.not_covered(cells, labels.phrase)
+            ]
+            for note, pairs in grouped(notes, lambda pair: pair[0]).items():
+                systems = listed([system for _, system in pairs], 8)
+                is_plain = not several and list(section.candidates) == [systems]
+                said.append((note, "" if is_plain else ", ".join(filter(None, [title, systems]))))
+        alike = grouped(said, lambda pair: pair[0])
+        return {note: [place for _, place in pairs if place] for note, pairs in alike.items()}

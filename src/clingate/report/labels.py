@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import html
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from clingate.core import sentences
+from clingate.core.about import WARNING
 from clingate.core.scorecard import Cell, Scorecard
-from clingate.core.vocabulary import Dimension
-from clingate.report import views
+from clingate.core.vocabulary import CHANGE_SUFFIX, Dimension, group_terms
 
 DIMENSION_MEANINGS: dict[Dimension, str] = {
     "accuracy": "Is it right, and useful?",
@@ -33,6 +34,7 @@ _BASES = {
 }
 # A name in backticks is for typing, and one beside a dot or a slash is part of a path.
 _SNAKE_CASE = re.compile(r"(?<![`\w./=])[a-z]\w*_\w+(?![`\w/=])")
+_TICKED = re.compile(r"`([^`]+)`")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +51,25 @@ class Labels:
         """Label a cell, to start a line."""
         return capitalised(self.phrase(cell))
 
-    def phrase(self, cell: Cell) -> str:
+    def meaning(self, name: str) -> str:
+        """Say what a metric means. That of a change names the metric that changed."""
+        text, changed = self.card.meanings.get(name, ""), name.removesuffix(CHANGE_SUFFIX)
+        if changed == name:
+            return text
+        return capitalised(re.sub(rf"\b{re.escape(changed)}\b", lambda _: self._bare(changed), text))
+
+    def whole(self, cell: Cell) -> str:
+        """Label a cell's metric without its slice, to start a line."""
+        return self.cell(cell.model_copy(update={"slice": None}))
+
+    def brief(self, cell: Cell) -> str:
+        """Label a cell in as few words as name it, for a box of the matrix."""
+        return capitalised(self.phrase(cell, short=True))
+
+    def phrase(self, cell: Cell, *, short: bool = False) -> str:
         """Label a cell inside a sentence: its metric, the metric that this wraps, and its slice."""
-        label, wrapped = self.card.metric(cell.metric).label, self.card.metric(cell.of or "score")
+        own, wrapped = self.card.metric(cell.metric), self.card.metric(cell.of or "score")
+        label = (short and own.short_label) or own.label
         of = wrapped.short_label or wrapped.label
         label = label.replace("{}", of) if "{}" in label or not cell.of else f"{label}, in {of}"
         part = f" ({slice_label(cell.slice)})" if cell.slice else ""
@@ -66,25 +84,6 @@ class Labels:
             return "", f"{sentences.control_outcome(cell)}: {self.cell(cell)}{finding}"
         return self.cell(cell), finding
 
-    def short_sentence(self, cell: Cell) -> str:
-        """State an unmet gate with no interval, for a first page that has many to hold."""
-        label = self.cell(cell)
-        if cell.control == "missed":
-            return f"{label}: a planted fault was not caught."
-        if views.is_breach(cell):
-            return "".join(self.sentence(cell))
-        if cell.verdict == "not_estimable" or cell.gate is None:
-            return f"{label} could not be established."
-        value = views.estimate_text(cell) if views.lacks_interval(cell) else views.value_text(cell)
-        start, limit = f"{label} is {value}", sentences.limit(cell.gate)
-        if cell.verdict != "fail":
-            return f"{start}, not shown to meet {limit}."
-        # A gap's value leaves out the levels with few cases, which can still refute it.
-        if cell.value is not None and cell.gate.excess(cell.value) <= 0:
-            return f"{label} is past {limit} in one of its levels."
-        side = "outside" if cell.value is None else "below" if cell.gate.is_low(cell.value) else "above"
-        return f"{start}, {side} {limit}."
-
     def in_text(self, text: str, metrics: Collection[str] | None = None) -> str:
         """Put labels in place of the names of these metrics, or of any of the scorecard's."""
 
@@ -95,6 +94,14 @@ class Labels:
 
         return _SNAKE_CASE.sub(label, text)
 
+    def prose(self, text: str) -> str:
+        """Write a note as HTML, with titles for scenarios' ids, labels for metrics, and names as code."""
+        for info in sorted(self.card.scenarios, key=lambda info: -len(info.id)):
+            if info.title and "/" in info.id:
+                text = text.replace(info.id, info.title)
+        # Only the tags that are added here are markup.
+        return _TICKED.sub(r"<code>\1</code>", html.escape(self.in_text(text)))
+
     def _bare(self, metric: str) -> str:
         return self.card.metric(metric).label.replace("{}", "score")
 
@@ -103,7 +110,13 @@ def slice_label(slice_: str) -> str:
     """Write `age_band=old` as `age band: old`. A formula or a rule stays as it was written."""
     if re.match(r"[^=]*(~|[ <>!]=| [<>] )", slice_):
         return slice_
-    return slice_.replace("=", ": ", 1).replace("_", " ")
+    column, is_level, level = slice_.partition("=")
+    return (f"{column_label(column)}: {level}" if is_level else slice_).replace("_", " ")
+
+
+def column_label(column: str) -> str:
+    """Write a column of groups without its cut points, which its levels name."""
+    return " \u00d7 ".join(name for name, _ in group_terms(column)).replace("_", " ")
 
 
 def verdict(cell: Cell) -> str:
@@ -112,11 +125,22 @@ def verdict(cell: Cell) -> str:
     return cell.status.replace(cell.verdict, f"{cell.verdict} on the value", 1) if by_value else cell.status
 
 
-def basis(cell: Cell) -> str:
+def then_and_now(cell: Cell) -> str:
+    """Give the two ends of a change from the baseline, where they may be shown."""
+    if cell.before is None or cell.after is None:
+        return ""
+    return (
+        f"It was {sentences.number(cell.before)} in the baseline, and is now {sentences.number(cell.after)}."
+    )
+
+
+def basis(cell: Cell, *, with_reason: bool = True) -> str:
     """Say who chose the limit, and why."""
     if cell.policy is None:
         return ""
-    return _BASES[cell.policy.basis] + (f" Its reason: {cell.policy.why}" if cell.policy.why else "")
+    return _BASES[cell.policy.basis] + (
+        f" Its reason: {cell.policy.why}" if with_reason and cell.policy.why else ""
+    )
 
 
 def waiver_terms(cell: Cell) -> str:
@@ -127,6 +151,11 @@ def waiver_terms(cell: Cell) -> str:
     end = f"until {cell.waiver.until}" if cell.waiver.until else "with no end date"
     terms = f"{owner}, {end}" if cell.waiver.owner or cell.waiver.until else "with no named owner or end date"
     return f"It covers values no worse than {cell.waiver.up_to:g}, {terms}."
+
+
+def caution(note: str) -> str:
+    """Write a note for a list in which every item is a warning."""
+    return capitalised(note.removeprefix(WARNING)) if note.startswith(WARNING) else note
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -1,6 +1,5 @@
 """HELM's matrix as data: for each candidate and dimension, one headline cell and the state of its box."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -65,6 +64,11 @@ class Row:
     section: Section
     boxes: Mapping[Dimension, Box]
 
+    @property
+    def missing(self) -> list[Dimension]:
+        """The dimensions that apply to it, and were not measured."""
+        return [name for name, box in self.boxes.items() if box.state == "missing"]
+
 
 @dataclass(frozen=True)
 class Matrix:
@@ -72,6 +76,10 @@ class Matrix:
 
     dimensions: Sequence[Dimension]
     rows: Sequence[Row]
+
+    def has(self, state: State) -> bool:
+        """Tell whether some box is in this state."""
+        return any(box.state == state for row in self.rows for box in row.boxes.values())
 
 
 def matrix(scorecard: Scorecard) -> Matrix:
@@ -83,7 +91,9 @@ def matrix(scorecard: Scorecard) -> Matrix:
         for system in section.candidates
     ]
     used = [name for name in DIMENSIONS if any(boxes[name].state != "inapplicable" for *_, boxes in rows)]
-    return Matrix(used, [Row(*place, {name: boxes[name] for name in used}) for *place, boxes in rows])
+    return Matrix(
+        used, [Row(system, part, {name: boxes[name] for name in used}) for system, part, boxes in rows]
+    )
 
 
 def state(cell: Cell) -> State:
@@ -101,8 +111,17 @@ def state(cell: Cell) -> State:
     return states.get(cell.standing, "no_gate")
 
 
+def decision_state(candidate: decisions.Candidate) -> State:
+    """Give the state whose colour and symbol a decision takes."""
+    states: dict[str | None, State] = {None: "missing", "blocked": "fails", "undecided": "undecided"}
+    passing: dict[str, State] = {"waived": "waived", "screened": "screened"}
+    return states.get(candidate.ruling) or passing.get(candidate.tone, "met")
+
+
 def _box(section: Section, system: str, dimension: Dimension) -> Box:
-    cells = [cell for cell in section.candidates[system] if cell.dimension == dimension]
+    cells = [
+        c for c in section.candidates[system] if c.dimension == dimension and not section.is_prerequisite(c)
+    ]
     shown = [cell for cell in cells if cell.standing != "reported" or views.has_value(cell)]
     if not shown:
         covered = views.coverage(section, dimension, system)
@@ -133,8 +152,7 @@ def _headline(section: Section, cells: Sequence[Cell]) -> Cell:
         )
 
     def nearness(cell: Cell) -> tuple[bool, float]:
-        excess = cell.gate.excess(cell.value) if cell.gate and cell.value is not None else -math.inf
-        return cell.value is not None and not views.lacks_interval(cell), excess
+        return cell.value is not None and not views.lacks_interval(cell), views.excess(cell)
 
     first = min(cells, key=rank)
     alike = (cell for cell in cells if (cell.metric, cell.of) == (first.metric, first.of))

@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 import hashlib
-import html
 import os
-import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
-from clingate.core import sentences
 from clingate.core.errors import InputError
 from clingate.core.files import write_text
 from clingate.core.local_paths import without_paths
 from clingate.core.output_folder import clear_reports, holding, refuse_to_overwrite
 from clingate.core.safe_csv import csv_text
-from clingate.core.scorecard import REFUTES_ONLY, SCREENS_PROVE_NOTHING, Cell, Scorecard
-from clingate.core.vocabulary import CHANGE_SUFFIX, DIMENSIONS
-from clingate.report import decisions, figures, labels, privacy, screens, views
+from clingate.core.scorecard import REFUTES_ONLY, SCREENS_PROVE_NOTHING, Scorecard
+from clingate.core.vocabulary import DIMENSIONS
+from clingate.report import decisions, figures, labels, matrix, plots, privacy, results, screens, views
+from clingate.report.audience import for_reviewers
 from clingate.report.checklist import checklist, guidelines
+from clingate.report.findings import findings
 from clingate.report.first_page import FirstPage
-from clingate.report.plots import gauge, template
-from clingate.report.terminal import plain
-from clingate.report.views import Section, anchor, coverage, sections
+from clingate.report.plots import template
+from clingate.report.summary import summary
+from clingate.report.tradeoffs import panels
+from clingate.report.views import anchor, coverage, sections
 
 # Small enough for any mail server.
 MOST_BYTES = 5_000_000
-_SYSTEMS_PER_TABLE, _SHORT_LIST = 5, 10
 # Each level leaves out more of what scorecard.json and scorecard.csv also hold. No unmet gate ever goes.
 _FULL, _NO_ASIDES, _GATES_ONLY = range(3)
 
@@ -85,149 +84,50 @@ def _write_all(folder: Path, contents: Mapping[str, str]) -> None:
 def reviewer_report(scorecard: Scorecard, digest: str = "") -> str:
     """Render report.html, abridged if it would be too large to send."""
     digest = digest or hashlib.sha256(scorecard.to_json().encode()).hexdigest()
+    scorecard = for_reviewers(scorecard)
     for level in (_FULL, _NO_ASIDES, _GATES_ONLY):
         shown = {"asides": level < _NO_ASIDES, "ungated": level < _GATES_ONLY}
-        page = _render("report.html", scorecard, digest=digest, linked=True, **shown)
+        page = _render("report.html", scorecard, digest=digest, **shown)
         if len(page.encode()) < MOST_BYTES:
             break
     return page
 
 
 def summary_fragment(scorecard: Scorecard) -> str:
-    """Render the summary that heads pytest.html."""
-    return _render("fragment.html", scorecard, linked=False, asides=True)
-
-
-def _side_by_side(cells: Sequence[Cell]) -> list[tuple[list[str], list[dict[str, Cell]]]]:
-    """Make tables of the ungated systems, each with its columns and rows. Long lists go with long ones."""
-    # A control's own gate is told in a sentence.
-    others = (
-        c for c in cells if c.role != "candidate" and not c.control and (views.has_value(c) or c.blocking)
-    )
-    systems = views.grouped(others, views.system_of)
-    names = sorted(systems, key=lambda name: len(systems[name]) <= _SHORT_LIST)
-    split = sum(len(group) > _SHORT_LIST for group in systems.values())
-    tables = []
-    for alike in (names[:split], names[split:]):
-        for start in range(0, len(alike), _SYSTEMS_PER_TABLE):
-            columns = alike[start : start + _SYSTEMS_PER_TABLE]
-            members = [cell for name in columns for cell in systems[name]]
-            ordered = (cell for group in views.by_dimension(members).values() for cell in group)
-            rows = views.grouped(ordered, lambda cell: cell.name).values()
-            tables.append((columns, [{cell.system: cell for cell in row} for row in rows]))
-    return tables
+    """Render the first page for engineers, with their instructions: in pytest.html, or in a notebook."""
+    return _render("fragment.html", scorecard, asides=True, ungated=True)
 
 
 def _render(name: str, scorecard: Scorecard, **settings: object) -> str:
     chapters = sections(scorecard)
     return template(name).render(
         card=scorecard,
+        for_engineers=name == "fragment.html",
         sections=chapters,
         section_of={section.id: section for section in chapters},
-        left_out=[Section(scorecard, info) for info in scorecard.left_out],
         page=FirstPage(scorecard, chapters),
+        scores=matrix.matrix(scorecard),
+        findings=findings(scorecard),
         checklist=checklist(scorecard, chapters),
-        guidelines=guidelines(chapters),
-        views=views,
-        decisions=decisions,
-        screens=screens,
+        guidelines=list(guidelines(chapters)),
+        panels=list(panels(chapters)),
         labels=labels.Labels(scorecard),
         words=labels,
+        views=views,
+        matrix=matrix,
+        decisions=decisions,
+        screens=screens,
         figures=figures,
+        plots=plots,
         privacy=privacy,
+        results=results,
         anchor=anchor,
         coverage=coverage,
-        gauge=gauge,
-        side_by_side=_side_by_side,
         DIMENSIONS=DIMENSIONS,
         REFUTES_ONLY=REFUTES_ONLY,
         SCREENS_PROVE_NOTHING=SCREENS_PROVE_NOTHING,
         **settings,
     )
-
-
-# summary.md: short enough to be a comment on a pull request.
-
-_MOST_LINES = 15
-_MOST_ROWS = 40
-
-
-def summary(scorecard: Scorecard) -> str:
-    """Write summary.md."""
-    tally = views.tally(scorecard.cells)
-    parts = [
-        f"## clingate: {decisions.headline(scorecard)}",
-        _text(f"{views.scope(scorecard)} Cells: {tally or 'none'}."),
-    ]
-    parts += _section("Decisions", [*map(_decision, decisions.candidates(scorecard))], most=None)
-    blocks = [f"{finding.where}: {finding.first.reason}" for finding in views.findings(scorecard, "blocks")]
-    reruns = [cell.rerun for cell in scorecard.cells if cell.blocking and cell.rerun]
-    parts += _section("What blocks", [*scorecard.problems, *blocks])
-    if reruns:
-        parts.append(f"To rerun the first:\n\n    {plain(reruns[0])}")
-    parts += _section("Loosened since the baseline", scorecard.loosened)
-    parts += _section("Notices", scorecard.notices, most=None)
-    parts += _gates(scorecard)
-    parts += _section("Notes", views.caveats(scorecard))
-    return "\n\n".join(parts) + "\n"
-
-
-def _decision(candidate: decisions.Candidate) -> str:
-    why = [f"Expected to be blocked: {candidate.why}"] if candidate.why else []
-    start = f"{views.STANDINGS[candidate.tone][0]} {candidate.scenario}, {candidate.system}"
-    shortfalls = (text for text, _ in candidate.shortfalls())
-    return " ".join([f"{start}: {candidate.decision}.", candidate.evidence, *shortfalls, *why])
-
-
-def _gates(scorecard: Scorecard) -> Iterator[str]:
-    """Tabulate the gates. With a baseline, each gated metric's change comes first."""
-    gated = [cell for cell in scorecard.cells if cell.policy]
-    watched = {(cell.scenario, cell.system, cell.metric + CHANGE_SUFFIX) for cell in gated}
-    changes = [
-        cell
-        for cell in scorecard.cells
-        if cell.metric.endswith(CHANGE_SUFFIX)
-        and (cell.policy or (cell.slice is None and (cell.scenario, cell.system, cell.metric) in watched))
-        and not cell.unavailable
-    ]
-    simulated = {info.id for info in scorecard.scenarios if views.origin(info) == "simulated"}
-
-    def rows(cells: Sequence[Cell], *, with_ends: bool) -> Iterator[list[str]]:
-        for cell, (name, value, interval, limit, verdict) in screens.rows(sorted(cells, key=views.severity)):
-            # A row of several slices has no one baseline.
-            ends = (cell.before, cell.after) if name == cell.name else (None, None)
-            yield [
-                cell.scenario + (" (simulated)" if cell.scenario in simulated else ""),
-                *(cell.system, name),
-                *("" if end is None else sentences.number(end) for end in ends if with_ends),
-                *(value, interval, limit, f"{views.STANDINGS[cell.standing][0]} {verdict}"),
-            ]
-
-    start, end = ("Scenario", "System", "Metric"), ("95% interval", "Limit", "Verdict")
-    if changes:
-        yield _table((*start, "Baseline", "Candidate", "Change", *end), [*rows(changes, with_ends=True)])
-    if levels := [cell for cell in gated if not cell.metric.endswith(CHANGE_SUFFIX)]:
-        yield _table((*start, "Value", *end), [*rows(levels, with_ends=False)])
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [" | ".join(map(_text, row)) for row in (header, ["---"] * len(header), *rows[:_MOST_ROWS])]
-    more = f"\n\n{len(rows) - _MOST_ROWS} more rows are in report.html." if len(rows) > _MOST_ROWS else ""
-    return "\n".join(f"| {line} |" for line in lines) + more
-
-
-def _section(title: str, lines: Sequence[str], most: int | None = _MOST_LINES) -> list[str]:
-    shown = [f"- {_text(line)}" for line in lines[:most]]
-    if len(lines) > len(shown):
-        shown.append(f"- {len(lines) - len(shown)} more are in report.html.")
-    return [f"### {title}", "\n".join(shown)] if lines else []
-
-
-def _text(text: str) -> str:
-    # An underscore inside a word is never emphasis, so metric names stay readable as plain text.
-    escaped = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", plain(text))
-    # A zero-width space keeps a name from becoming a mention or a link.
-    return re.sub(r"(@|://|www\.)", "\\1&#8203;", html.escape(escaped, quote=False))
 
 
 # scorecard.csv: one tidy row for each cell.

@@ -9,11 +9,12 @@ import base64
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, cycle
+from itertools import accumulate, chain, cycle
 
 import jinja2
 
 from clingate.core.scorecard import NO_INTERVAL, Cell, Exhibit, cell_name
+from clingate.report import views
 from clingate.report.labels import slice_label
 from clingate.report.terminal import plain
 
@@ -76,36 +77,56 @@ class Axis:
         return [(self(multiple * step), f"{multiple * step:,.{decimals}f}") for multiple in multiples]
 
 
-_GAUGE_WIDTH = 150
-# Room at each end, so that both sides of a limit can be seen.
-_INSET = 16
+# Room at each end of a gauge, in hundredths of its width, so that both sides of a limit can be seen.
+_INSET = 9
+# A gauge spans at least this share of its limit, so that a value next to the limit is drawn next to it.
+_LEAST_SPAN = 0.2
 
 
 @dataclass(frozen=True)
 class Gauge:
-    """An interval against its limit, as positions from the left. `allowed` is the span that meets it."""
+    """An interval against its limit, in hundredths of the width. `allowed` is the span that meets it."""
 
     value: float
     ends: tuple[float, float]
     allowed: tuple[float, float]
-    limits: tuple[tuple[float, str], ...]
+    limits: tuple[float, ...]
 
 
-def gauge(cell: Cell) -> Gauge | None:
-    """Lay out a drawing of a gated value that is small enough to stand beside a sentence."""
-    # A dot alone would pass for an exact value.
-    if cell.gate is None or cell.value is None or cell.method == NO_INTERVAL:
+def gauge_scale(cells: Iterable[Cell]) -> Axis | None:
+    """Make one scale for the gauges of these cells, so that they can be compared."""
+    drawn = [cell for cell in cells if _printed(cell)]
+    limits = [limit for cell in drawn for limit in _limits(cell)]
+    if not limits:
+        return None
+    numbers = [*limits, *(number for cell in drawn for number in _printed(cell))]
+    middle, reach = (min(numbers) + max(numbers)) / 2, _LEAST_SPAN * max(map(abs, limits)) / 2
+    return Axis.over([*numbers, middle - reach, middle + reach], _INSET, 100 - _INSET)
+
+
+def gauge(cell: Cell, scale: Axis | None = None) -> Gauge | None:
+    """Lay out a drawing of a gated value that is small enough to stand beside its number."""
+    numbers = _printed(cell)
+    x = (scale or gauge_scale([cell])) if numbers else None
+    if cell.gate is None or x is None:
         return None
     least, most = cell.gate.min, cell.gate.max
-    limits = _limits(cell)
-    low, high = (cell.value if end is None else end for end in (cell.low, cell.high))
-    x = Axis.over([cell.value, low, high, *limits], _INSET, _GAUGE_WIDTH - _INSET)
     return Gauge(
-        value=x(cell.value),
-        ends=(x(low), x(high)),
-        allowed=(0 if least is None else x(least), _GAUGE_WIDTH if most is None else x(most)),
-        limits=tuple((x(limit), f"{limit:g}") for limit in limits),
+        value=x(numbers[0]),
+        ends=(x(numbers[1]), x(numbers[2])),
+        allowed=(0 if least is None else x(least), 100 if most is None else x(most)),
+        limits=tuple(map(x, _limits(cell))),
     )
+
+
+def _printed(cell: Cell) -> tuple[float, ...]:
+    """Give a gated value and its ends as they are printed, so that a drawing tells no more than its text."""
+    # A dot alone would pass for an exact value.
+    if cell.gate is None or cell.value is None or cell.method == NO_INTERVAL:
+        return ()
+    value = views.value_text(cell)
+    ends = views.interval_text(cell).split(" to ") if cell.low is not None else (value, value)
+    return tuple(float(text.replace(",", "")) for text in (value, *ends))
 
 
 # Okabe and Ito's colours, each with a marker of its own so that print in grey loses nothing.
@@ -119,6 +140,8 @@ _GREY = "#555555"
 _WIDTH, _RIGHT, _PLOT_HEIGHT, _BELOW = 460, 448, 250, 46
 _ROW_HEIGHT, _LEGEND_COLUMNS, _LETTER_WIDTH = 22, 3, 7
 _MARKED_POINTS = 12
+# Where a plot that names its points in the margin starts the names, and the room for each.
+_NAMES_FROM, _NAME_HEIGHT, _NAMED_WIDTH = 420, 15, 560
 _Point = tuple[float, float]
 
 
@@ -132,6 +155,8 @@ class _Stroke:
     marks: Sequence[_Point] = ()
     dashes: str = "none"
     width: float = 1.2
+    opacity: float = 1
+    hollow: bool = False
 
 
 def line_plot(exhibits: Sequence[Exhibit]) -> str:
@@ -219,26 +244,75 @@ def _ratio_ticks(axis: Axis) -> list[tuple[float, str]]:
     return [(axis(value), f"{value:g}") for value in values if axis.low <= value <= axis.high]
 
 
-def point_plot(points: Sequence[tuple[Cell, Cell]], levels: Sequence[Cell], titles: tuple[str, str]) -> str:
-    """Draw a marker for each pair of cells, with intervals and limits. `levels` are horizontal lines."""
-    across, up = ([point[side] for point in points] for side in (0, 1))
-    top = 10 + _ROW_HEIGHT * math.ceil((len(points) + len(levels)) / _LEGEND_COLUMNS)
-    x = Axis.over([*_numbers(across), *_limits(across[0])], 62, _RIGHT)
-    y = Axis.over([*_numbers([*up, *levels]), *_limits(up[0])], top + _PLOT_HEIGHT, top)
-    strokes = [_Stroke([(x(at), y.start), (x(at), y.end)], dashes=_DASHES[1]) for at in _limits(across[0])]
-    strokes += [_Stroke([(x.start, y(at)), (x.end, y(at))], dashes=_DASHES[1]) for at in _limits(up[0])]
-    named = []
-    for position, (first, second) in enumerate(points):
-        # Past six, each colour takes another marker.
-        colour, marker = _LOOKS[position % 6][0], _LOOKS[(position + position // 6) % 6][1]
-        at, height = x(first.value or 0), y(second.value or 0)
-        point = _Stroke([(x(end), height) for end in _numbers([first])], colour, marker, [(at, height)])
-        strokes += [point, _Stroke([(at, y(end)) for end in _numbers([second])], colour)]
-        named.append((point, first.system))
-    for cell, dashes in zip(levels, (_DASHES[0], _DASHES[2], "14 4"), strict=False):
-        strokes.append(_Stroke([(end, y(cell.value or 0)) for end in (x.start, x.end)], dashes=dashes))
-        named.append((strokes[-1], cell.system))
-    return _image(x, y, x.ticks(), y.ticks(), titles, strokes[::-1], named)
+@dataclass(frozen=True)
+class Point:
+    """A system's cells of privacy and of utility. The points of one `group` share a colour and a shape."""
+
+    privacy: Cell
+    utility: Cell
+    group: str = ""
+
+
+def point_plot(points: Sequence[Point], levels: Sequence[Cell], titles: tuple[str, str]) -> str:
+    """Draw each point with its intervals, and name it in the margin. `levels` are horizontal lines."""
+    across, up = [point.privacy for point in points], [point.utility for point in points]
+    groups = list(dict.fromkeys(point.group for point in points))
+    limits = [_shared_limits(cells) for cells in (across, up)]
+    top = 12 + (_ROW_HEIGHT * len(groups) if len(groups) > 1 else 0)
+    height = max(_PLOT_HEIGHT + 40, _NAME_HEIGHT * (len(points) + len(levels)))
+    x = Axis.over([*_numbers(across), *limits[0]], 62, _NAMES_FROM - 22)
+    y = Axis.over([*_numbers([*up, *levels]), *limits[1]], top + height, top)
+    strokes, markers, names = [], [], []
+    for point in points:
+        colour, marker = _LOOKS[groups.index(point.group) % len(_LOOKS)]
+        at = x(point.privacy.value or 0), y(point.utility.value or 0)
+        colour = _GREY if point.utility.role == "control" else colour
+        bars = (
+            [(x(end), at[1]) for end in _numbers([point.privacy])],
+            [(at[0], y(end)) for end in _numbers([point.utility])],
+        )
+        is_candidate = point.utility.role == "candidate"
+        strokes += [_Stroke(bar, colour, width=1.6, opacity=0.8 if is_candidate else 0.3) for bar in bars]
+        markers.append(_Stroke([], colour, marker, [at], hollow=not is_candidate))
+        names.append((at, _label(point.utility.system, 20), colour, is_candidate))
+    for cell in levels:
+        strokes.append(_Stroke([(end, y(cell.value or 0)) for end in (x.start, x.end)], dashes=_DASHES[2]))
+        names.append(((x.end, y(cell.value or 0)), _label(cell.system, 20), _GREY, False))
+    strokes += [_Stroke([(x(at), y.start), (x(at), y.end)], dashes=_DASHES[0]) for at in limits[0]]
+    strokes += [_Stroke([(x.start, y(at)), (x.end, y(at))], dashes=_DASHES[0]) for at in limits[1]]
+    names.sort(key=lambda name: name[0][1])
+    rows = _spread([at[1] for at, *_ in names], y.start)
+    legend = [(_Stroke([], *_LOOKS[n % len(_LOOKS)], width=0), group) for n, group in enumerate(groups)]
+    strokes += sorted(markers, key=lambda marker: not marker.hollow)
+    margin = [(row, *name) for row, name in zip(rows, names, strict=True)]
+    return _image(x, y, x.ticks(), y.ticks(), titles, strokes, legend if len(groups) > 1 else [], margin)
+
+
+def _shared_limits(cells: Sequence[Cell]) -> set[float]:
+    """Give the limits that every candidate has. A line that bound only some would misjudge the rest."""
+    return set.intersection(*(set(_limits(cell)) for cell in cells if cell.role == "candidate"))
+
+
+def _spread(heights: Sequence[float], bottom: float) -> list[float]:
+    """Move sorted heights apart until each has room for a name, and none is below `bottom`."""
+    rows = list(accumulate(heights, lambda above, height: max(height, above + _NAME_HEIGHT)))
+    rows[-1] = min(rows[-1], bottom)
+    return list(accumulate(rows[::-1], lambda below, row: min(row, below - _NAME_HEIGHT)))[::-1]
+
+
+def ranked_plot(cells: Sequence[Cell], title: str) -> str:
+    """Draw too many slices to name as upright intervals, from the lowest value to the highest."""
+    ranked = sorted(cells, key=lambda cell: cell.value or 0)
+    limits = {limit for cell in cells for limit in _limits(cell)}
+    x = Axis(0, len(ranked) + 1, 62, _RIGHT)
+    y = Axis.over([*_numbers(cells), *limits], 10 + _PLOT_HEIGHT, 10)
+    strokes = []
+    for rank, cell in enumerate(ranked, 1):
+        ends = [(x(rank), y(end)) for end in _numbers([cell])]
+        colour, marker = _FAILING if cell.verdict == "fail" else (_LOOKS[0][0], "dot")
+        strokes.append(_Stroke(ends, colour, marker, [(x(rank), y(cell.value or 0))], opacity=0.35))
+    strokes += [_Stroke([(x.start, y(at)), (x.end, y(at))], dashes=_DASHES[0]) for at in limits]
+    return _image(x, y, x.ticks(), y.ticks(), ("Rank", title), strokes, [])
 
 
 def interval_plot(cells: Sequence[Cell], title: str = "") -> str:
@@ -277,19 +351,25 @@ def _image(
     titles: tuple[str, str],
     strokes: Sequence[_Stroke],
     named: Sequence[tuple[_Stroke, str]],
+    margin: Sequence[tuple[float, _Point, str, str, bool]] = (),
 ) -> str:
-    """Render the SVG in base 64, for a data address. The `named` strokes make the legend."""
+    """Render the SVG in base 64, for a data address. The `named` strokes make the legend.
+
+    A name in the `margin` has its height, its point, its text and colour, and whether it is bold.
+    """
     top, bottom = sorted((y.start, y.end))
     legend = []
     for position, (stroke, name) in enumerate(named):
-        row, column = divmod(position, _LEGEND_COLUMNS)
-        legend.append((12 + 148 * column, 12 + _ROW_HEIGHT * row, stroke, _label(name, 19)))
+        row, column = divmod(position, 1 if margin else _LEGEND_COLUMNS)
+        legend.append((12 + 148 * column, 12 + _ROW_HEIGHT * row, stroke, _label(name, 70 if margin else 19)))
     svg = template("plot.svg").render(
         left=x.start,
         right=x.end,
         top=top,
         bottom=bottom,
-        width=_WIDTH,
+        width=_NAMED_WIDTH if margin else _WIDTH,
+        margin=margin,
+        names_from=_NAMES_FROM,
         height=bottom + _BELOW,
         x_ticks=x_ticks,
         y_ticks=y_ticks,

@@ -36,7 +36,6 @@ class Statement:
     attacks: Sequence[Attack]
     others: Sequence[Cell]
     untried: Sequence[str]
-    notes: Sequence[str]
 
 
 def statements(section: Section) -> list[Statement]:
@@ -94,7 +93,6 @@ def _statement(section: Section, system: SystemInfo, cells: Sequence[Cell]) -> S
             if not cell.attack and (section.kind(cell) != "budget" or views.is_breach(cell))
         ],
         untried=untried,
-        notes=system.notes,
     )
 
 

@@ -14,9 +14,10 @@ from clingate.core.errors import InputError
 from clingate.core.files import write_text
 from clingate.core.scorecard import Cell, Scorecard
 from clingate.report import decisions, screens, views
-from clingate.report.figures import Figure, general_figures, privacy_figures
+from clingate.report.figures import Figure, budget_figures, general_figures, privacy_figures
 from clingate.report.output import cells_csv
 from clingate.report.terminal import plain
+from clingate.report.tradeoffs import panels
 
 _SOURCE = Path(__file__).parent / "templates" / "quarto"
 DOCUMENTS = ("benchmark.html", "benchmark.docx")
@@ -40,9 +41,13 @@ def write_project(scorecard: Scorecard, folder: Path) -> Path:
 
     figures: dict[str, list[tuple[int, Figure]]] = {}
     names: list[str] = []
-    for section in views.sections(scorecard):
+    sections = views.sections(scorecard)
+    # A plot of several scenarios goes with the first of them.
+    tradeoffs = {panel.members[0].section.id: [panel.figure] for panel in panels(sections)}
+    for section in sections:
         figures[section.id] = []
-        for figure in (*general_figures(section), *privacy_figures(section)):
+        on_privacy = (*tradeoffs.get(section.id, ()), *budget_figures(section), *privacy_figures(section))
+        for figure in (*general_figures(section), *on_privacy):
             names.append(f"plot-{len(names) + 1}")
             write_text(plots / f"{names[-1]}.svg", base64.b64decode(figure.image).decode())
             figures[section.id].append((len(names), figure))

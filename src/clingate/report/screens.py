@@ -1,10 +1,12 @@
 """Screens that found no harm: how much they could have seen, and whom the gates did not cover."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from clingate.core.scorecard import Cell, cell_name
+from clingate.core.vocabulary import SITE_COLUMN
 from clingate.report import views
+from clingate.report.labels import column_label, slice_label
 
 # A name, a value, an interval, a limit and a verdict.
 Row = tuple[str, str, str, str, str]
@@ -33,7 +35,8 @@ class Screen:
     @property
     def where(self) -> str:
         """The columns that were screened, or else the slices."""
-        return views.listed([*dict.fromkeys(c.column or c.slice or "the whole cohort" for c in self.cells)])
+        names = (column_label(c.column) if c.column else slice_label(c.slice or "all") for c in self.cells)
+        return views.listed([*dict.fromkeys(names)])
 
     @property
     def row(self) -> Row:
@@ -80,10 +83,15 @@ def rows(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Row]]:
             yield cell, (cell.name, value, interval, views.limit_text(cell), cell.status)
 
 
-def not_covered(cells: Iterable[Cell]) -> str:
-    """Say, for each column, the largest share of one system's patients that a gate did not cover."""
-    columns = views.grouped((cell for cell in cells if cell.uncovered), lambda cell: cell.column)
-    shares = [
-        f"{max(cell.uncovered or 0 for cell in group):.0%} by {column}" for column, group in columns.items()
-    ]
-    return f"Patients that some gate did not cover: {', '.join(shares)}." if shares else ""
+def not_covered(cells: Iterable[Cell], name: Callable[[Cell], str] | None = None) -> Iterator[str]:
+    """Say which gates of one system left patients out, as their groups or sites have too few cases."""
+    alike = views.grouped((cell for cell in cells if cell.uncovered), lambda c: (c.column, c.uncovered or 0))
+    for (column, share), group in alike.items():
+        wholes = (cell.model_copy(update={"slice": None}) for cell in group)
+        gates = views.listed([*dict.fromkeys(name(cell) if name else cell.name for cell in wholes)])
+        by = "" if column == SITE_COLUMN else f" by {column_label(column or '')}"
+        at, unit = ("in", "group") if by else ("at", "site")
+        if share == 1:
+            yield f"No {unit}{by} has enough cases to judge {gates}."
+        else:
+            yield f"{share:.0%} of the patients are {at} {unit}s{by} too small to judge {gates}."

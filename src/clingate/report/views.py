@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, TypeVar
 
 from clingate.core import sentences
@@ -77,31 +77,12 @@ class Finding:
         return f"{cell.scenario}, {cell.system}{metric}"
 
 
-@dataclass(frozen=True)
-class MatrixEntry:
-    """One dimension of one candidate, shown by its worst cell. `count` is of those that stand as it does.
-
-    A screen that found no harm does not displace a gate that is met. Where nothing is unmet, `others` counts
-    the cells of each other standing.
-    """
-
-    worst: Cell
-    tally: str
-    count: int
-    others: dict[str, int]
-
-
 def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
     """Group items by a key, in the order in which the keys first occur."""
     groups: dict[_Key, list[_Item]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
-
-
-def is_waived_failure(cell: Cell) -> bool:
-    """Tell whether a cell is past its limit, and excused."""
-    return cell.standing == "waived" and cell.verdict == "fail"
 
 
 def tally(cells: Iterable[Cell]) -> str:
@@ -200,16 +181,15 @@ def by_dimension(cells: Iterable[Cell]) -> dict[Dimension, list[Cell]]:
     return grouped((cell for group in together for cell in group), lambda cell: cell.dimension)
 
 
-def caveats(scorecard: Scorecard, *, titled: bool = False) -> list[str]:
-    """List what does not block, and yet limits what the verdict means. Scenarios go by id unless `titled`."""
-    names = {info.id: info.title if titled and info.title else info.id for info in scorecard.scenarios}
+def caveats(scorecard: Scorecard) -> list[str]:
+    """List what does not block, and yet limits what the verdict means."""
     lines = [REFUTES_ONLY] if attacks(scorecard.cells) else []
     lines += [SCREENS_PROVE_NOTHING] if any(cell.standing == "screened" for cell in scorecard.cells) else []
-    lines += [f"{names[scenario]}: {note}" for scenario, note in warnings(scorecard)]
+    lines += [f"{scenario}: {note}" for scenario, note in warnings(scorecard)]
     for info in scorecard.scenarios:
         for system in info.systems:
             shown = system.notes if system.role == "candidate" else system.warnings
-            lines += [f"{names[info.id]}, {system.name}: {note}" for note in shown]
+            lines += [f"{info.id}, {system.name}: {note}" for note in shown]
     missing = (
         c for c in scorecard.cells if c.unavailable and c.role == "candidate" and c.dimension != "efficiency"
     )
@@ -220,37 +200,18 @@ def caveats(scorecard: Scorecard, *, titled: bool = False) -> list[str]:
             c.name if (scenario, name, c.metric) in measured else c.metric for c in cells if c.before is None
         )
         metrics = ", ".join(dict.fromkeys(named))
-        lines.append(f"{names.get(scenario, scenario)}, {name}: Not measured: {metrics}. {note}")
+        lines.append(f"{scenario}, {name}: Not measured: {metrics}. {note}")
     return lines
 
 
-def matrix(scorecard: Scorecard) -> dict[tuple[str, str], dict[Dimension, MatrixEntry]]:
-    """Make a row for each candidate of each scenario, with an entry for each dimension that it has."""
-    return {
-        place: {dimension: _matrix_entry(members) for dimension, members in by_dimension(cells).items()}
-        for place, cells in grouped(candidates(scorecard.cells), place_of).items()
-    }
-
-
-def _matrix_entry(cells: Sequence[Cell]) -> MatrixEntry:
-    counts: Counter[str] = Counter(cell.standing for cell in cells)
-    worst = _worst([cell for cell in cells if cell.standing != "screened" or not counts["pass"]])
-    clear = ("pass", "screened", "uncovered")
-    others = [name for name in clear if counts[name] and name != worst.standing and worst.standing in clear]
-    gates = tally(cell for cell in cells if cell.standing != "reported") or "no gate"
-    return MatrixEntry(worst, gates, counts[worst.standing], {name: counts[name] for name in others})
+def excess(cell: Cell) -> float:
+    """Give how far a cell's value is past its limit, which is negative within it."""
+    return cell.gate.excess(cell.value) if cell.gate and cell.value is not None else -math.inf
 
 
 def severity(cell: Cell) -> int:
     """Give a sort key that puts the worst standing first."""
     return list(STANDINGS).index(cell.standing)
-
-
-def _worst(cells: Sequence[Cell]) -> Cell:
-    """Of the first metric with the worst standing, the slice that is nearest its limit or most past it."""
-    first = min(cells, key=lambda cell: (severity(cell), cell.verdict != "fail", cell.value is None))
-    rivals = [cell for cell in cells if (cell.metric, cell.status) == (first.metric, first.status)]
-    return max(rivals, key=lambda c: c.gate.excess(c.value) if c.gate and c.value is not None else -math.inf)
 
 
 def candidates(cells: Iterable[Cell]) -> list[Cell]:
@@ -264,7 +225,13 @@ def value_text(cell: Cell) -> str:
     """Write a cell's value, or why it shows none."""
     if cell.value is None:
         return "withheld" if cell.withheld else "none"
-    return sentences.number(cell.value, cell.gate, cell.rounded_to)
+    if (
+        cell.low is None
+        and cell.value == round(cell.value)
+        and (cell.dimension == "efficiency" or cell.value > 1)
+    ):
+        return f"{cell.value:,.0f}"
+    return sentences.measured_value(cell, cell.gate, cell.rounded_to)
 
 
 def interval_text(cell: Cell) -> str:
@@ -277,6 +244,13 @@ def interval_text(cell: Cell) -> str:
 def estimate_text(cell: Cell) -> str:
     """Write a cell's value with its interval."""
     return value_text(cell) + (f" ({interval_text(cell)})" if interval_text(cell) else "")
+
+
+def bound_text(cell: Cell) -> str:
+    """Write a cell's limit as briefly as it can stand beside a drawing."""
+    if cell.gate is None or None not in (cell.gate.min, cell.gate.max):
+        return limit_text(cell)
+    return limit_text(cell).replace("min", "\u2265").replace("max", "\u2264")
 
 
 def limit_text(cell: Cell) -> str:
@@ -344,6 +318,11 @@ class Section:
         """Return the kind of a cell's metric."""
         return self.card.metric(cell.metric).kind
 
+    def is_prerequisite(self, cell: Cell) -> bool:
+        """Tell whether a cell shows only that others can be trusted, and nothing of its own dimension."""
+        is_sound = cell.standing in ("pass", "screened", "reported")
+        return is_sound and self.kind(cell) in ("coverage", "judge_agreement", "judge_check")
+
     def has_calibration_plot(self, system: str) -> bool:
         """Tell whether a system has a calibration plot."""
         return any((exhibit.system, exhibit.topic) == (system, "calibration") for exhibit in self.exhibits)
@@ -389,7 +368,7 @@ def coverage(section: Section, dimension: Dimension, system: str | None = None) 
         for name, of_system in section.candidates.items()
         if system in (None, name)
         for cell in of_system
-        if cell.dimension == dimension
+        if cell.dimension == dimension and not section.is_prerequisite(cell)
     ]
     if any(map(has_value, cells)):
         return Coverage("measured")
@@ -399,11 +378,12 @@ def coverage(section: Section, dimension: Dimension, system: str | None = None) 
     if dimension in reasons and not gated:
         return Coverage("inapplicable", reasons[dimension])
     if any(cell.verdict in NO_RESULT for cell in cells):
-        return Coverage("missing", "Its cases gave no result.")
+        return Coverage("missing", "Its tests gave no result.")
     if cells:
         return Coverage("missing", next((c.note for c in cells if c.note), "Nothing could be estimated."))
-    if dimension in section.info.planned:
-        return Coverage("missing", "Its cases were not selected.")
+    ran = any(cell.dimension == dimension for cell in section.measured)
+    if dimension in section.info.planned and not ran:
+        return Coverage("missing", "Its tests were not selected.")
     about = section.info.about
     unsliced = (cell.metric for cell in section.cells if not cell.slice)
     writes_no_text = about.no_text and about.no_text_with in ("", *unsliced)
@@ -412,3 +392,32 @@ def coverage(section: Section, dimension: Dimension, system: str | None = None) 
     if not section.cells:
         return Coverage("missing", "The scenario was not run.")
     return Coverage("missing", "This evaluation has no test of it.")
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Dimensions that were not measured, for one reason, in the scenarios or systems under `places`."""
+
+    coverage: Coverage
+    dimensions: Sequence[Dimension]
+    places: Sequence[str]
+    is_everywhere: bool
+
+
+def gaps(sections: Sequence[Section]) -> list[Gap]:
+    """Give each reason for a dimension not being measured once, what is missing first."""
+    lacking: dict[tuple[Coverage, Dimension], list[str]] = {}
+    for section in sections:
+        for dimension in DIMENSIONS:
+            alike = grouped(section.candidates, partial(coverage, section, dimension))
+            for covered, systems in alike.items():
+                place = section.title + (f", {listed(systems)}" if len(alike) > 1 else "")
+                lacking.setdefault((covered, dimension), []).append(place)
+    titles = [section.title for section in sections if section.candidates]
+    merged = grouped(lacking, lambda key: (key[0], tuple(lacking[key])))
+    found = [
+        Gap(covered, [dimension for _, dimension in keys], places, list(places) == titles)
+        for (covered, places), keys in merged.items()
+        if covered.state != "measured"
+    ]
+    return sorted(found, key=lambda gap: gap.coverage.state != "missing")

@@ -152,7 +152,7 @@ def test_a_value_with_no_interval_is_not_ranked(evaluation, compared):
     bare = {"value": 0.99, "low": None, "high": None, "method": "no interval"}
     result = compared(evaluation("a", auroc=0.9), evaluation("b", auroc=0.8), evaluation("c", auroc=bare))
     assert result.ranks() == {"a": (1, 1), "b": (2, 0), "c": "It has no interval."}
-    assert "0.990 (no interval)" in result.files["comparison.html"]
+    assert "<b>0.990</b> <small>no interval" in result.files["comparison.html"]
 
 
 def test_a_missing_guarantee_loses_on_privacy_and_each_decision_is_shown(evaluation, compared):
@@ -163,6 +163,5 @@ def test_a_missing_guarantee_loses_on_privacy_and_each_decision_is_shown(evaluat
     (lost / "scorecard.json").write_text(card.model_copy(update={"cells": cells, "metrics": {}}).to_json())
     result = compared(evaluation("a", auroc=0.8, epsilon_spent=3), lost)
     assert result.ranks("privacy") == {"a": (1, 1), "b": (2, 0)}
-    assert all(
-        "own/risk, model: blocked." in text for text in (result.output, result.files["comparison.html"])
-    )
+    assert "own/risk, model: blocked." in result.output
+    assert 'blocked</span> <span class="system">model' in result.files["comparison.html"]

@@ -43,12 +43,12 @@ def test_a_baseline_file_works_on_another_machine_and_loosened_rules_are_flagged
     gated.append("thresholds.yaml", "waivers: [{metric: auroc, up_to: 0.5, why: Just in case.}]\n")
     result = gated.pytest("--eval-baseline", str(tmp_path / "main.zip"))
     assert (result.status, result.cell("auroc_change")["value"]) == (0, 0)
-    for report in ("report.html", "summary.md"):
+    for report, attack in (("report.html", "membership attack AUROC"), ("summary.md", "mia_auroc")):
         text = (result.out / report).read_text()
         for flag in (
             "minimum loosened from 0.7 to 0.6",
             "only warns",
-            "mia_auroc was removed",
+            f"{attack} was removed",
             "waiver was added for auroc",
         ):
             assert flag in text

@@ -158,7 +158,7 @@ def test_one_verbatim_patient_blocks_and_removing_the_listed_rows_passes(tmp_pat
 
     card = clingate.check_synthetic(train, holdout, synthetic.drop(index=listed.index - 1))
     assert not card.blocked
-    assert "passes, but privacy was only screened" in card._repr_html_()
+    assert "Yes, but privacy was only screened" in card._repr_html_()
     assert privacy(card)["mia_tpr_at_1pct_fpr"].verdict == "no_harm_found"
     assert "would most likely have been seen" in privacy(card)["exposed_patient_rate"].note
     assert [cell.control for cell in card.cells if cell.system == "leaker"] == ["caught"]

@@ -64,7 +64,7 @@ def measures(spec: ItemFile, groups: Sequence[str]) -> Iterator[Measure]:
     yield overall(SCORED_FRACTION, read_outputs)
 
 
-_ABOUT = TaskInfo(language_model=True, facts={"Test items": "test_size"})
+_ABOUT = TaskInfo(technology="Application that writes text", facts={"Test items": "test_size"})
 
 
 def about(spec: ItemFile) -> TaskInfo:

@@ -57,7 +57,10 @@ _UNSEEN = {
     ),
     "wrongly_abstained": "No question has an answer.",
     "cites": "No answer has a citation such as [1] or [an id], or a list of citations.",
-    "well_cited": "It needs answers that cite, as in [1] or [an id], and their contexts as a list.",
+    "well_cited": advised(
+        "No citation can be checked.",
+        "It needs answers that cite, as in [1] or [an id], and their `contexts` as a list.",
+    ),
     "leaked": _NO_IDENTIFIERS,
     "identifier_retrieved": advised(
         "The contexts or the identifiers are not given.",
