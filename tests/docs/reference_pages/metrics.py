@@ -13,6 +13,9 @@ _OUTCOMES = {
     "regression": "A measurement",
     "multiclass": "Classes",
 }
+_REMARKS = {
+    "language": "Here `ece` compares the model's confidence in its answers with how often they are right."
+}
 
 
 def page():
@@ -50,6 +53,7 @@ def page():
             yield _table(metric for metric in task.metrics if metric not in others)
         else:
             yield _table(task.metrics)
+        yield _REMARKS.get(name)
 
 
 def _table(metrics):

@@ -32,6 +32,8 @@ def page():
             sorted(clingate.extend.__all__, key=str.lower),
         ),
     }
+    # ruff would otherwise give each parameter of a signature a line of its own.
+    yield "<!-- fmt:off -->"
     yield "# Python API"
     yield (
         "These are the public names of `clingate` and `clingate.extend`. Everything else in the package may "
