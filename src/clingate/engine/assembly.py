@@ -199,7 +199,7 @@ def _described(
         origin=None if replaced else taxonomy.origin.get(suite.options.profile),
         planned=tuple(dict.fromkeys(dimensions)),
         not_applicable=taxonomy.not_applicable,
-        own_data=any(case.data == OWN_DATA for case in planned),
+        own_data=task.name in suite.registry.own_tasks or any(case.data == OWN_DATA for case in planned),
         about=about.but(language_model=True) if task.takes_language_model else about,
     )
 
