@@ -53,6 +53,14 @@ def test_the_failures_of_many_sites_take_one_line(card, cell, screen):
     assert "May ship: none." in text
 
 
+def test_after_the_details_nothing_points_to_v(card, cell):
+    failures = [cell(f"metric_{n}", **FAILING) for n in range(30)]
+    made = card(*failures, problems=[f"Problem {n}." for n in range(30)], loosened=["A limit."] * 30)
+    brief, full = score_matrix(made), score_matrix(made, verbose=True)
+    assert (brief.count("-v"), full.count("-v")) == (3, 0)
+    assert (full.count("(above)"), "more loosened rules." in full) == (2, True)
+
+
 def test_what_is_cut_is_counted(card, cell, screen):
     failures = [cell(f"metric_{n}", **FAILING) for n in range(30)]
     errors = [

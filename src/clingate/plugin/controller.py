@@ -28,7 +28,7 @@ from clingate.plugin.worker import attach, failure_text, result_on, standing_on
 from clingate.report import views
 from clingate.report.figures import case_images
 from clingate.report.output import summary_fragment
-from clingate.report.terminal import details, plain
+from clingate.report.terminal import after_details, details, plain
 from clingate.store.runs import Store
 
 EVALUATION_KEY = "clingate_evaluation"
@@ -170,9 +170,9 @@ class Controller:
                 terminalreporter.write_line(details(self.scorecard, colour=terminalreporter.hasmarkup))
             # The last notice, if a baseline was saved, gets a line that no cut can take.
             notices = self.scorecard.notices[: -1 if self._saved else None]
-            summary(
-                scorecard=self.scorecard.model_copy(update={"notices": notices}), terminal=terminalreporter
-            )
+            shown = self.scorecard.model_copy(update={"notices": notices})
+            with after_details(verbose):
+                summary(scorecard=shown, terminal=terminalreporter)
             for line in self._whereabouts():
                 terminalreporter.write_line(plain(without_paths(line, self.config.invocation_params.dir)))
 

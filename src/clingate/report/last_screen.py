@@ -23,31 +23,37 @@ _UNMET = ("blocks", "expected", "waived", "undecided")
 _INDENT = "    "
 
 
-def last_screen(scorecard: Scorecard, width: int) -> list[Line]:
-    """Lay out the ending in `width` columns. What blocks gets the room first, and notes get what is left."""
+def last_screen(scorecard: Scorecard, width: int, *, after_details: bool = False) -> list[Line]:
+    """Lay out the ending in `width` columns. What blocks gets the room first, and notes get what is left.
+
+    For what it leaves out, it points to -v, or upwards if it comes `after_details`.
+    """
+    where = "above" if after_details else "-v"
     top = [*matrix_lines(scorecard, width), *_wrapped([(views.scope(scorecard), "")], width)]
-    bottom = [*_faults(scorecard, width), ("", ""), *_wrapped(_conclusion(scorecard), width)]
+    bottom = [*_faults(scorecard, width, where), ("", ""), *_wrapped(_conclusion(scorecard), width)]
     # The notes end with a line on -v, and a blank one.
     room = HEIGHT - len(top) - len(bottom) - 2
-    middle = _decisions(_systems(scorecard), room, width)
-    notes = _notes(scorecard, room - len(middle), width)
+    middle = _decisions(_systems(scorecard), room, width, where)
+    notes = _notes(scorecard, room - len(middle), width, after_details=after_details)
     references = reference_lines(scorecard)
     if references and len(middle) + len(notes) + len(references) <= room:
         top = [*references, ("", ""), *top]
     return [*top, *notes, ("", ""), *middle, *bottom]
 
 
-def _decisions(systems: Sequence["_System"], room: int, width: int) -> list[Line]:
+def _decisions(systems: Sequence["_System"], room: int, width: int, where: str) -> list[Line]:
     """State the decisions in the most detail that fits. At the least, those that do not pass are counted."""
     for most, whole in ((_MOST_UNMET, True), *((most, False) for most in range(_MOST_UNMET, -1, -1))):
-        lines = _wrapped([line for system in systems for line in system.lines(most, whole=whole)], width)
+        lines = _wrapped(
+            [line for system in systems for line in system.lines(most, where, whole=whole)], width
+        )
         if len(lines) <= room:
             return lines
     stopped = (
         system for system in reversed(systems) if system.unmet or system.tone not in ("pass", "screened")
     )
-    lines = [line for system in stopped for line in system.lines(0, whole=False)]
-    return _first(lines, room, width, "system with no clear pass", "systems with no clear pass")
+    lines = [line for system in stopped for line in system.lines(0, where, whole=False)]
+    return _first(lines, room, width, where, "system with no clear pass", "systems with no clear pass")
 
 
 @dataclass(frozen=True)
@@ -95,7 +101,7 @@ class _System:
     tone: str
     unmet: Sequence[_Unmet]
 
-    def lines(self, most: int, *, whole: bool) -> Iterator[Line]:
+    def lines(self, most: int, where: str, *, whole: bool) -> Iterator[Line]:
         """Give the decision, then up to `most` unmet gates, then the names of the others."""
         start = f"{self.place}: {self.decision}."
         if self.unmet and not most:
@@ -105,7 +111,7 @@ class _System:
         shown = self.unmet if len(self.unmet) == most + 1 else self.unmet[:most]
         yield from (unmet.line(whole=whole and len(shown) <= _MOST_WHOLE) for unmet in shown)
         if rest := self.unmet[len(shown) :]:
-            yield f"{_INDENT}and {len(rest):,} more (-v): {_names(rest, 2)}", rest[0].cells[0].standing
+            yield f"{_INDENT}and {len(rest):,} more ({where}): {_names(rest, 2)}", rest[0].cells[0].standing
 
 
 def _names(unmet: Sequence[_Unmet], most: int) -> str:
@@ -142,7 +148,7 @@ def _unmet(cells: Sequence[Cell]) -> list[_Unmet]:
     return [_Unmet(group, len(gated[gate(group[0])])) for group in groups.values()]
 
 
-def _faults(scorecard: Scorecard, width: int) -> list[Line]:
+def _faults(scorecard: Scorecard, width: int, where: str) -> list[Line]:
     """State each cause for which cases gave no result, and each problem of the evaluation itself."""
     names = system_names(scorecard)
     failed = (cell for cell in scorecard.cells if cell.verdict in views.NO_RESULT)
@@ -151,7 +157,7 @@ def _faults(scorecard: Scorecard, width: int) -> list[Line]:
         for reason, cells in views.grouped(failed, lambda cell: cell.reason).items()
     ]
     lines += [(f"BLOCKS {problem}", "blocks") for problem in scorecard.problems]
-    return _first(lines, _FAULT_ROWS, width, "error or problem", "errors or problems")
+    return _first(lines, _FAULT_ROWS, width, where, "error or problem", "errors or problems")
 
 
 def _where(cells: Sequence[Cell], names: Mapping[tuple[str, str], str]) -> str:
@@ -160,7 +166,7 @@ def _where(cells: Sequence[Cell], names: Mapping[tuple[str, str], str]) -> str:
     return places[0] + others + (f" ({len(cells):,} cases)" if len(cells) > 1 else f", {cells[0].name}")
 
 
-def _notes(scorecard: Scorecard, room: int, width: int) -> list[Line]:
+def _notes(scorecard: Scorecard, room: int, width: int, *, after_details: bool) -> list[Line]:
     """Give the first warnings and the shortest notices that fit, and count those that are left out."""
     warnings = [(f"Loosened since the baseline: {change}", "waived") for change in scorecard.loosened]
     for info in scorecard.scenarios:
@@ -172,8 +178,11 @@ def _notes(scorecard: Scorecard, room: int, width: int) -> list[Line]:
     lines += _fitting(notices, 0 if unshown else min(room - len(lines), _NOTICE_ROWS), width)[0]
     loosened = max(0, len(scorecard.loosened) - (len(warnings) - unshown))
     counts = {"loosened rule": loosened, "warning": unshown - loosened}
-    more = "".join(f"{counted(count, f'more {noun}')}, " for noun, count in counts.items() if count)
-    return [*lines, (f"-v lists {more}every cell and every note.", "undecided" if unshown else "")]
+    more = [counted(count, f"more {noun}") for noun, count in counts.items() if count]
+    if after_details:
+        return [*lines, (f"See above for {' and '.join(more)}.", "undecided")] if more else lines
+    listed = ", ".join([*more, "every cell and every note"])
+    return [*lines, (f"-v lists {listed}.", "undecided" if more else "")]
 
 
 def _conclusion(scorecard: Scorecard) -> list[Line]:
@@ -190,12 +199,14 @@ def _conclusion(scorecard: Scorecard) -> list[Line]:
     return [(answer, ""), (f"{decisions.headline(scorecard)}.", decisions.tone(scorecard))]
 
 
-def _first(lines: Sequence[Line], rows: int, width: int, noun: str, plural: str = "") -> list[Line]:
+def _first(
+    lines: Sequence[Line], rows: int, width: int, where: str, noun: str, plural: str = ""
+) -> list[Line]:
     """Give the first line whole, as many more as fit in `rows`, and the number of the others."""
     first = _wrapped(lines[:1], width)
     more, left = _fitting(lines[1:], rows - len(first) - 1, width)
     cut = counted(left, f"more {noun}", plural and f"more {plural}")
-    return [*first, *more, *([(f"And {cut} (-v).", lines[-1][1])] if left else [])]
+    return [*first, *more, *([(f"And {cut} ({where}).", lines[-1][1])] if left else [])]
 
 
 def _fitting(lines: Sequence[Line], rows: int, width: int) -> tuple[list[Line], int]:

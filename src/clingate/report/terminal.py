@@ -3,6 +3,8 @@
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from clingate.core.scorecard import Cell, Scorecard
 from clingate.report import decisions, screens, views
@@ -21,6 +23,7 @@ _HEADLINE_METRICS = 3
 # The width of a log, and the least and the most that the last screen takes of a terminal's.
 _WIDTH, _NARROWEST, _WIDEST = 100, 60, 120
 _Line = tuple[str, str]
+_AFTER_DETAILS = ContextVar("after_details", default=False)
 
 
 def score_matrix(scorecard: Scorecard, *, colour: bool = False, verbose: bool = False) -> str:
@@ -40,13 +43,23 @@ def score_matrix(scorecard: Scorecard, *, colour: bool = False, verbose: bool = 
     >>> print(clingate.score_matrix(clingate.read_scorecard("reports/scorecard.json")))
     """
     width = min(max(shutil.get_terminal_size((_WIDTH, 0)).columns, _NARROWEST), _WIDEST)
-    screen = _painted(last_screen(scorecard, width), colour)
+    screen = _painted(last_screen(scorecard, width, after_details=verbose or _AFTER_DETAILS.get()), colour)
     return f"{details(scorecard, colour=colour)}\n\n{screen}" if verbose else screen
 
 
 def details(scorecard: Scorecard, *, colour: bool = False) -> str:
     """Write each scenario's cells, then every note and finding, then the evidence on each system."""
     return _painted(_lines(scorecard), colour)
+
+
+@contextmanager
+def after_details(printed: bool) -> Iterator[None]:
+    """Tell `score_matrix`, which a suite's own plugin calls, whether the details are already printed."""
+    token = _AFTER_DETAILS.set(printed)
+    try:
+        yield
+    finally:
+        _AFTER_DETAILS.reset(token)
 
 
 def _painted(texts: Iterable[_Line], colour: bool) -> str:

@@ -22,6 +22,7 @@ def test_failed_gates_are_left_to_the_summary_unless_verbose(project):
         False
     ] * 4
     assert [words in full.output for words in ("FAILURES", "rerun with", "every cell =", "%]")] == [True] * 4
+    assert ("-v lists" in brief.output, "-v lists" in full.output) == (True, False)
 
 
 def test_an_error_keeps_its_cause_and_an_ordinary_test_its_looks(project):
