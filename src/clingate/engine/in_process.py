@@ -126,7 +126,12 @@ def evaluate_checks(
         d for d in decided if not (d.decision.startswith("passes") and (d.scenario, d.system) in partial)
     )
     narrowed = tuple(dict.fromkeys(check.narrowed for check in checks if check.narrowed))
-    notices = dict.fromkeys(notice for check in checks for notice in check.notices)
+    blocked = {ruling.scenario for ruling in decided if ruling.decision == "blocked"}
+    notices = dict.fromkeys(
+        notice
+        for check in checks
+        for notice in (*check.notices, *(check.if_blocked if check.id in blocked else ()))
+    )
     return scorecard.model_copy(
         update={
             "decisions": tuple(known),

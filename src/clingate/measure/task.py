@@ -285,7 +285,7 @@ class Check:
     `systems` has each one's entry and recipe, and `baseline` its earlier run if there is one. `problems`
     block and `notices` do not. `narrowed` says why the files hold only part of an evaluation.
     `risk_factors` are columns, as under that key of a scenario. `worse` is the private file in which to list
-    the items that score lower than in the baseline.
+    the items that score lower than in the baseline. `if_blocked` are notices for a blocked system only.
     """
 
     id: str
@@ -302,6 +302,7 @@ class Check:
     intended_use: str = ""
     risk_factors: tuple[str, ...] = ()
     worse: Path | None = None
+    if_blocked: tuple[str, ...] = ()
 
 
 class CheckScenario(Scenario):
