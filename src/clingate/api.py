@@ -287,6 +287,7 @@ def check_deid(
     pred: TableLike,
     *,
     ignore: Names = (),
+    flagged: PathLike | None = None,
     categories: Names = (),
     name: str | None = None,
     intended_use: str = "",
@@ -305,6 +306,7 @@ def check_deid(
     pred : The tool's spans, in any of those forms. It needs no `text`. Or, with no spans, each note's `id`
         and the redacted or surrogate text that would be `released`.
     ignore : Types of gold span to leave unscored.
+    flagged : A private file in which to list every missed identifier and false alarm.
     categories : Taken as by every check. No field of a note is read as a number, so it changes nothing.
     name, intended_use, sensitivity, thresholds, strict, out : As in `check_predictions`.
 
@@ -315,7 +317,9 @@ def check_deid(
     from clingate.text.deid.check import deid_check
 
     def read() -> Check:
-        return deid_check(_source(gold, "gold"), _source(pred, "pred"), _names(ignore), sensitivity)
+        sources = _source(gold, "gold"), _source(pred, "pred")
+        listing, folder = (None if path is None else _path(path) for path in (flagged, out))
+        return deid_check(*sources, _names(ignore), sensitivity, flagged=listing, out=folder)
 
     return _run_check(read, sensitivity, thresholds, out, strict, name, intended_use)
 
@@ -349,6 +353,7 @@ def check_outputs(
     identifier_list: PathLike | Iterable[object] | None = None,
     baseline: TableLike | None = None,
     worse: PathLike | None = None,
+    flagged: PathLike | None = None,
     review: PathLike | None = None,
     labels: TableLike | None = None,
     remote: Names = (),
@@ -385,6 +390,7 @@ def check_outputs(
     abstention : A regular expression for the system's own way of declining.
     identifiers, identifier_list : What no answer may repeat: in columns, and in a list or a text file.
     baseline, worse : Earlier outputs for the same ids, and a private file for the items that got worse.
+    flagged : For notes and RAG: a private file in which to list every flagged claim and omitted fact.
     review, labels : For notes and RAG: a private file for a sample to label, and that file with its labels.
     remote : The addresses of servers on other machines that may be sent restricted text.
     id, patient, groups, where, sheet, categories : As in `check_predictions`.
@@ -423,6 +429,7 @@ def check_outputs(
             groups=_names(groups),
             baseline=None if baseline is None else _source(baseline, "baseline"),
             worse=None if worse is None else _path(worse),
+            flagged=None if flagged is None else _path(flagged),
             review=None if review is None else _path(review),
             labels=None if labels is None else _source(labels, "labels"),
             out=None if out is None else _path(out),

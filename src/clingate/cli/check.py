@@ -201,14 +201,21 @@ def deid(
         list[str] | None,
         value_option("TYPE", "A type of gold span that counts neither for nor against the tool. Repeatable."),
     ] = None,
+    flagged: Annotated[
+        Path | None,
+        value_option("FILE", "A private file in which to list every missed identifier and false alarm."),
+    ] = None,
     *,
     common: CheckOptions,
 ) -> None:
     """Gate a de-identification tool's output. Exit 0: nothing blocks. 1: a gate blocks. 2: bad input."""
     from clingate.text.deid.check import deid_check
 
+    def read(_progress: "Progress") -> "Check":
+        return deid_check(gold, pred, ignore or (), common.sensitivity.value, flagged=flagged, out=common.out)
+
     # --category is taken as by every check. No field of a note is read as a number, so it changes nothing.
-    gate(lambda _progress: deid_check(gold, pred, ignore or (), common.sensitivity.value), common)
+    gate(read, common)
 
 
 @app.command(cls=Reporting)
@@ -296,6 +303,14 @@ def outputs(
         Path | None,
         value_option("FILE", "A private file in which to list the items that got worse than the baseline."),
     ] = None,
+    flagged: Annotated[
+        Path | None,
+        value_option(
+            "FILE",
+            "For note and rag: a private file in which to list every flagged claim and omitted fact. "
+            "It is not for those who label the --review sample.",
+        ),
+    ] = None,
     review: Annotated[
         Path | None,
         value_option(
@@ -344,6 +359,7 @@ def outputs(
             groups=group or (),
             baseline=baseline,
             worse=worse,
+            flagged=flagged,
             review=review,
             labels=labels,
             out=common.out,

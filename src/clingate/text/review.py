@@ -66,10 +66,15 @@ def next_sample(rows: pd.DataFrame, labelled: pd.Series) -> pd.DataFrame:
     return drawn.assign(**{PATIENT_NUMBER: drawn[TURN] + 1}).sort_values(TURN, kind="stable")
 
 
+def spreadsheet_text(columns: Sequence[str], rows: Iterable[Mapping[Any, object]]) -> str:
+    """Write rows of any text as CSV for people to open."""
+    # Without the mark, Excel does not read the file as UTF-8.
+    return ("\ufeff" + csv_text(columns, rows)).encode(errors="replace").decode()
+
+
 def write_sample(path: Path, columns: Sequence[str], rows: Iterable[Mapping[Any, object]]) -> None:
     """Write a sample to a private file, and never over a different one."""
-    # Without the mark, Excel does not read the file as UTF-8.
-    text = ("\ufeff" + csv_text(columns, rows)).encode(errors="replace").decode()
+    text = spreadsheet_text(columns, rows)
     if path.exists() and path.read_bytes().replace(b"\r", b"") not in (b"", text.replace("\r", "").encode()):
         raise InputError("The review would overwrite a file that may hold labels. Name a new place for it.")
     write_private(path, text)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -60,6 +60,10 @@ class Checked:
     def unfinished(self) -> bool:
         """Whether a judge left claims without a verdict, so that a run should not be kept."""
         return bool(self.outputs["unjudged_claims"].any())
+
+    def all_flagged(self) -> list[str]:
+        """List each output's flagged claims as `flagged_claims` does, but in full and for any data."""
+        return _listed(self.claims[self.claims["flagged"]], len(self.outputs), len(self.claims))
 
 
 def check_claims(
@@ -207,11 +211,6 @@ def _by_output(
     wanted = total(everything, "output")
     doubt = 1 - claims["support"]
     faults = total(_faults(claims, checker), "source")
-    shown = claims[claims["flagged"] & (not restricted)].sort_values("support", kind="stable")
-    listed = {
-        at: json.dumps(rows.groupby("against").head(_MOST_SHOWN)[_SHOWN].to_numpy().tolist())
-        for at, rows in shown.groupby("output")
-    }
     return pd.DataFrame(
         {
             "claims": total(everything, "source"),
@@ -223,6 +222,41 @@ def _by_output(
             "omission_score": total(doubt, "output") / np.where(wanted > 0, wanted, np.nan),
             "unjudged_claims": np.nan_to_num(total(unjudged, "source") + total(unjudged, "output")),
             "trivial": trivial,
-            "flagged_claims": [listed.get(at, "[]") for at in range(len(trivial))],
+            "flagged_claims": _listed(
+                claims[claims["flagged"] & (not restricted)], len(trivial), _MOST_SHOWN
+            ),
         }
+    )
+
+
+def _listed(claims: pd.DataFrame, outputs: int, most: int) -> list[str]:
+    """Give each output's least supported claims as JSON: at most `most` of its own, and of its reference."""
+    listed = {
+        at: json.dumps(rows.groupby("against").head(most)[_SHOWN].to_numpy().tolist())
+        for at, rows in claims.sort_values("support", kind="stable").groupby("output")
+    }
+    return [listed.get(at, "[]") for at in range(outputs)]
+
+
+class FlaggedClaim(NamedTuple):
+    """A flagged claim of an item. Its `support` is NaN if the checker gave no verdict."""
+
+    item: str
+    against: str
+    claim: str
+    evidence: str
+    rule: str
+    critical: bool
+    support: float
+
+
+def gravest_first(ids: Iterable[object], listed: pd.Series) -> list[FlaggedClaim]:
+    """Read the items' lists of flagged claims. Critical ones lead, and an output's own before omissions."""
+    flagged = (
+        FlaggedClaim(str(item), *fields)
+        for item, text in zip(ids, listed.fillna("[]"), strict=True)
+        for fields in json.loads(text)
+    )
+    return sorted(
+        flagged, key=lambda one: (not one.critical, one.against != "source", np.nan_to_num(one.support), one)
     )

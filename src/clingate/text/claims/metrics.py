@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -25,6 +24,7 @@ from clingate.measure.wrappers import Options, Read, by_group, overall
 from clingate.stats import margins
 from clingate.stats.bootstrap import Floats
 from clingate.stats.item_means import NOTHING_SCORED, PATIENTS, UnitKind, Units, rate_of
+from clingate.text.claims.check import gravest_first
 from clingate.text.exhibits import shortened
 
 _UNLABELLED = (
@@ -220,16 +220,18 @@ def flagged_claims(sample: Faithfulness, against: str) -> Iterator[Exhibit]:
     """Show the flagged claims with their evidence, the gravest first. Restricted data gets no table."""
     if sample.restricted:
         return
-    flagged = [
-        (not critical, support, str(item), claim, evidence, f"{rule} (critical)" if critical else rule)
-        for item, listed in zip(sample.ids, sample.table["flagged_claims"].fillna("[]"), strict=True)
-        for side, claim, evidence, rule, critical, support in json.loads(listed)
-        if side == against
-    ]
+    flagged = gravest_first(sample.ids, sample.table["flagged_claims"])
     rows = tuple(
-        (item, shortened(claim, _LONGEST_TEXT), shortened(evidence, _LONGEST_TEXT), rule, f"{support:.2f}")
-        for _, support, item, claim, evidence, rule in sorted(flagged)[:_MOST_ROWS]
-    )
+        (
+            item,
+            shortened(claim, _LONGEST_TEXT),
+            shortened(evidence, _LONGEST_TEXT),
+            f"{rule} (critical)" if critical else rule,
+            f"{support:.2f}",
+        )
+        for item, side, claim, evidence, rule, critical, support in flagged
+        if side == against
+    )[:_MOST_ROWS]
     omitted = against == "output"
     total = np.nansum(sample.column("omitted_claims" if omitted else "unsupported_claims"))
     caption = f"{len(rows):,} of {total:,.0f}, the gravest first. Evidence has its shorthand spelled out."

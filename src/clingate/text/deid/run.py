@@ -8,7 +8,7 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -255,12 +255,16 @@ def _is_gutted(released: str, lost: int, ordinary: int) -> bool:
     return 2 * lost > ordinary and (lost >= _LEAST_LOST or not released.strip())
 
 
-def scored_run(corpus: Corpus, outputs: Sequence[Output]) -> Run:
-    """Compare each note's predicted spans, or what is gone from its released text, with its gold spans."""
-    predicted = [
+def _masked_spans(corpus: Corpus, outputs: Sequence[Output]) -> list[Sequence[Span]]:
+    return [
         gone_from(gold.note.text, gold.note.spans, output) if isinstance(output, str) else output
         for gold, output in zip(corpus.golds, outputs, strict=True)
     ]
+
+
+def scored_run(corpus: Corpus, outputs: Sequence[Output]) -> Run:
+    """Compare each note's predicted spans, or what is gone from its released text, with its gold spans."""
+    predicted = _masked_spans(corpus, outputs)
     found: list[bool] = []
     counts, alarms = [], Counter[str]()
     for gold, tokens, spans, output in zip(corpus.golds, corpus.tokens, predicted, outputs, strict=True):
@@ -293,19 +297,59 @@ def scored_run(corpus: Corpus, outputs: Sequence[Output]) -> Run:
     return Run(corpus.token_table().assign(found=pd.Series(found, dtype=bool)), facts)
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class Mistake:
+    """A missed identifier, whose span has its class, or a false alarm. `mask` is that of the whole note."""
+
+    note: Note
+    span: Span
+    mask: bytearray
+
+    @property
+    def text(self) -> str:
+        """The identifier, or the ordinary word."""
+        return self.note.text[self.span.start : self.span.end]
+
+    def context(self, *, released: bool) -> str:
+        """Give it with its surroundings on one line. As `released`, each masked character is a star."""
+        text = self.note.text
+        around = range(max(self.span.start - _CONTEXT, 0), min(self.span.end + _CONTEXT, len(text)))
+        return " ".join("".join("*" if released and self.mask[at] else text[at] for at in around).split())
+
+
+def mistakes(corpus: Corpus, outputs: Sequence[Output]) -> tuple[Iterator[Mistake], Iterator[Mistake]]:
+    """Give every identifier of which anything is left, and every ordinary token that is masked."""
+    predicted = _masked_spans(corpus, outputs)
+    return _missed(corpus, predicted), _false_alarms(corpus, predicted)
+
+
+def _missed(corpus: Corpus, predicted: Sequence[Sequence[Span]]) -> Iterator[Mistake]:
+    for gold, tokens, spans in zip(corpus.golds, corpus.tokens, predicted, strict=True):
+        mask = _mask_of(gold.note.text, spans)
+        for at in dict.fromkeys(token.span for token in tokens if not _hides(mask, token.start, token.end)):
+            start, end, label = gold.note.spans[at]
+            yield Mistake(gold.note, Span(start, end, class_of(label)), mask)
+
+
+def _false_alarms(corpus: Corpus, predicted: Sequence[Sequence[Span]]) -> Iterator[Mistake]:
+    """Give the masked ordinary tokens, each with the type that the tool gave it."""
+    for gold, spans in zip(corpus.golds, predicted, strict=True):
+        mask = _mask_of(gold.note.text, spans)
+        types = {at: span.type for span in spans for at in range(span.start, span.end)}
+        for start, end in gold.ordinary_tokens():
+            if (first := mask.find(1, start, end)) >= 0:
+                yield Mistake(gold.note, Span(start, end, types[first]), mask)
+
+
 def _misses(corpus: Corpus, predicted: Sequence[Sequence[Span]]) -> list[tuple[str, ...]]:
     """List the first few misses of each class, with their surroundings as they would be released."""
     rows, shown = [], Counter[str]()
-    for gold, tokens, spans in zip(corpus.golds, corpus.tokens, predicted, strict=True):
-        text, mask = gold.note.text, _mask_of(gold.note.text, spans)
-        for at in dict.fromkeys(token.span for token in tokens if not _hides(mask, token.start, token.end)):
-            start, end, label = gold.note.spans[at]
-            shown[class_of(label)] += 1
-            if shown[class_of(label)] <= _MISSES_OF_A_TYPE:
-                end = min(end, start + _LONGEST)
-                around = range(max(start - _CONTEXT, 0), min(end + _CONTEXT, len(text)))
-                released = "".join("*" if mask[place] else text[place] for place in around)
-                rows.append((class_of(label), gold.note.id, text[start:end], " ".join(released.split())))
+    for miss in _missed(corpus, predicted):
+        start, end, class_ = miss.span
+        shown[class_] += 1
+        if shown[class_] <= _MISSES_OF_A_TYPE:
+            cut = replace(miss, span=Span(start, min(end, start + _LONGEST), class_))
+            rows.append((class_, cut.note.id, cut.text, cut.context(released=True)))
     return sorted(rows)
 
 

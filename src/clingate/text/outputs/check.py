@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from clingate.io.values import identifiers
 from clingate.measure.task import CANDIDATE, Check, Progress, check_task, given, given_run
 from clingate.store.containment import capture_private_output
 from clingate.store.runs import Access, Store
+from clingate.text.flagged import flagged_advice
 from clingate.text.outputs.data import (
     GROUP,
     Inputs,
@@ -34,6 +36,7 @@ from clingate.text.outputs.data import (
     read_texts,
     texts,
 )
+from clingate.text.outputs.flagged import clear_claims, without_claims, write_claims
 from clingate.text.outputs.kinds import KINDS, misfit
 from clingate.text.outputs.kinds.answer import MATCHES
 from clingate.text.outputs.metrics import SCORED_FRACTION
@@ -50,8 +53,8 @@ class OutputsRequest:
     """What to check. `keys` are those of `ItemFile`, and `remote` the servers that may be sent its text.
 
     With no `output`, the kind must be able to find that column.
-    `worse` and `review` are private files, which may not be in the folder `out`: of the items that got worse,
-    and of the sample to label.
+    `worse`, `flagged` and `review` are private files, which may not be in the folder `out`: of the items that
+    got worse, of the flagged claims, and of the sample to label.
     """
 
     file: Source
@@ -61,6 +64,7 @@ class OutputsRequest:
     groups: Sequence[str] = ()
     baseline: Source | None = None
     worse: Path | None = None
+    flagged: Path | None = None
     review: Path | None = None
     labels: Source | None = None
     out: Path | None = None
@@ -71,20 +75,12 @@ class OutputsRequest:
 
 def outputs_check(request: OutputsRequest) -> Check:
     """Read the items and their outputs, score them, and state their scenario."""
+    _clear_private_files(request)
     spec, output = _spec(request), request.output
-    for flag, file in (("--review", request.review), ("--labels", request.labels)):
+    for_notes = {"--review": request.review, "--labels": request.labels, "--flagged": request.flagged}
+    for flag, file in for_notes.items():
         if file is not None:
             require_notes(spec.kind, option(flag))
-    if request.review is not None:
-        refuse_unfit_place(request.review, request.out)
-    if request.worse is not None:
-        if request.review is not None and request.review.resolve() == request.worse.resolve():
-            raise InputError(f"{option('--review')} and {option('--worse')} name the same file.")
-        if request.baseline is None:
-            raise InputError(f"{option('--worse')} needs {option('--baseline')}.")
-        named = (Path(spec.json_schema) if isinstance(spec.json_schema, str) else None, request.baseline)
-        listed = Path(spec.identifier_list) if isinstance(spec.identifier_list, str) else None
-        clear_private(request.worse, "--worse", (request.file, request.labels, listed, *named), request.out)
     columns, layout = [output] if isinstance(output, str) else [], KINDS[spec.kind].layout
     if output is None and layout is None:
         raise InputError(f"The kind '{spec.kind}' needs {option('--output')}.")
@@ -107,7 +103,8 @@ def outputs_check(request: OutputsRequest) -> Check:
     if spec.reference is not None and table.find(spec.reference) in map(table.find, columns):
         raise InputError(f"{option('--output')} and {option('--reference')} name the same column.")
     access = Access(store, restricted=restricted, permitted=tuple(request.remote))
-    inputs = Inputs(spec, items_of(selection, spec, request.groups), table, Path(), access)
+    items = items_of(selection, spec, request.groups)
+    inputs = Inputs(spec, items, table, Path(), access, lists_flagged=request.flagged is not None)
 
     # Only the user's own code could print a patient's text.
     own_code = not columns or spec.match not in (None, *MATCHES)
@@ -119,6 +116,9 @@ def outputs_check(request: OutputsRequest) -> Check:
         else:
             assert output is not None
             run = run_system(dataset.content, output, range(1), request.progress)
+    if request.flagged is not None:
+        write_claims(request.flagged, run)
+    run, earlier = without_claims(run), earlier and without_claims(earlier)
     if request.labels is not None:
         run = labelled(request.labels, inputs, run)
     if request.review is not None:
@@ -128,6 +128,7 @@ def outputs_check(request: OutputsRequest) -> Check:
         run.provisional and not columns and log.exists()
     )
     same_items = earlier is None or len(earlier.table) == len(run.table)
+    has_claims = "claims" in run.table
     return Check(
         id="text_user/outputs",
         title="A file of outputs" if columns else "An application",
@@ -138,8 +139,33 @@ def outputs_check(request: OutputsRequest) -> Check:
         baseline={} if earlier is None else {_SYSTEM: earlier},
         baseline_name=None if request.baseline is None else request.baseline.name,
         worse=request.worse,
-        notices=(*_columns_found(as_given, spec), *_notices(spec, request), *map(for_engineers, logged)),
+        notices=(
+            *_columns_found(as_given, spec),
+            *_notices(spec, request, has_claims=has_claims),
+            *map(for_engineers, logged),
+        ),
+        if_blocked=flagged_advice(request.flagged, "the flagged claims", restricted=restricted) * has_claims,
     )
+
+
+def _clear_private_files(request: OutputsRequest) -> None:
+    """Refuse an unfit place for any private file, and empty the lists, so that no older one stays."""
+    private = {"--review": request.review, "--worse": request.worse, "--flagged": request.flagged}
+    places = [(option(flag), path.resolve()) for flag, path in private.items() if path is not None]
+    for (flag, place), (other_flag, other_place) in combinations(places, 2):
+        if place == other_place:
+            raise InputError(f"{flag} and {other_flag} name the same file.")
+    named = map(request.keys.get, ("json_schema", "identifier_list"))
+    inputs = [request.file, request.labels, request.baseline]
+    inputs += [Path(name) for name in named if isinstance(name, str)]
+    if request.flagged is not None:
+        clear_claims(request.flagged, inputs, request.out)
+    if request.review is not None:
+        refuse_unfit_place(request.review, request.out)
+    if request.worse is not None:
+        if request.baseline is None:
+            raise InputError(f"{option('--worse')} needs {option('--baseline')}.")
+        clear_private(request.worse, "--worse", inputs, request.out)
 
 
 def _spec(request: OutputsRequest) -> ItemFile:
@@ -195,7 +221,7 @@ def _columns_found(given: ItemFile, completed: ItemFile) -> Iterator[str]:
         yield for_engineers(f"By their names, these columns were taken: {', '.join(found)}.")
 
 
-def _notices(spec: ItemFile, request: OutputsRequest) -> Iterator[str]:
+def _notices(spec: ItemFile, request: OutputsRequest, *, has_claims: bool) -> Iterator[str]:
     if spec.patient is None:
         unit = "row" if spec.source is None else "source"
         yield advised(
@@ -203,6 +229,10 @@ def _notices(spec: ItemFile, request: OutputsRequest) -> Iterator[str]:
         )
     if spec.sensitivity == "restricted" and request.baseline is not None and request.worse is None:
         yield for_engineers(f"{option('--worse FILE')} lists the items that got worse, in a private file.")
+    if request.flagged is not None and not has_claims:
+        yield for_engineers(f"No claim could be checked, so {option('--flagged')} lists none.")
+    elif request.flagged is not None and request.review is not None:
+        yield for_engineers("Keep the flagged claims from those who label the sample.")
     if request.review is not None:
         omits = spec.reference and spec.kind == "note"
         omitted = ", and under `facts_omitted` how many of the reference's facts it leaves out"

@@ -126,7 +126,7 @@ class Inputs:
     """The items of a file, and the terms on which to score their outputs.
 
     `items` has each one's `id`, `unit`, `source`, `reference` and groups, and `table` the same rows as read.
-    Relative paths start from `root`.
+    Relative paths start from `root`. If it `lists_flagged`, runs hold the text of every flagged claim.
     """
 
     spec: ItemFile
@@ -134,6 +134,7 @@ class Inputs:
     table: Table
     root: Path
     access: Access
+    lists_flagged: bool = False
 
     def fields(self) -> list[dict[str, str]]:
         """Give what an application is sent of each item: its id and its columns, but never its reference."""

@@ -19,6 +19,8 @@ from clingate.text.outputs.metrics import Outputs
 
 # The column of a scorer's run with what an output was checked against, where the system itself gave that.
 GROUNDS = "grounds"
+# The column with all of an output's flagged claims. A run has it only until they are in the user's file.
+ALL_FLAGGED = "all_flagged"
 
 
 @dataclass(frozen=True, repr=False)

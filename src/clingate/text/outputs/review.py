@@ -16,7 +16,7 @@ from clingate.text.outputs.metrics import OK
 
 
 def require_notes(kind: str, name: str) -> None:
-    """Refuse an option for labels with any other kind of output."""
+    """Refuse an option for labels or claims with any other kind of output."""
     if kind not in ("note", "rag"):
         raise InputError(f"{name} is for the kind 'note' or 'rag', not '{kind}'.")
 

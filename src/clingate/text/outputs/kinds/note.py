@@ -10,11 +10,11 @@ from clingate.core.estimate import Estimate
 from clingate.core.run import Run
 from clingate.measure.task import Evidence, Measure, Progress
 from clingate.measure.wrappers import Read
-from clingate.text.claims import FAITHFULNESS_METRICS, Faithfulness, check_claims
+from clingate.text.claims import FAITHFULNESS_METRICS, Checked, Faithfulness, check_claims
 from clingate.text.claims.labelled import HALLUCINATION_RATE, labelled_measures
 from clingate.text.datasets.own_items import text_column
 from clingate.text.outputs.data import GROUP, Inputs, ItemFile
-from clingate.text.outputs.kind import Kind, Scorer
+from clingate.text.outputs.kind import ALL_FLAGGED, Kind, Scorer
 from clingate.text.outputs.metrics import Outputs
 
 
@@ -27,13 +27,19 @@ def _scorer(inputs: Inputs) -> Scorer:
     def score(rows: pd.DataFrame, progress: Progress) -> Run:
         notes, sources, references = (rows[name].tolist() for name in ("output", "source", "reference"))
         checked = check_claims(notes, sources, references, checker=checker, access=access, progress=progress)
-        table = checked.outputs.set_axis(rows.index)
+        table = checked_columns(inputs, checked).set_axis(rows.index)
         flagged = table["unsupported_claims"] + table["omitted_claims"]
         unflagged = 1 - flagged / (table["claims"] + table["reference_claims"]).clip(lower=1)
         sound = (table["critical_error"] == 0) & (table["trivial"] == 0)
         return Run(table.assign(score=unflagged.where(sound, 0.0)), provisional=checked.unfinished)
 
     return claims_scorer(inputs, score, "source")
+
+
+def checked_columns(inputs: Inputs, checked: Checked) -> pd.DataFrame:
+    """Give the columns that checking claims adds to a run."""
+    listed = {ALL_FLAGGED: checked.all_flagged()} if inputs.lists_flagged else {}
+    return checked.outputs.assign(**listed)
 
 
 def claims_scorer(inputs: Inputs, score: Callable[[pd.DataFrame, Progress], Run], against: str) -> Scorer:

@@ -19,7 +19,7 @@ from clingate.text.identifiers import marks_of
 from clingate.text.outputs.data import Inputs
 from clingate.text.outputs.kind import GROUNDS, Scorer
 from clingate.text.outputs.kinds.answer import ANSWER
-from clingate.text.outputs.kinds.note import claims_scorer
+from clingate.text.outputs.kinds.note import checked_columns, claims_scorer
 from clingate.text.outputs.kinds.rag.citations import Citations
 from clingate.text.outputs.kinds.rag.contexts import (
     Context,
@@ -216,7 +216,7 @@ class _Answers:
         checked = check_claims(
             claims, grounds.tolist(), checker=checker, access=access, brief=True, progress=self.progress
         )
-        self.table = self.table.join(checked.outputs.set_axis(self.rows.index))
+        self.table = self.table.join(checked_columns(self.inputs, checked).set_axis(self.rows.index))
         self.table[GROUNDS] = grounds.where(self.answered)
         return checked.unfinished
 
