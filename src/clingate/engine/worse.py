@@ -4,13 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from clingate.core.private_file import write_private
+from clingate.core.private_file import WORSE_COLUMNS, write_private
 from clingate.core.safe_csv import csv_text
 from clingate.core.scorecard import Exhibit
 from clingate.engine.plan import Case
 from clingate.measure.task import Evidence
 
-_COLUMNS = ("item", "score before", "score now", "output before", "output now", "reference")
 _MOST_ROWS, _LONGEST_TEXT = 100, 600
 _ROUNDING = 1e-9
 
@@ -53,7 +52,7 @@ def worse_table(case: Case, rows: list[tuple[str, ...]]) -> Exhibit:
         scenario=case.scenario,
         system=case.system.name,
         metrics=(case.metric.name,),
-        columns=_COLUMNS,
+        columns=WORSE_COLUMNS,
         rows=shown,
     )
 
@@ -61,5 +60,5 @@ def worse_table(case: Case, rows: list[tuple[str, ...]]) -> Exhibit:
 def write_worse(case: Case, rows: list[tuple[str, ...]], place: Path) -> None:
     """Write them all to a private file, or in a folder to the file of the case's scenario and system."""
     name = f"{case.scenario.replace('/', '.')}.{case.system.name}.csv"
-    text = csv_text(_COLUMNS, (dict(zip(_COLUMNS, row, strict=True)) for row in rows))
+    text = csv_text(WORSE_COLUMNS, (dict(zip(WORSE_COLUMNS, row, strict=True)) for row in rows))
     write_private(place / name if place.is_dir() else place, text)

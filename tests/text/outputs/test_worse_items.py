@@ -55,6 +55,11 @@ def test_restricted_items_are_listed_only_in_the_private_file(tmp_path):
     assert (table.loc["Quill0", "output now"], private.stat().st_mode & 0o777) == ("'=1+1", 0o600)
     with pytest.raises(clingate.InputError, match="cannot be in the output folder"):
         checked("set", now, rows("set"), worse=out / "worse.csv", out=out)
+    checked("set", now, rows("set"), worse=private)
+    private.write_text("item,hallucinated\n1,yes\n")
+    with pytest.raises(clingate.InputError, match="would overwrite"):
+        checked("set", now, rows("set"), worse=private)
+    assert private.read_text().endswith("1,yes\n")
 
 
 def test_a_baseline_pairs_on_its_own_items_and_none_may_be_left_out():

@@ -48,6 +48,7 @@ _STEPS = {"copier": ("copies", "anonymeter"), "noisy_copier": ("distances",), "l
 _WITHOUT_HOLDOUT = ("copier", "leaker")
 # A control that copies every row shows in fewer lookups. They are among all its rows, as the candidate's are.
 _CONTROL_LOOKUPS = 1000
+_EXPOSED_COLUMNS = ("row", "found_by")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -81,7 +82,8 @@ def synthetic_check(
     `epsilon` and `delta` are the budget that the synthesizer declares.
     """
     if exposed is not None:
-        clear_private(exposed, "--exposed", (files.train, files.holdout, files.synthetic), out)
+        tables = files.train, files.holdout, files.synthetic
+        clear_private(exposed, "--exposed", _EXPOSED_COLUMNS, tables, out)
     if files.holdout is None and files.groups:
         raise InputError(f"{option('--group')} needs {option('--holdout')}, on which fairness is measured.")
     if files.label is None and (files.groups or files.event is not None):
@@ -139,7 +141,7 @@ def _list_exposed(path: Path | None, exposure: Exposure) -> None:
     """Write the rows to remove by their numbers, from 1. The list holds none of their values."""
     if path is not None:
         lines = (f"{position + 1},{reason}\n" for position, reason in exposure.rows_to_remove().items())
-        write_private(path, "row,found_by\n" + "".join(lines))
+        write_private(path, ",".join(_EXPOSED_COLUMNS) + "\n" + "".join(lines))
 
 
 def _measures(check: Check, system: SystemPlan, context: Context) -> Iterator[Measure]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from clingate.core.about import warning
 from clingate.core.errors import option
+from clingate.core.private_file import clear_private
 from clingate.core.run import Run
 from clingate.core.scenario import System, SystemPlan
 from clingate.core.vocabulary import Sensitivity
@@ -16,7 +17,7 @@ from clingate.text.deid.detectors import Output
 from clingate.text.deid.files import read_gold, read_predictions
 from clingate.text.deid.metrics import ABOUT, span_measures
 from clingate.text.deid.run import TRAITS, Corpus, mistakes, require_labels, scored_run
-from clingate.text.flagged import clear_flagged, flagged_advice, write_flagged
+from clingate.text.flagged import flagged_advice, write_flagged
 
 _COLUMNS = ("note", "finding", "type", "text", "start", "end", "context", "masked as")
 
@@ -35,7 +36,7 @@ def deid_check(
     The tool's mistakes are listed in the private file `flagged`, which may not be in the output folder `out`.
     """
     if flagged is not None:
-        clear_flagged(flagged, _COLUMNS, (gold, pred), out)
+        clear_private(flagged, "--flagged", _COLUMNS, (gold, pred), out)
     restricted = sensitivity == "restricted"
     notes = read_gold(gold, restricted=restricted)
     require_labels(ignore, notes.notes, restricted=restricted)

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from clingate.core.advice import advised, for_engineers
 from clingate.core.errors import InputError, option
-from clingate.core.private_file import clear_private
+from clingate.core.private_file import WORSE_COLUMNS, clear_private
 from clingate.core.record import first_mistake
 from clingate.core.run import Run
 from clingate.core.scenario import System
@@ -165,7 +165,7 @@ def _clear_private_files(request: OutputsRequest) -> None:
     if request.worse is not None:
         if request.baseline is None:
             raise InputError(f"{option('--worse')} needs {option('--baseline')}.")
-        clear_private(request.worse, "--worse", inputs, request.out)
+        clear_private(request.worse, "--worse", WORSE_COLUMNS, inputs, request.out)
 
 
 def _spec(request: OutputsRequest) -> ItemFile:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from clingate.core.private_file import clear_private
 from clingate.core.run import Run
 from clingate.text.claims.check import gravest_first
-from clingate.text.flagged import clear_flagged, write_flagged
+from clingate.text.flagged import write_flagged
 from clingate.text.outputs.kind import ALL_FLAGGED
 
 _COLUMNS = ("item", "finding", "critical", "rule", "claim", "evidence", "support")
@@ -15,7 +16,7 @@ _COLUMNS = ("item", "finding", "critical", "rule", "claim", "evidence", "support
 
 def clear_claims(path: Path, inputs: Sequence[object], out: Path | None) -> None:
     """Refuse an unfit place for the list, and empty it."""
-    clear_flagged(path, _COLUMNS, inputs, out)
+    clear_private(path, "--flagged", _COLUMNS, inputs, out)
 
 
 def write_claims(path: Path, run: Run) -> None:
