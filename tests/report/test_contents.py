@@ -95,6 +95,17 @@ def test_a_crowd_of_failing_groups_is_one_finding_that_names_each(card, cell):
     assert (text.count("Calibration error"), text.count("A reason."), text.count("g: s")) == (1, 1, 40)
 
 
+def test_a_grid_of_sites_says_each_note_once_and_shows_only_an_n_that_its_row_shares(card, cell):
+    cells = [
+        cell(metric, "robustness", slice=f"h{n}", n=size, note=f"It is pooled. {metric} is odd.")
+        for metric, size in (("ppv", 123), ("npv", 456))
+        for n in range(50, 0, -1)
+    ]
+    report = reviewer_report(card(*cells))
+    assert [report.count(words) for words in ("It is pooled.", "ppv is odd.", ">123<")] == [1, 1, 0]
+    assert re.findall(r'"row">(h\d+)<', report) == [f"h{n}" for n in range(1, 51)]
+
+
 def test_the_cause_of_an_error_is_for_engineers(card, cell):
     made = card(cell("brier", **NO_VALUE, verdict="error", blocking=True, reason="Set `device`."))
     assert "Brier score has no result: an error stopped the test." in first_page(made)

@@ -238,6 +238,14 @@ def test_every_matrix_gives_the_score_with_its_interval_and_limit(card, cell, ou
         )
 
 
+def test_a_box_says_when_only_its_value_meets_the_limit(card, cell, outputs):
+    by_value = cell(gate=Limits(min=0.75), policy=Policy(decide="estimate"), verdict="pass")
+    shown = outputs(card(by_value))
+    assert re.search(r"0\.75\*.*\* decided on the value", shown["first page"])
+    assert "met on the value" in shown["summary"]
+    assert "*" not in outputs(card(cell(**PASSING)))["first page"]
+
+
 @pytest.mark.parametrize("alone", [True, False])
 def test_a_users_own_data_is_never_called_the_demo(card, cell, outputs, alone):
     made = card(cell(**PASSING), info={"own_data": True})

@@ -114,6 +114,8 @@ def _across(asks: str, sections: Sequence[Section], holds: Callable[[Section], b
     lacking = [f"“{section.title}”" for section in sections if not holds(section)]
     met = len(sections) - len(lacking)
     evidence = f"In {met} of {len(sections):,} scenarios." if len(sections) > 1 else ""
+    if len(sections) == 1 < len(sections[0].card.scenarios):
+        evidence = f"For “{sections[0].title}”."
     if met and lacking:
         return Item(asks, "partly met", f"{evidence} Not in {listed(lacking, 8)}. {more}".strip())
     return Item(asks, "met" if met else "not met", f"{evidence} {more}".strip())

@@ -58,9 +58,9 @@ class Labels:
             return text
         return capitalised(re.sub(rf"\b{re.escape(changed)}\b", lambda _: self._bare(changed), text))
 
-    def whole(self, cell: Cell) -> str:
+    def whole(self, cell: Cell, *, short: bool = False) -> str:
         """Label a cell's metric without its slice, to start a line."""
-        return self.cell(cell.model_copy(update={"slice": None}))
+        return capitalised(self.phrase(cell.model_copy(update={"slice": None}), short=short))
 
     def brief(self, cell: Cell) -> str:
         """Label a cell in as few words as name it, for a box of the matrix."""

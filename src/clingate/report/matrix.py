@@ -77,6 +77,13 @@ class Matrix:
     dimensions: Sequence[Dimension]
     rows: Sequence[Row]
 
+    @property
+    def has_by_value(self) -> bool:
+        """Whether some box is met by its value alone."""
+        return any(
+            box.cell and views.rests_on_value(box.cell) for row in self.rows for box in row.boxes.values()
+        )
+
     def has(self, state: State) -> bool:
         """Tell whether some box is in this state."""
         return any(box.state == state for row in self.rows for box in row.boxes.values())

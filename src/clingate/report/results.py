@@ -1,7 +1,7 @@
 """The tables of results: a row for each measurement, and a grid of metrics for groups, sites and the like."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,13 +34,18 @@ class Grid:
         }
         return sizes.pop() if len(sizes) == 1 else None
 
-    @property
-    def notes(self) -> Iterator[tuple[str, str]]:
-        """Each note once, after the slices that it is on unless it is on all."""
-        noted = (cell for column in self.columns for cell in column.values() if cell.note)
-        for note, cells in grouped(noted, lambda cell: cell.note).items():
-            names = [*dict.fromkeys(slice_label(cell.slice or "") for cell in cells)]
-            yield "" if len(names) == len(self.slices) else listed(names), note
+    def notes(self, name: Callable[[Cell], str]) -> Iterator[tuple[str, str]]:
+        """Give each sentence of its cells' notes once, after the slices or else the metrics that it is of."""
+        cells = (cell for column in self.columns for cell in column.values())
+        said = [(part, cell) for cell in cells for part in re.split(r"(?<=\.) ", cell.note) if part]
+        of_subject: dict[str, list[str]] = {}
+        for sentence, pairs in grouped(said, lambda pair: pair[0]).items():
+            slices = [*dict.fromkeys(slice_label(cell.slice or "") for _, cell in pairs)]
+            metrics = {(cell.metric, cell.of): cell for _, cell in pairs}.values()
+            whole = [name(cell) for cell in metrics] if len(metrics) < len(self.columns) else []
+            subject = listed(slices if len(slices) < len(self.slices) else whole)
+            of_subject.setdefault(subject, []).append(sentence)
+        return ((subject, " ".join(parts)) for subject, parts in of_subject.items())
 
 
 def _by_number(name: str) -> tuple[bool, str]:

@@ -51,6 +51,7 @@ def _matrix(scorecard: Scorecard) -> Iterator[str]:
         if box.cell is None:
             return [words if symbol else "n/a"]
         value = views.estimate_text(box.cell) if views.has_value(box.cell) else "no value"
+        words += " on the value" * views.rests_on_value(box.cell)
         state = ", ".join(filter(None, [words, views.bound_text(box.cell)]))
         return [labels.brief(box.cell), f"{symbol} {value}", state]
 

@@ -143,6 +143,14 @@ def lacks_interval(cell: Cell) -> bool:
     return cell.method == NO_INTERVAL and cell.value is not None
 
 
+def rests_on_value(cell: Cell) -> bool:
+    """Tell whether a gate that ignores the interval is met, though the interval reaches past its limit."""
+    if cell.verdict != "pass" or cell.gate is None or cell.low is None or cell.high is None:
+        return False
+    is_by_value = cell.policy is not None and cell.policy.decide == "estimate"
+    return is_by_value and max(map(cell.gate.excess, (cell.low, cell.high))) > 0
+
+
 def is_breach(cell: Cell) -> bool:
     """Tell whether a cell fails with no value, as a missing guarantee does."""
     return cell.verdict == "fail" and not has_value(cell)
