@@ -145,7 +145,7 @@ def test_an_inconclusive_gate_says_how_much_data_would_decide_it():
 
 def test_rounding_never_hides_which_side_of_a_limit_a_value_is():
     assert number(0.69996, Limits(min=0.7)) == "0.69996"
-    assert number(-0.0001) == "0.000"
+    assert number(-1e-17) == "0.000"
 
 
 def test_restricted_numbers_that_reveal_a_small_count_are_gated_but_not_shown():

@@ -35,9 +35,9 @@ def number(
 
 
 def measured_value(measured: Estimate | Cell, limits: Limits | None = None, step: float | None = None) -> str:
-    """Write a value. A tiny one keeps its digits unless its interval holds zero."""
+    """Write a value. A tiny one keeps its digits unless a wider interval holds zero."""
     low, high = measured.low, measured.high
-    fine = low is None or high is None or not low <= 0 <= high
+    fine = low is None or high is None or not low <= 0 <= high or high - low < _TINY / 2
     return number(measured.value or 0, limits, step, fine=fine)
 
 
@@ -47,7 +47,7 @@ def interval(
     """Write an interval, or nothing if there is none."""
     if low is None or high is None:
         return ""
-    fine = not low <= 0 <= high and high - low < 2 * _TINY
+    fine = high - low < (_TINY / 2 if low <= 0 <= high else 2 * _TINY)
     return f"{number(low, limits, step, fine=fine)} to {number(high, limits, step, fine=fine)}"
 
 

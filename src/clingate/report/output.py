@@ -49,11 +49,12 @@ def write_reports(scorecard: Scorecard, folder: str | Path, *, digest: str = "")
     >>> clingate.write_reports(clingate.read_scorecard("kept/scorecard.json"), "reports")
     """
     scorecard, folder = without_paths(scorecard), Path(folder)
+    stored = scorecard.to_json()
     contents = {
-        "report.html": reviewer_report(scorecard, digest),
+        "report.html": reviewer_report(scorecard, digest or hashlib.sha256(stored.encode()).hexdigest()),
         "summary.md": summary(scorecard),
         "scorecard.csv": cells_csv(scorecard),
-        "scorecard.json": scorecard.to_json(),
+        "scorecard.json": stored,
     }
     with holding(folder):
         try:
