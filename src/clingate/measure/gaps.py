@@ -137,12 +137,17 @@ def site_gaps(metric: Metric[S], sample: S, sites: Levels) -> dict[str, Estimate
     sizes = [len(sites.rows[name]) for name in measured]
     by_seed = zip(*(metric.draws(parts[name]) for name in measured), strict=True) if metric.draws else ()
     means = [intervals.means_of_the_others(seed, sizes) for seed in by_seed]
+    site_of_row = np.full(len(sample), -1, np.int16)
+    for at, name in enumerate(measured):
+        site_of_row[sites.rows[name]] = at
     for at, name in enumerate(measured):
         others = [other for other in measured if other != name]
-        elsewhere = sample.take(np.concatenate([sites.rows[other] for other in others]))
         if metric.draws is None:
+            elsewhere = sample.take(np.concatenate([sites.rows[other] for other in others]))
             gap = _gap_to_reference(metric, elsewhere, parts[name])
         else:
+            # Rows are taken several times faster in their own order.
+            elsewhere = sample.take(np.flatnonzero((site_of_row >= 0) & (site_of_row != at)))
             gap = _gap_in_draws(metric, [seed[at] for seed in means], elsewhere, parts[name])
         # The mean of the others is weighted by their sizes, and its digits would give a hidden one's.
         if any(map(sites.hides, others)):

@@ -87,9 +87,11 @@ def of_intercept(
     if positive.all() or not positive.any():
         return None
     rate, lows, highs = _event_rate(positive, scores, patients, weights)
-    odds = log_odds(scores)
+    against = np.exp(-log_odds(scores))
     # On this scale the mean risk is nearly straight in the shift.
-    curve = special.logit([np.average(special.expit(odds + shift), weights=weights) for shift in _SHIFTS])
+    curve = special.logit(
+        [np.average(1 / (1 + against * fall), weights=weights) for fall in np.exp(-_SHIFTS)]
+    )
     value, lows, highs = (np.interp(special.logit(rates), curve, _SHIFTS) for rates in (rate, lows, highs))
     return Margins.of_limits(float(value), [*lows], [*highs], weight=len(scores) * rate * (1 - rate))
 

@@ -18,7 +18,7 @@ from clingate.stats.bootstrap import Bootstrap, Draws, Floats, Panel, as_draws, 
 from clingate.stats.intervals import shrinking
 
 _NEARLY_NONE = 1e-30
-_BLOCK_SIZE = 2**18
+_BLOCK_SIZE = 2**19
 
 
 def auroc(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bootstrap) -> Draws:

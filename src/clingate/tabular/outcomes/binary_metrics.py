@@ -213,9 +213,10 @@ def _predictive_value(name: str, label: str, meaning: str, *, of_flagged: bool) 
 
 
 def _ratio_margins(predictions: Predictions, scores: Floats) -> Margins | None:
-    return margins.of_observed_to_expected(
-        predictions.positive, scores, predictions.patients, predictions.weights
-    )
+    rows = predictions.positive, scores, predictions.patients, predictions.weights
+    # Both the interval and the screen need them.
+    key = _ratio_margins, scores.tobytes()
+    return predictions.remembered(key, lambda: margins.of_observed_to_expected(*rows))
 
 
 def _ratio_interval(predictions: Predictions, scores: Floats) -> Estimate:
