@@ -3,6 +3,7 @@
 import csv
 import gzip
 import importlib.metadata
+import importlib.util
 import json
 import os
 import platform
@@ -147,7 +148,8 @@ def new_suite(folder, *tasks):
     shutil.unpack_archive(SAMPLES / "tiny_model.zip", root / "tiny_model")
     unfinished = shutil.ignore_patterns("*_stopped_*", "*_errored_*", "recipe")
     shutil.copytree(IMPORTED, root / "imported", ignore=unfinished)
-    _pin_opendp(root)
+    if importlib.util.find_spec("opendp"):  # `make floors` installs only the core.
+        _pin_opendp(root)
     return Suite(root)
 
 

@@ -30,7 +30,7 @@ CELL_KEY = ("scenario", "system", "metric", "of", "slice")
 UNTIMED_FIELDS = ("role", "dimension", "gate", "blocking", "unavailable", "case")
 # Sentences may be reworded between releases.
 WORDING = () if os.environ.get("CLINGATE_COMPARE_WORDING") else ("note", "reason")
-SAME_ARITHMETIC = arithmetic() == json.loads((SAMPLES / "arithmetic.json").read_text())
+RELEASED_ARITHMETIC = json.loads((SAMPLES / "arithmetic.json").read_text())
 
 
 READ_NO_REPLY = ("scored_fraction", "summary_accuracy", "retrieval_recall")
@@ -309,7 +309,7 @@ each_task = pytest.mark.parametrize("task", [pytest.param(task, marks=grouped(ta
 
 @each_task
 def test_a_fresh_evaluation_gives_the_released_cells(task, evaluated):
-    if task in TRAINED_BY_TORCH and not SAME_ARITHMETIC:
+    if task in TRAINED_BY_TORCH and arithmetic() != RELEASED_ARITHMETIC:
         pytest.skip("Networks train to other last digits here. Their released runs are scored instead.")
     suite, card = evaluated(task)
     if task == "federated_learning":
