@@ -2,15 +2,23 @@
 unexport PYTHONDONTWRITEBYTECODE
 
 PYTHON ?= python3
+VENV ?= .venv
 UV := $(shell command -v uv 2>/dev/null || echo .tools/bin/uv)
-BIN := .venv/bin
+BIN := $(VENV)/bin
+# Each target adds what it runs to the one environment, and removes nothing.
+SYNC := UV_PROJECT_ENVIRONMENT=$(VENV) $(UV) sync --frozen --inexact
 # vLLM needs a GPU, and conflicts with Flower.
 EXTRAS := --all-extras --no-extra vllm
 
-.PHONY: evals test test-all gpu-test lint wheel-test bench install pins
+.PHONY: evals evals-text test test-all gpu-test lint floors wheel-test docs bench install pins
 
-evals: install
+evals: uv.lock
+	$(SYNC) --no-dev --extra tabular --extra anonymeter
 	$(BIN)/pytest evals -m tabular $(ARGS)
+
+evals-text: uv.lock
+	$(SYNC) --no-dev --extra text --extra textattack --extra openai
+	$(BIN)/pytest evals -m text $(ARGS)
 
 test: install
 	$(BIN)/pytest tests -n 2 -m "not slow" $(ARGS)
@@ -35,21 +43,30 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-wheel-test: install
-	bash .ci/wheel $(UV)
+# The core's tests on the oldest libraries that pyproject.toml allows. ARGS=quick runs a few.
+floors: | $(UV)
+	bash .ci/floors $(UV) $(ARGS)
 
-bench: install
-	$(UV) sync --quiet --frozen $(EXTRAS) --group bench --compile-bytecode
+wheel-test: uv.lock
+	bash .ci/wheel $(UV) $(PYTHON)
+
+# Rewrites the generated reference, and the output that the pages show.
+docs: install
+	CLINGATE_REWRITE_DOCS=1 $(BIN)/pytest tests/docs -n 2 $(ARGS)
+
+bench: uv.lock
+	$(SYNC) $(EXTRAS) --group bench --compile-bytecode
 	$(BIN)/python -m benchmarks $(ARGS)
 
-install: .venv/.installed
+# Compiling takes seconds even when nothing has changed.
+install: uv.lock
+	$(SYNC) $(EXTRAS) --check --quiet 2>/dev/null || $(SYNC) $(EXTRAS) --compile-bytecode
 
-pins: install
+pins: uv.lock
 	$(UV) export --quiet --frozen $(EXTRAS) --no-emit-project --no-header -o requirements.lock.txt
 
-.venv/.installed: pyproject.toml | $(UV)
+uv.lock: pyproject.toml | $(UV)
 	$(UV) lock
-	$(UV) sync --frozen $(EXTRAS) --compile-bytecode
 	touch $@
 
 .tools/bin/uv:
