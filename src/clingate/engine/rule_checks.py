@@ -5,6 +5,7 @@ In thresholds of version 2 they are mistakes. In version 1 they are only pointed
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -56,8 +57,9 @@ def unmeasured_gates(
     suite: Suite, cases: Sequence[Case], outcomes: Mapping[str, CaseResult]
 ) -> Iterator[str]:
     """Name the required gates of version 2 that passed over all their cells, as none was measured."""
+    gated = _gated(cases)
     for index, gate in enumerate(suite.rules.thresholds.gates if suite.rules.thresholds.version > 1 else ()):
-        own = [] if gate.optional else [case for case in _gated(cases, gate) if _may_cover(gate, case, ())]
+        own = [] if gate.optional else [case for case in gated[gate.metric] if _may_cover(gate, case, ())]
         if own and all(case.id in outcomes for case in own):
             cells = [cell for case in own for cell in outcomes[case.id].cells]
             if all(cell.unavailable and not cell.policy for cell in cells):
@@ -83,23 +85,24 @@ def _unmatched(
         )
 
     options, of = suite.options, "this check" if suite.is_check else "the suite"
+    gated = _gated(cases)
     imports = any(scenario.id.startswith(IMPORTED_PREFIX) for scenario in suite.scenarios)
     for section, index, rule in () if suite.rules.shipped else suite.rules.thresholds.rules():
         # --eval-model and --eval-judge take the place of systems and data that rules may rightly name.
         replaced = (options.models and rule.system != "*") or (options.judges and rule.data != "*")
         if replaced or (rule.is_for_imports and not imports) or (isinstance(rule, Gate) and rule.optional):
             continue
-        if not any(map(partial(matches, rule), _gated(cases, rule))):
+        if not any(map(partial(matches, rule), gated[rule.metric])):
             yield rule, _line(suite, section, index, rule, f"matches no cell of {of}.")
 
 
-def _gated(cases: Sequence[Case], rule: Rule) -> Iterator[Case]:
-    """Give the cases of a rule's metric that gates apply to."""
-    name = rule.metric.removesuffix(CHANGE_SUFFIX)
+def _gated(cases: Sequence[Case]) -> defaultdict[str, list[Case]]:
+    """List the cases that gates apply to, under the name of their metric in a rule."""
+    gated = defaultdict(list)
     for case in cases:
-        of_metric = case.measure.metric.name == name and case.is_change == (name != rule.metric)
-        if of_metric and (case.system.entry.role == "candidate" or case.catches):
-            yield case
+        if case.system.entry.role == "candidate" or case.catches:
+            gated[case.measure.metric.name + CHANGE_SUFFIX * case.is_change].append(case)
+    return gated
 
 
 def _may_cover(rule: Rule, case: Case, seen: Sequence[Cell]) -> bool:
@@ -123,10 +126,10 @@ def _addresses(rule: Rule, case: Case, seen: Sequence[Cell]) -> list[Address]:
 
 def _overridden(suite: Suite, cases: Sequence[Case]) -> Iterator[str]:
     """Name the required gates that decide no cell, as a later gate covers every one of theirs."""
-    thresholds = suite.rules.thresholds
+    thresholds, gated = suite.rules.thresholds, _gated(cases)
     for index, gate in enumerate(thresholds.gates if thresholds.version > 1 else ()):
         places = (
-            () if gate.optional else (at for case in _gated(cases, gate) for at in _addresses(gate, case, ()))
+            () if gate.optional else (at for case in gated[gate.metric] for at in _addresses(gate, case, ()))
         )
         winners = [thresholds.gate_for(place) for place in places if gate.covers(place)]
         if winners and not any(winner is None or winner is gate for winner in winners):
@@ -135,9 +138,9 @@ def _overridden(suite: Suite, cases: Sequence[Case]) -> Iterator[str]:
 
 def _toothless(suite: Suite, cases: Sequence[Case]) -> Iterator[str]:
     """Name the gates that no value can fail, and the waivers that no value can exceed."""
-    thresholds = suite.rules.thresholds
+    thresholds, gated = suite.rules.thresholds, _gated(cases)
     for section, index, rule in () if suite.rules.shipped else thresholds.rules():
-        own = (case for case in _gated(cases, rule) if _may_cover(rule, case, ()))
+        own = (case for case in gated[rule.metric] if _may_cover(rule, case, ()))
         bites: Callable[[Case], bool]
         if isinstance(rule, Waiver):
             bites, fault = partial(_can_exceed, suite, rule), f"can never be exceeded at {rule.up_to:g}"

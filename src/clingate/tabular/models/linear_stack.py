@@ -50,7 +50,8 @@ def _is_customised(layer: nn.Module) -> bool:
 def passages(stack: nn.Module, inputs: Tensor, gradient_of: Callable[[Tensor], Tensor]) -> list[Passage]:
     """Pass a batch through a stack and back. `gradient_of` gives that of the loss for the stack's outputs."""
     assert isinstance(stack, nn.Sequential)
-    visited, values = [], inputs
+    visited: list[tuple[nn.Module, Tensor, Tensor]] = []
+    values = inputs
     for layer in stack:
         if isinstance(layer, nn.Linear | nn.ReLU):
             entering, values = values, layer.forward(values)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 _PREFIXES = {"k": 1e3, "": 1, "d": 0.1, "c": 0.01, "m": 1e-3, "u": 1e-6, "mc": 1e-6, "n": 1e-9, "p": 1e-12}
 _LONG_PREFIXES = {"kilo": 1e3, "": 1, "deci": 0.1, "centi": 0.01, "milli": 1e-3, "micro": 1e-6, "nano": 1e-9}
@@ -73,7 +73,6 @@ _ASKED = (
     rf"(?:\bin(?: terms of| units of)? |\bas an? | \()({UNIT})(?= ?[^\w\s]| ?$| (?:of|using|for|based"
     rf"|value)\b)|\bhow many ({UNIT})"
 )
-_compiled = cache(partial(re.compile, flags=re.IGNORECASE))
 _INSTRUCTION = re.compile(r"\b(?:answer|output|report|give|express|return|respond|reply|result)\b.*", re.I)
 _COUNTED = re.compile(
     r"\b(?:score|criteria|(?<!creatinine )(?<!fio2 )(?<!/f )ratio|(?<!mass )(?<!cardiac )index|number of)\b",
@@ -119,6 +118,11 @@ def unit_named(text: str) -> Unit | None:
             kinds[kind] += sign * exponent
             size *= (int(parsed[1] or 1) * one**exponent) ** sign
     return Unit(frozenset((kind, power) for kind, power in kinds.items() if kind), size)
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
 
 
 def unit_at(text: str, position: int) -> tuple[Unit | None, int]:
