@@ -30,8 +30,6 @@ MAX_UNITS = 10_000
 # Replicates are handled in panels narrow enough to stay in the processor's cache.
 _PANEL_WIDTH = 32
 _BATCH = 128
-# Single precision adds whole numbers exactly up to 2**24, and no unit is drawn 2**8 times.
-_MOST_EXACT = 2**16
 
 Panel = NDArray[np.floating[Any]]
 
@@ -123,12 +121,10 @@ class Bootstrap:
     def weigh(self, per_unit: NDArray[Any]) -> Floats:
         """Sum values that are already totalled by unit, as `sums` does."""
         single: Any = per_unit.astype(np.float32)
-        panels = self.panels()
-        # A sparse product reorders a sum, which moves its last digit unless it is of whole numbers.
-        filled = np.flatnonzero(single != 0)
-        if len(filled) <= 3 * self.units and _add_exactly(per_unit.flat[filled]):
+        # A dense product would read the weights of every unit, of which a slice has few.
+        if 3 * len(filled := np.flatnonzero(single != 0)) < single.size:
             single = sparse.csc_array((single.flat[filled], np.divmod(filled, self.units)), single.shape)
-            panels = self.whole_panels()
+        panels = self.whole_panels()
         products = [(single if panel.dtype == single.dtype else per_unit) @ panel for panel in panels]
         return np.concatenate(products, axis=1, dtype=np.float64)
 
@@ -143,10 +139,6 @@ def ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
     quotient = np.full(numerator.shape, np.nan)
     np.divide(numerator, denominator, out=quotient, where=denominator != 0)
     return quotient
-
-
-def _add_exactly(values: NDArray[Any]) -> bool:
-    return bool((values == np.rint(values)).all() and np.abs(values).sum() < _MOST_EXACT)
 
 
 @lru_cache(maxsize=4)

@@ -45,7 +45,8 @@ def calibration_error(positive: NDArray[np.bool_], scores: Floats, bootstrap: Bo
     by_unit = sparse.coo_array(
         (bootstrap.weighted(positive - scores), (bin_of_row, bootstrap.unit_of_row)), shape
     ).toarray()
-    excess = bootstrap.weigh(by_unit) / np.maximum(bootstrap.sums(np.ones(len(scores))), 1e-300)
+    sums = bootstrap.weigh(np.vstack([by_unit, bootstrap.by_unit(np.ones(len(scores)))]))
+    excess = sums[:-1] / np.maximum(sums[-1], 1e-300)
     observed, resampled = excess[:, :1], excess[:, 1:]
     value = float(np.abs(observed).sum())
 
