@@ -200,7 +200,8 @@ def differences(place, old, new):
     elif old != new and not (
         isinstance(old, float)
         and isinstance(new, float)
-        and math.isclose(old, new, rel_tol=1e-7, abs_tol=1e-9)
+        # Resamples are summed in single precision, and the order of the sums is free.
+        and math.isclose(old, new, rel_tol=1e-7, abs_tol=1e-7)
     ):
         yield f"{place}: was {old!r:.400}, is {new!r:.400}"
 
