@@ -109,7 +109,9 @@ class Suite:
         return card
 
     def evaluate(self, *options, **variables):
-        return self.run("pytest", "evals", "-q", "--tb=line", *options, **variables)
+        """Runs the suite with all that clingate can print, and without pytest's own numbers."""
+        shown = "-v", "--tb=line", "--no-header", "-oconsole_output_style=classic"
+        return self.run("pytest", "evals", *shown, *options, **variables)
 
     def restore(self, name):
         """Puts what the release stored into the store."""

@@ -112,7 +112,7 @@ def test_restricted_data_gives_no_small_count(second):
 def test_junit_and_the_terminal_hold_no_number_beyond_the_scorecard(first, second):
     suite, card = first[0], second[0]
     assert junit_beyond(card, suite.root / "reports/junit.xml") == []
-    assert numbers_beyond(card, suite.output) == []
+    assert numbers_beyond(card, suite.output.replace(str(suite.root), "")) == []
 
 
 @pytest.mark.parametrize("gated", [True, False], ids=["coverage gated", "coverage not gated"])

@@ -25,7 +25,7 @@ def run(tmp_path):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("PYTEST_", "GIT_"))} | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "CLINGATE_STORE": str(tmp_path / "empty store"),
-        "PYTEST_ADDOPTS": "-p no:hypothesispytest -p no:faker -p no:anyio -p no:huggingface_hub",
+        "PYTEST_ADDOPTS": "-v -p no:hypothesispytest -p no:faker -p no:anyio -p no:huggingface_hub",
         # With these DVC sends no analytics, and does not look for a newer release.
         "DVC_NO_ANALYTICS": "1",
         "CI": "1",
