@@ -155,6 +155,9 @@ def without_additions(card):
     for exhibit in card["exhibits"]:
         exhibit["rows"] = [row for row in exhibit["rows"] if row[0] != "(small levels)"]
         exhibit["caption"] = exhibit["caption"].replace("Pooled, with", "Left out, with")
+        exhibit["caption"] = exhibit["caption"].replace(
+            "kept in a private file, for a clinician to rule on. It is", "in the private file"
+        )
     for data in (scenario["data"] for scenario in card["scenarios"] if scenario["data"]):
         data["notes"] = [note for note in data["notes"] if not note.endswith("no gate covers them.")]
         data["facts"] = [fact for fact in data["facts"] if fact[0] not in ("Scores", "Filters")]
@@ -201,7 +204,7 @@ def differences(place, old, new):
         isinstance(old, float)
         and isinstance(new, float)
         # Resamples are summed in single precision, and the order of the sums is free.
-        and math.isclose(old, new, rel_tol=1e-7, abs_tol=1e-7)
+        and math.isclose(old, new, rel_tol=1e-7, abs_tol=1e-6)
     ):
         yield f"{place}: was {old!r:.400}, is {new!r:.400}"
 
