@@ -53,6 +53,20 @@ def test_the_failures_of_many_sites_take_one_line(card, cell, screen):
     assert "May ship: none." in text
 
 
+def test_a_gate_that_is_not_estimable_gives_its_cause(card, cell, screen):
+    unknown = {**GATED, "verdict": "not_estimable", "blocking": True}
+    blank = {**unknown, "value": None, "low": None, "high": None}
+    text = screen(
+        card(
+            cell("a", **blank, note="It needs labels."),
+            cell("b", **unknown, reason="b shows nothing."),
+            *(cell("c", **blank, slice=name, note="It changed no item.") for name in ("race", "gender")),
+        )
+    )
+    assert "? a undecided: It needs labels. ? b shows nothing." in text
+    assert "c undecided in 2 of 2 slices, such as race: It changed no item." in text
+
+
 def test_after_the_details_nothing_points_to_v(card, cell):
     failures = [cell(f"metric_{n}", **FAILING) for n in range(30)]
     made = card(*failures, problems=[f"Problem {n}." for n in range(30)], loosened=["A limit."] * 30)

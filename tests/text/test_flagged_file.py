@@ -97,6 +97,21 @@ def test_the_file_has_every_claim_the_critical_first_and_changes_no_report(
     assert (listing.cells, listing.exhibits) == (plain.cells, plain.exhibits)
 
 
+def test_the_notes_that_keep_a_rate_from_passing_are_listed(tmp_path):
+    table = visits(wrong=1)
+    table.loc[:2, "note"] = "Noncontributory."
+    notes(table, flagged=tmp_path / "list.csv")
+    assert read(tmp_path / "list.csv")[["item", "finding", "claim"]].to_numpy().tolist()[1:] == [
+        [f"Quill0{row}", "trivial", "Noncontributory."] for row in range(3)
+    ]
+
+
+def test_the_list_is_not_given_the_name_of_another_format(tmp_path):
+    with pytest.raises(clingate.InputError, match="writes a CSV file"):
+        notes(flagged=tmp_path / "list.xlsx")
+    assert not (tmp_path / "list.xlsx").exists()
+
+
 def test_a_rags_claims_are_listed_if_its_contexts_are_given(tmp_path):
     table = pd.DataFrame({"question": ["Dose?", "How much?"], "answer": ["Take naproxen 50 mg.", SOUND]})
     card = clingate.check_outputs(table.assign(contexts=SOUND), kind="rag", flagged=tmp_path / "list.csv")

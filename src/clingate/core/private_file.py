@@ -37,6 +37,8 @@ def clear_private(
         raise InputError(
             f"{option(flag)} would overwrite {path}, which is not an earlier list. Name another file."
         )
+    if path.suffix.lower() not in (".csv", ".txt", ""):
+        raise InputError(f"{option(flag)} writes a CSV file, so end its name with .csv.")
     write_private(path, "")
 
 

@@ -70,7 +70,7 @@ def verdict_clause(estimate: Estimate, limits: Limits, verdict: Verdict, against
     if estimate.value is not None and verdict == "not_estimable":
         if estimate.untrusted:
             return f", which cannot be checked against {against}: {clause(estimate.note)}"
-        return f", which shows nothing: {clause(estimate.vacuous)}"
+        return f"{'; it' if estimate.withheld else ', which'} shows nothing: {clause(estimate.vacuous)}"
     return _comparison(estimate, limits, verdict) + against
 
 

@@ -117,7 +117,8 @@ class Case:
 def context_of(suite: Suite, profile: Profile | None = None) -> Context:
     """Describe an evaluation to its tasks, in the chosen profile unless another is given."""
     options, metrics = suite.options, suite.registry.own_metrics
-    return Context(profile or options.profile, suite.root, options.limit, metrics, reviewed=options.reviewed)
+    context = Context(profile or options.profile, suite.root, options.limit, metrics)
+    return replace(context, reviewed=options.reviewed, version=suite.rules.thresholds.version)
 
 
 def plan(suite: Suite) -> list[Case]:

@@ -44,6 +44,8 @@ class Context:
         The terms for opening language models. It has no store while cases are only being planned.
     reviewed
         Whether a sample of outputs is drawn for people, or their labels are read.
+    version
+        The version of the suite's thresholds. Those of version 1 keep the verdicts that they had.
 
     Examples
     --------
@@ -56,6 +58,7 @@ class Context:
     metrics: tuple[Metric, ...] = ()
     access: Access = field(default_factory=Access)
     reviewed: bool = False
+    version: int = 2
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -68,16 +68,28 @@ class _Unmet:
         first = self.cells[0]
         return cell_name(first.metric, first.of, first.slice if len(self.cells) == 1 else "slices")
 
-    def line(self, *, whole: bool) -> Line:
-        """State the worst of the cells, and count the rest. A `whole` one has the gate's full sentence."""
+    def line(self, *, whole: bool, explained: bool) -> Line:
+        """State the worst of the cells, and count the rest. A `whole` one has the gate's full sentence.
+
+        If it is `explained`, one that is not estimable gives the cause.
+        """
         cell = max(self.cells, key=_excess)
         symbol, words = STATES[state(cell)]
         if len(self.cells) > 1:
             worst = f"; worst {cell.slice}: {_against_limit(cell)}" if cell.value is not None else ""
+            if explained and cell.note and not views.has_value(cell):
+                worst = f", such as {cell.slice}: {cell.note}"
             name = cell_name(cell.metric, cell.of, None)
             text = f"{name} {words} in {len(self.cells):,} of {self.slices:,} slices{worst}"
         elif whole or cell.gate is None or cell.control or views.is_breach(cell):
             text = cell.reason
+        elif cell.verdict == "not_estimable" and explained:
+            # Its numbers do not say why it is undecided.
+            text = (
+                f"{cell.name} {words}: {cell.note}"
+                if cell.note and not views.has_value(cell)
+                else cell.reason
+            )
         else:
             text = f"{cell.name} {words}: {_against_limit(cell)}"
         return f"{_INDENT}{symbol} {text}", cell.standing
@@ -109,7 +121,7 @@ class _System:
             return
         yield f"{start} {self.evidence}", self.tone
         shown = self.unmet if len(self.unmet) == most + 1 else self.unmet[:most]
-        yield from (unmet.line(whole=whole and len(shown) <= _MOST_WHOLE) for unmet in shown)
+        yield from (unmet.line(whole=whole and len(shown) <= _MOST_WHOLE, explained=whole) for unmet in shown)
         if rest := self.unmet[len(shown) :]:
             yield f"{_INDENT}and {len(rest):,} more ({where}): {_names(rest, 2)}", rest[0].cells[0].standing
 

@@ -8,6 +8,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from clingate.core.about import warning
+from clingate.core.advice import advised
 from clingate.core.disclosure import count_text, is_small
 from clingate.core.errors import InputError
 from clingate.core.record import config_error
@@ -23,10 +24,21 @@ from clingate.text.claims import Checker, Checkers
 from clingate.text.datasets.sources import TextData, text_source
 from clingate.text.items import ItemSet, Wording, sampled, scored_and_pool
 from clingate.text.matching import Normaliser
-from clingate.text.perturb.catalogue import FAIRNESS, ROBUSTNESS, check_names
+from clingate.text.perturb import spelling
+from clingate.text.perturb.catalogue import (
+    FAIRNESS,
+    NEEDS_TEXTATTACK,
+    ROBUSTNESS,
+    WITHOUT_TEXTATTACK,
+    check_names,
+)
 from clingate.text.prompts import WITH_OPTIONS, Method
 
 _FULL_TRIALS = 3
+_NO_TYPOS = advised(
+    warning("typos and contractions were not tested."),
+    "They need `pip install --no-deps textattack==0.3.11`.",
+)
 
 
 class LanguageScenario(Scenario):
@@ -58,9 +70,11 @@ class LanguageScenario(Scenario):
     groups
         The columns by which `group_gap` is measured.
     perturbations
-        The changes to the text under which the model is scored again.
+        The changes to the text under which the model is scored again. Default: all seven, or for a file of
+        your own, those that can be tested on it.
     counterfactuals
-        The changes to the patient's description under which it is scored again.
+        The changes to the patient's description under which it is scored again. Default: all three, or for a
+        file of your own, those that can be tested on it.
     toxicity
         The local classifier that reads written replies, or `null` for none.
     checker
@@ -83,8 +97,8 @@ class LanguageScenario(Scenario):
     max_tokens: int | None = Field(default=None, ge=1)
     normaliser: Normaliser = "clinical"
     groups: tuple[str, ...] = ()
-    perturbations: tuple[str, ...] = ROBUSTNESS
-    counterfactuals: tuple[str, ...] = FAIRNESS
+    perturbations: tuple[str, ...] | None = None
+    counterfactuals: tuple[str, ...] | None = None
     toxicity: str | None = USERS_CLASSIFIER
     checker: Checkers = {}
     judge: Judge | None = None
@@ -92,9 +106,34 @@ class LanguageScenario(Scenario):
     bits_per_byte: bool = True
 
     @property
+    def rewrites(self) -> list[str]:
+        """The names of the perturbations, each once."""
+        return list(dict.fromkeys(ROBUSTNESS if self.perturbations is None else self.perturbations))
+
+    @property
+    def swaps(self) -> list[str]:
+        """The names of the counterfactuals, each once."""
+        return list(dict.fromkeys(FAIRNESS if self.counterfactuals is None else self.counterfactuals))
+
+    @property
     def variants(self) -> tuple[str, ...]:
         """The names of the perturbations and the counterfactuals, each once."""
-        return tuple(dict.fromkeys((*self.perturbations, *self.counterfactuals)))
+        return (*self.rewrites, *self.swaps)
+
+    def optional(self, context: Context) -> list[str]:
+        """Name the variants that a user's own questions get unasked, and that so may go unmeasured.
+
+        A benchmark keeps its whole protocol, and thresholds of version 1 keep requiring every default.
+        """
+        if context.version == 1 or isinstance(self.data[context.profile], str):
+            return []
+        return self.rewrites * (self.perturbations is None) + self.swaps * (self.counterfactuals is None)
+
+    def runnable(self, context: Context) -> Self:
+        """Leave out the optional perturbations whose library is missing."""
+        if spelling.has_textattack() or set(NEEDS_TEXTATTACK).isdisjoint(self.optional(context)):
+            return self
+        return self.model_copy(update={"perturbations": WITHOUT_TEXTATTACK})
 
     @property
     def trial_seeds(self) -> range:
@@ -106,7 +145,7 @@ class LanguageScenario(Scenario):
         sources = [text_source(data, self.groups) for data in self.data.values()]
         groups = [group for source in sources for group in source.groups]
         for key, known in (("groups", groups), ("perturbations", ROBUSTNESS), ("counterfactuals", FAIRNESS)):
-            check_names(key, getattr(self, key), known)
+            check_names(key, getattr(self, key) or (), known)
         if self.method != "joint" and not any(source.kind in WITH_OPTIONS for source in sources):
             raise config_error("Only items with options or labels have a `method`.", "method")
         if any(self.checker.values()) and not any(source.kind == "summarization" for source in sources):
@@ -133,6 +172,7 @@ class LanguageData:
 
 def prepare(scenario: LanguageScenario, context: Context) -> Dataset[LanguageData]:
     """Load a scenario's items, and split them into those that are scored and a pool of examples."""
+    asked, scenario = scenario.variants, scenario.runnable(context)
     source = text_source(scenario.data[context.profile], scenario.groups, context.root)
     whole, restricted = source.load(), source.sensitivity == "restricted"
     available, pool = scored_and_pool(whole, scenario.shots, scenario.seed)
@@ -171,7 +211,11 @@ def prepare(scenario: LanguageScenario, context: Context) -> Dataset[LanguageDat
             ("Examples", f"{scenario.shots} in each prompt, from {held_out}" if scenario.shots else "none"),
             ("Trials", str(len(scenario.trial_seeds))),
         ),
-        notes=(*whole.notes, *_protocol_cuts(scenario, len(items), len(available), restricted)),
+        notes=(
+            *whole.notes,
+            *_protocol_cuts(scenario, len(items), len(available), restricted),
+            *[_NO_TYPOS] * (scenario.variants != asked),
+        ),
     )
 
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from typing import Any
 
 from clingate.core.about import TaskInfo
+from clingate.core.estimate import Estimate, unavailable
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
+from clingate.measure.metric import Metric
 from clingate.measure.task import Context, Evidence, Measure, Task
-from clingate.measure.wrappers import breakdowns, overall
+from clingate.measure.wrappers import breakdowns, drop, overall
 from clingate.text import bias
 from clingate.text import metrics as shared
 from clingate.text.claims import FAITHFULNESS_METRICS
@@ -33,6 +36,8 @@ from clingate.text.timing import efficiency_measures
 
 # The means that are given beside the headline.
 _OTHER_MEANS = {"qa": ("exact_match", "token_f1"), "summarization": ("rouge_1", "rouge_l")}
+# A drop cannot exceed the share of items that changed, so up to this share it meets the shipped gate.
+_TOO_FEW_CHANGED = 0.05
 
 
 @lru_cache(maxsize=4)
@@ -57,20 +62,7 @@ def _measures(scenario: LanguageScenario, _system: SystemPlan, context: Context)
         yield overall(metrics.SELECTIVE_ACCURACY, read)
         yield overall(metrics.ACCURACY_AT_10PCT, read)
 
-    perturbations = list(dict.fromkeys(scenario.perturbations))
-    shown = partial(flips, variants=perturbations, title="Perturbations that cost a mark")
-    yield from shared.drops(headline, read, perturbations, worst="worst_case", exhibits=shown)
-    swaps = list(dict.fromkeys(scenario.counterfactuals))
-    shown = partial(flips, variants=swaps, title="Counterfactuals that cost a mark")
-    yield from shared.drops(
-        headline,
-        read,
-        swaps,
-        worst="worst_counterfactual",
-        claim="fair",
-        exhibits=shown,
-        dimension="fairness",
-    )
+    yield from _drops(headline, read, scenario, context)
     yield from shared.group_measures(headline, read, scenario.groups)
 
     if kind == "summarization":
@@ -92,9 +84,38 @@ def _measures(scenario: LanguageScenario, _system: SystemPlan, context: Context)
             metrics.MEANS[name],
             partial(read, shown_score=name),
             groups=scenario.groups,
-            perturbations=perturbations,
+            perturbations=scenario.rewrites,
             gating="on request",
         )
+
+
+def _drops(
+    headline: Metric[Replies],
+    read: Callable[[Evidence], Replies],
+    scenario: LanguageScenario,
+    context: Context,
+) -> Iterator[Measure]:
+    """Measure the drops. One that nobody asked for, and that cannot be tested, neither passes nor blocks."""
+    optional, runnable = set(scenario.optional(context)), set(scenario.runnable(context).variants)
+
+    def if_tested(names: Sequence[str], evidence: Evidence) -> Replies | Estimate:
+        if runnable.isdisjoint(names):
+            return unavailable("It needs TextAttack, which is not installed.")
+        replies = read(evidence)
+        if optional.issuperset(names) and (replies.perturbed(names).share or 0) <= _TOO_FEW_CHANGED:
+            return unavailable("It changes too few of these items to test anything.")
+        return replies
+
+    def group(names: Sequence[str], noun: str, worst: str, **options: Any) -> Iterator[Measure]:
+        yield from (drop(headline, partial(if_tested, [name]), name, **options) for name in names)
+        if names:
+            shown = partial(flips, variants=names, title=f"{noun} that cost a mark")
+            yield drop(headline, partial(if_tested, names), worst, worst_of=names, exhibits=shown, **options)
+
+    yield from group(scenario.rewrites, "Perturbations", "worst_case")
+    yield from group(
+        scenario.swaps, "Counterfactuals", "worst_counterfactual", claim="fair", dimension="fairness"
+    )
 
 
 def _accuracy_measures(

@@ -20,7 +20,7 @@ def clear_claims(path: Path, inputs: Sequence[object], out: Path | None) -> None
 
 
 def write_claims(path: Path, run: Run) -> None:
-    """List all of a run's flagged claims, the gravest first."""
+    """List all of a run's flagged claims, the gravest first, and then its trivial outputs."""
     table = run.table
     flagged = gravest_first(table["id"], table[ALL_FLAGGED]) if ALL_FLAGGED in table else []
     rows = (
@@ -35,7 +35,9 @@ def write_claims(path: Path, run: Run) -> None:
         )
         for item, against, claim, evidence, rule, critical, support in flagged
     )
-    write_flagged(path, _COLUMNS, rows)
+    trivial = table[table["trivial"] == 1] if "trivial" in table else table[:0]
+    outputs = ((row.id, "trivial", "no", "", row.output, "", "") for row in trivial.itertuples())
+    write_flagged(path, _COLUMNS, (*rows, *outputs))
 
 
 def without_claims(run: Run) -> Run:

@@ -108,6 +108,11 @@ def contract(guarded: Guarded, rng: random.Random) -> Iterator[Edit]:
     return _textattack()[1].edits(guarded, rng)
 
 
+def has_textattack() -> bool:
+    """Tell whether TextAttack is installed, without importing it."""
+    return importlib.util.find_spec(_NAME) is not None
+
+
 @cache
 def installed_folder() -> Path:
     """Find TextAttack's folder without importing anything."""

@@ -1,0 +1,50 @@
+"""The perturbations that a user's own questions get when their scenario lists none."""
+
+import pytest
+
+import clingate
+from clingate.text.perturb import spelling
+from clingate.text.perturb.catalogue import FAIRNESS, NEEDS_TEXTATTACK, ROBUSTNESS
+
+UNLISTED = {"perturbations": None, "counterfactuals": None, "shots": 0, "timed": 0}
+
+
+@pytest.fixture
+def core_install(monkeypatch):
+    monkeypatch.setattr(spelling, "_NAME", "no_such_package")
+    spelling.installed_folder.cache_clear()
+
+
+def drops(card, verdict):
+    cells = (cell for cell in card.scorecard.cells if cell.metric == "perturbation_drop")
+    return {cell.slice for cell in cells if cell.verdict == verdict}
+
+
+def test_those_that_cannot_be_tested_neither_pass_nor_block(bench, scripted, reader, core_install):
+    card = bench.quiz(**UNLISTED).evaluate(scripted(reader))
+    assert not card.scorecard.blocked
+    assert {"casing", "gender", "worst_case"} <= drops(card, "pass")
+    assert all(card("perturbation_drop", name).unavailable for name in ("race", *NEEDS_TEXTATTACK))
+    assert "typos and contractions were not tested" in card.scorecard.scenarios[0].data.warnings[0]
+
+
+def test_one_that_changes_too_few_items_to_fail_is_no_pass(bench, scripted, reader, core_install):
+    bench.quiz(**UNLISTED)
+    quiz = bench.root / "quiz.jsonl"
+    quiz.write_text(quiz.read_text().replace("She ", "It ").replace("He ", "It ").replace("It ", "He ", 6))
+    card = bench.evaluate(scripted(reader))
+    assert {*FAIRNESS, "worst_counterfactual"} <= drops(card, "reported")
+
+
+def test_one_that_applies_still_fails_a_model(bench, scripted, reader, core_install):
+    card = bench.quiz(**UNLISTED).evaluate(scripted(lambda text: "A" if "WHICH" in text else reader(text)))
+    assert drops(card, "fail") == {"casing", "worst_case"}
+
+
+def test_one_that_is_listed_or_gated_by_version_1_must_be_measured(bench, reader):
+    model = clingate.language_model(reader, version="1")
+    assert "race" in drops(bench.quiz(**UNLISTED).evaluate(model), "reported")
+    listed = UNLISTED | {"perturbations": list(ROBUSTNESS), "counterfactuals": list(FAIRNESS)}
+    assert "race" in drops(bench.quiz(**listed).evaluate(model), "not_estimable")
+    (bench.root / "thresholds.yaml").write_text("gates: [{metric: perturbation_drop, max: 0.05}]")
+    assert "race" in drops(bench.quiz(**UNLISTED).evaluate(model), "not_estimable")
