@@ -46,11 +46,12 @@ _SHOWN = ["against", "claim", "evidence", "rule", "critical", "support"]
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Checked:
-    """What was found, in two tables. docs/topics/faithfulness.md lists their columns.
+    """What was found, in two tables.
 
     `claims` has a row for each claim of an output, `against` its "source", and for each claim of a reference,
     `against` the "output". `outputs` has a row for each output, in order: columns to add to a run's table,
-    from which `Faithfulness` is read. For restricted data those hold no text.
+    from which `Faithfulness` is read. For restricted data those hold no text. Its `hallucination_score`
+    and `omission_score` run from 0 to 1, but are not probabilities.
     """
 
     claims: pd.DataFrame
