@@ -164,15 +164,14 @@ def drops(
     variants: Sequence[str],
     *,
     worst: str | None,
-    claim: str = "robust",
     exhibits: Draw[Replies] | None = None,
     **options: Unpack[Options],
 ) -> Iterator[Measure]:
     """Measure the drop under each variant. `worst` names the slice that takes each item's worst of all."""
     for variant in variants:
-        yield drop(metric, read, variant, claim=claim, **options)
+        yield drop(metric, read, variant, **options)
     if variants and worst:
-        yield drop(metric, read, worst, worst_of=variants, claim=claim, exhibits=exhibits, **options)
+        yield drop(metric, read, worst, worst_of=variants, exhibits=exhibits, **options)
 
 
 def group_measures(metric: Metric[Replies], read: Read[Replies], columns: Iterable[str]) -> Iterator[Measure]:
