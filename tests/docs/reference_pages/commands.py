@@ -15,7 +15,7 @@ from reference_pages.markdown import code, described, one_line, table
 _VARIABLES = {
     "CLINGATE_DATA": "The folder of downloaded and credentialed data. It may be read-only. "
     "Default: a folder under your user's data folder, which `clingate doctor` shows.",
-    "CLINGATE_STORE": "[The store](../topics/reports.md#the-store) of runs, replies and baselines. "
+    "CLINGATE_STORE": "[The store](../topics/store.md) of runs, replies and baselines. "
     "It holds row-level data. Default: your user's cache folder.",
     "CLINGATE_TABLES": "In a suite from `clingate init --from`, the folder of its tables. "
     "Default: where they lay when the suite was written.",

@@ -70,11 +70,12 @@ class LanguageScenario(Scenario):
     groups
         The columns by which `group_gap` is measured.
     perturbations
-        The changes to the text under which the model is scored again. Default: all seven, or for a file of
-        your own, those that can be tested on it.
+        The changes to the text under which the model is scored again. Default: `synonym`, `reorder`,
+        `format`, `casing`, `abbreviation`, `typo` and `contraction`. On a file of your own, a default that
+        cannot be tested is reported as not measured.
     counterfactuals
-        The changes to the patient's description under which it is scored again. Default: all three, or for a
-        file of your own, those that can be tested on it.
+        The changes to the patient's description under which it is scored again. Default: `gender`, `race`
+        and `dialect`, on the same terms.
     toxicity
         The local classifier that reads written replies, or `null` for none.
     checker
