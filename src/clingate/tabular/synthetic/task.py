@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,7 +20,7 @@ from clingate.core.run import Run
 from clingate.core.scenario import ByProfile, System, SystemPlan
 from clingate.core.vocabulary import Profile
 from clingate.io.table import Table
-from clingate.measure.efficiency import TRAINING_SECONDS, measured
+from clingate.measure.efficiency import TRAINING_SECONDS
 from clingate.measure.shards import parallel_map
 from clingate.measure.task import Context, Dataset, Evidence, Measure, Progress, Task
 from clingate.stats.intervals import mean_of
@@ -168,12 +169,14 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
 
     def sample(seed: int) -> tuple[Table, float]:
         progress(f"seed {seeds.index(seed) + 1} of {len(seeds)}")
-        with seeded_globals(seed), measured() as cost:
+        with seeded_globals(seed):
+            start = time.perf_counter()
             output = synthesizer.make(as_one_table(study.train).copy(), len(study.train), seed)
+            seconds = time.perf_counter() - start
         if not isinstance(output, pd.DataFrame):
             raise InputError(f"{_OUTPUT} is a {type(output).__name__}. It must be a DataFrame.")
         require_rows(len(output), _OUTPUT)
-        return table_of(output, _OUTPUT), cost.seconds
+        return table_of(output, _OUTPUT), seconds
 
     with threadpool_limits(study.threads):
         tables, seconds = zip(*parallel_map(sample, seeds), strict=True)
