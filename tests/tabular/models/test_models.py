@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 
 import clingate
 from clingate.core.errors import InputError, MissingExtraError
-from clingate.tabular.cohort import held_out, limited
+from clingate.tabular.cohort import Feature, held_out, limited
 from clingate.tabular.datasets.support2 import SUPPORT2
 from clingate.tabular.models.model import Encoder, Model
 from clingate.tabular.outcomes.binary import Binary
@@ -121,3 +121,18 @@ def test_a_perturbation_repeats_and_reports_what_it_changed(cohort, name):
     assert altered.changed == pytest.approx(differs.any(axis=1).mean(), abs=0.002)
     assert altered.changed > 0.2
     assert differs.any(axis=0).tolist() == [not name.startswith("lab"), True, not name.startswith("lab")]
+
+
+def test_the_encoder_keeps_the_order_of_features_and_leaves_its_inputs_alone():
+    features = (
+        Feature("dose", "number", usual=(1, 100), log=True),
+        Feature("sex", "category", levels=("F", "M")),
+        Feature("excess", "number", usual=(-2, 2), log=True),
+    )
+    inputs = pd.DataFrame({"excess": [1.0, np.nan, 99], "sex": ["M", None, "F"], "dose": [100.0, 1, 0]})
+    expected = np.array([[2, 0, 0, 1, 1, 0], [-2, 0, 0, 0, 0, 1], [-4, 0, 1, 0, 4, 0]])
+    before = inputs.copy()
+    assert Encoder(features, ())(inputs) == pytest.approx(expected)
+    assert Encoder(features[1:2], ())(inputs) == pytest.approx(expected[:, 2:4])
+    assert Encoder(features, ())(inputs.convert_dtypes()) == pytest.approx(expected)
+    assert inputs.equals(before)

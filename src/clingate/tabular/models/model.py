@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -95,7 +95,10 @@ class Encoder:
         return cls(tuple(features), learnt)
 
     def __call__(self, inputs: pd.DataFrame) -> NDArray[np.float32]:
-        columns = []
+        scaled = _scaled([feature for feature in self.features if feature.kind != "category"], inputs)
+        missing = np.isnan(scaled)
+        scaled[missing] = 0
+        columns, numbers = [], zip(scaled, missing, strict=True)
         for feature in self.features:
             if feature.kind == "category":
                 codes, values = pd.factorize(inputs[feature.name].to_numpy(dtype=object))
@@ -103,18 +106,23 @@ class Encoder:
                 values = np.append(values, np.nan)
                 columns += [(values == level)[codes] for level in feature.levels or ()]
             else:
-                scaled = _scaled(feature, inputs[feature.name].to_numpy(dtype=float, na_value=np.nan))
-                missing = np.isnan(scaled)
-                columns += [np.where(missing, 0, scaled), missing]
+                columns += next(numbers)
         return np.ascontiguousarray(np.array(columns, dtype=np.float32).T)
 
 
-def _scaled(feature: Feature, values: NDArray[np.float64]) -> NDArray[np.float64]:
-    assert feature.usual is not None
-    low, high = feature.usual
-    if feature.log and low > 0:
-        low, high, values = np.log(low), np.log(high), np.log(np.maximum(values, low / 1000))
-    return np.asarray(np.clip(((values - low) / (high - low) * 2 - 1) * _HALF_RANGE, -_CLIP, _CLIP))
+def _scaled(features: Sequence[Feature], inputs: pd.DataFrame) -> NDArray[np.float64]:
+    """Give a row of scaled values for each feature. Together, since pandas is slow to hand out a column."""
+    values = inputs[[feature.name for feature in features]].to_numpy(float, copy=True, na_value=np.nan).T
+    usual = np.array([feature.usual for feature in features], dtype=float).reshape(-1, 2)
+    logged = np.array([feature.log for feature in features], dtype=bool) & (usual[:, 0] > 0)
+    values[logged] = np.log(np.maximum(values[logged], usual[logged, :1] / 1000))
+    usual[logged] = np.log(usual[logged])
+    low, high = np.hsplit(usual, 2)
+    # In place, since this counts toward a model's memory.
+    values -= low
+    values /= (high - low) / (2 * _HALF_RANGE)
+    values -= _HALF_RANGE
+    return np.asarray(values.clip(-_CLIP, _CLIP, out=values))
 
 
 def _learn(feature: Feature, column: pd.Series) -> Feature:
