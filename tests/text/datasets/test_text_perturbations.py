@@ -247,7 +247,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
     spelling.installed_folder.cache_clear()
     monkeypatch.setitem(sys.modules, "textattack", None)
     require(["synonym"])
-    with pytest.raises(MissingExtraError, match="uv sync --extra textattack"):
+    with pytest.raises(MissingExtraError, match="pip install --no-deps textattack"):
         require(["contraction"])
     with pytest.raises(InputError, match="Did you mean 'typo'"):
         require(["typos"])

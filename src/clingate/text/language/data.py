@@ -8,7 +8,6 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from clingate.core.about import warning
-from clingate.core.advice import advised
 from clingate.core.disclosure import count_text, is_small
 from clingate.core.errors import InputError
 from clingate.core.record import config_error
@@ -24,21 +23,10 @@ from clingate.text.claims import Checker, Checkers
 from clingate.text.datasets.sources import TextData, text_source
 from clingate.text.items import ItemSet, Wording, sampled, scored_and_pool
 from clingate.text.matching import Normaliser
-from clingate.text.perturb import spelling
-from clingate.text.perturb.catalogue import (
-    FAIRNESS,
-    NEEDS_TEXTATTACK,
-    ROBUSTNESS,
-    WITHOUT_TEXTATTACK,
-    check_names,
-)
+from clingate.text.perturb.catalogue import FAIRNESS, ROBUSTNESS, check_names
 from clingate.text.prompts import WITH_OPTIONS, Method
 
 _FULL_TRIALS = 3
-_NO_TYPOS = advised(
-    warning("typos and contractions were not tested."),
-    "They need `pip install --no-deps textattack==0.3.11`.",
-)
 
 
 class LanguageScenario(Scenario):
@@ -130,12 +118,6 @@ class LanguageScenario(Scenario):
             return []
         return self.rewrites * (self.perturbations is None) + self.swaps * (self.counterfactuals is None)
 
-    def runnable(self, context: Context) -> Self:
-        """Leave out the optional perturbations whose library is missing."""
-        if spelling.has_textattack() or set(NEEDS_TEXTATTACK).isdisjoint(self.optional(context)):
-            return self
-        return self.model_copy(update={"perturbations": WITHOUT_TEXTATTACK})
-
     @property
     def trial_seeds(self) -> range:
         """The seed of each trial. Trials differ only in their examples, so with none there is one."""
@@ -173,7 +155,6 @@ class LanguageData:
 
 def prepare(scenario: LanguageScenario, context: Context) -> Dataset[LanguageData]:
     """Load a scenario's items, and split them into those that are scored and a pool of examples."""
-    asked, scenario = scenario.variants, scenario.runnable(context)
     source = text_source(scenario.data[context.profile], scenario.groups, context.root)
     whole, restricted = source.load(), source.sensitivity == "restricted"
     available, pool = scored_and_pool(whole, scenario.shots, scenario.seed)
@@ -212,11 +193,7 @@ def prepare(scenario: LanguageScenario, context: Context) -> Dataset[LanguageDat
             ("Examples", f"{scenario.shots} in each prompt, from {held_out}" if scenario.shots else "none"),
             ("Trials", str(len(scenario.trial_seeds))),
         ),
-        notes=(
-            *whole.notes,
-            *_protocol_cuts(scenario, len(items), len(available), restricted),
-            *[_NO_TYPOS] * (scenario.variants != asked),
-        ),
+        notes=(*whole.notes, *_protocol_cuts(scenario, len(items), len(available), restricted)),
     )
 
 

@@ -96,11 +96,9 @@ def _drops(
     context: Context,
 ) -> Iterator[Measure]:
     """Measure the drops. One that nobody asked for, and that cannot be tested, neither passes nor blocks."""
-    optional, runnable = set(scenario.optional(context)), set(scenario.runnable(context).variants)
+    optional = set(scenario.optional(context))
 
     def if_tested(names: Sequence[str], evidence: Evidence) -> Replies | Estimate:
-        if runnable.isdisjoint(names):
-            return unavailable("It needs TextAttack, which is not installed.")
         replies = read(evidence)
         if optional.issuperset(names) and (replies.perturbed(names).share or 0) <= _TOO_FEW_CHANGED:
             return unavailable("It changes too few of these items to test anything.")

@@ -108,19 +108,14 @@ def contract(guarded: Guarded, rng: random.Random) -> Iterator[Edit]:
     return _textattack()[1].edits(guarded, rng)
 
 
-def has_textattack() -> bool:
-    """Tell whether TextAttack is installed, without importing it."""
-    return importlib.util.find_spec(_NAME) is not None
-
-
 @cache
 def installed_folder() -> Path:
     """Find TextAttack's folder without importing anything."""
     spec = importlib.util.find_spec(_NAME)
     if spec is None or spec.origin is None:
         raise MissingExtraError(
-            "textattack is not installed, and the perturbations typo and contraction need it. In a clingate "
-            "checkout run `uv sync --extra textattack`; otherwise `pip install --no-deps textattack==0.3.11`."
+            "textattack is not installed, and the perturbations typo and contraction need it. Run "
+            "`pip install --no-deps textattack==0.3.11`, or list the scenario's `perturbations` without them."
         )
     return Path(spec.origin).parent
 
