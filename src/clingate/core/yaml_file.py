@@ -84,8 +84,7 @@ def parse_yaml(text: str, name: str) -> YamlFile:
     text = text.replace("\u00a0", " ").replace("\u200b", "").replace("\ufeff", "").rstrip("\x1a")
     text = re.sub(r"(?m)(?<![ \t])[ \t]+(?=\r?$)", "", text) if "\t" in text else text
     try:
-        _refuse_tags_and_deep_nesting(text, name)
-        root = yaml.compose(text, yaml.BaseLoader)
+        root = _Composer(text, name).get_single_node()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = "Indent with spaces, not tabs" if "'\\t'" in str(error.problem) else error.problem
@@ -117,16 +116,24 @@ def _decoded(raw: bytes) -> str:
         return raw.decode("cp1252", errors="replace")
 
 
-def _refuse_tags_and_deep_nesting(text: str, name: str) -> None:
-    depth = 0
-    for event in yaml.parse(text, yaml.BaseLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        place = f"{name}:{event.start_mark.line + 1 if event.start_mark else 1}"
-        if depth > _MAX_DEPTH:
+class _Composer(yaml.BaseLoader):
+    """Refuses tags and deep nesting as it parses."""
+
+    def __init__(self, text: str, name: str) -> None:
+        super().__init__(text)
+        self._file, self._depth = name, 0
+
+    def get_event(self) -> yaml.Event:
+        event: yaml.Event = super().get_event()  # type: ignore[no-untyped-call]
+        self._depth += isinstance(event, yaml.CollectionStartEvent)
+        self._depth -= isinstance(event, yaml.CollectionEndEvent)
+        place = f"{self._file}:{event.start_mark.line + 1 if event.start_mark else 1}"
+        if self._depth > _MAX_DEPTH:
             raise InputError(f"{place}: Nesting is limited to {_MAX_DEPTH} levels.")
         # `slice: !race` would be a tag on an empty value, and so no slice at all.
         if (getattr(event, "tag", None) or "").startswith("!"):
             raise InputError(f"{place}: Put quotes around a value that starts with !.")
+        return event
 
 
 @dataclass

@@ -62,7 +62,7 @@ class Concept:
 def concepts() -> Mapping[str, Concept]:
     """The concept table, by name, as concepts.yaml lists it."""
     text = Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8")
-    return {name: _concept(name, entry) for name, entry in yaml.safe_load(text).items()}
+    return {name: _concept(name, entry) for name, entry in yaml.load(text, yaml.CSafeLoader).items()}
 
 
 def items_of(database: str) -> list[Item]:
