@@ -31,7 +31,9 @@ class ProgressLines:
         self._cases: dict[str, str] = {}
         self._openers: set[str] = set()
         self._started: dict[str, float] = {}
-        self._seconds: dict[str, float] = {}
+        self._ended: set[str] = set()
+        # The seconds that each took, by whether it is an opener.
+        self._seconds: dict[bool, list[float]] = {True: [], False: []}
 
     def __call__(self, message: str) -> None:
         """Report a step of a run."""
@@ -65,13 +67,15 @@ class ProgressLines:
         """Show the case that starts, and any that other workers are on."""
         if self._line is not None:
             self._started[self._case(nodeid)] = time.monotonic()
-            self._line.count(len(self._seconds), len(self._cases), self._share_done())
+            self._line.count(len(self._ended), len(self._cases), self._share_done())
             self._line.show(", ".join(self._started))
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         """Count the case that has ended."""
-        if (start := self._started.pop(self._case(nodeid), None)) is not None:
-            self._seconds[self._case(nodeid)] = time.monotonic() - start
+        case = self._case(nodeid)
+        if (start := self._started.pop(case, None)) is not None and case not in self._ended:
+            self._ended.add(case)
+            self._seconds[case in self._openers].append(time.monotonic() - start)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_report_teststatus(self) -> Generator[None, Any, Any]:
@@ -107,9 +111,9 @@ class ProgressLines:
 
     def _share_done(self) -> float:
         """Project the share of the work that is done. A system's first case pays for its run, so is apart."""
-        left = 0.0
-        for kind in (self._openers, set(self._cases.values()) - self._openers):
-            if seconds := [self._seconds[case] for case in kind & self._seconds.keys()]:
-                left += sum(seconds) / len(seconds) * (len(kind) - len(seconds))
-        done = sum(self._seconds.values())
-        return done and done / (done + left)
+        done = whole = 0.0
+        for opens, cases in ((True, len(self._openers)), (False, len(self._cases) - len(self._openers))):
+            if seconds := self._seconds[opens]:
+                done += sum(seconds)
+                whole += sum(seconds) / len(seconds) * max(cases, len(seconds))
+        return done and done / whole

@@ -5,11 +5,13 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
+from types import SimpleNamespace
 
 import pytest
 
 from clingate.engine.progress import ProgressLine
+from clingate.plugin import progress
 
 DOTS = re.compile(r"^evals/\S+ [.F]+", re.MULTILINE)
 
@@ -76,3 +78,23 @@ def test_a_terminal_gets_one_line_that_is_rewritten_and_then_erased(project, com
     assert len(counted) > 1
     assert not any("\n" in text for text in drawn[counted[0] : counted[-1] + 1])
     assert "May ship" in drawn[counted[-1] + 1]
+
+
+def test_the_time_left_sets_the_first_case_of_each_system_apart(monkeypatch):
+    cases = [
+        SimpleNamespace(id=f"{system}{number}", scenario="s", system=SimpleNamespace(name=system))
+        for system in "ab"
+        for number in range(3)
+    ]
+    selected, now = progress.Selected(case_of_node={case.id: case.id for case in cases}), [0.0]
+    monkeypatch.setattr(progress.Selected, "read", lambda _store: selected)
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    plugins = SimpleNamespace(get_plugin=lambda _name: SimpleNamespace())
+    config = SimpleNamespace(option=None, pluginmanager=plugins)
+    with closing(progress.ProgressLines(config, None, cases)) as lines:
+        lines.pytest_collection_finish(SimpleNamespace(items=cases))
+        for case, seconds in (("a0", 10), ("a1", 1)):
+            lines.pytest_runtest_logstart(case)
+            now[0] += seconds
+            lines.pytest_runtest_logfinish(case)
+        assert lines._share_done() == 11 / (2 * 10 + 4 * 1)
