@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from clingate.core.disclosure import SMALL_COUNT, count_text, is_small
 from clingate.core.scorecard import Exhibit
@@ -24,7 +26,8 @@ _MASKED = " Percentages are rounded and rare levels are pooled, so that no small
 
 def characteristics(sides: Mapping[str, pd.DataFrame], *, restricted: bool) -> tuple[Exhibit, ...]:
     """Describe sets of patients side by side. Each table is indexed by patient; its floats are numbers."""
-    tables = {name: rows[~rows.index.duplicated()] for name, rows in sides.items() if len(rows)}
+    firsts = {name: rows[~rows.index.duplicated()] for name, rows in sides.items() if len(rows)}
+    tables = {name: rows.reset_index(drop=True) for name, rows in firsts.items()}
     variables = list(dict.fromkeys(str(name) for table in tables.values() for name in table.columns))
     if not variables:
         return ()
@@ -32,7 +35,8 @@ def characteristics(sides: Mapping[str, pd.DataFrame], *, restricted: bool) -> t
     for name in variables[:MOST_DESCRIBED]:
         columns = [table[name] for table in tables.values() if name in table]
         numeric = all(map(pd.api.types.is_float_dtype, columns))
-        describe = _numbers if numeric and pd.concat(columns).nunique() > _FEW_VALUES else _levels
+        has_many = numeric and len(pd.unique(np.concatenate([*map(_known, columns)]))) > _FEW_VALUES
+        describe = _numbers if has_many else _levels
         for label, cells in describe(name, columns, restricted):
             of_table = iter(cells)
             rows.append((label, *(next(of_table) if name in table else "" for table in tables.values())))
@@ -51,43 +55,61 @@ def characteristics(sides: Mapping[str, pd.DataFrame], *, restricted: bool) -> t
     return (table,)
 
 
+def _known(column: pd.Series) -> NDArray[np.float64]:
+    values = column.to_numpy(float, na_value=np.nan)
+    return np.asarray(values[~np.isnan(values)])
+
+
 def _numbers(name: str, columns: Sequence[pd.Series], restricted: bool) -> Iterator[tuple[str, list[str]]]:
-    def quartiles(known: pd.Series) -> str:
+    def quartiles(known: NDArray[np.float64]) -> str:
         if len(known) < (_LEAST_FOR_QUARTILES if restricted else 1):
             return _WITHHELD
         points = (
             float(f"{point:.3g}" if abs(point) < 100 else round(point))
-            for point in known.quantile([0.5, 0.25, 0.75])
+            for point in np.quantile(known, [0.5, 0.25, 0.75]).tolist()
         )
         return "{:.15g} ({:.15g} to {:.15g})".format(*points)
 
-    yield name, [quartiles(column.dropna()) for column in columns]
-    if any(column.hasnans for column in columns):
-        yield f"{name}: {MISSING}", [_share(int(c.isna().sum()), len(c), restricted) for c in columns]
+    recorded = [_known(column) for column in columns]
+    yield name, [quartiles(known) for known in recorded]
+    missing = [len(column) - len(known) for column, known in zip(columns, recorded, strict=True)]
+    if any(missing):
+        yield f"{name}: {MISSING}", _shares(missing, columns, restricted)
 
 
 def _levels(name: str, columns: Sequence[pd.Series], restricted: bool) -> Iterator[tuple[str, list[str]]]:
     """Give each level's share. The rarest are pooled, until the pool too is no small count on any side."""
-    tallies = [column.value_counts().rename(_level_name).groupby(level=0).sum() for column in columns]
-    counts = pd.concat(tallies, axis=1, ignore_index=True).fillna(0).sort_index()
-    if (missing := np.array([column.isna().sum() for column in columns])).any():
-        counts.loc[MISSING] = missing
-    by_size = counts.sum(axis=1).sort_values(ascending=False, kind="stable").index
-    named = [level for level in by_size if not (restricted and is_small(*counts.loc[level]))][:_MOST_LEVELS]
-    while restricted and named and is_small(*counts.drop(named).sum()):
+    tallies = [_tally(column) for column in columns]
+    counts = {level: [tally[level] for tally in tallies] for level in sorted(set().union(*tallies))}
+    if any(missing := [len(column) - tally.total() for column, tally in zip(columns, tallies, strict=True)]):
+        counts[MISSING] = missing
+    by_size = sorted(counts, key=lambda level: -sum(counts[level]))
+    named = [level for level in by_size if not (restricted and is_small(*counts[level]))][:_MOST_LEVELS]
+
+    def pool() -> list[int]:
+        rest = (by_side for level, by_side in counts.items() if level not in named)
+        return [sum(side) for side in zip(*rest, strict=True)]
+
+    while restricted and named and is_small(*pool()):
         named.pop()
     if not named:
         yield name, [_WITHHELD] * len(columns)
         return
-    shown = counts[counts.index.isin(named)]
-    pooled = [(_OTHER, counts.drop(named).sum())] if len(named) < len(counts) else []
-    for level, by_side in (*shown.iterrows(), *pooled):
-        shares = zip(by_side, columns, strict=True)
-        yield f"{name}: {level}", [_share(int(count), len(column), restricted) for count, column in shares]
+    shown = [(level, by_side) for level, by_side in counts.items() if level in named]
+    for level, by_side in (*shown, *([(_OTHER, pool())] if len(named) < len(counts) else [])):
+        yield f"{name}: {level}", _shares(by_side, columns, restricted)
 
 
-def _level_name(level: object) -> str:
-    return f"{level:g}" if isinstance(level, float) else str(level)
+def _tally(column: pd.Series) -> Counter[str]:
+    """Count the recorded values, by their names."""
+    tally = Counter[str]()
+    for level, count in column.value_counts(sort=False).items():
+        tally[f"{level:g}" if isinstance(level, float) else str(level)] += count
+    return tally
+
+
+def _shares(counts: Sequence[int], columns: Sequence[pd.Series], restricted: bool) -> list[str]:
+    return [_share(count, len(column), restricted) for count, column in zip(counts, columns, strict=True)]
 
 
 def _share(count: int, patients: int, restricted: bool) -> str:
