@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from clingate.io.selection import PATIENT_NAMES, ROW_NUMBER, frame_of
-from clingate.io.table import Table
+from clingate.io.table import Column, Table
 from clingate.io.values import Reading, categories
 
 _BY_CHANCE = 1e-4
@@ -27,20 +27,24 @@ _LEAST_COPIES, _SAME_OUTCOME = 20, 0.98
 _Codes = NDArray[np.intp]
 
 
-def likely_patients(table: Table) -> pd.DataFrame:
-    """Read the columns that are named as patients are, and that have too many values to be categories."""
+def likely_patients(table: Table) -> tuple[Column, ...]:
+    """Find the columns that are named as patients are, and that have too many values to be categories."""
     columns = [table.column(name) for name in PATIENT_NAMES if table.has(name)]
-    many = [column for column in columns if len(column.values) > _MOST_CATEGORIES]
+    return tuple(column for column in columns if len(column.values) > _MOST_CATEGORIES)
+
+
+def ids_in(likely: Sequence[Column], rows: int) -> pd.DataFrame:
+    """Read the columns of `likely_patients`. It is slow, and only a split needs it."""
     ids = {
-        c.name: np.where(Reading.of(c.values).missing[c.codes], np.array(None), categories(c)) for c in many
+        c.name: np.where(Reading.of(c.values).missing[c.codes], np.array(None), categories(c)) for c in likely
     }
-    return frame_of(ids, len(table))
+    return frame_of(ids, rows)
 
 
 def patient_on_both_sides(
     likely: pd.DataFrame, sites: pd.Series | None, in_test: NDArray[np.bool_], *, may_restart: bool
 ) -> str | None:
-    """Name a column of `likely_patients` that has a value in both training and test rows, if one does.
+    """Name a column of `ids_in` that has a value in both training and test rows, if one does.
 
     Two sites may use one number for different patients. So may two sides that were numbered apart.
     """
@@ -141,12 +145,13 @@ def cell_codes(tables: Sequence[pd.DataFrame]) -> list[NDArray[np.intp]]:
         values = np.concatenate([table[name].to_numpy() for table in tables])
         if not is_discrete(last):
             with np.errstate(over="ignore"):
-                values = _rounded_like(values, last.dropna().to_numpy()).astype(np.float32) + np.float32(0)
+                values = _rounded_like(values, last.to_numpy()).astype(np.float32) + np.float32(0)
         codes.append(pd.factorize(values)[0] + 1)
     return codes
 
 
 def _rounded_like(values: NDArray[np.float64], model: NDArray[np.float64]) -> NDArray[np.float64]:
+    model = model[~pd.isna(model)]
     for decimals in range(_MOST_DECIMALS):
         if np.array_equal(model.round(decimals), model):
             return values.round(decimals)
@@ -157,5 +162,7 @@ def pattern_of_row(cells: Sequence[NDArray[np.intp]]) -> NDArray[np.intp]:
     """Give each row a number that equal rows share."""
     pattern = np.zeros(len(cells[0]), dtype=np.intp)
     for codes in cells:
-        pattern = pd.factorize(pattern * (codes.max() + 1) + codes)[0]
+        pattern, distinct = pd.factorize(pattern * (codes.max() + 1) + codes)
+        if len(distinct) == len(pattern):
+            break
     return pattern

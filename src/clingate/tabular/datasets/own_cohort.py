@@ -37,7 +37,7 @@ from clingate.tabular.outcomes import OutcomeKind
 from clingate.tabular.outcomes.binary import BINARY
 from clingate.tabular.outcomes.kinds import kind_of, yaml_key
 from clingate.tabular.outcomes.settings import WEIGHT, OutcomeSettings, read_weights
-from clingate.tabular.overlap import likely_patients, repeats_rows
+from clingate.tabular.overlap import ids_in, likely_patients, repeats_rows
 
 _SUSPECT_AUROC = 0.95
 _SUSPECT_CORRELATION = 0.95
@@ -267,7 +267,7 @@ def load_own_cohort(
         flow=selection.flow,
         notes=(*selection.notes, *warnings),
         rows_are_patients=spec.patient is None,
-        likely_patients=likely_patients(selection.table) if spec.patient is None else None,
+        likely_patients=ids_in(likely_patients(selection.table), len(ids)) if spec.patient is None else None,
         kind=kind,
         label_range=label_range,
     )

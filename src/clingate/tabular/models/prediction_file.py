@@ -22,7 +22,7 @@ from clingate.io.filters import Filter, Filters
 from clingate.io.formats import Source, read_table
 from clingate.io.joins import Join
 from clingate.io.selection import ColumnGuess, Options, Selection, frame_of, guess_columns, holds_identifiers
-from clingate.io.table import Mask, Places, Table
+from clingate.io.table import Column, Mask, Places, Table
 from clingate.io.values import Texts
 from clingate.tabular.cohort import Cohort
 from clingate.tabular.models.model import Model, Trainer
@@ -87,7 +87,7 @@ class PredictionFile:
     rivals: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     filters: tuple[str, ...] = ()
     described: pd.DataFrame = field(default_factory=pd.DataFrame)
-    likely_patients: pd.DataFrame = field(default_factory=pd.DataFrame)
+    likely_patients: tuple[Column, ...] = ()
 
     @property
     def scores(self) -> NDArray[np.float64]:
@@ -182,7 +182,7 @@ def read_predictions(
         rivals={name: selection.rows[f"rival {name}"].reshape(-1, *scores.shape[1:]) for name in others},
         filters=tuple(_filter_text(selection.table, *applied, identifying) for applied in selection.filters),
         described=_described(selection, columns, levels).set_axis(pd.Index(rows["patient"])),
-        likely_patients=likely_patients(selection.table) if columns.patient is None else pd.DataFrame(),
+        likely_patients=likely_patients(selection.table) if columns.patient is None else (),
     )
 
 
