@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from clingate.core.estimate import Estimate, unavailable
@@ -44,6 +44,7 @@ COMPARISON_GAP = Metric(
 BUDGET = Measure(metric=privacy.EPSILON_SPENT, compute=lambda e: privacy.epsilon_spent(e.run.guarantee))
 
 
+@cache
 def reader(kind: OutcomeKind[S]) -> Callable[[Evidence], S]:
     """Make the function that gives the wrappers a run's test predictions."""
     return lambda evidence: sample_of(kind, evidence.run, evidence.restricted)
@@ -67,6 +68,25 @@ def breakdowns(
     compare_to: str | None = None,
 ) -> Iterator[Measure]:
     """Give the standard breakdowns, and then put every metric through every wrapper that applies."""
+    settings = (tuple(own_metrics), tuple(groups), sites, tuple(perturbations), compare_to)
+    return iter(_shared_breakdowns(kind, read, *settings))
+
+
+@lru_cache(maxsize=16)
+def _shared_breakdowns(*settings: Any) -> tuple[Measure, ...]:
+    """Make them once for the systems and profiles of a scenario, since there are hundreds."""
+    return tuple(_breakdowns(*settings))
+
+
+def _breakdowns(
+    kind: OutcomeKind[S],
+    read: Read[S],
+    own_metrics: Sequence[Metric],
+    groups: Sequence[str],
+    sites: bool,
+    perturbations: Sequence[str],
+    compare_to: str | None,
+) -> Iterator[Measure]:
     of_any = partial(wrappers.breakdowns, read=read, perturbations=perturbations, compare_to=compare_to)
     gatings = kind.metrics(own_metrics)
     # A user's metric may have displaced one of these.

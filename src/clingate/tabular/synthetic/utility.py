@@ -90,7 +90,7 @@ def measures(
     kind: Kind, groups: Sequence[str], own_metrics: Sequence[Metric] = (), *, sites: bool = False
 ) -> Iterator[Measure]:
     """Measure the model that was trained on the synthetic rows as any other, and against the real rows'."""
-    read, primary = partial(_read, kind, False), kind.primary
+    read, primary = _reader(kind), kind.primary
     yield from risk_measures.overall(kind, read, own_metrics)
     bounds = bounds_of_difference(primary.bounds)
     yield Measure(metric=UTILITY_LOSS, of=primary.name, compute=partial(_main_loss, kind), bounds=bounds)
@@ -122,6 +122,11 @@ def _part(kind: Kind, run: Run, of_real: bool) -> Run:
     if of_real:
         return replace(run, table=rows.assign(**risk_columns([outputs_in(rows, "real")])), seeds=())
     return replace(run, table=rows)
+
+
+@lru_cache
+def _reader(kind: Kind) -> wrappers.Read[Any]:
+    return partial(_read, kind, False)
 
 
 def _read(kind: Kind, of_real: bool, evidence: Evidence) -> Any:
