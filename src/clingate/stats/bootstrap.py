@@ -29,7 +29,7 @@ REPLICATES = 2000
 MAX_UNITS = 10_000
 # Replicates are handled in panels narrow enough to stay in the processor's cache.
 _PANEL_WIDTH = 32
-_BATCH = 128
+_BATCH = 512
 
 Panel = NDArray[np.floating[Any]]
 
@@ -146,13 +146,13 @@ def multiplicities(units: int, replicates: int, seed: int) -> Panel:
     """Draw how often each unit, as a row, is in each resample."""
     generator = np.random.default_rng(seed)
     # Bytes are several times faster to transpose, and no unit is ever drawn 256 times.
-    counts, batch = np.empty((units, replicates), np.uint8), np.empty((_BATCH, units), np.uint8)
+    counts, batch = np.empty((units, replicates), np.float32), np.empty((_BATCH, units), np.uint8)
     for start in range(0, replicates, _BATCH):
         resamples = batch[: replicates - start]
         for resample in resamples:
             resample[:] = np.bincount(generator.integers(units, size=units), minlength=units)
         counts[:, start : start + _BATCH] = resamples.T
-    return counts.astype(np.float32)
+    return counts
 
 
 @lru_cache(maxsize=4)
