@@ -64,7 +64,7 @@ def judge(subject: Subject, estimate: Estimate, thresholds: Thresholds, today: d
     """Make a cell of an estimate: hide small counts, decide its gate, and apply any waiver."""
     if subject.restricted:
         estimate = suppressed(estimate, of_patients=subject.dimension != "efficiency")
-    else:
+    elif estimate.withheld or estimate.step:
         estimate = estimate.updated(withheld=False, step=0)
     gate = _gate(subject, estimate, thresholds)
     if estimate.breach:

@@ -35,12 +35,16 @@ def without_paths(value: _Value, root: Path | None = None) -> _Value:
     labels = {f"{form}/": label for folder, label in known.items() for form in (folder, folder.resolve())}
 
     def cleaned(part: Any) -> Any:
+        if isinstance(part, float):  # Most parts are, and the test for a record is slow.
+            return part
         if isinstance(part, str):
             # A file's name that is not UTF-8 arrives as lone surrogates, which no report can hold.
             text = _shortened(part, labels).encode(errors="replace").decode()
             return part if text == part else text
         if isinstance(part, BaseModel):
-            return part.model_copy(update={key: cleaned(v) for key, v in part if key not in _IDENTITIES})
+            fields = ((key, old) for key, old in part if old and key not in _IDENTITIES)
+            changed = {key: new for key, old in fields if (new := cleaned(old)) != old}
+            return part.model_copy(update=changed) if changed else part
         if isinstance(part, dict):
             return {key: cleaned(each) for key, each in part.items()}
         return type(part)(map(cleaned, part)) if type(part) in (tuple, list) else part

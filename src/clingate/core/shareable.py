@@ -26,7 +26,9 @@ def suppressed(estimate: Estimate, *, of_patients: bool) -> Estimate:
 def rounded(estimate: Estimate, limits: Limits | None = None) -> Estimate:
     """Round to the estimate's step, the interval outward, with no number crossing a limit by mistake."""
     step = estimate.step
-    if not step or estimate.withheld or estimate.value is None:
+    if not step:
+        return estimate
+    if estimate.withheld or estimate.value is None:
         return estimate.updated(step=0)
     edges = [edge for _, edge in limits or () if edge is not None]
 

@@ -122,7 +122,9 @@ class Runner:
         sides = filter(None, (evidence, old))
         origins = [run and run.origin for side in sides for run in (side.run, side.comparison, side.further)]
         # A system's settings are in its run's key; leaving them out here spares the other systems' scores.
-        settings = repr([pair for pair in scenario.spec if pair[0] != "systems"])
+        settings = planner.memo(
+            ("settings", scenario.id), lambda: repr([pair for pair in scenario.spec if pair[0] != "systems"])
+        )
         address = case.subject().address
         inputs = (address, case.measure.by, case.restricted, case.system, origins, settings, code)
         if not code:
@@ -178,10 +180,10 @@ class Runner:
 
     def _score(self, case: Case, fixtures: Fixtures) -> Score:
         scoring, system = self.scoring(case, fixtures), self.planner.run_specs(case, fixtures)[0].system
-        data, described = (
-            _data_info(case, self.planner.dataset(case)),
-            _system_info(case, system, scoring.evidence, self.store),
+        data = self.planner.memo(
+            ("about", case.scenario), lambda: _data_info(case, self.planner.dataset(case))
         )
+        described = _system_info(case, system, scoring.evidence, self.store)
         if self.planner.scenario(case).task.name in self.suite.registry.own_tasks:
             data = data.model_copy(update={"warnings": warnings_by_prose(data.notes)})
             described = described.model_copy(update={"warnings": warnings_by_prose(described.notes)})

@@ -149,7 +149,8 @@ def judged(score: Score, thresholds: Thresholds, rerun: str = "") -> CaseResult:
     estimates = with_complements(score.estimates) if of_parts else score.estimates
     if case.restricted and _shows_lost_items(score):
         estimates = {name: part.uncounted() for name, part in estimates.items()}
-    estimates = {name: part.updated(vacuous=part.vacuous or doubt) for name, part in estimates.items()}
+    if doubt:
+        estimates = {name: part.updated(vacuous=part.vacuous or doubt) for name, part in estimates.items()}
     cells = [cell_of(name, estimate) for name, estimate in estimates.items()]
     cells = with_coverage(cells, list(estimates.values()))
     advice = caught_by_version_2(case, cells, list(estimates.values())) if thresholds.version == 1 else ()
