@@ -59,22 +59,28 @@ def _of_models(sections: Sequence[Section]) -> Iterator[Item]:
         if s in predictors or s.info.about.language_model or "robustness" in s.info.planned
     ]
     perturbable = _where_it_applies(asked, "robustness")
-    yield _across("At least five perturbations (altered inputs)", perturbable, _is_perturbed)
+    few = "Fewer were tried, or none."
+    yield _across("At least five perturbations (altered inputs)", perturbable, _is_perturbed, unmet=few)
     if predictors:
         yield _external_sites(predictors)
     classifiers = [section for section in sections if section.classifies]
-    yield _across("A calibration plot for each classifier", classifiers, _is_plotted)
+    unplotted = "The results say why a plot is missing."
+    yield _across("A calibration plot for each classifier", classifiers, _is_plotted, unmet=unplotted)
 
 
 def _of_releases(sections: Sequence[Section]) -> Iterator[Item]:
     """Judge the requirements that the tasks state, and then the strength of the evidence on privacy."""
     for need in dict.fromkeys(need for section in sections for need in section.info.about.checklist):
         asked = [section for section in sections if need in section.info.about.checklist]
-        holds = partial(_has_any, need.metrics)
-        yield _across(need.asks, asked, holds, "" if all(map(holds, asked)) else need.advice)
+        yield _across(need.asks, asked, partial(_has_any, need.metrics), unmet=need.advice)
     if attacked := [section for section in sections if views.attacks(section.measured)]:
-        yield _across("Each attack found a leak that was planted for it", attacked, _caught_its_controls)
-    yield _across("Each limit on privacy was decided, and none only screened", sections, _decides_privacy)
+        asks = "Each attack found a leak that was planted for it"
+        yield _across(asks, attacked, _caught_its_controls, unmet="The table of attacks shows which did not.")
+    labels, asks = Labels(sections[0].card), "Each limit on privacy was decided, and none only screened"
+    cells = (cell for section in sections for cell in _gates_on_privacy(section))
+    names = [*dict.fromkeys(labels.phrase(cell) for cell in cells if cell.verdict not in ("pass", "fail"))]
+    unmet = f"Left open: {listed(names)}." if names else "No gate is on privacy."
+    yield _across(asks, sections, _decides_privacy, unmet=unmet)
 
 
 def _has_any(metrics: Sequence[str], section: Section) -> bool:
@@ -86,9 +92,14 @@ def _caught_its_controls(section: Section) -> bool:
     return not failed and not any(cell.untested for cell in section.measured)
 
 
+def _gates_on_privacy(section: Section) -> list[Cell]:
+    return [
+        c for c in views.candidates(section.cells) if c.dimension == "privacy" and c.verdict != "reported"
+    ]
+
+
 def _decides_privacy(section: Section) -> bool:
-    cells = (cell for cell in views.candidates(section.cells) if cell.dimension == "privacy")
-    verdicts = {cell.verdict for cell in cells} - {"reported"}
+    verdicts = {cell.verdict for cell in _gates_on_privacy(section)}
     return bool(verdicts) and verdicts <= {"pass", "fail"}
 
 
@@ -108,11 +119,15 @@ def _where_it_applies(sections: Sequence[Section], dimension: Dimension) -> list
     return [section for section in sections if coverage(section, dimension).state != "inapplicable"]
 
 
-def _across(asks: str, sections: Sequence[Section], holds: Callable[[Section], bool], more: str = "") -> Item:
+def _across(
+    asks: str, sections: Sequence[Section], holds: Callable[[Section], bool], more: str = "", unmet: str = ""
+) -> Item:
+    """Judge an item in each scenario. `more` is always said, and `unmet` only if some scenario lacks it."""
     if not sections:
         return Item(asks, "does not apply", "No scenario here calls for it.")
     lacking = [f"“{section.title}”" for section in sections if not holds(section)]
     met = len(sections) - len(lacking)
+    more = more or (unmet if lacking else "")
     evidence = f"In {met} of {len(sections):,} scenarios." if len(sections) > 1 else ""
     if len(sections) == 1 < len(sections[0].card.scenarios):
         evidence = f"For “{sections[0].title}”."
@@ -152,7 +167,8 @@ def _subgroups(sections: Sequence[Section]) -> Item:
         more.append("Small groups were pooled, and have no result of their own.")
     if any(cell.omits_levels or cell.uncovered for cell in fairness):
         more.append("Some groups were too small, and are not covered by every result.")
-    return _across(f"Subgroups of more than {_SUBGROUP} patients", sections, holds, " ".join(more))
+    unmet = "A group is smaller, or some system was not measured by group."
+    return _across(f"Subgroups of more than {_SUBGROUP} patients", sections, holds, " ".join(more), unmet)
 
 
 def _is_large(section: Section, cells: Sequence[Cell]) -> bool:

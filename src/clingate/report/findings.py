@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clingate.core import sentences
+from clingate.core.estimate import Estimate
 from clingate.core.scorecard import Cell, Scorecard
 from clingate.core.vocabulary import SITE_COLUMN
 from clingate.report import decisions, matrix, views
@@ -15,6 +16,11 @@ from clingate.report.views import grouped, listed
 _UNMET = ("blocks", "expected", "waived", "undecided")
 _LEAST_FOLDED = 3
 _MOST_NAMED = 3
+_WITHHELD = "The small count can be any of those behind it, so a withheld value need not be small."
+_SEEDS = (
+    "The screen tests the average of the models that were trained. "
+    "The interval is wider, as it also allows for how much they differ."
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,14 @@ class Topic:
 
     cells: Sequence[Cell]
     lead: tuple[str, str] | None = None
+    seeds: int = 1
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader needs where the numbers seem to say less than the verdict."""
+        failed = [cell for cell in self.cells if cell.verdict == "fail"]
+        remarks = [_WITHHELD] if any(cell.withheld for cell in failed) else []
+        return remarks + [_SEEDS] * (self.seeds > 1 and any(map(_is_screened_across_limit, failed)))
 
     @property
     def state(self) -> State:
@@ -69,26 +83,35 @@ def _topics(scorecard: Scorecard, cells: Sequence[Cell], place: tuple[str, str])
         return cell.dimension, cell.metric, cell.of, *terms, _is_plain(cell)
 
     labels = Labels(scorecard)
+    systems = (system for info in scorecard.scenarios if info.id == place[0] for system in info.systems)
+    seeds = next((len(system.seeds) for system in systems if system.name == place[1]), 1)
     lost = grouped((cell for cell in cells if cell.verdict in views.NO_RESULT), lambda cell: cell.verdict)
     topics = [Topic(group[:1], _no_result(labels, group)) for group in lost.values()]
     judged = sorted((cell for cell in cells if cell.verdict not in views.NO_RESULT), key=urgency)
     for alike in grouped(judged, likeness).values():
         first = alike[0]
         if len(alike) < _LEAST_FOLDED or not _is_plain(first) or first.gate is None:
-            topics.append(Topic(alike))
+            topics.append(Topic(alike, seeds=seeds))
             continue
         kind = (place, first.dimension, first.metric, first.of)
         total = sum(
             (views.place_of(c), c.dimension, c.metric, c.of) == kind for c in scorecard.cells if c.policy
         )
         verb = "does not meet" if first.verdict == "fail" else "is not shown to meet"
-        share = f"{len(alike):,} of" if len(alike) < total else "all"
+        share = f"{len(alike):,} of" if len(alike) < total else "any of the"
         nouns = {"groups" if "=" in (cell.slice or "") else "results" for cell in alike}
         noun = "sites" if all(cell.column == SITE_COLUMN for cell in alike) else max(nouns)
         rest = f" {verb} {sentences.limit(first.gate)} in {share} {total:,} {noun}."
         worst_first = sorted(alike, key=views.excess, reverse=True)
-        topics.append(Topic(worst_first, (labels.whole(first), rest)))
+        topics.append(Topic(worst_first, (labels.whole(first), rest), seeds))
     return topics
+
+
+def _is_screened_across_limit(cell: Cell) -> bool:
+    if cell.gate is None or cell.low is None or cell.high is None or cell.policy is None:
+        return False
+    ends = Estimate(value=cell.value, low=cell.low, high=cell.high)
+    return cell.policy.decide == "screen" and cell.gate.verdict(ends) != "fail"
 
 
 def _is_plain(cell: Cell) -> bool:

@@ -78,11 +78,24 @@ class FirstPage:
 
     @property
     def state(self) -> State:
-        """The state of the worst system. It is met only if everything ran and every system passes."""
+        """The state of the worst system. It is met only if all ran and pass, and nothing is in doubt."""
         worst = self.groups[-1][0] if self.groups else "missing"
         if self.card.problems or (self.card.blocked and worst in _PASSING):
             return "fails"
+        if worst == "met" and self._doubts:
+            return "partly_screened"
         return "no_gate" if worst == "met" and not self.card.complete else worst
+
+    @cached_property
+    def _doubts(self) -> list[str]:
+        """What keeps a yes from being a plain one, as clauses."""
+        cells = views.candidates(self.card.cells)
+        is_screened = any(cell.standing == "screened" and cell.dimension == "privacy" for cell in cells)
+        doubts = ["privacy was only screened"] if is_screened else []
+        # A released table cannot be taken back, and its gates see only the columns that were named.
+        if views.released(self.card) and (warnings := views.warnings(self.card)):
+            doubts.append(f"{counted(len(warnings), 'caution limits', 'cautions limit')} what that means")
+        return doubts
 
     @property
     def answer(self) -> str:
@@ -112,8 +125,8 @@ class FirstPage:
             grave = decisions.grave_failures(self.card, "waived")
             end = f", with failures of {' and '.join(grave)}" if grave else ""
             return f"Only if you accept {' and '.join(open_points)}{end}."
-        if any(c.standing == "screened" and c.dimension == "privacy" for c in self.candidates[0].cells):
-            return "Yes, but privacy was only screened."
+        if self._doubts:
+            return f"Yes, but {', and '.join(self._doubts)}."
         if self.counts["screened"] or self.counts["uncovered"]:
             return f"Yes, though {'some' if self.counts['pass'] else 'all'} gates were only screened."
         return "Yes: every gate is met."
@@ -158,9 +171,11 @@ class FirstPage:
 
     @property
     def tally(self) -> str:
-        """How many gates were met or only screened, and how many planted faults they caught."""
+        """How many gates were met, screened or lost to errors, and how many planted faults they caught."""
         text = decisions.evidence([cell for cell in self.card.cells if cell.verdict not in views.NO_RESULT])
         text = text if any(cell.policy for cell in self.card.cells) else ""
+        if lost := sum(cell.verdict in views.NO_RESULT for cell in self.card.cells):
+            text += f" {counted(lost, 'test')} gave no result."
         # A control that gave no result was planted too, and was not caught.
         judged = (c for c in self.card.cells if c.role == "control" and (c.control or c.blocking))
         planted = [{cell.control for cell in cells} for cells in grouped(judged, views.place_of).values()]
@@ -191,7 +206,9 @@ class FirstPage:
             return f"Complete.{against}"
         scenarios = len(card.scenarios) + len(card.left_out)
         parts = [f"{len(card.scenarios):,} of {scenarios:,} scenarios"] if card.left_out else []
-        return f"Partial: {'; '.join([*parts, *card.selection]) or 'some tests gave no result'}.{against}"
+        is_broken = any(cell.verdict in views.NO_RESULT for cell in card.cells)
+        cause = "some tests gave no result" if is_broken else "only some tests were run"
+        return f"Partial: {'; '.join([*parts, *card.selection]) or cause}.{against}"
 
     @property
     def warning(self) -> str:

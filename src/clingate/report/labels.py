@@ -110,7 +110,7 @@ def slice_label(slice_: str) -> str:
     """Write `age_band=old` as `age band: old`. A formula or a rule stays as it was written."""
     if re.match(r"[^=]*(~|[ <>!]=| [<>] )", slice_):
         return slice_
-    column, is_level, level = slice_.partition("=")
+    column, is_level, level = slice_.replace(", outcome=", ", outcome: ").partition("=")
     return (f"{column_label(column)}: {level}" if is_level else slice_).replace("_", " ")
 
 
@@ -122,7 +122,8 @@ def column_label(column: str) -> str:
 def verdict(cell: Cell) -> str:
     """Give the verdict, and say if the value decided it, as its interval may then cross the limit."""
     by_value = cell.policy and cell.policy.decide == "estimate" and cell.verdict in ("pass", "fail")
-    return cell.status.replace(cell.verdict, f"{cell.verdict} on the value", 1) if by_value else cell.status
+    status = cell.status.replace("inconclusive", "undecided")
+    return status.replace(cell.verdict, f"{cell.verdict} on the value", 1) if by_value else status
 
 
 def then_and_now(cell: Cell) -> str:

@@ -100,6 +100,8 @@ def gauge_scale(cells: Iterable[Cell]) -> Axis | None:
     if not limits:
         return None
     numbers = [*limits, *(number for cell in drawn for number in _printed(cell))]
+    # Without an interval or a zero to give the scale, every value would be drawn as far from its limit.
+    numbers += [0 for cell in drawn if cell.low is None]
     middle, reach = (min(numbers) + max(numbers)) / 2, _LEAST_SPAN * max(map(abs, limits)) / 2
     return Axis.over([*numbers, middle - reach, middle + reach], _INSET, 100 - _INSET)
 
@@ -125,7 +127,7 @@ def _printed(cell: Cell) -> tuple[float, ...]:
     if cell.gate is None or cell.value is None or cell.method == NO_INTERVAL:
         return ()
     value = views.value_text(cell)
-    ends = views.interval_text(cell).split(" to ") if cell.low is not None else (value, value)
+    ends = interval.split(" to ") if (interval := views.interval_text(cell)) else (value, value)
     return tuple(float(text.replace(",", "")) for text in (value, *ends))
 
 

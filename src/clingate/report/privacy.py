@@ -12,12 +12,15 @@ from clingate.report.views import Section
 
 @dataclass(frozen=True)
 class Attack:
-    """An attack that gave a result. `control` is how it did against a leak that was planted for it."""
+    """An attack that gave a result. `control` is how it did against a leak that was planted for it.
+
+    A leak is `not counted` if it tests another form of the attack than the candidate met.
+    """
 
     title: str
     knowledge: str
     results: Sequence[Cell]
-    control: Literal["caught", "missed", "none"]
+    control: Literal["caught", "missed", "none", "not counted"]
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,7 @@ def _attack(section: Section, name: str, results: Sequence[Cell]) -> Attack:
     outcomes = {cell.control for cell in section.cells if cell.attack == name and cell.control}
     # A control counts only if it met the same form of the attack.
     if not outcomes or any(cell.untested for cell in results):
-        return Attack(*_described(section, name), shown, "none")
+        return Attack(*_described(section, name), shown, "not counted" if outcomes else "none")
     return Attack(*_described(section, name), shown, "missed" if "missed" in outcomes else "caught")
 
 
