@@ -11,9 +11,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import clingate
 from clingate import read_scorecard
+from clingate.cli.app import app
+from clingate.core.scorecard import SystemInfo
 from clingate.report.labels import Labels, slice_label
 from clingate.report.views import NO_RESULT, anchor
 
@@ -134,3 +137,22 @@ def test_the_plots_of_privacy_against_utility_are_one_click_away(page):
     page.locator("#first-page a[href='#tradeoffs']").click()
     assert page.locator(":target + .panel img").first.bounding_box()["y"] < SCREEN["height"]
     page.goto(page.url.partition("#")[0] + "#first-page")
+
+
+@pytest.mark.parametrize(("media", "width"), [("screen", 375), ("print", 700)])
+def test_a_comparison_hides_no_entrant_on_a_phone_or_on_paper(browser, card, cell, tmp_path, media, width):
+    cells = [cell(system=f"model_{number}") for number in range(9)]
+    systems = [SystemInfo(name=each.system, role="candidate") for each in cells]
+    clingate.write_reports(
+        card(*cells, info={"systems": systems}, better={"auroc": "higher"}), tmp_path / "a"
+    )
+    result = CliRunner().invoke(app, ["compare", str(tmp_path / "a"), "--out", str(tmp_path / "out")])
+    assert result.exit_code == 0, result.output
+    page = browser.new_page(viewport={**SCREEN, "width": width})
+    page.emulate_media(media=media)
+    page.goto((tmp_path / "out" / "comparison.html").as_uri())
+    edges = page.evaluate(
+        "[...document.querySelectorAll('.sides td')].map(td => td.getBoundingClientRect().right)"
+    )
+    assert len(edges) >= len(cells)
+    assert max(edges) <= width

@@ -29,7 +29,12 @@ def body(scorecard):
     [
         (MET, (), "met", "Yes: every gate is met."),
         (SCREENED, (), "partly_screened", "Yes, but privacy was only screened."),
-        (MET, ("Age was not counted.",), "partly_screened", "Yes, but 1 caution limits what that means."),
+        (
+            MET,
+            ("Age was not counted.",),
+            "partly_screened",
+            "Yes, but the cautions below limit what that means.",
+        ),
     ],
 )
 def test_a_release_is_green_only_if_nothing_is_in_doubt(card, cell, fields, warnings, state, answer):
@@ -78,6 +83,12 @@ def test_a_screen_that_fails_inside_the_spread_of_seeds_says_why(card, cell, see
     system = SystemInfo(name="m", role="candidate", seeds=tuple(range(seeds)))
     failed = cell(low=low, **FAILED | {"policy": Policy(decide="screen")})
     assert ("average of the models" in body(card(failed, info={"systems": [system]}))) == told
+
+
+@pytest.mark.parametrize("limit", [0.65, 0.95])
+def test_a_screen_past_its_limit_is_explained_under_the_matrix(card, cell, limit):
+    page = body(card(cell(**SCREENED | {"gate": Limits(max=limit)})))
+    assert ("may be past its limit" in page) == (limit < 0.8)
 
 
 def test_a_planted_leak_that_does_not_count_is_not_called_untried(card, cell):

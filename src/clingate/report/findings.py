@@ -16,7 +16,7 @@ from clingate.report.views import grouped, listed
 _UNMET = ("blocks", "expected", "waived", "undecided")
 _LEAST_FOLDED = 3
 _MOST_NAMED = 3
-_WITHHELD = "The small count can be any of those behind it, so a withheld value need not be small."
+_WITHHELD = "Any count behind a value can be the small one, so a leak that is withheld need not be small."
 _SEEDS = (
     "The screen tests the average of the models that were trained. "
     "The interval is wider, as it also allows for how much they differ."
@@ -35,7 +35,7 @@ class Topic:
     def remarks(self) -> list[str]:
         """What a reader needs where the numbers seem to say less than the verdict."""
         failed = [cell for cell in self.cells if cell.verdict == "fail"]
-        remarks = [_WITHHELD] if any(cell.withheld for cell in failed) else []
+        remarks = [_WITHHELD] if any(cell.withheld and cell.dimension == "privacy" for cell in failed) else []
         return remarks + [_SEEDS] * (self.seeds > 1 and any(map(_is_screened_across_limit, failed)))
 
     @property

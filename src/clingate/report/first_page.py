@@ -93,8 +93,8 @@ class FirstPage:
         is_screened = any(cell.standing == "screened" and cell.dimension == "privacy" for cell in cells)
         doubts = ["privacy was only screened"] if is_screened else []
         # A released table cannot be taken back, and its gates see only the columns that were named.
-        if views.released(self.card) and (warnings := views.warnings(self.card)):
-            doubts.append(f"{counted(len(warnings), 'caution limits', 'cautions limit')} what that means")
+        if views.released(self.card) and views.warnings(self.card):
+            doubts.append("the cautions below limit what that means")
         return doubts
 
     @property

@@ -84,6 +84,12 @@ class Matrix:
             box.cell and views.rests_on_value(box.cell) for row in self.rows for box in row.boxes.values()
         )
 
+    @property
+    def has_screen_past_limit(self) -> bool:
+        """Whether some box shows a value past its limit, in which a screen found no harm."""
+        boxes = (box for row in self.rows for box in row.boxes.values() if box.state == "screened")
+        return any(box.cell and views.excess(box.cell) > 0 for box in boxes)
+
     def has(self, state: State) -> bool:
         """Tell whether some box is in this state."""
         return any(box.state == state for row in self.rows for box in row.boxes.values())

@@ -100,8 +100,8 @@ def gauge_scale(cells: Iterable[Cell]) -> Axis | None:
     if not limits:
         return None
     numbers = [*limits, *(number for cell in drawn for number in _printed(cell))]
-    # Without an interval or a zero to give the scale, every value would be drawn as far from its limit.
-    numbers += [0 for cell in drawn if cell.low is None]
+    # Without an interval or a zero to give the scale, every value would be drawn as far from its maximum.
+    numbers += [0 for cell in drawn if cell.low is None and cell.gate and cell.gate.min is None]
     middle, reach = (min(numbers) + max(numbers)) / 2, _LEAST_SPAN * max(map(abs, limits)) / 2
     return Axis.over([*numbers, middle - reach, middle + reach], _INSET, 100 - _INSET)
 
