@@ -38,7 +38,8 @@ def test_the_main_score_heads_a_box_whose_gates_are_met(card, cell):
 
 
 def test_a_screen_is_never_shown_as_met(card, cell):
-    assert box(card(cell(**SCREENED), cell("f1", verdict="pass", **GATED))).state == "screened"
+    assert box(card(cell(**SCREENED), cell("f1"))).state == "screened"
+    assert box(card(cell(**SCREENED), cell("f1", verdict="pass", **GATED))).state == "partly_screened"
     assert box(card(cell("f1", **SCREENED), cell(verdict="pass", **GATED))).state == "partly_screened"
 
 

@@ -151,7 +151,7 @@ def test_a_screen_is_no_pass_and_says_what_it_could_have_seen(card, cell, output
         assert "1 of 1 gate met; 2 screens found no harm." in text, name
     assert not any(GREEN in line for line in score_matrix(made, colour=True).splitlines() if "site" in line)
     assert not any("\u2713" in line for line in summary(made).splitlines() if "site" in line)
-    box = re.search(r'<td class="screened" data-of="accuracy".*?</td>', first_page(made), re.S)[0]
+    box = re.search(r'<td class="partly_screened" data-of="accuracy".*?</td>', first_page(made), re.S)[0]
     assert re.search(r"1 met, 2 only screened", text_of(box))
     assert decisions.tone(made) == "pass"
     assert decisions.tone(card(cell(**SCREENED))) == "screened"

@@ -87,8 +87,8 @@ class Matrix:
     @property
     def has_screen_past_limit(self) -> bool:
         """Whether some box shows a value past its limit, in which a screen found no harm."""
-        boxes = (box for row in self.rows for box in row.boxes.values() if box.state == "screened")
-        return any(box.cell and views.excess(box.cell) > 0 for box in boxes)
+        cells = (box.cell for row in self.rows for box in row.boxes.values())
+        return any(cell and cell.standing == "screened" and views.excess(cell) > 0 for cell in cells)
 
     def has(self, state: State) -> bool:
         """Tell whether some box is in this state."""
@@ -141,7 +141,7 @@ def _box(section: Section, system: str, dimension: Dimension) -> Box:
         return Box("inapplicable" if covered.state == "inapplicable" else "missing", why=covered.why)
     headline = _headline(section, shown)
     gates = Counter(state(cell) for cell in shown if cell.standing != "reported")
-    in_part = state(headline) == "met" and len(gates) > 1
+    in_part = state(headline) in ("met", "screened") and gates["met"] and len(gates) > 1
     counts = {name: gates[name] for name in STATES if gates[name]}
     return Box("partly_screened" if in_part else state(headline), headline, counts)
 
