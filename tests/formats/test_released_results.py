@@ -160,6 +160,9 @@ def without_additions(card):
         )
     for data in (scenario["data"] for scenario in card["scenarios"] if scenario["data"]):
         data["notes"] = [note for note in data["notes"] if not note.endswith("no gate covers them.")]
+        data["notes"] = [
+            re.sub(r"used\. (`patients`.* asks) for that", r"used, as \1", note) for note in data["notes"]
+        ]
         data["facts"] = [fact for fact in data["facts"] if fact[0] not in ("Scores", "Filters")]
     return card
 

@@ -63,16 +63,20 @@ def run_pytest(root: Path, folder: Path, options: Sequence[str], out: Path | Non
             errors="replace",
         )
         scorecard = read_scorecard(handover) if handover.exists() else None
-    status, ending = finished.returncode, "\n".join(finished.stdout.strip().splitlines()[-_LINES_SHOWN:])
+    status, output = finished.returncode, finished.stdout
     if status == _USAGE_ERROR:
-        raise InputError(scorecard.problems[0] if scorecard else _usage_error(ending))
+        raise InputError(scorecard.problems[0] if scorecard else _usage_error(_ending(output)))
     if scorecard is None or status not in _EVALUATED:
-        raise RunFailedError(
-            f"pytest could not evaluate the suite, and ended with status {status}.\n{ending}"
-        )
+        # The cause comes before the matrix, which would fill the lines that are shown.
+        cause = _ending(output.partition("= score matrix =")[0].rstrip("="))
+        raise RunFailedError(f"pytest could not evaluate the suite, and ended with status {status}.\n{cause}")
     if status and not scorecard.blocked:
         return scorecard.with_problem(f"pytest ended with status {status}.")
     return scorecard
+
+
+def _ending(output: str) -> str:
+    return "\n".join(output.strip().splitlines()[-_LINES_SHOWN:])
 
 
 def _usage_error(output: str) -> str:
