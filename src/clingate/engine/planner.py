@@ -190,7 +190,7 @@ class Planner:
         def make() -> RunSpec:
             scenario, recipe = self.scenario(case), self._recipe(case, plan, fixtures)
             task, spec, system, data = scenario.task, scenario.spec, recipe.system, self.dataset(case)
-            work = further.run if further else task.run
+            work = further.run if further else task.run_for(spec, plan) if task.run_for else task.run
             seeds = range(spec.seed, spec.seed + (1 if further else system.seeds))
             task_code = fingerprint(work)
             if keep := recipe.identity is not None and task_code is not None:

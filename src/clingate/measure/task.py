@@ -251,6 +251,8 @@ class Task(Generic[Spec, Content]):
         labels and any path for a new sample. It gives the run with those labels, or None if it takes none.
     about, about_scenario
         What reports say of it, and what takes the place of that where it depends on the scenario.
+    run_for
+        Gives what takes the place of `run` for one system, so that work which no metric reads is left out.
 
     Examples
     --------
@@ -271,6 +273,7 @@ class Task(Generic[Spec, Content]):
     review: Callable[[Content, Run, Path | None, Path | None], Run | None] | None = None
     about: TaskInfo = field(default_factory=TaskInfo, compare=False, repr=False)
     about_scenario: Callable[[Spec, Profile], TaskInfo] | None = None
+    run_for: Callable[[Spec, SystemPlan], Callable[[Content, System, range, Progress], Run]] | None = None
 
     def info(self, scenario: Spec, profile: Profile) -> TaskInfo:
         """Give what reports say of one of its scenarios."""
