@@ -7,6 +7,7 @@ import clingate
 from clingate.core.errors import InputError
 from clingate.measure.task import Context
 from clingate.tabular.synthetic import run as synthetic_run
+from clingate.tabular.synthetic.metrics import OF_COSTLY_STEP
 from clingate.tabular.synthetic.system import cut_short
 from clingate.tabular.synthetic.task import SYNTHETIC_DATA, SyntheticScenario
 
@@ -140,3 +141,27 @@ def test_training_is_cut_for_every_network_or_for_each(most, epochs):
     systems = [clingate.synthesizer(name) for name in ("ctgan", "tvae")]
     assert [cut_short(system, most)["epochs"] for system in systems] == epochs
     assert "epochs" not in cut_short(clingate.synthesizer("cart"), most)
+
+
+def test_a_control_skips_only_the_attacks_that_its_cells_do_not_read(
+    tmp_path, patients, evaluate, monkeypatch
+):
+    patients(400)[["creatinine", "sex", "died"]].to_csv(tmp_path / "cohort.csv", index=False)
+    attacked, exposure = [], synthetic_run.Exposure
+    monkeypatch.setattr(synthetic_run, "Exposure", lambda *given: attacked.append(1) or exposure(*given))
+
+    def values(**systems):
+        card = evaluate({**SCENARIO, "systems": systems}, clingate.synthesizer("noisy_copier"))
+        return {(c.metric, c.of, c.slice): (c.value, c.low, c.high) for c in card.cells}
+
+    whole = values(own={"fixture": "own", "role": "reference"})
+    of_steps = [[metric.name for metric in step] for step in OF_COSTLY_STEP.values()]
+    quick = {name for name, _, _ in whole}.difference(*of_steps, ["training_seconds"])
+    control = {"fixture": "own", "role": "control", "caught_by": "exact_copy_rate"}
+    for names in (quick, *of_steps):
+        # Each evaluation uses the store of those before it, whose runs lack what it needs.
+        named = [name for name, _, _ in whole if name in names]
+        spared = values(own={**control, "metrics": named}, twin={**control, "metrics": ["auroc"]})
+        assert {name for name, _, _ in spared} >= set(named)
+        assert spared.items() <= whole.items()
+    assert len(attacked) == 2

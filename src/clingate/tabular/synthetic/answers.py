@@ -100,6 +100,8 @@ class Questions:
         synthetic: Sequence[Table],
         progress: Progress,
         patient: str | None = None,
+        *,
+        propensity: bool = True,
     ) -> Run:
         """Add the answers to the run of each seed's table. `patient` may name a column of those too."""
         own = pd.factorize(real.train_patients)[0]
@@ -108,12 +110,14 @@ class Questions:
         if real.outcomes is not None:
             progress("training a model on the rows")
             run = utility.added_to(run, real, list(zip(synthetic, frames, strict=True)))
-        progress("telling synthetic rows from real ones")
-        by_seed = [
-            propensity_auroc(real.train, frame, own, ids)
-            for frame, (_, ids) in zip(frames, tables, strict=True)
-        ]
-        answers = _stored({PROPENSITY_AUROC.name: across_seeds(by_seed, PROPENSITY_AUROC.bounds)})
+        answers: dict[str, Any] = {}
+        if propensity:
+            progress("telling synthetic rows from real ones")
+            by_seed = [
+                propensity_auroc(real.train, frame, own, ids)
+                for frame, (_, ids) in zip(frames, tables, strict=True)
+            ]
+            answers |= _stored({PROPENSITY_AUROC.name: across_seeds(by_seed, PROPENSITY_AUROC.bounds)})
         for one in self.analyses:
             progress("fitting an analysis")
             design = Design.of(one, train, dict(self.events))

@@ -20,6 +20,7 @@ from clingate.tabular.about import RISK_MODEL
 from clingate.tabular.synthetic import answers, fidelity
 from clingate.tabular.synthetic.attacks import against_chance, unmeasurable
 from clingate.tabular.synthetic.checklist import CHECKLIST
+from clingate.tabular.synthetic.propensity import PROPENSITY_AUROC
 from clingate.tabular.synthetic.stored import stored
 
 _MATCHED = "It is fair only if the training set and the holdout are a random split of one population."
@@ -93,6 +94,12 @@ _STORED: dict[Metric, str] = {
     INFERENCE_RISK: "inference",
 }
 _OF_PATIENTS = (EXPOSED_PATIENT_RATE, VERBATIM_PATIENT_RATE, REPLICATED_UNIQUE_RATE)
+OF_COSTLY_STEP = {
+    "exposure": _OF_PATIENTS,
+    "distances": (MIA_AUROC, MIA_TPR, DOMIAS_AUROC, DCR_SHARE, NEAR_COPY_RATE),
+    "anonymeter": (SINGLING_OUT_RISK, LINKABILITY_RISK, INFERENCE_RISK),
+    "propensity": (PROPENSITY_AUROC,),
+}
 _CHANCE = {MIA_AUROC: 0.5, DOMIAS_AUROC: 0.5, DCR_SHARE: 0.5, MIA_TPR: LOW_FPR}
 NEEDS_A_HOLDOUT = "It needs a holdout, as the measure of chance."
 METRICS = (*risk_measures.METRICS, *fidelity.METRICS, *answers.METRICS, *_STORED, *_OF_PATIENTS, DOMIAS_AUROC)

@@ -24,7 +24,7 @@ from clingate.tabular.synthetic.attacks import MOST_LOOKUPS, Space
 from clingate.tabular.synthetic.data import RealRows
 from clingate.tabular.synthetic.exposure import Exposure
 
-_STEPS = ("similarity", "copies", "exposure", "distances", "anonymeter")
+STEPS = ("similarity", "copies", "exposure", "distances", "anonymeter", "propensity")
 ATTACK_METHOD = (
     "The attackers hold the synthetic rows and real patients' values, and not the synthesizer. Membership is "
     f"tested on at most {MOST_LOOKUPS:,} patients a side. Attacks can refute privacy and never prove it."
@@ -34,6 +34,16 @@ NO_HOLDOUT = (
 )
 _OF_ANONYMETER = (metrics.SINGLING_OUT_RISK.name, metrics.LINKABILITY_RISK.name, metrics.INFERENCE_RISK.name)
 _COPIES_FOUND = "Some synthetic rows are exact copies of training rows. Remove them, whatever the verdict."
+
+
+def steps_for(names: Collection[str]) -> tuple[str, ...]:
+    """List the steps that these metrics are read from. The quick ones are always among them."""
+    return tuple(
+        step
+        for step in STEPS
+        if step not in metrics.OF_COSTLY_STEP
+        or any(metric.name in names for metric in metrics.OF_COSTLY_STEP[step])
+    )
 
 
 def is_installed(library: str) -> bool:
@@ -46,7 +56,7 @@ def assess(
     synthetic: Sequence[pd.DataFrame],
     seeds: range,
     progress: Progress,
-    steps: Collection[str] = _STEPS,
+    steps: Collection[str] = STEPS,
     *,
     lookups: int = MOST_LOOKUPS,
     on_exposure: Callable[[Exposure], None] = lambda _exposure: None,

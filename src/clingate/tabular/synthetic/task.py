@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import pandas as pd
@@ -41,7 +41,7 @@ from clingate.tabular.risk_run import Split
 from clingate.tabular.synthetic import metrics, utility
 from clingate.tabular.synthetic.answers import Asking, Questions, table_of_cohort
 from clingate.tabular.synthetic.data import RealRows, as_one_table, real_rows_of, require_rows
-from clingate.tabular.synthetic.run import ATTACK_METHOD, assess, is_installed
+from clingate.tabular.synthetic.run import ATTACK_METHOD, STEPS, assess, is_installed, steps_for
 from clingate.tabular.synthetic.schema import table_of
 from clingate.tabular.synthetic.system import MostEpochs, Synthesizer, cut_short, is_synthesizer
 
@@ -162,7 +162,9 @@ def _prepare(scenario: SyntheticScenario, context: Context) -> Dataset[_Study]:
     return study.dataset(source, settings, names=("Training set", "Holdout"), notes=notes)
 
 
-def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run:
+def _run(
+    study: _Study, system: System, seeds: range, progress: Progress, steps: tuple[str, ...] = STEPS
+) -> Run:
     if not is_synthesizer(system):
         raise InputError("The fixture must return clingate.synthesizer(...) in a synthetic_data scenario.")
     synthesizer: Synthesizer = system.factory(study.train, **cut_short(system, study.max_epochs))
@@ -180,10 +182,20 @@ def _run(study: _Study, system: System, seeds: range, progress: Progress) -> Run
 
     with threadpool_limits(study.threads):
         tables, seconds = zip(*parallel_map(sample, seeds), strict=True)
-        run = assess(study.real, [*map(study.real.schema.read, tables)], seeds, progress)
-        run = study.questions.answered(run, study.real, table_of_cohort(study.train), tables, progress)
+        run = assess(study.real, [*map(study.real.schema.read, tables)], seeds, progress, steps)
+        train, propensity = table_of_cohort(study.train), "propensity" in steps
+        run = study.questions.answered(run, study.real, train, tables, progress, propensity=propensity)
     facts = {**run.facts, "seconds": seconds}
     return replace(run, facts=facts, device=synthesizer.device, guarantee=synthesizer.guarantee)
+
+
+def _run_for(scenario: SyntheticScenario, system: SystemPlan) -> partial[Run]:
+    """Spare a control the attacks that no cell reads. The entries of one fixture still share a run."""
+    entries = [entry for entry in scenario.systems.values() if entry.fixture == system.entry.fixture]
+    if any(entry.caught_by is None or entry.metrics is None for entry in entries):
+        return partial(_run, steps=STEPS)
+    names = {name for entry in entries for name in (entry.caught_by, *(entry.metrics or ())) if name}
+    return partial(_run, steps=steps_for(names))
 
 
 SYNTHETIC_DATA = Task(
@@ -194,6 +206,7 @@ SYNTHETIC_DATA = Task(
     measures=_measures,
     prepare=_prepare,
     run=_run,
+    run_for=_run_for,
     about=metrics.ABOUT,
     about_scenario=lambda scenario, profile: utility.about(metrics.ABOUT, scenario.kind(profile)),
 )
