@@ -221,6 +221,22 @@ def test_a_gap_that_a_small_level_refutes_keeps_its_own_sentence(card, cell):
     assert all(f"is worse by {by}." in first_page(card(*gaps)) for by in "abc")
 
 
+@pytest.mark.parametrize(
+    ("rulings", "ending"),
+    [
+        (["blocked"] * 2, ": neither system may ship"),
+        (
+            ["blocked", "blocked", "undecided"],
+            ": none of the 3 systems may ship (1 is undecided, 2 are blocked)",
+        ),
+    ],
+)
+def test_a_headline_with_no_pass_says_so_once(card, cell, rulings, ending):
+    named = dict(zip("abc", rulings, strict=False))
+    made = card(*(cell(**EXPECTED | {"system": name}) for name in named), decisions=ruled(**named))
+    assert decisions.headline(made).endswith(ending)
+
+
 def test_an_undecided_system_is_not_counted_as_blocked(card, cell, outputs):
     unsure = cell(**EXPECTED | {"verdict": "inconclusive", "system": "unsure"})
     rulings = ruled(m="passes", unfit="blocked", unsure="undecided")

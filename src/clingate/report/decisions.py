@@ -160,7 +160,10 @@ def _by_decision(rulings: Counter[Ruling | None]) -> str:
     passing = rulings["passes"] + rulings["passes_with_waivers"]
     stopped: tuple[Ruling, ...] = ("undecided", "blocked")
     others = [f"{counted(rulings[name], 'is', 'are')} {name}" for name in stopped if rulings[name]]
-    return ": " + views.listed([f"{passing or 'none'} of {rulings.total():,} systems may ship", *others])
+    if passing:
+        return ": " + views.listed([f"{passing:,} of {rulings.total():,} systems may ship", *others])
+    none = "neither system" if rulings.total() == 2 else f"none of the {rulings.total():,} systems"
+    return f": {none} may ship" + (f" ({', '.join(others)})" if len(rulings) > 1 and others else "")
 
 
 def tone(scorecard: Scorecard) -> str:
