@@ -16,7 +16,11 @@ from typer.testing import CliRunner
 
 from clingate.cli.app import app
 from clingate.cli.starter.yaml_text import flow
-from clingate.core.yaml_file import parse_yaml
+from clingate.core.yaml_file import parse_yaml, read_yaml
+from clingate.engine.options import Options, shipped_thresholds
+from clingate.engine.plan import every_case
+from clingate.engine.registry import load_registry
+from clingate.engine.suite import suite_of
 
 BINARY = "--label died --score risk"
 
@@ -121,9 +125,11 @@ def test_three_commands_save_a_baseline_and_gate_a_change(table, run, source, sa
     Path("pyproject.toml").write_text("[tool.pytest.ini_options]\n")
     save, gate = commands(clingate(f"init suite --from {source} {BINARY}"))
     assert run(save).status == 0
-    assert run(gate.replace("NEW_FILE", same)).status == 0
+    itself = run(gate.replace("NEW_FILE", same))
+    assert (itself.status, "No result differs from the baseline's" in itself.output) == (0, True)
     stopped = run(gate.replace("NEW_FILE", worse))
     assert (stopped.status, "auroc_change fails" in stopped.output) == (1, True)
+    assert "No result differs" not in stopped.output
     assert str(Path.cwd()) not in "".join(path.read_text() for path in Path("suite/reports").glob("*.*"))
 
 
@@ -170,21 +176,25 @@ def test_any_text_is_read_back_as_written(text):
     [
         ("--from risks.csv --label dide --score risk", "Did you mean 'died'?"),
         ("--from risks.csv", "Perhaps:\n  clingate init suite --from risks.csv --label died"),
+        ("--from stays.csv", "--patient patient_nbr"),
         ("--from nowhere.csv --label died", "nowhere.csv"),
-        ("--from risks.csv --label dead --time days --horizon 365", "--score"),
+        ("--from risks.csv --label mrn --outcome multiclass", "at most 20 classes"),
         (f"--from risks.csv {BINARY} --name 'a b'", "--name"),
         (f"--from risks.csv {BINARY} --train risks.csv", "the same predictions"),
         (BINARY, "--from FILE"),
     ],
 )
 def test_a_mistake_is_one_error_and_leaves_nothing(table, options, words):
+    table.rename(columns={"mrn": "patient_nbr"}).to_csv("stays.csv", index=False)
     result = clingate(f"init suite {options}")
     assert (result.exit_code, words in result.stderr, Path("suite").exists()) == (2, True, False)
 
 
 def test_no_file_is_overwritten_and_another_scenario_is_not_passed_off_as_this_one(table):
     Path(".gitignore").write_text("mine\n")
-    assert "Add this to your own .gitignore" in clingate(f"init . --from risks.csv {BINARY}").output
+    Path("pytest.ini").write_text("[pytest]\n")
+    said = clingate(f"init . --from risks.csv {BINARY}").output
+    assert all(text in said for text in ("your own .gitignore", "above to: .gitignore.", "reads pytest.ini"))
     before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
     assert "wrote" not in clingate(f"init . --from risks.csv {BINARY}").output
     assert clingate("init . --from risks.csv --label died --score noisy").exit_code == 2
@@ -192,29 +202,72 @@ def test_no_file_is_overwritten_and_another_scenario_is_not_passed_off_as_this_o
     assert before[Path(".gitignore")] == b"mine\n"
 
 
-def test_the_thresholds_are_those_that_apply_or_else_the_users_own(table, run):
-    clingate("init suite --from risks.csv --label stay --outcome regression --score expected")
-    gates = yaml.safe_load(Path("suite/thresholds.yaml").read_text())["gates"]
-    assert {gate["metric"].removesuffix("_change") for gate in gates} == {
-        *(
-            "r2",
-            "calibration_slope",
-            "standardised_mean_error",
-            "site_gap",
-            "mia_auroc",
-            "mia_tpr_at_1pct_fpr",
+def test_a_scenario_that_is_added_later_is_gated_as_its_check_is(table, run):
+    clingate("init suite --from risks.csv --label died --score age --ranking")
+    for name, options in {
+        "survival": "--label dead --time days --horizon 365 --score risk --group sex",
+        "number": "--label stay --outcome regression --score expected --site hospital",
+    }.items():
+        clingate(f"init {name} --from risks.csv {options}")
+        shutil.copy(f"{name}/evals/tabular_user/predictions.yaml", "suite/evals/tabular_user")
+        assert (
+            run("pytest suite/evals").status == clingate(f"check predictions risks.csv {options}").exit_code
         )
-    }
+        assert judged("suite/reports") == judged("reports")
+    assert " -m " not in Path("suite/.github/workflows/clingate.yml").read_text()
+
+
+@pytest.mark.parametrize(
+    "outcome", ["}", "time: t}, horizon: 1", "kind: regression}", "kind: multiclass, classes: [a, b, c]}"]
+)
+def test_the_written_gates_are_the_shipped_ones_for_any_model(table, outcome):
+    clingate(f"init suite --from risks.csv {BINARY}")
+    scenario = (
+        "{task: risk_prediction, groups: [sex], shadow_models: 4, canaries: 100, "
+        "systems: {dp: {fixture: f, compare_to: plain}, plain: {fixture: f}}, "
+        f"data: {{file: f.csv, label: y, site: s, {outcome}}}"
+    )
+    documents, gates = {"added": parse_yaml(scenario, "added")}, read_yaml(Path("suite/thresholds.yaml"))
+    suite = suite_of(Path(), documents, gates, load_registry(), Options(baseline="main"))
+
+    def limits(thresholds):
+        places = (case.subject(level).address for case in every_case(suite) for level in (None, "sex=F"))
+        return [gate and gate.model_dump(exclude={"task"}) for gate in map(thresholds.gate_for, places)]
+
+    assert limits(suite.rules.thresholds) == limits(shipped_thresholds()[0])
+    assert any(limits(suite.rules.thresholds))
+
+
+def test_one_table_of_predictions_never_stands_for_two_cohorts(table, run):
+    clingate(f"init suite --from risks.csv {BINARY}")
+    internal = Path("suite/evals/tabular_user/predictions.yaml")
+    internal.with_name("external.yaml").write_text(internal.read_text().replace("risks.csv", "worse.csv"))
+    refused = run("pytest suite/evals --eval-predictions=risks.csv")
+    assert (refused.status, "these scenarios have different ones" in refused.output) == (4, True)
+    assert run("pytest suite/evals --eval-predictions=risks.csv --eval-scenario=*/predictions").status == 0
+
+
+def test_the_thresholds_may_be_the_users_own(table, run):
     own = "gates: [{metric: auroc, min: 0.99}]\nwaivers: [{metric: auroc, up_to: 0.5, why: Early.}]\n"
     Path("own.yaml").write_text(own)
     clingate(f"init strict --from risks.csv {BINARY} --thresholds own.yaml --strict")
     assert (Path("strict/thresholds.yaml").read_text(), run("pytest strict/evals").status) == (own, 1)
 
 
-@pytest.mark.parametrize("outcome", ["--label died", "--label stay --outcome regression"])
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        "--label died",
+        "--label stay --outcome regression",
+        "--label grade --outcome multiclass",
+        pytest.param("--label dead --time days --horizon 365", marks=pytest.mark.slow),
+    ],
+)
 def test_a_table_with_no_score_gets_a_simple_model(table, run, outcome):
-    label = outcome.split()[1]
-    table[["mrn", "age", "creatinine", "pulse", "sex", "risk", label]].to_csv("cohort.csv", index=False)
+    if "--time" in outcome:
+        pytest.importorskip("torch")
+    outcomes = [word for word in outcome.split() if word in table]
+    table[["mrn", "age", "creatinine", "pulse", "sex", "risk", *outcomes]].to_csv("cohort.csv", index=False)
     line = f"--from cohort.csv {outcome} --patient mrn --group sex"
     assert "If 'risk' holds your model's predictions" in clingate(f"init first {line}").output
     written = clingate(f"init suite {line} --exclude risk")
@@ -226,9 +279,9 @@ def test_a_table_with_no_score_gets_a_simple_model(table, run, outcome):
         ["model"],
         "tabular_user/cohort",
     )
-    assert {cell["verdict"] for cell in cells if cell["metric"] in ("auroc", "r2") and not cell["slice"]} == {
-        "pass"
-    }
+    whole = {cell["metric"]: cell for cell in cells if not cell["slice"]}
+    main = next(whole[name] for name in ("c_index", "macro_auroc", "r2", "auroc") if name in whole)
+    assert main["value"] > main["gate"]["min"]
     # A model that takes this one's place may be private.
     assert all(
         f"metric: {name}," in Path("suite/thresholds.yaml").read_text()

@@ -19,7 +19,7 @@ from clingate.core.scorecard import (
     Series,
     SystemInfo,
 )
-from clingate.core.vocabulary import IMPORTED_PREFIX, OWN_DATA, Profile
+from clingate.core.vocabulary import CHANGE_SUFFIX, IMPORTED_PREFIX, OWN_DATA, Profile
 from clingate.engine.advice import version_notices
 from clingate.engine.baseline import Baseline, loosened
 from clingate.engine.plan import Case, every_case
@@ -31,6 +31,9 @@ from clingate.measure.metric import Metric, describe_metrics
 
 NO_GATE = "No gate applied to any candidate, so nothing was checked."
 _IDLE_GATE = "A required gate was not measured."
+_UNCHANGED = advised(
+    "No result differs from the baseline's.", "If a model has changed, check that the new one was evaluated."
+)
 # A sweep whose last setting is so many times its first gets a logarithmic axis.
 _WIDE_RANGE = 8
 _MOST_NAMED = 5
@@ -63,6 +66,8 @@ def suite_scorecard(
     if options.limit is not None:
         narrowed.append(f"at most {options.limit:,} test items")
     notices = [f"A scenario file was overridden: {override}" for override in options.overrides]
+    if baseline and _is_unchanged(cells):
+        notices.append(_UNCHANGED)
     hints = [f"{flag} takes one value, and only its last was used." for flag in options.overruled]
     if outside := [scenario.id for scenario in suite.scenarios if scenario not in suite.in_profile]:
         names = ", ".join(outside) if len(outside) <= _MOST_NAMED else f"{len(outside)} scenarios"
@@ -123,6 +128,11 @@ def suite_scorecard(
         exhibits=(*curves, *(exhibit for exhibit in exhibits if exhibit.system), *of_data),
         cells=tuple(cells),
     )
+
+
+def _is_unchanged(cells: Sequence[Cell]) -> bool:
+    """Tell whether every change is zero, as when a model is compared with itself by mistake."""
+    return {cell.value for cell in cells if cell.metric.endswith(CHANGE_SUFFIX)} - {None} == {0}
 
 
 def _ungated_systems(cells: Sequence[Cell], unfinished: Collection[tuple[str, str]]) -> Iterator[str]:

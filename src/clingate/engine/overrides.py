@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from clingate.llm.spec import ModelSpec
 
 # The keys under `data` that can be set though they are not written. --eval-predictions sets this one.
-_OF_TASK = {"predictions": ("data.predictions",)}
+_PREDICTIONS = "data.predictions"
+_OF_TASK = {"predictions": (_PREDICTIONS,)}
 
 
 def apply_override(override: str, documents: Sequence[tuple[YamlFile, Iterable[str]]]) -> list[YamlFile]:
@@ -41,9 +42,25 @@ def apply_override(override: str, documents: Sequence[tuple[YamlFile, Iterable[s
         path = (*parents, last)
         document.places = {at: line for at, line in document.places.items() if at[: len(path)] != path}
         document.places[path] = place
+    if key == _PREDICTIONS:
+        _refuse_other_than_one_table(applied)
     if not applied:
         raise InputError(f"{place}: No selected scenario has the key '{key}'. {suggest(key, known)}")
     return applied
+
+
+def _refuse_other_than_one_table(documents: Sequence[YamlFile]) -> None:
+    """Keep one cohort's predictions from being judged under another's name, as at an external site."""
+    flag = option("--eval-predictions")
+    if not documents:
+        raise InputError(f"{flag}: No selected scenario has `task: predictions`.")
+    tables = {repr([document.content["data"].get(key) for key in ("file", "join")]) for document in documents}
+    if len(tables) > 1:
+        raise InputError(
+            f"{flag} replaces one table, and these scenarios have different ones: "
+            f"{', '.join(document.name for document in documents)}. Choose with {option('--eval-scenario')}, "
+            "or change `file` in each."
+        )
 
 
 def _keys(content: Any, path: tuple[str, ...]) -> Iterator[str]:

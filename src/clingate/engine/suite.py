@@ -1,10 +1,11 @@
 """A suite as its files describe it: scenarios and thresholds, read and checked, with no data loaded."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -149,10 +150,14 @@ def load_rules(path: Path, registry: Registry, more_metrics: Iterable[Metric] = 
     return Rules(thresholds_in(document, names, registry.task_names), document)
 
 
-def _rules(gates: YamlFile, registry: Registry, tasks: Iterable[Task[Any, Any]]) -> Rules:
+def _rules(gates: YamlFile, registry: Registry, tasks: Sequence[Task[Any, Any]]) -> Rules:
     """Validate the thresholds. Other features are imported only if they name a metric that `tasks` lack."""
-    with suppress(InputError):
-        return Rules(thresholds_in(gates, gateable(registry.metrics_of(tasks)), registry.task_names), gates)
+    # A task that gates know by another's name shares that one's gates.
+    namesakes = (registry.task(task.name) for task in tasks if task.name in registry.scenario_tasks)
+    for known in (tasks, chain(tasks, namesakes)):
+        with suppress(InputError):
+            names = gateable(registry.metrics_of(known))
+            return Rules(thresholds_in(gates, names, registry.task_names), gates)
     return Rules(thresholds_in(gates, gateable(registry.metrics), registry.task_names), gates)
 
 

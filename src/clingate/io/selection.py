@@ -48,7 +48,9 @@ _UNREADABLE = "values that cannot be read as they are"
 _MOST_LEVELS = 20
 _LABEL = re.compile(r"label|outcome|target|event|died|death|dth|dead|mort|cnsr|status|truth|^y(true)?$")
 _SCORE = re.compile(r"risk|score|prob|pred|phat|^p1?$")
-_PATIENT = re.compile(r"^(u?subj(ect)?|pat(ient)?|person|participant|pt)(id|no|nr|number|key)?$|^(mrn|pid)$")
+_PATIENT = re.compile(
+    r"^(u?subj(ect)?|pat(ient)?|person|participant|pt)(id|no|nb?r|num(ber)?|key)?$|^(mrn|pid)$"
+)
 _ID = re.compile(r"id$")
 # Unlike the end of "lipid" or "uric acid".
 _ID_WORD = re.compile(r"(?i:(^|[ _.])id)$|[a-z]I[Dd]$")

@@ -28,7 +28,7 @@ METRICS: tuple[Metric, ...] = (
     *(*binary_metrics.metrics(), wrappers.UTILITY_LOSS, wrappers.PERTURBATION_DROP, wrappers.SITE_GAP),
     *(survival_metrics.C_INDEX, survival_metrics.UNO_C_INDEX),
     *(*regression.OWN_METRICS, *class_metrics.OWN_METRICS),
-    *(fairness.DEMOGRAPHIC_PARITY_GAP, fairness.EQUALIZED_ODDS_GAP),
+    *(fairness.DEMOGRAPHIC_PARITY_GAP, fairness.EQUALIZED_ODDS_GAP, wrappers.GROUP_GAP),
     *(privacy.EPSILON_SPENT, privacy.MIA_AUROC, privacy.MIA_TPR),
     *(efficiency.TRAINING_SECONDS, efficiency.LATENCY_MS, efficiency.PEAK_MEMORY_MB),
 )

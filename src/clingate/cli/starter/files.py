@@ -57,13 +57,19 @@ def write_suite(
     folder: Path, contents: Mapping[str, bytes], needed: Mapping[str, Sequence[bytes]] = NEEDED_LINES
 ) -> None:
     """Write the files that the folder lacks, and say what to add to those that lack a `needed` line."""
-    additions = []
+    additions = {}
     for name, content in contents.items():
         written = _write_new(folder / name, content)
         typer.echo(f"{'wrote' if written else 'kept '} {folder / name}")
         if not written and name in needed and not _has(folder / name, needed[name]):
-            additions.append(f"\nAdd this to your own {folder / name}:\n\n{content.decode()}")
-    typer.echo("".join(additions), nl=False)
+            additions[str(folder / name)] = content.decode()
+    for path, lines in additions.items():
+        typer.echo(f"\nAdd this to your own {path}:\n\n{lines}", nl=False)
+    if additions:
+        typer.echo(f"\nBefore you run or commit the suite, add the lines above to: {', '.join(additions)}.")
+    settings = folder / "pytest.ini"
+    if settings.is_file() and not _has(settings, NEEDED_LINES["pyproject.toml"]):
+        typer.echo(f"\npytest reads {settings} in place of pyproject.toml. Move the suite's settings there.")
 
 
 def _write_new(path: Path, content: bytes) -> bool:

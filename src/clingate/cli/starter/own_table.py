@@ -23,7 +23,7 @@ from clingate.core.yaml_file import parse_yaml, read_yaml
 from clingate.engine.baseline import save_baseline
 from clingate.engine.options import THRESHOLDS_FILE, Options, shipped_suite, shipped_thresholds
 from clingate.engine.plan import every_case
-from clingate.engine.registry import load_registry
+from clingate.engine.registry import gateable, load_registry
 from clingate.engine.rule_checks import refuse_idle_rules
 from clingate.engine.suite import Suite, suite_of
 from clingate.measure.task import given
@@ -65,7 +65,7 @@ def init_from(
         _FIXTURES: draft.fixtures.encode(),
     }
     _refuse_another_suite(folder, own, [_BASELINE] if draft.earlier else [])
-    write_suite(folder, own | _other_files(folder, request), _NEEDED)
+    write_suite(folder, own | _other_files(folder, request, draft.package), _NEEDED)
     if draft.earlier:
         _save_earlier(folder / _BASELINE, draft, gates, store)
     for line in ("", *draft.remarks, *_next_commands(folder, request)):
@@ -73,18 +73,14 @@ def init_from(
 
 
 def _thresholds(draft: Draft, own: Path | None) -> tuple[bytes, Thresholds]:
-    """Give the content of thresholds.yaml: the user's own file, or else the shipped gates that apply."""
-    shipped, document = shipped_thresholds()
-
-    def suite_with(keys: Mapping[str, object]) -> Suite:
-        scenario = parse_yaml(scenario_text(draft.comment, keys), f"evals/{draft.id}.yaml")
-        gates = read_yaml(own) if own else document
-        return suite_of(Path(), {draft.id: scenario}, gates, load_registry(), Options())
-
-    suite = suite_with(draft.keys)
+    """Give the content of thresholds.yaml: the user's own file, or else the shipped gates for models."""
+    (shipped, document), registry = shipped_thresholds(), load_registry()
+    scenario = parse_yaml(scenario_text(draft.comment, draft.keys), f"evals/{draft.id}.yaml")
+    suite = suite_of(Path(), {draft.id: scenario}, read_yaml(own) if own else document, registry, Options())
     cases = every_case(suite)
     if own is None:
-        text = thresholds_text(shipped, every_case(suite_with(draft.widened())), draft.gated_task)
+        metrics = gateable(registry.metrics_of([registry.task(draft.gated_tasks[0])]))
+        text = thresholds_text(shipped, metrics, draft.gated_tasks)
         return text.encode(), parse_yaml(text, THRESHOLDS_FILE).validated(Thresholds)
     _refuse_rules_of_checks(suite)
     refuse_idle_rules(suite, cases, {})
@@ -106,7 +102,7 @@ def _refuse_another_suite(folder: Path, own: Mapping[str, bytes], absent: Sequen
             raise InputError(f"{path} is already there, and nothing was written. Choose another folder.")
 
 
-def _other_files(folder: Path, request: Request) -> dict[str, bytes]:
+def _other_files(folder: Path, request: Request, package: str) -> dict[str, bytes]:
     root, tables, common = folder.resolve(), request.tables, request.common
     is_near = os.path.commonpath([root, tables]) != root.anchor
     place = Path(os.path.relpath(tables, root)) if is_near else tables
@@ -116,7 +112,7 @@ def _other_files(folder: Path, request: Request) -> dict[str, bytes]:
         "conftest.py": Template(template("conftest.py.txt"))
         .substitute(tables=quoted(place.as_posix()))
         .encode(),
-        **common_files("clingate"),
+        **common_files(package),
     }
     settings = contents["pyproject.toml"].decode()
     settings = settings.replace("--strict-markers", "--strict-markers" + " --eval-strict" * common.strict)
@@ -131,7 +127,8 @@ def _other_files(folder: Path, request: Request) -> dict[str, bytes]:
 
 
 def _workflow(of_demo: str, *, hosted: bool) -> str:
-    steps = of_demo[of_demo.index("name: clingate") :]
+    # With -m, a scenario that is added without the mark would never be gated.
+    steps = of_demo[of_demo.index("name: clingate") :].replace(" -m tabular", "")
     if hosted:
         return _PURPOSE + _HOSTED_RUNNER + steps
     runner = f"self-hosted\n    env:\n      {TABLES_VARIABLE}: ${{{{ vars.{TABLES_VARIABLE} }}}}"

@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from string import Template
@@ -11,13 +12,15 @@ from typing import Any
 
 from clingate.cli.options import CheckOptions, PredictionOptions
 from clingate.cli.starter.files import template
+from clingate.core.disclosure import SMALL_COUNT
 from clingate.core.errors import InputError
 from clingate.core.run import Run
 from clingate.core.scenario import NAME
 from clingate.io.filters import row_filter
 from clingate.io.formats import read_table
 from clingate.io.joins import joins_of
-from clingate.io.selection import guess_columns
+from clingate.io.selection import Options, Selection, guess_columns
+from clingate.io.values import MISSING_WORDS, categories
 from clingate.tabular.datasets.own_cohort import OwnTable, load_own_cohort
 from clingate.tabular.fairness import checked_risk_factors
 from clingate.tabular.outcomes.kinds import kind_of
@@ -27,7 +30,10 @@ from clingate.tabular.prediction.file_task import items_digest
 TABLES_VARIABLE = "CLINGATE_TABLES"
 _SYSTEM = "model"
 _TABLES_NOTE = f"conftest.py says where ${TABLES_VARIABLE} is."
-_ESTIMATORS = {"binary": ("LogisticRegression", "max_iter=1000"), "regression": ("Ridge", "")}
+_LOGISTIC = ("LogisticRegression", "max_iter=1000")
+_ESTIMATORS = {"binary": _LOGISTIC, "multiclass": _LOGISTIC, "regression": ("Ridge", "")}
+_MOST_CLASSES = 20
+_OPTIONS = Options("--event", "--patient", "--where PARAMCD=VALUE", "--category", str)
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,7 @@ class Draft:
     """A scenario that is ready to be written, with its fixture's file and what to tell the user.
 
     `earlier` has each system's run in the file that --baseline names, and `digest` that of their rows.
+    `package` is what must be installed to run it.
     """
 
     id: str
@@ -71,25 +78,12 @@ class Draft:
     remarks: Sequence[str] = ()
     earlier: dict[str, Run] = field(default_factory=dict)
     digest: str = ""
+    package: str = "clingate"
 
     @property
-    def gated_task(self) -> str | Sequence[str]:
+    def gated_tasks(self) -> Sequence[str]:
         """The `task` of its gates. A cohort's also serve a federation, which has no other gate."""
-        return (
-            ("risk_prediction", "federated_learning")
-            if "features" in self.keys["data"]
-            else "risk_prediction"
-        )
-
-    def widened(self) -> dict[str, Any]:
-        """Give the keys with all that a user may add, so that no group, site or attack lacks its gate."""
-        keys: dict[str, Any] = self.keys | {"groups": ["group"], "risk_factors": None}
-        keys["data"] = keys["data"] | {"site": "site"}
-        if keys["task"] == "predictions":
-            keys["data"]["train"] = "train"
-            return keys
-        systems = {"private": {"fixture": "model", "compare_to": "plain"}, "plain": {"fixture": "model"}}
-        return keys | {"systems": systems, "shadow_models": 4, "canaries": 100}
+        return ["risk_prediction", *["federated_learning"] * ("features" in self.keys["data"])]
 
 
 def of_predictions(request: Request) -> Draft:
@@ -130,24 +124,28 @@ def of_cohort(request: Request) -> Draft:
     ):
         if value:
             raise InputError(f"{flag} is for a table of predictions. Name their column with --score.")
-    if settings.name in ("survival", "multiclass"):
-        raise InputError(
-            f"There is no simple model to start from for a {settings.name} outcome. Name your model's "
-            "predictions with --score."
-        )
-    kind, groups = kind_of(settings), table.group or ()
+    groups = table.group or ()
     checked_risk_factors(table.risk_factor or (), groups, table.site)
+    data = _data(request)
+    if settings.name == "multiclass":
+        settings = replace(settings, classes=_classes(request))
+        data["classes"] = settings.classes
     for where in table.where or ():
         row_filter(where)
-    data = _data(request)
-    stated = {key: value for key, value in data.items() if value is not None}
+    kind, stated = kind_of(settings), {key: value for key, value in data.items() if value is not None}
     here = {"file": str(request.file.absolute()), "join": _joins(request, lambda path: str(path.absolute()))}
     cohort = load_own_cohort(
         OwnTable.model_validate(stated | here | {"exclude": request.exclude}), groups, Path(), kind
     )
     features = [feature.name for feature in cohort.features]
-    estimator, arguments = _ESTIMATORS[settings.name]
-    remarks = [f"With no --score, the suite trains a {estimator} on: {', '.join(features)}."]
+    if settings.name == "survival":
+        # scikit-learn has no model of a time to an event, and this one allows for competing events.
+        model, fixtures, package = "small network", template("survival.py.txt"), "clingate[torch]"
+    else:
+        (model, arguments), package = _ESTIMATORS[settings.name], "clingate"
+        fixtures = Template(template("cohort.py.txt")).substitute(estimator=model, arguments=arguments)
+    remarks = [f"With no --score, the suite trains a {model} on: {', '.join(features)}."]
+    remarks += ["It needs the extra `torch`."] * (package != "clingate")
     if (score := guess_columns(read_table(request.file, sheet=table.sheet)).score) in features:
         remarks.append(f"If '{score}' holds your model's predictions, start again with --score.")
     systems = {_system_names(request, [_SYSTEM])[0]: {"fixture": "model"}}
@@ -156,9 +154,29 @@ def of_cohort(request: Request) -> Draft:
         f"The model is trained on 60% of the patients, and judged on the rest. {_TABLES_NOTE}\n"
         "List under `features` only what is known at the time of prediction.",
         _keys(request, "risk_prediction", None, data | {"features": features}, systems),
-        Template(template("cohort.py.txt")).substitute(estimator=estimator, arguments=arguments),
+        fixtures,
         remarks,
+        package=package,
     )
+
+
+def _classes(request: Request) -> tuple[str, ...]:
+    """List the label's values in the rows that are kept. The scenario names them, so none may be rare."""
+    table, label = request.table, request.table.label or ""
+    selection = Selection.read(
+        *(request.file, [label], _OPTIONS, table.sheet, request.common.category or ()),
+        where=tuple(map(row_filter, table.where or ())),
+        joins=joins_of(table.join or (), table.on or ()),
+    )
+    column = selection.table.column(label)
+    blank = MISSING_WORDS - {"none"}
+    rows = Counter(level for level in categories(column) if level and level.casefold() not in blank)
+    if len(rows) > _MOST_CLASSES or min(rows.values(), default=0) <= SMALL_COUNT:
+        raise column.error(
+            f"a model needs at most {_MOST_CLASSES} classes, each with more than {SMALL_COUNT} rows. "
+            "Merge the rare ones, or leave them out with --where."
+        )
+    return tuple(sorted(rows))
 
 
 def _system_names(request: Request, columns: Sequence[str]) -> list[str]:

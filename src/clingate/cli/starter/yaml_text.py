@@ -1,12 +1,11 @@
 """Writing the scenario and the thresholds of a new suite as YAML that a person can read and edit."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from clingate.core.thresholds import Gate, Thresholds
 from clingate.core.vocabulary import CHANGE_SUFFIX
-from clingate.engine.plan import Case, is_requested
 
 _PLAIN = re.compile(r"[A-Za-z_$][\w$./-]*( [\w./-]+)*", re.ASCII)
 # Text that some reader of YAML would take for a truth value, or for none.
@@ -14,6 +13,7 @@ _RESERVED = re.compile(r"y|n|yes|no|on|off|true|false|null", re.IGNORECASE)
 _GATE_KEYS = (
     "metric",
     "task",
+    "outcome",
     "of",
     "slice",
     "min",
@@ -25,8 +25,8 @@ _GATE_KEYS = (
     "why",
 )
 _THRESHOLDS = """\
-# The shipped gates that apply to this suite. Limits are absolute points, and the last matching gate wins.
-# A scenario of another task or kind of outcome needs gates of its own: plain `clingate init DIR` writes all.
+# The shipped gates for models. Limits are absolute points, and the last matching gate wins.
+# A scenario of another task needs gates of its own: plain `clingate init DIR` writes all.
 version: 2
 """
 _RISK_FACTORS = (
@@ -35,6 +35,11 @@ _RISK_FACTORS = (
 _SHOWN = "What must be shown for the whole cohort."
 _SCREENED = "Screens, which stop a system on evidence of harm in a group or at a site."
 _CHANGES = "Changes from a baseline, with --eval-baseline."
+_OUTCOMES = {
+    "survival": "For a time to an event.",
+    "regression": "For a measurement.",
+    "multiclass": "For one of several classes.",
+}
 
 
 def quoted(text: str) -> str:
@@ -70,30 +75,27 @@ def _given(keys: Mapping[str, Any]) -> list[tuple[str, Any]]:
     return [(key, value) for key, value in keys.items() if value is not False and value not in unset]
 
 
-def thresholds_text(shipped: Thresholds, cases: Sequence[Case], task: str | Sequence[str]) -> str:
-    """Write the shipped gates that cover some of these cases, each scoped to `task`."""
-    # A later gate on the same cells takes an earlier one's place.
-    gates = {
-        (gate.metric, gate.of, gate.slice): gate
-        for gate in shipped.gates
-        if any(is_requested(case, shipped.model_copy(update={"gates": (gate,)})) for case in cases)
-    }
-    lines = []
-    if any(case.measure.error_rates for case in cases):
-        lines += [_RISK_FACTORS, f"risk_factors: {flow(shipped.risk_factors)}"]
-    lines.append("gates:")
-    for heading in (_SHOWN, _SCREENED, _CHANGES):
-        if section := [_gate_line(gate, task) for gate in gates.values() if _heading(gate) == heading]:
-            lines += [f"  # {heading}", *section]
+def thresholds_text(shipped: Thresholds, metrics: Collection[str], tasks: Sequence[str]) -> str:
+    """Write the shipped gates on these metrics that cover the first of `tasks`, each scoped to them all.
+
+    Those of every kind of outcome are written, since a scenario that is added later would pass without them.
+    """
+    gates = [gate for gate in shipped.gates if gate.metric in metrics and gate.covers_task(tasks[0])]
+    lines = [_RISK_FACTORS, f"risk_factors: {flow(shipped.risk_factors)}", "gates:"]
+    for heading in (_SHOWN, _SCREENED, _CHANGES, *_OUTCOMES.values()):
+        lines += [f"  # {heading}", *(_gate_line(g, tasks) for g in gates if _heading(g) == heading)]
     return _THRESHOLDS + "\n".join(lines) + "\n"
 
 
-def _heading(gate: Gate) -> str:
+def _heading(gate: Gate) -> str | None:
+    if gate.outcome != ("*",):
+        return _OUTCOMES.get(gate.outcome[0])
     return (
         _CHANGES if gate.metric.endswith(CHANGE_SUFFIX) else _SCREENED if gate.decide == "screen" else _SHOWN
     )
 
 
-def _gate_line(gate: Gate, task: str | Sequence[str]) -> str:
-    written = gate.model_dump(exclude_defaults=True) | {"task": task}
-    return f"  - {flow({key: written.get(key) for key in _GATE_KEYS})}"
+def _gate_line(gate: Gate, tasks: Sequence[str]) -> str:
+    written = gate.model_dump(exclude_defaults=True) | {"task": tuple(tasks)}
+    bare = {key: part[0] for key, part in written.items() if isinstance(part, tuple) and len(part) == 1}
+    return f"  - {flow({key: (written | bare).get(key) for key in _GATE_KEYS})}"
