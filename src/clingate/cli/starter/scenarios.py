@@ -20,7 +20,8 @@ from clingate.io.filters import row_filter
 from clingate.io.formats import read_table
 from clingate.io.joins import joins_of
 from clingate.io.selection import Options, Selection, guess_columns
-from clingate.io.values import MISSING_WORDS, categories
+from clingate.io.table import MISSING_WORDS
+from clingate.io.values import categories
 from clingate.tabular.datasets.own_cohort import OwnTable, load_own_cohort
 from clingate.tabular.fairness import checked_risk_factors
 from clingate.tabular.outcomes.kinds import kind_of
