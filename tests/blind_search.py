@@ -24,7 +24,7 @@ COUNT_HEADINGS = {"n", "events", "patients", "rows", "flagged", "confirmed", "ov
 NOT_OF_DATA = re.compile(
     r"[\d.]+(?<=^.{50})$|^\[clingate\].*|\[ *\d+%\]|^.* in [\d.]+s.*$|Runs reused: \d+ of \d+|95% interval"
     r"|(Cells:|Nothing blocks, with|Blocked,) .*"
-    r"|(\d+ of )?\d+ (more |other )?(gates?|screens?|slices|cases|results)\b",
+    r"|(\d+ of )?\d+ (more |other )?(gates?|screens?|slices|cases|results)\b|collected \d+ items",
     re.MULTILINE,
 )
 

@@ -115,7 +115,7 @@ def commands(result):
 @pytest.mark.parametrize(
     ("source", "same", "worse"),
     [
-        ("risks.csv", "risks.csv", "worse.csv"),
+        ("risks.csv --group sex", "risks.csv", "worse.csv"),
         ("outcomes.csv --id mrn --join scores.csv --on mrn", "scores.csv", "worse_scores.csv"),
     ],
     ids=["one table", "joined"],

@@ -37,6 +37,7 @@ _UNCHANGED = advised(
 # A sweep whose last setting is so many times its first gets a logarithmic axis.
 _WIDE_RANGE = 8
 _MOST_NAMED = 5
+_ROUNDING_ERROR = 1e-9
 
 
 def suite_scorecard(
@@ -132,7 +133,8 @@ def suite_scorecard(
 
 def _is_unchanged(cells: Sequence[Cell]) -> bool:
     """Tell whether every change is zero, as when a model is compared with itself by mistake."""
-    return {cell.value for cell in cells if cell.metric.endswith(CHANGE_SUFFIX)} - {None} == {0}
+    changes = [cell.value for cell in cells if cell.metric.endswith(CHANGE_SUFFIX) and cell.value is not None]
+    return bool(changes) and max(map(abs, changes)) < _ROUNDING_ERROR
 
 
 def _ungated_systems(cells: Sequence[Cell], unfinished: Collection[tuple[str, str]]) -> Iterator[str]:
