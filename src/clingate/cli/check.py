@@ -440,7 +440,7 @@ def _imported(request: "ImportRequest", store: "Store") -> "Scorecard":
     notices = list(imported.notices(scorecard, earlier))
     if save_as:
         try:
-            save_baseline(save_as, scorecard, rules.thresholds, store)
+            save_baseline(save_as, scorecard, rules.thresholds, store, kept)
             notices.append(f"Saved as the baseline '{request.save_as}'.")
         except ClingateError as error:
             scorecard = scorecard.with_problem(f"The results were not saved as a baseline. {error}")

@@ -123,8 +123,13 @@ def read_baseline(name: str, path: Path) -> Baseline:
         raise InputError(f"'{name}' is not a baseline, or it is damaged.") from None
 
 
-def save_baseline(path: Path, scorecard: Scorecard, thresholds: Thresholds, store: Store) -> None:
-    """Keep an evaluation in which every scenario that ran, ran whole."""
+def save_baseline(
+    path: Path, scorecard: Scorecard, thresholds: Thresholds, store: Store, compared: Baseline | None = None
+) -> None:
+    """Keep an evaluation as a baseline. `compared` is the one that it was gated against."""
+    # Otherwise a second run would compare the blocked change with itself, and pass.
+    if scorecard.blocked and compared is not None and compared.path.resolve() == path.resolve():
+        raise InputError("It is blocked, and would replace the baseline that it was compared with.")
     if not scorecard.complete and path.is_file() and read_baseline(path.name, path).scorecard.complete:
         raise InputError("It would replace a complete baseline with one of only some scenarios.")
     header = {

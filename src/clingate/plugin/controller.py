@@ -202,7 +202,7 @@ class Controller:
         refusal = why_not_a_baseline(self.suite, self.cases, self._results)
         if refusal is None:
             try:
-                save_baseline(path, scorecard, self.suite.rules.thresholds, self.store)
+                save_baseline(path, scorecard, self.suite.rules.thresholds, self.store, self.baseline)
             except ClingateError as error:
                 refusal = str(error)
         if refusal is not None:

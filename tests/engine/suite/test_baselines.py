@@ -25,7 +25,8 @@ def test_an_unchanged_system_passes_and_a_worse_one_blocks(gated):
     assert same.cell("auroc_change", slice="sex=F")["verdict"] == "pass"
 
     gated.replace(SCENARIO, "fixture: logistic, C: 1", "fixture: boosting, max_iter: 1, max_depth: 1")
-    worse = gated.pytest("--eval-baseline", "main")
+    worse = gated.pytest("--eval-baseline", "main", "--eval-save-baseline", "main")
+    assert "would replace the baseline that it was compared with" in worse.card["problems"][0]
     change, after = worse.cell("auroc_change"), worse.cell("auroc")["value"]
     assert (worse.status, change["verdict"], change["before"], change["after"]) == (1, "fail", before, after)
     assert change["value"] == pytest.approx(after - before)
