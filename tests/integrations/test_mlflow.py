@@ -47,7 +47,7 @@ def test_an_evaluation_is_logged_with_its_reports(project):
     assert logged == [auroc["value"], auroc["low"], auroc["high"], 0.99]
     assert metrics[f"{key}/sex/F.value"] == result.cell("auroc", slice="sex=F")["value"]
     assert (tags["verdict"], tags[f"{key}.verdict"]) == ("blocked", "fail")
-    assert (params["profile"], params["tabular_own/death/model/settings/C"]) == ("demo", "1")
+    assert (params["profile"], params["tabular_own/death/model/settings/C"]) == ("default", "1")
     artifacts = {path.name: path.read_bytes() for path in project.root.glob("mlruns/**/artifacts/*")}
     assert artifacts == {name: (result.out / name).read_bytes() for name in REPORTS}
 

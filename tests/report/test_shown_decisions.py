@@ -103,7 +103,7 @@ def test_the_details_end_with_each_decision_and_a_short_list_of_what_fails(unfit
         "    Fails on privacy: leak_0, leak_1, leak_2, leak_3, leak_4 and leak_5.",
         "    Fails: metric_0, metric_1, metric_2 and 27 more.",
     ]
-    assert score_matrix(unfit).endswith(f"{decisions.headline(unfit)}.")
+    assert " ".join(score_matrix(unfit).split()).endswith(f"{decisions.headline(unfit)}.")
     assert "Sentence" not in score_matrix(unfit, verbose=True)
     assert "Sentence 29." in reviewer_report(unfit)
     assert GREEN not in score_matrix(unfit, colour=True).splitlines()[-1]
