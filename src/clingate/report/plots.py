@@ -9,6 +9,7 @@ import base64
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from itertools import accumulate, chain, cycle
 
 import jinja2
@@ -21,7 +22,8 @@ from clingate.report.terminal import plain
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader("clingate.report"),
     # Compiling the templates takes longer than rendering them. The cache holds their code, and no data.
-    bytecode_cache=jinja2.FileSystemBytecodeCache(),
+    # Another version of Jinja, installed in the same place or beside it, cannot run that code.
+    bytecode_cache=jinja2.FileSystemBytecodeCache(pattern=f"clingate-{version('jinja2')}-%s.cache"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
