@@ -34,7 +34,11 @@ CALL = "Call {phone:(207) 555-1234} soon."
 BORN = "Born {date:03/14/1951} here."
 CYST = "Mr. {name:Baker} has a Baker cyst."
 TWO = "{name:Ann Smith} was seen by {name:Raj Patel}."
+SIGNED = "Seen on {date:3/7/21} in {city:Elm Falls} by {name:Raj Patel}"
+MASKED = "Seen on [DATE] in [CITY] by [NAME]"
 CASES = [
+    (SIGNED, MASKED + "\nPrinted 9/1/24", MASKED + "\nVisit 3/7/21"),
+    (SIGNED, "Seen on 5/2/21 in Oak Bay by Tom Falls", MASKED + ", Elm Falls"),
     ("She is {age:93} now.", "She is over ninety now.", "She is ninety-three now."),
     (SEEN, "SEEN  BY\n[NAME] TODAY", "Seen by JOHN\nSMITH today."),
     (SEEN, "Seen by Mark Jones today.", "Seen by Mark Smith today."),

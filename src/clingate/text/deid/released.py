@@ -67,6 +67,12 @@ def gone_from(note: str, gold: Sequence[Span], released: str) -> list[Span]:
         Identifier.of(note, span, "".join(before[at].text for at in positions))
         for span, positions in zip(gold, covered, strict=True)
     ]
+    kind_at = {at: one.kind for one, positions in zip(identifiers, covered, strict=True) for at in positions}
+    # A surrogate is of the kind that it replaces, so a date where a name stood is not there by chance.
+    out_of_place = {
+        kind: _together([gap for gap in gaps if kind not in map(kind_at.get, gap.positions)], moved)
+        for kind in ("date", "location")
+    }
 
     def left_of(identifier: Identifier, positions: range) -> Iterator[Word]:
         if not positions or (identifier.is_unique and everywhere.has(identifier.whole)):
@@ -74,6 +80,8 @@ def gone_from(note: str, gold: Sequence[Span], released: str) -> list[Span]:
             return
         yield from identifier.left_in(gap_at[positions[0]])
         yield from identifier.left_in(other_text)
+        if identifier.kind in out_of_place and identifier.is_whole_in(out_of_place[identifier.kind]):
+            yield from identifier.parts
         if identifier.kind == "name":
             yield from identifier.words_left(beside_tags)
             yield from (word for word in identifier.telling_words if word.text in titled)

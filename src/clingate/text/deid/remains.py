@@ -163,6 +163,10 @@ class Identifier:
         full_name = self.kind == "name" and len(self.telling_words) > 1
         return full_name or self.kind == "email" or (bool(self.numbers) and len(self.whole) >= _CODE)
 
+    def is_whole_in(self, stretch: Stretch) -> bool:
+        """Say whether all of it is in a stretch, and is too long to be a surrogate of another kind."""
+        return len(self.parts) > 1 and len(self.whole) >= _EMBEDDED and stretch.has(self.whole)
+
     def left_in(self, stretch: Stretch) -> Sequence[Word]:
         """Give its parts that show in a stretch, if they say anything of the patient."""
         if self.kind == "age" and _NINETY_OR_MORE.search(stretch.text) and self.whole.startswith("90"):
