@@ -52,6 +52,7 @@ def test_claims_are_split_as_notes_are_written(output, claims):
         ("a hundred and fifty", "150"),
         ("two fifty milligram tablets", "2 50 milligram tablets"),
         ("the left one", "the left one"),
+        ("H I V I think, and hepatitis A B C", "HIV I think, and hepatitis A B C"),
         ("pt c/o R knee pain, 2 L O2", "patient complains of right knee pain, 2 L O2"),
     ],
 )

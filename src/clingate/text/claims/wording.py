@@ -38,6 +38,14 @@ _FINDING = "|".join(
     name for concept in CONCEPTS.values() if concept.kind == "finding" for name in concept.names
 )
 _SIDED = rf"(?=\.? (?i:(?:[a-z]+ ){{0,2}}(?:{_PART}|side|sided)s?)\b)"
+# Transcripts spell an acronym out, as in "H I V". Two letters, or an unknown word, may be something else.
+_ACRONYMS = {
+    name.upper()
+    for concept in CONCEPTS.values()
+    for name in concept.names
+    if concept.kind == "diagnosis" and name.isalpha() and 3 <= len(name) <= 5
+}
+_LETTER_BY_LETTER = re.compile(rf"\b(?:{'|'.join(sorted(map(' '.join, _ACRONYMS), reverse=True))})\b")
 _SHORTHAND = {
     r"(?<=\d) (?:point|\.) (\d)(?: (\d)\b)?": r".\1\2",
     r"(?i)\bpoint (\d+)(?= ?(?:mg|milli|micro|mcg))": r"0.\1",
@@ -146,6 +154,7 @@ _STEM_LETTERS = 7
 def spelled_out(text: str) -> str:
     """Write spoken numbers as digits and shorthand as words, and drop the fillers of speech."""
     text = _SPOKEN.sub(_digits, text.replace("\u2019", "'"))
+    text = _LETTER_BY_LETTER.sub(lambda letters: letters[0].replace(" ", ""), text)
     for pattern, written in _REWRITES:
         text = pattern.sub(written, text)
     return text.strip()
