@@ -1,6 +1,7 @@
 """Several scores, joins, made-up groups and a baseline of fewer rows, through the whole of a check."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
@@ -114,3 +115,19 @@ def test_the_last_of_a_repeated_option_does_not_win_in_silence(tmp_path, monkeyp
     )
     assert "takes one value" not in output("check predictions no.csv --label a --label a --group b --group c")
     assert "--patients takes one value" in output("power --patients 5 --patients 0 --event-rate 2 --auroc 2")
+
+
+def test_a_level_that_a_join_loses_is_named_and_a_test_set_names_none():
+    generator = np.random.default_rng(0)
+    risks, race = generator.random(900), generator.choice(list("ABC"), 900)
+    table = pd.DataFrame({"id": range(900), "died": generator.random(900) < risks, "race": race})
+
+    def warnings(scored):
+        join = table[["id"]].assign(risk=risks)[scored]
+        card = clingate.check_predictions(
+            table, label="died", score="risk", groups="race", join=join, on="id"
+        )
+        return " ".join(card.scenarios[0].data.warnings)
+
+    assert "where 'race' is B, so no gate covers them" in warnings(race != "B")
+    assert "no gate covers them" not in warnings(table["id"] % 3 == 0)

@@ -80,6 +80,23 @@ def test_each_horizon_is_gated_as_the_whole_is():
     assert cells(card)["observed_to_expected"].verdict == "pass"
 
 
+@pytest.mark.parametrize(("option", "level"), [("groups", "sex=F"), ("site", "F")])
+def test_each_level_is_screened_at_each_horizon(option, level):
+    def early(factor):
+        hazards = table["hazard"] * np.where(table["sex"] == "F", factor, 1)
+        options = {"score": {2: "early", 5: "risk"}, "horizon": (), option: "sex"}
+        card = check(table.assign(early=systems.risk_by(2, hazards)), **options)
+        assert len({cell.name for cell in card.cells}) == len(card.cells)
+        assert cells(card, level)["observed_to_expected"].verdict == "no_harm_found"
+        return cells(card, f"{level}, horizon=2")["observed_to_expected"]
+
+    table = cohort(3000)
+    women, sound = table[table["sex"] == "F"], early(1)
+    observed = cumulative_incidence(women["time"], women["label"], 2)
+    assert sound.value == pytest.approx(observed / systems.risk_by(2, women["hazard"]).mean())
+    assert (sound.verdict, early(0.4).verdict) == ("no_harm_found", "fail")
+
+
 def test_a_ranking_needs_no_horizon_and_says_what_it_leaves_out():
     table = cohort()
     card = check(table.assign(risk=np.log(table["hazard"])), ranking=True, horizon=())

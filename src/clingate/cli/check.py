@@ -31,7 +31,7 @@ from clingate.cli.options import (
     value_option,
     with_option_groups,
 )
-from clingate.core.errors import ClingateError
+from clingate.core.errors import ClingateError, InputError
 from clingate.core.output_folder import fresh_folder
 
 if TYPE_CHECKING:
@@ -172,7 +172,7 @@ def table(
         list[str], value_option("COL", "A column whose value an attacker may know. Repeatable.")
     ],
     secret: Annotated[
-        str | None,
+        list[str] | None,
         value_option(
             "COL", "A column, such as a diagnosis, whose value must not follow from the --quasi columns."
         ),
@@ -186,8 +186,13 @@ def table(
     from clingate.tabular.reidentification.check import table_check
     from clingate.tabular.reidentification.data import Columns
 
-    columns = Columns(tuple(quasi), secret, patient, tuple(common.category or ()))
-    gate(lambda _progress: table_check(file, columns, sheet, common.sensitivity.value), common)
+    def read(_progress: "Progress") -> "Check":
+        if len(set(secret or ())) > 1:
+            raise InputError("--secret takes one column. Run the check once for each secret.")
+        columns = Columns(tuple(quasi), secret[0] if secret else None, patient, tuple(common.category or ()))
+        return table_check(file, columns, sheet, common.sensitivity.value)
+
+    gate(read, common)
 
 
 @app.command(cls=Reporting)

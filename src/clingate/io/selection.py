@@ -232,16 +232,22 @@ class Selection:
             )
 
     def warn_of_lost_levels(self, role: str, names: Iterable[str]) -> None:
-        """Name the levels of these columns in which most rows have no value in a role."""
-        missing = pd.Series(pd.isna(self.rows[role]))
+        """Name the levels of these columns that lose most of their rows, to a join or for lack of a role."""
+        left, kept = np.zeros(len(self.whole), bool), self.kept()
+        left[kept] = pd.notna(self.rows[role])
+        wanted = kept | self.unmatched
+        missing = pd.Series(~left[wanted])
+        lack = f"no {role}" + " or no partner in the join" * bool(self.unmatched.any())
         for name in names if missing.any() else ():
-            by_level = missing.groupby(_group_levels(self.table, name)).agg(["sum", "mean"])
+            by_level = missing.groupby(_group_levels(self.whole.take(wanted), name))
+            gone, rows = by_level.sum(), by_level.size()
+            # Scores for a test set alone leave out most rows of every level, and single out none.
+            left_elsewhere = 1 - (missing.sum() - gone) / (len(missing) - rows)
             # A rare level's name could identify its patients.
-            lost = by_level[(by_level["sum"] > SMALL_COUNT) & (by_level["mean"] > 0.5)]
-            if len(lost):
+            if len(lost := gone[(1 - gone / rows < left_elsewhere / 2) & (gone > SMALL_COUNT)]):
                 self._warn(
-                    f"most rows have no {role} where '{name}' is {', '.join(map(str, lost.index))}, so no "
-                    f"gate covers them. They are {share_text(lost['sum'].sum() / len(missing))} of the rows."
+                    f"most rows have {lack} where '{name}' is {', '.join(map(str, lost.index))}, so no "
+                    f"gate covers them. They are {share_text(lost.sum() / len(missing))} of the rows."
                 )
 
     def levels(self, name: str, *, identifying: Sequence[str | None]) -> Texts:

@@ -48,6 +48,7 @@ class Table:
     `labels` are the value labels of Stata and SPSS, by column and then by code. `categories` are the
     columns that the user says hold codes. After a join, and by a column's position, `origins` has the other
     file that it came from, and `disputes` another file that has it too, with the rows in which they disagree.
+    `sheet` is the one that it was read from, in a workbook.
     """
 
     columns: tuple[str, ...]
@@ -59,6 +60,7 @@ class Table:
     categories: frozenset[str] = frozenset()
     origins: Mapping[int, Origin] = field(default_factory=dict)
     disputes: Mapping[int, tuple[str, Mask]] = field(default_factory=dict)
+    sheet: str | None = None
 
     @classmethod
     def of_records(cls, source: str, names: Sequence[str], cells: Sequence[pa.ChunkedArray]) -> Table:

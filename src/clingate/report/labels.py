@@ -110,7 +110,7 @@ def slice_label(slice_: str) -> str:
     """Write `age_band=old` as `age band: old`. A formula or a rule stays as it was written."""
     if re.match(r"[^=]*(~|[ <>!]=| [<>] )", slice_):
         return slice_
-    column, is_level, level = slice_.replace(", outcome=", ", outcome: ").partition("=")
+    column, is_level, level = re.sub(", (outcome|horizon)=", r", \1: ", slice_).partition("=")
     return (f"{column_label(column)}: {level}" if is_level else slice_).replace("_", " ")
 
 

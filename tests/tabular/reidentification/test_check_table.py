@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 import clingate
+from clingate.cli.app import app
 from clingate.tabular.reidentification.run import classes_of
 
 
@@ -173,6 +175,13 @@ def test_rows_that_share_a_record_are_not_counted_as_patients(name):
         ("contact", [f"person{n}@example.org" for n in range(60)], True),
         ("code", [f"000-00-{1000 + n}" for n in range(60)], True),
         ("site_id", [n // 2 for n in range(60)], False),
+        ("pat_last_name", [f"N{n}" for n in range(60)], True),
+        ("Patient's MRN", range(70_000, 70_060), True),
+        ("address_line_1", [f"{n} High St" for n in range(60)], True),
+        ("home.phone", [f"555 01{n}" for n in range(60)], True),
+        ("Nom", [f"Zo\u00eb de {a}o{b}" for a in "BCDFGH" for b in "klmnprstvz"], True),
+        ("drug_name", [f"Drug {chr(65 + n % 26)}" for n in range(60)], False),
+        ("phone_calls", range(60), False),
     ],
 )
 def test_direct_identifiers_are_known_by_name_or_by_value(name, values, blocked):
@@ -186,3 +195,27 @@ def test_a_table_of_doubled_rows_gets_a_warning():
         for n in (1, 2)
     ]
     assert ["exact copy" in text for text in texts] == [False, True]
+
+
+def test_a_column_that_tells_patients_apart_gets_a_warning_unless_it_is_a_measurement():
+    card = checked(table_of(north=40).assign(token=[f"x{n}" for n in range(40)], weight=np.arange(40) / 3))
+    assert not card.blocked
+    assert "tell most patients apart, and were not counted: token." in card.scenarios[0].data.warnings[0]
+
+
+@pytest.mark.parametrize(("rows", "sheet", "blocked"), [(60, None, True), (5, None, False), (60, "a", False)])
+def test_another_sheet_is_named_and_blocks_if_it_could_list_patients(rows, sheet, blocked, tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "release.xlsx", engine="openpyxl") as book:
+        table_of(north=60).to_excel(book, sheet_name="a", index=False)
+        pd.DataFrame({"mrn": range(rows)}).to_excel(book, sheet_name="key", index=False)
+        book.sheets["key"].sheet_state = "hidden"
+    card = checked(path, sheet=sheet)
+    assert card.blocked == blocked
+    assert "sheet 'key' of the workbook" in (*card.problems, *card.scenarios[0].data.warnings)[0]
+
+
+def test_a_second_secret_is_refused_and_not_dropped(tmp_path):
+    table_of(north=40).assign(dx="HIV").to_csv(path := tmp_path / "release.csv", index=False)
+    options = ["--quasi=region", "--secret=dx", "--secret=secret", f"--out={tmp_path / 'out'}"]
+    result = CliRunner().invoke(app, ["check", "table", str(path), *options])
+    assert (result.exit_code, "once for each secret" in result.output) == (2, True)

@@ -157,3 +157,32 @@ def test_the_propensity_interval_covers_chance_for_tables_that_are_alike():
         return propensity_auroc(*tables, np.arange(200), np.arange(200)).low
 
     assert sum(low(seed) == 0.5 for seed in range(40)) >= 37
+
+
+def _with_record_numbers():
+    numbers = np.random.default_rng(0).choice(10**8, (3, 400), replace=False)
+    return [people(seed).assign(mrn=[f"H{number}" for number in numbers[seed]]) for seed in range(3)]
+
+
+def test_real_record_numbers_block_under_a_new_header_or_drawn_from_both_tables():
+    train, holdout, fresh = _with_record_numbers()
+    assert not read(train, holdout, fresh.rename(columns={"mrn": "source_id"})).leaks
+    leaks = read(train, holdout, fresh.drop(columns="mrn").assign(source_id=train["mrn"])).leaks
+    assert "'source_id' holds values of the training file's 'mrn'" in leaks[0]
+    assert read(train, holdout, fresh.assign(mrn=[*train["mrn"][:200], *holdout["mrn"][:200]])).leaks
+
+
+def test_a_renamed_column_is_refused_since_it_would_hide_copies():
+    train, holdout, renamed = people(0), people(1), people(2).rename(columns={"lab0": "urea"})
+    with pytest.raises(clingate.InputError, match=r"training file has 'lab0'.*synthetic file has 'urea'"):
+        read(train, holdout, renamed)
+    assert "lab0" not in read(train, holdout, renamed, exclude=("urea",)).synthetic
+
+
+def test_a_second_sheet_of_real_patients_blocks(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "synthetic.xlsx", engine="openpyxl") as book:
+        people(2).to_excel(book, sheet_name="synthetic", index=False)
+        people(0).to_excel(book, sheet_name="real", index=False)
+        book.sheets["real"].sheet_state = "hidden"
+    files = SyntheticFiles(Frame(people(0)), Frame(people(1)), path)
+    assert "The sheet 'real'" in read_files(files, restricted=True).leaks[0]

@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from clingate.tabular.synthetic.fidelity import column_plot
+from clingate.io.formats import Frame
+from clingate.tabular.synthetic.data import SyntheticFiles, read_files
+from clingate.tabular.synthetic.fidelity import column_plot, compare
 from clingate.tabular.synthetic.propensity import propensity_auroc
-from clingate.tabular.synthetic.similarity import column_shapes, pair_trends
+from clingate.tabular.synthetic.similarity import column_shapes, pair_trends, sampling_loss
 from clingate.tabular.synthetic.system import shuffler
 
 
@@ -103,3 +105,27 @@ def test_copies_do_not_offset_poor_rows_and_repeat_patients_do_not_give_a_table_
     assert 0.5 <= propensity(real, real).value < 0.53
     repeated = [rows.loc[np.repeat(rows.index[:200], 5)] for rows in (real, related(1))]
     assert propensity(*repeated, rows_each=5).value < 0.65 < 0.8 < propensity(*repeated).value
+
+
+def coded(seed):
+    """Patients with three diagnosis codes each, of which most are rare."""
+    codes = np.random.default_rng([seed, 1]).zipf(1.3, (3, 500)) % 200
+    return related(seed).assign(**{f"dx{at}": [f"K{code}" for code in codes[at]] for at in range(3)})
+
+
+def test_the_loss_by_chance_is_that_of_fresh_patients():
+    real = coded(0)
+    losses = pd.DataFrame([pair_trends(real, coded(seed)) for seed in range(1, 9)]).rsub(1).mean()
+    assert losses.max() > 0.5
+    assert [sampling_loss(real, pair, 500) for pair in losses.index] == pytest.approx(list(losses), abs=0.1)
+
+
+def test_rare_codes_do_not_fail_fresh_patients_or_hide_lost_relations():
+    def trends(table):
+        files = read_files(SyntheticFiles(Frame(coded(0)), None, Frame(table)), restricted=False)
+        return compare(files.real, files.synthetic)[0]["pair_trends"]
+
+    assert np.mean(list(pair_trends(coded(0), coded(1)).values())) < 0.8
+    fresh, shuffled = trends(coded(1)), trends(shuffler(coded(0), 500, 0))
+    assert shuffled.value < 0.8 < fresh.value
+    assert "too many levels" in fresh.note

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ from clingate.io.selection import Selection
 from clingate.io.values import numbers
 from clingate.measure import wrappers
 from clingate.measure.metric import Metric
-from clingate.measure.task import Evidence, Gating, Measure
+from clingate.measure.task import Evidence, Finding, Gating, Measure
 from clingate.measure.wrappers import Read, Split
 from clingate.privacy.membership import confidence
 from clingate.stats import concordance
@@ -111,29 +111,33 @@ class Survival:
 
         State too what a ranking leaves out.
         """
-
-        def seen_at(horizon: float, evidence: Evidence) -> Followed | Estimate:
-            return sample if isinstance(sample := read(evidence), Estimate) else sample.at(horizon)
-
         of_risks = Survival(replace(self.settings, ranking=False)).metrics(own_metrics)
         yield from left_out(of_risks, self.metrics(own_metrics))
         at_a_horizon = [metric for metric in self.metrics(own_metrics) if metric != metrics.C_INDEX]
         for horizon in self.settings.horizons[:-1]:
             for metric in at_a_horizon:
                 view, name, exhibits = (
-                    partial(seen_at, horizon),
+                    partial(_seen_at, read, horizon),
                     f"horizon={horizon:g}",
                     partial(self.plots, metric),
                 )
                 yield wrappers.overall(metric, view, slice=name, exhibits=exhibits, whole=True)
 
     def fairness(self, read: Read[Followed], column: str) -> Iterable[Measure]:
-        """Measure the widest gap in concordance."""
-        return [wrappers.gap(metrics.C_INDEX, read, column)]
+        """Measure the widest gap in concordance, and calibration in the large at the earlier horizons."""
+        earlier = self._at_earlier_horizons(partial(wrappers.by_group, column=column), read)
+        return [wrappers.gap(metrics.C_INDEX, read, column), *earlier]
 
     def between_sites(self, read: Read[Followed], split: Split[Followed]) -> Iterable[Measure]:
-        """Measure nothing more, as there are no error rates at a cut-off."""
-        return ()
+        """Measure calibration in the large at each site, at the earlier horizons."""
+        return self._at_earlier_horizons(wrappers.by_site, read)
+
+    def _at_earlier_horizons(self, wrapper: Callable[..., Measure], read: Read[Followed]) -> list[Measure]:
+        return [
+            _naming(horizon, wrapper(metric, partial(_seen_at, read, horizon), gating="explicit"))
+            for horizon in self.settings.horizons[:-1]
+            for metric in self._of_risks(metrics.OBSERVED_TO_EXPECTED, metrics.CALIBRATION_INTERCEPT)
+        ]
 
     def read_outcome(
         self, selection: Selection, label: str, event: str | None, scores: Sequence[str]
@@ -293,3 +297,19 @@ class Survival:
         before, after = free[..., row, period], free[..., row, period + 1]
         has_event = (status == EVENT) & (time <= edges[-1])
         return np.where(has_event, before - after, before ** (1 - along) * after**along)
+
+
+def _seen_at(read: Read[Followed], horizon: float, evidence: Evidence) -> Followed | Estimate:
+    return sample if isinstance(sample := read(evidence), Estimate) else sample.at(horizon)
+
+
+def _naming(horizon: float, measure: Measure) -> Measure:
+    """Name the slices of a measure by level `LEVEL, horizon=T`."""
+    ending = f", horizon={horizon:g}"
+
+    def compute(evidence: Evidence) -> Finding:
+        if isinstance(levels := measure.compute(evidence), Estimate):
+            return levels
+        return {name + ending: part for name, part in levels.items()}
+
+    return replace(measure, compute=compute, slice=f"{measure.by}{ending}", has_change=False, change=None)

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from clingate.core.about import warning
 from clingate.core.errors import InputError, option
+from clingate.io.clinical import is_mostly_numeric
 from clingate.io.dates import holds_dates
-from clingate.io.selection import names_patients
+from clingate.io.selection import holds_identifiers, names_patients
 from clingate.io.table import MISSING_WORDS, UNKNOWN, Column, Table, matches, name_key, value_key
 from clingate.io.values import Reading, categories, identifiers
 
@@ -21,12 +22,19 @@ Codes = NDArray[np.intp]
 
 # A column with no more values than this is a category, whatever its name.
 _FEW_VALUES = 20
+_WHOSE = r"(patient|pat|pt|subject|subj|participant|person|member|contact|nextofkin|nok|mother|father)?s?"
+_NUMBER = r"(no|nr|nbr|num|number|id)"
 _DIRECT = re.compile(
-    r"(patient|pt)?((first|last|full|given|family|sur)?name|ssn|socialsecurity|nhs|e?mail|(tele|mobile|cell)?"
-    r"phone|(home|street|email)?address)(no|nr|number)?"
+    rf"{_WHOSE}((first|last|full|given|family|sur|fore|middle|maiden|f|l)?name|name(first|last)|ssn|nhs"
+    r"|socialsecurity|e?mail|(home|work|mobile|cell|primary)?(tele)?phone|mobile|tel|fax|street"
+    rf"|(home|street|e?mail|mailing|postal)?addr(ess)?(line)?){_NUMBER}?\d?"
 )
-_RECORD_NUMBER = re.compile(r"(mrn|medicalrecord|passport|medicare)(no|nr|number)?")
-_BIRTH_DATE = re.compile(r"dob|(date|day)ofbirth|birth(date|day|dt)|brthdtc?")
+_RECORD_NUMBER = re.compile(
+    rf"{_WHOSE}((mrn|medicalrecord|passport|medicare){_NUMBER}?|(chart|hospital)(no|nr|nbr|num|number))"
+)
+_BIRTH_DATE = re.compile(rf"{_WHOSE}(dob|(date|day)ofbirth|birth(date|day|dt)|brthdtc?)")
+# Two to four capitalised words, as in "Ana de Souza" or "O'NEIL, JOHN A."
+_FULL_NAME = r"\p{Lu}[\p{L}'\x{2019}-]+,?( [\p{L}'\x{2019}.-]+){0,2} \p{Lu}[\p{L}'\x{2019}.-]*"
 # An e-mail address, and a US social security number.
 _DIRECT_VALUE = r"[^@ ]+@[^@ ]+\.[a-z]{2,}|\d{3}-\d{2}-\d{4}"
 # Rows that share one of these share a patient.
@@ -87,13 +95,25 @@ def read_released(table: Table, columns: Columns) -> Released:
         _refuse_repeated_patients(table, unnamed)
     usual = [name for name in unnamed.values() if _USUAL_QUASI.fullmatch(name_key(name))]
     left_out = warning(f"these are often quasi-identifiers, and were not counted: {', '.join(usual)}.")
-    doubts = [*([left_out] if usual else []), *_doubts(table, quasi, patient)]
+    patients = np.arange(len(table)) if patient is None else _patients(table.column(patient))
+    others = [column for column in map(table.column_at, unnamed) if not column.is_category]
+    direct = [column.name for column in others if _identifies(column, patient, patients)]
+    unexplained = [column for column in others if column.name not in (*usual, *direct, patient)]
+    doubts = [
+        *([left_out] if usual else []),
+        *_possible_identifiers(unexplained, patients),
+        *_doubts(table, quasi, patient),
+    ]
     return Released(
-        patients=np.arange(len(table)) if patient is None else _patients(table.column(patient)),
+        patients=patients,
         quasi={name: _codes(table.column(name)) for name in quasi},
         secret=None if secret is None else _secret_codes(table.column(secret)),
         notes=(*table.notes, *doubts),
-        problems=tuple(_direct_identifiers(table, unnamed, patient)),
+        problems=tuple(
+            f"The column '{name}' seems to identify patients directly. Leave it out of the release or, if it "
+            f"identifies nobody, give it as {option('--category')}."
+            for name in direct
+        ),
     )
 
 
@@ -148,20 +168,34 @@ def _refuse_repeated_patients(table: Table, unnamed: dict[int, str]) -> None:
             )
 
 
-def _identifies(column: Column, patient: str | None) -> bool:
+def _identifies(column: Column, patient: str | None, patients: Codes) -> bool:
     """Tell whether a column's name or its values are those of a direct identifier."""
-    key = name_key(column.name)
+    key = name_key(column.name).replace(".", "").replace("-", "").replace("'", "")
     if _DIRECT.fullmatch(key) or (_RECORD_NUMBER.fullmatch(key) and column.name != patient):
         return len(_known_values(column)) > _FEW_VALUES
     if _BIRTH_DATE.fullmatch(key) and holds_dates(column):
         return len(_known_values(column)) > _FEW_VALUES
+    if names_patients(column.name) or _has_a_value_each(column, patients):
+        names = matches(column.values, _FULL_NAME)
+        if names.sum() > max(_FEW_VALUES, len(names) / 2):
+            return True
     return bool(matches(column.values, f"(?i:{_DIRECT_VALUE})").sum() > _FEW_VALUES)
 
 
-def _direct_identifiers(table: Table, unnamed: dict[int, str], patient: str | None) -> Iterator[str]:
-    for column in map(table.column_at, unnamed):
-        if not column.is_category and _identifies(column, patient):
-            yield (
-                f"The column '{column.name}' seems to identify patients directly. Leave it out of the "
-                f"release or, if it identifies nobody, give it as {option('--category')}."
-            )
+def _has_a_value_each(column: Column, patients: Codes) -> bool:
+    """Tell whether a column has over half as many values as there are patients."""
+    return bool(len(column.values) > max(_FEW_VALUES, patients.max() / 2))
+
+
+def _possible_identifiers(columns: list[Column], patients: Codes) -> Iterator[str]:
+    """Warn of the columns that tell most patients apart, and are no measurements."""
+    if names := [
+        column.name
+        for column in columns
+        if _has_a_value_each(column, patients)
+        and (holds_identifiers(column) or not is_mostly_numeric(column))
+    ]:
+        yield warning(
+            f"these tell most patients apart, and were not counted: {', '.join(names)}. "
+            "Release them only if they hold pseudonyms, or nothing that an attacker could know."
+        )

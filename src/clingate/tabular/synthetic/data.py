@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -17,7 +17,7 @@ from clingate.core.advice import advised
 from clingate.core.errors import InputError, option
 from clingate.io.clinical import holds_codes, is_mostly_numeric, measurement_notes
 from clingate.io.dates import holds_dates
-from clingate.io.formats import Source, read_table
+from clingate.io.formats import Source, read_table, unchecked_sheets
 from clingate.io.selection import Options, Selection, frame_of, names_patients, outcome_notes
 from clingate.io.table import Column, Table, name_key
 from clingate.io.values import Reading, identifiers, nearly_unique, numbers
@@ -42,12 +42,15 @@ _PERHAPS_AN_ID = re.compile(r"nbr|number|key")
 _FEW_VALUES = 20
 _ROWS_FOR_EACH_ID = 10
 _BY_CHANCE = 0.001
+_NEARLY_ALL = 0.9
 _LAST_NUMBER = re.compile(r"(.*?)(\d{1,15})(\D*)", re.DOTALL)
 # So many numbers on each side of an invented identifier show how densely real ones lie there.
 _NEARBY = 500
 
 
 _IDENTIFIERS = warning("not compared, as they look like identifiers or free text")
+_ONLY_REAL = "Not compared, as the synthetic file lacks them"
+_ONLY_SYNTHETIC = warning("not checked, as only the synthetic file has them")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -189,10 +192,12 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
         notes += remarks
     kinds, left_out = _columns(files, train, holdout, synthetic, of_outcome)
     notes += [type(reason)(f"{reason}: {', '.join(names)}.") for reason, names in left_out.items()]
-    leaks = []
-    for name in left_out.get(_IDENTIFIERS, ()):
+    doubts, leaks = unchecked_sheets(files.synthetic, synthetic)
+    notes += doubts
+    for name, real_name in _identifier_pairs(left_out, train, holdout, synthetic):
         sharing = f"synthetic file's '{name}' holds values of the training file"
-        match _reused(name, train, holdout, synthetic):
+        sharing += "" if name == real_name else f"'s '{real_name}'"
+        match _reused(_values(synthetic, name), real_name, train, holdout):
             case "beyond chance":
                 leaks.append(f"The {sharing}, more than chance explains. Remove the column, or replace them.")
             case "some":
@@ -286,7 +291,7 @@ def _columns(
         if name_key(name) in excluded:
             reason: str = warning("not checked, as they were excluded")
         elif not synthetic.has(name):
-            reason = "Not compared, as the synthetic file lacks them"
+            reason = _ONLY_REAL
         elif _is_constant(column := train.column(name)):
             reason = "Not compared, as they are constant in the training file"
         elif name == patient or (kind := _kind(column, holdout)) is None:
@@ -301,8 +306,34 @@ def _columns(
             "Check that their headers match."
         )
     if extra := [name for name in synthetic.columns if not train.has(name)]:
-        left_out[warning("not checked, as only the synthetic file has them")] = extra
+        left_out[_ONLY_SYNTHETIC] = extra
+    new = [name for name in extra if name_key(name) not in excluded]
+    _refuse_renamed(map(train.column, left_out.get(_ONLY_REAL, ())), map(synthetic.column, new), holdout)
     return kinds, left_out
+
+
+def _refuse_renamed(real: Iterable[Column], invented: Iterable[Column], holdout: Table) -> None:
+    """Refuse columns of one kind that each file has alone, since new headers would hide every copy."""
+    kinds = [
+        {column.name: _kind(column, holdout) for column in side if not _is_constant(column)}
+        for side in (real, invented)
+    ]
+    if alike := set(kinds[0].values()) & set(kinds[1].values()) - {None}:
+        old, new = (", ".join(f"'{name}'" for name in side if side[name] in alike) for side in kinds)
+        raise InputError(
+            f"Only the training file has {old}, and only the synthetic file has {new}. If a column was "
+            f"renamed, give it one name in both. If not, give the new ones as {option('--exclude')}."
+        )
+
+
+def _identifier_pairs(
+    left_out: dict[str, list[str]], train: Table, holdout: Table, synthetic: Table
+) -> Iterator[tuple[str, str]]:
+    """Pair each synthetic column of identifiers with the real ones whose values it may hold."""
+    yield from ((name, name) for name in left_out.get(_IDENTIFIERS, ()))
+    for name in left_out.get(_ONLY_SYNTHETIC, ()):
+        if _kind(synthetic.column(name), holdout) is None:
+            yield from ((name, real) for real in train.columns if _kind(train.column(real), holdout) is None)
 
 
 def _is_constant(column: Column) -> bool:
@@ -349,13 +380,13 @@ def _has_fractions(column: Column) -> bool:
 
 
 def _reused(
-    name: str, train: Table, holdout: Table, synthetic: Table
+    invented: set[str], name: str, train: Table, holdout: Table
 ) -> Literal["none", "some", "beyond chance"]:
-    """Say how far a synthetic column of identifiers repeats the training file's.
+    """Say how far synthetic identifiers repeat those in a column of the training file.
 
     Invented values meet the holdout's as often as the training file's, and row numbers reveal nothing.
     """
-    seen, unseen, invented = (_values(table, name) for table in (train, holdout, synthetic))
+    seen, unseen = (_values(table, name) for table in (train, holdout))
     if seen.isdisjoint(invented):
         return "none"
     only = (len(invented & (seen - unseen)), len(invented & (unseen - seen)))
@@ -363,7 +394,16 @@ def _reused(
     most = 2 * only[0] > len(invented)
     beyond = more_than_chance(*only, len(train), len(holdout), _BY_CHANCE) if len(holdout) else most
     beyond = beyond or (only[0] > 0 and not only[1] and _too_exact(invented, seen))
+    beyond = beyond or _borrowed(invented, seen, unseen)
     return "beyond chance" if beyond and not numbers_the_rows(invented) else "some"
+
+
+def _borrowed(invented: set[str], seen: set[str], unseen: set[str]) -> bool:
+    """Whether nearly all the identifiers are real, of either table, though real ones seldom recur."""
+    real = seen | unseen
+    if len(invented & real) < _NEARLY_ALL * len(invented) or 2 * len(seen & unseen) >= len(unseen):
+        return False
+    return _too_exact(invented, real) or not any(map(_LAST_NUMBER.fullmatch, invented))
 
 
 def _too_exact(invented: set[str], seen: set[str]) -> bool:

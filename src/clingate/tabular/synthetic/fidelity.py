@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from clingate.measure.metric import Metric
 from clingate.measure.task import Measure
 from clingate.tabular.overlap import is_discrete
 from clingate.tabular.synthetic.data import RealRows
-from clingate.tabular.synthetic.similarity import column_shapes, pair_trends
+from clingate.tabular.synthetic.similarity import column_shapes, pair_trends, sampling_loss
 from clingate.tabular.synthetic.stored import stored
 
 _QUANTILES = np.linspace(0.05, 0.95, 19)
@@ -24,6 +25,7 @@ _MOST_LEVELS = 12
 _LEAST_POINTS = 2
 _DAYS_IN_A_YEAR = 365.2425
 _PLOTTED, _LISTED = 3, 10
+_MOST_BY_CHANCE = 0.15
 
 
 def _similarity(name: str, meaning: str, label: str) -> Metric:
@@ -53,16 +55,21 @@ def measures() -> Iterator[Measure]:
 def compare(real: RealRows, table: pd.DataFrame) -> tuple[dict[str, Estimate], list[Exhibit]]:
     """Score how like the training rows a table is, and draw the worst columns."""
     names = (COLUMN_SHAPES.name, PAIR_TRENDS.name)
-    shapes = column_shapes(real.train, table)
-    trends = {" and ".join(pair): score for pair, score in pair_trends(real.train, table).items()}
+    columns = {(name,): score for name, score in column_shapes(real.train, table).items()}
+    pairs = pair_trends(real.train, table)
+    shapes, trends = _scorable(columns, real.train, table), _scorable(pairs, real.train, table)
 
-    def mean(scores: dict[str, float], of: str) -> Estimate:
-        if not scores:
+    def mean(scores: dict[str, float], total: int, of: str) -> Estimate:
+        if not total:
             return unavailable("No two columns are strongly related in the training rows.")
+        sparse = f"Left out, as they have too many levels for so few rows: {total - len(scores)} of the {of}."
+        if not scores:
+            return unavailable(sparse)
         worst = min(scores, key=scores.__getitem__)
         note = f"The lowest score is {scores[worst]:.2f}, for {worst}."
         method = f"SDMetrics, mean of {len(scores)} {of}"
-        return Estimate(value=float(np.mean(list(scores.values()))), method=method, note=note)
+        result = Estimate(value=float(np.mean(list(scores.values()))), method=method, note=note)
+        return result.noting(sparse) if len(scores) < total else result
 
     plots = (
         column_plot(
@@ -83,8 +90,20 @@ def compare(real: RealRows, table: pd.DataFrame) -> tuple[dict[str, Estimate], l
         columns=("column or pair", "score"),
         rows=tuple((name, f"{score:.2f}") for name, score in lowest),
     )
-    estimates = {names[0]: mean(shapes, "columns"), names[1]: mean(trends, "pairs")}
+    estimates = {names[0]: mean(shapes, len(columns), "columns"), names[1]: mean(trends, len(pairs), "pairs")}
     return estimates, [*filter(None, plots), listing]
+
+
+def _scorable(scores: Mapping[Any, float], real: pd.DataFrame, table: pd.DataFrame) -> dict[str, float]:
+    """Name the scores. Where chance would ruin their mean even for real patients, drop those that it ruins.
+
+    A column that was blanked or made constant is never dropped.
+    """
+    lost = {(name,) for name in table if table[name].nunique() < 2}
+    losses = {key: 0 if key in lost else sampling_loss(real, key, len(table)) for key in scores}
+    is_sparse = sum(losses.values()) > _MOST_BY_CHANCE * len(losses)
+    kept = [key for key in scores if not (is_sparse and losses[key] > _MOST_BY_CHANCE)]
+    return {" and ".join(key): scores[key] for key in kept}
 
 
 def column_plot(real: pd.Series, synthetic: pd.Series, *, is_date: bool, restricted: bool) -> Exhibit | None:

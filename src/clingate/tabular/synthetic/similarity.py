@@ -7,6 +7,7 @@ constant would raise the average. Here such a column counts against it.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
@@ -62,6 +63,17 @@ def pair_trends(real: pd.DataFrame, synthetic: pd.DataFrame) -> dict[tuple[str, 
     strengths = {pair: strength(*pair) for pair in combinations(real.columns, 2)}
     strongest = sorted(strengths, key=strengths.__getitem__, reverse=True)[:_MOST_PAIRS]
     return {pair: trend(*pair) for pair in strongest if strengths[pair] > 1}
+
+
+def sampling_loss(real: pd.DataFrame, names: Sequence[str], synthetic_rows: int) -> float:
+    """Estimate what a column's or a pair's score would lose by chance, were the synthetic rows real ones."""
+    if all(_is_number(real[name]) for name in names):
+        return 0.0
+    counts = pd.DataFrame({name: _levels(real[name], real[name][:0]) for name in names}).value_counts()
+    shares = counts[counts > 1] / len(real)
+    apart = np.sqrt(2 / np.pi * shares * (1 - shares) * (1 / len(real) + 1 / synthetic_rows))
+    # As in Good and Turing's estimate, the cells of one row tell how many new rows fall in empty ones.
+    return float(apart.sum() / 2 + (counts == 1).sum() / len(real))
 
 
 def _is_number(column: pd.Series) -> bool:
