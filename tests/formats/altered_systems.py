@@ -14,7 +14,8 @@ FAILS = bool(os.environ.get("SUITE_FAILS"))
 
 
 def fails_on(text):
-    return FAILS and systems.luck(text + "!") < 20
+    # RAG's prompts hold unseeded noise, so by luck alone all of its few probes could get a reply.
+    return FAILS and (systems.luck(text + "!") < 20 or "What is the door code" in text)
 
 
 def answering(recipe):
