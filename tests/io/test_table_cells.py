@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from clingate.io.clinical import holds_codes, measurements
 from clingate.io.formats import read_table
-from clingate.io.selection import binary_outcome
+from clingate.io.outcome import binary_outcome
 from clingate.io.table import Table
 from clingate.io.values import categories, identifiers, numbers, probabilities
 

@@ -1,9 +1,8 @@
-"""Selecting a table's rows with their outcome, patient and groups, and suggesting columns for each."""
+"""Selecting a table's rows with their outcome, patient and groups."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,40 +20,15 @@ from clingate.io import values
 from clingate.io.filters import FORMS, Filter, as_meant, rows_with, values_of, written
 from clingate.io.formats import Source, read_table
 from clingate.io.groups import bands, crossed, terms_in
+from clingate.io.guessing import MOST_LEVELS, time_that_explains_blanks
 from clingate.io.joins import Join, joined, several_parameters
-from clingate.io.table import MISSING_WORDS, UNKNOWN, Column, Mask, Table, name_key, value_key
-from clingate.io.values import Reading, Texts, categories, common_levels
-
-_CENSORING_NAME = re.compile(r".*(cnsr|censor|censored|censoring)|cens")
-_MANY_VALUES = 5
-_MANY_BLANKS = 0.1
-_GRADE = re.compile(r"mild|moderate|severe|minor|major|low|high|partial|complete|grade.*")
-
-_TIMES = ("AVAL", "time", "futime", "survival_time", "time_to_event", "follow_up", "duration")
-_LIKE_A_TIME = re.compile(r"^aval$|time|follow|duration|days|weeks|months|years")
+from clingate.io.outcome import binary_outcome, check_follow_up, outcome_notes
+from clingate.io.table import Mask, Table
+from clingate.io.values import Texts, categories, common_levels
 
 ROW_NUMBER = "row #"
 _NOTABLE_PERCENTS = (1, 5, 10, 25, 50)
 PATIENT_NAMES = ("USUBJID", "patient", "patient_id", "subject", "subject_id")
-
-_TWO_VALUES = "two values"
-_PROBABILITIES = "numbers from 0 to 1"
-_LEVELS = "a few levels"
-_UNIQUE = "a different value in every row"
-_MANY = "text with many values"
-_NUMBERS = "numbers"
-_UNREADABLE = "values that cannot be read as they are"
-
-_MOST_LEVELS = 20
-_LABEL = re.compile(r"label|outcome|target|event|died|death|dth|dead|mort|cnsr|status|truth|^y(true)?$")
-_SCORE = re.compile(r"risk|score|prob|pred|phat|^p1?$")
-_PATIENT = re.compile(
-    r"^(u?subj(ect)?|pat(ient)?|person|participant|pt)(id|no|nb?r|num(ber)?|key)?$|^(mrn|pid)$"
-)
-_ID = re.compile(r"id$")
-# Unlike the end of "lipid" or "uric acid".
-_ID_WORD = re.compile(r"(?i:(^|[ _.])id)$|[a-z]I[Dd]$")
-_GROUP = re.compile(r"sex|gender|race|ethnic|^age|region|insurance|language|country")
 
 
 @dataclass(frozen=True)
@@ -170,7 +144,7 @@ class Selection:
         if 0 in holders:
             self._warn(f"no row has one of the values that the filter on '{name}' names.")
         # A rare value, or one of many, could be an identifier.
-        shown = not holders or (len(column.counts()) <= _MOST_LEVELS and min(holders) > SMALL_COUNT)
+        shown = not holders or (len(column.counts()) <= MOST_LEVELS and min(holders) > SMALL_COUNT)
         self.filters.append((name, written(condition) if shown else ""))
         self.keep(selected, f"filter on {name}")
 
@@ -188,8 +162,8 @@ class Selection:
         self.rows["label"] = outcome
         self.notes.append(f"The event is '{label}' = {'1, yes or true' if event is None else event}.")
         self.notes += outcome_notes(column)
-        self.notes += _check_follow_up(self.table, label, outcome, score, self.options.named)
-        if name := _time_that_explains_blanks(self.table, outcome):
+        self.notes += check_follow_up(self.table, label, outcome, score, self.options.named)
+        if name := time_that_explains_blanks(self.table, outcome):
             self._warn(
                 f"the rows with no outcome are those with the least '{name}'. If they were censored, leaving "
                 "them out overstates the risk.",
@@ -283,17 +257,6 @@ class Selection:
                 return
 
 
-def names_patients(name: str) -> bool:
-    """Whether a column is named as those of patients are."""
-    return bool(_PATIENT.search(name_key(name)))
-
-
-def holds_identifiers(column: Column) -> bool:
-    """Whether a column is named as one of identifiers is, and has too many values to be anything else."""
-    named = names_patients(column.name) or _ID_WORD.search(column.name)
-    return bool(named) and len(column.values) > _MOST_LEVELS
-
-
 def _require(table: Table, name: str) -> None:
     """Refuse a name that is neither a column nor a group that is made of columns."""
     if not table.has(name) and name.endswith(("<", ">")) and table.has(name[:-1]):
@@ -315,217 +278,3 @@ def frame_of(columns: Mapping[str, NDArray[Any]], rows: int) -> pd.DataFrame:
     """A frame with the arrays' own types, whichever version of pandas is installed."""
     series = {name: pd.Series(cells, dtype=cells.dtype) for name, cells in columns.items()}
     return pd.DataFrame(series, index=pd.RangeIndex(rows))
-
-
-def binary_outcome(
-    column: Column,
-    event: str | None,
-    *,
-    option: str = "--event",
-    category: str = "--category",
-    numeric: str = "",
-) -> NDArray[np.float64]:
-    """Read an outcome as 1 for the event, 0 for any other value and NaN where missing.
-
-    The event is known for 0/1, yes/no and true/false, and never guessed. `option` is how to give `event`,
-    `category` how to say that a column holds codes, and `numeric` what else to do with one of numbers.
-    """
-    outcomes, keys = _outcome_counts(column), column.value_keys()
-
-    def rows_of(*wanted: str) -> Mask:
-        return pd.Index(keys).isin(wanted)[column.codes]
-
-    if not outcomes:
-        raise column.error("every outcome is missing. Check that this is the right column.")
-    if len(outcomes) > _MANY_VALUES and not column.is_category and _numbers_if_any(column) is not None:
-        raise column.error(
-            "the column holds many numbers, like a time or a measurement, where a yes-or-no outcome is "
-            f"needed. {numeric}"
-            f"If the numbers are codes, give the column as {category} and the event as {option}."
-        )
-    if len(outcomes) > 2 and event is None:
-        usual = {key for key, _ in outcomes.most_common(2)}
-        raise column.error(
-            f"the outcome has a third value. Name the event with {option}, and every other value counts "
-            f"as no event.{common_levels(column)}",
-            rows_of(*outcomes.keys() - usual),
-        )
-    if event is None and _needs_event(column):
-        hint = " In ADaM, CNSR is 0 for an event." if _is_censoring_flag(column.name) else ""
-        raise column.error(
-            f"it is not clear which value is the event. Name it with {option}.{common_levels(column)}{hint}"
-        )
-    chosen = "1" if event is None else column.key_of(event)
-    if chosen not in outcomes and len(outcomes) > 1:
-        raise column.error(f"no row has the value given as {option}. Check it.{common_levels(column)}")
-    known = rows_of(*outcomes)
-    if outcomes.keys() == {chosen} and column.is_category:
-        known |= rows_of("", ".")
-    elif outcomes.keys() == {chosen} and (~known).mean() > _MANY_BLANKS:
-        raise column.error(
-            "every outcome is either the event or blank. "
-            f"If a blank means no event, give the column as {category}.",
-            ~known,
-        )
-    return np.where(known, rows_of(chosen), np.nan)
-
-
-def outcome_notes(column: Column) -> list[str]:
-    """Say what `binary_outcome` counted as no event, where that is more than one other value."""
-    if len(_outcome_counts(column)) <= 2:
-        return []
-    text = f"'{column.name}' has more than two values, and all but the event count as no event."
-    return [warning(text + common_levels(column))]
-
-
-def _is_censoring_flag(name: str) -> bool:
-    return _CENSORING_NAME.fullmatch(name_key(name)) is not None
-
-
-def _outcome_counts(column: Column) -> Counter[str]:
-    """Rows by outcome, with the spellings of one outcome together and missing values left out."""
-    rows: Counter[str] = Counter()
-    for key, count in zip(column.value_keys(), column.counts().tolist(), strict=True):
-        rows[key] += count
-    outcomes = Counter({key: count for key, count in rows.items() if key not in MISSING_WORDS})
-    # Beside one other word, or in a scale such as None, Mild and Severe, it is an outcome and not a gap.
-    is_lone_word = len(outcomes) == 1 and not outcomes.keys() <= {"0", "1"}
-    if "none" in rows and (is_lone_word or any(map(_GRADE.fullmatch, outcomes))):
-        outcomes["none"] = rows["none"]
-    if len(outcomes) > 2:
-        labels = {value_key(code): value_key(label) for code, label in column.labels.items()}
-        for key in [key for key in outcomes if re.fullmatch(UNKNOWN, labels.get(key, key))]:
-            del outcomes[key]
-    return outcomes
-
-
-def _level_count(column: Column) -> int:
-    return len(set(categories(column)) - {None})
-
-
-def _needs_event(column: Column) -> bool:
-    return _is_censoring_flag(column.name) or not _outcome_counts(column).keys() <= {"0", "1"}
-
-
-def _check_follow_up(
-    table: Table, label: str, outcome: NDArray[np.float64], score: str | None, named: Callable[[str], str]
-) -> tuple[str, ...]:
-    """Refuse a table in which patients censored early count as non-events; warn where that is only likely."""
-    is_status = name_key(label) in ("event", "status")
-    if not (is_status or _is_censoring_flag(label) or table.has("CNSR")):
-        return ()
-    taken = {name_key(label), name_key(score or "")}
-    names = [name for name in _TIMES if table.has(name) and name_key(name) not in taken]
-    if not names or (times := _numbers_if_any(column := table.column(names[0]))) is None:
-        return ()
-    remedy = f"Give '{column.name}' as {named('--time')}, with a {named('--horizon')}."
-    event_times = times[(outcome == 1) & ~np.isnan(times)]
-    early = (outcome == 0) & (times < event_times.max(initial=-np.inf))
-    if not _is_censoring_flag(label):
-        flags = _numbers_if_any(table.column("CNSR")) if table.has("CNSR") else None
-        if flags is not None and (flags[outcome == 1] == 0).all():
-            early &= flags > 0
-        elif early.any() and is_status:
-            text = (
-                f"if '{column.name}' is follow-up time, patients censored early are counted as non-events. "
-                f"{remedy}"
-            )
-            return (warning(text),)
-        else:
-            return ()
-    if early.any():
-        raise column.error(
-            "this patient was censored before others had the event, and would count as a non-event. "
-            f"{remedy}",
-            early,
-        )
-    return ()
-
-
-def _time_that_explains_blanks(table: Table, outcome: NDArray[np.float64]) -> str | None:
-    """Find a column of times in which every row with no outcome comes before every row with no event."""
-    blank, no_event = np.isnan(outcome), outcome == 0
-    if min(blank.sum(), no_event.sum()) <= SMALL_COUNT:
-        return None
-    for position, name in enumerate(table.columns):
-        if not _LIKE_A_TIME.search(name_key(name)) or _kind_at(table, position) == _UNREADABLE:
-            continue
-        if (times := _numbers_if_any(table.column_at(position))) is not None:
-            unknown, followed = pd.Series(times[blank]), pd.Series(times[no_event])
-            if unknown.max() <= followed.min() and unknown.min() < followed.min():
-                return name
-    return None
-
-
-def _numbers_if_any(column: Column) -> NDArray[np.float64] | None:
-    return None if Reading.of(column.values).unreadable.any() else values.numbers(column)
-
-
-@dataclass(frozen=True)
-class ColumnGuess:
-    """Each column's name with its kind in words, and the likeliest column for each role."""
-
-    columns: tuple[tuple[str, str], ...]
-    label: str | None
-    score: str | None
-    patient: str | None
-    id: str | None
-    groups: tuple[str, ...]
-    needs_event: bool
-
-
-def guess_columns(table: Table) -> ColumnGuess:
-    """Guess each column's role, to suggest a command. Nothing is evaluated on a guess."""
-    described = tuple((name, _kind_at(table, at)) for at, name in enumerate(table.columns))
-
-    def of_kind(*kinds: str) -> list[str]:
-        return [name for name, kind in described if kind in kinds and table.columns.count(name) == 1]
-
-    def named(pattern: re.Pattern[str], names: Iterable[str]) -> list[str]:
-        return [name for name in names if pattern.search(name_key(name))]
-
-    binary = [name for name in of_kind(_TWO_VALUES) if not named(_GROUP, [name]) + named(_SCORE, [name])]
-    plain = [name for name in binary if not _needs_event(table.column(name))]
-    label = _first(named(_LABEL, binary) + plain + binary)
-    patient = _first(named(_PATIENT, of_kind(_UNIQUE, _MANY, _NUMBERS, _LEVELS)))
-    levels = [name for name in of_kind(_TWO_VALUES, _LEVELS) if name not in (label, patient)]
-    scores = of_kind(_PROBABILITIES)
-    return ColumnGuess(
-        columns=described,
-        label=label,
-        score=_first(named(_SCORE, scores) + scores + named(_SCORE, of_kind(_NUMBERS))),
-        patient=patient,
-        id=_first([name for name in named(_ID, of_kind(_UNIQUE)) if name != patient]),
-        groups=tuple(named(_GROUP, levels)),
-        needs_event=label is not None and _needs_event(table.column(label)),
-    )
-
-
-def _first(names: list[str]) -> str | None:
-    return names[0] if names else None
-
-
-def _kind_at(table: Table, position: int) -> str:
-    try:
-        return _kind(table.column_at(position))
-    except InputError:
-        return _UNREADABLE
-
-
-def _kind(column: Column) -> str:
-    reading = Reading.of(column.values)
-    few = len(column.values) <= 5 * _MOST_LEVELS and not values.nearly_unique(column)
-    if reading.missing.all():
-        return "empty"
-    if few and len(_outcome_counts(column)) == 2 and _level_count(column) == 2:
-        return _TWO_VALUES
-    if few and _outcome_counts(column).keys() == {"0", "1"}:
-        return _TWO_VALUES
-    parsed = _numbers_if_any(column)
-    if parsed is not None and (parsed % 1 > 0).any():
-        return _PROBABILITIES if np.nanmin(parsed) >= 0 and np.nanmax(parsed) <= 1 else _NUMBERS
-    if len(column.values) == len(column.codes):
-        return _UNIQUE
-    if few and (levels := _level_count(column)) <= _MOST_LEVELS:
-        return _LEVELS if levels > 1 else "one value"
-    return _MANY if parsed is None else _NUMBERS

@@ -18,8 +18,9 @@ from clingate.core.run import Run
 from clingate.core.scenario import NAME
 from clingate.io.filters import row_filter
 from clingate.io.formats import read_table
+from clingate.io.guessing import guess_columns
 from clingate.io.joins import joins_of
-from clingate.io.selection import Options, Selection, guess_columns
+from clingate.io.selection import Options, Selection
 from clingate.io.table import MISSING_WORDS
 from clingate.io.values import categories
 from clingate.tabular.datasets.own_cohort import OwnTable, load_own_cohort

@@ -20,8 +20,9 @@ from clingate.core.scenario import System, validated_settings
 from clingate.io.clinical import holds_codes, is_mostly_numeric, measurements
 from clingate.io.filters import Filter, Filters
 from clingate.io.formats import Source, read_table
+from clingate.io.guessing import ColumnGuess, guess_columns, holds_identifiers
 from clingate.io.joins import Join
-from clingate.io.selection import ColumnGuess, Options, Selection, frame_of, guess_columns, holds_identifiers
+from clingate.io.selection import Options, Selection, frame_of
 from clingate.io.table import Column, Mask, Places, Table
 from clingate.io.values import Texts
 from clingate.tabular.cohort import Cohort

@@ -12,7 +12,8 @@ from clingate.core.about import warning
 from clingate.core.advice import advised
 from clingate.core.disclosure import SMALL_COUNT
 from clingate.io.filters import rows_with
-from clingate.io.selection import Selection, binary_outcome, outcome_notes
+from clingate.io.outcome import binary_outcome, outcome_notes
+from clingate.io.selection import Selection
 from clingate.io.table import MISSING_WORDS, Column, Mask, name_key, value_key
 from clingate.io.values import common_levels, numbers
 from clingate.stats.bootstrap import Floats

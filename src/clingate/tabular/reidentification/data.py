@@ -14,7 +14,7 @@ from clingate.core.about import warning
 from clingate.core.errors import InputError, option
 from clingate.io.clinical import is_mostly_numeric
 from clingate.io.dates import holds_dates
-from clingate.io.selection import holds_identifiers, names_patients
+from clingate.io.guessing import holds_identifiers, names_patients
 from clingate.io.table import MISSING_WORDS, UNKNOWN, Column, Table, matches, name_key, value_key
 from clingate.io.values import Reading, categories, identifiers
 

@@ -18,7 +18,9 @@ from clingate.core.errors import InputError, option
 from clingate.io.clinical import holds_codes, is_mostly_numeric, measurement_notes
 from clingate.io.dates import holds_dates
 from clingate.io.formats import Source, read_table, unchecked_sheets
-from clingate.io.selection import Options, Selection, frame_of, names_patients, outcome_notes
+from clingate.io.guessing import names_patients
+from clingate.io.outcome import outcome_notes
+from clingate.io.selection import Options, Selection, frame_of
 from clingate.io.table import Column, Table, name_key
 from clingate.io.values import Reading, identifiers, nearly_unique, numbers
 from clingate.tabular.cohort import Cohort, Feature

@@ -17,7 +17,8 @@ from scipy import special
 from clingate.core.errors import option
 from clingate.io.clinical import measurements
 from clingate.io.dates import seconds_since_1970
-from clingate.io.selection import binary_outcome, frame_of
+from clingate.io.outcome import binary_outcome
+from clingate.io.selection import frame_of
 from clingate.io.table import MISSING_WORDS, Column, Table, matches, value_key
 from clingate.io.values import Reading, Texts, categories
 from clingate.tabular.overlap import cell_codes, is_discrete, pattern_of_row, repeats_rows

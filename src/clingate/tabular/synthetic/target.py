@@ -10,7 +10,8 @@ import pandas as pd
 
 from clingate.core.errors import InputError, option
 from clingate.io.clinical import measurements
-from clingate.io.selection import Options, Selection, binary_outcome
+from clingate.io.outcome import binary_outcome
+from clingate.io.selection import Options, Selection
 from clingate.io.table import Table
 from clingate.io.values import categories
 from clingate.tabular.cohort import Cohort
