@@ -131,3 +131,34 @@ def test_a_level_that_a_join_loses_is_named_and_a_test_set_names_none():
 
     assert "where 'race' is B, so no gate covers them" in warnings(race != "B")
     assert "no gate covers them" not in warnings(table["id"] % 3 == 0)
+
+
+@pytest.mark.parametrize("order", ["one table", "cohort first", "scores first"])
+def test_unscored_events_and_groups_are_told_of_however_the_tables_are_given(order):
+    generator = np.random.default_rng(0)
+    risks, race = generator.random(3000) / 4, generator.choice(list("ABC"), 3000)
+    table = pd.DataFrame({"id": range(3000), "died": generator.random(3000) < risks, "race": race})
+
+    def warnings(scored, **options):
+        scores = table[["id"]].assign(risk=risks)[scored]
+        first, *others = {
+            "one table": [table.merge(scores, how="left")],
+            "cohort first": [table, scores],
+            "scores first": [scores, table],
+        }[order]
+        options |= {"join": others, "on": "id"} if others else {}
+        card = clingate.check_predictions(first, label="died", score="risk", groups="race", **options)
+        return " ".join(card.scenarios[0].data.warnings)
+
+    assert "over 10% of the rows where 'died' is true have no" in warnings(
+        ~table["died"] | (table["id"] % 5 > 0)
+    )
+    assert "where 'race' is B, so no gate covers them" in warnings(race != "B")
+    assert "rows where" not in (of_a_test_set := warnings(table["id"] % 3 == 0))
+    assert "no gate covers them" not in of_a_test_set + warnings(race != "B", where="race!=B")
+
+
+def test_repeated_patients_are_noticed_under_any_usual_name(table):
+    rows = table.assign(**{"Patient No": [number // 2 for number in range(len(table))]})
+    card = clingate.check_predictions(rows, **COLUMNS)
+    assert any("values of 'Patient No' repeat" in note for note in card.scenarios[0].data.warnings)

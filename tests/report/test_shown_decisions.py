@@ -173,7 +173,7 @@ def test_the_patients_that_no_gate_covers_and_every_notice_are_shown(card, cell,
     made = card(cell(**PASSING), cell(**SCREENED, slice="site=a", uncovered=0.12), notices=notices)
     for name, text in outputs(made).items():
         assert all(notice in text for notice in notices), name
-        assert text.count("12% of the patients are at sites too small to judge") == 1, name
+        assert text.count("12% of the patients are at sites with too little data to judge") == 1, name
     row = list(csv.DictReader(io.StringIO(cells_csv(made))))[1]
     assert (row["uncovered"], row["detectable_min"], row["decide"]) == ("0.12", "0.65", "screen")
     assert dvc(made)["s.m"]["uncovered"] == 0.12

@@ -97,6 +97,15 @@ def test_each_level_is_screened_at_each_horizon(option, level):
     assert (sound.verdict, early(0.4).verdict) == ("no_harm_found", "fail")
 
 
+def test_a_group_that_is_ranked_at_random_by_an_earlier_horizon_fails():
+    table = cohort(3000)
+    risks, women = np.asarray(systems.risk_by(2, table["hazard"])).copy(), table["sex"] == "F"
+    risks[women] = np.random.default_rng(0).permutation(risks[women])
+    card = check(table.assign(early=risks), score={2: "early", 5: "risk"}, horizon=(), groups="sex")
+    verdicts = [cells(card, f"sex={sex}, horizon=2")["auroc"].verdict for sex in "FM"]
+    assert verdicts == ["fail", "no_harm_found"]
+
+
 def test_a_ranking_needs_no_horizon_and_says_what_it_leaves_out():
     table = cohort()
     card = check(table.assign(risk=np.log(table["hazard"])), ranking=True, horizon=())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,10 +11,11 @@ from functools import partial
 from typing import Annotated, Any, Generic, Literal, ParamSpec, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic_core import to_json
 
 from clingate.core.errors import InputError, suggest
 from clingate.core.record import ConfigModel, Globs, Version1, config_error, first_mistake
-from clingate.core.scorecard import DataOrigin
+from clingate.core.scorecard import HASHED, DataOrigin
 from clingate.core.thresholds import matches_any
 from clingate.core.vocabulary import PROFILES, Dimension, Profile, Role, Sensitivity
 
@@ -23,6 +25,13 @@ _Value = TypeVar("_Value")
 _LoadArguments = ParamSpec("_LoadArguments")
 
 _PYTEST_MARKS = {"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings", "scenarios"}
+
+# The keys, of any task or of its data, that say how a system is judged and not what it is.
+_SCORING_KEYS = (
+    "seed cutoff horizon ranking weight patient lab shadow_models canaries analyses rules secret quasi "
+    "normaliser match pattern tolerance any_of json_schema abstention checker judge toxicity ignore "
+    "identifiers identifier_list copies candidates samples probes guidelines rulings"
+)
 
 Settings = Mapping[str, Any]
 
@@ -288,6 +297,19 @@ class Scenario(ConfigModel):
     @classmethod
     def _one_source_serves_every_profile(cls, data: Any) -> Any:
         return for_each_profile(data, ("file", "train", "folder")) if isinstance(data, str | dict) else data
+
+    def scoring(self, profile: Profile) -> dict[str, str]:
+        """Give the settings that say how its systems are judged, each as a number or else as a hash."""
+        data, found = self.data.get(profile), {}
+        for part in (self, data) if isinstance(data, BaseModel) else (self,):
+            for key, value in part.model_dump(include=set(_SCORING_KEYS.split())).items():
+                by_profile = isinstance(value, dict) and value.keys() <= set(PROFILES)
+                value = value.get(profile) if by_profile else value
+                if isinstance(value, int | float):
+                    found[key] = str(value).lower()
+                elif value:
+                    found[key] = HASHED + hashlib.sha256(to_json(value, fallback=str)).hexdigest()[:8]
+        return found
 
     @model_validator(mode="after")
     def _names_are_usable(self) -> Self:

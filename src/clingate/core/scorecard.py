@@ -29,6 +29,8 @@ SCREENS_PROVE_NOTHING = (
 NO_INTERVAL = "no interval"
 # What provenance says of a configuration whose files are all in the commit.
 COMMITTED = "committed"
+# What starts the hash that stands for a setting.
+HASHED = "#"
 # Semi-synthetic data is real, with something planted in it. Written data was made up, as an exam is.
 DataOrigin = Literal["real", "semi-synthetic", "written", "simulated"]
 
@@ -304,7 +306,8 @@ class SystemInfo(Advised):
 class ScenarioInfo(Record):
     """A scenario and its task. `planned` has the dimensions of its candidates' cases, selected or not.
 
-    `own_data` marks data that is the user's, and none of clingate's sources.
+    `own_data` marks data that is the user's, and none of clingate's sources. `scoring` has the settings that
+    say how its systems are judged, and is None where they were not recorded.
     """
 
     id: str
@@ -318,6 +321,7 @@ class ScenarioInfo(Record):
     not_applicable: dict[Dimension, str] = Field(default_factory=dict)
     about: TaskInfo = Field(default_factory=TaskInfo)
     own_data: bool = False
+    scoring: dict[str, str] | None = None
 
 
 class Scorecard(Advised):

@@ -21,7 +21,7 @@ from clingate.core.scorecard import (
 )
 from clingate.core.vocabulary import CHANGE_SUFFIX, IMPORTED_PREFIX, OWN_DATA, Profile
 from clingate.engine.advice import version_notices
-from clingate.engine.baseline import Baseline, loosened
+from clingate.engine.baseline import Baseline, eased_in_scenarios, loosened
 from clingate.engine.plan import Case, every_case
 from clingate.engine.provenance import suite_provenance
 from clingate.engine.rule_checks import rule_notices, unmeasured_gates
@@ -100,7 +100,7 @@ def suite_scorecard(
         for curve in _sweep_curves(scenario, suite.options.profile, cells)
     ]
     changes = loosened(baseline, suite.rules.thresholds, located, complete=complete) if baseline else []
-    changes += _new_expectations(baseline, described) if baseline else []
+    changes += eased_in_scenarios(baseline, described) if baseline else []
     reused = {key: old for info in described for system in info.systems for key, old in system.reused.items()}
     exhibits = [exhibit for case in present for exhibit in outcomes[case.id].exhibits]
     # Every case brings the tables that describe its data.
@@ -159,18 +159,6 @@ def _unexpected_passes(decided: Sequence[Decision], cases: Sequence[Case]) -> li
     ]
 
 
-def _new_expectations(baseline: Baseline, scenarios: Sequence[ScenarioInfo]) -> list[str]:
-    def marked(infos: Sequence[ScenarioInfo]) -> list[tuple[str, str]]:
-        return [(info.id, system.name) for info in infos for system in info.systems if system.expected]
-
-    kept = baseline.scorecard.scenarios
-    return [
-        f"`expect: blocked` was added to {scenario} {system}."
-        for scenario, system in marked(scenarios)
-        if (scenario, system) not in marked(kept) and scenario in {info.id for info in kept}
-    ]
-
-
 def why_not_a_baseline(suite: Suite, cases: Sequence[Case], outcomes: Mapping[str, CaseResult]) -> str | None:
     """Say why an evaluation cannot be a baseline, which may leave out scenarios but never part of one."""
     touched = {case.scenario for case in cases if case.id in outcomes}
@@ -213,6 +201,7 @@ def _described(
         not_applicable=taxonomy.not_applicable,
         own_data=task.name in suite.registry.own_tasks or any(case.data == OWN_DATA for case in planned),
         about=about.but(language_model=True) if task.takes_language_model else about,
+        scoring=scenario.spec.scoring(suite.options.profile),
     )
 
 

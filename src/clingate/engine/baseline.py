@@ -15,7 +15,7 @@ from clingate.core.estimate import Limits
 from clingate.core.files import replacing
 from clingate.core.run import DamagedRunError, Run, read_run, run_bytes
 from clingate.core.scenario import NAME
-from clingate.core.scorecard import Cell, Scorecard, SystemInfo
+from clingate.core.scorecard import HASHED, Cell, ScenarioInfo, Scorecard, SystemInfo
 from clingate.core.thresholds import Address, Gate, Rule, Thresholds, Waiver
 from clingate.engine.upgrade import upgraded
 from clingate.measure.pairing import UNPAIRED, Overlap
@@ -183,6 +183,22 @@ def loosened(
 
     lines = [f"{change}: {_listed(where)}." for change, where in places.items()]
     return [*lines, *_waiver_changes(baseline.thresholds, thresholds, cells)]
+
+
+def eased_in_scenarios(baseline: Baseline, scenarios: Sequence[ScenarioInfo]) -> Iterator[str]:
+    """Tell of the edits to scenario files, since the baseline, by which a gate could be got round."""
+    kept = {info.id: info for info in baseline.scorecard.scenarios}
+    for now, old in ((info, kept[info.id]) for info in scenarios if info.id in kept):
+        marked = {system.name for system in old.systems if system.expected}
+        for system in now.systems:
+            if system.expected and system.name not in marked:
+                yield f"`expect: blocked` was added to {now.id} {system.name}."
+        if old.scoring is None or now.scoring is None:
+            continue
+        for key in sorted({key for key, _ in old.scoring.items() ^ now.scoring.items()}):
+            ends = [scoring.get(key, "the default") for scoring in (old.scoring, now.scoring)]
+            how = "" if any(end.startswith(HASHED) for end in ends) else f" from {ends[0]} to {ends[1]}"
+            yield f"`{key}` of {now.id} was changed{how}, which may make a gate easier to meet."
 
 
 def _gate_changes(old: Gate | None, new: Gate | None) -> Iterator[str]:

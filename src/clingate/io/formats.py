@@ -22,7 +22,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from clingate.core.about import warning
 from clingate.core.errors import InputError, option, suggest
 from clingate.core.files import file_digest
 from clingate.io import rows
@@ -44,7 +43,6 @@ _LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</c>)')
 # A spreadsheet keeps 15 digits, so a longer whole number has been rounded.
 _EXACT_INTEGERS = 1e15
-_ROWS_OF_NOTES = 100
 
 _JSON_ADVICE = 'Write one object on each line, such as {"id": "a", "risk": 0.2}.'
 
@@ -312,34 +310,14 @@ def _read_workbook(path: Path, expect: Sequence[str], sheet: str | None) -> Tabl
     if len(best) > 1:
         raise InputError(
             f"{path} has several sheets that could be the table: {', '.join(map(repr, best))}. "
-            f"Choose one with {option('--sheet')}, or with `sheet` in a scenario."
+            f"Choose one with {option('--sheet')} if the check has it, or with `sheet` in a scenario. "
+            "Otherwise, save it as a file of its own."
         )
     name, (sample, header_at, rest) = best.popitem()
     table = rows.build_table(f"{path}, sheet '{name}'", "row", sample, header_at, rest)
     # Number cells have no decimal mark of their own, so they say nothing about a text such as 1,234.
     table = replace(table, decimal_marks=frozenset(), sheet=name)
     return table.noting(f"Read the sheet '{name}'.") if len(workbook.sheet_names) > 1 else table
-
-
-def unchecked_sheets(path: Source, table: Table) -> tuple[list[str], list[str]]:
-    """Name the other sheets, hidden ones too, that would be released with a table: as warnings and as faults.
-
-    A sheet is a fault if it is too long for notes or a data dictionary, and so may list patients.
-    """
-    if table.sheet is None or isinstance(path, Frame):
-        return [], []
-    from python_calamine import CalamineWorkbook, SheetTypeEnum
-
-    with path.open("rb") as stream:
-        workbook = CalamineWorkbook.from_filelike(stream)
-    names = [sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    heights = {name: workbook.get_sheet_by_name(name).height for name in names if name != table.sheet}
-    most = len(table.columns) + min(_ROWS_OF_NOTES, len(table) / 2)
-    said = "sheet '{}' of the workbook was not checked. Release the sheet '{}' in a file of its own."
-    return (
-        [warning("the " + said.format(name, table.sheet)) for name in heights if 0 < heights[name] <= most],
-        ["The " + said.format(name, table.sheet) for name in heights if heights[name] > most],
-    )
 
 
 def _check_unpacked_size(path: Path) -> None:

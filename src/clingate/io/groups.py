@@ -10,7 +10,7 @@ from clingate.core.errors import InputError
 from clingate.core.vocabulary import group_terms
 from clingate.io.clinical import compared_with
 from clingate.io.table import Column, Table
-from clingate.io.values import Texts
+from clingate.io.values import Texts, categories
 
 
 def terms_in(table: Table, group: str) -> list[tuple[str, tuple[str, ...]]]:
@@ -38,3 +38,9 @@ def crossed(parts: Sequence[Texts]) -> Texts:
         levels[known] += " & " + part[known]
         levels[~known] = None
     return levels
+
+
+def group_levels(table: Table, group: str) -> Texts:
+    """Give each row's level of a group, which may be crossed or banded."""
+    terms = [(table.column(name), cuts) for name, cuts in terms_in(table, group)]
+    return crossed([bands(column, cuts) if cuts else categories(column.labelled()) for column, cuts in terms])

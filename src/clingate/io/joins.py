@@ -39,12 +39,17 @@ class Join:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Joined:
-    """A table with another's columns, which are blank in the rows that are not `matched`, for `reason`."""
+    """A table with another's columns, which are blank in the rows that are not `matched`, for `reason`.
+
+    The rows of the `other` table that are `unused` match none.
+    """
 
     table: Table
     matched: Mask
     reason: str
     notes: tuple[str, ...]
+    other: Table
+    unused: Mask
 
 
 def joins_of(sources: Sequence[Source], on: Sequence[str]) -> tuple[Join, ...]:
@@ -68,12 +73,8 @@ def joined(table: Table, join: Join, where: Sequence[Filter], one_parameter: str
         keys.append((PARAMETER, PARAMETER))
     ours, theirs, respelt = _row_keys(table, other, keys)
     used, reason = np.isin(theirs, ours[ours >= 0]), f"no row in {name}"
-    eligible = np.ones(len(other), bool)
-    if pd.Index(theirs[used]).has_duplicates:
-        for column, wanted in (as_meant(other, condition) for condition in where):
-            if other.has(column):
-                eligible &= rows_with(other.column(column), wanted)
-                reason = f"no row in {name} that meets the filters"
+    eligible = rows_meeting(other, where if pd.Index(theirs[used]).has_duplicates else ())
+    reason += "" if eligible.all() else " that meets the filters"
     candidates = np.flatnonzero(used & eligible)
     if not len(candidates):
         raise other.column(keys[0][1]).error(
@@ -93,7 +94,14 @@ def joined(table: Table, join: Join, where: Sequence[Filter], one_parameter: str
         )
     key_names = {name_key(theirs) for _, theirs in keys}
     widened = _widened(table, other, candidates[position], position >= 0, key_names)
-    return Joined(widened, position >= 0, reason, tuple(notes))
+    return Joined(widened, position >= 0, reason, tuple(notes), other, ~used)
+
+
+def rows_meeting(table: Table, where: Sequence[Filter]) -> Mask:
+    """Mark the rows that meet those of the filters whose columns a table has."""
+    filters = (as_meant(table, condition) for condition in where)
+    met = [rows_with(table.column(column), wanted) for column, wanted in filters if table.has(column)]
+    return np.asarray(np.all([np.ones(len(table), bool), *met], axis=0))
 
 
 def several_parameters(table: Table, one_parameter: str) -> InputError | None:

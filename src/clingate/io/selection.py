@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,22 +13,21 @@ from numpy.typing import NDArray
 
 from clingate.core.about import warning
 from clingate.core.advice import advised
-from clingate.core.disclosure import SMALL_COUNT, Flow, share_text
+from clingate.core.disclosure import SMALL_COUNT, Flow
 from clingate.core.errors import InputError
 from clingate.core.vocabulary import group_terms
 from clingate.io import values
 from clingate.io.filters import FORMS, Filter, as_meant, rows_with, values_of, written
 from clingate.io.formats import Source, read_table
-from clingate.io.groups import bands, crossed, terms_in
-from clingate.io.guessing import MOST_LEVELS, time_that_explains_blanks
-from clingate.io.joins import Join, joined, several_parameters
+from clingate.io.groups import group_levels, terms_in
+from clingate.io.guessing import MOST_LEVELS, names_patients, time_that_explains_blanks
+from clingate.io.joins import Join, joined, rows_meeting, several_parameters
+from clingate.io.losses import NOTABLE_PERCENTS, selective_loss
 from clingate.io.outcome import binary_outcome, check_follow_up, outcome_notes
 from clingate.io.table import Mask, Table
-from clingate.io.values import Texts, categories, common_levels
+from clingate.io.values import Texts, common_levels
 
 ROW_NUMBER = "row #"
-_NOTABLE_PERCENTS = (1, 5, 10, 25, 50)
-PATIENT_NAMES = ("USUBJID", "patient", "patient_id", "subject", "subject_id")
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,7 @@ class Selection:
 
     `filters` has the column of each filter that was applied, and its text if a report may give it.
     `whole` is the table before any row was dropped, and `unmatched` marks its rows that a join lost.
+    `joined` has each joined table with unused rows, its rows that meet the filters, and those unused ones.
     """
 
     table: Table
@@ -58,6 +58,7 @@ class Selection:
     filters: list[tuple[str, str]] = field(init=False, default_factory=list)
     whole: Table = field(init=False)
     unmatched: Mask = field(init=False)
+    joined: list[tuple[Table, Mask, Mask]] = field(init=False, default_factory=list)
 
     def __post_init__(self) -> None:
         self.whole, self.unmatched = self.table, np.zeros(len(self.table), bool)
@@ -102,6 +103,8 @@ class Selection:
             selection.unmatched |= (kept := selection.kept()) & ~step.matched
             selection._keep_noting_loss(step.matched[kept], step.reason, step.reason)
             filters = selection._apply(filters, step.table)
+            if step.unused.any():
+                selection.joined.append((step.other, rows_meeting(step.other, where or ()), step.unused))
         if where is not None:
             selection.filter(())
         return selection
@@ -199,30 +202,23 @@ class Selection:
 
     def _keep_noting_loss(self, present: Mask, reason: str, lack: str) -> None:
         self.keep(present, reason)
-        if passed := [step for step in _NOTABLE_PERCENTS if 100 * (~present).mean() > step]:
+        if passed := [step for step in NOTABLE_PERCENTS if 100 * (~present).mean() > step]:
             self._warn(
                 f"over {passed[-1]}% of the rows have {lack} and were left out. "
                 "The results describe only the rest."
             )
 
-    def warn_of_lost_levels(self, role: str, names: Iterable[str]) -> None:
-        """Name the levels of these columns that lose most of their rows, to a join or for lack of a role."""
+    def warn_of_selective_loss(self, role: str, groups: Sequence[str], label: str | None) -> None:
+        """Warn if the rows that are lost, to a join or for lack of a role, are of some groups or outcomes."""
         left, kept = np.zeros(len(self.whole), bool), self.kept()
         left[kept] = pd.notna(self.rows[role])
-        wanted = kept | self.unmatched
-        missing = pd.Series(~left[wanted])
         lack = f"no {role}" + " or no partner in the join" * bool(self.unmatched.any())
-        for name in names if missing.any() else ():
-            by_level = missing.groupby(_group_levels(self.whole.take(wanted), name))
-            gone, rows = by_level.sum(), by_level.size()
-            # Scores for a test set alone leave out most rows of every level, and single out none.
-            left_elsewhere = 1 - (missing.sum() - gone) / (len(missing) - rows)
-            # A rare level's name could identify its patients.
-            if len(lost := gone[(1 - gone / rows < left_elsewhere / 2) & (gone > SMALL_COUNT)]):
-                self._warn(
-                    f"most rows have {lack} where '{name}' is {', '.join(map(str, lost.index))}, so no "
-                    f"gate covers them. They are {share_text(lost.sum() / len(missing))} of the rows."
-                )
+        sides = [(self.whole, kept | self.unmatched, ~left, lack)]
+        sides += [(*side, "no partner in the join") for side in self.joined]
+        for table, wanted, lost, lack in sides:
+            if (wanted & lost).any():
+                for text in selective_loss(table.take(wanted), lost[wanted], lack, groups, label):
+                    self._warn(text)
 
     def levels(self, name: str, *, identifying: Sequence[str | None]) -> Texts:
         """Read a group or a site. Its levels appear in reports, so they must not identify anyone."""
@@ -234,7 +230,7 @@ class Selection:
                     "it has too many different values to be a group or a site. "
                     "Use a column with a few levels, or the bands of a number, as in age:40,65,80."
                 )
-        levels = _group_levels(self.table, name)
+        levels = group_levels(self.table, name)
         if pd.isna(levels).all():
             self._warn(f"the column '{name}' has no values.")
         return levels
@@ -247,8 +243,8 @@ class Selection:
         self.notes.append(advised(warning(text), advice))
 
     def _warn_of_repeated_patients(self) -> None:
-        for name in filter(self.table.has, PATIENT_NAMES):
-            column = self.table.column(name)
+        names = self.table.columns
+        for column in (self.table.column_at(at) for at, name in enumerate(names) if names_patients(name)):
             if len(column.values) < len(self.table):
                 self._warn(
                     f"values of '{column.name}' repeat, but each row counts as its own patient.",
@@ -267,11 +263,6 @@ def _require(table: Table, name: str) -> None:
         )
     for column, _ in terms_in(table, name):
         table.find(column)
-
-
-def _group_levels(table: Table, group: str) -> Texts:
-    terms = [(table.column(name), cuts) for name, cuts in terms_in(table, group)]
-    return crossed([bands(column, cuts) if cuts else categories(column.labelled()) for column, cuts in terms])
 
 
 def frame_of(columns: Mapping[str, NDArray[Any]], rows: int) -> pd.DataFrame:

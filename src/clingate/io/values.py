@@ -100,6 +100,8 @@ def probabilities(column: Column) -> NDArray[np.float64]:
         return scores
     if np.nanmin(scores) >= 0 and np.nanmax(scores) <= 100 and outside.mean() > 0.5:
         remedy = "If these are percentages, divide them by 100 or add percent signs."
+    elif len(set(scores[outside])) == 1:
+        remedy = "Correct it. If it is a code for no score, such as -1, leave those cells blank."
     else:
         remedy = "Correct it. For log-odds or points, add --ranking, or `ranking: true` in a scenario."
     raise column.error(f"the score is not a probability from 0 to 1. {remedy}", outside)

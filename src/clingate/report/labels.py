@@ -130,9 +130,8 @@ def then_and_now(cell: Cell) -> str:
     """Give the two ends of a change from the baseline, where they may be shown."""
     if cell.before is None or cell.after is None:
         return ""
-    return (
-        f"It was {sentences.number(cell.before)} in the baseline, and is now {sentences.number(cell.after)}."
-    )
+    then, now = (sentences.number(end, step=cell.rounded_to) for end in (cell.before, cell.after))
+    return f"It was {then} in the baseline, and is now {now}."
 
 
 def basis(cell: Cell, *, with_reason: bool = True) -> str:

@@ -94,4 +94,6 @@ def not_covered(cells: Iterable[Cell], name: Callable[[Cell], str] | None = None
         if share == 1:
             yield f"No {unit}{by} has enough cases to judge {gates}."
         else:
-            yield f"{share:.0%} of the patients are {at} {unit}s{by} too small to judge {gates}."
+            # The share is rounded up, and this much may be one patient.
+            part = "Up to " * (share <= 0.01) + f"{share:.0%}"
+            yield f"{part} of the patients are {at} {unit}s{by} with too little data to judge {gates}."

@@ -84,7 +84,11 @@ def _gates(scorecard: Scorecard) -> Iterator[str]:
             yield [
                 cell.scenario + (" (simulated)" if cell.scenario in simulated else ""),
                 *(cell.system, name),
-                *("" if end is None else sentences.number(end) for end in ends if with_ends),
+                *(
+                    "" if end is None else sentences.number(end, step=cell.rounded_to)
+                    for end in ends
+                    if with_ends
+                ),
                 *(value, interval, limit, f"{views.STANDINGS[cell.standing][0]} {verdict}"),
             ]
 

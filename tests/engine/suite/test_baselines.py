@@ -78,3 +78,13 @@ def test_other_data_is_refused_and_a_renamed_system_blocks(gated):
     kept = gated.root.parent / "store/baselines/main.zip"
     kept.write_bytes(kept.read_bytes()[:2000])
     assert "damaged" in gated.pytest("--eval-baseline", "main").output
+
+
+def test_a_new_cutoff_is_flagged_and_a_new_title_is_not(gated):
+    gated.pytest("--eval-save-baseline", "main")
+    assert gated.pytest("--eval-baseline", "main", "--eval-set", "title=New").card["loosened"] == []
+    gated.append(SCENARIO, "cutoff: 0.9\n")
+    result = gated.pytest("--eval-baseline", "main")
+    flag = "`cutoff` of tabular_own/death was changed from the default to 0.9"
+    assert [line.partition(",")[0] for line in result.card["loosened"]] == [flag]
+    assert flag in result.output

@@ -182,6 +182,11 @@ def test_rows_that_share_a_record_are_not_counted_as_patients(name):
         ("Nom", [f"Zo\u00eb de {a}o{b}" for a in "BCDFGH" for b in "klmnprstvz"], True),
         ("drug_name", [f"Drug {chr(65 + n % 26)}" for n in range(60)], False),
         ("phone_calls", range(60), False),
+        ("UR No", range(70_000, 70_060), True),
+        ("Chart #", range(70_000, 70_060), True),
+        ("comment", [f"Son, on (617) 555-01{n}0." if n < 3 else "" for n in range(60)], True),
+        ("comment", ["Ask help@example.org"] * 60, False),
+        ("ndc", [f"0002-{1000 + n}-01" for n in range(60)], False),
     ],
 )
 def test_direct_identifiers_are_known_by_name_or_by_value(name, values, blocked):
@@ -198,20 +203,33 @@ def test_a_table_of_doubled_rows_gets_a_warning():
 
 
 def test_a_column_that_tells_patients_apart_gets_a_warning_unless_it_is_a_measurement():
-    card = checked(table_of(north=40).assign(token=[f"x{n}" for n in range(40)], weight=np.arange(40) / 3))
+    numbers = {"weight": np.arange(40) / 3, "ref": 4_100_000 + 37 * np.arange(40)}
+    card = checked(table_of(north=40).assign(token=[f"x{n}" for n in range(40)], **numbers))
     assert not card.blocked
-    assert "tell most patients apart, and were not counted: token." in card.scenarios[0].data.warnings[0]
+    assert "tell patients apart, and were not counted: token, ref." in card.scenarios[0].data.warnings[0]
 
 
-@pytest.mark.parametrize(("rows", "sheet", "blocked"), [(60, None, True), (5, None, False), (60, "a", False)])
-def test_another_sheet_is_named_and_blocks_if_it_could_list_patients(rows, sheet, blocked, tmp_path):
+@pytest.mark.parametrize(
+    ("header", "rows", "state", "sheet", "blocked"),
+    [
+        ("code", 60, "visible", None, True),
+        ("code", 60, "visible", "a", False),
+        ("Name", 5, "visible", None, False),
+        ("MRN", 5, "visible", None, True),
+        ("code", 5, "hidden", "a", True),
+    ],
+)
+def test_another_sheet_blocks_if_it_is_hidden_or_may_list_patients(
+    header, rows, state, sheet, blocked, tmp_path
+):
     with pd.ExcelWriter(path := tmp_path / "release.xlsx", engine="openpyxl") as book:
         table_of(north=60).to_excel(book, sheet_name="a", index=False)
-        pd.DataFrame({"mrn": range(rows)}).to_excel(book, sheet_name="key", index=False)
-        book.sheets["key"].sheet_state = "hidden"
+        pd.DataFrame({header: range(rows)}).to_excel(book, sheet_name="Okafor", index=False)
+        book.sheets["Okafor"].sheet_state = state
     card = checked(path, sheet=sheet)
     assert card.blocked == blocked
-    assert "sheet 'key' of the workbook" in (*card.problems, *card.scenarios[0].data.warnings)[0]
+    assert "heet 2 of the workbook" in (*card.problems, *card.scenarios[0].data.warnings)[0]
+    assert "Okafor" not in card.to_json()
 
 
 def test_a_second_secret_is_refused_and_not_dropped(tmp_path):

@@ -185,4 +185,28 @@ def test_a_second_sheet_of_real_patients_blocks(tmp_path):
         people(0).to_excel(book, sheet_name="real", index=False)
         book.sheets["real"].sheet_state = "hidden"
     files = SyntheticFiles(Frame(people(0)), Frame(people(1)), path)
-    assert "The sheet 'real'" in read_files(files, restricted=True).leaks[0]
+    assert "Sheet 2 of the workbook, which is hidden" in read_files(files, restricted=True).leaks[0]
+
+
+@pytest.mark.parametrize(
+    "disguised",
+    [
+        lambda ids: {"mrn": "SYN" + ids.str[1:]},
+        lambda ids: {"ref": "P-" + ids.str[1:].str.zfill(12)},
+        lambda ids: {"ref": ids.str[1:].where(ids.index % 25 == 0)},
+    ],
+)
+def test_real_record_numbers_block_behind_a_prefix_or_among_blanks(disguised):
+    train, holdout, fresh = _with_record_numbers()
+    leaks = [read(train, holdout, fresh.assign(**disguised(side["mrn"]))).leaks for side in (fresh, train)]
+    assert list(map(len, leaks)) == [0, 1]
+
+
+def test_sparse_codes_are_not_taken_for_another_coding():
+    def coded(seed, letter="C"):
+        codes = [f"{letter}{code}" for code in np.random.default_rng(seed).integers(10, 99, 400)]
+        return people(seed).assign(cause=pd.Series(codes)[:20])
+
+    assert "cause" in read(coded(0), coded(1), coded(2)).synthetic
+    with pytest.raises(clingate.InputError, match="most of its values do not occur"):
+        read(people(0), people(1), people(2).replace({"drug": "A", "placebo": "B"}))

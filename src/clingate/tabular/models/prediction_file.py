@@ -89,6 +89,12 @@ class PredictionFile:
     filters: tuple[str, ...] = ()
     described: pd.DataFrame = field(default_factory=pd.DataFrame)
     likely_patients: tuple[Column, ...] = ()
+    joins: tuple[Join, ...] = ()
+
+    @property
+    def sources(self) -> str:
+        """The table and those that were joined to it, for a message."""
+        return " joined to ".join(map(str, (self.path, *(join.source for join in self.joins))))
 
     @property
     def scores(self) -> NDArray[np.float64]:
@@ -153,7 +159,8 @@ def read_predictions(
     selection.drop_missing(*kind.columns)
     with_outcome = selection.kept()
     _require_every_score(selection, list(rivals))
-    selection.warn_of_lost_levels("score", filter(None, (*columns.groups, columns.site)))
+    levelled = None if kind.settings.name == "regression" else columns.label
+    selection.warn_of_selective_loss("score", [*filter(None, (*columns.groups, columns.site))], levelled)
     selection.drop_missing("score", "id", "patient")
     # One id can be on a row that is filtered out and on one that is lost, as with ADaM's parameters.
     lost = _ids_at(selection, columns.id, selection.unmatched | with_outcome & ~selection.kept())
@@ -184,6 +191,7 @@ def read_predictions(
         filters=tuple(_filter_text(selection.table, *applied, identifying) for applied in selection.filters),
         described=_described(selection, columns, levels).set_axis(pd.Index(rows["patient"])),
         likely_patients=likely_patients(selection.table) if columns.patient is None else (),
+        joins=columns.joins,
     )
 
 
@@ -280,7 +288,7 @@ def _unmatched(file: PredictionFile, other: PredictionFile, rows: Mask) -> Input
     else:
         remedy = "Score the same rows with both models: leaving out hard cases is no gain."
     return InputError(
-        f"{_place(file, rows)}: this id has no usable row in {other.path} "
+        f"{_place(file, rows)}: this id has no usable row in {other.sources} "
         f"(unmatched rows: {count_text(int(rows.sum()), restricted=True)}). {remedy}"
     )
 

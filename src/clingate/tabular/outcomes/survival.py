@@ -124,19 +124,20 @@ class Survival:
                 yield wrappers.overall(metric, view, slice=name, exhibits=exhibits, whole=True)
 
     def fairness(self, read: Read[Followed], column: str) -> Iterable[Measure]:
-        """Measure the widest gap in concordance, and calibration in the large at the earlier horizons."""
+        """Measure the widest gap in concordance, and the AUROC and total risk at the earlier horizons."""
         earlier = self._at_earlier_horizons(partial(wrappers.by_group, column=column), read)
         return [wrappers.gap(metrics.C_INDEX, read, column), *earlier]
 
     def between_sites(self, read: Read[Followed], split: Split[Followed]) -> Iterable[Measure]:
-        """Measure calibration in the large at each site, at the earlier horizons."""
+        """Measure the AUROC and calibration in the large at each site, at the earlier horizons."""
         return self._at_earlier_horizons(wrappers.by_site, read)
 
     def _at_earlier_horizons(self, wrapper: Callable[..., Measure], read: Read[Followed]) -> list[Measure]:
+        in_the_large = self._of_risks(metrics.OBSERVED_TO_EXPECTED, metrics.CALIBRATION_INTERCEPT)
         return [
             _naming(horizon, wrapper(metric, partial(_seen_at, read, horizon), gating="explicit"))
             for horizon in self.settings.horizons[:-1]
-            for metric in self._of_risks(metrics.OBSERVED_TO_EXPECTED, metrics.CALIBRATION_INTERCEPT)
+            for metric in (metrics.AUROC, *in_the_large)
         ]
 
     def read_outcome(

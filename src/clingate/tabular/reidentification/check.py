@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from clingate.core.about import warning
 from clingate.core.advice import advised, for_engineers
 from clingate.core.disclosure import count_text, is_small
 from clingate.core.errors import option
 from clingate.core.scenario import SystemPlan
-from clingate.core.sentences import clause
 from clingate.core.vocabulary import Sensitivity
-from clingate.io.formats import Source, read_table, source_digest, unchecked_sheets
+from clingate.io.formats import Source, read_table, source_digest
+from clingate.io.other_sheets import unchecked_sheets
 from clingate.measure.task import CANDIDATE, Check, Context, Dataset, Measure, check_task, given, given_run
 from clingate.tabular.reidentification import metrics
 from clingate.tabular.reidentification.data import Columns, read_released
@@ -19,10 +18,8 @@ from clingate.tabular.reidentification.run import METHOD, class_run
 def table_check(file: Source, columns: Columns, sheet: str | None, sensitivity: Sensitivity) -> Check:
     """Read a table, sort its patients into classes, and state their scenario."""
     table = read_table(file, expect=columns.names(), sheet=sheet)
-    released, (doubts, faults) = read_released(table, columns), unchecked_sheets(file, table)
-    if sheet is not None:
-        # Whoever names a sheet knows that the workbook has others.
-        doubts, faults = [*doubts, *(warning(clause(fault) + ".") for fault in faults)], []
+    released = read_released(table, columns)
+    doubts, faults = unchecked_sheets(file, table, chosen=sheet is not None)
     restricted, rows, patients = (
         sensitivity == "restricted",
         len(released.patients),

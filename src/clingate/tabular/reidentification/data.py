@@ -13,30 +13,14 @@ from numpy.typing import NDArray
 from clingate.core.about import warning
 from clingate.core.errors import InputError, option
 from clingate.io.clinical import is_mostly_numeric
-from clingate.io.dates import holds_dates
 from clingate.io.guessing import holds_identifiers, names_patients
+from clingate.io.identifying import FEW_VALUES, has_a_value_each, identifies, names_a_record_number
 from clingate.io.table import MISSING_WORDS, UNKNOWN, Column, Table, matches, name_key, value_key
-from clingate.io.values import Reading, categories, identifiers
+from clingate.io.values import Reading, categories, identifiers, nearly_unique
 
 Codes = NDArray[np.intp]
 
-# A column with no more values than this is a category, whatever its name.
-_FEW_VALUES = 20
-_WHOSE = r"(patient|pat|pt|subject|subj|participant|person|member|contact|nextofkin|nok|mother|father)?s?"
-_NUMBER = r"(no|nr|nbr|num|number|id)"
-_DIRECT = re.compile(
-    rf"{_WHOSE}((first|last|full|given|family|sur|fore|middle|maiden|f|l)?name|name(first|last)|ssn|nhs"
-    r"|socialsecurity|e?mail|(home|work|mobile|cell|primary)?(tele)?phone|mobile|tel|fax|street"
-    rf"|(home|street|e?mail|mailing|postal)?addr(ess)?(line)?){_NUMBER}?\d?"
-)
-_RECORD_NUMBER = re.compile(
-    rf"{_WHOSE}((mrn|medicalrecord|passport|medicare){_NUMBER}?|(chart|hospital)(no|nr|nbr|num|number))"
-)
-_BIRTH_DATE = re.compile(rf"{_WHOSE}(dob|(date|day)ofbirth|birth(date|day|dt)|brthdtc?)")
-# Two to four capitalised words, as in "Ana de Souza" or "O'NEIL, JOHN A."
-_FULL_NAME = r"\p{Lu}[\p{L}'\x{2019}-]+,?( [\p{L}'\x{2019}.-]+){0,2} \p{Lu}[\p{L}'\x{2019}.-]*"
-# An e-mail address, and a US social security number.
-_DIRECT_VALUE = r"[^@ ]+@[^@ ]+\.[a-z]{2,}|\d{3}-\d{2}-\d{4}"
+_LONG_NUMBER = r"\d{5,}(\.0)?"
 # Rows that share one of these share a patient.
 _OF_ONE_PATIENT = re.compile(r"e?mpi|(record|case|h?adm|admission|(icu)?stay|visit|encounter|episode)?id")
 _USUAL_QUASI = re.compile(
@@ -97,11 +81,12 @@ def read_released(table: Table, columns: Columns) -> Released:
     left_out = warning(f"these are often quasi-identifiers, and were not counted: {', '.join(usual)}.")
     patients = np.arange(len(table)) if patient is None else _patients(table.column(patient))
     others = [column for column in map(table.column_at, unnamed) if not column.is_category]
-    direct = [column.name for column in others if _identifies(column, patient, patients)]
+    count = int(patients.max()) + 1
+    direct = [c.name for c in others if identifies(c, count, is_pseudonym=c.name == patient)]
     unexplained = [column for column in others if column.name not in (*usual, *direct, patient)]
     doubts = [
         *([left_out] if usual else []),
-        *_possible_identifiers(unexplained, patients),
+        *_possible_identifiers(unexplained, count),
         *_doubts(table, quasi, patient),
     ]
     return Released(
@@ -130,12 +115,12 @@ def _secret_codes(column: Column) -> Codes:
 def _doubts(table: Table, quasi: list[str], patient: str | None) -> Iterator[str]:
     """Warn of a patient's number that may be a real one, and of rows that may be in the table twice."""
     if patient is not None:
-        if _RECORD_NUMBER.fullmatch(name_key(patient)):
+        if names_a_record_number(patient):
             yield warning(f"'{patient}' is named like a real record number. Release only pseudonyms in it.")
         return
     others = (table.column_at(at) for at, name in enumerate(table.columns) if name not in quasi)
     finest = max(others, key=lambda column: len(column.values), default=None)
-    if finest is not None and len(finest.values) > _FEW_VALUES and finest.counts().min() > 1:
+    if finest is not None and len(finest.values) > FEW_VALUES and finest.counts().min() > 1:
         rows = pd.DataFrame({at: table.column_at(at).codes for at in range(len(table.columns))})
         if rows.duplicated(keep=False).all():
             yield warning("every row has an exact copy, as after a faulty join. Each counts as a patient.")
@@ -168,34 +153,19 @@ def _refuse_repeated_patients(table: Table, unnamed: dict[int, str]) -> None:
             )
 
 
-def _identifies(column: Column, patient: str | None, patients: Codes) -> bool:
-    """Tell whether a column's name or its values are those of a direct identifier."""
-    key = name_key(column.name).replace(".", "").replace("-", "").replace("'", "")
-    if _DIRECT.fullmatch(key) or (_RECORD_NUMBER.fullmatch(key) and column.name != patient):
-        return len(_known_values(column)) > _FEW_VALUES
-    if _BIRTH_DATE.fullmatch(key) and holds_dates(column):
-        return len(_known_values(column)) > _FEW_VALUES
-    if names_patients(column.name) or _has_a_value_each(column, patients):
-        names = matches(column.values, _FULL_NAME)
-        if names.sum() > max(_FEW_VALUES, len(names) / 2):
+def _possible_identifiers(columns: list[Column], patients: int) -> Iterator[str]:
+    """Warn of the columns that tell patients apart, and hold text, ids or long whole numbers."""
+
+    def tells_apart(column: Column) -> bool:
+        if not is_mostly_numeric(column):
+            return has_a_value_each(column, patients) or nearly_unique(column)
+        if holds_identifiers(column) and has_a_value_each(column, patients):
             return True
-    return bool(matches(column.values, f"(?i:{_DIRECT_VALUE})").sum() > _FEW_VALUES)
+        long_numbers = matches(column.values, _LONG_NUMBER).mean() > 0.5
+        return bool(long_numbers) and (has_a_value_each(column, patients) or nearly_unique(column))
 
-
-def _has_a_value_each(column: Column, patients: Codes) -> bool:
-    """Tell whether a column has over half as many values as there are patients."""
-    return bool(len(column.values) > max(_FEW_VALUES, patients.max() / 2))
-
-
-def _possible_identifiers(columns: list[Column], patients: Codes) -> Iterator[str]:
-    """Warn of the columns that tell most patients apart, and are no measurements."""
-    if names := [
-        column.name
-        for column in columns
-        if _has_a_value_each(column, patients)
-        and (holds_identifiers(column) or not is_mostly_numeric(column))
-    ]:
+    if names := [column.name for column in columns if tells_apart(column)]:
         yield warning(
-            f"these tell most patients apart, and were not counted: {', '.join(names)}. "
+            f"these tell patients apart, and were not counted: {', '.join(names)}. "
             "Release them only if they hold pseudonyms, or nothing that an attacker could know."
         )

@@ -1,24 +1,23 @@
 """The real rows that synthetic ones are judged against, and reading a user's files of both."""
 
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import special
 
 from clingate.core.about import extended, warning
 from clingate.core.advice import advised
 from clingate.core.errors import InputError, option
 from clingate.io.clinical import holds_codes, is_mostly_numeric, measurement_notes
 from clingate.io.dates import holds_dates
-from clingate.io.formats import Source, read_table, unchecked_sheets
+from clingate.io.formats import Source, read_table
 from clingate.io.guessing import names_patients
+from clingate.io.other_sheets import unchecked_sheets
 from clingate.io.outcome import outcome_notes
 from clingate.io.selection import Options, Selection, frame_of
 from clingate.io.table import Column, Table, name_key
@@ -26,13 +25,8 @@ from clingate.io.values import Reading, identifiers, nearly_unique, numbers
 from clingate.tabular.cohort import Cohort, Feature
 from clingate.tabular.outcomes.settings import OutcomeSettings
 from clingate.tabular.overlap import is_discrete, numbers_the_rows
-from clingate.tabular.synthetic.schema import (
-    Kind,
-    Schema,
-    more_than_chance,
-    overlaps,
-    table_of,
-)
+from clingate.tabular.synthetic.real_identifiers import known_values, reused
+from clingate.tabular.synthetic.schema import Kind, Schema, overlaps, table_of
 from clingate.tabular.synthetic.target import Outcomes, Target, outcome_columns
 
 _LEAST_ROWS = 50
@@ -43,11 +37,7 @@ _AN_ID = re.compile(r"id|mrn|patient|subject|\w*(?:patient|subj|subject|stay|vis
 _PERHAPS_AN_ID = re.compile(r"nbr|number|key")
 _FEW_VALUES = 20
 _ROWS_FOR_EACH_ID = 10
-_BY_CHANCE = 0.001
-_NEARLY_ALL = 0.9
-_LAST_NUMBER = re.compile(r"(.*?)(\d{1,15})(\D*)", re.DOTALL)
-# So many numbers on each side of an invented identifier show how densely real ones lie there.
-_NEARBY = 500
+_NEARLY_UNIQUE = 0.5
 
 
 _IDENTIFIERS = warning("not compared, as they look like identifiers or free text")
@@ -199,7 +189,7 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
     for name, real_name in _identifier_pairs(left_out, train, holdout, synthetic):
         sharing = f"synthetic file's '{name}' holds values of the training file"
         sharing += "" if name == real_name else f"'s '{real_name}'"
-        match _reused(_values(synthetic, name), real_name, train, holdout):
+        match reused(known_values(synthetic, name), real_name, train, holdout):
             case "beyond chance":
                 leaks.append(f"The {sharing}, more than chance explains. Remove the column, or replace them.")
             case "some":
@@ -266,7 +256,7 @@ def _likely_patient(files: SyntheticFiles, train: Table, holdout: Table) -> str 
     for name in train.columns:
         if not names_patients(name) or name_key(name) in declared or not holdout.has(name):
             continue
-        seen, unseen = (_values(table, name) for table in (train, holdout))
+        seen, unseen = (known_values(table, name) for table in (train, holdout))
         shared = not seen.isdisjoint(unseen)
         if len(seen) <= _FEW_VALUES or (shared and numbers_the_rows(seen) and numbers_the_rows(unseen)):
             continue
@@ -334,7 +324,10 @@ def _identifier_pairs(
     """Pair each synthetic column of identifiers with the real ones whose values it may hold."""
     yield from ((name, name) for name in left_out.get(_IDENTIFIERS, ()))
     for name in left_out.get(_ONLY_SYNTHETIC, ()):
-        if _kind(synthetic.column(name), holdout) is None:
+        column = synthetic.column(name)
+        # Identifiers that only some rows have would pass for a measurement or a category.
+        filled = column.counts()[~Reading.of(column.values).missing]
+        if _kind(column, holdout) is None or len(filled) > _NEARLY_UNIQUE * filled.sum():
             yield from ((name, real) for real in train.columns if _kind(train.column(real), holdout) is None)
 
 
@@ -379,61 +372,3 @@ def _is_identifier(column: Column) -> bool:
 def _has_fractions(column: Column) -> bool:
     numeric = pa.array(Reading.of(column.values).numeric)
     return bool((numbers(replace(column, values=pc.if_else(numeric, column.values, ""))) % 1 > 0).any())
-
-
-def _reused(
-    invented: set[str], name: str, train: Table, holdout: Table
-) -> Literal["none", "some", "beyond chance"]:
-    """Say how far synthetic identifiers repeat those in a column of the training file.
-
-    Invented values meet the holdout's as often as the training file's, and row numbers reveal nothing.
-    """
-    seen, unseen = (_values(table, name) for table in (train, holdout))
-    if seen.isdisjoint(invented):
-        return "none"
-    only = (len(invented & (seen - unseen)), len(invented & (unseen - seen)))
-    # With no holdout to show how often invented values meet real ones, most of them must do so.
-    most = 2 * only[0] > len(invented)
-    beyond = more_than_chance(*only, len(train), len(holdout), _BY_CHANCE) if len(holdout) else most
-    beyond = beyond or (only[0] > 0 and not only[1] and _too_exact(invented, seen))
-    beyond = beyond or _borrowed(invented, seen, unseen)
-    return "beyond chance" if beyond and not numbers_the_rows(invented) else "some"
-
-
-def _borrowed(invented: set[str], seen: set[str], unseen: set[str]) -> bool:
-    """Whether nearly all the identifiers are real, of either table, though real ones seldom recur."""
-    real = seen | unseen
-    if len(invented & real) < _NEARLY_ALL * len(invented) or 2 * len(seen & unseen) >= len(unseen):
-        return False
-    return _too_exact(invented, real) or not any(map(_LAST_NUMBER.fullmatch, invented))
-
-
-def _too_exact(invented: set[str], seen: set[str]) -> bool:
-    """Whether invented identifiers hit real ones far more often than they narrowly miss them.
-
-    This finds a handful of real ones, which the holdout is too small to tell from chance.
-    """
-    real, made = (
-        [((m[1], m[3]), int(m[2])) for value in values if (m := _LAST_NUMBER.fullmatch(value))]
-        for values in (seen, invented)
-    )
-    by_form: dict[tuple[str, str], list[int]] = {}
-    for form, number in sorted(real):
-        by_form.setdefault(form, []).append(number)
-
-    def within(reach: int) -> int:
-        around = ((by_form.get(form, []), number) for form, number in made)
-        return sum(bisect_right(known, at + reach) - bisect_left(known, at - reach) for known, at in around)
-
-    # Short numbers have few neighbours, and meet by chance.
-    made = [(form, number) for form, number in made if number > _NEARBY]
-    hits = within(0)
-    expected = (within(_NEARBY) - hits + 0.5) / (2 * _NEARBY)
-    return hits > 0 and bool(special.pdtrc(hits - 1, expected) < _BY_CHANCE)
-
-
-def _values(table: Table, name: str) -> set[str]:
-    if not table.has(name):
-        return set()
-    values = table.column(name).values
-    return set(np.array(values.to_pylist(), dtype=object)[~Reading.of(values).missing])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -32,19 +32,22 @@ Kind = Literal["number", "date", "category", "outcome"]
 _DECIMAL = re.compile(r"[-+]?\d{1,15}(?:[.,]\d+)?")
 _FLAGS = {"y": "1", "n": "0"}
 _FEW_LEVELS = 50
+_RECODED = 0.001
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Schema:
     """The kind of each column, and for a category the training table's `spellings` of its levels.
 
-    Days are those of the local clock, but for the columns `in_utc`.
+    Days are those of the local clock, but for the columns `in_utc`. `novelty` has a category's number of
+    levels that occur once, and of filled rows, whose ratio is the chance that another patient's level is new.
     """
 
     kinds: Mapping[str, Kind]
     spellings: Mapping[str, Mapping[str | None, str]]
     event: str | None = None
     in_utc: frozenset[str] = frozenset()
+    novelty: Mapping[str, tuple[int, int]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, train: Table, kinds: Mapping[str, Kind], event: str | None = None) -> Schema:
@@ -54,7 +57,12 @@ class Schema:
             levels = sorted(set(categories(train.column(name))) - {None})
             return {key: level for level in levels if (key := _level_key(level)) is not None}
 
-        return cls(kinds, {name: spellings(name) for name in kinds if kinds[name] == "category"}, event)
+        def novelty(name: str) -> tuple[int, int]:
+            counts = (column := train.column(name)).counts()[~Reading.of(column.values).missing]
+            return int((counts == 1).sum()), int(counts.sum())
+
+        names = [name for name in kinds if kinds[name] == "category"]
+        return cls(kinds, {n: spellings(n) for n in names}, event, novelty={n: novelty(n) for n in names})
 
     def timed_like(self, train: Table, synthetic: Table) -> Schema:
         """Read each column of times in the way that shows the most copies.
@@ -94,7 +102,7 @@ class Schema:
             case "date":
                 return dates(column, utc=name in self.in_utc)
             case "category":
-                return _levels(column, self.spellings[name])
+                return _levels(column, self.spellings[name], *self.novelty[name])
             case "outcome":
                 flags = {"option": option("--event"), "category": option("--category")}
                 outcome = np.nan_to_num(binary_outcome(column, self.event, **flags), nan=2).astype(int)
@@ -124,11 +132,13 @@ def _level_key(value: str) -> str | None:
     return repr(float(key.replace(",", "."))) if _DECIMAL.fullmatch(key) else key
 
 
-def _levels(column: Column, spellings: Mapping[str | None, str]) -> Texts:
+def _levels(column: Column, spellings: Mapping[str | None, str], once: int, rows: int) -> Texts:
     keys = [_level_key(value) for value in column.values.to_pylist()]
     counts = column.counts()
     new = counts[[key is not None and key not in spellings for key in keys]].sum()
-    if len(spellings) <= _FEW_LEVELS and 2 * new > counts[[key is not None for key in keys]].sum():
+    filled = counts[[key is not None for key in keys]].sum()
+    is_recoded = 2 * new > filled and more_than_chance(new, once, filled, rows, _RECODED)
+    if len(spellings) <= _FEW_LEVELS and is_recoded:
         raise column.error(
             "most of its values do not occur in the training table, so no copy could be recognised. "
             "Code it as the training table does, or leave the column out."
