@@ -104,6 +104,16 @@ def test_an_undeclared_patient_in_training_and_test_is_refused(table):
         clingate.check_predictions(rows[:250], **COLUMNS, train=rows[250:].rename(columns=str.lower))
 
 
+def test_a_record_number_names_patients_and_a_prothrombin_time_does_not(table):
+    def check(name):
+        rows = table.assign(**{name: [1000 + number * 7 % 2100 for number in range(500)]})
+        return clingate.check_predictions(rows[:250], **COLUMNS, train=rows[250:])
+
+    with pytest.raises(clingate.InputError, match="Some values of 'MRN' are in both"):
+        check("MRN")
+    assert "'PT'" not in check("PT").to_json()
+
+
 def test_the_last_of_a_repeated_option_does_not_win_in_silence(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 

@@ -149,3 +149,8 @@ def test_the_path_may_use_home_and_variables(save, frame, tmp_path, monkeypatch,
 def test_a_wrong_description_is_refused(keys, expected):
     with pytest.raises(ValidationError, match=expected):
         OwnTable(**{"file": "t.csv", **KEYS, **keys})
+
+
+def test_a_range_in_another_unit_gets_a_warning(load, frame):
+    notes = [" ".join(load(frame, ranges={"age": usual}).notes) for usual in ([0.3, 4], [18, 90])]
+    assert ["most values of 'age' are outside" in text for text in notes] == [True, False]

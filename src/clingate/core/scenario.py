@@ -403,6 +403,8 @@ class System:
         for setting in overrides:
             if setting not in self.settings:
                 hint = suggest(setting, [*self.settings, *SystemEntry.model_fields])
+                if setting == "epsilon":
+                    hint = "It must be a private one, such as `clingate.network(epsilon=3)`."
                 raise SettingError(setting, f"The fixture has no such setting. {hint}")
         settings = {**self.settings, **overrides}
         checked = self.check(settings) if self.check else settings

@@ -29,8 +29,9 @@ MOST_LEVELS = 20
 _LIKE_A_TIME = re.compile(r"^aval$|time|follow|duration|days|weeks|months|years")
 _LABEL = re.compile(r"label|outcome|target|event|died|death|dth|dead|mort|cnsr|status|truth|^y(true)?$")
 _SCORE = re.compile(r"risk|score|prob|pred|phat|^p1?$")
+# PT alone is the prothrombin time.
 _PATIENT = re.compile(
-    r"^(u?subj(ect)?|pat(ient)?|person|participant|pt)(id|no|nb?r|num(ber)?|key)?$|^(mrn|pid)$"
+    r"^(u?subj(ect)?|pat(ient)?|person|participant|pt(?=.))(id|no|nb?r|num(ber)?|key)?$|^(mrn|pid)$"
 )
 _ID = re.compile(r"id$")
 # Unlike the end of "lipid" or "uric acid".

@@ -134,6 +134,7 @@ def site_gaps(metric: Metric[S], sample: S, sites: Levels) -> dict[str, Estimate
     measured = [name for name in parts if name not in gaps]
     if len(measured) < 2:
         return {sites.column: sites.too_few("two levels, each with enough cases,")}
+    against = "Against the other sites" + (" that have enough cases." if gaps else ".")
     sizes = [len(sites.rows[name]) for name in measured]
     by_seed = zip(*(metric.draws(parts[name]) for name in measured), strict=True) if metric.draws else ()
     means = [intervals.means_of_the_others(seed, sizes) for seed in by_seed]
@@ -152,7 +153,7 @@ def site_gaps(metric: Metric[S], sample: S, sites: Levels) -> dict[str, Estimate
         # The mean of the others is weighted by their sizes, and its digits would give a hidden one's.
         if any(map(sites.hides, others)):
             gap = gap.blurred_by_outcome() if sites.restates_counts else gap.blurred(len(sites.rows[name]))
-        gaps[name] = gap.noting("Against the other sites.")
+        gaps[name] = gap.noting(against)
     return sites.all_masked(
         {name: _placed(gaps[name].omitting(sites.left_out), name, sites) for name in parts}
     )

@@ -112,7 +112,8 @@ def shown(metric: Metric[S], sample: S) -> Estimate:
     shortfall = metric.shortfall(sample)
     if shortfall is None or metric.point is None or not math.isfinite(value := metric.point(sample)):
         return estimate(metric, sample)
-    alone = shortfall.updated(value=value, method=NO_INTERVAL, untrusted=True)
+    note = shortfall.note.replace("It needs at least", "An interval needs at least")
+    alone = shortfall.updated(value=value, method=NO_INTERVAL, untrusted=True, note=note)
     events = alone.events or 0
     few = sample.restricted and is_small(events, (alone.n or 0) - events)
     return masked(alone.updated(withheld=few), sample, metric=metric)

@@ -47,6 +47,7 @@ Draw = Callable[[S], Iterable[Exhibit | None]]
 Split = Callable[[S, str], Levels | Estimate]
 
 _FEW_CHANGED = 0.1
+_PRIVATE_TOO = ", which has differential privacy itself, so the cost of that is not counted"
 
 GROUP_GAP = Metric(
     name="group_gap",
@@ -247,20 +248,22 @@ def versus(
 ) -> Measure:
     """Measure how much worse a metric is than for the system `other`, on the same rows or at each site."""
 
-    def worse(ours: S, theirs: S) -> Estimate:
+    def worse(against: str, ours: S, theirs: S) -> Estimate:
         result = loss(metric, theirs, ours)
-        return result if result.value is None else result.noting(f"Against {other}.")
+        return result if result.value is None else result.noting(against)
 
-    def at_sites(ours: S, theirs: S) -> Finding:
+    def at_sites(against: str, ours: S, theirs: S) -> Finding:
         if isinstance(sites := ours.sites(), Estimate):
             return sites
-        losses = {site: worse(ours.take(rows), theirs.take(rows)) for site, rows in sites.rows.items()}
+        losses = {site: worse(against, ours.take(at), theirs.take(at)) for site, at in sites.rows.items()}
         return protected([metric], ours, sites).all_masked(losses) or sites.too_few("a level")
 
     def compute(evidence: Evidence) -> Finding:
         assert evidence.comparison is not None
         theirs = Evidence(evidence.comparison, evidence.restricted)
-        return _on_pair(read, at_sites if by_site else worse, other)(evidence, theirs)
+        is_private = name is UTILITY_LOSS and evidence.comparison.guarantee is not None
+        against = f"Against {other}{_PRIVATE_TOO * is_private}."
+        return _on_pair(read, partial(at_sites if by_site else worse, against), other)(evidence, theirs)
 
     by, options["bounds"] = SITE if by_site else None, bounds_of_difference(metric.bounds)
     return Measure(metric=name, of=metric.name, by=by, compute=compute, compares=True, **options)

@@ -1,14 +1,17 @@
 """The budget of DP-SGD, by Opacus's PRV accountant: the noise that it needs, and what it covers."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
 
+from clingate.core.about import warning
+from clingate.core.advice import Note
 from clingate.core.errors import InputError
 from clingate.core.scorecard import Guarantee
+from clingate.core.sentences import clause
 
 # The noise, sampling rate and number of each run of steps.
 History = tuple[tuple[float, float, int], ...]
@@ -87,6 +90,12 @@ def guarantee_of(
         steps=steps,
         outside=(*outside, *_ALWAYS_OUTSIDE),
     )
+
+
+def cautions(outside: Iterable[str]) -> tuple[str, ...]:
+    """Make warnings of the gaps in a guarantee that the user can close, which are those with advice."""
+    gaps = (gap for gap in outside if isinstance(gap, Note) and gap.advice)
+    return tuple(warning(clause(gap) + ".").holding(gap.advice) for gap in gaps)
 
 
 @contextmanager

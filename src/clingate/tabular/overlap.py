@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
+from clingate.io.guessing import names_patients
 from clingate.io.selection import ROW_NUMBER, frame_of
-from clingate.io.table import Column, Table
+from clingate.io.table import Column, Table, name_key
 from clingate.io.values import Reading, categories
 
-_PATIENT_NAMES = ("USUBJID", "patient", "patient_id", "subject", "subject_id")
 _BY_CHANCE = 1e-4
 _UNMISTAKABLE = 1e-6
 _MOST_DECIMALS = 7
@@ -30,7 +30,8 @@ _Codes = NDArray[np.intp]
 
 def likely_patients(table: Table) -> tuple[Column, ...]:
     """Find the columns that are named as patients are, and that have too many values to be categories."""
-    columns = [table.column(name) for name in _PATIENT_NAMES if table.has(name)]
+    places = {name_key(name): at for at, name in enumerate(table.columns) if names_patients(name)}
+    columns = map(table.column_at, places.values())
     return tuple(column for column in columns if len(column.values) > _MOST_CATEGORIES)
 
 

@@ -162,3 +162,19 @@ Doctor: You are allergic to penicillin. Stop taking the ibuprofen. Start acetami
 )
 def test_orders_forms_and_markup_are_read(sound, wrong):
     assert list(check_claims([sound, wrong], [CLINIC] * 2).outputs["critical_error"]) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("asked", "yes", "no", "claim"),
+    [
+        ("Any allergies?", "I am allergic to penicillin.", "I have no allergies.", "Allergies: NKDA."),
+        ("Any suicidal thoughts?", "Yes, I have suicidal thoughts.", "No.", "Denies suicidal ideation."),
+        ("Any suicidal thoughts?", "I have suicidal thoughts daily.", "No, never.", "Denies SI."),
+        ("Do you take lisinopril 10 mg?", "Yes.", "Yes, I double that.", "Lisinopril 20 mg."),
+        ("Take the metoprolol 50 mg.", "Okay.", "I take half.", "Metoprolol 25 mg."),
+    ],
+)
+def test_the_answer_to_a_question_decides_whether_a_claim_is_critical(asked, yes, no, claim):
+    sources = (Source(f"Doctor: {asked}\nPatient: {answer}") for answer in (yes, no))
+    breaches = [breach_of(spelled_out(claim), source) for source in sources]
+    assert [bool(breach and breach.critical) for breach in breaches] == [True, False]

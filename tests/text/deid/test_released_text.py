@@ -60,6 +60,12 @@ CASES = [
     ("Ask Dr{name:Li} now.", "Ask Dr[NAME] now.", "Ask DrLi now."),
     ("患者{name:张伟}今天入院", "患者王芳今天入院", "患者张某今天入院"),
     (CALL, "Call 207-555-9876 soon.", "Call XXX-XXX-1234 soon."),
+    (CALL, "Call 207-555-1299 soon.", "Call 207-555-12** soon."),
+    (SEEN, "Seen by AB today.", "Seen by JS today."),
+    ("By {name:Pia Tan}.", "By [PT].", "By TP."),
+    ("Age {age:97}, by {name:Li}.", "Age <AGE_1e97ab02>, by <DR_97a875c3d2e10f44>.", "Age 97, by 97a875c3."),
+    ("Age {age:97}.", "Age [AGE:97abcdef-0097-4e97-a097-97abcdef0012].", "Age 97y."),
+    ("MRN {mrn:12345678}.", "MRN 0f3a9c1d77e2b4a6.", "MRN 0f3a12345678b4a6."),
     (CALL, "Call [PHONE_1] soon.", "Call 2075551234 soon."),
     (CALL, "Call (***) ***-**** soon.", "Call (207) 555-**** soon."),
     ("MRN {mrn:MR-12345678}.", "MRN MR-90817263.", "MRN ****5678."),
@@ -207,6 +213,17 @@ def test_unclear_records_are_refused(notes, write_notes, check, tmp_path, second
     (tmp_path / "pred.json").write_text(json.dumps(records))
     result, _, written = check(write_notes(tmp_path / "gold.jsonl", notes[:2]), tmp_path / "pred.json")
     assert (result.exit_code, cause in " ".join(written.split()), "Quill" in written) == (2, True, False)
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [("id,start,end\n007,0,3\n", "has a row for each span"), ("id,released\n7,[NAME]\n", "leading zeros")],
+)
+def test_a_table_that_cannot_be_paired_is_told_why(table, cause, tmp_path):
+    gold = pd.DataFrame([{"id": "007", "text": "Ann", "spans": [{"start": 0, "end": 3, "type": "name"}]}])
+    (path := tmp_path / "tool.csv").write_text(table)
+    with pytest.raises(clingate.InputError, match=rf"^\S*tool.csv.*{cause}"):
+        clingate.check_deid(gold=gold, pred=path)
 
 
 @pytest.mark.slow

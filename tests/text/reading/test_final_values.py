@@ -269,3 +269,31 @@ def test_any_reply_to_any_question_is_marked(reply, other):
     for reference, limits in (("5 mg", (4, 6)), ("1/2/2031", None), ("5 weeks, 0 days", None), (other, None)):
         how, score = marked(reply, [reference], limits, question=other)
         assert score in ((0, 1) if how.settled else (0,))
+
+
+TAKES = "Which drug does he take?"
+
+
+@pytest.mark.parametrize(
+    ("reply", "question", "reference", "mark"),
+    [
+        ("He takes warfarin.", TAKES, "warfarin", (How.INFERRED, 1)),
+        ("The patient is currently taking warfarin.", TAKES, "warfarin", (How.INFERRED, 1)),
+        ("She was diagnosed with gout.", "What was the diagnosis?", "gout", (How.INFERRED, 1)),
+        ("He has type 2 diabetes.", "Which type of diabetes has he?", "type 2 diabetes", (How.INFERRED, 1)),
+        ("The drug he takes is warfarin.", "Which drug does she take?", "warfarin", (How.INFERRED, 1)),
+        ("His wife takes **warfarin**.", "What does his wife take?", "warfarin", (How.PLACED, 1)),
+        ("He takes digoxin.", TAKES, "warfarin", (How.BARE, 0)),
+        ("His wife takes **warfarin**.", TAKES, "warfarin", (How.BARE, 0)),
+        ("warfarin (and digoxin)", TAKES, "warfarin", (How.BARE, 0)),
+        ("120 mg for each kilogram", "What is the dose?", "120 mg", (How.OTHER_UNIT, 0)),
+        *(
+            (f"He {words}.", TAKES, "warfarin", (How.NONE, 0))
+            for words in ("is not taking warfarin", "is allergic to warfarin", "was on warfarin")
+        ),
+        ("He takes warfarin or digoxin.", TAKES, "warfarin", (How.NONE, 0)),
+    ],
+)
+def test_a_sentence_answers_if_it_only_repeats_the_question(reply, question, reference, mark):
+    for asked in (question, gist(question, reply)):
+        assert marked(reply, [reference], question=asked) == mark

@@ -346,6 +346,7 @@ def _read_features(
                 selection.notes.append(f"The values of '{name}' look like codes, and are read as a category.")
             continue
         selection.notes += measurement_notes(name, column, declared=heading in labs or heading in ranges)
+        selection.notes += _range_warnings(feature, inputs[name])
         if has_percent_signs(column):
             selection.notes.append(f"The values of '{name}' are percentages, and were divided by 100.")
     if not features:
@@ -381,6 +382,15 @@ def _read_feature(
             "a feature. List it under `exclude` or `categories`, or give it as `id` or `patient`."
         )
     return Feature(name, "category"), categories(column)
+
+
+def _range_warnings(feature: Feature, values: NDArray[np.float64]) -> list[str]:
+    """Warn of a range that misses most values, since an encoder clips what lies far outside it."""
+    low, high = feature.usual or (-np.inf, np.inf)
+    if 2 * ((values < low) | (values > high)).sum() <= (~np.isnan(values)).sum():
+        return []
+    text = f"most values of '{feature.name}' are outside its declared range, which may hide it from a model."
+    return [advised(warning(text), "Check that `ranges` has the table's unit.")]
 
 
 def _declared_levels(column: Column, levels: Sequence[str]) -> Texts:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -100,7 +101,8 @@ def private_trainer(build: Build | None, training: PrivateTraining, train: Cohor
 
         return network_trainer(build, training, train, encoder, watched, objective)(seed), scores
 
-    return AuditableTrainer(network_trainer(build, training, train, encoder, loop, objective), audit)
+    fit = network_trainer(build, training, train, encoder, loop, objective)
+    return AuditableTrainer(lambda seed: replace(fit(seed), notes=accounting.cautions(outside)), audit)
 
 
 def dp_sgd(

@@ -23,6 +23,7 @@ from clingate.io.table import Table
 from clingate.measure.efficiency import TRAINING_SECONDS
 from clingate.measure.shards import parallel_map
 from clingate.measure.task import Context, Dataset, Evidence, Measure, Progress, Task
+from clingate.privacy.accounting import cautions
 from clingate.stats.intervals import mean_of
 from clingate.store.code_identity import library_digest
 from clingate.tabular.cohort import held_out, limited
@@ -185,8 +186,9 @@ def _run(
         run = assess(study.real, [*map(study.real.schema.read, tables)], seeds, progress, steps)
         train, propensity = table_of_cohort(study.train), "propensity" in steps
         run = study.questions.answered(run, study.real, train, tables, progress, propensity=propensity)
-    facts = {**run.facts, "seconds": seconds}
-    return replace(run, facts=facts, device=synthesizer.device, guarantee=synthesizer.guarantee)
+    facts, guarantee = {**run.facts, "seconds": seconds}, synthesizer.guarantee
+    notes = (*run.notes, *cautions(guarantee.outside if guarantee else ()))
+    return replace(run, facts=facts, notes=notes, device=synthesizer.device, guarantee=guarantee)
 
 
 def _run_for(scenario: SyntheticScenario, system: SystemPlan) -> partial[Run]:

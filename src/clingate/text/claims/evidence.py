@@ -107,7 +107,11 @@ class Source:
                 if not is_asked(sentence, at - start):
                     yield stance_at(turn, at), near
                 elif ends and len(turn) - at <= _QUESTION_TOKENS and number + 1 < len(self.turns):
-                    yield answered(turn[max(start, at - 10) :], self.turns[number + 1]), near
+                    answer = self.turns[number + 1]
+                    stance = answered(turn[max(start, at - 10) :], answer)
+                    # An answer that names the thing itself is a mention of its own.
+                    if stance != "unclear" or concept not in map(stem, answer):
+                        yield stance, near
                 else:
                     yield "unclear", near
 

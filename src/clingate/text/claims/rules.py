@@ -38,11 +38,12 @@ _LOCAL = word_set(
     """swelling erythema bruising effusion tenderness deformity bleeding numbness tingling weakness trauma
     allergy"""
 )
-_PLAIN_END = word_set(", . ; : / and or nor today is are absent denied negative")
+_PLAIN_END = word_set(", . ; : / and or nor today is are absent denied negative ideation ideations thoughts")
 _PERIODS = {"daily": 1, "day": 1, "nightly": 1, "weekly": 1 / 7, "week": 1 / 7}
 _HOW_OFTEN = word_set("once twice daily nightly weekly every")
 _CEILINGS = word_set("max maximum exceed exceeding limit")
 _TOTALS = word_set("total divided doses split")
+_FACTORS = {"half": 0.5, "halve": 0.5, "halved": 0.5, "double": 2, "doubled": 2, "doubling": 2}
 _KILOS = word_set("kg kilo kilos kilogram kilograms")
 _REACH, _ALIKE, _SHORT_CLAIM = 12, 0.75, 5
 
@@ -200,9 +201,16 @@ def _adds_up(dose: _Dose, tokens: Tokens, source: Source) -> bool:
             return True
         counted = {"tablets", "capsules"}.intersection(near) and dose.value / (other.value or 1) in numbers
         summed = any(dose.equals(other._replace(value=other.value * times)) for times in (2, 3, 4))
-        if counted or (summed and _TOTALS.intersection(tokens)):
+        scaled = any(dose.equals(other._replace(value=other.value * by)) for by in _factors(source, other))
+        if counted or scaled or (summed and _TOTALS.intersection(tokens)):
             return True
     return False
+
+
+def _factors(source: Source, dose: _Dose) -> set[float]:
+    """Give the factors by which the words near a dose of the source change it."""
+    near = source.tokens[max(0, dose.at - _REACH // 2) : dose.at + _REACH]
+    return {_FACTORS[word] for word in near if word in _FACTORS}
 
 
 def _frequencies(tokens: Tokens) -> set[float]:

@@ -93,6 +93,7 @@ _SHORTHAND = {
     # A record may have a dose's amount and its unit as two fields.
     r"(?i)(?<=\d),? (?:\w+ )?units?: (?=(?:mg|mcg|g|ml|units?|iu|meq)\b)": " ",
     r"(?i)\bnkd?a\b": "no known allergies",
+    r"(?<=[Dd]enies )SI\b(?! joint| pain)": "suicidal ideation",
     r"(?i)\bafebrile\b": "no fever",
     r"(?i)\bnon-?(tender|smoker)\b": r"not \1",
     r"\b[Pp]t\b": "patient",

@@ -152,7 +152,7 @@ def _entries(
 ) -> list[Entry]:
     """Read gold entries or, given the gold's texts by id, a tool's."""
     if isinstance(source, Frame):
-        read = frame_entries(source, gold=gold_texts is None)
+        read = frame_entries(source, str(source), gold=gold_texts is None)
     elif gold_texts is not None and source.suffix.lower() in _TABLES and source.is_file():
         read = _table_entries(source)
     else:
@@ -171,7 +171,7 @@ def _table_entries(path: Path) -> list[Entry]:
     """Read a table of released texts as the DataFrame of its cells."""
     table = read_table(path, expect=COLUMNS)
     columns = {name: cells(text_column(table, name)) for name in table.columns}
-    return frame_entries(Frame(pd.DataFrame(columns, dtype=object), path.name), gold=False)
+    return frame_entries(Frame(pd.DataFrame(columns, dtype=object)), str(path), gold=False)
 
 
 def _file_entries(

@@ -83,9 +83,10 @@ def _mismatch(gold: Sequence[Entry], predicted: Sequence[Entry], source: str, re
     notes = {id_: note for note in gold for id_ in note.ids.values()} | {note.id: note for note in gold}
     for entry in predicted:
         if entry.id not in notes:
-            return InputError(
-                f"{entry.place}: no gold note has its id. A file's id is its name without the suffix."
-            )
+            hint = "Where each note is a file, its id is the name without the suffix."
+            if entry.id.lstrip("0") in {id_.lstrip("0") for id_ in notes}:
+                hint = "One side has lost its ids' leading zeros: export them again as text."
+            return InputError(f"{entry.place}: no gold note has its id. {hint}")
         if entry.text is not None and _ink(entry) != _ink(notes[entry.id]):
             return InputError(
                 f"{entry.place}: its text is not that of the gold note, so the offsets cannot be compared. "

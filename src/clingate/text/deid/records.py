@@ -68,14 +68,19 @@ def json_entries(name: str, content: str, *, gold: bool) -> list[Entry]:
     return _entries(name, list(_records(content)), gold)
 
 
-def frame_entries(frame: Frame, *, gold: bool) -> list[Entry]:
-    """Read each row of a DataFrame as the record of JSON that it would be saved as."""
+def frame_entries(frame: Frame, place: str, *, gold: bool) -> list[Entry]:
+    """Read each row of a DataFrame as the record of JSON that it would be saved as. Messages name `place`."""
     columns = list(frame.columns())
     names = [name for name, _ in columns]
     if any(names.count(name) > 1 for name in names if label_key(name) in ("id", "text", "spans", "patient")):
-        raise InputError(f"{frame}, column names: no name may repeat.")
+        raise InputError(f"{place}, column names: no name may repeat.")
+    if {"start", "end"} <= {*map(label_key, names)}:
+        raise InputError(
+            f"{place} has a row for each span, and so cannot show a note in which nothing was found. "
+            "Give a record for each note, with a list of its `spans`, as in JSON Lines."
+        )
     rows = (dict(zip(names, row, strict=True)) for row in zip(*(cells for _, cells in columns), strict=True))
-    records = [(f"{frame}, row {number}", _json_value(row)) for number, row in enumerate(rows, start=1)]
+    records = [(f"{place}, row {number}", _json_value(row)) for number, row in enumerate(rows, start=1)]
     try:
         return _entries("row", records, gold)
     except AnnotationError as error:

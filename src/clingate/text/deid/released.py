@@ -19,6 +19,11 @@ from clingate.text.items import Span
 
 # A stand-in for n words has at most 2 n and this many more. Anything longer is other text.
 _LONGER_BY = 4
+# A UUID, or hexadecimal digits that are too many or too mixed to be a date such as 03feb1951.
+_HASH = re.compile(
+    r"(?i)(?<![a-z\d])(?:[a-f\d]{8}(?:-[a-f\d]{4}){3}-[a-f\d]{12}|(?=\d*[a-f])[a-f\d]{16,}"
+    r"|(?=(?:\d+[a-f]+){2}|(?:[a-f]+\d+){2})[a-f\d]{8,})(?![a-z\d])"
+)
 
 
 class _Gap(NamedTuple):
@@ -35,6 +40,8 @@ class _Gap(NamedTuple):
 def gone_from(note: str, gold: Sequence[Span], released: str) -> list[Span]:
     """Give the spans of a note that a released text no longer shows, as if a detector had masked them."""
     released = _ungarbled(released) if _ungarbled(note) == note else released
+    everywhere = Stretch("", [word.text for word in words_of(released)])
+    released = _without_hashes(released, note)
     before, after = words_of(note), words_of(released)
     starts, ends = [word.start for word in before], [word.end for word in before]
     covered = [range(bisect_right(ends, span.start), bisect_left(starts, span.end)) for span in gold]
@@ -53,7 +60,6 @@ def gone_from(note: str, gold: Sequence[Span], released: str) -> list[Span]:
         if spare[word.text] < 0:
             gone.append(Span(word.start, word.end, UNTYPED))
 
-    everywhere = Stretch("", [word.text for word in after])
     other_text = _together([gap for gap in gaps if not gap.stand_in], moved)
     # A tool that writes tags invents no names, though it may number its tags.
     beside_tags = _together([gap for gap in gaps if gap.stand_in and "" in gap.released.words], moved)
@@ -99,6 +105,12 @@ def gone_from(note: str, gold: Sequence[Span], released: str) -> list[Span]:
         for part in (part for part in identifier.parts if value(identifier, part) in left):
             hidden[part.start : part.end] = bytes(part.end - part.start)
     return sorted([*gone, *_runs(hidden)])
+
+
+def _without_hashes(released: str, note: str) -> str:
+    """Put a mask in the place of each hash that the tool made, as its pieces would match ages by chance."""
+    known = note.casefold()
+    return _HASH.sub(lambda found: found[0] if found[0].casefold() in known else "xxxx", released)
 
 
 def _ungarbled(text: str) -> str:

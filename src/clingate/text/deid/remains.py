@@ -27,6 +27,7 @@ _TAG = re.compile(
     "x+|(?:first|last|sur)?name|redacted|removed|masked|phi|pii|person|patient|doctor|location|address|city"
     "|hospital|date|time|day|month|year|age|(?:tele)?phone|fax|email|number|id|identifier|mrn|ssn|url"
 )
+_SHORT_TAGS = TITLES.union(("pt", "nm", "fn", "ln", "pn", "per"))
 _CODES = frozenset(TYPES) - {"name", "location", "date", "age", "email"}
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBER = {name[:size]: at for at, name in enumerate(_MONTHS.split(), 1) for size in (None, 3, 4)}
@@ -192,10 +193,20 @@ class Identifier:
         telling = (len(words) > 1 and not stretch.invents_words) or max(initials, default="") >= "\u3400"
         if self.kind == "name" and telling and initials <= set(stretch.words):
             return words
+        if self.kind == "name" and stretch.original and self._joined_initials().intersection(stretch.words):
+            return words
         if stretch.invents_words:
             is_left = stretch.shows if self.kind in ("name", "email") else stretch.has
             return [word for word in words if is_left(word.text)]
         return [word for word in words if stretch.shows(word.text) or stretch.shows_end_of(word.text)]
+
+    def _joined_initials(self) -> set[str]:
+        """Give a name's initials as one word, in either order, with and without any middle ones."""
+        if len(words := self.telling_words) < 2:
+            return set()
+        every = "".join(part.text[0] for part in self.parts if part.text not in _NO_NAME)
+        outer = words[0].text[0] + words[-1].text[0]
+        return {every, every[1:] + every[0], outer, outer[::-1]} - _SHORT_TAGS
 
     def _age_in_words(self, stretch: Stretch) -> bool:
         ours, theirs = (set(re.findall(r"\d+", spelled_out(text))) for text in (self.uncut, stretch.text))
@@ -217,6 +228,11 @@ class Identifier:
         last_four = self.whole[-_EMBEDDED:] if self.is_code and len(self.whole) > _EMBEDDED else ""
         if any(ends for _, ends in stretch.edges(last_four)):
             yield from (part for part in self.parts if part.end > self.parts[-1].end - _EMBEDDED)
+        whole_number = "".join(part.text for part in self.numbers)
+        # All but the end of an IP address is a network's, and a surrogate may keep it.
+        is_long = self.is_code and self.kind != "ip_address" and len(whole_number) >= _CODE + 2
+        if is_long and stretch.has(whole_number[:-2]):
+            yield from self.numbers
         for part in self.numbers:
             digits = part.text
             telling = len(digits) >= _EMBEDDED and not _YEAR.fullmatch(digits)

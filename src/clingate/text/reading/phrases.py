@@ -1,11 +1,12 @@
 """The few words that a reply finally gives as its answer, where there are no options to choose from."""
 
 import re
+from collections.abc import Iterator
 
 from clingate.text.reading import cues, standing
 from clingate.text.reading.cues import ANSWER
 from clingate.text.reading.prose import BULLET, How, Prose, Reading, prose_of, to_the_next_question
-from clingate.text.reading.questions import asked_in, words_of
+from clingate.text.reading.questions import asked_in, stem, words_of
 
 _MOST_WORDS = 12
 _STATEMENT = re.compile(rf"{ANSWER}(?: (?:is|would be|should be)\b:?|:|\n)\s*", re.IGNORECASE)
@@ -20,6 +21,14 @@ _REASON = re.compile(
 _OFFERS_ANOTHER = re.compile(
     r"\b(?:or|possibly|maybe|perhaps|versus|vs|alternatively|wrong|incorrect|unlikely)\b"
 )
+_ADDS_ANOTHER = re.compile(r"[ (-]*(?:and|plus|as well as)\b")
+_RELATIVE = re.compile(r"\b(?:wife|husband|partner|mother|father|son|daughter|sister|brother)\b")
+_OF_THE_PATIENT = re.compile(
+    r"(?:(?:according to|per|based on) the \w+,? )?(?:he|she|they|(?:the|this) patient|patient) "
+    r"(?:(?:was|were|had) (?=\w+(?:ed|en|ing|ic) ))?",
+    re.IGNORECASE,
+)
+_LINKS = frozenset(("is", "are", "has", "have", "been", "currently", "now", "to", "with", "on"))
 
 
 @to_the_next_question
@@ -38,7 +47,7 @@ def read_phrase(reply: str, question: str = "") -> Reading[str]:
     for how, spans in (
         (How.STATED, _stated(prose)[-1:]),
         (How.INFERRED, _named(prose, question)),
-        (How.PLACED, _placed(prose)),
+        (How.PLACED, _placed(prose, question)),
     ):
         kept = [
             (start, end) for start, end in spans if end > turn and standing.is_asserted(prose, start, end)
@@ -57,7 +66,31 @@ def read_phrase(reply: str, question: str = "") -> Reading[str]:
 def without_reason(phrase: str) -> str:
     """Drop a closing reason or gloss, as in "sepsis, given the fever", unless it offers another answer."""
     reason = _REASON.search(phrase)
-    return phrase if reason is None or _OFFERS_ANOTHER.search(reason[0].lower()) else phrase[: reason.start()]
+    if reason is None or _OFFERS_ANOTHER.search(said := reason[0].lower()) or _ADDS_ANOTHER.match(said):
+        return phrase
+    return phrase[: reason.start()]
+
+
+def restated(sentence: str, question: str) -> Iterator[str]:
+    """Give what may be the answer in a sentence on the patient that first repeats the question's words.
+
+    Examples
+    --------
+    >>> list(restated("She is taking warfarin.", "Which drug does she take?"))[-1]
+    'warfarin.'
+    """
+    if (opening := _OF_THE_PATIENT.match(sentence)) is None:
+        return
+    asked, words = {*map(stem, asked_in(question).words)}, sentence[opening.end() :].split()
+    for at, word in enumerate(words):
+        if word.lower() not in _LINKS and stem(word) not in asked:
+            return
+        yield " ".join(words[at + 1 :])
+
+
+def is_about_the_patient(sentence: str) -> bool:
+    """Whether a reply is a sentence that starts with the patient, and so is more than an answer."""
+    return bool(_OF_THE_PATIENT.match(sentence))
 
 
 def _is_short(text: str) -> bool:
@@ -99,7 +132,7 @@ def _named(prose: Prose, question: str) -> list[tuple[int, int]]:
     return spans
 
 
-def _placed(prose: Prose) -> list[tuple[int, int]]:
+def _placed(prose: Prose, question: str) -> list[tuple[int, int]]:
     """Find a short first or last line beside sentences, or else the one bold phrase that ends a clause."""
     lines = [line for line in re.finditer(r".+", prose.text) if re.search(r"\w", line[0])]
 
@@ -120,6 +153,7 @@ def _placed(prose: Prose) -> list[tuple[int, int]]:
     ((start, end),) = stressed
     before, after = prose.before(start), prose.after(end)
     denied = re.search(r"\b(?:not|no|never|without|rul\w+ out|than)\b|n't", before)
-    if denied or _OFFERS_ANOTHER.search(before + after) or without_reason(f"x{after}") != "x":
+    of_another = {*_RELATIVE.findall(before)} - asked_in(question).words
+    if denied or of_another or _OFFERS_ANOTHER.search(before + after) or without_reason(f"x{after}") != "x":
         return []
     return stressed

@@ -14,11 +14,12 @@ _NAME_ENDS = re.compile(
 )
 _GIST = re.compile(r"([\w ]*) \[(\w*)\] \[(.*)\]")
 _WORD = re.compile(r"[^\W_]{2,}")
+_ENDING = re.compile(r"(?<=\w{3})(?:ing|ies|ed|es|is|ic|[sey])$")
 _IDLE = frozenset(
     re.findall(
         r"\w+",
         "what which how when many much is are was were the of in for to and or by on at as an this "
-        "that there it about most likely main "
+        "that there it about most likely main he she they "
         "patient patients his her their does did do has have be should with calculate compute estimate",
     )
 )
@@ -43,6 +44,11 @@ def words_of(text: str) -> frozenset[str]:
     return frozenset(_WORD.findall(text.lower())) - _IDLE
 
 
+def stem(word: str) -> str:
+    """Cut a word down to what its forms share, so that "taking" answers "take"."""
+    return _ENDING.sub("", word.lower())
+
+
 @lru_cache(maxsize=1024)
 def asked_in(question: str) -> Asked:
     """Read the last sentence that asks something, since a question may open with a whole case."""
@@ -63,5 +69,6 @@ def gist(question: str, reply: str) -> str:
     A run keeps this, so that its replies can be read again though a restricted question is not kept.
     """
     asked, said = asked_in(question), words_of(reply)
-    repeated = " ".join(sorted(said & asked.words))
+    stems = {*map(stem, said)}
+    repeated = " ".join(sorted(word for word in asked.words if stem(word) in stems))
     return f"{repeated} [{asked.initials * (asked.initials in said)}] [{asked.unit}]"

@@ -61,7 +61,7 @@ _NAMES = {
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 _NAME = "|".join(map(re.escape, sorted(_NAMES, key=len, reverse=True)))
 _PART = rf"(?:square )?(?:{_NAME})(?:\^?[23]|[²³]| squared)?(?![a-z0-9]|-[a-z])"
-_PER = r" ?/ ?| per "
+_PER = r" ?/ ?| per | for (?:each|every) "
 _POWER = r"[x\u00d7] ?10(?:\^\d{1,2}|[³⁶⁹]|¹²)"
 UNIT = (
     rf"(?:bpm\b|(?:{_PART}|{_POWER}(?: cells)?(?={_PER})|(?= ?/|per ))"

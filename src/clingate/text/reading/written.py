@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from clingate.text.matching import Normaliser, normalised_match
 from clingate.text.numbers import read_numbers
 from clingate.text.reading.options import read_option
-from clingate.text.reading.phrases import read_phrase, without_reason
+from clingate.text.reading.phrases import is_about_the_patient, read_phrase, restated, without_reason
 from clingate.text.reading.prose import How, Reading, prose_of
 from clingate.text.reading.units import unit_at
 from clingate.text.reading.values import read_date, read_gestation, read_number, states_unit
@@ -85,11 +85,20 @@ def _against(reply: str, reference: str, normaliser: Normaliser, question: str) 
         return mark(read_option(reply, labels, lettered=False), labels.index(word.lower()))
     if len(word) == 1 and word in _LETTERS:
         return mark(read_option(reply, [""] * len(_LETTERS)), _LETTERS.index(word))
-    phrase = read_phrase(reply, question)
-    forms = () if phrase.value is None else (phrase.value, without_reason(phrase.value))
-    return Mark(
-        phrase.how, max((normalised_match(form, [reference], normaliser) for form in forms), default=0.0)
-    )
+    return _in_words(read_phrase(reply, question), reference, normaliser, question)
+
+
+def _in_words(phrase: Reading[str], reference: str, normaliser: Normaliser, question: str) -> Mark:
+    def is_right(text: str) -> bool:
+        return any(normalised_match(form, [reference], normaliser) for form in (text, without_reason(text)))
+
+    if phrase.value is None or is_right(phrase.value):
+        return Mark(phrase.how, float(phrase.value is not None))
+    if any(map(is_right, restated(phrase.value, question))):
+        return Mark(How.INFERRED if phrase.how is How.BARE else phrase.how, 1.0)
+    # It may be right in words that the rules do not know, which a judge can read.
+    is_unread = is_about_the_patient(phrase.value) and reference.casefold() in phrase.value.casefold()
+    return Mark(How.NONE if is_unread else phrase.how, 0.0)
 
 
 @lru_cache(maxsize=4096)
