@@ -106,7 +106,7 @@ def test_every_task_refuses_a_split_with_patients_on_both_sides(prepare, patient
 
 
 def test_a_table_that_was_oversampled_before_its_split_is_refused(prepare, patients):
-    table = patients(2000)
+    table = patients(2000).drop(columns="mrn")
     with pytest.raises(InputError, match="The table repeats rows"):
         prepare(RISK_PREDICTION, pd.concat([table, table[table["died"] == 1]]), features=[*FEATURES, "risk"])
     derived = {f"age{power}": table["age"] ** power for power in range(1, 6)}

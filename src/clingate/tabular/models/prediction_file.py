@@ -74,6 +74,7 @@ class PredictionFile:
     and `site`. With several outputs, `score` is the first, and `scores` gives them all.
     Without a patient column, `patient` is the id or else the row's number. `described` has the
     characteristics, and `likely_patients` the columns that seem to name patients, where none is named.
+    `unfiltered` has the same columns before any row was left out.
     """
 
     path: Source
@@ -89,6 +90,7 @@ class PredictionFile:
     filters: tuple[str, ...] = ()
     described: pd.DataFrame = field(default_factory=pd.DataFrame)
     likely_patients: tuple[Column, ...] = ()
+    unfiltered: tuple[Column, ...] = ()
     joins: tuple[Join, ...] = ()
 
     @property
@@ -191,6 +193,7 @@ def read_predictions(
         filters=tuple(_filter_text(selection.table, *applied, identifying) for applied in selection.filters),
         described=_described(selection, columns, levels).set_axis(pd.Index(rows["patient"])),
         likely_patients=likely_patients(selection.table) if columns.patient is None else (),
+        unfiltered=likely_patients(selection.whole) if columns.patient is None else (),
         joins=columns.joins,
     )
 

@@ -44,7 +44,7 @@ from clingate.tabular.models.prediction_file import PredictionColumns, Predictio
 from clingate.tabular.outcomes import OutcomeKind, ranking
 from clingate.tabular.outcomes.kinds import kind_of
 from clingate.tabular.outcomes.settings import OutcomeSettings
-from clingate.tabular.overlap import ids_agree, ids_in, patient_on_both_sides, repeats_rows
+from clingate.tabular.overlap import ids_agree, ids_in, numbers_the_rows, patient_on_both_sides, repeats_rows
 from clingate.tabular.risk_measures import COMPARISON_GAP
 from clingate.tabular.risk_run import is_held_out, risk_columns, risk_rows
 
@@ -321,6 +321,12 @@ def _refuse_undeclared_patients(test: PredictionFile, train: PredictionFile) -> 
     names = {name_key(str(name)): name for name in tested}
     seen = seen.rename(columns=lambda name: names.get(name_key(name), name))
     likely = pd.concat([tested, seen], join="inner", ignore_index=True)
+    # A filter leaves gaps in numbers that only count each file's rows.
+    ours, theirs = (
+        {name_key(column.name) for column in file.unfiltered if numbers_the_rows(column.values.to_pylist())}
+        for file in (test, train)
+    )
+    likely = likely.drop(columns=[name for name in likely if name_key(str(name)) in ours & theirs])
     sites = pd.concat([test.rows[SITE], train.rows[SITE]], ignore_index=True) if SITE in train.rows else None
     in_test = np.arange(len(likely)) < len(test.rows)
     if name := patient_on_both_sides(likely, sites, in_test, may_restart=True):
