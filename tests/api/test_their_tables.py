@@ -172,3 +172,27 @@ def test_repeated_patients_are_noticed_under_any_usual_name(table):
     rows = table.assign(**{"Patient No": [number // 2 for number in range(len(table))]})
     card = clingate.check_predictions(rows, **COLUMNS)
     assert any("values of 'Patient No' repeat" in note for note in card.scenarios[0].data.warnings)
+
+
+def test_a_filter_on_a_joined_column_reaches_the_training_rows_or_is_told_of(patients):
+    rows = patients(3000)
+    scores, covariates = rows[["mrn", "died", "risk"]], rows[["mrn", "age"]]
+
+    def checked(first, join, train):
+        options = {"where": "age>=65", "join": join, "on": "mrn", "train": train, "sensitivity": "open"}
+        data = clingate.check_predictions(first, **COLUMNS, patient="mrn", **options).scenarios[0].data
+        return dict(data.facts)["Training file: rows kept"], " ".join(data.warnings)
+
+    older = f"{(rows['age'][1500:] >= 65).sum():,}"
+    assert checked(scores[:1500], covariates, scores[1500:]) == (older, "")
+    kept, warnings = checked(scores[:1500], covariates[:1500], scores[1500:])
+    assert (kept, "the training file has no 'age' to filter on" in warnings) == ("1,500", True)
+    alone = scores.drop(columns="died")
+    kept, warnings = checked(rows.drop(columns="risk"), alone[:1500], alone[1500:])
+    assert (kept, "training file" in warnings) == (older, False)
+
+
+def test_unused_rows_of_a_lookup_table_are_no_lost_patients(table):
+    regions = pd.DataFrame({"hospital": ["north", "south", *range(50)], "region": ["A", "B", *["B"] * 50]})
+    card = clingate.check_predictions(table, **COLUMNS, groups="region", join=regions, on="hospital")
+    assert card.scenarios[0].data.warnings == ()

@@ -25,11 +25,15 @@ _PADDED_NUMBER = re.compile(r"0*(\d+?)(?:[.,]0+)?")
 
 @dataclass(frozen=True)
 class Join:
-    """A table to join, and its keys. A key is a column of both tables, or `OURS=THEIRS`."""
+    """A table to join, and its keys. A key is a column of both tables, or `OURS=THEIRS`.
+
+    One that `chooses` is meant to match only some rows, as a filter does.
+    """
 
     source: Source
     on: tuple[str, ...]
     sheet: str | None = None
+    chooses: bool = False
 
     @property
     def keys(self) -> list[tuple[str, str]]:

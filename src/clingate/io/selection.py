@@ -98,8 +98,10 @@ class Selection:
         selection = cls(table.with_categories(categories), options)
         # A row that is filtered out needs no partner, so each filter is applied as soon as it can be.
         filters = selection._apply(filters, first)
-        for step in steps:
+        for join, step in zip(joins, steps, strict=True):
             selection.notes += step.notes
+            if join.chooses:
+                selection.keep(step.matched[selection.kept()], step.reason)
             selection.unmatched |= (kept := selection.kept()) & ~step.matched
             selection._keep_noting_loss(step.matched[kept], step.reason, step.reason)
             filters = selection._apply(filters, step.table)
@@ -208,16 +210,22 @@ class Selection:
                 "The results describe only the rest."
             )
 
-    def warn_of_selective_loss(self, role: str, groups: Sequence[str], label: str | None) -> None:
-        """Warn if the rows that are lost, to a join or for lack of a role, are of some groups or outcomes."""
+    def warn_of_selective_loss(self, role: str, groups: Sequence[str], label: str, *, coded: bool) -> None:
+        """Warn if the rows that are lost, to a join or for lack of a role, are those of some groups.
+
+        If the label is `coded`, and is no measurement, its values are looked at too.
+        """
         left, kept = np.zeros(len(self.whole), bool), self.kept()
         left[kept] = pd.notna(self.rows[role])
         lack = f"no {role}" + " or no partner in the join" * bool(self.unmatched.any())
         sides = [(self.whole, kept | self.unmatched, ~left, lack)]
-        sides += [(*side, "no partner in the join") for side in self.joined]
+        # A table with no outcome is one to look things up in, and its rows need not be patients.
+        sides += [(*side, "no partner in the join") for side in self.joined if side[0].has(label)]
         for table, wanted, lost, lack in sides:
             if (wanted & lost).any():
-                for text in selective_loss(table.take(wanted), lost[wanted], lack, groups, label):
+                for text in selective_loss(
+                    table.take(wanted), lost[wanted], lack, groups, label if coded else None
+                ):
                     self._warn(text)
 
     def levels(self, name: str, *, identifying: Sequence[str | None]) -> Texts:

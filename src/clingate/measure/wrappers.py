@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypedDict, Unpack
 
+from clingate.core.advice import advised
 from clingate.core.disclosure import is_small, share_text
 from clingate.core.estimate import Estimate, unavailable, undefined
 from clingate.core.margins import Contrast
@@ -308,7 +309,8 @@ def change(
 ) -> dict[str, Estimate]:
     """Estimate each slice's change from a baseline: paired if the measure can, or else from two intervals."""
     if baseline is None:
-        return {UNSLICED: undefined("The baseline has no run to compare with.")}
+        advice = "If the system was renamed, make that a change of its own, and then save a new baseline."
+        return {UNSLICED: undefined(advised("The baseline has no run to compare with.", advice))}
     now, before = (by_slice(measure.compute(side)) for side in (evidence, baseline))
     absent = undefined("The baseline has no such slice.")
     if measure.change is not None and version >= measure.paired_since:

@@ -54,6 +54,7 @@ class PredictionColumns:
     joins: tuple[Join, ...] = ()
     rivals: tuple[str, ...] = ()
     describe: tuple[str, ...] = ()
+    of_training: bool = False
 
     @property
     def scores(self) -> tuple[str, ...]:
@@ -161,8 +162,9 @@ def read_predictions(
     selection.drop_missing(*kind.columns)
     with_outcome = selection.kept()
     _require_every_score(selection, list(rivals))
-    levelled = None if kind.settings.name == "regression" else columns.label
-    selection.warn_of_selective_loss("score", [*filter(None, (*columns.groups, columns.site))], levelled)
+    if columns.label is not None and not columns.of_training:
+        gated, coded = [*filter(None, (*columns.groups, columns.site))], kind.settings.name != "regression"
+        selection.warn_of_selective_loss("score", gated, columns.label, coded=coded)
     selection.drop_missing("score", "id", "patient")
     # One id can be on a row that is filtered out and on one that is lost, as with ADaM's parameters.
     lost = _ids_at(selection, columns.id, selection.unmatched | with_outcome & ~selection.kept())

@@ -10,16 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from clingate.core.about import extended, warning, warnings_in
+from clingate.core.about import extended, warning
 from clingate.core.advice import advised, for_engineers
 from clingate.core.errors import InputError, option
 from clingate.core.run import Run
 from clingate.core.scenario import SystemPlan
 from clingate.core.vocabulary import Sensitivity
-from clingate.io.filters import as_meant, rows_with
+from clingate.io.filters import as_meant
 from clingate.io.formats import Frame, Source, read_table, same_source, source_digest
-from clingate.io.groups import terms_in
-from clingate.io.joins import Join, joined
 from clingate.io.table import name_key
 from clingate.measure.levels import SITE
 from clingate.measure.pairing import Pairing, by_items
@@ -45,6 +43,7 @@ from clingate.tabular.outcomes import OutcomeKind, ranking
 from clingate.tabular.outcomes.kinds import kind_of
 from clingate.tabular.outcomes.settings import OutcomeSettings
 from clingate.tabular.overlap import ids_agree, ids_in, numbers_the_rows, patient_on_both_sides, repeats_rows
+from clingate.tabular.prediction.training_file import read_training
 from clingate.tabular.risk_measures import COMPARISON_GAP
 from clingate.tabular.risk_run import is_held_out, risk_columns, risk_rows
 
@@ -109,8 +108,8 @@ def prediction_check(inputs: PredictionInputs, sensitivity: Sensitivity) -> Chec
         earlier, pairing, cautions = _baseline(inputs.baseline, test, columns, kind)
         notes += cautions
     if inputs.train is not None:
-        train = prediction_file.read_predictions(*_training_file(inputs, inputs.train, columns), kind)
-        notes += [extended(note, "(The training file.)") for note in warnings_in(train.notes)]
+        train, cautions = read_training(inputs.train, inputs.file, columns, kind)
+        notes += cautions
         _refuse_overlap(test, replace(train, path=inputs.train), columns)
         if _repeats_test_rows(kind, test, train):
             problems = (_OVERLAP,)
@@ -272,47 +271,6 @@ def _baseline_columns(path: Source, columns: PredictionColumns, kind: OutcomeKin
         rivals=columns.rivals,
         where=tuple(pair for pair in columns.where if has(as_meant(table, pair)[0])),
         categories=tuple(filter(has, columns.categories)),
-    )
-
-
-def _training_file(
-    inputs: PredictionInputs, path: Source, columns: PredictionColumns
-) -> tuple[Source, PredictionColumns]:
-    """Say how to read the training rows. A file of only scores is joined as the test rows' scores were.
-
-    It gets the filters that choose a population. One that no training row meets, as SPLIT=test, does not.
-    """
-    table, sheet = read_table(path, expect=columns.scores), None
-    joins: tuple[Join, ...] = ()
-    if columns.joins and not table.has(columns.label or ""):
-        scored = [
-            read_table(join.source, expect=columns.scores).has(columns.scores[0]) for join in columns.joins
-        ]
-        joins = tuple(
-            replace(j, source=path) if has else j for j, has in zip(columns.joins, scored, strict=True)
-        )
-        if any(scored):
-            path, sheet = inputs.file, columns.sheet
-            table = read_table(path, expect=columns.names(), sheet=sheet)
-    for join in joins:
-        step = joined(table, join, columns.where, prediction_file.option_names().one_parameter)
-        table = step.table.take(step.matched)
-
-    def has(group: str) -> bool:
-        return all(table.has(name) for name, _ in terms_in(table, group))
-
-    filters = (as_meant(table, condition) for condition in columns.where)
-    return path, replace(
-        columns,
-        groups=tuple(filter(has, prediction_file.group_parts(table, columns.groups))),
-        site=columns.site if columns.site and has(columns.site) else None,
-        describe=tuple(filter(has, columns.describe)),
-        where=tuple(
-            pair for pair in filters if table.has(pair[0]) and rows_with(table.column(pair[0]), pair[1]).any()
-        ),
-        sheet=sheet,
-        categories=tuple(filter(table.has, columns.categories)),
-        joins=joins,
     )
 
 
