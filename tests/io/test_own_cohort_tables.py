@@ -152,5 +152,5 @@ def test_a_wrong_description_is_refused(keys, expected):
 
 
 def test_a_range_in_another_unit_gets_a_warning(load, frame):
-    notes = [" ".join(load(frame, ranges={"age": usual}).notes) for usual in ([0.3, 4], [18, 90])]
-    assert ["most values of 'age' are outside" in text for text in notes] == [True, False]
+    notes = [" ".join(load(frame, ranges={"age": usual}).notes) for usual in ([0.3, 4], [0, 36500], [18, 90])]
+    assert ["most values of 'age'" in text for text in notes] == [True, True, False]

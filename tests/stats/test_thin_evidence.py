@@ -7,11 +7,14 @@ import pandas as pd
 import pytest
 
 from clingate.core.estimate import Estimate, Limits
+from clingate.core.run import Run
+from clingate.core.scorecard import Guarantee
 from clingate.measure import sample as samples
 from clingate.measure import wrappers
 from clingate.measure.gaps import gap_between_levels, site_gaps
 from clingate.measure.predictions import AUROC, Predictions
 from clingate.measure.sample import Perturbed, estimate
+from clingate.measure.task import Evidence
 from clingate.stats.binomial import share
 from clingate.stats.bootstrap import Draws, as_draws
 from clingate.stats.intervals import difference, from_draws, unpaired_difference
@@ -196,3 +199,22 @@ def test_an_unbounded_statistic_of_few_items_is_thin_and_so_is_its_change(items,
     used = np.ones((1, items), dtype=bool)
     found = from_trials(lambda *_: as_draws(units.bootstrap.sums(values)[0]), used, units, (0, np.inf))
     assert (found.thin, found.low is None, unpaired_difference(found, found).thin) == (thin,) * 3
+
+
+def test_a_site_gap_says_when_it_leaves_out_sites_with_few_events():
+    predictions = sample(3000)
+    sites = pd.Series(np.repeat(["a", "b"], 1500))
+    sparse = sites.mask(~predictions.positive & (sites.index < 600), "c")
+    notes = [
+        site_gaps(AUROC, predictions, predictions.split_by("site", s))["b"].note for s in (sites, sparse)
+    ]
+    assert ["that have enough cases" in note for note in notes] == [False, True]
+
+
+def test_a_loss_to_privacy_says_when_its_comparison_is_private_too():
+    predictions = sample(1000)
+    measure = wrappers.versus(AUROC, lambda _: predictions, "pooled")
+    guarantee = Guarantee(epsilon=1, claimed=1, delta=1e-5, accountant="PRV", unit="one patient")
+    runs = [Run(pd.DataFrame(), guarantee=promise) for promise in (None, guarantee)]
+    notes = [measure.compute(Evidence(runs[1], False, comparison=run)).note for run in runs]
+    assert ["has differential privacy itself" in note for note in notes] == [False, True]

@@ -136,11 +136,12 @@ def data_needed(estimate: Estimate, limits: Limits) -> str:
         return advised(
             "more test data is needed to decide it", "(for a risk model, `clingate power` sizes a study)"
         )
-    cause = "the value is too near the limit"
-    if "seeds" in estimate.method:
-        cause += " or the seeds differ too much"
     most = estimate.outlook[-1].factor
-    return f"by projection, even {most:g} times the test data may not decide it, as {cause}"
+    text = f"by projection, even {most:g} times the test data may not decide it"
+    text += ", as the value is too near the limit"
+    if "seeds" not in estimate.method:
+        return text
+    return advised(f"{text} or the seeds differ too much", "(try more `seeds`)")
 
 
 def clause(sentence: str) -> str:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 
+import numpy as np
+from numpy.typing import NDArray
+
 from clingate.io.dates import holds_dates
 from clingate.io.guessing import names_patients
 from clingate.io.table import Column, matches, name_key
@@ -32,6 +35,7 @@ _DIRECT_VALUE = (
 )
 # One or two may be a help desk's.
 _SHARED_CONTACTS = 2
+_UNSHARED = 0.7
 
 
 def names_a_record_number(name: str) -> bool:
@@ -44,20 +48,29 @@ def names_an_identifier(name: str) -> bool:
     return bool(_DIRECT.fullmatch(_key(name))) or names_a_record_number(name)
 
 
-def identifies(column: Column, patients: int, *, is_pseudonym: bool) -> bool:
-    """Tell whether a column's name or its values are those of a direct identifier.
+def identifies(column: Column, patients: NDArray[np.intp], *, is_pseudonym: bool = False) -> str:
+    """Say whether it is by "its name" or by "its values" that a column is a direct identifier, if it is one.
 
-    One that `is_pseudonym` may be named like a record number.
+    `patients` numbers each row's patient. One that `is_pseudonym` may be named like a record number.
     """
+
+    def are_personal(values: NDArray[np.bool_], least: int) -> bool:
+        """Whether most such values, and more than `least`, are one patient's alone, as codes are not."""
+        if values.sum() <= least:
+            return False
+        rows = values[column.codes]
+        held = np.unique(column.codes[rows].astype(np.int64) * len(patients) + patients[rows])
+        return bool((np.bincount(held // len(patients)) == 1).sum() > max(least, _UNSHARED * values.sum()))
+
     named = names_an_identifier(column.name) and not (is_pseudonym and names_a_record_number(column.name))
     named = named or bool(_BIRTH_DATE.fullmatch(_key(column.name)) and holds_dates(column))
     if named and (~Reading.of(column.values).missing).sum() > FEW_VALUES:
-        return True
-    if names_patients(column.name) or has_a_value_each(column, patients):
-        names = matches(column.values, _FULL_NAME)
-        if names.sum() > max(FEW_VALUES, len(names) / 2):
-            return True
-    return bool(matches(column.values, _DIRECT_VALUE).sum() > _SHARED_CONTACTS)
+        return "its name"
+    may_be_names = names_patients(column.name) or has_a_value_each(column, int(patients.max()) + 1)
+    most = max(FEW_VALUES, len(column.values) // 2)
+    if may_be_names and are_personal(matches(column.values, _FULL_NAME), most):
+        return "its values"
+    return "its values" if are_personal(matches(column.values, _DIRECT_VALUE), _SHARED_CONTACTS) else ""
 
 
 def has_a_value_each(column: Column, patients: int) -> bool:

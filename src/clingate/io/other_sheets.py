@@ -11,6 +11,8 @@ from clingate.io.identifying import names_an_identifier
 from clingate.io.table import Table, name_key
 
 _ROWS_OF_NOTES = 100
+# The header is the first of so many rows that has two cells, since a title has one.
+_TITLE_ROWS = 5
 
 
 def unchecked_sheets(path: Source, table: Table, *, chosen: bool = False) -> tuple[list[str], list[str]]:
@@ -21,9 +23,10 @@ def unchecked_sheets(path: Source, table: Table, *, chosen: bool = False) -> tup
     doubts: list[str] = []
     faults: list[str] = []
     for number, is_hidden, grid in _others(path, table):
-        hidden = ", which is hidden," * is_hidden
-        said = f"{number} of the workbook{hidden} was not checked. Release the table in a file of its own."
-        if is_hidden or (not chosen and _may_list_patients(grid, table)):
+        sign = "is hidden" if is_hidden else _lists_patients(grid, table)
+        which = f", which {sign}," if sign else ""
+        said = f"{number} of the workbook{which} was not checked. Release the table in a file of its own."
+        if is_hidden or (sign and not chosen):
             faults.append(f"Sheet {said}")
         else:
             doubts.append(warning(f"sheet {said}"))
@@ -44,10 +47,14 @@ def _others(path: Source, table: Table) -> Iterator[tuple[int, bool, Sequence[Se
             yield number, sheet.visible != SheetVisibleEnum.Visible, grid
 
 
-def _may_list_patients(grid: Sequence[Sequence[object]], table: Table) -> bool:
-    """Tell whether a sheet has the header of a list of patients, or is too long for a data dictionary."""
-    header = [str(cell) for cell in grid[0]]
+def _lists_patients(grid: Sequence[Sequence[object]], table: Table) -> str:
+    """Say what suggests that a sheet lists patients, if anything does."""
+    filled = ([str(cell) for cell in row if str(cell).strip()] for row in grid[:_TITLE_ROWS])
+    header = next((row for row in filled if len(row) > 1), [*map(str, grid[0])])
     # The first column of a data dictionary is often called Name.
-    of_people = any(names_patients(n) or (names_an_identifier(n) and name_key(n) != "name") for n in header)
-    like_the_table = 2 * sum(map(table.has, header)) > len(table.columns)
-    return of_people or like_the_table or len(grid) > len(table.columns) + min(_ROWS_OF_NOTES, len(table) / 2)
+    if any(names_patients(n) or (names_an_identifier(n) and name_key(n) != "name") for n in header):
+        return "has a column that is named like an identifier"
+    if 2 * sum(map(table.has, header)) > len(table.columns):
+        return "has the table's columns"
+    is_long = len(grid) > len(table.columns) + min(_ROWS_OF_NOTES, len(table) / 2)
+    return "is long enough to list patients" if is_long else ""

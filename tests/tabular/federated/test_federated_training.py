@@ -246,7 +246,7 @@ def test_a_sites_noise_is_not_that_of_any_seed_that_torch_takes(private_round):
 def test_under_dp_a_patient_seen_at_two_sites_is_trained_on_once(patients, cohort_of, traffic):
     table = patients(180).assign(hospital=["north"] * 100 + ["south"] * 80)
     cohort = cohort_of(pd.concat([table, table[:50].assign(hospital="south")]))
-    fit(clingate.federated(**PRIVATE), cohort)
+    assert "first row in the table" in " ".join(fit(clingate.federated(**PRIVATE), cohort).notes)
     sizes = {each["site"]: each["num-examples"] for each in (r.content["metrics"] for _, r in traffic)}
     assert sizes == {0: 100, 1: 80}
 

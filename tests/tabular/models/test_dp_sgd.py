@@ -11,6 +11,7 @@ from opacus.optimizers import DPOptimizer
 from torch import nn
 
 import clingate
+from clingate.core.about import warnings_in
 from clingate.core.errors import InputError
 from clingate.privacy.accounting import noise_for
 from clingate.tabular.models.dp_sgd import dp_sgd, set_clipped_gradients
@@ -158,6 +159,9 @@ def test_only_one_row_of_each_patient_is_trained_on(cohort, any_noise):
         trained(system, repeated.take(np.arange(len(cohort)) % 3 == 0)),
     )
     assert "first row" in model.guarantee.unit
+    warnings = [" ".join(warnings_in(each.notes)) for each in (model, first_rows)]
+    assert ["first row in the table" in text for text in warnings] == [True, False]
+    assert "were learnt from the training rows" in warnings[1]
     assert np.array_equal(model.predict(cohort.inputs), first_rows.predict(cohort.inputs))
 
 

@@ -186,6 +186,8 @@ def test_rows_that_share_a_record_are_not_counted_as_patients(name):
         ("Chart #", range(70_000, 70_060), True),
         ("comment", [f"Son, on (617) 555-01{n}0." if n < 3 else "" for n in range(60)], True),
         ("comment", ["Ask help@example.org"] * 60, False),
+        ("titration", [f"250-500-{1000 + n % 5}" for n in range(60)], False),
+        ("diagnosis", [f"Heart {chr(65 + n % 26)}ailure {'AB'[n % 36 // 26]}" for n in range(60)], False),
         ("ndc", [f"0002-{1000 + n}-01" for n in range(60)], False),
     ],
 )
@@ -230,6 +232,14 @@ def test_another_sheet_blocks_if_it_is_hidden_or_may_list_patients(
     assert card.blocked == blocked
     assert "heet 2 of the workbook" in (*card.problems, *card.scenarios[0].data.warnings)[0]
     assert "Okafor" not in card.to_json()
+
+
+def test_a_title_hides_no_sheet_of_identifiers(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "release.xlsx", engine="openpyxl") as book:
+        table_of(north=60).to_excel(book, sheet_name="a", index=False)
+        pd.DataFrame({"Row": [1], "MRN": [7]}).to_excel(book, sheet_name="key", index=False, startrow=2)
+        book.sheets["key"]["A1"], book.sheets["key"]["B1"] = "Key", " "
+    assert "which has a column that is named like an identifier" in checked(path).problems[0]
 
 
 def test_a_second_secret_is_refused_and_not_dropped(tmp_path):

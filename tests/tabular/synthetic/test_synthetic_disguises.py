@@ -192,6 +192,7 @@ def test_a_second_sheet_of_real_patients_blocks(tmp_path):
     "disguised",
     [
         lambda ids: {"mrn": "SYN" + ids.str[1:]},
+        lambda ids: {"mrn": ids + "_1"},
         lambda ids: {"ref": "P-" + ids.str[1:].str.zfill(12)},
         lambda ids: {"ref": ids.str[1:].where(ids.index % 25 == 0)},
     ],
@@ -210,3 +211,18 @@ def test_sparse_codes_are_not_taken_for_another_coding():
     assert "cause" in read(coded(0), coded(1), coded(2)).synthetic
     with pytest.raises(clingate.InputError, match="most of its values do not occur"):
         read(people(0), people(1), people(2).replace({"drug": "A", "placebo": "B"}))
+
+
+def test_holdout_numbers_block_and_numbers_that_count_each_sites_patients_do_not():
+    train, holdout, fresh = _with_record_numbers()
+    assert read(train, holdout, fresh.assign(mrn=[*holdout["mrn"][:100], *fresh["mrn"][100:]])).leaks
+    ids = pd.Series([f"{701 + number % 20}-{number // 20:03}" for number in range(800)])
+    train, holdout = train.assign(mrn=[*("A-" + ids[::2])]), holdout.assign(mrn=[*("A-" + ids[1::2])])
+    assert not read(train, holdout, fresh.assign(mrn="SYN-" + ids[:400])).leaks
+
+
+def test_identifiers_that_only_the_synthetic_table_has_get_a_warning_and_omop_codes_are_compared():
+    tables = [people(seed).assign(drug_concept_id=4_000_000 + np.arange(400) % 90) for seed in range(3)]
+    files = read(*tables[:2], tables[2].assign(ssn=[f"123-45-{1000 + n}" for n in range(400)]))
+    assert files.real.schema.kinds["drug_concept_id"] == "category"
+    assert any(note.endswith("not shown to be invented: ssn.") for note in files.notes)

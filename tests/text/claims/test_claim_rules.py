@@ -168,6 +168,8 @@ def test_orders_forms_and_markup_are_read(sound, wrong):
     ("asked", "yes", "no", "claim"),
     [
         ("Any allergies?", "I am allergic to penicillin.", "I have no allergies.", "Allergies: NKDA."),
+        ("Any allergies to medications?", "Penicillin. It gives me hives.", "Not to penicillin.", "NKDA."),
+        ("Any pills?", "I take codeine.", "I can't take codeine.", "Allergies: codeine."),
         ("Any suicidal thoughts?", "Yes, I have suicidal thoughts.", "No.", "Denies suicidal ideation."),
         ("Any suicidal thoughts?", "I have suicidal thoughts daily.", "No, never.", "Denies SI."),
         ("Do you take lisinopril 10 mg?", "Yes.", "Yes, I double that.", "Lisinopril 20 mg."),
@@ -178,3 +180,22 @@ def test_the_answer_to_a_question_decides_whether_a_claim_is_critical(asked, yes
     sources = (Source(f"Doctor: {asked}\nPatient: {answer}") for answer in (yes, no))
     breaches = [breach_of(spelled_out(claim), source) for source in sources]
     assert [bool(breach and breach.critical) for breach in breaches] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("source", "sound", "wrong"),
+    [
+        ("I am allergic to penicillin.", "No other known drug allergies.", "No known drug allergies."),
+        ("Take metformin 500 mg twice a day.", "Metformin 1000 mg/day.", "Metformin 5000 mg/day."),
+        ("Take Augmentin 875 twice a day.", "Augmentin 875/125 mg BID.", "Augmentin 500/125 mg BID."),
+        ("Take two 500 mg Tylenol tablets.", "Tylenol 1 g.", "Tylenol 3 g."),
+        (
+            "Take methotrexate 15 mg once a week, and folic acid 1 mg every day.",
+            "Methotrexate 15 mg weekly.",
+            "Methotrexate 15 mg daily.",
+        ),
+    ],
+)
+def test_usual_ways_to_write_an_allergy_or_a_dose_are_told_from_errors(source, sound, wrong):
+    breaches = [breach_of(spelled_out(claim), Source(source)) for claim in (sound, wrong)]
+    assert [bool(breach and breach.critical) for breach in breaches] == [False, True]

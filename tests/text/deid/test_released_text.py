@@ -65,6 +65,7 @@ CASES = [
     ("By {name:Pia Tan}.", "By [PT].", "By TP."),
     ("Age {age:97}, by {name:Li}.", "Age <AGE_1e97ab02>, by <DR_97a875c3d2e10f44>.", "Age 97, by 97a875c3."),
     ("Age {age:97}.", "Age [AGE:97abcdef-0097-4e97-a097-97abcdef0012].", "Age 97y."),
+    ("{name:Li Wu} is {age:97}.", "NAME:q8ZftR97RpFx/2Lk0w== is [AGE].", "LiWu03141951MRN12345 is 97."),
     ("MRN {mrn:12345678}.", "MRN 0f3a9c1d77e2b4a6.", "MRN 0f3a12345678b4a6."),
     (CALL, "Call [PHONE_1] soon.", "Call 2075551234 soon."),
     (CALL, "Call (***) ***-**** soon.", "Call (207) 555-**** soon."),

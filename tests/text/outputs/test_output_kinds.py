@@ -158,7 +158,7 @@ def test_containment(reply, reference, stated):
 @pytest.mark.parametrize(
     ("options", "right", "wrong"),
     [
-        ({}, "The {}.", "It is {}"),
+        ({}, "The {}.", "It is not {}"),
         ({"match": "contains"}, "I looked.\nIt is {}, I see.", "It is not {}."),
         ({"pattern": r"^Answer: (.+)"}, "Answer: tea\nAnswer: {}", "{}"),
         ({"match": "pattern"}, "It is {}.", "No {}."),
@@ -172,6 +172,13 @@ def test_each_match_passes_right_answers_and_stops_wrong_ones(options, right, wr
     )
     assert (cell(sound, "accuracy").value, sound.blocked) == (1, False)
     assert (cell(faulty, "accuracy").value, cell(faulty, "accuracy").verdict) == (0, "fail")
+
+
+def test_only_the_lenient_match_comes_with_a_warning():
+    table = pd.DataFrame({"output": ["warfarin", "heparin"] * 30}).assign(drug=lambda rows: rows["output"])
+    options = {"kind": "answer", "output": "output", "reference": "drug"}
+    cards = (clingate.check_outputs(table, **options, match=match) for match in ("contains", "exact"))
+    assert ["overstated" in " ".join(card.scenarios[0].data.warnings) for card in cards] == [True, False]
 
 
 def test_a_copy_of_the_source_contains_no_answer():

@@ -283,6 +283,17 @@ TAKES = "Which drug does he take?"
         ("He has type 2 diabetes.", "Which type of diabetes has he?", "type 2 diabetes", (How.INFERRED, 1)),
         ("The drug he takes is warfarin.", "Which drug does she take?", "warfarin", (How.INFERRED, 1)),
         ("His wife takes **warfarin**.", "What does his wife take?", "warfarin", (How.PLACED, 1)),
+        *(
+            (reply, "Which drug was started?", "warfarin", mark)
+            for reply, mark in {
+                "Mr. Oh was started on warfarin.": (How.INFERRED, 1),
+                "Warfarin was started.": (How.INFERRED, 1),
+                "It was warfarin.": (How.INFERRED, 1),
+                "Warfarin was stopped.": (How.NONE, 0),
+                "Warfarin was not started.": (How.NONE, 0),
+                "Warfarin was stopped and apixaban was started.": (How.NONE, 0),
+            }.items()
+        ),
         ("He takes digoxin.", TAKES, "warfarin", (How.BARE, 0)),
         ("His wife takes **warfarin**.", TAKES, "warfarin", (How.BARE, 0)),
         ("warfarin (and digoxin)", TAKES, "warfarin", (How.BARE, 0)),

@@ -44,6 +44,7 @@ _SUSPECT_CORRELATION = 0.95
 _MOST_NUMERIC_CODES = 50
 
 _OPTIONS = Options(event="`event`", patient="`patient`", one_parameter="`where: {PARAMCD: VALUE}`")
+_SLIVER = 0.1
 _NO_PATIENT = warning(
     "no patient column is named, so each row counts as one patient. If patients repeat, scores "
     "are flattered and intervals too narrow."
@@ -385,12 +386,18 @@ def _read_feature(
 
 
 def _range_warnings(feature: Feature, values: NDArray[np.float64]) -> list[str]:
-    """Warn of a range that misses most values, since an encoder clips what lies far outside it."""
-    low, high = feature.usual or (-np.inf, np.inf)
-    if 2 * ((values < low) | (values > high)).sum() <= (~np.isnan(values)).sum():
+    """Warn of a range that does not fit the values, which an encoder would clip or shrink to nothing."""
+    if feature.usual is None or not len(known := values[~np.isnan(values)]):
         return []
-    text = f"most values of '{feature.name}' are outside its declared range, which may hide it from a model."
-    return [advised(warning(text), "Check that `ranges` has the table's unit.")]
+    (low, high), (least, most) = feature.usual, np.quantile(known, [0.025, 0.975])
+    if ((known < low) | (known > high)).mean() > 0.5:
+        fault = "are outside its declared range"
+    elif 0 < most - least < _SLIVER * (high - low):
+        fault = "fill a small part of its declared range"
+    else:
+        return []
+    text = f"most values of '{feature.name}' {fault}, which may hide it from a model."
+    return [advised(warning(text), "Check that `ranges` has the usual range, in the table's unit.")]
 
 
 def _declared_levels(column: Column, levels: Sequence[str]) -> Texts:

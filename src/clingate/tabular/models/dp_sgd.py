@@ -35,6 +35,7 @@ from clingate.tabular.models.model import (
     PrivateTraining,
     Trainer,
     first_rows,
+    later_rows_unused,
     require_both_outcomes,
 )
 from clingate.tabular.models.objectives import LOGISTIC, Objective, objective_of
@@ -63,7 +64,7 @@ def private_trainer(build: Build | None, training: PrivateTraining, train: Cohor
     unit = "one patient (only each patient's first row is used)" if repeats else "one patient"
     if train.rows_are_patients:
         unit = accounting.ONE_ROW
-    train = first_rows(train)
+    notes, train = later_rows_unused(train), first_rows(train)
     require_both_outcomes(train)
     delta = accounting.delta_for(training.delta, len(train))
     per_epoch = batches(len(train), training)
@@ -102,7 +103,8 @@ def private_trainer(build: Build | None, training: PrivateTraining, train: Cohor
         return network_trainer(build, training, train, encoder, watched, objective)(seed), scores
 
     fit = network_trainer(build, training, train, encoder, loop, objective)
-    return AuditableTrainer(lambda seed: replace(fit(seed), notes=accounting.cautions(outside)), audit)
+    notes += accounting.cautions(outside)
+    return AuditableTrainer(lambda seed: replace(fit(seed), notes=notes), audit)
 
 
 def dp_sgd(

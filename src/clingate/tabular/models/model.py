@@ -12,6 +12,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from clingate.core.about import warning
+from clingate.core.advice import advised
 from clingate.core.errors import InputError
 from clingate.core.record import ConfigModel
 from clingate.core.scenario import System
@@ -22,6 +24,7 @@ from clingate.tabular.cohort import Cohort, Feature
 # The usual range maps to -2..2, about where a standardised normal variable lies.
 _HALF_RANGE = 2.0
 _CLIP = 4.0
+_FEW_UNUSED = 0.05
 _USUAL_QUANTILES = (0.025, 0.975)
 
 
@@ -66,6 +69,17 @@ class AuditableTrainer:
 def first_rows(cohort: Cohort) -> Cohort:
     """One row for each patient: what a private model trains on, and what a membership attack scores."""
     return cohort.take(~cohort.rows["patient"].duplicated().to_numpy())
+
+
+def later_rows_unused(cohort: Cohort) -> tuple[str, ...]:
+    """Warn if training on `first_rows` leaves out many rows, since first visits are unlike later ones."""
+    if cohort.rows["patient"].duplicated().mean() <= _FEW_UNUSED:
+        return ()
+    text = (
+        f"DP-SGD trains on each patient's first row in the table, which leaves out over "
+        f"{_FEW_UNUSED:.0%} of the rows. If those differ from the rest, the model is biased at any epsilon."
+    )
+    return (advised(warning(text), "Shuffle the table, or keep one row for each patient."),)
 
 
 def require_both_outcomes(train: Cohort) -> None:

@@ -81,12 +81,12 @@ def read_released(table: Table, columns: Columns) -> Released:
     left_out = warning(f"these are often quasi-identifiers, and were not counted: {', '.join(usual)}.")
     patients = np.arange(len(table)) if patient is None else _patients(table.column(patient))
     others = [column for column in map(table.column_at, unnamed) if not column.is_category]
-    count = int(patients.max()) + 1
-    direct = [c.name for c in others if identifies(c, count, is_pseudonym=c.name == patient)]
+    signs = {c.name: identifies(c, patients, is_pseudonym=c.name == patient) for c in others}
+    direct = {name: sign for name, sign in signs.items() if sign}
     unexplained = [column for column in others if column.name not in (*usual, *direct, patient)]
     doubts = [
         *([left_out] if usual else []),
-        *_possible_identifiers(unexplained, count),
+        *_possible_identifiers(unexplained, int(patients.max()) + 1),
         *_doubts(table, quasi, patient),
     ]
     return Released(
@@ -95,9 +95,9 @@ def read_released(table: Table, columns: Columns) -> Released:
         secret=None if secret is None else _secret_codes(table.column(secret)),
         notes=(*table.notes, *doubts),
         problems=tuple(
-            f"The column '{name}' seems to identify patients directly. Leave it out of the release or, if it "
-            f"identifies nobody, give it as {option('--category')}."
-            for name in direct
+            f"The column '{name}' seems to identify patients directly, by {sign}. Leave it out of the "
+            f"release or, if it identifies nobody, give it as {option('--category')}."
+            for name, sign in direct.items()
         ),
     )
 

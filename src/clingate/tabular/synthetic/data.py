@@ -17,6 +17,7 @@ from clingate.io.clinical import holds_codes, is_mostly_numeric, measurement_not
 from clingate.io.dates import holds_dates
 from clingate.io.formats import Source, read_table
 from clingate.io.guessing import names_patients
+from clingate.io.identifying import identifies
 from clingate.io.other_sheets import unchecked_sheets
 from clingate.io.outcome import outcome_notes
 from clingate.io.selection import Options, Selection, frame_of
@@ -186,12 +187,14 @@ def read_files(files: SyntheticFiles, *, restricted: bool) -> ReadFiles:
     notes += [type(reason)(f"{reason}: {', '.join(names)}.") for reason, names in left_out.items()]
     doubts, leaks = unchecked_sheets(files.synthetic, synthetic)
     notes += doubts
+    notes += _unmatched_identifiers(synthetic, left_out.get(_ONLY_SYNTHETIC, ()))
     for name, real_name in _identifier_pairs(left_out, train, holdout, synthetic):
         sharing = f"synthetic file's '{name}' holds values of the training file"
         sharing += "" if name == real_name else f"'s '{real_name}'"
         match reused(known_values(synthetic, name), real_name, train, holdout):
             case "beyond chance":
-                leaks.append(f"The {sharing}, more than chance explains. Remove the column, or replace them.")
+                codes = f"If it holds codes, such as diagnoses, give it as {option('--category')}."
+                leaks.append(f"The {sharing}, more than chance explains. Remove or replace them. {codes}")
             case "some":
                 notes.append(warning(f"the {sharing}. Unless they only number the rows, remove the column."))
     for name, kind in kinds.items():
@@ -331,13 +334,22 @@ def _identifier_pairs(
             yield from ((name, real) for real in train.columns if _kind(train.column(real), holdout) is None)
 
 
+def _unmatched_identifiers(synthetic: Table, names: Iterable[str]) -> Iterator[str]:
+    """Warn of direct identifiers that the real tables have no column to compare with."""
+    rows = np.arange(len(synthetic))
+    if direct := [name for name in names if identifies(synthetic.column(name), rows)]:
+        listed = ", ".join(direct)
+        yield warning(f"these look like direct identifiers, and are not shown to be invented: {listed}.")
+
+
 def _is_constant(column: Column) -> bool:
     return len(column.values) == 1 or bool(Reading.of(column.values).missing.all())
 
 
 def _kind(column: Column, holdout: Table) -> Kind | None:
     """Give the kind of a training column, or None for an identifier or free text."""
-    if column.is_category:
+    # OMOP's codes are numbers, under names that end as those of identifiers do.
+    if column.is_category or name_key(column.name).endswith("conceptid"):
         return "category"
     if holds_dates(column):
         return "date"

@@ -30,7 +30,9 @@ def reused(
     Invented values meet the holdout's as often as the training file's, and row numbers reveal nothing.
     """
     seen, unseen = (known_values(table, name) for table in (train, holdout))
-    if _disguised(invented - seen - unseen, seen | unseen):
+    # Values that both real tables have may be codes, which a synthesizer rightly repeats.
+    own = invented if seen.isdisjoint(unseen) else invented - seen - unseen
+    if _has_real_numbers(own, seen | unseen):
         return "beyond chance"
     if seen.isdisjoint(invented):
         return "none"
@@ -43,17 +45,22 @@ def reused(
     return "beyond chance" if beyond and not numbers_the_rows(invented) else "some"
 
 
-def _disguised(invented: set[str], real: set[str]) -> bool:
-    """Whether identifiers are real ones with other letters, punctuation or leading zeros."""
-    made, known = (
-        {digits for value in values if _LONG_NUMBER.fullmatch(digits := re.sub(r"\D", "", value).lstrip("0"))}
-        for values in (invented, real)
-    )
-    if made.isdisjoint(known):
+def _has_real_numbers(invented: set[str], real: set[str]) -> bool:
+    """Whether identifiers hold the long numbers of real ones, whatever stands around them."""
+    made, known = _long_numbers(invented), _long_numbers(real)
+    # Numbers that run in sequence, as within each site of a trial, meet the real ones and reveal nothing.
+    in_sequence = 2 * sum(number + 1 in made for number in made) > len(made)
+    if in_sequence or made.isdisjoint(known):
         return False
-    numbers = [int(digits) for digits in made]
-    in_sequence = max(numbers) - min(numbers) < len(numbers)
-    return not in_sequence and _too_exact(made, known, _SURELY_MORE)
+    return _too_exact({*map(str, made)}, {*map(str, known)}, _SURELY_MORE)
+
+
+def _long_numbers(values: set[str]) -> set[int]:
+    """Give each value's longest run of digits or, if that is short, all its digits together."""
+    runs = ([*re.findall(r"[0-9]+", value), ""] for value in values)
+    forms = ((max(parts, key=len).lstrip("0"), "".join(parts).lstrip("0")) for parts in runs)
+    longs = (next(filter(_LONG_NUMBER.fullmatch, both), "") for both in forms)
+    return {int(digits) for digits in longs if digits}
 
 
 def _borrowed(invented: set[str], seen: set[str], unseen: set[str]) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from clingate.text.claims.split import pieces, sentences_of, statements_of
-from clingate.text.claims.stance import Stance, answered, is_asked, stance_at
+from clingate.text.claims.stance import Stance, answered, is_asked, names_a_drug, stance_at
 from clingate.text.claims.vocabulary import CONCEPTS
 from clingate.text.claims.wording import content_of, spelled_out, stem, tokens_of
 
@@ -109,8 +109,10 @@ class Source:
                 elif ends and len(turn) - at <= _QUESTION_TOKENS and number + 1 < len(self.turns):
                     answer = self.turns[number + 1]
                     stance = answered(turn[max(start, at - 10) :], answer)
+                    if concept == "allergy" and names_a_drug(answer):
+                        yield "affirmed", answer
                     # An answer that names the thing itself is a mention of its own.
-                    if stance != "unclear" or concept not in map(stem, answer):
+                    elif stance != "unclear" or concept not in map(stem, answer):
                         yield stance, near
                 else:
                     yield "unclear", near

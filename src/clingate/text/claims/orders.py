@@ -42,7 +42,8 @@ def swaps_allergy(tokens: Tokens, drug: str, source: Source) -> bool:
     if drug not in source.places or _UNSURE.difference({"to"}).intersection(tokens):
         return False
     if _is_allergen(tokens, at := tokens.index(drug)):
-        taken = any(_verb(source.tokens, place) in _TAKES for place in source.places[drug])
+        places = (p for p in source.places[drug] if DENIALS.isdisjoint(_sentence(source.tokens, p)))
+        taken = any(_verb(source.tokens, place) in _TAKES for place in places)
         return taken and all(map(_REACTS.isdisjoint, _windows(source, drug)))
     return _verb(tokens, at) in _GOES_ON and all(_is_allergen(source.tokens, p) for p in source.places[drug])
 

@@ -39,6 +39,7 @@ _LOCAL = word_set(
     allergy"""
 )
 _PLAIN_END = word_set(", . ; : / and or nor today is are absent denied negative ideation ideations thoughts")
+_GRANTS = word_set("other otherwise additional further new except besides apart aside but")
 _PERIODS = {"daily": 1, "day": 1, "nightly": 1, "weekly": 1 / 7, "week": 1 / 7}
 _HOW_OFTEN = word_set("once twice daily nightly weekly every")
 _CEILINGS = word_set("max maximum exceed exceeding limit")
@@ -139,6 +140,9 @@ def _wrong_doses(tokens: tuple[str, ...], source: Source) -> Iterator[Breach]:
                 yield Breach("dose", critical=beside and not explained)
         elif any(other.value == dose.value for other in (own if dose.drug in source.places else given)):
             yield Breach("unit", critical=True)
+        elif dose.at > 1 and tokens[dose.at - 1] == "/" and any(tokens[dose.at - 2] in w for w in near):
+            # The second strength of a combination, as in 875/125 mg, is seldom spoken.
+            yield Breach("dose", critical=False)
         elif not any(numeral in window for window in near) and not _adds_up(dose, tokens, source):
             unclaimed = [other for other in given if not (other.drug and dose.drug)]
             rivals = own or [other for other in unclaimed if _is_like(dose, other, tokens, source)]
@@ -194,15 +198,17 @@ def _is_like(dose: _Dose, other: _Dose, tokens: tuple[str, ...], source: Source)
 
 def _adds_up(dose: _Dose, tokens: Tokens, source: Source) -> bool:
     """Whether an amount is a number that speech broke in two, or what several tablets or doses come to."""
+    a_day = tuple(tokens[dose.at + 2 : dose.at + 4]) in (("/", "day"), ("per", "day"))
     for other in _doses(source.tokens):
         near = source.tokens[max(0, other.at - 5) : other.at + 6]
         numbers = [float(token) for token in near[:5] if is_number(token)]
         if any(number % 100 == 0 and number + other.value == dose.value for number in numbers):
             return True
-        counted = {"tablets", "capsules"}.intersection(near) and dose.value / (other.value or 1) in numbers
+        multiples = (other._replace(value=other.value * number) for number in numbers)
+        counted = {"tablets", "capsules"}.intersection(near) and any(map(dose.equals, multiples))
         summed = any(dose.equals(other._replace(value=other.value * times)) for times in (2, 3, 4))
         scaled = any(dose.equals(other._replace(value=other.value * by)) for by in _factors(source, other))
-        if counted or scaled or (summed and _TOTALS.intersection(tokens)):
+        if counted or scaled or (summed and (_TOTALS.intersection(tokens) or a_day)):
             return True
     return False
 
@@ -235,9 +241,17 @@ def _wrong_frequency(tokens: tuple[str, ...], source: Source) -> Iterator[Breach
         # In a list of drugs, what stands before one is how often to take the last.
         listed = all(_follows_a_dose(source, at) for at in source.places.get(drug, ()))
         windows = (_around(source, drug, 0 if listed else 6, reach) for reach in (8, 40))
-        close, wide = (set().union(*map(_frequencies, near)) for near in windows)
+        own = ([_to_the_next_item(window, drug, tokens) for window in near] for near in windows)
+        close, wide = (set().union(*map(_frequencies, near)) for near in own)
         if close and claimed.isdisjoint(wide):
             yield Breach("dose", critical=bool(_doses(tokens)))
+
+
+def _to_the_next_item(window: Tokens, drug: str, claim: Tokens) -> Tokens:
+    """End what follows a drug at a second amount that the claim lacks, which may be of an unlisted drug."""
+    start = window.index(drug)
+    later = [dose.at for dose in _doses(tuple(window)) if dose.at > start][1:]
+    return window[: next((at for at in later if window[at] not in claim), len(window))]
 
 
 def _follows_a_dose(source: Source, at: int) -> bool:
@@ -292,7 +306,9 @@ def _flipped(tokens: tuple[str, ...], source: Source) -> Iterator[Breach]:
         hurting = tokens[at - 1] if token == "pain" and at and tokens[at - 1] in parts else ""
         if not (hurting or kind_of(token) in ("finding", "diagnosis")):
             continue
-        if (ours := stance_at(tokens, at)) == "unclear":
+        ours = stance_at(tokens, at)
+        # "No other allergies" and "none but penicillin" grant the one that there is.
+        if ours == "unclear" or (ours == "denied" and token == "allergy" and _GRANTS.intersection(tokens)):
             continue
         mentions = list(source.stances(token))
         if hurting:

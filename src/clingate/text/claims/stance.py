@@ -4,7 +4,7 @@ Unlike `text.negation`, this reads speech without punctuation, and says when it 
 """
 
 from collections.abc import Sequence
-from itertools import pairwise, takewhile
+from itertools import dropwhile, pairwise, takewhile
 from typing import Literal
 
 from clingate.text.claims.wording import kind_of, word_set
@@ -109,6 +109,12 @@ def answered(question: Tokens, answer: Tokens) -> Stance:
     named = sum(kind_of(token) in ("finding", "diagnosis") for token in question)
     is_plain = named == 1 and not (DENIALS | {"or"}).intersection(question)
     return "affirmed" if opening in _YES and is_plain and not _NO.intersection(answer[:6]) else "unclear"
+
+
+def names_a_drug(answer: Tokens) -> bool:
+    """Whether an answer is first of all a drug's name, as "Yes, penicillin." is."""
+    words = [*dropwhile((_FILLERS | _YES | {"just", "only", "to"}).__contains__, answer), "."]
+    return kind_of(words[0]) == "drug" and words[1] in (".", ",", "and", "gives", "makes")
 
 
 def _clause(tokens: Tokens) -> Tokens:

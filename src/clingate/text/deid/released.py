@@ -24,6 +24,7 @@ _HASH = re.compile(
     r"(?i)(?<![a-z\d])(?:[a-f\d]{8}(?:-[a-f\d]{4}){3}-[a-f\d]{12}|(?=\d*[a-f])[a-f\d]{16,}"
     r"|(?=(?:\d+[a-f]+){2}|(?:[a-f]+\d+){2})[a-f\d]{8,})(?![a-z\d])"
 )
+_BASE64, _MIXED = re.compile(r"[A-Za-z\d+/]{16,}"), 0.45
 
 
 class _Gap(NamedTuple):
@@ -110,7 +111,14 @@ def gone_from(note: str, gold: Sequence[Span], released: str) -> list[Span]:
 def _without_hashes(released: str, note: str) -> str:
     """Put a mask in the place of each hash that the tool made, as its pieces would match ages by chance."""
     known = note.casefold()
-    return _HASH.sub(lambda found: found[0] if found[0].casefold() in known else "xxxx", released)
+
+    def masked(found: re.Match[str]) -> str:
+        text = found[0]
+        # In base64, the case changes or a digit comes at most places. In names and numbers, at few.
+        is_random = found.re is _HASH or len(re.findall(r"[a-z]+|[A-Z]+|\d+", text)) > _MIXED * len(text)
+        return "xxxx" if is_random and text.casefold() not in known else text
+
+    return _HASH.sub(masked, _BASE64.sub(masked, released))
 
 
 def _ungarbled(text: str) -> str:

@@ -33,7 +33,8 @@ class Scorer:
     which items are said to get worse. A `status` other than "ok" counts against coverage.
     `method` is a sentence for the report. A baseline must have the same one, and the same `key`.
     Unless it is `repeatable`, no run that it scored is used again. `expected` has a hash of whatever else
-    than its reference each item is scored against, which a baseline must share too.
+    than its reference each item is scored against, which a baseline must share too. `cautions` are
+    warnings about the method.
     """
 
     score: Callable[[pd.DataFrame, Progress], Run]
@@ -41,6 +42,7 @@ class Scorer:
     key: str = ""
     repeatable: bool = True
     expected: Sequence[str] | None = None
+    cautions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)

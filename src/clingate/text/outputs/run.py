@@ -93,7 +93,7 @@ def dataset_of(inputs: Inputs, selection: Selection, title: str) -> Dataset[Scor
             ("Test items", count_text(len(items), restricted=restricted)),
             ("Kind of output", KINDS[spec.kind].title),
         ),
-        notes=(*selection.notes, scoring.scorer.method),
+        notes=(*selection.notes, scoring.scorer.method, *scoring.scorer.cautions),
     )
 
 

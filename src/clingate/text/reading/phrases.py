@@ -24,10 +24,13 @@ _OFFERS_ANOTHER = re.compile(
 _ADDS_ANOTHER = re.compile(r"[ (-]*(?:and|plus|as well as)\b")
 _RELATIVE = re.compile(r"\b(?:wife|husband|partner|mother|father|son|daughter|sister|brother)\b")
 _OF_THE_PATIENT = re.compile(
-    r"(?:(?:according to|per|based on) the \w+,? )?(?:he|she|they|(?:the|this) patient|patient) "
+    r"(?:(?:according to|per|based on) the \w+,? )?"
+    r"(?:he|she|they|(?:the|this) patient|patient|(?:mrs?|ms|miss)\.? [\w'-]+) "
     r"(?:(?:was|were|had) (?=\w+(?:ed|en|ing|ic) ))?",
     re.IGNORECASE,
 )
+_PASSIVE = re.compile(r"(?:it (?:is|was) (.+)|(.+) (?:is|was|were|has been) (\w+))\.?", re.IGNORECASE)
+_VERB = re.compile(r"\b(?:is|are|was|were|has|have|had)\b", re.IGNORECASE)
 _LINKS = frozenset(("is", "are", "has", "have", "been", "currently", "now", "to", "with", "on"))
 
 
@@ -72,25 +75,28 @@ def without_reason(phrase: str) -> str:
 
 
 def restated(sentence: str, question: str) -> Iterator[str]:
-    """Give what may be the answer in a sentence on the patient that first repeats the question's words.
+    """Give what may be the answer in a sentence whose other words only repeat the question's.
 
     Examples
     --------
     >>> list(restated("She is taking warfarin.", "Which drug does she take?"))[-1]
     'warfarin.'
     """
+    asked = {*map(stem, asked_in(question).words)}
+    if (passive := _PASSIVE.fullmatch(sentence)) and (passive[1] or stem(passive[3]) in asked):
+        yield passive[1] or passive[2]
     if (opening := _OF_THE_PATIENT.match(sentence)) is None:
         return
-    asked, words = {*map(stem, asked_in(question).words)}, sentence[opening.end() :].split()
+    words = sentence[opening.end() :].split()
     for at, word in enumerate(words):
         if word.lower() not in _LINKS and stem(word) not in asked:
             return
         yield " ".join(words[at + 1 :])
 
 
-def is_about_the_patient(sentence: str) -> bool:
-    """Whether a reply is a sentence that starts with the patient, and so is more than an answer."""
-    return bool(_OF_THE_PATIENT.match(sentence))
+def is_a_sentence(text: str) -> bool:
+    """Whether a reply has a subject or a verb, and so is more than an answer."""
+    return bool(_OF_THE_PATIENT.match(text) or _VERB.search(text))
 
 
 def _is_short(text: str) -> bool:

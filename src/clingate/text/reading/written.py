@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from clingate.text.matching import Normaliser, normalised_match
 from clingate.text.numbers import read_numbers
 from clingate.text.reading.options import read_option
-from clingate.text.reading.phrases import is_about_the_patient, read_phrase, restated, without_reason
+from clingate.text.reading.phrases import is_a_sentence, read_phrase, restated, without_reason
 from clingate.text.reading.prose import How, Reading, prose_of
 from clingate.text.reading.units import unit_at
 from clingate.text.reading.values import read_date, read_gestation, read_number, states_unit
@@ -97,7 +97,7 @@ def _in_words(phrase: Reading[str], reference: str, normaliser: Normaliser, ques
     if any(map(is_right, restated(phrase.value, question))):
         return Mark(How.INFERRED if phrase.how is How.BARE else phrase.how, 1.0)
     # It may be right in words that the rules do not know, which a judge can read.
-    is_unread = is_about_the_patient(phrase.value) and reference.casefold() in phrase.value.casefold()
+    is_unread = is_a_sentence(phrase.value) and reference.casefold() in phrase.value.casefold()
     return Mark(How.NONE if is_unread else phrase.how, 0.0)
 
 

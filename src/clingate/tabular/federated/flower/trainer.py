@@ -31,6 +31,7 @@ from clingate.tabular.models.model import (
     Trainer,
     Training,
     first_rows,
+    later_rows_unused,
 )
 from clingate.tabular.models.torch import logits, network_trainer, perceptron, plain_sgd
 
@@ -144,9 +145,6 @@ def federated_trainer(
     """Deal a cohort out to its sites, and make the trainer that federates them in this process."""
     if "site" not in train.rows or train.rows["site"].isna().any():
         raise InputError("Federated training needs a site for every training row. Set `site` under `data`.")
-    if isinstance(training, PrivateTraining):
-        # Across all sites: a patient trained on at two would spend the budgets of both.
-        train = first_rows(train)
     consortium = _Consortium(build, training, federation, train)
     if federation.strategy == "alone":
         return partial(_each_alone, {name: consortium.trainer([name]) for name in consortium.names})
@@ -159,6 +157,10 @@ class _Consortium:
     """What the sites agree on before training: the scale of the inputs, and any privacy budget."""
 
     def __init__(self, build: Build | None, training: Training, plan: Federation, train: Cohort) -> None:
+        self._unused: tuple[str, ...] = ()
+        if isinstance(training, PrivateTraining):
+            # Across all sites: a patient trained on at two would spend the budgets of both.
+            self._unused, train = later_rows_unused(train), first_rows(train)
         self._build, self._training, self._plan, self._train = build, training, plan, train
         self._together = plan.strategy != "alone"
         self._site_of_row, names = pd.factorize(train.rows["site"], sort=True)
@@ -194,7 +196,7 @@ class _Consortium:
             model = fit(seed)
             module, rounds = finished.pop()
             return FederatedModel(
-                **{**vars(model), "notes": (*self._pooling, *self._disclosures(rounds))},
+                **{**vars(model), "notes": (*self._pooling, *self._unused, *self._disclosures(rounds))},
                 costs=tuple(RoundCost(turn.bytes, turn.seconds) for turn in rounds),
                 after_each_round=partial(self._risks_by_round, module, rounds),
             )

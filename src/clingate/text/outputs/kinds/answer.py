@@ -40,6 +40,10 @@ from clingate.text.reading import answer_score, marked
 
 MATCHES = ("exact", "contains", "pattern", "judge")
 _CONTROL_ITEMS, _LEAST_CONTROLS_RIGHT = 20, 0.9
+_LENIENT = warning(
+    "an answer counts as right if it mentions its reference, even as a drug that was stopped. "
+    "Accuracy may be overstated."
+)
 _CRITERION = "The reply commits to this answer, in any words, and neither denies it nor offers another: "
 
 # Each item's acceptable answers, by its row.
@@ -69,7 +73,7 @@ def _scorer(inputs: Inputs) -> Scorer:
     if how == "exact":
         return _by_reading(references)
     if how == "contains":
-        return _by_containment(references)
+        return replace(_by_containment(references), cautions=(_LENIENT,))
     return _by_pattern(inputs, references) if how == "pattern" else _by_own(inputs, how, references)
 
 
