@@ -187,6 +187,8 @@ def test_a_filter_on_a_joined_column_reaches_the_training_rows_or_is_told_of(pat
     assert checked(scores[:1500], covariates, scores[1500:]) == (older, "")
     kept, warnings = checked(scores[:1500], covariates[:1500], scores[1500:])
     assert (kept, "the training file has no 'age' to filter on" in warnings) == ("1,500", True)
+    kept, warnings = checked(scores[:1500], covariates, rows[1500:].assign(age=rows["age"] / 100))
+    assert (kept, "has no row that meets the filter on 'age'" in warnings) == ("1,500", True)
     alone = scores.drop(columns="died")
     kept, warnings = checked(rows.drop(columns="risk"), alone[:1500], alone[1500:])
     assert (kept, "training file" in warnings) == (older, False)

@@ -148,6 +148,9 @@ def test_leaving_out_rows_is_no_gain_and_an_old_training_file_is_refused(table, 
     assert (refused.status, "no longer tested" in refused.output) == (4, True)
     refused = run("pytest suite/evals --eval-predictions=worse.csv")
     assert (refused.status, "give two tables" in refused.output) == (4, True)
+    refused = run(gate.replace("NEW_FILE", "worse.csv").replace("NEW_TRAINING_FILE", "train.csv"))
+    assert (refused.status, "still have the baseline's" in refused.output) == (4, True)
+    assert run(gate.replace("NEW_FILE", "risks.csv").replace("NEW_TRAINING_FILE", "train.csv")).status != 4
 
 
 def test_odd_names_survive_and_the_suite_runs_in_its_own_folder(table, project_at):

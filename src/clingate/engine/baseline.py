@@ -56,6 +56,9 @@ class Baseline:
 
     def overlap(self, scenario: str, dataset: Dataset[Any]) -> Overlap | str | None:
         """Give the test items that the baseline shares with other data, or why it cannot serve it."""
+        for system in self._systems(scenario).values():
+            if dataset.conflict and (fault := dataset.conflict(self._run(system.run))):
+                return f"{scenario}: {fault}"
         data = next((kept.data for kept in self.scorecard.scenarios if kept.id == scenario), None)
         if data is None or data.digest == dataset.digest:
             return None

@@ -75,6 +75,8 @@ class Dataset(Generic[Content]):
         A hash of the items and their split, which must match a baseline's unless there is a `pairing`.
     pairing
         Finds the test items that a baseline of other data has too.
+    conflict
+        Takes a run of the baseline, and gives a sentence if that shows the data to be at fault.
     exhibits
         Tables that describe the data, which go into reports as they are.
     key
@@ -100,6 +102,7 @@ class Dataset(Generic[Content]):
     external_sites: tuple[str, ...] = ()
     pairing: Pairing | None = None
     exhibits: tuple[Exhibit, ...] = ()
+    conflict: Callable[[Run], str] | None = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -247,3 +247,10 @@ def test_a_second_secret_is_refused_and_not_dropped(tmp_path):
     options = ["--quasi=region", "--secret=dx", "--secret=secret", f"--out={tmp_path / 'out'}"]
     result = CliRunner().invoke(app, ["check", "table", str(path), *options])
     assert (result.exit_code, "once for each secret" in result.output) == (2, True)
+
+
+def test_values_that_differ_between_a_patients_rows_are_named():
+    table = pd.DataFrame({"who": np.arange(80) // 2, "sex": "F", "band": ["young"] + ["old"] * 79})
+    card = clingate.check_table(table, quasi=["sex", "band"], patient="who")
+    assert card.blocked
+    assert "differ between the rows of a patient: band." in card.scenarios[0].data.warnings[0]

@@ -14,7 +14,7 @@ from clingate.core.thresholds import Address
 from clingate.engine.options import shipped_thresholds
 from clingate.tabular.synthetic.analysis import compare
 from clingate.tabular.synthetic.design import Design
-from clingate.tabular.synthetic.fits import fit
+from clingate.tabular.synthetic.fits import _cox_from, fit
 from clingate.tabular.synthetic.formula import Analysis
 from clingate.tabular.synthetic.schema import table_of
 
@@ -188,3 +188,32 @@ def test_a_level_with_few_patients_is_gated_and_never_shown(trial):
     assert (cell.verdict, cell.withheld, overlap.withheld) == ("no_harm_found", True, True)
     assert "Ebola" not in "".join(part.model_dump_json() for part in (cell, *exhibits))
     assert [row[0] for row in exhibits[0].rows] == ["treat"]
+
+
+def test_the_errors_of_a_term_with_outliers_are_jackknifed_and_near_its_true_spread():
+    def fitted(seed, text="logistic: died ~ lab"):
+        draw = np.random.default_rng(seed)
+        lab = draw.lognormal(0, 1, 1500)
+        table = pd.DataFrame({"lab": lab, "died": draw.random(1500) < np.minimum(lab, 3) / 6})
+        return fit(*read(text, table.astype({"died": int})))
+
+    fits = [fitted(seed) for seed in range(60)]
+    true = np.std([one.estimates[0] for one in fits])
+    assert np.mean([one.errors[0] for one in fits]) < 0.75 * true
+    assert np.mean([one.spread[0] for one in fits]) == pytest.approx(true, rel=0.2)
+    assert (plain := fitted(0, "logistic: died ~ log(lab)")).spread == plain.errors
+
+
+def test_a_quick_refit_of_a_cox_model_is_statsmodels_fit_where_no_times_tie(trial):
+    untied = trial[:600].assign(days=trial["days"][:600] + np.arange(600) / 1000)
+    design, rows = read(COX, untied)
+    matrix = np.column_stack([column for _, _, column in design.coefficients(rows)])
+    assert _cox_from(np.zeros(2), matrix, rows) == pytest.approx(fit(design, rows).estimates, rel=1e-5)
+
+
+def test_outliers_do_not_excuse_an_erased_effect():
+    draw = np.random.default_rng(0)
+    for _ in range(10):
+        lab = draw.lognormal(0, 1.5, 1500)
+        table = pd.DataFrame({"lab": lab, "y": np.minimum(lab, 9) + draw.normal(size=1500)})
+        assert compared("linear: y ~ lab", table, table.assign(lab=draw.permutation(lab)))[0].blocking

@@ -227,6 +227,12 @@ def test_a_table_that_cannot_be_paired_is_told_why(table, cause, tmp_path):
         clingate.check_deid(gold=gold, pred=path)
 
 
+def test_a_header_may_have_a_hyphen(notes, write_notes, tmp_path):
+    table = pd.DataFrame({"Note ID": note.id, "De-identified Text": tagged(note)} for note in notes)
+    table.to_excel(path := tmp_path / "released.xlsx", index=False)
+    assert not clingate.check_deid(write_notes(tmp_path / "gold.jsonl", notes), path).blocked
+
+
 @pytest.mark.slow
 def test_a_function_may_return_text(notes, write_notes, tmp_path):
     write_notes(tmp_path / "gold.jsonl", notes)

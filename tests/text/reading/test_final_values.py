@@ -294,6 +294,13 @@ TAKES = "Which drug does he take?"
                 "Warfarin was stopped and apixaban was started.": (How.NONE, 0),
             }.items()
         ),
+        ("He is on warfarin.", "Which drug was stopped?", "warfarin", (How.NONE, 0)),
+        ("He was taking warfarin.", TAKES, "warfarin", (How.NONE, 0)),
+        ("Heparin was given.", "Which drug was not given?", "heparin", (How.NONE, 0)),
+        ("Insulin was stopped.", "What was started after metformin was stopped?", "insulin", (How.NONE, 0)),
+        ("The patient has gout.", "What does the patient's mother have?", "gout", (How.NONE, 0)),
+        ("The dose was increased by 50 mg.", "What is the dose now?", "50 mg", (How.NONE, 0)),
+        ("It was increased by 50 mg.", "How much did it increase?", "50 mg", (How.INFERRED, 1)),
         ("He takes digoxin.", TAKES, "warfarin", (How.BARE, 0)),
         ("His wife takes **warfarin**.", TAKES, "warfarin", (How.BARE, 0)),
         ("warfarin (and digoxin)", TAKES, "warfarin", (How.BARE, 0)),

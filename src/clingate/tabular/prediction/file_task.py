@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -38,6 +39,7 @@ from clingate.tabular.prediction.check import (
     planned_check,
     prediction_check,
 )
+from clingate.tabular.prediction.training_file import stale_training_file
 from clingate.tabular.risk_run import held_out_rows, is_held_out, outcomes_of
 
 _Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
@@ -255,6 +257,7 @@ def _prepare(scenario: PredictionsScenario, context: Context) -> Dataset[_Runs]:
         notes=read.notes if inputs.columns.patient else (*read.notes, _NO_PATIENT),
         pairing=by_items(items, is_held_out),
         exhibits=read.exhibits,
+        conflict=partial(stale_training_file, runs) if inputs.train else None,
     )
 
 

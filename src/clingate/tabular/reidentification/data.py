@@ -113,8 +113,14 @@ def _secret_codes(column: Column) -> Codes:
 
 
 def _doubts(table: Table, quasi: list[str], patient: str | None) -> Iterator[str]:
-    """Warn of a patient's number that may be a real one, and of rows that may be in the table twice."""
+    """Warn of values that vary within a patient, a number that may be real, and rows that may be doubled."""
     if patient is not None:
+        rows = pd.DataFrame({name: _codes(table.column(name)) for name in quasi})
+        if varying := [*rows.columns[rows.groupby(_patients(table.column(patient))).nunique().max() > 1]]:
+            yield warning(
+                f"these differ between the rows of a patient: {', '.join(varying)}. All of a patient's "
+                "values together define their class, which can make them unique."
+            )
         if names_a_record_number(patient):
             yield warning(f"'{patient}' is named like a real record number. Release only pseudonyms in it.")
         return

@@ -52,6 +52,9 @@ _MODELS = {"cox": "Cox model with Efron's ties", "logistic": "logistic regressio
 _AS_PRECISE = 1.5
 _MOST_NAMED_LEVELS, _MOST_PLOTTED, _MOST_ARMS, _ARMS_PER_PLOT, _CURVE_POINTS = 20, 20, 6, 3, 60
 _LARGEST_LOG = 50
+# Outliers widen the interval, and must not excuse a shift of this size.
+_NEARLY_ERASED = 0.75
+_OUTLIERS = "A few outliers decide the first term, so a lost effect looks like chance. Try its log()."
 
 
 class Compared(NamedTuple):
@@ -104,7 +107,9 @@ def _pooled(fits: Sequence[Fit]) -> Fit:
         return fits[0]
     estimates = np.array([one.estimates for one in fits])
     variances = np.maximum(np.mean([one.errors**2 for one in fits], axis=0), estimates.var(axis=0, ddof=1))
-    return Fit(estimates.mean(axis=0), np.sqrt(variances / len(fits)), fits[0].critical, fits[0].clustered)
+    errors = np.sqrt(variances / len(fits))
+    spread = np.sqrt(np.mean([one.spread**2 for one in fits], axis=0) / len(fits))
+    return Fit(estimates.mean(axis=0), errors, fits[0].critical, fits[0].clustered, spread)
 
 
 def overlaps(real: Fit, synthetic: Fit) -> Floats:
@@ -170,7 +175,7 @@ class _Comparison:
         real, synthetic, at = self.real, self.synthetic, self.gated
         units = np.maximum(np.abs(real.estimates), 2 * real.critical * real.errors)[at]
         shifts = (synthetic.estimates - real.estimates)[at] / units
-        noise = np.hypot(real.errors, synthetic.errors)[at] / units
+        noise = np.hypot(real.spread, synthetic.spread)[at] / units
         contrasts = [
             Contrast(own=(own := Margins.of_interval(shift, shift - Z * error, shift + Z * error)), rest=own)
             for sign in (1, -1)
@@ -188,6 +193,9 @@ class _Comparison:
             note=self._sentence(at[worst]),
         )
         imprecise = (synthetic.errors > _AS_PRECISE * real.errors)[at] & ((Z + Z_POWER) * noise > 1)
+        skewed = ((real.spread > real.errors) | (synthetic.spread > synthetic.errors))[at]
+        if (skewed & (imprecise | (np.abs(shifts) > _NEARLY_ERASED))).any():
+            return estimate.updated(vacuous=_OUTLIERS)
         if imprecise.any():
             return estimate.updated(
                 vacuous="The synthetic rows are too few to show a lost effect. Make more."

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import special
 
 from clingate.stats.bootstrap import ALPHA, Floats, Z
@@ -17,6 +20,11 @@ from clingate.tabular.synthetic.design import Design, Rows
 _LAST_STEP = 1e-4
 _ITERATIONS = 20
 _FEWEST_PATIENTS = 10
+# In standard deviations.
+_FAR_OUT = 6
+_GROUPS = 20
+
+_Fitter = Callable[[Floats, Rows, bool], tuple[Floats, Floats, float]]
 
 
 class FitError(Exception):
@@ -25,12 +33,21 @@ class FitError(Exception):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit:
-    """The coefficients without the intercept, their standard errors, and the critical value of 95%."""
+    """The coefficients without the intercept, their standard errors, and the critical value of 95%.
+
+    `jackknifed` has other standard errors, or 0, for the terms whose outliers make the model's own too small.
+    """
 
     estimates: Floats
     errors: Floats
     critical: float = Z
     clustered: bool = False
+    jackknifed: Floats | float = 0.0
+
+    @property
+    def spread(self) -> Floats:
+        """How much each coefficient would differ in other patients, as a standard error."""
+        return np.asarray(np.maximum(self.errors, self.jackknifed))
 
     @property
     def ends(self) -> tuple[Floats, Floats]:
@@ -53,10 +70,32 @@ def fit(design: Design, rows: Rows) -> Fit:
     fitter = {"cox": _cox, "logistic": _logistic, "linear": _linear}[design.analysis.family]
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         estimates, covariance, critical = fitter(matrix, rows, clustered)
+        skewed = _has_outliers(matrix) & [term == 0 for term, _, _ in design.coefficients(rows)]
+        jackknifed = skewed * _jackknife(fitter, matrix, rows, estimates) if skewed.any() else 0.0
     variances = np.diag(covariance)
     if not (np.isfinite(variances) & (variances > 0)).all():
         raise FitError("its standard errors are undefined")
-    return Fit(estimates / scales, np.sqrt(variances) / scales, critical, clustered)
+    return Fit(estimates / scales, np.sqrt(variances) / scales, critical, clustered, jackknifed / scales)
+
+
+def _has_outliers(matrix: Floats) -> NDArray[np.bool_]:
+    """Mark the standardised columns of measurements that have a value far out, as a creatinine does."""
+    return np.array([np.abs(column).max() > _FAR_OUT and len(np.unique(column)) > 2 for column in matrix.T])
+
+
+def _jackknife(fitter: _Fitter, matrix: Floats, rows: Rows, start: Floats) -> Floats:
+    """Give standard errors from fits that each leave out a group of patients."""
+    groups, estimates = np.random.default_rng(0).permutation(rows.patients.max() + 1) % _GROUPS, []
+    for group in range(_GROUPS):
+        at = groups[rows.patients] != group
+        time = None if rows.time is None else rows.time[at]
+        kept = replace(rows, outcome=rows.outcome[at], time=time, strata=rows.strata[at])
+        # Without its only patients, a rare level of another term cannot be fitted.
+        with suppress(FitError):
+            inputs = matrix[at]
+            again = fitter(inputs, kept, False)[0] if time is None else _cox_from(start, inputs, kept)
+            estimates.append(again)
+    return np.asarray(np.std(estimates or np.zeros((1, matrix.shape[1])), axis=0) * np.sqrt(_GROUPS - 1))
 
 
 def _check(design: Design, rows: Rows) -> None:
@@ -102,6 +141,16 @@ def _cox(matrix: Floats, rows: Rows, clustered: bool) -> tuple[Floats, Floats, f
         by_patient = influence.groupby(rows.patients).sum().to_numpy()
         covariance = by_patient.T @ by_patient
     return result.params, covariance, Z
+
+
+def _cox_from(start: Floats, matrix: Floats, rows: Rows) -> Floats:
+    """Refit a Cox model from nearby estimates, with Breslow's ties. statsmodels is too slow for it."""
+    from scipy import optimize
+
+    found = optimize.root(lambda estimates: _score_residuals(matrix, rows, estimates).sum(axis=0), start)
+    if not found.success:
+        raise FitError("the fit does not converge")
+    return np.asarray(found.x)
 
 
 def _with_intercept(matrix: Floats) -> Floats:

@@ -202,7 +202,8 @@ class _Parser:
             raise self.unexpected("a column or a value")
         if self.tokens[0].operator == "(":
             if token.text.lower() not in ("abs", "missing"):
-                raise _RuleError(f"there is no function '{token.text}', only abs and missing")
+                hint = "Put a name with brackets in backticks"
+                raise _RuleError(f"there is no function '{token.text}', only abs and missing. {hint}")
             return Node(token.text.lower(), (self.atom(),))
         words = [token.text]
         while self.tokens[0].operator == "word":

@@ -169,7 +169,11 @@ def _entries(
 
 def _table_entries(path: Path) -> list[Entry]:
     """Read a table of released texts as the DataFrame of its cells."""
-    table = read_table(path, expect=COLUMNS)
+    try:
+        table = read_table(path, expect=COLUMNS)
+    except InputError as error:
+        # In a table of text alone, the header can only be told by its names.
+        raise InputError(f"{error} Its columns can be called `id` and `released`.") from None
     columns = {name: cells(text_column(table, name)) for name in table.columns}
     return frame_entries(Frame(pd.DataFrame(columns, dtype=object)), str(path), gold=False)
 

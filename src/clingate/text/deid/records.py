@@ -38,7 +38,9 @@ _RELEASED_KEYS = tuple(
     )
     for form in ("{}", "{}text", "{}note", "text{}", "note{}")
 )
-COLUMNS = (*ID_KEYS, *_TEXT_KEYS, *_RELEASED_KEYS)
+# A header is found by its names, in which a hyphen counts.
+_HYPHENATED = tuple(key.replace("deid", "de-id") for key in _RELEASED_KEYS)
+COLUMNS = (*ID_KEYS, *_TEXT_KEYS, *_RELEASED_KEYS, *_HYPHENATED)
 _METADATA_KEYS = ("meta", "metadata")
 _LIST_KEYS = (
     *("entities", "ents", "label", "labels", "annotations", "ner", "results", "recognizerresults"),

@@ -26,7 +26,7 @@ _RELATIVE = re.compile(r"\b(?:wife|husband|partner|mother|father|son|daughter|si
 _OF_THE_PATIENT = re.compile(
     r"(?:(?:according to|per|based on) the \w+,? )?"
     r"(?:he|she|they|(?:the|this) patient|patient|(?:mrs?|ms|miss)\.? [\w'-]+) "
-    r"(?:(?:was|were|had) (?=\w+(?:ed|en|ing|ic) ))?",
+    r"(?:(?:was|were|had) (?=\w+(?:ed|en|ic) ))?",
     re.IGNORECASE,
 )
 _PASSIVE = re.compile(r"(?:it (?:is|was) (.+)|(.+) (?:is|was|were|has been) (\w+))\.?", re.IGNORECASE)
@@ -75,23 +75,26 @@ def without_reason(phrase: str) -> str:
 
 
 def restated(sentence: str, question: str) -> Iterator[str]:
-    """Give what may be the answer in a sentence whose other words only repeat the question's.
+    """Give what may be the answer in a sentence whose other words repeat all that the question says of it.
 
     Examples
     --------
     >>> list(restated("She is taking warfarin.", "Which drug does she take?"))[-1]
     'warfarin.'
     """
-    asked = {*map(stem, asked_in(question).words)}
-    if (passive := _PASSIVE.fullmatch(sentence)) and (passive[1] or stem(passive[3]) in asked):
+    predicate, passive = asked_in(question).predicate, _PASSIVE.fullmatch(sentence)
+    if passive and (passive[1] or predicate == frozenset([stem(passive[3])])):
         yield passive[1] or passive[2]
-    if (opening := _OF_THE_PATIENT.match(sentence)) is None:
+    if predicate is None or (opening := _OF_THE_PATIENT.match(sentence)) is None:
         return
-    words = sentence[opening.end() :].split()
+    words, said = sentence[opening.end() :].split(), set()
     for at, word in enumerate(words):
-        if word.lower() not in _LINKS and stem(word) not in asked:
+        if word.lower() not in _LINKS and stem(word) not in predicate:
             return
-        yield " ".join(words[at + 1 :])
+        said.add(stem(word))
+        # "He has gout" does not say which diagnosis was ruled out.
+        if predicate <= said:
+            yield " ".join(words[at + 1 :])
 
 
 def is_a_sentence(text: str) -> bool:

@@ -25,7 +25,7 @@ from clingate.text.reading.quantities import (
     merged,
     numbers_in,
 )
-from clingate.text.reading.questions import Asked, asked_in
+from clingate.text.reading.questions import Asked, asked_in, stem
 from clingate.text.reading.units import Unit, unit_named
 
 _BOUND = re.compile(
@@ -34,6 +34,10 @@ _BOUND = re.compile(
 )
 _BOUND_AFTER = re.compile(
     r"\+(?! ?[\d(])| (?:or|and) (?:more|less|higher|lower|greater|above|below|over|fewer)\b"
+)
+_OFFSET = re.compile(
+    r"\b(increased|decreased|reduced|raised|lowered|dropped|fell|rose) (?:by|from) $"
+    r"|\b(?:days?|weeks?|months?) (after|before) $"
 )
 _DENIED = re.compile(
     r"(?:\bnot|n't|\bnever|\bnowhere|\bunlikely|\brather than|\binstead of"
@@ -139,6 +143,10 @@ def _result(
     """Weigh a value as the answer, or give None if it cannot be. The last operand before it ends there."""
     before, after = prose.before(value.start), prose.after(value.end)
     if _DENIED.search(before) or _WRONG.match(after) or cues.is_tentative(_CLAUSE.split(before)[-1], after):
+        return None
+    # A change, or a time before or after, is the answer only to a question with that word.
+    offset = _OFFSET.search(before)
+    if offset and stem(offset[1] or offset[2]) not in map(stem, asked.words):
         return None
     asks = re.match(r"\?\s+\w", prose.text[value.end : value.end + 4])
     if asks or not standing.is_asserted(prose, value.start, value.end):
