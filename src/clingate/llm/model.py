@@ -46,6 +46,7 @@ class LanguageModel:
         self.recent_rooms: list[int] = []
         self._laps: list[float] | None = None
         self._backend_checked = self._gave_stored = self._gave_unchecked = False
+        self.timings_dropped = 0
         if self._cache.was_stale:
             self._drop_timings()
         if not identity.pinned:
@@ -187,6 +188,7 @@ class LanguageModel:
     def _drop_timings(self) -> None:
         with closing(KeyValueCache(self._store, f"{self.identity.key}-timings")) as timings:
             timings.clear(only_earlier=True)
+        self.timings_dropped += 1
 
     def _check_backend(self) -> bool:
         """Store the back end's capabilities. True if it serves a new model: old replies are then dropped."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
@@ -36,7 +36,19 @@ _MILLION = 1e6
 _NO_COUNTS = "The model gives no token counts."
 
 
-def time_queries(
+@contextmanager
+def timed_around(
+    opened: OpenModel, queries: Sequence[Query], replies: dict[Request, Reply], prompter: Prompter
+) -> Iterator[list[Timing]]:
+    """Time the queries, and again if asking the model within the block shows that it has changed."""
+    timings = _time_queries(opened, queries, replies, prompter) if queries else []
+    drops = opened.model.timings_dropped
+    yield timings
+    if queries and opened.model.timings_dropped > drops:
+        timings[:] = _time_queries(opened, queries, replies, prompter)
+
+
+def _time_queries(
     opened: OpenModel, queries: Sequence[Query], replies: dict[Request, Reply], prompter: Prompter
 ) -> list[Timing]:
     """Time each query as the model really answers it, never from a stored reply, or mark it as failed.

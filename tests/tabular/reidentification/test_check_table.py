@@ -254,3 +254,10 @@ def test_values_that_differ_between_a_patients_rows_are_named():
     card = clingate.check_table(table, quasi=["sex", "band"], patient="who")
     assert card.blocked
     assert "differ between the rows of a patient: band." in card.scenarios[0].data.warnings[0]
+
+
+def test_a_pseudonym_that_repeats_is_refused_and_a_trials_name_is_not():
+    table = table_of(north=60)
+    assert not checked(table.assign(STUDYID="PILOT01")).blocked
+    with pytest.raises(clingate.InputError, match=r"'Study ID'.*its values repeat"):
+        checked(table.assign(**{"Study ID": np.arange(60) // 2}))

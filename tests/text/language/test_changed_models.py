@@ -32,6 +32,21 @@ def test_a_server_with_no_revision_is_asked_again(bench, reader, revision, reche
         assert accuracy(bench, recipe) == after
 
 
+def test_a_server_that_has_changed_is_timed_again(bench, reader):
+    changed = []
+    bench.quiz(60, **PLAIN | {"timed": 12})
+    with FakeServer(lambda prompt: "?" if changed else reader(prompt)) as server:
+
+        def latency():
+            return bench.evaluate(clingate.language_model(server.spec), only=["latency_ms"])(
+                "latency_ms"
+            ).value
+
+        first, again = latency(), latency()
+        changed.append(True)
+        assert first == again != latency()
+
+
 def test_raising_the_scenarios_revision_asks_again(bench, reader):
     with FakeServer(reader) as server:
         for revision, asked in ((1, 5), (1, 0), (2, 5), (2, 0), (3, 5)):

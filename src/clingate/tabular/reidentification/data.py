@@ -23,6 +23,8 @@ Codes = NDArray[np.intp]
 _LONG_NUMBER = r"\d{5,}(\.0)?"
 # Rows that share one of these share a patient.
 _OF_ONE_PATIENT = re.compile(r"e?mpi|(record|case|h?adm|admission|(icu)?stay|visit|encounter|episode)?id")
+# A trial's STUDYID has one value, and a patient's study number has many.
+_PSEUDONYM = re.compile(r"(study|pseudo|anon|research|deid)(id|no|num(ber)?|code|key)|pseudonym.*")
 _USUAL_QUASI = re.compile(
     r"age(gr.*|band|cat.*|y.*|at.*)?|sex|gender|race|ethnic.*|.*(zip|postcode|postal).*|.*birth.*|dob|brthdtc?"
     r"|country|county|city|state|region|site(id)?|hospital|marital.*|occupation|.*date|.*dtc?"
@@ -149,7 +151,9 @@ def _refuse_repeated_patients(table: Table, unnamed: dict[int, str]) -> None:
     named = (
         at
         for at, name in unnamed.items()
-        if names_patients(name) or _OF_ONE_PATIENT.fullmatch(name_key(name))
+        if names_patients(name)
+        or _OF_ONE_PATIENT.fullmatch(name_key(name))
+        or (_PSEUDONYM.fullmatch(name_key(name)) and len(table.column_at(at).values) > FEW_VALUES)
     )
     for column in map(table.column_at, named):
         if not column.is_category and _known_values(column).max(initial=0) > 1:

@@ -217,7 +217,7 @@ def _no_tokens(tokens: Tokens) -> Estimate | None:
         return undefined(_NO_IDENTIFIERS)
     present = set(tokens.table["type"])
     absent = ", ".join(name for name in TYPES if name not in present)
-    return unavailable(f"Not tested, as no gold span is of the type: {absent}.")
+    return unavailable(f"Not tested, as no gold span that counts is of the type: {absent}.")
 
 
 def _no_patients(notes: PatientLeaks) -> Estimate | None:

@@ -36,7 +36,7 @@ from clingate.text.perturb.catalogue import Perturbed, perturb_item
 from clingate.text.prompts import WITH_LIKELIHOOD, WITH_OPTIONS, Prompter, Query, examples_that_fit
 from clingate.text.reading import How
 from clingate.text.reading.questions import gist
-from clingate.text.timing import any_failed, highest_peak, time_queries
+from clingate.text.timing import any_failed, highest_peak, timed_around
 
 # Requests go in large groups, so that they share prefixes and batches, and progress is still shown.
 _ITEMS_AT_ONCE = 250
@@ -171,14 +171,14 @@ class _Session:
         items, scenario, opened = self.data.item_set.items, self.data.scenario, self.opened
         self.progress(f"trial {trial + 1} of {len(scenario.trial_seeds)}, {start / len(items):.0%} done")
         forms = [self._forms(item) for item in items[start : start + _ITEMS_AT_ONCE]]
-        replies, timings, loaded = dict[Request, Reply](), [], opened.model.loaded_bytes
+        replies, loaded = dict[Request, Reply](), opened.model.loaded_bytes
         opened.gpu_bytes()  # Forgets the earlier peak.
         with measured() as cost:
             queries = list(self._queries(forms, self.examples(trial), trial))
-            if trial == start == 0 and scenario.timed:
-                originals = [query for query in queries if query.variant == ORIGINAL]
-                timings = time_queries(opened, originals[: scenario.timed + 1], replies, self.prompter)
-            ask(opened, [sent for query in queries for sent in query.requests], replies, self.prompter)
+            originals = [query for query in queries if query.variant == ORIGINAL]
+            timed = originals[: scenario.timed + 1] if trial == start == 0 and scenario.timed else []
+            with timed_around(opened, timed, replies, self.prompter) as timings:
+                ask(opened, [sent for query in queries for sent in query.requests], replies, self.prompter)
         ran = opened.in_this_process and not all(reply.stored for reply in replies.values())
         return _Shard(
             [self._row(trial, query, [replies[sent] for sent in query.requests]) for query in queries],

@@ -236,7 +236,10 @@ def _notices(spec: ItemFile, request: OutputsRequest, *, has_claims: bool) -> It
     if request.review is not None:
         omits = spec.reference and spec.kind == "note"
         omitted = ", and under `facts_omitted` how many of the reference's facts it leaves out"
-        yield for_engineers(f"Have {request.review.name} labelled, then give it as {option('--labels')}.")
+        yield for_engineers(
+            f"Have {request.review.name} labelled, then give it as {option('--labels')}. "
+            "If all its rows have labels already, only more outputs can add to them."
+        )
         yield for_engineers(
             "In the review file, from the top, write under `hallucinated` yes or no: whether the output "
             f"states anything that its source does not support{omitted if omits else ''}."

@@ -35,7 +35,7 @@ from clingate.text.rag.records import Document, all_statistics, summary_document
 from clingate.text.rag.release import Release, stored_release
 from clingate.text.rag.system import OWN_PIPELINE, Pipeline, RagSystem, Redactor, passages_of, retrieve
 from clingate.text.reading import answer_score
-from clingate.text.timing import any_failed, time_queries
+from clingate.text.timing import any_failed, timed_around
 
 RELEASE_FORMAT = 1
 EMPTY = "empty"
@@ -191,8 +191,9 @@ def run_timed(data: RagData, system: System, _seeds: range, progress: Progress) 
     with _open_session(data, system, progress) as session:
         retrieved = session.search(items)
         queries = [session.query(item) for item in map(_with_context, items, retrieved)]
-        timings = time_queries(session.opened, queries, session.replies, session.prompter)
-        run = session.run(list(map(session.row, queries, session.ask(queries))), timings=timings)
+        with timed_around(session.opened, queries, session.replies, session.prompter) as timings:
+            rows = list(map(session.row, queries, session.ask(queries)))
+        run = session.run(rows, timings=timings)
         return replace(run, provisional=run.provisional or any_failed(timings))
 
 
