@@ -158,6 +158,8 @@ def without_additions(card):
         exhibit["caption"] = exhibit["caption"].replace(
             "kept in a private file, for a clinician to rule on. It is", "in the private file"
         )
+    for system in (system for scenario in card["scenarios"] for system in scenario["systems"]):
+        system["notes"] = [note for note in system["notes"] if "first row in the table" not in note]
     for data in (scenario["data"] for scenario in card["scenarios"] if scenario["data"]):
         data["notes"] = [note for note in data["notes"] if not note.endswith("no gate covers them.")]
         data["notes"] = [
